@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use super::length::KnownLength;
 use super::weighted::WeightedSum;
-use super::window::{BarWindow, Window};
+use super::window::BarWindow;
 use super::{Fixed, Last, Length, finite, missing, seldom};
 use crate::context::Context;
 use crate::value::NA;
@@ -16,30 +16,42 @@ fn ramp(position: usize) -> f64 {
 
 #[derive(Clone, Default)]
 pub struct Wma {
-    inputs: Window,
+    window: BarWindow,
     length: KnownLength,
     sum: WeightedSum,
+    total_weight: f64,
 }
 
 impl Wma {
     /// An na input gives na, and counts as the input before it from then on.
-    pub fn next(&mut self, source: f64, length: Length) -> f64 {
-        self.step(source, length)
+    pub fn next(&mut self, source: f64, length: Length, cx: &Context) -> f64 {
+        self.step(source, length, cx.frame.index)
     }
 
     #[inline(always)]
-    fn step(&mut self, source: f64, length: Length) -> f64 {
-        let bars = self.length.update(length);
-        if missing(source) {
-            seldom();
-            if let Some(previous) = self.inputs.ago(0) {
-                self.next(previous, length);
-            }
-            return NA;
+    fn step(&mut self, source: f64, length: Length, bar: usize) -> f64 {
+        if self.length.is(length) && !missing(source) && self.window.try_push(source, bar) {
+            return self.average(Some(source));
         }
-        self.inputs.push(source, self.length.depth);
-        let n = self.length.count;
-        self.sum.of(&self.inputs, bars, Some(source), ramp) / (n * (n + 1.0) / 2.0)
+        seldom();
+        self.step_in_general(source, length, bar)
+    }
+
+    #[inline(never)]
+    fn step_in_general(&mut self, source: f64, length: Length, bar: usize) -> f64 {
+        self.length.update(length);
+        self.total_weight = self.length.count * (self.length.count + 1.0) / 2.0;
+        let Some(input) = (if missing(source) { self.window.inputs.ago(0) } else { Some(source) }) else {
+            return NA;
+        };
+        let slid = self.window.push(input, self.length.depth, bar);
+        let average = self.average(slid.then_some(input));
+        if missing(source) { NA } else { average }
+    }
+
+    #[inline(always)]
+    fn average(&mut self, slid: Option<f64>) -> f64 {
+        self.sum.of(&self.window.inputs, self.length.bars, slid, ramp) / self.total_weight
     }
 }
 
@@ -53,54 +65,97 @@ pub struct Hma {
 }
 
 impl Hma {
-    pub fn next(&mut self, source: f64, length: f64) -> f64 {
+    pub fn next(&mut self, source: f64, length: f64, cx: &Context) -> f64 {
         let [half, whole, root] = *self.lengths.get_or_insert_with(|| {
             let whole = Fixed(length).bars() as f64;
             [(whole / 2.0).max(1.0), whole, whole.sqrt()]
         });
-        let projected = 2.0 * self.half.step(source, Fixed(half)) - self.whole.step(source, Fixed(whole));
-        self.root.step(projected, Fixed(root))
+        let bar = cx.frame.index;
+        let (half, whole) =
+            (self.half.step(source, Fixed(half), bar), self.whole.step(source, Fixed(whole), bar));
+        self.root.step(2.0 * half - whole, Fixed(root), bar)
     }
 }
 
 #[derive(Clone, Default)]
-pub struct Swma([Last; 3]);
+pub struct Swma {
+    /// The inputs of the three bars before `next_bar`, oldest first.
+    inputs: [Last; 3],
+    next_bar: usize,
+}
 
 impl Swma {
-    pub fn next(&mut self, source: f64) -> f64 {
-        let [Last(oldest), Last(older), Last(old)] = self.0;
-        self.0 = [Last(older), Last(old), Last(source)];
+    #[inline]
+    pub fn next(&mut self, source: f64, cx: &Context) -> f64 {
+        let bar = cx.frame.index;
+        if bar > self.next_bar {
+            self.repeat_last(bar - self.next_bar);
+        }
+        let [Last(oldest), Last(older), Last(old)] = self.inputs;
+        *self = Self { inputs: [Last(older), Last(old), Last(source)], next_bar: bar + 1 };
         (source + 2.0 * old + 2.0 * older + oldest) / 6.0
+    }
+
+    #[cold]
+    fn repeat_last(&mut self, skipped: usize) {
+        let [_, older, old] = self.inputs;
+        self.inputs = [if skipped == 1 { older } else { old }, old, old];
     }
 }
 
 #[derive(Clone, Default)]
 pub struct Alma {
-    inputs: Window,
+    window: BarWindow,
     length: KnownLength,
     sum: WeightedSum,
     weights: Rc<[f64]>,
-    /// The centre and width of the bell that `weights` follows.
-    shape: (f64, f64),
+    /// The `offset`, `sigma` and `floor` that `weights` follows.
+    shape: (f64, f64, bool),
 }
 
 impl Alma {
-    pub fn next(&mut self, source: f64, length: Length, offset: f64, sigma: f64, floor: bool) -> f64 {
-        let (bars, input) = (self.length.update(length), finite(source));
-        let centre = offset * (self.length.count - 1.0);
-        let shape = (if floor { centre.floor() } else { centre }, self.length.count / sigma);
+    pub fn next(
+        &mut self,
+        source: f64,
+        length: Length,
+        offset: f64,
+        sigma: f64,
+        floor: bool,
+        cx: &Context,
+    ) -> f64 {
+        let (shape, bar) = ((offset, sigma, floor), cx.frame.index);
+        if self.length.is(length)
+            && shape == self.shape
+            && !missing(source)
+            && self.window.try_push(source, bar)
+        {
+            return self.average(Some(source));
+        }
+        self.next_in_general(finite(source), length, shape, bar)
+    }
+
+    #[cold]
+    fn next_in_general(&mut self, input: f64, length: Length, shape: (f64, f64, bool), bar: usize) -> f64 {
+        let bars = self.length.update(length);
         let unchanged = shape == self.shape && bars == self.weights.len();
         if !unchanged {
             (self.shape, self.weights) = (shape, bell(bars, shape));
         }
-        self.inputs.push(input, self.length.depth);
-        self.sum.of(&self.inputs, bars, unchanged.then_some(input), |position| self.weights[position])
+        let slid = self.window.push(input, self.length.depth, bar) && unchanged;
+        self.average(slid.then_some(input))
+    }
+
+    #[inline(always)]
+    fn average(&mut self, slid: Option<f64>) -> f64 {
+        self.sum.of(&self.window.inputs, self.length.bars, slid, |position| self.weights[position])
     }
 }
 
 /// Gaussian weights that add up to 1.
 #[cold]
-fn bell(bars: usize, (centre, width): (f64, f64)) -> Rc<[f64]> {
+fn bell(bars: usize, (offset, sigma, floor): (f64, f64, bool)) -> Rc<[f64]> {
+    let (centre, width) = (offset * (bars as f64 - 1.0), bars as f64 / sigma);
+    let centre = if floor { centre.floor() } else { centre };
     let height = |position| {
         let distance = position as f64 - centre;
         libm::exp(-(distance * distance) / (2.0 * width * width))

@@ -1,9 +1,14 @@
 //! How far inputs spread about their mean.
 
-use super::{Length, Sma, Sum, missing};
+use std::cell::Cell;
+use std::ops::Add;
+
+use super::length::KnownLength;
+use super::window::BarWindow;
+use super::{Length, Sma, Sum, finite};
+use crate::context::Context;
 use crate::math;
 use crate::ops::EPSILON;
-use crate::value::NA;
 
 /// The one-pass variance that TradingView uses, cancellation included.
 #[derive(Clone, Default)]
@@ -26,7 +31,7 @@ impl Variance {
     #[inline(always)]
     fn with_mean(&mut self, source: f64, length: Length, biased: bool) -> (f64, f64) {
         let (sum, squares) = (self.sum.next(source, length), self.squares.next(source * source, length));
-        let n = self.sum.count();
+        let n = self.sum.length.count;
         let mean = sum / n;
         let variance =
             if biased { squares / n - mean * mean } else { squares / (n - 1.0) - sum * mean / (n - 1.0) };
@@ -69,26 +74,35 @@ impl Correlation {
 }
 
 /// The mean absolute deviation. Each term needs this bar's mean, so none can be added early.
+///
+/// The mean is that of the last calls with a number, but the distances are those of the last bars.
 #[derive(Clone, Default)]
-pub struct Deviation(Sma);
+pub struct Deviation {
+    sum: Sum,
+    window: BarWindow,
+}
 
 impl Deviation {
-    pub fn next(&mut self, source: f64, length: Length) -> f64 {
-        self.with_mean(source, length).1
+    pub fn next(&mut self, source: f64, length: Length, cx: &Context) -> f64 {
+        self.with_mean(source, length, cx).1
     }
 
-    pub fn cci(&mut self, source: f64, length: Length) -> f64 {
-        let (mean, deviation) = self.with_mean(source, length);
-        (source - mean) / (0.015 * deviation)
+    pub fn cci(&mut self, source: f64, length: Length, cx: &Context) -> f64 {
+        let (mean, deviation) = self.with_mean(source, length, cx);
+        if deviation == 0.0 { 0.0 } else { (source - mean) / (0.015 * deviation) }
     }
 
-    fn with_mean(&mut self, source: f64, length: Length) -> (f64, f64) {
-        let mean = self.0.next(source, length);
-        if missing(source) || mean.is_nan() {
-            return (NA, NA);
-        }
-        let Sma(window) = &self.0;
-        let total: f64 = window.inputs().rev().map(|input| (input - mean).abs()).sum();
-        (mean, total / window.count())
+    #[inline(always)]
+    fn with_mean(&mut self, source: f64, length: Length, cx: &Context) -> (f64, f64) {
+        let mean = self.sum.next(source, length) / self.sum.length.count;
+        let KnownLength { bars, count, depth, .. } = self.sum.length;
+        self.window.push(source, depth, cx.frame.index);
+        // Fours of distances are worked out at once, though they must be added one by one.
+        let (oldest, fours) = self.window.inputs.up_to(bars).as_rchunks::<4>();
+        let distance = |input: &Cell<f64>| (input.get() - mean).abs();
+        let add =
+            |total, four: &[Cell<f64>; 4]| four.each_ref().map(distance).into_iter().rfold(total, f64::add);
+        let total = oldest.iter().map(distance).rfold(fours.iter().rfold(0.0, add), f64::add);
+        (mean, finite(total / count))
     }
 }

@@ -8,8 +8,8 @@ use super::length::whole;
 use super::{Last, Length, missing};
 use crate::context::Context;
 use crate::heap::Tracer;
-use crate::ops::{gt, ne};
-use crate::value::Value;
+use crate::ops::{EPSILON, ne};
+use crate::value::{NaBool, Value};
 
 /// `ta.crossover`, and with its arguments swapped `ta.crossunder`. Unlike `>`, it is exact.
 #[derive(Clone, Default)]
@@ -24,6 +24,12 @@ impl Crossover {
         let crossed = self.armed & (a > b);
         self.armed = (self.armed ^ crossed) | (a <= b);
         crossed
+    }
+
+    /// The cross before v6, which is na if an input is.
+    #[inline]
+    pub fn next_or_na(&mut self, a: f64, b: f64) -> NaBool {
+        unless_na(self.next(a, b), a, b)
     }
 }
 
@@ -43,9 +49,21 @@ impl Cross {
         }
         crossed
     }
+
+    /// The cross before v6, which is na if an input is.
+    #[inline]
+    pub fn next_or_na(&mut self, a: f64, b: f64) -> NaBool {
+        unless_na(self.next(a, b), a, b)
+    }
 }
 
-/// `ta.rising` and `ta.falling`. An na input gives false and is passed over.
+/// Tests `crossed` first, so that nothing else is left where the result is only a condition.
+#[inline]
+fn unless_na(crossed: bool, a: f64, b: f64) -> NaBool {
+    if !crossed && (a.is_nan() || b.is_nan()) { NaBool::Na } else { crossed.into() }
+}
+
+/// `ta.rising` and `ta.falling`. A step with na at either end neither counts nor breaks the run.
 #[derive(Clone, Default)]
 pub struct Streak {
     last: Last,
@@ -56,11 +74,10 @@ impl Streak {
     #[inline]
     pub fn rising(&mut self, source: f64, length: f64) -> bool {
         let needed = whole(length, 1, u32::MAX as usize);
-        if missing(source) {
-            return false;
+        let step = self.last.change(source);
+        if !missing(step) {
+            self.rises = if step > EPSILON { self.rises + 1 } else { 0 };
         }
-        self.rises = if gt(source, self.last.0) { self.rises + 1 } else { 0 };
-        self.last.0 = source;
         self.rises >= needed
     }
 

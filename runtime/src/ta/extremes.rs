@@ -18,6 +18,8 @@ pub struct Extreme {
     length: KnownLength,
     value: Last,
     bar: usize,
+    /// Whether skipped bars repeat the last input even under a fixed length.
+    fills_gaps: bool,
 }
 
 impl Extreme {
@@ -45,13 +47,17 @@ impl Extreme {
         let (input, before) = (finite(source), self.length.bars);
         let bars = self.length.update(length);
         if !self.window.try_push(input, bar) {
-            self.window.record_in_ring(input, length, bar);
+            if self.fills_gaps {
+                self.window.record(input, self.length.depth, bar);
+            } else {
+                self.window.record_in_ring(input, length, bar);
+            }
         }
-        let grew = bars > before;
-        let holds = input <= self.value.0 && bar - self.bar < bars;
-        if !grew && input > self.value.0 {
+        let (grew, holds) = (bars > before, input <= self.value.0);
+        // The first call, and one after an na, start from their own input whatever the window holds.
+        if !holds && (!grew || self.value.0.is_nan()) {
             (self.value.0, self.bar) = (input, bar);
-        } else if grew || !holds {
+        } else if grew || bar - self.bar >= bars {
             self.search();
         }
     }
@@ -182,37 +188,79 @@ fn higher(older: f64, newer: f64) -> f64 {
     if newer > older { newer } else { older }
 }
 
-/// The highest and lowest of the last calls, and the oscillators that place a price between them.
-#[derive(Clone, Default)]
-pub struct Channel {
+/// The highest high and the lowest low of a window, in which a skipped bar repeats the last inputs.
+#[derive(Clone)]
+struct Channel {
     top: Highest,
     bottom: Highest,
-    calls: usize,
+}
+
+impl Default for Channel {
+    fn default() -> Self {
+        let side =
+            || Highest { extreme: Extreme { fills_gaps: true, ..Extreme::default() }, ..Highest::default() };
+        Self { top: side(), bottom: side() }
+    }
 }
 
 impl Channel {
-    pub fn range(&mut self, source: f64, length: Length) -> f64 {
-        let (top, bottom) = self.next(source, source, length);
-        top - bottom
-    }
-
     #[inline]
-    pub fn stoch(&mut self, source: f64, high: f64, low: f64, length: Length) -> f64 {
-        let (top, bottom) = self.next(high, low, length);
-        finite(100.0 * (source - bottom) / (top - bottom))
+    fn next(&mut self, high: f64, low: f64, length: Length, bar: usize) -> (f64, f64) {
+        (self.top.next(high, length, bar), 0.0 - self.bottom.next(-low, length, bar))
+    }
+}
+
+/// `ta.stoch` and `ta.wpr`, which place a price in a channel.
+#[derive(Clone, Default)]
+pub struct Stochastic {
+    channel: Channel,
+    last: Last,
+}
+
+impl Stochastic {
+    /// An na input, or a source that lies on a flat channel, repeats the last result.
+    #[inline]
+    pub fn next(&mut self, source: f64, high: f64, low: f64, length: Length, cx: &Context) -> f64 {
+        let (top, bottom) = self.channel.next(high, low, length, cx.frame.index);
+        let mut place = 100.0 * (source - bottom) / (top - bottom);
+        if missing(place) {
+            seldom();
+            place = if place.is_nan() { self.last.0 } else { NA };
+        }
+        self.last.0 = place;
+        place
     }
 
     pub fn wpr(&mut self, length: Length, cx: &Context) -> f64 {
         let bar = cx.bar();
-        let (top, bottom) = self.next(bar.high, bar.low, length);
+        let (top, bottom) = self.channel.next(bar.high, bar.low, length, cx.frame.index);
         100.0 * (bar.close - top) / (top - bottom)
     }
+}
 
+/// `ta.range`, over the last calls with a number.
+#[derive(Clone, Default)]
+pub struct Range {
+    channel: Channel,
+    numbers: usize,
+    /// The last number, which an na call gives the channel again in its old place.
+    last: Last,
+}
+
+impl Range {
+    /// TradingView never takes the highest input below 0.
     #[inline]
-    fn next(&mut self, high: f64, low: f64, length: Length) -> (f64, f64) {
-        let call = self.calls;
-        self.calls += 1;
-        (self.top.next(high, length, call), 0.0 - self.bottom.next(-low, length, call))
+    pub fn next(&mut self, source: f64, length: Length) -> f64 {
+        let place = if missing(source) {
+            seldom();
+            self.numbers.saturating_sub(1)
+        } else {
+            self.last.0 = source;
+            self.numbers += 1;
+            self.numbers - 1
+        };
+        let (top, bottom) = self.channel.next(self.last.0, self.last.0, length, place);
+        higher(top, 0.0) - bottom
     }
 }
 

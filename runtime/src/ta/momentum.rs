@@ -2,10 +2,10 @@
 
 use super::length::KnownLength;
 use super::window::BarWindow;
-use super::{Ema, Last, Length, Rma, Sum, missing, seldom};
+use super::{Ema, Last, Length, Rma, Sum, finite, seldom};
 use crate::context::Context;
 use crate::math;
-use crate::ops::{EPSILON, ge, le, ne};
+use crate::ops::{EPSILON, ge, le, ne, or_na};
 use crate::value::{NA, NaBool};
 
 /// `ta.change`, `ta.mom` and `ta.roc`. Their length counts bars, not calls.
@@ -28,9 +28,9 @@ impl Change {
     }
 
     #[inline]
-    pub fn flipped(&mut self, source: NaBool, length: Length, cx: &Context) -> bool {
+    pub fn flipped(&mut self, source: NaBool, length: Length, cx: &Context) -> NaBool {
         let number = if source == NaBool::Na { NA } else { f64::from(source.is_true()) };
-        ne(number, self.earlier(number, length, cx.frame.index))
+        or_na(ne, number, self.earlier(number, length, cx.frame.index))
     }
 
     #[inline]
@@ -148,16 +148,20 @@ impl Mfi {
 }
 
 /// The centre of gravity. Its sum runs newest first, so no term of it can be added early.
+///
+/// The weights go to the last bars, but the divisor is the total of the last calls with a number.
 #[derive(Clone, Default)]
-pub struct Cog(Sum);
+pub struct Cog {
+    sum: Sum,
+    window: BarWindow,
+}
 
 impl Cog {
-    pub fn next(&mut self, source: f64, length: Length) -> f64 {
-        let total = self.0.next(source, length);
-        if missing(source) || total.is_nan() {
-            return NA;
-        }
-        let moment: f64 = self.0.inputs().rev().zip(1..).map(|(input, age)| input * f64::from(age)).sum();
-        -moment / total
+    pub fn next(&mut self, source: f64, length: Length, cx: &Context) -> f64 {
+        let total = self.sum.next(source, length);
+        self.window.push(source, self.sum.length.depth, cx.frame.index);
+        let inputs = self.window.inputs.up_to(self.sum.length.bars).iter().rev();
+        let moment: f64 = inputs.zip(1..).map(|(input, age)| input.get() * f64::from(age)).sum();
+        -finite(moment) / total
     }
 }

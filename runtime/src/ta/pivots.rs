@@ -1,48 +1,61 @@
 //! Swing highs and lows.
 
+use std::cell::Cell;
+
 use super::length::KnownLength;
-use super::window::Window;
+use super::window::BarWindow;
 use super::{Length, finite};
+use crate::context::Context;
 use crate::value::NA;
 
 #[derive(Clone, Default)]
 pub struct Pivot {
-    inputs: Window,
+    window: BarWindow,
     left: KnownLength,
     right: KnownLength,
 }
 
 impl Pivot {
-    /// The input `right` calls ago, if none of the `left` before it is higher and all since are lower.
+    /// The input `right` bars ago, if none of the `left` before it is higher and all since are lower.
     #[inline]
-    pub fn high(&mut self, source: f64, left: Length, right: Length) -> f64 {
-        if !(self.left.is(left) && self.right.is(right) && self.inputs.try_push(source)) {
-            self.record(source, left, right);
+    pub fn high(&mut self, source: f64, left: Length, right: Length, cx: &Context) -> f64 {
+        let bar = cx.frame.index;
+        if self.left.is(left)
+            && self.right.is(right)
+            && let Some(window) = self.window.try_slide(source, self.left.bars + self.right.bars, bar)
+        {
+            return peak(window, self.left.bars);
         }
-        self.peak().map_or(NA, finite)
+        self.high_in_general(source, left, right, bar)
     }
 
     #[inline]
-    pub fn low(&mut self, source: f64, left: Length, right: Length) -> f64 {
-        -self.high(-source, left, right)
+    pub fn low(&mut self, source: f64, left: Length, right: Length, cx: &Context) -> f64 {
+        -self.high(-source, left, right, cx)
     }
 
     #[cold]
-    fn record(&mut self, source: f64, left: Length, right: Length) {
+    fn high_in_general(&mut self, source: f64, left: Length, right: Length, bar: usize) -> f64 {
         self.left.convert(left, 0);
         self.right.convert(right, 0);
-        self.inputs.push(source, self.left.depth + self.right.depth);
+        self.window.record(source, self.left.depth + self.right.depth, bar);
+        let window = self.window.inputs.last(self.left.bars + 1 + self.right.bars);
+        window.map_or(NA, |window| peak(window, self.left.bars))
     }
+}
 
-    /// Works outwards from the candidate, since its neighbours are the likeliest to rule it out.
-    #[inline]
-    fn peak(&self) -> Option<f64> {
-        let (candidate, after) = self.inputs.last(self.right.bars + 1)?.split_first()?;
-        let candidate = candidate.get();
-        if !after.iter().all(|input| input.get() < candidate) {
-            return None;
-        }
-        let before = self.inputs.last(self.left.bars + 1 + after.len())?.get(..self.left.bars)?;
-        before.iter().rev().all(|input| input.get() <= candidate).then_some(candidate)
-    }
+/// Works outwards from the candidate, since its neighbours are the likeliest to rule it out.
+#[inline(always)]
+fn peak(window: &[Cell<f64>], left: usize) -> f64 {
+    let Some((before, [candidate, after @ ..])) = window.split_at_checked(left) else { return NA };
+    let candidate = candidate.get();
+    let stands_out = all_up_to_na(after.iter(), |input| input < candidate)
+        && all_up_to_na(before.iter().rev(), |input| input <= candidate);
+    if stands_out { finite(candidate) } else { NA }
+}
+
+/// Whether every input before the first na passes `test`, which an na must fail.
+#[inline(always)]
+fn all_up_to_na<'a>(inputs: impl Iterator<Item = &'a Cell<f64>>, test: impl Fn(f64) -> bool) -> bool {
+    inputs.map(Cell::get).find(|&input| !test(input)).is_none_or(f64::is_nan)
 }

@@ -8,8 +8,8 @@ use crate::math::KahanSum;
 use crate::value::NA;
 
 #[derive(Clone, Copy, Default)]
-pub(super) struct Summand {
-    pub input: f64,
+struct Summand {
+    input: f64,
     /// What went into the total, and so what comes out when the input leaves the window.
     term: f64,
 }
@@ -19,7 +19,7 @@ pub(super) struct Summand {
 pub struct Sum {
     summands: Window<Summand>,
     sum: KahanSum,
-    length: KnownLength,
+    pub(super) length: KnownLength,
 }
 
 impl Sum {
@@ -37,17 +37,6 @@ impl Sum {
         }
         seldom();
         self.next_in_general(source, length)
-    }
-
-    /// The whole length of the last call.
-    #[inline]
-    pub(super) fn count(&self) -> f64 {
-        self.length.count
-    }
-
-    /// The inputs that the total covers, oldest first.
-    pub(super) fn inputs(&self) -> impl DoubleEndedIterator<Item = f64> {
-        self.summands.up_to(self.length.bars).iter().map(|summand| summand.get().input)
     }
 
     /// Whether the correction survives being added to `source`. False for na.
@@ -71,7 +60,8 @@ impl Sum {
             self.summands.push(Summand { input: source, term }, self.length.depth);
         } else if !missing(source) {
             self.summands.push(Summand { input: source, term: source }, self.length.depth);
-            self.sum = KahanSum { total: self.inputs().rev().sum(), excess: 0.0 };
+            let inputs = self.summands.up_to(self.length.bars).iter().map(|summand| summand.get().input);
+            self.sum = KahanSum { total: inputs.rev().sum(), excess: 0.0 };
         }
         if self.summands.last(self.length.bars).is_some() { self.sum.total } else { NA }
     }
@@ -88,12 +78,12 @@ impl Sum {
 }
 
 #[derive(Clone, Default)]
-pub struct Sma(pub(super) Sum);
+pub struct Sma(Sum);
 
 impl Sma {
     #[inline]
     pub fn next(&mut self, source: f64, length: Length) -> f64 {
-        self.0.next(source, length) / self.0.count()
+        self.0.next(source, length) / self.0.length.count
     }
 }
 

@@ -129,6 +129,8 @@ impl Supertrend {
 }
 
 /// The parabolic stop. A falling trend is a rising one in negated prices.
+///
+/// TradingView starts it from the chart's first two bars, so a call that misses either stays na.
 #[derive(Clone, Default)]
 pub struct Sar {
     /// 1 while rising, -1 while falling, and 0 before the first trend.
@@ -136,13 +138,15 @@ pub struct Sar {
     stop: f64,
     extreme: f64,
     acceleration: f64,
+    saw_first_bar: bool,
 }
 
 impl Sar {
     pub fn next(&mut self, start: f64, increment: f64, max: f64, cx: &Context) -> f64 {
         let (bar, earlier) = (cx.bar(), &cx.frame.feed.bars[..cx.frame.index]);
-        let Some(previous) = earlier.last() else { return NA };
         if self.side == 0.0 {
+            self.saw_first_bar |= earlier.is_empty();
+            let ([previous], true) = (earlier, self.saw_first_bar) else { return NA };
             self.side = if bar.close > previous.close { 1.0 } else { -1.0 };
             (self.stop, self.extreme, self.acceleration) = (self.rear(previous), self.front(bar), start);
         }

@@ -114,6 +114,30 @@ impl BarWindow {
         pushed
     }
 
+    /// Like [`Self::try_push`], but only after at least `earlier` inputs. Gives those and the new one.
+    #[inline]
+    pub fn try_slide(&mut self, input: f64, earlier: usize, bar: usize) -> Option<&[Cell<f64>]> {
+        let Window { slots, filled } = &mut self.inputs;
+        let window = slots.get(filled.checked_sub(earlier)?..=*filled).filter(|_| bar == self.next_bar)?;
+        window.last()?.set(input);
+        (*filled, self.next_bar) = (*filled + 1, bar + 1);
+        Some(window)
+    }
+
+    /// Stores the input of `bar`, and returns whether it only moved the window on by one.
+    #[inline]
+    pub fn push(&mut self, input: f64, depth: usize, bar: usize) -> bool {
+        self.try_push(input, bar) || self.push_slowly(input, depth, bar)
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn push_slowly(&mut self, input: f64, depth: usize, bar: usize) -> bool {
+        let follows = bar == self.next_bar;
+        self.record(input, depth, bar);
+        follows
+    }
+
     /// Stores the input of `bar`. Skipped bars repeat the last input.
     pub fn record(&mut self, input: f64, depth: usize, bar: usize) {
         if bar < self.next_bar {

@@ -1,6 +1,7 @@
 //! Each indicator written the slow and obvious way, from all of its calls so far.
 
 use super::*;
+use crate::ops::nz;
 
 /// Checks `next` on every seed against a definition of the result of the last of some calls.
 #[track_caller]
@@ -47,7 +48,7 @@ fn repeated(calls: &[Call]) -> Vec<f64> {
     inputs
 }
 
-/// The last `n` bars' inputs, as `ta.highest` and `ta.linreg` read them.
+/// The last `n` bars' inputs, as `ta.highest`, `ta.linreg` and `ta.rci` read them.
 fn ring_window(calls: &[Call], n: usize) -> Vec<f64> {
     let last = calls[calls.len() - 1];
     let bars = (last.bar + 1).saturating_sub(n)..=last.bar;
@@ -95,31 +96,50 @@ fn the_rolling_sum_is_compensated_step_by_step() {
 
 #[test]
 fn wma_is_summed_oldest_first() {
+    check(Wma::next, |calls, n| {
+        let mut inputs = repeated(calls);
+        for at in 1..inputs.len() {
+            inputs[at] = if inputs[at].is_nan() { inputs[at - 1] } else { inputs[at] };
+        }
+        let average =
+            with_last(n, &inputs, |window| weighted(&window, |at| at + 1.0) / (n * (n + 1) / 2) as f64);
+        if calls[calls.len() - 1].source.is_nan() { NA } else { average }
+    });
+}
+
+#[test]
+fn swma_counts_bars() {
     check(
-        |wma: &mut Wma, x, length, _| wma.next(x, length),
-        |calls, n| {
-            let mut inputs = sources(calls);
-            for at in 1..inputs.len() {
-                inputs[at] = if inputs[at].is_nan() { inputs[at - 1] } else { inputs[at] };
-            }
-            let average =
-                with_last(n, &inputs, |window| weighted(&window, |at| at + 1.0) / (n * (n + 1) / 2) as f64);
-            if calls[calls.len() - 1].source.is_nan() { NA } else { average }
-        },
+        |swma: &mut Swma, x, _, cx| swma.next(x, cx),
+        |calls, _| with_last(4, &repeated(calls), |x| (x[3] + 2.0 * x[2] + 2.0 * x[1] + x[0]) / 6.0),
     );
 }
 
 #[test]
 fn alma_is_summed_with_normalised_weights() {
     check(
-        |alma: &mut Alma, x, length, _| alma.next(x, length, 0.85, 6.0, true),
+        |alma: &mut Alma, x, length, cx| alma.next(x, length, 0.85, 6.0, true, cx),
         |calls, n| {
             let (m, s) = ((0.85 * (n - 1) as f64).floor(), n as f64 / 6.0);
             let height = |at: f64| libm::exp(-((at - m) * (at - m)) / (2.0 * s * s));
             let total = weighted(&vec![1.0; n], height);
-            with_last(n, &sources(calls), |window| weighted(&window, |at| height(at) / total))
+            with_last(n, &repeated(calls), |window| weighted(&window, |at| height(at) / total))
         },
     );
+}
+
+#[test]
+fn dev_and_cog_total_the_last_calls_but_weigh_the_last_bars() {
+    let total =
+        |calls: &[Call]| run(calls, |sum: &mut Sum, x, length, _| sum.next(x, length))[calls.len() - 1];
+    check(Deviation::next, |calls, n| {
+        let mean = total(calls) / n as f64;
+        with_last(n, &repeated(calls), |x| x.iter().rev().map(|x| (x - mean).abs()).sum::<f64>() / n as f64)
+    });
+    check(Cog::next, |calls, n| {
+        let moment = |x: Vec<f64>| weighted(&Vec::from_iter(x.into_iter().rev()), |age| age + 1.0);
+        -with_last(n, &repeated(calls), moment) / total(calls)
+    });
 }
 
 #[test]
@@ -146,9 +166,9 @@ fn the_highest_is_remembered_until_it_is_beaten_or_leaves() {
         let (mut highest, mut its_bar, mut last_n) = (NA, 0, 0);
         let result = |(at, &Call { bar, source, length }): (usize, &Call)| {
             let n = length.bars();
-            if source > highest && n <= last_n {
+            if highest.is_nan() || source > highest && n <= last_n {
                 (highest, its_bar) = (source, bar);
-            } else if source.is_nan() || highest.is_nan() || n > last_n || bar - its_bar >= n {
+            } else if source.is_nan() || n > last_n || bar - its_bar >= n {
                 let window = ring_window(&calls[..=at], n);
                 let since_na = window.rsplit(|input| input.is_nan()).next().unwrap();
                 highest = since_na.iter().copied().fold(NA, f64::max);
@@ -168,6 +188,36 @@ fn the_highest_is_remembered_until_it_is_beaten_or_leaves() {
         );
         assert_same(&run(&calls, Extreme::highest_offset), &offsets);
     }
+}
+
+#[test]
+fn stoch_counts_bars_and_repeats_itself_where_it_has_no_answer() {
+    for calls in SEEDS.map(synthetic_calls) {
+        let mut last = NA;
+        let result = |(at, call): (usize, &Call)| {
+            let place = with_last(call.length.bars(), &repeated(&calls[..=at]), |window| {
+                let since_na = window.rsplit(|input| input.is_nan()).next().unwrap().iter().copied();
+                let (top, bottom) = (since_na.clone().fold(NA, f64::max), since_na.fold(NA, f64::min));
+                100.0 * (call.source - bottom) / (top - bottom)
+            });
+            last = if place.is_nan() { last } else { place };
+            last
+        };
+        let expected: Vec<f64> = calls.iter().enumerate().map(result).collect();
+        assert_same(
+            &run(&calls, |state: &mut Stochastic, x, length, cx| state.next(x, x, x, length, cx)),
+            &expected,
+        );
+    }
+}
+
+#[test]
+fn the_range_passes_over_na_and_reaches_up_to_zero() {
+    let range = |window: Vec<f64>| window.iter().fold(0.0, |top: f64, &x| top.max(x)) - sorted(window)[0];
+    check(
+        |state: &mut Range, x, length, _| state.next(x, length),
+        |calls, n| with_last(n, &numbers(calls), range),
+    );
 }
 
 #[test]
@@ -193,24 +243,37 @@ fn the_median_and_mode_pass_over_na() {
 }
 
 #[test]
-fn percentiles_give_na_a_place() {
+fn percentiles_leave_na_where_it_arrived() {
+    let listed = |inputs: &[f64], n: usize| {
+        let mut list: Vec<f64> = Vec::new();
+        for (at, &input) in inputs.iter().enumerate() {
+            if let Some(leaving) = at.checked_sub(n).map(|at| inputs[at].to_bits()) {
+                list.remove(list.iter().position(|item| item.to_bits() == leaving).unwrap());
+            }
+            list.insert(list.iter().position(|&item| item > input).unwrap_or(list.len()), input);
+        }
+        list
+    };
     check(
-        |state: &mut Sorted, x, length, _| state.nearest_rank(x, length.value(), 80.0),
-        |calls, n| with_last(n, &sources(calls), |window| sorted(window)[(80 * n).div_ceil(100) - 1]),
+        |state: &mut Sorted, x, _, _| state.nearest_rank(x, 7.0, 70.0),
+        |calls, _| with_last(7, &listed(&sources(calls), 7), |list| list[4]),
+    );
+    check(
+        |state: &mut Sorted, x, length, _| state.nearest_rank(nz(x, 0.0), length.value(), 80.0),
+        |calls, n| {
+            let inputs: Vec<f64> = calls.iter().map(|call| nz(call.source, 0.0)).collect();
+            with_last(n, &inputs, |window| sorted(window)[(80 * n).div_ceil(100) - 1])
+        },
     );
 }
 
 #[test]
-fn percentrank_counts_the_previous_inputs() {
+fn percentrank_counts_the_previous_bars() {
     let rank = |window: Vec<f64>| {
         let (x, earlier) = window.split_last().unwrap();
-        let count = earlier.iter().filter(|&input| input <= x).count();
-        if x.is_nan() { NA } else { 100.0 * count as f64 / earlier.len() as f64 }
+        100.0 * earlier.iter().filter(|&input| input <= x).count() as f64 / earlier.len() as f64
     };
-    check(
-        |state: &mut PercentRank, x, length, _| state.next(x, length),
-        |calls, n| with_last(n + 1, &sources(calls), rank),
-    );
+    check(PercentRank::next, |calls, n| with_last(n + 1, &repeated(calls), rank));
 }
 
 #[test]
@@ -226,21 +289,24 @@ fn rci_correlates_average_ranks_with_time() {
         100.0 * covariance / (stdev(&ranks) * stdev(&[0.0, 1.0, 2.0, 3.0, 4.0, 5.0]))
     };
     check(
-        |state: &mut Rci, x, _, _| state.next(x, 6.0),
-        |calls, _| with_last(7, &sources(calls), |window| rci(&window[1..])),
+        |state: &mut Rci, x, _, cx| state.next(x, 6.0, cx),
+        |calls, _| {
+            let fixed: Vec<Call> = calls.iter().map(|&call| Call { length: Fixed(6.0), ..call }).collect();
+            if calls[calls.len() - 1].bar < 6 { NA } else { rci(&ring_window(&fixed, 6)) }
+        },
     );
 }
 
 #[test]
-fn a_pivot_allows_ties_on_its_left_only() {
+fn a_pivot_allows_ties_on_its_left_only_and_looks_no_further_than_an_na() {
     let pivot = |window: Vec<f64>| {
         let at = window.len() - 3;
-        let stands_out =
-            window[..at].iter().all(|&x| x <= window[at]) && window[at + 1..].iter().all(|&x| x < window[at]);
-        if stands_out { window[at] } else { NA }
+        let mut left = window[..at].iter().rev().take_while(|x| !x.is_nan());
+        let mut right = window[at + 1..].iter().take_while(|x| !x.is_nan());
+        if left.all(|&x| x <= window[at]) && right.all(|&x| x < window[at]) { window[at] } else { NA }
     };
     check(
-        |state: &mut Pivot, x, left, _| -state.low(-x, left, Fixed(2.0)),
-        |calls, n| with_last(n + 3, &sources(calls), pivot),
+        |state: &mut Pivot, x, left, cx| -state.low(-x, left, Fixed(2.0), cx),
+        |calls, n| with_last(n + 3, &repeated(calls)[calls[0].bar..], pivot),
     );
 }

@@ -8,6 +8,13 @@ fn on<T: Default>(sources: &[f64], mut next: impl FnMut(&mut T, f64) -> f64) -> 
     sources.iter().map(|&source| next(&mut state, source)).collect()
 }
 
+/// Like [`on`], for an indicator that counts bars.
+fn on_each_bar<T: Default>(sources: &[f64], mut next: impl FnMut(&mut T, f64, &Context) -> f64) -> Vec<f64> {
+    let call = |(bar, &source)| Call { bar, source, length: Fixed(NA) };
+    let calls: Vec<Call> = sources.iter().enumerate().map(call).collect();
+    run(&calls, |state, source, _, cx| next(state, source, cx))
+}
+
 /// The results of calls on only some bars.
 fn on_bars<T: Default>(
     inputs: &[(usize, f64)],
@@ -46,10 +53,10 @@ fn averages_warm_up_and_meet_na_each_in_their_own_way() {
     assert_same(&on(&sources, |ema: &mut Ema, x| ema.next(x, 3.0)), &[NA, NA, NA, 4.0, NA, 7.0]);
     assert_same(&on(&sources, |rma: &mut Rma, x| rma.next(x, 3.0)), &[NA, NA, NA, 4.0, NA, 6.0]);
     assert_same(
-        &on(&sources, |wma: &mut Wma, x| wma.next(x, Fixed(3.0))),
+        &on_each_bar(&sources, |wma: &mut Wma, x, cx| wma.next(x, Fixed(3.0), cx)),
         &[NA, NA, NA, 28.0 / 6.0, NA, 8.0],
     );
-    assert_same(&on(&[6.0, 12.0, 6.0, 18.0, NA], Swma::next), &[NA, NA, NA, 10.0, NA]);
+    assert_same(&on_each_bar(&[6.0, 12.0, 6.0, 18.0, NA], Swma::next), &[NA, NA, NA, 10.0, NA]);
     assert_same(&on(&sources, Cum::next), &[NA, 2.0, 6.0, 12.0, NA, 22.0]);
     assert_same(&on(&sources, Record::max), &[NA, 2.0, 4.0, 6.0, 6.0, 10.0]);
 }
@@ -60,7 +67,7 @@ fn a_length_of_one_or_a_little_more_gives_the_source() {
     assert_same(&on(&sources, |sma: &mut Sma, x| sma.next(x, Fixed(1.75))), &sources);
     assert_same(&on(&sources, |ema: &mut Ema, x| ema.next(x, 1.75)), &sources);
     assert_same(&on(&sources, |rma: &mut Rma, x| rma.next(x, 1.75)), &sources);
-    assert_same(&on(&sources, |hma: &mut Hma, x| hma.next(x, 1.75)), &sources);
+    assert_same(&on_each_bar(&sources, |hma: &mut Hma, x, cx| hma.next(x, 1.75, cx)), &sources);
 }
 
 #[test]
@@ -70,7 +77,7 @@ fn a_bad_length_ends_the_run() {
         assert!(catch(|| Ema::default().next(NA, length)).is_err());
         assert!(catch(|| Highest::default().highest(1.0, Fixed(length), &chart(&[]))).is_err());
     }
-    let message = catch(|| Wma::default().next(1.0, Fixed(NA))).unwrap_err();
+    let message = catch(|| Wma::default().next(1.0, Fixed(NA), &chart(&[]))).unwrap_err();
     assert_eq!(message, "a length or count must be from 1 to 100000 here, but it is na");
 }
 
@@ -85,7 +92,10 @@ fn a_median_of_na_length_is_na_but_keeps_its_input() {
 fn the_hull_average_floors_its_lengths() {
     // On a straight line, wma(2) is 1/3 behind and wma(5) 4/3, so twice one less the other is 2/3 ahead.
     let line = [3.0, 6.0, 9.0, 12.0, 15.0, 18.0];
-    assert_same(&on(&line, |hma: &mut Hma, x| hma.next(x, 5.0)), &[NA, NA, NA, NA, NA, 19.0]);
+    assert_same(
+        &on_each_bar(&line, |hma: &mut Hma, x, cx| hma.next(x, 5.0, cx)),
+        &[NA, NA, NA, NA, NA, 19.0],
+    );
 }
 
 #[test]
@@ -93,7 +103,10 @@ fn dispersion_of_a_small_window() {
     let (sources, two) = ([1.0, 5.0, 5.0], Fixed(2.0));
     assert_same(&on(&sources, |state: &mut Variance, x| state.stdev(x, two, true)), &[NA, 2.0, 0.0]);
     assert_same(&on(&sources, |state: &mut Variance, x| state.next(x, two, false)), &[NA, 8.0, 0.0]);
-    assert_same(&on(&sources, |state: &mut Deviation, x| state.cci(x, two)), &[NA, 2.0 / 0.03, NA]);
+    assert_same(
+        &on_each_bar(&sources, |state: &mut Deviation, x, cx| state.cci(x, two, cx)),
+        &[NA, 2.0 / 0.03, 0.0],
+    );
     assert_same(&on(&sources, |state: &mut Bollinger, x| state.width(x, two, 1.5)), &[NA, 200.0, 0.0]);
     assert_same(&on(&sources, |state: &mut Correlation, x| state.next(x, -x, two)), &[NA, -1.0, 0.0]);
 }
@@ -104,6 +117,14 @@ fn skipped_bars_leave_stale_slots_only_under_a_fixed_length() {
     assert_same(&on_bars(&inputs, Fixed(2.0), Highest::lowest), &[NA, 1.0, 1.0, 7.0, 1.0]);
     assert_same(&on_bars(&inputs, Varying(2.0), Highest::lowest), &[NA, 1.0, 1.0, 7.0, 8.0]);
     assert_same(&on_bars(&inputs, Fixed(2.0), Change::next), &[NA, NA, 2.0, 7.0, 1.0]);
+}
+
+#[test]
+fn a_late_first_call_or_one_after_an_na_starts_from_its_own_input() {
+    let inputs = [(20, 5.0), (21, 7.0), (22, 4.0), (25, NA), (29, 6.0)];
+    assert_same(&on_bars(&inputs, Fixed(4.0), Highest::lowest), &[5.0, 5.0, 4.0, NA, 6.0]);
+    assert_same(&on_bars(&inputs, Fixed(4.0), Extreme::lowest_offset), &[0.0, -1.0, 0.0, 0.0, 0.0]);
+    assert_same(&on_bars(&inputs, Fixed(4.0), PercentRank::next), &[0.0, 25.0, 0.0, 0.0, 0.0]);
 }
 
 #[test]
@@ -120,11 +141,11 @@ fn oscillators_on_flat_and_one_sided_inputs() {
     assert_same(&on(&sources, |cmo: &mut Cmo, x| cmo.next(x, two)), &[NA, NA, NA, -100.0, 20.0]);
     assert_same(&on(&sources, |tsi: &mut Tsi, x| tsi.next(x, 1.0, 1.0)), &[NA, NA, NA, -1.0, 1.0]);
     assert_same(
-        &on(&sources, |cog: &mut Cog, x| cog.next(x, two)),
+        &on_each_bar(&sources, |cog: &mut Cog, x, cx| cog.next(x, two, cx)),
         &[NA, -1.5, -1.5, -10.0 / 6.0, -9.0 / 7.0],
     );
     assert_same(
-        &on(&sources, |state: &mut Channel, x| state.stoch(3.0, x, x, two))[..4],
+        &on_each_bar(&sources, |state: &mut Stochastic, x, cx| state.next(3.0, x, x, two, cx))[..4],
         &[NA, NA, NA, 50.0],
     );
     assert_same(&on(&sources, |macd: &mut Macd, x| macd.next(x, 1.0, 3.0, 2.0).1)[..4], &[NA, NA, NA, -0.5]);
@@ -136,6 +157,13 @@ fn an_interpolated_percentile_is_clamped_to_the_ends() {
         on(&[40.0, 10.0, 30.0, 20.0], |state: &mut Sorted, x| state.interpolated(x, 4.0, percentage))[3]
     };
     assert_same(&[0.0, 25.0, 50.0, 100.0, NA].map(last), &[10.0, 15.0, 25.0, 40.0, NA]);
+}
+
+#[test]
+fn an_interpolated_percentile_needs_both_neighbours() {
+    let median = |state: &mut Sorted, x| state.interpolated(x, 3.0, 50.0);
+    assert_same(&on(&[NA, 1.0, 2.0, NA], median), &[NA, NA, 1.0, NA]);
+    assert_same(&on(&[2.0, 1.0], |state: &mut Sorted, x| state.nearest_rank(x, 2.0, NA)), &[NA, 1.0]);
 }
 
 #[test]
@@ -161,6 +189,15 @@ fn a_streak_needs_every_step() {
 }
 
 #[test]
+fn a_streak_stands_still_beside_an_na() {
+    let sources = [1.0, 2.0, NA, 0.0, 1.0, NA, 9.0, 8.0];
+    assert_same(
+        &on(&sources, |state: &mut Streak, x| state.rising(x, 2.0).into()),
+        &[0.0, 0.0, 0.0, 0.0, 1.0, 1.0, 1.0, 0.0],
+    );
+}
+
+#[test]
 fn looking_back_to_a_condition() {
     let sources = [-1.0, 2.0, -3.0, NA, 5.0];
     assert_same(&on(&sources, |state: &mut BarsSince, x| state.next(x > 0.0)), &[NA, 0.0, 1.0, 2.0, 0.0]);
@@ -171,7 +208,7 @@ fn looking_back_to_a_condition() {
     assert_same(&on_bars(&inputs, Fixed(0.0), when_not_negative), &[NA, 2.0, 2.0, NA, 5.0]);
     assert_same(&on_bars(&inputs, Fixed(2.0), when_not_negative), &[NA, NA, NA, NA, 2.0]);
     let flipped = |state: &mut Change, x: f64, length, cx: &Context| {
-        state.flipped(if x.is_nan() { NaBool::Na } else { (x > 0.0).into() }, length, cx).into()
+        state.flipped(if x.is_nan() { NaBool::Na } else { (x > 0.0).into() }, length, cx).is_true().into()
     };
     assert_same(&on_bars(&inputs, Fixed(1.0), flipped), &[0.0, 1.0, 1.0, 0.0, 0.0]);
 }
@@ -197,6 +234,12 @@ fn trend_followers_turn_with_the_prices() {
         &on_chart(&PRICES, |sar: &mut Sar, cx| sar.next(0.25, 0.25, 0.5, cx)),
         &[NA, 8.0, 8.0, 10.0, 18.0],
     );
+    for missed in [0, 1] {
+        let stop = |sar: &mut Sar, cx: &mut Context| {
+            if cx.frame.index == missed { NA } else { sar.next(0.25, 0.25, 0.5, cx) }
+        };
+        assert_same(&on_chart(&PRICES, stop), &[NA; 5]);
+    }
     let plus = on_chart(&PRICES, |dmi: &mut Dmi, cx| dmi.next(2.0, 2.0, cx).0);
     assert_same(&plus[..3], &[NA, NA, 300.0 / 4.5]);
 }

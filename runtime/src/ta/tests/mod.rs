@@ -48,11 +48,12 @@ fn run<T: Default>(calls: &[Call], mut next: impl FnMut(&mut T, f64, Length, &Co
     calls.iter().map(result).collect()
 }
 
-/// A seeded walk. Each seed mixes ties, na, skipped bars and changes of length in its own way.
+/// A seeded walk. Each seed mixes ties, na, skipped bars, a late start and changes of length in its own way.
 fn synthetic_calls(seed: u64) -> Vec<Call> {
     let mut random = Rng::with_seed(seed);
     let [ties, has_na, skips, varies] = [1, 2, 4, 8].map(|bit| seed & bit != 0);
-    let (mut bar, mut level, mut length) = (0, 0.0, 1 + seed as usize / 16 * 3);
+    let first_bar = if skips { seed as usize % 3 * 9 } else { 0 };
+    let (mut bar, mut level, mut length) = (first_bar, 0.0, 1 + seed as usize / 16 * 3);
     let call = |_| {
         level += random.f64() * 2.0 - 1.0;
         bar += if skips && random.u8(..30) == 0 { random.usize(2..40) } else { 1 };

@@ -22,10 +22,15 @@ fn check<T: Default + Clone>(next: impl Fn(&mut T, f64, Length, &Context) -> f64
 fn a_discarded_clone_changes_nothing() {
     check(|state: &mut Sum, x, length, _| state.next(x, length));
     check(|state: &mut Ema, x, length, _| state.next(x, length.value()));
-    check(|state: &mut Wma, x, length, _| state.next(x, length));
+    check(Wma::next);
+    check(Deviation::next);
+    check(PercentRank::next);
+    check(|state: &mut Range, x, length, _| state.next(x, length));
+    check(|state: &mut Rci, x, _, cx| state.next(x, 6.0, cx));
+    check(|state: &mut Stochastic, x, length, cx| state.next(x, x, x, length, cx));
     check(|state: &mut Linreg, x, length, cx| state.next(x, length, 0.0, cx));
     check(|state: &mut Sorted, x, length, _| state.median(x, length));
-    check(|state: &mut Pivot, x, length, _| state.high(x, length, length));
+    check(|state: &mut Pivot, x, length, cx| state.high(x, length, length, cx));
     check(Change::next);
     check(Highest::highest);
     check(Extreme::lowest_offset);
@@ -55,10 +60,10 @@ fn laps_survive_discarded_clones_and_skipped_bars() {
 fn a_loop_keeps_its_last_call() {
     for calls in SEEDS.map(synthetic_calls) {
         let looped = run(&calls, |state: &mut InLoop<Wma>, source, length, cx| {
-            state.restart(cx).next(-source, length);
-            state.restart(cx).next(source, length)
+            state.restart(cx).next(-source, length, cx);
+            state.restart(cx).next(source, length, cx)
         });
-        assert_same(&looped, &run(&calls, |state: &mut Wma, source, length, _| state.next(source, length)));
+        assert_same(&looped, &run(&calls, Wma::next));
     }
 }
 
