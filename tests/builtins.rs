@@ -128,6 +128,7 @@ fn argument(function: &str, parameter: &Value, generic: &str) -> String {
         "string" => "words",
         "bool" => "flag",
         "color" => "shade",
+        "na" => "na",
         "plot" => "curve",
         "hline" => "level",
         "field" => "\"key\"",

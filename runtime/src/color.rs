@@ -6,7 +6,6 @@ use serde::de::Error;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::ops::is_na;
-use crate::value::NA;
 
 /// Eight-bit red, green, blue and opacity, or na. In JSON it is `"#RRGGBBAA"`, or null.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -75,7 +74,7 @@ fn opacity(transp: f64) -> u8 {
 
 #[inline]
 pub fn new(color: Color, transp: f64) -> Color {
-    Color(color.0.map(|bits| bits & !0xFF | u32::from(opacity(transp))))
+    Color::rgba(color.0.unwrap_or(0) & !0xFF | u32::from(opacity(transp)))
 }
 
 #[inline]
@@ -106,21 +105,22 @@ pub fn t(color: Color) -> f64 {
 
 /// Blends with premultiplied opacity, so that a transparent end lends no hue.
 pub fn from_gradient(value: f64, bottom: f64, top: f64, bottom_color: Color, top_color: Color) -> Color {
-    let position = if top == bottom { value * 0.0 } else { (value - bottom) / (top - bottom) };
-    let position = if is_na(value) { NA } else { position.clamp(0.0, 1.0) };
-    if position.is_nan() {
-        return Color::NA;
+    let position = (value - bottom) / (top - bottom);
+    if is_na(position) {
+        return Color::rgba(0);
     }
+    let position = if top < bottom { 0.0 } else { position.clamp(0.0, 1.0) };
     let (from, to) = (bottom_color.channels(), top_color.channels());
     let alpha = from[3] + (to[3] - from[3]) * position;
     let share = if alpha > 0.0 { to[3] * position / alpha } else { position };
     let blend = |channel: usize| (from[channel] + (to[channel] - from[channel]) * share) as u8;
-    Color::rgba(u32::from_be_bytes([blend(0), blend(1), blend(2), (alpha + 0.5) as u8]))
+    Color::rgba(u32::from_be_bytes([blend(0), blend(1), blend(2), alpha as u8]))
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::value::NA;
 
     const RED: Color = Color::rgba(0xFF0000FF);
     const BLUE: Color = Color::rgba(0x0000FFFF);
@@ -132,7 +132,7 @@ mod tests {
         }
         assert_eq!(new(RED, 50.0).to_string(), "#FF000080");
         assert_eq!(t(new(RED, NA)), 100.0);
-        assert_eq!(new(Color::NA, 10.0), Color::NA);
+        assert_eq!(new(Color::NA, 50.0), Color::rgba(0x80));
     }
 
     #[test]
@@ -146,9 +146,15 @@ mod tests {
         assert_eq!(from_gradient(-1.0, 0.0, 10.0, RED, BLUE), RED);
         assert_eq!(from_gradient(11.0, 0.0, 10.0, RED, BLUE), BLUE);
         assert_eq!(from_gradient(5.0, 0.0, 10.0, RED, BLUE), Color::rgba(0x7F007FFF));
-        assert_eq!(from_gradient(5.0, 0.0, 10.0, new(RED, 100.0), BLUE), Color::rgba(0x0000FF80));
-        assert_eq!(from_gradient(5.0, 3.0, 3.0, RED, BLUE), RED);
-        assert_eq!(from_gradient(NA, 0.0, 10.0, RED, BLUE), Color::NA);
+        assert_eq!(from_gradient(5.0, 0.0, 10.0, new(RED, 100.0), BLUE), Color::rgba(0x0000FF7F));
+    }
+
+    #[test]
+    fn a_gradient_needs_a_rising_range() {
+        assert_eq!(from_gradient(1.0, 10.0, 0.0, RED, BLUE), RED);
+        for [value, bottom, top] in [[5.0, 3.0, 3.0], [3.0, 3.0, 3.0], [NA, 0.0, 1.0], [0.5, NA, 1.0]] {
+            assert_eq!(from_gradient(value, bottom, top, RED, BLUE), Color::rgba(0));
+        }
     }
 
     #[test]

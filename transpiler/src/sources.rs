@@ -12,6 +12,9 @@ pub struct Location {
     pub span: Span,
 }
 
+/// Either ends a line, and so does the pair.
+const LINE_ENDS: [char; 2] = ['\r', '\n'];
+
 struct File {
     source: Source,
     line_starts: Vec<usize>,
@@ -27,7 +30,8 @@ pub struct Sources {
 
 impl Sources {
     pub fn add(&mut self, source: Source) -> usize {
-        let breaks = source.text.match_indices('\n').map(|(at, _)| at + 1);
+        let breaks = source.text.match_indices(LINE_ENDS).map(|(at, _)| at + 1);
+        let breaks = breaks.filter(|&after| !source.text[after - 1..].starts_with("\r\n"));
         let line_starts = std::iter::once(0).chain(breaks).collect();
         let (lines_before, bytes_before) = self.files.last().map_or((0, 0), |last| {
             (last.lines_before + last.line_starts.len(), last.bytes_before + last.source.text.len())
@@ -56,7 +60,7 @@ impl Sources {
         let index = (line as usize).checked_sub(1)?;
         let file = self.files.iter().rfind(|file| file.lines_before <= index)?;
         let start = *file.line_starts.get(index - file.lines_before)?;
-        let text = file.source.text[start..].lines().next().unwrap_or_default();
+        let text = file.source.text[start..].split(LINE_ENDS).next().unwrap_or_default();
         Some(file.place(start + text.len() - text.trim_start().len(), start + text.trim_end().len()))
     }
 
@@ -76,7 +80,7 @@ impl File {
     fn place(&self, start: usize, end: usize) -> Place {
         let line = self.line_of(start);
         let line_start = self.line_starts[line];
-        let text = self.source.text[line_start..].lines().next().unwrap_or_default();
+        let text = self.source.text[line_start..].split(LINE_ENDS).next().unwrap_or_default();
         let column = |offset: usize| {
             text.char_indices().take_while(|&(at, _)| line_start + at < offset).count() as u32 + 1
         };

@@ -108,6 +108,9 @@ impl Type {
             (Self::Na, known) | (known, Self::Na) => known.clone(),
             (a, b) if a.is_number() && b.is_number() => Self::Float,
             (a, b) if a.is_bool() && b.is_bool() => Self::NaBool,
+            (Self::Array(a), Self::Array(b)) if a.is_number() && b.is_number() => {
+                Self::Array(Self::Float.into())
+            }
             (Self::Tuple(a), Self::Tuple(b)) if a.len() == b.len() => {
                 Self::Tuple(a.iter().zip(b.iter()).map(|(a, b)| a.join(b)).collect::<Option<_>>()?)
             }

@@ -53,6 +53,17 @@ fn mutated_scripts_never_panic() {
 }
 
 #[test]
+fn every_kind_of_line_end_counts_once() {
+    for end in ["\n", "\r\n", "\r"] {
+        let text = ["//@version=6", "indicator(\"\")", "\u{3000}// A comment", "plot(lost)", ""].join(end);
+        let errors =
+            check(Source { name: "script.pine".into(), text }, &|_, _, _| Err("not here".into())).err();
+        let place = &errors.unwrap()[0].place;
+        assert_eq!((place.line, place.column, &*place.source_line), (4, 6, "plot(lost)"));
+    }
+}
+
+#[test]
 fn deep_nesting_is_refused() {
     let chain = (1..3_000).map(|n| format!("f{n}(x) => f{}(x) + 1\n", n - 1));
     let calls = ["f0(x) => x\n".to_owned()].into_iter().chain(chain).chain(["plot(f2999(close))\n".into()]);

@@ -53,7 +53,7 @@ fn write_placeholder(out: &mut String, placeholder: &str, arguments: &[Value], c
     let Some(&argument) = arguments.get(position) else {
         return out.extend(["{", index, "}"]);
     };
-    match (kind.trim(), argument.kind()) {
+    match (&*kind.trim().to_ascii_lowercase(), argument.kind()) {
         ("" | "number", Kind::Number) => {
             Mask::parse(number_mask(style)).write(out, argument.get(), Rounding::HalfEven)
         }

@@ -13,7 +13,7 @@ use std::cell::Cell;
 
 pub use date::TimeFormat;
 pub(crate) use message::write_message;
-pub use number::{number_to_string, write_formatted, write_number};
+pub use number::{number_to_string, write_float, write_formatted, write_number};
 pub use pattern::Pattern;
 
 use crate::context::Context;
@@ -129,6 +129,21 @@ pub fn tostring(value: Value, format: Str, cx: &mut Context) -> Str {
 
 pub fn array_tostring(array: Array, format: Str, cx: &mut Context) -> Str {
     tostring(array.into(), format, cx)
+}
+
+/// An array of floats as `str.format` writes it.
+pub fn float_list(array: Array, cx: &mut Context) -> Str {
+    build(cx, |out, cx| {
+        if array.is_na() {
+            return out.push_str("NaN");
+        }
+        out.push('[');
+        for (index, &item) in cx.heap.items(array, "str.format").iter().enumerate() {
+            out.push_str(if index > 0 { ", " } else { "" });
+            write_float(out, item.get());
+        }
+        out.push(']');
+    })
 }
 
 /// One row to a line.

@@ -26,6 +26,18 @@ pub fn write_number(out: &mut String, number: f64) {
     }
 }
 
+/// Appends a float as Java's `Double.toString` writes it, with every digit and always a fraction.
+pub fn write_float(out: &mut String, number: f64) {
+    if is_na(number) {
+        out.push_str("NaN");
+    } else if number == 0.0 || (1e-3..1e7).contains(&number.abs()) {
+        let _ = write!(out, "{number}{}", if number.fract() == 0.0 { ".0" } else { "" });
+    } else {
+        let text = format!("{number:E}");
+        out.push_str(&if text.contains('.') { text } else { text.replace('E', ".0E") });
+    }
+}
+
 /// Appends `str.tostring(number, format)`, where `format` is a mask or one of `format.*`.
 pub fn write_formatted(out: &mut String, number: f64, format: &str, mintick: f64) {
     match format {

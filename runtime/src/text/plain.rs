@@ -44,6 +44,7 @@ pub fn trim(source: &str) -> &str {
 }
 
 pub fn tonumber(source: &str) -> f64 {
+    let source = trim(source);
     let digits = source.strip_prefix(['+', '-']).unwrap_or(source);
     let plain = digits.bytes().all(|byte| byte.is_ascii_digit() || byte == b'.');
     if plain { source.parse().unwrap_or(NA) } else { NA }

@@ -47,6 +47,21 @@ fn numbers_show_up_to_ten_decimals() {
 }
 
 #[test]
+fn a_float_in_a_list_keeps_every_digit_and_reads_back() {
+    let written = |number| {
+        let mut out = String::new();
+        write_float(&mut out, number);
+        out
+    };
+    let numbers = [0.0, -3.0, 0.001, 9_999_999.0, 1e7, 0.000_25, f64::INFINITY];
+    assert_eq!(numbers.map(written), ["0.0", "-3.0", "0.001", "9999999.0", "1.0E7", "2.5E-4", "NaN"]);
+    let mut random = fastrand::Rng::with_seed(1);
+    for number in (0..2_000).map(|_| (random.f64() - 0.5) * 10_f64.powi(random.i32(-9..12))) {
+        assert_eq!(written(number).parse(), Ok(number));
+    }
+}
+
+#[test]
 fn masks_round_half_up_on_the_digits() {
     for (number, mask, text) in [
         (2.675, "#.##", "2.68"),
@@ -97,6 +112,7 @@ fn messages_follow_java() {
         ("{0} {1}", "1,234.568 0.125"),
         ("{0, number, integer}", "1,235"),
         ("{1,number,percent}", "12%"),
+        ("{1,Number,0.000}", "0.125"),
         ("{0,number,currency}", "$1,234.57"),
         ("'{0}' it''s {7} }", "{0} it's {7} }"),
         ("{0,date} {0,time,HH:mm:ss.SSS}", "Jan 1, 1970 00:00:01.234"),
@@ -195,8 +211,8 @@ fn replacing_splitting_and_repeating() {
 
 #[test]
 fn only_plain_decimals_are_numbers() {
-    assert_eq!(["-1.5", "+.5", "7."].map(plain::tonumber), [-1.5, 0.5, 7.0]);
-    for text in ["", ".", "1e3", " 1", "1.2.3", "1,5", "inf"] {
+    assert_eq!(["-1.5", " +.5", "\t7.\n"].map(plain::tonumber), [-1.5, 0.5, 7.0]);
+    for text in ["", ".", "1e3", "1 1", "1.2.3", "1,5", "inf"] {
         assert!(plain::tonumber(text).is_nan(), "{text}");
     }
 }

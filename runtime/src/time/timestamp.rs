@@ -23,7 +23,11 @@ const MONTHS: [&str; 12] = [
 pub fn parse_timestamp(text: &str) -> Option<i64> {
     let (rest, zone) = split_zone(text.trim());
     let (date, time) = match rest.find(':') {
-        Some(colon) => rest.split_at(rest[..colon].trim_end_matches(|c: char| c.is_ascii_digit()).len()),
+        Some(colon) => match rest[..colon].trim_end_matches(|c: char| c.is_ascii_digit()) {
+            // The digits before the colon end the date, so the colon only separates it from the time.
+            date if date.ends_with(['-', '/', '.']) => (&rest[..colon], &rest[colon + 1..]),
+            date => rest.split_at(date.len()),
+        },
         None => (rest, "0:0"),
     };
     let date =
@@ -118,6 +122,8 @@ mod tests {
     fn reads_times_and_zones() {
         for text in [
             "2022-01-31T09:30:00",
+            "2022-01-31:9:30",
+            "2022-01-31:12:30:00+03:00",
             "2022-01-31T09:30:00.000Z",
             "2022-01-31T12:30+0300",
             "2022-01-31T04:30:00-05:00",

@@ -176,7 +176,7 @@ impl Row {
 
     /// Operators and conversions, which scripts cannot name.
     pub fn is_internal(&self) -> bool {
-        self.name.starts_with('_')
+        self.name.starts_with('_') && !self.name.starts_with("__")
     }
 
     pub fn exists_in(&self, version: u32) -> bool {

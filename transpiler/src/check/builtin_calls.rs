@@ -102,6 +102,11 @@ impl Checker<'_> {
 
     fn argument(&mut self, parameter: &Parameter, value: Expr, generics: &Generics) -> Expr {
         match &parameter.pattern {
+            // A message spells the floats of an array in its own way, and only types tell them from ints.
+            Pattern::Any if parameter.variadic && value.ty == Type::Array(Type::Float.into()) => {
+                let at = value.at;
+                Expr::operation("_float_list", vec![value], Type::String, at)
+            }
             Pattern::Any => self.titled(value),
             Pattern::Field if value.ty == Type::String => {
                 let object = generics.resolve(&Pattern::Generic('T'));

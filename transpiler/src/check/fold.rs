@@ -48,10 +48,11 @@ fn evaluate(name: &str, args: &[&Constant]) -> Option<Constant> {
         ("str.lower", [Text(text)]) => Text(text.to_ascii_lowercase()),
         ("str.length", [Text(text)]) => Number(text.encode_utf16().count() as f64),
         ("timestamp", [Text(date)]) => Number(time::parse_timestamp(date)? as f64),
+        // TradingView's compiler drops the fraction of a transparency, which a run keeps.
         ("color.new", [Constant::Color(rgba), Number(transp)]) => {
-            colour(color::new(Color::rgba(*rgba), *transp))
+            colour(color::new(Color::rgba(*rgba), transp.trunc()))
         }
-        ("color.new", [Constant::Na, Number(transp)]) => colour(color::new(Color::NA, *transp)),
+        ("color.new", [Constant::Na, Number(transp)]) => colour(color::new(Color::NA, transp.trunc())),
         ("color.rgb", [Number(r), Number(g), Number(b), Number(transp)]) => {
             colour(color::rgb(*r, *g, *b, *transp))
         }

@@ -58,7 +58,9 @@ impl<'p> Body<'_, 'p> {
 
     /// The expression as a `Value`.
     pub(super) fn boxed(&mut self, expr: &'p Expr) -> TokenStream {
-        if expr.value() == Some(&Constant::Na) {
+        // A search finds an na handle but never an na number, so a handle keeps its kind.
+        let is_handle = matches!(expr.ty, Type::Object(_) | Type::Drawing(_));
+        if expr.value() == Some(&Constant::Na) && !is_handle {
             return quote!(Value::NA);
         }
         let value = self.expr(expr);

@@ -32,7 +32,7 @@ pub fn arrange(source: &str, mut tokens: Vec<Token>) -> Vec<Token> {
 fn width(indentation: &str) -> usize {
     let columns = |char| match char {
         '\t' => LEVEL,
-        ' ' | '\u{a0}' => 1,
+        ' ' | '\u{a0}' | '\u{3000}' => 1,
         _ => 0,
     };
     indentation.chars().map(columns).sum()

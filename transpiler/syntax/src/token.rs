@@ -6,7 +6,7 @@ use crate::ast::Span;
 use crate::literal;
 
 #[derive(Logos, Clone, Copy, Debug, PartialEq, Eq)]
-#[logos(skip r"[ \t\x0c\u{a0}\u{200b}\u{feff}]+")]
+#[logos(skip r"[ \t\x0c\u{a0}\u{200b}\u{3000}\u{feff}]+")]
 pub enum Kind {
     #[regex("[A-Za-z_][A-Za-z0-9_]*")]
     Name,

@@ -15,7 +15,6 @@ use super::index::{self, Negative};
 use super::slot::{READ_ONLY, Shape, Slice};
 use super::{Heap, MAX_CHARACTERS, check_elements};
 use crate::context::Context;
-use crate::text;
 use crate::value::{Array, Str, Value};
 
 pub fn new(size: f64, initial: Value, cx: &mut Context) -> Array {
@@ -119,16 +118,21 @@ pub fn reverse(array: Array, cx: &mut Context) {
     cx.heap.items_mut(array, "array.reverse").reverse();
 }
 
-pub fn join(array: Array, separator: Str, is_text: bool, cx: &mut Context) -> Str {
+/// `write_number` spells the items, unless they are strings.
+pub fn join(
+    array: Array,
+    separator: Str,
+    write_number: Option<fn(&mut String, f64)>,
+    cx: &mut Context,
+) -> Str {
     let mut joined = String::new();
     for (index, &item) in cx.heap.items(array, "array.join").iter().enumerate() {
         if index > 0 {
             joined.push_str(cx.heap.text(separator));
         }
-        if is_text {
-            joined.push_str(cx.heap.text(item.into()));
-        } else {
-            text::write_number(&mut joined, item.into());
+        match write_number {
+            Some(write) => write(&mut joined, item.into()),
+            None => joined.push_str(cx.heap.text(item.into())),
         }
         // No character takes more bytes than this, so interning is sure to refuse the string.
         if joined.len() > 3 * MAX_CHARACTERS {

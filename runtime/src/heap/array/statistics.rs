@@ -120,7 +120,8 @@ pub fn percentrank(array: Array, index: f64, cx: &mut Context) -> f64 {
 
 pub fn percentile_nearest_rank(array: Array, percentage: f64, cx: &mut Context) -> f64 {
     percentile(array, percentage, "array.percentile_nearest_rank", cx, |items, size| {
-        select(items, (percentage * size / 100.0).ceil().clamp(1.0, size) as usize - 1)
+        // `max` turns an na percentage into the first rank.
+        select(items, (percentage * size / 100.0).ceil().max(1.0).min(size) as usize - 1)
     })
 }
 
@@ -128,8 +129,13 @@ pub fn percentile_linear_interpolation(array: Array, percentage: f64, cx: &mut C
     percentile(array, percentage, "array.percentile_linear_interpolation", cx, |items, size| {
         let position = (size * percentage / 100.0 + 0.5).clamp(1.0, size);
         let (rank, fraction) = (position as usize, position - position.floor());
-        let low = select(items, rank - 1);
-        if fraction == 0.0 { low } else { low * (1.0 - fraction) + select(&mut items[rank..], 0) * fraction }
+        if fraction == 0.0 {
+            select(items, rank - 1)
+        } else if fraction.is_nan() || items.iter().any(|item| item.is_na()) {
+            NA
+        } else {
+            select(items, rank - 1) * (1.0 - fraction) + select(&mut items[rank..], 0) * fraction
+        }
     })
 }
 
@@ -147,7 +153,7 @@ fn percentile(
     cx.heap.with_scratch(|heap, items| {
         items.extend_from_slice(heap.items(array, function));
         let size = to_number(items.len());
-        if items.is_empty() || ops::is_na(percentage) { NA } else { pick(items, size) }
+        if items.is_empty() { NA } else { pick(items, size) }
     })
 }
 

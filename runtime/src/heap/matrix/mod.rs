@@ -74,18 +74,22 @@ fn try_position(shape: &Shape, row: f64, column: f64) -> Option<usize> {
 #[cold]
 fn get_slowly(matrix: Matrix, row: f64, column: f64, cx: &mut Context) -> Value {
     let grid = cx.heap.grid(matrix, "matrix.get");
-    grid.cells[position(grid, row, column, "matrix.get")]
+    position(grid, row, column, "matrix.get").map_or(Value::NA, |position| grid.cells[position])
 }
 
 #[cold]
 fn set_slowly(matrix: Matrix, row: f64, column: f64, value: Value, cx: &mut Context) {
     const NAME: &str = "matrix.set";
-    let position = position(cx.heap.grid(matrix, NAME), row, column, NAME);
-    cx.heap.writable(matrix.0, NAME).items[position] = value;
+    if let Some(position) = position(cx.heap.grid(matrix, NAME), row, column, NAME) {
+        cx.heap.writable(matrix.0, NAME).items[position] = value;
+    }
 }
 
-fn position(grid: Grid, row: f64, column: f64, function: &str) -> usize {
-    Axis::rows(grid, function).existing(row) * grid.columns + Axis::columns(grid, function).existing(column)
+/// As in an array, an na index names no cell and is no error.
+fn position(grid: Grid, row: f64, column: f64, function: &str) -> Option<usize> {
+    let (rows, columns) = (Axis::rows(grid, function), Axis::columns(grid, function));
+    (row.is_finite() && column.is_finite())
+        .then(|| rows.existing(row) * grid.columns + columns.existing(column))
 }
 
 pub fn row(matrix: Matrix, row: f64, cx: &mut Context) -> Array {

@@ -153,7 +153,12 @@ fn percentiles_and_ranks() {
         [10.0, 15.0, 25.0, 30.0, 40.0]
     );
     assert!(error(|| array::percentile_nearest_rank(a, 101.0, cx)).contains("from 0 to 100"));
-    assert_eq!(array::percentile_nearest_rank(list(&[NA, 2.0, 1.0], cx), 50.0, cx), 2.0);
+    assert_eq!(array::percentile_nearest_rank(a, NA, cx), 10.0);
+    assert!(array::percentile_linear_interpolation(a, NA, cx).is_nan());
+    let holed = list(&[NA, 2.0, 1.0], cx);
+    assert_eq!(array::percentile_nearest_rank(holed, 50.0, cx), 2.0);
+    assert_eq!([0.0, 50.0].map(|p| array::percentile_linear_interpolation(holed, p, cx)), [1.0, 2.0]);
+    assert!(array::percentile_linear_interpolation(holed, 30.0, cx).is_nan());
     assert_eq!(array::percentrank(list(&[1.0, 1.0 + 1e-11, 2.0], cx), 0.0, cx), 50.0);
 }
 
@@ -165,12 +170,12 @@ fn sorting_puts_numeric_na_last_and_string_na_first() {
     assert_eq!(read(array::sort_indices(a, false, NA, cx), cx), [1.0, 3.0, 0.0, 2.0]);
     array::sort_numbers(a, false, cx);
     let comma: Str = text(",", cx).get();
-    let joined = array::join(a, comma, false, cx);
+    let joined = array::join(a, comma, Some(crate::text::write_number), cx);
     assert_eq!(cx.heap.text(joined), "NaN,2,2,1");
 
     let words = array::from(&[text("b", cx), Value::NA, text("B", cx), text("a", cx)], cx);
     array::sort(words, true, NA, cx);
-    let joined = array::join(words, comma, true, cx);
+    let joined = array::join(words, comma, None, cx);
     assert_eq!(cx.heap.text(joined), ",B,a,b");
 }
 

@@ -33,7 +33,9 @@ fn cells_are_checked_on_both_axes() {
     let cx = &mut context();
     let m = table(&[[1.0, 2.0, 3.0], [4.0, 5.0, 6.0]], cx);
     matrix::set(m, 1.0, 0.0, value(9.0), cx);
+    matrix::set(m, 1.0, NA, value(7.0), cx);
     assert_eq!(matrix::get(m, 1.0, 0.0, cx).get::<f64>(), 9.0);
+    assert!(matrix::get(m, NA, 0.0, cx).is_na());
     assert_eq!(
         error(|| matrix::get(m, 0.0, 3.0, cx)),
         "matrix.get: column 3 is out of bounds for a 2x3 matrix"
