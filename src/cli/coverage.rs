@@ -81,6 +81,7 @@ fn only_in(versions: &[u32]) -> String {
 fn page(entries: &[Entry]) -> String {
     let mut page = "# Built-ins\n\n\
         Every function, variable and constant that a script can use, in Pine v4, v5 and v6 unless marked.\n\
+        Versions 1 to 3 have those of v4, some under [older names](language.md#versions-1-to-3).\n\
         `pineforge coverage NAME` shows the signatures of one, and `pineforge coverage --markdown` writes this\n\
         page from the table that the compiler itself reads."
         .to_owned();

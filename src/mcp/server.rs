@@ -20,7 +20,7 @@ use super::tool::{Hints, Object, Reply, Tool, internal};
 use crate::error::{Error, Result};
 use crate::exchange::Watcher;
 
-const INSTRUCTIONS: &str = "Backtests TradingView Pine Script (v4 to v6) on this machine. Check a script with \
+const INSTRUCTIONS: &str = "Backtests TradingView Pine Script (v1 to v6) on this machine. Check a script with \
     pine_check, list its inputs with pine_inspect, then run backtest_pine with compact: true. Read `warnings` \
     before trusting any figure. Paths start at the server's working directory. Where a message names a \
     command-line option, use the argument like it: --feed is `feeds`, --input is `inputs`, --set is \

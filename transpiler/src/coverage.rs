@@ -51,7 +51,7 @@ pub struct Parameter {
 /// Every built-in, topic by topic.
 pub fn entries() -> Vec<Entry> {
     let (mut entries, mut positions) = (Vec::new(), HashMap::new());
-    let v4_names: HashMap<_, _> = builtins::renamed().map(|(old, later)| (later, old)).collect();
+    let v4_names: HashMap<_, _> = builtins::renamed(4).map(|(old, later)| (later, old)).collect();
     for row in builtins::all() {
         let (name, kind, topic) = (row.name, kind(row), row.topic);
         let position = *positions.entry((name, kind)).or_insert_with(|| {

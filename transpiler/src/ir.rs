@@ -32,6 +32,7 @@ impl Program {
             ty: ty.clone(),
             persistence: Persistence::EachBar,
             global: false,
+            early: false,
         };
         self.variables.push(variable);
         VarId(self.variables.len() - 1)
@@ -58,6 +59,8 @@ pub struct Variable {
     pub persistence: Persistence,
     /// Declared at the top level, so it is written on every bar and functions can read it.
     pub global: bool,
+    /// Declared as na ahead of the script's own declaration, which is an assignment.
+    pub early: bool,
 }
 
 pub struct Function {

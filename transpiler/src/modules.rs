@@ -67,26 +67,16 @@ impl Loader<'_> {
     }
 
     fn version(&mut self, file: usize, directive: Option<(u32, ast::Span)>) -> u32 {
-        let problem = match directive {
-            Some((version @ 4..=6, _)) => return version,
-            Some((version, span)) => Problem::error(
-                "unsupported_version",
-                Location { file, span },
-                format!("Pine v{version} is not supported"),
-            )
-            .hint("versions 4, 5 and 6 are; TradingView's editor converts older scripts"),
-            None => {
-                let at = Location { file, span: ast::Span::default() };
-                Problem::error(
-                    "unsupported_version",
-                    at,
-                    "there is no `//@version=` line, which means Pine v1",
-                )
-                .hint("add `//@version=6` (or 5, or 4) on a line of its own")
+        match directive {
+            None => 1,
+            Some((version @ 1..=6, _)) => version,
+            Some((version, span)) => {
+                let message = format!("Pine v{version} is not supported");
+                let problem = Problem::error("unsupported_version", Location { file, span }, message);
+                self.loaded.problems.push(problem.hint("versions 1 to 6 are"));
+                6
             }
-        };
-        self.loaded.problems.push(problem);
-        6
+        }
     }
 
     fn import(&mut self, import: &ast::Import, at: Location) -> Option<(String, usize)> {

@@ -117,7 +117,42 @@ while back < 3
     back += 1
 "#;
 
+    a_newer_script_without_its_version: r#"
+strategy("Lost its first line")
+var level = 0.0
+plot(ta.sma(close, 9), color = color.red)
+"#;
+
+    v2_looks_ahead: r#"
+//@version=2
+study("Tomorrow's news")
+plot(security(tickerid, "D", close))
+plot(security(tickerid, "D", close[1]))
+"#;
+
+    what_v2_cannot_read_early: r#"
+//@version=2
+study("Too soon")
+now = later + 1
+later = close
+"#;
+
+    a_request_for_a_later_variable: r#"
+//@version=2
+study("Too soon")
+plot(security(tickerid, "D", later[1]))
+later = close * 2
+"#;
+
+    v3_reads_nothing_early: r#"
+//@version=3
+study("Not v2")
+total = nz(total[1]) + 1
+plot((close > open) * 2)
+"#;
+
     a_missing_library_and_version: r#"
+//@version=7
 indicator("Imports")
 import someone/tools/2
 "#;

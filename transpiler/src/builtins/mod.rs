@@ -48,10 +48,11 @@ pub fn all() -> impl Iterator<Item = &'static Row> {
 
 /// The rows that `name` means in this version of Pine, internal ones included.
 pub fn named(name: &str, version: u32) -> impl Iterator<Item = &'static Row> + use<> {
-    let exact = BY_NAME.get(name);
-    let renamed = || later_name(name).filter(|_| version == 4).and_then(|later| BY_NAME.get(later));
-    let rows = exact.or_else(renamed).map_or(&[][..], Vec::as_slice);
-    rows.iter().copied().filter(move |row| row.exists_in(version))
+    let renamed =
+        |last| later_name(name, last).filter(|_| version <= last).and_then(|later| BY_NAME.get(later));
+    // A name of v3, such as `cross`, can be a variable beside v4's function.
+    let rows = [BY_NAME.get(name).or_else(|| renamed(4)), renamed(3)].into_iter().flatten().flatten();
+    rows.copied().filter(move |row| row.exists_in(version))
 }
 
 /// An internal row.
@@ -59,16 +60,22 @@ pub fn operation(name: &str) -> &'static Row {
     BY_NAME[name][0]
 }
 
-/// Each name of v4 that v5 moved into a namespace, with its later name.
-pub fn renamed() -> impl Iterator<Item = (&'static str, &'static str)> {
-    let lines = include_str!("table/renamed.txt").lines().filter(|line| !line.starts_with("//"));
+/// Each name that was last used in v3, or in v4, with its name in the next version.
+pub fn renamed(last_version: u32) -> impl Iterator<Item = (&'static str, &'static str)> {
+    let list = match last_version {
+        3 => include_str!("table/renamed_v3.txt"),
+        4 => include_str!("table/renamed_v4.txt"),
+        _ => "",
+    };
+    let lines = list.lines().filter(|line| !line.starts_with("//"));
     lines.flat_map(str::split_whitespace).filter_map(|entry| match entry.split_once('=') {
         Some(pair) => Some(pair),
         None => Some((entry.rsplit_once('.')?.1, entry)),
     })
 }
 
-pub fn later_name(v4_name: &str) -> Option<&'static str> {
-    static LATER: LazyLock<HashMap<&str, &str>> = LazyLock::new(|| renamed().collect());
-    LATER.get(v4_name).copied()
+pub fn later_name(name: &str, last_version: u32) -> Option<&'static str> {
+    static LATER: LazyLock<[HashMap<&str, &str>; 2]> =
+        LazyLock::new(|| [3, 4].map(|last| renamed(last).collect()));
+    LATER.get(last_version.checked_sub(3)? as usize)?.get(name).copied()
 }

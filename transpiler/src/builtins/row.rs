@@ -179,9 +179,10 @@ impl Row {
         self.name.starts_with('_') && !self.name.starts_with("__")
     }
 
+    /// Before v4 the rows are those of v4.
     pub fn exists_in(&self, version: u32) -> bool {
         let versions = self.flags & (Flags::V4 | Flags::V5 | Flags::V6);
-        versions.is_empty() || versions.bits() >> (version - 4) & 1 == 1
+        versions.is_empty() || versions.bits() >> version.saturating_sub(4) & 1 == 1
     }
 
     pub fn has_state(&self) -> bool {

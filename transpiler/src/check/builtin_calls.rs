@@ -13,7 +13,8 @@ use crate::types::{Qualifier, Type};
 
 impl Checker<'_> {
     pub(super) fn builtin_variable(&mut self, path: &str, at: Location) -> Option<Expr> {
-        let row = builtins::named(path, self.version()).find(|row| !row.is_function())?;
+        let row = builtins::named(path, self.version())
+            .find(|row| !row.is_function() && self.can_name(row, path))?;
         let value = self.builtin_call(row, Vec::new(), &Generics::default(), at);
         if !row.flags.contains(Flags::GLOBAL) || self.belongs_to_call(row) {
             return Some(value);

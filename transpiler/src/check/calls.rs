@@ -45,6 +45,9 @@ impl<'a> Checker<'a> {
             value: self.value(&argument.value),
         };
         let mut arguments: Vec<_> = arguments.iter().map(argument).collect();
+        if let [Callee::Builtin(row), ..] = functions[..] {
+            self.modernise_arguments(row, &mut arguments);
+        }
 
         let candidates = methods.into_iter().map(|callee| Candidate { callee, method: true });
         let candidates: Vec<_> = candidates
@@ -91,8 +94,7 @@ impl<'a> Checker<'a> {
                 }
             }
         }
-        let visible =
-            |row: &&Row| row.is_function() && (!row.is_internal() || self.scope.builtin_call.is_some());
+        let visible = |row: &&Row| row.is_function() && self.can_name(row, path);
         found.extend(builtins::named(path, self.version()).filter(visible).map(Callee::Builtin));
         found
     }

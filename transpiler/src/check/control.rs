@@ -105,10 +105,8 @@ impl<'a> Checker<'a> {
         for value in values {
             let ty = &value.ty;
             missing |= *ty == Type::Na || matches!(ty, Type::Tuple(items) if items.contains(&Type::Na));
-            let as_bool = [(&common, ty), (ty, &common)].iter().any(|(a, b)| a.is_bool() && b.is_number());
-            common = match common.join(ty) {
+            common = match self.join(&common, ty) {
                 Some(joined) => joined,
-                None if as_bool && self.version() < 6 => Type::NaBool,
                 None => {
                     let problem =
                         Problem::error("type_mismatch", value.at, "the branches give different types");

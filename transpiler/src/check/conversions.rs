@@ -29,12 +29,28 @@ impl<'a> Checker<'a> {
         }
     }
 
+    /// Whether a bool can stand for 1 or 0, as it can before v3.
+    pub(super) fn counts_bools(&self) -> bool {
+        self.version() < 3
+    }
+
+    /// The one type that holds values of both in this version.
+    pub(super) fn join(&self, a: &Type, b: &Type) -> Option<Type> {
+        let mixed = [(a, b), (b, a)].into_iter().find(|(a, b)| a.is_bool() && b.is_number());
+        match mixed {
+            Some((_, number)) if self.counts_bools() => Some(number.clone()),
+            Some(_) if self.version() < 6 => Some(Type::NaBool),
+            _ => a.join(b),
+        }
+    }
+
     pub(super) fn conversion(&self, from: &Type, to: &Type) -> Option<Conversion> {
         Some(match (from, to) {
             _ if from == to || from.is_bool() && to.is_bool() => Conversion::Exact,
             (Type::Error, _) | (_, Type::Error) => Conversion::Exact,
             (Type::Na, _) | (Type::Int, Type::Float) => Conversion::Widening,
             _ if from.is_number() && to.is_bool() && self.version() < 6 => Conversion::Lossy,
+            _ if from.is_bool() && to.is_number() && self.counts_bools() => Conversion::Lossy,
             (Type::Array(from), Type::Array(to)) | (Type::Matrix(from), Type::Matrix(to)) => {
                 match (&**from, &**to) {
                     (Type::Int, Type::Float) => Conversion::Widening,
@@ -106,6 +122,11 @@ impl<'a> Checker<'a> {
                 None if *to == Type::Bool => operation("_truthy", value),
                 None => operation("_truthy_or_na", value),
             },
+            (from, _) if from.is_bool() => {
+                let truth = self.convert(value, &Type::Bool);
+                let number = |truth| Expr::constant(Constant::Number(f64::from(truth)), to.clone(), at);
+                truth.truth().map_or_else(|| Expr::choice(truth, number(true), number(false)), number)
+            }
             _ => Expr { ty: to.clone(), ..value },
         };
         converted.at_least(qualifier)

@@ -22,6 +22,8 @@ pub(super) struct Names<'a> {
     pub functions: HashMap<&'a str, Vec<usize>>,
     pub types: HashMap<&'a str, Type>,
     pub reassigned: HashSet<Span>,
+    /// [`Survey::read_early`], in the versions that allow it.
+    pub read_early: HashMap<Span, Span>,
 }
 
 pub(super) struct Definition<'a> {
@@ -92,6 +94,9 @@ impl<'a> Checker<'a> {
             self.names[module].unchecked.extend(declared.iter().map(|name| (name.text.as_str(), statement)));
         }
         self.names[module].reassigned = survey.reassigned;
+        if self.version() < 3 {
+            self.names[module].read_early = survey.read_early;
+        }
     }
 
     /// Names come first, since a field may be of its own type or of a later one.

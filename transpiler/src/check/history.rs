@@ -11,7 +11,7 @@ use crate::types::{Qualifier, Type};
 
 impl<'a> Checker<'a> {
     pub(super) fn history(&mut self, series: &'a ast::Expr, offset: &'a ast::Expr, at: Location) -> Expr {
-        let value = self.value(series);
+        let value = self.read_early(series.span).unwrap_or_else(|| self.value(series));
         let value = self.single(value);
         let offset = self.number(offset, "the offset in `[]`");
         match offset.number() {

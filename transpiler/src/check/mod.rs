@@ -10,6 +10,7 @@ mod fold;
 mod functions;
 mod history;
 mod inputs;
+mod legacy;
 mod loops;
 mod names;
 mod objects;
@@ -19,6 +20,7 @@ mod requests;
 mod scope;
 mod statements;
 mod survey;
+mod untyped;
 
 use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
@@ -32,11 +34,15 @@ use crate::sources::{Location, Problem, Sources};
 use crate::types::Type;
 use definitions::{Definition, Names, ObjectType};
 use scope::{Facts, Scope};
+use untyped::Inferred;
 
 /// How deeply expressions, blocks and the functions that they call may nest, all told.
 const MAX_DEPTH: usize = 2_000;
 /// How many expressions a script may come to once its functions are specialised.
 const MAX_EXPRESSIONS: usize = 2_000_000;
+/// How often a script is checked in search of the types of its variables. One that is still
+/// unknown after that does not fit its value, which is reported.
+const MAX_ROUNDS: usize = 20;
 
 pub struct Outcome {
     pub program: Program,
@@ -45,10 +51,20 @@ pub struct Outcome {
 }
 
 pub fn check(loaded: &Loaded) -> Outcome {
-    let mut checker = Checker::new(loaded);
-    loaded.order.iter().for_each(|&module| checker.define(module));
-    checker.script();
-    Outcome { program: checker.program, interface: checker.interface, problems: checker.problems }
+    let (mut inferred, mut rounds) = (Inferred::new(), 1);
+    loop {
+        let mut checker = Checker::new(loaded, inferred.clone());
+        loaded.order.iter().for_each(|&module| checker.define(module));
+        checker.script();
+        if checker.inferred == inferred || rounds == MAX_ROUNDS {
+            return Outcome {
+                program: checker.program,
+                interface: checker.interface,
+                problems: checker.problems,
+            };
+        }
+        (inferred, rounds) = (checker.inferred, rounds + 1);
+    }
 }
 
 struct Checker<'a> {
@@ -73,6 +89,9 @@ struct Checker<'a> {
     chart_series: HashMap<&'static str, VarId>,
     /// What is known about each of the program's variables.
     facts: Vec<Facts>,
+    inferred: Inferred,
+    /// The variables that were declared early, by where the script declares them.
+    early: HashMap<Location, VarId>,
     scope: Scope<'a>,
     declaration: declaration::Declared,
     depth: usize,
@@ -92,7 +111,7 @@ enum Want {
 }
 
 impl<'a> Checker<'a> {
-    fn new(loaded: &'a Loaded) -> Self {
+    fn new(loaded: &'a Loaded, inferred: Inferred) -> Self {
         let interface = Interface {
             kind: ScriptKind::Indicator,
             version: loaded.modules[0].version,
@@ -115,6 +134,8 @@ impl<'a> Checker<'a> {
             called: HashSet::new(),
             chart_series: HashMap::new(),
             facts: Vec::new(),
+            inferred,
+            early: HashMap::new(),
             scope: Scope::top_level(0, 0),
             declaration: declaration::Declared::default(),
             depth: 0,
@@ -129,6 +150,8 @@ impl<'a> Checker<'a> {
 
     fn script(&mut self) {
         self.find_declaration();
+        self.scope = Scope::top_level(0, 0);
+        self.program.main = self.declare_early(&self.modules[0].statements);
         for statement in &self.modules[0].statements {
             self.scope = Scope::top_level(0, statement.span.start);
             let checked = self.statement(statement, Want::Nothing);

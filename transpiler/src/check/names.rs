@@ -2,8 +2,8 @@
 
 use pineforge_syntax::ast::{self, ExprKind};
 
-use super::Checker;
 use super::scope::Binding;
+use super::{Checker, legacy};
 use crate::builtins;
 use crate::interface::Constant;
 use crate::ir::Expr;
@@ -112,8 +112,9 @@ impl<'a> Checker<'a> {
         let is_function =
             names.functions.contains_key(path) || builtins::named(path, version).any(|row| row.is_function());
         let exists_in = |other| builtins::named(path, other).any(|row| row.is_function() == called);
-        Some(match builtins::later_name(path) {
+        Some(match builtins::later_name(path, 4) {
             Some(later) if version > 4 && exists_in(4) => format!("since v5 it is called `{later}`"),
+            _ if version == 1 && (4..=6).any(exists_in) => legacy::NO_VERSION_HINT.to_owned(),
             _ if called && path == "study" => "since v5 it is called `indicator`".to_owned(),
             _ if called && names.functions.contains_key(path) => {
                 "a function must be defined above its calls, and cannot call itself".to_owned()
@@ -130,7 +131,7 @@ impl<'a> Checker<'a> {
     fn known_names(&self, called: bool) -> Vec<String> {
         let version = self.version();
         let rows = builtins::all().filter(|row| row.exists_in(version) && row.is_function() == called);
-        let older = builtins::renamed().map(|(old, _)| old).filter(|_| version == 4);
+        let older = (version.max(3)..=4).flat_map(builtins::renamed).map(|(old, _)| old);
         let mut known: Vec<_> = rows.map(|row| row.name).chain(older).map(String::from).collect();
         if called {
             known.extend(self.names[self.scope.module].functions.keys().map(|name| name.to_string()));

@@ -75,6 +75,7 @@ impl<'a> Checker<'a> {
     }
 
     pub(super) fn arithmetic(&mut self, operator: BinaryOp, left: Expr, right: Expr, at: Location) -> Expr {
+        let (left, right) = (self.counted(left), self.counted(right));
         let ty = match left.ty.join(&right.ty) {
             Some(Type::Error) => return Expr::na(&Type::Error, at),
             Some(Type::Na) => Type::Float,
@@ -95,10 +96,8 @@ impl<'a> Checker<'a> {
         let equality = matches!(operator, BinaryOp::Equal | BinaryOp::NotEqual);
         let identity = if operator == BinaryOp::Equal { "_same" } else { "_different" };
         let three_valued = self.version() < 6;
-        let mixed =
-            [(&left, &right), (&right, &left)].iter().any(|(a, b)| a.ty.is_bool() && b.ty.is_number());
-        let joined = if mixed && three_valued { Some(Type::NaBool) } else { left.ty.join(&right.ty) };
-        let (ty, name, or_na) = match joined {
+        let (left, right) = if equality { (left, right) } else { (self.counted(left), self.counted(right)) };
+        let (ty, name, or_na) = match self.join(&left.ty, &right.ty) {
             Some(Type::Error) => return Expr::na(&Type::Error, at),
             Some(Type::Int | Type::Float | Type::Na) => (Type::Float, spelling(operator).1, three_valued),
             Some(ty @ Type::Enum(_)) if equality => (ty, spelling(operator).1, false),

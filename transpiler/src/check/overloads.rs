@@ -188,7 +188,7 @@ impl<'a> Checker<'a> {
         };
         let renamed = || {
             older()
-                .filter(|&index| signature.builtin && self.version() == 4 && index < signature.formals.len())
+                .filter(|&index| signature.builtin && self.version() <= 4 && index < signature.formals.len())
         };
         position(&name.text).or_else(renamed).ok_or_else(|| {
             let message = format!("`{}` has no argument called `{}`", signature.name, name.text);
@@ -218,6 +218,7 @@ impl<'a> Checker<'a> {
             (Pattern::List, Type::Tuple(_)) => Some(Conversion::Exact),
             (Pattern::Exact(to), _) => convert(to),
             (Pattern::List, _) | (_, Type::Void | Type::Tuple(_)) => None,
+            (Pattern::Number, Type::Bool | Type::NaBool) => self.conversion(ty, &Type::Int),
             (Pattern::Number, Type::Int | Type::Float | Type::Na) => {
                 generics.float |= *ty == Type::Float;
                 Some(Conversion::Exact)
@@ -225,7 +226,9 @@ impl<'a> Checker<'a> {
             (Pattern::Generic(name), _) => {
                 match generics.bound.iter_mut().find(|(bound, ..)| bound == name) {
                     Some((_, to, true)) => return convert(to),
-                    Some((_, to, false)) => *to = to.join(ty).or_else(|| convert(to).map(|_| to.clone()))?,
+                    Some((_, to, false)) => {
+                        *to = self.join(to, ty).or_else(|| convert(to).map(|_| to.clone()))?
+                    }
                     None => generics.bound.push((*name, ty.clone(), false)),
                 }
                 Some(Conversion::Generic)

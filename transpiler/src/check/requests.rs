@@ -43,6 +43,10 @@ impl Checker<'_> {
         for (name, ty) in &OPTIONS {
             query.extend(given.take(name).map(|value| (*name, self.convert(value, ty))));
         }
+        // Before v3 every request looks ahead.
+        if self.version() < 3 && query.iter().all(|(name, _)| *name != "lookahead") {
+            query.push(("lookahead", Expr::bool(true, at)));
+        }
         let intrabars = given.row.name == "request.security_lower_tf";
         let subject = given.take("expression").unwrap_or(Expr::na(&Type::Error, at));
         match self.requested_type(&subject.ty, intrabars) {

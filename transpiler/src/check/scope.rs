@@ -54,6 +54,8 @@ pub(super) struct Facts {
     /// The strongest qualifier of anything assigned so far.
     pub qualifier: Qualifier,
     pub reassigned: bool,
+    /// Where it is declared, if it takes its type from the values that it is given.
+    pub untyped: Option<Location>,
     /// How many guards and loops enclosed the declaration.
     pub guards: usize,
     pub loops: usize,
@@ -62,7 +64,7 @@ pub(super) struct Facts {
 impl<'a> Checker<'a> {
     pub(super) fn variable(&mut self, name: &str, ty: Type, qualifier: Qualifier) -> VarId {
         let (guards, loops) = (self.scope.guards.len(), self.scope.loops);
-        self.facts.push(Facts { qualifier, reassigned: false, guards, loops });
+        self.facts.push(Facts { qualifier, reassigned: false, untyped: None, guards, loops });
         self.program.temporary(name, &ty)
     }
 

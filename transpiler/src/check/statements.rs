@@ -2,6 +2,7 @@
 
 use pineforge_syntax::ast::{self, BinaryOp, ExprKind, Persistence, StatementKind};
 
+use super::legacy::NO_VERSION_HINT;
 use super::scope::Binding;
 use super::{Checker, Want};
 use crate::builtins;
@@ -13,8 +14,8 @@ impl<'a> Checker<'a> {
     /// Statements in the current block. Their value is that of the last.
     pub(super) fn statements(&mut self, block: &'a [ast::Statement], want: Want) -> Expr {
         let Some((last, earlier)) = block.split_last() else { return Expr::nothing(Location::default()) };
-        let mut items: Vec<_> =
-            earlier.iter().map(|statement| self.statement(statement, Want::Nothing)).collect();
+        let mut items = self.declare_early(block);
+        items.extend(earlier.iter().map(|statement| self.statement(statement, Want::Nothing)));
         items.retain(|item| !item.is_nothing());
         let last = self.statement(last, want);
         Expr::after(items, last)
@@ -60,7 +61,20 @@ impl<'a> Checker<'a> {
         if name.text == "_" {
             return value;
         }
-        let mut value = self.initial_value(declaration, value);
+        if self.version() == 1 && *persistence != Persistence::EachBar {
+            let problem = Problem::error("unsupported_version", at, "Pine v1 has no `var` or `varip`");
+            self.problems.push(problem.hint(NO_VERSION_HINT));
+        }
+        if let Some(&var) = self.early.get(&self.at(name.span)) {
+            return self.declare_late(name, var, value);
+        }
+        let untyped = self.is_untyped(declaration, &value);
+        let mut value = if untyped {
+            let ty = self.join(&value.ty, &self.inferred_type(name)).unwrap_or(value.ty.clone());
+            self.convert(value, &ty)
+        } else {
+            self.initial_value(declaration, value)
+        };
 
         let top_level = self.scope.blocks.is_empty() && *persistence == Persistence::EachBar;
         let aliases = match &value.kind {
@@ -78,6 +92,7 @@ impl<'a> Checker<'a> {
         }
         let var = self.named_variable(name, value.ty.clone(), value.qualifier);
         self.program.variables[var.0].persistence = *persistence;
+        self.facts[var.0].untyped = untyped.then(|| self.at(name.span));
         let value = self.stored_in(var, value);
         Expr::after(vec![Expr::declare(var, value)], self.read(var, at))
     }
@@ -108,7 +123,8 @@ impl<'a> Checker<'a> {
     }
 
     /// Converts a value for a variable, and lets a `varip` one keep its collection on a rollback.
-    fn stored_in(&mut self, var: VarId, value: Expr) -> Expr {
+    pub(super) fn stored_in(&mut self, var: VarId, value: Expr) -> Expr {
+        self.infer(var, &value.ty);
         let variable = &self.program.variables[var.0];
         let (name, ty, varip) =
             (variable.name.clone(), variable.ty.clone(), variable.persistence == Persistence::Varip);

@@ -8,14 +8,24 @@ use pineforge_syntax::ast::{self, ExprKind, Span, StatementKind};
 pub(super) struct Survey<'a> {
     /// The declared names that something assigns to later.
     pub reassigned: HashSet<Span>,
+    /// Each name whose past is read above or inside the declaration of that name in a block around
+    /// it, with the name in that declaration. Only v1 and v2 mean that variable.
+    pub read_early: HashMap<Span, Span>,
     /// The callee of every call in the statement surveyed last.
     pub callees: Vec<&'a ast::Expr>,
-    blocks: Vec<HashMap<&'a str, Span>>,
+    blocks: Vec<Block<'a>>,
+}
+
+#[derive(Default)]
+struct Block<'a> {
+    declared: HashMap<&'a str, Span>,
+    /// Where the past of a name is read that this block has not declared so far.
+    undeclared: HashMap<&'a str, Vec<Span>>,
 }
 
 impl<'a> Survey<'a> {
     pub fn top_level(&mut self, statement: &'a ast::Statement) {
-        self.blocks.resize_with(1, HashMap::new);
+        self.blocks.resize_with(1, Block::default);
         self.callees.clear();
         self.statement(statement);
     }
@@ -36,7 +46,7 @@ impl<'a> Survey<'a> {
                 self.expr(value);
                 if let ExprKind::Name(name) = &target.kind {
                     self.reassigned
-                        .extend(self.blocks.iter().rev().find_map(|block| block.get(name.as_str())));
+                        .extend(self.blocks.iter().rev().find_map(|block| block.declared.get(name.as_str())));
                 }
             }
             StatementKind::Once { condition, body } => {
@@ -61,12 +71,15 @@ impl<'a> Survey<'a> {
 
     fn declare(&mut self, name: &'a ast::Name) {
         if let Some(block) = self.blocks.last_mut() {
-            block.insert(&name.text, name.span);
+            block.declared.insert(&name.text, name.span);
+            for read in block.undeclared.remove(name.text.as_str()).unwrap_or_default() {
+                self.read_early.entry(read).or_insert(name.span);
+            }
         }
     }
 
     fn block(&mut self, given: impl IntoIterator<Item = &'a ast::Name>, body: &'a ast::Block) {
-        self.blocks.push(HashMap::new());
+        self.blocks.push(Block::default());
         given.into_iter().for_each(|name| self.declare(name));
         body.iter().for_each(|statement| self.statement(statement));
         self.blocks.pop();
@@ -94,7 +107,17 @@ impl<'a> Survey<'a> {
                 self.expr(callee);
                 arguments.iter().for_each(|argument| self.expr(&argument.value));
             }
-            ExprKind::History { series: left, offset: right } | ExprKind::Binary { left, right, .. } => {
+            ExprKind::History { series, offset } => {
+                if let ExprKind::Name(name) = &series.kind {
+                    let blocks = self.blocks.iter_mut().rev();
+                    for block in blocks.take_while(|block| !block.declared.contains_key(name.as_str())) {
+                        block.undeclared.entry(name).or_default().push(series.span);
+                    }
+                }
+                self.expr(series);
+                self.expr(offset);
+            }
+            ExprKind::Binary { left, right, .. } => {
                 self.expr(left);
                 self.expr(right);
             }

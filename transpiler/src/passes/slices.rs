@@ -116,15 +116,24 @@ impl Cutter<'_> {
     /// What the slice does that cannot be done over other bars.
     fn obstacle(&self, slice: &[Expr]) -> Option<String> {
         let (mut declared, mut effects, mut reads) = (HashSet::<VarId>::new(), Effects::empty(), Vec::new());
+        let is_early = |var: &VarId| self.program.variables[var.0].early;
         for statement in slice {
-            statement.walk(&mut |part| declared.extend(part.declares()));
+            statement.walk(&mut |part| match &part.kind {
+                Kind::Assign { var, .. } => declared.extend(Some(var).filter(|var| is_early(var))),
+                _ => declared.extend(part.declares().iter().filter(|var| !is_early(var))),
+            });
             let summary = self.analysis.summary(statement);
             effects |= summary.effects;
             reads.extend(summary.reads);
         }
         if let Some(var) = reads.into_iter().find(|var| !declared.contains(var) || self.carried.contains(var))
         {
-            return Some(format!("depend on the loop variable `{}`", self.program.variables[var.0].name));
+            let name = &self.program.variables[var.0].name;
+            return Some(if is_early(&var) {
+                format!("depend on `{name}`, which gets its value after the request")
+            } else {
+                format!("depend on the loop variable `{name}`")
+            });
         }
         let forbidden = [
             (Effects::ORDERS, "place orders"),

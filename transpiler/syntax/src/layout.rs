@@ -4,12 +4,13 @@
 //! follows its `Dedent` directly, since it continues the same statement. All three are empty and sit
 //! at the end of the line before, so that no node's span takes in a line break.
 
-use crate::token::{Kind, Token};
+use crate::token::{Kind, Lexed, Token};
 
 /// The columns of one level, and of a tab.
 const LEVEL: usize = 4;
 
-pub fn arrange(source: &str, mut tokens: Vec<Token>) -> Vec<Token> {
+pub fn arrange(source: &str, Lexed { mut tokens, version }: Lexed) -> Vec<Token> {
+    let is_v1 = version.is_none_or(|(number, _)| number == 1);
     flag_unclosed_brackets(&mut tokens);
     let mut layout = Layout { tokens: Vec::with_capacity(tokens.len()), blocks: Vec::new() };
     let mut brackets = 0;
@@ -19,7 +20,10 @@ pub fn arrange(source: &str, mut tokens: Vec<Token>) -> Vec<Token> {
             line_start = Some(token.span.end as usize);
             continue;
         }
-        if let Some(start) = line_start.take().filter(|_| brackets == 0) {
+        if let Some(start) = line_start.take()
+            && brackets == 0
+            && !(is_v1 && layout.runs_on_into(token.kind))
+        {
             layout.start_line(width(&source[start..token.span.start as usize]), token.kind);
         }
         brackets = (brackets + token.kind.bracket_change()).max(0);
@@ -70,6 +74,13 @@ struct Layout {
 }
 
 impl Layout {
+    /// Whether the last line is unfinished, or no statement can start with `first`. In v1 that
+    /// makes a wrapped line, whatever its indent.
+    fn runs_on_into(&self, first: Kind) -> bool {
+        let needs_more = |kind: Kind| kind.is_infix() || matches!(kind, Kind::Plus | Kind::Minus | Kind::Not);
+        first.is_infix() || self.tokens.last().is_some_and(|last| needs_more(last.kind))
+    }
+
     fn start_line(&mut self, indent: usize, first: Kind) {
         if first == Kind::Else {
             if !self.close_blocks_beyond(indent) {

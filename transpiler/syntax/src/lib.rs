@@ -44,7 +44,8 @@ pub fn parse(source: &str) -> Result<Script, Vec<SyntaxError>> {
         return Err(vec![SyntaxError::new(Span::default(), message)]);
     }
     let lexed = token::lex(source);
-    let tokens = contextual::mark(source, &layout::arrange(source, lexed.tokens));
+    let version = lexed.version;
+    let tokens = contextual::mark(source, &layout::arrange(source, lexed));
 
     let parser = grammar::TopLevelParser::new();
     let mut builder = Builder::new(source);
@@ -60,7 +61,7 @@ pub fn parse(source: &str) -> Result<Script, Vec<SyntaxError>> {
             break;
         }
     }
-    if errors.is_empty() { Ok(Script { version: lexed.version, statements }) } else { Err(errors) }
+    if errors.is_empty() { Ok(Script { version, statements }) } else { Err(errors) }
 }
 
 /// Each unindented line with the blocks under it. They parse apart, so that one error hides no other.

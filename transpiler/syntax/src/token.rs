@@ -168,6 +168,15 @@ impl Kind {
         matches!(self, Equal | ColonEqual | PlusEqual | MinusEqual | StarEqual | SlashEqual | PercentEqual)
     }
 
+    /// Whether this only ever stands between two operands.
+    pub fn is_infix(self) -> bool {
+        use Kind::*;
+        let is_comparison = matches!(self, Less | LessEqual | Greater | GreaterEqual | EqualEqual | NotEqual);
+        is_comparison
+            || self.is_assignment()
+            || matches!(self, And | Or | Question | Colon | Star | Slash | Percent)
+    }
+
     /// Whether this is a whole value.
     pub fn is_atom(self) -> bool {
         use Kind::*;

@@ -40,7 +40,7 @@ pub const TOPICS: [Topic; 20] = [
         ..topic(
             "engine_lifecycle",
             "Scripts and bars",
-            "Pine v4, v5 and v6 run over historical bars. No bar is ever live.",
+            "Pine v1 to v6 run over historical bars. No bar is ever live.",
         )
     },
     topic(

@@ -20,9 +20,9 @@ fn errors(source: &str) -> String {
 #[test]
 fn indentation() {
     let sources = [
-        "a = b +\n    c",
+        "//@version=2\na = b +\n    c",
         "a = b\n    + c",
-        "a = b\nand c",
+        "//@version=2\na = b\nand c",
         "if a\n  b := 1",
         "if a\n    b := 1\n     c := 2",
         "if a\nb := 1",

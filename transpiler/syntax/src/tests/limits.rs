@@ -59,5 +59,5 @@ fn the_size_limit_is_exact() {
 
 #[test]
 fn errors_are_capped() {
-    assert_eq!(parse(&"?\n".repeat(1_000)).unwrap_err().len(), MAX_ERRORS);
+    assert_eq!(parse(&")\n".repeat(1_000)).unwrap_err().len(), MAX_ERRORS);
 }

@@ -9,7 +9,7 @@ fn tokens(source: &str) -> String {
         Kind::Name | Kind::Int => token.text(source).into(),
         kind => format!("{kind:?}"),
     };
-    let tokens = contextual::mark(source, &layout::arrange(source, token::lex(source).tokens));
+    let tokens = contextual::mark(source, &layout::arrange(source, token::lex(source)));
     tokens.iter().map(show).collect::<Vec<_>>().join(" ")
 }
 
