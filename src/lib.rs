@@ -13,6 +13,7 @@ mod digest;
 mod error;
 mod exchange;
 mod files;
+mod findings;
 mod html;
 mod instrument;
 mod market;
@@ -22,5 +23,6 @@ mod report;
 mod research;
 mod serve;
 mod sweep;
+mod task;
 
 pub use cli::main;

@@ -53,6 +53,8 @@ pub struct Context {
     pub(crate) watch: Watch,
     /// Present in a sweep.
     pub(crate) sharing: Option<Box<Sharing>>,
+    /// The account's broker, while a script that will take it over warms up with another.
+    pub(crate) waiting_broker: Option<Box<Broker>>,
 }
 
 impl Context {
@@ -112,17 +114,37 @@ impl Context {
     /// Garbage may be collected meanwhile, but only among what the slice makes in this call, and
     /// not what `slice` or `self.requests` holds.
     pub fn run_slice(&mut self, slice: &mut dyn Script, frame: &mut Frame, bars: Range<usize>) {
+        self.on_other_bars(frame, bars.end, |cx| {
+            let mut index = bars.start;
+            while index < bars.end {
+                cx.frame.move_to(index);
+                slice.run(cx);
+                cx.do_chores(slice);
+                index = cx.frame.index + 1;
+            }
+        });
+    }
+
+    /// Runs a copy of `slice` on the bar of `frame` at `index`, showing it only `so_far`. Nothing
+    /// of the run is kept but the values that it gives.
+    pub fn preview_slice(&mut self, slice: &dyn Script, frame: &mut Frame, index: usize, so_far: Bar) {
+        (frame.index, frame.bar, frame.is_forming) = (index, so_far, true);
+        self.on_other_bars(frame, index + 1, |cx| {
+            let outer = cx.heap.begin_preview();
+            slice.snapshot().run(cx);
+            cx.requests.detach_given(&mut cx.heap);
+            cx.heap.end_preview(outer);
+        });
+        frame.is_forming = false;
+    }
+
+    #[inline(always)]
+    fn on_other_bars(&mut self, frame: &mut Frame, pause: usize, work: impl FnOnce(&mut Self)) {
         let outer = (self.pause, self.waiting_bar, self.line, self.sharing.take());
         let outer_heap = self.heap.enter_nested();
-        (self.pause, self.waiting_bar) = (bars.end, Some(self.chart_bar()));
+        (self.pause, self.waiting_bar) = (pause, Some(self.chart_bar()));
         mem::swap(&mut self.frame, frame);
-        let mut index = bars.start;
-        while index < bars.end {
-            self.frame.move_to(index);
-            slice.run(self);
-            self.do_chores(slice);
-            index = self.frame.index + 1;
-        }
+        work(self);
         mem::swap(&mut self.frame, frame);
         self.heap.leave_nested(outer_heap);
         (self.pause, self.waiting_bar, self.line, self.sharing) = outer;
@@ -143,6 +165,7 @@ impl Context {
                 script.trace(tracer);
                 self.inputs.iter().for_each(|&input| tracer.mark(input));
                 self.broker.trace(tracer);
+                self.waiting_broker.iter().for_each(|broker| broker.trace(tracer));
                 self.drawings.trace(tracer);
                 self.requests.trace(tracer);
             });
@@ -199,6 +222,7 @@ impl Context {
             waiting_bar: None,
             watch: Watch::default(),
             sharing: None,
+            waiting_broker: None,
         }
     }
 }

@@ -1,17 +1,27 @@
 //! Runs a script on a market. The commands, the MCP server and the Python package all come here.
 //!
-//! A [`Script`] is checked, a [`Setup`] resolves the user's overrides against it, and a
-//! [`Session`] holds the compiled program with the market loaded, for any number of jobs.
+//! A front end turns its arguments into a [`RunSpec`]: a checked [`Script`] with its overrides and
+//! limits. An [`Evaluator`] holds the compiled program with a market loaded. It runs any number of
+//! jobs, and gives a [`Backtest`], which is one run with its account, its findings and its headline.
 
+mod compile;
+mod evaluator;
+mod headline;
 pub mod inputs;
 mod process;
+mod run;
 mod script;
 mod session;
 mod setup;
+mod spec;
 
+pub use evaluator::Evaluator;
+pub use headline::headline;
+pub use run::{Backtest, Wanted};
 pub use script::Script;
-pub use session::{Progress, Session, explain};
+pub use session::Session;
 pub use setup::{Overrides, Setup};
+pub use spec::{Magnifier, RunOptions, RunSpec};
 
 /// Starts the program and ends it, to show that this machine can run it.
 pub fn try_program(program: &crate::build::Program) -> crate::error::Result<()> {

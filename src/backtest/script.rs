@@ -7,10 +7,9 @@ use std::sync::OnceLock;
 
 use pineforge_runtime::engine::source;
 use pineforge_transpiler::diagnostic::{Diagnostic, Place, Severity};
-use pineforge_transpiler::interface::{Interface, ScriptKind};
+use pineforge_transpiler::interface::{InputRole, Interface, ScriptKind};
 use pineforge_transpiler::{Checked, Libraries, Source};
 
-use crate::build::{self, Program, Step};
 use crate::digest::sha256;
 use crate::error::{Error, ErrorKind, Result};
 use crate::files;
@@ -64,6 +63,20 @@ impl Script {
         self.checked.locate(line)
     }
 
+    /// Such as "line 4", or "lines 4, 9 of lib.pine", for lines that the compiled program reported.
+    pub fn name_lines(&self, lines: &[u32]) -> Option<String> {
+        let name = |Place { file, line, .. }| {
+            if file == self.source.name { line.to_string() } else { format!("{line} of {file}") }
+        };
+        let names: Vec<_> = lines.iter().filter_map(|&line| self.locate(line)).map(name).collect();
+        let noun = if names.len() == 1 { "line" } else { "lines" };
+        (!names.is_empty()).then(|| format!("{noun} {}", names.join(", ")))
+    }
+
+    pub fn input_roles(&self) -> Vec<InputRole> {
+        self.checked.input_roles()
+    }
+
     /// The `main.rs` of the script's crate. A library has none.
     pub fn rust(&self) -> Result<&str> {
         if self.interface().kind == ScriptKind::Library {
@@ -84,10 +97,6 @@ impl Script {
     pub fn engine(&self) -> Result<String> {
         let build = sha256([source::HASH, self.rust()?].concat());
         Ok(format!("{}+{}", env!("CARGO_PKG_VERSION"), &build[..16]))
-    }
-
-    pub fn compile(&self, on_step: &mut dyn FnMut(Step)) -> Result<Program> {
-        build::compile(self.rust()?, on_step)
     }
 }
 

@@ -1,6 +1,5 @@
 //! A live program with a market loaded, which runs any number of jobs.
 
-use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -13,34 +12,32 @@ use super::Script;
 use super::process::Process;
 use crate::build::Program;
 use crate::error::{Error, ErrorKind, Result};
-use crate::report::format::utc;
+use crate::report::format::Clock;
+use crate::task::Task;
 
 /// How often the caller is asked whether to go on while the program is silent.
 const POLL: Duration = Duration::from_millis(100);
 /// How long the program has to stop by itself, with a line and a bar, before it is killed.
 const GRACE: Duration = Duration::from_secs(2);
 
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Progress {
-    pub bars_done: usize,
-    /// 0 until the program has reported.
-    pub bars: usize,
-}
-
 pub struct Session {
     process: Process,
     next_id: u64,
+    /// Of the loaded market, for the times in errors.
+    timezone: String,
 }
 
 impl Session {
     pub fn start(program: &Program, market: Arc<Market>, threads: usize) -> Result<Self> {
-        let mut session = Self { process: Process::start(program, threads)?, next_id: 0 };
+        let mut session =
+            Self { process: Process::start(program, threads)?, next_id: 0, timezone: String::new() };
         session.load(market)?;
         Ok(session)
     }
 
     /// Sets the market of the jobs submitted from now on.
     pub fn load(&mut self, market: Arc<Market>) -> Result<()> {
+        self.timezone.clone_from(&market.chart.instrument.timezone);
         self.process.send(&Request::Load(market))
     }
 
@@ -52,33 +49,32 @@ impl Session {
         self.process.send(&Request::Run(jobs)).map(|()| first)
     }
 
+    pub fn is_alive(&mut self) -> bool {
+        self.process.is_alive()
+    }
+
     /// The next word on any submitted job, unless none comes within a moment.
     pub fn poll(&mut self) -> Result<Option<Reply>> {
         self.process.receive(POLL)
     }
 
-    /// Runs one job. `on_progress` is called about ten times a second, and cancels it by breaking.
-    pub fn run(
-        &mut self,
-        script: &Script,
-        job: Job,
-        on_progress: &mut dyn FnMut(Progress) -> ControlFlow<()>,
-    ) -> Result<Outcome> {
+    pub fn run(&mut self, script: &Script, job: Job, task: &Task) -> Result<Outcome> {
+        task.check_wanted()?;
         let deadline = job.limits.time.and_then(|limit| Instant::now().checked_add(limit));
         let mut stopping = deadline.map(|at| (at, Cause::Deadline, "the run took too long"));
         let id = self.submit([Job { reports_progress: true, ..job }])?;
-        let (mut progress, mut cancelled) = (Progress::default(), false);
+        let mut cancelled = false;
         loop {
             match self.poll()? {
                 Some(Reply::Done { job, outcome }) if job == id => {
-                    return outcome.map(|outcome| *outcome).map_err(|failure| explain(script, failure));
+                    return outcome.map(|outcome| *outcome).map_err(|failure| self.explain(script, failure));
                 }
                 Some(Reply::Progress { job, bars_done, bars }) if job == id => {
-                    progress = Progress { bars_done, bars };
+                    task.count(bars_done as u64, bars as u64, "bars");
                 }
                 _ => {}
             }
-            if !cancelled && on_progress(progress).is_break() {
+            if !cancelled && task.is_cancelled() {
                 self.process.send(&Request::Cancel)?;
                 (cancelled, stopping) =
                     (true, Some((Instant::now(), Cause::Cancelled, "the run was cancelled")));
@@ -87,38 +83,42 @@ impl Session {
                 && since.elapsed() > GRACE
             {
                 self.process.kill();
-                return Err(explain(script, Failure { cause, message: message.into(), line: 0, bar: None }));
+                return Err(
+                    self.explain(script, Failure { cause, message: message.into(), line: 0, bar: None })
+                );
             }
         }
     }
-}
 
-/// A job's failure as an error that shows the Pine line and names the bar.
-pub fn explain(script: &Script, failure: Failure) -> Error {
-    let (code, hint) = match failure.cause {
-        Cause::Script => ("strategy_runtime_error", None),
-        Cause::MissingData => return Error::input("feed_missing", failure.message),
-        Cause::Loop => ("loop_limit", Some("if it does end, allow it more with --timeout")),
-        Cause::Deadline => ("timeout", None),
-        Cause::Cancelled => ("cancelled", None),
-        Cause::Bug => {
-            let hint = "this is a bug in pineforge, not in your script; please report it with the script";
-            ("harness_internal_error", Some(hint))
+    /// A job's failure as an error that shows the Pine line and names the bar.
+    pub fn explain(&self, script: &Script, failure: Failure) -> Error {
+        let (code, hint) = match failure.cause {
+            Cause::Script => ("strategy_runtime_error", None),
+            Cause::MissingData => return Error::input("feed_missing", failure.message),
+            Cause::Loop => ("loop_limit", Some("if it does end, allow it more with --timeout")),
+            Cause::Deadline => ("timeout", None),
+            Cause::Cancelled => ("cancelled", None),
+            Cause::Bug => {
+                let hint = "this is a bug in pineforge, not in your script; please report it with the script";
+                ("harness_internal_error", Some(hint))
+            }
+        };
+        let mut error =
+            Error { hint: hint.map(Into::into), ..Error::new(ErrorKind::Run, code, &failure.message) };
+        let bar = failure
+            .bar
+            .map(|(index, time)| format!("on bar {index} ({})", Clock::new(&self.timezone).zoned(time)));
+        if let Some((index, time)) = failure.bar {
+            error = error.arg("bar_index", index.to_string()).arg("time", time.to_string());
         }
-    };
-    let mut error =
-        Error { hint: hint.map(Into::into), ..Error::new(ErrorKind::Run, code, &failure.message) };
-    let bar = failure.bar.map(|(index, time)| format!("on bar {index} ({})", utc(time)));
-    if let Some((index, time)) = failure.bar {
-        error = error.arg("bar_index", index.to_string()).arg("time", time.to_string());
+        let place = (failure.line != 0).then(|| script.locate(failure.line)).flatten();
+        let line = place.as_ref().map(|place| format!("at line {}", place.line));
+        if let Some(place) = place {
+            error = error.arg("line", place.line.to_string());
+            let (severity, message, label) = (Severity::Error, failure.message, bar.clone());
+            error.diagnostics.push(Diagnostic { severity, code, message, label, hint: None, place });
+        }
+        let words: Vec<_> = [Some("the script stopped".into()), line, bar].into_iter().flatten().collect();
+        error.during(words.join(" "))
     }
-    let place = (failure.line != 0).then(|| script.locate(failure.line)).flatten();
-    let line = place.as_ref().map(|place| format!("at line {}", place.line));
-    if let Some(place) = place {
-        error = error.arg("line", place.line.to_string());
-        let (severity, message, label) = (Severity::Error, failure.message, bar.clone());
-        error.diagnostics.push(Diagnostic { severity, code, message, label, hint: None, place });
-    }
-    let words: Vec<_> = [Some("the script stopped".into()), line, bar].into_iter().flatten().collect();
-    error.during(words.join(" "))
 }

@@ -155,6 +155,8 @@ pub struct Results {
     /// Closed trades in closing order, then the open ones.
     pub trades: Vec<Trade>,
     pub warnings: Vec<String>,
+    /// The `headline`, `findings` and `account` of a script that ran here, or else null.
+    pub lead: serde_json::Value,
 }
 
 #[derive(Serialize)]

@@ -12,6 +12,7 @@ use crate::bars::cells::format_time;
 use crate::bars::write_csv;
 use crate::error::{Error, Result};
 use crate::files;
+use crate::findings::Findings;
 use crate::market::{Description, Loaded};
 
 #[derive(clap::Args)]
@@ -32,12 +33,14 @@ pub struct Args {
 struct Report<'a> {
     #[serde(flatten)]
     description: &'a Description,
-    warnings: &'a [String],
+    #[serde(flatten)]
+    findings: &'a Findings,
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let Loaded { market, description, warnings } = args.market.load(&args.bars)?;
-    warnings.iter().for_each(|warning| terminal::warn(warning));
+    args.out.iter().try_for_each(|path| terminal::TASK.writes(path))?;
+    let Loaded { market, description, findings } = args.market.load(&args.bars)?;
+    terminal::show_findings(&findings);
     let bars = &market.chart.bars;
     match args.out {
         Some(path) if path.as_os_str() == "-" => return print(|out| write_csv(bars, out)),
@@ -45,7 +48,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         None => {}
     }
     if args.json {
-        terminal::print_json(&Report { description: &description, warnings: &warnings })?;
+        terminal::print_json(&Report { description: &description, findings: &findings })?;
         return Ok(ExitCode::SUCCESS);
     }
     print(|out| describe(&description, out))

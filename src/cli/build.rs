@@ -13,7 +13,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let program = terminal::compile(&args.script.load()?)?;
+    let program = args.script.load()?.compile(&terminal::TASK)?;
     terminal::print(&program.path.display().to_string())?;
     Ok(ExitCode::SUCCESS)
 }

@@ -14,9 +14,9 @@ pub struct Args {}
 pub fn run(_args: Args) -> Result<ExitCode> {
     // A container's first process gets only the signals that it handles.
     ctrlc::set_handler(|| process::exit(INTERRUPTED)).ok();
-    match container::run(terminal::compile) {
+    match container::run(&terminal::TASK) {
         Ok(Output::Rust(rust)) => terminal::print(&rust)?,
-        Ok(Output::Report(report)) => terminal::print_json(&report)?,
+        Ok(Output::Backtest(finished)) => terminal::print_json(&finished.report())?,
         Err(error) => {
             if error.kind == ErrorKind::Run {
                 terminal::print_json(&container::failure(&error))?;

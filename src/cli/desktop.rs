@@ -40,7 +40,9 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let Action::Pull { folder, connection, max_bars, force, json } = args.action;
     let request = Request { folder: &folder, most_bars: max_bars as usize, replace: force };
     let pulled = desktop::pull(&Desktop::new(connection.desktop_port), &Call::of_command()?, &request)?;
-    terminal::print_result(&pulled, json, describe, &pulled.warnings).map(|()| ExitCode::SUCCESS)
+    terminal::print_result(&pulled, json, describe)?;
+    pulled.warnings.iter().filter(|_| !json).for_each(|warning| terminal::warn(warning));
+    Ok(ExitCode::SUCCESS)
 }
 
 fn describe(pulled: &Pulled) -> String {

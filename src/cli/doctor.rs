@@ -1,8 +1,6 @@
 //! `pineforge doctor`.
 
-use std::ops::ControlFlow;
 use std::process::ExitCode;
-use std::sync::Arc;
 
 use anstyle::AnsiColor;
 use indicatif::DecimalBytes;
@@ -10,7 +8,7 @@ use pineforge_transpiler::Source;
 use serde_json::{Value, json};
 
 use super::terminal;
-use crate::backtest::{Script, Session, Setup};
+use crate::backtest::{Evaluator, Overrides, RunOptions, RunSpec, Script};
 use crate::build::{Cache, Toolchain};
 use crate::error::{Error, ErrorKind, Result};
 use crate::market::{self, BarSource, MarketRequest};
@@ -87,13 +85,12 @@ fn toolchain() -> Result<String> {
 fn backtest() -> Result<String> {
     let script = Script::check(Source { name: "doctor.pine".into(), text: TRIAL_SCRIPT.into() }, None)?;
     let bars = BarSource::Bytes("doctor.csv".into(), TRIAL_BARS.into());
-    let data = market::load(&MarketRequest { bars, ..MarketRequest::default() }, &())?;
-    let program = terminal::compile(&script)?;
-    let job = Setup::declared(script.interface())?.job();
-    let outcome = Session::start(&program, Arc::new(data.market), 1)
-        .and_then(|mut session| session.run(&script, job, &mut |_| ControlFlow::Continue(())));
+    let data = market::load(&MarketRequest { bars, ..MarketRequest::default() }, &terminal::TASK)?;
+    let spec = RunSpec::new(script, Overrides::default(), RunOptions::default())?;
+    let mut evaluator = Evaluator::compile(&spec.script, data, Some(1), &terminal::TASK)?;
+    let outcome = evaluator.run_one(spec.job, &terminal::TASK);
     // Left in the cache, it would hide a toolchain that breaks before the next visit.
-    std::fs::remove_file(&program.path).ok();
+    std::fs::remove_file(&evaluator.program.path).ok();
 
     let profit = outcome?.results.score.summary.net_pnl;
     if profit != TRIAL_PROFIT {

@@ -1,11 +1,9 @@
 //! `pineforge fetch`.
 
-use std::cell::OnceCell;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use pineforge_runtime::market::Timeframe;
 use serde_json::json;
 
@@ -13,7 +11,7 @@ use super::market_args::{instant, timeframe};
 use super::terminal;
 use crate::bars::cells::format_time;
 use crate::error::Result;
-use crate::exchange::{self, FetchRequest, Listing, Watcher, interval_name};
+use crate::exchange::{self, FetchRequest, Listing, interval_name};
 use crate::instrument::sidecar;
 
 #[derive(clap::Args)]
@@ -50,7 +48,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let path = args.out.unwrap_or_else(|| listing.file_name(timeframe).into());
     let request =
         FetchRequest { listing, timeframe, from, to, limit: args.limit.map(usize::from), path, replace };
-    let fetched = exchange::fetch(&request, &DownloadBar::default())?;
+    let fetched = exchange::fetch(&request, &terminal::TASK)?;
     fetched.warnings.iter().for_each(|warning| terminal::warn(warning));
 
     let FetchRequest { listing, path, .. } = request;
@@ -85,20 +83,4 @@ pub fn run(args: Args) -> Result<ExitCode> {
         ))?;
     }
     Ok(ExitCode::SUCCESS)
-}
-
-/// A progress bar that appears with the first page.
-#[derive(Default)]
-pub struct DownloadBar(OnceCell<ProgressBar>);
-
-impl Watcher for DownloadBar {
-    fn progress(&self, done: f64, message: &str) {
-        let bar = self.0.get_or_init(|| {
-            let style = ProgressStyle::with_template("{bar:30} {wide_msg}");
-            let style = style.unwrap_or_else(|_| ProgressStyle::default_bar());
-            ProgressBar::new(1000).with_style(style).with_finish(ProgressFinish::AndClear)
-        });
-        bar.set_position((done * 1000.0) as u64);
-        bar.set_message(message.to_owned());
-    }
 }

@@ -5,8 +5,8 @@ use std::process::ExitCode;
 use super::market_args::MarketArgs;
 use super::report_args::ReportArgs;
 use super::script_args::{JobArgs, OverrideArgs, ScriptArgs};
-use super::terminal;
-use crate::backtest::Setup;
+use super::terminal::{self, TASK};
+use crate::backtest::{Evaluator, RunSpec};
 use crate::error::Result;
 use crate::html;
 use crate::research::{lookahead, text};
@@ -43,14 +43,13 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
+    args.report.reserve()?;
     let script = args.script.load()?;
-    let mut job = Setup::resolve(script.interface(), &args.overrides.split(&script)?)?.job();
-    args.job.apply(&mut job)?;
-    let (data, program) = (args.market.load(&args.bars)?, terminal::compile(&script)?);
-    let found = terminal::with_share_done(|listener| {
-        lookahead::test(&script, &program, &data, &job, args.cuts as usize, listener)
-    })?;
-    terminal::print_result(&found, args.json, text::lookahead, &found.warnings)?;
+    let overrides = args.overrides.split(&script)?;
+    let spec = RunSpec::new(script, overrides, args.job.options()?)?;
+    let mut evaluator = Evaluator::compile(&spec.script, args.market.load(&args.bars)?, Some(1), &TASK)?;
+    let found = lookahead::test(&mut evaluator, &spec, args.cuts as usize, &TASK)?;
+    terminal::print_result(&found, args.json, text::lookahead)?;
     args.report.save(|| html::lookahead(&found))?;
     Ok(if found.passed { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }

@@ -7,6 +7,7 @@ use super::terminal;
 use crate::chart::analysis::{DEFAULT_WINDOW, Overview, Tape};
 use crate::chart::{ends_early, reply};
 use crate::error::Result;
+use crate::findings;
 use crate::instrument::Origin;
 use crate::mcp::invalid;
 
@@ -36,9 +37,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     }
     let tape = Tape::new(&instrument, chart.timeframe, &chart.bars, ends_early(&loaded))?;
     let mut overview = Overview::new(&tape, args.candle_count)?;
-    // Nothing is traded here.
-    let warnings = loaded.warnings.iter().filter(|warning| !warning.starts_with("the lot step")).cloned();
-    overview.warnings.splice(..0, warnings);
+    overview.warnings.splice(..0, findings::of_bars(&loaded).map(|finding| finding.message));
     if args.json {
         let mut json = serde_json::json!(overview);
         reply::tidy(&mut json);

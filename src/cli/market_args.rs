@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use pineforge_runtime::market::Timeframe;
 
-use super::fetch::DownloadBar;
+use super::terminal::TASK;
 use crate::bars::Dialect;
 use crate::bars::cells::{DateOrder, DecimalMark, WallClock};
 use crate::error::Result;
@@ -29,7 +29,7 @@ pub struct MarketArgs {
     to: Option<i64>,
     /// The chart's timeframe, such as 15m, 4h or 1D; finer bars are aggregated
     #[arg(long, value_name = "TF", value_parser = timeframe)]
-    timeframe: Option<Timeframe>,
+    pub timeframe: Option<Timeframe>,
     /// The bars that the script sees
     #[arg(long, value_name = "TYPE", ignore_case = true, value_parser = one_of(CHART_TYPES))]
     chart_type: Option<ChartType>,
@@ -39,6 +39,9 @@ pub struct MarketArgs {
     /// Daily closes of the symbol's currency in the account's
     #[arg(long, value_name = "FILE")]
     fx: Option<String>,
+    /// Bars to compare the account with [default: holding the symbol]
+    #[arg(long, value_name = "FILE")]
+    benchmark: Option<String>,
     /// The timeframe of the bars themselves, if their spacing misleads
     #[arg(long, value_name = "TF", value_parser = timeframe)]
     bars_timeframe: Option<Timeframe>,
@@ -74,7 +77,7 @@ const DECIMAL_MARKS: &[(&str, DecimalMark)] = &[("point", DecimalMark::Point), (
 impl MarketArgs {
     /// `bars` is a path, `-` or `EXCHANGE:SYMBOL`.
     pub fn request(&self, bars: &str) -> Result<MarketRequest> {
-        Ok(MarketRequest {
+        let request = MarketRequest {
             bars: BarSource::parse(bars)?,
             exchange: InstrumentSpec::default(),
             preset: self.preset,
@@ -86,22 +89,20 @@ impl MarketArgs {
             heikin_ashi: self.chart_type == Some(ChartType::HeikinAshi),
             feeds: self.feed.iter().map(|argument| feed(argument)).collect::<Result<_>>()?,
             fx: self.fx.as_deref().map(BarSource::parse).transpose()?,
+            benchmark: self.benchmark.as_deref().map(BarSource::parse).transpose()?,
             dialect: Dialect {
                 zone: self.bars_timezone.clone(),
                 date_order: self.date_order,
                 decimal: self.decimal,
             },
-        })
+        };
+        request.files().chain(self.syminfo.clone()).try_for_each(|path| TASK.reads(&path))?;
+        Ok(request)
     }
 
     pub fn load(&self, bars: &str) -> Result<Loaded> {
-        load(&self.request(bars)?)
+        market::load(&self.request(bars)?, &TASK)
     }
-}
-
-/// Loads with a progress bar for any download.
-pub fn load(request: &MarketRequest) -> Result<Loaded> {
-    market::load(request, &DownloadBar::default())
 }
 
 /// Symbols (`EURUSD=X`) and paths may both hold a `=`, so it splits where a file follows.

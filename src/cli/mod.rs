@@ -25,6 +25,7 @@ mod sweep;
 mod symbols;
 mod terminal;
 mod transpile;
+mod typed;
 mod walk_forward;
 
 use std::process::ExitCode;
@@ -130,6 +131,7 @@ fn completions(shell: clap_complete::Shell) -> Result<ExitCode> {
 }
 
 fn print_error(error: &Error) {
+    terminal::clear_progress();
     for diagnostic in &error.diagnostics {
         anstream::eprintln!("{}\n", diagnostic.render(true));
     }

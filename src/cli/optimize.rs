@@ -8,14 +8,16 @@ use clap::value_parser;
 use super::market_args::{MarketArgs, one_of};
 use super::report_args::ReportArgs;
 use super::script_args::{JobArgs, OverrideArgs, ScriptArgs};
-use super::terminal;
-use crate::backtest::Setup;
+use super::terminal::{self, TASK};
+use super::typed::Typed;
+use crate::backtest::{Evaluator, Overrides, RunSpec};
 use crate::error::Result;
-use crate::html;
-use crate::research::{JournalFile, Listener, Method, Ranges, Search, Study, optimize, text};
-use crate::sweep::Criteria;
+use crate::report::command;
+use crate::research::{JournalFile, Method, Search, Study, StudyRequest, optimize, text};
+use crate::{html, market};
 
-pub const VALUES: &str = "Every input with both minval and maxval, or with options, is searched over them. A value of \
+pub const VALUES: &str = "Every input with both minval and maxval, or with options, is searched over them, if it can change a \
+    trade other than by choosing the dates. A value of \
     --input or --set takes their place: a range (5..50, or 0.5..3:0.25), a list (SMA,EMA) or one fixed value.";
 
 #[derive(clap::Args)]
@@ -42,15 +44,24 @@ pub struct Args {
 
     #[command(flatten)]
     search: SearchArgs,
+
+    #[command(flatten)]
+    typed: Typed,
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    args.report.keep_apart_from(&args.journal)?;
+    args.report.reserve()?;
+    args.journal.iter().try_for_each(|path| TASK.writes(path))?;
     let journal = args.journal.map(|path| JournalFile { path, resume: args.resume });
-    let found = args.search.study(|study, ranges, search, listener| {
-        optimize(study, ranges, search, args.top.into(), journal.as_ref(), listener)
-    })?;
-    terminal::print_result(&found, args.json, text::optimization, &found.warnings)?;
+    let (study, mut evaluator, search) = args.search.prepare(journal.as_ref())?;
+    let mut found = optimize(&study, &mut evaluator, &search, args.top.into(), journal.as_ref(), &TASK)?;
+    let timeframe = args.search.market.timeframe.map(|timeframe| timeframe.to_string());
+    found.command = found.best.as_ref().map(|best| {
+        let words =
+            command::run(&args.typed.0, &args.search.bars, timeframe.as_deref(), &Overrides::default());
+        command::line(&[words, best.options.clone()].concat())
+    });
+    terminal::print_result(&found, args.json, text::optimization)?;
     args.report.save(|| html::optimization(&found))?;
     Ok(ExitCode::SUCCESS)
 }
@@ -70,9 +81,9 @@ pub struct SearchArgs {
     #[arg(long)]
     only_given: bool,
 
-    /// The metric or formula to rank by; end it in :asc or :desc to choose the order
-    #[arg(long, value_name = "METRIC", allow_hyphen_values = true, default_value = Criteria::USUAL_RANK)]
-    rank: String,
+    /// The metric or formula to rank by; end it in :asc or :desc to choose the order [default: account.return_pct]
+    #[arg(long, value_name = "METRIC", allow_hyphen_values = true)]
+    rank: Option<String>,
 
     /// A condition such as "num_trades >= 50" or "Fast < Slow"; repeatable
     #[arg(long = "where", value_name = "CONDITION", allow_hyphen_values = true)]
@@ -104,17 +115,15 @@ pub struct SearchArgs {
 }
 
 impl SearchArgs {
-    /// Checks the arguments, loads the bars, compiles the script and then does the `work`.
-    pub fn study<T>(&self, work: impl FnOnce(Study, &Ranges, &Search, Listener) -> Result<T>) -> Result<T> {
-        let script = &self.script.load()?;
-        let ranges = Ranges::new(script, &self.overrides.split(script)?, self.only_given)?;
-        let criteria = &Criteria::parse(&ranges.space, &self.rank, &self.conditions)?;
-        let mut base = Setup::declared(script.interface())?.job();
-        self.job.apply(&mut base)?;
-        let (data, program) = (&self.market.load(&self.bars)?, &terminal::compile(script)?);
-        let threads = self.threads.map(Into::into);
-        let study = Study { script, program, data, base: &base, space: &ranges.space, criteria, threads };
-        let search = Search { method: self.method, seed: self.seed, trials: self.trials as usize };
-        terminal::with_share_done(|listener| work(study, &ranges, &search, listener))
+    /// Checks the arguments, loads the bars and compiles the script.
+    pub fn prepare(&self, journal: Option<&JournalFile>) -> Result<(Study, Evaluator, Search)> {
+        let (script, bars) = (self.script.load()?, self.market.request(&self.bars)?);
+        let (given, rank) = (self.overrides.split(&script)?, self.rank.as_deref());
+        let request =
+            StudyRequest { given, only_given: self.only_given, rank, conditions: &self.conditions, journal };
+        let study = Study::new(RunSpec::new(script, Overrides::default(), self.job.options()?)?, &request)?;
+        let (data, threads) = (market::load(&bars, &TASK)?, self.threads.map(Into::into));
+        let evaluator = Evaluator::compile(&study.spec.script, data, threads, &TASK)?;
+        Ok((study, evaluator, Search { method: self.method, seed: self.seed, trials: self.trials as usize }))
     }
 }

@@ -3,13 +3,10 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use pineforge_runtime::engine::Job;
-
-use super::fetch::DownloadBar;
 use super::market_args::MarketArgs;
 use super::report_args::ReportArgs;
 use super::script_args::{JobArgs, OverrideArgs, ScriptArgs};
-use super::terminal;
+use super::terminal::{self, TASK};
 use crate::error::Result;
 use crate::html;
 use crate::parity::{self, Export, Request};
@@ -55,6 +52,8 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
+    args.report.reserve()?;
+    args.properties.iter().chain([&args.export]).try_for_each(|path| TASK.reads(path))?;
     let market = args.market.request(&args.bars)?;
     let mut export = Export::load_as(&args.export, &market.dialect)?;
     if let Some(path) = &args.properties {
@@ -62,25 +61,24 @@ pub fn run(args: Args) -> Result<ExitCode> {
     }
     let script = args.script.load()?;
     let overrides = args.overrides.split(&script)?;
-    let mut job = Job::default();
-    args.job.apply(&mut job)?;
+    let options = args.job.options()?;
 
     let request = Request {
         script: &script,
-        program: &terminal::compile(&script)?,
+        program: &script.compile(&TASK)?,
         export: &export,
         market,
         overrides,
         chart_timezone: args.timezone,
-        job,
+        options,
         max_mismatches: args.max_mismatches,
     };
-    let result = parity::check(&request, &DownloadBar::default())?;
+    let result = parity::check(&request, &TASK)?;
     if args.json {
         terminal::print_json(&result)?;
     } else {
         terminal::print(&parity::render(&result))?;
-        result.warnings.iter().for_each(|warning| terminal::warn(warning));
+        terminal::show_findings(&result.findings);
     }
     args.report.save(|| html::parity(&script.interface().title, &result))?;
     Ok(if result.exact { ExitCode::SUCCESS } else { ExitCode::FAILURE })

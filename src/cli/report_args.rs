@@ -1,8 +1,9 @@
 //! The `--report` option, which several commands share.
 
-use std::path::{self, Path, PathBuf};
+use std::path::PathBuf;
 
-use crate::error::{Error, Result};
+use super::terminal::TASK;
+use crate::error::Result;
 use crate::html::{self, Page};
 
 #[derive(clap::Args)]
@@ -17,15 +18,9 @@ impl ReportArgs {
         self.report.is_some()
     }
 
-    /// Refuses a page that would replace another of the command's outputs.
-    pub fn keep_apart_from<'a>(&self, others: impl IntoIterator<Item = &'a PathBuf>) -> Result<()> {
-        let Some(page) = &self.report else { return Ok(()) };
-        let identity = |path: &Path| path.canonicalize().or_else(|_| path::absolute(path)).ok();
-        if others.into_iter().any(|other| identity(other) == identity(page)) {
-            let message = format!("{} is named twice, and would be overwritten", page.display());
-            return Err(Error::input("run_request_invalid", message).hint("choose another name for --report"));
-        }
-        Ok(())
+    /// Call it before any work, so that the page replaces none of the command's other files.
+    pub fn reserve(&self) -> Result<()> {
+        self.report.iter().try_for_each(|path| TASK.writes(path))
     }
 
     /// Call it after printing, so that a page that cannot be written does not cost the result.

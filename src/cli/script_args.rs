@@ -3,9 +3,10 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use pineforge_runtime::engine::{Job, Limits};
+use pineforge_runtime::engine::Limits;
 
-use crate::backtest::{Overrides, Script, inputs};
+use super::terminal::TASK;
+use crate::backtest::{Overrides, RunOptions, Script, inputs};
 use crate::error::{Error, Result};
 use crate::market::parse_instant;
 
@@ -21,7 +22,13 @@ pub struct ScriptArgs {
 
 impl ScriptArgs {
     pub fn load(&self) -> Result<Script> {
-        Script::load(&self.script, self.libraries.as_deref())
+        let script = Script::load(&self.script, self.libraries.as_deref())?;
+        script
+            .imports
+            .values()
+            .chain([&script.source])
+            .try_for_each(|source| TASK.reads(source.name.as_ref()))?;
+        Ok(script)
     }
 }
 
@@ -74,15 +81,17 @@ pub struct JobArgs {
 }
 
 impl JobArgs {
-    pub fn apply(&self, job: &mut Job) -> Result<()> {
+    pub fn options(&self) -> Result<RunOptions> {
         let instant = |option: &str, text: &Option<String>| {
             text.as_deref().map(parse_instant).transpose().map_err(|error| error.during(option))
         };
-        job.options.trade_from = instant("--trade-from", &self.trade_from)?;
-        job.now = instant("--timenow", &self.timenow)?;
         let memory_bytes = self.max_memory.saturating_mul(1 << 20);
-        job.limits = Limits { time: self.timeout, loops: self.timeout.is_none(), memory_bytes };
-        Ok(())
+        Ok(RunOptions {
+            trade_from: instant("--trade-from", &self.trade_from)?,
+            now: instant("--timenow", &self.timenow)?,
+            limits: Limits { time: self.timeout, loops: self.timeout.is_none(), memory_bytes },
+            ..RunOptions::default()
+        })
     }
 }
 

@@ -12,7 +12,7 @@ use crate::serve::{self, Options};
 pub fn run() -> ExitCode {
     let options = Options {
         market: |words| parse::<MarketArgs>(words)?.request("-"),
-        job: |words, job| parse::<JobArgs>(words)?.apply(job),
+        run: |words| parse::<JobArgs>(words)?.options(),
     };
     // It fails only when nobody is left to hear why.
     if serve::serve(options).is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE }

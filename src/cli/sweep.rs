@@ -1,36 +1,34 @@
 //! `pineforge sweep`.
 
-use std::fmt::Display;
 use std::io::{self, Read};
-use std::ops::ControlFlow;
-use std::path::{Path, PathBuf};
-use std::process::ExitCode;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::path::PathBuf;
+use std::process::{self, ExitCode};
 use std::time::Instant;
-use std::{fs, process};
 
-use clap::parser::ValueSource;
 use clap::{ArgAction, ArgMatches, Command, FromArgMatches, value_parser};
-use indicatif::{ProgressBar, ProgressStyle};
 use pineforge_runtime::market::Timeframe;
 
-use super::market_args::{self, MarketArgs};
+use super::market_args::MarketArgs;
 use super::report_args::ReportArgs;
 use super::script_args::{JobArgs, OverrideArgs, ScriptArgs};
-use super::terminal;
-use crate::backtest::{Script, Setup};
-use crate::build::Program;
+use super::terminal::{self, TASK};
+use super::typed::Typed;
+use crate::backtest::{Overrides, RunSpec};
 use crate::error::{Error, ErrorKind, Result};
-use crate::html::{Findings, Survey};
-use crate::market::{BarSource, Loaded, MarketRequest};
+use crate::html::Survey;
+use crate::market::{BarSource, MarketRequest};
+use crate::report::summary::sections;
 use crate::research::results::Overfitting;
-use crate::research::{Listener, Study, overfitting, text};
+use crate::research::{overfitting, text};
 use crate::sweep::{
-    Criteria, Destination, Observer, Progress, Row, Shard, Shards, Space, Standings, Sweep, report,
+    Chart, ChartSource, Criteria, Destination, Plan, Shard, Shards, Space, Standings, Sweep, SweepOptions,
+    report,
 };
 
 /// What shells report of a command that Ctrl-C ended.
 const INTERRUPTED: u8 = 130;
+
+const UNTESTED: &str = "The best of many is often just the luckiest. --overfitting tests that.";
 
 const VALUES: &str = "A value of --input or --set may be a range (5..50, or 0.5..3:0.25 with a step) or a list \
     (SMA,EMA). Write \\, for a comma inside a value.";
@@ -45,7 +43,7 @@ pub struct Args {
     #[arg(required_unless_present = "merge", help_heading = None)]
     bars: Vec<String>,
 
-    /// The metric or formula to rank by; end it in :asc or :desc to choose the order [default: net_profit]
+    /// The metric or formula to rank by; end it in :asc or :desc to choose the order [default: account.return_pct]
     #[arg(long, value_name = "METRIC", allow_hyphen_values = true)]
     rank: Option<String>,
 
@@ -101,8 +99,7 @@ struct RunArgs {
     job: JobArgs,
     market: MarketArgs,
     timeframes: Vec<Timeframe>,
-    /// The script and the options that hold for every combination, as they were typed.
-    words: Vec<String>,
+    typed: Typed,
 }
 
 impl clap::Args for RunArgs {
@@ -134,7 +131,7 @@ impl FromArgMatches for RunArgs {
             job: JobArgs::from_arg_matches(matches)?,
             market: MarketArgs::from_arg_matches(matches)?,
             timeframes: matches.get_many("timeframe").into_iter().flatten().copied().collect(),
-            words: typed_words(matches),
+            typed: Typed::from_arg_matches(matches)?,
         })
     }
 
@@ -143,31 +140,12 @@ impl FromArgMatches for RunArgs {
     }
 }
 
-fn typed_words(matches: &ArgMatches) -> Vec<String> {
-    let mut words = Vec::new();
-    for arg in <RunArgs as clap::Args>::augment_args(Command::new("run")).get_arguments() {
-        let id = arg.get_id().as_str();
-        let is_swept = matches!(id, "inputs" | "settings" | "timeframe");
-        if is_swept || matches.value_source(id) != Some(ValueSource::CommandLine) {
-            continue;
-        }
-        for value in matches.get_raw(id).into_iter().flatten().map(|value| value.to_string_lossy()) {
-            match arg.get_long() {
-                None => words.push(value.into()),
-                Some(long) if !arg.get_action().takes_values() => words.push(format!("--{long}")),
-                Some(long) if value.starts_with('-') => words.push(format!("--{long}={value}")),
-                Some(long) => words.extend([format!("--{long}"), value.into()]),
-            }
-        }
-    }
-    words
-}
-
 pub fn run(args: Args) -> Result<ExitCode> {
     let started = Instant::now();
-    args.report.keep_apart_from(&args.out)?;
-    let Swept { title, standings, overfitting, survey } = match &args.shared.script {
-        Some(script) => args.sweep(script)?,
+    args.report.reserve()?;
+    let out = args.out.clone().map(|path| Destination::new(path, args.resume, &TASK)).transpose()?;
+    let Finished { title, standings, overfitting, survey } = match &args.shared.script {
+        Some(script) => args.sweep(script, out)?,
         None => args.merge()?,
     };
     if args.json {
@@ -177,16 +155,16 @@ pub fn run(args: Args) -> Result<ExitCode> {
         }
         terminal::print_json(&json)?;
     } else {
-        terminal::print(&report::render(&standings, started.elapsed()))?;
-        overfitting
-            .iter()
-            .try_for_each(|found| terminal::print(&format!("\n{}", text::overfitting(found))))?;
-        standings.warnings.iter().for_each(|warning| terminal::warn(warning));
+        let [verdict, evidence] = match &overfitting {
+            Some(found) => [text::verdict(&found.judgement), text::evidence(found)],
+            None => [String::new(), if standings.succeeded > 1 { UNTESTED.into() } else { String::new() }],
+        };
+        terminal::print(&sections([verdict, report::render(&standings, started.elapsed()), evidence]))?;
     }
     if let Some(survey) = survey {
-        args.report.save(|| survey.page(Findings::of(&title, &standings, overfitting.as_ref())))?;
+        args.report.save(|| survey.page(&title, &standings, usize::MAX, overfitting.as_ref()))?;
     }
-    if !standings.is_complete() {
+    if !standings.is_complete() || TASK.is_cancelled() {
         terminal::warn(match args.out {
             Some(_) => "the sweep was interrupted; to go on, run the same command with --resume",
             None => "the sweep was interrupted; one that has --out can be resumed",
@@ -200,7 +178,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-struct Swept {
+struct Finished {
     title: String,
     standings: Standings,
     overfitting: Option<Overfitting>,
@@ -209,53 +187,58 @@ struct Swept {
 }
 
 impl Args {
-    fn merge(&self) -> Result<Swept> {
-        self.check_out(self.merge.iter().cloned())?;
-        let shards = Shards::open(&self.merge)?;
+    fn merge(&self) -> Result<Finished> {
+        let shards = Shards::open(&self.merge, &TASK)?;
         let standings =
             shards.merge(self.rank.as_deref(), &self.conditions, self.top.into(), self.out.as_deref())?;
         let title = standings.arguments.first().cloned().unwrap_or_default();
-        let Standings { plan, criteria, .. } = &standings;
-        let names = plan.charts.iter().map(|chart| chart_name(&chart.bars, chart.timeframe.as_ref()));
-        let mut survey = self.report.is_wanted().then(|| Survey::new(&plan.space, criteria, names.collect()));
-        survey.iter_mut().try_for_each(|survey| shards.each_row(&mut |row| add_row(survey, row)))?;
-        Ok(Swept { title, standings, overfitting: None, survey })
+        let mut survey = self.survey(&standings.plan, &standings.criteria);
+        survey.iter_mut().try_for_each(|survey| shards.each_row(&mut |row| survey.add(row)))?;
+        Ok(Finished { title, standings, overfitting: None, survey })
     }
 
-    fn sweep(&self, source: &ScriptArgs) -> Result<Swept> {
-        let charts = self.charts()?;
-        let sources = charts.iter().flat_map(|chart| {
-            chart.feeds.iter().map(|feed| &feed.source).chain(&chart.fx).chain([&chart.bars])
-        });
-        let named = sources.map(BarSource::to_string).chain(self.shared.words.iter().cloned());
-        self.check_out(named.map(PathBuf::from).filter(|path| path.is_file()))?;
-
-        let script = source.load()?;
-        let space = Space::parse(script.interface(), &self.shared.overrides.split(&script)?)?;
-        let rank = self.rank.as_deref().unwrap_or(Criteria::USUAL_RANK);
-        let mut base = Setup::declared(script.interface())?.job();
-        self.shared.job.apply(&mut base)?;
-        let sweep = Sweep {
-            script: &script,
-            charts,
-            base,
-            criteria: Criteria::parse(&space, rank, &self.conditions)?,
-            space,
-            top: self.top.into(),
-            shard: self.shard.unwrap_or(Shard::WHOLE),
-            most_combinations: self.max_combinations,
-            threads: self.threads.map(Into::into),
-            out: self.out.clone().map(|path| Destination { path, resume: self.resume }),
-            arguments: self.shared.words.clone(),
+    fn sweep(&self, source: &ScriptArgs, out: Option<Destination>) -> Result<Finished> {
+        let (requests, script) = (self.charts()?, source.load()?);
+        let (title, given) = (script.interface().title.clone(), self.shared.overrides.split(&script)?);
+        let space = Space::parse(script.interface(), &given)?;
+        let spec = RunSpec::new(script, Overrides::default(), self.shared.job.options()?)?;
+        let name = |request: &MarketRequest| Chart {
+            bars: request.bars.to_string(),
+            timeframe: request.timeframe.map(|timeframe| timeframe.to_string()),
         };
-        let names = sweep.charts.iter().map(|chart| chart_name(&chart.bars, chart.timeframe));
-        let survey =
-            self.report.is_wanted().then(|| Survey::new(&sweep.space, &sweep.criteria, names.collect()));
-        let mut screen = Screen { bar: None, survey };
-        let standings = sweep.run(&mut screen)?;
-        screen.bar = None;
-        let overfitting = if self.overfitting { judge(&sweep, &standings)? } else { None };
-        Ok(Swept { title: script.interface().title.clone(), standings, overfitting, survey: screen.survey })
+        let mut sweep = Sweep::new(
+            spec,
+            requests.iter().map(name).collect(),
+            space,
+            self.rank.as_deref(),
+            &self.conditions,
+        )?;
+        out.iter().try_for_each(|out| sweep.go_on_from(out, self.rank.is_some()))?;
+        let (top, shard) = (self.top.into(), self.shard.unwrap_or(Shard::WHOLE));
+        sweep.plan.check_size(shard, self.max_combinations)?;
+
+        let (threads, arguments) = (self.threads.map(Into::into), self.shared.typed.0.clone());
+        let options = SweepOptions { top, shown: top, keeps_trades: false, shard, threads, out, arguments };
+        let sources = requests.into_iter().map(|request| ChartSource::Request(request.into())).collect();
+        let mut survey = self.survey(&sweep.plan, &sweep.criteria);
+        // Until the first row, Ctrl-C ends the process, after which a sweep resumes just as well.
+        let mut handler = Some(interrupt);
+        let mut swept = sweep.run(sources, &options, &TASK, &mut |row| {
+            handler.take().map(ctrlc::set_handler);
+            survey.iter_mut().for_each(|survey| survey.add(row));
+        })?;
+        let overfitting =
+            if self.overfitting { overfitting::of_sweep(&sweep, &mut swept, &TASK)? } else { None };
+        Ok(Finished { title, standings: swept.standings, overfitting, survey })
+    }
+
+    fn survey(&self, plan: &Plan, criteria: &Criteria) -> Option<Survey> {
+        let name = |Chart { bars, timeframe }: &Chart| {
+            timeframe.iter().fold(bars.clone(), |bars, each| format!("{bars} {each}"))
+        };
+        self.report
+            .is_wanted()
+            .then(|| Survey::new(&plan.space, criteria, plan.charts.iter().map(name).collect()))
     }
 
     /// Each file of bars on each timeframe.
@@ -273,34 +256,6 @@ impl Args {
         }
         Ok(charts)
     }
-
-    fn check_out(&self, mut inputs: impl Iterator<Item = PathBuf>) -> Result<()> {
-        let identity = |path: &Path| fs::canonicalize(path).ok();
-        let Some(out) = self.out.as_deref().and_then(identity) else { return Ok(()) };
-        inputs.find(|input| identity(input).as_ref() == Some(&out)).map_or(Ok(()), |input| {
-            let message = format!("{} is named twice, and would be overwritten", input.display());
-            Err(Error::input("run_request_invalid", message).hint("choose another name for --out"))
-        })
-    }
-}
-
-fn chart_name(bars: &impl Display, timeframe: Option<impl Display>) -> String {
-    timeframe.map_or_else(|| bars.to_string(), |timeframe| format!("{bars} {timeframe}"))
-}
-
-fn add_row(survey: &mut Survey, Row { combination, figures }: &Row) {
-    figures.iter().for_each(|figures| survey.add(combination.chart, &combination.point, figures));
-}
-
-/// Judges the best row of a finished sweep, on that row's chart.
-fn judge(sweep: &Sweep, standings: &Standings) -> Result<Option<Overfitting>> {
-    let Some(best) = standings.leaders.first().filter(|_| standings.is_complete()) else { return Ok(None) };
-    let Sweep { script, base, space, criteria, threads, charts, .. } = sweep;
-    let (data, program) = (&market_args::load(&charts[best.combination.chart])?, &terminal::compile(script)?);
-    let study = Study { script, program, data, base, space, criteria, threads: *threads };
-    let trials = overfitting::Trials { count: standings.succeeded, charts: charts.len() };
-    let assess = |listener: Listener| overfitting::assess(study, &best.combination.point, trials, listener);
-    terminal::with_share_done(assess).map(Some)
 }
 
 /// Read once, since each timeframe needs it again.
@@ -312,49 +267,10 @@ fn read_stdin() -> Result<Vec<u8>> {
     })
 }
 
-static IS_INTERRUPTED: AtomicBool = AtomicBool::new(false);
-
-/// Shows the progress, and turns Ctrl-C into an orderly stop once the runs have begun.
-struct Screen {
-    bar: Option<ProgressBar>,
-    survey: Option<Survey>,
-}
-
-impl Observer for Screen {
-    fn load(&mut self, request: &MarketRequest) -> Result<Loaded> {
-        market_args::load(request)
-    }
-
-    fn compile(&mut self, script: &Script) -> Result<Program> {
-        terminal::compile(script)
-    }
-
-    fn row(&mut self, row: &Row) {
-        self.survey.iter_mut().for_each(|survey| add_row(survey, row));
-    }
-
-    fn progress(&mut self, Progress { done, rows }: Progress) -> ControlFlow<()> {
-        let bar = self.bar.get_or_insert_with(|| {
-            // Without the handler, Ctrl-C ends the process, after which a sweep resumes just as well.
-            ctrlc::set_handler(interrupt).ok();
-            let template = "{bar:30} {human_pos}/{human_len} combinations, {per_sec:0}, {eta} left";
-            let style =
-                ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_bar());
-            let bar = ProgressBar::new(rows).with_style(style).with_position(done);
-            bar.reset_eta();
-            bar
-        });
-        bar.set_position(done);
-        if IS_INTERRUPTED.load(Ordering::Relaxed) {
-            ControlFlow::Break(())
-        } else {
-            ControlFlow::Continue(())
-        }
-    }
-}
-
+/// The first Ctrl-C is an orderly stop.
 fn interrupt() {
-    if IS_INTERRUPTED.swap(true, Ordering::Relaxed) {
+    if TASK.is_cancelled() {
         process::exit(INTERRUPTED.into());
     }
+    TASK.cancel();
 }

@@ -2,7 +2,6 @@
 
 use std::process::ExitCode;
 
-use super::fetch::DownloadBar;
 use super::terminal;
 use crate::error::Result;
 use crate::exchange::{self, Category, SymbolQuery, Venue};
@@ -37,7 +36,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let Args { query, base, quote, status, limit, .. } = args;
     let query = SymbolQuery { query, base, quote, status, contract_type: None, limit };
     let category = if args.perpetual { Category::UsdtPerp } else { Category::Spot };
-    let found = exchange::symbols(Venue::parse(&args.exchange)?, category, &query, &DownloadBar::default())?;
+    let found = exchange::symbols(Venue::parse(&args.exchange)?, category, &query, &terminal::TASK)?;
     if args.json {
         return terminal::print_json(&found).map(|()| ExitCode::SUCCESS);
     }

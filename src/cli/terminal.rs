@@ -1,43 +1,70 @@
 //! Output, warnings and progress in the terminal.
 
 use std::io::{self, BufWriter, Write};
-use std::ops::ControlFlow;
+use std::sync::{LazyLock, Mutex};
 use std::time::Duration;
 
 use anstyle::AnsiColor;
 use indicatif::{ProgressBar, ProgressStyle};
 use serde::Serialize;
 
-use crate::backtest::{Progress, Script};
-use crate::build::{Program, Step};
+use crate::backtest::Script;
 use crate::error::{Error, Result};
-use crate::research::Listener;
+use crate::findings::Findings;
+use crate::report::summary;
+use crate::task::{Event, Task, lock};
+
+const BAR_STEPS: u64 = 1000;
+
+/// The work of this process's one command.
+pub static TASK: LazyLock<Task> = LazyLock::new(|| Task::new(show));
+
+/// Appears with the first progress, and goes before anything is printed.
+static BAR: Mutex<Option<ProgressBar>> = Mutex::new(None);
+
+fn show(event: Event) {
+    match event {
+        Event::Progress { done, message } => {
+            let mut bar = lock(&BAR);
+            let bar = bar.get_or_insert_with(|| {
+                let style = ProgressStyle::with_template("{bar:30} {wide_msg} {elapsed}, {eta} left");
+                let bar = ProgressBar::new(BAR_STEPS)
+                    .with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()));
+                if !bar.is_hidden() {
+                    bar.enable_steady_tick(Duration::from_millis(200));
+                }
+                bar
+            });
+            bar.set_position((done * BAR_STEPS as f64) as u64);
+            bar.set_message(message.to_owned());
+        }
+        Event::Notice(text) => {
+            clear_progress();
+            eprintln!("{text}");
+        }
+    }
+}
+
+pub fn clear_progress() {
+    lock(&BAR).take().inspect(ProgressBar::finish_and_clear);
+}
 
 /// Prints a line that may hold colour codes.
 pub fn print(text: &str) -> Result<()> {
+    clear_progress();
     printed(writeln!(anstream::stdout(), "{text}"))
 }
 
 /// Prints `value` as one line of JSON.
 pub fn print_json(value: &impl Serialize) -> Result<()> {
+    clear_progress();
     let mut stdout = BufWriter::with_capacity(1 << 16, io::stdout().lock());
     let written = serde_json::to_writer(&mut stdout, value).map_err(io::Error::from);
     printed(written.and_then(|()| writeln!(stdout)).and_then(|()| stdout.flush()))
 }
 
-/// Prints a result as JSON, which holds its warnings, or as text followed by them.
-pub fn print_result<T: Serialize>(
-    found: &T,
-    json: bool,
-    text: fn(&T) -> String,
-    warnings: &[String],
-) -> Result<()> {
-    if json {
-        return print_json(found);
-    }
-    print(&text(found))?;
-    warnings.iter().for_each(|warning| warn(warning));
-    Ok(())
+pub fn print_result<T: Serialize>(found: &T, json: bool, text: fn(&T) -> String) -> Result<()> {
+    if json { print_json(found) } else { print(&text(found)) }
 }
 
 /// A reader that has seen enough, such as `head`, is no error.
@@ -51,8 +78,15 @@ fn printed(result: io::Result<()>) -> Result<()> {
 }
 
 pub fn warn(message: &str) {
+    clear_progress();
     let yellow = AnsiColor::Yellow.on_default().bold();
     anstream::eprintln!("{yellow}warning{yellow:#}: {message}");
+}
+
+/// For commands whose output is data, or is not about a result.
+pub fn show_findings(findings: &Findings) {
+    clear_progress();
+    findings.iter().for_each(|finding| anstream::eprintln!("{}", summary::finding(finding)));
 }
 
 /// Shows the script's warnings with their source lines.
@@ -60,63 +94,4 @@ pub fn show_warnings(script: &Script) {
     for warning in script.warnings() {
         anstream::eprintln!("{}\n", warning.render(true));
     }
-}
-
-/// Compiles the script, and says so if that takes a while.
-pub fn compile(script: &Script) -> Result<Program> {
-    let mut spinner = None;
-    let program = script.compile(&mut |step| {
-        let spinner = spinner.get_or_insert_with(|| {
-            let spinner = bar("{spinner} {msg} ({elapsed})");
-            spinner.enable_steady_tick(Duration::from_millis(100));
-            spinner
-        });
-        // A log has no spinner, but should still explain a long wait.
-        let announce =
-            |text: &str| if spinner.is_hidden() { eprintln!("{text}") } else { spinner.println(text) };
-        match step {
-            Step::Waiting => announce("Waiting for another pineforge to build the runtime."),
-            Step::Runtime(None) => {
-                announce("Building the runtime. This happens once, and takes a minute or two.")
-            }
-            Step::Runtime(Some(name)) => spinner.set_message(format!("Built {name}")),
-            Step::Script => spinner.set_message(format!("Compiling {}", script.source.name)),
-        }
-    });
-    spinner.inspect(ProgressBar::finish_and_clear);
-    program
-}
-
-/// Calls `work` with a listener that shows a bar if the run is slow.
-pub fn with_progress<T>(work: impl FnOnce(&mut dyn FnMut(Progress) -> ControlFlow<()>) -> T) -> T {
-    let mut shown = None;
-    let result = work(&mut |Progress { bars_done, bars }| {
-        if bars > 0 {
-            let shown = shown.get_or_insert_with(|| bar("{bar:30} {human_pos}/{human_len} bars ({elapsed})"));
-            shown.set_length(bars as u64);
-            shown.set_position(bars_done as u64);
-        }
-        ControlFlow::Continue(())
-    });
-    shown.inspect(ProgressBar::finish_and_clear);
-    result
-}
-
-/// Calls `work` with a listener that shows what share of it is done.
-pub fn with_share_done<T>(work: impl FnOnce(Listener) -> T) -> T {
-    const STEPS: u64 = 1000;
-    let shown = bar("{bar:30} {msg} ({elapsed})");
-    shown.set_length(STEPS);
-    let result = work(&mut |done, message| {
-        shown.set_message(message.to_owned());
-        shown.set_position((done * STEPS as f64) as u64);
-        ControlFlow::Continue(())
-    });
-    shown.finish_and_clear();
-    result
-}
-
-fn bar(template: &str) -> ProgressBar {
-    let style = ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_spinner());
-    ProgressBar::no_length().with_style(style)
 }

@@ -4,7 +4,7 @@ use std::process::ExitCode;
 
 use super::optimize::{SearchArgs, VALUES};
 use super::report_args::ReportArgs;
-use super::terminal;
+use super::terminal::{self, TASK};
 use crate::error::Result;
 use crate::html;
 use crate::research::text;
@@ -41,12 +41,12 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
+    args.report.reserve()?;
     let schedule =
         Schedule { train: args.train, test: args.test, anchored: args.anchored, warmup: args.warmup };
-    let found = args
-        .search
-        .study(|study, ranges, search, listener| walk_forward(study, ranges, search, &schedule, listener))?;
-    terminal::print_result(&found, args.json, text::walk_forward, &found.warnings)?;
+    let (study, mut evaluator, search) = args.search.prepare(None)?;
+    let found = walk_forward(&study, &mut evaluator, &search, &schedule, &TASK)?;
+    terminal::print_result(&found, args.json, text::walk_forward)?;
     args.report.save(|| html::walk_forward(&found))?;
     Ok(ExitCode::SUCCESS)
 }

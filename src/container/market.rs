@@ -11,8 +11,10 @@ use serde_json::{Value, json};
 use super::variables::Variable;
 use crate::error::{Error, Result};
 use crate::files;
+use crate::findings::Code;
 use crate::instrument::{InstrumentSpec, Origin};
 use crate::market::{self, BarSource, FeedRequest, Loaded, MarketRequest, parse_timeframe};
+use crate::task::Task;
 
 pub const CHART_TZ: Variable = Variable("CHART_TZ");
 const MOST_FEEDS: usize = 256;
@@ -39,8 +41,8 @@ pub fn request(bars: PathBuf) -> Result<MarketRequest> {
 }
 
 /// Pine reads dates on the instrument's clock, so a chart's zone becomes the instrument's.
-pub fn load(request: &MarketRequest, chart_zone: Option<&str>) -> Result<Loaded> {
-    let data = market::load(request, &())?;
+pub fn load(request: &MarketRequest, chart_zone: Option<&str>, task: &Task) -> Result<Loaded> {
+    let data = market::load(request, task)?;
     let Some(name) = chart_zone else { return Ok(data) };
     let zone: Zone = name.parse().map_err(|message| CHART_TZ.invalid(format_args!("is wrong: {message}")))?;
     let chart = &data.market.chart;
@@ -58,9 +60,9 @@ pub fn load(request: &MarketRequest, chart_zone: Option<&str>) -> Result<Loaded>
             .hint("unset it, and give the zone in the script, as in hour(time, \"Asia/Tokyo\")"));
     }
     let syminfo = InstrumentSpec { timezone: Some(name.into()), ..request.syminfo.clone() };
-    let mut data = market::load(&MarketRequest { syminfo, ..request.clone() }, &())?;
-    data.warnings
-        .push(format!("{CHART_TZ} made {name} the instrument's zone, so daily bars start there too"));
+    let mut data = market::load(&MarketRequest { syminfo, ..request.clone() }, task)?;
+    let message = format!("{CHART_TZ} made {name} the instrument's zone, so daily bars start there too");
+    data.findings.push(Code::AssumedZone.warning(message));
     Ok(data)
 }
 

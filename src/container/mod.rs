@@ -5,20 +5,14 @@ mod market;
 mod request;
 mod variables;
 
-use std::mem::take;
-use std::ops::ControlFlow;
 use std::path::PathBuf;
-use std::sync::Arc;
 
-use pineforge_runtime::broker::{Detail, EquityPoint, Trade};
-use pineforge_runtime::engine::Job;
-use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::backtest::{Script, Session, Setup};
-use crate::build::Program;
+use crate::backtest::{Backtest, Evaluator, RunSpec, Script, Wanted};
 use crate::error::{Error, ErrorKind, Result};
-use crate::report::{Run, json};
+use crate::report::json::Report;
+use crate::task::Task;
 use request::Request;
 use variables::Variable;
 
@@ -27,21 +21,29 @@ const MAX_ERROR_BYTES: usize = 16 << 10;
 
 pub enum Output {
     Rust(String),
-    Report(Report),
+    Backtest(Box<Finished>),
 }
 
-/// The usual report, with its long lists kept out of `Value`, where they would take far more memory.
-#[derive(Serialize)]
-pub struct Report {
-    #[serde(flatten)]
-    head: Value,
-    trades: Vec<Trade>,
-    equity_curve: Vec<EquityPoint>,
+pub struct Finished {
+    request: Request,
+    run: Backtest,
+}
+
+impl Finished {
+    pub fn report(&self) -> Report<'_> {
+        let mut report = Report::new(&self.run);
+        self.request.record(&self.run.data, &mut report.head["applied_runtime"]);
+        self.request
+            .bench
+            .iter()
+            .for_each(|bench| bench.record(&self.run.outcome, &mut report.head["diagnostics"]));
+        report
+    }
 }
 
 /// Does what the environment asks. Whatever fails beyond a mount, the Pine or its build is a failed run.
-pub fn run(compile: fn(&Script) -> Result<Program>) -> Result<Output> {
-    attempt(compile).map_err(|error| match error.kind {
+pub fn run(task: &Task) -> Result<Output> {
+    attempt(task).map_err(|error| match error.kind {
         ErrorKind::Input if error.code != MISSING_MOUNT => Error { kind: ErrorKind::Run, ..error },
         _ => error,
     })
@@ -55,7 +57,7 @@ pub fn failure(error: &Error) -> Value {
     json!({"engine": "pineforge", "error": message, "code": error.code, "args": args})
 }
 
-fn attempt(compile: fn(&Script) -> Result<Program>) -> Result<Output> {
+fn attempt(task: &Task) -> Result<Output> {
     let folder = Variable("IN_DIR").path().unwrap_or_else(|| "/in".into());
     if !folder.join("strategy.pine").exists() && folder.join("strategy.cpp").exists() {
         let message = format!("{} holds strategy.cpp, but this engine compiles no C++", folder.display());
@@ -67,7 +69,7 @@ fn attempt(compile: fn(&Script) -> Result<Program>) -> Result<Output> {
         return Ok(Output::Rust(load_script()?.rust()?.into()));
     }
     let bars = mounted(folder.join("ohlcv.csv"))?;
-    backtest(&load_script()?, &Request::from_environment(bars)?, compile).map(Output::Report)
+    backtest(load_script()?, Request::from_environment(bars)?, task)
 }
 
 /// Docker makes a folder where the file that it was told to mount does not exist.
@@ -81,25 +83,13 @@ fn mounted(path: PathBuf) -> Result<PathBuf> {
     }
 }
 
-fn backtest(script: &Script, request: &Request, compile: fn(&Script) -> Result<Program>) -> Result<Report> {
-    let overrides = &request.overrides;
-    let mut job = Job { detail: Detail::EquityCurve, ..Setup::resolve(script.interface(), overrides)?.job() };
-    let mut data = market::load(&request.market, request.chart_zone.as_deref())?;
-    request.apply(&mut job, &mut data)?;
-
-    let mut session = Session::start(&compile(script)?, Arc::new(data.market.clone()), 1)?;
-    let mut outcome = session.run(script, job.clone(), &mut |_| ControlFlow::Continue(()))?;
-    let (trades, equity_curve) = (take(&mut outcome.results.trades), take(&mut outcome.results.equity_curve));
-    let run = Run { script, data: &data, overrides, job: &job, outcome: &outcome };
-    let mut head = json!(json::Report::new(&run));
-    if let Value::Object(fields) = &mut head {
-        fields.retain(|name, _| name != "trades" && name != "equity_curve");
-    }
-    request.record(&data, &mut head["applied_runtime"]);
-    if let Some(bench) = request.bench {
-        bench.record(&outcome, &mut head["diagnostics"]);
-    }
-    Ok(Report { head, trades, equity_curve })
+fn backtest(script: Script, request: Request, task: &Task) -> Result<Output> {
+    let mut spec = RunSpec::new(script, request.overrides.clone(), request.options()?)?;
+    let data = market::load(&request.market, request.chart_zone.as_deref(), task)?;
+    request.complete(&mut spec, &data)?;
+    let wanted = Wanted { extra_runs: request.bench.map_or(0, |bench| bench.runs() - 1), ..Wanted::REPORT };
+    let run = Evaluator::compile(&spec.script, data, Some(1), task)?.backtest(&spec, wanted, task)?;
+    Ok(Output::Backtest(Finished { request, run }.into()))
 }
 
 #[cfg(test)]

@@ -3,14 +3,14 @@
 use std::path::PathBuf;
 
 use pineforge_runtime::broker::Distribution;
-use pineforge_runtime::engine::Job;
 use serde_json::{Value, json};
 
 use super::bench::Bench;
 use super::market;
 use super::variables::Variable;
-use crate::backtest::Overrides;
+use crate::backtest::{Overrides, RunOptions, RunSpec};
 use crate::error::Result;
+use crate::findings::Code;
 use crate::market::{Loaded, MarketRequest};
 use crate::mcp::params::Runtime;
 
@@ -54,10 +54,12 @@ impl Request {
         })
     }
 
-    /// Completes a job that has the script's settings, and adds to the data's warnings.
-    pub fn apply(&self, job: &mut Job, data: &mut Loaded) -> Result<()> {
-        self.runtime.apply_to_job(job)?;
-        data.warnings.extend(self.runtime.warning(job));
+    pub fn options(&self) -> Result<RunOptions> {
+        Ok(RunOptions { magnifier: self.runtime.magnifier()?, ..RunOptions::default() })
+    }
+
+    /// Adds what depends on the script's settings and on the bars.
+    pub fn complete(&self, RunSpec { job, findings, .. }: &mut RunSpec, data: &Loaded) -> Result<()> {
         if self.is_volume_weighted {
             if job.options.sampling.is_some() || job.settings.use_bar_magnifier {
                 return Err(VOLUME_WEIGHTED
@@ -66,12 +68,13 @@ impl Request {
                         "unset it; finer bars with PINEFORGE_SCRIPT_TF give the real path inside each bar",
                     ));
             }
-            data.warnings.push(format!("{VOLUME_WEIGHTED} has no effect without the magnifier"));
+            findings.push(
+                Code::UnusedOption.note(format!("{VOLUME_WEIGHTED} has no effect without the magnifier")),
+            );
         }
         // An order from the bar before the start fills at the start.
         let one_bar = data.market.chart.timeframe.millis();
         job.options.trade_from = self.trade_start.map(|start| start.saturating_sub(one_bar));
-        job.extra_runs = self.bench.map_or(0, |bench| bench.runs() - 1);
         Ok(())
     }
 

@@ -8,9 +8,10 @@ use serde_json::Value;
 use ureq::tls::TlsConfig;
 
 use super::venues::{Api, Refusal};
-use super::{Category, Venue, Watcher, failed};
+use super::{Category, Venue, failed};
 use crate::bars::quoted;
 use crate::error::{Error, Result};
+use crate::task::Task;
 
 const MAX_REPLY_BYTES: u64 = 128 << 20;
 const MAX_FAULTS: u32 = 4;
@@ -23,7 +24,7 @@ pub struct Client<'a> {
     pub api: &'static dyn Api,
     agent: ureq::Agent,
     base: String,
-    watcher: &'a dyn Watcher,
+    task: &'a Task,
     done: f64,
     next_request: Instant,
 }
@@ -35,7 +36,7 @@ enum Setback {
 }
 
 impl<'a> Client<'a> {
-    pub fn new(venue: Venue, category: Category, watcher: &'a dyn Watcher) -> Self {
+    pub fn new(venue: Venue, category: Category, task: &'a Task) -> Self {
         let api = venue.api();
         let (variable, usual) = api.base_url(category);
         let base = env::var(variable).ok().filter(|url| !url.is_empty()).unwrap_or_else(|| usual.into());
@@ -55,12 +56,12 @@ impl<'a> Client<'a> {
             .build()
             .new_agent();
         let base = base.trim_end_matches('/').into();
-        Self { venue, category, api, agent, base, watcher, done: 0.0, next_request: Instant::now() }
+        Self { venue, category, api, agent, base, task, done: 0.0, next_request: Instant::now() }
     }
 
     pub fn report(&mut self, done: f64, message: &str) {
         self.done = self.done.max(done.min(1.0));
-        self.watcher.progress(self.done, message);
+        self.task.progress(self.done, message);
     }
 
     pub fn get(&mut self, path: &str, query: &[(&str, &str)]) -> Result<Value> {
@@ -97,7 +98,7 @@ impl<'a> Client<'a> {
     }
 
     fn wait(&self) -> Result<()> {
-        while !self.watcher.is_cancelled() {
+        while !self.task.is_cancelled() {
             let left = self.next_request.saturating_duration_since(Instant::now());
             if left.is_zero() {
                 return Ok(());

@@ -7,9 +7,10 @@ use serde::Serialize;
 
 use super::client::Client;
 use super::venues::Paging;
-use super::{Listing, Watcher, failed, now};
+use super::{Listing, failed, now};
 use crate::bars::cells::{DAY, format_time};
 use crate::error::{Error, Result};
+use crate::task::Task;
 
 /// 2010, before any of these exchanges opened.
 const EARLIEST: i64 = 1_262_304_000_000;
@@ -24,10 +25,10 @@ pub struct Download<'a> {
 }
 
 impl<'a> Download<'a> {
-    pub fn new(listing: &'a Listing, timeframe: Timeframe, watcher: &'a dyn Watcher) -> Result<Self> {
+    pub fn new(listing: &'a Listing, timeframe: Timeframe, task: &'a Task) -> Result<Self> {
         let found = listing.intervals().iter().find(|(offered, _)| *offered == timeframe);
         let &(_, interval) = found.ok_or_else(|| listing.lacks(timeframe))?;
-        let client = Client::new(listing.venue, listing.category, watcher);
+        let client = Client::new(listing.venue, listing.category, task);
         Ok(Self { client, listing, timeframe, interval, pages: 0 })
     }
 

@@ -16,19 +16,6 @@ pub use symbols::{SymbolQuery, symbols};
 
 use crate::error::Error;
 
-/// Hears how a download is going, and can stop it.
-pub trait Watcher {
-    /// `done` runs from 0 to 1.
-    fn progress(&self, _done: f64, _message: &str) {}
-
-    fn is_cancelled(&self) -> bool {
-        false
-    }
-}
-
-/// Nobody watches.
-impl Watcher for () {}
-
 fn failed(message: impl Into<String>) -> Error {
     Error::input("exchange_failed", message)
 }

@@ -8,13 +8,14 @@ use std::path::{Path, PathBuf};
 use pineforge_runtime::market::{Bar, Timeframe};
 
 use super::download::{Download, Gap, close_of, gap_warning, gaps};
-use super::{Listing, Watcher, failed, now};
+use super::{Listing, failed, now};
 use crate::bars::cells::format_time;
 use crate::bars::{self, CSV_HEADER, Dialect};
 use crate::error::{Error, Result};
 use crate::files;
 use crate::instrument::sidecar::{Csv, Sidecar, Source};
 use crate::market::infer_timeframe;
+use crate::task::Task;
 
 const DEFAULT_LIMIT: usize = 1000;
 
@@ -50,12 +51,12 @@ struct Stock {
     sidecar: Option<Sidecar>,
 }
 
-pub fn fetch(request: &FetchRequest, watcher: &dyn Watcher) -> Result<Fetched> {
+pub fn fetch(request: &FetchRequest, task: &Task) -> Result<Fetched> {
     if request.from.zip(request.to).is_some_and(|(from, to)| from >= to) {
         return Err(Error::input("bad_range", "the range is empty: its start is not before its end"));
     }
     let stock = if request.replace { None } else { Stock::read(request)? };
-    let mut fetched = update(request, stock, watcher)?;
+    let mut fetched = update(request, stock, task)?;
     fetched.gaps = gaps(&fetched.bars, request.timeframe);
     fetched.warnings.extend(gap_warning(&fetched.gaps, &request.listing));
     fetched.warnings.extend(request.from.and_then(|from| late_start(request, from, &fetched.bars)));
@@ -63,12 +64,7 @@ pub fn fetch(request: &FetchRequest, watcher: &dyn Watcher) -> Result<Fetched> {
 }
 
 /// The bars that open in `times`. Only what the cache lacks is downloaded.
-pub fn cached(
-    listing: &Listing,
-    timeframe: Timeframe,
-    times: Range<i64>,
-    watcher: &dyn Watcher,
-) -> Result<Fetched> {
+pub fn cached(listing: &Listing, timeframe: Timeframe, times: Range<i64>, task: &Task) -> Result<Fetched> {
     let path = cache_folder()?.join(listing.file_name(timeframe));
     let (from, to) = (Some(times.start), Some(times.end));
     let request =
@@ -82,7 +78,7 @@ pub fn cached(
     let stock =
         Stock::read(&request).ok().flatten().filter(|stock| is_near(&stock.bars) && is_intact(&stock.bars));
 
-    let mut fetched = update(&request, stock, watcher)?;
+    let mut fetched = update(&request, stock, task)?;
     fetched.bars.retain(|bar| times.contains(&bar.time));
     if fetched.bars.is_empty() {
         return Err(no_bars(listing));
@@ -101,8 +97,8 @@ fn cache_folder() -> Result<PathBuf> {
     Ok(base.join("bars").join("v1"))
 }
 
-fn update(request: &FetchRequest, stock: Option<Stock>, watcher: &dyn Watcher) -> Result<Fetched> {
-    let mut download = Download::new(&request.listing, request.timeframe, watcher)?;
+fn update(request: &FetchRequest, stock: Option<Stock>, task: &Task) -> Result<Fetched> {
+    let mut download = Download::new(&request.listing, request.timeframe, task)?;
     let before = stock.as_ref().map_or(0, |stock| stock.bars.len());
     let (bars, known) = match stock {
         Some(stock) => (stock.extended(request, &mut download)?, stock.sidecar),
@@ -112,7 +108,7 @@ fn update(request: &FetchRequest, stock: Option<Stock>, watcher: &dyn Watcher) -
     let sidecar = match known {
         Some(known) if pages == 0 && known.resolved => known,
         known => {
-            let mut sidecar = describe(request, known, watcher)?;
+            let mut sidecar = describe(request, known, task)?;
             warnings.extend(
                 sidecar.reason.iter().map(|why| format!("the tick size and lot step are unknown: {why}")),
             );
@@ -144,7 +140,7 @@ fn fresh(request: &FetchRequest, download: &mut Download) -> Result<Vec<Bar>> {
 }
 
 /// The sidecar, but for the facts of the file. If the exchange does not answer, what was known stays.
-fn describe(request: &FetchRequest, known: Option<Sidecar>, watcher: &dyn Watcher) -> Result<Sidecar> {
+fn describe(request: &FetchRequest, known: Option<Sidecar>, task: &Task) -> Result<Sidecar> {
     let listing = &request.listing;
     let searched_from =
         known.as_ref().and_then(|known| known.csv.searched_from).into_iter().chain(request.from).min();
@@ -156,9 +152,9 @@ fn describe(request: &FetchRequest, known: Option<Sidecar>, watcher: &dyn Watche
         symbol: listing.native_symbol(),
         fetched_at: format!("{:.0}", jiff::Timestamp::now()),
     };
-    Ok(match (listing.instrument(watcher), known.filter(|known| known.resolved)) {
+    Ok(match (listing.instrument(task), known.filter(|known| known.resolved)) {
         (Ok(spec), _) => Sidecar { resolved: true, reason: None, spec, source: source("exchange"), csv },
-        (Err(error), _) if watcher.is_cancelled() => return Err(error),
+        (Err(error), _) if task.is_cancelled() => return Err(error),
         (Err(_), Some(known)) => Sidecar { csv, ..known },
         (Err(error), None) => {
             let spec = listing.bare_instrument();

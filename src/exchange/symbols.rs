@@ -6,9 +6,10 @@ use std::time::{Duration, Instant};
 use serde::Serialize;
 
 use super::client::Client;
-use super::{Category, Listing, Venue, Watcher, failed};
+use super::{Category, Listing, Venue, failed};
 use crate::error::Result;
 use crate::instrument::{InstrumentSpec, Preset};
+use crate::task::Task;
 
 const REMEMBERED_FOR: Duration = Duration::from_secs(300);
 
@@ -55,14 +56,9 @@ pub struct Match {
 }
 
 /// Searches an exchange's list, which this process remembers for five minutes.
-pub fn symbols(
-    venue: Venue,
-    category: Category,
-    query: &SymbolQuery,
-    watcher: &dyn Watcher,
-) -> Result<Matches> {
+pub fn symbols(venue: Venue, category: Category, query: &SymbolQuery, task: &Task) -> Result<Matches> {
     venue.check(category)?;
-    let all = listed(venue, category, watcher)?;
+    let all = listed(venue, category, task)?;
     let matched: Vec<&Symbol> = all.iter().filter(|symbol| query.accepts(symbol)).collect();
     let with_id = |&symbol: &&Symbol| {
         let listing = Listing::new(venue, category, symbol.symbol.trim_end_matches("-SWAP"));
@@ -79,7 +75,7 @@ pub fn symbols(
     })
 }
 
-fn listed(venue: Venue, category: Category, watcher: &dyn Watcher) -> Result<Arc<[Symbol]>> {
+fn listed(venue: Venue, category: Category, task: &Task) -> Result<Arc<[Symbol]>> {
     type Remembered = ((Venue, Category), Instant, Arc<[Symbol]>);
     static LISTS: Mutex<Vec<Remembered>> = Mutex::new(Vec::new());
     let lists = || LISTS.lock().unwrap_or_else(PoisonError::into_inner);
@@ -88,7 +84,7 @@ fn listed(venue: Venue, category: Category, watcher: &dyn Watcher) -> Result<Arc
     if let Some((.., list)) = lists().iter().find(|(market, ..)| *market == (venue, category)) {
         return Ok(list.clone());
     }
-    let list: Arc<[Symbol]> = venue.api().symbols(&mut Client::new(venue, category, watcher), None)?.into();
+    let list: Arc<[Symbol]> = venue.api().symbols(&mut Client::new(venue, category, task), None)?.into();
     lists().push(((venue, category), Instant::now(), list.clone()));
     Ok(list)
 }
@@ -113,10 +109,10 @@ impl Listing {
     }
 
     /// Asks the exchange for the tick size, the lot step and the currencies.
-    pub fn instrument(&self, watcher: &dyn Watcher) -> Result<InstrumentSpec> {
+    pub fn instrument(&self, task: &Task) -> Result<InstrumentSpec> {
         let name = self.native_symbol();
         let symbols =
-            self.venue.api().symbols(&mut Client::new(self.venue, self.category, watcher), Some(&name))?;
+            self.venue.api().symbols(&mut Client::new(self.venue, self.category, task), Some(&name))?;
         let found = symbols.into_iter().find(|symbol| symbol.symbol == name);
         let found = found.ok_or_else(|| failed(format!("{} does not list {name}", self.venue.name())))?;
         // Zero means that the exchange has no such rule.

@@ -14,11 +14,18 @@ use serde_json::json;
 
 pub use page::{Page, check_name};
 pub use research::{lookahead, market, optimization, walk_forward};
-pub use run::{job, run};
-pub use sweep::{Findings, Survey};
+pub use run::run;
+pub use sweep::Survey;
 
 use crate::parity::Parity;
+use crate::report::command;
 
 pub fn parity(title: &str, found: &Parity) -> Page {
-    page::PARITY.with(json!({"title": title, "parity": found}))
+    let mut data = json!({"title": title, "parity": found});
+    for (name, remarks) in [("causes", &found.causes), ("assumptions", &found.assumptions)] {
+        for (place, remark) in remarks.iter().enumerate() {
+            data["parity"][name][place]["options"] = json!(command::line(&remark.options));
+        }
+    }
+    page::PARITY.with(data)
 }

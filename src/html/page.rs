@@ -1,12 +1,15 @@
 //! Puts a page together from its template, its scripts and its data.
 
 use std::io::{self, Write};
+use std::ops::RangeInclusive;
 use std::path::Path;
 
-use serde_json::Value;
+use jiff::Timestamp;
+use serde_json::{Value, json};
 
 use crate::error::Result;
 use crate::files::write_atomically;
+use crate::report::format::Clock;
 
 macro_rules! templates {
     ($($name:literal),+) => {
@@ -19,7 +22,8 @@ const PLOTLY_LICENCE: &str = templates!("plotly-licence.txt");
 const HEAD: &str = templates!("head.html");
 const STYLE: &str = templates!("style.css");
 const COMMON: &str = templates!("common/format.js", "common/elements.js", "common/frame.js");
-const CHARTING: &str = templates!("common/columns.js", "common/charts.js", "common/equity.js");
+const CHARTING: &str =
+    templates!("common/columns.js", "common/charts.js", "common/equity.js", "common/account.js");
 
 #[derive(Clone, Copy)]
 pub struct Template {
@@ -62,6 +66,17 @@ impl Template {
 }
 
 impl Page {
+    /// Shows the times, which lie within `times`, on a market's clock in place of UTC.
+    pub fn on_clock(mut self, Clock { zone, name }: Clock, times: RangeInclusive<i64>) -> Self {
+        let start = Timestamp::from_millisecond(*times.start()).unwrap_or_default();
+        let changes = zone.rules().following(start).map(|change| change.timestamp().as_millisecond());
+        let changes: Vec<_> = changes.take_while(|time| times.contains(time)).collect();
+        let offsets: Vec<_> =
+            [times.start()].into_iter().chain(&changes).map(|&time| zone.offset(time)).collect();
+        self.data["clock"] = json!({"name": name, "changes": changes, "offsets": offsets});
+        self
+    }
+
     pub fn save(&self, path: &Path) -> Result<()> {
         write_atomically(path, |file| self.write(file))
     }

@@ -6,9 +6,9 @@ use super::columns::numbers;
 use super::landscape::{Landscape, MOST_BANDS};
 use super::page::{self, Page};
 use crate::market::Description;
-use crate::report::format::{count, date_time, timeframe};
+use crate::report::command;
+use crate::report::format::{Clock, count, timeframe};
 use crate::research::results::{Lookahead, Optimization, WalkForward};
-use crate::sweep::report::command;
 
 pub fn optimization(found: &Optimization) -> Page {
     let Optimization { terms, history, best, .. } = found;
@@ -20,7 +20,7 @@ pub fn optimization(found: &Optimization) -> Page {
     let mut data = json!(Optimization { history: Vec::new(), ..found.clone() });
     data["market"] = json!(market(&terms.market));
     data["history"] = numbers(history, |step| step.rank_value.unwrap_or(f64::NAN));
-    data["options"] = json!(best.as_ref().map(|best| command(&best.options)));
+    data["options"] = json!(best.as_ref().map(|best| command::line(&best.options)));
     data["landscape"] = landscape.data(best.as_ref().map(|best| (0, &history[best.trial - 1].point[..])));
     page::SEARCH.with(data)
 }
@@ -30,17 +30,23 @@ pub fn walk_forward(found: &WalkForward) -> Page {
     data["market"] = json!(market(&found.terms.market));
     data["times"] = numbers(&found.equity, |point| point.time_ms as f64);
     data["equity"] = numbers(&found.equity, |point| point.equity);
-    page::WALK_FORWARD.with(data)
+    data["benchmark"] = numbers(&found.equity, |point| point.benchmark);
+    let market = &found.terms.market;
+    page::WALK_FORWARD.with(data).on_clock(market.clock(), market.first_time..=market.last_time)
 }
 
 pub fn lookahead(found: &Lookahead) -> Page {
-    page::LOOKAHEAD.with(json!(found))
+    let times = found.first_change.as_ref().map_or(0..=0, |change| change.time..=change.cut_time);
+    page::LOOKAHEAD.with(json!(found)).on_clock(Clock::new(&found.timezone), times)
 }
 
 /// Which bars, for a page's heading.
-pub fn market(
-    Description { source, bars, first_time, last_time, timeframe: size, .. }: &Description,
-) -> String {
-    let (bars, first, last) = (count(*bars as u64, "bar"), date_time(*first_time), date_time(*last_time));
-    format!("{source} · {bars} of {} · {first} to {last} UTC", timeframe(*size))
+pub fn market(market: &Description) -> String {
+    let (bars, size, clock) = (count(market.bars as u64, "bar"), timeframe(market.timeframe), market.clock());
+    format!(
+        "{} · {bars} of {size} · {} to {}",
+        market.source,
+        clock.local(market.first_time),
+        clock.zoned(market.last_time)
+    )
 }

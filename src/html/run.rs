@@ -2,47 +2,54 @@
 
 use std::path::Path;
 
-use pineforge_runtime::broker::{Detail, Trade};
-use pineforge_runtime::engine::Job;
-use pineforge_runtime::output::Level;
+use pineforge_runtime::broker::Trade;
 use pineforge_transpiler::interface::Constant;
 use serde_json::{Value, json};
 
 use super::columns::{numbers, texts};
 use super::outputs;
 use super::page::{self, Page};
-use crate::backtest::inputs;
+use crate::backtest::{Backtest, inputs};
 use crate::instrument::Origin;
 use crate::market::Description;
-use crate::report::json::settings;
-use crate::report::{Run, format, summary};
+use crate::report::json::{self, settings};
+use crate::report::{format, summary};
 
-/// The same job, recording all that a page shows.
-pub fn job(asked: &Job) -> Job {
-    Job { detail: Detail::EquityCurve, outputs: Level::Everything, ..asked.clone() }
-}
-
-/// The run's outcome must be that of a [`job`].
-pub fn run(run: Run) -> Page {
-    let (interface, results, bars) = (run.script.interface(), &run.outcome.results, run.bars());
+/// The run must have been made with `Wanted::PAGE`.
+pub fn run(run: &Backtest) -> Page {
+    let (interface, results, bars) = (run.spec.script.interface(), &run.outcome.results, run.bars());
     let is_overlay = |(name, value): &(String, Constant)| name == "overlay" && *value == Constant::Bool(true);
-    let input_values = interface.inputs.iter().zip(&run.job.inputs).enumerate();
+    let input_values = interface.inputs.iter().zip(&run.spec.job.inputs).enumerate();
     let input_values = input_values.map(|(slot, (input, value))| {
         json!([inputs::key(&interface.inputs, slot), inputs::to_text(input, value)])
     });
-    page::RUN.with(json!({
+    let waiting = run
+        .account()
+        .and_then(|account| account.notes.as_ref())
+        .into_iter()
+        .flat_map(|it| &it.waiting_orders);
+    let page = page::RUN.with(json!({
         "title": interface.title,
-        "is_strategy": run.is_strategy(),
+        "is_strategy": run.spec.is_strategy(),
         "overlay": interface.settings.iter().any(is_overlay),
         "symbol": symbol(run),
         "mintick": run.instrument().mintick,
         "timeframe": format::timeframe(run.data.market.chart.timeframe),
         "heikin_ashi": run.data.market.heikin_ashi,
         "currency": run.currency(),
-        "trade_from": run.job.options.trade_from,
-        "warnings": warnings(run),
+        "headline": run.headline(),
+        "findings": run.findings.iter().collect::<Vec<_>>(),
+        "account": json::account(run),
+        "curves": run.account().map(|account| json!({
+            "first_bar": account.bars.start,
+            "equity": numbers(&account.equity, |&equity| equity),
+            "benchmark": numbers(&account.benchmark, |&level| level),
+            "days": numbers(&account.days, |day| day.time_ms as f64),
+            "rolling_sharpe": numbers(&account.days, |day| day.rolling_sharpe.unwrap_or(f64::NAN)),
+        })),
+        "waiting_orders": waiting.map(|order| json!([order.id, order.kind, summary::describe_order(order)])).collect::<Value>(),
         "inputs": input_values.collect::<Value>(),
-        "settings": settings(&run.job.settings),
+        "settings": settings(&run.spec.job.settings),
         "instrument": run.data.description.instrument,
         "figures": results.score.tradingview,
         "bars": {
@@ -53,26 +60,18 @@ pub fn run(run: Run) -> Page {
             "close": numbers(bars, |bar| bar.close),
             "volume": numbers(bars, |bar| bar.volume),
         },
-        "equity": numbers(&results.equity_curve, |point| point.equity),
         "trades": trades(&results.trades),
         "outputs": outputs::data(&run.outcome.outputs),
-    }))
+    }));
+    page.on_clock(run.clock(), bars[0].time..=bars[bars.len() - 1].time)
 }
 
 /// Bars that name no symbol go by their file.
-fn symbol(run: Run) -> String {
+fn symbol(run: &Backtest) -> String {
     let Description { origins, source, .. } = &run.data.description;
     let is_named = origins.get("tickerid").is_some_and(|origin| !matches!(origin, Origin::Default));
     let file = Path::new(source).file_name().filter(|_| !is_named);
     file.map_or_else(|| run.instrument().tickerid.clone(), |name| name.to_string_lossy().into())
-}
-
-fn warnings(run: Run) -> Vec<String> {
-    let mut warnings = run.warnings();
-    warnings.extend(summary::order_notes(run).lines().map(String::from));
-    let of_script = run.script.warnings().iter();
-    warnings.extend(of_script.map(|found| format!("line {}: {}", found.place.line, found.message)));
-    warnings
 }
 
 fn trades(trades: &[Trade]) -> Value {

@@ -5,8 +5,9 @@ use serde_json::json;
 
 use super::landscape::{Landscape, MOST_BANDS};
 use super::page::{self, Page};
-use crate::research::results::{Choice, Headline, Overfitting};
-use crate::sweep::{Criteria, Figures, Space, Standings, report};
+use crate::report::command;
+use crate::research::results::{Choice, KeyFigures, Overfitting};
+use crate::sweep::{self, Criteria, Row, Space, Standings, report};
 
 /// Gathers a sweep's results as they come.
 pub struct Survey {
@@ -16,19 +17,6 @@ pub struct Survey {
     landscape: Landscape,
 }
 
-/// How a sweep ended.
-pub struct Findings<'a> {
-    pub title: &'a str,
-    pub combinations: u64,
-    pub failed: u64,
-    /// The best first, each with its chart and its point.
-    pub leaders: Vec<(usize, &'a [u64], &'a Figures)>,
-    /// What runs the best one.
-    pub command: Option<String>,
-    pub overfitting: Option<&'a Overfitting>,
-    pub warnings: Vec<String>,
-}
-
 #[derive(Serialize)]
 struct Leader<'a> {
     /// Absent if there is only one.
@@ -36,7 +24,7 @@ struct Leader<'a> {
     #[serde(flatten)]
     choice: Choice,
     #[serde(flatten)]
-    figures: Headline,
+    figures: KeyFigures,
 }
 
 impl Survey {
@@ -47,55 +35,48 @@ impl Survey {
     }
 
     /// A result counts if it meets the conditions.
-    pub fn add(&mut self, chart: usize, point: &[u64], figures: &Figures) {
-        if let Some(merit) = self.criteria.merit(&self.space, point, figures) {
-            self.landscape.add(chart, point, if self.criteria.ascending { -merit } else { merit });
+    pub fn add(&mut self, Row { combination, figures, .. }: &Row) {
+        let merit = figures
+            .as_ref()
+            .ok()
+            .and_then(|figures| self.criteria.merit(&self.space, &combination.point, figures));
+        if let Some(merit) = merit {
+            self.landscape.add(
+                combination.chart,
+                &combination.point,
+                if self.criteria.ascending { -merit } else { merit },
+            );
         }
     }
 
-    pub fn page(&self, found: Findings) -> Page {
-        let leader = |&(chart, point, figures): &(usize, &[u64], &Figures)| Leader {
-            chart: self.charts.get(chart).filter(|_| self.charts.len() > 1),
-            choice: Choice::of(&self.space, point),
-            figures: Headline::of(&self.space, &self.criteria, point, figures),
+    /// Lists the first `shown` leaders.
+    pub fn page(
+        &self,
+        title: &str,
+        standings: &Standings,
+        shown: usize,
+        overfitting: Option<&Overfitting>,
+    ) -> Page {
+        let leader = |sweep::Leader { combination, figures, .. }: &sweep::Leader| Leader {
+            chart: self.charts.get(combination.chart).filter(|_| self.charts.len() > 1),
+            choice: Choice::of(&self.space, &combination.point),
+            figures: KeyFigures::of(&self.space, &self.criteria, &combination.point, figures),
         };
+        let best = standings.leaders.first().map(|best| &best.combination);
+        let words =
+            best.filter(|_| !standings.arguments.is_empty()).map(|best| report::arguments(standings, best));
         page::SEARCH.with(json!({
-            "title": found.title,
+            "title": title,
+            "headline": standings.headline(),
+            "findings": standings.findings().iter().collect::<Vec<_>>(),
             "market": self.charts.first().filter(|_| self.charts.len() == 1),
             "rank": self.criteria.rank(),
-            "where": self.criteria.conditions.iter().map(|condition| &condition.text).collect::<Vec<_>>(),
-            "total_combinations": found.combinations,
-            "failed": found.failed,
-            "top": found.leaders.iter().map(leader).collect::<Vec<_>>(),
-            "command": found.command,
-            "overfitting": found.overfitting,
-            "warnings": found.warnings,
-            "landscape": self.landscape.data(found.leaders.first().map(|&(chart, point, _)| (chart, point))),
+            "where": self.criteria.condition_texts(),
+            "total_combinations": standings.size(),
+            "top": standings.leaders.iter().take(shown).map(leader).collect::<Vec<_>>(),
+            "command": words.map(|words| command::line(&words)),
+            "overfitting": overfitting,
+            "landscape": self.landscape.data(best.map(|best| (best.chart, &best.point[..]))),
         }))
-    }
-}
-
-impl<'a> Findings<'a> {
-    pub fn of(title: &'a str, standings: &'a Standings, overfitting: Option<&'a Overfitting>) -> Self {
-        let Standings { shard, leaders, .. } = standings;
-        let parts = [
-            (!standings.is_complete())
-                .then(|| "the sweep was interrupted, so this is only a part of it".into()),
-            (shard.count > 1).then(|| format!("this is only shard {shard} of the sweep")),
-        ];
-        Self {
-            title,
-            combinations: standings.size(),
-            failed: standings.failed,
-            leaders: leaders
-                .iter()
-                .map(|it| (it.combination.chart, &it.combination.point[..], &it.figures))
-                .collect(),
-            command: leaders
-                .first()
-                .map(|best| report::command(&report::arguments(standings, &best.combination))),
-            overfitting,
-            warnings: parts.into_iter().flatten().chain(standings.warnings.iter().cloned()).collect(),
-        }
     }
 }

@@ -7,6 +7,7 @@ use super::input::{Input, Window, calendar};
 use crate::bars::cells::{DAY, format_time};
 use crate::bars::{Times, unreadable};
 use crate::error::Result;
+use crate::findings::Code;
 use crate::instrument::{Layers, Origin};
 
 impl Loader<'_> {
@@ -30,22 +31,24 @@ impl Loader<'_> {
         input.open_on_trading_days(&calendar, timeframe);
         if input.table.times != Times::Dates && input.table.bars[0].time != as_written {
             let name = &input.name;
-            self.warnings.push(format!(
+            self.findings.push(Code::IrregularBars.note(format!(
                 "{name}: every bar is stamped at midnight, so each was moved to its day's open"
-            ));
+            )));
         }
         self.keep_range(&mut input)?;
 
         if !tick_observed {
-            self.warnings.push(format!(
+            self.findings.push(Code::AssumedTick.warning(format!(
                 "the prices lie on no grid of ticks, as happens when they are adjusted, so a tick size of {} was \
                  assumed; set `mintick` with --syminfo",
                 instrument.mintick
-            ));
+            )));
         }
-        self.warnings.extend(lot_warning(&input, &instrument));
-        self.warnings.extend(zone_warning(&input, &calendar).filter(|_| request.dialect.zone.is_none()));
-        self.warnings.extend(hours_warning(&input, &calendar, timeframe));
+        let zone = zone_warning(&input, &calendar).filter(|_| request.dialect.zone.is_none());
+        self.findings.extend(zone.map(|text| Code::AssumedZone.warning(text)));
+        self.findings.extend(lot_warning(&input, &instrument).map(|text| Code::AssumedLotStep.note(text)));
+        self.findings
+            .extend(hours_warning(&input, &calendar, timeframe).map(|text| Code::TradingHours.warning(text)));
         Ok((Feed { instrument, timeframe, bars: input.table.bars }, input.layers))
     }
 

@@ -6,7 +6,9 @@ use pineforge_runtime::market::{Feed, Series, Ticker, Timeframe};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::BarSource;
+use crate::bars::cells::DAY;
 use crate::instrument::{InstrumentSpec, Layers, Origin};
+use crate::report::format::Clock;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Description {
@@ -51,6 +53,15 @@ fn from_pine<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Timeframe, D:
 }
 
 impl Description {
+    /// From the first bar to the last.
+    pub fn years(&self) -> f64 {
+        (self.last_time - self.first_time) as f64 / (365.25 * DAY as f64)
+    }
+
+    pub fn clock(&self) -> Clock {
+        Clock::new(self.instrument.timezone.as_deref().unwrap_or_default())
+    }
+
     pub(super) fn new(source: &BarSource, input: &Feed, chart: &Feed, layers: &Layers) -> Self {
         Self {
             source: source.to_string(),

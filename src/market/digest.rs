@@ -5,10 +5,10 @@ use serde_json::{Value, json};
 
 use crate::digest::{Hasher, sha256};
 
-/// Of everything that a script can see.
-pub fn hash_market(Market { chart, heikin_ashi, feeds, series, fx }: &Market) -> String {
+/// Of everything that a script can see, and of the benchmark if there is one.
+pub fn hash_market(Market { chart, heikin_ashi, feeds, series, fx, benchmark }: &Market) -> String {
     let feeds: Value = [chart].into_iter().chain(feeds).map(|feed| describe_feed(feed)).collect();
-    let series: Value = series.iter().map(describe_series).collect();
+    let series: Value = series.iter().chain(benchmark).map(describe_series).collect();
     sha256(json!([feeds, heikin_ashi, series, fx.as_ref().map(hash_series)]).to_string())
 }
 

@@ -79,7 +79,7 @@ impl Loader<'_> {
 }
 
 /// From the bar of `timeframe` before the chart's first bar to the end of its last.
-fn span_of(chart: &Feed, timeframe: Timeframe) -> Window {
+pub(super) fn span_of(chart: &Feed, timeframe: Timeframe) -> Window {
     let from = chart.bars.first().map(|bar| bar.time - timeframe.millis());
     let to = chart.bars.last().map(|bar| bar.time + chart.timeframe.millis());
     Window { timeframe: Some(timeframe), from, to }

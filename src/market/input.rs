@@ -10,6 +10,7 @@ use crate::bars::cells::DAY;
 use crate::bars::{self, Table, Times, unreadable};
 use crate::error::Result;
 use crate::exchange::{self, Listing};
+use crate::findings::Code;
 use crate::instrument::sidecar::Sidecar;
 use crate::instrument::{InstrumentSpec, Layers, Origin, infer_tick};
 
@@ -38,8 +39,8 @@ impl Loader<'_> {
                 .hint("pass, for example, `--timeframe 1h --from 2025-01-01`")
         })?;
         let times = from..window.to.unwrap_or(i64::MAX);
-        let mut fetched = exchange::cached(listing, listing.timeframe_for(timeframe)?, times, self.watcher)?;
-        self.warnings.append(&mut fetched.warnings);
+        let fetched = exchange::cached(listing, listing.timeframe_for(timeframe)?, times, self.task)?;
+        self.findings.extend(fetched.warnings.iter().map(|text| Code::Download.warning(text)));
         let table =
             Table { bars: fetched.bars, times: Times::Absolute, single_value: false, warnings: Vec::new() };
         let mut input = Input::new(listing.to_string(), table);
@@ -49,7 +50,7 @@ impl Loader<'_> {
 
     pub(super) fn read(&mut self, source: &BarSource, window: Window) -> Result<Input> {
         let (name, dialect) = (source.to_string(), &self.request.dialect);
-        let mut table = match source {
+        let table = match source {
             BarSource::File(path) => bars::read_file(path, dialect)?,
             BarSource::Bytes(_, bytes) => bars::read_bytes(&name, bytes.clone(), dialect)?,
             BarSource::Exchange(listing) => return self.download(listing, window),
@@ -60,7 +61,7 @@ impl Loader<'_> {
                 bars::read_bytes(&name, bytes.into(), dialect)?
             }
         };
-        self.warnings.append(&mut table.warnings);
+        self.findings.extend(table.warnings.iter().map(|text| Code::IrregularBars.warning(text)));
         let mut input = Input::new(name, table);
         if let BarSource::File(path) = source {
             input.layers.add(
@@ -69,7 +70,7 @@ impl Loader<'_> {
             );
             match Sidecar::read(path, &input.table.bars) {
                 Ok(sidecar) => sidecar.into_iter().for_each(|sidecar| input.learn(Origin::Sidecar, &sidecar)),
-                Err(warning) => self.warnings.push(warning),
+                Err(warning) => self.findings.push(Code::AssumedInstrument.warning(warning)),
             }
         }
         Ok(input)

@@ -1,5 +1,6 @@
 //! Puts together all the data of a run: the chart, its instrument, and the feeds for requests.
 
+mod benchmark;
 mod chart;
 mod description;
 pub mod digest;
@@ -18,18 +19,21 @@ pub use timeframe::{infer_timeframe, parse_timeframe};
 
 use crate::bars::cells::format_time;
 use crate::error::{Error, Result};
-use crate::exchange::Watcher;
+use crate::findings::{Code, Finding, Findings};
+use crate::task::Task;
 
+#[derive(Clone)]
 pub struct Loaded {
     pub market: Market,
     pub description: Description,
-    pub warnings: Vec<String>,
+    pub findings: Findings,
 }
 
-/// `watcher` hears of downloads, and can cancel them.
-pub fn load(request: &MarketRequest, watcher: &dyn Watcher) -> Result<Loaded> {
+/// `task` hears of downloads, and can cancel them.
+pub fn load(request: &MarketRequest, task: &Task) -> Result<Loaded> {
     request.check()?;
-    let mut loader = Loader { request, watcher, warnings: Vec::new() };
+    request.files().try_for_each(|path| task.reads(&path))?;
+    let mut loader = Loader { request, task, findings: Findings::default() };
     let (input, layers) = loader.chart()?;
     let input = Arc::new(input);
     let (chart, mut feeds) = match request.timeframe.filter(|&timeframe| timeframe != input.timeframe) {
@@ -37,7 +41,7 @@ pub fn load(request: &MarketRequest, watcher: &dyn Watcher) -> Result<Loaded> {
         None => (input.clone(), Vec::new()),
     };
     if !feeds.is_empty() {
-        loader.warnings.extend(partial_ends(&input, &chart)?);
+        loader.findings.extend(partial_ends(&input, &chart)?);
     }
     let mut description = Description::new(&request.bars, &input, &chart, &layers);
     description.heikin_ashi = request.heikin_ashi;
@@ -60,15 +64,16 @@ pub fn load(request: &MarketRequest, watcher: &dyn Watcher) -> Result<Loaded> {
     description.fx =
         request.fx.as_ref().zip(fx.as_ref()).map(|(source, fx)| FeedDescription::of_series(fx, source));
 
-    let market = Market { chart, heikin_ashi: request.heikin_ashi, feeds, series, fx };
-    Ok(Loaded { market, description, warnings: loader.warnings })
+    let benchmark = request.benchmark.as_ref().map(|source| loader.benchmark(source, &chart)).transpose()?;
+    let market = Market { chart, heikin_ashi: request.heikin_ashi, feeds, series, fx, benchmark };
+    Ok(Loaded { market, description, findings: loader.findings })
 }
 
 /// One load in progress.
 struct Loader<'a> {
     request: &'a MarketRequest,
-    watcher: &'a dyn Watcher,
-    warnings: Vec<String>,
+    task: &'a Task,
+    findings: Findings,
 }
 
 fn coarsen(input: &Feed, timeframe: Timeframe) -> Result<Feed> {
@@ -87,8 +92,8 @@ fn coarsen(input: &Feed, timeframe: Timeframe) -> Result<Feed> {
     Ok(chart)
 }
 
-/// Warnings about joined bars at either end of the chart that the finer bars do not fill.
-fn partial_ends(input: &Feed, chart: &Feed) -> Result<Vec<String>> {
+/// Findings about joined bars at either end of the chart that the finer bars do not fill.
+fn partial_ends(input: &Feed, chart: &Feed) -> Result<Vec<Finding>> {
     let calendar = input::calendar(&chart.instrument)?;
     let (first, last) = (chart.bars[0].time, chart.bars[chart.bars.len() - 1].time);
     let input_end = calendar.bar_close(&input.bars, input.bars.len() - 1, input.timeframe);
@@ -98,7 +103,10 @@ fn partial_ends(input: &Feed, chart: &Feed) -> Result<Vec<String>> {
     ];
     let warning = |(end, time, is_partial): (&str, i64, bool)| {
         is_partial.then(|| {
-            format!("the chart's {end} bar, of {}, is only partly covered by the data", format_time(time))
+            Code::PartialBar.warning(format!(
+                "the chart's {end} bar, of {}, is only partly covered by the data",
+                format_time(time)
+            ))
         })
     };
     Ok(ends.into_iter().filter_map(warning).collect())

@@ -11,7 +11,7 @@ use crate::bars::Dialect;
 use crate::bars::cells::{Spelling, Stamp, format_time};
 use crate::error::Result;
 use crate::exchange::Listing;
-use crate::instrument::{InstrumentSpec, Preset};
+use crate::instrument::{InstrumentSpec, Preset, sidecar};
 
 #[derive(Clone, Debug, Default)]
 pub enum BarSource {
@@ -71,6 +71,8 @@ pub struct MarketRequest {
     pub heikin_ashi: bool,
     pub feeds: Vec<FeedRequest>,
     pub fx: Option<BarSource>,
+    /// What the account is compared with, in place of holding the chart's symbol.
+    pub benchmark: Option<BarSource>,
     /// Applies to every file.
     pub dialect: Dialect,
 }
@@ -86,14 +88,25 @@ pub struct FeedRequest {
 }
 
 impl MarketRequest {
+    pub fn sources(&self) -> impl Iterator<Item = &BarSource> {
+        self.feeds.iter().map(|feed| &feed.source).chain(&self.fx).chain(&self.benchmark).chain([&self.bars])
+    }
+
+    /// The files that loading reads, if they exist.
+    pub fn files(&self) -> impl Iterator<Item = PathBuf> {
+        let paths = self
+            .sources()
+            .filter_map(|source| if let BarSource::File(path) = source { Some(path) } else { None });
+        paths.flat_map(|path| [path.clone(), sidecar::path_for(path)])
+    }
+
     pub(super) fn check(&self) -> Result<()> {
         if let Some((from, to)) = self.from.zip(self.to).filter(|(from, to)| from >= to) {
             let message =
                 format!("the range is empty: {} is not before {}", format_time(from), format_time(to));
             return Err(invalid("from", message));
         }
-        let sources = self.feeds.iter().map(|feed| &feed.source).chain(&self.fx).chain([&self.bars]);
-        if sources.filter(|source| matches!(source, BarSource::Stdin)).count() > 1 {
+        if self.sources().filter(|source| matches!(source, BarSource::Stdin)).count() > 1 {
             return Err(invalid("feed", "standard input can supply only one file".into()));
         }
         self.feeds.iter().map(|feed| &feed.syminfo).chain([&self.syminfo]).try_for_each(InstrumentSpec::check)

@@ -1,12 +1,12 @@
 //! `inputs`, `overrides`, `runtime` and `syminfo` as JSON, which MCP and the container both take.
 
 use pineforge_runtime::broker::{Distribution, Sampling};
-use pineforge_runtime::engine::Job;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use super::invalid;
+use crate::backtest::Magnifier;
 use crate::error::Result;
 use crate::instrument::InstrumentSpec;
 use crate::market::{MarketRequest, parse_timeframe};
@@ -144,18 +144,13 @@ impl Runtime {
         Ok(())
     }
 
-    /// Call it once the job has the script's settings.
-    pub fn apply_to_job(&self, job: &mut Job) -> Result<()> {
+    pub fn magnifier(&self) -> Result<Magnifier> {
         let sampling = self.sampling();
         if !(2..=Sampling::MOST_SAMPLES).contains(&sampling.samples) {
             let message = format!("`magnifier_samples` must be from 2 to {}", Sampling::MOST_SAMPLES);
             return Err(invalid("magnifier_samples", message));
         }
-        let is_sampled =
-            self.bar_magnifier.unwrap_or(job.settings.use_bar_magnifier && sampling != Sampling::default());
-        job.options.sampling = is_sampled.then_some(sampling);
-        job.settings.use_bar_magnifier &= self.bar_magnifier != Some(false);
-        Ok(())
+        Ok(Magnifier { is_on: self.bar_magnifier, sampling })
     }
 
     /// Writes into a report's `applied_runtime` what is to appear there as it was sent.
@@ -165,12 +160,6 @@ impl Runtime {
         }
         let Sampling { samples, distribution } = self.sampling();
         (applied["magnifier_samples"], applied["magnifier_dist"]) = (json!(samples), json!(distribution));
-    }
-
-    /// What the user should know about a job that this was applied to.
-    pub fn warning(&self, job: &Job) -> Option<String> {
-        (job.options.sampling.is_none() && self.sampling() != Sampling::default())
-            .then(|| "the magnifier's samples and distribution have no effect without `bar_magnifier`".into())
     }
 
     fn sampling(&self) -> Sampling {

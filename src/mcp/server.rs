@@ -15,14 +15,14 @@ use tokio::sync::{Semaphore, watch};
 use tokio::time::{Instant, sleep, timeout};
 
 use super::Config;
-use super::call::{Call, cancelled};
+use super::call::Call;
 use super::tool::{Hints, Object, Reply, Tool, internal};
 use crate::error::{Error, Result};
-use crate::exchange::Watcher;
 
 const INSTRUCTIONS: &str = "Backtests TradingView Pine Script (v1 to v6) on this machine. Check a script with \
-    pine_check, list its inputs with pine_inspect, then run backtest_pine with compact: true. Read `warnings` \
-    before trusting any figure. Paths start at the server's working directory. Where a message names a \
+    pine_check, list its inputs with pine_inspect, then run backtest_pine with compact: true. Lead with \
+    `headline` and `account`, and read `findings` before trusting any figure. Paths start at the server's \
+    working directory. Where a message names a \
     command-line option, use the argument like it: --feed is `feeds`, --input is `inputs`, --set is \
     `overrides`, --timeframe is `interval`, --bars-timeframe is `runtime.input_tf`, --syminfo is `syminfo`.";
 
@@ -119,9 +119,9 @@ impl ServerHandler for Server {
         let mut closing = self.closing.subscribe();
         let outcome = tokio::select! {
             outcome = self.execute(tool.clone(), call.0.clone(), request.arguments.unwrap_or_default()) => outcome,
-            () = report_progress(&call.0, &context) => Err(cancelled()),
-            () = context.ct.cancelled() => Err(cancelled()),
-            _ = closing.wait_for(|&closing| closing) => Err(cancelled()),
+            () = report_progress(&call.0, &context) => Err(Error::cancelled()),
+            () = context.ct.cancelled() => Err(Error::cancelled()),
+            _ = closing.wait_for(|&closing| closing) => Err(Error::cancelled()),
         };
         Ok(CallToolResponse::Complete(result(outcome)))
     }

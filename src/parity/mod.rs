@@ -19,7 +19,6 @@ mod verdict;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use pineforge_runtime::engine::Job;
 use pineforge_runtime::market::{Market, heikin_ashi};
 use pineforge_transpiler::interface::ScriptKind;
 
@@ -27,14 +26,15 @@ pub use export::Export;
 pub use result::Parity;
 pub use text::render;
 
-use crate::backtest::{Overrides, Script, Setup};
+use crate::backtest::{Overrides, RunOptions, Script, Setup};
 use crate::bars::Times;
 use crate::bars::cells::DAY;
 use crate::build::Program;
 use crate::error::{Error, Result};
-use crate::exchange::Watcher;
+use crate::findings;
 use crate::market::{self, Loaded, MarketRequest};
 use crate::report::format::{timeframe, utc};
+use crate::task::Task;
 use reading::Reader;
 use search::{Attempt, Bench, Scenario, Start};
 use stated::Stated;
@@ -49,14 +49,13 @@ pub struct Request<'a> {
     pub overrides: Overrides,
     /// The zone of the export's times. Worked out if absent.
     pub chart_timezone: Option<String>,
-    /// Its `options`, `now` and `limits` apply to every run.
-    pub job: Job,
+    pub options: RunOptions,
     /// How many of the tiers' mismatches to list.
     pub max_mismatches: usize,
 }
 
-/// `watcher` hears of downloads and of the stages of the search, and can cancel both.
-pub fn check(request: &Request, watcher: &dyn Watcher) -> Result<Parity> {
+/// `task` hears of downloads and of the stages of the search, and can cancel both.
+pub fn check(request: &Request, task: &Task) -> Result<Parity> {
     if request.script.interface().kind != ScriptKind::Strategy {
         return Err(Error::input(
             "bad_request",
@@ -65,13 +64,16 @@ pub fn check(request: &Request, watcher: &dyn Watcher) -> Result<Parity> {
     }
     let stated = Stated::new(request)?;
     let setup = setup(request, &stated)?;
-    let Loaded { market, description, warnings } = market::load(&stated.market, watcher)?;
+    let data = market::load(&stated.market, task)?;
+    // The assumptions say more about the tick and the lot step than the loader does.
+    let findings = findings::of_bars(&data).collect();
+    let Loaded { market, description, .. } = data;
     let market = search::stated_market(market, &description, request.export);
     let fills_on_averages = market.heikin_ashi && !setup.settings.fill_orders_on_standard_ohlc;
     let averaged = fills_on_averages.then(|| heikin_ashi(&market.chart));
     let chart = averaged.as_ref().unwrap_or(&market.chart);
     let reader = Reader { export: request.export, stated: &stated, chart };
-    let mut bench = Bench::new(request, &stated, &description, market.clone(), watcher)?;
+    let mut bench = Bench::new(request, &stated, &description, market.clone(), task)?;
 
     bench.announce(0.1, "Working out what the export leaves unsaid");
     let first = first_attempt(&mut bench, reader, &market, setup)?;
@@ -82,7 +84,7 @@ pub fn check(request: &Request, watcher: &dyn Watcher) -> Result<Parity> {
     if !causes.is_empty() && causes.iter().all(|cause| cause.kind != "timezone") {
         attempt = bench.guess(attempt.scenario.with_guesses_of(&mended.scenario))?.unwrap_or(attempt);
     }
-    verdict::write(&mut bench, reader, &attempt, (causes, mended), warnings)
+    verdict::write(&mut bench, reader, &attempt, (causes, mended), findings)
 }
 
 /// The account's currency is the one that the export counts its profits in, unless the user says otherwise.
@@ -100,7 +102,7 @@ fn setup(request: &Request, stated: &Stated) -> Result<Setup> {
 /// Runs the script as it was given, and keeps the reading of the export that it fits best.
 fn first_attempt(bench: &mut Bench, reader: Reader, market: &Arc<Market>, setup: Setup) -> Result<Attempt> {
     let (request, stated) = (bench.request, bench.stated);
-    let has_start = request.market.from.or(stated.start).or(request.job.options.trade_from).is_some();
+    let has_start = request.market.from.or(stated.start).or(request.options.trade_from).is_some();
     let mut scenarios = reader.readings()?.into_iter().map(|reading| Scenario {
         reading: Rc::new(reading),
         market: market.clone(),

@@ -8,6 +8,7 @@ use super::exact::Pair;
 use super::reading::Reading;
 use super::tiers::{Check, Metrics, Mismatch, Profile, Tier, ZoneCheck};
 use super::trade::Trade;
+use crate::findings::Findings;
 use crate::instrument::InstrumentSpec;
 
 #[derive(Clone, Debug, Serialize)]
@@ -17,9 +18,9 @@ pub struct Parity {
     pub exact: bool,
     pub trades: TradeCounts,
     /// What the export left unsaid, and was taken to be.
-    pub assumptions: Vec<Finding>,
+    pub assumptions: Vec<Remark>,
     /// Why the lists differ.
-    pub causes: Vec<Finding>,
+    pub causes: Vec<Remark>,
     /// The counts with the options of every cause applied, if they were tried.
     pub trades_after_causes: Option<TradeCounts>,
     pub first_differences: Vec<Difference>,
@@ -38,7 +39,8 @@ pub struct Parity {
     pub timezone: ZoneCheck,
     pub window: Window,
     pub applied_instrument: InstrumentSpec,
-    pub warnings: Vec<String>,
+    #[serde(flatten)]
+    pub findings: Findings,
     pub bars_source: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub magnifier_bars_source: Option<String>,
@@ -68,14 +70,14 @@ impl TradeCounts {
 
 /// An assumption or a cause.
 #[derive(Clone, Debug, Serialize)]
-pub struct Finding {
+pub struct Remark {
     pub kind: &'static str,
     pub message: String,
     /// The command-line arguments that put it into effect.
     pub options: Vec<String>,
 }
 
-impl Finding {
+impl Remark {
     pub(super) fn new(kind: &'static str, message: impl Into<String>) -> Self {
         Self { kind, message: message.into(), options: Vec::new() }
     }

@@ -2,7 +2,8 @@
 
 use pineforge_runtime::broker::{Side, TracedOrder};
 
-use super::result::{Difference, Finding, Moment, Parity, ShownTrade, TradeCounts};
+use super::result::{Difference, Moment, Parity, Remark, ShownTrade, TradeCounts};
+use crate::report::command;
 use crate::report::format::{NONE, count, grouped, plain, significant, table};
 
 /// A magnified bar has many points, of which this many are shown.
@@ -50,17 +51,13 @@ fn headline(parity: &Parity) -> String {
     format!("{verdict}: {}\nTier: {tier}{meaning}\nBars: {start} to {end}", agreement(parity.trades))
 }
 
-fn bullets(findings: &[Finding]) -> String {
-    let bullet = |finding: &Finding| {
-        let quote = |word: &String| {
-            let is_plain = word.chars().all(|c| c.is_alphanumeric() || "-_=+:./".contains(c));
-            if is_plain { word.clone() } else { shlex::try_quote(word).unwrap_or_default().into_owned() }
-        };
-        let options = finding.options.iter().map(quote).collect::<Vec<_>>().join(" ");
+fn bullets(remarks: &[Remark]) -> String {
+    let bullet = |remark: &Remark| {
+        let options = command::line(&remark.options);
         let options = if options.is_empty() { options } else { format!(" ({options})") };
-        plain(&format!("- {}{options}", finding.message))
+        plain(&format!("- {}{options}", remark.message))
     };
-    findings.iter().map(bullet).collect::<Vec<_>>().join("\n")
+    remarks.iter().map(bullet).collect::<Vec<_>>().join("\n")
 }
 
 fn causes(parity: &Parity) -> Option<String> {

@@ -3,7 +3,7 @@
 use super::exact::{self, Pair};
 use super::reading::Reader;
 use super::result::{
-    Difference, ExportSummary, Finding, Moment, NamedValue, Parity, TradeCounts, Versions, Window,
+    Difference, ExportSummary, Moment, NamedValue, Parity, Remark, TradeCounts, Versions, Window,
 };
 use super::search::{self, Attempt, Bench, Scenario};
 use super::symptoms;
@@ -11,20 +11,21 @@ use super::tiers::{self, Edges, Metrics, Pairing, Profile, ZoneCheck};
 use super::trade::Trade;
 use crate::digest::sha256;
 use crate::error::Result;
+use crate::findings::{Code, Findings};
 use crate::report::format::{count, date_time};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 const DIFFERENCES_SHOWN: usize = 3;
 
 /// The causes that were found by trying, and the run with all of them applied.
-pub type Diagnosis = (Vec<Finding>, Attempt);
+pub type Diagnosis = (Vec<Remark>, Attempt);
 
 pub fn write(
     bench: &mut Bench,
     reader: Reader,
     attempt: &Attempt,
     diagnosis: Diagnosis,
-    warnings: Vec<String>,
+    findings: Findings,
 ) -> Result<Parity> {
     let (request, scenario, pairs) = (bench.request, &attempt.scenario, attempt.pairs());
     let (reading, differences) = (&*scenario.reading, exact::differences(&pairs));
@@ -83,7 +84,7 @@ pub fn write(
         timezone,
         window: window(bench, scenario),
         applied_instrument: scenario.instrument().into(),
-        warnings: all_warnings(bench, attempt, warnings),
+        findings: all_findings(bench, attempt, findings),
         bars_source: bench.description.source.clone(),
         magnifier_bars_source: magnifier_source(bench, attempt),
         versions: versions(),
@@ -116,11 +117,11 @@ fn graded_trades(bench: &mut Bench, attempt: &Attempt) -> Result<Vec<Trade>> {
     Ok(trades)
 }
 
-fn zone_assumption(reader: Reader, scenario: &Scenario) -> Option<Finding> {
+fn zone_assumption(reader: Reader, scenario: &Scenario) -> Option<Remark> {
     let zone = &scenario.reading.zone;
-    let finding = Finding::new("timezone", format!("the chart's time zone is {zone}"));
+    let remark = Remark::new("timezone", format!("the chart's time zone is {zone}"));
     (reader.needs_zone() && reader.stated.zone.is_none())
-        .then(|| finding.options(["--timezone".into(), zone.clone()]))
+        .then(|| remark.options(["--timezone".into(), zone.clone()]))
 }
 
 fn window(bench: &Bench, scenario: &Scenario) -> Window {
@@ -140,23 +141,27 @@ fn window(bench: &Bench, scenario: &Scenario) -> Window {
     }
 }
 
-/// The assumptions and causes say more about the lot step and the rates than a plain run's warnings.
-fn all_warnings(bench: &Bench, attempt: &Attempt, mut warnings: Vec<String>) -> Vec<String> {
-    warnings.retain(|warning| !warning.starts_with("the lot step of"));
-    warnings.extend(
-        bench
-            .request
-            .export
-            .warnings
-            .iter()
-            .chain(&bench.stated.warnings)
-            .chain(&attempt.notes.warnings)
-            .cloned(),
-    );
-    if bench.ran_out_of_time {
-        warnings.push("the search for assumptions and causes stopped after a minute; pass --from and --timezone to shorten it".into());
+fn all_findings(bench: &Bench, attempt: &Attempt, mut findings: Findings) -> Findings {
+    let of_export = bench.request.export.warnings.iter().chain(&bench.stated.warnings);
+    findings.extend(of_export.map(|text| Code::NotCompared.warning(text)));
+    findings.extend(attempt.notes.request_warnings.iter().map(|text| Code::RequestData.warning(text)));
+    for found in bench.request.script.warnings().iter().filter(|found| found.code == "lookahead") {
+        findings.push(
+            Code::Lookahead.warning(format!("line {}: {}, in both lists", found.place.line, found.message)),
+        );
     }
-    warnings
+    let plain_bars = attempt.notes.bars_not_magnified;
+    if plain_bars > 0 {
+        findings.push(
+            Code::NoFinerBars
+                .warning(format!("the bar magnifier had no finer bars for {plain_bars} of the bars")),
+        );
+    }
+    if bench.ran_out_of_time {
+        let message = "the search for assumptions and causes stopped after a minute; pass --from and --timezone to shorten it";
+        findings.push(Code::Incomplete.warning(message));
+    }
+    findings
 }
 
 fn magnifier_source(bench: &Bench, attempt: &Attempt) -> Option<String> {

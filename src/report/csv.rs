@@ -5,11 +5,11 @@ use std::io::{self, Write};
 
 use pineforge_runtime::broker::{Side, Trade};
 
-use super::Run;
 use super::format::{date_time, significant};
+use crate::backtest::Backtest;
 
 /// The trades in the layout of TradingView's export: two rows each, the exit first. Times are UTC.
-pub fn write_trades(run: Run, out: &mut dyn Write) -> io::Result<()> {
+pub fn write_trades(run: &Backtest, out: &mut dyn Write) -> io::Result<()> {
     // The byte-order mark makes Excel read the signals as UTF-8.
     out.write_all("\u{feff}".as_bytes())?;
     let mut writer = csv::Writer::from_writer(out);
@@ -40,7 +40,7 @@ pub fn write_trades(run: Run, out: &mut dyn Write) -> io::Result<()> {
     writer.flush()
 }
 
-fn figures(run: Run, trade: &Trade) -> Vec<String> {
+fn figures(run: &Backtest, trade: &Trade) -> Vec<String> {
     let cost = trade.entry_value + trade.entry_commission;
     let mut cells =
         vec![number(trade.qty), number(trade.entry_price * trade.qty * run.instrument().pointvalue)];
@@ -48,7 +48,7 @@ fn figures(run: Run, trade: &Trade) -> Vec<String> {
         (trade.pnl, cost),
         (trade.max_runup, cost),
         (-trade.max_drawdown, cost),
-        (trade.cumulative_pnl, run.job.settings.initial_capital),
+        (trade.cumulative_pnl, run.spec.job.settings.initial_capital),
     ] {
         let percent = (1e4 * money / base).round() / 100.0 + 0.0;
         cells.push(number((money * 1e8).round() / 1e8));
@@ -62,7 +62,7 @@ fn number(value: f64) -> String {
 }
 
 /// The time of each bar, then each `plot()` at full precision. An empty cell is na.
-pub fn write_plots(run: Run, out: &mut dyn Write) -> io::Result<()> {
+pub fn write_plots(run: &Backtest, out: &mut dyn Write) -> io::Result<()> {
     let plots = &run.outcome.outputs.plots;
     let mut header = csv::Writer::from_writer(&mut *out);
     let titles = plots.iter().map(|plot| as_text(&plot.title).into_owned());

@@ -3,7 +3,7 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Map, Value, json};
 
-use super::Run;
+use crate::backtest::Backtest;
 use crate::backtest::inputs;
 use crate::digest::sha256;
 use crate::market::digest::{describe_feed, describe_series, hash_bars, hash_series};
@@ -11,7 +11,7 @@ use crate::market::digest::{describe_feed, describe_series, hash_bars, hash_seri
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 /// `runtime` and `settings` are the report's `applied_runtime` and `settings`.
-pub fn of(run: Run, runtime: &Value, settings: &Value) -> Value {
+pub fn of(run: &Backtest, runtime: &Value, settings: &Value) -> Value {
     let provenance = provenance(run, runtime, settings);
     serde_jcs::to_vec(&provenance).map_or(Value::Null, |bytes| {
         let digest = format!("sha256:{}", sha256(&bytes));
@@ -19,17 +19,17 @@ pub fn of(run: Run, runtime: &Value, settings: &Value) -> Value {
     })
 }
 
-fn provenance(run: Run, runtime: &Value, settings: &Value) -> Value {
-    let (market, declared) = (&run.data.market, &run.script.interface().inputs);
+fn provenance(run: &Backtest, runtime: &Value, settings: &Value) -> Value {
+    let (market, declared) = (&run.data.market, &run.spec.script.interface().inputs);
     // Bars that were aggregated into the chart are the first of the feeds.
     let (given, others) = match market.feeds.split_first() {
         Some(split) if run.data.description.input_timeframe != market.chart.timeframe => split,
         _ => (&market.chart, &market.feeds[..]),
     };
-    let rust = run.script.rust().ok().map(|rust| sha256(rust.as_bytes()));
+    let rust = run.spec.script.rust().ok().map(|rust| sha256(rust.as_bytes()));
     let number = |part: &str| part.parse::<u64>().ok();
 
-    let values = run.job.inputs.iter().zip(declared).enumerate();
+    let values = run.spec.job.inputs.iter().zip(declared).enumerate();
     let all_inputs = values.map(|(slot, (value, input))| {
         let (default, value) =
             (inputs::to_json(input, &inputs::value_of(&input.default)), inputs::to_json(input, value));
@@ -38,11 +38,12 @@ fn provenance(run: Run, runtime: &Value, settings: &Value) -> Value {
             json!({"type": inputs::type_name(&input.kind), "default": default, "value": value}),
         )
     });
-    let slots = run.overrides.inputs.iter().filter_map(|(key, _)| inputs::find(declared, key).ok());
-    let applied_inputs = slots
-        .map(|slot| (inputs::key(declared, slot), inputs::to_json(&declared[slot], &run.job.inputs[slot])));
+    let slots = run.spec.overrides.inputs.iter().filter_map(|(key, _)| inputs::find(declared, key).ok());
+    let applied_inputs = slots.map(|slot| {
+        (inputs::key(declared, slot), inputs::to_json(&declared[slot], &run.spec.job.inputs[slot]))
+    });
     let applied_overrides =
-        run.overrides.settings.iter().map(|(name, _)| (name.clone(), settings[name].clone()));
+        run.spec.overrides.settings.iter().map(|(name, _)| (name.clone(), settings[name].clone()));
 
     json!({
         "engine": {

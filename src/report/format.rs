@@ -3,6 +3,7 @@
 use comfy_table::{Cell, CellAlignment, Table, presets};
 use jiff::Timestamp;
 use pineforge_runtime::market::Timeframe;
+use pineforge_runtime::time::Zone;
 
 /// Stands for a figure that is undefined.
 pub const NONE: &str = "-";
@@ -15,6 +16,56 @@ pub fn date_time(ms: i64) -> String {
 
 pub fn utc(ms: i64) -> String {
     format!("{} UTC", date_time(ms))
+}
+
+/// Writes times as a market's clocks show them.
+pub struct Clock {
+    pub zone: Zone,
+    pub name: String,
+}
+
+impl Clock {
+    pub fn new(timezone: &str) -> Self {
+        match timezone.parse() {
+            Ok(zone) if timezone != "Etc/UTC" => Self { zone, name: timezone.into() },
+            _ => Self { zone: Zone::default(), name: "UTC".into() },
+        }
+    }
+
+    /// `2024-01-31 09:30`
+    pub fn local(&self, ms: i64) -> String {
+        date_time(self.zone.local(ms))
+    }
+
+    /// `2024-01-31 09:30 America/New_York`
+    pub fn zoned(&self, ms: i64) -> String {
+        format!("{} {}", self.local(ms), self.name)
+    }
+}
+
+/// Writes sums of money, with more decimals in an account as small as one kept in bitcoin.
+#[derive(Clone, Copy)]
+pub struct Money {
+    decimals: usize,
+}
+
+impl Money {
+    pub fn new(capital: f64) -> Self {
+        Self { decimals: if capital < 100.0 { 6 } else { 2 } }
+    }
+
+    pub fn of(self, sum: impl Into<Option<f64>>) -> String {
+        fixed(sum, self.decimals)
+    }
+}
+
+pub fn fixed(number: impl Into<Option<f64>>, decimals: usize) -> String {
+    number.into().filter(|number| number.is_finite()).map_or(NONE.into(), |number| grouped(number, decimals))
+}
+
+pub fn percent(number: impl Into<Option<f64>>) -> String {
+    let number = number.into().filter(|number| number.is_finite());
+    number.map_or(NONE.into(), |number| format!("{}%", grouped(number, 2)))
 }
 
 /// `-12,345.60`

@@ -1,16 +1,35 @@
 //! The JSON report. `docs/report.md` describes its fields, which never change their meaning.
 
-use pineforge_runtime::broker::{EquityPoint, FillAlert, Metrics, Settings, Summary, Trade};
-use pineforge_runtime::output::{Level, Recorded};
+use pineforge_runtime::broker::{AccountDay, EquityPoint, FillAlert, Metrics, Settings, Summary, Trade};
+use pineforge_runtime::output::Recorded;
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
+use super::fingerprint;
 use super::format::utc;
-use super::{Run, fingerprint};
+use crate::backtest::Backtest;
+use crate::findings::Findings;
 
+/// The long lists are kept out of `Value`, in which they would take many times the memory.
 #[derive(Serialize)]
 pub struct Report<'a> {
+    /// All but the lists. A front end may add to it.
+    #[serde(flatten)]
+    pub head: Value,
+    trades: &'a [Trade],
+    equity_curve: &'a [EquityPoint],
+    account_curve: &'a [AccountDay],
+    #[serde(flatten)]
+    outputs: Option<Outputs<'a>>,
+}
+
+#[derive(Serialize)]
+struct Head<'a> {
     engine: &'static str,
+    headline: Option<String>,
+    #[serde(flatten)]
+    findings: &'a Findings,
+    account: Value,
     script: Value,
     input: Value,
     currency: &'a str,
@@ -21,14 +40,9 @@ pub struct Report<'a> {
     applied_overrides: Map<String, Value>,
     applied_runtime: Value,
     elapsed_seconds: f64,
-    summary: Summary,
-    warnings: Vec<String>,
+    summary: &'a Summary,
     diagnostics: Value,
-    trades: &'a [Trade],
     metrics: Option<&'a Metrics>,
-    equity_curve: &'a [EquityPoint],
-    #[serde(flatten)]
-    outputs: Option<Outputs<'a>>,
     fingerprint: Value,
 }
 
@@ -40,38 +54,70 @@ struct Outputs<'a> {
 }
 
 impl<'a> Report<'a> {
-    pub fn new(run: &'a Run) -> Self {
-        let (interface, results) = (run.script.interface(), &run.outcome.results);
-        let (settings, applied_runtime) = (settings(&run.job.settings), applied_runtime(*run));
+    pub fn new(run: &'a Backtest) -> Self {
+        let (interface, results) = (run.spec.script.interface(), &run.outcome.results);
+        let (settings, applied_runtime) = (settings(&run.spec.job.settings), applied_runtime(run));
         let as_sent =
             |pairs: &[(String, String)]| pairs.iter().map(|(key, text)| (key.clone(), json!(text))).collect();
-        let script_warnings = run.script.warnings().iter();
-        let script_warnings =
-            script_warnings.map(|found| format!("line {}: {}", found.place.line, found.message));
         let last_sample = run.outcome.samples_ns.last().copied().unwrap_or_default();
-        Self {
+        let head = json!(Head {
             engine: "pineforge",
+            headline: run.headline(),
+            findings: &run.findings,
+            account: account(run),
             script: json!({"title": interface.title, "kind": interface.kind, "version": interface.version}),
-            input: input(*run),
+            input: input(run),
             currency: run.currency(),
             instrument: json!(run.data.description.instrument),
             instrument_origins: json!(run.data.description.origins),
-            applied_inputs: as_sent(&run.overrides.inputs),
-            applied_overrides: as_sent(&run.overrides.settings),
+            applied_inputs: as_sent(&run.spec.overrides.inputs),
+            applied_overrides: as_sent(&run.spec.overrides.settings),
             elapsed_seconds: (last_sample as f64 / 1e5).round() / 1e4,
-            summary: Summary { bars_processed: input_bars_processed(*run), ..results.score.summary.clone() },
-            warnings: run.warnings().into_iter().chain(script_warnings).collect(),
-            diagnostics: diagnostics(*run),
-            trades: &results.trades,
+            summary: &results.score.summary,
+            diagnostics: diagnostics(run),
             metrics: results.metrics.as_ref(),
-            equity_curve: &results.equity_curve,
-            outputs: (run.job.outputs == Level::Everything)
-                .then_some(Outputs { recorded: &run.outcome.outputs, order_alerts: &results.alerts }),
-            fingerprint: fingerprint::of(*run, &applied_runtime, &settings),
+            fingerprint: fingerprint::of(run, &applied_runtime, &settings),
             settings,
             applied_runtime,
+        });
+        let account_curve = run.account().map_or(&[][..], |account| &account.days);
+        Self {
+            head,
+            trades: &results.trades,
+            equity_curve: &results.equity_curve,
+            account_curve,
+            outputs: None,
         }
     }
+
+    /// Adds the plots, drawings, alerts and logs.
+    pub fn with_outputs(self, run: &'a Backtest) -> Self {
+        let outputs = Outputs { recorded: &run.outcome.outputs, order_alerts: &run.outcome.results.alerts };
+        Self { outputs: Some(outputs), ..self }
+    }
+}
+
+/// What a trader would have had. It is null for an indicator.
+pub fn account(run: &Backtest) -> Value {
+    let Some(account) = run.account() else { return Value::Null };
+    let (notes, time) = (account.notes.as_ref(), |bar: usize| Some(run.bars().get(bar)?.time));
+    let more = json!({
+        "benchmark": run.data.market.benchmark.as_ref().map(|series| &series.name),
+        "first_time": time(account.bars.start),
+        "ruined_time": account.ruined_at.and_then(time),
+        "worst_path_return_pct": run.worst_path.as_ref().map(|worst| worst.return_pct),
+        "position": notes.map(|notes| notes.position),
+        "open_profit": notes.map(|notes| notes.open_profit),
+        "waiting_orders": notes.map(|notes| &notes.waiting_orders),
+        "explanation": run.explanation(),
+    });
+    joined([json!(account.score), json!(account.risk), more])
+}
+
+/// One object with the fields of all.
+pub fn joined(objects: impl IntoIterator<Item = Value>) -> Value {
+    let fields = |object| if let Value::Object(fields) = object { fields } else { Map::new() };
+    Value::Object(objects.into_iter().flat_map(fields).collect())
 }
 
 /// The arguments of `strategy()`, by name.
@@ -80,7 +126,7 @@ pub fn settings(settings: &Settings) -> Value {
     Settings::NAMES.iter().map(|&name| (name, all[name].clone())).collect()
 }
 
-fn input(run: Run) -> Value {
+fn input(run: &Backtest) -> Value {
     let description = &run.data.description;
     json!({
         "ohlcv": description.source,
@@ -95,14 +141,8 @@ fn input(run: Run) -> Value {
     })
 }
 
-/// The bars as they were given, unless the run used only part of the chart.
-fn input_bars_processed(run: Run) -> u64 {
-    let is_whole = run.bars().len() == run.data.market.chart.bars.len();
-    (if is_whole { run.data.description.input_bars } else { run.bars().len() }) as u64
-}
-
-fn applied_runtime(run: Run) -> Value {
-    let (market, options) = (&run.data.market, &run.job.options);
+fn applied_runtime(run: &Backtest) -> Value {
+    let (market, options) = (&run.data.market, &run.spec.job.options);
     let (input, chart) = (run.data.description.input_timeframe, market.chart.timeframe);
     let sampling = options.sampling.unwrap_or_default();
     json!({
@@ -125,10 +165,10 @@ fn applied_runtime(run: Run) -> Value {
     })
 }
 
-fn diagnostics(run: Run) -> Value {
+fn diagnostics(run: &Backtest) -> Value {
     let notes = &run.outcome.results.notes;
     json!({
-        "input_bars_processed": input_bars_processed(run),
+        "input_bars_processed": run.outcome.results.score.summary.bars_processed,
         "script_bars_processed": run.bars().len(),
         "magnifier_sub_bars_total": notes.magnifier_sub_bars_total,
         "magnifier_sample_ticks_total": notes.magnifier_sample_ticks_total,

@@ -1,63 +1,56 @@
-//! The summary of a run in the terminal. Its figures are those of TradingView's Strategy Tester.
+//! The summary of a run in the terminal: the account first, and then TradingView's figures.
+//!
+//! The texts hold colour codes, for `anstream` to pass on or strip.
 
 use anstyle::{AnsiColor, Style};
-use pineforge_runtime::broker::{CommissionType, QtyType, TradeStatistics, TradingView};
+use pineforge_runtime::broker::{AccountReport, CommissionType, QtyType, Side, TracedOrder};
 
-use super::Run;
-use super::format::{self, NONE, count, grouped, plain, significant, table};
+use super::format::{self, NONE, count, fixed, grouped, percent, plain, significant, table};
+use super::tester;
+use crate::backtest::Backtest;
+use crate::findings::{Finding, Findings, Weight};
 use crate::instrument::Origin;
 
-const BOLD: Style = Style::new().bold();
+pub const BOLD: Style = Style::new().bold();
 
-/// The text holds colour codes, for `anstream` to pass on or strip.
-pub fn render(run: Run) -> String {
-    let mut sections = vec![heading(run)];
-    if run.is_strategy() {
-        let figures = &run.outcome.results.score.tradingview;
-        let money = Money::new(run);
-        sections.push(verdict(run, figures, money));
-        if figures.all.num_trades > 0 {
-            sections.push(trade_table(figures, money));
+pub fn render(run: &Backtest) -> String {
+    let mut parts = vec![lead(run.headline().as_deref(), &run.findings), heading(run)];
+    match run.account() {
+        Some(account) => {
+            parts.extend([account_table(run, account), next_orders(run, account), tester::render(run)])
         }
-        if figures.all.num_trades + figures.open_trades > 0 {
-            sections.push(equity_table(figures, money));
-        }
-        sections.push(order_notes(run));
-    } else {
-        sections.push(last_values(run));
+        None => parts.push(last_values(run)),
     }
-    sections.push(timing(run));
-    sections.retain(|section| !section.is_empty());
-    sections.join("\n\n")
+    parts.push(timing(run));
+    sections(parts)
 }
 
-/// Writes sums of money, with more decimals in an account as small as one kept in bitcoin.
-#[derive(Clone, Copy)]
-struct Money {
-    decimals: usize,
+/// Joins the parts that are not empty.
+pub fn sections(parts: impl IntoIterator<Item = String>) -> String {
+    parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n\n")
 }
 
-impl Money {
-    fn new(run: Run) -> Self {
-        Self { decimals: if run.job.settings.initial_capital < 100.0 { 6 } else { 2 } }
-    }
-
-    fn of(self, sum: impl Into<Option<f64>>) -> String {
-        fixed(sum, self.decimals)
-    }
+/// The headline, and below it the findings that it does not hold already.
+pub fn lead(headline: Option<&str>, findings: &Findings) -> String {
+    let unsaid =
+        findings.iter().filter(|finding| headline.is_none_or(|text| !text.contains(&finding.message)));
+    let headline = headline.map(|text| format!("{BOLD}{}{BOLD:#}", plain(text)));
+    headline.into_iter().chain(unsaid.map(finding)).collect::<Vec<_>>().join("\n")
 }
 
-fn fixed(number: impl Into<Option<f64>>, decimals: usize) -> String {
-    number.into().map_or(NONE.into(), |number| grouped(number, decimals))
+pub fn finding(Finding { weight, message, .. }: &Finding) -> String {
+    let (label, colour) = match weight {
+        Weight::Critical => ("critical", AnsiColor::BrightRed),
+        Weight::Warning => ("warning", AnsiColor::Yellow),
+        Weight::Note => ("note", AnsiColor::Cyan),
+    };
+    let style = colour.on_default().bold();
+    format!("{style}{label}{style:#}: {}", plain(message))
 }
 
-fn percent(number: impl Into<Option<f64>>) -> String {
-    number.into().map_or(NONE.into(), |number| format!("{}%", grouped(number, 2)))
-}
-
-fn heading(run: Run) -> String {
-    let (bars, instrument, market) = (run.bars(), run.instrument(), &run.data.market);
-    let span = format!("{} to {}", format::date_time(bars[0].time), format::utc(bars[bars.len() - 1].time));
+fn heading(run: &Backtest) -> String {
+    let (bars, instrument, market, clock) = (run.bars(), run.instrument(), &run.data.market, run.clock());
+    let span = format!("{} to {}", clock.local(bars[0].time), clock.zoned(bars[bars.len() - 1].time));
     let kind = if market.heikin_ashi { "Heikin Ashi bar" } else { "bar" };
     let length = format::timeframe(market.chart.timeframe);
     let stated = |key: &str, value: f64| match run.data.description.origins.get(key) {
@@ -67,24 +60,24 @@ fn heading(run: Run) -> String {
     };
     let (tick, lot) = (stated("mintick", instrument.mintick), stated("mincontract", instrument.mincontract));
     let mut rows = vec![
+        ("Script", run.spec.script.interface().title.clone()),
         ("Bars", format!("{} of {length}, {span}", count(bars.len() as u64, kind))),
         ("Symbol", format!("{}, tick size {tick}, lot step {lot}", instrument.tickerid)),
     ];
-    if run.is_strategy() {
-        rows.push(("Account", account(run)));
-    }
-    rows.extend(run.job.options.trade_from.map(|from| ("Trading", format!("from {}", format::utc(from)))));
-    let changes = run.overrides.inputs.iter().chain(&run.overrides.settings);
+    rows.extend(run.spec.is_strategy().then(|| ("Account", terms(run))));
+    rows.extend(
+        run.spec.job.options.trade_from.map(|from| ("Trading", format!("from {}", clock.zoned(from)))),
+    );
+    let changes = run.spec.overrides.inputs.iter().chain(&run.spec.overrides.settings);
     let changes: Vec<_> = changes.map(|(key, value)| format!("{key} = {value}")).collect();
     if !changes.is_empty() {
         rows.push(("Changed", changes.join(", ")));
     }
-    let rows = rows.into_iter().map(|(name, text)| vec![name.to_owned(), text]);
-    format!("{BOLD}{}{BOLD:#}\n{}", plain(&run.script.interface().title), table(rows, 2))
+    table(rows.into_iter().map(|(name, text)| vec![name.to_owned(), text]), 2)
 }
 
-fn account(run: Run) -> String {
-    let (settings, currency) = (&run.job.settings, run.currency());
+fn terms(run: &Backtest) -> String {
+    let (settings, currency) = (&run.spec.job.settings, run.currency());
     let (size, fee) = (settings.default_qty_value, settings.commission_value);
     let size = match settings.default_qty_type {
         QtyType::Fixed => size.to_string(),
@@ -103,97 +96,75 @@ fn account(run: Run) -> String {
     };
     format!(
         "{} {currency}, default order size {size}, {fee}, {slippage}",
-        Money::new(run).of(settings.initial_capital)
+        run.money().of(settings.initial_capital)
     )
 }
 
-fn verdict(run: Run, figures: &TradingView, money: Money) -> String {
-    let all = &figures.all;
-    if all.num_trades == 0 {
-        let refused = run.outcome.results.notes.refused_orders.causes().next().is_some();
-        let text = match (figures.open_trades, refused) {
-            (0, true) => "No trades: the broker refused the script's orders.",
-            (0, false) => "No trades: no order was filled. Check the script's date filters and its inputs.",
-            _ => "No closed trades.",
-        };
-        return format!("{BOLD}{text}{BOLD:#}");
-    }
-    let colour = if all.net_profit < 0.0 { AnsiColor::Red } else { AnsiColor::Green }.on_default().bold();
-    let profit =
-        format!("{} {} ({})", money.of(all.net_profit), plain(run.currency()), percent(all.net_profit_pct));
-    let (trades, drawdown) =
-        (count(all.num_trades, "closed trade"), percent(figures.max_equity_drawdown_pct));
-    format!("Net profit {colour}{profit}{colour:#} from {trades}, with a max drawdown of {drawdown}")
-}
-
-fn trade_table(figures: &TradingView, money: Money) -> String {
-    type Row<'a> = (&'a str, &'a dyn Fn(&TradeStatistics) -> String);
-    let rows: [Row; 14] = [
-        ("Net profit", &|side| money.of(side.net_profit)),
-        ("Gross profit", &|side| money.of(side.gross_profit)),
-        ("Gross loss", &|side| money.of(side.gross_loss)),
-        ("Commission paid", &|side| money.of(side.commission_paid)),
-        ("Closed trades", &|side| grouped(side.num_trades as f64, 0)),
-        ("Percent profitable", &|side| percent(side.percent_profitable)),
-        ("Profit factor", &|side| fixed(side.profit_factor, 3)),
-        ("Average trade", &|side| money.of(side.avg_trade)),
-        ("Average win", &|side| money.of(side.avg_win)),
-        ("Average loss", &|side| money.of(side.avg_loss)),
-        ("Largest win", &|side| money.of(side.largest_win)),
-        ("Largest loss", &|side| money.of(side.largest_loss)),
-        ("Most losses in a row", &|side| side.max_consecutive_losses.to_string()),
-        ("Average bars in a trade", &|side| fixed(side.avg_bars_in_trade, 1)),
+fn account_table(run: &Backtest, AccountReport { score, risk, .. }: &AccountReport) -> String {
+    let Some(risk) = risk.as_ref().filter(|_| score.trades > 0) else { return String::new() };
+    let ratio = |ratio: Option<f64>| fixed(ratio, 2);
+    let compared = [
+        ("", "Account".into(), "Holding".into()),
+        ("Return", percent(score.return_pct), percent(risk.benchmark_return_pct)),
+        ("Annual return", percent(score.annual_return_pct), percent(risk.benchmark_annual_return_pct)),
+        ("Max drawdown", percent(risk.max_drawdown_pct), percent(risk.benchmark_max_drawdown_pct)),
+        ("Sharpe ratio", ratio(risk.sharpe), ratio(risk.benchmark_sharpe)),
     ];
-    let header = ["", "All", "Long", "Short"].map(String::from).to_vec();
-    let rows = rows.map(|(name, cell)| {
-        vec![name.into(), cell(&figures.all), cell(&figures.longs), cell(&figures.shorts)]
-    });
-    table([header].into_iter().chain(rows), 1)
-}
-
-fn equity_table(figures: &TradingView, money: Money) -> String {
-    let mut rows = vec![
-        vec![
-            "Max drawdown".into(),
-            money.of(figures.max_equity_drawdown),
-            percent(figures.max_equity_drawdown_pct),
-        ],
-        vec!["Max run-up".into(), money.of(figures.max_equity_runup), percent(figures.max_equity_runup_pct)],
-        vec!["Buy and hold".into(), money.of(figures.buy_hold_return), percent(figures.buy_hold_return_pct)],
+    let rolling = risk
+        .rolling_sharpe_low
+        .map(|low| format!("{} to {}", ratio(Some(low)), ratio(risk.rolling_sharpe_high)));
+    let cost = risk.break_even_cost_pct.map(|cost| format!("{}%", grouped(cost, 3)));
+    let own = [
+        ("  over any half year", rolling.unwrap_or(NONE.into())),
+        ("Sortino ratio", ratio(risk.sortino)),
+        ("Annual volatility", percent(risk.volatility_pct)),
+        ("Annual alpha", percent(risk.alpha_pct)),
+        ("Beta", ratio(risk.beta)),
+        ("Time under water", percent(risk.time_underwater_pct)),
+        ("  longest, in days", fixed(risk.longest_underwater_days, 1)),
+        ("Time in the market", percent(risk.time_in_market_pct)),
+        ("Average exposure", percent(risk.exposure_pct)),
+        ("Break-even cost of a trade", run.money().of(risk.break_even_cost)),
+        ("  of each fill's value", cost.unwrap_or(NONE.into())),
     ];
-    if figures.open_trades > 0 {
-        let name = format!("P&L of {}", count(figures.open_trades, "open trade"));
-        rows.push(vec![name, money.of(figures.open_pl), percent(figures.open_pl_pct)]);
-    }
-    rows.push(vec!["Annual growth (CAGR)".into(), String::new(), percent(figures.cagr)]);
-    rows.push(vec!["Sharpe ratio (monthly)".into(), fixed(figures.sharpe_ratio, 3)]);
-    rows.push(vec!["Sortino ratio (monthly)".into(), fixed(figures.sortino_ratio, 3)]);
-    table(rows, 1)
+    let compared = compared.map(|(name, own, held)| vec![name.into(), own, held]);
+    table(compared.into_iter().chain(own.map(|(name, own)| vec![name.into(), own])), 1)
 }
 
-/// What TradingView does without saying so.
-pub fn order_notes(run: Run) -> String {
-    let (notes, figures) = (&run.outcome.results.notes, &run.outcome.results.score.tradingview);
-    let refusals = notes.refused_orders.causes();
-    let mut lines: Vec<_> = refusals
-        .map(|(cause, orders)| format!("Refused: {} {}.", count(orders, "order"), cause.reason()))
-        .collect();
-    if figures.margin_calls > 0 {
-        lines.push(format!(
-            "{} closed part or all of a position.",
-            count(figures.margin_calls, "margin call")
-        ));
+/// The position after the last bar, and what a trader would have to place for the next.
+fn next_orders(run: &Backtest, account: &AccountReport) -> String {
+    const MOST_LISTED: usize = 20;
+    let Some(notes) = &account.notes else { return String::new() };
+    let mut lines = Vec::new();
+    if notes.position != 0.0 {
+        let side = if notes.position > 0.0 { "long" } else { "short" };
+        let (size, profit) = (notes.position.abs(), run.money().of(notes.open_profit));
+        lines.push(format!("{BOLD}Position{BOLD:#}: {side} {size}, with an open profit of {profit}"));
     }
-    if notes.ambiguous_exits > 0 {
-        let exits = count(notes.ambiguous_exits, "exit");
-        lines.push(format!(
-            "{exits} fell on a bar that touched both stop and target, in an order that is assumed."
-        ));
+    if !notes.waiting_orders.is_empty() {
+        let row = |order: &TracedOrder| vec![order.id.clone(), order.kind.clone(), describe_order(order)];
+        let rows = table(notes.waiting_orders.iter().take(MOST_LISTED).map(row), 3);
+        lines.push(format!("{BOLD}Orders that wait after the last bar{BOLD:#}\n{rows}"));
+        let unlisted = notes.waiting_orders.len().saturating_sub(MOST_LISTED);
+        lines.extend((unlisted > 0).then(|| format!("and {unlisted} more, which --json lists")));
     }
     lines.join("\n")
 }
 
-fn last_values(run: Run) -> String {
+/// Such as "sell 10, limit 105, stop 98".
+pub fn describe_order(order: &TracedOrder) -> String {
+    let levels = [("limit", order.limit), ("stop", order.stop), ("trailing from", order.trail_activation)];
+    let levels: String =
+        levels.iter().filter_map(|(name, price)| Some(format!(", {name} {}", (*price)?))).collect();
+    let price = match levels.as_str() {
+        "" if order.kind.starts_with("exit") => " at levels counted from the entry's price",
+        "" => " at the next open",
+        levels => levels,
+    };
+    format!("{} {}{price}", if order.side == Side::Long { "buy" } else { "sell" }, order.qty)
+}
+
+fn last_values(run: &Backtest) -> String {
     let outputs = &run.outcome.outputs;
     let plots = outputs.plots.iter().map(|plot| (&plot.title, plot.last));
     let shapes = outputs.shapes.iter().map(|shapes| (&shapes.title, shapes.last));
@@ -206,7 +177,7 @@ fn last_values(run: Run) -> String {
     format!("{BOLD}On the last bar{BOLD:#}\n{}", table(rows, 1))
 }
 
-fn timing(run: Run) -> String {
+fn timing(run: &Backtest) -> String {
     let mut samples = run.outcome.samples_ns.clone();
     if samples.len() < 2 {
         return String::new();

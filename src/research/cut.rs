@@ -17,12 +17,8 @@ pub fn market(whole: &Market, bars: usize) -> Market {
         feeds: whole.feeds.iter().map(|each| feed(each, until)).collect(),
         series: whole.series.iter().map(series).collect(),
         fx: whole.fx.as_ref().map(series),
+        benchmark: whole.benchmark.as_ref().map(series),
     }
-}
-
-/// A bar that tells nothing new.
-pub fn flat(time: i64, price: f64) -> Bar {
-    Bar { time, open: price, high: price, low: price, close: price, volume: 0.0 }
 }
 
 /// Of the bar in progress only the open is known. It stays, flat, so that `close[1]` still means the
@@ -36,7 +32,7 @@ fn feed(whole: &Arc<Feed>, until: i64) -> Arc<Feed> {
     let (known, later) = whole.bars.split_at(closed);
     let Some(next) = later.first() else { return whole.clone() };
     let price = known.last().filter(|_| frame.open_of(closed) >= until).map_or(next.open, |bar| bar.close);
-    let blanks = later.iter().take(2).map(|bar| flat(bar.time, price));
+    let blanks = later.iter().take(2).map(|bar| Bar::flat(bar.time, price));
     with_bars(whole, known.iter().copied().chain(blanks).collect())
 }
 

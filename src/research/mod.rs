@@ -1,6 +1,6 @@
 //! Tells whether a strategy is real: searches, walk-forward tests, overfitting and look-ahead.
 //!
-//! A [`Study`] is a compiled strategy with its market, the values to try and what counts as good.
+//! A [`Study`] is a strategy with the values to try and what counts as good.
 //! Every result here follows from the study and a seed, whatever the number of threads.
 
 pub mod cut;
@@ -12,26 +12,21 @@ pub mod results;
 mod search;
 mod study;
 pub mod text;
+mod verdict;
 pub mod walk_forward;
 
-use std::ops::ControlFlow;
-
 pub use optimize::optimize;
-pub use ranges::Ranges;
 pub use search::{JournalFile, Method, Search};
-pub use study::Study;
+pub use study::{Study, StudyRequest};
 
 use crate::error::Error;
-
-/// Hears how far the work is, from 0 to 1, and what it is. It cancels the work by breaking.
-pub type Listener<'a> = &'a mut dyn FnMut(f64, &str) -> ControlFlow<()>;
 
 fn invalid(option: &'static str, message: impl Into<String>) -> Error {
     Error::input("run_request_invalid", message).arg("option", option)
 }
 
 /// A share out of 1, as a whole percentage.
-fn percent(share: f64) -> String {
+fn share(share: f64) -> String {
     format!("{:.0}%", share * 100.0)
 }
 

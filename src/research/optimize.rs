@@ -1,63 +1,85 @@
 //! One search over all the bars, and a judgement of its best result.
 
+use super::overfitting::{self, Trials};
 use super::ranges::searched;
-use super::results::{Choice, Leader, Optimization, Step};
+use super::results::{Choice, KeyFigures, Leader, Optimization, Step};
 use super::search::{Journal, Trial};
-use super::{JournalFile, Listener, Ranges, Search, Study, overfitting};
+use super::{JournalFile, Search, Study};
+use crate::backtest::{Evaluator, Wanted};
 use crate::error::Result;
+use crate::findings;
+use crate::report::{command, json};
+use crate::task::Task;
 
-/// `study` is over the space of `ranges`. The `top` best trials are listed.
+/// The `top` best trials are listed.
 pub fn optimize(
-    study: Study,
-    ranges: &Ranges,
+    study: &Study,
+    evaluator: &mut Evaluator,
     search: &Search,
     top: usize,
     journal: Option<&JournalFile>,
-    listener: Listener,
+    task: &Task,
 ) -> Result<Optimization> {
-    let mut journal = journal.map(|file| Journal::open(file, &study, search)).transpose()?;
-    let size = study.space.size();
-    let runs = size.min(search.trials as f64) + size.min(overfitting::SAMPLE as f64);
-    let mut on_tick = |done| listener((done as f64 / runs).min(1.0), "searching");
-    let mut runner = study.start(&mut on_tick);
-    let found = search.run(&mut runner, journal.as_mut())?;
+    let mut journal = journal.map(|file| Journal::open(file, study, search, &evaluator.data)).transpose()?;
+    let (size, runs) = (study.space.size(), search.runs(study) as f64);
+    let searching = runs / (runs + size.min(overfitting::SAMPLE as f64));
+    let found = search.run(study, evaluator, journal.as_mut(), &task.part(0.0..searching))?;
 
-    let trials = overfitting::Trials { count: (found.trials.len() - found.failed) as u64, charts: 1 };
-    let overfitting =
-        found.best().map(|best| overfitting::judge(&mut runner, &best.point, trials, search.seed));
-    let leaders = found.ranking.iter().take(top).map(|&place| leader(&study, place, &found.trials[place]));
-    let top: Vec<_> = leaders.collect();
+    let (task, mut leaders) = (&task.part(searching..1.0), Vec::new());
+    let listed = found.ranking.iter().take(top).map(|&place| (place, &found.trials[place]));
+    evaluator.run(
+        listed,
+        |(_, trial)| study.full_job(&trial.point),
+        task,
+        |(place, trial), outcome| {
+            let figures = outcome.map_or(trial.figures, |outcome| study.key_figures(&trial.point, &outcome));
+            leaders.push(leader(
+                study,
+                place,
+                trial,
+                KeyFigures { rank_value: trial.figures.rank_value, ..figures },
+            ));
+            Ok(())
+        },
+    )?;
+    let (mut best_run, mut overfitting) = (None, None);
+    if let Some(Trial { point, .. }) = found.best() {
+        let wanted = Wanted { curves: true, ..Wanted::FIGURES };
+        let run = evaluator.backtest(&study.space.spec(&study.spec, point)?, wanted, task)?;
+        let trials =
+            Trials { count: (found.trials.len() - found.failed) as u64, charts: 1, seed: search.seed };
+        overfitting = Some(overfitting::judge(study, evaluator, point, &run, trials, task)?);
+        best_run = Some(run);
+    }
+    let of_best = best_run
+        .as_ref()
+        .map_or_else(|| findings::of_bars(&evaluator.data).collect(), |run| run.findings.clone());
     Ok(Optimization {
-        terms: study.terms(ranges, search)?,
+        headline: best_run.as_ref().and_then(|run| run.headline()),
+        findings: of_best.join(&study.findings).join(&found.findings),
+        account: best_run.as_ref().map(json::account),
+        terms: study.terms(search, &evaluator.data)?,
         total_combinations: size,
         trials: found.trials.len(),
         resumed: found.resumed,
         failed: found.failed,
         matched: found.ranking.len(),
-        best: top.first().cloned(),
-        top,
-        overfitting: overfitting.transpose()?,
-        warnings: [&study.data.warnings[..], &ranges.warnings, &found.warnings].concat(),
-        history: found.trials.iter().map(|trial| step(&study, trial)).collect(),
+        best: leaders.first().cloned(),
+        command: None,
+        top: leaders,
+        overfitting,
+        history: found.trials.iter().map(|trial| step(study, trial)).collect(),
     })
 }
 
-fn leader(study: &Study, place: usize, trial: &Trial) -> Leader {
-    let (overrides, mut options) = (study.space.overrides(&trial.point), Vec::new());
-    for (option, pairs) in [("--input", overrides.inputs), ("--set", overrides.settings)] {
-        options.extend(pairs.iter().flat_map(|(name, value)| [option.into(), format!("{name}={value}")]));
-    }
-    Leader {
-        trial: place + 1,
-        choice: Choice::of(study.space, &trial.point),
-        figures: trial.figures,
-        options,
-    }
+fn leader(study: &Study, place: usize, Trial { point, .. }: &Trial, figures: KeyFigures) -> Leader {
+    let options = command::options(&study.space.overrides(point));
+    Leader { trial: place + 1, choice: Choice::of(&study.space, point), figures, options }
 }
 
 fn step(study: &Study, trial: &Trial) -> Step {
     Step {
-        values: searched(study.space).map(|(place, axis)| axis.json(trial.point[place])).collect(),
+        values: searched(&study.space).map(|(place, axis)| axis.json(trial.point[place])).collect(),
         point: trial.point.clone(),
         rank_value: trial.figures.rank_value.filter(|_| trial.matched),
     }

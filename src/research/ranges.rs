@@ -1,11 +1,12 @@
 //! The values to search: those that were given, and those that the script's inputs allow.
 
-use pineforge_transpiler::interface::{Input, InputKind, ScriptKind};
+use pineforge_transpiler::interface::{Input, InputKind, InputRole};
 
 use super::invalid;
 use super::results::Parameter;
 use crate::backtest::{Overrides, Script, inputs};
 use crate::error::Result;
+use crate::findings::{Code, Findings};
 use crate::sweep::{Axis, Kind, Space, Values};
 
 /// How many names a message lists.
@@ -15,44 +16,62 @@ pub struct Ranges {
     pub space: Space,
     /// The axes that have more than one value.
     pub parameters: Vec<Parameter>,
-    pub warnings: Vec<String>,
+    pub findings: Findings,
+}
+
+/// Which inputs are searched besides those that were given values.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Scope {
+    Given,
+    /// Those with a range that can change a trade, other than by choosing the dates.
+    Trading,
+    /// All with a range, as in a journal of version 1.
+    All,
 }
 
 impl Ranges {
-    /// The values of `given` may be ranges and lists. With `only_given`, other inputs keep their defaults.
-    pub fn new(script: &Script, given: &Overrides, only_given: bool) -> Result<Self> {
+    /// The values of `given` may be ranges and lists.
+    pub fn new(script: &Script, given: &Overrides, scope: Scope) -> Result<Self> {
         let interface = script.interface();
-        if interface.kind != ScriptKind::Strategy {
-            let message = format!("{} is not a strategy, so it has no trades to compare", script.source.name);
-            return Err(invalid("script", message));
-        }
         let mut axes = Space::parse(interface, given)?.axes;
-        let (given_axes, mut unbounded) = (axes.len(), Vec::new());
-        for (slot, input) in interface.inputs.iter().enumerate() {
-            if only_given || axes.iter().any(|axis| axis.slot == Some(slot)) {
+        let given_axes = axes.len();
+        let [mut unbounded, mut of_dates, mut of_display] = [const { Vec::new() }; 3];
+        for ((slot, input), role) in interface.inputs.iter().enumerate().zip(script.input_roles()) {
+            if scope == Scope::Given || axes.iter().any(|axis| axis.slot == Some(slot)) {
                 continue;
             }
             let key = inputs::key(&interface.inputs, slot);
-            match declared_values(input) {
-                Some(values) => axes.push(Axis::input(interface, &key, values)?),
-                None if matches!(input.kind, InputKind::Int | InputKind::Float) => unbounded.push(key),
-                None => {}
+            match (declared_values(input), if scope == Scope::All { InputRole::Trading } else { role }) {
+                (Some(values), InputRole::Trading) => axes.push(Axis::input(interface, &key, values)?),
+                (Some(_), InputRole::Dates) => of_dates.push(key),
+                (Some(_), InputRole::Display) => of_display.push(key),
+                (None, InputRole::Trading) if matches!(input.kind, InputKind::Int | InputKind::Float) => {
+                    unbounded.push(key)
+                }
+                (None, _) => {}
             }
         }
         let searched = axes.iter().enumerate().filter(|(_, axis)| axis.values.count() > 1);
         let parameters: Vec<_> = searched.map(|(place, axis)| describe(axis, place >= given_axes)).collect();
         if parameters.is_empty() {
             let example = unbounded.first().map_or("TITLE", String::as_str);
-            return Err(invalid("input", "there is nothing to search, since no input has a range").hint(format!(
+            return Err(invalid("input", "there is nothing to search, since no input that changes trades has a range").hint(format!(
                 "give one, as in --input \"{example}=5..50\", or declare both `minval` and `maxval` in the script"
             )));
         }
-        let warnings = (!unbounded.is_empty()).then(|| {
-            let more = if unbounded.len() > MOST_NAMED { " and others" } else { "" };
-            let names = unbounded[..unbounded.len().min(MOST_NAMED)].join(", ");
-            format!("not searched, for lack of a range or of both minval and maxval: {names}{more}")
+        let left_alone = [
+            (unbounded, "for lack of a range or of both minval and maxval"),
+            (of_dates, "since they only choose the dates of the test"),
+            (of_display, "since they reach no order"),
+        ];
+        let findings = left_alone.into_iter().filter(|(names, _)| !names.is_empty()).map(|(names, why)| {
+            let more = if names.len() > MOST_NAMED { " and others" } else { "" };
+            Code::NotSearched.note(format!(
+                "not searched, {why}: {}{more}",
+                names[..names.len().min(MOST_NAMED)].join(", ")
+            ))
         });
-        Ok(Self { space: Space::new(interface, axes)?, parameters, warnings: warnings.into_iter().collect() })
+        Ok(Self { space: Space::new(interface, axes)?, parameters, findings: findings.collect() })
     }
 }
 

@@ -2,13 +2,13 @@
 //!
 //! Times are Unix milliseconds, a `_pct` is out of 100, and a probability or share is out of 1.
 
-use std::sync::LazyLock;
-
+use pineforge_transpiler::diagnostic::Place;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use crate::findings::Findings;
 use crate::market::Description;
-use crate::sweep::{Criteria, Figures, Metric, Point, Space};
+use crate::sweep::{Criteria, Figures, Point, Space};
 
 /// An input or a setting that was searched.
 #[derive(Clone, Debug, Serialize)]
@@ -43,11 +43,14 @@ impl Choice {
     }
 }
 
-/// The main figures of one run.
+/// The main figures of one run: the account's, and then those of TradingView's Strategy Tester.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Headline {
+pub struct KeyFigures {
     /// What the runs are ranked by.
     pub rank_value: Option<f64>,
+    /// Absent from the trials in a journal of version 1.
+    #[serde(default)]
+    pub account: AccountFigures,
     pub net_profit: Option<f64>,
     pub num_trades: u64,
     pub percent_profitable: Option<f64>,
@@ -56,31 +59,33 @@ pub struct Headline {
     pub sharpe_ratio: Option<f64>,
 }
 
-/// In the order of [`Headline`]'s fields.
-static HEADLINE: LazyLock<[Option<Metric>; 6]> = LazyLock::new(|| {
-    [
-        "net_profit",
-        "num_trades",
-        "percent_profitable",
-        "profit_factor",
-        "max_equity_drawdown_pct",
-        "sharpe_ratio",
-    ]
-    .map(Metric::find)
-});
+/// The last two are worked out only for the runs that are shown.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct AccountFigures {
+    pub return_pct: Option<f64>,
+    pub profit: Option<f64>,
+    pub trades: Option<u64>,
+    pub max_drawdown_pct: Option<f64>,
+    pub sharpe: Option<f64>,
+}
 
-impl Headline {
+impl KeyFigures {
     pub fn of(space: &Space, criteria: &Criteria, point: &[u64], figures: &Figures) -> Self {
-        let [net_profit, trades, percent_profitable, profit_factor, max_equity_drawdown_pct, sharpe_ratio] =
-            HEADLINE.map(|metric| figures.get(metric?));
         Self {
             rank_value: criteria.objective.value(space, point, figures),
-            net_profit,
-            num_trades: trades.unwrap_or(0.0) as u64,
-            percent_profitable,
-            profit_factor,
-            max_equity_drawdown_pct,
-            sharpe_ratio,
+            account: AccountFigures {
+                return_pct: figures.named("account.return_pct"),
+                profit: figures.named("account.profit"),
+                trades: figures.named("account.trades").map(|trades| trades as u64),
+                max_drawdown_pct: figures.named("account.max_drawdown_pct"),
+                sharpe: figures.named("account.sharpe"),
+            },
+            net_profit: figures.named("net_profit"),
+            num_trades: figures.named("num_trades").unwrap_or(0.0) as u64,
+            percent_profitable: figures.named("percent_profitable"),
+            profit_factor: figures.named("profit_factor"),
+            max_equity_drawdown_pct: figures.named("max_equity_drawdown_pct"),
+            sharpe_ratio: figures.named("sharpe_ratio"),
         }
     }
 }
@@ -92,7 +97,7 @@ pub struct Terms {
     pub currency: String,
     pub method: &'static str,
     pub seed: u64,
-    /// Such as `net_profit:desc`.
+    /// Such as `account.return_pct:desc`.
     pub rank: String,
     #[serde(rename = "where")]
     pub conditions: Vec<String>,
@@ -105,6 +110,11 @@ pub struct Terms {
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Optimization {
+    /// Of the best trial, as are `account` and most of the findings.
+    pub headline: Option<String>,
+    #[serde(flatten)]
+    pub findings: Findings,
+    pub account: Option<Value>,
     #[serde(flatten)]
     pub terms: Terms,
     pub total_combinations: f64,
@@ -115,10 +125,11 @@ pub struct Optimization {
     /// How many met the conditions.
     pub matched: usize,
     pub best: Option<Leader>,
+    /// What runs the best one, if the search came from the command line.
+    pub command: Option<String>,
     /// The best first.
     pub top: Vec<Leader>,
     pub overfitting: Option<Overfitting>,
-    pub warnings: Vec<String>,
     /// Every trial, in order.
     pub history: Vec<Step>,
 }
@@ -130,7 +141,7 @@ pub struct Leader {
     #[serde(flatten)]
     pub choice: Choice,
     #[serde(flatten)]
-    pub figures: Headline,
+    pub figures: KeyFigures,
     /// The options that make `pineforge run` take these values.
     pub options: Vec<String>,
 }
@@ -148,29 +159,62 @@ pub struct Step {
 /// Whether the best of many combinations is more than luck. A figure is absent without enough data.
 #[derive(Clone, Debug, Serialize)]
 pub struct Overfitting {
+    #[serde(flatten)]
+    pub judgement: Judgement,
+    pub backtest_overfitting: Option<BacktestOverfitting>,
+    pub neighbours: Option<Neighbours>,
+}
+
+/// Whether one run's profit can be believed.
+#[derive(Clone, Debug, Serialize)]
+pub struct Judgement {
     pub verdict: Verdict,
     pub meaning: String,
     pub deflated_sharpe: Option<DeflatedSharpe>,
-    pub backtest_overfitting: Option<BacktestOverfitting>,
-    pub neighbours: Option<Neighbours>,
+    pub stress: Stress,
     pub monte_carlo: Option<MonteCarlo>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Verdict {
+    Lookahead,
     Unprofitable,
+    /// The profit is no more than luck and the market's own move would give.
     Overfitted,
     Inconclusive,
-    /// The profit is more than luck, but the choice among the combinations is not.
+    /// The profit depends on fills that nobody can count on.
+    Fragile,
+    /// The profit is more than luck, with a reservation.
     Mixed,
     Passed,
+}
+
+/// The same run under harsher assumptions.
+#[derive(Clone, Debug, Serialize)]
+pub struct Stress {
+    /// With at least one tick of slippage, and limits that price must pass by a tick.
+    pub one_tick: Option<StressedRun>,
+    pub worst_path: Option<StressedRun>,
+    /// With each fill a bar later, if the closes bounce as they do between a bid and an ask.
+    pub delayed_return_pct: Option<f64>,
+    /// The first order that depends on later bars.
+    pub lookahead: Option<Change>,
+    pub meaning: String,
+}
+
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct StressedRun {
+    pub return_pct: f64,
+    /// As in [`DeflatedSharpe`].
+    pub sharpe: Option<f64>,
+    pub probability: Option<f64>,
 }
 
 #[derive(Clone, Debug, Serialize)]
 pub struct DeflatedSharpe {
     pub probability: f64,
-    /// Yearly, with no risk-free rate.
+    /// Yearly, of the returns less those of the same exposure to the market.
     pub sharpe: f64,
     /// What the best of as many trials would reach by luck.
     pub sharpe_by_luck: f64,
@@ -196,6 +240,7 @@ pub struct BacktestOverfitting {
 #[derive(Clone, Debug, Serialize)]
 pub struct Neighbours {
     pub profitable_share: f64,
+    /// This and the next are the account's profit, open trades included.
     pub median_net_profit: f64,
     pub best_net_profit: f64,
     pub runs: Vec<Neighbour>,
@@ -208,7 +253,7 @@ pub struct Neighbour {
     pub parameter: String,
     pub value: Value,
     #[serde(flatten)]
-    pub figures: Headline,
+    pub figures: KeyFigures,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -231,14 +276,19 @@ pub struct Spread {
 
 #[derive(Clone, Debug, Serialize)]
 pub struct WalkForward {
+    /// Of the account over all the bars out of sample, as are `account` and the judgement.
+    pub headline: Option<String>,
+    #[serde(flatten)]
+    pub findings: Findings,
+    pub account: Value,
+    #[serde(flatten)]
+    pub judgement: Judgement,
     #[serde(flatten)]
     pub terms: Terms,
     pub anchored: bool,
     pub windows: Vec<Window>,
     pub out_of_sample: OutOfSample,
     pub stability: Vec<Stability>,
-    pub monte_carlo: Option<MonteCarlo>,
-    pub warnings: Vec<String>,
     /// The account at the close of every out-of-sample bar.
     pub equity: Vec<EquityAt>,
 }
@@ -258,10 +308,10 @@ pub struct Stretch {
     pub first_time: i64,
     pub last_time: i64,
     pub bars: usize,
-    /// Counts a position that is still open at its last close.
+    /// The account's, from the close before its first bar to its last.
     pub return_pct: f64,
     #[serde(flatten)]
-    pub figures: Headline,
+    pub figures: KeyFigures,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -270,6 +320,8 @@ pub struct OutOfSample {
     pub profit: f64,
     pub return_pct: f64,
     pub max_drawdown_pct: f64,
+    pub benchmark_return_pct: Option<f64>,
+    /// The closed ones.
     pub num_trades: u64,
     pub profitable_windows: usize,
     /// The growth for each bar out of sample, as a share of that in sample, if that was a gain.
@@ -291,6 +343,8 @@ pub struct Stability {
 pub struct EquityAt {
     pub time_ms: i64,
     pub equity: f64,
+    /// What the benchmark made of the same capital.
+    pub benchmark: f64,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -300,8 +354,13 @@ pub struct Lookahead {
     /// How many shortened histories were compared with the whole.
     pub cuts: usize,
     pub first_change: Option<Change>,
+    /// The requests that read a bar before it had closed.
+    pub requests_ahead: Vec<Place>,
     pub meaning: String,
-    pub warnings: Vec<String>,
+    #[serde(flatten)]
+    pub findings: Findings,
+    #[serde(skip)]
+    pub timezone: String,
 }
 
 /// A signal that depends on bars that came after it.

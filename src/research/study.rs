@@ -1,120 +1,83 @@
-//! What is being studied, and how its combinations are run.
+//! What is being studied: a strategy, the values to try, and what counts as good.
 
-use std::ops::ControlFlow;
-
-use pineforge_runtime::broker::Detail;
 use pineforge_runtime::engine::{Job, Outcome};
 
-use super::results::{Headline, Terms};
-use super::{Ranges, Search};
-use crate::backtest::Script;
-use crate::build::Program;
-use crate::error::{Error, Result};
+use super::ranges::{Ranges, Scope};
+use super::results::{KeyFigures, Parameter, Terms};
+use super::{JournalFile, Search};
+use crate::backtest::{Overrides, RunSpec};
+use crate::error::Result;
+use crate::findings::Findings;
 use crate::market::Loaded;
-use crate::sweep::{Criteria, Evaluator, Event, Figures, Point, Space};
+use crate::sweep::{Criteria, Figures, Space, Sweep};
 
-#[derive(Clone, Copy)]
-pub struct Study<'a> {
-    pub script: &'a Script,
-    pub program: &'a Program,
-    pub data: &'a Loaded,
+#[derive(Clone)]
+pub struct Study {
     /// What all the runs have in common.
-    pub base: &'a Job,
-    pub space: &'a Space,
-    pub criteria: &'a Criteria,
-    pub threads: Option<usize>,
+    pub spec: RunSpec,
+    pub space: Space,
+    pub criteria: Criteria,
+    pub(super) parameters: Vec<Parameter>,
+    pub(super) findings: Findings,
 }
 
-/// A study whose program is running.
-pub(super) struct Runner<'a> {
-    pub study: Study<'a>,
-    evaluator: Evaluator<'a>,
-    on_tick: &'a mut dyn FnMut(usize) -> ControlFlow<()>,
-    runs: usize,
+pub struct StudyRequest<'a> {
+    /// The values may be ranges and lists.
+    pub given: Overrides,
+    /// Whether the other inputs keep their defaults.
+    pub only_given: bool,
+    pub rank: Option<&'a str>,
+    pub conditions: &'a [String],
+    /// A search that goes on from a journal keeps that journal's ranges, and its ranking unless given one.
+    pub journal: Option<&'a JournalFile>,
 }
 
-impl<'a> Study<'a> {
-    /// `on_tick` hears how many runs are done.
-    pub(super) fn start(self, on_tick: &'a mut dyn FnMut(usize) -> ControlFlow<()>) -> Runner<'a> {
-        let evaluator = Evaluator::new(self.script, self.program, self.data, self.threads);
-        Runner { study: self, evaluator, on_tick, runs: 0 }
+impl Study {
+    pub fn new(spec: RunSpec, request: &StudyRequest) -> Result<Self> {
+        spec.require_strategy()?;
+        let earlier = request.journal.and_then(JournalFile::earlier_search);
+        let scope = match &earlier {
+            _ if request.only_given => Scope::Given,
+            Some(earlier) => earlier.scope,
+            None => Scope::Trading,
+        };
+        let Ranges { space, parameters, findings } = Ranges::new(&spec.script, &request.given, scope)?;
+        let rank = request.rank.or(earlier.as_ref().map(|earlier| earlier.rank.as_str()));
+        let criteria = Criteria::parse(&space, rank.unwrap_or(Criteria::USUAL_RANK), request.conditions)?;
+        Ok(Self { spec, space, criteria, parameters, findings })
     }
 
-    /// Asks for at least `detail`, and for whatever the criteria need.
-    pub(super) fn job(&self, point: &[u64], detail: Detail) -> Result<Job> {
-        let needed = if self.criteria.needs_equity_curve() { Detail::Metrics } else { Detail::Score };
-        let job = self.space.job(self.script.interface(), self.base, point)?;
-        Ok(Job { detail: detail.max(needed), ..job })
+    pub(super) fn of_sweep(Sweep { spec, plan, criteria }: &Sweep) -> Self {
+        let (spec, space, criteria) = (spec.clone(), plan.space.clone(), criteria.clone());
+        Self { spec, space, criteria, parameters: Vec::new(), findings: Findings::default() }
     }
 
-    pub(super) fn headline(&self, point: &[u64], figures: &Figures) -> Headline {
-        Headline::of(self.space, self.criteria, point, figures)
+    /// Asks for what the criteria need.
+    pub(super) fn job(&self, point: &[u64]) -> Result<Job> {
+        self.space.job(&self.spec, point, self.criteria.needs_equity_curve())
     }
 
-    pub(super) fn terms(&self, ranges: &Ranges, search: &Search) -> Result<Terms> {
-        let settings = self.job(&self.space.point(0), Detail::Score)?.settings;
+    /// Asks for every metric.
+    pub(super) fn full_job(&self, point: &[u64]) -> Result<Job> {
+        self.space.job(&self.spec, point, true)
+    }
+
+    pub(super) fn key_figures(&self, point: &[u64], outcome: &Outcome) -> KeyFigures {
+        KeyFigures::of(&self.space, &self.criteria, point, &Figures::of(outcome))
+    }
+
+    pub(super) fn terms(&self, search: &Search, data: &Loaded) -> Result<Terms> {
+        let settings = self.job(&self.space.point(0))?.settings;
         Ok(Terms {
-            title: self.script.interface().title.clone(),
-            currency: settings.account_currency(&self.data.market.chart.instrument.currency).into(),
+            title: self.spec.script.interface().title.clone(),
+            currency: settings.account_currency(&data.market.chart.instrument.currency).into(),
             method: search.method.name(),
             seed: search.seed,
             rank: self.criteria.rank(),
-            conditions: self.conditions(),
-            parameters: ranges.parameters.clone(),
+            conditions: self.criteria.condition_texts(),
+            parameters: self.parameters.clone(),
             space: self.space.clone(),
-            market: self.data.description.clone(),
-        })
-    }
-
-    pub(super) fn conditions(&self) -> Vec<String> {
-        self.criteria.conditions.iter().map(|condition| condition.text.clone()).collect()
-    }
-
-    /// The first of the chart's bars on which orders may be placed.
-    pub(super) fn first_tradable(&self) -> usize {
-        let from = self.base.options.trade_from.unwrap_or(i64::MIN);
-        self.data.market.chart.bars.partition_point(|bar| bar.time < from)
-    }
-}
-
-impl Runner<'_> {
-    /// `each` sees the outcomes in the order of the points.
-    pub fn run(
-        &mut self,
-        points: impl IntoIterator<Item = Point>,
-        detail: Detail,
-        each: impl FnMut(Point, Result<Box<Outcome>>) -> Result<()>,
-    ) -> Result<()> {
-        let study = self.study;
-        self.evaluate(points.into_iter(), |point| study.job(point, detail), each)
-    }
-
-    pub fn run_one(&mut self, job: &Job) -> Result<Box<Outcome>> {
-        let mut found = None;
-        let keep = |(), outcome| {
-            found = Some(outcome);
-            Ok(())
-        };
-        self.evaluate([()].into_iter(), |()| Ok(job.clone()), keep)?;
-        found.unwrap_or_else(|| Err(Error::cancelled()))
-    }
-
-    fn evaluate<T>(
-        &mut self,
-        items: impl Iterator<Item = T>,
-        job: impl Fn(&T) -> Result<Job>,
-        mut each: impl FnMut(T, Result<Box<Outcome>>) -> Result<()>,
-    ) -> Result<()> {
-        // A short batch ends before the evaluator's first tick.
-        if (self.on_tick)(self.runs).is_break() {
-            return Err(Error::cancelled());
-        }
-        self.evaluator.run(items, job, |event| match event {
-            Event::Done(item, outcome) => {
-                self.runs += 1;
-                each(item, outcome).map(ControlFlow::Continue)
-            }
-            Event::Tick => Ok((self.on_tick)(self.runs)),
+            market: data.description.clone(),
         })
     }
 }

@@ -1,14 +1,15 @@
 //! The results for a terminal. The texts hold colour codes, for `anstream` to pass on or strip.
 
-use anstyle::Style;
 use serde_json::Value;
 
-use super::percent;
-use super::results::{Choice, Lookahead, Optimization, Overfitting, Parameter, Verdict, WalkForward};
-use crate::report::format::{NONE, count, date_time, grouped, plain, significant, table};
-use crate::sweep::report::command;
+use super::results::{
+    Choice, Judgement, Lookahead, Optimization, Overfitting, Parameter, Verdict, WalkForward,
+};
+use crate::report::command;
+use crate::report::format::{NONE, count, fixed, grouped, plain, significant, table};
+use crate::report::summary::{BOLD, lead, sections};
+use crate::research;
 
-const BOLD: Style = Style::new().bold();
 const WIDTH: usize = 100;
 
 pub fn optimization(found: &Optimization) -> String {
@@ -25,64 +26,83 @@ pub fn optimization(found: &Optimization) -> String {
         found.terms.method,
         found.terms.seed,
     );
-    let mut sections = vec![heading, ranges(&found.terms.parameters)];
+    let mut parts = vec![
+        found.overfitting.as_ref().map(|it| verdict(&it.judgement)).unwrap_or_default(),
+        lead(found.headline.as_deref(), &found.findings),
+        heading,
+        ranges(&found.terms.parameters),
+    ];
     match &found.best {
-        Some(best) => sections.extend([
+        Some(best) => parts.extend([
             format!("{BOLD}Best by {}{BOLD:#}\n{}", plain(&found.terms.rank), leaders(found)),
-            format!("To run the best, give `pineforge run`:\n{}", plain(&command(&best.options))),
+            format!(
+                "To run the best:\n{}",
+                plain(&found.command.clone().unwrap_or_else(|| command::line(&best.options)))
+            ),
         ]),
-        None => sections.push(format!("No trial met {}.", plain(&found.terms.conditions.join(" and ")))),
+        None => parts.push(format!("No trial met {}.", plain(&found.terms.conditions.join(" and ")))),
     }
-    sections.extend(found.overfitting.as_ref().map(overfitting));
-    sections.join("\n\n")
+    parts.extend(found.overfitting.as_ref().map(evidence));
+    sections(parts)
 }
 
-pub fn overfitting(found: &Overfitting) -> String {
-    let verdict = match found.verdict {
+pub fn verdict(found: &Judgement) -> String {
+    let title = match found.verdict {
+        Verdict::Lookahead => "Looks ahead",
         Verdict::Unprofitable => "Unprofitable",
-        Verdict::Overfitted => "Overfitted",
+        Verdict::Overfitted => "No better than luck",
         Verdict::Inconclusive => "Inconclusive",
+        Verdict::Fragile => "Fragile",
         Verdict::Mixed => "Mixed",
-        Verdict::Passed => "Not overfitted",
+        Verdict::Passed => "Passed",
     };
-    let sections = [
-        Some(explained(verdict, &found.meaning)),
-        (found.deflated_sharpe.as_ref())
+    format!("{BOLD}{title}.{BOLD:#} {}", plain(&found.meaning))
+}
+
+/// The figures behind the verdict on a search.
+pub fn evidence(found: &Overfitting) -> String {
+    let splits = found.backtest_overfitting.as_ref().map(|it| {
+        explained(
+            &format!("Probability of backtest overfitting: {}", research::share(it.probability)),
+            &it.meaning,
+        )
+    });
+    let neighbours = found.neighbours.as_ref().map(|it| explained("Neighbours", &it.meaning));
+    tests(&found.judgement).chain(splits).chain(neighbours).collect::<Vec<_>>().join("\n")
+}
+
+fn tests(Judgement { deflated_sharpe, stress, monte_carlo, .. }: &Judgement) -> impl Iterator<Item = String> {
+    let parts = [
+        deflated_sharpe
+            .as_ref()
             .map(|it| explained(&format!("Deflated Sharpe ratio: {:.3}", it.probability), &it.meaning)),
-        found.backtest_overfitting.as_ref().map(|it| {
-            explained(
-                &format!("Probability of backtest overfitting: {}", percent(it.probability)),
-                &it.meaning,
-            )
-        }),
-        found.neighbours.as_ref().map(|it| explained("Neighbours", &it.meaning)),
-        found.monte_carlo.as_ref().map(|it| explained("Monte Carlo", &it.meaning)),
+        Some(explained("Harsher assumptions", &stress.meaning)),
+        monte_carlo.as_ref().map(|it| explained("Monte Carlo", &it.meaning)),
     ];
-    sections.into_iter().flatten().collect::<Vec<_>>().join("\n")
+    parts.into_iter().flatten()
 }
 
 pub fn walk_forward(found: &WalkForward) -> String {
-    let total = &found.out_of_sample;
     let kind = if found.anchored { "anchored window" } else { "rolling window" };
     let (title, windows_done) = (plain(&found.terms.title), count(found.windows.len() as u64, kind));
-    let result = format!(
-        "Out of sample: {} {} from {}, with a drawdown of {:.2}%",
-        grouped(total.profit, 2),
-        plain(&found.terms.currency),
-        count(total.num_trades, "trade"),
-        total.max_drawdown_pct,
-    );
     let stability: Vec<_> = found.stability.iter().map(|it| it.meaning.as_str()).collect();
-    let mut findings = vec![explained(&result, &total.meaning), explained("Stability", &stability.join(" "))];
-    findings.extend(found.monte_carlo.as_ref().map(|it| explained("Monte Carlo", &it.meaning)));
-    let heading =
-        format!("{BOLD}{title}{BOLD:#}: {windows_done}, each the best by {}", plain(&found.terms.rank));
-    [heading, ranges(&found.terms.parameters), windows(found), findings.join("\n")].join("\n\n")
+    let own = [
+        explained("Out of sample", &found.out_of_sample.meaning),
+        explained("Stability", &stability.join(" ")),
+    ];
+    sections([
+        verdict(&found.judgement),
+        lead(found.headline.as_deref(), &found.findings),
+        format!("{BOLD}{title}{BOLD:#}: {windows_done}, each the best by {}", plain(&found.terms.rank)),
+        ranges(&found.terms.parameters),
+        windows(found),
+        own.into_iter().chain(tests(&found.judgement)).collect::<Vec<_>>().join("\n"),
+    ])
 }
 
 pub fn lookahead(found: &Lookahead) -> String {
     let verdict = if found.passed { "no look-ahead found" } else { "look-ahead found" };
-    explained(&format!("{}: {verdict}", found.title), &found.meaning)
+    sections([explained(&format!("{}: {verdict}", found.title), &found.meaning), lead(None, &found.findings)])
 }
 
 fn ranges(parameters: &[Parameter]) -> String {
@@ -102,16 +122,15 @@ fn ranges(parameters: &[Parameter]) -> String {
 }
 
 fn leaders(found: &Optimization) -> String {
-    let titles = ["Net profit", "Trades", "Won %", "Profit factor", "Drawdown %", "Sharpe", "Ranked by"];
+    let titles = ["Return %", "Profit", "Drawdown %", "Sharpe", "Trades", "Ranked by"];
     let rows = found.top.iter().map(|leader| {
         let it = &leader.figures;
         let figures = [
-            figure(it.net_profit, 2),
-            grouped(it.num_trades as f64, 0),
-            figure(it.percent_profitable, 2),
-            figure(it.profit_factor, 3),
-            figure(it.max_equity_drawdown_pct, 2),
-            figure(it.sharpe_ratio, 3),
+            fixed(it.account.return_pct, 2),
+            fixed(it.account.profit, 2),
+            fixed(it.account.max_drawdown_pct, 2),
+            fixed(it.account.sharpe, 2),
+            fixed(it.account.trades.map(|trades| trades as f64), 0),
             it.rank_value.map_or(NONE.into(), |value| significant(value, 6)),
         ];
         [&[leader.trial.to_string()], &values(&found.terms.parameters, Some(&leader.choice))[..], &figures]
@@ -121,23 +140,29 @@ fn leaders(found: &Optimization) -> String {
 }
 
 fn windows(found: &WalkForward) -> String {
-    let titles = ["In sample %", "Out of sample %", "Trades", "Drawdown %"];
+    let titles = ["In sample %", "Out of sample %", "Closed trades", "Drawdown %"];
+    let clock = found.terms.market.clock();
     let rows = found.windows.iter().map(|window| {
         let traded = &window.out_of_sample;
         let figures = [
             grouped(window.in_sample.return_pct, 2),
             grouped(traded.return_pct, 2),
             grouped(traded.figures.num_trades as f64, 0),
-            figure(traded.figures.max_equity_drawdown_pct, 2),
+            fixed(traded.figures.account.max_drawdown_pct, 2),
         ];
         [
-            &[date_time(traded.first_time)],
+            &[clock.local(traded.first_time)],
             &values(&found.terms.parameters, window.choice.as_ref())[..],
             &figures,
         ]
         .concat()
     });
-    table([titled("Traded from (UTC)", &found.terms.parameters, &titles)].into_iter().chain(rows), 1)
+    table(
+        [titled(&format!("Traded from ({})", clock.name), &found.terms.parameters, &titles)]
+            .into_iter()
+            .chain(rows),
+        1,
+    )
 }
 
 fn titled(first: &str, parameters: &[Parameter], last: &[&str]) -> Vec<String> {
@@ -152,10 +177,6 @@ fn values(parameters: &[Parameter], choice: Option<&Choice>) -> Vec<String> {
 
 fn cell(value: &Value) -> String {
     value.as_str().map_or_else(|| value.to_string(), Into::into)
-}
-
-fn figure(value: Option<f64>, decimals: usize) -> String {
-    value.map_or(NONE.into(), |value| grouped(value, decimals))
 }
 
 /// A heading, with its sentence indented below it.

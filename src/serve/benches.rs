@@ -1,19 +1,16 @@
 //! The scripts and charts that are ready to run, within a cap on their memory.
 
 use std::collections::VecDeque;
-use std::ops::ControlFlow;
+use std::sync::Arc;
 
 use bytes::Bytes;
-use pineforge_runtime::engine::{Job, Outcome};
 use serde::Deserialize;
 
 use super::chart;
 use super::script::Compiled;
-use crate::backtest::{Script, Session};
-use crate::build::Program;
+use crate::backtest::{Evaluator, Script};
 use crate::error::Result;
 use crate::market::Loaded;
-use crate::sweep::{Evaluator, Event};
 
 /// Each is a process with three pipes, and macOS allows 256 open files.
 const MOST: usize = 64;
@@ -32,8 +29,8 @@ pub struct Bench {
     keys: Keys,
     bytes: usize,
     compiled: Compiled,
-    pub data: Loaded,
-    live: Option<(Program, Session)>,
+    data: Arc<Loaded>,
+    live: Option<Evaluator>,
 }
 
 /// The one used last comes first.
@@ -49,7 +46,7 @@ impl Benches {
             (None, [script, chart]) => {
                 // A sweep's shared series are large, and it never returns to a chart.
                 self.0.retain(|bench| bench.keys.threads.is_none());
-                let (compiled, data) = (Compiled::unpack(script)?, chart::unpack(chart)?);
+                let (compiled, data) = (Compiled::unpack(script)?, Arc::new(chart::unpack(chart)?));
                 // Both processes hold the bars.
                 Bench { keys, bytes: script.len() + 2 * chart.len(), compiled, data, live: None }
             }
@@ -68,35 +65,17 @@ impl Benches {
 }
 
 impl Bench {
-    pub fn script(&self) -> &Script {
-        &self.compiled.script
+    pub fn script(&self) -> Arc<Script> {
+        self.compiled.script.clone()
     }
 
-    /// The outcome of each item's job, in order. A program that has died is started again.
-    pub fn evaluate<T>(
-        &mut self,
-        items: impl Iterator<Item = T>,
-        job: impl Fn(&Script, &T) -> Result<Job>,
-        mut on_outcome: impl FnMut(T, Result<Box<Outcome>>),
-    ) -> Result<()> {
-        let (program, session) = match self.live.take() {
-            Some((program, session)) if program.path.exists() => (program, Some(session)),
-            _ => (self.compiled.install()?, None),
-        };
+    /// The program is installed again if the cache has lost it.
+    pub fn evaluator(&mut self) -> Result<&mut Evaluator> {
         let threads = Some(self.keys.threads.unwrap_or(1)).filter(|&threads| threads > 0);
-        let script = &self.compiled.script;
-        let mut evaluator = Evaluator::new(script, &program, &self.data, threads).with_session(session);
-        evaluator.run(
-            items,
-            |item| job(script, item),
-            |event| {
-                if let Event::Done(item, outcome) = event {
-                    on_outcome(item, outcome);
-                }
-                Ok(ControlFlow::Continue(()))
-            },
-        )?;
-        self.live = evaluator.into_session().map(|session| (program, session));
-        Ok(())
+        let evaluator = match self.live.take().filter(|live| live.program.path.exists()) {
+            Some(evaluator) => evaluator,
+            None => Evaluator::new(self.script(), self.compiled.install()?, self.data.clone(), threads),
+        };
+        Ok(self.live.insert(evaluator))
     }
 }

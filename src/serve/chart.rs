@@ -10,10 +10,11 @@ use serde_json::{Value, json};
 
 use super::frame::Frame;
 use super::message::Message;
-use super::{Options, enter, garbled, part};
+use super::{Options, enter, garbled, part, task};
 use crate::digest::sha256;
 use crate::error::Result;
-use crate::instrument::{InstrumentSpec, sidecar};
+use crate::findings;
+use crate::instrument::InstrumentSpec;
 use crate::market::{self, BarSource, FeedRequest, Loaded, MarketRequest};
 
 #[derive(Deserialize)]
@@ -22,6 +23,7 @@ pub struct Request {
     bars: Bars,
     feeds: Vec<(Option<String>, Bars)>,
     fx: Option<Source>,
+    benchmark: Option<Source>,
 }
 
 #[derive(Deserialize)]
@@ -56,22 +58,18 @@ impl Request {
             });
         }
         request.fx = self.fx.as_ref().map(|fx| fx.resolve(parts)).transpose()?;
-        let data = market::load(&request, &())?;
+        request.benchmark = self.benchmark.as_ref().map(|bars| bars.resolve(parts)).transpose()?;
+        let data = market::load(&request, &task())?;
 
-        let (mut files, mut can_grow) = (Vec::new(), false);
-        for source in request.feeds.iter().map(|feed| &feed.source).chain(&request.fx).chain([&request.bars])
-        {
-            match source {
-                BarSource::File(path) => files.extend([path.clone(), sidecar::path_for(path)]),
-                BarSource::Exchange(_) => {
-                    can_grow |= request.to.is_none_or(|to| to > jiff::Timestamp::now().as_millisecond())
-                }
-                BarSource::Stdin | BarSource::Bytes(..) => {}
-            }
-        }
+        let is_open_ended = request.to.is_none_or(|to| to > jiff::Timestamp::now().as_millisecond());
         let packed = pack(&data)?;
-        let header =
-            json!({"key": sha256(&packed), "warnings": data.warnings, "files": files, "can_grow": can_grow});
+        let header = json!({
+            "key": sha256(&packed),
+            "findings": findings::of_bars(&data).collect::<Vec<_>>(),
+            "years": data.description.years(),
+            "files": request.files().collect::<Vec<_>>(),
+            "can_grow": is_open_ended && request.sources().any(|source| matches!(source, BarSource::Exchange(_))),
+        });
         Ok(Message::new(&header).with(packed))
     }
 }
@@ -102,15 +100,15 @@ impl Source {
 fn pack(data: &Loaded) -> Result<Bytes> {
     let mut market = Vec::new();
     protocol::Request::Load(Arc::new(data.market.clone())).write(&mut market).map_err(garbled)?;
-    Ok(Message::new(&json!([data.description, data.warnings])).with(market).pack())
+    Ok(Message::new(&json!([data.description, data.findings])).with(market).pack())
 }
 
 pub fn unpack(packed: &Bytes) -> Result<Loaded> {
     let message = Message::unpack(packed)?;
-    let (description, warnings) = message.header()?;
+    let (description, findings) = message.header()?;
     match protocol::Request::read(&mut &part(&message.parts, 0)?[..]).map_err(garbled)? {
         protocol::Request::Load(market) => {
-            Ok(Loaded { market: Arc::unwrap_or_clone(market), description, warnings })
+            Ok(Loaded { market: Arc::unwrap_or_clone(market), description, findings })
         }
         _ => Err(garbled("it holds no market")),
     }

@@ -21,17 +21,18 @@ use std::time::Duration;
 use std::{env, process, thread};
 
 use bytes::Bytes;
-use pineforge_runtime::engine::Job;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use crate::backtest::RunOptions;
 use crate::error::{Error, ErrorKind, Result};
 use crate::market::MarketRequest;
+use crate::task::{Event, Task};
 use benches::{Bench, Benches, Keys};
 use message::Message;
 
 /// Raised with any change to the messages, here and in `python/src/pineforge/_server.py`.
-const PROTOCOL: u32 = 1;
+const PROTOCOL: u32 = 2;
 
 /// After this long without a request, the memory of scripts and charts is given back.
 const IDLE: Duration = Duration::from_secs(600);
@@ -40,7 +41,7 @@ const IDLE: Duration = Duration::from_secs(600);
 #[derive(Clone, Copy)]
 pub struct Options {
     pub market: fn(&[String]) -> Result<MarketRequest>,
-    pub job: fn(&[String], &mut Job) -> Result<()>,
+    pub run: fn(&[String]) -> Result<RunOptions>,
 }
 
 #[derive(Deserialize)]
@@ -53,6 +54,7 @@ enum Request {
     Run(Keys, run::Request),
     Plan(sweep::Request),
     Chunk(Keys, sweep::Chunk),
+    Conclude(Keys, sweep::Ending),
 }
 
 pub fn serve(options: Options) -> io::Result<()> {
@@ -87,6 +89,15 @@ fn send(message: &Message) -> io::Result<()> {
     message.write(&mut BufWriter::with_capacity(1 << 16, io::stdout().lock()))
 }
 
+/// Its notices explain a long wait, ahead of the reply. The caller cancels by ending the process.
+fn task() -> Task {
+    Task::new(|event| {
+        if let Event::Notice(note) = event {
+            send(&Message::new(&json!({"note": note}))).ok();
+        }
+    })
+}
+
 fn answer(request: &Message, options: Options, benches: &mut Benches) -> Result<Message> {
     let parts = &request.parts[..];
     let mut on_bench = |keys: Keys, work: &dyn Fn(&mut Bench) -> Result<Message>| {
@@ -99,6 +110,7 @@ fn answer(request: &Message, options: Options, benches: &mut Benches) -> Result<
         Request::Run(keys, request) => on_bench(keys, &|bench| request.run(bench, options)),
         Request::Plan(request) => request.plan(part(parts, 0)?, options),
         Request::Chunk(keys, chunk) => on_bench(keys, &|bench| chunk.run(bench, options)),
+        Request::Conclude(keys, ending) => on_bench(keys, &|bench| ending.conclude(bench, options)),
     }
 }
 

@@ -1,7 +1,6 @@
 //! One backtest, and one part of its results. Runs are deterministic, so each part has a run of its own.
 
-use pineforge_runtime::broker::{Detail, Side, Trade};
-use pineforge_runtime::engine::Job;
+use pineforge_runtime::broker::{ResultParts, Side, Trade};
 use pineforge_runtime::market::Calendar;
 use pineforge_runtime::output::Level;
 use serde::Deserialize;
@@ -10,13 +9,12 @@ use serde_json::json;
 use super::benches::Bench;
 use super::message::Message;
 use super::table::{Table, floats};
-use super::{Options, garbled};
-use crate::backtest::{Overrides, Setup};
+use super::{Options, garbled, task};
+use crate::backtest::{Backtest, Overrides, RunSpec, Wanted};
 use crate::bars::cells::DAY;
 use crate::error::Result;
 use crate::html;
-use crate::report::Run;
-use crate::sweep::Figures;
+use crate::sweep::{Figures, Metric};
 
 #[derive(Deserialize)]
 pub struct Request {
@@ -30,9 +28,8 @@ pub struct Request {
 #[derive(Clone, Copy, Deserialize)]
 #[serde(rename_all = "snake_case")]
 enum Part {
-    /// The figures that need no pass over the bars.
-    Score,
-    Metrics,
+    Figures,
+    Account,
     Trades,
     Equity,
     Plots,
@@ -42,41 +39,38 @@ enum Part {
 impl Request {
     pub fn run(&self, bench: &mut Bench, options: Options) -> Result<Message> {
         let overrides = Overrides { inputs: self.inputs.clone(), settings: self.settings.clone() };
-        let mut job = Setup::resolve(bench.script().interface(), &overrides)?.job();
-        (options.job)(&self.options, &mut job)?;
-
-        let mut outcome = None;
-        bench.evaluate([()].into_iter(), |_, ()| Ok(self.part.job(&job)), |(), done| outcome = Some(done))?;
-        let outcome = outcome.ok_or_else(|| garbled("the run has no outcome"))??;
-        self.part.reply(Run {
-            script: bench.script(),
-            data: &bench.data,
-            overrides: &overrides,
-            job: &job,
-            outcome: &outcome,
-        })
+        let spec = RunSpec::new(bench.script(), overrides, (options.run)(&self.options)?)?;
+        self.part.reply(&bench.evaluator()?.backtest(&spec, self.part.wanted(), &task())?)
     }
 }
 
 impl Part {
-    fn job(self, job: &Job) -> Job {
+    fn wanted(self) -> Wanted {
         match self {
-            Self::Score => job.clone(),
-            Self::Metrics => Job { detail: Detail::Metrics, ..job.clone() },
-            Self::Trades => Job { detail: Detail::Trades, ..job.clone() },
-            Self::Equity => Job { detail: Detail::EquityCurve, ..job.clone() },
-            Self::Html => html::job(job),
-            Self::Plots => Job { outputs: Level::PlotValues, ..job.clone() },
+            Self::Figures => Wanted::FIGURES,
+            Self::Account => Wanted { curves: true, ..Wanted::FIGURES },
+            Self::Trades => Wanted { parts: ResultParts::TRADES, ..Wanted::FIGURES },
+            Self::Equity => {
+                Wanted { parts: ResultParts { equity_curve: true, ..ResultParts::SCORE }, ..Wanted::FIGURES }
+            }
+            Self::Plots => Wanted { outputs: Level::PlotValues, ..Wanted::FIGURES },
+            Self::Html => Wanted::PAGE,
         }
     }
 
-    fn reply(self, run: Run) -> Result<Message> {
+    fn reply(self, run: &Backtest) -> Result<Message> {
         let table = match self {
-            Self::Score | Self::Metrics => {
-                let figures = floats(Figures::of(&run.outcome.results).0.into_iter());
-                let header =
-                    json!({"warnings": run.warnings(), "simulation_ns": run.outcome.samples_ns.last()});
-                return Ok(Message::new(&header).with(figures));
+            Self::Figures => {
+                let figures = Figures::of(&run.outcome);
+                let header = json!({
+                    "headline": run.headline(),
+                    "findings": run.findings.iter().collect::<Vec<_>>(),
+                    "waiting_orders": run.account().and_then(|it| it.notes.as_ref()).map(|it| &it.waiting_orders),
+                    "simulation_ns": run.outcome.samples_ns.last(),
+                });
+                return Ok(
+                    Message::new(&header).with(floats(Metric::all().map(|metric| figures.get(metric))))
+                );
             }
             Self::Html => {
                 let mut page = Vec::new();
@@ -84,6 +78,7 @@ impl Part {
                 return Ok(Message::new(&json!({})).with(page));
             }
             Self::Trades => trades(&run.outcome.results.trades),
+            Self::Account => account(run)?,
             Self::Equity => equity(run)?,
             Self::Plots => plots(run)?,
         };
@@ -111,14 +106,22 @@ fn trades(trades: &[Trade]) -> Table {
 }
 
 /// A table that starts with the time and the trading day of each bar.
-fn by_bar(run: Run, times: impl Iterator<Item = i64> + Clone) -> Result<Table> {
+fn by_bar(run: &Backtest, times: impl Iterator<Item = i64> + Clone) -> Result<Table> {
     let (mut table, calendar) = (Table::default(), Calendar::new(run.instrument()).map_err(garbled)?);
     table.times("time", times.clone());
     table.wall_times("day", times.map(|time| calendar.trading_day(time) * DAY));
     Ok(table)
 }
 
-fn equity(run: Run) -> Result<Table> {
+fn account(run: &Backtest) -> Result<Table> {
+    let account = run.account().cloned().unwrap_or_default();
+    let mut table = by_bar(run, run.bars()[account.bars].iter().map(|bar| bar.time))?;
+    table.floats("equity", account.equity.into_iter().map(Some));
+    table.floats("benchmark", account.benchmark.into_iter().map(Some));
+    Ok(table)
+}
+
+fn equity(run: &Backtest) -> Result<Table> {
     let curve = &run.outcome.results.equity_curve;
     let mut table = by_bar(run, curve.iter().map(|point| point.time_ms))?;
     table.floats("equity", curve.iter().map(|point| Some(point.equity)));
@@ -126,7 +129,7 @@ fn equity(run: Run) -> Result<Table> {
     Ok(table)
 }
 
-fn plots(run: Run) -> Result<Table> {
+fn plots(run: &Backtest) -> Result<Table> {
     let mut table = by_bar(run, run.bars().iter().map(|bar| bar.time))?;
     for plot in &run.outcome.outputs.plots {
         table.floats(&plot.title, (0..run.bars().len()).map(|index| plot.values.get(index).copied()));

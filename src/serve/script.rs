@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use bytes::Bytes;
 use pineforge_transpiler::Source;
@@ -9,9 +10,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::message::{Message, other_build};
-use super::{enter, part, send};
+use super::{enter, part, task};
 use crate::backtest::{Script, Setup, try_program};
-use crate::build::{Portable, Program, Step};
+use crate::build::{Portable, Program};
 use crate::digest::sha256;
 use crate::error::{Error, Result};
 use crate::report::interface;
@@ -39,7 +40,7 @@ struct Packed {
 }
 
 pub struct Compiled {
-    pub script: Script,
+    pub script: Arc<Script>,
     program: Portable,
     executable: Vec<u8>,
 }
@@ -52,7 +53,7 @@ impl Request {
             None => Script::load(self.name.as_ref(), self.libraries.as_deref())?,
         };
         let interface = interface::to_json(script.interface(), &Setup::declared(script.interface())?);
-        let (program, executable) = Portable::of(&script.compile(&mut announce)?)?;
+        let (program, executable) = Portable::of(&script.compile(&task())?)?;
         let file = |source: &Source| (source.name.clone(), source.text.clone());
         let packed = Packed {
             script: file(&script.source),
@@ -61,11 +62,9 @@ impl Request {
             program,
         };
         let packed = json!(packed);
-        let warnings = script.warnings().iter();
-        let warnings: Vec<_> =
-            warnings.map(|found| format!("line {}: {}", found.place.line, found.message)).collect();
         let metrics: Vec<_> = Metric::all().map(names).collect();
-        let header = json!({"key": sha256(packed.to_string().as_bytes()), "interface": interface, "warnings": warnings, "metrics": metrics});
+        let header =
+            json!({"key": sha256(packed.to_string().as_bytes()), "interface": interface, "metrics": metrics});
         Ok(Message::new(&header).with(Message::new(&packed).with(executable).pack()))
     }
 }
@@ -76,16 +75,6 @@ fn names(metric: Metric) -> Vec<&'static str> {
         metric.spellings().filter(|name| name.len() >= metric.short_name().len()).collect();
     names.reverse();
     names
-}
-
-/// Explains a long wait, ahead of the reply.
-fn announce(step: Step) {
-    let note = match step {
-        Step::Waiting => "Waiting for another pineforge to build the runtime.",
-        Step::Runtime(None) => "Building the runtime. This happens once, and takes a minute or two.",
-        Step::Runtime(Some(_)) | Step::Script => return,
-    };
-    send(&Message::new(&json!({"note": note}))).ok();
 }
 
 impl Compiled {
@@ -99,7 +88,7 @@ impl Compiled {
         if sha256(script.rust()?.as_bytes()) != rust_sha256 {
             return Err(other_build(env!("CARGO_PKG_VERSION")));
         }
-        Ok(Self { script, program, executable: part(&message.parts, 0)?.to_vec() })
+        Ok(Self { script: script.into(), program, executable: part(&message.parts, 0)?.to_vec() })
     }
 
     pub fn install(&self) -> Result<Program> {

@@ -3,28 +3,30 @@
 use std::ops::Range;
 
 use bytes::Bytes;
-use pineforge_runtime::broker::Detail;
 use pineforge_transpiler::interface::{InputKind, Interface};
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::benches::Bench;
 use super::message::Message;
 use super::script::Compiled;
 use super::table::Table;
-use super::{Options, error_json};
-use crate::backtest::Setup;
+use super::{Options, error_json, task};
+use crate::backtest::{Overrides, RunSpec};
 use crate::error::Result;
-use crate::sweep::{Axis, Chart, Criteria, Figures, Kind, Metric, Plan, Row, Shard, Space, Values};
+use crate::findings::{Finding, Findings};
+use crate::sweep::{
+    self, Axis, Chart, Criteria, Kind, Metric, Plan, Row, Shard, Space, Standings, Sweep, Values,
+};
 
 /// A chunk's rows take a kilobyte each, and are held until it ends.
 const MOST_IN_A_CHUNK: u64 = 20_000;
-const MOST_WARNINGS: usize = 10;
 
 #[derive(Deserialize)]
 pub struct Request {
     inputs: Vec<(String, Given)>,
     settings: Vec<(String, Given)>,
+    rank: Option<String>,
     conditions: Vec<String>,
     equity_metrics: bool,
     /// As on the command line.
@@ -43,75 +45,115 @@ enum Given {
     List(Vec<String>),
 }
 
-#[derive(Deserialize)]
-pub struct Chunk {
+/// What every chunk is told about the sweep.
+#[derive(Serialize, Deserialize)]
+struct Common {
     plan: Plan,
+    rank: String,
     conditions: Vec<String>,
     options: Vec<String>,
+}
+
+#[derive(Deserialize)]
+pub struct Chunk {
+    sweep: Common,
     /// Which chart this is, and the places in its grid.
     chart: u64,
     places: Range<u64>,
+}
+
+/// What the chunks came to, sent with the chart of the best row.
+#[derive(Deserialize)]
+pub struct Ending {
+    sweep: Common,
+    /// The index of the best row.
+    best: Option<u64>,
+    /// Those of all the charts, and how long each history is.
+    findings: Vec<Finding>,
+    years: Vec<f64>,
+    /// How many rows failed, and why the first did.
+    failures: Option<(u64, String)>,
 }
 
 impl Request {
     /// The reply has what every chunk has in common, and the places of the chunks of one chart.
     pub fn plan(&self, script: &Bytes, options: Options) -> Result<Message> {
         let script = Compiled::unpack(script)?.script;
-        (options.job)(&self.options, &mut Default::default())?;
         let space =
             Space::read(script.interface(), &self.inputs, &self.settings, |given, step| match given {
                 Given::Text(text) => Values::parse(text, step),
                 Given::List(texts) => Values::list(texts.clone()),
             })?;
-        let criteria = Criteria::parse(&space, "0", &self.conditions)?;
-        let unnamed = Chart { bars: String::new(), timeframe: None };
-        let mut plan = Plan::new(vec![unnamed; self.charts], space, &criteria);
+        let spec = RunSpec::new(script, Overrides::default(), (options.run)(&self.options)?)?;
+        let charts =
+            (0..self.charts).map(|number| Chart { bars: number.to_string(), timeframe: None }).collect();
+        let Sweep { mut plan, criteria, .. } =
+            Sweep::new(spec, charts, space, self.rank.as_deref(), &self.conditions)?;
         plan.has_equity_metrics |= self.equity_metrics;
-        plan.check(&script, Shard::WHOLE, self.most_combinations)?;
+        plan.check_size(Shard::WHOLE, self.most_combinations)?;
+        plan.rows(Shard::WHOLE, &task())?;
 
         let chunks: Vec<_> =
             plan.chunks(plan.size().div_ceil(self.chunks.max(1)).min(MOST_IN_A_CHUNK)).collect();
         // A chunk is told its chart.
         plan.charts.clear();
-        let common = json!({"plan": plan, "conditions": self.conditions, "options": self.options});
+        let common = Common {
+            plan,
+            rank: criteria.rank(),
+            conditions: self.conditions.clone(),
+            options: self.options.clone(),
+        };
         Ok(Message::new(&json!({"common": common, "places": chunks})))
     }
 }
 
-impl Chunk {
-    pub fn run(&self, bench: &mut Bench, options: Options) -> Result<Message> {
-        let (plan, space) = (&self.plan, &self.plan.space);
-        let criteria = Criteria::parse(space, "0", &self.conditions)?;
-        let mut base = Setup::declared(bench.script().interface())?.job();
-        (options.job)(&self.options, &mut base)?;
-        base.detail = if plan.has_equity_metrics { Detail::Metrics } else { Detail::Score };
+impl Common {
+    fn sweep(&self, bench: &Bench, options: Options) -> Result<Sweep> {
+        let spec = RunSpec::new(bench.script(), Overrides::default(), (options.run)(&self.options)?)?;
+        Ok(Sweep {
+            spec,
+            plan: self.plan.clone(),
+            criteria: Criteria::parse(&self.plan.space, &self.rank, &self.conditions)?,
+        })
+    }
+}
 
-        let (mut rows, mut warnings, mut first_error, mut succeeded) = (Vec::new(), Vec::new(), None, 0);
-        let first = self.chart * plan.per_chart();
-        bench.evaluate(
-            plan.combinations(first + self.places.start..first + self.places.end)?,
-            |script, combination| space.job(script.interface(), &base, &combination.point),
-            |combination, outcome| match outcome {
-                Ok(outcome) => {
-                    succeeded += 1;
-                    let figures = Figures::of(&outcome.results);
-                    if criteria.merit(space, &combination.point, &figures).is_some() {
-                        rows.push(Row { combination, figures: Ok(figures) });
-                    }
-                    for warning in outcome.results.notes.warnings {
-                        if warnings.len() < MOST_WARNINGS && !warnings.contains(&warning) {
-                            warnings.push(warning);
-                        }
-                    }
-                }
-                Err(error) => {
-                    first_error.get_or_insert_with(|| error_json(&error));
-                    rows.push(Row { combination, figures: Err(error.message) });
-                }
-            },
-        )?;
-        let header = json!({"succeeded": succeeded, "first_error": first_error, "warnings": warnings});
-        Ok(table(plan, bench.script().interface(), &rows).into_message(header))
+impl Chunk {
+    /// The reply has the rows that meet the conditions or fail, and names the best with its merit.
+    pub fn run(&self, bench: &mut Bench, options: Options) -> Result<Message> {
+        let sweep = self.sweep.sweep(bench, options)?;
+        let (plan, first) = (&sweep.plan, self.chart * sweep.plan.per_chart());
+        let mut standings = Standings::new(plan.clone(), Shard::WHOLE, 0, sweep.criteria.clone(), 1);
+        let (mut rows, mut first_error) = (Vec::new(), None);
+        let indices = first + self.places.start..first + self.places.end;
+        sweep.run_rows(bench.evaluator()?, indices, &task(), &mut |row, error| {
+            let listed = standings.matched + standings.failed;
+            standings.add(row.clone());
+            rows.extend((standings.matched + standings.failed > listed).then_some(row));
+            first_error = first_error.take().or(error);
+            Ok(())
+        })?;
+        standings.rank();
+        let header = json!({
+            "succeeded": standings.succeeded,
+            "first_error": first_error.as_ref().map(error_json),
+            "best": standings.leaders.first().map(|best| (best.merit.clamp(f64::MIN, f64::MAX), best.combination.index)),
+        });
+        Ok(table(plan, sweep.spec.script.interface(), &rows).into_message(header))
+    }
+}
+
+impl Ending {
+    pub fn conclude(&self, bench: &mut Bench, options: Options) -> Result<Message> {
+        let (sweep, task) = (self.sweep.sweep(bench, options)?, task());
+        let mut best = sweep.plan.combinations(self.best.map_or(0..0, |index| index..index + 1), &task)?;
+        let conclusion =
+            best.next().map(|best| sweep.conclude(bench.evaluator()?, &best, &task)).transpose()?;
+        let (headline, mut findings): (_, Findings) =
+            conclusion.map(|it| (it.headline, it.findings)).unwrap_or_default();
+        findings.extend(self.findings.iter().cloned().chain(sweep::unequal_histories(&self.years)));
+        findings.extend(self.failures.as_ref().map(|(failed, first)| sweep::failed_runs(*failed, first)));
+        Ok(Message::new(&json!({"headline": headline, "findings": findings.iter().collect::<Vec<_>>()})))
     }
 }
 

@@ -13,7 +13,9 @@ pub struct Criteria {
 }
 
 impl Criteria {
-    pub const USUAL_RANK: &str = "net_profit";
+    pub const USUAL_RANK: &str = "account.return_pct";
+    /// For several files of bars, so that a history does not win by its length.
+    pub const YEARLY_RANK: &str = "account.annual_return_pct";
 
     /// `rank` is a metric or a formula, and may end in `:asc` or `:desc`. Without either, losses and
     /// drawdowns rank from the lowest and all else from the highest.
@@ -41,9 +43,12 @@ impl Criteria {
             .flat_map(|formula| formula.metrics.iter().copied())
     }
 
-    /// If so, jobs must ask for `Detail::Metrics`.
     pub fn needs_equity_curve(&self) -> bool {
         self.metrics().any(Metric::needs_equity_curve)
+    }
+
+    pub fn condition_texts(&self) -> Vec<String> {
+        self.conditions.iter().map(|condition| condition.text.clone()).collect()
     }
 
     /// The conditions that need no run to be decided.

@@ -1,18 +1,35 @@
 //! The numbers that are kept of each run, and their names.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::sync::LazyLock;
 
-use pineforge_runtime::broker::{EquityMetrics, Figures as _, Results, Score};
+use pineforge_runtime::broker::{AccountRisk, AccountScore, EquityMetrics, Figures as Listed, Score};
+use pineforge_runtime::engine::Outcome;
 use serde_json::{Value, json};
 
-const EQUITY: &str = "equity.";
+const ACCOUNT: &str = "account.";
 
-/// Those of the score, then those of the equity curve, which cost a pass over the bars.
-static NAMES: LazyLock<Vec<String>> = LazyLock::new(|| {
-    let equity = EquityMetrics::names().into_iter().map(|name| format!("{EQUITY}{name}"));
-    Score::names().into_iter().chain(equity).collect()
+/// Each metric's name and group, in the order of the groups.
+static METRICS: LazyLock<Vec<(String, Group)>> = LazyLock::new(|| {
+    let groups = [
+        (Group::Score, "", Score::names()),
+        (Group::AccountScore, ACCOUNT, AccountScore::names()),
+        (Group::Equity, "equity.", EquityMetrics::names()),
+        (Group::AccountRisk, ACCOUNT, AccountRisk::names()),
+    ];
+    let named = |(group, prefix, names): (Group, &'static str, Vec<String>)| {
+        names.into_iter().map(move |name| (format!("{prefix}{name}"), group))
+    };
+    groups.into_iter().flat_map(named).collect()
 });
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Group {
+    Score,
+    AccountScore,
+    Equity,
+    AccountRisk,
+}
 
 static SHORT_NAMES: LazyLock<Vec<&str>> = LazyLock::new(|| {
     let mut taken = HashSet::new();
@@ -21,7 +38,7 @@ static SHORT_NAMES: LazyLock<Vec<&str>> = LazyLock::new(|| {
 });
 
 /// The figures of which less is better, by how their names begin.
-const COSTS: [&str; 9] = [
+const COSTS: [&str; 14] = [
     "losses",
     "num_losses",
     "gross_loss",
@@ -31,6 +48,11 @@ const COSTS: [&str; 9] = [
     "max_equity_drawdown",
     "commission_paid",
     "margin_calls",
+    "account.max_drawdown",
+    "account.volatility",
+    "account.longest_underwater",
+    "account.time_underwater",
+    "account.ruined",
 ];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -38,21 +60,28 @@ pub struct Metric(usize);
 
 impl Metric {
     pub fn all() -> impl Iterator<Item = Self> {
-        (0..NAMES.len()).map(Self)
+        (0..METRICS.len()).map(Self)
     }
 
     pub fn find(name: &str) -> Option<Self> {
-        Self::all().find(|metric| metric.spellings().any(|spelling| spelling == name))
+        static BY_SPELLING: LazyLock<HashMap<&str, Metric>> = LazyLock::new(|| {
+            let last_first = (0..METRICS.len()).rev().map(Metric);
+            last_first.flat_map(|metric| metric.spellings().map(move |name| (name, metric))).collect()
+        });
+        BY_SPELLING.get(name).copied()
     }
 
     /// Such as `summary.net_pnl` or `tradingview.all.net_profit`.
     pub fn name(self) -> &'static str {
-        &NAMES[self.0]
+        &METRICS[self.0].0
     }
 
     /// Its name with and without each leading group. A short one means the first metric that has it.
+    /// The account's have none, so that they are never taken for TradingView's or for an input.
     pub fn spellings(self) -> impl Iterator<Item = &'static str> {
-        std::iter::successors(Some(self.name()), |name| Some(name.split_once('.')?.1))
+        let shorter =
+            move |name: &&'static str| name.split_once('.').filter(|_| !self.is_of_account()).map(|it| it.1);
+        std::iter::successors(Some(self.name()), shorter)
     }
 
     /// The shortest spelling that means this metric.
@@ -61,7 +90,16 @@ impl Metric {
     }
 
     pub fn needs_equity_curve(self) -> bool {
-        self.name().starts_with(EQUITY)
+        METRICS[self.0].1 >= Group::Equity
+    }
+
+    pub fn is_of_account(self) -> bool {
+        matches!(METRICS[self.0].1, Group::AccountScore | Group::AccountRisk)
+    }
+
+    /// Whether the report has it under `metrics`.
+    pub fn is_among_metrics(self) -> bool {
+        !self.is_of_account() && !self.name().starts_with("summary.")
     }
 
     pub fn is_cost(self) -> bool {
@@ -74,13 +112,34 @@ impl Metric {
 pub struct Figures(pub Vec<Option<f64>>);
 
 impl Figures {
-    pub fn of(results: &Results) -> Self {
-        let mut values = Vec::with_capacity(NAMES.len());
-        results.score.list_values(&mut values);
-        if let Some(metrics) = &results.metrics {
-            metrics.equity.list_values(&mut values);
+    pub fn of(Outcome { results, account, .. }: &Outcome) -> Self {
+        let mut figures = Self(Vec::with_capacity(METRICS.len()));
+        results.score.list_values(&mut figures.0);
+        figures.append(Group::AccountScore, account.as_ref().map(|account| &account.score));
+        figures.append(Group::Equity, results.metrics.as_ref().map(|metrics| &metrics.equity));
+        figures.append(Group::AccountRisk, account.as_ref().and_then(|account| account.risk.as_deref()));
+        figures
+    }
+
+    fn append(&mut self, group: Group, values: Option<&impl Listed>) {
+        if let Some(values) = values {
+            self.0.resize(METRICS.partition_point(|metric| metric.1 < group), None);
+            values.list_values(&mut self.0);
         }
-        Self(values)
+    }
+
+    pub fn set(&mut self, metric: Metric, value: Option<f64>) {
+        self.0.resize(self.0.len().max(metric.0 + 1), None);
+        self.0[metric.0] = value;
+    }
+
+    pub fn named(&self, name: &str) -> Option<f64> {
+        self.get(Metric::find(name)?)
+    }
+
+    /// Absent from the rows of version 1.
+    pub fn account_score(&self) -> Option<AccountScore> {
+        serde_json::from_value(self.to_json().get_mut("account")?.take()).ok()
     }
 
     /// `None` if it is undefined.
@@ -88,12 +147,11 @@ impl Figures {
         self.0.get(metric.0).copied().flatten().filter(|value| value.is_finite())
     }
 
-    /// An object with the `summary` and `metrics` of a run's report, as far as they are kept.
+    /// An object with the `summary`, `account` and `metrics` of a run's report, as far as they are kept.
     pub fn to_json(&self) -> Value {
         let mut report = json!({});
         for metric in Metric::all().take(self.0.len()) {
-            let root =
-                if metric.name().starts_with("summary.") { &mut report } else { &mut report["metrics"] };
+            let root = if metric.is_among_metrics() { &mut report["metrics"] } else { &mut report };
             let field = metric.name().split('.').fold(root, |group, name| &mut group[name]);
             *field = self.get(metric).map_or(Value::Null, json_number);
         }

@@ -3,14 +3,14 @@
 use std::fmt;
 use std::ops::Range;
 use std::str::FromStr;
+use std::time::Duration;
 
-use pineforge_transpiler::interface::ScriptKind;
 use serde::{Deserialize, Serialize};
 
 use super::{Criteria, Figures, Metric, Point, Space, invalid};
-use crate::backtest::Script;
 use crate::error::Result;
 use crate::report::format::grouped;
+use crate::task::Task;
 
 /// Up to here a count is exact as a float, as it must be in JSON and in a spreadsheet.
 const MOST_COMBINATIONS: f64 = 1e15;
@@ -22,7 +22,11 @@ pub struct Plan {
     pub space: Space,
     /// The conditions on parameters. A combination that breaks one has no row.
     pub conditions: Vec<String>,
+    /// Whether the rows hold the metrics that take a pass over the bars.
     pub has_equity_metrics: bool,
+    /// Whether they hold the account's figures, which those of version 1 do not.
+    #[serde(default)]
+    pub has_account: bool,
 }
 
 /// A chart, as the command line names it.
@@ -45,26 +49,20 @@ pub struct Row {
     pub combination: Combination,
     /// Or why the run failed.
     pub figures: Result<Figures, String>,
+    /// How long it took, which a file does not keep.
+    pub elapsed: Duration,
 }
 
 impl Plan {
     pub fn new(charts: Vec<Chart>, space: Space, criteria: &Criteria) -> Self {
         let conditions = criteria.on_parameters().map(|condition| condition.text.clone()).collect();
-        Self { charts, space, conditions, has_equity_metrics: criteria.needs_equity_curve() }
-    }
-
-    /// Refuses a sweep that has nothing to compare, or is too large.
-    pub fn check(&self, script: &Script, shard: Shard, most: u64) -> Result<()> {
-        if script.interface().kind != ScriptKind::Strategy {
-            let message = format!("{} is not a strategy, so it has no trades to compare", script.source.name);
-            return Err(invalid("script", message));
+        Self {
+            charts,
+            space,
+            conditions,
+            has_equity_metrics: criteria.needs_equity_curve(),
+            has_account: true,
         }
-        self.check_size(shard, most)?;
-        if shard == Shard::WHOLE && self.combinations(0..self.per_chart())?.next().is_none() {
-            let conditions = self.conditions.join("` and `");
-            return Err(invalid("where", format!("no combination meets `{conditions}`")));
-        }
-        Ok(())
     }
 
     /// Refuses a sweep that would leave `shard` more than `most` combinations.
@@ -100,11 +98,15 @@ impl Plan {
         self.space.size() as u64
     }
 
-    /// Those in `indices` that meet the conditions.
-    pub fn combinations(&self, indices: Range<u64>) -> Result<impl Iterator<Item = Combination>> {
+    /// Those in `indices` that meet the conditions, for as long as the task is wanted.
+    pub fn combinations(
+        &self,
+        indices: Range<u64>,
+        task: &Task,
+    ) -> Result<impl Iterator<Item = Combination>> {
         let (per_chart, space) = (self.per_chart(), &self.space);
         let criteria = Criteria::parse(space, "0", &self.conditions)?;
-        let all = indices.map(move |index| Combination {
+        let all = indices.take_while(|_| !task.is_cancelled()).map(move |index| Combination {
             index,
             chart: (index / per_chart) as usize,
             point: space.point(index),
@@ -112,12 +114,25 @@ impl Plan {
         Ok(all.filter(move |combination| criteria.admits(space, &combination.point)))
     }
 
-    /// How many of the shard's combinations meet the conditions.
-    pub fn rows(&self, shard: Shard) -> Result<u64> {
+    /// How many of the shard's combinations meet the conditions. A whole sweep must have one.
+    pub fn rows(&self, shard: Shard, task: &Task) -> Result<u64> {
         if self.conditions.is_empty() {
             return Ok(shard.size(self.size()));
         }
-        Ok(self.combinations(shard.range(self.size()))?.count() as u64)
+        let rows = self.combinations(shard.range(self.size()), task)?.count() as u64;
+        task.check_wanted()?;
+        if rows == 0 && shard == Shard::WHOLE {
+            return Err(invalid(
+                "where",
+                format!("no combination meets `{}`", self.conditions.join("` and `")),
+            ));
+        }
+        Ok(rows)
+    }
+
+    /// The indices of one chart's grid.
+    pub fn of_chart(&self, chart: usize) -> Range<u64> {
+        self.per_chart() * chart as u64..self.per_chart() * (chart as u64 + 1)
     }
 
     /// Divides one chart's grid into runs of at most `most` neighbours. Each holds whole rounds of as
@@ -140,8 +155,25 @@ impl Plan {
         (0..size / whole * count).map(move |at| edge(at)..edge(at + 1))
     }
 
+    /// The columns of the rows.
     pub fn metrics(&self) -> impl Iterator<Item = Metric> {
-        Metric::all().filter(|metric| self.has_equity_metrics || !metric.needs_equity_curve())
+        Metric::all().filter(|&metric| self.records(metric))
+    }
+
+    pub fn records(&self, metric: Metric) -> bool {
+        (self.has_equity_metrics || !metric.needs_equity_curve())
+            && (self.has_account || !metric.is_of_account())
+    }
+
+    /// Refuses criteria that name a metric which the rows lack.
+    pub fn check_records(&self, criteria: &Criteria) -> Result<()> {
+        criteria.metrics().find(|&metric| !self.records(metric)).map_or(Ok(()), |metric| {
+            let hint = match self.has_account || !metric.is_of_account() {
+                true => "a sweep records the metrics of the equity curve only if its own --rank or --where names one",
+                false => "they were stored before the account's figures existed, so run the sweep again",
+            };
+            Err(invalid("rank", format!("these rows lack `{}`", metric.name())).hint(hint))
+        })
     }
 }
 

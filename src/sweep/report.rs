@@ -2,65 +2,37 @@
 
 use std::time::Duration;
 
-use anstyle::Style;
 use serde_json::{Map, Value, json};
 
 use super::figures::json_number;
-use super::standings::Leader;
-use super::{Combination, Metric, Shard, Standings};
+use super::{Combination, Leader, Metric, Shard, Standings};
+use crate::report::command;
 use crate::report::format::{NONE, count, grouped, plain, table};
+use crate::report::json::joined;
+use crate::report::summary::{BOLD, lead, sections};
 
-const BOLD: Style = Style::new().bold();
-
-/// The figures that are always shown, with their titles.
-const SHOWN: [(&str, &str); 6] = [
-    ("net_profit", "Net profit"),
-    ("num_trades", "Trades"),
-    ("percent_profitable", "Won %"),
-    ("profit_factor", "Profit factor"),
-    ("max_equity_drawdown_pct", "Drawdown %"),
-    ("sharpe_ratio", "Sharpe"),
+/// The figures that are shown wherever the rows have them, with their titles.
+const SHOWN: [(&str, &str); 5] = [
+    ("account.return_pct", "Return %"),
+    ("account.profit", "Profit"),
+    ("account.max_drawdown_pct", "Drawdown %"),
+    ("account.sharpe", "Sharpe"),
+    ("account.trades", "Trades"),
 ];
 
 /// The words of the `pineforge run` command that gives this combination's results.
 pub fn arguments(standings: &Standings, combination: &Combination) -> Vec<String> {
-    let chart = &standings.plan.charts[combination.chart];
-    let (script, options) = standings.arguments.split_at(standings.arguments.len().min(1));
-    let as_path =
-        |path: &String| if path.starts_with('-') && path != "-" { format!("./{path}") } else { path.clone() };
-    let mut words = vec!["pineforge".to_owned(), "run".to_owned()];
-    words.extend(script.iter().chain([&chart.bars]).map(as_path));
-    words.extend(chart.timeframe.iter().flat_map(|timeframe| ["--timeframe".into(), timeframe.clone()]));
-    words.extend_from_slice(options);
-    let overrides = standings.plan.space.overrides(&combination.point);
-    for (option, pairs) in [("--input", overrides.inputs), ("--set", overrides.settings)] {
-        words.extend(pairs.iter().flat_map(|(name, value)| [option.into(), format!("{name}={value}")]));
-    }
-    words
-}
-
-/// The words as one line for a POSIX shell or, on Windows, for PowerShell.
-pub fn command(words: &[String]) -> String {
-    let quote = |word: &String| {
-        let is_safe = |next: char| next.is_ascii_alphanumeric() || "-_./:=".contains(next);
-        // PowerShell takes typographic quotes for plain ones.
-        let doubled = |next| std::iter::repeat_n(next, if "'‘’‚‛".contains(next) { 2 } else { 1 });
-        match word {
-            _ if word.starts_with(|first| first != '=') && word.chars().all(is_safe) => word.clone(),
-            _ if cfg!(windows) => format!("'{}'", word.chars().flat_map(doubled).collect::<String>()),
-            // No command line can carry a NUL, and that alone is refused.
-            _ => shlex::try_quote(&word.replace('\0', "")).unwrap_or_default().into_owned(),
-        }
-    };
-    words.iter().map(quote).collect::<Vec<_>>().join(" ")
+    let (chart, overrides) =
+        (&standings.plan.charts[combination.chart], standings.plan.space.overrides(&combination.point));
+    command::run(&standings.arguments, &chart.bars, chart.timeframe.as_deref(), &overrides)
 }
 
 pub fn json(standings: &Standings, elapsed: Duration) -> Value {
     let criteria = &standings.criteria;
     let top: Vec<_> = standings.leaders.iter().map(|leader| leader_json(standings, leader)).collect();
-    let failure = standings.first_failure.as_ref();
-    json!({
-        "engine": "pineforge",
+    let failure = standings.failures.first();
+    let lead = json!({"engine": "pineforge", "headline": standings.headline()});
+    let rest = json!({
         "complete": standings.is_complete(),
         "shard": (standings.shard != Shard::WHOLE).then_some(standings.shard),
         "total_combinations": standings.size(),
@@ -69,13 +41,13 @@ pub fn json(standings: &Standings, elapsed: Duration) -> Value {
         "failed": standings.failed,
         "matched": standings.matched,
         "rank": criteria.rank(),
-        "where": criteria.conditions.iter().map(|condition| condition.text.as_str()).collect::<Value>(),
+        "where": criteria.condition_texts(),
         "elapsed_seconds": (elapsed.as_secs_f64() * 1e4).round() / 1e4,
-        "warnings": standings.warnings,
         "first_failure": failure.map(|(combination, error)| row_json(standings, combination, [json!({"error": error})])),
         "best": top.first(),
         "top": top,
-    })
+    });
+    joined([lead, json!(standings.findings()), rest])
 }
 
 fn leader_json(standings: &Standings, leader: &Leader) -> Value {
@@ -101,35 +73,38 @@ fn row_json(
         "timeframe": chart.timeframe,
         "inputs": values(true),
         "overrides": values(false),
-        "command": command(&words),
+        "command": command::line(&words),
         "arguments": words,
     });
-    let fields = |object| if let Value::Object(fields) = object { fields } else { Map::new() };
-    Value::Object([row].into_iter().chain(more).flat_map(fields).collect())
+    joined([row].into_iter().chain(more))
 }
 
-fn objective(standings: &Standings, leader: &Leader) -> Option<f64> {
+pub fn objective(standings: &Standings, leader: &Leader) -> Option<f64> {
     standings.criteria.objective.value(&standings.plan.space, &leader.combination.point, &leader.figures)
 }
 
 /// The text holds colour codes, for `anstream` to pass on or strip.
 pub fn render(standings: &Standings, elapsed: Duration) -> String {
-    let mut sections = vec![counts(standings, elapsed)];
-    let command = |combination| plain(&command(&arguments(standings, combination)));
+    let mut parts =
+        vec![lead(standings.headline().as_deref(), &standings.findings()), counts(standings, elapsed)];
+    let command = |combination| plain(&command::line(&arguments(standings, combination)));
     if let Some(best) = standings.leaders.first() {
         let (criteria, best) = (&standings.criteria, command(&best.combination));
         let order = if criteria.ascending { "Lowest" } else { "Highest" };
-        sections.push(format!(
+        parts.push(format!(
             "{BOLD}{order} {}{BOLD:#}\n{}",
             plain(&criteria.objective.text),
             leaders(standings)
         ));
-        sections.push(format!("To run the best:\n{best}"));
+        parts.push(format!("To run the best:\n{best}"));
     }
-    if let Some((combination, error)) = &standings.first_failure {
-        sections.push(format!("{BOLD}The first failure{BOLD:#}: {}\n{}", plain(error), command(combination)));
-    }
-    sections.join("\n\n")
+    parts.extend(
+        standings
+            .failures
+            .first()
+            .map(|(failed, _)| format!("To run the first failure:\n{}", command(failed))),
+    );
+    sections(parts)
 }
 
 fn counts(standings: &Standings, elapsed: Duration) -> String {
@@ -181,6 +156,7 @@ fn leaders(standings: &Standings) -> String {
     }
     let mut shown: Vec<_> =
         SHOWN.iter().filter_map(|&(name, title)| Some((Metric::find(name)?, title))).collect();
+    shown.retain(|&(metric, _)| standings.leaders.iter().any(|leader| leader.figures.get(metric).is_some()));
     for metric in standings.criteria.metrics() {
         if !shown.iter().any(|&(known, _)| known == metric) {
             shown.push((metric, metric.short_name()));

@@ -1,5 +1,6 @@
 //! The parameters that are varied, and the values of each.
 
+use pineforge_runtime::broker::AccountDetail;
 use pineforge_runtime::engine::Job;
 use pineforge_transpiler::interface::{Input, InputKind, Interface};
 use serde::{Deserialize, Serialize};
@@ -7,7 +8,7 @@ use serde_json::Value;
 
 use super::Values;
 use super::figures::json_number;
-use crate::backtest::{Overrides, Setup, inputs};
+use crate::backtest::{Overrides, RunSpec, Setup, inputs};
 use crate::error::{Error, Result};
 use crate::report::json::settings;
 
@@ -105,9 +106,13 @@ impl Space {
         point
     }
 
-    /// `base` with the values at `point`. The base also says which bars to run and trade on.
-    pub fn job(&self, interface: &Interface, base: &Job, point: &[u64]) -> Result<Job> {
-        let mut job = Job { shares_series: true, ..base.clone() };
+    /// The job of `base` with the values at `point`. With `all_metrics`, it also works out those that
+    /// take a pass over the bars.
+    pub fn job(&self, base: &RunSpec, point: &[u64], all_metrics: bool) -> Result<Job> {
+        let (mut job, interface) = (Job { shares_series: true, ..base.job.clone() }, base.script.interface());
+        if all_metrics {
+            (job.parts.metrics, job.account) = (true, AccountDetail::Risk);
+        }
         for (axis, &position) in self.axes.iter().zip(point) {
             let text = axis.values.text(position);
             match axis.slot {
@@ -118,7 +123,13 @@ impl Space {
                     .map_err(|why| Error::input("setting_rejected", why))?,
             }
         }
+        base.magnifier.apply(&mut job);
         Ok(job)
+    }
+
+    /// The single run that takes the values at `point`.
+    pub fn spec(&self, base: &RunSpec, point: &[u64]) -> Result<RunSpec> {
+        Ok(RunSpec { overrides: self.overrides(point), job: self.job(base, point, false)?, ..base.clone() })
     }
 
     /// What makes a single run take the values at `point`.

@@ -5,6 +5,7 @@ use pineforge_transpiler::Source;
 use super::plan::Chart;
 use super::*;
 use crate::backtest::{Overrides, Script};
+use crate::task::Task;
 
 const SCRIPT: &str = r#"//@version=6
 strategy("Parameters")
@@ -156,10 +157,17 @@ fn costs_rank_from_the_lowest_and_undefined_figures_last() {
         let criteria = Criteria::parse(&space, rank, conditions).unwrap();
         let plan =
             Plan::new(vec![Chart { bars: "bars.csv".into(), timeframe: None }], space.clone(), &criteria);
-        let mut standings = Standings::new(plan.clone(), Shard::WHOLE, criteria, Vec::new(), 3).unwrap();
-        for (combination, loss) in plan.combinations(0..4).unwrap().zip([f64::NAN, 5.0, 2.0, 5.0]) {
-            standings.add(Row { combination, figures: Ok(figures(&[("avg_loss", loss)])) });
+        let mut standings = Standings::new(plan.clone(), Shard::WHOLE, 4, criteria, 3);
+        for (combination, loss) in
+            plan.combinations(0..4, &Task::default()).unwrap().zip([f64::NAN, 5.0, 2.0, 5.0])
+        {
+            standings.add(Row {
+                combination,
+                figures: Ok(figures(&[("avg_loss", loss)])),
+                elapsed: Default::default(),
+            });
         }
+        standings.rank();
         standings.leaders.iter().map(|leader| leader.combination.index).collect::<Vec<_>>()
     };
     assert_eq!(order("avg_loss", &[]), [2, 1, 3]);

@@ -1,7 +1,7 @@
 // The page of a comparison with TradingView's export.
 
-function findings(title, list) {
-  const item = ({ message, options }) => el("li", worded(message), options.length > 0 && [" ", el("code.option", options.join(" "))]);
+function remarks(title, list) {
+  const item = ({ message, options }) => el("li", worded(message), options.length > 0 && [" ", el("code.option", options)]);
   return list.length > 0 && card(title, el("ul", list.map(item)));
 }
 
@@ -65,10 +65,10 @@ function render({ title, parity }) {
   return [
     heading(title, ["Parity with TradingView", parity.bars_source, `${range.join(" to ")} UTC`]),
     notice(parity.exact ? "gain" : "loss", verdict, el("p", summary)),
-    warningList(parity.warnings),
+    findingList(parity.findings),
     card(null, el(".figures", figures)),
-    findings("Likely causes", parity.causes),
-    findings("Assumed", parity.assumptions),
+    remarks("Likely causes", parity.causes),
+    remarks("Assumed", parity.assumptions),
     differences(parity),
     parity.moment && momentCard(parity.moment),
     checksCard(parity),

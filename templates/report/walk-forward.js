@@ -43,8 +43,6 @@ function render(found) {
   const account = { times: unpack(found.times), equity: unpack(found.equity), capital: result.initial_capital };
   const kind = `Walk-forward test: ${count(windows.length, found.anchored ? "anchored window" : "rolling window")}`;
   const figures = [
-    figure("Profit", [toned(result.profit, moneyFormat(account.capital)), el("small", currency)], toned(result.return_pct, percent)),
-    figure("Max drawdown", percent(result.max_drawdown_pct)),
     figure("Closed trades", whole(result.num_trades)),
     figure("Profitable windows", `${result.profitable_windows} of ${windows.length}`),
     figure("Efficiency", share(result.efficiency), "of the growth in sample"),
@@ -52,11 +50,14 @@ function render(found) {
   const breaks = windows.length > 60 ? [] : windows.slice(1).map((each) => each.out_of_sample.first_time);
   return [
     heading(found.title, [kind, `Each chose the ${goalOf(found).text}`], [found.market]),
-    warningList(found.warnings),
+    verdictNotice(found),
+    headlineCard(found.headline),
+    findingList(found.findings),
+    accountFigures(found.account, currency),
     explained("Out of sample", result, figures),
-    account.times.length > 0 && [card("Out-of-sample equity", equityChart({ ...account, breaks })), monthlyTable(account)],
+    account.times.length > 0 && [card("Out-of-sample equity", equityChart({ ...account, holding: unpack(found.benchmark), breaks })), monthlyTable(account)],
     windowTable(found),
     el(".columns", found.stability.map(stabilityCard)),
-    found.monte_carlo && monteCarloCard(found.monte_carlo),
+    overfittingCards(found),
   ];
 }

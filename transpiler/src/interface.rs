@@ -72,6 +72,16 @@ pub enum InputKind {
     Enum(Vec<(String, String)>),
 }
 
+/// What an input can change.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum InputRole {
+    Trading,
+    /// Only the dates between which the strategy trades.
+    Dates,
+    /// No order.
+    Display,
+}
+
 /// A `request.*` call, as far as it is known before the run.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Request {

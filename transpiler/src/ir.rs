@@ -7,7 +7,7 @@ use crate::interface::Constant;
 use crate::sources::Location;
 use crate::types::{Qualifier, Type};
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Program {
     /// The statements that run on every bar of the chart.
     pub main: Vec<Expr>,
@@ -53,6 +53,7 @@ impl Program {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct VarId(pub usize);
 
+#[derive(Clone)]
 pub struct Variable {
     pub name: String,
     pub ty: Type,
@@ -63,6 +64,7 @@ pub struct Variable {
     pub early: bool,
 }
 
+#[derive(Clone)]
 pub struct Function {
     pub name: String,
     pub parameters: Vec<VarId>,

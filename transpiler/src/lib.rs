@@ -17,7 +17,7 @@ use std::collections::HashSet;
 use std::thread;
 
 use diagnostic::{Diagnostic, Place, Severity};
-use interface::Interface;
+use interface::{InputRole, Interface};
 use sources::{Problem, Sources};
 
 /// A Pine file.
@@ -65,6 +65,11 @@ impl Checked {
     /// The `main.rs` of the script's crate.
     pub fn to_rust(&self) -> String {
         with_deep_stack(|| emit::to_rust(&self.program, &self.interface, &self.sources))
+    }
+
+    /// The role of each input, in the order of `interface.inputs`.
+    pub fn input_roles(&self) -> Vec<InputRole> {
+        with_deep_stack(|| passes::input_roles(&self.program, &self.interface))
     }
 
     /// Where a line number reported by the compiled program lies, in the script or a library.

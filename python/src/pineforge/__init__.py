@@ -10,11 +10,12 @@ import typing
 
 from ._version import __version__ as __version__
 
-__all__ = ["Bars", "PineError", "PineforgeError", "PineforgeWarning", "Result", "Strategy"]
+__all__ = ["Bars", "Finding", "PineError", "PineforgeError", "PineforgeWarning", "Result", "Strategy"]
 
 if typing.TYPE_CHECKING:
     from ._bars import Bars
     from ._errors import PineError, PineforgeError, PineforgeWarning
+    from ._finding import Finding
     from ._result import Result
     from ._strategy import Strategy
 else:

@@ -44,6 +44,7 @@ class Bars:
         preset: Literal["us-stocks", "forex", "cme", "crypto"] | None = None,
         feeds: "Mapping[Any, Source | Bars | Sequence[Source | Bars]] | None" = None,
         fx: "Source | pd.Series[Any] | None" = None,
+        benchmark: "Source | pd.Series[Any] | None" = None,
         chart_type: Literal["candles", "heikin-ashi"] | None = None,
         bars_timeframe: str | None = None,
         bars_timezone: str | None = None,
@@ -56,6 +57,7 @@ class Bars:
         self._syminfo = syminfo if isinstance(syminfo, Mapping) else None
         self._syminfo_file = None if syminfo is None or isinstance(syminfo, Mapping) else os.fspath(syminfo)
         self._fx = None if fx is None else _checked(fx)
+        self._benchmark = None if benchmark is None else _checked(benchmark)
         of_charts = _values.options(
             timeframe=timeframe,
             from_=start,
@@ -67,7 +69,7 @@ class Bars:
             decimal=decimal,
         )
         self._options = of_charts + _values.options(syminfo=self._syminfo_file, bars_timeframe=bars_timeframe)
-        self._can_be_feed = not (of_charts or feeds) and fx is None
+        self._can_be_feed = not (of_charts or feeds) and fx is None and benchmark is None
         self._feeds: list[tuple[str | None, Bars]] = []
         for symbol, given in (feeds or {}).items():
             self._feeds += [(symbol, of(each)) for each in (given if isinstance(given, list | tuple) else [given])]
@@ -93,6 +95,7 @@ class Bars:
             "bars": bars(self, "the DataFrame"),
             "feeds": [(symbol, bars(feed, f"the feed {symbol or 'of the chart'}")) for symbol, feed in self._feeds],
             "fx": source(self._fx, "the exchange rates"),
+            "benchmark": source(self._benchmark, "the benchmark"),
         }
 
     def _clock(self) -> _frames.Clock:
@@ -120,7 +123,8 @@ class Chart:
     """Loaded bars, with what it takes to tell whether their sources have changed since."""
 
     packed: Packed
-    warnings: list[str]
+    findings: list[dict[str, str]]
+    years: float
     clock: _frames.Clock
     copies: list[_frames.Contents]
     stamps: dict[str, object]
@@ -177,7 +181,8 @@ class Reading:
         own_files = [each._syminfo_file for each in [self._bars, *(feed for _, feed in self._bars._feeds)]]
         stamps = {path: _stamp(path, settled_by=started) for path in [*reply.header["files"], *own_files] if path}
         expires = time.monotonic() + (_DOWNLOADS_LAST_SECONDS if reply.header["can_grow"] else float("inf"))
-        chart = Chart(reply.packed(), reply.header["warnings"], self._bars._clock(), copies, stamps, expires)
+        findings, years = reply.header["findings"], reply.header["years"]
+        chart = Chart(reply.packed(), findings, years, self._bars._clock(), copies, stamps, expires)
         with _lock:
             _charts.pop(self._key, None)
             size = chart.size() + sum(each.size() for each in _charts.values())

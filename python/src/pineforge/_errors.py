@@ -2,13 +2,11 @@
 
 import functools
 import re
-import warnings
-from collections.abc import Iterable
 from typing import Any
 
 # The binary words its advice for the command line.
 _RENAMED = {"from": "start", "to": "end", "input": "inputs", "set": "settings", "feed": "feeds"}
-_OF_BARS = "from|to|feed|fx|syminfo|preset|timeframe|chart-type|bars-timeframe|bars-timezone|date-order|decimal"
+_OF_BARS = "from|to|feed|fx|benchmark|syminfo|preset|timeframe|chart-type|bars-timeframe|bars-timezone|date-order|decimal"
 _OTHERS = "input|set|where|libraries|trade-from|timenow|timeout|max-memory|max-combinations"
 _OPTION = re.compile(
     rf"(?<![\w-])--(?:(?P<of_bars>{_OF_BARS})|(?P<other>{_OTHERS}))(?![\w-])"
@@ -76,9 +74,3 @@ def in_python_terms(text: str) -> str:
 
     text = text.replace("`pineforge inspect SCRIPT`", "`strategy.inputs`").replace(", divide it with --shard,", ",")
     return _OPTION.sub(argument, text)
-
-
-def warn(texts: Iterable[str]) -> None:
-    """Warns at the line that called the caller."""
-    for text in texts:
-        warnings.warn(text, PineforgeWarning, stacklevel=3)

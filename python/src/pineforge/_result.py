@@ -11,7 +11,7 @@ from typing import Any, overload
 import numpy as np
 import pandas as pd
 
-from . import _errors, _frames, _server
+from . import _errors, _finding, _frames, _server
 from ._server import Packed, Reply
 
 
@@ -26,18 +26,23 @@ class Run:
 
 
 class Result:
-    """What `Strategy.run` returns. `result["net_profit"]` is one metric, and NaN if it is undefined.
+    """What `Strategy.run` returns. `result["account.return_pct"]` is one metric, and NaN if it is undefined.
 
     Anything larger is worked out when it is first asked for, by running again on the bars as they were.
     """
 
-    def __init__(self, run: Run, names: list[str], places: dict[str, int], score: Reply, warnings: list[str]) -> None:
+    def __init__(self, run: Run, names: list[str], places: dict[str, int], reply: Reply) -> None:
         self._run, self._names, self._places = run, names, places
-        self._figures = np.frombuffer(score.parts[0], "<f8")
+        self._figures = np.frombuffer(reply.parts[0], "<f8")
+        self._waiting_orders = reply.header["waiting_orders"] or []
         # For tools/bench_python.py.
-        self._simulation_ns = score.header.get("simulation_ns")
-        #: What to know about the script, the bars and the run before trusting the figures.
-        self.warnings = warnings
+        self._simulation_ns = reply.header["simulation_ns"]
+        #: What a trader would have had, in words. An indicator has none.
+        self.headline: str | None = reply.header["headline"] and _errors.in_python_terms(reply.header["headline"])
+        #: What to know about the script, the bars and the run before trusting the figures, the worst first.
+        self.findings = _finding.from_json(reply.header["findings"])
+        #: Their sentences alone.
+        self.warnings = [finding.message for finding in self.findings]
 
     # Or Python would iterate by asking for the metrics 0, 1 and so on.
     __iter__ = None
@@ -48,8 +53,7 @@ class Result:
             raise KeyError(
                 f"there is no metric {name!r}; " + (f"did you mean {near[0]!r}?" if near else "see .metrics")
             )
-        place = self._places[name]
-        return float((self._figures if place < len(self._figures) else self._all_figures)[place])
+        return float(self._figures[self._places[name]])
 
     def __contains__(self, name: object) -> bool:
         return name in self._places
@@ -57,7 +61,7 @@ class Result:
     @functools.cached_property
     def metrics(self) -> pd.DataFrame:
         """A row for each metric, under its shortest name, with the column `value`."""
-        return pd.DataFrame({"value": self._all_figures.copy()}, index=pd.Index(self._names, name="metric"))
+        return pd.DataFrame({"value": self._figures.copy()}, index=pd.Index(self._names, name="metric"))
 
     @functools.cached_property
     def trades(self) -> pd.DataFrame:
@@ -65,8 +69,19 @@ class Result:
         return _frames.decode([self._fetch("trades")], self._run.clock.zone).set_index("n")
 
     @functools.cached_property
+    def account(self) -> pd.DataFrame:
+        """The account's `equity` and its `benchmark` at the close of each bar that could be traded."""
+        return self._by_bar("account")
+
+    @functools.cached_property
+    def waiting_orders(self) -> pd.DataFrame:
+        """A row for each order that still waits after the last bar."""
+        columns = ["id", "kind", "side", "qty", "limit", "stop", "trail_activation"]
+        return pd.DataFrame(self._waiting_orders, columns=columns)
+
+    @functools.cached_property
     def equity(self) -> pd.DataFrame:
-        """The `equity` and `open_profit` at each bar's close, by the time at which the bar opens."""
+        """The `equity` and `open_profit` of TradingView's trades at each bar's close, by the bar's open."""
         return self._by_bar("equity")
 
     @functools.cached_property
@@ -105,12 +120,7 @@ class Result:
         )
 
     def __repr__(self) -> str:
-        shown = ("net_profit", "num_trades", "profit_factor", "max_equity_drawdown_pct", "sharpe_ratio")
-        return f"<Result {' '.join(f'{name}={self[name]:.6g}' for name in shown)}>"
-
-    @functools.cached_property
-    def _all_figures(self) -> "np.ndarray[Any, Any]":
-        return np.frombuffer(self._fetch("metrics").parts[0], "<f8")
+        return f"<Result: {self.headline}>" if self.headline else "<Result of an indicator>"
 
     def _by_bar(self, part: str) -> pd.DataFrame:
         zone, has_dates = self._run.clock

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from . import _bars, _errors, _server, _sweep, _values
+from . import _bars, _errors, _finding, _server, _sweep, _values
 from ._bars import Bars, Chart, FilePath, Source
 from ._result import Result, Run
 from ._server import Reply
@@ -45,10 +45,9 @@ class Strategy:
             pool.close()
         self._script = reply.packed()
         self._interface: dict[str, Any] = reply.header["interface"]
-        self._warnings = [_errors.in_python_terms(text) for text in reply.header["warnings"]]
         self._names: list[str] = [spellings[0] for spellings in reply.header["metrics"]]
         self._places = {name: at for at, spellings in enumerate(reply.header["metrics"]) for name in spellings}
-        _errors.warn(self._warnings)
+        self._first_said: dict[tuple[str, str, str], list[str]] = {}
 
     def __repr__(self) -> str:
         return f"<Strategy {self._interface['title']!r}>"
@@ -84,11 +83,19 @@ class Strategy:
             "settings": _values.pairs(settings),
             "options": _values.options(trade_from=trade_from, timenow=timenow, timeout=timeout, max_memory=max_memory),
         }
-        chart, score = self._score(_bars.Reading(_bars.of(bars)), {**request, "part": "score"})
-        warnings = [_errors.in_python_terms(text) for text in score.header["warnings"]]
-        _errors.warn(warnings)
-        run = Run(self._script, chart.packed, request, chart.clock)
-        return Result(run, self._names, self._places, score, warnings + self._warnings)
+        chart, score = self._score(_bars.Reading(_bars.of(bars)), {**request, "part": "figures"})
+        result = Result(Run(self._script, chart.packed, request, chart.clock), self._names, self._places, score)
+        _finding.warn(self._unvaried(chart, result.findings))
+        return result
+
+    def _unvaried(self, chart: Chart, findings: list[_finding.Finding]) -> list[_finding.Finding]:
+        """Leaves out what was said of these bars with other figures, or a search would warn at every trial."""
+
+        def is_first_wording(finding: _finding.Finding) -> bool:
+            alike = [each.message for each in findings if each[:2] == finding[:2]]
+            return finding.message in self._first_said.setdefault((chart.packed.key, *finding[:2]), alike)
+
+        return list(filter(is_first_wording, findings))
 
     def _score(self, reading: _bars.Reading, request: dict[str, Any]) -> tuple[Chart, Reply]:
         if chart := reading.likely():
@@ -111,6 +118,7 @@ class Strategy:
         settings: Mapping[str, Any] | None = None,
         *,
         where: str | Iterable[str] = (),
+        rank: str | None = None,
         equity_metrics: bool = False,
         threads: int | None = None,
         client: "Client | None" = None,
@@ -126,6 +134,8 @@ class Strategy:
         "SMA,EMA". With a list or a mapping of `bars`, each gets the whole grid. `equity_metrics` adds the
         metrics that take another pass over the bars. The work is done by `threads` threads, by default
         one for each core, or by the workers of a Dask `client`.
+
+        The table's `attrs` hold the `best` combination by `rank`, with its `headline` and the `findings`.
         """
         if threads is not None and (client is not None or not 1 <= threads <= 1024):
             raise ValueError("`threads` must be from 1 to 1024, and cannot be given with a `client`")
@@ -138,6 +148,7 @@ class Strategy:
         request = {
             "inputs": _values.axes(inputs),
             "settings": _values.axes(settings),
+            "rank": rank,
             "conditions": [where] if isinstance(where, str) else list(where),
             "equity_metrics": bool(equity_metrics),
             "options": _values.options(trade_from=trade_from, timenow=timenow, timeout=timeout, max_memory=max_memory),
@@ -145,6 +156,6 @@ class Strategy:
             "most_combinations": max(0, min(int(max_combinations), 2**63)),
             "chunks": wanted,
         }
-        table, warnings = _sweep.run(charts, _server.pool.ask({"plan": request}, [self._script.data]), execute)
-        _errors.warn(map(_errors.in_python_terms, warnings))
+        table = _sweep.run(self._script, charts, _server.pool.ask({"plan": request}, [self._script.data]), execute)
+        _finding.warn(table.attrs["findings"])
         return table

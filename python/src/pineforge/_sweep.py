@@ -7,10 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from . import _bars, _errors, _frames, _server
+from . import _bars, _errors, _finding, _frames, _server
 from ._server import Packed, Reply
 
-_MOST_WARNINGS = 10
 # Past this, charts are loaded again in their turn.
 _BYTES_KEPT = 256 << 20
 
@@ -61,42 +60,50 @@ def locally(script: Packed, work: Work, threads: int | None) -> list[Reply]:
     ]
 
 
-def run(charts: Charts, plan: Reply, execute: Callable[[Work], list[Reply]]) -> tuple[pd.DataFrame, list[str]]:
-    """The rows and the warnings."""
-    keys, warnings, places = [], [], plan.header["places"]
+def run(script: Packed, charts: Charts, plan: Reply, execute: Callable[[Work], list[Reply]]) -> pd.DataFrame:
+    keys, findings, years = [], [], []
+    common, places = plan.header["common"], plan.header["places"]
     kept: dict[int, Packed] = {}
     size = 0
     # A bad file stops the sweep before it starts.
     for number in range(len(charts.bars)):
         chart = charts.load(number)
         keys.append(chart.packed.key)
+        years.append(chart.years)
         if (size := size + len(chart.packed.data)) <= _BYTES_KEPT or not kept:
             kept[number] = chart.packed
-        warnings += [charts.about(number, text) if "DataFrame" in text else text for text in chart.warnings]
+        for finding in chart.findings:
+            text = finding["message"]
+            findings.append({**finding, "message": charts.about(number, text) if "DataFrame" in text else text})
 
-    def work() -> Work:
-        for number, key in enumerate(keys):
-            if (chart := kept.pop(number, None) or charts.load(number).packed).key != key:
-                message = f"{charts.bars[number]} changed while the sweep ran\nhelp: give their range an `end`"
-                raise _errors.error("chart_bars_unreadable", charts.about(number, message))
-            yield chart, [{**plan.header["common"], "chart": number, "places": each} for each in places]
+    def packed(number: int) -> Packed:
+        if (chart := kept.get(number) or charts.load(number).packed).key != keys[number]:
+            message = f"{charts.bars[number]} changed while the sweep ran\nhelp: give their range an `end`"
+            raise _errors.error("chart_bars_unreadable", charts.about(number, message))
+        return chart
 
-    replies = execute(work())
+    def chunks(number: int) -> list[Chunk]:
+        return [{"sweep": common, "chart": number, "places": each} for each in places]
+
+    replies = execute((packed(number), chunks(number)) for number in range(len(keys)))
     table = _frames.decode(replies).set_index("combination")
     if charts.labels is not None:
         rows = [len(reply.parts[0]) // 8 for reply in replies]
         labels = pd.Index(charts.labels, tupleize_cols=False)
         table.insert(0, "bars", labels.take(np.repeat(np.arange(len(replies)) // len(places), rows)))
-    warnings += [text for reply in replies for text in reply.header["warnings"]]
-    warnings = list(dict.fromkeys(warnings))
-    if (more := len(warnings) - _MOST_WARNINGS) > 0:
-        warnings[_MOST_WARNINGS:] = [f"and {more:,} more warnings, which a `run` on each of the bars would show"]
+    failed = table["error"].dropna()
+    if len(failed) and not any(reply.header["succeeded"] for reply in replies):
+        raise _errors.from_json(next(error for reply in replies if (error := reply.header["first_error"])))
 
-    if first := next((error for reply in replies if (error := reply.header["first_error"])), None):
-        if not any(reply.header["succeeded"] for reply in replies):
-            raise _errors.from_json(first)
-        failed = table["error"].dropna()
-        warnings.append(
-            f"{len(failed):,} of the combinations failed, as the column `error` shows. The first: {failed.iloc[0]}"
-        )
-    return table, warnings
+    # Of two equals, `max` takes the earlier.
+    leaders = [(reply.header["best"], at // len(places)) for at, reply in enumerate(replies) if reply.header["best"]]
+    (_, best), number = max(leaders, key=lambda leader: float(leader[0][0]), default=((0, None), 0))
+    failures = (len(failed), failed.iloc[0]) if len(failed) else None
+    ending = {"sweep": common, "best": best, "findings": findings, "years": years, "failures": failures}
+    said = _server.pool.work("conclude", script, packed(number), ending).header
+    table.attrs = {
+        "best": None if best is None else best + 1,
+        "headline": said["headline"] and _errors.in_python_terms(said["headline"]),
+        "findings": _finding.from_json(said["findings"]),
+    }
+    return table

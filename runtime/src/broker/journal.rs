@@ -10,6 +10,12 @@ use crate::value::Str;
 pub struct Journal {
     pub refusals: Refusals,
     pub ambiguous_exits: u64,
+    /// Whether price met an order or a limit after some bar's open, where finer bars could matter.
+    pub acted_inside_bars: bool,
+    /// Whether a bar's prices in another order could have given other fills.
+    pub path_mattered: bool,
+    /// Whether the script was shown a bar's final prices before its close.
+    pub showed_final_prices: bool,
     /// Each fill with its bar and the position after it, if alerts were asked for.
     pub alerts: Option<Vec<(Fill, usize, f64)>>,
     pub traced_bar: Option<usize>,

@@ -29,6 +29,7 @@ mod terms;
 mod tests;
 mod units;
 mod walk;
+mod worst_path;
 
 use std::mem::take;
 use std::sync::Arc;
@@ -64,8 +65,9 @@ pub struct Broker {
 
     /// Orders are ignored before this bar.
     first_tradable: usize,
+    /// Whether TradingView's magnifier is on.
     magnified: bool,
-    sampling: Option<Sampling>,
+    options: Options,
 
     /// The current bar.
     index: usize,
@@ -91,9 +93,12 @@ impl Broker {
     pub fn reset(&mut self, settings: &Settings, options: &Options, tape: &Arc<Tape>) {
         let bars = &tape.chart.bars;
         let opened_by = |time: i64| bars.partition_point(|bar| bar.time <= time);
+        let follows_settings = options.path == PricePath::TradingView;
+        let mut terms = Terms::new(settings, &tape.chart.instrument);
+        terms.settings.fill_orders_on_standard_ohlc |= !follows_settings;
         *self = Self {
             tape: tape.clone(),
-            terms: Terms::new(settings, &tape.chart.instrument),
+            terms,
             book: take(&mut self.book),
             ledger: take(&mut self.ledger),
             risk: Risk::default(),
@@ -103,8 +108,8 @@ impl Broker {
                 ..Journal::default()
             },
             first_tradable: options.trade_from.map_or(0, |time| opened_by(time.saturating_sub(1))),
-            magnified: settings.use_bar_magnifier || options.sampling.is_some(),
-            sampling: options.sampling,
+            magnified: follows_settings && (settings.use_bar_magnifier || options.sampling.is_some()),
+            options: *options,
             index: 0,
             lookout: Lookout::IDLE,
             next_event: 0,
@@ -118,6 +123,19 @@ impl Broker {
         };
         self.book.clear();
         self.ledger.reset(&self.terms);
+    }
+
+    /// Goes on with the same money, position and orders, under the settings and risk rules of `other`.
+    pub fn adopt_terms(&mut self, other: &Self) {
+        let Settings { initial_capital, currency, .. } = self.terms.settings.clone();
+        let (settings, rate) =
+            (Settings { initial_capital, currency, ..other.terms.settings.clone() }, self.terms.rate);
+        self.terms = Terms::new(&settings, &self.tape.chart.instrument);
+        self.terms.set_rate(rate);
+        self.magnified = other.magnified;
+        self.adopt_risk_rules(&other.risk);
+        self.lookout.set_band(Span::EMPTY, 1.0);
+        self.schedule();
     }
 
     /// Marks every string that the broker holds.

@@ -129,6 +129,15 @@ impl Broker {
         }
     }
 
+    pub(super) fn adopt_risk_rules(&mut self, other: &Risk) {
+        self.risk.is_in_force |= other.is_in_force;
+        (self.risk.only_side, self.risk.most_position) = (other.only_side, other.most_position);
+        self.risk.allowances = [None; 4];
+        for rule in [Rule::FilledOrders, Rule::IntradayLoss, Rule::Drawdown, Rule::LossDays] {
+            other.allowance(rule).into_iter().for_each(|allowance| self.allow(rule, allowance));
+        }
+    }
+
     /// Called with the last day's closing price still standing.
     pub(super) fn start_day(&mut self) {
         let equity = self.equity();

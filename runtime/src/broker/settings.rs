@@ -179,6 +179,29 @@ pub struct Options {
     pub trace_at: Option<i64>,
     /// Records an alert for every fill.
     pub alerts: bool,
+    pub path: PricePath,
+    /// Shows the script only what had traded so far, where TradingView shows it a bar's final prices.
+    pub hides_future: bool,
+}
+
+impl Options {
+    /// The options under which a run gives what a trader would have had.
+    pub fn of_account(self) -> Self {
+        let path = if self.path == PricePath::Worst { PricePath::Worst } else { PricePath::Real };
+        Self { trade_from: self.trade_from, path, hides_future: true, ..Self::default() }
+    }
+}
+
+/// The prices that orders fill on.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum PricePath {
+    /// Those that the chart and the script's settings choose.
+    #[default]
+    TradingView,
+    /// Real prices, along the finest bars given.
+    Real,
+    /// The same bars, each taken in the order that is worst for the position.
+    Worst,
 }
 
 /// The synthetic magnifier.

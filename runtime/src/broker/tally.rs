@@ -1,7 +1,8 @@
 //! Running totals over a list of trades.
 
 use super::ledger::Row;
-use super::units::higher;
+use super::order::Kind;
+use super::units::{Ticks, higher};
 
 /// The winning, the losing or the even trades.
 #[derive(Clone, Copy, Debug, Default)]
@@ -48,5 +49,23 @@ impl Tally {
         self.count += 1;
         outcome.latest = self.count;
         self.commission += row.entry_fee + row.exit_fee;
+    }
+}
+
+/// Counts margin calls, each of which can close several trades.
+#[derive(Default)]
+pub struct MarginCalls {
+    pub count: u64,
+    last: Option<(u32, Ticks)>,
+}
+
+impl MarginCalls {
+    #[inline]
+    pub fn add(&mut self, row: &Row) {
+        if row.exit.label.kind == Kind::MarginCall {
+            let call = Some((row.exit.bar, row.exit.price));
+            self.count += u64::from(call != self.last);
+            self.last = call;
+        }
     }
 }

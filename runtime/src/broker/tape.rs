@@ -2,7 +2,9 @@
 
 use std::sync::{Arc, OnceLock};
 
-use crate::market::{Bar, Calendar, Feed, Instrument, Market, Ticker, Timeframe, aggregate, heikin_ashi};
+use crate::market::{
+    Bar, Calendar, Feed, Instrument, Market, Series, Ticker, Timeframe, aggregate, heikin_ashi,
+};
 use crate::time::Zone;
 use crate::time::civil::{self, DAY};
 
@@ -15,9 +17,12 @@ pub struct Tape {
     /// The last bar of each month, in UTC and in the instrument's time zone.
     pub(super) month_ends: Vec<usize>,
     pub(super) local_month_ends: Vec<usize>,
+    pub(super) benchmark: Option<Series>,
     feeds: Vec<Arc<Feed>>,
+    end_time: OnceLock<i64>,
     day_starts: OnceLock<Vec<usize>>,
     magnifier: OnceLock<Option<Magnifier>>,
+    finest: OnceLock<Option<Magnifier>>,
 }
 
 /// Finer bars, shared out among the chart's.
@@ -27,6 +32,10 @@ pub struct Magnifier {
 }
 
 impl Magnifier {
+    pub fn timeframe(&self) -> Timeframe {
+        self.feed.timeframe
+    }
+
     pub fn bars(&self, chart_index: usize) -> &[Bar] {
         &self.feed.bars[self.parts[chart_index].clone()]
     }
@@ -36,8 +45,7 @@ impl Default for Tape {
     fn default() -> Self {
         let chart =
             Feed { instrument: Instrument::default(), timeframe: Timeframe::Days(1), bars: Vec::new() };
-        let (feeds, series) = Default::default();
-        Self::new(&Market { chart: Arc::new(chart), heikin_ashi: false, feeds, series, fx: None })
+        Self::new(&Market::of(Arc::new(chart)))
     }
 }
 
@@ -60,20 +68,49 @@ impl Tape {
                 .map(|fx| fx.points.iter().map(|&(day, rate)| (first_bar_after(day), rate)).collect()),
             month_ends,
             local_month_ends,
+            benchmark: market.benchmark.clone(),
             feeds: market.feeds.clone(),
+            end_time: OnceLock::new(),
             day_starts: OnceLock::new(),
             magnifier: OnceLock::new(),
+            finest: OnceLock::new(),
         }
+    }
+
+    /// When the last bar closes.
+    pub(super) fn end_time(&self) -> i64 {
+        let Feed { bars, timeframe, .. } = &*self.chart;
+        *self.end_time.get_or_init(|| self.calendar().bar_close(bars, bars.len() - 1, *timeframe))
+    }
+
+    /// The bars that start a trading day, apart from the very first.
+    pub(super) fn day_starts(&self) -> &[usize] {
+        self.day_starts.get_or_init(|| {
+            let (calendar, Feed { bars, timeframe, .. }) = (self.calendar(), &*self.chart);
+            let mut days =
+                bars.iter().map(|bar| calendar.trading_day(calendar.bar_start(bar.time, *timeframe)));
+            let mut previous = days.next();
+            let starts = days.zip(1..).filter(|&(day, _)| previous.replace(day) != Some(day));
+            starts.map(|(_, index)| index).collect()
+        })
     }
 
     /// The first bar after `index` that starts a trading day.
     pub(super) fn next_day(&self, index: usize) -> usize {
-        let starts = self.day_starts.get_or_init(|| {
-            let (calendar, Feed { bars, timeframe, .. }) = (self.calendar(), &*self.chart);
-            let day = |index: usize| calendar.trading_day(calendar.bar_start(bars[index].time, *timeframe));
-            (1..bars.len()).filter(|&index| day(index - 1) != day(index)).collect()
-        });
+        let starts = self.day_starts();
         starts.get(starts.partition_point(|&start| start <= index)).copied().unwrap_or(usize::MAX)
+    }
+
+    /// The finest bars of the chart's symbol that add up to the chart's, if any overlap it.
+    pub(super) fn finest(&self) -> Option<&Magnifier> {
+        let share_out = || {
+            let fitting = self.finer_feeds().filter(|feed| {
+                feed.timeframe.divides(self.chart.timeframe)
+                    && Ticker::parse(&feed.instrument.tickerid).chart().is_empty()
+            });
+            self.share_out(fitting.min_by_key(|feed| feed.timeframe.seconds())?.clone())
+        };
+        self.finest.get_or_init(share_out).as_ref()
     }
 
     /// `None` if no finer bars of the chart's symbol overlap the chart.
@@ -85,13 +122,17 @@ impl Tape {
         Calendar::new(&self.chart.instrument).unwrap_or_else(|error| fail!("{error}"))
     }
 
-    /// The bars of the timeframe that TradingView would use or, failing that, the finest there are.
-    fn finer_feed(&self) -> Option<Arc<Feed>> {
+    fn finer_feeds(&self) -> impl Iterator<Item = &Arc<Feed>> + Clone {
         let symbol = Ticker::parse(&self.chart.instrument.tickerid);
-        let finer = self.feeds.iter().filter(|feed| {
+        self.feeds.iter().filter(move |feed| {
             feed.timeframe.seconds() < self.chart.timeframe.seconds()
                 && Ticker::parse(&feed.instrument.tickerid).is_same_symbol(&symbol)
-        });
+        })
+    }
+
+    /// The bars of the timeframe that TradingView would use or, failing that, the finest there are.
+    fn finer_feed(&self) -> Option<Arc<Feed>> {
+        let finer = self.finer_feeds();
         let wanted = magnified(self.chart.timeframe);
         let fitting = finer.clone().filter(|feed| feed.timeframe.divides(wanted));
         match fitting.max_by_key(|feed| feed.timeframe.seconds()) {

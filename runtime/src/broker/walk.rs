@@ -3,10 +3,10 @@
 //! Placing an order narrows the lookout's band. When price leaves it, the broker wakes, walks the bar
 //! and works the band out anew.
 
-use super::Broker;
 use super::book::Moment;
 use super::path::{self, Point};
 use super::units::{Span, Ticks, higher, lower};
+use super::{Broker, PricePath};
 use crate::market::Bar;
 use crate::seldom;
 
@@ -40,8 +40,14 @@ impl Broker {
             self.path.clear();
         } else {
             let bar = self.open_bar();
+            self.journal.acted_inside_bars = true;
             self.lay_out_path(&bar);
         }
+    }
+
+    /// Whether `step` gives only the part of a bar that has traded so far.
+    pub fn shows_forming_bars(&self) -> bool {
+        self.terms.settings.calc_on_every_history_tick || self.options.hides_future
     }
 
     /// Walks on until the script must run inside the bar, and returns what it may see of `bar`.
@@ -61,7 +67,8 @@ impl Broker {
             // The run at the last point is the ordinary one.
             if !point.closes && (every_tick || self.unseen_fill) {
                 self.unseen_fill = false;
-                return Some(if every_tick { self.bar_so_far(bar) } else { *bar });
+                self.journal.showed_final_prices = !self.shows_forming_bars();
+                return Some(if self.shows_forming_bars() { self.bar_so_far(bar) } else { *bar });
             }
             self.test_limits(point.closes);
         }
@@ -72,9 +79,15 @@ impl Broker {
 
     fn bar_so_far(&self, bar: &Bar) -> Bar {
         let passed = &self.path[..self.next_point];
-        let span = passed.iter().fold(Span::at(bar.open), |span, point| span.including(point.price));
+        let (open, close) = (passed[0].price, passed[passed.len() - 1].price);
+        let span = passed.iter().fold(Span::at(open), |span, point| span.including(point.price));
         let volume = bar.volume * passed.len() as f64 / self.path.len() as f64;
-        Bar { high: span.high, low: span.low, close: passed[passed.len() - 1].price, volume, ..*bar }
+        let so_far = Bar { open, high: span.high, low: span.low, close, volume, ..*bar };
+        if self.tape.heikin_ashi.is_some() && self.fills_on_real_bars() {
+            so_far.smoothed(bar.open)
+        } else {
+            so_far
+        }
     }
 
     #[inline(never)]
@@ -82,6 +95,7 @@ impl Broker {
         let bar = self.open_bar();
         self.visit(Point::open(&bar));
         if self.magnified {
+            self.journal.acted_inside_bars |= !self.lookout.is_calm(Span::of(&bar));
             self.walk_magnified(&bar);
         } else if !self.lookout.skip(Span::of(&bar), bar.close) {
             self.walk_from_open(&bar);
@@ -90,6 +104,10 @@ impl Broker {
 
     #[inline(never)]
     fn walk_from_open(&mut self, bar: &Bar) {
+        self.journal.acted_inside_bars = true;
+        if self.options.path != PricePath::TradingView {
+            return self.walk_magnified(bar);
+        }
         for point in path::after_open(bar) {
             self.visit(point);
         }
@@ -154,10 +172,16 @@ impl Broker {
 
     #[inline]
     fn lay_out_path(&mut self, bar: &Bar) {
-        let magnifier =
-            if self.magnified && self.fills_on_real_bars() { self.tape.magnifier() } else { None };
+        let magnifier = match self.options.path {
+            PricePath::TradingView if self.magnified && self.fills_on_real_bars() => self.tape.magnifier(),
+            PricePath::TradingView => None,
+            PricePath::Real | PricePath::Worst => self.tape.finest(),
+        };
         let finer = magnifier.map_or(&[][..], |magnifier| magnifier.bars(self.index));
-        path::lay_out(&mut self.path, bar, finer, self.sampling);
+        path::lay_out(&mut self.path, bar, finer, self.options.sampling);
+        if self.options.path == PricePath::Worst {
+            self.fill_limit_entries_late();
+        }
     }
 
     #[inline(always)]
@@ -180,25 +204,40 @@ impl Broker {
         self.settle(Moment::Point);
     }
 
-    /// Stops at each level that lies on the way to `target`.
     #[inline(never)]
     fn travel(&mut self, target: Ticks) {
-        while !self.book.is_empty() {
-            let (price, gates) = (self.price(), self.book.gates(self.terms.limit_excess));
-            if gates.surrounds(target) {
-                break;
-            }
-            self.move_to(if target >= gates.high {
-                higher(gates.high, price)
-            } else {
-                lower(gates.low, price)
-            });
-            self.settle(Moment::Midway);
+        if self.options.path == PricePath::Worst {
+            self.travel_against_position(target);
+        } else {
+            self.travel_straight(target);
         }
     }
 
+    /// Stops at each level that lies on the way to `target`.
+    #[inline(always)]
+    pub(super) fn travel_straight(&mut self, target: Ticks) {
+        let mut has_stopped = false;
+        while !self.book.is_empty() {
+            let gates = self.book.gates(self.terms.limit_excess);
+            self.journal.path_mattered = self.journal.path_mattered || self.path_matters(gates, has_stopped);
+            if gates.surrounds(target) {
+                break;
+            }
+            self.stop_at_gate(gates, target);
+            has_stopped = true;
+        }
+    }
+
+    /// Moves to the one of `gates` that lies on the way to `target`, and fills what is due there.
+    #[inline(always)]
+    pub(super) fn stop_at_gate(&mut self, gates: Span, target: Ticks) {
+        let price = self.price();
+        self.move_to(if target >= gates.high { higher(gates.high, price) } else { lower(gates.low, price) });
+        self.settle(Moment::Midway);
+    }
+
     #[inline]
-    fn move_to(&mut self, price: Ticks) {
+    pub(super) fn move_to(&mut self, price: Ticks) {
         let quote = price * self.terms.tick.step;
         self.lookout.pass(Span::at(quote), quote);
         self.book.follow(price);

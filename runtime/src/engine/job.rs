@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::broker::{Detail, Options, Results, Settings};
+use crate::broker::{AccountDetail, AccountReport, Options, ResultParts, Results, Settings};
 use crate::output::{Level, Recorded};
 
 /// One run of the script over the loaded market.
@@ -21,7 +21,12 @@ pub struct Job {
     pub now: Option<i64>,
     /// The chart's bars to run on, if not all. `calc_bars_count` keeps the last of them.
     pub bars: Option<Range<usize>>,
-    pub detail: Detail,
+    /// Where the script starts again with other inputs, on the same account. In the order of their bars.
+    pub handovers: Vec<Handover>,
+    pub parts: ResultParts,
+    pub account: AccountDetail,
+    /// The chart's bars at whose closes the account's equity is wanted.
+    pub equity_at: Vec<usize>,
     pub outputs: Level,
     /// How many more times to run it from scratch, for timing.
     pub extra_runs: u32,
@@ -29,6 +34,15 @@ pub struct Job {
     pub shares_series: bool,
     pub reports_progress: bool,
     pub limits: Limits,
+}
+
+/// A new instance of the script, warmed up on the earlier bars, takes over the position and the orders.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Handover {
+    /// The first of the chart's bars on which it trades.
+    pub bar: usize,
+    /// Its inputs and settings. Without any, the position is closed and nothing trades.
+    pub to: Option<(Vec<InputValue>, Settings)>,
 }
 
 /// The value of an input slot. Sources and enums are numbers.
@@ -64,7 +78,9 @@ pub struct Outcome {
     pub bars: Range<usize>,
     /// The value that `timenow` had.
     pub now: i64,
+    /// By TradingView's rules.
     pub results: Results,
+    pub account: Option<AccountReport>,
     pub outputs: Recorded,
     /// How long each run took, in nanoseconds.
     pub samples_ns: Vec<u64>,

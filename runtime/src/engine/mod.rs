@@ -10,13 +10,14 @@ pub mod protocol;
 mod series_cache;
 mod server;
 mod shared;
+mod simulation;
 #[cfg(feature = "source")]
 pub mod source;
 #[cfg(test)]
 mod tests;
 mod watch;
 
-pub use job::{Cause, Failure, InputValue, Job, Limits, Outcome};
+pub use job::{Cause, Failure, Handover, InputValue, Job, Limits, Outcome};
 pub use server::serve;
 pub use shared::Shared;
 pub(crate) use shared::Sharing;

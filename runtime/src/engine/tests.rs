@@ -22,7 +22,7 @@ fn market() -> Arc<Market> {
     };
     let bars = (0..BARS).map(bar).collect();
     let chart = Arc::new(Feed { instrument: Instrument::default(), timeframe: Timeframe::Minutes(1), bars });
-    Arc::new(Market { chart, heikin_ashi: false, feeds: Vec::new(), series: Vec::new(), fx: None })
+    Arc::new(Market::of(chart))
 }
 
 #[derive(Clone, Default)]

@@ -3,10 +3,13 @@
 
 use std::mem;
 
-use super::slot::{ESCAPED, READ_ONLY, Shape, Slot};
+use super::slot::{ESCAPED, FIRST_EPOCH, READ_ONLY, Shape, Slot};
 use super::{Heap, fail_na};
 use crate::context::Context;
 use crate::value::{Kind, Object, Value};
+
+/// The changes of a run that is set aside.
+pub struct UndoLog(Vec<(u32, Slot)>);
 
 impl Heap {
     /// Makes the present state the one that [`Self::rollback`] returns to.
@@ -28,6 +31,19 @@ impl Heap {
             }
             self.used = self.used.saturating_sub(saved.bytes());
         }
+    }
+
+    /// Starts logging the changes of a nested run, apart from those of the run around it.
+    pub fn begin_preview(&mut self) -> UndoLog {
+        // Nested runs make their slots in the first epoch.
+        self.epoch = FIRST_EPOCH + 1;
+        UndoLog(mem::take(&mut self.undo))
+    }
+
+    /// Undoes every change since [`Self::begin_preview`].
+    pub fn end_preview(&mut self, outer: UndoLog) {
+        self.rollback();
+        (self.undo, self.epoch) = (outer.0, FIRST_EPOCH);
     }
 
     /// The slot, if changing it needs no more than the change itself.

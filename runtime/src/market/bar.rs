@@ -12,6 +12,30 @@ pub struct Bar {
     pub volume: f64,
 }
 
+impl Bar {
+    /// A bar in which nothing has traded but at one price.
+    pub fn flat(time: i64, price: f64) -> Self {
+        Self { time, open: price, high: price, low: price, close: price, volume: 0.0 }
+    }
+
+    /// Adds what traded in the `later` bar.
+    #[inline]
+    pub fn extend(&mut self, later: &Self) {
+        self.high = if later.high > self.high { later.high } else { self.high };
+        self.low = if later.low < self.low { later.low } else { self.low };
+        self.close = later.close;
+        let volume = self.volume + later.volume;
+        // A bar without a volume adds none. `max` gives whichever is not NaN.
+        self.volume = if volume.is_nan() { self.volume.max(later.volume) } else { volume };
+    }
+
+    /// The Heikin Ashi form of this bar, given the `open` that earlier bars decide.
+    pub fn smoothed(self, open: f64) -> Self {
+        let close = (self.open + self.high + self.low + self.close) / 4.0;
+        Self { open, high: self.high.max(open).max(close), low: self.low.min(open).min(close), close, ..self }
+    }
+}
+
 /// A series that is read straight from the bars, and that `input.source` can name.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Source {

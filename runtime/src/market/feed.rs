@@ -48,6 +48,16 @@ pub struct Market {
     pub series: Vec<Series>,
     /// Daily closes of the symbol's currency in the account's.
     pub fx: Option<Series>,
+    /// What the account is compared with, in place of holding the chart's symbol. A point gives its
+    /// level from the close of the chart's bar that opens at that time, or NaN where it is unknown.
+    pub benchmark: Option<Series>,
+}
+
+impl Market {
+    /// A market that has nothing but the chart's bars.
+    pub fn of(chart: Arc<Feed>) -> Self {
+        Self { chart, heikin_ashi: false, feeds: Vec::new(), series: Vec::new(), fx: None, benchmark: None }
+    }
 }
 
 /// A position in a feed: the bars that a script runs over, and the one it stands on.
@@ -58,6 +68,8 @@ pub struct Frame {
     pub index: usize,
     /// The bar at `index`, as much of it as the script may see.
     pub bar: Bar,
+    /// Whether `bar` is only the part that has traded so far.
+    pub is_forming: bool,
     /// The calendar of the feed's instrument.
     pub calendar: Rc<Calendar>,
 }
@@ -69,6 +81,7 @@ impl Frame {
             bar: feed.bars.first().copied().unwrap_or_default(),
             feed,
             index: 0,
+            is_forming: false,
             calendar: Rc::new(calendar),
         }
     }
@@ -94,6 +107,11 @@ impl Frame {
     #[inline]
     pub fn close_of(&self, index: usize) -> i64 {
         self.calendar.bar_close(&self.feed.bars, index, self.feed.timeframe)
+    }
+
+    /// The time by which all that has closed may be seen.
+    pub fn now(&self) -> i64 {
+        if self.is_forming { self.open_of(self.index) } else { self.close_of(self.index) }
     }
 
     /// The trading day of the current bar, in days since 1970.

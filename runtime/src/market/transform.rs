@@ -30,25 +30,15 @@ pub fn aggregate(feed: &Feed, timeframe: Timeframe) -> Result<Feed, String> {
         while let [bar, later @ ..] = rest
             && bar.time < until
         {
-            extend(&mut joined, bar);
+            joined.extend(bar);
             rest = later;
         }
         match bars.last_mut() {
-            Some(last) if last.time >= joined.time => extend(last, &joined),
+            Some(last) if last.time >= joined.time => last.extend(&joined),
             _ => bars.push(joined),
         }
     }
     Ok(Feed { instrument: feed.instrument.clone(), timeframe, bars })
-}
-
-#[inline]
-fn extend(joined: &mut Bar, bar: &Bar) {
-    joined.high = if bar.high > joined.high { bar.high } else { joined.high };
-    joined.low = if bar.low < joined.low { bar.low } else { joined.low };
-    joined.close = bar.close;
-    let volume = joined.volume + bar.volume;
-    // A bar without a volume adds none. `max` gives whichever is not NaN.
-    joined.volume = if volume.is_nan() { joined.volume.max(bar.volume) } else { volume };
 }
 
 /// The Heikin Ashi bars of `feed`. Their ticker id says so, as `syminfo.tickerid` does on such a chart.
@@ -59,10 +49,7 @@ pub fn heikin_ashi(feed: &Feed) -> Feed {
     let mut previous = None;
     for bar in &mut smoothed.bars {
         let (open, close) = previous.unwrap_or((bar.open, bar.close));
-        bar.close = (bar.open + bar.high + bar.low + bar.close) / 4.0;
-        bar.open = (open + close) / 2.0;
-        bar.high = bar.high.max(bar.open).max(bar.close);
-        bar.low = bar.low.min(bar.open).min(bar.close);
+        *bar = bar.smoothed((open + close) / 2.0);
         previous = Some((bar.open, bar.close));
     }
     smoothed

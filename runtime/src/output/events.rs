@@ -10,7 +10,7 @@ use crate::{failure, text};
 pub const MAX_ALERTS: usize = 100_000;
 pub const MAX_LOGS: usize = 10_000;
 /// The most text kept of each of the two.
-const MAX_BYTES: usize = 64 << 20;
+pub(super) const MAX_BYTES: usize = 64 << 20;
 
 /// The newest entries, each with the size of its text, and a count of those dropped.
 struct Newest<T> {
@@ -135,7 +135,7 @@ impl Track {
             message: cx.heap.text(message).into(),
             bars: Vec::new(),
         };
-        let now = Moment { bar_index: cx.frame.index, time: cx.bar().time };
+        let now = Moment { bar_index: cx.frame.index, time: cx.bar().time, message: None };
         let (_, entry) = self.entry(site, |all| &mut all.alert_conditions, describe, cx);
         entry.bars.pop_if(|last| *last == now);
         entry.bars.extend(condition.then_some(now));

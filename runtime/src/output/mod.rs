@@ -4,6 +4,7 @@ pub(crate) mod arguments;
 mod events;
 mod marks;
 pub(crate) mod names;
+mod placeholders;
 mod plots;
 mod recorded;
 #[cfg(test)]
@@ -73,6 +74,7 @@ pub fn finish(cx: &mut Context) -> Recorded {
     std::mem::take(&mut cx.outputs.events).move_into(&mut recorded);
     if cx.outputs.keeps_everything() {
         recorded.drawings = drawing::drawn(cx);
+        placeholders::fill_messages(&mut recorded, &cx.frame);
     }
     recorded
 }

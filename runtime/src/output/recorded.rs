@@ -159,10 +159,12 @@ pub struct AlertCondition {
     pub bars: Vec<Moment>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Moment {
     pub bar_index: usize,
     pub time: i64,
+    /// What would be sent, with the placeholders filled in. The oldest have none past a limit on text.
+    pub message: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

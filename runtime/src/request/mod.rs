@@ -5,6 +5,7 @@
 //! the bar that asks may see.
 
 mod feeds;
+mod forming;
 mod rates;
 mod run;
 mod series;
@@ -19,7 +20,7 @@ use foldhash::fast::FixedState;
 use hashbrown::HashMap;
 
 use crate::context::Context;
-use crate::heap::Tracer;
+use crate::heap::{Heap, Tracer};
 use crate::market::{Feed, Instrument, Market, Timeframe};
 use crate::value::Value;
 use feeds::{Lack, Library};
@@ -40,10 +41,14 @@ pub struct Requests {
     chart: Option<Arc<Feed>>,
     missing: Vec<String>,
     warnings: Vec<String>,
+    /// Whether `lookahead_on` shows a bar in progress as it stands, and not as it will close.
+    hides_future: bool,
+    /// The lines of the requests that were shown a bar before it had closed.
+    lines_ahead: Vec<u32>,
 }
 
 impl Requests {
-    pub fn new(market: Arc<Market>) -> Self {
+    pub fn new(market: Arc<Market>, hides_future: bool) -> Self {
         Self {
             library: Library::new(market),
             runs: Vec::new(),
@@ -53,7 +58,24 @@ impl Requests {
             chart: None,
             missing: Vec::new(),
             warnings: Vec::new(),
+            hides_future,
+            lines_ahead: Vec::new(),
         }
+    }
+
+    /// Forgets the runs, for another script to start on the same bars.
+    pub fn restart(&mut self) {
+        self.runs.clear();
+        self.positions.clear();
+    }
+
+    pub fn lines_ahead(&self) -> &[u32] {
+        &self.lines_ahead
+    }
+
+    /// Replaces the collections that a slice has given by copies, which outlast its rollback.
+    pub(crate) fn detach_given(&mut self, heap: &mut Heap) {
+        self.given.values.iter_mut().for_each(|value| *value = heap.deep_copy(*value));
     }
 
     pub fn trace(&self, tracer: &mut Tracer) {
@@ -83,8 +105,7 @@ impl Default for Requests {
     fn default() -> Self {
         let chart =
             Feed { instrument: Instrument::default(), timeframe: Timeframe::Days(1), bars: Vec::new() };
-        let (feeds, series) = Default::default();
-        Self::new(Arc::new(Market { chart: Arc::new(chart), heikin_ashi: false, feeds, series, fx: None }))
+        Self::new(Arc::new(Market::of(Arc::new(chart))), false)
     }
 }
 

@@ -3,6 +3,7 @@
 use std::mem;
 
 use super::feeds::Wanted;
+use super::forming::FormingBar;
 use super::{Query, note_lack};
 use crate::context::{Context, NewScript, Script};
 use crate::heap::{Heap, Tracer};
@@ -73,6 +74,18 @@ pub struct Run {
     /// The caller's bar that `given` is for.
     caller_bar: Option<usize>,
     pub given: Given,
+    /// What a run with `View::Ahead` does about bars that have yet to close.
+    future: Future,
+    forming: Option<FormingBar>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Future {
+    /// It cannot see any, or has been reported already.
+    Ignored,
+    /// It sees them whole, as on TradingView, and is reported at this line when it first does.
+    Shown(u32),
+    Hidden,
 }
 
 /// The position among the runs of the one that answers `query`. It is started if it is new.
@@ -85,8 +98,13 @@ pub fn position(query: &Query, view: View, slice: NewScript, cx: &mut Context) -
     }
     names.into_iter().for_each(|name| cx.heap.pin(name));
     let position = cx.requests.runs.len();
+    let future = match view {
+        View::Ahead if query.needs_final_bar && cx.requests.hides_future => Future::Hidden,
+        View::Ahead if query.needs_final_bar => Future::Shown(cx.line),
+        View::Ahead | View::Closed | View::Intrabars => Future::Ignored,
+    };
     let run = requested_frame(query, view, cx)
-        .map(|frame| Box::new(Run::new(position, slice(cx), frame, view, &cx.frame)));
+        .map(|frame| Box::new(Run { future, ..Run::new(position, slice(cx), frame, view, &cx.frame) }));
     cx.requests.runs.push(run);
     cx.requests.positions.insert(key, position);
     position
@@ -127,6 +145,8 @@ impl Run {
             next_at: 0,
             caller_bar: None,
             given,
+            future: Future::Ignored,
+            forming: None,
         };
         run.next_at = run.visible_at(0);
         run
@@ -140,6 +160,9 @@ impl Run {
     /// Runs the bars that the caller's current bar can see. Calling it again changes nothing.
     pub fn catch_up(&mut self, cx: &mut Context) {
         let index = cx.frame.index;
+        if self.future == Future::Hidden || (cx.frame.is_forming && self.view != View::Ahead) {
+            return self.catch_up_to_now(cx);
+        }
         if self.caller_bar.replace(index) == Some(index) {
             return;
         }
@@ -150,6 +173,39 @@ impl Run {
             self.advance(cx.frame.close_of(index), true, cx);
         } else {
             self.advance(self.horizon(index, &cx.frame), false, cx);
+        }
+        if let Future::Shown(line) = self.future {
+            self.report_future(line, cx);
+        }
+    }
+
+    /// Runs only the bars that have closed by now, and previews the one in progress if it is visible.
+    #[inline(never)]
+    fn catch_up_to_now(&mut self, cx: &mut Context) {
+        let (first, now, horizon) = (self.done, cx.frame.now(), self.horizon(cx.frame.index, &cx.frame));
+        while self.next_at <= horizon && self.frame.close_of(self.done) <= now {
+            self.pass_bar();
+        }
+        self.run_from(first, false, cx);
+        if self.view == View::Intrabars {
+            self.given.values.clear();
+        } else if self.next_at <= horizon && self.frame.open_of(self.done) <= now {
+            let forming = self.forming.get_or_insert_with(|| FormingBar::new(&self.frame, cx));
+            let so_far = forming.so_far(&self.frame, self.done, &cx.frame);
+            self.shown_at = self.next_at;
+            self.as_current(false, cx, |run, cx| {
+                cx.preview_slice(&*run.slice, &mut run.frame, run.done, so_far)
+            });
+        }
+    }
+
+    #[inline(never)]
+    fn report_future(&mut self, line: u32, cx: &mut Context) {
+        if self.done > 0 && self.frame.close_of(self.done - 1) > cx.frame.now() {
+            self.future = Future::Ignored;
+            if !cx.requests.lines_ahead.contains(&line) {
+                cx.requests.lines_ahead.push(line);
+            }
         }
     }
 
@@ -162,6 +218,7 @@ impl Run {
     pub fn quiet_until(&self, caller: &Frame) -> i64 {
         match (caller.feed.timeframe, self.view) {
             (timeframe, _) if !timeframe.is_intraday() || self.is_lower => i64::MIN,
+            _ if self.future == Future::Hidden => i64::MIN,
             (_, View::Ahead) => self.next_at,
             (timeframe, _) => self.next_at - timeframe.millis(),
         }
@@ -197,16 +254,34 @@ impl Run {
     fn advance(&mut self, horizon: i64, keeps_each: bool, cx: &mut Context) {
         let first = self.done;
         while self.next_at <= horizon {
-            self.done += 1;
-            (self.shown_at, self.next_at) = (self.next_at, self.visible_at(self.done));
+            self.pass_bar();
         }
-        if self.done == first {
-            return;
+        self.run_from(first, keeps_each, cx);
+    }
+
+    #[inline(always)]
+    fn pass_bar(&mut self) {
+        self.done += 1;
+        (self.shown_at, self.next_at) = (self.next_at, self.visible_at(self.done));
+    }
+
+    /// Runs the slice on the bars that were passed, from `first` on.
+    #[inline(always)]
+    fn run_from(&mut self, first: usize, keeps_each: bool, cx: &mut Context) {
+        if self.done > first {
+            self.as_current(keeps_each, cx, |run, cx| {
+                cx.run_slice(&mut *run.slice, &mut run.frame, first..run.done)
+            });
         }
+    }
+
+    /// Does `work` with this as the run that receives what a slice gives.
+    #[inline(always)]
+    fn as_current(&mut self, keeps_each: bool, cx: &mut Context, work: impl FnOnce(&mut Self, &mut Context)) {
         self.given.keeps_each = keeps_each;
         let caller = cx.requests.current.replace(self.position);
         mem::swap(&mut self.given, &mut cx.requests.given);
-        cx.run_slice(&mut *self.slice, &mut self.frame, first..self.done);
+        work(self, cx);
         mem::swap(&mut self.given, &mut cx.requests.given);
         cx.requests.current = caller;
         if !cx.requests.missing.is_empty() {

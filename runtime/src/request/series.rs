@@ -62,7 +62,7 @@ impl Dated {
         })
     }
 
-    /// The latest value dated before this bar's close.
+    /// The latest value dated before this bar's close or, while the bar is forming, by its open.
     fn read(
         &mut self,
         parts: [Str; 3],
@@ -81,7 +81,7 @@ impl Dated {
         }
         let Some((_, Some(position))) = self.found else { return NA };
         let (points, frame) = (&cx.requests.library.market.series[position].points, &cx.frame);
-        let close = frame.close_of(frame.index);
+        let close = if frame.is_forming { frame.now() + 1 } else { frame.close_of(frame.index) };
         let bar_from =
             || frame.index.checked_sub(1).map_or(frame.open_of(0), |previous| frame.close_of(previous));
         match points[..points.partition_point(|&(time, _)| time < close)].last() {

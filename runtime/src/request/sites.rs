@@ -14,6 +14,8 @@ pub struct Query {
     pub timeframe: Str,
     pub gaps: bool,
     pub lookahead: bool,
+    /// Whether the expression may read more of a requested bar than is known at its open.
+    pub needs_final_bar: bool,
     pub ignore_invalid_symbol: bool,
     pub ignore_invalid_timeframe: bool,
     pub currency: Str,
@@ -28,6 +30,7 @@ impl Default for Query {
             timeframe: Str::NA,
             gaps: false,
             lookahead: false,
+            needs_final_bar: false,
             ignore_invalid_symbol: false,
             ignore_invalid_timeframe: false,
             currency: Str::NA,

@@ -41,7 +41,7 @@ fn crypto(timeframe: Timeframe, first: &str, count: usize) -> Feed {
 fn on_market(chart: Feed, feeds: Vec<Feed>, series: Vec<Series>) -> Context {
     let (chart, feeds) = (Arc::new(chart), feeds.into_iter().map(Arc::new).collect());
     let mut cx = Context::standalone(chart.clone());
-    cx.requests = Requests::new(Arc::new(Market { chart, heikin_ashi: false, feeds, series, fx: None }));
+    cx.requests = Requests::new(Arc::new(Market { feeds, series, ..Market::of(chart) }), false);
     cx
 }
 

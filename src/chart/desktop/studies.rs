@@ -144,7 +144,7 @@ pub fn results(page: &mut Page, study: &str) -> Result<Results> {
             );
         }
     }
-    Ok(Results { currency: report.currency, metrics, trades, warnings })
+    Ok(Results { currency: report.currency, metrics, trades, warnings, lead: Value::Null })
 }
 
 /// As in an export, open trades end the list with a nameless exit at its latest time.

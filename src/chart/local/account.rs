@@ -3,11 +3,12 @@
 use std::sync::Arc;
 
 use pineforge_runtime::broker::{
-    Broker, Close, CloseRule, Detail, Entry, Exit, OcaType, Options, Results, Settings, Side, Tape,
+    Broker, Close, CloseRule, Entry, Exit, OcaType, Options, ResultParts, Results, Settings, Side, Tape,
     TracedOrder, Trade,
 };
 use pineforge_runtime::failure;
 use pineforge_runtime::heap::Heap;
+use pineforge_runtime::market::Bar;
 use pineforge_runtime::market::Market;
 use pineforge_runtime::value::NA;
 use schemars::JsonSchema;
@@ -18,7 +19,6 @@ use super::view::{closed_by, with_bars};
 use crate::error::{Error, Result};
 use crate::market::Loaded;
 use crate::mcp::{Object, invalid, params};
-use crate::research::cut;
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Account {
@@ -85,10 +85,10 @@ impl Account {
                 .hint("end it with replay_stop"));
         };
         // The broker lists its orders as a bar opens, so one follows that tells nothing.
-        let (known, blank) = (bars.len(), cut::flat(clock, last.close));
+        let (known, blank) = (bars.len(), Bar::flat(clock, last.close));
         bars.push(blank);
         let (chart, fx) = (Arc::new(with_bars(whole, bars)), loaded.market.fx.clone());
-        let market = Market { chart, heikin_ashi: false, feeds: Vec::new(), series: Vec::new(), fx };
+        let market = Market { fx, ..Market::of(chart) };
 
         let (mut broker, mut heap) = (Broker::default(), Heap::new(&[]));
         let options = Options { trace_at: Some(blank.time), alerts: true, ..Options::default() };
@@ -103,7 +103,7 @@ impl Account {
             broker.finish();
         }
         let mut statement = Statement {
-            results: broker.results(Detail::EquityCurve, &heap),
+            results: broker.results(ResultParts::ALL, &heap),
             currency: broker.account_currency().into(),
             position: broker.position_size(),
             average_price: broker.position_avg_price(),
@@ -111,7 +111,7 @@ impl Account {
             waiting: Vec::new(),
         };
         broker.walk(known, &blank);
-        let book = broker.results(Detail::Score, &heap).trace.into_iter().flat_map(|trace| trace.orders);
+        let book = broker.results(ResultParts::SCORE, &heap).trace.into_iter().flat_map(|trace| trace.orders);
         statement.waiting.extend(book.map(|mut order| {
             // An exit keeps the size that it was placed with, but closes only what is left of its trade.
             if let Some(number) = order.id.strip_prefix("Exit ") {

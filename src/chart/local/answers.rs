@@ -5,7 +5,7 @@ use pineforge_runtime::color::Color;
 use pineforge_runtime::drawing::{DrawnCell, DrawnPoint, DrawnTable};
 use pineforge_runtime::market::{Timeframe, heikin_ashi};
 use pineforge_runtime::output::Placement;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{Local, Symbol};
 use crate::chart::picture::{self, Layer, Scene};
@@ -14,7 +14,9 @@ use crate::chart::source::{
     Study, Trade, Values, Zone,
 };
 use crate::error::Result;
+use crate::findings::Code;
 use crate::mcp::{Call, Object};
+use crate::report;
 
 /// A replay's account is listed as a strategy with this id.
 pub const ACCOUNT: &str = "replay";
@@ -80,7 +82,9 @@ impl Source for Local {
         let shapes = outputs.shapes.iter().map(|shape| (&shape.title, shape.last, &shape.placement));
         let is_listed = |placement: &Placement| placement.display.iter().any(|place| place == "data_window");
         let listed = plots.chain(shapes).filter(|(_, _, placement)| is_listed(placement));
-        let mut warnings = run.outcome.results.notes.warnings.clone();
+        let of_values =
+            run.findings.iter().filter(|it| [Code::Lookahead, Code::RequestData].contains(&it.code));
+        let mut warnings: Vec<_> = of_values.map(|finding| finding.message.clone()).collect();
         if view.scripts_see_forming() {
             warnings.push("the last bar is still forming, so these values may change".into());
         }
@@ -148,14 +152,16 @@ impl Source for Local {
         let mut metrics = metrics.as_object().cloned().unwrap_or_default();
         metrics.retain(|_, value| !value.is_null());
 
-        let mut warnings = self.warnings(call)?;
-        warnings.extend(broker_warnings(&found));
-        if study != ACCOUNT {
-            let script = self.script(call, study)?;
-            warnings
-                .extend(script.warnings().iter().map(|it| format!("line {}: {}", it.place.line, it.message)));
+        let trades = found.trades.iter().map(trade).collect();
+        if study == ACCOUNT {
+            let warnings = [self.warnings(call)?, broker_warnings(&found)].concat();
+            return Ok(Results { currency, metrics, trades, warnings, lead: Value::Null });
         }
-        Ok(Results { currency, metrics, trades: found.trades.iter().map(trade).collect(), warnings })
+        let run = self.run(call, study)?;
+        let findings: Vec<_> = run.findings.iter().collect();
+        let lead =
+            json!({"headline": run.headline(), "findings": findings, "account": report::json::account(&run)});
+        Ok(Results { currency, metrics, trades, warnings: run.findings.messages(), lead })
     }
 
     fn equity(&mut self, call: &Call, study: &str) -> Result<Vec<(i64, f64)>> {
@@ -235,15 +241,14 @@ impl Local {
         if study == ACCOUNT {
             return self.statement(call).map(|statement| (statement.results, statement.currency));
         }
-        self.run(call, study).map(|run| (run.outcome.results.clone(), run.currency.clone()))
+        self.run(call, study).map(|run| (run.outcome.results.clone(), run.currency().into()))
     }
 }
 
-/// What the broker warned of, and the orders that it refused.
+/// The orders that the broker of a replay refused.
 pub fn broker_warnings(results: &broker::Results) -> Vec<String> {
     let refusals = results.notes.refused_orders.causes();
-    let refusals = refusals.map(|(cause, count)| format!("{count} of the orders {}", cause.reason()));
-    results.notes.warnings.iter().cloned().chain(refusals).collect()
+    refusals.map(|(cause, count)| format!("{count} of the orders {}", cause.reason())).collect()
 }
 
 fn trade(trade: &broker::Trade) -> Trade {

@@ -23,13 +23,12 @@ use editor::Editor;
 use replay::Replay;
 pub use replay::during_replay;
 pub use study::Attached;
-use study::Run;
 use symbol::Data;
 pub use symbol::Symbol;
 use view::View;
 pub use view::ends_early;
 
-use crate::backtest::Script;
+use crate::backtest::{Backtest, Script};
 use crate::error::{Error, Result};
 use crate::mcp::Call;
 
@@ -51,7 +50,7 @@ pub struct Local {
     view: Option<Arc<View>>,
     /// By study, as are the runs.
     scripts: HashMap<String, Arc<Script>>,
-    runs: HashMap<String, Result<Arc<Run>>>,
+    runs: HashMap<String, Result<Arc<Backtest>>>,
 }
 
 impl Local {
@@ -92,7 +91,7 @@ impl Local {
 
     /// What the user should know about the bars.
     pub fn warnings(&mut self, call: &Call) -> Result<Vec<String>> {
-        Ok(self.view(call)?.data.warnings.clone())
+        Ok(self.view(call)?.data.findings.messages())
     }
 
     /// How many bars the chart has, and when the first opens.

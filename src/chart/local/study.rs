@@ -2,15 +2,13 @@
 
 use std::sync::Arc;
 
-use pineforge_runtime::broker::Detail;
-use pineforge_runtime::engine::{Job, Limits, Outcome};
-use pineforge_runtime::output::Level;
+use pineforge_runtime::engine::Limits;
 use pineforge_transpiler::interface::{Constant, ScriptKind};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::Local;
-use crate::backtest::{Overrides, Script, Setup, inputs};
+use crate::backtest::{Backtest, Overrides, RunOptions, RunSpec, Script, Setup, Wanted, inputs};
 use crate::chart::source::Study;
 use crate::error::{Error, Result};
 use crate::files::read_text;
@@ -40,11 +38,6 @@ pub struct Attached {
     libraries: Option<String>,
     inputs: Object,
     overrides: Object,
-}
-
-pub struct Run {
-    pub outcome: Outcome,
-    pub currency: String,
 }
 
 impl Attached {
@@ -84,10 +77,9 @@ impl Attached {
         Script::check(source, libraries.as_deref())
     }
 
-    fn setup(&self, script: &Script) -> Result<Setup> {
+    fn overrides(&self) -> Result<Overrides> {
         let inputs = params::pairs("inputs", &self.inputs)?;
-        let settings = params::pairs("overrides", &self.overrides)?;
-        Setup::resolve(script.interface(), &Overrides { inputs, settings })
+        Ok(Overrides { inputs, settings: params::pairs("overrides", &self.overrides)? })
     }
 }
 
@@ -132,7 +124,8 @@ impl Local {
 
     pub fn describe(&mut self, call: &Call, id: &str) -> Result<Study> {
         let script = self.script(call, id)?;
-        let (interface, setup) = (script.interface(), self.attached(id)?.setup(&script)?);
+        let interface = script.interface();
+        let setup = Setup::resolve(interface, &self.attached(id)?.overrides()?)?;
         let input = |(slot, input)| -> (String, Value) {
             (inputs::key(&interface.inputs, slot), inputs::to_json(input, &setup.inputs[slot]))
         };
@@ -184,25 +177,18 @@ impl Local {
     }
 
     /// The study's run over the bars in view, which is made only once.
-    pub(super) fn run(&mut self, call: &Call, id: &str) -> Result<Arc<Run>> {
+    pub(super) fn run(&mut self, call: &Call, id: &str) -> Result<Arc<Backtest>> {
         let view = self.view(call)?;
         if let Some(run) = self.runs.get(id) {
             return run.clone();
         }
         let script = self.script(call, id)?;
         let (time, memory_bytes) = (Some(call.limits().run_time), call.limits().memory_bytes);
-        let job = Job {
-            detail: if script.interface().kind == ScriptKind::Strategy {
-                Detail::EquityCurve
-            } else {
-                Detail::Score
-            },
-            outputs: Level::Everything,
-            limits: Limits { time, loops: true, memory_bytes },
-            ..self.attached(id)?.setup(&script)?.job()
-        };
-        let currency = job.settings.account_currency(&view.data.market.chart.instrument.currency).to_owned();
-        let run = call.run(&script, &view.data, &job).map(|outcome| Arc::new(Run { outcome, currency }));
+        let options =
+            RunOptions { limits: Limits { time, loops: true, memory_bytes }, ..RunOptions::default() };
+        let spec = RunSpec::new(script, self.attached(id)?.overrides()?, options)?;
+        let evaluator = call.evaluator(&spec, view.data.clone(), Some(1));
+        let run = evaluator.and_then(|mut it| it.backtest(&spec, Wanted::PAGE, &call.work())).map(Arc::new);
         call.check_wanted()?;
         self.runs.insert(id.into(), run.clone());
         run

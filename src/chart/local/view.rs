@@ -25,12 +25,11 @@ pub struct View {
 
 impl View {
     pub fn new(data: &Data, clock: Option<i64>) -> Result<Self> {
-        let (name, Loaded { market, description, warnings }) = (data.name.clone(), &data.loaded);
+        let (name, Loaded { market, description, .. }) = (data.name.clone(), &data.loaded);
         let (chart, finest, description) = (&market.chart, finest(&data.loaded), description.clone());
         let ends_early = ends_early(&data.loaded);
         let Some(clock) = clock else {
-            let data = Loaded { market: market.clone(), description, warnings: warnings.clone() };
-            return Ok(Self { name, data, partial: None, forming: ends_early });
+            return Ok(Self { name, data: data.loaded.clone(), partial: None, forming: ends_early });
         };
 
         let closed = closed_by(chart, clock);
@@ -47,8 +46,13 @@ impl View {
             aggregate(&with_bars(finest, begun.to_vec()), chart.timeframe).ok()?.bars.first().copied()
         });
         let forming = partial.is_some() || (closed == chart.bars.len() && ends_early);
-        // The loader's warnings speak of all the bars.
-        Ok(Self { name, data: Loaded { market, description, warnings: Vec::new() }, partial, forming })
+        // The loader's findings speak of all the bars.
+        Ok(Self {
+            name,
+            data: Loaded { market, description, findings: Default::default() },
+            partial,
+            forming,
+        })
     }
 
     /// Whether the last bar that scripts run on has yet to close.
@@ -81,7 +85,7 @@ fn saved_at(file: &str) -> Option<i64> {
 /// The cut keeps the open of a feed's first bar, which is not yet known if the feed starts later.
 fn blank_if_later(feed: &mut Arc<Feed>, clock: i64) {
     if feed.bars.first().is_some_and(|first| first.time >= clock) {
-        let blanks = feed.bars.iter().map(|bar| cut::flat(bar.time, f64::NAN));
+        let blanks = feed.bars.iter().map(|bar| Bar::flat(bar.time, f64::NAN));
         *feed = Arc::new(with_bars(feed, blanks.collect()));
     }
 }

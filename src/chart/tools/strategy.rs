@@ -11,6 +11,7 @@ use crate::chart::source::Trade;
 use crate::chart::{Context, Row};
 use crate::error::{Error, Result};
 use crate::mcp::bounded;
+use crate::report::json::joined;
 
 const MOST_TRADES: usize = 200;
 const MOST_POINTS: usize = 2000;
@@ -52,7 +53,7 @@ impl Which {
 pub fn results(cx: &mut Context, which: Which) -> Result<Value> {
     let (id, heading) = which.find(cx)?;
     let found = cx.source.results(cx.call, &id)?;
-    let reply = merged(heading, json!({"currency": found.currency, "metrics": found.metrics}));
+    let reply = joined([heading, found.lead, json!({"currency": found.currency, "metrics": found.metrics})]);
     Ok(with_list(reply, "warnings", &found.warnings))
 }
 

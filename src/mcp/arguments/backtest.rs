@@ -1,11 +1,10 @@
 //! All that one backtest takes.
 
-use pineforge_runtime::engine::Job;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{MarketArgs, OverrideArgs, RunArgs, ScriptArgs};
-use crate::backtest::{Overrides, Script, Setup};
+use crate::backtest::RunSpec;
 use crate::error::Result;
 use crate::market::Loaded;
 use crate::mcp::call::Call;
@@ -22,27 +21,12 @@ pub struct BacktestArgs {
     pub run: RunArgs,
 }
 
-/// A backtest that is ready to run.
-pub struct Backtest {
-    pub script: Script,
-    pub overrides: Overrides,
-    pub job: Job,
-    pub data: Loaded,
-}
-
 impl BacktestArgs {
-    pub fn load(&self, call: &Call) -> Result<Backtest> {
-        let (script, overrides) = (self.script.load(call)?, self.overrides.read()?);
-        let (job, data) = self.complete(call, Setup::resolve(script.interface(), &overrides)?)?;
-        Ok(Backtest { script, overrides, job, data })
+    pub fn spec(&self, call: &Call) -> Result<RunSpec> {
+        RunSpec::new(self.script.load(call)?, self.overrides.read()?, self.run.options(call)?)
     }
 
-    /// The job for a script's `setup`, and the bars to run it on.
-    pub fn complete(&self, call: &Call, setup: Setup) -> Result<(Job, Loaded)> {
-        let mut job = setup.job();
-        self.run.apply(call, &mut job)?;
-        let mut data = self.market.load(call, &self.run.runtime)?;
-        data.warnings.extend(self.run.runtime.warning(&job));
-        Ok((job, data))
+    pub fn data(&self, call: &Call) -> Result<Loaded> {
+        self.market.load(call, &self.run.runtime)
     }
 }

@@ -9,10 +9,11 @@ use crate::bars::Dialect;
 use crate::bars::cells::{DateOrder, DecimalMark};
 use crate::error::{Error, Result};
 use crate::exchange::{Category, Listing, Venue};
+use crate::findings::Code;
 use crate::instrument::sidecar::Sidecar;
 use crate::instrument::{InstrumentSpec, Preset};
-use crate::market::{BarSource, FeedRequest, Loaded, MarketRequest, parse_instant, parse_timeframe};
-use crate::mcp::call::{Call, Preparing};
+use crate::market::{self, BarSource, FeedRequest, Loaded, MarketRequest, parse_instant, parse_timeframe};
+use crate::mcp::call::Call;
 use crate::mcp::invalid;
 use crate::mcp::params::{Runtime, Syminfo};
 
@@ -45,6 +46,8 @@ pub struct MarketArgs {
     feeds: Vec<FeedArgs>,
     /// A file of daily closes of the symbol's currency in the account's.
     fx_path: Option<String>,
+    /// A file of bars to compare the account with, in place of holding the symbol.
+    benchmark_path: Option<String>,
     /// The zone of times that state none, such as Europe/London. UTC by default.
     bars_timezone: Option<String>,
     /// How to read 01/02/2024, if the file does not show it.
@@ -131,8 +134,8 @@ impl MarketArgs {
         if let (BarSource::File(path), Some(symbol)) = (&request.bars, &self.symbol) {
             request.exchange = self.look_up(call, symbol, path, &mut warnings)?;
         }
-        let mut data = call.load(&request)?;
-        data.warnings.append(&mut warnings);
+        let mut data = market::load(&request, &call.preparation())?;
+        data.findings.extend(warnings.into_iter().map(|text| Code::AssumedInstrument.warning(text)));
         Ok(data)
     }
 
@@ -160,6 +163,7 @@ impl MarketArgs {
             heikin_ashi: self.chart_type == Some(ChartType::HeikinAshi),
             feeds: self.feeds.iter().map(|feed| feed.request(call)).collect::<Result<_>>()?,
             fx: self.fx_path.as_deref().map(|path| source(call, path)).transpose()?,
+            benchmark: self.benchmark_path.as_deref().map(|path| source(call, path)).transpose()?,
             dialect: self.dialect()?,
             ..MarketRequest::default()
         })
@@ -231,7 +235,7 @@ impl MarketArgs {
         if let Some(sidecar) = sidecar.filter(|sidecar| sidecar.resolved && is_same) {
             return Ok(InstrumentSpec { tickerid: Some(listing.to_string()), ..sidecar.spec });
         }
-        Ok(listing.instrument(&Preparing(call)).unwrap_or_else(|error| {
+        Ok(listing.instrument(&call.preparation()).unwrap_or_else(|error| {
             warnings.push(format!("the tick size and lot step of {listing} are unknown: {}", error.message));
             name_only(listing.to_string())
         }))

@@ -6,8 +6,8 @@ mod page;
 mod run;
 mod script;
 
-pub use backtest::{Backtest, BacktestArgs};
+pub use backtest::BacktestArgs;
 pub use market::{FeedArgs, Market, MarketArgs, source};
-pub use page::{PageArgs, PageFile};
+pub use page::PageArgs;
 pub use run::{OverrideArgs, RunArgs};
 pub use script::{ScriptArgs, library_folder, load_script};

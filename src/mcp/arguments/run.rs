@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
-use pineforge_runtime::engine::{Job, Limits};
+use pineforge_runtime::engine::Limits;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::backtest::Overrides;
+use crate::backtest::{Overrides, RunOptions};
 use crate::error::Result;
 use crate::market::parse_instant;
 use crate::mcp::call::Call;
@@ -45,12 +45,10 @@ pub struct RunArgs {
 }
 
 impl RunArgs {
-    /// Applies these arguments and the server's limits to a job that has the script's settings.
-    pub fn apply(&self, call: &Call, job: &mut Job) -> Result<()> {
-        self.runtime.apply_to_job(job)?;
+    /// These arguments, within the server's limits.
+    pub fn options(&self, call: &Call) -> Result<RunOptions> {
         let trade_from = self.trade_from.as_deref().map(parse_instant).transpose();
-        job.options.trade_from = trade_from.map_err(|error| error.during("`trade_from`"))?;
-
+        let trade_from = trade_from.map_err(|error| error.during("`trade_from`"))?;
         let (longest, memory_bytes) = (call.limits().run_time, call.limits().memory_bytes);
         let time = match self.timeout {
             None => longest,
@@ -62,7 +60,7 @@ impl RunArgs {
                 return Err(invalid("timeout", message).hint("the server's --timeout-ms sets that limit"));
             }
         };
-        job.limits = Limits { time: Some(time), loops: self.timeout.is_none(), memory_bytes };
-        Ok(())
+        let limits = Limits { time: Some(time), loops: self.timeout.is_none(), memory_bytes };
+        Ok(RunOptions { trade_from, now: None, limits, magnifier: self.runtime.magnifier()? })
     }
 }

@@ -2,24 +2,21 @@
 
 use std::fs::File;
 use std::io::BufReader;
-use std::mem::take;
 
-use pineforge_runtime::broker::{Detail, EquityPoint, Trade};
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use super::engine::{IMAGE, ImageArg};
-use crate::backtest::Script;
+use crate::backtest::{Script, Wanted};
 use crate::error::{Error, Result};
 use crate::html;
-use crate::mcp::arguments::{Backtest, BacktestArgs, PageArgs};
+use crate::mcp::arguments::{BacktestArgs, PageArgs};
 use crate::mcp::bounded;
 use crate::mcp::call::Call;
 use crate::mcp::delivery::DeliveryArgs;
 use crate::mcp::tool::{Hints, Reply, Tool};
-use crate::report::Run;
 use crate::report::json::Report;
 
 const MOST_TRADES_A_PAGE: usize = 200;
@@ -31,9 +28,9 @@ pub fn tools() -> Vec<Tool> {
     ]
 }
 
-/// Backtests a Pine strategy on a file of bars, or on bars from an exchange. Returns the summary, the
-/// metrics, the trades and the equity curve. A long report goes to a file, and the reply keeps the summary
-/// and the metrics. `metrics.tradingview` holds the figures that TradingView's Strategy Tester shows.
+/// Backtests a Pine strategy on a file of bars, or on bars from an exchange. `headline` and `account` say what
+/// a trader would have had, `findings` what to beware of, and `metrics.tradingview` what TradingView's
+/// Strategy Tester shows. A long report goes to a file, and the reply keeps all but the trades and the curves.
 #[derive(Deserialize, JsonSchema)]
 struct Arguments {
     #[serde(flatten)]
@@ -46,37 +43,27 @@ struct Arguments {
     _image: ImageArg,
 }
 
-/// The report, with its two long lists kept out of `Value`, in which they would take many times the memory.
-#[derive(Serialize)]
-struct Full<'a> {
-    #[serde(flatten)]
-    head: &'a Value,
-    trades: Vec<Trade>,
-    equity_curve: Vec<EquityPoint>,
-}
-
 fn backtest(call: &Call, args: Arguments) -> Result<Reply> {
-    let Backtest { script, overrides, mut job, data } = args.backtest.load(call)?;
-    job.detail = Detail::EquityCurve;
+    let (spec, data) = (args.backtest.spec(call)?, args.backtest.data(call)?);
     let (delivery, page) = (args.delivery.prepare(call, "backtest")?, args.page.prepare(call)?);
+    let wanted = if page.is_wanted() { Wanted::PAGE } else { Wanted::REPORT };
+    let run = call.evaluator(&spec, data, Some(1))?.backtest(&spec, wanted, &call.work())?;
 
-    let mut outcome =
-        call.run(&script, &data, &if page.is_wanted() { html::job(&job) } else { job.clone() })?;
-    let (script, data, overrides, job) = (&script, &data, &overrides, &job);
-    let saved = page.save(|| html::run(Run { script, data, overrides, job, outcome: &outcome }));
-    let (trades, equity_curve) = (take(&mut outcome.results.trades), take(&mut outcome.results.equity_curve));
-    let run = Run { script, data, overrides, job, outcome: &outcome };
-    let mut head = without(json!(Report::new(&run)), &["trades", "equity_curve"]);
-    args.backtest.run.runtime.record(&mut head["applied_runtime"]);
-    saved.into_iter().for_each(|(field, value)| head[field] = value);
-    head["_meta"] = meta(script)?;
-
-    let note = "The full report is in the file. get_backtest_trades pages through its trades.";
-    delivery.deliver(&Full { head: &head, trades, equity_curve }, note, || {
-        let mut short = without(head.clone(), &["fingerprint", "instrument", "instrument_origins"]);
-        (short["total_trades"], short["truncated"]) = (head["summary"]["total_trades"].clone(), json!(true));
-        short
-    })
+    let mut report = Report::new(&run);
+    args.backtest.run.runtime.record(&mut report.head["applied_runtime"]);
+    page.save(|| html::run(&run)).into_iter().for_each(|(field, value)| report.head[field] = value);
+    report.head["_meta"] = meta(&spec.script)?;
+    delivery.deliver(
+        &report,
+        "The full report is in the file. get_backtest_trades pages through its trades.",
+        || {
+            let mut short =
+                without(report.head.clone(), &["fingerprint", "instrument", "instrument_origins"]);
+            (short["total_trades"], short["truncated"]) =
+                (report.head["summary"]["total_trades"].clone(), json!(true));
+            short
+        },
+    )
 }
 
 /// `strategy_cpp_bytes` is the older name of `strategy_source_bytes`.

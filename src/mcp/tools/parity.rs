@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
 
-use crate::backtest::{Overrides, Script, Setup};
+use crate::backtest::{Overrides, RunOptions, RunSpec};
 use crate::error::{Error, ErrorKind, Result};
 use crate::exchange::Listing;
 use crate::html;
@@ -107,15 +107,16 @@ fn compare(call: &Call, args: &ParityArgs) -> Result<Reply> {
             return Err(invalid("tradingview_trades", message));
         }
     };
-    let (overrides, job) = args.run(call, &script)?;
+    let (overrides, options) = args.run(call)?;
+    let RunSpec { script, overrides, job, .. } = RunSpec::new(script, overrides, options)?;
     let request = parity::Request {
         market: args.market(call, &export, &job)?,
-        program: &call.compile(&script)?,
+        program: &script.compile(call)?,
         script: &script,
         export: &export,
         overrides,
         chart_timezone: args.chart_timezone.clone(),
-        job,
+        options,
         max_mismatches: args.max_mismatches.unwrap_or(10),
     };
     let page = args.page.prepare(call)?;
@@ -147,19 +148,16 @@ impl ParityArgs {
         }
     }
 
-    fn run(&self, call: &Call, script: &Script) -> Result<(Overrides, Job)> {
+    fn run(&self, call: &Call) -> Result<(Overrides, RunOptions)> {
         let inputs = params::pairs("inputs", &self.inputs)?;
         let mut overrides =
             Overrides { inputs, settings: params::pairs("strategy_overrides", &self.strategy_overrides)? };
         if self.runtime.bar_magnifier == Some(false) {
             overrides.settings.push(("use_bar_magnifier".into(), "false".into()));
         }
-        let mut job = Setup::resolve(script.interface(), &overrides)?.job();
-        self.runtime.apply_to_job(&mut job)?;
-        let limits = call.limits();
-        job.limits =
-            Limits { time: Some(limits.parity_time), loops: true, memory_bytes: limits.memory_bytes };
-        Ok((overrides, job))
+        let (time, memory_bytes) = (Some(call.limits().parity_time), call.limits().memory_bytes);
+        let (limits, magnifier) = (Limits { time, loops: true, memory_bytes }, self.runtime.magnifier()?);
+        Ok((overrides, RunOptions { limits, magnifier, ..RunOptions::default() }))
     }
 
     fn market(&self, call: &Call, export: &Export, job: &Job) -> Result<MarketRequest> {

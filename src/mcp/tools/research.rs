@@ -4,17 +4,16 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use crate::backtest::Setup;
+use crate::backtest::{Evaluator, Overrides, RunSpec};
 use crate::error::Result;
 use crate::html;
-use crate::mcp::arguments::{Backtest, BacktestArgs, PageArgs, PageFile};
+use crate::mcp::arguments::{BacktestArgs, PageArgs};
 use crate::mcp::call::Call;
 use crate::mcp::delivery::{Delivery, DeliveryArgs};
 use crate::mcp::tool::{Hints, Object, Reply, Tool};
 use crate::mcp::{bounded, invalid};
 use crate::research::walk_forward::{Schedule, walk_forward};
-use crate::research::{JournalFile, Method, Ranges, Search, Study, lookahead, optimize};
-use crate::sweep::Criteria;
+use crate::research::{JournalFile, Method, Search, Study, StudyRequest, lookahead, optimize};
 
 const MOST_TOP: usize = 100;
 
@@ -35,7 +34,7 @@ struct SearchArgs {
     /// Search only the ranges in `inputs` and `overrides`, and none of the script's own.
     #[serde(default)]
     only_given: bool,
-    /// The metric or formula to rank by, which may end in :asc or :desc. net_profit if absent.
+    /// The metric or formula to rank by, which may end in :asc or :desc. account.return_pct if absent.
     rank: Option<String>,
     /// Conditions such as "num_trades >= 50" or "Fast < Slow".
     #[serde(default, rename = "where")]
@@ -51,8 +50,8 @@ struct SearchArgs {
     delivery: DeliveryArgs,
 }
 
-/// Searches for a strategy's best inputs, and says whether the best is more than luck: the deflated Sharpe
-/// ratio, the probability of backtest overfitting, its neighbours and Monte Carlo ranges. A value in `inputs`
+/// Searches for a strategy's best inputs, and gives a verdict on the best: whether it beats luck and
+/// the market, survives harsher fills, and is free of look-ahead. A value in `inputs`
 /// may be a range ("5..50", "0.5..3:0.25") or a list ("SMA,EMA"). Other inputs are searched if the script
 /// gives them options, or both minval and maxval.
 #[derive(Deserialize, JsonSchema)]
@@ -96,13 +95,12 @@ struct LookaheadArgs {
 
 fn optimize_pine(call: &Call, args: OptimizeArgs) -> Result<Reply> {
     let top = bounded("top", args.top, 10, MOST_TOP)?;
-    args.search.study(call, "optimize", |study, ranges, search, delivery, page| {
-        let path = args.journal_path.as_deref().map(|path| call.output(path)).transpose()?;
-        let journal = path.map(|path| JournalFile { path, resume: true });
-        let listener = &mut |done, message: &str| call.advance(done, message);
-        let found = &optimize(study, ranges, search, top, journal.as_ref(), listener)?;
-        deliver(delivery, &Answer { found, page: page.save(|| html::optimization(found)) }, "history")
-    })
+    let path = args.journal_path.as_deref().map(|path| call.output(path)).transpose()?;
+    let journal = path.map(|path| JournalFile { path, resume: true });
+    let (delivery, page) = (args.search.delivery.prepare(call, "optimize")?, args.search.page.prepare(call)?);
+    let (study, mut evaluator, search) = args.search.prepare(call, journal.as_ref())?;
+    let found = &optimize(&study, &mut evaluator, &search, top, journal.as_ref(), &call.work())?;
+    deliver(delivery, &Answer { found, page: page.save(|| html::optimization(found)) }, "history")
 }
 
 fn walk_forward_pine(call: &Call, args: WalkForwardArgs) -> Result<Reply> {
@@ -111,41 +109,34 @@ fn walk_forward_pine(call: &Call, args: WalkForwardArgs) -> Result<Reply> {
     };
     let (train, test) = (length("train", &args.train)?, length("test", &args.test)?);
     let schedule = Schedule { train, test, anchored: args.anchored, warmup: args.warmup };
-    args.search.study(call, "walk-forward", |study, ranges, search, delivery, page| {
-        let listener = &mut |done, message: &str| call.advance(done, message);
-        let found = &walk_forward(study, ranges, search, &schedule, listener)?;
-        deliver(delivery, &Answer { found, page: page.save(|| html::walk_forward(found)) }, "equity")
-    })
+    let (delivery, page) =
+        (args.search.delivery.prepare(call, "walk-forward")?, args.search.page.prepare(call)?);
+    let (study, mut evaluator, search) = args.search.prepare(call, None)?;
+    let found = &walk_forward(&study, &mut evaluator, &search, &schedule, &call.work())?;
+    deliver(delivery, &Answer { found, page: page.save(|| html::walk_forward(found)) }, "equity")
 }
 
 fn check_pine_lookahead(call: &Call, args: LookaheadArgs) -> Result<Reply> {
     let cuts = bounded("cuts", args.cuts, lookahead::USUAL_CUTS as usize, lookahead::MOST_CUTS as usize)?;
-    let Backtest { script, job, data, .. } = args.backtest.load(call)?;
-    let (page, program) = (args.page.prepare(call)?, call.compile(&script)?);
-    let listener = &mut |done, message: &str| call.advance(done, message);
-    let found = &lookahead::test(&script, &program, &data, &job, cuts, listener)?;
+    let (spec, data, page) = (args.backtest.spec(call)?, args.backtest.data(call)?, args.page.prepare(call)?);
+    let found = &lookahead::test(&mut call.evaluator(&spec, data, Some(1))?, &spec, cuts, &call.work())?;
     Reply::json(&Answer { found, page: page.save(|| html::lookahead(found)) })
 }
 
 impl SearchArgs {
-    fn study(
-        &self,
-        call: &Call,
-        kind: &str,
-        work: impl FnOnce(Study, &Ranges, &Search, Delivery, PageFile) -> Result<Reply>,
-    ) -> Result<Reply> {
+    fn prepare(&self, call: &Call, journal: Option<&JournalFile>) -> Result<(Study, Evaluator, Search)> {
         let trials =
             bounded("trials", self.trials, Search::USUAL_TRIALS as usize, Search::MOST_TRIALS as usize)?;
         let search = Search { method: self.method.unwrap_or_default(), seed: self.seed, trials };
-        let script = &self.backtest.script.load(call)?;
-        let ranges = Ranges::new(script, &self.backtest.overrides.read()?, self.only_given)?;
-        let rank = self.rank.as_deref().unwrap_or(Criteria::USUAL_RANK);
-        let criteria = &Criteria::parse(&ranges.space, rank, &self.conditions)?;
-        let (base, data) = &self.backtest.complete(call, Setup::declared(script.interface())?)?;
-        let (delivery, page) = (self.delivery.prepare(call, kind)?, self.page.prepare(call)?);
-        let program = &call.compile(script)?;
-        let study = Study { script, program, data, base, space: &ranges.space, criteria, threads: None };
-        work(study, &ranges, &search, delivery, page)
+        let BacktestArgs { script, overrides, run, .. } = &self.backtest;
+        let spec = RunSpec::new(script.load(call)?, Overrides::default(), run.options(call)?)?;
+        let (given, rank) = (overrides.read()?, self.rank.as_deref());
+        let study = Study::new(
+            spec,
+            &StudyRequest { given, only_given: self.only_given, rank, conditions: &self.conditions, journal },
+        )?;
+        let evaluator = call.evaluator(&study.spec, self.backtest.data(call)?, None)?;
+        Ok((study, evaluator, search))
     }
 }
 

@@ -13,7 +13,7 @@ use crate::instrument::Origin;
 use crate::market::Description;
 use crate::parity::Export;
 use crate::parity::reading::wall_time;
-use crate::parity::result::Finding;
+use crate::parity::result::Remark;
 use crate::parity::trade::{Trade, median};
 use crate::report::format::{date_time, significant, utc};
 
@@ -157,7 +157,7 @@ pub fn roundings(value: f64) -> Vec<f64> {
 }
 
 /// What the scenario takes for granted, in words.
-pub fn assumptions(bench: &Bench, attempt: &Attempt) -> Vec<Finding> {
+pub fn assumptions(bench: &Bench, attempt: &Attempt) -> Vec<Remark> {
     let scenario = &attempt.scenario;
     let (instrument, loaded) = (scenario.instrument(), &bench.description.instrument);
     let mut found = vec![start_assumption(scenario)];
@@ -167,17 +167,14 @@ pub fn assumptions(bench: &Bench, attempt: &Attempt) -> Vec<Finding> {
             .flat_map(|(name, value)| ["--set".into(), format!("{name}={value}")]);
         let message =
             "the export has the size and capital that Pine v6 defaulted to before 24 September 2026";
-        found.push(Some(Finding::new("older_defaults", message).options(options)));
+        found.push(Some(Remark::new("older_defaults", message).options(options)));
     }
     let changed = |value: f64, loaded: Option<f64>| (Some(value) != loaded).then_some(value);
     found.push(changed(instrument.mincontract, loaded.mincontract).map(|step| {
-        Finding::new(
-            "lot_step",
-            format!("the lot step is {step}, of which every exported size is a multiple"),
-        )
+        Remark::new("lot_step", format!("the lot step is {step}, of which every exported size is a multiple"))
     }));
     found.push(changed(instrument.pointvalue, loaded.pointvalue).map(|value| {
-        Finding::new("point_value", format!("one point is worth {value}, as the exported profits show"))
+        Remark::new("point_value", format!("one point is worth {value}, as the exported profits show"))
     }));
     if scenario.converts_currency() {
         let rates = match &scenario.market.fx {
@@ -186,18 +183,17 @@ pub fn assumptions(bench: &Bench, attempt: &Attempt) -> Vec<Finding> {
             None => "a rate of 1",
         };
         let (symbol, account) = (&instrument.currency, &scenario.setup.settings.currency);
-        found
-            .push(Some(Finding::new("currency", format!("{symbol} is converted into {account} at {rates}"))));
+        found.push(Some(Remark::new("currency", format!("{symbol} is converted into {account} at {rates}"))));
     }
     if scenario.ignores_open_trades() && attempt.trades.iter().any(|trade| trade.is_open) {
         let message =
             "the export leaves out open trades, so the position after its last exit is not compared";
-        found.push(Some(Finding::new("open_trades", message)));
+        found.push(Some(Remark::new("open_trades", message)));
     }
     found.into_iter().flatten().collect()
 }
 
-fn start_assumption(scenario: &Scenario) -> Option<Finding> {
+fn start_assumption(scenario: &Scenario) -> Option<Remark> {
     let (option, time, message) = match scenario.start {
         Start::Known => return None,
         Start::Guessed(bar) => ("--from", scenario.bars()[bar].time, "TradingView's history began at"),
@@ -205,6 +201,6 @@ fn start_assumption(scenario: &Scenario) -> Option<Finding> {
             ("--trade-from", scenario.first_order(), "earlier bars only warm up, and orders start at")
         }
     };
-    let finding = Finding::new("history_start", format!("{message} {}", utc(time)));
-    Some(finding.options([option.into(), date_time(time).replace(' ', "T")]))
+    let remark = Remark::new("history_start", format!("{message} {}", utc(time)));
+    Some(remark.options([option.into(), date_time(time).replace(' ', "T")]))
 }

@@ -1,24 +1,25 @@
 //! Runs scenarios, and measures each against the export.
 
-use std::ops::{ControlFlow, Range};
+use std::ops::Range;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use pineforge_runtime::broker::{Detail, Notes, Options, OrderTrace, Results};
+use pineforge_runtime::broker::{Notes, Options, OrderTrace, ResultParts, Results};
 use pineforge_runtime::engine::Job;
 use pineforge_runtime::market::{Feed, Market};
 use pineforge_transpiler::interface::Interface;
 
 use super::{Scenario, Start};
+use crate::backtest::RunOptions;
 use crate::backtest::Session;
 use crate::bars::Times;
 use crate::error::{Error, ErrorKind, Result};
-use crate::exchange::Watcher;
 use crate::market::Description;
 use crate::parity::Request;
 use crate::parity::exact::{self, Agreement, Pair, Rounding};
 use crate::parity::stated::Stated;
 use crate::parity::trade::{Trade, sort_by_entry};
+use crate::task::Task;
 
 /// How many trades past the first difference a trial run goes.
 const TRIAL_TRADES: usize = 25;
@@ -72,7 +73,7 @@ pub struct Bench<'a> {
     pub request: &'a Request<'a>,
     pub stated: &'a Stated,
     pub description: &'a Description,
-    watcher: &'a dyn Watcher,
+    task: &'a Task,
     session: Session,
     /// The market that the session holds, and the bars that it was cut to.
     loaded: (Arc<Market>, Option<Range<usize>>),
@@ -89,7 +90,7 @@ impl<'a> Bench<'a> {
         stated: &'a Stated,
         description: &'a Description,
         market: Arc<Market>,
-        watcher: &'a dyn Watcher,
+        task: &'a Task,
     ) -> Result<Self> {
         let export = request.export;
         let has_seconds = export.trades.iter().flat_map(Trade::fills).any(|(time, _)| time % 60_000 != 0);
@@ -97,7 +98,7 @@ impl<'a> Bench<'a> {
             request,
             stated,
             description,
-            watcher,
+            task,
             session: Session::start(request.program, market.clone(), 1)?,
             loaded: (market, None),
             resolution: if has_seconds || export.times == Times::Dates { 1 } else { 60_000 },
@@ -112,17 +113,17 @@ impl<'a> Bench<'a> {
     }
 
     pub fn announce(&self, done: f64, message: &str) {
-        self.watcher.progress(done, message);
+        self.task.progress(done, message);
     }
 
     pub fn attempt(&mut self, scenario: Scenario) -> Result<Attempt> {
-        self.attempt_with(scenario, self.request.job.options)
+        self.attempt_with(scenario, self.options())
     }
 
     /// Runs the scenario with no orders until just before the export's first trade.
     pub fn attempt_held_back(&mut self, scenario: Scenario) -> Result<Attempt> {
-        let trade_from = self.request.job.options.trade_from.max(Some(scenario.first_order()));
-        self.attempt_with(scenario, Options { trade_from, ..self.request.job.options })
+        let trade_from = self.request.options.trade_from.max(Some(scenario.first_order()));
+        self.attempt_with(scenario, Options { trade_from, ..Options::default() })
     }
 
     fn attempt_with(&mut self, scenario: Scenario, options: Options) -> Result<Attempt> {
@@ -188,14 +189,14 @@ impl<'a> Bench<'a> {
     fn trial(&mut self, scenario: &Scenario, horizon: i64) -> Result<usize> {
         let Range { start, end } = scenario.range();
         let bars = start..scenario.opened_by(horizon).clamp(start + 1, end);
-        let results = self.run(scenario, bars, self.request.job.options)?;
+        let results = self.run(scenario, bars, self.options())?;
         let ours = self.listed(results.trades);
         Ok(exact::distance(&compare(scenario, &ours, |trade| !trade.is_open && trade.exit_time <= horizon)))
     }
 
     /// The orders and the path of the bar that holds `time`.
     pub fn trace(&mut self, scenario: &Scenario, time: i64) -> Result<Option<OrderTrace>> {
-        let options = Options { trace_at: Some(time), ..self.request.job.options };
+        let options = Options { trace_at: Some(time), ..self.options() };
         let results = self.run(scenario, scenario.range(), options)?;
         let last_close =
             scenario.bars()[scenario.range().end - 1].time + scenario.market.chart.timeframe.millis();
@@ -218,7 +219,7 @@ impl<'a> Bench<'a> {
     }
 
     fn run(&mut self, scenario: &Scenario, bars: Range<usize>, mut options: Options) -> Result<Results> {
-        if self.watcher.is_cancelled() {
+        if self.task.is_cancelled() {
             return Err(Error::new(ErrorKind::Run, "cancelled", "the comparison was cancelled"));
         }
         if scenario.start == Start::HeldBack {
@@ -233,14 +234,16 @@ impl<'a> Bench<'a> {
             self.session.load(market)?;
             self.loaded = (scenario.market.clone(), cut.clone());
         }
-        let Job { now, limits, .. } = self.request.job;
+        let RunOptions { now, limits, magnifier, .. } = self.request.options;
         let bars = cut.is_none().then_some(bars);
-        let job = Job { bars, options, now, limits, detail: Detail::Trades, ..scenario.setup.job() };
+        let mut job = Job { bars, options, now, limits, parts: ResultParts::TRADES, ..scenario.setup.job() };
+        magnifier.apply(&mut job);
         self.runs += 1;
-        let watcher = self.watcher;
-        let go_on =
-            &mut |_| if watcher.is_cancelled() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) };
-        Ok(self.session.run(self.request.script, job, go_on)?.results)
+        Ok(self.session.run(self.request.script, job, &self.task.part(0.0..0.0))?.results)
+    }
+
+    fn options(&self) -> Options {
+        Options { trade_from: self.request.options.trade_from, ..Options::default() }
     }
 
     /// The market as it would have been loaded from these bars alone.

@@ -13,7 +13,7 @@ use crate::backtest::{Setup, inputs};
 use crate::error::Result;
 use crate::parity::exact::{Agreement, Pair};
 use crate::parity::reading::Reader;
-use crate::parity::result::Finding;
+use crate::parity::result::Remark;
 use crate::parity::trade::{Trade, median};
 use crate::report::format::plain;
 
@@ -22,14 +22,14 @@ const MOST_CHANGES: usize = 3;
 const MOST_INPUT_TRIALS: usize = 1500;
 
 struct Change {
-    finding: Finding,
+    remark: Remark,
     scenario: Scenario,
 }
 
 /// The changes that bring the run much nearer to the export, and the run with all of them made.
-pub fn diagnose(bench: &mut Bench, reader: Reader, start: &Attempt) -> Result<(Vec<Finding>, Attempt)> {
-    let (mut findings, mut current) = (Vec::new(), start.clone());
-    while current.distance > 0 && findings.len() < MOST_CHANGES {
+pub fn diagnose(bench: &mut Bench, reader: Reader, start: &Attempt) -> Result<(Vec<Remark>, Attempt)> {
+    let (mut remarks, mut current) = (Vec::new(), start.clone());
+    while current.distance > 0 && remarks.len() < MOST_CHANGES {
         let changes =
             setting_changes(bench, &current).into_iter().chain(chart_change(reader, &current.scenario));
         let mut found = best_change(bench, &current, changes.collect())?;
@@ -41,23 +41,23 @@ pub fn diagnose(bench: &mut Bench, reader: Reader, start: &Attempt) -> Result<(V
             let input = best_change(bench, &current, input_changes(bench, &current.scenario))?;
             found = found.into_iter().chain(input).min_by_key(|(_, attempt)| attempt.distance);
         }
-        let Some((finding, attempt)) = found else { break };
-        findings.push(finding);
+        let Some((remark, attempt)) = found else { break };
+        remarks.push(remark);
         current = attempt;
     }
-    Ok((findings, current))
+    Ok((remarks, current))
 }
 
 fn best_change(
     bench: &mut Bench,
     current: &Attempt,
     changes: Vec<Change>,
-) -> Result<Option<(Finding, Attempt)>> {
+) -> Result<Option<(Remark, Attempt)>> {
     let best = bench.best_of(current, changes.iter().map(|change| change.scenario.clone()))?;
     let Some((position, attempt)) = best.filter(|(_, attempt)| attempt.distance < current.distance) else {
         return Ok(None);
     };
-    Ok(convincing(bench, current, attempt)?.map(|attempt| (changes[position].finding.clone(), attempt)))
+    Ok(convincing(bench, current, attempt)?.map(|attempt| (changes[position].remark.clone(), attempt)))
 }
 
 /// Chance can bring a run a little nearer, and so can trading less. A cause does far more.
@@ -67,7 +67,7 @@ fn convincing(bench: &mut Bench, current: &Attempt, changed: Attempt) -> Result<
 }
 
 /// A zone that was given may be wrong. One that was not is already the best.
-fn zone_change(bench: &mut Bench, reader: Reader, current: &Attempt) -> Result<Option<(Finding, Attempt)>> {
+fn zone_change(bench: &mut Bench, reader: Reader, current: &Attempt) -> Result<Option<(Remark, Attempt)>> {
     if reader.stated.zone.is_none() || !reader.needs_zone() {
         return Ok(None);
     }
@@ -78,9 +78,9 @@ fn zone_change(bench: &mut Bench, reader: Reader, current: &Attempt) -> Result<O
         return Ok(None);
     }
     let (zone, given) = (best.scenario.reading.zone.clone(), &scenario.reading.zone);
-    let finding = Finding::new("timezone", format!("the export's times are in {zone}, not {}", plain(given)));
+    let remark = Remark::new("timezone", format!("the export's times are in {zone}, not {}", plain(given)));
     Ok(convincing(bench, current, best)?
-        .map(|attempt| (finding.options(["--timezone".into(), zone]), attempt)))
+        .map(|attempt| (remark.options(["--timezone".into(), zone]), attempt)))
 }
 
 /// Every input's likeliest value comes before any input's second.
@@ -101,7 +101,7 @@ fn input_changes(bench: &Bench, scenario: &Scenario) -> Vec<Change> {
         let mut scenario = scenario.clone();
         scenario.setup.inputs[slot] = value;
         Change {
-            finding: Finding::new("input", message).options(["--input".into(), format!("{key}={theirs}")]),
+            remark: Remark::new("input", message).options(["--input".into(), format!("{key}={theirs}")]),
             scenario,
         }
     };
@@ -130,9 +130,9 @@ fn chart_change(reader: Reader, current: &Scenario) -> Option<Change> {
     let averaged = was_plain.then(|| heikin_ashi(&current.market.chart));
     let chart = averaged.as_ref().unwrap_or(&current.market.chart);
     let reading = Reader { chart, ..reader }.readings().ok()?.into_iter().next()?;
-    let finding = Finding::new("chart_type", format!("the chart on TradingView had {words}"));
+    let remark = Remark::new("chart_type", format!("the chart on TradingView had {words}"));
     Some(Change {
-        finding: finding.options(["--chart-type".into(), name.into()]),
+        remark: remark.options(["--chart-type".into(), name.into()]),
         scenario: current.read_as(Rc::new(reading)).with_market(|market| market.heikin_ashi = was_plain),
     })
 }
@@ -162,7 +162,7 @@ fn setting_change(current: &Scenario, assignments: &Assignments) -> Option<Chang
         _ => "setting",
     };
     (!phrases.is_empty())
-        .then(|| Change { finding: Finding::new(kind, phrases.join(", and ")).options(options), scenario })
+        .then(|| Change { remark: Remark::new(kind, phrases.join(", and ")).options(options), scenario })
 }
 
 /// Undoes each override, alone and with the one that gives it its unit.

@@ -5,89 +5,130 @@ mod signals;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use pineforge_runtime::broker::Detail;
+use pineforge_runtime::broker::{AccountDetail, Options};
 use pineforge_runtime::engine::{Job, Outcome};
-use pineforge_runtime::market::Market;
+use pineforge_runtime::market::Bar;
 use pineforge_runtime::output::Level;
+use signals::Difference;
 
 use super::results::{Change, Lookahead};
-use super::{Listener, cut, invalid};
-use crate::backtest::{Script, Session};
-use crate::build::Program;
+use super::{cut, invalid};
+use crate::backtest::{Evaluator, RunSpec, Session};
 use crate::error::Result;
-use crate::market::Loaded;
-use crate::report::format::{count, utc};
+use crate::findings::{self, Code, Findings};
+use crate::report::format::{Clock, count};
+use crate::task::Task;
 
 pub const USUAL_CUTS: u32 = 40;
 pub const MOST_CUTS: u32 = 100_000;
 
 /// The whole history's run, which each shortened one is held against.
 struct Test<'a> {
-    script: &'a Script,
-    market: &'a Market,
-    /// One keeps the whole market, and the other takes each shortened one in turn.
-    sessions: [Session; 2],
+    evaluator: &'a mut Evaluator,
+    /// Takes each shortened market in turn.
+    short: Session,
     job: Job,
     whole: Outcome,
 }
 
-/// Tries up to `cuts` shortened histories, the shortest first, and stops at the first that differs.
-pub fn test(
-    script: &Script,
-    program: &Program,
-    data: &Loaded,
-    job: &Job,
-    cuts: usize,
-    listener: Listener,
-) -> Result<Lookahead> {
-    let mut test = Test::start(script, program, &data.market, job, listener)?;
-    let ends = test.choose_ends(cuts);
-    if ends.is_empty() {
+/// Tries up to `cuts` shortened histories, and then the whole one with every unfinished bar hidden.
+pub fn test(evaluator: &mut Evaluator, spec: &RunSpec, cuts: usize, task: &Task) -> Result<Lookahead> {
+    let (data, script) = (evaluator.data.clone(), &spec.script);
+    let mut test = Test::start(evaluator, spec, Level::Everything, task)?;
+    if test.whole.bars.len() < 2 {
         return Err(invalid("bars", "there are too few bars to shorten the history"));
     }
-    let (mut compared, mut first_change) = (0, None);
-    while first_change.is_none() && compared < ends.len() {
-        let done = compared as f64 / ends.len() as f64;
-        first_change = test.cut_after(ends[compared], &mut |_, message| listener(done, message))?;
-        compared += 1;
-    }
-    let meaning = first_change.as_ref().map_or_else(
-        || {
-            format!(
-                "No signal changed when the history was cut short at {}.",
-                count(compared as u64, "place")
-            )
-        },
-        explain,
-    );
+    let (compared, first_change) = test.first_change(cuts, task)?;
+    let departures = test.whole.account.take().unwrap_or_default().departures;
+    let timezone = data.market.chart.instrument.timezone.clone();
+    let meaning = match (&first_change, script.name_lines(&departures.lines_ahead)) {
+        (None, _) => format!(
+            "No signal changed when the history was cut short at {}.",
+            count(compared as u64, "place")
+        ),
+        (Some(change), lines) => {
+            let cause = match lines {
+                Some(lines) => format!(" `lookahead_on` at {lines} reads a bar before it has closed."),
+                None if departures.final_prices => {
+                    " `calc_on_order_fills` shows it each bar's close in advance.".into()
+                }
+                None => String::new(),
+            };
+            explain(change, &Clock::new(&timezone)) + &cause
+        }
+    };
+    let mut findings: Findings = findings::of_bars(&data).chain(signals::findings(&test.whole)).collect();
+    findings
+        .extend(test.whole.results.notes.request_warnings.iter().map(|text| Code::RequestData.warning(text)));
     Ok(Lookahead {
         title: script.interface().title.clone(),
         passed: first_change.is_none(),
         cuts: compared,
         first_change,
+        requests_ahead: departures.lines_ahead.iter().filter_map(|&line| script.locate(line)).collect(),
         meaning,
-        warnings: [&data.warnings[..], &test.whole.results.notes.warnings, &signals::warnings(&test.whole)]
-            .concat(),
+        findings,
+        timezone,
     })
 }
 
+/// The same test of orders and fills alone.
+pub(super) fn first_changed_order(
+    evaluator: &mut Evaluator,
+    spec: &RunSpec,
+    task: &Task,
+) -> Result<Option<Change>> {
+    Ok(Test::start(evaluator, spec, Level::Nothing, task)?.first_change(USUAL_CUTS as usize, task)?.1)
+}
+
 impl<'a> Test<'a> {
-    fn start(
-        script: &'a Script,
-        program: &Program,
-        market: &'a Market,
-        job: &Job,
-        listener: Listener,
-    ) -> Result<Self> {
-        let mut job = Job { detail: Detail::Score, outputs: Level::Everything, ..job.clone() };
+    fn start(evaluator: &'a mut Evaluator, spec: &RunSpec, outputs: Level, task: &Task) -> Result<Self> {
+        let mut job = Job { outputs, shares_series: false, ..spec.job.clone() };
         job.options.alerts = true;
-        let start = || Session::start(program, Arc::new(market.clone()), 1);
-        let mut sessions = [start()?, start()?];
-        let whole =
-            sessions[0].run(script, job.clone(), &mut |_| listener(0.0, "running the whole history"))?;
+        let whole = evaluator.run_one(job.clone(), &task.part(0.0..0.0))?;
         // Every run starts on the same bar, and at the same `timenow`.
         (job.now, job.bars, job.settings.calc_bars_count) = (Some(whole.now), Some(whole.bars.clone()), 0);
-        Ok(Self { script, market, sessions, job, whole })
+        job.account = AccountDetail::Nothing;
+        let short = Session::start(&evaluator.program, Arc::new(cut::market(&evaluator.data.market, 1)), 1)?;
+        Ok(Self { evaluator, short, job, whole })
+    }
+
+    /// How many shortened histories were compared, the shortest first, and the first difference.
+    fn first_change(&mut self, cuts: usize, task: &Task) -> Result<(usize, Option<Change>)> {
+        let ends = self.choose_ends(cuts);
+        for (done, &end) in ends.iter().enumerate() {
+            task.count(done as u64, ends.len() as u64, "shortened histories");
+            let share = done as f64 / ends.len() as f64;
+            if let Some(change) = self.cut_after(end, &task.part(share..share))? {
+                return Ok((done + 1, Some(change)));
+            }
+        }
+        Ok((ends.len(), self.hide_unfinished_bars(task)?))
+    }
+
+    /// A cut falls between bars, so it cannot show what a run inside a bar saw of that bar's end.
+    fn hide_unfinished_bars(&mut self, task: &Task) -> Result<Option<Change>> {
+        if !self.whole.account.as_ref().is_some_and(|account| account.departures.saw_future()) {
+            return Ok(None);
+        }
+        let job = Job { options: Options { hides_future: true, ..self.job.options }, ..self.job.clone() };
+        let hidden = self.evaluator.run_one(job, &task.part(1.0..1.0))?;
+        self.whole.results.trace = None;
+        let found = signals::first_difference(&self.whole, &hidden, self.whole.bars.len() - 1);
+        Ok(found.map(|found| self.change(found.bar, found)))
+    }
+
+    fn change(&self, end: usize, found: Difference) -> Change {
+        let bars = &self.evaluator.data.market.chart.bars[self.whole.bars.clone()];
+        Change {
+            kind: found.kind,
+            name: found.name,
+            bar_index: found.bar,
+            time: bars[found.bar].time,
+            cut_time: bars[end].time,
+            with_later_bars: found.whole,
+            without_later_bars: found.short,
+        }
     }
 
     /// The last bars of the shortened histories: where the first signals arise, where later ones do,
@@ -110,44 +151,34 @@ impl<'a> Test<'a> {
 
     /// A blank bar follows `end`. It keeps `barstate.islast` away from the bars that are compared,
     /// and its open shows the orders that were placed on `end`.
-    fn cut_after(&mut self, end: usize, listener: Listener) -> Result<Option<Change>> {
-        let (start, bars) = (self.whole.bars.start, &self.market.chart.bars[self.whole.bars.clone()]);
-        let mut market = cut::market(self.market, start + end + 1);
-        Arc::make_mut(&mut market.chart).bars.push(cut::flat(bars[end + 1].time, bars[end].close));
+    fn cut_after(&mut self, end: usize, task: &Task) -> Result<Option<Change>> {
+        let (start, data) = (self.whole.bars.start, self.evaluator.data.clone());
+        let (bars, mut market) =
+            (&data.market.chart.bars[start..], cut::market(&data.market, start + end + 1));
+        Arc::make_mut(&mut market.chart).bars.push(Bar::flat(bars[end + 1].time, bars[end].close));
         let mut job = self.job.clone();
         job.options.trace_at = Some(bars[end + 1].time);
 
-        let mut on_progress = |_| listener(0.0, "running shortened histories");
-        if on_progress(Default::default()).is_break() {
-            return Err(crate::error::Error::cancelled());
-        }
-        let [whole, short] = &mut self.sessions;
-        let traced =
-            whole.run(self.script, Job { outputs: Level::Nothing, ..job.clone() }, &mut on_progress)?;
-        short.load(Arc::new(market))?;
-        let outcome = short
-            .run(self.script, Job { bars: Some(start..start + end + 2), ..job }, &mut on_progress)
-            .map_err(|error| error.during(format!("with the history cut after {}", utc(bars[end].time))))?;
+        let traced = self.evaluator.run_one(Job { outputs: Level::Nothing, ..job.clone() }, task)?;
+        self.short.load(Arc::new(market))?;
+        let outcome =
+            self.short.run(&self.evaluator.script, Job { bars: Some(start..start + end + 2), ..job }, task);
+        let outcome = outcome.map_err(|error| {
+            let time = Clock::new(&data.market.chart.instrument.timezone).zoned(bars[end].time);
+            error.during(format!("with the history cut after {time}"))
+        })?;
         self.whole.results.trace = traced.results.trace;
-        Ok(signals::first_difference(&self.whole, &outcome, end).map(|found| Change {
-            kind: found.kind,
-            name: found.name,
-            bar_index: found.bar,
-            time: bars[found.bar].time,
-            cut_time: bars[end].time,
-            with_later_bars: found.whole,
-            without_later_bars: found.short,
-        }))
+        Ok(signals::first_difference(&self.whole, &outcome, end).map(|found| self.change(end, found)))
     }
 }
 
-fn explain(change: &Change) -> String {
+pub(super) fn explain(change: &Change, clock: &Clock) -> String {
     let Change { kind, name, bar_index, with_later_bars, without_later_bars, .. } = change;
     let name = if name.is_empty() { String::new() } else { format!(" \"{name}\"") };
     format!(
         "The script sees the future: on bar {bar_index} ({}), the {kind}{name} is {with_later_bars} with the \
-         whole history, but {without_later_bars} when the history ends at {}.",
-        utc(change.time),
-        utc(change.cut_time),
+         whole history, but {without_later_bars} with only what was known during the bar of {}.",
+        clock.zoned(change.time),
+        clock.zoned(change.cut_time),
     )
 }

@@ -6,6 +6,7 @@ use pineforge_runtime::broker::{Side, TracedOrder};
 use pineforge_runtime::engine::Outcome;
 use pineforge_runtime::output::Recorded;
 
+use crate::findings::{Code, Finding};
 use crate::report::format::significant;
 
 pub struct Difference {
@@ -47,7 +48,7 @@ pub fn bars(outcome: &Outcome) -> BTreeSet<usize> {
 }
 
 /// What the test cannot see.
-pub fn warnings(outcome: &Outcome) -> Vec<String> {
+pub fn findings(outcome: &Outcome) -> Vec<Finding> {
     let Recorded { plots, shapes, candles, .. } = &outcome.outputs;
     let placed = plots.iter().map(|plot| (&plot.title, &plot.placement));
     let placed = placed.chain(shapes.iter().map(|shape| (&shape.title, &shape.placement)));
@@ -57,6 +58,7 @@ pub fn warnings(outcome: &Outcome) -> Vec<String> {
     let is_silent = plots.is_empty() && candles.is_empty() && events(outcome, usize::MAX, true).is_empty();
     shifted
         .chain(is_silent.then(|| "the script gave no signal on these bars, so none was compared".into()))
+        .map(|message| Code::NotCompared.warning(message))
         .collect()
 }
 

@@ -4,7 +4,7 @@
 //! The periods form blocks. For every way to take half of the blocks, the combination with the best
 //! Sharpe ratio on that half is ranked on the other.
 
-use crate::research::percent;
+use crate::research;
 use crate::research::results::BacktestOverfitting;
 
 pub const BLOCKS: usize = 16;
@@ -84,8 +84,8 @@ fn summarise(placings: &[(f64, bool)], combinations: usize) -> BacktestOverfitti
     let meaning = format!(
         "The winner on half of the bars fell into the worse half of the field on the rest {} of the time, \
          and lost money there {} of the time; picking blindly gives 50% for the first.",
-        percent(share(below)),
-        percent(share(losses)),
+        research::share(share(below)),
+        research::share(share(losses)),
     );
     BacktestOverfitting {
         probability: share(below),

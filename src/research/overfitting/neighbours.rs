@@ -1,35 +1,43 @@
 //! How the combinations next to the best one do.
 
-use pineforge_runtime::broker::Detail;
-use pineforge_runtime::engine::Outcome;
-
+use crate::backtest::Evaluator;
 use crate::error::Result;
 use crate::report::format::{count, grouped};
 use crate::research::ranges::searched;
 use crate::research::results::{Neighbour, Neighbours};
-use crate::research::study::Runner;
-use crate::research::{percent, percentile};
-use crate::sweep::{Figures, Kind, Point, Space};
+use crate::research::{self, Study, percentile};
+use crate::sweep::{Kind, Point, Space};
+use crate::task::Task;
 
 /// On a finer axis than this many values, a step is longer than one value.
 const STEPS: u64 = 50;
 
-pub fn visit(runner: &mut Runner, best: &[u64], outcome: &Outcome) -> Result<Option<Neighbours>> {
-    let (study, mut runs) = (runner.study, Vec::new());
-    for (place, axis) in searched(study.space).filter(|(_, axis)| axis.kind == Kind::Number) {
-        let points =
-            around(study.space, best, place).filter(|point| study.criteria.admits(study.space, point));
-        runner.run(points, Detail::Score, |point, outcome| {
-            runs.extend(outcome.ok().map(|outcome| Neighbour {
-                parameter: axis.name.clone(),
-                value: axis.json(point[place]),
-                figures: study.headline(&point, &Figures::of(&outcome.results)),
-            }));
-            Ok(())
-        })?;
+/// `profit` is that of the best one's account.
+pub fn visit(
+    study: &Study,
+    evaluator: &mut Evaluator,
+    best: &[u64],
+    profit: f64,
+    task: &Task,
+) -> Result<Option<Neighbours>> {
+    let (Study { space, criteria, .. }, mut runs) = (study, Vec::new());
+    for (place, axis) in searched(space).filter(|(_, axis)| axis.kind == Kind::Number) {
+        let points = around(space, best, place).filter(|point| criteria.admits(space, point));
+        evaluator.run(
+            points,
+            |point| study.job(point),
+            task,
+            |point, outcome| {
+                runs.extend(outcome.ok().map(|outcome| Neighbour {
+                    parameter: axis.name.clone(),
+                    value: axis.json(point[place]),
+                    figures: study.key_figures(&point, &outcome),
+                }));
+                Ok(())
+            },
+        )?;
     }
-    let own = study.headline(best, &Figures::of(&outcome.results));
-    Ok((!runs.is_empty()).then(|| summarise(runs, own.net_profit.unwrap_or(0.0))))
+    Ok((!runs.is_empty()).then(|| summarise(runs, profit)))
 }
 
 /// One and two steps to each side, along the axis at `place`.
@@ -43,7 +51,7 @@ fn around(space: &Space, best: &[u64], place: usize) -> impl Iterator<Item = Poi
 }
 
 fn summarise(runs: Vec<Neighbour>, best_net_profit: f64) -> Neighbours {
-    let mut profits: Vec<_> = runs.iter().map(|run| run.figures.net_profit.unwrap_or(0.0)).collect();
+    let mut profits: Vec<_> = runs.iter().map(|run| run.figures.account.profit.unwrap_or(0.0)).collect();
     profits.sort_by(f64::total_cmp);
     let median_net_profit = percentile(&profits, 0.5);
     let profitable_share = profits.iter().filter(|&&profit| profit > 0.0).count() as f64 / runs.len() as f64;
@@ -55,7 +63,7 @@ fn summarise(runs: Vec<Neighbour>, best_net_profit: f64) -> Neighbours {
     let meaning = format!(
         "Of {} within two steps of the best, {} make a profit, with a median of {} against its {}{reading}.",
         count(runs.len() as u64, "combination"),
-        percent(profitable_share),
+        research::share(profitable_share),
         grouped(median_net_profit, 2),
         grouped(best_net_profit, 2),
     );

@@ -1,36 +1,11 @@
 use fastrand::Rng;
 
 use super::cscv::{BLOCKS, cross_validate};
-use super::sharpe::{Moments, expected_best};
-use super::{monte_carlo, returns};
+use crate::research::verdict::Moments;
 
 fn noise(seed: u64, combinations: usize, periods: usize) -> Vec<Vec<f64>> {
     let mut rng = Rng::with_seed(seed);
     (0..combinations).map(|_| (0..periods).map(|_| (rng.f64() - 0.5) / 50.0).collect()).collect()
-}
-
-/// The numerical example of "The Deflated Sharpe Ratio": five years of 250 days, and 100 trials.
-#[test]
-fn the_deflated_sharpe_ratio_is_the_papers() {
-    let best = Moments { periods: 1250, sharpe: 2.5 / 250f64.sqrt(), skewness: -3.0, kurtosis: 10.0 };
-    let benchmark = expected_best(0.5 / 250.0, 100);
-    assert_eq!(format!("{benchmark:.4} {:.4}", best.probability_above(benchmark)), "0.1132 0.9004");
-    assert_eq!(expected_best(1.0, 1), 0.0);
-
-    // It would have passed after 46 trials, or after 88 had its returns been normal.
-    let deflated = |moments: &Moments, trials| moments.probability_above(expected_best(0.5 / 250.0, trials));
-    let normal = Moments { skewness: 0.0, kurtosis: 3.0, ..best };
-    assert_eq!(format!("{:.4} {:.4}", deflated(&best, 46), deflated(&normal, 88)), "0.9505 0.9505");
-}
-
-#[test]
-fn moments_are_those_worked_by_hand() {
-    let found = Moments::of(&[0.0, 0.0, 0.0, 4.0]).unwrap();
-    let expected = [1.0 / 3f64.sqrt(), 2.0 / 3f64.sqrt(), 7.0 / 3.0];
-    for (found, expected) in [found.sharpe, found.skewness, found.kurtosis].into_iter().zip(expected) {
-        assert!((found - expected).abs() < 1e-12);
-    }
-    assert!(Moments::of(&[0.0; 4]).is_none());
 }
 
 #[test]
@@ -91,21 +66,4 @@ fn cross_validation_estimates_the_true_probability() {
         let estimate = estimates.sum::<f64>() / 60.0;
         assert!((estimate - truth).abs() < 0.08, "{edge}: {estimate} against {truth}");
     }
-}
-
-#[test]
-fn monte_carlo_paths_surround_the_real_one() {
-    let steady = monte_carlo(&[0.01; 32], 0).unwrap();
-    assert!((steady.return_pct.p5 - 37.494_067_853).abs() < 1e-6);
-    assert_eq!((steady.max_drawdown_pct.p95, steady.probability_of_loss), (0.0, 0.0));
-    for seed in 0..5 {
-        let gain = monte_carlo(&noise(seed, 1, 128)[0], seed).unwrap().return_pct;
-        assert!(gain.p5 < gain.actual && gain.actual < gain.p95, "{gain:?}");
-    }
-    assert!(monte_carlo(&[0.0; 32], 0).is_none());
-}
-
-#[test]
-fn a_ruined_account_stays_ruined() {
-    assert_eq!(returns(100.0, [150.0, 75.0, -10.0, 50.0].into_iter()), [0.5, -0.5, -1.0, 0.0]);
 }

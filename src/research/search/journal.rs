@@ -4,22 +4,26 @@
 
 use std::collections::HashMap;
 use std::fs::{self, File};
-use std::io::{self, Read, Seek, Write};
+use std::io::{self, BufRead, BufReader, Read, Seek, Write};
 use std::path::PathBuf;
 
-use pineforge_runtime::engine::{Job, Limits};
+use pineforge_runtime::engine::Limits;
 use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::{Search, Trial};
 use crate::digest::sha256;
 use crate::error::{Error, Result};
+use crate::findings::Finding;
+use crate::market::Loaded;
 use crate::market::digest::hash_market;
 use crate::research::Study;
+use crate::research::ranges::Scope;
 use crate::sweep::{Point, mixed_releases};
 
 const FORMAT: &str = "pineforge-optimize-journal";
-const VERSION: u32 = 1;
+/// A search of version 1 also tried the inputs that change no trade, and kept no figures of the account.
+const VERSION: u64 = 2;
 
 /// The header's fields that must be the same to resume, and what a difference means.
 const IDENTITY: [(&str, &str); 9] = [
@@ -40,17 +44,40 @@ pub struct JournalFile {
     pub resume: bool,
 }
 
+/// What a search must take from the journal that it goes on with.
+pub struct EarlierSearch {
+    pub rank: String,
+    pub scope: Scope,
+}
+
+impl JournalFile {
+    /// A journal that cannot be read has none, and is refused when it is opened.
+    pub(in crate::research) fn earlier_search(&self) -> Option<EarlierSearch> {
+        let file = File::open(Some(&self.path).filter(|path| self.resume && path.is_file())?).ok()?;
+        let mut lines = BufReader::new(file).lines().map_while(Result::ok);
+        let first = lines.find(|line| !line.trim().is_empty())?;
+        let header: Value = serde_json::from_str(first.trim_start_matches('\u{feff}')).ok()?;
+        let scope = if header["version"] == 1 { Scope::All } else { Scope::Trading };
+        Some(EarlierSearch { rank: header["rank"].as_str()?.into(), scope })
+    }
+}
+
 pub struct Journal {
     path: PathBuf,
     file: File,
     stored: HashMap<Point, Trial>,
     /// What to say if another release began it.
-    pub caution: Option<String>,
+    pub caution: Option<Finding>,
 }
 
 impl Journal {
-    pub fn open(JournalFile { path, resume }: &JournalFile, study: &Study, search: &Search) -> Result<Self> {
-        let header = header(study, search)?;
+    pub fn open(
+        JournalFile { path, resume }: &JournalFile,
+        study: &Study,
+        search: &Search,
+        data: &Loaded,
+    ) -> Result<Self> {
+        let header = header(study, search, data)?;
         let mut bytes = Vec::new();
         let mut open = || {
             path.parent().map_or(Ok(()), fs::create_dir_all)?;
@@ -99,8 +126,11 @@ impl Journal {
         if found["format"] != FORMAT {
             return Err("it is not the journal of a search".into());
         }
-        if found["version"] != VERSION {
-            return Err(format!("it is of version {}, and this pineforge reads {VERSION}", found["version"]));
+        if !found["version"].as_u64().is_some_and(|version| (1..=VERSION).contains(&version)) {
+            return Err(format!(
+                "it is of version {}, and this pineforge reads up to {VERSION}",
+                found["version"]
+            ));
         }
         if let Some((_, why)) = IDENTITY.iter().find(|(field, _)| found[field] != header[field]) {
             return Err((*why).into());
@@ -117,20 +147,19 @@ impl Journal {
     }
 }
 
-fn header(study: &Study, search: &Search) -> Result<Value> {
-    let [script_sha256, libraries_sha256] = study.script.digests();
-    let settings = json!(Job { limits: Limits::default(), ..study.base.clone() });
+fn header(study: &Study, search: &Search, data: &Loaded) -> Result<Value> {
+    let [script_sha256, libraries_sha256] = study.spec.script.digests();
     Ok(json!({
         "format": FORMAT,
         "version": VERSION,
-        "engine": study.script.engine()?,
+        "engine": study.spec.script.engine()?,
         "script_sha256": script_sha256,
         "libraries_sha256": libraries_sha256,
-        "market_sha256": hash_market(&study.data.market),
+        "market_sha256": hash_market(&data.market),
         "space_sha256": sha256(json!(study.space.axes).to_string().as_bytes()),
-        "settings_sha256": sha256(settings.to_string().as_bytes()),
+        "settings_sha256": study.spec.digest(Limits::default()),
         "rank": study.criteria.rank(),
-        "where": study.conditions(),
+        "where": study.criteria.condition_texts(),
         "method": search.method.name(),
         "seed": search.seed,
     }))

@@ -6,7 +6,6 @@ mod sampler;
 #[cfg(test)]
 mod tests;
 
-use pineforge_runtime::broker::Detail;
 use pineforge_runtime::engine::Outcome;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -14,13 +13,13 @@ use serde::{Deserialize, Serialize};
 pub use journal::{Journal, JournalFile};
 pub use sampler::Sampler;
 
-use super::results::Headline;
-use super::study::Runner;
+use super::results::KeyFigures;
 use super::{Study, invalid};
+use crate::backtest::Evaluator;
 use crate::error::{Error, ErrorKind, Result};
-use crate::report::format::count;
-use crate::sweep::warn;
-use crate::sweep::{Figures, Point};
+use crate::findings::Findings;
+use crate::sweep::{Figures, Point, failed_runs};
+use crate::task::Task;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
@@ -52,7 +51,7 @@ pub struct Trial {
     pub point: Point,
     /// Whether it ran and met the conditions.
     pub matched: bool,
-    pub figures: Headline,
+    pub figures: KeyFigures,
     pub error: Option<String>,
 }
 
@@ -63,18 +62,28 @@ pub struct Found {
     pub ranking: Vec<usize>,
     pub resumed: usize,
     pub failed: usize,
-    pub warnings: Vec<String>,
+    pub findings: Findings,
 }
 
 impl Search {
     pub const USUAL_TRIALS: u32 = 500;
     pub const MOST_TRIALS: u32 = 1_000_000;
 
-    pub(super) fn run(&self, runner: &mut Runner, mut journal: Option<&mut Journal>) -> Result<Found> {
-        let study = runner.study;
-        let mut sampler = Sampler::new(study.space, study.criteria, self.method, self.seed);
+    /// How many it will run at the most.
+    pub(super) fn runs(&self, study: &Study) -> u64 {
+        study.space.size().min(self.trials as f64) as u64
+    }
+
+    pub(super) fn run(
+        &self,
+        study: &Study,
+        evaluator: &mut Evaluator,
+        mut journal: Option<&mut Journal>,
+        task: &Task,
+    ) -> Result<Found> {
+        let mut sampler = Sampler::new(&study.space, &study.criteria, self.method, self.seed);
         let (mut found, mut first_error) = (Found::default(), None);
-        found.warnings.extend(journal.as_ref().and_then(|journal| journal.caution.clone()));
+        found.findings.extend(journal.as_ref().and_then(|journal| journal.caution.clone()));
         while found.trials.len() < self.trials {
             let mut batch = sampler.propose();
             batch.truncate(self.trials - found.trials.len());
@@ -85,24 +94,27 @@ impl Search {
             let stored: Vec<_> = batch.iter().map(recall).collect();
             let unknown = batch.into_iter().zip(&stored).filter(|(_, stored)| stored.is_none());
             let mut fresh = Vec::new();
-            runner.run(unknown.map(|(point, _)| point), Detail::Score, |point, outcome| {
-                let trial = Trial::new(&study, point, &outcome);
-                journal.iter_mut().try_for_each(|journal| journal.append(&trial))?;
-                fresh.push(trial);
-                match outcome {
-                    Ok(outcome) => warn(&mut found.warnings, &outcome.results.notes.warnings),
-                    Err(error) => _ = first_error.get_or_insert(error),
-                }
-                Ok(())
-            })?;
+            evaluator.run(
+                unknown.map(|(point, _)| point),
+                |point| study.job(point),
+                task,
+                |point, outcome| {
+                    let trial = Trial::new(study, point, &outcome);
+                    journal.iter_mut().try_for_each(|journal| journal.append(&trial))?;
+                    fresh.push(trial);
+                    first_error = first_error.take().or(outcome.err());
+                    task.count((found.trials.len() + fresh.len()) as u64, self.runs(study), "trials");
+                    Ok(())
+                },
+            )?;
             found.resumed += stored.len() - fresh.len();
             let mut fresh = fresh.into_iter();
             for trial in stored.into_iter().filter_map(|stored| stored.or_else(|| fresh.next())) {
-                sampler.learn(trial.point.clone(), trial.merit(&study));
+                sampler.learn(trial.point.clone(), trial.merit(study));
                 found.trials.push(trial);
             }
         }
-        found.conclude(&study, first_error)
+        found.conclude(study, first_error)
     }
 }
 
@@ -110,14 +122,19 @@ impl Trial {
     fn new(study: &Study, point: Point, outcome: &Result<Box<Outcome>>) -> Self {
         match outcome {
             Ok(outcome) => {
-                let figures = Figures::of(&outcome.results);
-                let matched = study.criteria.merit(study.space, &point, &figures).is_some();
-                Self { matched, figures: study.headline(&point, &figures), point, error: None }
+                let figures = Figures::of(outcome);
+                let matched = study.criteria.merit(&study.space, &point, &figures).is_some();
+                Self {
+                    matched,
+                    figures: KeyFigures::of(&study.space, &study.criteria, &point, &figures),
+                    point,
+                    error: None,
+                }
             }
             Err(error) => Self {
                 point,
                 matched: false,
-                figures: Headline::default(),
+                figures: KeyFigures::default(),
                 error: Some(error.message.clone()),
             },
         }
@@ -150,8 +167,7 @@ impl Found {
                 let stored = || Error::new(ErrorKind::Run, "strategy_runtime_error", message);
                 return Err(first_error.unwrap_or_else(stored).during("every trial failed"));
             }
-            self.warnings
-                .push(format!("{} failed; the first: {message}", count(self.failed as u64, "trial")));
+            self.findings.push(failed_runs(self.failed as u64, message));
         }
         let merit = |place: usize| self.trials[place].merit(study);
         let mut ranking: Vec<_> =

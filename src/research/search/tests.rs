@@ -1,14 +1,12 @@
 use std::collections::{HashMap, HashSet};
-use std::ops::ControlFlow;
 use std::path::Path;
 
-use pineforge_runtime::broker::Detail;
-
 use super::{Method, Sampler, Trial};
-use crate::backtest::{Overrides, Script, Setup};
+use crate::backtest::{Evaluator, Overrides, RunOptions, RunSpec, Script};
 use crate::market::{self, BarSource, MarketRequest};
-use crate::research::Study;
+use crate::research::{Study, StudyRequest};
 use crate::sweep::{Axis, Criteria, Kind, Point, Space, Values};
+use crate::task::Task;
 
 fn space(axes: &[(&str, Kind, &str)]) -> Space {
     let axis = |(slot, &(name, kind, values)): (usize, &(&str, Kind, &str))| {
@@ -81,24 +79,27 @@ fn the_model_reaches_the_top_of_a_rough_hill_before_random_search() {
 #[test]
 fn the_model_reaches_the_top_of_real_backtests_before_random_search() {
     let corpus = Path::new(env!("CARGO_MANIFEST_DIR")).join("corpus");
-    let script = &Script::load(&corpus.join("examples/sma_cross.pine"), None).unwrap();
+    let script = Script::load(&corpus.join("examples/sma_cross.pine"), None).unwrap();
     let request =
         MarketRequest { bars: BarSource::File(corpus.join("bars/sample.csv")), ..Default::default() };
-    let (data, program) = (&market::load(&request, &()).unwrap(), &script.compile(&mut |_| {}).unwrap());
+    let (spec, task) =
+        (RunSpec::new(script, Overrides::default(), RunOptions::default()).unwrap(), &Task::default());
+    let mut evaluator =
+        Evaluator::compile(&spec.script, market::load(&request, task).unwrap(), None, task).unwrap();
     let inputs =
         [("Fast", "2..100:2"), ("Slow", "10..400:10")].map(|(name, range)| (name.into(), range.into()));
-    let space = &Space::parse(script.interface(), &Overrides { inputs: inputs.into(), settings: Vec::new() })
-        .unwrap();
-    let criteria = &Criteria::parse(space, "net_profit", &[]).unwrap();
-    let base = &Setup::declared(script.interface()).unwrap().job();
-    let study = Study { script, program, data, base, space, criteria, threads: None };
+    let given = Overrides { inputs: inputs.into(), settings: Vec::new() };
+    let request =
+        StudyRequest { given, only_given: true, rank: Some("net_profit"), conditions: &[], journal: None };
+    let study = Study::new(spec, &request).unwrap();
+    let Study { space, criteria, .. } = &study;
 
     let (points, mut merits) = ((0..space.size() as u64).map(|index| space.point(index)), HashMap::new());
     let record = |point: Point, outcome| {
         merits.insert(point.clone(), Trial::new(&study, point, &outcome).merit(&study));
         Ok(())
     };
-    study.start(&mut |_| ControlFlow::Continue(())).run(points, Detail::Score, record).unwrap();
+    evaluator.run(points, |point| study.job(point), task, record).unwrap();
     let (model, random) = trials_to_the_top(space, criteria, |point| merits[point]);
     assert!(model < random, "{model} trials against {random}");
 }

@@ -1,48 +1,50 @@
 //! Optimises on one stretch of bars and trades the next, again and again.
 //!
-//! Each stretch runs on a market that is cut at its end, so nothing later can reach it.
+//! Each search runs on a market that is cut at its end, so nothing later can reach it. The chosen values
+//! then trade one account in turn, and each takes over the position and the orders that it finds.
 
 mod summary;
 mod windows;
 
 use std::ops::Range;
+use std::sync::Arc;
 
-use pineforge_runtime::broker::Detail;
-use pineforge_runtime::engine::{Job, Outcome};
-
+use pineforge_runtime::broker::{AccountDetail, ResultParts};
+use pineforge_runtime::engine::{Handover, Job};
+use pineforge_runtime::market::Bar;
 use windows::Split;
 pub use windows::{Length, Schedule};
 
-use super::overfitting::{Periods, monte_carlo, returns};
 use super::ranges::searched;
-use super::results::{Choice, EquityAt, Headline, Stretch, WalkForward, Window};
-use super::{Listener, Ranges, Search, Study, cut, invalid};
+use super::results::{Choice, EquityAt, KeyFigures, WalkForward, Window};
+use super::verdict::{self, Luck};
+use super::{Search, Study, cut, invalid};
+use crate::backtest::{Evaluator, RunSpec, Wanted};
 use crate::error::Result;
+use crate::findings::{Code, Findings};
 use crate::market::Loaded;
-use crate::report::format::utc;
-use crate::sweep::warn;
-use crate::sweep::{Figures, Point};
+use crate::report::json;
+use crate::sweep::Point;
+use crate::task::Task;
 
-/// The windows done so far.
-struct Walk<'a> {
-    study: Study<'a>,
-    search: &'a Search,
-    warmup: usize,
-    /// What the account holds now.
-    capital: f64,
-    windows: Vec<Window>,
-    points: Vec<Option<Point>>,
-    equity: Vec<EquityAt>,
-    warnings: Vec<String>,
+/// The share of the work that the searches take.
+const SEARCHING: f64 = 0.9;
+
+/// What the search of one window found.
+struct Selection {
+    trials: usize,
+    best: Option<Point>,
+    figures: KeyFigures,
+    findings: Findings,
 }
 
-/// `study` is over the space of `ranges`, and `search` is made once for each window.
+/// `search` is made once for each window.
 pub fn walk_forward(
-    study: Study,
-    ranges: &Ranges,
+    study: &Study,
+    evaluator: &mut Evaluator,
     search: &Search,
     schedule: &Schedule,
-    listener: Listener,
+    task: &Task,
 ) -> Result<WalkForward> {
     if study.space.axes.iter().any(|axis| axis.slot.is_none() && axis.name == "calc_bars_count") {
         return Err(invalid(
@@ -50,123 +52,100 @@ pub fn walk_forward(
             "`calc_bars_count` cannot be set here, since the windows choose the bars",
         ));
     }
-    let bars = &study.data.market.chart.bars;
-    let splits = schedule.splits(bars, study.first_tradable())?;
-    let capital = study.job(&study.space.point(0), Detail::Score)?.settings.initial_capital;
-    let (windows, points, equity, warnings) = Default::default();
-    let warmup = schedule.warmup.unwrap_or(usize::MAX);
-    let mut walk = Walk { study, search, warmup, capital, windows, points, equity, warnings };
-    for (done, split) in splits.iter().enumerate() {
-        let name = format!("window {} of {}", done + 1, splits.len());
-        let mut within = |share: f64, _: &str| listener((done as f64 + share) / splits.len() as f64, &name);
-        walk.step(split, &mut within).map_err(|error| error.during(&name))?;
+    let (data, warmup) = (evaluator.data.clone(), schedule.warmup.unwrap_or(usize::MAX));
+    let (bars, from) = (&data.market.chart.bars, study.spec.job.options.trade_from.unwrap_or(i64::MIN));
+    let splits = schedule.splits(bars, bars.partition_point(|bar| bar.time < from))?;
+    let mut choices = Vec::new();
+    for (done, Split { train, .. }) in splits.iter().enumerate() {
+        let share = |windows: usize| SEARCHING * windows as f64 / splits.len() as f64;
+        let study = Study { spec: trading(&study.spec, bars, train, warmup), ..study.clone() };
+        let chosen = choose(&study, evaluator, search, train.end, &task.part(share(done)..share(done + 1)));
+        choices
+            .push(chosen.map_err(|error| error.during(format!("window {} of {}", done + 1, splits.len())))?);
     }
 
-    let Walk { windows, points, equity, warnings, .. } = walk;
-    let first = splits[0].test.start;
-    let paths = Periods::new(bars, first..bars.len()).and_then(|periods| {
-        let closes = periods.ends.iter().map(|end| equity[end - first].equity);
-        monte_carlo(&returns(capital, closes), search.seed)
-    });
+    let points: Vec<_> = choices.iter().map(|choice| choice.best.clone()).collect();
+    let (task, first) = (&task.part(SEARCHING..1.0), splits[0].test.start);
+    let spec = in_turn(study, trading(&study.spec, bars, &(first..bars.len()), warmup), &splits, &points)?;
+    let run = evaluator.backtest(&spec, Wanted { curves: true, ..Wanted::FIGURES }, task)?;
+    let (options, parts) = (spec.job.options.of_account(), ResultParts::TRADES);
+    let trades = evaluator
+        .run_one(Job { options, parts, account: AccountDetail::Nothing, ..spec.job }, task)?
+        .results
+        .trades;
+    let account = run.account().cloned().unwrap_or_default();
+    let record = summary::Record { account: &account, trades: &trades, bars: &bars[first..] };
+
+    let (mut findings, mut windows) = (run.findings.join(&study.findings), Vec::new());
+    for (Split { train, test }, choice) in splits.iter().zip(choices) {
+        findings = findings.join(&choice.findings);
+        if choice.best.is_none() {
+            let start = run.clock().zoned(bars[test.start].time);
+            findings.push(Code::Incomplete.warning(format!(
+                "the window from {start} was not traded: no combination met the conditions"
+            )));
+        }
+        windows.push(Window {
+            in_sample: summary::stretch(&bars[train.clone()], choice.figures),
+            out_of_sample: record.stretch(test.start - first..test.end - first),
+            trials: choice.trials,
+            choice: choice.best.map(|point| Choice::of(&study.space, &point)),
+        });
+    }
+    let closes = bars[first..].iter().zip(account.equity.iter().zip(&account.benchmark));
     Ok(WalkForward {
-        terms: study.terms(ranges, search)?,
+        headline: run.headline(),
+        findings,
+        account: json::account(&run),
+        // The values were chosen on other bars, so these were tried only once.
+        judgement: verdict::judge(evaluator, &run, Luck { trials: 1, sample: &[] }, search.seed, task)?,
+        terms: study.terms(search, &data)?,
         anchored: schedule.anchored,
-        out_of_sample: summary::out_of_sample(capital, &windows, &equity),
-        stability: searched(study.space)
+        out_of_sample: summary::out_of_sample(&account, &windows),
+        stability: searched(&study.space)
             .map(|(place, axis)| summary::stability(axis, place, &points))
             .collect(),
-        monte_carlo: paths,
-        warnings: [&study.data.warnings[..], &ranges.warnings, &warnings].concat(),
         windows,
-        equity,
+        equity: closes
+            .map(|(bar, (&equity, &benchmark))| EquityAt { time_ms: bar.time, equity, benchmark })
+            .collect(),
     })
 }
 
-impl Walk<'_> {
-    fn step(&mut self, Split { train, test }: &Split, listener: Listener) -> Result<()> {
-        let (trials, chosen) = self.choose(train, listener)?;
-        let (point, in_sample) = chosen.unzip();
-        let out_of_sample = match point.as_ref().filter(|_| self.capital > 0.0) {
-            Some(point) => self.trade(point, test, listener)?,
-            None => self.sit_out(test),
-        };
-        self.windows.push(Window {
-            in_sample: in_sample.unwrap_or_else(|| self.idle(train)),
-            out_of_sample,
-            trials,
-            choice: point.as_ref().map(|point| Choice::of(self.study.space, point)),
-        });
-        self.points.push(point);
-        Ok(())
-    }
+/// `spec`, made to trade only the `traded` ones among the `bars`.
+fn trading(spec: &RunSpec, bars: &[Bar], traded: &Range<usize>, warmup: usize) -> RunSpec {
+    let mut spec = spec.clone();
+    spec.job.bars = Some(traded.start.saturating_sub(warmup)..traded.end);
+    (spec.job.options.trade_from, spec.job.settings.calc_bars_count) = (Some(bars[traded.start].time), 0);
+    spec
+}
 
-    /// How many trials ran, and the best of them.
-    fn choose(
-        &mut self,
-        bars: &Range<usize>,
-        listener: Listener,
-    ) -> Result<(usize, Option<(Point, Stretch)>)> {
-        let (data, base) = self.view(bars);
-        let study = Study { data: &data, base: &base, ..self.study };
-        let runs = study.space.size().min(self.search.trials as f64);
-        let mut on_tick = |done| listener(done as f64 / runs, "");
-        let mut runner = study.start(&mut on_tick);
-        let found = self.search.run(&mut runner, None)?;
-        warn(&mut self.warnings, &found.warnings);
-        let Some(best) = found.best() else { return Ok((found.trials.len(), None)) };
-        let job = study.job(&best.point, Detail::Score)?;
-        let stretch = self.measure(bars, &best.point, &job, &*runner.run_one(&job)?);
-        Ok((found.trials.len(), Some((best.point.clone(), stretch))))
-    }
+/// Searches the market as it was after its first `known` bars.
+fn choose(study: &Study, whole: &Evaluator, search: &Search, known: usize, task: &Task) -> Result<Selection> {
+    let (market, description) = (cut::market(&whole.data.market, known), whole.data.description.clone());
+    let mut evaluator = whole.on(Arc::new(Loaded { market, description, findings: Findings::default() }));
+    let found = search.run(study, &mut evaluator, None, task)?;
+    let best = found.best().map(|best| best.point.clone());
+    let figures = match &best {
+        Some(point) => {
+            study.key_figures(point, &evaluator.run_one(study.full_job(point)?, &task.part(1.0..1.0))?)
+        }
+        None => KeyFigures::default(),
+    };
+    Ok(Selection { trials: found.trials.len(), best, figures, findings: found.findings })
+}
 
-    /// Starts flat, with what the windows before have left in the account.
-    fn trade(&mut self, point: &[u64], bars: &Range<usize>, listener: Listener) -> Result<Stretch> {
-        let (data, base) = self.view(bars);
-        let study = Study { data: &data, base: &base, ..self.study };
-        let mut job = study.job(point, Detail::EquityCurve)?;
-        job.settings.initial_capital = self.capital;
-        let outcome = study.start(&mut |_| listener(1.0, "")).run_one(&job)?;
-        let curve = &outcome.results.equity_curve[bars.start - outcome.bars.start..];
-        self.equity.extend(curve.iter().map(|at| EquityAt { time_ms: at.time_ms, equity: at.equity }));
-        self.capital = curve.last().map_or(self.capital, |last| last.equity);
-        warn(&mut self.warnings, &outcome.results.notes.warnings);
-        let return_pct = (self.capital / job.settings.initial_capital - 1.0) * 100.0;
-        Ok(Stretch { return_pct, ..self.measure(bars, point, &job, &outcome) })
-    }
-
-    fn sit_out(&mut self, bars: &Range<usize>) -> Stretch {
-        let (stretch, equity) = (self.idle(bars), self.capital);
-        let times = self.study.data.market.chart.bars[bars.clone()].iter().map(|bar| bar.time);
-        self.equity.extend(times.map(|time_ms| EquityAt { time_ms, equity }));
-        let why = if equity > 0.0 { "no combination met the conditions" } else { "the account was empty" };
-        warn(
-            &mut self.warnings,
-            &[format!("the window from {} was not traded: {why}", utc(stretch.first_time))],
-        );
-        stretch
-    }
-
-    /// The market as it was at the end of `bars`, and a job that trades only them.
-    fn view(&self, bars: &Range<usize>) -> (Loaded, Job) {
-        let Study { data, base, .. } = self.study;
-        let mut job = Job { bars: Some(bars.start.saturating_sub(self.warmup)..bars.end), ..base.clone() };
-        job.options.trade_from = Some(data.market.chart.bars[bars.start].time);
-        job.settings.calc_bars_count = 0;
-        let market = cut::market(&data.market, bars.end);
-        (Loaded { market, description: data.description.clone(), warnings: Vec::new() }, job)
-    }
-
-    fn measure(&self, bars: &Range<usize>, point: &[u64], job: &Job, outcome: &Outcome) -> Stretch {
-        Stretch {
-            return_pct: outcome.results.score.summary.net_pnl / job.settings.initial_capital * 100.0,
-            figures: self.study.headline(point, &Figures::of(&outcome.results)),
-            ..self.idle(bars)
+/// The one run in which each window's point trades its own bars. Values that stay the same go on unbroken.
+fn in_turn(study: &Study, base: RunSpec, splits: &[Split], points: &[Option<Point>]) -> Result<RunSpec> {
+    let first = points.iter().flatten().next().cloned().unwrap_or_else(|| study.space.point(0));
+    let (mut spec, mut current) = (study.space.spec(&base, &first)?, Some(&first));
+    for (split, point) in splits.iter().zip(points) {
+        if std::mem::replace(&mut current, point.as_ref()) != point.as_ref() {
+            let job = point.as_ref().map(|point| study.space.job(&base, point, false)).transpose()?;
+            spec.job
+                .handovers
+                .push(Handover { bar: split.test.start, to: job.map(|job| (job.inputs, job.settings)) });
         }
     }
-
-    fn idle(&self, bars: &Range<usize>) -> Stretch {
-        let time = |bar: usize| self.study.data.market.chart.bars[bar].time;
-        let (first_time, last_time) = (time(bars.start), time(bars.end - 1));
-        Stretch { first_time, last_time, bars: bars.len(), return_pct: 0.0, figures: Headline::default() }
-    }
+    Ok(spec)
 }

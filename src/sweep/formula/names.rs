@@ -27,7 +27,7 @@ impl<'a> Names<'a> {
         for metric in Metric::all() {
             let spellings = metric.spellings().filter(|&spelling| taken.insert(spelling));
             names.extend(spellings.map(|spelling| (spelling.to_owned(), Meaning::Metric(metric))));
-            if !metric.name().starts_with("summary.") {
+            if metric.is_among_metrics() {
                 names.push((format!("metrics.{}", metric.name()), Meaning::Metric(metric)));
             }
         }
@@ -55,8 +55,8 @@ impl<'a> Names<'a> {
             self.0.iter().map(|(name, _)| (likeness(name), name)).max_by(|a, b| a.0.total_cmp(&b.0));
         let advice = match nearest.filter(|&(likeness, _)| likeness > 0.85) {
             Some((_, name)) => format!("did you mean `{name}`?"),
-            None => "the metrics include net_profit, num_trades, profit_factor, sharpe_ratio and \
-                     max_equity_drawdown_pct"
+            None => "the metrics include account.return_pct, account.sharpe, account.max_drawdown_pct, \
+                     net_profit, num_trades and profit_factor"
                 .into(),
         };
         format!("`{given}` is no metric, input or setting; {advice}")

@@ -3,18 +3,18 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use pineforge_runtime::engine::Job;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::refused;
-use crate::backtest::Script;
-use crate::digest::sha256;
+use super::{mixed_releases, refused};
+use crate::backtest::RunSpec;
 use crate::error::Result;
 use crate::files;
-use crate::sweep::{Plan, Shard, Standings, mixed_releases};
+use crate::findings::{Finding, Findings};
+use crate::sweep::{Conclusion, Metric, Plan, Shard, Standings};
 
-const VERSION: u64 = 1;
+/// Version 1 has no `findings`, `conclusion`, `shown` or `plan.has_account`.
+const VERSION: u64 = 2;
 pub const SUFFIX: &str = ".manifest.json";
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -33,38 +33,57 @@ pub struct Manifest {
     pub arguments: Vec<String>,
     pub rank: String,
     pub conditions: Vec<String>,
-    pub warnings: Vec<String>,
+    #[serde(flatten)]
+    pub findings: Findings,
     pub plan: Plan,
+    /// Of the best row, which a merge cannot run again.
+    #[serde(default)]
+    pub conclusion: Option<Conclusion>,
+    /// For each of the best rows, its index and the metrics that the file's columns lack.
+    #[serde(default)]
+    pub shown: Vec<(u64, BTreeMap<String, Option<f64>>)>,
 }
 
 impl Manifest {
     pub fn new(
-        script: &Script,
-        base: &Job,
+        spec: &RunSpec,
         market_sha256: BTreeMap<usize, String>,
         standings: &Standings,
     ) -> Result<Self> {
-        let [script_sha256, libraries_sha256] = script.digests();
+        let [script_sha256, libraries_sha256] = spec.script.digests();
         Ok(Self {
             version: VERSION,
             complete: false,
             shard: standings.shard,
-            engine: script.engine()?,
+            engine: spec.script.engine()?,
             script_sha256,
             libraries_sha256,
-            options_sha256: sha256(json!(base).to_string().as_bytes()),
+            options_sha256: spec.digest(spec.job.limits),
             market_sha256,
             arguments: standings.arguments.clone(),
             rank: standings.criteria.rank(),
-            conditions: standings
-                .criteria
-                .conditions
-                .iter()
-                .map(|condition| condition.text.clone())
-                .collect(),
-            warnings: standings.warnings.clone(),
+            conditions: standings.criteria.condition_texts(),
+            findings: standings.of_sweep.clone(),
             plan: standings.plan.clone(),
+            conclusion: None,
+            shown: Vec::new(),
         })
+    }
+
+    /// Notes how the sweep ended.
+    pub fn record(&mut self, standings: &Standings) {
+        (self.version, self.complete) = (VERSION, standings.is_complete());
+        (self.findings, self.conclusion) = (standings.of_sweep.clone(), standings.conclusion.clone());
+        let examined =
+            standings.leaders.iter().filter(|leader| leader.figures.0.len() == Metric::all().count());
+        let shown = examined.map(|leader| {
+            let lacking = Metric::all().filter(|&metric| !self.plan.records(metric));
+            (
+                leader.combination.index,
+                lacking.map(|metric| (metric.name().into(), leader.figures.get(metric))).collect(),
+            )
+        });
+        self.shown = shown.collect();
     }
 
     pub fn path(rows: &Path) -> PathBuf {
@@ -96,7 +115,7 @@ impl Manifest {
     }
 
     /// What to say if the rows of the two are joined.
-    pub fn caution(&self, other: &Self) -> Option<String> {
+    pub fn caution(&self, other: &Self) -> Option<Finding> {
         (self.engine != other.engine).then(|| mixed_releases(&self.engine, &other.engine))
     }
 
@@ -112,10 +131,6 @@ impl Manifest {
             (!are_same_charts, "list of bar files and timeframes"),
             (ours.space != theirs.space, "grid of inputs and settings"),
             (ours.conditions != theirs.conditions, "--where on the parameters"),
-            (
-                ours.has_equity_metrics != theirs.has_equity_metrics,
-                "use of equity metrics in --rank or --where",
-            ),
             (
                 self.options_sha256 != other.options_sha256,
                 "--trade-from, --timenow, --timeout or --max-memory",

@@ -1,5 +1,6 @@
 //! Joins the files of a sweep's shards into the file that one machine would have written.
 
+use std::collections::HashMap;
 use std::fs::{self, File};
 use std::io::{self, BufReader, Write};
 use std::path::{Path, PathBuf};
@@ -8,7 +9,8 @@ use super::manifest::SUFFIX;
 use super::{Manifest, refused, rows};
 use crate::error::{Error, Result};
 use crate::files::write_atomically;
-use crate::sweep::{Criteria, Row, Shard, Standings, invalid};
+use crate::sweep::{Criteria, Metric, Row, Shard, Standings, invalid};
+use crate::task::Task;
 
 const MOST_NAMED: usize = 50;
 
@@ -21,10 +23,11 @@ pub struct Shards {
 
 impl Shards {
     /// Manifests among `paths` are passed over, since a wildcard easily takes them in.
-    pub fn open(paths: &[PathBuf]) -> Result<Self> {
+    pub fn open(paths: &[PathBuf], task: &Task) -> Result<Self> {
         let paths = paths.iter().filter(|path| !path.to_string_lossy().ends_with(SUFFIX));
         let read = |path: &PathBuf| {
             fs::metadata(path).map_err(|error| Error::unreadable(path, error))?;
+            task.reads(path).and(task.reads(&Manifest::path(path)))?;
             Ok((path.clone(), Manifest::read(path)?))
         };
         let mut files = paths.map(read).collect::<Result<Vec<_>>>()?;
@@ -41,12 +44,19 @@ impl Shards {
                 )));
             }
             whole.market_sha256.extend(manifest.market_sha256.clone());
+            // The whole has only the columns that every shard has, and the ranking of one with the fewest.
+            let columns = whole.plan.metrics().count();
+            whole.plan.has_account &= manifest.plan.has_account;
+            whole.plan.has_equity_metrics &= manifest.plan.has_equity_metrics;
+            if whole.plan.metrics().count() < columns {
+                (whole.rank, whole.conditions) = (manifest.rank.clone(), manifest.conditions.clone());
+            }
         }
         check_all_there(&files, whole.shard.count)?;
         whole.shard = Shard::WHOLE;
         let cautions = files.iter().filter_map(|(_, manifest)| whole.caution(manifest));
-        whole.warnings =
-            cautions.chain(files.iter().flat_map(|(_, manifest)| manifest.warnings.clone())).collect();
+        whole.findings =
+            cautions.chain(files.iter().flat_map(|(_, it)| it.findings.iter().cloned())).collect();
         Ok(Self { files, whole })
     }
 
@@ -61,34 +71,34 @@ impl Shards {
         let Manifest { plan, arguments, .. } = &self.whole;
         let conditions = if conditions.is_empty() { &self.whole.conditions } else { conditions };
         let criteria = Criteria::parse(&plan.space, rank.unwrap_or(&self.whole.rank), conditions)?;
-        if let Some(metric) =
-            criteria.metrics().find(|metric| metric.needs_equity_curve() && !plan.has_equity_metrics)
-        {
-            return Err(invalid("rank", format!("these rows lack `{}`", metric.name()))
-                .hint("a sweep records the equity metrics only if its own --rank or --where names one"));
-        }
-        let mut standings = Standings::new(plan.clone(), Shard::WHOLE, criteria, arguments.clone(), top)?;
-        self.whole.warnings.iter().for_each(|warning| standings.warn(warning));
+        plan.check_records(&criteria)?;
+        let rows = plan.rows(Shard::WHOLE, &Task::default())?;
+        let mut standings = Standings::new(plan.clone(), Shard::WHOLE, rows, criteria, top);
+        (standings.arguments, standings.of_sweep) = (arguments.clone(), self.whole.findings.clone());
         let Some(out) = out else {
             return self.copy(&mut standings, &mut |_| Ok(())).map(|()| standings);
         };
-        let mut copied = Ok(());
+        let (mut copied, mut line) = (Ok(()), Vec::new());
         let written = write_atomically(out, |file: &mut dyn Write| {
             file.write_all(&rows::header(plan))?;
-            copied = self.copy(&mut standings, &mut |line| {
-                file.write_all(line).map_err(|error| Error::unwritable(out, error))
+            copied = self.copy(&mut standings, &mut |row| {
+                line.clear();
+                rows::push_row(&mut line, plan, row);
+                file.write_all(&line).map_err(|error| Error::unwritable(out, error))
             });
             copied.clone().map_err(io::Error::other)
         });
         copied.and(written)?;
-        self.whole.write(out).map(|()| standings)
+        let mut whole = self.whole.clone();
+        whole.record(&standings);
+        whole.write(out).map(|()| standings)
     }
 
     /// Reads the rows in order.
     pub fn each_row(&self, on_row: &mut dyn FnMut(&Row)) -> Result<()> {
         self.files.iter().try_for_each(|(path, manifest)| {
             let file = File::open(path).map_err(|error| Error::unreadable(path, error))?;
-            let mut pass_on = |row, _: &[u8]| {
+            let mut pass_on = |row| {
                 on_row(&row);
                 Ok(())
             };
@@ -96,13 +106,12 @@ impl Shards {
         })
     }
 
-    fn copy(&self, standings: &mut Standings, on_line: &mut dyn FnMut(&[u8]) -> Result<()>) -> Result<()> {
+    fn copy(&self, standings: &mut Standings, on_row: &mut dyn FnMut(&Row) -> Result<()>) -> Result<()> {
         for (path, manifest) in &self.files {
             let file = File::open(path).map_err(|error| Error::unreadable(path, error))?;
-            let (before, due) = (standings.done(), manifest.plan.rows(manifest.shard)?);
-            rows::read(path, BufReader::new(file), manifest, &mut |row, line| {
-                standings.add(row);
-                on_line(line)
+            let (before, due) = (standings.done(), manifest.plan.rows(manifest.shard, &Task::default())?);
+            rows::read(path, BufReader::new(file), manifest, &mut |row| {
+                on_row(&row).map(|()| standings.add(row))
             })?;
             let found = standings.done() - before;
             if found < due {
@@ -110,7 +119,24 @@ impl Shards {
                 return Err(incomplete(format!("shard {shard} in {path} has {found} of its {due} rows")));
             }
         }
+        standings.rank();
+        self.recall_details(standings);
         Ok(())
+    }
+
+    /// Gives the leaders what their shards worked out about them beyond the rows.
+    fn recall_details(&self, standings: &mut Standings) {
+        let manifests = || self.files.iter().map(|(_, manifest)| manifest);
+        let shown: HashMap<_, _> =
+            manifests().flat_map(|it| &it.shown).map(|(index, more)| (index, more)).collect();
+        for leader in &mut standings.leaders {
+            for (name, &value) in shown.get(&leader.combination.index).copied().into_iter().flatten() {
+                Metric::find(name).into_iter().for_each(|metric| leader.figures.set(metric, value));
+            }
+        }
+        let best = standings.leaders.first().map(|best| best.combination.index);
+        standings.conclusion =
+            manifests().flat_map(|it| &it.conclusion).find(|it| Some(it.index) == best).cloned();
     }
 }
 

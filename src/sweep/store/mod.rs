@@ -13,6 +13,15 @@ pub use merge::Shards;
 pub use writer::{Destination, Writer};
 
 use crate::error::Error;
+use crate::findings::{Code, Finding};
+
+/// For stored results that are joined with those of another release.
+pub fn mixed_releases(one: &str, other: &str) -> Finding {
+    Code::MixedReleases.warning(format!(
+        "these results come from different versions of pineforge ({one} and {other}); \
+         if one corrected the other they cannot be compared, so run them all again to be sure"
+    ))
+}
 
 fn refused(message: String) -> Error {
     Error::input("sweep_file_refused", message)

@@ -2,6 +2,7 @@
 
 use std::io::BufRead;
 use std::path::Path;
+use std::time::Duration;
 
 use super::{Manifest, refused};
 use crate::error::{Error, Result};
@@ -10,6 +11,7 @@ use crate::report::format::plain;
 use crate::sweep::figures::as_integer;
 use crate::sweep::space::Kind;
 use crate::sweep::{Axis, Combination, Figures, Metric, Plan, Row};
+use crate::task::Task;
 
 pub fn header(plan: &Plan) -> Vec<u8> {
     let title = |metric: Metric| metric.name().trim_start_matches("summary.");
@@ -38,9 +40,9 @@ pub fn header(plan: &Plan) -> Vec<u8> {
 pub fn push_row(out: &mut Vec<u8>, plan: &Plan, row: &Row) {
     push_combination(out, plan, &row.combination);
     match &row.figures {
-        Ok(Figures(figures)) => {
-            for figure in figures {
-                if let Some(number) = figure.filter(|number| number.is_finite()) {
+        Ok(figures) => {
+            for metric in plan.metrics() {
+                if let Some(number) = figures.get(metric) {
                     push_number(out, number);
                 }
                 out.push(b',');
@@ -90,16 +92,16 @@ fn push_text(out: &mut Vec<u8>, text: &str) {
     }
 }
 
-/// Gives `on_row` each row that was written whole, with its line, after checking that it is the one
+/// Gives `on_row` each row that was written whole, after checking that it is the one
 /// due. Returns the length of those lines and the header.
 pub fn read(
     path: &Path,
     mut file: impl BufRead,
     manifest: &Manifest,
-    on_row: &mut dyn FnMut(Row, &[u8]) -> Result<()>,
+    on_row: &mut dyn FnMut(Row) -> Result<()>,
 ) -> Result<u64> {
-    let (plan, width) = (&manifest.plan, manifest.plan.metrics().count());
-    let mut due = plan.combinations(manifest.shard.range(plan.size()))?;
+    let (plan, task) = (&manifest.plan, Task::default());
+    let mut due = plan.combinations(manifest.shard.range(plan.size()), &task)?;
     let (mut line, mut number, mut length) = (Vec::new(), 0, 0);
     loop {
         line.clear();
@@ -111,10 +113,7 @@ pub fn read(
                 .hint("a file that was edited, sorted or saved by a spreadsheet cannot be resumed or merged")
         };
         if number > 1 {
-            on_row(
-                due.next().and_then(|due| parse_row(cells, plan, width, due)).ok_or_else(changed)?,
-                &line,
-            )?;
+            on_row(due.next().and_then(|due| parse_row(cells, plan, due)).ok_or_else(changed)?)?;
         } else if line != header(plan) {
             return Err(changed());
         }
@@ -122,19 +121,22 @@ pub fn read(
     }
 }
 
-fn parse_row(line: &[u8], plan: &Plan, width: usize, combination: Combination) -> Option<Row> {
+fn parse_row(line: &[u8], plan: &Plan, combination: Combination) -> Option<Row> {
     let mut start = Vec::new();
     push_combination(&mut start, plan, &combination);
-    let mut cells = line.strip_prefix(&start[..])?.splitn(width + 1, |&byte| byte == b',');
+    let mut cells = line.strip_prefix(&start[..])?.splitn(plan.metrics().count() + 1, |&byte| byte == b',');
     let figure =
         |cell: &[u8]| if cell.is_empty() { Some(None) } else { fast_float2::parse(cell).ok().map(Some) };
-    let figures = cells.by_ref().take(width).map(figure).collect::<Option<_>>()?;
+    let mut figures = Figures::default();
+    for metric in plan.metrics() {
+        figures.set(metric, figure(cells.next()?)?);
+    }
     let figures = match str::from_utf8(cells.next()?).ok()? {
-        "" => Ok(Figures(figures)),
+        "" => Ok(figures),
         error => Err(match error.strip_prefix('"') {
             Some(quoted) => quoted.strip_suffix('"')?.replace("\"\"", "\""),
             None => error.into(),
         }),
     };
-    Some(Row { combination, figures })
+    Some(Row { combination, figures, elapsed: Duration::ZERO })
 }

@@ -3,12 +3,17 @@
 use std::fs::{self, File, TryLockError};
 use std::io::{self, BufReader, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
 
 use super::{Manifest, refused, rows};
 use crate::error::{Error, Result};
+use crate::findings::Findings;
 use crate::sweep::{Row, Standings};
+use crate::task::Task;
 
 const BUFFER_BYTES: usize = 1 << 16;
+/// A kill loses the rows of no longer than this, besides the wait for the next row.
+const FLUSH_INTERVAL: Duration = Duration::from_millis(100);
 
 #[derive(Clone, Debug)]
 pub struct Destination {
@@ -17,11 +22,26 @@ pub struct Destination {
     pub resume: bool,
 }
 
+impl Destination {
+    /// Keeps the task's inputs from being overwritten by the rows or their manifest.
+    pub fn new(path: PathBuf, resume: bool, task: &Task) -> Result<Self> {
+        task.writes(&path).and(task.writes(&Manifest::path(&path))).map(|()| Self { path, resume })
+    }
+
+    /// That of the rows which are to be kept, if there are any.
+    pub(in crate::sweep) fn manifest(&self) -> Result<Option<Manifest>> {
+        let has_rows =
+            self.resume && fs::metadata(&self.path).is_ok_and(|found| found.is_file() && found.len() > 0);
+        has_rows.then(|| Manifest::read(&self.path)).transpose()
+    }
+}
+
 pub struct Writer {
     path: PathBuf,
     file: File,
     manifest: Manifest,
     buffer: Vec<u8>,
+    last_flush: Instant,
 }
 
 impl Writer {
@@ -34,8 +54,9 @@ impl Writer {
         if out.resume && !is_empty {
             let earlier = Manifest::read(path)?;
             check_same(path, &earlier, &manifest)?;
-            manifest.warnings = earlier.caution(&manifest).into_iter().chain(earlier.warnings).collect();
-            length = rows::read(path, BufReader::new(&file), &manifest, &mut |row, _| {
+            manifest.findings = manifest.findings.join(&earlier.findings);
+            manifest.findings.extend(earlier.caution(&manifest));
+            length = rows::read(path, BufReader::new(&file), &manifest, &mut |row| {
                 on_row(row);
                 Ok(())
             })?;
@@ -48,20 +69,22 @@ impl Writer {
         cut.map_err(|error| Error::unwritable(path, error))?;
         manifest.write(path)?;
         let buffer = if length == 0 { rows::header(&manifest.plan) } else { Vec::new() };
-        Ok(Self { path: path.clone(), file, manifest, buffer })
+        Ok(Self { path: path.clone(), file, manifest, buffer, last_flush: Instant::now() })
     }
 
     /// Those of the rows that were kept, among others.
-    pub fn warnings(&self) -> &[String] {
-        &self.manifest.warnings
+    pub fn findings(&self) -> &Findings {
+        &self.manifest.findings
     }
 
     pub fn write(&mut self, row: &Row) -> Result<()> {
         rows::push_row(&mut self.buffer, &self.manifest.plan, row);
-        if self.buffer.len() >= BUFFER_BYTES { self.flush() } else { Ok(()) }
+        let is_due = self.buffer.len() >= BUFFER_BYTES || self.last_flush.elapsed() >= FLUSH_INTERVAL;
+        if is_due { self.flush() } else { Ok(()) }
     }
 
-    pub fn flush(&mut self) -> Result<()> {
+    fn flush(&mut self) -> Result<()> {
+        self.last_flush = Instant::now();
         let written = self.file.write_all(&self.buffer);
         // Part of it may have been written, and must not be written again.
         self.buffer.clear();
@@ -70,8 +93,7 @@ impl Writer {
 
     pub fn close(mut self, standings: &Standings) -> Result<()> {
         self.flush()?;
-        self.manifest.complete = standings.is_complete();
-        self.manifest.warnings.clone_from(&standings.warnings);
+        self.manifest.record(standings);
         self.manifest.write(&self.path)
     }
 }

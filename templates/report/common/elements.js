@@ -32,8 +32,13 @@ function figure(name, value, note) {
   return el(".figure", el(".name", name), el(".value", value), note && el(".note", note));
 }
 
-function warningList(warnings) {
-  return warnings.length > 0 && notice("caution", "Read first", el("ul", warnings.map((text) => el("li", worded(text)))));
+const headlineCard = (headline) => headline && card(null, el("p.headline", worded(headline)));
+
+/** The findings come worst first. */
+function findingList(findings) {
+  const kinds = { critical: ["loss", "Read first"], warning: ["caution", "Read first"], note: ["muted", "Notes"] };
+  const item = ({ code, message }) => el("li.finding", { "data-code": code }, worded(message));
+  return findings.length > 0 && notice(...kinds[findings[0].weight], el("ul", findings.map(item)));
 }
 
 function menu(label, options, onpick) {

@@ -7,14 +7,17 @@ function drawdowns(equity, capital) {
 
 /** `holding` is a curve to compare with, `breaks` are times to mark, and `onpick` is given a position. */
 function equityChart({ times, equity, capital, holding, breaks = [], onpick }) {
+  const falls = drawdowns(equity, capital);
+  const benchmark = holding?.every(Number.isFinite) && holding;
+  // The curves share their bars, so that the tooltip reads them all on the same one.
+  const kept = [...new Set([equity, falls, benchmark || equity].flatMap(outline))].sort((a, b) => a - b);
   const curve = (name, values, format) => {
-    const kept = outline(values);
     const [x, y] = [kept.map((at) => dateTime(times[at])), kept.map((at) => values[at])];
     return { name, x, y, customdata: kept, mode: "lines", hovertemplate: format };
   };
   const sum = `%{y:,.${capital < 100 ? 6 : 2}f}`;
-  const [own, fall] = [curve("Equity", equity, sum), curve("Drawdown", drawdowns(equity, capital), "%{y:.2f}%")];
-  const held = holding && curve("Buy and hold", holding, sum);
+  const [own, fall] = [curve("Equity", equity, sum), curve("Drawdown", falls, "%{y:.2f}%")];
+  const held = benchmark ? curve("Benchmark", benchmark, sum) : null;
   const widestLabel = moneyFormat(capital)(Math.max(...own.y, ...(held?.y ?? [])));
   const build = (colors, width) => {
     const hidden = { x: own.x, mode: "lines", line: { width: 0 }, hoverinfo: "skip", showlegend: false };
@@ -46,18 +49,18 @@ function equityChart({ times, equity, capital, holding, breaks = [], onpick }) {
   return chart("tall", build, { plotly_click: ({ points }) => onpick?.(points[0].customdata) });
 }
 
-/** The return of each UTC month in which a bar opens, and of each year as its 13th. */
+/** The return of each month in which a bar opens, and of each year as its 13th. */
 function monthlyReturns(times, equity, capital) {
   const years = new Map();
   const growth = (from, to) => (from > 0 ? (to / from - 1) * 100 : NaN);
   for (let at = 0, before = capital, yearStart = capital; at < times.length; before = equity[at - 1]) {
-    const day = new Date(times[at]);
+    const day = new Date(wallTime(times[at]));
     const [year, month] = [day.getUTCFullYear(), day.getUTCMonth()];
     if (!years.has(year)) {
       years.set(year, Array(13).fill(null));
       yearStart = before;
     }
-    at = Math.max(at + 1, countBelow(times, Date.UTC(year, month + 1)));
+    at = Math.max(at + 1, countBelow(times, fromWallTime(Date.UTC(year, month + 1))));
     years.get(year)[month] = growth(before, equity[at - 1]);
     years.get(year)[12] = growth(yearStart, equity[at - 1]);
   }

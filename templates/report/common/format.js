@@ -1,4 +1,4 @@
-// Numbers and times for people to read. Times are UTC.
+// Numbers and times for people to read.
 
 const NONE = "–";
 const numberFormats = new Map();
@@ -33,5 +33,13 @@ const general = (number) => formatted(number, 0, clamp(3 - Math.floor(Math.log10
 const moneyFormat = (capital) => (sum) => fixed(sum, capital < 100 ? 6 : 2);
 
 const MONTHS = ["Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"];
-const dateTime = (ms) => new Date(ms).toISOString().slice(0, ms % 60000 ? 19 : 16).replace("T", " ");
+
+/** The market's zone: its offset from UTC at first, and after each of the `changes`. */
+const clock = { name: "UTC", changes: [], offsets: [0] };
+const offsetAt = (ms) => clock.offsets[clock.changes.findLastIndex((change) => change <= ms) + 1];
+/** What the market's clocks show, as if that were a time in UTC, and the way back. */
+const wallTime = (ms) => ms + offsetAt(ms);
+const fromWallTime = (wall) => wall - offsetAt(wall - offsetAt(wall));
+
+const dateTime = (ms) => new Date(wallTime(ms)).toISOString().slice(0, ms % 60000 ? 19 : 16).replace("T", " ");
 const date = (ms) => dateTime(ms).slice(0, 10);

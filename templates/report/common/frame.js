@@ -19,5 +19,7 @@ function start(render) {
   setTheme(system.matches);
   const source = document.getElementById("data");
   source.remove();
-  document.body.append(...render(JSON.parse(source.textContent)).flat().filter(Boolean));
+  const data = JSON.parse(source.textContent);
+  Object.assign(clock, data.clock);
+  document.body.append(...render(data).flat().filter(Boolean));
 }

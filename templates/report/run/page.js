@@ -10,26 +10,22 @@ function properties(run) {
 }
 
 function render(run) {
-  for (const key of ["bars", "equity", "trades", "outputs"]) run[key] = unpack(run[key]);
+  for (const key of ["bars", "curves", "trades", "outputs"]) run[key] = unpack(run[key]);
   run.decimals = exact(run.mintick).split(".")[1]?.length ?? 0;
   run.price = (price) => fixed(price, run.decimals);
   run.money = moneyFormat(run.settings.initial_capital);
 
   const { time } = run.bars;
   const bars = `${count(time.length, run.heikin_ashi ? "Heikin Ashi bar" : "bar")} of ${run.timeframe}`;
-  const top = heading(run.title, [run.symbol, bars, `${dateTime(time[0])} to ${dateTime(time.at(-1))} UTC`]);
+  const top = heading(run.title, [run.symbol, bars, `${dateTime(time[0])} to ${dateTime(time.at(-1))} ${clock.name}`]);
   const priceChart = new PriceChart(run);
-  if (!run.is_strategy) return [top, warningList(run.warnings), priceChart.element, properties(run)];
+  if (!run.is_strategy) return [top, findingList(run.findings), priceChart.element, properties(run)];
 
-  const performance = () => {
-    const [bySide, account] = performanceTables(run);
-    return el(".columns", bySide, el(".stack", account, returnsChart(run)));
-  };
   const details = tabs({
     Overview: () => overview(run, priceChart),
-    Performance: performance,
+    "TradingView's figures": () => testerFigures(run),
     Trades: () => tradeList(run, priceChart),
     Properties: () => properties(run),
   });
-  return [top, warningList(run.warnings), keyFigures(run), priceChart.element, details];
+  return [top, headlineCard(run.headline), findingList(run.findings), accountFigures(run.account, run.currency), priceChart.element, details];
 }

@@ -1,37 +1,46 @@
-// A run's figures, which are those of TradingView's Strategy Tester.
+// A run's figures: the account's, and those of TradingView's Strategy Tester.
 
-function keyFigures({ figures, money, currency }) {
-  const { all } = figures;
-  const sum = (amount) => `${money(amount)} ${currency}`;
-  return el(
-    "section.card.figures",
-    figure("Net profit", [toned(all.net_profit, money), el("small", currency)], toned(all.net_profit_pct, percent)),
-    figure("Max drawdown", percent(figures.max_equity_drawdown_pct), sum(figures.max_equity_drawdown)),
-    figure("Closed trades", whole(all.num_trades), `${whole(figures.open_trades)} open`),
-    figure("Profitable", percent(all.percent_profitable), `${whole(all.num_wins)} of ${whole(all.num_trades)}`),
-    figure("Profit factor", fixed(all.profit_factor, 3), `Sharpe ${fixed(figures.sharpe_ratio, 3)}`),
-    figure("Buy and hold", toned(figures.buy_hold_return_pct, percent), sum(figures.buy_hold_return)),
-  );
+/** Leaves out the bars that only warmed the script up. */
+function overview(run, priceChart) {
+  const { first_bar, equity, benchmark } = run.curves;
+  if (equity.length === 0) return card(null, el("p.muted", "No bar could be traded."));
+  const account = { times: run.bars.time.subarray(first_bar), equity, capital: run.settings.initial_capital };
+  const curve = equityChart({ ...account, holding: benchmark, onpick: (at) => priceChart.centre(first_bar + at) });
+  const beside = el(".stack", nextOrders(run), rollingSharpeChart(run.curves));
+  return [card("Equity and drawdown at each close", curve), monthlyTable(account), el(".columns", accountTable(run.account), beside)];
 }
 
-/** Leaves out the bars that only warmed the script up. Holding starts at the first entry. */
-function overview(run, priceChart) {
-  const { bars, trades } = run;
-  const start = Math.min(countBelow(bars.time, run.trade_from ?? -Infinity), bars.time.length - 1);
-  const capital = run.settings.initial_capital;
-  const account = { times: bars.time.subarray(start), equity: run.equity.subarray(start), capital };
-  const first = trades.entry_bar.reduce((best, bar, trade) => (bar < trades.entry_bar[best] ? trade : best), 0);
-  const held = (close, at) => (start + at < trades.entry_bar[first] ? capital : (capital * close) / trades.entry_price[first]);
-  const holding = trades.number.length > 0 && bars.close.subarray(start).map(held);
-  const curve = equityChart({ ...account, holding, onpick: (at) => priceChart.centre(start + at) });
-  return [card("Equity and drawdown at each close", curve), monthlyTable(account)];
+function nextOrders({ account: { position, open_profit }, waiting_orders, money }) {
+  const held = position ? `${position > 0 ? "Long" : "Short"} ${exact(Math.abs(position))}, with an open profit of ${money(open_profit)}.` : "No position.";
+  const orders = waiting_orders.map((cells) => cells.map((text) => words(text)));
+  return card("After the last bar", el("p", held), orders.length > 0 ? table(["Order", "Kind", "Waits to"], orders) : el("p.muted", "No order waits."));
+}
+
+function rollingSharpeChart({ days, rolling_sharpe }) {
+  const build = (colors) => ({
+    traces: [{ x: Array.from(days, dateTime), y: [...rolling_sharpe], mode: "lines", line: { color: colors.accent }, hovertemplate: "%{x}: %{y:.2f}<extra></extra>" }],
+    layout: { xaxis: { type: "date" } },
+  });
+  return rolling_sharpe.filter(Number.isFinite).length > 1 && card("Sharpe ratio of the last half year", chart("", build));
+}
+
+const TESTER =
+  "These are the figures of TradingView's Strategy Tester. Its profit counts closed trades only, its drawdown is from " +
+  "the highest closed equity to any price inside a bar, and its holding starts at the first entry.";
+
+function testerFigures(run) {
+  const [bySide, equity] = performanceTables(run);
+  const { explanation } = run.account;
+  return [card(null, el("p.muted", TESTER), explanation && el("p", explanation)), el(".columns", bySide, el(".stack", equity, returnsChart(run)))];
 }
 
 function performanceTables({ figures, money }) {
   const signedMoney = (sum) => toned(sum, money);
   const ratio = (number) => fixed(number, 3);
   const bars = (number) => fixed(number, 1);
-  const cell = (group, key, format) => [format(group[key]), `${key}_pct` in group && el("small", percent(group[`${key}_pct`]))];
+  // The largest sum and the largest percentage can be those of different trades, so they get a row each.
+  const hasShare = (group, key) => `${key}_pct` in group && !/^(largest|max_equity)/.test(key);
+  const cell = (group, key, format) => [format(group[key]), hasShare(group, key) && el("small", percent(group[`${key}_pct`]))];
   const bySide = [
     ["Net profit", "net_profit", signedMoney],
     ["Gross profit", "gross_profit", money],
@@ -47,7 +56,9 @@ function performanceTables({ figures, money }) {
     ["Average loss", "avg_loss", money],
     ["Average win / average loss", "ratio_avg_win_avg_loss", ratio],
     ["Largest win", "largest_win", money],
+    ["Largest win in percent", "largest_win_pct", percent],
     ["Largest loss", "largest_loss", money],
+    ["Largest loss in percent", "largest_loss_pct", percent],
     ["Most wins in a row", "max_consecutive_wins", whole],
     ["Most losses in a row", "max_consecutive_losses", whole],
     ["Average bars in a trade", "avg_bars_in_trade", bars],
@@ -56,16 +67,18 @@ function performanceTables({ figures, money }) {
   ].map(([name, ...how]) => [name, ...[figures.all, figures.longs, figures.shorts].map((side) => cell(side, ...how))]);
   const ofAccount = [
     ["Open profit", "open_pl", signedMoney],
-    ["Max drawdown", "max_equity_drawdown", money],
+    ["Max drawdown from closed equity", "max_equity_drawdown", money],
+    ["The same in percent", "max_equity_drawdown_pct", percent],
     ["Max run-up", "max_equity_runup", money],
-    ["Buy and hold", "buy_hold_return", signedMoney],
-    ["Yearly growth", "cagr", percent],
-    ["Sharpe ratio", "sharpe_ratio", ratio],
-    ["Sortino ratio", "sortino_ratio", ratio],
+    ["Max run-up in percent", "max_equity_runup_pct", percent],
+    ["Buy and hold from the first entry", "buy_hold_return", signedMoney],
+    ["Yearly growth of closed equity", "cagr", percent],
+    ["Monthly Sharpe ratio", "sharpe_ratio", ratio],
+    ["Monthly Sortino ratio", "sortino_ratio", ratio],
     ["Largest position", "max_contracts_held", exact],
     ["Margin calls", "margin_calls", whole],
   ].map(([name, ...how]) => [name, cell(figures, ...how)]);
-  return [card("Trades", table(["", "All", "Long", "Short"], bySide)), card("Account", table(null, ofAccount))];
+  return [card("Closed trades", table(["", "All", "Long", "Short"], bySide)), card("Closed equity", table(null, ofAccount))];
 }
 
 /** A round width that cuts the values, and zero, into a few dozen bins. */

@@ -49,7 +49,7 @@ class PriceChart {
     const latest = (days) => () => this.show(countBelow(time, time.at(-1) - days * 864e5) - 1, this.length);
     const periods = Object.entries({ "1D": 1, "1W": 7, "1M": 30, "6M": 182, "1Y": 365 });
     const fitting = periods.filter(([, days]) => time.at(-1) - days * 864e5 > time[0]);
-    const onchange = ({ target }) => target.value && this.centre(Math.min(countBelow(time, target.valueAsNumber), this.length - 1));
+    const onchange = ({ target }) => target.value && this.centre(Math.min(countBelow(time, fromWallTime(target.valueAsNumber)), this.length - 1));
     return el(
       ".row",
       fitting.map(([label, days]) => button(label, latest(days))),
@@ -190,20 +190,21 @@ function layered(behind, series, inFront) {
 function timeTicks(view, width) {
   const { time } = view.run.bars;
   const bars = view.starts.filter((bar) => bar >= 0 && bar < time.length);
+  const walls = bars.map((bar) => wallTime(time[bar]));
   const every = (ms) => (at) => Math.floor(at / ms);
   const months = (size) => (at) => Math.floor((new Date(at).getUTCFullYear() * 12 + new Date(at).getUTCMonth()) / size);
   const minutes = [1, 5, 15, 60, 180, 360, 720, 1440, 2880, 10080, 20160].map((size) => every(size * 60000));
   const room = Math.max(2, width / 75) * ((bars.length * view.step) / (view.right - view.left));
   let [ticks, unit] = [[], null];
   for (unit of [...minutes, ...[1, 3, 6, 12, 60, 240].map(months)]) {
-    ticks = sequence(bars.length).filter((at) => at > 0 && unit(time[bars[at]]) !== unit(time[bars[at - 1]]));
+    ticks = sequence(bars.length).filter((at) => at > 0 && unit(walls[at]) !== unit(walls[at - 1]));
     if (ticks.length <= room) break;
   }
   const isDay = (at) => date(time[bars[at]]) !== date(time[bars[at - 1]]);
   const label = (at) => {
-    const day = new Date(time[bars[at]]);
+    const day = new Date(walls[at]);
     if (!minutes.includes(unit)) return `${MONTHS[day.getUTCMonth()]} ${day.getUTCFullYear()}`;
-    return isDay(at) ? `${day.getUTCDate()} ${MONTHS[day.getUTCMonth()]}` : dateTime(+day).slice(11, 16);
+    return isDay(at) ? `${day.getUTCDate()} ${MONTHS[day.getUTCMonth()]}` : dateTime(time[bars[at]]).slice(11, 16);
   };
   return { tickvals: ticks.map((at) => bars[at]), ticktext: ticks.map(label), tickangle: 0 };
 }

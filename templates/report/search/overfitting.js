@@ -1,21 +1,22 @@
 // The figures that tell an edge from luck, and what the pages of all searches share.
 
 const VERDICTS = {
-  passed: ["gain", "Not overfitted"],
+  passed: ["gain", "Passed"],
   mixed: ["caution", "Mixed"],
   inconclusive: ["caution", "Inconclusive"],
-  overfitted: ["loss", "Overfitted"],
+  fragile: ["loss", "Fragile"],
+  overfitted: ["loss", "No better than luck"],
+  lookahead: ["loss", "Looks ahead"],
   unprofitable: ["loss", "Unprofitable"],
 };
 
-/** Columns for the main figures of a run: a title, a field and a format. */
+/** Columns for the main figures of a run's account: a title, a field and a format. */
 const RUN_FIGURES = [
-  ["Net profit", "net_profit", toned],
-  ["Closed trades", "num_trades", whole],
-  ["Profitable", "percent_profitable", percent],
-  ["Profit factor", "profit_factor", (ratio) => fixed(ratio, 3)],
-  ["Max drawdown", "max_equity_drawdown_pct", percent],
-  ["Monthly Sharpe", "sharpe_ratio", (ratio) => fixed(ratio, 3)],
+  ["Return", "return_pct", (gain) => toned(gain, percent)],
+  ["Profit", "profit", toned],
+  ["Max drawdown", "max_drawdown_pct", percent],
+  ["Sharpe ratio", "sharpe", fixed],
+  ["Trades", "trades", whole],
 ];
 
 /** A combination's inputs and settings, as pairs of a name and a text. */
@@ -41,7 +42,7 @@ function deflatedSharpeCard(found) {
     const style = { width: `${(100 * Math.max(0, ratio)) / longest || 0}%`, background: `var(--${color})` };
     return [el("span", name), el(".meter", el("", { style })), el("span", fixed(ratio))];
   };
-  const meters = el(".meters", meter("Yearly Sharpe ratio", found.sharpe, "accent"), meter("By luck alone", found.sharpe_by_luck, "muted"));
+  const meters = el(".meters", meter("Sharpe ratio beyond the market's", found.sharpe, "accent"), meter("By luck alone", found.sharpe_by_luck, "muted"));
   return explained("Deflated Sharpe ratio", found, figures, meters);
 }
 
@@ -63,24 +64,36 @@ function backtestOverfittingCard(found) {
 function neighboursCard(found) {
   const figures = [
     figure("Profitable", share(found.profitable_share)),
-    figure("Median net profit", toned(found.median_net_profit), `The best made ${fixed(found.best_net_profit)}`),
+    figure("Median profit", toned(found.median_net_profit), `The best made ${fixed(found.best_net_profit)}`),
   ];
-  const rows = found.runs.map((run) => [`${run.parameter} = ${run.value}`, toned(run.net_profit), whole(run.num_trades)]);
-  return explained("The best one's neighbours", found, figures, el(".short-list", table(["Change", "Net profit", "Closed trades"], rows)));
+  const rows = found.runs.map((run) => [`${run.parameter} = ${run.value}`, toned(run.account.profit), whole(run.account.trades)]);
+  return explained("The best one's neighbours", found, figures, el(".short-list", table(["Change", "Profit", "Trades"], rows)));
 }
 
 function monteCarloCard(found) {
   const row = (name, spread) => [name, ...["p5", "median", "p95", "actual"].map((key) => percent(spread[key]))];
-  const rows = [row("Return, with open profit", found.return_pct), row("Max drawdown", found.max_drawdown_pct)];
+  const rows = [row("Return", found.return_pct), row("Max drawdown", found.max_drawdown_pct)];
   const figures = [figure("Probability of a loss", share(found.probability_of_loss)), figure("Paths", whole(found.paths))];
   return explained("Monte Carlo", found, figures, table(["", "5th percentile", "Median", "95th percentile", "Actual"], rows));
 }
 
-const verdictNotice = ({ verdict, meaning }) => notice(...VERDICTS[verdict], el("p", meaning));
+function stressCard(found) {
+  const trial = (name, run) => figure(name, toned(run?.return_pct, percent), run?.probability != null && `${shareBelow(run.probability)} confidence`);
+  const figures = [
+    trial("With a tick of slippage", found.one_tick),
+    trial("On the worst path", found.worst_path),
+    found.delayed_return_pct !== null && figure("With fills a bar later", toned(found.delayed_return_pct, percent)),
+    figure("Look-ahead", judged(found.lookahead ? "Found" : "None found", !found.lookahead)),
+  ];
+  return explained("Harsher assumptions", found, figures);
+}
 
-function overfittingCards({ deflated_sharpe, backtest_overfitting, neighbours, monte_carlo }) {
+const verdictNotice = ({ verdict, meaning }) => notice(...VERDICTS[verdict], el("p", worded(meaning)));
+
+function overfittingCards({ deflated_sharpe, stress, backtest_overfitting, neighbours, monte_carlo }) {
   return [
-    [deflated_sharpe && deflatedSharpeCard(deflated_sharpe), monte_carlo && monteCarloCard(monte_carlo)],
+    [deflated_sharpe && deflatedSharpeCard(deflated_sharpe), stressCard(stress)],
     [backtest_overfitting && backtestOverfittingCard(backtest_overfitting), neighbours && neighboursCard(neighbours)],
+    [monte_carlo && monteCarloCard(monte_carlo)],
   ].map((pair) => pair.some(Boolean) && el(".columns", pair));
 }

@@ -5,13 +5,12 @@ const UNTESTED = "The best of many combinations is often just the luckiest. A sw
 const parametersOf = (row) => [...(row.chart ? [["Chart", row.chart]] : []), ...chosen(row)];
 
 function leaderboard({ top, command, options }, goal) {
-  const isShown = RUN_FIGURES.some(([, field]) => field === goal.name);
-  const figures = isShown ? RUN_FIGURES : [...RUN_FIGURES, [goal.name, "rank_value", general]];
-  const titles = ["#", ...parametersOf(top[0]).map(([name]) => name), ...figures.map(([title]) => title)];
-  const values = (row) => figures.map(([, field, format]) => format(row[field]));
+  const isShown = RUN_FIGURES.some(([, field]) => `account.${field}` === goal.name);
+  const titles = ["#", ...parametersOf(top[0]).map(([name]) => name), ...RUN_FIGURES.map(([title]) => title), ...(isShown ? [] : [goal.name])];
+  const values = (row) => [...RUN_FIGURES.map(([, field, format]) => format(row.account[field])), ...(isShown ? [] : [general(row.rank_value)])];
   const rows = top.map((row, place) => [place + 1, ...parametersOf(row).map(([, text]) => text), ...values(row)]);
   const hint = el("p.muted", command ? "To run the best:" : "To run the best, give these options to pineforge run:");
-  return card("Best combinations", table(titles, rows), (command ?? options) && [hint, el("code.command", command ?? options)]);
+  return card("Best combinations", table(titles, rows), (command ?? options) && [hint, el(command ? "code.command" : "code.option", command ?? options)]);
 }
 
 function progress(history, goal) {
@@ -38,17 +37,17 @@ function render(found) {
   const goal = goalOf(found);
   const size = count(found.total_combinations, "combination");
   const kind = found.history ? `Optimisation: ${count(found.trials, "trial")} of ${size}` : `Sweep of ${size}`;
-  // An optimisation's own warnings count its failures.
-  const warnings = [!found.history && found.failed > 0 && `${count(found.failed, "run")} failed`, ...found.warnings];
-  const top = [heading(found.title, [kind, `Ranked by ${goal.text}`], [found.market]), warningList(warnings.filter(Boolean))];
+  const top = heading(found.title, [kind, `Ranked by ${goal.text}`], [found.market]);
   const [best] = found.top;
-  if (!best) return [...top, notice("loss", "No result", el("p", "No combination ran and met the conditions."))];
+  if (!best) return [top, findingList(found.findings), notice("loss", "No result", el("p", "No combination ran and met the conditions."))];
 
   const values = parametersOf(best).map((pair) => pair.join(" = "));
   return [
-    ...top,
+    top,
     found.overfitting ? verdictNotice(found.overfitting) : notice("muted", "Not tested for overfitting", el("p", worded(UNTESTED))),
-    card(`Best: ${values.join(", ")}`, el(".figures", RUN_FIGURES.map(([title, field, format]) => figure(title, format(best[field]))))),
+    headlineCard(found.headline),
+    findingList(found.findings),
+    card(`Best: ${values.join(", ")}`, el(".figures", RUN_FIGURES.map(([title, field, format]) => figure(title, format(best.account[field]))))),
     heatMaps(found.landscape, goal),
     sensitivities(found.landscape, goal),
     found.overfitting && overfittingCards(found.overfitting),

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use pineforge_syntax::ast::Persistence;
 
+use super::lookahead::NEEDS_FINAL_BAR;
 use crate::builtins::{Flags, Row};
 use crate::interface::{Constant, Interface};
 use crate::ir::{Column, Expr, Header, Kind, Program, Subject, VarId};
@@ -49,8 +50,8 @@ pub struct Summary {
 pub struct Analysis {
     /// Of each function, with only the globals among its reads.
     pub functions: Vec<Summary>,
-    /// The inputs that each slice reads.
-    pub slice_inputs: Vec<BTreeSet<usize>>,
+    /// Of each slice that has been cut.
+    pub slices: Vec<Summary>,
     /// The least value that each input can be given.
     minimums: Vec<f64>,
     persistence: Vec<Persistence>,
@@ -66,7 +67,7 @@ impl Analysis {
         });
         let mut analysis = Self {
             functions: Vec::new(),
-            slice_inputs: Vec::new(),
+            slices: Vec::new(),
             minimums: minimums.collect(),
             persistence: program.variables.iter().map(|variable| variable.persistence).collect(),
         };
@@ -76,7 +77,17 @@ impl Analysis {
             summary.effects -= Effects::ASSIGNS;
             analysis.functions.push(summary);
         }
+        program.slices.iter().for_each(|slice| analysis.add_slice(slice));
         analysis
+    }
+
+    pub fn add_slice(&mut self, statements: &[Expr]) {
+        let mut whole = Summary::default();
+        for Summary { effects, inputs, .. } in statements.iter().map(|statement| self.summary(statement)) {
+            whole.effects |= effects;
+            whole.inputs.extend(inputs);
+        }
+        self.slices.push(whole);
     }
 
     pub fn summary(&self, expr: &Expr) -> Summary {
@@ -101,7 +112,7 @@ impl Analysis {
                 }
                 Kind::Request(request) => {
                     if let Subject::Slice(slice) = request.subject {
-                        summary.inputs.extend(&self.slice_inputs[slice]);
+                        summary.inputs.extend(&self.slices[slice].inputs);
                     }
                 }
                 Kind::Builtin { row, .. } => state = usize::from(row.has_state()),
@@ -125,7 +136,15 @@ impl Analysis {
         let effects = match &expr.kind {
             Kind::Builtin { row, args } => self.of_row(row, args, &expr.ty),
             Kind::Call { function, .. } => self.functions[*function].effects,
-            Kind::Request(_) => Effects::FAILS | Effects::COSTLY,
+            Kind::Request(request) => {
+                let inside = match request.subject {
+                    Subject::Slice(slice) => self.slices[slice].effects & Effects::VOLATILE,
+                    Subject::Expr(_) => Effects::empty(),
+                };
+                // The account's simulation hides the future, and so gets other values.
+                let looks_ahead = request.query.iter().any(|(name, _)| *name == NEEDS_FINAL_BAR);
+                Effects::FAILS | Effects::COSTLY | inside | when(looks_ahead, Effects::VOLATILE)
+            }
             Kind::Price { offset, .. } | Kind::History { offset, .. } => {
                 when(!self.at_least(offset, 0.0), Effects::FAILS)
             }

@@ -2,9 +2,10 @@
 
 use std::collections::HashMap;
 
+use super::lookahead::{Reading, fixed_values};
 use crate::builtins::Flags;
 use crate::interface::{Constant, Interface, ScriptKind};
-use crate::ir::{Column, Expr, Kind, Program, Subject, VarId};
+use crate::ir::{Expr, Kind, Program, Subject, VarId};
 use crate::sources::Problem;
 use crate::types::Qualifier;
 
@@ -36,13 +37,10 @@ struct Lint<'a> {
 
 impl<'a> Lint<'a> {
     fn new(program: &'a Program, interface: &'a Interface) -> Self {
-        let (values, other_uses) = (HashMap::new(), HashMap::new());
+        let (values, other_uses) = (fixed_values(program), HashMap::new());
         let mut lint = Self { interface, values, other_uses, indicators: Vec::new(), problems: Vec::new() };
-        let mut assigned = Vec::new();
         for body in program.bodies() {
             body.walk(&mut |part| match &part.kind {
-                Kind::Declare { var, value } => lint.values.extend([(*var, &**value)]),
-                Kind::Assign { var, .. } => assigned.push(var),
                 Kind::Var(var) => *lint.other_uses.entry(*var).or_default() += 1,
                 Kind::Builtin { row, args } if keeps_size(row.name, row.flags) => {
                     if let Some(Kind::Var(var)) = args.first().map(|array| &array.kind) {
@@ -51,9 +49,6 @@ impl<'a> Lint<'a> {
                 }
                 _ => {}
             });
-        }
-        for var in assigned {
-            lint.values.remove(var);
         }
         for function in &program.functions {
             let mut indicator = None;
@@ -103,7 +98,7 @@ impl<'a> Lint<'a> {
         let Subject::Expr(subject) = &request.subject else { return None };
         let (_, lookahead) =
             request.query.iter().find(|(name, value)| *name == "lookahead" && value.truth() == Some(true))?;
-        (!self.is_known_at_open(subject)).then(|| {
+        (!Reading { values: &self.values, needs_proof: false }.is_known_at_open(subject)).then(|| {
             Problem::warning(
                 "lookahead",
                 lookahead.at,
@@ -112,24 +107,6 @@ impl<'a> Lint<'a> {
             .label("each bar gets the final value of a period that has not ended")
             .hint("request the previous period, as in `close[1]`, or use `barmerge.lookahead_off`")
         })
-    }
-
-    fn is_known_at_open(&self, expr: &Expr) -> bool {
-        match &expr.kind {
-            Kind::Price { column: Column::Named("open" | "time"), .. } | Kind::History { .. } => true,
-            Kind::Price { offset, .. } => offset.number() != Some(0.0),
-            Kind::Var(var) => self.values.get(var).is_some_and(|value| is_past(value)),
-            Kind::Block(items) => items.last().is_none_or(|last| self.is_known_at_open(last)),
-            _ if expr.qualifier <= Qualifier::Simple => true,
-            _ => {
-                let (mut parts, mut known) = (0, true);
-                expr.children(|child| {
-                    parts += usize::from(child.qualifier > Qualifier::Simple);
-                    known &= self.is_known_at_open(child);
-                });
-                parts > 0 && known
-            }
-        }
     }
 
     fn heikin_ashi(&self, expr: &Expr) -> Option<Problem> {
@@ -179,16 +156,6 @@ impl<'a> Lint<'a> {
 
 fn is_condition(choice: &Expr, part: &Expr) -> bool {
     matches!(&choice.kind, Kind::If { condition, .. } | Kind::Lazy { left: condition, .. } if std::ptr::eq(&**condition, part))
-}
-
-/// Whether a variable's value is an earlier bar's.
-fn is_past(value: &Expr) -> bool {
-    match &value.kind {
-        Kind::History { .. } => true,
-        Kind::Price { offset, .. } => offset.number() != Some(0.0),
-        Kind::Block(items) => items.last().is_some_and(is_past),
-        _ => false,
-    }
 }
 
 fn keeps_size(name: &str, flags: Flags) -> bool {

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use super::cells::Cell;
 use super::effects::{Analysis, Effects};
 use super::regions::Regions;
-use crate::ir::{Expr, Kind, VarId};
+use crate::ir::{Column, Expr, Kind, Subject, VarId};
 use crate::types::Type;
 
 pub struct Liveness<'a> {
@@ -16,12 +16,14 @@ pub struct Liveness<'a> {
     variables: HashSet<VarId>,
     live_regions: HashSet<usize>,
     cells: HashSet<Cell>,
+    /// The inputs that what is needed reads.
+    pub inputs: HashSet<usize>,
 }
 
 impl<'a> Liveness<'a> {
     pub fn new(analysis: &'a Analysis, regions: &'a Regions, roots: Effects) -> Self {
-        let (variables, live_regions, cells) = Default::default();
-        Self { analysis, regions, roots, variables, live_regions, cells }
+        let (variables, live_regions, cells, inputs) = Default::default();
+        Self { analysis, regions, roots, variables, live_regions, cells, inputs }
     }
 
     /// Finds all that `result` and the needed ones among `statements` need in turn.
@@ -78,7 +80,17 @@ impl<'a> Liveness<'a> {
         match &expr.kind {
             Kind::Var(var) | Kind::History { var, .. } | Kind::Assign { var, .. } => self.read(*var),
             Kind::Call { function, .. } => {
-                self.analysis.functions[*function].reads.iter().for_each(|&var| self.read(var))
+                let callee = &self.analysis.functions[*function];
+                callee.reads.iter().for_each(|&var| self.read(var));
+                self.inputs.extend(&callee.inputs);
+            }
+            Kind::Input(input) | Kind::Price { column: Column::Input(input), .. } => {
+                self.inputs.extend([input])
+            }
+            Kind::Request(request) => {
+                if let Subject::Slice(slice) = request.subject {
+                    self.inputs.extend(&self.analysis.slices[slice].inputs);
+                }
             }
             _ => {}
         }

@@ -3,8 +3,10 @@
 mod cache;
 mod cells;
 pub mod effects;
+mod input_roles;
 mod lint;
 mod liveness;
+mod lookahead;
 mod outputs;
 mod regions;
 mod share;
@@ -14,6 +16,7 @@ use crate::interface::{Interface, ScriptKind};
 use crate::ir::Program;
 use crate::sources::Problem;
 use effects::{Analysis, Effects};
+pub use input_roles::input_roles;
 use liveness::Liveness;
 use regions::Regions;
 
@@ -23,6 +26,7 @@ const MAX_STATE: usize = 200_000;
 /// Makes the program ready to emit, and gives its warnings and any remaining errors.
 pub fn run(program: &mut Program, interface: &Interface) -> Vec<Problem> {
     let mut problems = lint::warnings(program, interface);
+    lookahead::mark_requests(program);
     let mut analysis = Analysis::new(program, interface);
     let regions = Regions::new(program, &analysis);
     problems.extend(slices::cut(program, &mut analysis, &regions));

@@ -58,8 +58,7 @@ impl Cutter<'_> {
                 mem::replace(&mut request.subject, Subject::Slice(self.program.slices.len()))
         {
             let slice = self.slice(subject);
-            let inputs = slice.iter().flat_map(|statement| self.analysis.summary(statement).inputs).collect();
-            self.analysis.slice_inputs.push(inputs);
+            self.analysis.add_slice(&slice);
             self.program.slices.push(slice);
         }
     }

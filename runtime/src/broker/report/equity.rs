@@ -1,21 +1,23 @@
 //! Equity at each bar's close, worked out afterwards from the stances that the ledger went through.
 
+use std::ops::Range;
+
 use super::{EquityMetrics, EquityPoint, defined};
 use crate::broker::Broker;
 use crate::broker::ledger::Stance;
-use crate::broker::units::lower;
+use crate::broker::units::{higher, lower};
 use crate::market::Bar;
 use crate::time::civil::DAY;
 
-const YEAR: f64 = 365.25 * DAY as f64;
+pub const YEAR: f64 = 365.25 * DAY as f64;
 const RISK_FREE_RATE: f64 = 0.02;
 
 impl Broker {
-    /// The runs of bars that closed in one stance.
-    fn segments(&self) -> impl Iterator<Item = (&[Bar], Stance)> {
-        let (history, bars) = (&self.ledger.history, self.walked());
-        let ends = history.iter().skip(1).map(|&(start, _)| start).chain([bars.len()]);
-        history.iter().zip(ends).map(move |(&(start, stance), end)| (&bars[start..end], stance))
+    /// The runs of bars that closed in one stance. Any of them may be empty.
+    pub(super) fn segments(&self) -> impl Iterator<Item = (Range<usize>, Stance)> {
+        let history = &self.ledger.history;
+        let ends = history.iter().skip(1).map(|&(start, _)| start).chain([self.walked().len()]);
+        history.iter().zip(ends).map(|(&(start, stance), end)| (start..end, stance))
     }
 
     pub(super) fn stance_at(&self, index: usize) -> Stance {
@@ -29,13 +31,22 @@ impl Broker {
         whole.chain(self.walked().last().map(|_| self.index))
     }
 
-    /// `points`, if given, gets the equity at each close.
+    /// The metrics leave out the bars that only warm the script up. `points`, if given, gets the
+    /// equity at every close.
     pub(super) fn equity_metrics(
         &self,
         net_profit: f64,
-        points: Option<&mut Vec<EquityPoint>>,
+        mut points: Option<&mut Vec<EquityPoint>>,
     ) -> EquityMetrics {
-        let (bars, capital) = (self.walked(), self.initial_capital());
+        let ((warm_up, bars), capital) =
+            (self.walked().split_at(self.tradable().start), self.initial_capital());
+        if let Some(points) = &mut points {
+            points.extend(warm_up.iter().map(|bar| EquityPoint {
+                time_ms: bar.time,
+                equity: capital,
+                open_profit: 0.0,
+            }));
+        }
         let (Some(first), Some(last)) = (bars.first(), bars.last()) else {
             return EquityMetrics::default();
         };
@@ -43,13 +54,14 @@ impl Broker {
         let bars_a_year = (bars.len() - 1) as f64 / years;
         let (curve, bars_in_market) = self.follow_curve(RISK_FREE_RATE / bars_a_year, points);
         let mut months = Returns::new(RISK_FREE_RATE / 12.0);
-        self.month_ends(&self.tape.local_month_ends).map(|end| self.equity_at(end)).reduce(|from, to| {
+        let month_ends = self.month_ends(&self.tape.local_month_ends).filter(|&end| end >= warm_up.len());
+        month_ends.map(|end| self.equity_at(end)).reduce(|from, to| {
             months.add(from, to);
             to
         });
         let yearly = |ratio: Option<f64>, periods: f64| ratio.map(|ratio| ratio * periods.sqrt());
         let buy_hold = defined(last.close / first.open - 1.0);
-        let drawdown_pct = percent(curve.drawdown, curve.drawdown_from);
+        let drawdown_pct = curve.drawdown_pct.max(percent(curve.peak - curve.trough, curve.peak));
         let cagr = growth_rate(curve.equity / capital, years);
         EquityMetrics {
             max_equity_drawdown: curve.drawdown,
@@ -77,11 +89,13 @@ impl Broker {
     /// One pass over the closes, which also counts those with a position.
     #[inline(never)]
     fn follow_curve(&self, risk_free: f64, mut points: Option<&mut Vec<EquityPoint>>) -> (Curve, usize) {
-        let (tick, equity) = (self.terms.tick, self.equity_at(0));
+        let first_bar = self.tradable().start;
+        let (tick, equity) = (self.terms.tick, self.equity_at(first_bar));
         let returns = Returns::new(risk_free);
         let mut curve = Curve { equity, peak: equity, trough: equity, returns, ..Curve::default() };
         let (mut in_market, mut skipped) = (0, 1);
-        for (bars, stance) in self.segments().filter(|(bars, _)| !bars.is_empty()) {
+        for (range, stance) in self.segments().filter(|(range, _)| range.end > range.start.max(first_bar)) {
+            let bars = &self.bars()[range.start.max(first_bar)..range.end];
             let point = |bar: &Bar| {
                 let open_profit = stance.open_profit(tick.nearest(bar.close)) + 0.0;
                 EquityPoint { time_ms: bar.time, equity: stance.balance + open_profit, open_profit }
@@ -123,7 +137,8 @@ struct Curve {
     /// The lowest equity since the peak.
     trough: f64,
     drawdown: f64,
-    drawdown_from: f64,
+    /// Of the falls that a new peak has ended.
+    drawdown_pct: f64,
     runup: f64,
     runup_from: f64,
     returns: Returns,
@@ -141,13 +156,13 @@ impl Curve {
         self.returns.add(self.equity, equity);
         self.equity = equity;
         if equity > self.peak {
+            if self.trough < self.peak {
+                self.drawdown_pct = higher(percent(self.peak - self.trough, self.peak), self.drawdown_pct);
+            }
             (self.peak, self.trough) = (equity, equity);
         } else if equity < self.trough {
             self.trough = equity;
-            if self.peak - equity > self.drawdown {
-                self.drawdown = self.peak - equity;
-                self.drawdown_from = self.peak;
-            }
+            self.drawdown = higher(self.peak - equity, self.drawdown);
         } else if equity - self.trough > self.runup {
             self.runup = equity - self.trough;
             self.runup_from = self.trough;

@@ -182,6 +182,46 @@ groups! {
         margin_calls: u64,
     }
 
+    /// What a trader would have had, as far as it takes no pass over the bars.
+    AccountScore {
+        profit: f64,
+        return_pct: f64,
+        annual_return_pct: Option<f64>,
+        final_equity: f64,
+        /// Open ones included.
+        trades: u64,
+        /// 1 if equity fell to zero, where the account ends.
+        ruined: u64,
+    }
+
+    /// The account's risks, and how it compares with the benchmark.
+    AccountRisk {
+        max_drawdown: f64,
+        max_drawdown_pct: f64,
+        volatility_pct: Option<f64>,
+        sharpe: Option<f64>,
+        sortino: Option<f64>,
+        calmar: Option<f64>,
+        rolling_sharpe_low: Option<f64>,
+        rolling_sharpe_high: Option<f64>,
+        rolling_sharpe_last: Option<f64>,
+        longest_underwater_days: f64,
+        time_underwater_pct: f64,
+        time_in_market_pct: f64,
+        exposure_pct: f64,
+        net_exposure_pct: f64,
+        break_even_cost: Option<f64>,
+        break_even_cost_pct: Option<f64>,
+        benchmark_return_pct: Option<f64>,
+        benchmark_annual_return_pct: Option<f64>,
+        benchmark_max_drawdown_pct: Option<f64>,
+        benchmark_sharpe: Option<f64>,
+        alpha_pct: Option<f64>,
+        beta: Option<f64>,
+        /// How many daily returns make a year.
+        periods_per_year: Option<f64>,
+    }
+
     /// Orders that TradingView drops without a word, by cause.
     Refusals {
         /// The position already had as many entries as `pyramiding` allows.

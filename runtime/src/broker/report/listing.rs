@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use super::{FillAlert, OrderTrace, RefusedOrder, TracedOrder, Trade};
-use crate::broker::bracket::Bracket;
+use crate::broker::book::Book;
+use crate::broker::bracket::{Bracket, Levels};
 use crate::broker::ledger::Row;
 use crate::broker::order::{Kind, Label, Order, Trigger};
 use crate::broker::units::Ticks;
@@ -91,10 +92,6 @@ impl Broker {
 
     pub(super) fn order_trace(&self, heap: &Heap) -> Option<OrderTrace> {
         let (bar, snapshot) = self.journal.traced_bar.zip(self.journal.snapshot.as_ref())?;
-        let mut orders = snapshot.book.orders.clone();
-        orders.sort_by_key(|order| order.number);
-        let orders = orders.iter().map(|order| self.traced_order(order, heap));
-        let brackets = snapshot.book.brackets.iter().filter(|bracket| bracket.can_fire());
         let refused = self.journal.traced_refusals.iter().map(|&(bar, id, cause)| RefusedOrder {
             bar_index: bar as u64,
             id: heap.text(id).into(),
@@ -106,9 +103,45 @@ impl Broker {
             path: snapshot.path.clone(),
             position_size: snapshot.contracts,
             equity: snapshot.equity,
-            orders: orders.chain(brackets.map(|bracket| self.traced_bracket(bracket, heap))).collect(),
+            orders: self.list_orders(&snapshot.book, heap),
             refused: refused.collect(),
         })
+    }
+
+    /// The orders in the book, and then the exits that wait for one of its entries to fill.
+    pub(super) fn waiting_orders(&self, heap: &Heap) -> Vec<TracedOrder> {
+        let mut orders = self.list_orders(&self.book, heap);
+        for entry in self.book.orders.iter().filter(|order| order.opens) {
+            let exits = self.book.templates.iter().map(|template| &template.exit);
+            orders.extend(exits.filter(|exit| exit.covers(entry.label.id)).map(|exit| {
+                // Levels that are counted from the entry's price are not known before it fills.
+                let levels = Levels::new(exit, entry.side, f64::NAN, &self.terms);
+                let held = self.ledger.held(entry.side.opposite());
+                TracedOrder {
+                    kind: "exit after entry".into(),
+                    id: heap.text(exit.id).into(),
+                    side: entry.side.opposite(),
+                    qty: self.terms.contracts(self.terms.portion(
+                        (entry.qty - held).max(0),
+                        exit.qty,
+                        exit.qty_percent,
+                    )),
+                    limit: self.unmirrored(levels.limit, entry.side),
+                    stop: self.unmirrored(levels.stop, entry.side),
+                    trail_activation: self.unmirrored(levels.activation, entry.side),
+                }
+            }));
+        }
+        orders.retain(|order| order.qty > 0.0);
+        orders
+    }
+
+    fn list_orders(&self, book: &Book, heap: &Heap) -> Vec<TracedOrder> {
+        let mut orders = book.orders.clone();
+        orders.sort_by_key(|order| order.number);
+        let orders = orders.iter().map(|order| self.traced_order(order, heap));
+        let brackets = book.brackets.iter().filter(|bracket| bracket.can_fire());
+        orders.chain(brackets.map(|bracket| self.traced_bracket(bracket, heap))).collect()
     }
 
     fn traced_order(&self, order: &Order, heap: &Heap) -> TracedOrder {

@@ -1,5 +1,6 @@
 //! From the ledger to the report.
 
+mod account;
 mod equity;
 mod figures;
 mod listing;
@@ -7,6 +8,9 @@ mod results;
 mod statistics;
 mod tester;
 
+use std::ops::Range;
+
+pub use account::*;
 pub use figures::*;
 pub use results::*;
 
@@ -17,14 +21,14 @@ use crate::market::Bar;
 
 impl Broker {
     /// The results up to the last bar walked.
-    pub fn results(&self, detail: Detail, heap: &Heap) -> Results {
+    pub fn results(&self, parts: ResultParts, heap: &Heap) -> Results {
         let open: Vec<Row> = (0..).map_while(|place| self.open_row(place)).collect();
         let rows = || self.ledger.closed.iter().chain(&open);
         let summary = statistics::summary(rows(), self.walked().len());
         let score = Score { summary, tradingview: self.tester_metrics() };
-        let has_curve = detail >= Detail::EquityCurve;
+        let has_curve = parts.equity_curve;
         let mut equity_curve = Vec::with_capacity(if has_curve { self.walked().len() } else { 0 });
-        let metrics = (detail >= Detail::Metrics).then(|| {
+        let metrics = (parts.metrics || has_curve).then(|| {
             let [all, longs, shorts] = statistics::by_side(rows(), self.initial_capital());
             let equity = self.equity_metrics(score.summary.net_pnl, has_curve.then_some(&mut equity_curve));
             Metrics { all, longs, shorts, equity, tradingview: score.tradingview.clone() }
@@ -32,7 +36,7 @@ impl Broker {
         Results {
             score,
             notes: self.notes(),
-            trades: if detail >= Detail::Trades { self.trades(rows(), heap) } else { Vec::new() },
+            trades: if parts.trades { self.trades(rows(), heap) } else { Vec::new() },
             metrics,
             equity_curve,
             alerts: self.alerts(heap),
@@ -42,6 +46,11 @@ impl Broker {
 
     fn walked(&self) -> &[Bar] {
         self.bars().get(..=self.index).unwrap_or_default()
+    }
+
+    /// The bars walked on which orders were allowed.
+    fn tradable(&self) -> Range<usize> {
+        self.first_tradable.min(self.walked().len())..self.walked().len()
     }
 
     fn notes(&self) -> Notes {
@@ -54,22 +63,6 @@ impl Broker {
         if self.magnified {
             self.note_magnifier(&mut notes);
         }
-        let traded = !(self.ledger.closed.is_empty() && self.ledger.open.is_empty());
-        if traded && !self.fills_on_real_bars() {
-            notes.warnings.push(
-                "orders filled at Heikin Ashi prices, at which nobody could trade; \
-                 set fill_orders_on_standard_ohlc to fill on the real bars"
-                    .into(),
-            );
-        }
-        let symbol_currency = &self.tape.chart.instrument.currency;
-        if self.converts_currency() && self.tape.rates.is_none() && !symbol_currency.is_empty() {
-            notes.warnings.push(format!(
-                "the account is in {} and the symbol in {symbol_currency}, but no exchange rates were given, \
-                 so the rate is 1",
-                self.account_currency()
-            ));
-        }
         notes
     }
 
@@ -80,16 +73,8 @@ impl Broker {
         let plain = counts.clone().filter(|&count| count == 0).count();
         notes.magnifier_sub_bars_total = (counts.sum::<usize>() + plain) as u64;
         notes.magnifier_sample_ticks_total =
-            notes.magnifier_sub_bars_total * u64::from(self.sampling.unwrap_or_default().count());
-        if magnifier.is_none() {
-            notes.warnings.push(
-                "the bar magnifier is on, but there are no finer bars, so orders filled along each bar's \
-                 assumed path; give finer bars and name the chart's timeframe"
-                    .into(),
-            );
-        } else if plain > 0 {
-            notes.warnings.push(format!("the bar magnifier had no finer bars for {plain} of {bars} bars"));
-        }
+            notes.magnifier_sub_bars_total * u64::from(self.options.sampling.unwrap_or_default().count());
+        notes.bars_not_magnified = plain as u64;
     }
 }
 

@@ -7,15 +7,19 @@ use serde::{Deserialize, Serialize};
 use super::figures::{Metrics, Refusals, Score};
 use crate::broker::Side;
 
-/// How much of [`Results`] to work out. Each level includes those before it.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub enum Detail {
-    /// `score` and `notes`, which need no pass over the bars and no text.
-    #[default]
-    Score,
-    Trades,
-    Metrics,
-    EquityCurve,
+/// The parts of [`Results`] to work out besides `score` and `notes`, which need no pass over the bars.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ResultParts {
+    pub trades: bool,
+    pub metrics: bool,
+    pub equity_curve: bool,
+}
+
+impl ResultParts {
+    pub const SCORE: Self = Self { trades: false, metrics: false, equity_curve: false };
+    pub const TRADES: Self = Self { trades: true, ..Self::SCORE };
+    pub const METRICS: Self = Self { metrics: true, ..Self::SCORE };
+    pub const ALL: Self = Self { trades: true, metrics: true, equity_curve: true };
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -26,13 +30,13 @@ pub struct Results {
     pub trades: Vec<Trade>,
     pub metrics: Option<Metrics>,
     pub equity_curve: Vec<EquityPoint>,
-    /// Present at any level if `Options::alerts` asked for them.
+    /// Present if `Options::alerts` asked for them.
     pub alerts: Vec<FillAlert>,
-    /// Present at any level if `Options::trace_at` named one of the bars.
+    /// Present if `Options::trace_at` named one of the bars.
     pub trace: Option<OrderTrace>,
 }
 
-/// What a user should know before trusting the figures.
+/// Counts of what the broker did without saying so.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Notes {
     pub refused_orders: Refusals,
@@ -41,7 +45,10 @@ pub struct Notes {
     pub bar_magnifier_enabled: bool,
     pub magnifier_sub_bars_total: u64,
     pub magnifier_sample_ticks_total: u64,
-    pub warnings: Vec<String>,
+    /// The bars that the magnifier had no finer ones for.
+    pub bars_not_magnified: u64,
+    /// What the script's requests lacked, or had to assume.
+    pub request_warnings: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -118,7 +125,7 @@ pub struct OrderTrace {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct TracedOrder {
-    /// `entry`, `order`, `exit`, `close`, `close_all`, `margin call` or `risk rule`.
+    /// `entry`, `order`, `exit`, `exit after entry`, `close`, `close_all`, `margin call` or `risk rule`.
     pub kind: String,
     pub id: String,
     /// Long for a buy.

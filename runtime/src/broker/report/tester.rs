@@ -2,24 +2,17 @@
 
 use super::equity::{Returns, growth_rate};
 use super::{TradingView, defined, statistics};
-use crate::broker::order::Kind;
-use crate::broker::tally::Tally;
+use crate::broker::tally::{MarginCalls, Tally};
 use crate::broker::{Broker, Side};
 use crate::time::civil::DAY;
 
 impl Broker {
     pub(super) fn tester_metrics(&self) -> TradingView {
         let (ledger, capital, swings) = (&self.ledger, self.initial_capital(), self.swings());
-        let (mut longs, mut shorts) = (Tally::default(), Tally::default());
-        let (mut margin_calls, mut last_call) = (0, None);
+        let (mut longs, mut shorts, mut calls) = (Tally::default(), Tally::default(), MarginCalls::default());
         for row in &ledger.closed {
             (if row.side == Side::Long { &mut longs } else { &mut shorts }).add(row, row.percent(row.profit));
-            // One call can close several trades.
-            if row.exit.label.kind == Kind::MarginCall {
-                let call = Some((row.exit.bar, row.exit.price));
-                margin_calls += u64::from(call != last_call);
-                last_call = call;
-            }
+            calls.add(row);
         }
         let open_fees = |side| if ledger.side() == side { ledger.open_fees } else { 0.0 };
         let buy_hold = self.first_entry_price().and_then(|price| defined(self.price() / price - 1.0));
@@ -43,7 +36,7 @@ impl Broker {
                 .tested_days()
                 .and_then(|days| growth_rate(ledger.stance.balance / capital, days / 365.0)),
             max_contracts_held: self.max_contracts_held_all(),
-            margin_calls,
+            margin_calls: calls.count,
         }
     }
 

@@ -47,11 +47,10 @@ impl Test {
     }
 
     fn every(timeframe: Timeframe, prices: &[[i32; 4]]) -> Self {
-        let (chart, feeds, series) = (feed(timeframe, prices), Vec::new(), Vec::new());
         Self {
             settings: Settings { version: 6, initial_capital: 1000.0, ..Settings::new(5) },
             options: Options::default(),
-            market: Market { chart, heikin_ashi: false, feeds, series, fx: None },
+            market: Market::of(feed(timeframe, prices)),
         }
     }
 
@@ -80,7 +79,7 @@ impl Test {
             script(&mut broker, index);
             broker.finish();
         }
-        broker.results(Detail::EquityCurve, &heap())
+        broker.results(ResultParts::ALL, &heap())
     }
 
     /// Runs each of `steps` on the bar of its position.

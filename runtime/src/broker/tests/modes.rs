@@ -40,17 +40,17 @@ fn bracketed(broker: &mut Broker) {
 }
 
 #[test]
-fn the_magnifier_follows_finer_bars_and_warns_without_them() {
+fn the_magnifier_follows_finer_bars_and_counts_the_bars_without_any() {
     let mut test = Test::on(&[FLAT, RISING]).with("use_bar_magnifier=true");
     let plain = test.steps(&[bracketed]);
     assert_eq!(list(&plain), ["+1 A 1@100 > X 1@99"]);
-    assert!(plain.notes.warnings[0].contains("no finer bars"));
+    assert_eq!(plain.notes.bars_not_magnified, 2);
     let halves = [FLAT, FLAT, [100, 110, 100, 104], [104, 106, 98, 106]];
     test.market.feeds.push(feed(Timeframe::Minutes(30), &halves));
     let magnified = test.steps(&[bracketed]);
     assert_eq!(list(&magnified), ["+1 A 1@100 > X 1@108"]);
-    let Notes { magnifier_sub_bars_total, ambiguous_exits, warnings, .. } = magnified.notes;
-    assert_eq!((magnifier_sub_bars_total, ambiguous_exits, warnings.len()), (4, 0, 0));
+    let Notes { magnifier_sub_bars_total, ambiguous_exits, bars_not_magnified, .. } = magnified.notes;
+    assert_eq!((magnifier_sub_bars_total, ambiguous_exits, bars_not_magnified), (4, 0, 0));
 }
 
 #[test]

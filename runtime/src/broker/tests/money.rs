@@ -103,7 +103,6 @@ fn a_shortfall_below_one_lot_step_costs_one_contract() {
 fn money_converts_at_the_previous_close_of_the_rate() {
     let mut test =
         Test::every(Timeframe::Days(1), &[FLAT, [100, 120, 100, 110], [110; 4]]).with("currency=EUR");
-    assert!(test.steps(&[]).notes.warnings[0].contains("no exchange rates"));
     test.market.fx =
         Some(Series { name: String::new(), points: vec![(0, 2.0), (24 * HOUR, 3.0), (48 * HOUR, 9.0)] });
     let results = test.steps(&[|b| b.buy(order(A)), |b| b.close(&close(A), 0)]);

@@ -1,22 +1,20 @@
 //! A backtest for every combination of some inputs and settings.
 
-mod table;
+mod rows;
 
 use std::num::NonZero;
-use std::ops::ControlFlow;
+use std::sync::Arc;
 use std::thread::available_parallelism;
 
-use pineforge_runtime::engine::Job;
-use pineforge_transpiler::interface::{Interface, ScriptKind};
+use pineforge_transpiler::interface::Interface;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::backtest::meta;
 use super::engine::{IMAGE, ImageArg};
-use crate::backtest::{Setup, inputs};
+use crate::backtest::{Overrides, RunSpec, inputs};
 use crate::error::Result;
-use crate::exchange::Watcher;
 use crate::html::{self, Survey};
 use crate::mcp::arguments::{MarketArgs, PageArgs, RunArgs, ScriptArgs};
 use crate::mcp::call::Call;
@@ -24,9 +22,9 @@ use crate::mcp::delivery::DeliveryArgs;
 use crate::mcp::tool::{Hints, Object, Reply, Tool};
 use crate::mcp::{bounded, invalid, params};
 use crate::report::format::grouped;
-use crate::research::{Study, overfitting};
-use crate::sweep::{Axis, Criteria, Evaluator, Event, Point, Space, Values};
-use table::{Row, Table};
+use crate::research::overfitting;
+use crate::sweep::{Axis, Chart, ChartSource, Criteria, Shard, Space, Sweep, SweepOptions, Values};
+use rows::Row;
 
 const MOST_COMBINATIONS: usize = 1_000_000_000;
 const MOST_ROWS: usize = 100_000;
@@ -67,8 +65,8 @@ struct GridArgs {
     /// Adds each run's trades to its row.
     #[serde(default)]
     include_trades: bool,
-    /// net_pnl (the default), any other metric such as profit_factor or sharpe_ratio, or a formula of
-    /// them. The best comes first, unless :asc or :desc follows.
+    /// account.return_pct (the default), any other metric such as account.sharpe or profit_factor, or a formula
+    /// of them. The best comes first, unless :asc or :desc follows.
     sort_by: Option<String>,
     /// Conditions on parameters or metrics that a row must meet: ["Fast < Slow", "num_trades >= 30"].
     #[serde(default, rename = "where")]
@@ -128,92 +126,71 @@ fn values(argument: &str, key: &str, given: &Value, step: Option<f64>) -> Result
 
 fn grid(call: &Call, args: GridArgs) -> Result<Reply> {
     let script = args.script.load(call)?;
-    let interface = script.interface();
-    if interface.kind != ScriptKind::Strategy {
-        return Err(invalid("source", "the script is not a strategy, so it has no trades to compare"));
-    }
-    let (space, sort_by) = (args.space(interface)?, args.sort_by.as_deref().unwrap_or("net_pnl"));
+    let space = args.space(script.interface())?;
+    let spec = RunSpec::new(script, Overrides::default(), args.run.options(call)?)?;
     // This drawdown is negative, so the highest is the shallowest.
-    let rank = if sort_by == "max_drawdown" { "summary.max_drawdown:desc" } else { sort_by };
-    let criteria = Criteria::parse(&space, rank, &args.conditions)?;
+    let rank = args
+        .sort_by
+        .as_deref()
+        .map(|name| if name == "max_drawdown" { "summary.max_drawdown:desc" } else { name });
+    let sweep = Sweep::new(
+        spec,
+        vec![Chart { bars: String::new(), timeframe: None }],
+        space,
+        rank,
+        &args.conditions,
+    )?;
     let cores = available_parallelism().map_or(1, NonZero::get);
     let threads = bounded("concurrency", args.concurrency, cores.min(MOST_THREADS), MOST_THREADS)?;
-    let mut table =
-        Table::new(&space, &criteria, bounded("top", args.top, 10_000, MOST_ROWS)?, args.include_trades);
-
-    let mut base = Job { detail: table.detail(), ..Setup::declared(interface)?.job() };
-    args.run.apply(call, &mut base)?;
-    let data = args.market.load(call, &args.run.runtime)?;
-    data.warnings.iter().chain(&args.run.runtime.warning(&base)).for_each(|warning| table.warn(warning));
+    let options = SweepOptions {
+        top: bounded("top", args.top, 10_000, MOST_ROWS)?,
+        shown: ROWS_IN_SHORT_FORM,
+        keeps_trades: args.include_trades,
+        shard: Shard::WHOLE,
+        threads: Some(threads),
+        out: None,
+        arguments: Vec::new(),
+    };
+    let data = Arc::new(args.market.load(call, &args.run.runtime)?);
     let (delivery, page) = (args.delivery.prepare(call, "grid")?, args.page.prepare(call)?);
-    table.survey =
-        page.is_wanted().then(|| Survey::new(&space, &criteria, vec![html::market(&data.description)]));
-
-    let program = call.compile(&script)?;
-    let job = |point: &Point| {
-        let mut job = space.job(interface, &base, point)?;
-        args.run.runtime.apply_to_job(&mut job).map(|()| job)
+    let mut survey = page
+        .is_wanted()
+        .then(|| Survey::new(&sweep.plan.space, &sweep.criteria, vec![html::market(&data.description)]));
+    let mut on_row = |row: &_| survey.iter_mut().for_each(|survey| survey.add(row));
+    let mut swept =
+        sweep.run(vec![ChartSource::Loaded(data.clone())], &options, &call.work(), &mut on_row)?;
+    call.check_wanted()?;
+    let judged = if args.overfitting {
+        overfitting::of_sweep(&sweep, &mut swept, &call.part(1.0..1.0))?
+    } else {
+        None
     };
-    fill(call, Evaluator::new(&script, &program, &data, Some(threads)), job, &mut table)?;
 
-    let mut head = table.finish();
-    (head["sort_by"], head["image"]) = (json!(sort_by), json!(IMAGE));
-    (head["instrument"], head["_meta"]) = (json!(data.description.instrument), meta(&script)?);
+    let (standings, script) = (&swept.standings, &sweep.spec.script);
+    let mut head = rows::head(standings);
+    (head["sort_by"], head["image"]) =
+        (json!(args.sort_by.as_deref().unwrap_or(Criteria::USUAL_RANK)), json!(IMAGE));
+    (head["instrument"], head["_meta"]) = (json!(data.description.instrument), meta(script)?);
     head["_meta"]["concurrency"] = json!(threads);
-    let judge = |best: &Point| {
-        let (script, program, data, space, criteria) = (&script, &program, &data, &space, &criteria);
-        let study =
-            Study { script, program, data, base: &job(best)?, space, criteria, threads: Some(threads) };
-        let trials = overfitting::Trials { count: table.succeeded as u64, charts: 1 };
-        overfitting::assess(study, best, trials, &mut |_, message| call.advance(1.0, message))
-    };
-    let judged = table.best_point().filter(|_| args.overfitting).map(judge).transpose()?;
     if args.overfitting {
         head["overfitting"] = json!(judged);
     }
-    if let Some(survey) = &table.survey {
-        let saved = page.save(|| survey.page(table.findings(&interface.title, judged.as_ref())));
+    if let Some(survey) = &survey {
+        let saved = page
+            .save(|| survey.page(&script.interface().title, standings, ROWS_IN_SHORT_FORM, judged.as_ref()));
         saved.into_iter().for_each(|(field, value)| head[field] = value);
     }
-    let full = Full {
-        head: &head,
-        best: table.best(args.include_trades),
-        results: table.rows(args.include_trades).collect(),
-    };
+    let (best, results) =
+        (rows::best(standings, args.include_trades), rows::all(standings, args.include_trades).collect());
+    let full = Full { head: &head, best, results };
     delivery.deliver(&full, "The rows are in the file, with their trades if those were asked for.", || {
         let mut short = head.clone();
-        short["best"] = json!(table.best(false));
-        short["top_results"] = json!(table.rows(false).take(ROWS_IN_SHORT_FORM).collect::<Vec<_>>());
+        short["best"] = json!(rows::best(standings, false));
+        short["top_results"] =
+            json!(rows::all(standings, false).take(ROWS_IN_SHORT_FORM).collect::<Vec<_>>());
         short["results_truncated"] = json!(full.results.len() > ROWS_IN_SHORT_FORM);
         short
     })
-}
-
-/// Runs every point that meets the conditions on parameters.
-fn fill(
-    call: &Call,
-    mut evaluator: Evaluator,
-    job: impl Fn(&Point) -> Result<Job>,
-    table: &mut Table,
-) -> Result<()> {
-    let (space, criteria) = (table.space, table.criteria);
-    let (size, mut reached) = (space.size() as u64, 0);
-    let points = (0..size).take_while(|_| !call.is_cancelled()).map(|index| (index, space.point(index)));
-    let points = points.filter(|(_, point)| criteria.admits(space, point));
-    evaluator.run(
-        points,
-        |(_, point)| job(point),
-        |event| match event {
-            Event::Done((index, point), outcome) => {
-                reached = index + 1;
-                table.add(point, outcome).map(ControlFlow::Continue)
-            }
-            Event::Tick => {
-                Ok(call.advance(reached as f64 / size as f64, &format!("{reached} of {size} combinations")))
-            }
-        },
-    )?;
-    call.check_wanted()
 }
 
 #[derive(Serialize)]

@@ -2,56 +2,66 @@
 
 use std::collections::VecDeque;
 use std::num::NonZero;
-use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::thread;
-use std::time::{Duration, Instant};
 
 use pineforge_runtime::engine::protocol::Reply;
 use pineforge_runtime::engine::{Job, Outcome};
 
-use crate::backtest::{Script, Session, explain};
+use super::{Script, Session};
 use crate::build::Program;
 use crate::error::{Error, Result};
 use crate::market::Loaded;
+use crate::task::Task;
 
 /// Enough that no thread waits for work, and few enough that memory stays flat.
 const JOBS_AHEAD_PER_THREAD: usize = 256;
-const TICK: Duration = Duration::from_millis(100);
 
 /// A live program with one market. The series that its jobs share last from one call to the next.
-pub struct Evaluator<'a> {
-    script: &'a Script,
-    program: &'a Program,
-    data: &'a Loaded,
-    threads: usize,
+pub struct Evaluator {
+    pub script: Arc<Script>,
+    pub program: Program,
+    pub data: Arc<Loaded>,
+    pub threads: usize,
+    /// Absent until it is needed, and whenever it may have died or be busy.
     session: Option<Session>,
-}
-
-/// What an [`Evaluator`] has to say. Whoever hears it cancels the run by breaking.
-pub enum Event<T> {
-    Done(T, Result<Box<Outcome>>),
-    /// Comes about ten times a second.
-    Tick,
 }
 
 /// Items whose jobs were sent, each with its outcome once that has come.
 type Pending<T> = VecDeque<(T, Option<Result<Box<Outcome>>>)>;
 
-impl<'a> Evaluator<'a> {
+type OnDone<'a, T> = &'a mut dyn FnMut(T, Result<Box<Outcome>>) -> Result<()>;
+
+impl Evaluator {
     /// Without `threads`, there is one for each core.
-    pub fn new(script: &'a Script, program: &'a Program, data: &'a Loaded, threads: Option<usize>) -> Self {
+    pub fn new(script: Arc<Script>, program: Program, data: Arc<Loaded>, threads: Option<usize>) -> Self {
         let threads = threads.unwrap_or_else(|| thread::available_parallelism().map_or(1, NonZero::get));
         Self { script, program, data, threads: threads.max(1), session: None }
     }
 
-    /// Goes on in the session of an earlier evaluator of the same program, market and threads.
-    pub fn with_session(self, session: Option<Session>) -> Self {
-        Self { session, ..self }
+    /// The same, with the script compiled first.
+    pub fn compile(script: &Arc<Script>, data: Loaded, threads: Option<usize>, task: &Task) -> Result<Self> {
+        Ok(Self::new(script.clone(), script.compile(task)?, Arc::new(data), threads))
     }
 
-    pub fn into_session(self) -> Option<Session> {
-        self.session
+    /// Another of the same program, on other bars.
+    pub fn on(&self, data: Arc<Loaded>) -> Self {
+        Self::new(self.script.clone(), self.program.clone(), data, Some(self.threads))
+    }
+
+    /// Runs one job, and reports how many of its bars are done.
+    pub fn run_one(&mut self, job: Job, task: &Task) -> Result<Outcome> {
+        // A program that was idle may have been killed meanwhile.
+        let was_idle = self.session.is_some();
+        let mut session = self.take_session()?;
+        match session.run(&self.script, job.clone(), task) {
+            Err(error) if was_idle && error.code == "harness_internal_error" => self.run_one(job, task),
+            mut outcome => {
+                self.session = session.is_alive().then_some(session);
+                outcome.iter_mut().for_each(|outcome| self.count_bars(outcome));
+                outcome
+            }
+        }
     }
 
     /// Runs the job of each item, drawing items only as they are needed. A job that fails, even by
@@ -60,30 +70,32 @@ impl<'a> Evaluator<'a> {
         &mut self,
         mut items: impl Iterator<Item = T>,
         job: impl Fn(&T) -> Result<Job>,
-        mut on_event: impl FnMut(Event<T>) -> Result<ControlFlow<()>>,
+        task: &Task,
+        mut on_done: impl FnMut(T, Result<Box<Outcome>>) -> Result<()>,
     ) -> Result<()> {
-        let mut tell = |event| match on_event(event)? {
-            ControlFlow::Continue(()) => Ok(()),
-            ControlFlow::Break(()) => Err(Error::cancelled()),
-        };
         let (mut pending, ahead) = (Pending::new(), self.threads * JOBS_AHEAD_PER_THREAD);
-        while self.pump(&mut items, ahead, &mut pending, &job, &mut tell)?.is_some() {
+        while self.pump(&mut items, ahead, &mut pending, &job, task, &mut on_done)?.is_some() {
             // The program died, and any of the unanswered jobs may have killed it.
             for (item, outcome) in pending.drain(..) {
-                tell(Event::Tick)?;
                 if let Some(outcome) = outcome {
-                    tell(Event::Done(item, outcome))?;
+                    on_done(item, outcome)?;
                     continue;
                 }
                 let mut alone = Pending::new();
-                let death = self.pump(&mut [item].into_iter(), 1, &mut alone, &job, &mut tell)?;
+                let death = self.pump(&mut [item].into_iter(), 1, &mut alone, &job, task, &mut on_done)?;
                 if let Some((death, (item, _))) = death.zip(alone.pop_front()) {
-                    tell(Event::Tick)?;
-                    tell(Event::Done(item, Err(death)))?;
+                    // Ctrl-C reaches the program too, and is not the job's fault.
+                    task.check_wanted()?;
+                    on_done(item, Err(death))?;
                 }
             }
         }
-        Ok(())
+        task.check_wanted()
+    }
+
+    fn take_session(&mut self) -> Result<Session> {
+        let start = || Session::start(&self.program, Arc::new(self.data.market.clone()), self.threads);
+        self.session.take().map_or_else(start, Ok)
     }
 
     /// Goes on until the items are done or the program dies. Returns the cause of death, if it did.
@@ -93,14 +105,12 @@ impl<'a> Evaluator<'a> {
         ahead: usize,
         pending: &mut Pending<T>,
         job: &dyn Fn(&T) -> Result<Job>,
-        tell: &mut dyn FnMut(Event<T>) -> Result<()>,
+        task: &Task,
+        on_done: OnDone<T>,
     ) -> Result<Option<Error>> {
+        task.check_wanted()?;
         // Put back only when it is idle, so an early return ends the jobs that it still has.
-        let mut session = match self.session.take() {
-            Some(session) => session,
-            None => Session::start(self.program, Arc::new(self.data.market.clone()), self.threads)?,
-        };
-        let (mut first_id, mut last_tick) = (0, Instant::now());
+        let (mut session, mut first_id) = (self.take_session()?, 0);
         loop {
             let sent = pending.len();
             if sent <= ahead / 2 {
@@ -119,9 +129,9 @@ impl<'a> Evaluator<'a> {
             }
             match session.poll() {
                 Ok(Some(Reply::Done { job, outcome })) => {
-                    let outcome = outcome.map_err(|failure| explain(self.script, failure));
-                    pending[(job - first_id) as usize].1 =
-                        Some(outcome.map(|outcome| self.count_bars(outcome)));
+                    let mut outcome = outcome.map_err(|failure| session.explain(&self.script, failure));
+                    outcome.iter_mut().for_each(|outcome| self.count_bars(outcome));
+                    pending[(job - first_id) as usize].1 = Some(outcome);
                 }
                 Ok(_) => {}
                 Err(death) => return Ok(Some(death)),
@@ -130,20 +140,16 @@ impl<'a> Evaluator<'a> {
                 && let Some((item, _)) = pending.pop_front()
             {
                 first_id += 1;
-                tell(Event::Done(item, outcome))?;
+                on_done(item, outcome)?;
             }
-            if last_tick.elapsed() >= TICK {
-                last_tick = Instant::now();
-                tell(Event::Tick)?;
-            }
+            task.check_wanted()?;
         }
     }
 
-    /// A single run's report counts the bars as they were given, before any aggregation.
-    fn count_bars(&self, mut outcome: Box<Outcome>) -> Box<Outcome> {
+    /// A report counts the bars as they were given, before any aggregation, unless it ran on only some.
+    fn count_bars(&self, outcome: &mut Outcome) {
         if outcome.bars.len() == self.data.market.chart.bars.len() {
             outcome.results.score.summary.bars_processed = self.data.description.input_bars as u64;
         }
-        outcome
     }
 }

@@ -2,8 +2,9 @@
 
 use std::f64::consts::{E, SQRT_2};
 
+use super::periods::{covariance, mean};
 use crate::report::format::count;
-use crate::research::percent;
+use crate::research;
 use crate::research::results::DeflatedSharpe;
 
 const EULER_MASCHERONI: f64 = 0.577_215_664_901_532_9;
@@ -19,7 +20,7 @@ pub struct Moments {
 impl Moments {
     /// Returns that never vary have none.
     pub fn of(returns: &[f64]) -> Option<Self> {
-        let (periods, mean) = (returns.len(), mean(returns.iter().copied()));
+        let (periods, mean) = (returns.len(), mean(returns));
         let [mut second, mut third, mut fourth] = [0.0; 3];
         for gain in returns {
             let square = (gain - mean) * (gain - mean);
@@ -44,21 +45,33 @@ impl Moments {
     }
 }
 
-/// `field` holds the returns of a sample of the combinations that `returns` is the best of. Without
-/// one, they are taken to be unrelated.
-pub fn deflate(returns: &[f64], field: &[Vec<f64>], trials: u64, per_year: f64) -> Option<DeflatedSharpe> {
+/// How much luck a run can have had by being the best of several.
+#[derive(Clone, Copy)]
+pub struct Luck<'a> {
+    pub trials: u64,
+    /// The returns of a sample of the combinations. Without one, they are taken to be unrelated.
+    pub sample: &'a [Vec<f64>],
+}
+
+pub fn deflate(returns: &[f64], Luck { trials, sample }: Luck, per_year: f64) -> Option<DeflatedSharpe> {
     let best = Moments::of(returns)?;
-    let ratios: Vec<_> = field.iter().filter_map(|returns| Some(Moments::of(returns)?.sharpe)).collect();
+    let ratios: Vec<_> = sample.iter().filter_map(|returns| Some(Moments::of(returns)?.sharpe)).collect();
     // Luck alone scatters ratios no more than this. Any more is real, such as the cost of trading often.
     let by_luck = 1.0 / (best.periods - 1) as f64;
-    let benchmark = expected_best(variance(&ratios).map_or(by_luck, |found| found.min(by_luck)), trials);
+    let variance = if ratios.len() > 1 { covariance(&ratios, &ratios).min(by_luck) } else { by_luck };
+    let benchmark = expected_best(variance, trials);
     let probability = best.probability_above(benchmark);
     let (sharpe, sharpe_by_luck) = (best.sharpe * per_year.sqrt(), benchmark * per_year.sqrt());
+    let rival = match trials {
+        0 | 1 => "zero".into(),
+        _ => {
+            format!("the {sharpe_by_luck:.2} that the best of {} would reach by luck", count(trials, "trial"))
+        }
+    };
     let meaning = format!(
-        "The best of {} would reach a yearly Sharpe ratio of {sharpe_by_luck:.2} by luck alone; this one has \
-         {sharpe:.2}, which gives {} confidence that it is really higher, and 95% is the usual bar.",
-        count(trials, "trial"),
-        percent((probability * 100.0).floor() / 100.0),
+        "Beyond what the same exposure to the market gave, the yearly Sharpe ratio is {sharpe:.2}. That gives {} \
+         confidence that it is really above {rival}, and 95% is the usual bar.",
+        research::share((probability * 100.0).floor() / 100.0),
     );
     let Moments { periods, skewness, kurtosis, .. } = best;
     Some(DeflatedSharpe { probability, sharpe, sharpe_by_luck, trials, periods, skewness, kurtosis, meaning })
@@ -71,17 +84,6 @@ pub fn expected_best(variance: f64, trials: u64) -> f64 {
     }
     let (near, far) = (beyond(1.0 / trials as f64), beyond(1.0 / (trials as f64 * E)));
     variance.sqrt() * ((1.0 - EULER_MASCHERONI) * near + EULER_MASCHERONI * far)
-}
-
-fn mean(values: impl ExactSizeIterator<Item = f64>) -> f64 {
-    let count = values.len() as f64;
-    values.sum::<f64>() / count
-}
-
-fn variance(values: &[f64]) -> Option<f64> {
-    let mean = mean(values.iter().copied());
-    let squares: f64 = values.iter().map(|value| (value - mean) * (value - mean)).sum();
-    (values.len() > 1).then(|| squares / (values.len() - 1) as f64)
 }
 
 /// The share of a standard normal distribution that lies above `z`.

@@ -1,0 +1,180 @@
+//! Takes a script and the broker over the bars.
+//!
+//! The script's own loop does the ordinary bars, through [`Context::next_bar`]. It pauses now and
+//! then, and whatever is not ordinary happens here.
+
+use std::mem;
+use std::ops::Range;
+
+use super::charts::{Chart, Charts};
+use super::{InputValue, Job, Sharing, Watch};
+use crate::broker::{Broker, Close, Options, Settings};
+use crate::color::Color;
+use crate::context::{Context, NewScript, Script};
+use crate::drawing::{Caps, Drawings};
+use crate::heap::{Heap, Tracer};
+use crate::market::Frame;
+use crate::output::{Level, Outputs};
+use crate::request::Requests;
+use crate::value::{NA, Value};
+
+const BARS_PER_LOOK: usize = 1024;
+
+/// The memory of an earlier run.
+pub type Spare = (Heap, Broker);
+
+pub struct Simulation<'a> {
+    pub job: &'a Job,
+    pub charts: &'a Charts,
+    pub chart: &'a Chart,
+    pub new_script: NewScript,
+}
+
+impl Simulation<'_> {
+    pub fn prepare(
+        &self,
+        options: Options,
+        outputs: Level,
+        (mut heap, mut broker): Spare,
+        watch: Watch,
+    ) -> Context {
+        let Self { job, charts, chart, .. } = self;
+        heap.reset();
+        heap.set_memory_cap(job.limits.memory_bytes);
+        broker.reset(&job.settings, &options, &chart.tape);
+        let frame = Frame::new(chart.feed.clone());
+        let now = job.now.unwrap_or_else(|| frame.close_of(chart.bars.len() - 1));
+        // A bar that runs several times has no one value to share.
+        let can_share = !job.settings.recalculates() && job.handovers.is_empty();
+        let sharing = (job.shares_series && can_share).then(|| {
+            let bars = (chart.bars.start, chart.bars.end);
+            Box::new(Sharing { cache: charts.series.clone(), inputs: job.inputs.clone(), bars, now })
+        });
+        Context {
+            inputs: input_values(&job.inputs, &mut heap),
+            drawings: self.no_drawings(),
+            outputs: Outputs::new(outputs),
+            requests: Requests::new(charts.market.clone(), options.hides_future),
+            now,
+            sharing,
+            watch,
+            ..Context::new(frame, heap, broker)
+        }
+    }
+
+    /// `cx` was prepared with the same `options`.
+    pub fn run(&self, options: Options, cx: &mut Context) {
+        let (bars, mut from) = (&self.chart.bars, 0);
+        let (mut script, mut recalculates) = ((self.new_script)(cx), self.job.settings.recalculates());
+        for handover in self.job.handovers.iter().filter(|handover| bars.contains(&handover.bar)) {
+            let until = handover.bar - bars.start;
+            run_bars(&mut *script, from..until, recalculates, cx);
+            (script, recalculates) = match &handover.to {
+                Some((inputs, settings)) => {
+                    (self.warm_up(inputs, settings, options, until, cx), settings.recalculates())
+                }
+                None => (Box::new(StayFlat) as Box<dyn Script>, false),
+            };
+            from = until;
+        }
+        run_bars(&mut *script, from..bars.len(), recalculates, cx);
+    }
+
+    /// Runs a new instance of the script over the first `bars`, with a broker that ignores its orders.
+    fn warm_up(
+        &self,
+        inputs: &[InputValue],
+        settings: &Settings,
+        options: Options,
+        bars: usize,
+        cx: &mut Context,
+    ) -> Box<dyn Script> {
+        let mut idle = Broker::default();
+        idle.reset(settings, &Options { trade_from: Some(i64::MAX), ..options }, &self.chart.tape);
+        cx.waiting_broker = Some(Box::new(mem::replace(&mut cx.broker, idle)));
+        (cx.inputs, cx.drawings) = (input_values(inputs, &mut cx.heap), self.no_drawings());
+        cx.requests.restart();
+        let mut script = (self.new_script)(cx);
+        run_bars(&mut *script, 0..bars, settings.recalculates(), cx);
+        if let Some(mut broker) = cx.waiting_broker.take() {
+            broker.adopt_terms(&cx.broker);
+            cx.broker = *broker;
+        }
+        script
+    }
+
+    fn no_drawings(&self) -> Drawings {
+        let [lines, labels, boxes, polylines] = self.job.drawing_caps.map(|cap| cap.unwrap_or(NA));
+        Drawings::new(Caps::new(lines, labels, boxes, polylines))
+    }
+}
+
+fn input_values(inputs: &[InputValue], heap: &mut Heap) -> Vec<Value> {
+    let value = |input: &InputValue| match input {
+        InputValue::Na => Value::NA,
+        InputValue::Bool(flag) => (*flag).into(),
+        InputValue::Number(number) => (*number).into(),
+        InputValue::Text(text) => heap.intern(text).into(),
+        InputValue::Color(rgba) => Color::rgba(*rgba).into(),
+    };
+    inputs.iter().map(value).collect()
+}
+
+fn run_bars(script: &mut dyn Script, bars: Range<usize>, recalculates: bool, cx: &mut Context) {
+    let (mut index, mut next_look) = (bars.start, bars.start);
+    while index < bars.end {
+        cx.frame.move_to(index);
+        if index == next_look {
+            cx.line = 0;
+            cx.watch.look(index);
+            next_look = bars.end.min(index + BARS_PER_LOOK);
+        }
+        if recalculates {
+            cx.pause = index + 1;
+            run_inside_bar(script, cx);
+        } else {
+            cx.pause = next_look;
+            cx.broker.walk(index, &cx.frame.bar);
+        }
+        script.run(cx);
+        if let Some(missing) = cx.requests.missing() {
+            fail!("{missing}");
+        }
+        cx.broker.finish();
+        cx.do_chores(script);
+        index = cx.frame.index + 1;
+    }
+}
+
+/// Walks the broker through the bar. Each run that it calls for is made by a copy of the script,
+/// and undone but for its orders and its `varip` variables.
+fn run_inside_bar(script: &dyn Script, cx: &mut Context) {
+    let whole = cx.frame.bar;
+    cx.broker.begin(cx.frame.index, &whole);
+    while let Some(seen) = cx.broker.step(&whole) {
+        let drawings = cx.drawings.clone();
+        cx.heap.checkpoint();
+        (cx.frame.bar, cx.frame.is_forming) = (seen, cx.broker.shows_forming_bars());
+        script.snapshot().run(cx);
+        cx.heap.rollback();
+        cx.drawings = drawings;
+        cx.outputs.rollback(cx.frame.index);
+    }
+    (cx.frame.bar, cx.frame.is_forming) = (whole, false);
+}
+
+/// Stands in for a script that is not to trade.
+struct StayFlat;
+
+impl Script for StayFlat {
+    fn run(&mut self, cx: &mut Context) {
+        cx.broker.cancel_all();
+        cx.broker.close_all(&Close::default());
+    }
+
+    fn trace(&self, _: &mut Tracer) {}
+
+    fn snapshot(&self) -> Box<dyn Script> {
+        Box::new(Self)
+    }
+}

@@ -1,0 +1,212 @@
+//! The findings of one backtest. Each is made only if it bears on this very run.
+
+use pineforge_runtime::broker::{AccountNotes, AccountReport, Departures, QtyType, Refusal};
+
+use super::{Code, Finding, Findings, Weight};
+use crate::backtest::Backtest;
+use crate::market::Loaded;
+use crate::report::format::{count, grouped, percent, significant};
+
+/// These stay within a fraction of a percent of the dollar.
+const DOLLARS: [&str; 7] = ["USD", "USDT", "USDC", "BUSD", "FDUSD", "TUSD", "DAI"];
+/// A usual cost of one fill, in percent of its value. An edge thinner than this needs its costs stated.
+const USUAL_COST_PCT: f64 = 0.1;
+
+/// What the loader found, less what matters only to orders.
+pub fn of_bars(data: &Loaded) -> impl Iterator<Item = Finding> {
+    let of_orders = [Code::AssumedTick, Code::AssumedLotStep];
+    data.findings.iter().filter(move |finding| !of_orders.contains(&finding.code)).cloned()
+}
+
+pub fn of_run(run: &Backtest) -> Findings {
+    let mut findings = run.spec.findings.clone();
+    findings.extend(of_bars(&run.data));
+    findings.extend(
+        run.outcome.results.notes.request_warnings.iter().map(|text| Code::RequestData.warning(text)),
+    );
+    findings.extend([lookahead(run), script_warnings(run), nothing_tradable(run)].into_iter().flatten());
+    if let Some((account, notes)) =
+        run.account().and_then(|account| Some((account, account.notes.as_deref()?)))
+    {
+        findings.extend(refused_orders(account, notes));
+        findings.extend(assumptions(run, account, notes));
+        if account.score.trades > 0 {
+            let of_trades = [
+                ruin(run, account),
+                assumed_path(run, account),
+                beyond_volume(run, notes),
+                missing_rates(run),
+                margin_calls(notes),
+                no_costs(run, account),
+                no_finer_bars(run),
+            ];
+            findings.extend(of_trades.into_iter().flatten());
+        }
+        findings.extend(unknown_benchmark(run, account));
+    }
+    findings
+}
+
+/// How much it matters that a result of `shown` might be only `actual`.
+fn weight_of_gap(shown: f64, actual: f64) -> Weight {
+    match (shown - actual) / shown.abs() {
+        0.5.. if shown > 0.0 => Weight::Critical,
+        0.1.. => Weight::Warning,
+        _ => Weight::Note,
+    }
+}
+
+fn lookahead(run: &Backtest) -> Option<Finding> {
+    let Departures { lines_ahead, .. } =
+        &run.outcome.account.as_ref().filter(|it| it.departures.saw_future())?.departures;
+    let cause = match run.spec.script.name_lines(lines_ahead) {
+        Some(lines) => format!("`lookahead_on` at {lines} reads a bar's final values before it has closed"),
+        None => "`calc_on_order_fills` shows it each bar's close before that has come".into(),
+    };
+    let Some(honest) = &run.without_future else {
+        return Some(Code::Lookahead.weighing(Weight::Critical, format!("the script looks ahead: {cause}")));
+    };
+    let shown = &run.outcome.results.score.summary;
+    let weight = weight_of_gap(shown.net_pnl, honest.net_pnl).min(Weight::Warning);
+    let message = format!(
+        "TradingView's trades for this script rest on look-ahead, which the account leaves out: {cause}"
+    );
+    (honest != shown).then(|| Code::Lookahead.weighing(weight, message))
+}
+
+/// The checker's other warnings are settled by the run, or by a finding of their own.
+fn script_warnings(run: &Backtest) -> Option<Finding> {
+    let settled = ["lookahead", "no_commission", "heikin_ashi", "index_out_of_range"];
+    let mut warnings = run.spec.script.warnings().iter().filter(|found| !settled.contains(&found.code));
+    let first = warnings.next()?;
+    let more = match warnings.count() {
+        0 => String::new(),
+        others => format!(" (`pineforge check` shows {})", count(others as u64, "other warning")),
+    };
+    Some(Code::ScriptWarning.note(format!("line {}: {}{more}", first.place.line, first.message)))
+}
+
+fn nothing_tradable(run: &Backtest) -> Option<Finding> {
+    let last = run.bars().last()?.time;
+    let from = run.spec.job.options.trade_from.filter(|&from| from > last)?;
+    let (from, last) = (run.clock().zoned(from), run.clock().zoned(last));
+    Some(
+        Code::NothingTradable
+            .warning(format!("trading starts at {from}, which is after the last bar ({last})")),
+    )
+}
+
+/// Entries beyond `pyramiding` are left out: scripts repeat an entry on every bar, and rely on that.
+fn refused_orders(account: &AccountReport, notes: &AccountNotes) -> impl Iterator<Item = Finding> {
+    notes.refused_orders.causes().filter_map(|(cause, orders)| {
+        let (weight, advice) = match cause {
+            Refusal::Pyramiding => return None,
+            Refusal::MarginAtPlacement | Refusal::MarginAtFill => {
+                (Weight::Warning, "; lower `default_qty_value` or raise `initial_capital`")
+            }
+            Refusal::Size => (Weight::Warning, "; check the order's size and the instrument's `mincontract`"),
+            Refusal::Direction | Refusal::PositionSize | Refusal::Halted => (Weight::Note, ""),
+        };
+        let (orders, trades) = (count(orders, "order"), count(account.score.trades, "trade"));
+        let message = format!("beside {trades}, the broker refused {orders} that {}{advice}", cause.reason());
+        Some(Code::RefusedOrders.weighing(weight, message))
+    })
+}
+
+/// The loader's guesses at the tick and the lot step, where the orders depended on them.
+fn assumptions(
+    run: &Backtest,
+    account: &AccountReport,
+    notes: &AccountNotes,
+) -> impl Iterator<Item = Finding> {
+    let has_trades = account.score.trades > 0;
+    let is_rounded = run.spec.job.settings.default_qty_type != QtyType::Fixed;
+    let uses_lots = notes.has_fractions || (has_trades && is_rounded) || notes.refused_orders.size > 0;
+    let matters = move |finding: &&Finding| match finding.code {
+        Code::AssumedTick => has_trades,
+        Code::AssumedLotStep => uses_lots,
+        _ => false,
+    };
+    run.data.findings.iter().filter(matters).cloned()
+}
+
+fn ruin(run: &Backtest, account: &AccountReport) -> Option<Finding> {
+    let time = run.clock().zoned(run.bars()[account.ruined_at?].time);
+    let message = format!("the account's equity fell to zero on the bar of {time}, so no later trade counts");
+    Some(Code::AccountRuined.weighing(Weight::Critical, message))
+}
+
+fn assumed_path(run: &Backtest, account: &AccountReport) -> Option<Finding> {
+    let worst = run.worst_path.as_ref().filter(|worst| worst.profit < account.score.profit)?;
+    let message = format!(
+        "the result rests on the path that price is assumed to take inside each bar, and the worst path that the \
+         bars allow returns {}; finer bars would narrow it down",
+        percent(worst.return_pct),
+    );
+    Some(Code::AssumedPath.weighing(weight_of_gap(account.score.profit, worst.profit), message))
+}
+
+fn beyond_volume(run: &Backtest, notes: &AccountNotes) -> Option<Finding> {
+    // The volume of these counts price changes, or other things than what is traded.
+    let has_real_volume = !["forex", "cfd", "index"].contains(&run.instrument().kind.as_str());
+    let excess = notes.beyond_volume.as_ref().filter(|_| has_real_volume)?;
+    let is_usual = excess.fills * 5 >= run.account()?.score.trades;
+    let message = format!(
+        "{} exceeded the whole volume of the bar, such as {} against {} at {}, so the real prices would be worse",
+        count(excess.fills, "fill"),
+        significant(excess.qty, 6),
+        significant(excess.volume, 6),
+        run.clock().zoned(excess.time),
+    );
+    Some(Code::BeyondVolume.weighing(if is_usual { Weight::Critical } else { Weight::Warning }, message))
+}
+
+fn missing_rates(run: &Backtest) -> Option<Finding> {
+    let (account, symbol) = (run.currency(), run.instrument().currency.as_str());
+    let is_pegged = DOLLARS.contains(&account) && DOLLARS.contains(&symbol);
+    let message = format!(
+        "the account is in {account} and the symbol in {symbol}, but no exchange rates were given, so the rate is 1; \
+         give them with --fx"
+    );
+    (account != symbol && !symbol.is_empty() && run.data.market.fx.is_none()).then(|| {
+        Code::MissingRates.weighing(if is_pegged { Weight::Note } else { Weight::Critical }, message)
+    })
+}
+
+fn margin_calls(notes: &AccountNotes) -> Option<Finding> {
+    let message = format!("{} closed part or all of a position", count(notes.margin_calls, "margin call"));
+    (notes.margin_calls > 0).then(|| Code::MarginCalls.warning(message))
+}
+
+fn no_costs(run: &Backtest, account: &AccountReport) -> Option<Finding> {
+    if run.spec.job.settings.commission_value > 0.0 {
+        return None;
+    }
+    let (weight, effect) = match account.risk.as_ref()?.break_even_cost_pct {
+        Some(cost) => (
+            if cost < USUAL_COST_PCT { Weight::Warning } else { Weight::Note },
+            format!("a cost of {}% on each fill would take all its profit", grouped(cost, 3)),
+        ),
+        None => (Weight::Note, "real results would be worse".into()),
+    };
+    Some(Code::NoCosts.weighing(weight, format!("the strategy pays no commission, and {effect}")))
+}
+
+fn no_finer_bars(run: &Backtest) -> Option<Finding> {
+    let (bars, plain) = (run.bars().len() as u64, run.outcome.results.notes.bars_not_magnified);
+    let message = match plain {
+        0 => return None,
+        _ if plain < bars => format!("the bar magnifier had no finer bars for {plain} of {bars} bars"),
+        _ => "the bar magnifier is on, but there are no finer bars, so orders filled along each bar's assumed path; \
+              give finer bars and name the chart's timeframe"
+            .into(),
+    };
+    Some(Code::NoFinerBars.warning(message))
+}
+
+fn unknown_benchmark(run: &Backtest, account: &AccountReport) -> Option<Finding> {
+    let name = &run.data.market.benchmark.as_ref()?.name;
+    let message = format!("{name} does not cover all the bars that were traded, so there is no benchmark");
+    (account.risk.as_ref()?.benchmark_return_pct.is_none() && !account.bars.is_empty())
+        .then(|| Code::BenchmarkUnknown.warning(message))
+}

@@ -1,0 +1,60 @@
+//! The bars of a benchmark, lined up with the chart's.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use pineforge_runtime::market::{Feed, Frame, Series, Timeframe};
+
+use super::feeds::span_of;
+use super::input::calendar;
+use super::{BarSource, Loader, invalid};
+use crate::bars::cells::DAY;
+use crate::error::Result;
+
+/// A price older than this, and than one bar, says nothing about the present. It outlasts any holiday.
+const STALE: i64 = 10 * DAY;
+
+impl Loader<'_> {
+    /// The benchmark's level at the close of each of the chart's bars, as `Market::benchmark` has it.
+    pub(super) fn benchmark(&mut self, source: &BarSource, chart: &Arc<Feed>) -> Result<Series> {
+        let input = self.read(source, span_of(chart, chart.timeframe))?;
+        let (timeframe, bars) = (input.timeframe(None, Some(chart.timeframe))?, &input.table.bars);
+        if timeframe.seconds() > chart.timeframe.seconds().max(Timeframe::Days(1).seconds()) {
+            let message =
+                format!("the benchmark's bars, of {timeframe}, are too long to compare with the chart's");
+            return Err(invalid("benchmark", message).hint("give daily or finer bars"));
+        }
+        // Markets close at different hours, and files seldom say when. So days are matched by their date.
+        let (own, frame) = (calendar(&input.layers.resolve())?, Frame::new(chart.clone()));
+        let by_date = || bars.iter().map(|bar| own.trading_day(own.bar_start(bar.time, timeframe))).collect();
+        let known_at: Vec<_> = match timeframe.is_intraday() {
+            true => bars.iter().map(|bar| bar.time + timeframe.millis()).collect(),
+            false => input
+                .days(&own, timeframe)
+                .unwrap_or_else(by_date)
+                .iter()
+                .map(|day| (day + 1) * DAY)
+                .collect(),
+        };
+        let day = |time: i64| frame.calendar.trading_day(time);
+        let start = if timeframe.is_intraday() { frame.open_of(0) } else { day(frame.start_of(0)) * DAY };
+        let end_of = |index: usize| match day(frame.close_of(index) - 1) {
+            _ if timeframe.is_intraday() => frame.close_of(index),
+            today if index + 1 < chart.bars.len() && day(frame.start_of(index + 1)) == today => today * DAY,
+            today => (today + 1) * DAY,
+        };
+        let is_near = |place: usize, time: i64| (known_at[place] - time).abs() <= STALE + timeframe.millis();
+        let level = |time: i64| match known_at.partition_point(|&known| known <= time).checked_sub(1) {
+            Some(last) if is_near(last, time) => bars[last].close,
+            None if is_near(0, time) => bars[0].open,
+            Some(_) | None => f64::NAN,
+        };
+        let closes = chart.bars.iter().enumerate().map(|(index, bar)| (bar.time, level(end_of(index))));
+        let mut points: Vec<_> = [(i64::MIN, level(start))].into_iter().chain(closes).collect();
+        points.dedup_by(|next, last| next.1 == last.1);
+        let name = Path::new(&input.name)
+            .file_name()
+            .map_or(input.name.as_str().into(), |name| name.to_string_lossy());
+        Ok(Series { name: name.into(), points })
+    }
+}

@@ -1,0 +1,36 @@
+//! Commands that a user can paste into a shell.
+
+use crate::backtest::Overrides;
+
+/// The words of `pineforge run`. `common` holds the script's path, and then any options.
+pub fn run(common: &[String], bars: &str, timeframe: Option<&str>, overrides: &Overrides) -> Vec<String> {
+    let (script, options) = common.split_at(common.len().min(1));
+    let as_path =
+        |path: &str| if path.starts_with('-') && path != "-" { format!("./{path}") } else { path.into() };
+    let mut words = vec!["pineforge".to_owned(), "run".to_owned()];
+    words.extend(script.iter().map(String::as_str).chain([bars]).map(as_path));
+    words.extend(timeframe.into_iter().flat_map(|timeframe| ["--timeframe".into(), timeframe.into()]));
+    [words, options.to_vec(), self::options(overrides)].concat()
+}
+
+pub fn options(Overrides { inputs, settings }: &Overrides) -> Vec<String> {
+    let pairs =
+        inputs.iter().map(|pair| ("--input", pair)).chain(settings.iter().map(|pair| ("--set", pair)));
+    pairs.flat_map(|(option, (name, value))| [option.into(), format!("{name}={value}")]).collect()
+}
+
+/// The words as one line for a POSIX shell or, on Windows, for PowerShell.
+pub fn line(words: &[String]) -> String {
+    let quote = |word: &String| {
+        let is_safe = |next: char| next.is_ascii_alphanumeric() || "-_./:=".contains(next);
+        // PowerShell takes typographic quotes for plain ones.
+        let doubled = |next| std::iter::repeat_n(next, if "'‘’‚‛".contains(next) { 2 } else { 1 });
+        match word {
+            _ if word.starts_with(|first| first != '=') && word.chars().all(is_safe) => word.clone(),
+            _ if cfg!(windows) => format!("'{}'", word.chars().flat_map(doubled).collect::<String>()),
+            // No command line can carry a NUL, and that alone is refused.
+            _ => shlex::try_quote(&word.replace('\0', "")).unwrap_or_default().into_owned(),
+        }
+    };
+    words.iter().map(quote).collect::<Vec<_>>().join(" ")
+}

@@ -1,0 +1,111 @@
+//! Whether a careful quant would believe one run's profit. `docs/research.md` lists the rules.
+
+mod monte_carlo;
+mod periods;
+mod sharpe;
+mod stress;
+#[cfg(test)]
+mod tests;
+
+use monte_carlo::{Period, monte_carlo};
+pub use periods::Periods;
+use pineforge_runtime::broker::AccountReport;
+pub use sharpe::Luck;
+#[cfg(test)]
+pub use sharpe::Moments;
+
+use super::results::{DeflatedSharpe, Judgement, Stress, StressedRun, Verdict};
+use crate::backtest::{Backtest, Evaluator};
+use crate::error::Result;
+use crate::findings::Code;
+use crate::report::format::{count, percent};
+use crate::task::Task;
+
+/// The deflated Sharpe ratio that a result must reach.
+const CONFIDENCE: f64 = 0.95;
+const FEWEST_TRADES: u64 = 30;
+
+/// `run` is a strategy's, with its curves.
+pub fn judge(
+    evaluator: &mut Evaluator,
+    run: &Backtest,
+    luck: Luck,
+    seed: u64,
+    task: &Task,
+) -> Result<Judgement> {
+    let (periods, none) = (Periods::of(run), AccountReport::default());
+    let account = run.account().unwrap_or(&none);
+    let deflate = |account: &AccountReport, equity: &[f64]| {
+        let periods = periods.as_ref()?;
+        sharpe::deflate(&periods.active_returns(account, equity), luck, periods.per_year)
+    };
+    let closes: Vec<_> = periods.iter().flat_map(|periods| periods.split(&account.equity)).collect();
+    let ends: Vec<_> = closes.iter().filter_map(|closes| closes.last().copied()).collect();
+    let starts = [run.spec.job.settings.initial_capital].into_iter().chain(ends.iter().copied());
+    let drawn: Vec<_> = starts.zip(&closes).map(|(start, closes)| Period::new(start, closes)).collect();
+
+    let deflated_sharpe = deflate(account, &ends);
+    let equity_at = periods.as_ref().map(|periods| periods.ends.clone()).unwrap_or_default();
+    let stress =
+        stress::test(evaluator, run, equity_at, &|account| deflate(account, &account.equity_at), task)?;
+    let (verdict, meaning) = verdict(run, account, deflated_sharpe.as_ref(), &stress);
+    Ok(Judgement { verdict, meaning, deflated_sharpe, stress, monte_carlo: monte_carlo(&drawn, seed) })
+}
+
+/// The first rule that applies.
+fn verdict(
+    run: &Backtest,
+    account: &AccountReport,
+    sharpe: Option<&DeflatedSharpe>,
+    stress: &Stress,
+) -> (Verdict, String) {
+    let score = &account.score;
+    if stress.lookahead.is_some() || run.findings.has(Code::Lookahead) {
+        return (Verdict::Lookahead, "The script's orders depend on prices that were not known yet.".into());
+    }
+    let luck = match sharpe {
+        _ if score.profit <= 0.0 => Some((Verdict::Unprofitable, "The account made no profit.".into())),
+        None => Some((Verdict::Inconclusive, "There are too few bars to tell an edge from luck.".into())),
+        Some(sharpe) if sharpe.probability < CONFIDENCE => Some((
+            Verdict::Overfitted,
+            "The profit is within what luck and the market's own move would give, so do not expect it to last.".into(),
+        )),
+        Some(_) if score.trades < FEWEST_TRADES => Some((
+            Verdict::Inconclusive,
+            format!("With {}, there are too few to tell an edge from luck.", count(score.trades, "trade")),
+        )),
+        Some(_) => None,
+    };
+    let passed = "The profit is more than luck and the market's own move would give, and it survives harsher \
+        fills, which is evidence and not a promise.";
+    luck.or_else(|| doubt(run, account, stress)).unwrap_or((Verdict::Passed, passed.into()))
+}
+
+/// The worst reason to doubt the fills of a run whose profit is more than luck.
+fn doubt(run: &Backtest, account: &AccountReport, stress: &Stress) -> Option<(Verdict, String)> {
+    let trials = [
+        (stress.one_tick, "with one tick of slippage"),
+        (stress.worst_path, "on the worst path that the bars allow, which finer bars would narrow down"),
+    ];
+    let first = |fails: fn(StressedRun) -> bool| {
+        trials.iter().find(|(trial, _)| trial.is_none_or(fails)).map(|it| it.1)
+    };
+    if let Some(how) =
+        first(|trial| trial.return_pct <= 0.0 || trial.sharpe.is_none_or(|sharpe| sharpe <= 0.0))
+    {
+        return Some((Verdict::Fragile, format!("The edge is gone {how}.")));
+    }
+    if let Some(finding) = run.findings.critical().filter(|finding| finding.code != Code::AssumedPath) {
+        return Some((Verdict::Fragile, format!("The profit cannot be counted on: {}.", finding.message)));
+    }
+    if let Some(how) = first(|trial| trial.probability.is_none_or(|probability| probability < CONFIDENCE)) {
+        return Some((Verdict::Mixed, format!("The profit is more than luck would give, but not {how}.")));
+    }
+    let delayed = stress.delayed_return_pct.filter(|&delayed| delayed < account.score.return_pct / 2.0)?;
+    let meaning = format!(
+        "The profit is more than luck would give, but it may be only the bounce between bid and ask: with each \
+         fill a bar later, the return is {}.",
+        percent(delayed)
+    );
+    Some((Verdict::Mixed, meaning))
+}
