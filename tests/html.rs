@@ -109,7 +109,7 @@ fn merged_shards_and_a_resumed_sweep_give_the_page_of_the_whole() {
     assert_eq!(sweep(&["--out", &all, "--resume"]), whole);
     for (shard, out) in [("1/2", &one), ("2/2", &two)] {
         let part = sweep(&["--shard", shard, "--out", out]);
-        assert_eq!(part["warnings"][0], format!("this is only shard {shard} of the sweep"));
+        assert_eq!(part["findings"][0]["message"], format!("this is only shard {shard} of the sweep"));
     }
     let (_, merged) = page_of(&["sweep", "--merge", &one, &two]);
     assert_eq!((&merged["landscape"], &merged["top"]), (&whole["landscape"], &whole["top"]));

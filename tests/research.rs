@@ -2,19 +2,16 @@
 
 mod common;
 
-use std::fmt::Write as _;
 use std::fs;
 use std::io::{BufRead, BufReader, Write as _};
 use std::process::Stdio;
 
-use common::{SAMPLE_BARS, exits, pineforge};
+use common::folder::{Folder, HOUR, START, closes};
+use common::{SAMPLE_BARS, exits, list, number, pineforge, report};
 use serde_json::{Value, json};
-use tempfile::TempDir;
 
 const SMA_CROSS: &str = "corpus/examples/sma_cross.pine";
 const GRID: [&str; 4] = ["--input", "Fast=2..40:2", "--input", "Slow=10..200:10"];
-const HOUR: i64 = 3_600_000;
-const START: i64 = 1_704_067_200_000;
 
 /// Trades towards a day's close of some symbol, which it reads in one of three ways.
 const DAILY: &str = r#"//@version=6
@@ -34,62 +31,9 @@ if barstate.islast
     strategy.close_all(immediately = true)
 "#;
 
-/// Hourly closes. With a `trend`, the price drifts by it and turns every 150 bars.
-fn closes(seed: u64, count: usize, trend: f64) -> Vec<f64> {
-    let (mut rng, mut price) = (fastrand::Rng::with_seed(seed), 100.0);
-    let next = |bar: usize| {
-        let drift = if (bar / 150).is_multiple_of(2) { trend } else { -trend };
-        price *= 1.0 + drift + (rng.f64() - rng.f64()) / 100.0;
-        price
-    };
-    (0..count).map(next).collect()
-}
-
-struct Folder(TempDir);
-
-impl Folder {
-    fn new() -> Self {
-        Self(TempDir::new().unwrap())
-    }
-
-    fn path(&self, name: &str) -> String {
-        self.0.path().join(name).display().to_string()
-    }
-
-    fn write(&self, name: &str, text: &str) -> String {
-        fs::write(self.path(name), text).unwrap();
-        self.path(name)
-    }
-
-    /// One bar for every so many `hours`.
-    fn bars(&self, name: &str, closes: &[f64], hours: usize) -> String {
-        let (mut text, mut open) = ("timestamp,open,high,low,close,volume\n".to_owned(), closes[0]);
-        for (bar, within) in closes.chunks(hours).enumerate() {
-            let (time, close) = (START + (bar * hours) as i64 * HOUR, within[within.len() - 1]);
-            let (high, low) = (open.max(close), open.min(close));
-            writeln!(text, "{time},{open:.2},{high:.2},{low:.2},{close:.2},1").unwrap();
-            open = close;
-        }
-        self.write(name, &text)
-    }
-}
-
-#[track_caller]
-fn report(code: i32, command: &[&str], options: &[&str]) -> Value {
-    serde_json::from_str(&exits(code, pineforge(command).args(options).arg("--json")).0).unwrap()
-}
-
 #[track_caller]
 fn on_grid(command: &str, bars: &str, options: &[&str]) -> Value {
     report(0, &[&[command, SMA_CROSS, bars], &GRID[..]].concat(), options)
-}
-
-fn list(value: &Value) -> &[Value] {
-    value.as_array().unwrap()
-}
-
-fn number(value: &Value) -> f64 {
-    value.as_f64().unwrap()
 }
 
 #[test]
@@ -107,7 +51,7 @@ fn a_search_is_the_same_on_any_threads_and_its_best_can_be_rerun() {
     let run = report(0, &["run", SMA_CROSS, SAMPLE_BARS], &options);
     assert_eq!(number(&run["metrics"]["tradingview"]["all"]["net_profit"]), found["best"]["net_profit"]);
     let rebuilt = number(&found["overfitting"]["monte_carlo"]["return_pct"]["actual"]);
-    assert!((rebuilt * 100.0 - number(&run["summary"]["net_pnl"])).abs() < 1e-6);
+    assert!((rebuilt - number(&run["account"]["return_pct"])).abs() < 1e-9);
 }
 
 #[test]
@@ -135,12 +79,12 @@ fn a_search_resumes_from_a_torn_journal_and_refuses_any_other() {
     let mixed = on_grid("optimize", SAMPLE_BARS, &["--trials", "50", "--journal", &other, "--resume"]);
     assert_eq!((number(&mixed["resumed"]), &mixed["history"]), (25.0, &resumed["history"]));
 
-    let newer = folder.write("newer.jsonl", &stored.replacen("\"version\":1", "\"version\":2", 1));
+    let newer = folder.write("newer.jsonl", &stored.replacen("\"version\":2", "\"version\":3", 1));
     for (options, cause) in [
         (&[&*journal][..], "exists already"),
         (&[&journal, "--resume", "--seed", "1"], "the seed has changed"),
         (&[&journal, "--resume", "--to", "2024-05-01"], "the bars or the instrument have changed"),
-        (&[&newer, "--resume"], "version 2"),
+        (&[&newer, "--resume"], "version 3"),
     ] {
         let mut command = pineforge(&["optimize", SMA_CROSS, SAMPLE_BARS]);
         let (_, error) = exits(2, command.args(GRID).arg("--journal").args(options));
@@ -227,14 +171,16 @@ fn each_window_trades_warm_and_hands_its_equity_to_the_next() {
     assert_eq!((list(&found["windows"]).len(), equity.len()), (3, days(30 + 31 + 30)));
     assert_eq!(window["in_sample"]["first_time"], START + days(31) as i64 * HOUR);
 
+    let window = &found["windows"][0];
     let input = |name| format!("{name}={}", window["choice"]["inputs"][name]);
-    let capital = format!("initial_capital={}", equity[days(30) - 1]["equity"]);
-    let run = ["run", SMA_CROSS, SAMPLE_BARS, "--trade-from", "2024-05-01", "--to", "2024-06-01"];
-    let run = report(0, &run, &["--input", &input("Fast"), "--input", &input("Slow"), "--set", &capital]);
-    let last = list(&run["equity_curve"]).last().unwrap();
+    let run = ["run", SMA_CROSS, SAMPLE_BARS, "--trade-from", "2024-04-01", "--to", "2024-05-01"];
+    let run = report(0, &run, &["--input", &input("Fast"), "--input", &input("Slow")]);
     assert!(number(&window["out_of_sample"]["num_trades"]) > 0.0);
-    assert_eq!(number(&last["equity"]), number(&equity[days(61) - 1]["equity"]));
-    assert_eq!(list(&found["stability"][0]["values"])[1], window["choice"]["inputs"]["Fast"]);
+    assert_eq!(run["account"]["final_equity"], equity[days(30) - 1]["equity"]);
+    let growth = |window: &Value| 1.0 + number(&window["out_of_sample"]["return_pct"]) / 100.0;
+    let growth: f64 = list(&found["windows"]).iter().map(growth).product();
+    assert!((growth * 10_000.0 - number(&found["account"]["final_equity"])).abs() < 1e-6);
+    assert_eq!(list(&found["stability"][0]["values"])[0], window["choice"]["inputs"]["Fast"]);
 }
 
 #[test]
@@ -294,7 +240,10 @@ fn the_mcp_tools_give_what_the_commands_give() {
     };
     let search = json!({"inputs": {"Fast": "2..40:2", "Slow": "10..200:10"}, "trials": 9, "seed": 3});
     let options = ["--to", "2024-01-12", "--trials", "9", "--seed", "3"];
-    assert_eq!(call("optimize_pine", search.clone()), on_grid("optimize", SAMPLE_BARS, &options));
+    let mut found = on_grid("optimize", SAMPLE_BARS, &options);
+    // Only a command line can be typed again.
+    assert!(found["command"].take().is_string());
+    assert_eq!(call("optimize_pine", search.clone()), found);
     assert_eq!(call("walk_forward_pine", search), on_grid("walk-forward", SAMPLE_BARS, &options));
     assert_eq!(call("check_pine_lookahead", json!({"cuts": 4}))["cuts"], 4);
     drop(requests);

@@ -2,14 +2,13 @@
 //! formats of one release, made from synthetic bars, with an `engine` that no build has. Add a
 //! folder for a new format, and edit none.
 
-#[allow(dead_code)]
 mod common;
 
 use std::fs;
 use std::path::Path;
 
-use common::{exits, pineforge};
-use serde_json::Value;
+use common::{exits, list, pineforge};
+use serde_json::{Value, json};
 use tempfile::TempDir;
 
 const GRID: [&str; 6] = ["script.pine", "bars.csv", "--input", "Fast=2..5", "--input", "Slow=10..30:10"];
@@ -37,12 +36,27 @@ fn warns_of_releases(result: &Value) -> bool {
     result["warnings"].to_string().contains("different versions of pineforge")
 }
 
+fn stored_rank(folder: &TempDir) -> Value {
+    let manifest = fs::read_to_string(folder.path().join("finished.csv.manifest.json")).unwrap();
+    serde_json::from_str::<Value>(&manifest).unwrap()["rank"].take()
+}
+
 #[test]
-fn a_finished_sweep_is_ranked_again() {
+fn a_finished_sweep_keeps_its_ranking_and_its_figures() {
     for folder in releases() {
-        let merged = json(&folder, &[&["sweep", "--merge", "finished.csv", "--json"]]);
-        let fresh = json(&folder, &[&["sweep", "--json"], &GRID]);
-        assert_eq!((&merged["succeeded"], &merged["top"]), (&12.into(), &fresh["top"]));
+        let (merged, rank) =
+            (json(&folder, &[&["sweep", "--merge", "finished.csv", "--json"]]), stored_rank(&folder));
+        let fresh = json(&folder, &[&["sweep", "--json", "--rank", rank.as_str().unwrap()], &GRID]);
+        let figures = |sweep: &Value| {
+            let kept = |row: &Value| {
+                json!([row["command"], row["rank_value"], row["summary"], row["metrics"]["tradingview"]])
+            };
+            list(&sweep["top"]).iter().map(kept).collect::<Value>()
+        };
+        assert_eq!(
+            (&merged["succeeded"], &merged["rank"], figures(&merged)),
+            (&12.into(), &rank, figures(&fresh))
+        );
     }
 }
 
@@ -51,6 +65,7 @@ fn an_unfinished_sweep_is_resumed_with_a_warning() {
     for folder in releases() {
         let resumed = json(&folder, &[&["sweep", "--json", "--resume", "--out", "unfinished.csv"], &GRID]);
         assert!(warns_of_releases(&resumed), "{resumed}");
+        assert_eq!(resumed["rank"], stored_rank(&folder));
         let read = |name| fs::read_to_string(folder.path().join(name)).unwrap();
         assert_eq!(read("unfinished.csv"), read("finished.csv"));
     }
@@ -63,6 +78,7 @@ fn a_journal_is_resumed_with_a_warning() {
         let resumed = json(&folder, &[&options, &GRID]);
         assert!(warns_of_releases(&resumed), "{resumed}");
         assert_eq!((&resumed["trials"], &resumed["resumed"]), (&12.into(), &5.into()));
+        assert_eq!(resumed["rank"], stored_rank(&folder));
     }
 }
 

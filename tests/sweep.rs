@@ -113,8 +113,12 @@ fn each_row_equals_its_single_run_at_any_thread_count() {
         let row = &rows[ranked["combination"].as_u64().unwrap() as usize - 1];
         let mut compared = 0;
         for (column, cell) in row {
-            let root = if column.contains('.') { "metrics" } else { "summary" };
-            let pointer = format!("/{root}/{}", column.replace('.', "/"));
+            let root = match column.split_once('.') {
+                Some(("account", _)) => "",
+                Some(_) => "/metrics",
+                None => "/summary",
+            };
+            let pointer = format!("{root}/{}", column.replace('.', "/"));
             let Some(expected) = single.pointer(&pointer).map(Value::as_f64) else { continue };
             assert_eq!(
                 cell.parse().ok().map(f64::to_bits),
@@ -246,7 +250,7 @@ fn a_changed_sweep_is_not_resumed() {
         ("my script.pine", format!("{SCRIPT}// More.\n"), "a different script"),
         ("bars.csv", without_line("bars.csv", 100), "different bars"),
         ("out.csv", without_line("out.csv", 5), "line 5 of out.csv"),
-        ("out.csv.manifest.json", r#"{"version": 2}"#.into(), "a newer pineforge"),
+        ("out.csv.manifest.json", r#"{"version": 3}"#.into(), "a newer pineforge"),
         ("out.csv.manifest.json", "{".into(), "damaged"),
     ] {
         let original = desk.read(name);

@@ -3,6 +3,7 @@
 use pineforge_runtime::broker::{AccountReport, AccountScore};
 
 use super::Backtest;
+use crate::findings::Code;
 use crate::report::format::{Money, count, percent, plain};
 
 impl Backtest {
@@ -38,14 +39,16 @@ impl Backtest {
     pub fn explanation(&self) -> Option<String> {
         let AccountReport { score, departures, ruined_at, .. } = self.account()?;
         let tester = &self.outcome.results.score.tradingview;
-        if (tester.all.net_profit - score.profit).abs() <= 0.01 * score.profit.abs() {
+        let differs = |profit: f64| (profit - score.profit).abs() > 0.01 * score.profit.abs();
+        if !differs(tester.all.net_profit) {
             return None;
         }
+        let has_other_fills = differs(tester.all.net_profit + tester.open_pl);
         let open = format!("leaves out an open profit of {}", self.money().of(tester.open_pl));
         let causes = [
-            (departures.saw_future(), "lets the script see the future"),
-            (departures.heikin_ashi, "fills at Heikin Ashi prices"),
-            (departures.coarse_path, "does not follow the finest bars given"),
+            (self.findings.has(Code::Lookahead), "lets the script see the future"),
+            (has_other_fills && departures.heikin_ashi, "fills at Heikin Ashi prices"),
+            (has_other_fills && departures.coarse_path, "does not follow the finest bars given"),
             (ruined_at.is_some(), "goes on after the account is empty"),
             (ruined_at.is_none() && tester.open_pl != 0.0, &open),
         ];

@@ -4,7 +4,7 @@ mod run;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-pub use run::{of_bars, of_run};
+pub use run::{lookahead_cause, of_bars, of_run};
 
 /// Past this many of one code, more would only bury the others.
 const MOST_OF_A_CODE: usize = 20;

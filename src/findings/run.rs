@@ -3,7 +3,7 @@
 use pineforge_runtime::broker::{AccountNotes, AccountReport, Departures, QtyType, Refusal};
 
 use super::{Code, Finding, Findings, Weight};
-use crate::backtest::Backtest;
+use crate::backtest::{Backtest, Script};
 use crate::market::Loaded;
 use crate::report::format::{count, grouped, percent, significant};
 
@@ -56,13 +56,19 @@ fn weight_of_gap(shown: f64, actual: f64) -> Weight {
     }
 }
 
+/// What showed the script prices before their time, if anything did.
+pub fn lookahead_cause(script: &Script, departures: &Departures) -> Option<String> {
+    let requests = script
+        .name_lines(&departures.lines_ahead)
+        .map(|lines| format!("`lookahead_on` at {lines} reads a bar's final values before it has closed"));
+    let fills = departures
+        .final_prices
+        .then(|| "`calc_on_order_fills` shows it each bar's close before that has come".into());
+    requests.into_iter().chain(fills).reduce(|first, second| format!("{first}, and {second}"))
+}
+
 fn lookahead(run: &Backtest) -> Option<Finding> {
-    let Departures { lines_ahead, .. } =
-        &run.outcome.account.as_ref().filter(|it| it.departures.saw_future())?.departures;
-    let cause = match run.spec.script.name_lines(lines_ahead) {
-        Some(lines) => format!("`lookahead_on` at {lines} reads a bar's final values before it has closed"),
-        None => "`calc_on_order_fills` shows it each bar's close before that has come".into(),
-    };
+    let cause = lookahead_cause(&run.spec.script, &run.outcome.account.as_ref()?.departures)?;
     let Some(honest) = &run.without_future else {
         return Some(Code::Lookahead.weighing(Weight::Critical, format!("the script looks ahead: {cause}")));
     };

@@ -1,6 +1,12 @@
 //! Runs the `pineforge` binary as a user would.
 
+#![allow(dead_code, reason = "each test program uses only a part")]
+
+pub mod folder;
+
 use std::process::{Command, Output};
+
+use serde_json::Value;
 
 /// Synthetic hourly bars, as a path from the project's root.
 pub const SAMPLE_BARS: &str = "corpus/bars/sample.csv";
@@ -19,4 +25,25 @@ pub fn exits(code: i32, command: &mut Command) -> (String, String) {
     let [stdout, stderr] = [stdout, stderr].map(|bytes| String::from_utf8(bytes).expect("output is UTF-8"));
     assert_eq!(status.code(), Some(code), "{command:?}\n{stderr}");
     (stdout, stderr)
+}
+
+/// What `command` prints with `options` and `--json`.
+#[track_caller]
+pub fn report(code: i32, command: &[&str], options: &[&str]) -> Value {
+    serde_json::from_str(&exits(code, pineforge(command).args(options).arg("--json")).0).unwrap()
+}
+
+#[track_caller]
+pub fn list(value: &Value) -> &[Value] {
+    value.as_array().unwrap()
+}
+
+#[track_caller]
+pub fn number(value: &Value) -> f64 {
+    value.as_f64().unwrap()
+}
+
+/// The weight of a result's first finding with this code.
+pub fn weight<'a>(result: &'a Value, code: &str) -> Option<&'a str> {
+    list(&result["findings"]).iter().find(|finding| finding["code"] == code)?["weight"].as_str()
 }

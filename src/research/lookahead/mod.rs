@@ -41,19 +41,13 @@ pub fn test(evaluator: &mut Evaluator, spec: &RunSpec, cuts: usize, task: &Task)
     let (compared, first_change) = test.first_change(cuts, task)?;
     let departures = test.whole.account.take().unwrap_or_default().departures;
     let timezone = data.market.chart.instrument.timezone.clone();
-    let meaning = match (&first_change, script.name_lines(&departures.lines_ahead)) {
+    let meaning = match (&first_change, findings::lookahead_cause(script, &departures)) {
         (None, _) => format!(
             "No signal changed when the history was cut short at {}.",
             count(compared as u64, "place")
         ),
-        (Some(change), lines) => {
-            let cause = match lines {
-                Some(lines) => format!(" `lookahead_on` at {lines} reads a bar before it has closed."),
-                None if departures.final_prices => {
-                    " `calc_on_order_fills` shows it each bar's close in advance.".into()
-                }
-                None => String::new(),
-            };
+        (Some(change), cause) => {
+            let cause = cause.map(|cause| format!(" {cause}.")).unwrap_or_default();
             explain(change, &Clock::new(&timezone)) + &cause
         }
     };
