@@ -113,7 +113,7 @@ def test_another_binary_is_refused(monkeypatch):
 
 def test_a_closed_pool_leaves_not_even_a_zombie(strategy):
     run, pool, before = strategy.run(BARS)._run, _server.Pool(), psutil.Process().children(recursive=True)
-    pool.work("run", run.script, run.chart, {**run.request, "part": "score"})
+    pool.work("run", run.script, run.chart, {**run.request, "part": "figures"})
     started = set(psutil.Process().children(recursive=True)) - set(before)
     pool.close()
     assert len(started) == 2 and not any(process.is_running() for process in started)

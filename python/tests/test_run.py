@@ -33,7 +33,10 @@ def test_a_result_equals_the_command_s_report(strategy, tmp_path):
     groups = {"summary": report["summary"], **{key: report["metrics"][key] for key in ("tradingview", "equity")}}
     figures = pd.json_normalize(groups).iloc[0].astype(float)
     np.testing.assert_array_equal([result[name] for name in figures.index], figures)
-    np.testing.assert_array_equal(result.metrics["value"], figures)
+    of_account = result.metrics["value"].filter(like="account.")
+    np.testing.assert_array_equal(result.metrics["value"].drop(of_account.index), figures)
+    expected = pd.Series(report["account"]).add_prefix("account.")[of_account.index].astype(float)
+    np.testing.assert_array_equal(of_account, expected)
     assert result.metrics.loc["net_profit", "value"] == result["net_profit"] == figures["tradingview.all.net_profit"]
     with pytest.raises(KeyError, match="did you mean 'net_profit'"):
         result["net_proft"]

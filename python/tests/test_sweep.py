@@ -42,7 +42,7 @@ def test_conditions_on_metrics_drop_rows(strategy, frame):
 
 
 def test_failures_get_a_row_unless_all_fail(probe, frame):
-    with pytest.warns(pf.PineforgeWarning, match="1 of the combinations failed"):
+    with pytest.warns(pf.PineforgeWarning, match="1 combination failed"):
         table = probe.sweep(BARS, {"Stop at": [-1, 3]})
     assert table["error"].isna().tolist() == [True, False] and table["net_profit"].isna().tolist() == [False, True]
     with pytest.raises(pf.PineError) as raised:

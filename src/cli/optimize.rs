@@ -43,10 +43,10 @@ pub struct Args {
     resume: bool,
 
     #[command(flatten)]
-    search: SearchArgs,
+    typed: Typed,
 
     #[command(flatten)]
-    typed: Typed,
+    search: SearchArgs,
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {

@@ -7,6 +7,7 @@ use super::market_args::MarketArgs;
 use super::script_args::{JobArgs, ScriptArgs};
 
 /// The script and the options that hold for every run. It adds no argument of its own.
+/// It must come before the fields that read them, since clap takes each value away as it is read.
 pub struct Typed(pub Vec<String>);
 
 impl Args for Typed {

@@ -27,7 +27,7 @@ fn invalid(option: &'static str, message: impl Into<String>) -> Error {
 
 /// A share out of 1, as a whole percentage.
 fn share(share: f64) -> String {
-    format!("{:.0}%", share * 100.0)
+    format!("{}%", (share * 100.0).round())
 }
 
 /// The value below which `share` of the `sorted` values lie. There must be at least one.

@@ -123,6 +123,8 @@ fn ranges(parameters: &[Parameter]) -> String {
 
 fn leaders(found: &Optimization) -> String {
     let titles = ["Return %", "Profit", "Drawdown %", "Sharpe", "Trades", "Ranked by"];
+    let is_by_return = found.top.iter().all(|it| it.figures.rank_value == it.figures.account.return_pct);
+    let shown = titles.len() - usize::from(is_by_return);
     let rows = found.top.iter().map(|leader| {
         let it = &leader.figures;
         let figures = [
@@ -133,10 +135,14 @@ fn leaders(found: &Optimization) -> String {
             fixed(it.account.trades.map(|trades| trades as f64), 0),
             it.rank_value.map_or(NONE.into(), |value| significant(value, 6)),
         ];
-        [&[leader.trial.to_string()], &values(&found.terms.parameters, Some(&leader.choice))[..], &figures]
-            .concat()
+        [
+            &[leader.trial.to_string()],
+            &values(&found.terms.parameters, Some(&leader.choice))[..],
+            &figures[..shown],
+        ]
+        .concat()
     });
-    table([titled("Trial", &found.terms.parameters, &titles)].into_iter().chain(rows), 0)
+    table([titled("Trial", &found.terms.parameters, &titles[..shown])].into_iter().chain(rows), 0)
 }
 
 fn windows(found: &WalkForward) -> String {

@@ -15,7 +15,7 @@ def test_a_sweep_peaks_at_its_best_combination(pineforge, visit):
     assert grid[row][column] == max(map(max, grid)) == best["rank_value"]
     means = page.evaluate("() => document.querySelector('.short').data.at(-1).y")
     assert means == pytest.approx([sum(cells) / len(cells) for cells in zip(*grid, strict=True)])
-    assert number(figure(page, "Net profit")) == round(best["rank_value"], 2)
+    assert number(figure(page, "Return")) == round(best["rank_value"], 2)
     expect(page.locator("body")).to_contain_text(report["overfitting"]["deflated_sharpe"]["meaning"])
 
 
@@ -38,7 +38,8 @@ def test_an_optimisation_shows_its_search(pineforge, visit):
 def test_a_walk_forward_test_shows_its_windows(pineforge, visit):
     path, report = pineforge("walk-forward", SMA_CROSS, BARS, *RANGES)
     page = visit(path)
-    assert number(figure(page, "Profit")) == round(report["out_of_sample"]["profit"], 2)
+    assert number(figure(page, "Return")) == round(report["out_of_sample"]["return_pct"], 2)
+    expect(page.locator(".notice").first).to_contain_text(report["meaning"])
     expected = [round(window["out_of_sample"]["return_pct"], 2) for window in report["windows"]]
     assert [number(row[6]) for row in rows(page, "Windows")] == expected
 
@@ -51,6 +52,7 @@ def test_a_look_ahead_test_names_the_signal(pineforge, visit, tmp_path):
     )
     page = visit(pineforge("lookahead", tmp_path / "peek.pine", BARS, exit_code=1)[0])
     assert figure(page, "Plot") == "Future"
+    expect(page.locator("body")).to_contain_text("at line 3")
 
 
 def test_parity_shows_the_differences(pineforge, visit, tmp_path):

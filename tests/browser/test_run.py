@@ -21,7 +21,7 @@ def cross(pineforge):
 def test_figures_are_those_of_the_report(cross, visit):
     path, report = cross
     page, tester = visit(path), report["metrics"]["tradingview"]
-    assert number(figure(page, "Net profit")) == round(tester["all"]["net_profit"], 2)
+    assert number(figure(page, "Return")) == round(report["account"]["return_pct"], 2)
 
     month_ends = {}
     for point in report["equity_curve"]:
@@ -31,10 +31,11 @@ def test_figures_are_those_of_the_report(cross, visit):
     [[_, *shown]] = rows(page, "Monthly returns")
     assert [number(cell) for cell in shown if cell] == pytest.approx(expected, abs=0.0051)
 
-    held = page.evaluate("() => document.querySelector('.tall').data.find((line) => line.name === 'Buy and hold').y")
-    assert held[-1] - ends[0] == pytest.approx(tester["buy_hold_return"])
+    held = page.evaluate("() => document.querySelector('.tall').data.find((line) => line.name === 'Benchmark').y")
+    assert 100 * (held[-1] / ends[0] - 1) == pytest.approx(report["account"]["benchmark_return_pct"])
 
-    page.get_by_role("tab", name="Performance").click()
+    page.get_by_role("tab", name="TradingView's figures").click()
+    expect(page.get_by_role("tabpanel")).to_contain_text(report["account"]["explanation"])
     assert ["Closed trades", *(str(tester[side]["num_trades"]) for side in ["all", "longs", "shorts"])] in rows(
         page, "Trades"
     )

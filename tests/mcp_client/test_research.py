@@ -29,7 +29,8 @@ def page_data(path):
 async def test_a_search_gives_what_the_command_gives_and_resumes(server, folder):
     search = {**RUN, "inputs": RANGES, "seed": 3, "journal_path": "trials.jsonl"}
     found = await server.json("optimize_pine", **search, trials=12)
-    assert found == json.loads(command_line(folder, "optimize", *OPTIONS, "--seed=3", "--trials=12"))
+    typed = json.loads(command_line(folder, "optimize", *OPTIONS, "--seed=3", "--trials=12"))
+    assert found == {**typed, "command": None}
 
     short = await server.json("optimize_pine", **search, trials=20, compact=True, html_report_path="search.html")
     assert (short["resumed"], short["trials"], "history" in short) == (12, 20, False)
@@ -54,7 +55,7 @@ async def test_the_look_ahead_test_names_the_plot(server, folder):
 
 
 async def test_a_grid_is_judged_and_mapped_as_a_sweep_is(server, folder):
-    grid = {**RUN, "inputs": RANGES, "sort_by": "net_profit", "compact": True}
+    grid = {**RUN, "inputs": RANGES, "compact": True}
     assert "overfitting" not in await server.json("backtest_pine_grid", **grid)
     found = await server.json("backtest_pine_grid", **grid, overfitting=True, html_report_path="grid.html")
     swept = json.loads(command_line(folder, "sweep", *OPTIONS, "--overfitting", "--report=sweep.html"))

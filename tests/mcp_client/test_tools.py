@@ -142,7 +142,7 @@ async def test_each_override_and_runtime_argument_changes_the_trades(server):
         ({"source_path": "sma.pine"}, "run_request_invalid", "one of `source`"),
         ({"ohlcv_csv_path": "none.csv"}, "file_unreadable", "none.csv"),
         ({"ohlcv_csv_path": "sma.pine"}, "chart_bars_unreadable", "sma.pine"),
-        ({"report_path": "bars.csv"}, "file_unwritable", "this call reads it"),
+        ({"report_path": "bars.csv"}, "file_unwritable", "would be overwritten"),
     ],
 )
 @pytest.mark.parametrize("start", ["stdio-auto"], indirect=True)
