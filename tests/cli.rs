@@ -160,7 +160,7 @@ fn bad_arguments_say_what_to_do() {
         (["--input", "Fast"], "Fast=VALUE"),
         (["--set", "slipage=1"], "did you mean `slippage`?"),
         (["--set", "Fast=1"], "use --input"),
-        (["--set", "initial_capital=-5"], "above 0"),
+        (["--set", "initial_capital=-5"], "0 or more"),
     ] {
         let (stdout, stderr) = exits(2, pineforge(&["run", SMA_CROSS, SAMPLE_BARS, "--json"]).args(options));
         assert!(stdout.is_empty() && stderr.contains(expected), "{stderr}");

@@ -26,6 +26,10 @@ macro_rules! snapshots {
 }
 
 snapshots! {
+    unknown_settings_take_their_defaults: r#"
+//@version=5
+strategy("Typos", commission_type = strategy.cash, commission_value = 1, default_qty_type = "all")
+"#;
     sma_cross: r#"
 //@version=6
 strategy("SMA cross", commission_value = 0.05)

@@ -262,7 +262,7 @@ impl Book {
         self.orders.retain_mut(|order| {
             if order.oca == group {
                 order.qty -= qty;
-                order.exposure = (order.exposure - qty).max(0);
+                order.funding.qty = (order.funding.qty - qty).max(0);
             }
             order.qty > 0
         });

@@ -65,7 +65,7 @@ pub enum Cause {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum State {
     Working,
-    /// Out of action since a reversal was refused at its fill.
+    /// Out of action since a reversal or a margin call was refused at its fill.
     Suspended,
     /// Kept so that its exit id cannot fire on the lot again.
     Fired,
@@ -113,10 +113,10 @@ impl Bracket {
         }
     }
 
-    /// A trailing stop whose terms change starts afresh from `price`.
+    /// A trailing stop with a new activation level starts afresh from `price`.
     #[inline]
     pub fn set_levels(&mut self, levels: Levels, price: Ticks) {
-        if (levels.activation, levels.offset) != (self.levels.activation, self.levels.offset) {
+        if levels.activation != self.levels.activation {
             self.best = Self::DORMANT;
         }
         self.levels = levels;

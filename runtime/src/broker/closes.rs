@@ -26,6 +26,7 @@ impl Broker {
             (true, None) => self.terms.portion(open, call.qty, call.qty_percent).min(unclaimed),
             (false, _) => self.terms.portion(unclaimed, call.qty, call.qty_percent).min(unclaimed),
         };
+        let qty = qty.min(self.closable());
         if qty > 0 {
             let aim = earlier.map_or(Aim::Id(call.id), |place| self.book.orders[place].aim);
             let order = self.close_order(Kind::Close, call, qty);
@@ -35,11 +36,17 @@ impl Broker {
 
     /// `strategy.close_all`.
     pub fn close_all(&mut self, call: &Close) {
-        if self.ledger.position != 0 {
-            let earlier = self.book.orders.iter().position(|order| order.label.kind == Kind::CloseAll);
-            let order = self.close_order(Kind::CloseAll, call, self.ledger.position.abs());
-            self.add(order, earlier);
+        let qty = self.closable();
+        if qty > 0 {
+            let order = self.close_order(Kind::CloseAll, call, qty);
+            self.add(order, None);
         }
+    }
+
+    /// How much of the position the market orders in the book leave for a close.
+    #[inline]
+    fn closable(&self) -> Qty {
+        self.ledger.side().signed(self.projected_position()).min(self.ledger.position.abs())
     }
 
     #[inline]

@@ -1,8 +1,8 @@
 //! Placing `strategy.entry` and `strategy.order`. The quantity is fixed here, and a fill only nets it.
 
 use super::calls::{Entry, OcaType};
-use super::order::{Aim, Kind, Label, Oca, Order, Trigger, slot};
-use super::units::{MOST_QTY, Qty, Side};
+use super::order::{Aim, Funding, Kind, Label, Oca, Order, Trigger, slot};
+use super::units::{MOST_QTY, Qty, Side, Ticks};
 use super::{Broker, Refusal};
 use crate::heap::Heap;
 use crate::value::Str;
@@ -48,16 +48,19 @@ impl Broker {
         let Some(own) = own else {
             return self.drop_call(call.id, Refusal::Size);
         };
-        let (opens, qty, exposure) = match self.size(own, kind, side, trigger, ahead) {
-            Ok((qty, exposure)) => (true, qty, exposure),
-            Err(cause) if ahead >= 0 || cause == Refusal::Halted => {
-                return self.drop_call(call.id, cause);
-            }
+        let (price, reversed) = (self.price(), (-ahead).max(0));
+        let own = match self.allowed_qty(own, kind, side, ahead.max(0), price) {
+            Ok(own) => own,
+            Err(cause) if reversed == 0 || cause == Refusal::Halted => return self.drop_call(call.id, cause),
             // A reversal keeps its closing part.
             Err(cause) => {
                 self.refuse(call.id, cause);
-                (false, -ahead, 0)
+                0
             }
+        };
+        let qty = own + reversed;
+        let Some(funding) = self.admit(side, qty, trigger, price) else {
+            return self.drop_call(call.id, Refusal::MarginAtPlacement);
         };
         let (replaced, mut number) = (self.book.named(call.id), self.book.next_number());
         if let Some(old) = replaced.map(|place| &self.book.orders[place])
@@ -75,8 +78,15 @@ impl Broker {
         let label = Label { kind, id: call.id, comment: call.comment };
         let alert = (!call.disable_alert).then_some(call.alert_message);
         let slot = if self.terms.settings.pyramiding > 1 { slot(heap.text(call.id)) } else { 0 };
-        let order =
-            Order { trigger, number, opens, exposure, oca, slot, ..Order::closing(label, side, qty, alert) };
+        let order = Order {
+            trigger,
+            number,
+            opens: own > 0,
+            funding,
+            oca,
+            slot,
+            ..Order::closing(label, side, qty, alert)
+        };
         self.add(order, replaced);
     }
 
@@ -90,31 +100,41 @@ impl Broker {
         }
     }
 
-    /// An order's quantity and its exposure, if the risk rules and margin allow it.
+    /// What the risk rules and equity leave of an order's `own` quantity, where `held` is on its side.
     #[inline(always)]
-    fn size(
+    fn allowed_qty(
         &self,
         mut own: Qty,
         kind: Kind,
         side: Side,
-        trigger: Trigger,
-        ahead: Qty,
-    ) -> Result<(Qty, Qty), Refusal> {
+        held: Qty,
+        price: Ticks,
+    ) -> Result<Qty, Refusal> {
         if self.risk.is_in_force {
-            own = self.risk.limit(kind, side, own, ahead.max(0))?;
+            own = self.risk.limit(kind, side, own, held)?;
         }
         if own == 0 {
-            return Err(Refusal::Size);
-        }
-        let qty = own + (-ahead).max(0);
-        let exposure = (side.signed(self.ledger.position) + qty).max(0);
-        let slips = side == Side::Long && trigger == Trigger::Market;
-        let price = self.price() + if slips { self.terms.slippage } else { 0.0 };
-        if self.can_fund(side, exposure, price) {
-            Ok((qty, exposure))
-        } else {
+            Err(Refusal::Size)
+        } else if kind == Kind::Entry
+            && !self.terms.covers(self.equity_against(side, own, price), side, own, price)
+        {
             Err(Refusal::MarginAtPlacement)
+        } else {
+            Ok(own)
         }
+    }
+
+    /// Takes an order if equity covers the position that it would leave, and can pay for the new part.
+    #[inline(always)]
+    fn admit(&self, side: Side, qty: Qty, trigger: Trigger, price: Ticks) -> Option<Funding> {
+        let position = (side.signed(self.ledger.position) + qty).max(0);
+        let equity = self.equity_against(side, position, price);
+        let funding = Funding { qty: qty.min(position), equity };
+        let slips = side == Side::Long && matches!(trigger, Trigger::Market | Trigger::Stop(_));
+        let asked = if slips { price + self.terms.slippage } else { price };
+        (self.terms.covers(equity, side, position, price)
+            && self.terms.affords(equity, side, funding.qty, asked))
+        .then_some(funding)
     }
 
     /// `contracts` or, if that is na, the default size. `None` if it is negative or undefined.
@@ -130,17 +150,10 @@ impl Broker {
 
     /// The position once the market orders in the book have filled.
     #[inline]
-    fn projected_position(&self) -> Qty {
-        let (mut projected, mut closable) = (self.ledger.position, self.ledger.position.abs());
-        for order in self.book.orders.iter().filter(|order| order.is_market()) {
-            let mut qty = order.qty;
-            if order.label.kind.is_close() {
-                qty = qty.min(closable);
-                closable -= qty;
-            }
-            projected = projected.saturating_add(order.side.signed(qty));
-        }
-        projected.clamp(-MOST_QTY, MOST_QTY)
+    pub(super) fn projected_position(&self) -> Qty {
+        let waiting = self.book.orders.iter().filter(|order| order.is_market());
+        let add = |position: Qty, order: &Order| position.saturating_add(order.side.signed(order.qty));
+        waiting.fold(self.ledger.position, add).clamp(-MOST_QTY, MOST_QTY)
     }
 
     /// How many lots `side` will have once the market orders in the book, apart from `id`, have filled.

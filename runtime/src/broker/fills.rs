@@ -24,6 +24,9 @@ impl Broker {
     #[inline]
     pub(super) fn settle(&mut self, moment: Moment) {
         while !self.book.is_empty() && self.fill_next(moment) {}
+        if self.risk.can_halt && self.test_filled_orders() {
+            self.fill_next(moment);
+        }
     }
 
     /// Says whether there was an order to fill.
@@ -46,8 +49,9 @@ impl Broker {
     #[inline]
     fn fill_order(&mut self, order: &Order, price: Ticks) {
         let &Order { label, side, aim, slot, alert, .. } = order;
-        let qty = if order.opens { order.qty } else { order.qty.min(self.ledger.held(side.opposite())) };
-        if !self.can_fund(side, order.exposure, price) {
+        let qty =
+            if order.is_reduce_only() { order.qty.min(self.ledger.held(side.opposite())) } else { order.qty };
+        if !self.terms.affords(order.funding.equity, side, order.funding.qty, price) {
             self.refuse_at_fill(order);
         } else if qty > 0 {
             self.execute(&Fill { label, side, qty, price, aim, slot, alert });
@@ -57,12 +61,11 @@ impl Broker {
         }
     }
 
-    /// A reversal that fails takes the old position's brackets, and the closes placed after it, along.
+    /// A reversal that fails suspends the old position's brackets.
     #[cold]
     fn refuse_at_fill(&mut self, order: &Order) {
         self.refuse(order.label.id, Refusal::MarginAtFill);
         if order.label.kind == Kind::Entry && self.ledger.held(order.side.opposite()) > 0 {
-            self.book.orders.retain(|later| !later.label.kind.is_close() || later.number < order.number);
             self.change_brackets(State::Working, State::Suspended);
         }
     }

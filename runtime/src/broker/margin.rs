@@ -1,104 +1,119 @@
-//! The two margin tests. Admission takes or refuses a whole order, and maintenance liquidates.
+//! Margin calls: the broker's own orders, which shrink a position that equity no longer covers.
+//!
+//! At each point of the path the position is tested, and then the call that waits, if any, fills.
+//! At most one waits: a test that finds a shortfall replaces it, and one that finds none leaves it.
 
 use super::Broker;
-use super::book::Moment;
 use super::bracket::State;
 use super::fills::Fill;
-use super::order::{Aim, Kind, Label, Order};
-use super::units::{Qty, Side, Span, Ticks, round_down, round_money};
+use super::order::{Aim, Kind, Label};
+use super::units::{MONEY_ROUNDING, Qty, Side, Span, Ticks, round_down, round_money};
 use crate::value::{NA, Str};
 
-/// Whether `equity` is enough for `needed`, rounding aside. TradingView's is coarser from ten million up.
-#[inline]
-fn covers(equity: f64, needed: f64) -> bool {
-    needed <= equity || nearly_covers(equity, needed)
-}
-
-#[cold]
-fn nearly_covers(equity: f64, needed: f64) -> bool {
-    needed <= 0.0
-        || needed * (1.0 - 1e-11) <= equity
-        || (equity >= 1e7 && round_money(needed) <= round_money(equity))
+#[derive(Clone, Copy, Debug)]
+pub struct MarginCall {
+    /// The side of the position.
+    side: Side,
+    qty: Qty,
+    /// The equity that the test found, which must cover what the call leaves.
+    equity: f64,
 }
 
 impl Broker {
-    /// Admission: whether equity covers a position of `exposure` at `price`.
-    #[inline(always)]
-    pub(super) fn can_fund(&self, side: Side, exposure: Qty, price: Ticks) -> bool {
-        exposure == 0 || covers(self.equity(), self.terms.value(exposure, price) * self.terms.margin(side))
-    }
-
-    /// Maintenance: how much must be liquidated where price stands, if anything.
-    #[inline]
-    fn margin_call(&self) -> Option<Qty> {
-        let (held, price) = (self.ledger.position.abs(), self.price());
-        let per_step = self.terms.value(1, price) * self.terms.margin(self.ledger.side());
-        let (needed, equity) = (held as f64 * per_step, self.ledger.stance.equity(price));
-        if covers(equity, needed) { None } else { self.liquidation(((needed - equity) / per_step) as Qty) }
-    }
-
-    /// How much a call takes when closing `cover` would just do.
-    #[cold]
-    fn liquidation(&self, cover: Qty) -> Option<Qty> {
-        let (side, held) = (self.ledger.side(), self.ledger.position.abs());
-        let qty = held.min(if cover == 0 { self.terms.qty(1.0).max(1) } else { cover.saturating_mul(4) });
-        // A call on a short is skipped if, at the slipped price, it would leave the rest short of margin.
-        let price = self.terms.slipped(Side::Long, self.price());
-        let futile = side == Side::Short
-            && self.terms.slippage > 0.0
-            && cover > 0
-            && qty < held
-            && self.terms.value(held - qty, price) * self.terms.margin(side)
-                >= self.ledger.stance.equity(price);
-        (!futile).then_some(qty)
-    }
-
-    /// Liquidates at a point of the path, if margin is short there.
+    /// Places a call if margin is short where price stands.
     #[inline]
     pub(super) fn test_margin(&mut self) {
-        if let Some(qty) = self.margin_call() {
-            self.liquidate(qty);
-            self.settle(Moment::Point);
-        }
+        let (side, held, price) = (self.ledger.side(), self.ledger.position.abs(), self.price());
+        self.test_position(held, price, self.equity_against(side, held, price));
     }
 
-    /// The call at a bar's close comes after the script's run, so a `close_all` of that run overshoots.
-    pub(super) fn test_margin_after_run(&mut self) {
-        if let Some(qty) = self.margin_call() {
-            self.liquidate(qty);
-            for order in self.book.orders.iter_mut().filter(|order| order.label.kind == Kind::CloseAll) {
-                order.opens = self.ledger.position != 0;
-            }
-        }
+    /// Equity at `price`, for comparing with the margin of `qty`.
+    ///
+    /// An all-in position can need exactly all of it. TradingView allows no tolerance, so its float
+    /// error then decides, and only the same sums in the same order give the same answer.
+    #[inline]
+    pub(super) fn equity_against(&self, side: Side, qty: Qty, price: Ticks) -> f64 {
+        let (equity, margin) = (self.ledger.stance.equity(price), self.terms.margin_of(side, qty, price));
+        let is_tie = (equity - margin).abs() < margin * MONEY_ROUNDING;
+        if is_tie { self.equity_as_tradingview_adds_it(price) } else { equity }
     }
 
     #[cold]
-    fn liquidate(&mut self, qty: Qty) {
-        let (label, side) = (Label::forced(Kind::MarginCall), self.ledger.side().opposite());
-        let price = self.terms.slipped(side, self.price());
-        self.execute(&Fill { label, side, qty, price, aim: Aim::Oldest, slot: 0, alert: Some(Str::NA) });
-        self.change_brackets(State::Suspended, State::Working);
+    fn equity_as_tradingview_adds_it(&self, price: Ticks) -> f64 {
+        let (ledger, terms) = (&self.ledger, &self.terms);
+        if self.converts_currency() {
+            return ledger.stance.equity(price);
+        }
+        let (mut gains, mut losses) = (0.0, -ledger.open_fees);
+        for row in &ledger.closed {
+            let gross = terms.float_profit(row.side, row.qty, row.entry.price, row.exit.price);
+            let profit = gross - row.entry_fee - row.exit_fee;
+            *(if profit > 0.0 { &mut gains } else { &mut losses }) += profit;
+        }
+        let open = ledger
+            .open
+            .iter()
+            .map(|trade| terms.float_profit(ledger.side(), trade.lot.qty, trade.lot.price, price));
+        terms.settings.initial_capital + (gains + losses) + open.sum::<f64>()
     }
 
-    /// A call that follows fills at the close is sized there, and filled at the next open.
-    pub(super) fn test_margin_on_close(&mut self) {
-        if let Some(qty) = self.margin_call() {
-            self.force_close(Kind::MarginCall, qty, Str::NA);
+    #[inline]
+    fn test_position(&mut self, held: Qty, price: Ticks, equity: f64) {
+        let side = self.ledger.side();
+        if !self.terms.covers(equity, side, held, price) {
+            let shortfall = round_money(self.terms.margin_of(side, held, price)) - equity;
+            let cover = (round_money(shortfall) / self.terms.margin_of(side, 1, price)) as Qty;
+            let qty = if cover == 0 { self.terms.qty(1.0).max(1) } else { cover.saturating_mul(4) };
+            self.margin_call = Some(MarginCall { side, qty: qty.min(held), equity });
         }
     }
 
-    /// Places a market order of the broker's own.
-    pub(super) fn force_close(&mut self, kind: Kind, qty: Qty, alert: Str) {
-        let order = Order::closing(Label::forced(kind), self.ledger.side().opposite(), qty, Some(alert));
-        let number = self.book.next_number();
-        self.add(Order { number, ..order }, None);
+    /// Fills or refuses the call that waits, and says whether there was one.
+    #[inline]
+    pub(super) fn fill_margin_call(&mut self) -> bool {
+        self.margin_call.take().map(|call| self.liquidate(call)).is_some()
+    }
+
+    #[cold]
+    fn liquidate(&mut self, call: MarginCall) {
+        let (held, side) = (self.ledger.held(call.side), call.side.opposite());
+        let (qty, price) = (call.qty.min(held), self.terms.slipped(side, self.price()));
+        if qty == 0 {
+            return;
+        }
+        if qty < held && self.terms.margin_of(call.side, held - qty, price) > call.equity {
+            return self.change_brackets(State::Working, State::Suspended);
+        }
+        let (first_row, equity) = (self.ledger.closed.len(), self.ledger.stance.equity(price));
+        let label = Label::forced(Kind::MarginCall);
+        self.execute(&Fill { label, side, qty, price, aim: Aim::Oldest, slot: 0, alert: Some(Str::NA) });
+        self.change_brackets(State::Suspended, State::Working);
+        if qty < held {
+            self.test_after_each_row(first_row, held, price, equity);
+        }
+    }
+
+    /// TradingView tests again each time that a call closes a trade, which can place a second call.
+    /// The trade has then left the position, but its profit and exit commission are not yet booked.
+    /// `held` and `equity` are those before the first.
+    fn test_after_each_row(&mut self, first_row: usize, mut held: Qty, price: Ticks, mut equity: f64) {
+        for place in first_row..self.ledger.closed.len() {
+            let row = self.ledger.closed[place];
+            held -= row.qty;
+            self.test_position(held, price, equity - (row.profit + row.entry_fee + row.exit_fee));
+            equity -= row.exit_fee;
+        }
     }
 
     /// Prices between which there is no margin call.
     #[inline]
     pub(super) fn funded_prices(&self) -> Span {
         let needed = self.ledger.stance.position.abs() * self.terms.margin(self.ledger.side());
-        if needed == 0.0 { Span::ALL } else { self.prices_with_equity_above(0.0, needed) }
+        match self.margin_call {
+            Some(_) => Span::EMPTY,
+            None if needed == 0.0 => Span::ALL,
+            None => self.prices_with_equity_above(0.0, needed * (1.0 + MONEY_ROUNDING)),
+        }
     }
 
     /// Prices between which equity stays above `floor` plus the value of `qty` lot steps.

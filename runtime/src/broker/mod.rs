@@ -2,7 +2,7 @@
 //!
 //! Calls put orders in the book (`entries`, `exits`, `closes`). Price then follows each bar's `path`
 //! (`walk`), the `book` says which order is next, and its fill (`fills`) changes the `ledger`.
-//! `margin` and `risk` refuse orders and force closes. The broker never sees a script.
+//! `margin` and `risk` force closes. The broker never sees a script.
 
 mod account;
 mod book;
@@ -49,6 +49,7 @@ use book::Book;
 use journal::Journal;
 use ledger::Ledger;
 use lookout::Lookout;
+use margin::MarginCall;
 use path::Point;
 use risk::Risk;
 use terms::Terms;
@@ -60,6 +61,8 @@ pub struct Broker {
     terms: Terms,
     book: Book,
     ledger: Ledger,
+    /// The margin call that waits for the next point of the path.
+    margin_call: Option<MarginCall>,
     risk: Risk,
     journal: Journal,
 
@@ -94,13 +97,14 @@ impl Broker {
         let bars = &tape.chart.bars;
         let opened_by = |time: i64| bars.partition_point(|bar| bar.time <= time);
         let follows_settings = options.path == PricePath::TradingView;
-        let mut terms = Terms::new(settings, &tape.chart.instrument);
+        let mut terms = Terms::new(settings, &tape.chart);
         terms.settings.fill_orders_on_standard_ohlc |= !follows_settings;
         *self = Self {
             tape: tape.clone(),
             terms,
             book: take(&mut self.book),
             ledger: take(&mut self.ledger),
+            margin_call: None,
             risk: Risk::default(),
             journal: Journal {
                 alerts: options.alerts.then(Vec::new),
@@ -130,7 +134,7 @@ impl Broker {
         let Settings { initial_capital, currency, .. } = self.terms.settings.clone();
         let (settings, rate) =
             (Settings { initial_capital, currency, ..other.terms.settings.clone() }, self.terms.rate);
-        self.terms = Terms::new(&settings, &self.tape.chart.instrument);
+        self.terms = Terms::new(&settings, &self.tape.chart);
         self.terms.set_rate(rate);
         self.magnified = other.magnified;
         self.adopt_risk_rules(&other.risk);

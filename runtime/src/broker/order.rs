@@ -14,11 +14,10 @@ pub struct Order {
     pub qty: Qty,
     pub trigger: Trigger,
     pub number: u64,
-    /// Whether what exceeds the opposite position opens a new one.
+    /// Whether it was placed to open a lot, and not only to close some.
     pub opens: bool,
     pub aim: Aim,
-    /// The size of the position that it must be able to fund, or 0 if it only reduces one.
-    pub exposure: Qty,
+    pub funding: Funding,
     pub oca: Oca,
     /// The message of its alert, unless that is disabled.
     pub alert: Option<Str>,
@@ -29,7 +28,7 @@ pub struct Order {
 }
 
 impl Order {
-    /// A market order that can only close.
+    /// A market order that is placed to close.
     #[inline]
     pub fn closing(label: Label, side: Side, qty: Qty, alert: Option<Str>) -> Self {
         let (trigger, aim, oca) = (Trigger::Market, Aim::Oldest, Oca::None);
@@ -41,7 +40,7 @@ impl Order {
             number: 0,
             opens: false,
             aim,
-            exposure: 0,
+            funding: Funding::default(),
             oca,
             alert,
             site: 0,
@@ -52,6 +51,12 @@ impl Order {
     #[inline]
     pub fn is_market(&self) -> bool {
         matches!(self.trigger, Trigger::Market | Trigger::Immediate)
+    }
+
+    /// Whether its fill is capped at the position. Any other order opens its excess on the other side.
+    #[inline]
+    pub fn is_reduce_only(&self) -> bool {
+        !self.opens && (!self.is_market() || self.label.kind.is_forced())
     }
 
     /// The prices between which it neither fills nor changes.
@@ -76,6 +81,14 @@ impl Order {
             tracer.mark(id.into());
         }
     }
+}
+
+/// What an order must be able to pay for at its fill. Both parts are fixed when it is placed.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Funding {
+    /// The part of the order that would open or add to a position.
+    pub qty: Qty,
+    pub equity: f64,
 }
 
 /// Where an entry id lies in a small Java hash map, which is how TradingView orders a template's lots.

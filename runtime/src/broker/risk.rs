@@ -1,7 +1,7 @@
 //! The `strategy.risk.*` rules.
 
 use super::book::Moment;
-use super::order::Kind;
+use super::order::{Kind, Label, Order};
 use super::units::{Qty, Side, Span};
 use super::{Broker, Refusal};
 use crate::heap::Tracer;
@@ -161,9 +161,16 @@ impl Broker {
         {
             self.halt(Rule::Drawdown, Halt::ForGood);
         }
-        if self.risk.allowance(Rule::FilledOrders).is_some_and(|fills| self.risk.fills_today >= fills.value) {
+    }
+
+    /// Says whether the day's fills have just stopped trading. Orders that are due together all fill first.
+    pub(super) fn test_filled_orders(&mut self) -> bool {
+        let allowed = self.risk.allowance(Rule::FilledOrders).filter(|_| !self.risk.is_halted());
+        let is_reached = allowed.is_some_and(|fills| self.risk.fills_today >= fills.value.max(1.0));
+        if is_reached {
             self.halt(Rule::FilledOrders, Halt::ForTheDay);
         }
+        is_reached
     }
 
     /// The test at each point of the path.
@@ -191,7 +198,10 @@ impl Broker {
         }
         if trading && self.ledger.position != 0 {
             let alert = self.risk.allowance(rule).map_or(Str::NA, |allowance| allowance.alert_message);
-            self.force_close(Kind::Halt(rule), self.ledger.position.abs(), alert);
+            let (label, side) = (Label::forced(Kind::Halt(rule)), self.ledger.side().opposite());
+            let order = Order::closing(label, side, self.ledger.position.abs(), Some(alert));
+            let number = self.book.next_number();
+            self.add(Order { number, ..order }, None);
         }
     }
 }

@@ -132,7 +132,7 @@ impl Settings {
     /// Says whether `name` is a setting. The error is what its value should have been.
     fn assign(&mut self, name: &str, value: &str) -> Result<bool, String> {
         match name {
-            "initial_capital" => self.initial_capital = number(value, "a number above 0", |n| n > 0.0)?,
+            "initial_capital" => self.initial_capital = amount(value)?,
             "currency" => self.currency = currency(value)?,
             "default_qty_type" => self.default_qty_type = choice(value, &QTY_TYPES)?,
             "default_qty_value" => self.default_qty_value = amount(value)?,

@@ -1,8 +1,8 @@
 //! The terms of trading: what a fill costs, how large an order is, and what margin it needs.
 
 use super::settings::{CommissionType, QtyType, Settings};
-use super::units::{Grid, MOST_QTY, Qty, Side, Span, Ticks, round_money};
-use crate::market::Instrument;
+use super::units::{Grid, MONEY_ROUNDING, MOST_QTY, Qty, Side, Span, Ticks, round_money};
+use crate::market::{Feed, Instrument, Timeframe};
 
 /// The settings, applied to an instrument at the current exchange rate.
 pub struct Terms {
@@ -25,16 +25,26 @@ pub struct Terms {
 
 impl Default for Terms {
     fn default() -> Self {
-        Self::new(&Settings::default(), &Instrument::default())
+        let chart =
+            Feed { instrument: Instrument::default(), timeframe: Timeframe::Days(1), bars: Vec::new() };
+        Self::new(&Settings::default(), &chart)
     }
 }
 
+/// A coin that starts below a cent is held by the billion. Counting it in millionths at the finest
+/// leaves room for the 1e12 contracts that TradingView allows.
+fn lot_step(chart: &Feed) -> f64 {
+    let is_cheap = chart.bars.first().is_some_and(|bar| bar.open.abs() < 0.01);
+    chart.instrument.mincontract.max(if is_cheap { 1e-6 } else { 0.0 })
+}
+
 impl Terms {
-    pub fn new(settings: &Settings, instrument: &Instrument) -> Self {
+    pub fn new(settings: &Settings, chart: &Feed) -> Self {
+        let instrument = &chart.instrument;
         let mut terms = Self {
             settings: settings.clone(),
             tick: Grid::new(instrument.mintick),
-            lot: Grid::new(instrument.mincontract),
+            lot: Grid::new(lot_step(chart)),
             slippage: settings.slippage.into(),
             limit_excess: settings.backtest_fill_limits_assumption.into(),
             point_value: instrument.pointvalue,
@@ -88,6 +98,32 @@ impl Terms {
         if side == Side::Long { self.margin_long } else { self.margin_short }
     }
 
+    /// The gross profit of a trade in the symbol's currency, worked out in prices instead of ticks.
+    pub fn float_profit(&self, side: Side, qty: Qty, entry: Ticks, exit: Ticks) -> f64 {
+        side.mirror(exit * self.tick.step - entry * self.tick.step) * self.contracts(qty) * self.point_value
+    }
+
+    /// The equity that a position of `qty` needs at `price`.
+    #[inline]
+    pub fn margin_of(&self, side: Side, qty: Qty, price: Ticks) -> f64 {
+        self.value(qty, price) * self.margin(side)
+    }
+
+    /// Whether `equity` is enough for a position of `qty`. Only the margin is rounded.
+    #[inline]
+    pub fn covers(&self, equity: f64, side: Side, qty: Qty, price: Ticks) -> bool {
+        let margin = self.margin_of(side, qty, price);
+        is_ample(equity, margin) || round_money(margin) <= equity
+    }
+
+    /// Whether `equity` can pay `price` for `qty`. The equity is rounded, and so is the most it can pay.
+    #[inline]
+    pub fn affords(&self, equity: f64, side: Side, qty: Qty, price: Ticks) -> bool {
+        let exposure = || self.contracts(qty) * self.point_value * self.rate * self.margin(side);
+        is_ample(equity, self.margin_of(side, qty, price))
+            || round_money(round_money(equity) / exposure()) >= price * self.tick.step
+    }
+
     /// The commission on a fill, for each of its lot steps.
     #[inline]
     pub fn fee(&self, qty: Qty, price: Ticks) -> f64 {
@@ -139,4 +175,10 @@ impl Terms {
             whole
         }
     }
+}
+
+/// Whether `equity` covers `margin` however either is rounded.
+#[inline]
+fn is_ample(equity: f64, margin: f64) -> bool {
+    margin <= 0.0 || margin * (1.0 + MONEY_ROUNDING) <= equity
 }

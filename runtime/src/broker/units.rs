@@ -78,9 +78,10 @@ impl Grid {
         value * self.per_unit
     }
 
+    /// Divides as TradingView does. Multiplying by the inverse rounds some half steps the other way.
     #[inline]
     pub fn nearest(&self, value: f64) -> f64 {
-        (self.steps(value) + 0.5).floor()
+        (value / self.step + 0.5).floor()
     }
 
     /// The whole steps in the decimal that `value` stands for: 0.3 holds three steps of 0.1.
@@ -107,13 +108,20 @@ pub fn round_down(level: f64) -> Ticks {
 const POWERS_OF_TEN: [f64; 16] =
     [1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15];
 
-/// Rounds half up to ten significant digits, or to ten decimals below 1, as TradingView does money.
+/// More than the share by which rounding an amount twice can change it.
+pub const MONEY_ROUNDING: f64 = 2e-9;
+
+/// Rounds half up to ten significant digits, as TradingView does money, but to 15 decimals at most.
 #[inline]
 pub fn round_money(amount: f64) -> f64 {
-    let digits = POWERS_OF_TEN.iter().take_while(|&&power| power <= amount).count();
-    match 10_usize.checked_sub(digits) {
+    let whole_digits = POWERS_OF_TEN.iter().take_while(|&&power| power <= amount).count();
+    let leading_zeros = POWERS_OF_TEN[1..6].iter().take_while(|&&power| amount * power < 1.0).count();
+    match (10 + leading_zeros).checked_sub(whole_digits) {
         Some(decimals) => (amount * POWERS_OF_TEN[decimals] + 0.5).floor() / POWERS_OF_TEN[decimals],
-        None => (amount / POWERS_OF_TEN[digits - 10] + 0.5).floor() * POWERS_OF_TEN[digits - 10],
+        None => {
+            let unit = POWERS_OF_TEN[whole_digits - 10];
+            (amount / unit + 0.5).floor() * unit
+        }
     }
 }
 

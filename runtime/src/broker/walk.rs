@@ -201,6 +201,10 @@ impl Broker {
             self.travel(target);
         }
         self.move_to(target);
+        // A call that has waited since the last close goes ahead of the open's own test.
+        if point.jumps {
+            self.fill_margin_call();
+        }
         self.settle(Moment::Point);
     }
 
@@ -245,10 +249,14 @@ impl Broker {
 
     /// What follows the fills at each point of the path.
     fn test_limits(&mut self, at_close: bool) {
-        if at_close && !self.terms.settings.process_orders_on_close {
+        if at_close {
+            // Margin is tested there after the script has run.
             self.fills_at_close = true;
         } else {
             self.test_margin();
+            if self.fill_margin_call() {
+                self.settle(Moment::Point);
+            }
         }
         if self.risk.can_halt {
             self.test_daily_loss();
@@ -260,9 +268,8 @@ impl Broker {
     fn settle_close(&mut self) {
         let on_close = self.terms.settings.process_orders_on_close;
         if !self.lookout.is_calm(Span::at(self.lookout.quote())) {
-            if !on_close {
-                self.test_margin_after_run();
-            }
+            self.test_margin();
+            self.fill_margin_call();
             self.unseen_fill = false;
             self.settle(Moment::AfterRun);
             if on_close {
@@ -270,7 +277,7 @@ impl Broker {
                 self.settle(Moment::OnClose);
             }
             if on_close && self.unseen_fill {
-                self.test_margin_on_close();
+                self.test_margin();
             }
             self.set_band();
         }

@@ -57,7 +57,10 @@ impl Checker<'_> {
                 value = self.convert(value, &Type::Bool);
             }
             match value.value() {
-                Some(constant) => self.interface.settings.push((parameter.name.to_owned(), constant.clone())),
+                Some(constant) => match unknown_choice(parameter.name, constant, value.at) {
+                    Some(warning) => self.problems.push(warning),
+                    None => self.interface.settings.push((parameter.name.to_owned(), constant.clone())),
+                },
                 None => self
                     .problems
                     .push(not_constant(&value, &format!("the `{}` of `{}`", parameter.name, given.row.name))),
@@ -84,6 +87,27 @@ impl Checker<'_> {
         }
         Expr::nothing(at)
     }
+}
+
+/// TradingView compiles a `strategy()` whatever text these settings hold, so the default stands in.
+fn unknown_choice(setting: &str, value: &Constant, at: Location) -> Option<Problem> {
+    let Constant::Text(text) = value else { return None };
+    let (namespace, choices): (_, &[_]) = match setting {
+        "commission_type" => ("strategy.commission.", &["percent", "cash_per_contract", "cash_per_order"]),
+        "default_qty_type" => ("strategy.", &["fixed", "cash", "percent_of_equity"]),
+        "close_entries_rule" => ("", &["FIFO", "ANY"]),
+        _ => return None,
+    };
+    let name = text.rsplit('.').next()?.trim();
+    if choices.iter().any(|choice| choice.eq_ignore_ascii_case(name)) {
+        return None;
+    }
+    let choices: Vec<_> = choices.iter().map(|choice| format!("`{namespace}{choice}`")).collect();
+    let default = if setting == "commission_type" { "a percentage" } else { "the default" };
+    let message = format!("\"{text}\" is not a `{setting}`, so {default} is assumed");
+    Some(
+        Problem::warning("unknown_setting", at, message).hint(format!("write one of {}", choices.join(", "))),
+    )
 }
 
 pub(super) fn not_constant(value: &Expr, what: &str) -> Problem {

@@ -136,6 +136,54 @@ fn repeated_closes_merge_by_statement_in_v6_and_by_id_before() {
 }
 
 #[test]
+fn a_close_after_a_reversal_is_not_placed() {
+    let test = Test::on(&[FLAT, FLAT, [104; 4]]).with("margin_short=100");
+    let refused = test.steps(&[
+        |b| b.buy(order(A)),
+        |b| {
+            b.sell(Entry { qty: 10.0, ..order(B) });
+            b.close(&close(A), 0);
+            b.close_all(&Close::default());
+        },
+    ]);
+    assert_eq!(list(&refused), ["+1 A 1@100 > open"]);
+}
+
+#[test]
+fn a_close_is_capped_when_it_is_placed_and_not_when_it_fills() {
+    let results = Test::on(&[FLAT; 3]).steps(&[
+        |b| b.buy(Entry { qty: 5.0, ..order(A) }),
+        |b| {
+            b.order(&Entry { qty: 2.0, ..order(B) }, Short, OcaType::None, &heap());
+            b.close(&Close { comment: X, ..close(A) }, 0);
+        },
+    ]);
+    assert_eq!(list(&results), ["+2 A 1@100 > B 2@100", "+3 A 1@100 > X 2@100"]);
+    let results = Test::on(&[FLAT; 3]).steps(&[
+        |b| b.sell(order(A)),
+        |b| {
+            b.buy(order(B));
+            b.sell(order(C));
+            b.close(&Close { comment: X, ..close(A) }, 0);
+        },
+    ]);
+    assert_eq!(list(&results)[1..], ["+1 B 2@100 > C 2@100", "+1 X 2@100 > C 2@100"]);
+}
+
+#[test]
+fn a_stop_that_may_only_close_is_capped_when_it_fills() {
+    let results = Test::on(&[FLAT, FLAT, [100, 100, 90, 90]]).steps(&[
+        |b| b.buy(Entry { qty: 5.0, ..order(A) }),
+        |b| {
+            b.allow_entry_in(Some(Long));
+            b.sell(Entry { stop: 92.0, ..order(B) });
+            b.exit(&Exit { qty: 2.0, stop: 95.0, ..exit(X) });
+        },
+    ]);
+    assert_eq!(list(&results), ["+2 A 1@100 > X 2@95", "+3 A 1@100 > B 2@92"]);
+}
+
+#[test]
 fn cancelling_removes_even_a_market_order() {
     let results = Test::on(&[FLAT; 3]).with("pyramiding=2").steps(&[
         |b| {

@@ -94,6 +94,20 @@ fn a_new_trailing_stop_starts_from_the_close() {
 }
 
 #[test]
+fn a_trailing_stop_keeps_its_best_price_until_its_activation_changes() {
+    let run = |trail_points| {
+        let test = Test::on(&[FLAT, [100, 120, 100, 116], [116, 116, 100, 100]]);
+        list(&test.run(|b, index| {
+            b.buy(order(A));
+            let (trail_points, trail_offset) = if index == 0 { (2.0, 9.0) } else { (trail_points, 7.0) };
+            b.exit(&Exit { trail_points, trail_offset, ..exit(X) });
+        }))
+    };
+    assert_eq!(run(2.0), ["+1 A 1@100 > X 2@113"]);
+    assert_eq!(run(3.0), ["+1 A 1@100 > X 2@109"]);
+}
+
+#[test]
 fn each_lot_gets_a_bracket_from_its_own_price() {
     let test = Test::on(&[FLAT, FLAT, [102, 110, 102, 110]]).with("pyramiding=2");
     let results = test.steps(&[

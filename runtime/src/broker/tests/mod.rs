@@ -2,6 +2,7 @@
 
 mod entries;
 mod exits;
+mod margin;
 mod modes;
 mod money;
 mod properties;

@@ -136,6 +136,16 @@ fn the_last_fill_of_the_day_closes_at_the_end_of_its_leg() {
 }
 
 #[test]
+fn orders_that_are_due_together_all_fill_before_the_count_halts() {
+    let results = Test::on(&[FLAT; 2]).with("pyramiding=3").steps(&[|b| {
+        allow(b, Rule::FilledOrders, 2.0);
+        [A, B, C].into_iter().for_each(|id| b.buy(order(id)));
+    }]);
+    let halt = Rule::FilledOrders.signal();
+    assert_eq!(list(&results), ["A", "B", "C"].map(|id| format!("+1 {id} 1@100 > {halt} 1@100")));
+}
+
+#[test]
 fn loss_rules_stop_trading() {
     let falling = [FLAT, [100, 100, 90, 92], [92, 92, 80, 85], [85, 85, 70, 75], FLAT, FLAT];
     let run = |rule, value| {

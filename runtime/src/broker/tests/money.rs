@@ -7,7 +7,29 @@ fn grids_keep_decimals_exact() {
     let tenths = Grid::new(0.1);
     assert_eq!((tenths.floor(0.3), tenths.floor(0.29999999), tenths.value(3.0)), (3, 2, 0.3));
     assert_eq!(Grid::new(0.025).value(2801.0), 70.025);
-    assert_eq!((round_money(1234.56789049), round_money(123_456_789_051.0)), (1234.56789, 123_456_789_100.0));
+}
+
+#[test]
+fn a_half_tick_rounds_as_its_quotient_does() {
+    let cents = Grid::new(0.01);
+    assert_eq!((cents.nearest(1.045), cents.nearest(1.075)), (104.0, 108.0));
+}
+
+#[test]
+fn money_rounds_to_ten_significant_digits() {
+    let rounded = [1234.56789049, 123_456_789_051.0, 0.001_234_567_890_51].map(round_money);
+    assert_eq!(rounded, [1234.56789, 123_456_789_100.0, 0.001_234_567_891]);
+}
+
+#[test]
+fn a_cheap_coin_can_be_held_by_the_billion() {
+    let mut test = Test::on(&[FLAT; 2]).with("initial_capital=0");
+    let chart = Arc::get_mut(&mut test.market.chart).unwrap();
+    (chart.instrument.mintick, chart.instrument.mincontract) = (1e-9, 1e-8);
+    for bar in &mut chart.bars {
+        [bar.open, bar.high, bar.low, bar.close] = [3e-6; 4];
+    }
+    assert_eq!(test.steps(&[|b| b.buy(Entry { qty: 9e11, ..order(A) })]).trades[0].qty, 9e11);
 }
 
 #[test]
@@ -48,55 +70,6 @@ fn a_reversal_shares_one_fee_and_an_entry_fee_counts_at_once() {
     ]);
     assert_eq!((results.trades[0].pnl, results.trades[0].cumulative_pnl), (-10.0, -10.0));
     assert_eq!(results.score.tradingview.all.net_profit, -16.0);
-}
-
-#[test]
-fn an_order_must_be_funded_at_placement_and_at_the_fill() {
-    let run = |qty, open| {
-        let test = Test::on(&[FLAT, [open; 4]]).with("margin_long=100");
-        let results = test.run(|b, index| {
-            if index == 0 {
-                b.buy(Entry { qty, ..order(A) })
-            }
-        });
-        (results.trades.len(), results.notes.refused_orders.causes().next())
-    };
-    assert_eq!(run(10.0, 100), (1, None));
-    assert_eq!(run(10.0, 101), (0, Some((Refusal::MarginAtFill, 1))));
-    assert_eq!(run(11.0, 50), (0, Some((Refusal::MarginAtPlacement, 1))));
-}
-
-#[test]
-fn a_refused_reversal_flattens_at_placement_but_is_dropped_at_the_fill() {
-    let run = |qty| {
-        let test = Test::on(&[FLAT, FLAT, [104, 104, 90, 90]]).with("margin_short=100");
-        list(&test.run(|b, index| match index {
-            0 => b.buy(order(A)),
-            _ => {
-                b.exit(&Exit { stop: 95.0, ..exit(X) });
-                b.sell(Entry { qty, ..order(B) });
-            }
-        }))
-    };
-    assert_eq!(run(11.0), ["+1 A 1@100 > B 2@104"]);
-    assert_eq!(run(10.0), ["+1 A 1@100 > open"]);
-}
-
-#[test]
-fn a_margin_call_sells_four_times_the_cover() {
-    let test = Test::on(&[[443; 4], [443, 443, 390, 400]]).with("initial_capital=100000000 margin_long=25");
-    let results = test.steps(&[|b| b.buy(Entry { qty: 682_438.0, ..order(A) })]);
-    assert_eq!(list(&results)[0], "+111052 A 1@443 > Margin call 1@390");
-    assert_eq!(results.score.tradingview.margin_calls, 1);
-}
-
-#[test]
-fn a_shortfall_below_one_lot_step_costs_one_contract() {
-    let results = Test::on(&[FLAT, FLAT, [100, 101, 100, 100]]).with("margin_short=100").steps(&[
-        |b| b.sell(Entry { qty: 10.0, ..order(A) }),
-        |b| assert_eq!(b.margin_liquidation_price(), 100.0),
-    ]);
-    assert_eq!(list(&results)[0], "-1 A 1@100 > Margin call 2@101");
 }
 
 #[test]
@@ -171,21 +144,6 @@ fn ratios_follow_their_definitions() {
 fn a_run_without_bars_has_empty_results() {
     let results = Test::on(&[]).steps(&[]);
     assert_eq!((results.score.summary, results.equity_curve.len()), (Summary::default(), 0));
-}
-
-#[test]
-fn a_call_at_the_close_follows_the_run_and_makes_close_all_overshoot() {
-    let results = Test::on(&[FLAT, [100, 102, 100, 100], FLAT]).with("margin_short=100").steps(&[
-        |b| b.sell(Entry { qty: 10.0, ..order(A) }),
-        |b| b.close_all(&Close { comment: X, ..Close::default() }),
-    ]);
-    let expected = ["-1 A 1@100 > Margin call 1@102", "-9 A 1@100 > X 2@100"];
-    assert_eq!(list(&results), expected);
-    let on_last_leg = Test::on(&[FLAT, [101, 102, 99, 102], FLAT]).with("margin_short=100").steps(&[
-        |b| b.sell(Entry { qty: 10.0, stop: 100.0, ..order(A) }),
-        |b| b.close_all(&Close { comment: X, ..Close::default() }),
-    ]);
-    assert_eq!(list(&on_last_leg), [expected[0], expected[1], "+1 X 2@100 > open"]);
 }
 
 #[test]
