@@ -139,6 +139,7 @@ impl<'a> Client<'a> {
             (429, _) | (_, Some(Refusal::Throttled)) => {
                 Ok(Err(Setback::Throttled(retry_after.map(Duration::from_secs))))
             }
+            (_, Some(Refusal::Fault(message))) => Ok(Err(Setback::Fault(quoted(message.as_bytes())))),
             (408 | 500.., _) => Ok(Err(Setback::Fault(format!("HTTP status {status}")))),
             (_, Some(Refusal::Other(message))) => {
                 Err(failed(format!("{name} answered {}", quoted(message.as_bytes())))

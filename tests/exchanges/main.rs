@@ -166,6 +166,22 @@ fn waits_out_throttling_and_cut_connections() {
 }
 
 #[test]
+fn tries_again_after_a_passing_error_that_comes_with_no_server_status() {
+    for (listing, status, body) in [
+        ("BINANCE:ABCUSDT", 400, json!({"code": -1001, "msg": "Internal error."})),
+        ("BYBIT:ABCUSDT", 200, json!({"retCode": 10000, "retMsg": "Server timeout."})),
+        ("BYBIT:ABCUSDT", 200, json!({"retCode": 10016, "retMsg": "Server error."})),
+        ("BYBIT:ABCUSDT", 200, json!({"retCode": 10429, "retMsg": "Frequency protection."})),
+        ("OKX:ABCUSDT", 400, json!({"code": "50004", "msg": "Timeout."})),
+    ] {
+        let desk = Desk::new(hours(0..24));
+        desk.expect([Mishap::Reply(status, None, body)]);
+        desk.fetch(listing, "--from 2024-01-01 --to 2024-01-02");
+        assert_eq!(desk.file(), csv(&hours(0..24)));
+    }
+}
+
+#[test]
 fn a_failure_leaves_the_file_alone() {
     let desk = Desk::new(hours(0..96));
     desk.fetch("BINANCE:ABCUSDT", "--from 2024-01-01 --to 2024-01-02");

@@ -175,7 +175,12 @@ fn instruments(path: &str, query: &Query) -> Option<Value> {
             ],
         }))}),
         "/v5/market/instruments-info" => {
-            let (coin, next) = if query.text("cursor").is_empty() { ("XYZ", "more") } else { ("ABC", "") };
+            const CURSOR: &str = "first%3DXYZUSDT%26last%3DXYZUSDT";
+            let (coin, next) = match (query.text("cursor"), query.text("limit")) {
+                ("", "1000") => ("XYZ", CURSOR),
+                (CURSOR, "1000") => ("ABC", ""),
+                _ => return None,
+            };
             let step = if query.text("category") == "spot" { "basePrecision" } else { "qtyStep" };
             json!({"retCode": 0, "result": {"nextPageCursor": next, "list": [{
                 "symbol": format!("{coin}USDT"), "baseCoin": coin, "quoteCoin": "USDT", "status": "Trading",

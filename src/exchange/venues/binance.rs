@@ -35,7 +35,8 @@ fn path(client: &Client, name: &str) -> String {
 impl Api for Binance {
     fn base_url(&self, category: Category) -> (&'static str, &'static str) {
         match category {
-            Category::Spot => ("PINEFORGE_BINANCE_SPOT_URL", "https://api.binance.com"),
+            // Binance's host for public data also serves the regions that its main one bars.
+            Category::Spot => ("PINEFORGE_BINANCE_SPOT_URL", "https://data-api.binance.vision"),
             Category::UsdtPerp => ("PINEFORGE_BINANCE_FAPI_URL", "https://fapi.binance.com"),
         }
     }
@@ -53,9 +54,12 @@ impl Api for Binance {
     }
 
     fn refusal(&self, reply: &Value) -> Option<Refusal> {
-        match reply["code"].as_i64()? {
+        let code = reply["code"].as_i64()?;
+        let message = format!("{} ({code})", text(&reply["msg"]));
+        match code {
             -1003 => Some(Refusal::Throttled),
-            code => Some(Refusal::Other(format!("{} ({code})", text(&reply["msg"])))),
+            -1001 | -1007 | -1008 => Some(Refusal::Fault(message)),
+            _ => Some(Refusal::Other(message)),
         }
     }
 

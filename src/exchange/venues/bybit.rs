@@ -1,6 +1,7 @@
 use std::ops::Range;
 use std::time::Duration;
 
+use percent_encoding::percent_decode_str;
 use pineforge_runtime::market::Timeframe::{self, Days, Minutes, Months, Weeks};
 use serde_json::Value;
 
@@ -48,10 +49,13 @@ impl Api for Bybit {
     }
 
     fn refusal(&self, reply: &Value) -> Option<Refusal> {
-        match reply["retCode"].as_i64()? {
+        let code = reply["retCode"].as_i64()?;
+        let message = format!("{} ({code})", text(&reply["retMsg"]));
+        match code {
             0 => None,
-            10006 => Some(Refusal::Throttled),
-            code => Some(Refusal::Other(format!("{} ({code})", text(&reply["retMsg"])))),
+            429 | 10006 | 10429 => Some(Refusal::Throttled),
+            10000 | 10016 => Some(Refusal::Fault(message)),
+            _ => Some(Refusal::Other(message)),
         }
     }
 
@@ -73,12 +77,13 @@ impl Api for Bybit {
     fn symbols(&self, client: &mut Client, only: Option<&str>) -> Result<Vec<Symbol>> {
         let (mut symbols, mut cursor) = (Vec::new(), String::new());
         for _ in 0..MAX_SYMBOL_PAGES {
-            let mut query = vec![category(client)];
+            let mut query = vec![category(client), ("limit", "1000")];
             query.extend(only.map(|symbol| ("symbol", symbol)));
             query.extend((!cursor.is_empty()).then_some(("cursor", &*cursor)));
             let reply = client.get("/v5/market/instruments-info", &query)?;
             symbols.extend(list(&reply["result"]["list"])?.iter().map(symbol));
-            cursor = text(&reply["result"]["nextPageCursor"]);
+            // It comes encoded for a URL, and must not be encoded twice.
+            cursor = percent_decode_str(&text(&reply["result"]["nextPageCursor"])).decode_utf8_lossy().into();
             if cursor.is_empty() {
                 return Ok(symbols);
             }

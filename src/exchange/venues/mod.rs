@@ -57,6 +57,8 @@ pub enum Paging {
 
 pub enum Refusal {
     Throttled,
+    /// A passing failure on the exchange's side.
+    Fault(String),
     Other(String),
 }
 

@@ -41,10 +41,13 @@ impl Api for Okx {
     }
 
     fn refusal(&self, reply: &Value) -> Option<Refusal> {
-        match reply["code"].as_str()? {
+        let code = reply["code"].as_str()?;
+        let message = format!("{} ({code})", text(&reply["msg"]));
+        match code {
             "0" => None,
             "50011" => Some(Refusal::Throttled),
-            code => Some(Refusal::Other(format!("{} ({code})", text(&reply["msg"])))),
+            "50001" | "50004" | "50013" | "50026" => Some(Refusal::Fault(message)),
+            _ => Some(Refusal::Other(message)),
         }
     }
 
