@@ -115,7 +115,7 @@ fn reads_daily_formats() {
         "Date,Open,High,Low,Close,Adj Close,Volume\n2024-03-12,null,null,null,null,null,null\n\
          2024-03-13,1200.5,1210.25,1190,1205.75,1,1500\n2024-03-14,1205.75,1220,1201.5,1219.25,1,2500\n",
         // yfinance
-        "Price,Close,High,Low,Open,Volume\nTicker,ABC,ABC,ABC,ABC,ABC\nDate,,,,,\n\
+        "Price,Close,High,Low,Open,Volume\nTicker,A-USD,A-USD,A-USD,A-USD,A-USD\nDate,,,,,\n\
          2024-03-13,1205.75,1210.25,1190,1200.5,1500\n2024-03-14,1219.25,1220,1201.5,1205.75,2500\n",
         // Nasdaq
         "Date, Close/Last, Volume, Open, High, Low\n11:41,1,1,1,1,1\n\

@@ -7,8 +7,9 @@ use std::thread;
 
 use pineforge_runtime::engine::protocol::Reply;
 use pineforge_runtime::engine::{Job, Outcome};
+use pineforge_transpiler::interface::ScriptKind;
 
-use super::{Script, Session};
+use super::{Script, Session, check_money};
 use crate::build::Program;
 use crate::error::{Error, Result};
 use crate::market::Loaded;
@@ -51,6 +52,7 @@ impl Evaluator {
 
     /// Runs one job, and reports how many of its bars are done.
     pub fn run_one(&mut self, job: Job, task: &Task) -> Result<Outcome> {
+        self.check(&job)?;
         // A program that was idle may have been killed meanwhile.
         let was_idle = self.session.is_some();
         let mut session = self.take_session()?;
@@ -93,6 +95,11 @@ impl Evaluator {
         task.check_wanted()
     }
 
+    fn check(&self, job: &Job) -> Result<()> {
+        let is_strategy = self.script.interface().kind == ScriptKind::Strategy;
+        if is_strategy { check_money(&self.data, &job.settings) } else { Ok(()) }
+    }
+
     fn take_session(&mut self) -> Result<Session> {
         let start = || Session::start(&self.program, Arc::new(self.data.market.clone()), self.threads);
         self.session.take().map_or_else(start, Ok)
@@ -122,6 +129,7 @@ impl Evaluator {
             }
             if pending.len() > sent {
                 let jobs = pending.range(sent..).map(|(item, _)| job(item)).collect::<Result<Vec<_>>>()?;
+                jobs.iter().try_for_each(|job| self.check(job))?;
                 match session.submit(jobs) {
                     Ok(id) => first_id = id - sent as u64,
                     Err(death) => return Ok(Some(death)),

@@ -37,18 +37,21 @@ impl Backtest {
 
     /// Why TradingView's net profit is not the account's, if the two differ by more than a hundredth.
     pub fn explanation(&self) -> Option<String> {
-        let AccountReport { score, departures, ruined_at, .. } = self.account()?;
+        let AccountReport { score, departures, ruined_at, dividends, .. } = self.account()?;
         let tester = &self.outcome.results.score.tradingview;
         let differs = |profit: f64| (profit - score.profit).abs() > 0.01 * score.profit.abs();
         if !differs(tester.all.net_profit) {
             return None;
         }
-        let has_other_fills = differs(tester.all.net_profit + tester.open_pl);
+        let has_other_fills = differs(tester.all.net_profit + tester.open_pl + dividends);
+        let verb = if *dividends < 0.0 { "owed" } else { "received" };
+        let paid = format!("leaves out the {} {verb} in dividends", self.money().of(dividends.abs()));
         let open = format!("leaves out an open profit of {}", self.money().of(tester.open_pl));
         let causes = [
             (self.findings.has(Code::Lookahead), "lets the script see the future"),
             (has_other_fills && departures.heikin_ashi, "fills at Heikin Ashi prices"),
             (has_other_fills && departures.coarse_path, "does not follow the finest bars given"),
+            (*dividends != 0.0, &paid),
             (ruined_at.is_some(), "goes on after the account is empty"),
             (ruined_at.is_none() && tester.open_pl != 0.0, &open),
         ];

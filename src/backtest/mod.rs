@@ -8,6 +8,7 @@ mod compile;
 mod evaluator;
 mod headline;
 pub mod inputs;
+mod money;
 mod process;
 mod run;
 mod script;
@@ -17,6 +18,7 @@ mod spec;
 
 pub use evaluator::Evaluator;
 pub use headline::headline;
+pub use money::check_money;
 pub use run::{Backtest, Wanted};
 pub use script::Script;
 pub use session::Session;

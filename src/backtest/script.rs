@@ -73,6 +73,10 @@ impl Script {
         (!names.is_empty()).then(|| format!("{noun} {}", names.join(", ")))
     }
 
+    pub fn reads_volume(&self) -> bool {
+        self.checked.reads_volume()
+    }
+
     pub fn input_roles(&self) -> Vec<InputRole> {
         self.checked.input_roles()
     }

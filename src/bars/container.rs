@@ -50,7 +50,12 @@ fn unpack(
     match &magic[..] {
         [0x1f, 0x8b, ..] => reader::read(&mut flate2::read::MultiGzDecoder::new(stream), dialect),
         b"PK\x03\x04" | b"PK\x05\x06" => read_zip(BufReader::new(stream), dialect),
-        b"PAR1" => reader::read(&mut AsCsv::open(chunks).map_err(io_error)?, dialect),
+        b"PAR1" => {
+            let mut text = AsCsv::open(chunks).map_err(io_error)?;
+            let mut table = reader::read(&mut text, dialect)?;
+            table.labels.timezone = text.timezone;
+            Ok(table)
+        }
         b"\xd0\xcf\x11\xe0" => Err(workbook()),
         _ => reader::read(&mut stream, dialect),
     }
@@ -86,10 +91,13 @@ fn read_zip(stream: impl Read + Seek, dialect: &Dialect) -> Result<Table> {
         if whole.bars.last().is_some_and(|bar| bar.time >= start) {
             return Err(unreadable("value", format!("{last} and {name} overlap at {}", format_time(start))));
         }
-        if (table.times, table.single_value) != (whole.times, whole.single_value) {
+        let format = |table: &Table| (table.times, table.single_value, table.adjustments.is_empty());
+        if format(&table) != format(&whole) {
             return Err(unreadable("columns", format!("{last} and {name} are in different formats")));
         }
         whole.bars.extend(table.bars);
+        whole.adjustments.extend(table.adjustments);
+        whole.offsets.extend(table.offsets);
         whole.warnings.extend(table.warnings);
         last = name;
     }

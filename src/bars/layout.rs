@@ -3,7 +3,7 @@
 use super::cells::{DateOrder, DecimalMark, Stamp, clock_time};
 use super::rows::Row;
 use super::times::NumericTime;
-use super::{Dialect, quoted, unreadable};
+use super::{Dialect, Labels, quoted, unreadable};
 use crate::error::{Error, Result};
 
 // Column names, in lower case and without punctuation. Where a file has several, the earliest here wins.
@@ -12,7 +12,12 @@ const HIGH: &str = "high h highprice pricehigh max bidhigh najwyzszy hoch";
 const LOW: &str = "low l lowprice pricelow min bidlow najnizszy tief";
 const CLOSE: &str =
     "close c closeprice priceclose closelast last lastprice bidclose zamkniecie schluss zuletzt price";
-const VOLUME: &str = "volume tickvol tickvolume vol v basevolume volumefrom totalvolume wolumen volumen";
+const VOLUME: &str =
+    "volume tickvol tickvolume vol v basevolume volumefrom totalvolume sharestraded wolumen volumen";
+const ADJUSTED_CLOSE: &str = "adjclose adjustedclose";
+const DIVIDEND: &str = "dividends dividendamount divcash";
+const SPLIT: &str = "stocksplits splitcoefficient splitfactor";
+const SYMBOL: &str = "symbol ticker";
 // Of these, the leftmost in the file wins.
 const TIME: &str = "time timestamp date datetime dateandtime opentime timeopen starttime unix unixtime unixtimestamp \
     epoch timestampms ts tsevent t gmttime localtime dtyyyymmdd tradedate day data datum zeit observationdate";
@@ -30,6 +35,9 @@ pub struct Layout {
     /// Open, high, low and close. A file of single values has one column four times.
     pub prices: [usize; 4],
     pub volume: Option<usize>,
+    /// The adjusted close, the dividend and the split.
+    pub adjustments: [Option<usize>; 3],
+    pub labels: Labels,
     pub decimal: DecimalMark,
     pub numeric_time: NumericTime,
     /// The order that this format is known to use.
@@ -48,7 +56,11 @@ impl Layout {
             (None, Some(at)) => {
                 let below = sample[at + 1..].iter().take_while(|row| is_subheader(row)).count();
                 check_one_ticker(&sample[at + 1..][..below])?;
-                (Self::by_name(&sample[at], &sample[at + 1 + below..])?, at + 1 + below)
+                let mut layout = Self::by_name(&sample[at], &sample[at + 1 + below..])?;
+                let tickers = sample[..at + 1 + below].iter().find(|row| simplified(row.cell(0)) == "ticker");
+                layout.labels.yahoo_ticker =
+                    tickers.filter(|row| row.line != sample[at].line).and_then(|row| label(row.cell(1)));
+                (layout, at + 1 + below)
             }
             _ => {
                 let at = first_bar.or_else(|| sample.iter().position(|row| is_bar(row, 1)));
@@ -73,6 +85,10 @@ impl Layout {
         self.prices[0] == self.prices[3]
     }
 
+    pub fn has_adjustments(&self) -> bool {
+        self.adjustments.iter().any(Option::is_some)
+    }
+
     fn new(time: usize, clock: Option<usize>, prices: [usize; 4], volume: Option<usize>) -> Self {
         Self {
             preamble: Vec::new(),
@@ -81,6 +97,8 @@ impl Layout {
             clock,
             prices,
             volume,
+            adjustments: [None; 3],
+            labels: Labels::default(),
             decimal: DecimalMark::Point,
             numeric_time: NumericTime::Epoch,
             date_order: None,
@@ -111,6 +129,8 @@ impl Layout {
             }
         };
         let mut layout = Self::new(time, clock, prices, find(VOLUME).or_else(|| base_volume(&names, body)));
+        layout.adjustments = [ADJUSTED_CLOSE, DIVIDEND, SPLIT].map(find);
+        layout.labels.symbol = find(SYMBOL).zip(body.first()).and_then(|(at, row)| label(row.cell(at)));
         layout.named = Some(header.cells().len());
         layout.utc = names[time].contains("gmt") || names[time].ends_with("utc");
         if matches!(&*names[time], "gmttime" | "localtime") {
@@ -166,6 +186,12 @@ impl Layout {
 
 fn simplified(cell: &[u8]) -> String {
     String::from_utf8_lossy(cell).to_lowercase().chars().filter(|c| c.is_alphanumeric()).collect()
+}
+
+/// A cell that may name a symbol.
+fn label(cell: &[u8]) -> Option<String> {
+    let is_plain = (1..=64).contains(&cell.len()) && cell.iter().all(u8::is_ascii_graphic);
+    is_plain.then(|| String::from_utf8_lossy(cell).into_owned())
 }
 
 /// The header's names. A remark in brackets, as in `Close (USD)`, counts only if no name does without.

@@ -31,10 +31,11 @@ pub struct Dialect {
 }
 
 /// How a file gave its times.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Times {
     /// As epochs or with an offset.
+    #[default]
     Absolute,
     /// By a clock whose zone the file does not state.
     Zoneless,
@@ -43,13 +44,46 @@ pub enum Times {
 }
 
 /// A file's rows, oldest first, with no time repeated.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Table {
     pub bars: Vec<Bar>,
     pub times: Times,
     /// Whether each row had a single value, which then stands for all four prices.
     pub single_value: bool,
+    /// One for each bar, or none if the file has no such columns.
+    pub adjustments: Vec<Adjustment>,
+    pub labels: Labels,
+    /// The times at which the written offset from UTC changes, the first row's included, with the new
+    /// offset in milliseconds. Empty unless the times are `Absolute`.
+    pub offsets: Vec<(i64, i64)>,
     pub warnings: Vec<String>,
+}
+
+/// What a row says about splits and dividends. A value that it lacks is NaN.
+#[derive(Clone, Copy, Debug)]
+pub struct Adjustment {
+    pub adjusted_close: f64,
+    /// For each share that was held at the close before.
+    pub dividend: f64,
+    /// New shares for each old one. Vendors write 0 or 1 where there is no split.
+    pub split: f64,
+}
+
+impl From<[f64; 3]> for Adjustment {
+    fn from([adjusted_close, dividend, split]: [f64; 3]) -> Self {
+        Self { adjusted_close, dividend, split }
+    }
+}
+
+/// What a file or a DataFrame says about its bars, apart from its rows.
+#[derive(Clone, Debug, Default, serde::Deserialize)]
+pub struct Labels {
+    /// The ticker that yfinance puts above the columns, in Yahoo's spelling.
+    pub yahoo_ticker: Option<String>,
+    /// The first cell of a column of symbols, in any vendor's spelling.
+    pub symbol: Option<String>,
+    /// The zone that typed times carry, such as `Asia/Tokyo`.
+    pub timezone: Option<String>,
 }
 
 pub const CSV_HEADER: &str = "timestamp,open,high,low,close,volume";

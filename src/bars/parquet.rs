@@ -6,6 +6,7 @@ use std::io::{self, Read, Write};
 use jiff::Timestamp;
 use parquet::basic::{ConvertedType, LogicalType, Repetition, TimeUnit};
 use parquet::errors::Result;
+use parquet::file::metadata::FileMetaData;
 use parquet::file::reader::{ChunkReader, FileReader, SerializedFileReader};
 use parquet::record::Field;
 use parquet::record::reader::RowIter;
@@ -16,6 +17,7 @@ pub struct AsCsv {
     /// For each column, how it holds times, if it does.
     clocks: Vec<Option<Clock>>,
     pending: VecDeque<u8>,
+    pub timezone: Option<String>,
 }
 
 #[derive(Clone, Copy)]
@@ -27,6 +29,7 @@ struct Clock {
 impl AsCsv {
     pub fn open(chunks: impl ChunkReader + 'static) -> Result<Self> {
         let file = SerializedFileReader::new(chunks)?;
+        let timezone = pandas_timezone(file.metadata().file_metadata());
         let schema = file.metadata().file_metadata().schema();
         let columns: Vec<_> =
             schema.get_fields().iter().filter(|column| is_scalar(column)).cloned().collect();
@@ -34,7 +37,7 @@ impl AsCsv {
         let clocks = columns.iter().map(|column| clock(column)).collect();
         let projection = Type::group_type_builder(schema.name()).with_fields(columns).build()?;
         let rows = RowIter::from_file_into(Box::new(file)).project(Some(projection))?;
-        Ok(Self { rows, clocks, pending: (names.join(",") + "\n").into_bytes().into() })
+        Ok(Self { rows, clocks, pending: (names.join(",") + "\n").into_bytes().into(), timezone })
     }
 
     fn write_row(&mut self) -> io::Result<()> {
@@ -74,6 +77,14 @@ impl Read for AsCsv {
         }
         self.pending.read(buffer)
     }
+}
+
+/// Parquet holds times in UTC, and pandas notes their zone beside them.
+fn pandas_timezone(file: &FileMetaData) -> Option<String> {
+    let notes = file.key_value_metadata()?.iter().find(|entry| entry.key == "pandas")?;
+    let notes: serde_json::Value = serde_json::from_str(notes.value.as_ref()?).ok()?;
+    let zone = notes["columns"].as_array()?.iter().find_map(|column| column["metadata"]["timezone"].as_str());
+    zone.map(str::to_owned)
 }
 
 fn quote(text: &str) -> String {

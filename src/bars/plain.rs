@@ -3,6 +3,7 @@
 
 use pineforge_runtime::market::Bar;
 
+use super::Adjustment;
 use super::cells::{DecimalMark, Stamp, clock_time};
 use super::layout::Layout;
 use super::times::NumericTime;
@@ -11,7 +12,7 @@ use super::times::NumericTime;
 enum Role {
     Time,
     Clock,
-    /// Open, high, low, close or volume, by position in that list.
+    /// Open, high, low, close, volume or one of the layout's adjustments, by position in that list.
     Number(usize),
     Ignored,
 }
@@ -26,7 +27,8 @@ impl PlainRows {
     /// For rows of `width` cells. `None` if the general reader has a use for other cells or checks.
     pub fn new(layout: &Layout, separator: u8, width: usize) -> Option<Self> {
         let mut roles = vec![Role::Ignored; layout.named.unwrap_or(width)];
-        let numbers = layout.prices.into_iter().chain(layout.volume).zip((0..).map(Role::Number));
+        let columns = layout.prices.map(Some).into_iter().chain([layout.volume]).chain(layout.adjustments);
+        let numbers = columns.enumerate().filter_map(|(which, column)| Some((column?, Role::Number(which))));
         for (column, role) in
             numbers.chain([(layout.time, Role::Time)]).chain(layout.clock.zip(Some(Role::Clock)))
         {
@@ -36,10 +38,14 @@ impl PlainRows {
         (!marks_clash).then_some(Self { roles, separator, decimal: layout.decimal })
     }
 
-    /// The sound bar at the start of `text`, its time as written, and the length of its line.
+    /// The sound bar at the start of `text`, its adjustment, its time as written, and the length of its line.
     #[inline]
-    pub fn read(&self, text: &[u8], numeric_time: &mut NumericTime) -> Option<(Bar, Stamp, usize)> {
-        let (mut numbers, mut stamp, mut clock) = ([f64::NAN; 5], None, None);
+    pub fn read(
+        &self,
+        text: &[u8],
+        numeric_time: &mut NumericTime,
+    ) -> Option<(Bar, Adjustment, Stamp, usize)> {
+        let (mut numbers, mut stamp, mut clock) = ([f64::NAN; 8], None, None);
         let mut at = 0;
         for (index, &role) in self.roles.iter().enumerate() {
             if index > 0 {
@@ -63,9 +69,10 @@ impl PlainRows {
             _ => return None,
         };
         let stamp = clock.into_iter().fold(stamp?, Stamp::at_clock);
-        let [open, high, low, close, volume] = numbers;
+        let [open, high, low, close, volume, adjustment @ ..] = numbers;
         let is_sound = (low..=high).contains(&open) && (low..=high).contains(&close);
-        is_sound.then_some((Bar { time: stamp.wall, open, high, low, close, volume }, stamp, length))
+        let bar = Bar { time: stamp.wall, open, high, low, close, volume };
+        is_sound.then_some((bar, adjustment.into(), stamp, length))
     }
 
     /// Stops at a quote too, where no separator follows, so the row is given up.

@@ -9,7 +9,7 @@ use super::layout::Layout;
 use super::plain::PlainRows;
 use super::rows::{Row, Rows};
 use super::times::{Origin, Timeline, is_rounded};
-use super::{Dialect, Table, Tally, io_error, quoted, unreadable};
+use super::{Adjustment, Dialect, Table, Tally, Times, io_error, quoted, unreadable};
 use crate::error::Result;
 
 const SAMPLE_BYTES: u64 = 16 << 10;
@@ -44,6 +44,7 @@ pub fn read(input: &mut dyn Read, dialect: &Dialect) -> Result<Table> {
 
 struct Reader {
     layout: Layout,
+    has_adjustments: bool,
     timeline: Timeline,
     faults: Vec<String>,
     /// Rows of text since the last bar: a footer, unless another bar follows.
@@ -58,6 +59,7 @@ struct Reader {
 impl Reader {
     fn new(layout: Layout) -> Self {
         Self {
+            has_adjustments: layout.has_adjustments(),
             layout,
             timeline: Timeline::default(),
             faults: Vec::new(),
@@ -82,10 +84,13 @@ impl Reader {
 
     #[inline]
     fn push_plain(&mut self, plain: &PlainRows, text: &[u8], line: u32) -> Option<usize> {
-        let (bar, stamp, length) = plain.read(text, &mut self.layout.numeric_time)?;
+        let (bar, adjustment, stamp, length) = plain.read(text, &mut self.layout.numeric_time)?;
         (self.timeline.bars.len() < MAX_BARS).then(|| {
             self.timeline.bars.push(bar);
             self.timeline.origins.push(Origin::new(line, stamp));
+            if self.has_adjustments {
+                self.timeline.adjustments.push(adjustment);
+            }
             length
         })
     }
@@ -117,6 +122,9 @@ impl Reader {
         }
         self.faults.extend(self.first_remark.take());
         let volume = self.volume(row)?;
+        if self.has_adjustments {
+            self.timeline.adjustments.push(self.adjustment(row)?);
+        }
         self.timeline.bars.push(Bar { time: stamp.wall, open, high, low, close, volume });
         self.timeline.origins.push(Origin::new(row.line, stamp));
         Ok(())
@@ -135,6 +143,17 @@ impl Reader {
             None if is_missing(cell) => Ok(f64::NAN),
             None => Err(format!("the volume {} is not a number", quoted(cell))),
         }
+    }
+
+    fn adjustment(&self, row: &Row) -> Result<Adjustment, String> {
+        let mut values = [f64::NAN; 3];
+        let columns = self.layout.adjustments.into_iter().zip(["adjusted close", "dividend", "split"]);
+        for (value, (column, name)) in values.iter_mut().zip(columns) {
+            let Some(cell) = column.map(|at| row.cell(at)).filter(|cell| !is_missing(cell)) else { continue };
+            let number = self.layout.decimal.parse(cell);
+            *value = number.ok_or_else(|| format!("the {name} {} is not a number", quoted(cell)))?;
+        }
+        Ok(values.into())
     }
 
     #[cold]
@@ -212,6 +231,14 @@ impl Reader {
             (self.outside_range, "the open or close lies outside the high and low, and was left so"),
         ];
         warnings.extend(oddities.iter().filter_map(|(rows, what)| rows.warning(what)));
-        Ok(Table { bars: self.timeline.bars, times, single_value: self.layout.single_value(), warnings })
+        Ok(Table {
+            offsets: if times == Times::Absolute { self.timeline.offsets() } else { Vec::new() },
+            bars: self.timeline.bars,
+            times,
+            single_value: self.layout.single_value(),
+            adjustments: self.timeline.adjustments,
+            labels: self.layout.labels,
+            warnings,
+        })
     }
 }

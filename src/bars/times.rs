@@ -4,7 +4,7 @@ use pineforge_runtime::market::Bar;
 
 use super::cells::{DAY, DateOrder, DecimalMark, Spelling, Stamp, WallClock, format_time};
 use super::layout::Layout;
-use super::{Dialect, Times, unreadable};
+use super::{Adjustment, Dialect, Times, unreadable};
 use crate::error::Result;
 
 /// What a bare number in the time column is.
@@ -126,6 +126,8 @@ impl Origin {
 pub struct Timeline {
     pub bars: Vec<Bar>,
     pub origins: Vec<Origin>,
+    /// Empty if the file has no such columns.
+    pub adjustments: Vec<Adjustment>,
 }
 
 impl Timeline {
@@ -143,12 +145,25 @@ impl Timeline {
         if falls > 0 && falls > steps(|before, after| after > before) {
             self.bars.reverse();
             self.origins.reverse();
+            self.adjustments.reverse();
         }
         let zone = dialect.zone.as_ref().filter(|_| !layout.utc);
         let times = self.kind(zone.is_some(), layout.utc);
         self.apply_zones(zone.filter(|_| times != Times::Dates))?;
         self.sort(warnings)?;
         Ok(times)
+    }
+
+    /// The times at which the written offset changes, each with the new offset in milliseconds.
+    pub fn offsets(&self) -> Vec<(i64, i64)> {
+        let (mut changes, mut next) = (Vec::new(), 0);
+        while let Some(&Origin { offset, .. }) = self.origins.get(next) {
+            let minutes = if offset == Origin::NO_OFFSET { 0 } else { offset };
+            changes.push((self.bars[next].time, i64::from(minutes) * 60_000));
+            let later = &self.origins[next..];
+            next += later.iter().position(|origin| origin.offset != offset).unwrap_or(later.len());
+        }
+        changes
     }
 
     fn settle_dates(&mut self, chosen: Option<DateOrder>, usual: Option<DateOrder>) -> Result<()> {
@@ -220,9 +235,11 @@ impl Timeline {
             warnings.push(format!(
                 "row {after}: the time is earlier than in row {before}, so the rows were sorted"
             ));
-            let mut rows: Vec<(Bar, Origin)> = self.bars.drain(..).zip(self.origins.drain(..)).collect();
-            rows.sort_unstable_by_key(|(bar, origin)| (bar.time, origin.line));
-            (self.bars, self.origins) = rows.into_iter().unzip();
+            let mut order: Vec<usize> = (0..self.bars.len()).collect();
+            order.sort_unstable_by_key(|&at| (self.bars[at].time, self.origins[at].line));
+            reorder(&mut self.bars, &order);
+            reorder(&mut self.origins, &order);
+            reorder(&mut self.adjustments, &order);
         }
         let mut repeats = (1..self.bars.len()).filter(|&at| self.bars[at].time == self.bars[at - 1].time);
         let Some(at) = repeats.next() else { return Ok(()) };
@@ -241,4 +258,9 @@ impl Timeline {
             "keep one row for each time, and one symbol in each file"
         }))
     }
+}
+
+/// An empty column stays empty.
+fn reorder<T: Copy>(column: &mut Vec<T>, order: &[usize]) {
+    *column = order.iter().filter_map(|&at| column.get(at).copied()).collect();
 }

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use serde::Serialize;
+use serde_json::Value;
 
 use super::market_args::MarketArgs;
 use super::terminal;
@@ -14,6 +15,10 @@ use crate::error::{Error, Result};
 use crate::files;
 use crate::findings::Findings;
 use crate::market::{Description, Loaded};
+use crate::report::format::count;
+
+/// Longer lists of holidays and half days are left to `--json`.
+const MOST_DAYS: usize = 4;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -67,13 +72,22 @@ fn describe(found: &Description, out: &mut dyn Write) -> io::Result<()> {
     }
     writeln!(out, "{:<13}{}", "first", format_time(found.first_time))?;
     writeln!(out, "{:<13}{}", "last", format_time(found.last_time))?;
+    writeln!(out, "{:<13}{}", "market", found.market)?;
     let instrument = serde_json::to_value(&found.instrument)?;
     for (key, value) in instrument.as_object().into_iter().flatten() {
         let Some(origin) = found.origins.get(&**key) else { continue };
-        let text =
-            value.as_str().map(str::to_owned).or_else(|| value.as_f64().map(|number| number.to_string()));
-        writeln!(out, "{key:<13}{} ({origin})", text.unwrap_or_else(|| value.to_string()))?;
+        let text = match value {
+            Value::String(text) => text.clone(),
+            Value::Number(number) => number.as_f64().unwrap_or_default().to_string(),
+            Value::Array(days) if days.len() > MOST_DAYS => count(days.len() as u64, "day"),
+            Value::Object(days) if days.len() > MOST_DAYS && key == "half_days" => {
+                count(days.len() as u64, "day")
+            }
+            other => other.to_string(),
+        };
+        writeln!(out, "{key:<12} {text} ({origin})")?;
     }
+    found.reasons.iter().try_for_each(|reason| writeln!(out, "{:<13}{reason}", "because"))?;
     for feed in found.feeds.iter().chain(&found.fx) {
         let kind = feed
             .timeframe

@@ -21,6 +21,9 @@ pub struct MarketArgs {
     /// The usual trading hours of a kind of market
     #[arg(long, ignore_case = true, value_parser = one_of(PRESETS))]
     preset: Option<Preset>,
+    /// Recognise no market, and adjust and mend no bar
+    #[arg(long)]
+    as_given: bool,
     /// Drop the bars that open before this ISO date or time (UTC by default)
     #[arg(long, value_name = "TIME", value_parser = instant)]
     from: Option<i64>,
@@ -45,7 +48,7 @@ pub struct MarketArgs {
     /// The timeframe of the bars themselves, if their spacing misleads
     #[arg(long, value_name = "TF", value_parser = timeframe)]
     bars_timeframe: Option<Timeframe>,
-    /// The zone of times that state none, such as Europe/London, UTC+3 or NY+7 [default: UTC]
+    /// The zone of times that state none, such as Europe/London, UTC+3 or NY+7 [default: UTC, or the market's if only that fits]
     #[arg(long, value_name = "ZONE", allow_hyphen_values = true)]
     bars_timezone: Option<WallClock>,
     /// How to read a date such as 01/02/2024, if the file does not show it
@@ -81,6 +84,7 @@ impl MarketArgs {
             bars: BarSource::parse(bars)?,
             exchange: InstrumentSpec::default(),
             preset: self.preset,
+            as_given: self.as_given,
             syminfo: self.syminfo.as_deref().map(InstrumentSpec::read).transpose()?.unwrap_or_default(),
             from: self.from,
             to: self.to,

@@ -12,7 +12,7 @@ use super::variables::Variable;
 use crate::error::{Error, Result};
 use crate::files;
 use crate::findings::Code;
-use crate::instrument::{InstrumentSpec, Origin};
+use crate::instrument::InstrumentSpec;
 use crate::market::{self, BarSource, FeedRequest, Loaded, MarketRequest, parse_timeframe};
 use crate::task::Task;
 
@@ -51,7 +51,7 @@ pub fn load(request: &MarketRequest, chart_zone: Option<&str>, task: &Task) -> R
     if own.parse().is_ok_and(agrees) {
         return Ok(data);
     }
-    let is_stated = data.description.origins.get("timezone").is_some_and(|&origin| origin > Origin::Default);
+    let is_stated = data.description.origins.get("timezone").is_some_and(|origin| origin.is_stated());
     if is_stated && !chart.instrument.session.eq_ignore_ascii_case("24x7") {
         return Err(CHART_TZ
             .unsupported(format_args!(

@@ -1,5 +1,6 @@
 //! What a user should know before acting on a result. Every result carries its [`Findings`].
 
+pub mod data;
 mod run;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
@@ -49,11 +50,19 @@ pub enum Code {
     IrregularBars,
     PartialBar,
     Download,
+    MissingPrices,
+    MissingVolume,
+    UntoldSplit,
+    Spike,
+    Hole,
     TradingHours,
+    AssumedMarket,
     AssumedZone,
     AssumedTick,
     AssumedLotStep,
     AssumedInstrument,
+    AssumedPointValue,
+    AssumedCurrency,
 
     FailedRuns,
     Incomplete,

@@ -4,23 +4,25 @@ use pineforge_runtime::broker::{AccountNotes, AccountReport, Departures, QtyType
 
 use super::{Code, Finding, Findings, Weight};
 use crate::backtest::{Backtest, Script};
+use crate::bars::cells::DAY;
+use crate::instrument::Origin;
 use crate::market::Loaded;
 use crate::report::format::{count, grouped, percent, significant};
 
-/// These stay within a fraction of a percent of the dollar.
-const DOLLARS: [&str; 7] = ["USD", "USDT", "USDC", "BUSD", "FDUSD", "TUSD", "DAI"];
+/// An exchange rate that is older than this has not merely waited out a holiday.
+const STALE_RATE: i64 = 10 * DAY;
 /// A usual cost of one fill, in percent of its value. An edge thinner than this needs its costs stated.
 const USUAL_COST_PCT: f64 = 0.1;
 
-/// What the loader found, less what matters only to orders.
+/// What the loader found, less what matters only to some scripts.
 pub fn of_bars(data: &Loaded) -> impl Iterator<Item = Finding> {
-    let of_orders = [Code::AssumedTick, Code::AssumedLotStep];
-    data.findings.iter().filter(move |finding| !of_orders.contains(&finding.code)).cloned()
+    let of_scripts = [Code::AssumedTick, Code::AssumedLotStep, Code::AssumedCurrency, Code::MissingVolume];
+    data.findings.iter().filter(move |finding| !of_scripts.contains(&finding.code)).cloned()
 }
 
 pub fn of_run(run: &Backtest) -> Findings {
     let mut findings = run.spec.findings.clone();
-    findings.extend(of_bars(&run.data));
+    findings.extend(of_bars(&run.data).chain(missing_volume(run)));
     findings.extend(
         run.outcome.results.notes.request_warnings.iter().map(|text| Code::RequestData.warning(text)),
     );
@@ -36,6 +38,7 @@ pub fn of_run(run: &Backtest) -> Findings {
                 assumed_path(run, account),
                 beyond_volume(run, notes),
                 missing_rates(run),
+                assumed_point_value(run),
                 margin_calls(notes),
                 no_costs(run, account),
                 no_finer_bars(run),
@@ -119,7 +122,7 @@ fn refused_orders(account: &AccountReport, notes: &AccountNotes) -> impl Iterato
     })
 }
 
-/// The loader's guesses at the tick and the lot step, where the orders depended on them.
+/// The loader's guesses at the tick, the lot step and the currency, where the orders depended on them.
 fn assumptions(
     run: &Backtest,
     account: &AccountReport,
@@ -128,9 +131,11 @@ fn assumptions(
     let has_trades = account.score.trades > 0;
     let is_rounded = run.spec.job.settings.default_qty_type != QtyType::Fixed;
     let uses_lots = notes.has_fractions || (has_trades && is_rounded) || notes.refused_orders.size > 0;
+    let names_currency = !run.spec.job.settings.account_currency("").is_empty();
     let matters = move |finding: &&Finding| match finding.code {
         Code::AssumedTick => has_trades,
         Code::AssumedLotStep => uses_lots,
+        Code::AssumedCurrency => has_trades && names_currency,
         _ => false,
     };
     run.data.findings.iter().filter(matters).cloned()
@@ -167,16 +172,66 @@ fn beyond_volume(run: &Backtest, notes: &AccountNotes) -> Option<Finding> {
     Some(Code::BeyondVolume.weighing(if is_usual { Weight::Critical } else { Weight::Warning }, message))
 }
 
+/// A run with no rates at all is refused, unless the symbol's currency is pegged or only assumed.
 fn missing_rates(run: &Backtest) -> Option<Finding> {
-    let (account, symbol) = (run.currency(), run.instrument().currency.as_str());
-    let is_pegged = DOLLARS.contains(&account) && DOLLARS.contains(&symbol);
+    let (account, instrument) = (run.currency(), run.instrument());
+    let (symbol, peg) = (instrument.currency.as_str(), instrument.pegged_rate(account));
+    let Some(rates) = &run.data.market.fx else {
+        let message = format!(
+            "the account is in {account} and the symbol {} {symbol}, but no exchange rates were given, so the rate is \
+             {}; give them with --fx",
+            if run.data.description.origin("currency") == Origin::Default {
+                "is taken to be in"
+            } else {
+                "in"
+            },
+            peg.unwrap_or(1.0),
+        );
+        let weight = if peg.is_some() { Weight::Note } else { Weight::Critical };
+        let may_vary = account != symbol && !symbol.is_empty() && peg.is_none_or(|peg| peg == 1.0);
+        return may_vary.then(|| Code::MissingRates.weighing(weight, message));
+    };
+    if account == symbol {
+        return Some(Code::UnusedOption.warning(format!(
+            "the exchange rates are not used, since the account and the symbol are both in {account}; set the \
+             symbol's `currency` with --syminfo, or the account's with --set"
+        )));
+    }
+    let bars = &run.bars()[run.account()?.bars.clone()];
+    let (start, end) = (bars.first()?.time, bars.last()?.time);
+    let times = rates.points.iter().map(|&(time, _)| time.clamp(start, end));
+    let edges: Vec<i64> = [start].into_iter().chain(times).chain([end]).collect();
+    let gap =
+        edges.windows(2).max_by_key(|gap| gap[1] - gap[0]).filter(|gap| gap[1] - gap[0] > STALE_RATE)?;
+    let stand_in = match peg {
+        _ if rates.points[0].0 <= gap[0] => "the last one before".into(),
+        Some(peg) => format!("a rate of {peg}"),
+        None => "the first one after".into(),
+    };
+    let (from, to) = (run.clock().zoned(gap[0]), run.clock().zoned(gap[1]));
     let message = format!(
-        "the account is in {account} and the symbol in {symbol}, but no exchange rates were given, so the rate is 1; \
-         give them with --fx"
+        "there are no exchange rates from {from} to {to}, so {stand_in} is used; give --fx a fuller file"
     );
-    (account != symbol && !symbol.is_empty() && run.data.market.fx.is_none()).then(|| {
-        Code::MissingRates.weighing(if is_pegged { Weight::Note } else { Weight::Critical }, message)
-    })
+    Some(Code::MissingRates.weighing(if peg.is_some() { Weight::Note } else { Weight::Warning }, message))
+}
+
+/// Stated futures without a point value are refused. These only keep the hours of futures, as CFDs do too.
+fn assumed_point_value(run: &Backtest) -> Option<Finding> {
+    let message = "the bars keep the hours of futures, but a point is taken to be worth 1; set `pointvalue` with \
+        --syminfo, or a `tickerid` that is known, such as CME_MINI:ES1!";
+    (run.instrument().kind == "futures" && run.data.description.origin("pointvalue") == Origin::Default)
+        .then(|| Code::AssumedPointValue.weighing(Weight::Critical, message))
+}
+
+/// Where the bars lack what the script reads, having no trades is no finding about the script.
+fn missing_volume(run: &Backtest) -> impl Iterator<Item = Finding> {
+    let is_idle = run.account().is_some_and(|account| account.score.trades == 0);
+    let found = run
+        .data
+        .findings
+        .iter()
+        .filter(|it| it.code == Code::MissingVolume && run.spec.script.reads_volume());
+    found.map(move |it| Finding { weight: if is_idle { Weight::Critical } else { it.weight }, ..it.clone() })
 }
 
 fn margin_calls(notes: &AccountNotes) -> Option<Finding> {

@@ -1,8 +1,10 @@
 //! What is traded: layers of partial knowledge, resolved into the runtime's `Instrument`.
 
+pub mod catalogue;
 mod preset;
 pub mod sidecar;
 mod spec;
+pub mod symbol;
 mod tick;
 
 use std::collections::BTreeMap;
@@ -13,7 +15,22 @@ use serde::{Deserialize, Serialize};
 
 pub use preset::Preset;
 pub use spec::InstrumentSpec;
-pub use tick::infer_tick;
+pub use tick::{Tick, infer_share_tick, infer_tick};
+
+/// Whether instruments of this type are traded as shares, which can split.
+pub fn is_share(kind: &str) -> bool {
+    matches!(kind, "stock" | "fund" | "dr")
+}
+
+/// Whether two types keep the same sort of hours, so that a symbol of one can be stated to be the other.
+pub fn is_same_family(one: &str, other: &str) -> bool {
+    let family = |kind| match kind {
+        "fund" | "dr" | "index" => "stock",
+        "cfd" => "forex",
+        _ => kind,
+    };
+    family(one) == family(other)
+}
 
 /// Where a value came from. Later ones win.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -24,10 +41,18 @@ pub enum Origin {
     Inferred,
     /// A feed's hours, taken from the chart's.
     Chart,
+    /// What is known of the symbol by its name.
+    Catalogue,
     Sidecar,
     Exchange,
     Preset,
     User,
+}
+
+impl Origin {
+    pub fn is_stated(self) -> bool {
+        self > Self::Catalogue
+    }
 }
 
 impl fmt::Display for Origin {
@@ -59,12 +84,22 @@ impl Layers {
             "tickerid": tickerid, "type": kind, "description": description, "currency": currency,
             "basecurrency": basecurrency, "mintick": mintick, "mincontract": mincontract,
             "pointvalue": pointvalue, "timezone": timezone, "session": session, "holidays": holidays,
-            "half_days": half_days, "facts": facts
+            "extended_session": extended_session, "half_days": half_days, "facts": facts
         );
     }
 
     pub fn origin(&self, key: &str) -> Origin {
         self.origins.get(key).copied().unwrap_or(Origin::Default)
+    }
+
+    /// Whether the user, a sidecar or an exchange gave the value, so that nothing needs recognising.
+    pub fn is_stated(&self, key: &str) -> bool {
+        self.origin(key).is_stated()
+    }
+
+    /// The values that any layer gave.
+    pub fn get(&self) -> &InstrumentSpec {
+        &self.spec
     }
 
     /// The origin of each value that is known, or that matters to a backtest.
@@ -78,7 +113,7 @@ impl Layers {
     pub fn resolve(&self) -> Instrument {
         let (spec, default) = (self.spec.clone(), Instrument::default());
         let kind = spec.kind.unwrap_or(default.kind);
-        let in_whole_units = matches!(&*kind, "stock" | "fund" | "dr" | "futures");
+        let in_whole_units = is_share(&kind) || kind == "futures";
         Instrument {
             tickerid: spec.tickerid.unwrap_or(default.tickerid),
             kind,
@@ -90,6 +125,7 @@ impl Layers {
             pointvalue: spec.pointvalue.unwrap_or(default.pointvalue),
             timezone: spec.timezone.unwrap_or(default.timezone),
             session: spec.session.unwrap_or(default.session),
+            extended_session: spec.extended_session.unwrap_or_default(),
             holidays: spec.holidays.unwrap_or_default(),
             half_days: spec.half_days.into_iter().flatten().collect(),
             facts: spec

@@ -38,6 +38,9 @@ pub struct InstrumentSpec {
     pub timezone: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub session: Option<String>,
+    /// One range that holds the session, or `""` for none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub extended_session: Option<String>,
     /// `YYYY-MM-DD`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub holidays: Option<Vec<String>>,
@@ -50,7 +53,7 @@ pub struct InstrumentSpec {
 }
 
 const NUMBERS: [&str; 4] = ["mintick", "mincontract", "qty_step", "pointvalue"];
-const OTHER_KEYS: [&str; 10] = [
+const OTHER_KEYS: [&str; 11] = [
     "tickerid",
     "type",
     "description",
@@ -58,6 +61,7 @@ const OTHER_KEYS: [&str; 10] = [
     "basecurrency",
     "timezone",
     "session",
+    "extended_session",
     "holidays",
     "half_days",
     "facts",
@@ -126,7 +130,12 @@ impl InstrumentSpec {
         }
         let mut alone = Layers::default();
         alone.add(Origin::User, self);
-        Calendar::new(&alone.resolve()).map(drop).map_err(invalid)
+        let mut instrument = alone.resolve();
+        // Without its session, the extended one can only be checked for its spelling.
+        if self.session.is_none() && !instrument.extended_session.is_empty() {
+            instrument.session = std::mem::take(&mut instrument.extended_session);
+        }
+        Calendar::new(&instrument).map(drop).map_err(invalid)
     }
 }
 
@@ -148,6 +157,7 @@ impl From<&Instrument> for InstrumentSpec {
             pointvalue: Some(instrument.pointvalue),
             timezone: Some(instrument.timezone),
             session: Some(instrument.session),
+            extended_session: filled(instrument.extended_session),
             holidays: filled(instrument.holidays),
             half_days: filled(instrument.half_days.into_iter().collect()),
             facts: filled(instrument.facts.into_iter().map(|(name, fact)| (name, fact.into())).collect()),

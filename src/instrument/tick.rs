@@ -31,6 +31,18 @@ pub fn infer_tick(bars: &[Bar], intraday: bool) -> Tick {
     }
 }
 
+/// Adjusting for splits and dividends takes a share's earlier prices off the grid, but not its latest.
+pub fn infer_share_tick(bars: &[Bar], intraday: bool) -> Tick {
+    let (whole, is_penny_stock) = (infer_tick(bars, intraday), bars[bars.len() - 1].close < 1.0);
+    if whole.observed && whole.size >= 0.01 {
+        return whole;
+    }
+    let latest = [250, 60, 15].map(|count| infer_tick(&bars[bars.len().saturating_sub(count)..], intraday));
+    let finest = if is_penny_stock { 0.0001 } else { 0.001 };
+    let on_grid = latest.into_iter().find(|tick| tick.observed && tick.size >= finest);
+    on_grid.unwrap_or(if is_penny_stock { whole } else { Tick { size: 0.01, observed: false } })
+}
+
 fn scale(decimals: u32) -> f64 {
     10_u64.pow(decimals) as f64
 }

@@ -3,13 +3,15 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use pineforge_runtime::market::{Feed, Frame, Series, Timeframe};
+use pineforge_runtime::market::{Bar, Feed, Frame, Series, Timeframe};
 
 use super::feeds::span_of;
 use super::input::calendar;
+use super::recognise::Role;
 use super::{BarSource, Loader, invalid};
 use crate::bars::cells::DAY;
 use crate::error::Result;
+use crate::findings::Code;
 
 /// A price older than this, and than one bar, says nothing about the present. It outlasts any holiday.
 const STALE: i64 = 10 * DAY;
@@ -17,23 +19,26 @@ const STALE: i64 = 10 * DAY;
 impl Loader<'_> {
     /// The benchmark's level at the close of each of the chart's bars, as `Market::benchmark` has it.
     pub(super) fn benchmark(&mut self, source: &BarSource, chart: &Arc<Feed>) -> Result<Series> {
-        let input = self.read(source, span_of(chart, chart.timeframe))?;
-        let (timeframe, bars) = (input.timeframe(None, Some(chart.timeframe))?, &input.table.bars);
+        let mut input = self.read(source, span_of(chart, chart.timeframe))?;
+        let timeframe = input.timeframe(None, Some(chart.timeframe))?;
         if timeframe.seconds() > chart.timeframe.seconds().max(Timeframe::Days(1).seconds()) {
             let message =
                 format!("the benchmark's bars, of {timeframe}, are too long to compare with the chart's");
             return Err(invalid("benchmark", message).hint("give daily or finer bars"));
         }
+        let actions = self.prepare(&mut input, timeframe, Role::Beside(chart))?;
+        reinvest(&mut input.table.bars, &actions.dividends);
+        let (feed, findings) = input.finish(input.layers.resolve(), timeframe)?;
+        let of_prices = [Code::MissingPrices, Code::UntoldSplit];
+        self.findings.extend(findings.into_iter().filter(|finding| of_prices.contains(&finding.code)));
+
         // Markets close at different hours, and files seldom say when. So days are matched by their date.
-        let (own, frame) = (calendar(&input.layers.resolve())?, Frame::new(chart.clone()));
-        let by_date = || bars.iter().map(|bar| own.trading_day(own.bar_start(bar.time, timeframe))).collect();
+        let (bars, own, frame) = (&feed.bars, calendar(&feed.instrument)?, Frame::new(chart.clone()));
         let known_at: Vec<_> = match timeframe.is_intraday() {
             true => bars.iter().map(|bar| bar.time + timeframe.millis()).collect(),
-            false => input
-                .days(&own, timeframe)
-                .unwrap_or_else(by_date)
+            false => bars
                 .iter()
-                .map(|day| (day + 1) * DAY)
+                .map(|bar| (own.trading_day(own.bar_start(bar.time, timeframe)) + 1) * DAY)
                 .collect(),
         };
         let day = |time: i64| frame.calendar.trading_day(time);
@@ -56,5 +61,16 @@ impl Loader<'_> {
             .file_name()
             .map_or(input.name.as_str().into(), |name| name.to_string_lossy());
         Ok(Series { name: name.into(), points })
+    }
+}
+
+/// Makes the opens and closes those of a holding that buys more shares with each dividend.
+fn reinvest(bars: &mut [Bar], dividends: &[(i64, f64)]) {
+    let (mut shares, mut due) = (1.0, dividends.iter().peekable());
+    for bar in bars {
+        bar.open *= shares;
+        shares *=
+            due.next_if(|&&(time, _)| time <= bar.time).map_or(1.0, |(_, amount)| 1.0 + amount / bar.close);
+        bar.close *= shares;
     }
 }

@@ -2,13 +2,15 @@
 
 use std::collections::BTreeMap;
 
-use pineforge_runtime::market::{Feed, Series, Ticker, Timeframe};
+use pineforge_runtime::market::{Feed, Instrument, Series, Ticker, Timeframe};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::BarSource;
+use super::actions::Actions;
+use super::input::Input;
 use crate::bars::cells::DAY;
-use crate::instrument::{InstrumentSpec, Layers, Origin};
-use crate::report::format::Clock;
+use crate::instrument::{InstrumentSpec, Origin};
+use crate::report::format::{Clock, count};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Description {
@@ -18,6 +20,11 @@ pub struct Description {
     pub instrument: InstrumentSpec,
     /// Where each of its values came from.
     pub origins: BTreeMap<String, Origin>,
+    /// The market in one line, and why it was recognised so.
+    pub market: String,
+    pub reasons: Vec<String>,
+    /// The zone that times which state none were recognised to be in, unless it is UTC.
+    pub bars_timezone: Option<String>,
     #[serde(serialize_with = "in_pine", deserialize_with = "from_pine")]
     pub input_timeframe: Timeframe,
     /// The chart's, which is coarser if the bars were aggregated.
@@ -58,15 +65,29 @@ impl Description {
         (self.last_time - self.first_time) as f64 / (365.25 * DAY as f64)
     }
 
+    pub fn origin(&self, key: &str) -> Origin {
+        self.origins.get(key).copied().unwrap_or(Origin::Default)
+    }
+
     pub fn clock(&self) -> Clock {
         Clock::new(self.instrument.timezone.as_deref().unwrap_or_default())
     }
 
-    pub(super) fn new(source: &BarSource, input: &Feed, chart: &Feed, layers: &Layers) -> Self {
+    pub(super) fn new(
+        source: &BarSource,
+        input: &Feed,
+        chart: &Feed,
+        known: &Input,
+        actions: &Actions,
+    ) -> Self {
+        let layers = &known.layers;
         Self {
             source: source.to_string(),
             instrument: (&chart.instrument).into(),
             origins: layers.origins().into_iter().map(|(key, origin)| (key.into(), origin)).collect(),
+            market: one_line(&chart.instrument, known, actions),
+            reasons: known.reasons.clone(),
+            bars_timezone: known.clock.clone(),
             input_timeframe: input.timeframe,
             timeframe: chart.timeframe,
             input_bars: input.bars.len(),
@@ -78,6 +99,40 @@ impl Description {
             fx: None,
         }
     }
+}
+
+/// Such as `stock in USD, 0930-1600 America/New_York, 9 holidays, 4 dividends (recognised from the bars)`.
+fn one_line(instrument: &Instrument, known: &Input, actions: &Actions) -> String {
+    let Instrument { kind, currency, timezone, session, extended_session, pointvalue, .. } = instrument;
+    let hours = match session.trim_end_matches(":23456") {
+        "24x7" => "always open in",
+        "0000-0000" => "weekdays in",
+        hours => hours,
+    };
+    let priced = if known.layers.origin("currency") == Origin::Default {
+        kind.clone()
+    } else {
+        format!("{kind} in {currency}")
+    };
+    let mut parts = vec![priced, format!("{hours} {timezone}")];
+    parts.extend((!extended_session.is_empty()).then(|| format!("extended to {extended_session}")));
+    parts.extend((*pointvalue != 1.0).then(|| format!("point value {pointvalue}")));
+    let counts = [
+        (instrument.holidays.len(), "holiday"),
+        (instrument.half_days.len(), "half day"),
+        (actions.splits.len(), "split"),
+        (actions.dividends.len(), "dividend"),
+    ];
+    parts.extend(
+        counts.into_iter().filter(|&(number, _)| number > 0).map(|(number, noun)| count(number as u64, noun)),
+    );
+    let whence = match known.layers.origin("session").max(known.layers.origin("type")) {
+        Origin::Default => " (assumed)",
+        Origin::Inferred => " (recognised from the bars)",
+        Origin::Catalogue => " (recognised from the symbol)",
+        _ => "",
+    };
+    parts.join(", ") + whence
 }
 
 impl FeedDescription {

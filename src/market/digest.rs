@@ -5,15 +5,27 @@ use serde_json::{Value, json};
 
 use crate::digest::{Hasher, sha256};
 
-/// Of everything that a script can see, and of the benchmark if there is one.
-pub fn hash_market(Market { chart, heikin_ashi, feeds, series, fx, benchmark }: &Market) -> String {
+/// Ends the message about a digest that differs from one stored in a format of version 1.
+pub const AS_GIVEN: &str = "; the release that began it recognised no markets and adjusted no bars, and --as-given reads them as it did";
+
+/// Of everything that a script can see, and of the dividends and the benchmark if there are any.
+pub fn hash_market(
+    Market { chart, heikin_ashi, feeds, series, fx, dividends, benchmark }: &Market,
+) -> String {
     let feeds: Value = [chart].into_iter().chain(feeds).map(|feed| describe_feed(feed)).collect();
-    let series: Value = series.iter().chain(benchmark).map(describe_series).collect();
+    let dividends =
+        (!dividends.is_empty()).then(|| Series { name: "dividends".into(), points: dividends.clone() });
+    let series: Value = series.iter().chain(benchmark).chain(&dividends).map(describe_series).collect();
     sha256(json!([feeds, heikin_ashi, series, fx.as_ref().map(hash_series)]).to_string())
 }
 
 pub fn describe_feed(feed: &Feed) -> Value {
-    json!({"instrument": feed.instrument, "timeframe": feed.timeframe.to_string(), "sha256": hash_bars(&feed.bars)})
+    let mut instrument = json!(feed.instrument);
+    // A key that was added later counts only when it is set, so that earlier digests still hold.
+    if let Some(keys) = instrument.as_object_mut().filter(|_| feed.instrument.extended_session.is_empty()) {
+        keys.shift_remove("extended_session");
+    }
+    json!({"instrument": instrument, "timeframe": feed.timeframe.to_string(), "sha256": hash_bars(&feed.bars)})
 }
 
 pub fn describe_series(series: &Series) -> Value {

@@ -2,13 +2,15 @@
 
 use std::sync::Arc;
 
-use pineforge_runtime::market::{Feed, Series, Ticker, Timeframe};
+use pineforge_runtime::market::{Feed, Instrument, Series, Ticker, Timeframe};
 
 use super::input::{Input, Window, calendar};
+use super::recognise::Role;
 use super::{BarSource, FeedDescription, FeedRequest, Loader};
-use crate::bars::cells::format_time;
+use crate::bars::cells::{DAY, format_time};
 use crate::error::{Error, Result};
-use crate::instrument::{InstrumentSpec, Origin};
+use crate::findings::Code;
+use crate::instrument::{InstrumentSpec, Layers, Origin};
 
 pub enum Supply {
     Bars(Arc<Feed>),
@@ -25,29 +27,34 @@ impl Supply {
 }
 
 impl Loader<'_> {
-    pub(super) fn supply(&mut self, wanted: &FeedRequest, chart: &Feed) -> Result<Supply> {
-        self.read_supply(wanted, chart).map_err(|error| Error { code: "symbol_feeds_refused", ..error })
+    /// `known` is what the chart's instrument was put together from.
+    pub(super) fn supply(&mut self, wanted: &FeedRequest, chart: &Feed, known: &Layers) -> Result<Supply> {
+        self.read_supply(wanted, chart, known)
+            .map_err(|error| Error { code: "symbol_feeds_refused", ..error })
     }
 
-    fn read_supply(&mut self, wanted: &FeedRequest, chart: &Feed) -> Result<Supply> {
+    fn read_supply(&mut self, wanted: &FeedRequest, chart: &Feed, known: &Layers) -> Result<Supply> {
         let mut input =
             self.read(&wanted.source, span_of(chart, wanted.timeframe.unwrap_or(chart.timeframe)))?;
         let own = &chart.instrument.tickerid;
         let symbol = wanted.symbol.as_ref().unwrap_or(own);
         if input.table.single_value {
-            return Ok(Supply::Values(closes(symbol, &input)));
+            return self.dated_values(symbol, input, chart).map(Supply::Values);
         }
         let timeframe = input.timeframe(wanted.timeframe, None)?;
         let ticker = Ticker::parse(symbol);
-        let instrument = if ticker.modifiers.is_empty() && ticker.is_same_symbol(&Ticker::parse(own)) {
-            chart.instrument.clone()
+        let is_own = ticker.modifiers.is_empty() && ticker.is_same_symbol(&Ticker::parse(own));
+        let of_chart = InstrumentSpec::from(&chart.instrument);
+        if is_own {
+            // Its bars may show the holidays of other years.
+            let holidays = of_chart.holidays.clone().filter(|_| known.is_stated("holidays"));
+            let half_days = of_chart.half_days.clone().filter(|_| known.is_stated("half_days"));
+            input.layers = Layers::default();
+            input.layers.add(Origin::User, &InstrumentSpec { holidays, half_days, ..of_chart });
         } else {
-            if input.layers.origin("session") == Origin::Default
-                && wanted.syminfo.session.is_none()
-                && keeps_hours_of(chart, &input, timeframe)?
-            {
-                let InstrumentSpec { timezone, session, holidays, half_days, .. } =
-                    (&chart.instrument).into();
+            let has_hours = input.layers.is_stated("session") || wanted.syminfo.session.is_some();
+            if self.request.as_given && !has_hours && keeps_hours_of(chart, &input, timeframe)? {
+                let InstrumentSpec { timezone, session, holidays, half_days, .. } = of_chart;
                 let hours = InstrumentSpec { timezone, session, holidays, half_days, ..Default::default() };
                 input.layers.add(Origin::Chart, &hours);
             }
@@ -55,11 +62,40 @@ impl Loader<'_> {
                 Origin::User,
                 &InstrumentSpec { tickerid: Some(symbol.clone()), ..wanted.syminfo.clone() },
             );
-            input.settle_tick(timeframe);
-            input.layers.resolve()
-        };
-        input.open_on_trading_days(&calendar(&instrument)?, timeframe);
-        Ok(Supply::Bars(Arc::new(Feed { instrument, timeframe, bars: input.table.bars })))
+        }
+        // A feed that is named as adjusted for dividends is meant to stay so.
+        if !ticker.modifier("adjustment").is_empty() {
+            input.table.adjustments.clear();
+        }
+        let actions = self.prepare(&mut input, timeframe, Role::Beside(chart))?;
+        self.series.extend(actions.series(symbol));
+        let instrument = with_closures_of(chart, &input, timeframe);
+        let (feed, findings) = input.finish(instrument, timeframe)?;
+        // No order fills on a feed's ticks or in its currency.
+        let of_orders = [Code::AssumedTick, Code::AssumedCurrency];
+        self.findings.extend(findings.into_iter().filter(|finding| !of_orders.contains(&finding.code)));
+        Ok(Supply::Bars(Arc::new(feed)))
+    }
+
+    /// A figure with only a date may have come out at any time of that day, so it counts from the close.
+    fn dated_values(&self, name: &str, input: Input, chart: &Feed) -> Result<Series> {
+        let mut series = closes(name, &input);
+        let field = name.rsplit('/').next().unwrap_or(name).to_ascii_lowercase();
+        let is_rate = name.to_ascii_lowercase().starts_with("currency/");
+        let are_dates = series.points.iter().all(|(time, _)| time % DAY == 0);
+        if are_dates && !is_rate && chart.timeframe.is_intraday() && !self.request.as_given {
+            let calendar = calendar(&chart.instrument)?;
+            // Ex-dates are announced well ahead.
+            let is_announced = field.starts_with("dividends.") || field.starts_with("splits.");
+            for (time, _) in &mut series.points {
+                *time = if is_announced {
+                    calendar.day_open(*time / DAY)
+                } else {
+                    calendar.day_close(*time / DAY) - 1
+                };
+            }
+        }
+        Ok(series)
     }
 
     pub(super) fn rates(&mut self, source: &BarSource, chart: &Feed) -> Result<Series> {
@@ -86,7 +122,25 @@ pub(super) fn span_of(chart: &Feed, timeframe: Timeframe) -> Window {
 }
 
 fn closes(name: &str, input: &Input) -> Series {
-    Series { name: name.into(), points: input.table.bars.iter().map(|bar| (bar.time, bar.close)).collect() }
+    let (bars, days) = (&input.table.bars, input.written_days());
+    let time = |at: usize| days.as_ref().map_or(bars[at].time, |days| days[at] * DAY);
+    Series { name: name.into(), points: (0..bars.len()).map(|at| (time(at), bars[at].close)).collect() }
+}
+
+/// The feed's instrument, with the holidays and half days of a chart that keeps the same hours. Long
+/// bars cannot show them, and would close later than the chart's.
+fn with_closures_of(chart: &Feed, input: &Input, timeframe: Timeframe) -> Instrument {
+    let (mut own, theirs) = (input.layers.resolve(), &chart.instrument);
+    if timeframe.is_intraday() || (&own.timezone, &own.session) != (&theirs.timezone, &theirs.session) {
+        return own;
+    }
+    if !input.layers.is_stated("holidays") && timeframe != Timeframe::Days(1) {
+        own.holidays.clone_from(&theirs.holidays);
+    }
+    if !input.layers.is_stated("half_days") {
+        own.half_days.clone_from(&theirs.half_days);
+    }
+    own
 }
 
 /// Whether nearly all the bars open while the chart's market does.

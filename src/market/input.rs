@@ -1,27 +1,41 @@
 //! One source of bars, with what it says about its own instrument.
 
 use std::io::Read;
-use std::path::Path;
 
 use pineforge_runtime::market::{Bar, Calendar, Instrument, Timeframe};
 
+use super::recognise::{Run, WrittenZone};
 use super::{BarSource, Loader, invalid, timeframe};
 use crate::bars::cells::DAY;
-use crate::bars::{self, Table, Times, unreadable};
+use crate::bars::{self, Labels, Table, Times, unreadable};
 use crate::error::Result;
 use crate::exchange::{self, Listing};
-use crate::findings::Code;
+use crate::findings::{Code, Finding};
 use crate::instrument::sidecar::Sidecar;
-use crate::instrument::{InstrumentSpec, Layers, Origin, infer_tick};
+use crate::instrument::{InstrumentSpec, Layers, Origin, symbol};
 
+#[derive(Default)]
 pub struct Input {
     pub name: String,
+    pub file_name: Option<String>,
     pub table: Table,
     pub layers: Layers,
     /// Whether the lot step is an exchange's own.
     pub exchange_lots: bool,
     /// The timeframe that the source states.
     pub timeframe: Option<Timeframe>,
+    /// Whether the user gave the zone of times that state none.
+    pub has_stated_clock: bool,
+    /// The zone that such times were recognised to be in, unless it is UTC, and whether the bars showed it.
+    pub clock: Option<String>,
+    pub is_clock_shown: bool,
+    /// Of intraday bars.
+    pub runs: Vec<Run>,
+    pub rests_at_weekends: bool,
+    /// Why the market was recognised as it was.
+    pub reasons: Vec<String>,
+    /// They do not name the file yet.
+    pub findings: Vec<Finding>,
 }
 
 /// Which bars to get if the source is an exchange.
@@ -41,8 +55,7 @@ impl Loader<'_> {
         let times = from..window.to.unwrap_or(i64::MAX);
         let fetched = exchange::cached(listing, listing.timeframe_for(timeframe)?, times, self.task)?;
         self.findings.extend(fetched.warnings.iter().map(|text| Code::Download.warning(text)));
-        let table =
-            Table { bars: fetched.bars, times: Times::Absolute, single_value: false, warnings: Vec::new() };
+        let table = Table { bars: fetched.bars, ..Table::default() };
         let mut input = Input::new(listing.to_string(), table);
         input.learn(Origin::Exchange, &fetched.sidecar);
         Ok(input)
@@ -50,9 +63,13 @@ impl Loader<'_> {
 
     pub(super) fn read(&mut self, source: &BarSource, window: Window) -> Result<Input> {
         let (name, dialect) = (source.to_string(), &self.request.dialect);
-        let table = match source {
+        let mut table = match source {
             BarSource::File(path) => bars::read_file(path, dialect)?,
             BarSource::Bytes(_, bytes) => bars::read_bytes(&name, bytes.clone(), dialect)?,
+            BarSource::Frame(_, bytes, labels) => {
+                let table = bars::read_bytes(&name, bytes.clone(), dialect)?;
+                Table { labels: Labels { symbol: table.labels.symbol, ..labels.clone() }, ..table }
+            }
             BarSource::Exchange(listing) => return self.download(listing, window),
             BarSource::Stdin => {
                 let mut bytes = Vec::new();
@@ -62,12 +79,14 @@ impl Loader<'_> {
             }
         };
         self.findings.extend(table.warnings.iter().map(|text| Code::IrregularBars.warning(text)));
-        let mut input = Input::new(name, table);
+        if self.request.as_given {
+            (table.offsets, table.labels) = Default::default();
+        }
+        let mut input = Input { has_stated_clock: dialect.zone.is_some(), ..Input::new(name, table) };
         if let BarSource::File(path) = source {
-            input.layers.add(
-                Origin::Inferred,
-                &InstrumentSpec { tickerid: exported_symbol(path), ..Default::default() },
-            );
+            input.file_name = path.file_name().and_then(|name| name.to_str()).map(str::to_owned);
+            let tickerid = input.file_name.as_deref().and_then(symbol::exported_symbol);
+            input.layers.add(Origin::Inferred, &InstrumentSpec { tickerid, ..Default::default() });
             match Sidecar::read(path, &input.table.bars) {
                 Ok(sidecar) => sidecar.into_iter().for_each(|sidecar| input.learn(Origin::Sidecar, &sidecar)),
                 Err(warning) => self.findings.push(Code::AssumedInstrument.warning(warning)),
@@ -79,7 +98,7 @@ impl Loader<'_> {
 
 impl Input {
     fn new(name: String, table: Table) -> Self {
-        Self { name, table, layers: Layers::default(), exchange_lots: false, timeframe: None }
+        Self { name, table, ..Self::default() }
     }
 
     fn learn(&mut self, origin: Origin, sidecar: &Sidecar) {
@@ -109,29 +128,24 @@ impl Input {
         }
     }
 
-    /// Infers the tick size unless it is known. False if it had to be guessed.
-    pub fn settle_tick(&mut self, timeframe: Timeframe) -> bool {
-        if self.layers.origin("mintick") > Origin::Inferred {
-            return true;
-        }
-        let tick = infer_tick(&self.table.bars, timeframe.is_intraday());
-        self.layers.add(Origin::Inferred, &InstrumentSpec { mintick: Some(tick.size), ..Default::default() });
-        tick.observed
-    }
-
     /// The trading day of each bar, if the file gives dates, or midnights that stand for them.
     pub fn days(&self, calendar: &Calendar, timeframe: Timeframe) -> Option<Vec<i64>> {
-        let at_midnight = |clock: &dyn Fn(i64) -> i64| {
-            let day = |bar: &Bar| Some(clock(bar.time)).filter(|time| time % DAY == 0).map(|time| time / DAY);
-            self.table.bars.iter().map(day).collect::<Option<Vec<_>>>()
-        };
+        let (bars, hours) = (&self.table.bars, &calendar.hours()[0]);
         match self.table.times {
-            Times::Dates => at_midnight(&|time| time),
+            Times::Dates => midnights(bars, |time| time),
             _ if timeframe.is_intraday() => None,
-            // Where days open at midnight, a time cannot be mistaken for a date.
-            _ if calendar.zone().local(calendar.day_open(0)) == 0 => None,
-            _ => at_midnight(&|time| calendar.zone().local(time)).or_else(|| at_midnight(&|time| time)),
+            // Where days open at midnight and never close, a time cannot be mistaken for a date.
+            _ if hours.start == 0 && (0..7).all(|day| calendar.is_trading_day(day)) => None,
+            _ => (self.written_days())
+                .or_else(|| midnights(bars, |time| calendar.zone().local(time)))
+                .or_else(|| midnights(bars, |time| time)),
         }
+    }
+
+    /// The dates of times that are midnights by the offsets that they were written with.
+    pub fn written_days(&self) -> Option<Vec<i64>> {
+        let zone = WrittenZone::of(&self.table)?;
+        midnights(&self.table.bars, |time| time + zone.offset(time))
     }
 
     /// Moves bars that are named by their day to the time at which that day opens.
@@ -149,11 +163,10 @@ pub fn calendar(instrument: &Instrument) -> Result<Calendar> {
     Calendar::new(instrument).map_err(|message| invalid("syminfo", message))
 }
 
-/// TradingView names its exports like `BINANCE_BTCUSDT, 240.csv`.
-fn exported_symbol(path: &Path) -> Option<String> {
-    let (symbol, _) = path.file_name()?.to_str()?.split_once(", ")?;
-    let (exchange, ticker) = symbol.rsplit_once('_')?;
-    let is_plain =
-        symbol.bytes().all(|b| b.is_ascii_uppercase() || b.is_ascii_digit() || b"_.!".contains(&b));
-    (is_plain && !exchange.is_empty() && !ticker.is_empty()).then(|| format!("{exchange}:{ticker}"))
+/// The date of each bar, if all are stamped at midnight on the clock that `local` gives. The last of
+/// several may have the time of its latest trade.
+pub fn midnights(bars: &[Bar], local: impl Fn(i64) -> i64) -> Option<Vec<i64>> {
+    let settled = if bars.len() > 3 { &bars[..bars.len() - 1] } else { bars };
+    let are_midnights = settled.iter().all(|bar| local(bar.time) % DAY == 0);
+    are_midnights.then(|| bars.iter().map(|bar| local(bar.time).div_euclid(DAY)).collect())
 }

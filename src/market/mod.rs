@@ -1,19 +1,25 @@
 //! Puts together all the data of a run: the chart, its instrument, and the feeds for requests.
 
+mod actions;
 mod benchmark;
 mod chart;
 mod description;
 pub mod digest;
 mod feeds;
 mod input;
+mod mend;
+mod prepare;
+mod recognise;
 mod request;
 mod timeframe;
 
 use std::sync::Arc;
 
-use pineforge_runtime::market::{Feed, Market, Timeframe, aggregate};
+use pineforge_runtime::market::{Feed, Market, Series, Timeframe, aggregate};
 
+pub use actions::nearest_split;
 pub use description::{Description, FeedDescription};
+pub use recognise::Run;
 pub use request::{BarSource, FeedRequest, MarketRequest, parse_instant};
 pub use timeframe::{infer_timeframe, parse_timeframe};
 
@@ -33,8 +39,9 @@ pub struct Loaded {
 pub fn load(request: &MarketRequest, task: &Task) -> Result<Loaded> {
     request.check()?;
     request.files().try_for_each(|path| task.reads(&path))?;
-    let mut loader = Loader { request, task, findings: Findings::default() };
-    let (input, layers) = loader.chart()?;
+    let mut loader = Loader { request, task, findings: Findings::default(), series: Vec::new() };
+    let (input, known, actions) = loader.chart()?;
+    loader.series.extend(actions.series(&input.instrument.tickerid));
     let input = Arc::new(input);
     let (chart, mut feeds) = match request.timeframe.filter(|&timeframe| timeframe != input.timeframe) {
         Some(timeframe) => (Arc::new(coarsen(&input, timeframe)?), vec![input.clone()]),
@@ -43,12 +50,12 @@ pub fn load(request: &MarketRequest, task: &Task) -> Result<Loaded> {
     if !feeds.is_empty() {
         loader.findings.extend(partial_ends(&input, &chart)?);
     }
-    let mut description = Description::new(&request.bars, &input, &chart, &layers);
+    let mut description = Description::new(&request.bars, &input, &chart, &known, &actions);
     description.heikin_ashi = request.heikin_ashi;
 
     let mut series = Vec::new();
     for wanted in &request.feeds {
-        let supply = loader.supply(wanted, &chart)?;
+        let supply = loader.supply(wanted, &chart, &known.layers)?;
         let described = supply.describe(&wanted.source);
         if description.feeds.iter().any(|known| known.is_same(&described)) {
             let message = format!("two feeds give {} on the same timeframe", described.symbol);
@@ -60,12 +67,15 @@ pub fn load(request: &MarketRequest, task: &Task) -> Result<Loaded> {
             feeds::Supply::Values(values) => series.push(values),
         }
     }
+    // The first of a name is read, so those that the user gave win.
+    series.append(&mut loader.series);
     let fx = request.fx.as_ref().map(|source| loader.rates(source, &chart)).transpose()?;
     description.fx =
         request.fx.as_ref().zip(fx.as_ref()).map(|(source, fx)| FeedDescription::of_series(fx, source));
 
     let benchmark = request.benchmark.as_ref().map(|source| loader.benchmark(source, &chart)).transpose()?;
-    let market = Market { chart, heikin_ashi: request.heikin_ashi, feeds, series, fx, benchmark };
+    let (heikin_ashi, dividends) = (request.heikin_ashi, actions.dividends);
+    let market = Market { chart, heikin_ashi, feeds, series, fx, dividends, benchmark };
     Ok(Loaded { market, description, findings: loader.findings })
 }
 
@@ -74,6 +84,8 @@ struct Loader<'a> {
     request: &'a MarketRequest,
     task: &'a Task,
     findings: Findings,
+    /// The splits and dividends that files of bars tell.
+    series: Vec<Series>,
 }
 
 fn coarsen(input: &Feed, timeframe: Timeframe) -> Result<Feed> {

@@ -7,8 +7,8 @@ use bytes::Bytes;
 use pineforge_runtime::market::Timeframe;
 
 use super::invalid;
-use crate::bars::Dialect;
 use crate::bars::cells::{Spelling, Stamp, format_time};
+use crate::bars::{Dialect, Labels};
 use crate::error::Result;
 use crate::exchange::Listing;
 use crate::instrument::{InstrumentSpec, Preset, sidecar};
@@ -20,6 +20,8 @@ pub enum BarSource {
     Stdin,
     /// A file's content, and what messages call it.
     Bytes(String, Bytes),
+    /// The same for a DataFrame, with what its labels say.
+    Frame(String, Bytes, Labels),
     /// Downloaded through the cache.
     Exchange(Listing),
 }
@@ -48,7 +50,7 @@ impl fmt::Display for BarSource {
             Self::File(path) => path.display().fmt(f),
             Self::Exchange(listing) => listing.fmt(f),
             Self::Stdin => f.write_str("standard input"),
-            Self::Bytes(name, _) => f.write_str(name),
+            Self::Bytes(name, _) | Self::Frame(name, ..) => f.write_str(name),
         }
     }
 }
@@ -73,6 +75,8 @@ pub struct MarketRequest {
     pub fx: Option<BarSource>,
     /// What the account is compared with, in place of holding the chart's symbol.
     pub benchmark: Option<BarSource>,
+    /// Whether to recognise no market, and to adjust and mend no bar.
+    pub as_given: bool,
     /// Applies to every file.
     pub dialect: Dialect,
 }

@@ -106,6 +106,7 @@ pub fn account(run: &Backtest) -> Value {
         "first_time": time(account.bars.start),
         "ruined_time": account.ruined_at.and_then(time),
         "worst_path_return_pct": run.worst_path.as_ref().map(|worst| worst.return_pct),
+        "dividends": account.dividends,
         "position": notes.map(|notes| notes.position),
         "open_profit": notes.map(|notes| notes.open_profit),
         "waiting_orders": notes.map(|notes| &notes.waiting_orders),
@@ -136,6 +137,7 @@ fn input(run: &Backtest) -> Value {
         "first_time": utc(description.first_time),
         "last_time": utc(description.last_time),
         "timeframe": description.input_timeframe.to_string(),
+        "market": description.market,
         "feeds": description.feeds,
         "fx": description.fx,
     })

@@ -63,6 +63,7 @@ fn heading(run: &Backtest) -> String {
         ("Script", run.spec.script.interface().title.clone()),
         ("Bars", format!("{} of {length}, {span}", count(bars.len() as u64, kind))),
         ("Symbol", format!("{}, tick size {tick}, lot step {lot}", instrument.tickerid)),
+        ("Market", run.data.description.market.clone()),
     ];
     rows.extend(run.spec.is_strategy().then(|| ("Account", terms(run))));
     rows.extend(

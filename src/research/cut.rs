@@ -7,16 +7,19 @@ use pineforge_runtime::market::{Bar, Feed, Frame, Market, Series};
 /// The chart's first `bars` bars, and no price of any feed from after the last of them closed.
 pub fn market(whole: &Market, bars: usize) -> Market {
     let until = Frame::new(whole.chart.clone()).close_of(bars - 1);
-    let series = |series: &Series| Series {
-        name: series.name.clone(),
-        points: series.points.iter().copied().take_while(|&(time, _)| time < until).collect(),
+    let at_least = |count: usize, Series { name, points }: &Series| {
+        let known = points.partition_point(|&(time, _)| time < until).max(count);
+        Series { name: name.clone(), points: points.iter().copied().take(known).collect() }
     };
+    let series = |series: &Series| at_least(0, series);
     Market {
         chart: with_bars(&whole.chart, whole.chart.bars[..bars].to_vec()),
         heikin_ashi: whole.heikin_ashi,
         feeds: whole.feeds.iter().map(|each| feed(each, until)).collect(),
         series: whole.series.iter().map(series).collect(),
-        fx: whole.fx.as_ref().map(series),
+        // The first rate also stands for the days before it.
+        fx: whole.fx.as_ref().map(|fx| at_least(1, fx)),
+        dividends: whole.dividends.iter().copied().take_while(|&(time, _)| time < until).collect(),
         benchmark: whole.benchmark.as_ref().map(series),
     }
 }

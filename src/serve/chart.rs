@@ -66,6 +66,7 @@ impl Request {
         let header = json!({
             "key": sha256(&packed),
             "findings": findings::of_bars(&data).collect::<Vec<_>>(),
+            "bars_timezone": data.description.bars_timezone,
             "years": data.description.years(),
             "files": request.files().collect::<Vec<_>>(),
             "can_grow": is_open_ended && request.sources().any(|source| matches!(source, BarSource::Exchange(_))),
@@ -92,7 +93,9 @@ impl Source {
             // Standard input is taken.
             Self::Named(name) if name == "-" => Ok(BarSource::File(name.into())),
             Self::Named(name) => BarSource::parse(name),
-            Self::Frame(frame) => Ok(BarSource::Bytes(frame.name.clone(), frame.to_csv(parts)?)),
+            Self::Frame(frame) => {
+                Ok(BarSource::Frame(frame.name.clone(), frame.to_csv(parts)?, frame.labels.clone()))
+            }
         }
     }
 }

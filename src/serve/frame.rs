@@ -8,12 +8,14 @@ use serde::Deserialize;
 
 use super::table::{Column, Kind};
 use super::{garbled, part};
+use crate::bars::Labels;
 use crate::error::Result;
 
 #[derive(Deserialize)]
 pub struct Frame {
     /// What messages call it.
     pub name: String,
+    pub labels: Labels,
     rows: usize,
     /// False if the columns are only numbered.
     has_header: bool,

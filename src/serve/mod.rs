@@ -50,7 +50,7 @@ enum Request {
     Compile(script::Request),
     /// Starts the packed script that follows, to show that it can run here.
     Try {},
-    Load(chart::Request),
+    Load(Box<chart::Request>),
     Run(Keys, run::Request),
     Plan(sweep::Request),
     Chunk(Keys, sweep::Chunk),

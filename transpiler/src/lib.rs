@@ -72,6 +72,11 @@ impl Checked {
         with_deep_stack(|| passes::input_roles(&self.program, &self.interface))
     }
 
+    /// Whether anything that the script does or shows depends on the volume.
+    pub fn reads_volume(&self) -> bool {
+        with_deep_stack(|| passes::reads_volume(&self.program))
+    }
+
     /// Where a line number reported by the compiled program lies, in the script or a library.
     pub fn locate(&self, line: u32) -> Option<Place> {
         self.sources.locate(line)

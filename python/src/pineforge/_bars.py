@@ -42,6 +42,7 @@ class Bars:
         end: Time | None = None,
         syminfo: Mapping[str, Any] | FilePath | None = None,
         preset: Literal["us-stocks", "forex", "cme", "crypto"] | None = None,
+        as_given: bool = False,
         feeds: "Mapping[Any, Source | Bars | Sequence[Source | Bars]] | None" = None,
         fx: "Source | pd.Series[Any] | None" = None,
         benchmark: "Source | pd.Series[Any] | None" = None,
@@ -67,7 +68,7 @@ class Bars:
             bars_timezone=bars_timezone,
             date_order=date_order,
             decimal=decimal,
-        )
+        ) + (["--as-given"] if as_given else [])
         self._options = of_charts + _values.options(syminfo=self._syminfo_file, bars_timeframe=bars_timeframe)
         self._can_be_feed = not (of_charts or feeds) and fx is None and benchmark is None
         self._feeds: list[tuple[str | None, Bars]] = []
@@ -98,11 +99,11 @@ class Bars:
             "benchmark": source(self._benchmark, "the benchmark"),
         }
 
-    def _clock(self) -> _frames.Clock:
+    def _clock(self, recognised_zone: str | None) -> _frames.Clock:
         """Results are indexed as the DataFrame is, so that the two can be joined."""
         index = None if isinstance(self._source, str) else self._source.index
         if isinstance(index, pd.DatetimeIndex) and (index.tz or not self._is_zoned):
-            return _frames.Clock(index.tz, has_dates=index.is_normalized)
+            return _frames.Clock(index.tz, has_dates=index.is_normalized, local=recognised_zone)
         return _frames.Clock(datetime.timezone.utc, has_dates=False)
 
 
@@ -182,7 +183,8 @@ class Reading:
         stamps = {path: _stamp(path, settled_by=started) for path in [*reply.header["files"], *own_files] if path}
         expires = time.monotonic() + (_DOWNLOADS_LAST_SECONDS if reply.header["can_grow"] else float("inf"))
         findings, years = reply.header["findings"], reply.header["years"]
-        chart = Chart(reply.packed(), findings, years, self._bars._clock(), copies, stamps, expires)
+        clock = self._bars._clock(reply.header["bars_timezone"])
+        chart = Chart(reply.packed(), findings, years, clock, copies, stamps, expires)
         with _lock:
             _charts.pop(self._key, None)
             size = chart.size() + sum(each.size() for each in _charts.values())

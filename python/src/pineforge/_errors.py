@@ -7,7 +7,8 @@ from typing import Any
 # The binary words its advice for the command line.
 _RENAMED = {"from": "start", "to": "end", "input": "inputs", "set": "settings", "feed": "feeds"}
 _OF_BARS = (
-    "from|to|feed|fx|benchmark|syminfo|preset|timeframe|chart-type|bars-timeframe|bars-timezone|date-order|decimal"
+    "from|to|feed|fx|benchmark|syminfo|preset|as-given|timeframe|chart-type|"
+    "bars-timeframe|bars-timezone|date-order|decimal"
 )
 _OTHERS = "input|set|where|libraries|trade-from|timenow|timeout|max-memory|max-combinations"
 _OPTION = re.compile(

@@ -22,6 +22,15 @@ class Clock(NamedTuple):
 
     zone: datetime.tzinfo | None
     has_dates: bool
+    # Of a naive index that was recognised to be in a market's own time, as `--bars-timezone` names it.
+    local: str | None = None
+
+    def show(self, times: pd.DatetimeIndex) -> pd.DatetimeIndex:
+        """Naive times in UTC, as the index would have them."""
+        if self.local is None:
+            return times if self.zone is None else times.tz_localize("UTC").tz_convert(self.zone)
+        zone, hours = ("America/New_York", 7) if self.local == "NY+7" else (self.local, 0)
+        return times.tz_localize("UTC").tz_convert(zone).tz_localize(None) + datetime.timedelta(hours=hours)
 
 
 class Contents:
@@ -106,7 +115,18 @@ def encode(frame: pd.DataFrame, name: str, parts: list[Part]) -> dict[str, Any]:
         kind, part = _encode_column(pd.Index(column.astype("float32") if column.dtype == np.float16 else column))
         described.append({"name": str(label), "kind": kind})
         parts.append(part)
-    return {"name": name, "rows": len(frame), "has_header": has_header, "columns": described, "first_part": first_part}
+    layout = {"rows": len(frame), "has_header": has_header, "columns": described, "first_part": first_part}
+    return {"name": name, "labels": _labels(frame, [column for _, column in index + columns]), **layout}
+
+
+def _labels(frame: pd.DataFrame, columns: list[Any]) -> dict[str, str | None]:
+    """The ticker and the zone, which tell the market and which the cells alone do not hold."""
+    tickers = (ticker for level in _levels(frame.columns) if level.name == "Ticker" for ticker in level)
+    zones = (getattr(column.dtype, "tz", None) for column in columns)
+    return {
+        "yahoo_ticker": next((str(ticker) for ticker in tickers if ticker), None),
+        "timezone": next((str(zone) for zone in zones if zone), None),
+    }
 
 
 def _names(frame: pd.DataFrame, name: str) -> list[Any]:
@@ -139,8 +159,8 @@ def _encode_column(column: "pd.Index[Any]") -> tuple[str, Part]:
     return "text", json.dumps(texts).encode()
 
 
-def decode(replies: Sequence[Reply], zone: datetime.tzinfo | None = None) -> pd.DataFrame:
-    """The rows of all the replies, which have the same columns. Without a zone, times are naive."""
+def decode(replies: Sequence[Reply], clock: Clock | None = None) -> pd.DataFrame:
+    """The rows of all the replies, which have the same columns. Without a clock, times are naive."""
     columns: dict[int, Any] = {}
     for at, column in enumerate(replies[0].header["columns"]):
         if column["kind"] == "text":
@@ -151,6 +171,5 @@ def decode(replies: Sequence[Reply], zone: datetime.tzinfo | None = None) -> pd.
         cells: NDArray[Any] = np.concatenate(
             [np.frombuffer(reply.parts[at], _TYPES[column["kind"]]) for reply in replies]
         )
-        is_zoned = column["kind"] == "time" and zone is not None
-        columns[at] = pd.DatetimeIndex(cells, tz="UTC").tz_convert(zone) if is_zoned else cells
+        columns[at] = clock.show(pd.DatetimeIndex(cells)) if clock and column["kind"] == "time" else cells
     return pd.DataFrame(columns).set_axis([column["name"] for column in replies[0].header["columns"]], axis=1)

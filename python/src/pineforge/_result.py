@@ -66,7 +66,7 @@ class Result:
     @functools.cached_property
     def trades(self) -> pd.DataFrame:
         """A row for each trade, by its number: the closed ones in closing order, then the open ones."""
-        return _frames.decode([self._fetch("trades")], self._run.clock.zone).set_index("n")
+        return _frames.decode([self._fetch("trades")], self._run.clock).set_index("n")
 
     @functools.cached_property
     def account(self) -> pd.DataFrame:
@@ -123,8 +123,8 @@ class Result:
         return f"<Result: {self.headline}>" if self.headline else "<Result of an indicator>"
 
     def _by_bar(self, part: str) -> pd.DataFrame:
-        zone, has_dates = self._run.clock
-        table = _frames.decode([self._fetch(part)], zone)
+        zone, has_dates, _ = self._run.clock
+        table = _frames.decode([self._fetch(part)], self._run.clock)
         # By position, since a plot may have any title.
         times, days = pd.DatetimeIndex(table.iloc[:, 0]), pd.DatetimeIndex(table.iloc[:, 1], name="time")
         if has_dates and not times.is_normalized:

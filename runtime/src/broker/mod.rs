@@ -125,6 +125,7 @@ impl Broker {
             bar_span: Span::EMPTY,
             unseen_fill: false,
         };
+        self.terms.set_rate(self.opening_rate());
         self.book.clear();
         self.ledger.reset(&self.terms);
     }
@@ -170,6 +171,12 @@ impl Broker {
 
     fn converts_currency(&self) -> bool {
         self.account_currency() != self.tape.chart.instrument.currency
+    }
+
+    /// The exchange rate until the first that was given applies: the peg if there is one, or else that rate.
+    fn opening_rate(&self) -> f64 {
+        let pegged = self.tape.chart.instrument.pegged_rate(self.account_currency());
+        pegged.or_else(|| self.rates().first().map(|&(_, rate)| rate)).unwrap_or(1.0)
     }
 
     /// The first bar at each exchange rate.

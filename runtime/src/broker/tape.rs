@@ -19,10 +19,21 @@ pub struct Tape {
     pub(super) local_month_ends: Vec<usize>,
     pub(super) benchmark: Option<Series>,
     feeds: Vec<Arc<Feed>>,
+    dividends: Vec<(i64, f64)>,
+    ex_dates: OnceLock<Vec<ExDate>>,
     end_time: OnceLock<i64>,
     day_starts: OnceLock<Vec<usize>>,
     magnifier: OnceLock<Option<Magnifier>>,
     finest: OnceLock<Option<Magnifier>>,
+}
+
+/// A dividend, placed among the chart's bars.
+pub(super) struct ExDate {
+    pub bar: usize,
+    /// Whether the bar opens on an earlier day, as a week's may.
+    pub is_inside_bar: bool,
+    /// For one share.
+    pub amount: f64,
 }
 
 /// Finer bars, shared out among the chart's.
@@ -70,6 +81,8 @@ impl Tape {
             local_month_ends,
             benchmark: market.benchmark.clone(),
             feeds: market.feeds.clone(),
+            dividends: market.dividends.clone(),
+            ex_dates: OnceLock::new(),
             end_time: OnceLock::new(),
             day_starts: OnceLock::new(),
             magnifier: OnceLock::new(),
@@ -81,6 +94,20 @@ impl Tape {
     pub(super) fn end_time(&self) -> i64 {
         let Feed { bars, timeframe, .. } = &*self.chart;
         *self.end_time.get_or_init(|| self.calendar().bar_close(bars, bars.len() - 1, *timeframe))
+    }
+
+    /// Those that fall among the bars, oldest first.
+    pub(super) fn ex_dates(&self) -> &[ExDate] {
+        self.ex_dates.get_or_init(|| {
+            let (calendar, Feed { bars, timeframe, .. }) = (self.calendar(), &*self.chart);
+            let place = |&(time, amount): &(i64, f64)| {
+                let next = bars.partition_point(|bar| bar.time < time);
+                let is_inside_bar = time < calendar.bar_close(bars, next.checked_sub(1)?, *timeframe);
+                let bar = next - usize::from(is_inside_bar);
+                (bar < bars.len()).then_some(ExDate { bar, is_inside_bar, amount })
+            };
+            self.dividends.iter().filter_map(place).collect()
+        })
     }
 
     /// The bars that start a trading day, apart from the very first.

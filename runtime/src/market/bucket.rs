@@ -31,6 +31,7 @@ impl Calendar {
         let stretch = self.stretch(time);
         let days = match timeframe {
             Timeframe::Seconds(_) | Timeframe::Minutes(_) => {
+                let stretch = self.extended_stretch(time);
                 let open = time - (time - stretch.from) % timeframe.millis();
                 let close = (open + timeframe.millis()).min(stretch.until);
                 return Bucket { open, close, from: open, until: close };
@@ -116,6 +117,18 @@ mod tests {
         check(&lunch, Minutes(60), ["2024-07-02 13:45", "2024-07-02 13:00", "2024-07-02 14:00"]);
     }
 
+    fn extended() -> Instrument {
+        Instrument { extended_session: "0400-2000".into(), ..stock() }
+    }
+
+    #[test]
+    fn extended_hours_are_tiled_as_one_session() {
+        check(&extended(), Minutes(60), ["2024-07-02 09:45", "2024-07-02 09:00", "2024-07-02 10:00"]);
+        check(&extended(), Minutes(300), ["2024-07-02 16:30", "2024-07-02 14:00", "2024-07-02 19:00"]);
+        check(&extended(), Minutes(240), ["2024-07-03 16:30", "2024-07-03 16:00", "2024-07-03 17:00"]);
+        check(&extended(), Days(1), ["2024-07-02 19:00", "2024-07-02 09:30", "2024-07-02 16:00"]);
+    }
+
     #[test]
     fn weeks_and_months_span_their_trading_days() {
         check(&forex(), Weeks(1), ["2024-03-13 12:00", "2024-03-10 17:00", "2024-03-15 17:00"]);
@@ -144,7 +157,7 @@ mod tests {
     fn buckets_tile_all_time() {
         let mut random = fastrand::Rng::with_seed(3);
         let at_the_change = Instrument { session: "0230-0130".into(), ..forex() };
-        for instrument in [stock(), forex(), at_the_change, Instrument::default()] {
+        for instrument in [stock(), extended(), forex(), at_the_change, Instrument::default()] {
             let calendar = calendar(&instrument);
             for timeframe in [Minutes(45), Days(1), Days(4), Weeks(3), Months(5)] {
                 let mut time = at("2024-03-08") + random.i64(0..civil::DAY);

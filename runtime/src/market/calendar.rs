@@ -16,6 +16,8 @@ pub struct Calendar {
     zone: Zone,
     session: Session,
     hours: Vec<Range<i64>>,
+    /// From the start of the hours before the session to the end of those after it.
+    extended: Option<Range<i64>>,
     holidays: Vec<i64>,
     half_days: Vec<(i64, Vec<Range<i64>>)>,
     /// How long before its midnight a trading day starts: 0 unless the session is overnight.
@@ -36,6 +38,9 @@ impl Calendar {
     pub fn new(instrument: &Instrument) -> Result<Self, String> {
         let read_session = |text: &str| Session::parse(text, false).map(Session::in_trading_order);
         let mut calendar = Self::of_session(read_session(&instrument.session)?, instrument.timezone.parse()?);
+        if !instrument.extended_session.is_empty() {
+            calendar.extend(&read_session(&instrument.extended_session)?.hours())?;
+        }
         for date in &instrument.holidays {
             calendar.holidays.push(read_day(date)?);
         }
@@ -54,6 +59,7 @@ impl Calendar {
             zone,
             session,
             hours,
+            extended: None,
             holidays: Vec::new(),
             half_days: Vec::new(),
             lead,
@@ -61,8 +67,30 @@ impl Calendar {
         }
     }
 
+    fn extend(&mut self, hours: &[Range<i64>]) -> Result<(), String> {
+        let (open, close) = (self.hours[0].start, self.hours[self.hours.len() - 1].end);
+        match hours {
+            [all]
+                if (-self.lead..=open).contains(&all.start)
+                    && (close..=DAY - self.lead).contains(&all.end) =>
+            {
+                self.extended = Some(all.clone());
+                Ok(())
+            }
+            _ => {
+                Err("the extended session must be one range that holds the session, such as \"0400-2000\""
+                    .into())
+            }
+        }
+    }
+
     pub fn zone(&self) -> &Zone {
         &self.zone
+    }
+
+    /// The session's ranges by the wall clock, from the trading day's midnight and earliest first.
+    pub fn hours(&self) -> &[Range<i64>] {
+        &self.hours
     }
 
     /// The trading day of `time`. An overnight session belongs to the day on which it ends.
@@ -119,7 +147,13 @@ impl Calendar {
         if timeframe.is_intraday() || self.is_open(time) {
             return time;
         }
-        let open = self.day_open(if time % DAY == 0 { time / DAY } else { self.trading_day(time) });
+        let day = self.trading_day(time);
+        let open = self.day_open(match time % DAY {
+            0 => time / DAY,
+            // TradingView stamps some bars in the break before their overnight session.
+            _ if self.lead > 0 && time >= self.day_close(day) => day + 1,
+            _ => day,
+        });
         // A week stamped with its Sunday starts on the Monday after.
         if timeframe == Timeframe::Days(1) { open } else { self.next_open(open) }
     }
@@ -142,7 +176,7 @@ impl Calendar {
             return self.long_bar_close(time, bars.get(index + 1), timeframe);
         }
         // Counting from the bar's own open also suits bars that are not on the session's grid.
-        let stretch = self.stretch(time);
+        let stretch = self.extended_stretch(time);
         let cut = if stretch.is_open { stretch.until } else { i64::MAX };
         let next = bars.get(index + 1).map_or(i64::MAX, |bar| bar.time);
         (time + timeframe.millis()).min(cut).min(next)
@@ -165,6 +199,31 @@ impl Calendar {
     pub fn stretch(&self, time: i64) -> Stretch {
         let latest = self.latest.get();
         if (latest.from..latest.until).contains(&time) { latest } else { self.find_stretch(time) }
+    }
+
+    /// The stretch over which intraday bars are laid. Extended hours make one with their session.
+    #[inline]
+    pub fn extended_stretch(&self, time: i64) -> Stretch {
+        let stretch = self.stretch(time);
+        match &self.extended {
+            Some(hours) if self.is_trading_day(stretch.day) => self.widen(stretch, hours, time),
+            _ => stretch,
+        }
+    }
+
+    #[inline(never)]
+    fn widen(&self, stretch: Stretch, extended: &Range<i64>, time: i64) -> Stretch {
+        let (day, end_of) = (stretch.day, |hours: &[Range<i64>]| hours[hours.len() - 1].end);
+        // On a half day the evening ends as much earlier as the session does.
+        let early = (end_of(&self.hours) - end_of(self.hours_on(day))).max(0);
+        let (from, until) =
+            (self.zone.utc(day * DAY + extended.start), self.zone.utc(day * DAY + extended.end - early));
+        match stretch {
+            _ if (from..until).contains(&time) => Stretch { from, until, day, is_open: true },
+            Stretch { is_open: true, .. } => stretch,
+            _ if time < from => Stretch { until: stretch.until.min(from), ..stretch },
+            _ => Stretch { from: stretch.from.max(until), ..stretch },
+        }
     }
 
     #[cold]
@@ -254,6 +313,15 @@ mod tests {
     }
 
     #[test]
+    fn a_daily_bar_stamped_in_the_break_belongs_to_the_coming_session() {
+        let gold = calendar(&Instrument { session: "1800-1700:23456".into(), ..forex() });
+        for (stamp, close) in [("2024-01-07", "2024-01-08"), ("2024-01-11", "2024-01-12")] {
+            let bars = [Bar { time: at(&format!("{stamp} 17:00 -0500")), ..Bar::default() }];
+            assert_eq!(gold.bar_close(&bars, 0, Timeframe::Days(1)), at(&format!("{close} 17:00 -0500")));
+        }
+    }
+
+    #[test]
     fn a_week_stamped_with_its_sunday_does_not_close_early() {
         let bars = ["2024-07-07", "2024-07-14"].map(|stamp| Bar { time: at(stamp), ..Bar::default() });
         let close = |instrument| calendar(&instrument).bar_close(&bars, 0, Timeframe::Weeks(1));
@@ -268,6 +336,10 @@ mod tests {
             error(Instrument { timezone: "York".into(), ..stock() }).contains("\"York\" is not a time zone")
         );
         assert!(error(Instrument { session: "9-5".into(), ..stock() }).contains("\"9-5\" is not a session"));
+        assert!(
+            error(Instrument { extended_session: "1000-2000".into(), ..stock() })
+                .contains("holds the session")
+        );
         assert!(error(Instrument { holidays: vec!["4 July".into()], ..stock() }).contains("YYYY-MM-DD"));
     }
 }

@@ -48,6 +48,8 @@ pub struct Market {
     pub series: Vec<Series>,
     /// Daily closes of the symbol's currency in the account's.
     pub fx: Option<Series>,
+    /// What one share of the chart's symbol pays, by the time at which its ex-date opens.
+    pub dividends: Vec<(i64, f64)>,
     /// What the account is compared with, in place of holding the chart's symbol. A point gives its
     /// level from the close of the chart's bar that opens at that time, or NaN where it is unknown.
     pub benchmark: Option<Series>,
@@ -56,7 +58,8 @@ pub struct Market {
 impl Market {
     /// A market that has nothing but the chart's bars.
     pub fn of(chart: Arc<Feed>) -> Self {
-        Self { chart, heikin_ashi: false, feeds: Vec::new(), series: Vec::new(), fx: None, benchmark: None }
+        let (feeds, series, dividends) = Default::default();
+        Self { chart, heikin_ashi: false, feeds, series, fx: None, dividends, benchmark: None }
     }
 }
 

@@ -18,6 +18,8 @@ pub struct Instrument {
     pub timezone: String,
     /// Trading hours in Pine's session syntax.
     pub session: String,
+    /// The one range that holds the session and the hours before and after it, or `""`.
+    pub extended_session: String,
     /// Trading days on which the market stays shut, as `YYYY-MM-DD`.
     pub holidays: Vec<String>,
     /// Trading days with hours of their own, as `YYYY-MM-DD` and `HHMM-HHMM`.
@@ -26,7 +28,20 @@ pub struct Instrument {
     pub facts: Vec<(String, String)>,
 }
 
+/// These stay within a fraction of a percent of the dollar.
+const DOLLARS: [&str; 7] = ["USD", "USDT", "USDC", "BUSD", "FDUSD", "TUSD", "DAI"];
+
 impl Instrument {
+    /// The price of the instrument's currency in `account`, where that is known without exchange rates.
+    pub fn pegged_rate(&self, account: &str) -> Option<f64> {
+        match (self.currency.as_str(), account) {
+            (own, _) if own == account || own.is_empty() => Some(1.0),
+            (own, _) if DOLLARS.contains(&own) && DOLLARS.contains(&account) => Some(1.0),
+            ("GBX", "GBP") | ("ZAC", "ZAR") => Some(0.01),
+            _ => None,
+        }
+    }
+
     /// The smallest power of ten that makes the tick a whole number: 1,000 for a tick of 0.025.
     pub fn pricescale(&self) -> f64 {
         let mut scale = 1.0;
@@ -60,6 +75,7 @@ impl Default for Instrument {
             pointvalue: 1.0,
             timezone: "Etc/UTC".into(),
             session: "24x7".into(),
+            extended_session: String::new(),
             holidays: Vec::new(),
             half_days: Vec::new(),
             facts: Vec::new(),

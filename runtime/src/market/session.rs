@@ -54,7 +54,7 @@ impl Session {
     }
 
     /// The ranges, earliest first, with those that overlap joined.
-    pub(super) fn hours(&self) -> Vec<Range<i64>> {
+    pub fn hours(&self) -> Vec<Range<i64>> {
         let mut hours = self.ranges.clone();
         hours.sort_by_key(|range| range.start);
         hours.dedup_by(|later, earlier| {

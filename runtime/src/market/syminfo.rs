@@ -113,7 +113,7 @@ pub fn root(cx: &mut Context) -> Str {
 }
 
 /// `ES` for `ES1!`, `ESZ2025` or `ESZ5`.
-fn futures_root(name: &str) -> &str {
+pub fn futures_root(name: &str) -> &str {
     if let Some(numbered) = name.strip_suffix('!') {
         return numbered.strip_suffix(|c: char| c.is_ascii_digit()).unwrap_or(numbered);
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::rates::Rates;
 use super::sources::{assemble, check_coverage, extent, sources};
-use crate::market::{self, Calendar, Feed, HEIKIN_ASHI, Market, Ticker, Timeframe};
+use crate::market::{self, Feed, Frame, HEIKIN_ASHI, Instrument, Market, Ticker, Timeframe};
 
 /// The most sets of bars that one job may request. TradingView allows 64.
 const MAX_FEEDS: usize = 256;
@@ -72,10 +72,17 @@ impl Library {
         let lack = || Lack::Bars { symbol: ticker.symbol.to_owned(), timeframe: wanted.timeframe };
         let (market, chart) = (&self.market, extent(chart));
         let sources = sources(market, &ticker, wanted.timeframe);
+        let is_plain =
+            Ticker::parse(&sources.first().ok_or_else(lack)?.instrument.tickerid).modifiers.is_empty();
+        let is_regular = is_plain && ticker.modifier("session") == "regular";
+        let sources: Vec<_> = sources
+            .into_iter()
+            .map(|feed| if is_regular { regular_hours(feed) } else { feed.clone() })
+            .collect();
+        let sources: Vec<_> = sources.iter().filter(|feed| !feed.bars.is_empty()).collect();
         let mut feed = assemble(&sources, wanted.timeframe, &chart, warnings).ok_or_else(lack)?;
-        let is_plain = Ticker::parse(&feed.instrument.tickerid).modifiers.is_empty();
         if is_plain {
-            warnings.extend(apply_modifiers(&mut feed, &ticker));
+            warnings.extend(unapplied_modifiers(&feed, &ticker));
         }
         if let Some(rates) = Rates::find(market, &feed.instrument.currency, &wanted.currency)? {
             feed = Arc::new(rates.convert(&feed, &wanted.currency));
@@ -94,28 +101,36 @@ impl Library {
     }
 }
 
-/// Applies the modifiers that bars allow, and returns a warning for each of the rest.
-fn apply_modifiers(feed: &mut Arc<Feed>, ticker: &Ticker) -> Vec<String> {
-    let calendar = Calendar::new(&feed.instrument).unwrap_or_else(|error| fail!("{error}"));
-    let has_extended_bars = |feed: &Feed| feed.bars.iter().any(|bar| feed.is_extended(bar, &calendar));
-    let mut warnings = Vec::new();
-    for &(name, value) in &ticker.modifiers {
-        match (name, value) {
-            ("session", "regular") if has_extended_bars(feed) => {
-                let bars =
-                    feed.bars.iter().filter(|bar| !feed.is_extended(bar, &calendar)).copied().collect();
-                let mut instrument = feed.instrument.clone();
-                // Nested requests inherit the modifier through `syminfo.tickerid`.
-                instrument.tickerid = Ticker::parse(&instrument.tickerid).with(name, value).to_string();
-                *feed = Arc::new(Feed { instrument, timeframe: feed.timeframe, bars });
-            }
-            ("session", "extended") if has_extended_bars(feed) || feed.instrument.session == "24x7" => {}
-            ("chart", _) | ("session", "regular") => {}
-            _ => warnings.push(format!(
-                "{} is requested with {name} \"{value}\", but its bars are used as they were given",
-                ticker.symbol
-            )),
-        }
+fn has_extended_bars(feed: &Arc<Feed>) -> bool {
+    let Frame { calendar, .. } = Frame::new(feed.clone());
+    feed.bars.iter().any(|bar| feed.is_extended(bar, &calendar))
+}
+
+/// `feed` without its extended hours, so that longer bars are laid from the session's open.
+fn regular_hours(feed: &Arc<Feed>) -> Arc<Feed> {
+    if !has_extended_bars(feed) {
+        return feed.clone();
     }
-    warnings
+    let Frame { calendar, .. } = Frame::new(feed.clone());
+    let bars = feed.bars.iter().filter(|bar| !feed.is_extended(bar, &calendar)).copied().collect();
+    // Nested requests inherit the modifier through `syminfo.tickerid`.
+    let tickerid = Ticker::parse(&feed.instrument.tickerid).with("session", "regular").to_string();
+    let instrument = Instrument { tickerid, extended_session: String::new(), ..feed.instrument.clone() };
+    Arc::new(Feed { instrument, timeframe: feed.timeframe, bars })
+}
+
+/// A warning for each modifier that the bars do not allow.
+fn unapplied_modifiers(feed: &Arc<Feed>, ticker: &Ticker) -> Vec<String> {
+    let is_applied = |modifier: &(&str, &str)| match modifier {
+        ("chart", _) | ("session", "regular") => true,
+        ("session", "extended") => feed.instrument.session == "24x7" || has_extended_bars(feed),
+        _ => false,
+    };
+    let warning = |(name, value): &(&str, &str)| {
+        format!(
+            "{} is requested with {name} \"{value}\", but its bars are used as they were given",
+            ticker.symbol
+        )
+    };
+    ticker.modifiers.iter().filter(|modifier| !is_applied(modifier)).map(warning).collect()
 }

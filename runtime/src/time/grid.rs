@@ -150,7 +150,8 @@ impl Layout {
     /// The tiles under the current bar, and the time before which bars stay on them.
     fn tiles(&self, frame: &Frame) -> (Tiles, i64) {
         let time = frame.start_of(frame.index);
-        let stretch = self.calendar.stretch(time);
+        let stretch =
+            if self.filters { self.calendar.stretch(time) } else { self.calendar.extended_stretch(time) };
         let is_intraday = frame.feed.timeframe.is_intraday();
         let until = if is_intraday { stretch.until } else { i64::MIN };
         if self.filters && !stretch.is_open {

@@ -16,6 +16,7 @@ use serde::{Deserialize, Serialize};
 
 use super::symbol::finest;
 use super::view::{closed_by, with_bars};
+use crate::backtest::check_money;
 use crate::error::{Error, Result};
 use crate::market::Loaded;
 use crate::mcp::{Object, invalid, params};
@@ -78,6 +79,9 @@ impl Account {
 
     fn simulate(&self, loaded: &Loaded, start: i64, clock: i64) -> Result<Statement> {
         let (whole, settings) = (finest(loaded), self.settings()?);
+        if !self.orders.is_empty() {
+            check_money(loaded, &settings)?;
+        }
         let first = closed_by(whole, start).saturating_sub(1);
         let mut bars = whole.bars[first..closed_by(whole, clock).max(first)].to_vec();
         let Some(&last) = bars.last().filter(|_| closed_by(whole, start) > 0) else {

@@ -41,6 +41,8 @@ pub struct Symbol {
     syminfo: Option<Object>,
     /// The usual trading hours of us-stocks, forex, cme or crypto.
     preset: Option<String>,
+    /// Recognise no market from the file, and adjust and mend no bar.
+    as_given: Option<bool>,
     /// candles or heikin-ashi: the bars that scripts and screenshots see.
     chart_type: Option<String>,
     /// Data for request.security and its kin: [{"symbol": "NASDAQ:AAPL", "path": "aapl.csv"}].

@@ -34,11 +34,14 @@ pub struct MarketArgs {
     /// Drop the bars that open at or after this date or time.
     to: Option<String>,
     /// Facts of the instrument, which win over all others: mintick, mincontract or qty_step, pointvalue,
-    /// type, currency, basecurrency, tickerid, timezone, session, holidays, half_days, facts.
+    /// type, currency, basecurrency, tickerid, timezone, session, extended_session, holidays, half_days, facts.
     #[serde(default)]
     syminfo: Syminfo,
     /// The usual trading hours of a kind of market.
     preset: Option<PresetName>,
+    /// Recognise no market from the file, and adjust and mend no bar.
+    #[serde(default)]
+    as_given: bool,
     /// The bars that the script sees.
     chart_type: Option<ChartType>,
     /// Data for request.security and its kin.
@@ -156,6 +159,7 @@ impl MarketArgs {
                 PresetName::Cme => Preset::Cme,
                 PresetName::Crypto => Preset::Crypto,
             }),
+            as_given: self.as_given,
             syminfo: self.syminfo.spec()?,
             from: read("from", &self.from, parse_instant)?,
             to: read("to", &self.to, parse_instant)?,

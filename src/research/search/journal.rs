@@ -16,7 +16,7 @@ use crate::digest::sha256;
 use crate::error::{Error, Result};
 use crate::findings::Finding;
 use crate::market::Loaded;
-use crate::market::digest::hash_market;
+use crate::market::digest::{AS_GIVEN, hash_market};
 use crate::research::Study;
 use crate::research::ranges::Scope;
 use crate::sweep::{Point, mixed_releases};
@@ -132,8 +132,9 @@ impl Journal {
                 found["version"]
             ));
         }
-        if let Some((_, why)) = IDENTITY.iter().find(|(field, _)| found[field] != header[field]) {
-            return Err((*why).into());
+        if let Some(&(field, why)) = IDENTITY.iter().find(|(field, _)| found[field] != header[field]) {
+            let advice = if field == "market_sha256" && found["version"] == 1 { AS_GIVEN } else { "" };
+            return Err(format!("{why}{advice}"));
         }
         let [then, now] = [&found, header].map(|header| header["engine"].as_str().unwrap_or_default());
         self.caution = (then != now).then(|| mixed_releases(then, now));

@@ -11,6 +11,7 @@ use crate::backtest::RunSpec;
 use crate::error::Result;
 use crate::files;
 use crate::findings::{Finding, Findings};
+use crate::market::digest::AS_GIVEN;
 use crate::sweep::{Conclusion, Metric, Plan, Shard, Standings};
 
 /// Version 1 has no `findings`, `conclusion`, `shown` or `plan.has_account`.
@@ -143,6 +144,7 @@ impl Manifest {
             other.market_sha256.get(chart).is_some_and(|theirs| theirs != *sha256)
         };
         let chart = ours.charts.get(*self.market_sha256.iter().find(differs)?.0)?;
-        Some(format!("different bars, or a different instrument or feed, for {}", chart.bars))
+        let advice = if self.version.min(other.version) == 1 { AS_GIVEN } else { "" };
+        Some(format!("different bars, or a different instrument or feed, for {}{advice}", chart.bars))
     }
 }

@@ -11,6 +11,7 @@ mod outputs;
 mod regions;
 mod share;
 mod slices;
+mod volume;
 
 use crate::interface::{Interface, ScriptKind};
 use crate::ir::Program;
@@ -19,6 +20,7 @@ use effects::{Analysis, Effects};
 pub use input_roles::input_roles;
 use liveness::Liveness;
 use regions::Regions;
+pub use volume::reads_volume;
 
 /// How many pieces of state a script may own, counting a function's once for each path of calls.
 const MAX_STATE: usize = 200_000;

@@ -1,5 +1,6 @@
 //! The account and its benchmark at each close.
 
+use super::dividends::Dividends;
 use crate::broker::Broker;
 use crate::market::Series;
 
@@ -15,7 +16,7 @@ pub struct Curves {
 }
 
 impl Broker {
-    pub(super) fn curves(&self, ruined_at: Option<usize>) -> Curves {
+    pub(super) fn curves(&self, ruined_at: Option<usize>, dividends: &Dividends) -> Curves {
         let (tradable, tick) = (self.tradable(), self.terms.tick);
         let (equity, benchmark) = (Vec::with_capacity(tradable.len()), self.benchmark());
         let mut curves = Curves { equity, benchmark, bars_in_market: 0, exposure: 0.0, net_exposure: 0.0 };
@@ -39,6 +40,13 @@ impl Broker {
                 curves.net_exposure += exposure * stance.position * stance.unit;
             }
             earlier = stance;
+        }
+        if !dividends.is_empty() {
+            curves
+                .equity
+                .iter_mut()
+                .zip(tradable.clone())
+                .for_each(|(equity, bar)| *equity += dividends.by(bar));
         }
         curves.equity.resize(tradable.len(), 0.0);
         curves
@@ -68,11 +76,10 @@ impl Broker {
         (start, bars.iter().map(|bar| level_by(bar.time)).collect())
     }
 
-    /// The same for the chart's real prices, in the account's currency.
+    /// The same for the chart's real prices, in the account's currency and with dividends reinvested.
     fn levels_of_symbol(&self) -> (f64, Vec<f64>) {
         let mut rates = self.rates().iter().peekable();
-        // Before the first rate, it is the nearest that is known.
-        let mut rate = rates.peek().map_or(1.0, |first| first.1);
+        let mut rate = self.opening_rate();
         let mut rate_on = |index: usize| {
             while let Some(next) = rates.next_if(|next| next.0 <= index) {
                 rate = next.1;
@@ -81,6 +88,18 @@ impl Broker {
         };
         let bars = &self.tape.chart.bars;
         let start = self.tradable().next().map_or(f64::NAN, |first| bars[first].open * rate_on(first));
-        (start, self.tradable().map(|index| bars[index].close * rate_on(index)).collect())
+        let mut levels: Vec<f64> = self.tradable().map(|index| bars[index].close * rate_on(index)).collect();
+        let (first, mut shares) = (self.tradable().start, 1.0);
+        let ex_dates = self.tape.ex_dates().iter();
+        let mut ex_dates = ex_dates.filter(|it| it.bar + usize::from(it.is_inside_bar) > first).peekable();
+        if ex_dates.peek().is_some() {
+            for (level, bar) in levels.iter_mut().zip(first..) {
+                while let Some(ex_date) = ex_dates.next_if(|it| it.bar <= bar) {
+                    shares *= 1.0 + ex_date.amount / bars[bar].close;
+                }
+                *level *= shares;
+            }
+        }
+        (start, levels)
     }
 }

@@ -4,11 +4,13 @@
 //! under [`Options::of_account`](crate::broker::Options::of_account). `docs/metrics.md` defines them.
 
 mod curve;
+mod dividends;
 mod notes;
 mod risk;
 
 use std::ops::Range;
 
+use dividends::Dividends;
 pub use notes::{AccountNotes, VolumeExcess};
 use serde::{Deserialize, Serialize};
 
@@ -35,6 +37,8 @@ pub struct AccountReport {
     pub bars: Range<usize>,
     /// The bar on which equity fell to zero.
     pub ruined_at: Option<usize>,
+    /// What it received in dividends, less what it owed. The profit includes them.
+    pub dividends: f64,
     /// Why the account needed a simulation of its own, if it did.
     pub departures: Departures,
     pub risk: Option<Box<AccountRisk>>,
@@ -99,13 +103,15 @@ impl Broker {
 
     /// The report of a finished run. `wanted` lists bars for `equity_at`.
     pub fn account(&self, detail: AccountDetail, wanted: &[usize], heap: &Heap) -> AccountReport {
-        let (bars, ruined_at) = (self.tradable(), self.ruin());
-        let mut report =
-            AccountReport { score: self.account_score(ruined_at), bars, ruined_at, ..Default::default() };
+        let paid = self.dividends();
+        let (bars, ruined_at) = (self.tradable(), self.ruin(&paid));
+        let dividends = paid.by(ruined_at.unwrap_or(self.index));
+        let score = self.account_score(ruined_at, dividends);
+        let mut report = AccountReport { score, bars, ruined_at, dividends, ..Default::default() };
         if detail < AccountDetail::Risk {
             return report;
         }
-        let curves = self.curves(ruined_at);
+        let curves = self.curves(ruined_at, &paid);
         let (risk, days) = self.account_risk(&report.score, &curves);
         (report.risk, report.notes) = (Some(risk.into()), Some(self.account_notes(ruined_at, heap).into()));
         let equity_at = |bar: &usize| curves.equity.get(bar.checked_sub(report.bars.start)?).copied();
@@ -117,12 +123,12 @@ impl Broker {
         report
     }
 
-    fn account_score(&self, ruined_at: Option<usize>) -> AccountScore {
+    fn account_score(&self, ruined_at: Option<usize>, dividends: f64) -> AccountScore {
         let (capital, ledger) = (self.initial_capital(), &self.ledger);
         let (final_equity, annual_return_pct, trades) = match ruined_at {
             None => {
-                let growth = growth_rate(self.equity() / capital, self.years());
-                (self.equity(), growth, ledger.closed.len() + ledger.open.len())
+                let equity = self.equity() + dividends;
+                (equity, growth_rate(equity / capital, self.years()), ledger.closed.len() + ledger.open.len())
             }
             Some(ruin) => {
                 let open = ledger.open.iter().map(|trade| trade.entry.bar);
@@ -146,26 +152,27 @@ impl Broker {
     }
 
     /// The first bar on which equity was gone at any price.
-    fn ruin(&self) -> Option<usize> {
-        if self.swings().drawdown_share < 1.0 && self.equity() > 0.0 {
+    fn ruin(&self, dividends: &Dividends) -> Option<usize> {
+        if self.swings().drawdown_share < 1.0 && self.equity() > 0.0 && dividends.is_empty() {
             return None;
         }
         let (bars, tick) = (self.bars(), self.terms.tick);
         let while_held = self.segments().find_map(|(range, stance)| {
-            let is_gone = |price| stance.equity(tick.nearest(price)) <= 0.0;
             // A stance begins inside its first bar, of which it surely saw only the close.
             range.clone().find(|&at| {
+                let paid = dividends.by(at);
+                let is_gone = |price| stance.equity(tick.nearest(price)) + paid <= 0.0;
                 is_gone(bars[at].close)
                     || (at > range.start && (is_gone(bars[at].low) || is_gone(bars[at].high)))
             })
         });
         let mut closed = self.ledger.closed.iter();
-        let before_an_exit =
-            closed.find(|row| self.initial_capital() + row.net_profit - row.profit <= row.drawdown);
-        while_held
-            .into_iter()
-            .chain(before_an_exit.map(|row| row.exit.bar as usize))
-            .chain([self.index])
-            .min()
+        let before_an_exit = closed.find(|row| {
+            self.initial_capital() + dividends.by(row.exit.bar as usize) + row.net_profit - row.profit
+                <= row.drawdown
+        });
+        // Without dividends, the test above has already shown that equity was gone at some price.
+        let unplaced = dividends.is_empty().then_some(self.index);
+        while_held.into_iter().chain(before_an_exit.map(|row| row.exit.bar as usize)).chain(unplaced).min()
     }
 }

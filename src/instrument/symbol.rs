@@ -1,0 +1,217 @@
+//! What a symbol's name says about its instrument, in TradingView's, Yahoo's or a plain spelling.
+
+use pineforge_runtime::market::Ticker;
+use pineforge_runtime::market::syminfo::futures_root;
+
+use super::InstrumentSpec;
+use super::catalogue::{Exchange, FUTURES};
+
+const CURRENCIES: &str = "USD EUR JPY GBP AUD CAD CHF NZD CNH CNY HKD SGD SEK NOK DKK PLN CZK HUF TRY ZAR MXN BRL \
+    INR KRW TWD THB ILS RUB";
+const METALS: &str = "XAU XAG XPT XPD";
+/// A pair that holds one of these is a coin's, wherever it trades.
+const STABLECOINS: &str = "USDT USDC FDUSD BUSD TUSD";
+const COINS: &str = "BTC ETH SOL XRP BNB ADA DOGE LTC";
+
+fn is_one_of(name: &str, names: &str) -> bool {
+    names.split_whitespace().any(|known| known == name)
+}
+
+/// Such as `NASDAQ:AAPL`, `CME_MINI:ES1!`, `7203.T`, `ES=F`, `EURUSD` or `BTC/USDT`.
+pub fn look_up(id: &str) -> Option<InstrumentSpec> {
+    let id = id.to_ascii_uppercase();
+    let ticker = Ticker::parse(&id);
+    // Delayed quotes come under a prefix of their own.
+    let (prefix, name) = (ticker.prefix().trim_end_matches("_DLY").trim_end_matches("_DL"), ticker.name());
+    let exchange = Exchange::with_prefix(prefix);
+    match exchange.map(|exchange| exchange.kind.as_str()) {
+        _ if name.ends_with('!') => Some(future(futures_root(name), prefix, exchange)),
+        Some("futures") => Some(future(futures_root(name), prefix, exchange)),
+        Some("crypto") => Some(coin_pair(name, true).unwrap_or_else(|| Exchange::of_kind("crypto").spec())),
+        Some(_) => exchange.map(Exchange::spec),
+        None if FUTURES.iter().any(|future| future.prefix == prefix) => {
+            Some(future(futures_root(name), prefix, None))
+        }
+        None => of_marked_ticker(name).or_else(|| currency_pair(name)).or_else(|| coin_pair(name, false)),
+    }
+}
+
+/// A ticker that is known to be Yahoo's, for which no suffix means the United States.
+pub fn of_yahoo(ticker: &str) -> InstrumentSpec {
+    let name = ticker.to_ascii_uppercase();
+    let spec = match of_marked_ticker(&name) {
+        Some(spec) => spec,
+        None if name.starts_with('^') => InstrumentSpec { kind: Some("index".into()), ..Default::default() },
+        None if name.contains(['.', '=']) => InstrumentSpec::default(),
+        None => coin_pair(&name, true)
+            .filter(|_| name.contains('-'))
+            .unwrap_or_else(|| Exchange::of_kind("stock").spec()),
+    };
+    InstrumentSpec { tickerid: spec.tickerid.or(Some(name)), ..spec }
+}
+
+/// TradingView names its exports like `BINANCE_BTCUSDT, 240.csv`.
+pub fn exported_symbol(file_name: &str) -> Option<String> {
+    let (symbol, _) = file_name.split_once(", ")?;
+    let (exchange, ticker) = symbol.rsplit_once('_')?;
+    let is_plain =
+        symbol.bytes().all(|b| b.is_ascii_uppercase() || b.is_ascii_digit() || b"_.!".contains(&b));
+    (is_plain && !exchange.is_empty() && !ticker.is_empty()).then(|| format!("{exchange}:{ticker}"))
+}
+
+/// Other files often begin with their symbol, as `VOD.L.csv`, `ES=F_1h.csv` and `EURUSD60.csv` do.
+pub fn of_file_name(file_name: &str) -> Option<InstrumentSpec> {
+    let is_extension =
+        |part: &&str| part.bytes().all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit());
+    let mut parts = file_name.split(['_', ' ', ',']).next()?.split('.');
+    let parts: Vec<&str> =
+        parts.next().into_iter().chain(parts.take_while(|part| !is_extension(part))).collect();
+    let word = parts.join(".").to_ascii_uppercase();
+    let letters = word.split(|c: char| !c.is_ascii_alphabetic()).next()?;
+    of_marked_ticker(&word)
+        .or_else(|| word.ends_with('!').then(|| future(futures_root(&word), "", None)))
+        .or_else(|| coin_pair(&word, false))
+        .or_else(|| currency_pair(letters))
+        .or_else(|| coin_pair(letters, false))
+}
+
+/// Yahoo marks futures with `=F`, currencies with `=X`, and exchanges with a suffix.
+fn of_marked_ticker(name: &str) -> Option<InstrumentSpec> {
+    if let Some(root) = name.strip_suffix("=F") {
+        let known = FUTURES.iter().find(|future| future.root == root);
+        let tickerid = known.map(|future| format!("{}:{root}1!", future.prefix));
+        return Some(InstrumentSpec { tickerid, ..future(root, "", None) });
+    }
+    if let Some(pair) = name.strip_suffix("=X") {
+        // `JPY=X` is short for `USDJPY=X`.
+        let known = currency_pair(pair).or_else(|| currency_pair(&format!("USD{pair}")));
+        return Some(known.unwrap_or_else(|| Exchange::of_kind("forex").spec()));
+    }
+    let (ticker, suffix) = name.rsplit_once('.')?;
+    let exchange = Exchange::with_suffix(suffix)?;
+    if exchange.kind == "futures" {
+        return Some(future(futures_root(ticker), "", Some(exchange)));
+    }
+    let tickerid = exchange.prefix_for(suffix).map(|prefix| format!("{prefix}:{ticker}"));
+    Some(InstrumentSpec { tickerid, ..exchange.spec() })
+}
+
+/// Other exchanges use the same roots for contracts of other sizes, so the prefix must agree.
+fn future(root: &str, prefix: &str, exchange: Option<&Exchange>) -> InstrumentSpec {
+    let is_listed_on = |known: &str| {
+        prefix.is_empty() || known.trim_end_matches("_MINI") == prefix.trim_end_matches("_MINI")
+    };
+    match FUTURES.iter().find(|future| future.root == root && is_listed_on(&future.prefix)) {
+        Some(future) => future.spec(),
+        None => InstrumentSpec {
+            kind: Some("futures".into()),
+            ..exchange.map(Exchange::spec).unwrap_or_default()
+        },
+    }
+}
+
+fn currency_pair(name: &str) -> Option<InstrumentSpec> {
+    let letters = name.replace(['/', '_'], "");
+    let (base, quote) = letters.split_at_checked(3).filter(|(_, quote)| is_one_of(quote, CURRENCIES))?;
+    let forex = pair("forex", base, quote);
+    if is_one_of(base, METALS) {
+        // Brokers quote metals while the futures trade.
+        return Some(InstrumentSpec {
+            kind: Some("cfd".into()),
+            session: Some("1800-1700:23456".into()),
+            ..forex
+        });
+    }
+    is_one_of(base, CURRENCIES).then_some(forex)
+}
+
+/// Unless it `is_coin` for certain, one of the two names must show that.
+fn coin_pair(name: &str, is_coin: bool) -> Option<InstrumentSpec> {
+    let name = name.strip_suffix(".P").unwrap_or(name);
+    let split =
+        |quote: &'static str| Some((name.strip_suffix(quote)?.trim_end_matches(['-', '/', '_']), quote));
+    // `DOTUSD` and `BNBUSD` end in the names of stablecoins only by chance.
+    let quotes = ["USDT USDC FDUSD", CURRENCIES, COINS].into_iter().flat_map(str::split_whitespace);
+    let (mut base, mut quote) = quotes.filter_map(split).find(|(base, _)| !base.is_empty())?;
+    if let Some(pair) = STABLECOINS.split(' ').filter_map(split).find(|(base, _)| base.len() >= 3) {
+        (base, quote) = if is_one_of(base, COINS) { (base, quote) } else { pair };
+    }
+    (is_coin || is_one_of(quote, STABLECOINS) || is_one_of(base, COINS)).then(|| pair("crypto", base, quote))
+}
+
+fn pair(kind: &str, base: &str, quote: &str) -> InstrumentSpec {
+    let (basecurrency, currency) = (Some(base.into()), Some(quote.into()));
+    InstrumentSpec { basecurrency, currency, ..Exchange::of_kind(kind).spec() }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn shown(spec: Option<InstrumentSpec>) -> String {
+        let InstrumentSpec { tickerid, kind, currency, timezone, pointvalue, .. } = spec.unwrap_or_default();
+        let words = [tickerid, kind, currency, timezone, pointvalue.map(|value| value.to_string())];
+        words.into_iter().flatten().collect::<Vec<_>>().join(" ")
+    }
+
+    #[test]
+    fn ticker_ids() {
+        for (id, expected) in [
+            ("nasdaq:aapl", "stock USD America/New_York"),
+            ("XETR_DLY:SAP;session=regular", "stock EUR Europe/Berlin"),
+            ("CME_MINI_DL:MES1!", "futures USD America/Chicago 5"),
+            ("COMEX:GCZ2025", "futures USD America/New_York 100"),
+            ("ICEUS:KCH2025", "futures USD America/New_York 375"),
+            ("NSE:NIFTY1!", "futures INR Asia/Kolkata"),
+            ("OTHER:ES1!", "futures"),
+            ("OANDA:USDJPY", "forex JPY America/New_York"),
+            ("OANDA:XAUUSD", "cfd USD America/New_York"),
+            ("KRAKEN:EURUSD", "crypto USD Etc/UTC"),
+            ("BYBIT:ETHUSDT.P", "crypto USDT Etc/UTC"),
+            ("COINBASE:DOTUSD", "crypto USD Etc/UTC"),
+            ("BINANCE:BNBUSD", "crypto USD Etc/UTC"),
+            ("BINANCE:ETHBUSD", "crypto BUSD Etc/UTC"),
+            ("ETH/BTC", "crypto BTC Etc/UTC"),
+            ("USI:ADVN.NY", ""),
+            ("AAPL", ""),
+        ] {
+            assert_eq!(shown(look_up(id)), expected, "{id}");
+        }
+    }
+
+    #[test]
+    fn yahoos_tickers() {
+        for (ticker, expected) in [
+            ("BRK-B", "BRK-B stock USD America/New_York"),
+            ("7203.T", "TSE:7203 stock JPY Asia/Tokyo"),
+            ("INFY.BO", "BSE:INFY stock INR Asia/Kolkata"),
+            ("ASML.AS", "ASML.AS stock EUR Europe/Amsterdam"),
+            ("ZC=F", "CBOT:ZC1! futures USD America/Chicago 50"),
+            ("CLZ25.NYM", "CLZ25.NYM futures USD America/New_York 1000"),
+            ("JPY=X", "JPY=X forex JPY America/New_York"),
+            ("AVAX-EUR", "AVAX-EUR crypto EUR Etc/UTC"),
+            ("GBTC", "GBTC stock USD America/New_York"),
+            ("^N225", "^N225 index"),
+            ("PTT.BK", "PTT.BK"),
+        ] {
+            assert_eq!(shown(Some(of_yahoo(ticker))), expected, "{ticker}");
+        }
+    }
+
+    #[test]
+    fn file_names() {
+        for (name, expected) in [
+            ("VOD.L.csv.gz", "LSE:VOD stock GBX Europe/London"),
+            ("ES=F_1h.csv", "CME_MINI:ES1! futures USD America/Chicago 50"),
+            ("EURUSD60.csv", "forex USD America/New_York"),
+            ("btcusdt-1m-2025-01.zip", "crypto USDT Etc/UTC"),
+            ("BTC-USD.csv", "crypto USD Etc/UTC"),
+            ("prices.v.csv", ""),
+            ("method.csv", ""),
+            ("bars.csv", ""),
+            ("é.csv", ""),
+        ] {
+            assert_eq!(shown(of_file_name(name)), expected, "{name}");
+        }
+    }
+}

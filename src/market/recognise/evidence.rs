@@ -1,0 +1,172 @@
+//! What a file's times show, and how well they suit a market.
+
+use pineforge_runtime::market::{Bar, Calendar, Instrument, Session, Timeframe};
+use pineforge_runtime::time::civil::{self, DAY, HOUR};
+
+use super::clock::{LocalClock, WrittenZone};
+use super::hours::{self, Day, Fit, Run};
+use crate::instrument::catalogue::Exchange;
+use crate::market::input::midnights;
+
+/// Hours change over the years, so only this many of the latest runs or days are looked at.
+const RECENT: usize = 600;
+
+pub struct Evidence<'a> {
+    pub bars: &'a [Bar],
+    pub timeframe: Timeframe,
+    /// Empty unless the bars are intraday.
+    pub runs: &'a [Run],
+    pub written: Option<WrittenZone>,
+    /// The days by which the file names its latest bars, if they are daily or longer and it does so.
+    pub dates: Option<Vec<i64>>,
+    /// Whether the times state no zone, and the user gave none.
+    pub is_zoneless: bool,
+}
+
+/// How the bars suit one market's hours.
+pub struct Trial {
+    pub calendar: Calendar,
+    /// The clock on which they suit them best, if that is not UTC.
+    pub clock: Option<LocalClock>,
+    /// Whether they would suit them about as well on another clock.
+    pub is_clock_unsure: bool,
+    pub fit: Fit,
+    pub is_extended: bool,
+    /// Whether the market is open for nearly all of them.
+    pub holds: bool,
+    /// From 0 to 1, and 0 unless their times show these very hours.
+    pub score: f64,
+    /// Of intraday bars.
+    pub days: Vec<Day>,
+    /// The days that have a bar, if bars are no longer than a day.
+    pub traded: Vec<i64>,
+}
+
+pub fn calendar_of(timezone: &str, session: &str) -> Option<Calendar> {
+    Calendar::new(&Instrument { timezone: timezone.into(), session: session.into(), ..Instrument::default() })
+        .ok()
+}
+
+impl<'a> Evidence<'a> {
+    pub fn recent(bars: &[Bar]) -> &[Bar] {
+        &bars[bars.len().saturating_sub(RECENT)..]
+    }
+
+    /// Whether most Saturdays have bars, if the file spans one.
+    pub fn trades_on_saturdays(&self) -> Option<bool> {
+        // Even forex is shut from 06:00 to 18:00 in UTC, and no weekday's session opens within 12 hours before.
+        let (from, until) = match self.timeframe {
+            Timeframe::Days(1) => (-6 * HOUR, 18 * HOUR),
+            timeframe if timeframe.is_intraday() => (6 * HOUR - timeframe.millis() / 2, 18 * HOUR),
+            _ => return None,
+        };
+        let (first, last) = (self.bars[0].time, self.bars[self.bars.len() - 1].time);
+        let latest = civil::monday(last.div_euclid(DAY)) + 5;
+        let saturdays = (0..100).map(|weeks| (latest - 7 * weeks) * DAY);
+        let has_bars = |saturday: i64| {
+            let bar = &self.bars[self.bars.partition_point(|bar| bar.time < saturday + from)];
+            // Some vendors fill the weekend with bars in which nothing trades.
+            bar.time < saturday + until && (bar.high > bar.low || bar.volume != 0.0)
+        };
+        let seen: Vec<bool> =
+            saturdays.filter(|&day| first < day + until && day + from <= last).map(has_bars).collect();
+        (!seen.is_empty()).then(|| seen.iter().filter(|&&has_bars| has_bars).count() * 2 > seen.len())
+    }
+
+    /// `extended` gives the hours that bars outside the session may lie in.
+    pub fn trial(&self, timezone: &str, session: &str, extended: Option<&str>) -> Option<Trial> {
+        let calendar = calendar_of(timezone, session)?;
+        if !self.timeframe.is_intraday() {
+            return Some(self.trial_of_days(calendar));
+        }
+        let mut clocks = vec![None];
+        if self.is_zoneless && self.runs.len() > 1 {
+            let (zone, hours) = (calendar.zone(), calendar.hours());
+            let is_utc = self.runs.iter().rev().take(RECENT).all(|run| zone.offset(run.first) == 0);
+            clocks.extend((!is_utc).then(|| Some(LocalClock::of(timezone, zone))));
+            clocks
+                .extend((hours[0].end - hours[0].start > 22 * HOUR).then(|| Some(LocalClock::of_brokers())));
+        }
+        let mut trials: Vec<_> =
+            clocks.into_iter().map(|clock| self.trial_of_hours(&calendar, clock, extended)).collect();
+        let merit = |trial: &Trial| trial.score + f64::from(trial.holds);
+        trials.sort_by(|one, other| merit(other).total_cmp(&merit(one)));
+        let is_alone = trials.get(1).is_none_or(|next| merit(next) < merit(&trials[0]) - 0.1);
+        let is_clock_unsure = self.is_zoneless && !(is_alone && trials[0].holds && self.runs.len() > 1);
+        trials.into_iter().next().map(|best| Trial { is_clock_unsure, ..best })
+    }
+
+    fn trial_of_hours(
+        &self,
+        calendar: &Calendar,
+        clock: Option<LocalClock>,
+        extended: Option<&str>,
+    ) -> Trial {
+        let (step, recent) = (self.timeframe.millis(), &self.runs[self.runs.len().saturating_sub(RECENT)..]);
+        let instant = |time: i64| clock.as_ref().map_or(time, |clock| clock.instant(time));
+        let runs = recent.iter().map(|run| Run { first: instant(run.first), last: instant(run.last) });
+        let days = hours::days(runs, step, calendar);
+        let regular = Fit::new(&days, step, calendar, calendar.hours());
+        let wider =
+            extended.and_then(|hours| Session::parse(hours, false).ok()).filter(|_| regular.outside > 0.0);
+        let wider = wider.map(|session| Fit::new(&days, step, calendar, &session.hours()));
+        let wider = wider.filter(|fit| fit.holds_the_bars() && fit.outside < regular.outside - 0.01);
+        let fit = wider.unwrap_or(regular);
+        Trial {
+            calendar: calendar.clone(),
+            clock,
+            is_clock_unsure: false,
+            fit,
+            is_extended: wider.is_some(),
+            holds: fit.holds_the_bars(),
+            score: if self.runs.len() > 1 { fit.score() } else { 0.0 },
+            traded: days.iter().map(|day| day.day).collect(),
+            days,
+        }
+    }
+
+    fn trial_of_days(&self, calendar: Calendar) -> Trial {
+        let (bars, zone) = (Self::recent(self.bars), calendar.zone());
+        let local_dates = || midnights(bars, |time| zone.local(time));
+        let day_of = |bar: &Bar| calendar.trading_day(calendar.bar_start(bar.time, self.timeframe));
+        let at_open = || bars.iter().filter(|bar| bar.time == calendar.day_open(day_of(bar))).count();
+        let (days, is_shown) = match &self.dates {
+            Some(dates) => {
+                (dates.clone(), self.written.as_ref().is_some_and(|it| it.agrees_with(zone, bars)))
+            }
+            None => match local_dates() {
+                Some(dates) => (dates, true),
+                None => (bars.iter().map(day_of).collect(), at_open() * 5 >= bars.len() * 4),
+            },
+        };
+        let traded = if self.timeframe == Timeframe::Days(1) { days } else { Vec::new() };
+        let holds = traded.iter().filter(|&&day| !calendar.is_trading_day(day)).count() * 20 <= traded.len();
+        let (fit, score) = (Fit::default(), f64::from(is_shown && holds));
+        Trial {
+            calendar,
+            clock: None,
+            is_clock_unsure: false,
+            fit,
+            is_extended: false,
+            holds,
+            score,
+            days: Vec::new(),
+            traded,
+        }
+    }
+}
+
+impl Trial {
+    /// How many of the days on which the market is `shut` lack a bar, or `None` if one has a bar.
+    pub fn holidays_kept(&self, shut: impl Iterator<Item = i64>) -> Option<usize> {
+        let span = *self.traded.first().unwrap_or(&0)..*self.traded.last().unwrap_or(&0);
+        let mut due = shut.filter(|day| span.contains(day) && self.calendar.is_trading_day(*day));
+        due.try_fold(0, |kept, day| self.traded.binary_search(&day).is_err().then_some(kept + 1))
+    }
+
+    pub fn holidays_kept_of(&self, exchange: &Exchange) -> Option<usize> {
+        let year = |day: Option<&i64>| day.map_or(0, |&day| i64::from(civil::date(day).year()));
+        let years = year(self.traded.first())..=year(self.traded.last());
+        self.holidays_kept(years.flat_map(|year| exchange.shut_days(year)))
+    }
+}

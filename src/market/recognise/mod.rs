@@ -1,0 +1,152 @@
+//! Recognises a file's market from its name, its symbol, its offsets and its bars.
+//!
+//! `evidence` tries a market's hours on the bars, `search` tries those of every exchange, `schedule`
+//! decides, and `closures` finds the holidays. All look at the whole file, before any range is cut from it.
+
+mod clock;
+mod closures;
+mod evidence;
+mod hours;
+mod schedule;
+mod search;
+
+use pineforge_runtime::market::{Feed, Timeframe};
+
+pub use clock::WrittenZone;
+pub use hours::Run;
+
+use super::input::{Input, calendar, midnights};
+use crate::bars::Times;
+use crate::error::Result;
+use crate::findings::Weight;
+use crate::instrument::{InstrumentSpec, Origin, infer_tick, is_same_family, symbol};
+use evidence::Evidence;
+use schedule::{Outcome, Scheduler};
+
+/// What the bars are for.
+#[derive(Clone, Copy)]
+pub enum Role<'a> {
+    Chart {
+        has_feeds: bool,
+    },
+    /// A feed or a benchmark.
+    Beside(&'a Feed),
+}
+
+impl Input {
+    /// Settles the type, the zone and the session, and reads times that state no zone on the market's clock.
+    pub(super) fn recognise_hours(&mut self, timeframe: Timeframe, role: Role) {
+        let named = self.look_up_symbol();
+        self.layers
+            .add(Origin::Catalogue, &InstrumentSpec { timezone: None, session: None, ..named.clone() });
+        let (table, runs) = (&self.table, self.runs(timeframe));
+        let (written, recent) = (WrittenZone::of(table), Evidence::recent(&table.bars));
+        let local = |time: i64| time + written.as_ref().map_or(0, |zone| zone.offset(time));
+        let dates = midnights(recent, local).filter(|_| !timeframe.is_intraday());
+        let is_zoneless = table.times == Times::Zoneless && !self.has_stated_clock;
+        let evidence = Evidence { bars: &table.bars, timeframe, runs: &runs, written, dates, is_zoneless };
+
+        // Daily bars need their hours only to be lined up with those of other markets.
+        let (chart, needs_hours, remedy) = match role {
+            Role::Chart { has_feeds } => {
+                (None, has_feeds, "pass --preset, or --syminfo with a `tickerid` such as NYSE:IBM")
+            }
+            Role::Beside(chart) => {
+                (Some(chart), true, "name its exchange, as in --feed NYSE:IBM=FILE, for its trading hours")
+            }
+        };
+        let scheduler = Scheduler {
+            evidence: &evidence,
+            tick: infer_tick(&recent[recent.len().saturating_sub(60)..], timeframe.is_intraday()),
+            has_adjustments: !table.adjustments.is_empty(),
+            layers: &mut self.layers,
+            is_traded: chart.is_none(),
+            remedy,
+            doubt: if needs_hours || timeframe.is_intraday() { Weight::Warning } else { Weight::Note },
+            outcome: Outcome::default(),
+        };
+        let Outcome { clock, is_clock_shown, reasons, findings } = scheduler.run(&named, chart);
+        self.rests_at_weekends = evidence.trades_on_saturdays() == Some(false);
+        self.reasons.extend(reasons);
+        self.findings.extend(findings);
+        self.runs = runs;
+        self.is_clock_shown = is_clock_shown && clock.is_none();
+        if let Some(clock) = clock.filter(|clock| self.table.bars.iter().all(|bar| clock.shows(bar.time))) {
+            self.table.bars.iter_mut().for_each(|bar| bar.time = clock.instant(bar.time));
+            self.runs.iter_mut().for_each(|run| {
+                *run = Run { first: clock.instant(run.first), last: clock.instant(run.last) }
+            });
+            self.reasons
+                .push(format!("the times state no zone, and fit the session as times of {}", clock.name));
+            // Brokers differ in the days on which they change their clocks.
+            (self.is_clock_shown, self.clock) = (is_clock_shown && !clock.is_brokers(), Some(clock.name));
+        }
+    }
+
+    /// Finds the holidays and half days of an exchange. Forex and CFDs keep their schedule through them.
+    pub(super) fn recognise_closures(&mut self, timeframe: Timeframe) -> Result<()> {
+        let instrument = self.layers.resolve();
+        let is_known = self.layers.origin("session") > Origin::Default && instrument.session != "24x7";
+        if !is_known || ["forex", "cfd", "crypto"].contains(&instrument.kind.as_str()) {
+            return Ok(());
+        }
+        let calendar = calendar(&instrument)?;
+        let days = hours::days(self.runs.iter().copied(), timeframe.millis(), &calendar);
+        let traded: Vec<i64> = match timeframe {
+            Timeframe::Days(1) => self
+                .table
+                .bars
+                .iter()
+                .map(|bar| calendar.trading_day(calendar.bar_start(bar.time, timeframe)))
+                .collect(),
+            _ => days.iter().map(|day| day.day).collect(),
+        };
+        let mut found = InstrumentSpec::default();
+        if !self.layers.is_stated("holidays") {
+            found.holidays =
+                Some(closures::holidays(&traded, &instrument, &calendar)).filter(|it| !it.is_empty());
+        }
+        if !self.layers.is_stated("half_days") && !days.is_empty() {
+            found.half_days =
+                Some(closures::half_days(&days, &instrument, &calendar)).filter(|it| !it.is_empty());
+        }
+        self.reasons
+            .extend(found.holidays.is_some().then(|| "trading days without bars are holidays".into()));
+        self.reasons
+            .extend(found.half_days.is_some().then(|| "days whose bars end early are half days".into()));
+        self.layers.add(Origin::Inferred, &found);
+        Ok(())
+    }
+
+    pub(super) fn runs(&self, timeframe: Timeframe) -> Vec<Run> {
+        if timeframe.is_intraday() { hours::runs(&self.table.bars, timeframe.millis()) } else { Vec::new() }
+    }
+
+    /// What the first of the file's names that means anything says, unless the user has said otherwise.
+    fn look_up_symbol(&mut self) -> InstrumentSpec {
+        let (labels, known) = (&self.table.labels, self.layers.get());
+        // Only a name that is known to be a symbol becomes the ticker id, since requests are matched by that.
+        let nameless = |spec| InstrumentSpec { tickerid: None, ..spec };
+        let of_id = |id: &String| Some((format!("the symbol {id}"), nameless(symbol::look_up(id)?)));
+        let of_yahoo = |ticker: &String| (format!("the ticker {ticker}"), symbol::of_yahoo(ticker));
+        let of_file = |name: &String| Some(("the file's name".into(), symbol::of_file_name(name)?));
+        let found = (known.tickerid.as_ref().and_then(of_id))
+            .or_else(|| labels.yahoo_ticker.as_ref().map(of_yahoo))
+            .or_else(|| labels.symbol.as_ref().and_then(of_id))
+            .or_else(|| self.file_name.as_ref().and_then(of_file));
+        let agrees = |(_, spec): &(String, InstrumentSpec)| {
+            known
+                .kind
+                .as_ref()
+                .zip(spec.kind.as_ref())
+                .is_none_or(|(stated, named)| is_same_family(stated, named))
+        };
+        let Some((name, spec)) = found.filter(agrees) else { return InstrumentSpec::default() };
+        if let Some(kind) = spec.kind.as_ref().filter(|_| known.kind.is_none()) {
+            let what = spec.description.clone().unwrap_or_else(|| format!("the type {kind}"));
+            let place = spec.timezone.as_ref().map(|zone| format!(", in {zone}")).unwrap_or_default();
+            self.reasons.push(format!("{name} stands for {what}{place}"));
+        }
+        InstrumentSpec { tickerid: spec.tickerid.filter(|_| known.tickerid.is_none()), ..spec }
+    }
+}

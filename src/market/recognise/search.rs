@@ -1,0 +1,95 @@
+//! Finds the exchange of bars whose symbol does not name one.
+
+use std::cmp::Reverse;
+
+use super::clock::are_alike;
+use super::evidence::{Evidence, Trial};
+use crate::instrument::catalogue::{EXCHANGES, Exchange};
+use pineforge_runtime::time::civil::HOUR;
+
+/// One holiday in common may be chance.
+const FEWEST_HOLIDAYS: usize = 2;
+/// With nothing else to go by, it takes this many to guess an exchange, and this many to be sure of it.
+const HOLIDAYS_TO_GUESS: usize = 3;
+const HOLIDAYS_TO_KNOW: usize = 5;
+
+pub struct Match {
+    pub exchange: &'static Exchange,
+    pub trial: Trial,
+    /// What in the file points to it.
+    pub clues: Vec<&'static str>,
+    /// Whether the bars trade on one of its holidays.
+    pub is_contradicted: bool,
+    /// Whether a few holidays are all that points to it.
+    pub is_guess: bool,
+    /// Those that fit as well, but keep another clock or trade in another currency.
+    pub other_clock: Option<&'static Exchange>,
+    pub other_currency: Option<&'static Exchange>,
+}
+
+struct Candidate {
+    exchange: &'static Exchange,
+    trial: Trial,
+    /// 2 if the file names its zone, and 1 if it has its offsets.
+    zone_marks: u8,
+    holidays: Option<usize>,
+}
+
+impl Candidate {
+    fn kept(&self) -> usize {
+        self.holidays.filter(|&kept| kept >= FEWEST_HOLIDAYS).unwrap_or(0)
+    }
+}
+
+/// The best of the exchanges that are `allowed`.
+pub fn find(evidence: &Evidence, allowed: impl Fn(&Exchange, &Trial) -> bool) -> Option<Match> {
+    let rests = evidence.trades_on_saturdays() == Some(false);
+    // Bare dates show no hours, so they leave only the holidays to go by.
+    let by_holidays = evidence.dates.is_some() && evidence.written.is_none();
+    let candidate = |exchange: &'static Exchange| {
+        let trial =
+            evidence.trial(&exchange.timezone, &exchange.session, exchange.extended_session.as_deref())?;
+        let hours = &trial.calendar.hours()[0];
+        // Between two weekends, a market that trades all night looks like one that never closes.
+        let is_told_apart = rests || hours.end - hours.start < 22 * HOUR || !evidence.timeframe.is_intraday();
+        // Those markets have no midnight of their own, and Yahoo dates them by New York's or London's.
+        let is_dated_so = evidence.dates.is_none() || exchange.kind == "stock";
+        let zone_marks = evidence.written.as_ref().map_or(0, |written| {
+            u8::from(written.agrees_with(trial.calendar.zone(), evidence.bars))
+                + u8::from(written.name().is_some_and(|name| name == exchange.timezone))
+        });
+        let found = Candidate { exchange, zone_marks, holidays: trial.holidays_kept_of(exchange), trial };
+        let is_shown = found.trial.score > 0.0
+            || (by_holidays && found.trial.holds && found.kept() >= HOLIDAYS_TO_GUESS);
+        (is_shown && is_told_apart && is_dated_so && allowed(exchange, &found.trial)).then_some(found)
+    };
+    let mut all: Vec<_> =
+        EXCHANGES.iter().filter(|exchange| exchange.kind != "crypto").filter_map(candidate).collect();
+    let top = all.iter().map(|found| found.trial.score).reduce(f64::max)?;
+    all.retain(|found| found.trial.score >= top - 0.05);
+    all.sort_by_key(|found| Reverse((found.zone_marks, found.kept())));
+    let (best, now) = (all.remove(0), evidence.bars[evidence.bars.len() - 1].time);
+
+    all.retain(|rival| {
+        let is_ruled_out = rival.holidays.is_none() && best.holidays.is_some();
+        rival.zone_marks == best.zone_marks && rival.kept() + FEWEST_HOLIDAYS > best.kept() && !is_ruled_out
+    });
+    let other_clock =
+        all.iter().find(|rival| !are_alike(rival.trial.calendar.zone(), best.trial.calendar.zone(), now));
+    if by_holidays && other_clock.is_some_and(|rival| rival.kept() == best.kept()) {
+        return None;
+    }
+    let clues = [(!by_holidays, "times"), (best.zone_marks > 0, "offsets"), (best.kept() > 0, "holidays")];
+    Some(Match {
+        clues: clues.into_iter().filter_map(|(applies, clue)| applies.then_some(clue)).collect(),
+        is_contradicted: best.holidays.is_none(),
+        is_guess: by_holidays && best.kept() < HOLIDAYS_TO_KNOW,
+        other_clock: other_clock.map(|rival| rival.exchange),
+        other_currency: all
+            .iter()
+            .map(|rival| rival.exchange)
+            .find(|rival| rival.currency != best.exchange.currency),
+        exchange: best.exchange,
+        trial: best.trial,
+    })
+}

@@ -1,0 +1,83 @@
+//! Point values and exchange rates.
+
+use jiff::civil::date;
+
+use crate::common::folder::Folder;
+use crate::common::{exits, number, pineforge, weight};
+use crate::synthetic::{CME, CRYPTO, LONDON, Market, Sample, Saved, TOKYO};
+use crate::{SCRIPT, message, refusal, run};
+
+const DOLLARS: [&str; 2] = ["--set", "currency=USD"];
+
+fn days(market: Market) -> Sample {
+    market.sample(date(2025, 1, 6), 120, 0, 1)
+}
+
+/// Checks the profit of holding 100 units, at so much of the account's currency for a point.
+#[track_caller]
+fn assert_holds_at(worth: f64, sample: &Sample, found: &serde_json::Value) {
+    let points = sample.rows[sample.rows.len() - 1].prices[3] - sample.rows[1].prices[0];
+    assert!(
+        (number(&found["account"]["profit"]) / (100.0 * points * worth) - 1.0).abs() < 1e-9,
+        "{}",
+        found["account"]
+    );
+}
+
+#[test]
+fn a_point_of_a_future_is_known_or_asked_for() {
+    let (folder, sample, rich) = (Folder::new(), days(CME), ["--set", "initial_capital=100000000"]);
+    assert_holds_at(50.0, &sample, &run("hold", &sample.save(&folder, Saved::TradingView), &rich));
+    let unnamed = sample.save_unnamed(&folder, Saved::TradingView);
+    let micro = folder.write("syminfo.json", r#"{"tickerid": "CME_MINI:MESZ2025"}"#);
+    assert_holds_at(5.0, &sample, &run("hold", &unnamed, &["--syminfo", &micro]));
+    assert!(refusal(&unnamed, &["--preset", "cme"]).contains("`pointvalue`"));
+    assert!(
+        refusal(&folder.write("CME_XYZ1!, 1D.csv", &sample.text(Saved::TradingView)), &[])
+            .contains("`pointvalue`")
+    );
+    assert_eq!(weight(&run("hold", &unnamed, &[]), "assumed_point_value"), Some("critical"));
+}
+
+#[test]
+fn a_yen_is_never_a_dollar() {
+    let folder = Folder::new();
+    let bars = days(TOKYO).save(&folder, Saved::Download);
+    assert!(refusal(&bars, &DOLLARS).contains("--fx FILE with the daily price of one JPY in USD"));
+    assert!(
+        exits(2, pineforge(&["sweep", SCRIPT, &bars, "--input", "Way=hold,short"]).args(DOLLARS))
+            .1
+            .contains("--fx")
+    );
+    let unknown = folder.days("unknown.csv", &[100.0, 101.0, 102.0]);
+    assert_eq!(weight(&run("hold", &unknown, &["--set", "currency=EUR"]), "missing_rates"), Some("critical"));
+}
+
+#[test]
+fn late_rates_begin_with_the_first_and_a_stablecoin_with_one() {
+    let folder = Folder::new();
+    let rates = |rate: f64| folder.write("rates.csv", &format!("date,close\n2025-12-01,{rate}\n"));
+    let sample = days(TOKYO);
+    let found = run(
+        "hold",
+        &sample.save(&folder, Saved::TradingView),
+        &[DOLLARS[0], DOLLARS[1], "--fx", &rates(0.007)],
+    );
+    assert_holds_at(0.007, &sample, &found);
+    assert!(message(&found, "missing_rates").contains("no exchange rates from 2025-01-06"));
+
+    let sample = days(Market { tickerid: "BINANCE:ETHUSDT", ..CRYPTO });
+    let bars = sample.save(&folder, Saved::TradingView);
+    assert_holds_at(1.0, &sample, &run("hold", &bars, &[DOLLARS[0], DOLLARS[1], "--fx", &rates(0.9)]));
+    assert_eq!(weight(&run("hold", &bars, &DOLLARS), "missing_rates"), Some("note"));
+    assert_eq!(weight(&run("hold", &bars, &["--fx", &rates(0.9)]), "unused_option"), Some("warning"));
+}
+
+#[test]
+fn londons_prices_are_in_pence() {
+    let (folder, sample) = (Folder::new(), days(LONDON));
+    let bars = sample.save(&folder, Saved::TradingView);
+    assert_holds_at(0.01, &sample, &run("hold", &bars, &["--set", "currency=GBP"]));
+    let pounds = folder.write("rates.csv", "date,close\n2025-01-01,1.3\n");
+    assert!(refusal(&bars, &[DOLLARS[0], DOLLARS[1], "--fx", &pounds]).contains("is in pence"));
+}

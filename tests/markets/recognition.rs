@@ -1,0 +1,308 @@
+//! Types, zones, sessions, holidays and ticks.
+
+use std::env;
+
+use jiff::ToSpan;
+use jiff::civil::date;
+use serde_json::{Value, json};
+
+use crate::common::folder::Folder;
+use crate::common::{exits, list, pineforge, report, weight};
+use crate::synthetic::{
+    CME, CRYPTO, FOREX, FRANKFURT, LONDON, MARKETS, Market, NEW_YORK, Sample, Saved, TOKYO, assert_same,
+};
+use crate::{SCRIPT, describe, message, plot, run};
+
+fn trades(result: &Value) -> Vec<Value> {
+    let fields = ["side", "entry_time", "entry_price", "exit_time", "exit_price", "qty", "pnl"];
+    let trade =
+        |trade: &Value| fields.map(|field| trade.get(field).unwrap().clone()).into_iter().collect::<Value>();
+    // The lot step is in the last bit of a profit.
+    let rounded = |mut trade: Value| {
+        trade[6] = json!((trade[6].as_f64().unwrap() * 1e6).round());
+        trade
+    };
+    list(&result["trades"]).iter().map(trade).map(rounded).collect()
+}
+
+/// The trades with the whole instrument stated, and nothing recognised.
+fn described_trades(sample: &Sample, folder: &Folder) -> Vec<Value> {
+    let syminfo = folder.write("syminfo.json", &sample.syminfo().to_string());
+    let timeframe = if sample.is_daily { &["--bars-timeframe", "1D"][..] } else { &[] };
+    let options = [&["--as-given", "--syminfo", &syminfo], timeframe].concat();
+    trades(&run("calendar", &sample.save_unnamed(folder, Saved::TradingView), &options))
+}
+
+/// Calls `check` with daily and with intraday bars of each market, from a random day on.
+fn for_each_sample(daily: (usize, usize), intraday: (usize, usize), check: impl Fn(&Sample, &Folder, &str)) {
+    let seeds = env::var("PINEFORGE_SEEDS").map_or(1, |seeds| seeds.parse::<u64>().unwrap().div_ceil(25));
+    for (seed, market) in (0..seeds * 9).zip(MARKETS.iter().cycle()) {
+        let mut random = fastrand::Rng::with_seed(seed);
+        for (minutes, (fewest, most)) in [(0, daily), (random.choice([15, 30, 60]).unwrap(), intraday)] {
+            let days = random.usize(fewest..=most);
+            let first = date(2025, 1, 2) + random.i64(0..363 - days as i64).days();
+            let case =
+                format!("{} from {first}, {days} days of {minutes} minutes, seed {seed}", market.tickerid);
+            check(&market.sample(first, days, minutes, seed), &Folder::new(), &case);
+        }
+    }
+}
+
+#[test]
+fn a_file_as_its_vendor_saves_it_trades_as_the_whole_instrument_does() {
+    for_each_sample((200, 350), (40, 55), |sample, folder, case| {
+        let expected = described_trades(sample, folder);
+        assert!(expected.len() > 20, "{case}");
+        for saved in [Saved::Download, Saved::History, Saved::TradingView, Saved::LocalTimes] {
+            let found = run("calendar", &sample.save(folder, saved), &[]);
+            assert!(trades(&found) == expected, "{case}, {saved:?}: {}", found["instrument"]);
+            assert_eq!(found["currency"], sample.market.currency, "{case}, {saved:?}");
+            for code in ["assumed_market", "trading_hours", "hole", "spike", "untold_split"] {
+                assert_eq!(message(&found, code), "", "{case}, {saved:?}");
+            }
+        }
+    });
+}
+
+#[test]
+fn a_file_that_is_short_or_has_no_name_is_never_guessed_wrongly_in_silence() {
+    let is_right_or_doubted = |sample: &Sample, folder: &Folder, case: &str| {
+        let expected = described_trades(sample, folder);
+        for saved in [Saved::History, Saved::TradingView, Saved::LocalTimes] {
+            let found = run("calendar", &sample.save_unnamed(folder, saved), &[]);
+            let doubts =
+                ["assumed_market", "assumed_zone", "assumed_point_value"].map(|code| message(&found, code));
+            let names_an_option = doubts.iter().any(|doubt| doubt.contains("--"));
+            assert!(
+                trades(&found) == expected || names_an_option,
+                "{case}, {saved:?}: {}",
+                found["instrument"]
+            );
+        }
+    };
+    for_each_sample((12, 40), (6, 9), is_right_or_doubted);
+    for_each_sample((100, 350), (20, 40), is_right_or_doubted);
+}
+
+#[test]
+fn offsets_or_a_year_of_holidays_tell_a_stock_exchange_without_a_name() {
+    let folder = Folder::new();
+    for market in &MARKETS[..6] {
+        for (minutes, saved) in [(0, Saved::History), (0, Saved::LocalTimes), (60, Saved::History)] {
+            let sample = market.sample(date(2025, 1, 2), 363, minutes, 1);
+            let found = describe(&sample.save_unnamed(&folder, saved), &[]);
+            for key in ["type", "currency", "timezone", "session", "mintick", "mincontract", "holidays"] {
+                assert_eq!(
+                    found["instrument"][key],
+                    sample.syminfo()[key],
+                    "{key} of {}, {saved:?}",
+                    market.tickerid
+                );
+            }
+        }
+    }
+}
+
+#[test]
+fn london_and_frankfurt_open_at_the_same_instants() {
+    let (folder, sample) = (Folder::new(), FRANKFURT.sample(date(2025, 6, 2), 30, 30, 1));
+    let found = describe(&sample.save_unnamed(&folder, Saved::TradingView), &[]);
+    assert_eq!(weight(&found, "assumed_market"), Some("warning"));
+    assert!(message(&found, "assumed_market").contains("from London, but fit Frankfurt as well"));
+}
+
+#[test]
+fn days_and_weeks_end_on_their_last_bar_around_holidays_and_half_days() {
+    let (folder, sample) = (Folder::new(), NEW_YORK.sample(date(2025, 4, 7), 25, 30, 1));
+    let bars = sample.save_unnamed(&folder, Saved::History);
+    for options in [&[][..], &["--preset", "us-stocks"]] {
+        assert_same(&plot("Day", &bars, options), &sample.arrivals(|row| row.day));
+        assert_same(&plot("Week", &bars, options), &sample.arrivals(|row| row.day.iso_week_date().week()));
+    }
+}
+
+#[test]
+fn extended_hours_are_one_session_for_intraday_requests_alone() {
+    let all_day = Market { hours: &[(240, 1200)], early_close: Some(1020), ..NEW_YORK };
+    let (folder, sample) = (Folder::new(), all_day.sample(date(2025, 1, 21), 18, 30, 1));
+    let bars = sample.save_unnamed(&folder, Saved::History);
+    let instrument = &describe(&bars, &[])["instrument"];
+    assert_eq!(
+        (&instrument["session"], &instrument["extended_session"]),
+        (&json!("0930-1600:23456"), &json!("0400-2000"))
+    );
+    assert_eq!(instrument["half_days"], json!({sample.half_day.unwrap().to_string(): "0930-1300"}));
+    assert_same(&plot("Hours", &bars, &[]), &sample.arrivals(|row| (row.day, row.time.hour() / 2)));
+    // The 24th bar is that of 15:30, and the 13th that of 10:00.
+    assert_eq!(plot("Day", &bars, &[])[31] as f32, sample.rows[23].prices[3] as f32);
+    assert_eq!(
+        plot("Regular hour", &bars, &[])[12],
+        sample.rows[11].time.timestamp().as_millisecond() as f64
+    );
+}
+
+#[test]
+fn the_bars_correct_the_hours_of_a_known_symbol() {
+    let folder = Folder::new();
+    for (market, session) in [
+        (Market { hours: &[(510, 915)], ..CME }, "0830-1515:23456"),
+        (Market { hours: &[(540, 690), (750, 900)], ..TOKYO }, "0900-1130,1230-1500:23456"),
+        (Market { hours: &[(480, 1005)], ..LONDON }, "0800-1645:23456"),
+    ] {
+        let sample = market.sample(date(2025, 6, 2), 20, 15, 1);
+        let bars = sample.save(&folder, Saved::TradingView);
+        assert_eq!(describe(&bars, &[])["instrument"]["session"], session);
+        assert_same(&plot("Day", &bars, &[]), &sample.arrivals(|row| row.day));
+    }
+}
+
+#[test]
+fn days_before_an_exchange_moved_its_close_end_on_time() {
+    let mut sample = TOKYO.sample(date(2025, 6, 2), 40, 30, 1);
+    sample.rows.retain(|row| row.day > date(2025, 6, 15) || row.time.hour() < 15);
+    let folder = Folder::new();
+    assert_same(
+        &plot("Day", &sample.save(&folder, Saved::TradingView), &[]),
+        &sample.arrivals(|row| row.day),
+    );
+}
+
+#[test]
+fn an_unknown_exchange_gets_its_usual_hours_and_a_warning() {
+    let elsewhere = Market {
+        zone: "Asia/Dubai",
+        yahoo_zone: "Asia/Dubai",
+        hours: &[(615, 885)],
+        early_close: None,
+        ..NEW_YORK
+    };
+    let (folder, sample) = (Folder::new(), elsewhere.sample(date(2025, 6, 2), 15, 15, 1));
+    let found = describe(&sample.save_unnamed(&folder, Saved::History), &[]);
+    assert!(message(&found, "assumed_market").contains("1015-1445:23456 in UTC+04:00"), "{found}");
+    let found = describe(&sample.save_unnamed(&folder, Saved::TradingView), &[]);
+    assert_eq!(
+        (weight(&found, "assumed_market"), &found["instrument"]["session"]),
+        (Some("warning"), &json!("24x7"))
+    );
+}
+
+#[test]
+fn times_without_a_zone_are_read_on_the_clock_that_fits() {
+    let (folder, sample) = (Folder::new(), NEW_YORK.sample(date(2025, 3, 3), 12, 30, 1));
+    let mut in_utc = NEW_YORK.sample(date(2025, 3, 3), 12, 30, 1);
+    in_utc.rows.iter_mut().for_each(|row| row.time = row.time.in_tz("UTC").unwrap());
+    for (sample, zone) in [(&sample, json!("America/New_York")), (&in_utc, Value::Null)] {
+        let found = describe(&sample.save_unnamed(&folder, Saved::LocalTimes), &["--preset", "us-stocks"]);
+        assert_eq!((&found["bars_timezone"], &found["findings"]), (&zone, &json!([])));
+        assert_eq!(found["first_time"], sample.rows[0].time.timestamp().as_millisecond());
+    }
+
+    let mut brokers = FOREX.sample(date(2025, 6, 2), 20, 60, 1);
+    let first = brokers.rows[0].time.timestamp().as_millisecond();
+    brokers.rows.iter_mut().for_each(|row| row.time += 7.hours());
+    let found = describe(&folder.write("EURUSD60.csv", &brokers.text(Saved::LocalTimes)), &[]);
+    assert!(
+        found["first_time"] == first && message(&found, "assumed_zone").contains("read as NY+7"),
+        "{found}"
+    );
+}
+
+#[test]
+fn what_is_stated_wins_and_the_rest_is_still_recognised() {
+    let (folder, sample) = (Folder::new(), TOKYO.sample(date(2025, 4, 1), 60, 0, 1));
+    let bars = sample.save(&folder, Saved::Download);
+    let stated = folder.write("syminfo.json", r#"{"currency": "USD", "mintick": 0.5, "holidays": []}"#);
+    let found = describe(&bars, &["--syminfo", &stated]);
+    assert_eq!(found["market"], "stock in USD, 0900-1130,1230-1530 Asia/Tokyo (recognised from the symbol)");
+    assert_eq!(
+        (&found["instrument"]["mintick"], &found["origins"]["timezone"]),
+        (&json!(0.5), &json!("catalogue"))
+    );
+    for options in [&["--preset", "crypto"][..], &["--as-given"]] {
+        let instrument = &describe(&bars, options)["instrument"];
+        assert_eq!(
+            [&instrument["type"], &instrument["session"], &instrument["currency"]],
+            ["crypto", "24x7", "USD"]
+        );
+    }
+}
+
+#[test]
+fn the_summary_says_what_was_recognised_and_bars_says_why() {
+    let folder = Folder::new();
+    let bars = CME.sample(date(2025, 4, 1), 30, 0, 1).save(&folder, Saved::Download);
+    let line =
+        "futures in USD, 1700-1600 America/Chicago, point value 50, 1 holiday (recognised from the symbol)";
+    assert!(exits(0, &mut pineforge(&["run", SCRIPT, &bars])).0.contains(line));
+    assert!(
+        exits(0, &mut pineforge(&["bars", &bars]))
+            .0
+            .contains("the ticker ES=F stands for E-mini S&P 500 futures")
+    );
+}
+
+#[test]
+fn the_whole_file_is_recognised_before_it_is_cut() {
+    let folder = Folder::new();
+    let bars = NEW_YORK.sample(date(2025, 1, 2), 360, 0, 1).save_unnamed(&folder, Saved::LocalTimes);
+    let cut = describe(&bars, &["--from", "2025-04-15", "--to", "2025-04-18"]);
+    assert_eq!((&cut["bars"], &cut["instrument"]), (&json!(3), &describe(&bars, &[])["instrument"]));
+    report(0, &["lookahead", SCRIPT, &bars, "--input", "Way=calendar"], &[]);
+}
+
+#[test]
+fn a_feed_keeps_its_own_hours() {
+    let (folder, first) = (Folder::new(), date(2025, 7, 7));
+    let other = NEW_YORK.sample(first, 12, 0, 2);
+    let (path, closes) = (
+        folder.write("other.csv", &other.text(Saved::LocalTimes)),
+        other.rows.iter().map(|row| row.prices[3]),
+    );
+    let (today, yesterday): (Vec<_>, Vec<_>) =
+        (closes.clone().collect(), [f64::NAN].into_iter().chain(closes).take(10).collect());
+    for (chart, expected) in [(NEW_YORK, &today), (TOKYO, &yesterday)] {
+        let bars = chart.sample(first, 12, 0, 1).save(&folder, Saved::TradingView);
+        assert_same(&plot("Other", &bars, &["--feed", &format!("AMEX:OTHER={path}")]), expected);
+        // Bare dates do not show the chart's hours, so the feed closes as late as any market could.
+        let unknown = ["--feed", &format!("OTHER={path}")];
+        assert_same(&plot("Other", &bars, &unknown), &yesterday);
+        assert!(message(&describe(&bars, &unknown), "assumed_market").contains("name its exchange"));
+    }
+}
+
+#[test]
+fn a_feed_whose_stamps_show_the_charts_hours_takes_them() {
+    let odd = Market { session: "1015-1445:23456", hours: &[(615, 885)], ..NEW_YORK };
+    let (folder, first) = (Folder::new(), date(2025, 7, 7));
+    let (chart, other) = (odd.sample(first, 12, 0, 1), odd.sample(first, 12, 0, 2));
+    let syminfo = folder.write("syminfo.json", &chart.syminfo().to_string());
+    let feed = format!("OTHER={}", folder.write("other.csv", &other.text(Saved::TradingView)));
+    let seen = plot(
+        "Other",
+        &chart.save_unnamed(&folder, Saved::TradingView),
+        &["--syminfo", &syminfo, "--feed", &feed],
+    );
+    assert_same(&seen, &other.rows.iter().map(|row| row.prices[3]).collect::<Vec<_>>());
+}
+
+#[test]
+fn a_figure_with_only_a_date_is_not_seen_before_that_days_close() {
+    let folder = Folder::new();
+    let bars = NEW_YORK.sample(date(2025, 7, 7), 3, 30, 1).save(&folder, Saved::TradingView);
+    let feed =
+        format!("NASDAQ:SYNTH/earnings.actual={}", folder.write("eps.csv", "date,value\n2025-07-08,2.18\n"));
+    assert_eq!(plot("Earnings", &bars, &["--feed", &feed]).iter().position(|&value| value == 2.18), Some(25));
+}
+
+#[test]
+fn a_sweep_of_an_earlier_release_names_the_option_that_resumes_it() {
+    let folder = Folder::new();
+    let bars = CRYPTO.sample(date(2025, 1, 2), 60, 0, 1).save(&folder, Saved::Download);
+    let out = folder.path("sweep.csv");
+    let sweep =
+        || pineforge(&["sweep", SCRIPT, &bars, "--input", "Way=hold,short", "--out", &out, "--resume"]);
+    exits(0, sweep().arg("--as-given"));
+    let manifest = std::fs::read_to_string(format!("{out}.manifest.json")).unwrap();
+    folder.write("sweep.csv.manifest.json", &manifest.replace(r#""version": 2"#, r#""version": 1"#));
+    assert!(exits(2, &mut sweep()).1.contains("--as-given"));
+}
