@@ -47,6 +47,54 @@ fn the_headline_counts_the_open_trade_and_its_deepest_fall() {
 }
 
 #[test]
+fn the_drawdown_is_taken_on_the_finest_bars_or_said_to_be_deeper() {
+    let (folder, mut hours) = (Folder::new(), [100.0; 96]);
+    // On the day of the entry, and gone by its close.
+    (hours[30], hours[31], hours[95]) = (120.0, 60.0, 100.01);
+    let fine = run("hold", &folder.bars("hours.csv", &hours, 1), &["--timeframe=1D"]);
+    assert_near(&fine["account"]["max_drawdown_pct"], 50.0);
+    assert_near(&fine["account"]["benchmark_max_drawdown_pct"], 50.0);
+    assert_eq!(weight(&fine, "deeper_drawdown"), None);
+
+    let coarse = run("hold", &folder.bars("days.csv", &hours, 24), &[]);
+    assert_near(&coarse["account"]["max_drawdown_inside_bars_pct"], 40.0);
+    assert!(coarse["headline"].as_str().unwrap().contains("between them the account fell 40.00%"));
+}
+
+#[test]
+fn the_break_even_cost_takes_the_profit_of_an_account_that_compounds() {
+    let folder = Folder::new();
+    let bars = folder.bars("bars.csv", &closes(8, 3000, 0.004), 1);
+    let sizing = ["--set=default_qty_type=percent_of_equity", "--set=default_qty_value=50"];
+    let free = run("colour", &bars, &sizing);
+    let cost = format!("--set=commission_value={}", free["account"]["break_even_cost_pct"]);
+    let paying = run("colour", &bars, &[sizing[0], sizing[1], &cost]);
+    assert!(return_pct(&free) > 1000.0 && return_pct(&paying).abs() < 3.0, "{}", paying["headline"]);
+}
+
+#[test]
+fn a_profit_from_filling_on_the_signals_own_close_says_so() {
+    let folder = Folder::new();
+    // Each close is a stray print, and the next bar opens where it would have anyway.
+    let row =
+        |hour: i64| format!("{},100,101,99,{}\n", START + hour * HOUR, [100.5, 99.51][hour as usize % 2]);
+    let bars = folder.write("bars.csv", &(0..200).map(row).collect::<String>());
+    let options = ["--input=Way=fade", "--input=Length=1", "--set=process_orders_on_close=true"];
+    let found = report(0, &["run", "tests/account/searched.pine", &bars], &options);
+    assert!(return_pct(&found) > 10.0 && found["headline"].to_string().contains("the next open returns"));
+}
+
+#[test]
+fn bars_that_a_script_leaves_out_are_pointed_out() {
+    let folder = Folder::new();
+    let bars = folder.days("bars.csv", &closes(9, 500, 0.0));
+    let from = |year| {
+        report(0, &["run", "tests/account/searched.pine", &bars], &[&format!("--input=First year={year}")])
+    };
+    assert_eq!((weight(&from(2025), "idle_bars"), weight(&from(2024), "idle_bars")), (Some("warning"), None));
+}
+
+#[test]
 fn idle_cash_does_not_turn_a_steady_gain_into_a_negative_sharpe_ratio() {
     let folder = Folder::new();
     let bars = folder.days("bars.csv", &closes(1, 140, 0.004));
@@ -176,8 +224,10 @@ fn the_account_never_sees_the_future() {
     let peek = run("peek", &bars, &[]);
     assert!(number(&peek["summary"]["net_pnl"]) > 5000.0);
     assert_eq!((&peek["account"]["trades"], weight(&peek, "lookahead")), (&json!(0), Some("critical")));
-    assert!(peek["headline"].as_str().unwrap().contains("`lookahead_on` at line"));
-    // The same request, where it reaches no order.
+    assert!(peek["headline"].as_str().unwrap().contains("a request at line"));
+    // This one reads the day's low without naming it.
+    assert_eq!(weight(&run("lowest", &bars, &[]), "lookahead"), Some("critical"));
+    // The same requests, where they reach no order.
     assert_eq!(weight(&run("hold", &bars, &[]), "lookahead"), None);
 
     let recalculating = ["--input=Way=candle", "--set=calc_on_order_fills=true"];

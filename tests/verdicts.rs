@@ -36,7 +36,7 @@ fn a_longer_history_does_not_win_by_its_length() {
     let found = report(0, &["sweep", WAYS, &old, &young], &[]);
     assert_eq!(
         (&found["best"]["bars"], weight(&found, "unequal_histories")),
-        (&json!(young), Some("warning"))
+        (&json!(young), Some("critical"))
     );
 }
 
@@ -121,24 +121,61 @@ fn a_walk_forward_carries_its_position_and_stands_beside_its_benchmark() {
 }
 
 #[test]
-fn new_inputs_take_over_the_position_with_warm_indicators() {
+fn a_position_keeps_its_own_stops_when_the_inputs_change() {
     let folder = Folder::new();
     let bars = folder.days("bars.csv", &closes(7, 900, 0.001));
     let found =
-        report(0, &["walk-forward", SCRIPT, &bars], &["--input=Way=fade", "--train=100", "--test=50"]);
+        report(0, &["walk-forward", SCRIPT, &bars], &["--input=Way=levels", "--train=100", "--test=100"]);
+    let lengths = list(&found["stability"][0]["values"]);
+    assert!(lengths.windows(2).filter(|pair| pair[0] != pair[1]).count() > 4);
+    let closed = list(&found["windows"]).iter().map(|window| number(&window["out_of_sample"]["num_trades"]));
+    assert!(closed.clone().all(|trades| trades > 0.0), "{:?}", closed.collect::<Vec<_>>());
+}
+
+#[test]
+fn new_inputs_take_over_with_warm_indicators() {
+    let folder = Folder::new();
+    let bars = folder.days("bars.csv", &closes(7, 900, 0.0));
+    let options = ["--input=Way=fade", "--input=Length=2..9", "--train=100", "--test=50"];
+    let found = report(0, &["walk-forward", SCRIPT, &bars], &options);
     let lengths = list(&found["stability"][0]["values"]);
     assert!(lengths.windows(2).filter(|pair| pair[0] != pair[1]).count() > 5);
-    // From a window's second bar on, its own inputs alone decide the position, and so each bar's gain.
+    // By the middle of a window the old position has closed, so its own inputs alone decide each bar's gain.
     for (window, length) in lengths.iter().enumerate() {
         let alone =
             report(0, &["run", SCRIPT, &bars, "--input=Way=fade"], &[&format!("--input=Length={length}")]);
         let gain = |curve: &Value, from: usize| {
-            number(&curve[from + 49]["equity"]) - number(&curve[from + 1]["equity"])
+            number(&curve[from + 49]["equity"]) - number(&curve[from + 25]["equity"])
         };
         let (walked, expected) =
             (gain(&found["equity"], window * 50), gain(&alone["equity_curve"], 100 + window * 50));
         assert!((walked - expected).abs() < 1e-6, "window {window}: {walked} is not {expected}");
     }
+}
+
+#[test]
+fn closing_out_before_the_last_bar_is_no_look_at_prices() {
+    let folder = Folder::new();
+    let bars = folder.days("bars.csv", &closes(9, 300, 0.001));
+    assert_eq!(verdict(SCRIPT, &bars, &["--input=Way=end"])["stress"]["lookahead"], Value::Null);
+}
+
+#[test]
+fn an_edge_that_a_usual_fee_would_take_does_not_pass() {
+    let (folder, mut rng, mut price) = (Folder::new(), fastrand::Rng::with_seed(10), 50_000.0);
+    // Runs of ten bars, each of a few thousandths of a percent.
+    let mut next = |bar: usize| {
+        price += if (bar / 10).is_multiple_of(2) { 1.0 } else { -1.0 } + rng.f64() - 0.5;
+        price
+    };
+    let bars = folder.bars("bars.csv", &(0..3000).map(&mut next).collect::<Vec<_>>(), 1);
+    let found =
+        report(0, &["optimize", WAYS, &bars, "--input=Way=colour", "--set=default_qty_value=0.1,0.2"], &[]);
+    assert_eq!(
+        (&found["overfitting"]["verdict"], weight(&found, "no_costs")),
+        (&json!("mixed"), Some("critical"))
+    );
+    assert!(found["headline"].as_str().unwrap().starts_with("Mixed. The account gained"));
 }
 
 #[test]

@@ -23,8 +23,7 @@ impl Backtest {
         if let Some(held) = risk.as_ref().and_then(|risk| risk.benchmark_return_pct) {
             text += &format!(". Holding {} {}", self.benchmark_name(), change(held));
         }
-        text.extend(self.findings.critical().map(|worst| format!(". Beware: {}", worst.message)));
-        Some(plain(&text) + ".")
+        Some(self.findings.qualify(&(plain(&text) + ".")))
     }
 
     pub fn benchmark_name(&self) -> &str {

@@ -48,6 +48,8 @@ pub struct Backtest {
     pub outcome: Outcome,
     /// The account on the worst path that the bars allow, if the path mattered.
     pub worst_path: Option<AccountScore>,
+    /// The account without `process_orders_on_close`, if that is on.
+    pub at_next_open: Option<AccountScore>,
     /// TradingView's trades with the future hidden, if a strategy saw any of it.
     pub without_future: Option<Summary>,
     pub findings: Findings,
@@ -67,7 +69,15 @@ impl Evaluator {
         let outcome =
             self.run_one(Job { parts, outputs, extra_runs, account, options, ..plain.clone() }, task)?;
         let (spec, data, findings) = (spec.clone(), self.data.clone(), Findings::default());
-        let mut run = Backtest { spec, data, outcome, worst_path: None, without_future: None, findings };
+        let mut run = Backtest {
+            spec,
+            data,
+            outcome,
+            worst_path: None,
+            at_next_open: None,
+            without_future: None,
+            findings,
+        };
 
         let (path_mattered, saw_future) = run.account().map_or((false, false), |account| {
             (account.notes.as_ref().is_some_and(|notes| notes.path_mattered), account.departures.saw_future())
@@ -76,6 +86,11 @@ impl Evaluator {
             let options = Options { path: PricePath::Worst, ..plain.options }.of_account();
             run.worst_path =
                 self.probe(Job { options, ..plain.clone() }, task)?.and_then(|it| Some(it.account?.score));
+        }
+        if plain.settings.process_orders_on_close && run.account().is_some_and(|it| it.score.profit > 0.0) {
+            let mut job = Job { options: plain.options.of_account(), ..plain.clone() };
+            job.all_settings().for_each(|settings| settings.process_orders_on_close = false);
+            run.at_next_open = self.probe(job, task)?.and_then(|it| Some(it.account?.score));
         }
         if saw_future {
             let options = Options { hides_future: true, ..plain.options };

@@ -17,6 +17,7 @@ use crate::backtest::{Overrides, RunSpec};
 use crate::error::{Error, ErrorKind, Result};
 use crate::html::Survey;
 use crate::market::{BarSource, MarketRequest};
+use crate::report::format::plain;
 use crate::report::summary::sections;
 use crate::research::results::Overfitting;
 use crate::research::{overfitting, text};
@@ -155,11 +156,12 @@ pub fn run(args: Args) -> Result<ExitCode> {
         }
         terminal::print_json(&json)?;
     } else {
-        let [verdict, evidence] = match &overfitting {
-            Some(found) => [text::verdict(&found.judgement), text::evidence(found)],
-            None => [String::new(), if standings.succeeded > 1 { UNTESTED.into() } else { String::new() }],
+        let evidence = match &overfitting {
+            Some(found) => sections([plain(&found.judgement.meaning), text::evidence(found)]),
+            None if standings.succeeded > 1 => UNTESTED.into(),
+            None => String::new(),
         };
-        terminal::print(&sections([verdict, report::render(&standings, started.elapsed()), evidence]))?;
+        terminal::print(&sections([report::render(&standings, started.elapsed()), evidence]))?;
     }
     if let Some(survey) = survey {
         args.report.save(|| survey.page(&title, &standings, usize::MAX, overfitting.as_ref()))?;

@@ -1,10 +1,12 @@
 //! What a user should know before acting on a result. Every result carries its [`Findings`].
 
+mod account;
 pub mod data;
 mod run;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
+use crate::report::format::plain;
 pub use run::{lookahead_cause, of_bars, of_run};
 
 /// Past this many of one code, more would only bury the others.
@@ -32,14 +34,17 @@ pub enum Weight {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Code {
-    Lookahead,
     AccountRuined,
     AssumedPath,
+    FillsOnClose,
     BeyondVolume,
     MissingRates,
+    DeeperDrawdown,
+    Lookahead,
     RefusedOrders,
     MarginCalls,
     NoCosts,
+    IdleBars,
     NothingTradable,
     NoFinerBars,
     RequestData,
@@ -113,9 +118,15 @@ impl Findings {
         self.iter().any(|finding| finding.code == code)
     }
 
-    /// The worst, if it is critical.
-    pub fn critical(&self) -> Option<&Finding> {
-        self.0.first().filter(|worst| worst.weight == Weight::Critical)
+    pub fn critical(&self) -> impl Iterator<Item = &Finding> {
+        self.iter().filter(|finding| finding.weight == Weight::Critical)
+    }
+
+    /// The headline, followed by each critical finding that it does not hold yet.
+    pub fn qualify(&self, headline: &str) -> String {
+        let unsaid =
+            self.critical().map(|finding| plain(&finding.message)).filter(|text| !headline.contains(text));
+        unsaid.fold(headline.into(), |headline, text| format!("{headline} Beware: {text}."))
     }
 
     pub fn messages(&self) -> Vec<String> {
@@ -169,10 +180,10 @@ mod tests {
     #[test]
     fn the_worst_come_first_and_none_twice() {
         let critical = Code::AssumedPath.weighing(Weight::Critical, "c");
-        let all =
-            [Code::NoCosts.note("n"), Code::Download.warning("w"), critical.clone(), Code::NoCosts.note("n")];
+        let all = [Code::NoCosts.note("n"), Code::Download.warning("w"), critical, Code::NoCosts.note("n")];
         let findings: Findings = all.into_iter().collect();
-        assert_eq!((findings.messages().concat().as_str(), findings.critical()), ("cwn", Some(&critical)));
+        assert_eq!(findings.messages().concat(), "cwn");
+        assert_eq!(findings.qualify(&findings.qualify("Up.")), "Up. Beware: c.");
         assert_eq!(serde_json::from_value::<Findings>(serde_json::json!(findings)).unwrap(), findings);
     }
 }

@@ -2,17 +2,16 @@
 
 use pineforge_runtime::broker::{AccountNotes, AccountReport, Departures, QtyType, Refusal};
 
+use super::account::{assumed_path, deeper_drawdown, fills_on_close, idle_bars, no_costs, weight_of_gap};
 use super::{Code, Finding, Findings, Weight};
 use crate::backtest::{Backtest, Script};
 use crate::bars::cells::DAY;
 use crate::instrument::Origin;
 use crate::market::Loaded;
-use crate::report::format::{count, grouped, percent, significant};
+use crate::report::format::{count, significant};
 
 /// An exchange rate that is older than this has not merely waited out a holiday.
 const STALE_RATE: i64 = 10 * DAY;
-/// A usual cost of one fill, in percent of its value. An edge thinner than this needs its costs stated.
-const USUAL_COST_PCT: f64 = 0.1;
 
 /// What the loader found, less what matters only to some scripts.
 pub fn of_bars(data: &Loaded) -> impl Iterator<Item = Finding> {
@@ -40,6 +39,9 @@ pub fn of_run(run: &Backtest) -> Findings {
                 missing_rates(run),
                 assumed_point_value(run),
                 margin_calls(notes),
+                fills_on_close(run, account),
+                deeper_drawdown(account),
+                idle_bars(run, account),
                 no_costs(run, account),
                 no_finer_bars(run),
             ];
@@ -50,20 +52,11 @@ pub fn of_run(run: &Backtest) -> Findings {
     findings
 }
 
-/// How much it matters that a result of `shown` might be only `actual`.
-fn weight_of_gap(shown: f64, actual: f64) -> Weight {
-    match (shown - actual) / shown.abs() {
-        0.5.. if shown > 0.0 => Weight::Critical,
-        0.1.. => Weight::Warning,
-        _ => Weight::Note,
-    }
-}
-
 /// What showed the script prices before their time, if anything did.
 pub fn lookahead_cause(script: &Script, departures: &Departures) -> Option<String> {
     let requests = script
         .name_lines(&departures.lines_ahead)
-        .map(|lines| format!("`lookahead_on` at {lines} reads a bar's final values before it has closed"));
+        .map(|lines| format!("a request at {lines} reads a bar's final values before it has closed"));
     let fills = departures
         .final_prices
         .then(|| "`calc_on_order_fills` shows it each bar's close before that has come".into());
@@ -76,7 +69,8 @@ fn lookahead(run: &Backtest) -> Option<Finding> {
         return Some(Code::Lookahead.weighing(Weight::Critical, format!("the script looks ahead: {cause}")));
     };
     let shown = &run.outcome.results.score.summary;
-    let weight = weight_of_gap(shown.net_pnl, honest.net_pnl).min(Weight::Warning);
+    let is_critical = weight_of_gap(shown.net_pnl, honest.net_pnl) == Weight::Critical;
+    let weight = if is_critical { Weight::Critical } else { Weight::Warning };
     let message = format!(
         "TradingView's trades for this script rest on look-ahead, which the account leaves out: {cause}"
     );
@@ -145,16 +139,6 @@ fn ruin(run: &Backtest, account: &AccountReport) -> Option<Finding> {
     let time = run.clock().zoned(run.bars()[account.ruined_at?].time);
     let message = format!("the account's equity fell to zero on the bar of {time}, so no later trade counts");
     Some(Code::AccountRuined.weighing(Weight::Critical, message))
-}
-
-fn assumed_path(run: &Backtest, account: &AccountReport) -> Option<Finding> {
-    let worst = run.worst_path.as_ref().filter(|worst| worst.profit < account.score.profit)?;
-    let message = format!(
-        "the result rests on the path that price is assumed to take inside each bar, and the worst path that the \
-         bars allow returns {}; finer bars would narrow it down",
-        percent(worst.return_pct),
-    );
-    Some(Code::AssumedPath.weighing(weight_of_gap(account.score.profit, worst.profit), message))
 }
 
 fn beyond_volume(run: &Backtest, notes: &AccountNotes) -> Option<Finding> {
@@ -237,20 +221,6 @@ fn missing_volume(run: &Backtest) -> impl Iterator<Item = Finding> {
 fn margin_calls(notes: &AccountNotes) -> Option<Finding> {
     let message = format!("{} closed part or all of a position", count(notes.margin_calls, "margin call"));
     (notes.margin_calls > 0).then(|| Code::MarginCalls.warning(message))
-}
-
-fn no_costs(run: &Backtest, account: &AccountReport) -> Option<Finding> {
-    if run.spec.job.settings.commission_value > 0.0 {
-        return None;
-    }
-    let (weight, effect) = match account.risk.as_ref()?.break_even_cost_pct {
-        Some(cost) => (
-            if cost < USUAL_COST_PCT { Weight::Warning } else { Weight::Note },
-            format!("a cost of {}% on each fill would take all its profit", grouped(cost, 3)),
-        ),
-        None => (Weight::Note, "real results would be worse".into()),
-    };
-    Some(Code::NoCosts.weighing(weight, format!("the strategy pays no commission, and {effect}")))
 }
 
 fn no_finer_bars(run: &Backtest) -> Option<Finding> {

@@ -54,9 +54,12 @@ pub fn optimize(
     let of_best = best_run
         .as_ref()
         .map_or_else(|| findings::of_bars(&evaluator.data).collect(), |run| run.findings.clone());
+    let mut findings = of_best.join(&study.findings).join(&found.findings);
+    let mut headline = best_run.as_ref().and_then(|run| run.headline());
+    overfitting.iter().for_each(|found| found.judgement.lead(&mut headline, &mut findings));
     Ok(Optimization {
-        headline: best_run.as_ref().and_then(|run| run.headline()),
-        findings: of_best.join(&study.findings).join(&found.findings),
+        headline,
+        findings,
         account: best_run.as_ref().map(json::account),
         terms: study.terms(search, &evaluator.data)?,
         total_combinations: size,

@@ -2,9 +2,7 @@
 
 use serde_json::Value;
 
-use super::results::{
-    Choice, Judgement, Lookahead, Optimization, Overfitting, Parameter, Verdict, WalkForward,
-};
+use super::results::{Choice, Judgement, Lookahead, Optimization, Overfitting, Parameter, WalkForward};
 use crate::report::command;
 use crate::report::format::{NONE, count, fixed, grouped, plain, significant, table};
 use crate::report::summary::{BOLD, lead, sections};
@@ -27,8 +25,8 @@ pub fn optimization(found: &Optimization) -> String {
         found.terms.seed,
     );
     let mut parts = vec![
-        found.overfitting.as_ref().map(|it| verdict(&it.judgement)).unwrap_or_default(),
         lead(found.headline.as_deref(), &found.findings),
+        found.overfitting.as_ref().map(|it| plain(&it.judgement.meaning)).unwrap_or_default(),
         heading,
         ranges(&found.terms.parameters),
     ];
@@ -44,19 +42,6 @@ pub fn optimization(found: &Optimization) -> String {
     }
     parts.extend(found.overfitting.as_ref().map(evidence));
     sections(parts)
-}
-
-pub fn verdict(found: &Judgement) -> String {
-    let title = match found.verdict {
-        Verdict::Lookahead => "Looks ahead",
-        Verdict::Unprofitable => "Unprofitable",
-        Verdict::Overfitted => "No better than luck",
-        Verdict::Inconclusive => "Inconclusive",
-        Verdict::Fragile => "Fragile",
-        Verdict::Mixed => "Mixed",
-        Verdict::Passed => "Passed",
-    };
-    format!("{BOLD}{title}.{BOLD:#} {}", plain(&found.meaning))
 }
 
 /// The figures behind the verdict on a search.
@@ -91,8 +76,8 @@ pub fn walk_forward(found: &WalkForward) -> String {
         explained("Stability", &stability.join(" ")),
     ];
     sections([
-        verdict(&found.judgement),
         lead(found.headline.as_deref(), &found.findings),
+        plain(&found.judgement.meaning),
         format!("{BOLD}{title}{BOLD:#}: {windows_done}, each the best by {}", plain(&found.terms.rank)),
         ranges(&found.terms.parameters),
         windows(found),

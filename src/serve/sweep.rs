@@ -153,6 +153,7 @@ impl Ending {
             conclusion.map(|it| (it.headline, it.findings)).unwrap_or_default();
         findings.extend(self.findings.iter().cloned().chain(sweep::unequal_histories(&self.years)));
         findings.extend(self.failures.as_ref().map(|(failed, first)| sweep::failed_runs(*failed, first)));
+        let headline = headline.map(|headline: String| findings.qualify(&headline));
         Ok(Message::new(&json!({"headline": headline, "findings": findings.iter().collect::<Vec<_>>()})))
     }
 }

@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use crate::error::{Error, Result};
-use crate::findings::{self, Code, Finding, Findings};
+use crate::findings::{self, Code, Finding, Findings, Weight};
 use crate::market::digest::hash_market;
 use crate::market::{self, Loaded, MarketRequest};
 use crate::task::Task;
@@ -65,7 +65,9 @@ pub fn unequal_histories(years: &[f64]) -> Option<Finding> {
     let (shortest, longest) =
         (years.iter().copied().reduce(f64::min)?, years.iter().copied().reduce(f64::max)?);
     (longest > 1.1 * shortest).then(|| {
-        Code::UnequalHistories.warning(format!(
+        // A yearly figure made from a few months is mostly luck.
+        let weight = if shortest < 1.0 && longest > 2.0 * shortest { Weight::Critical } else { Weight::Warning };
+        Code::UnequalHistories.weighing(weight, format!(
             "the histories last from {shortest:.2} to {longest:.2} years, so only yearly figures compare them, \
              and a short one is more likely to be lucky"
         ))

@@ -19,6 +19,14 @@ const SHOWN: [(&str, &str); 5] = [
     ("account.sharpe", "Sharpe"),
     ("account.trades", "Trades"),
 ];
+/// What rows that were stored without the account show.
+const SHOWN_OF_TESTER: [(&str, &str); 5] = [
+    ("net_profit", "Net profit"),
+    ("num_trades", "Closed trades"),
+    ("percent_profitable", "Won %"),
+    ("profit_factor", "Profit factor"),
+    ("max_equity_drawdown_pct", "Drawdown %"),
+];
 
 /// The words of the `pineforge run` command that gives this combination's results.
 pub fn arguments(standings: &Standings, combination: &Combination) -> Vec<String> {
@@ -154,8 +162,9 @@ fn leaders(standings: &Standings) -> String {
         let value = move |leader: &Leader| axis.values.text(leader.combination.point[place]).into_owned();
         columns.push((axis.name.clone(), Box::new(value)));
     }
+    let usual = if plan.has_account { SHOWN } else { SHOWN_OF_TESTER };
     let mut shown: Vec<_> =
-        SHOWN.iter().filter_map(|&(name, title)| Some((Metric::find(name)?, title))).collect();
+        usual.iter().filter_map(|&(name, title)| Some((Metric::find(name)?, title))).collect();
     shown.retain(|&(metric, _)| standings.leaders.iter().any(|leader| leader.figures.get(metric).is_some()));
     for metric in standings.criteria.metrics() {
         if !shown.iter().any(|&(known, _)| known == metric) {

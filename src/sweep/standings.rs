@@ -107,10 +107,11 @@ impl Standings {
 
     /// Of the best row.
     pub fn headline(&self) -> Option<String> {
-        match &self.conclusion {
-            Some(conclusion) => conclusion.headline.clone(),
-            None => self.leaders.first()?.figures.account_score().as_ref().map(backtest::headline),
-        }
+        let headline = match &self.conclusion {
+            Some(conclusion) => conclusion.headline.clone()?,
+            None => backtest::headline(&self.leaders.first()?.figures.account_score()?),
+        };
+        Some(self.findings().qualify(&headline))
     }
 
     /// Those of the sweep, and those of its best row.
@@ -119,9 +120,7 @@ impl Standings {
         findings.extend(self.of_sweep.iter().cloned());
         findings.extend(self.failures.first().map(|(_, first)| failed_runs(self.failed, first)));
         let unchecked = match self.plan.has_account {
-            true => {
-                "the best row was not run in full, so its drawdown and findings are unknown; run it by itself"
-            }
+            true => "the best row was not run in full, so its findings are unknown; run it by itself",
             false => "these rows were stored without the account's figures, so they leave out open losses",
         };
         let gaps = [

@@ -53,7 +53,7 @@ def test_the_command_for_the_best_gives_the_best(pineforge, visit, awkward, name
     path, report = pineforge(name, *awkward, *options)
     [shown] = visit(path).locator("code.command, code.option").all_inner_texts()
     assert shown == (report.get("command") or report["best"]["command"])
-    assert paste(shown)["headline"] == report["headline"]
+    assert report["headline"].endswith(paste(shown)["headline"])
 
 
 def test_the_options_that_parity_suggests_give_parity(pineforge, visit, awkward, tmp_path):

@@ -130,6 +130,11 @@ impl Broker {
         self.ledger.reset(&self.terms);
     }
 
+    /// The sign of the position now, and once the market orders in the book have filled.
+    pub fn sides(&self) -> [i8; 2] {
+        [self.ledger.position, self.projected_position()].map(|position| position.signum() as i8)
+    }
+
     /// Goes on with the same money, position and orders, under the settings and risk rules of `other`.
     pub fn adopt_terms(&mut self, other: &Self) {
         let Settings { initial_capital, currency, .. } = self.terms.settings.clone();

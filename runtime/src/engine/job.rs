@@ -36,12 +36,20 @@ pub struct Job {
     pub limits: Limits,
 }
 
-/// A new instance of the script, warmed up on the earlier bars, takes over the position and the orders.
+impl Job {
+    /// Its own, and those of its handovers.
+    pub fn all_settings(&mut self) -> impl Iterator<Item = &mut Settings> {
+        let later = self.handovers.iter_mut().filter_map(|handover| Some(&mut handover.to.as_mut()?.1));
+        later.chain([&mut self.settings])
+    }
+}
+
+/// A new instance of the script, warmed up on the earlier bars, takes over the account.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Handover {
-    /// The first of the chart's bars on which it trades.
+    /// The first of the chart's bars on which it may trade. It waits until the position has closed.
     pub bar: usize,
-    /// Its inputs and settings. Without any, the position is closed and nothing trades.
+    /// Its inputs and settings. Without any, nothing trades.
     pub to: Option<(Vec<InputValue>, Settings)>,
 }
 

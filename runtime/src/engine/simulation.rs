@@ -66,16 +66,22 @@ impl Simulation<'_> {
     pub fn run(&self, options: Options, cx: &mut Context) {
         let (bars, mut from) = (&self.chart.bars, 0);
         let (mut script, mut recalculates) = ((self.new_script)(cx), self.job.settings.recalculates());
-        for handover in self.job.handovers.iter().filter(|handover| bars.contains(&handover.bar)) {
-            let until = handover.bar - bars.start;
-            run_bars(&mut *script, from..until, recalculates, cx);
+        let handovers = self.job.handovers.iter().filter(|handover| bars.contains(&handover.bar));
+        let ends = handovers.clone().skip(1).map(|next| next.bar).chain([bars.end]);
+        for (handover, end) in handovers.zip(ends) {
+            let (due, end) = (handover.bar - bars.start, end - bars.start);
+            run_bars(&mut *script, from..due, recalculates, cx);
+            let Some(free) = run_out_position(&mut *script, due..end, recalculates, cx) else {
+                from = end;
+                continue;
+            };
             (script, recalculates) = match &handover.to {
                 Some((inputs, settings)) => {
-                    (self.warm_up(inputs, settings, options, until, cx), settings.recalculates())
+                    (self.warm_up(inputs, settings, options, free, cx), settings.recalculates())
                 }
-                None => (Box::new(StayFlat) as Box<dyn Script>, false),
+                None => (Box::new(Idle) as Box<dyn Script>, false),
             };
-            from = until;
+            from = free;
         }
         run_bars(&mut *script, from..bars.len(), recalculates, cx);
     }
@@ -118,6 +124,28 @@ fn input_values(inputs: &[InputValue], heap: &mut Heap) -> Vec<Value> {
         InputValue::Color(rgba) => Color::rgba(*rgba).into(),
     };
     inputs.iter().map(value).collect()
+}
+
+/// Only the instance that opened a position knows its stops and targets. So it runs until it leaves that
+/// position, and the next starts flat on the bar that this returns. `None` if the position outlasts `bars`.
+fn run_out_position(
+    script: &mut dyn Script,
+    bars: Range<usize>,
+    recalculates: bool,
+    cx: &mut Context,
+) -> Option<usize> {
+    let ([_, side], mut next) = (cx.broker.sides(), bars.start);
+    while side != 0 && (next == bars.start || cx.broker.sides() == [side; 2]) {
+        if next == bars.end {
+            return None;
+        }
+        run_bars(script, next..next + 1, recalculates, cx);
+        next += 1;
+    }
+    // A reversal keeps only its closing part.
+    cx.broker.cancel_all();
+    cx.broker.close_all(&Close::default());
+    Some(next)
 }
 
 fn run_bars(script: &mut dyn Script, bars: Range<usize>, recalculates: bool, cx: &mut Context) {
@@ -164,13 +192,10 @@ fn run_inside_bar(script: &dyn Script, cx: &mut Context) {
 }
 
 /// Stands in for a script that is not to trade.
-struct StayFlat;
+struct Idle;
 
-impl Script for StayFlat {
-    fn run(&mut self, cx: &mut Context) {
-        cx.broker.cancel_all();
-        cx.broker.close_all(&Close::default());
-    }
+impl Script for Idle {
+    fn run(&mut self, _: &mut Context) {}
 
     fn trace(&self, _: &mut Tracer) {}
 

@@ -29,6 +29,8 @@ struct Test<'a> {
     short: Session,
     job: Job,
     whole: Outcome,
+    /// Whether a script may know where the bars end, which tells it no price.
+    may_know_end: bool,
 }
 
 /// Tries up to `cuts` shortened histories, and then the whole one with every unfinished bar hidden.
@@ -47,7 +49,7 @@ pub fn test(evaluator: &mut Evaluator, spec: &RunSpec, cuts: usize, task: &Task)
             count(compared as u64, "place")
         ),
         (Some(change), cause) => {
-            let cause = cause.map(|cause| format!(" {cause}.")).unwrap_or_default();
+            let cause = cause.map(|cause| format!(" The cause: {cause}.")).unwrap_or_default();
             explain(change, &Clock::new(&timezone)) + &cause
         }
     };
@@ -66,13 +68,14 @@ pub fn test(evaluator: &mut Evaluator, spec: &RunSpec, cuts: usize, task: &Task)
     })
 }
 
-/// The same test of orders and fills alone.
+/// The same test of orders and fills alone, and of prices alone.
 pub(super) fn first_changed_order(
     evaluator: &mut Evaluator,
     spec: &RunSpec,
     task: &Task,
 ) -> Result<Option<Change>> {
-    Ok(Test::start(evaluator, spec, Level::Nothing, task)?.first_change(USUAL_CUTS as usize, task)?.1)
+    let mut test = Test { may_know_end: true, ..Test::start(evaluator, spec, Level::Nothing, task)? };
+    Ok(test.first_change(USUAL_CUTS as usize, task)?.1)
 }
 
 impl<'a> Test<'a> {
@@ -84,7 +87,7 @@ impl<'a> Test<'a> {
         (job.now, job.bars, job.settings.calc_bars_count) = (Some(whole.now), Some(whole.bars.clone()), 0);
         job.account = AccountDetail::Nothing;
         let short = Session::start(&evaluator.program, Arc::new(cut::market(&evaluator.data.market, 1)), 1)?;
-        Ok(Self { evaluator, short, job, whole })
+        Ok(Self { evaluator, short, job, whole, may_know_end: false })
     }
 
     /// How many shortened histories were compared, the shortest first, and the first difference.
@@ -93,7 +96,12 @@ impl<'a> Test<'a> {
         for (done, &end) in ends.iter().enumerate() {
             task.count(done as u64, ends.len() as u64, "shortened histories");
             let share = done as f64 / ends.len() as f64;
-            if let Some(change) = self.cut_after(end, &task.part(share..share))? {
+            let (task, left) = (&task.part(share..share), self.whole.bars.len() - 1 - end);
+            let mut change = self.cut_after(end, 1, task)?;
+            if change.is_some() && self.may_know_end {
+                change = self.cut_after(end, left, task).unwrap_or(change);
+            }
+            if let Some(change) = change {
                 return Ok((done + 1, Some(change)));
             }
         }
@@ -143,20 +151,24 @@ impl<'a> Test<'a> {
         ends.into_iter().collect()
     }
 
-    /// A blank bar follows `end`. It keeps `barstate.islast` away from the bars that are compared,
-    /// and its open shows the orders that were placed on `end`.
-    fn cut_after(&mut self, end: usize, task: &Task) -> Result<Option<Change>> {
+    /// Some `blanks` follow `end`. They keep `barstate.islast` away from the bars that are compared,
+    /// and the open of the first shows the orders that were placed on `end`.
+    fn cut_after(&mut self, end: usize, blanks: usize, task: &Task) -> Result<Option<Change>> {
         let (start, data) = (self.whole.bars.start, self.evaluator.data.clone());
         let (bars, mut market) =
             (&data.market.chart.bars[start..], cut::market(&data.market, start + end + 1));
-        Arc::make_mut(&mut market.chart).bars.push(Bar::flat(bars[end + 1].time, bars[end].close));
+        let blank = |bar: &Bar| Bar::flat(bar.time, bars[end].close);
+        Arc::make_mut(&mut market.chart).bars.extend(bars[end + 1..][..blanks].iter().map(blank));
         let mut job = self.job.clone();
         job.options.trace_at = Some(bars[end + 1].time);
 
         let traced = self.evaluator.run_one(Job { outputs: Level::Nothing, ..job.clone() }, task)?;
         self.short.load(Arc::new(market))?;
-        let outcome =
-            self.short.run(&self.evaluator.script, Job { bars: Some(start..start + end + 2), ..job }, task);
+        let outcome = self.short.run(
+            &self.evaluator.script,
+            Job { bars: Some(start..start + end + 1 + blanks), ..job },
+            task,
+        );
         let outcome = outcome.map_err(|error| {
             let time = Clock::new(&data.market.chart.instrument.timezone).zoned(bars[end].time);
             error.during(format!("with the history cut after {time}"))

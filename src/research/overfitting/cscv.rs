@@ -6,8 +6,8 @@
 
 use crate::research;
 use crate::research::results::BacktestOverfitting;
+use crate::research::verdict::BLOCKS;
 
-pub const BLOCKS: usize = 16;
 /// Sums are tabled for the earlier and the later blocks apart, so that any choice is two look-ups.
 const HALF: usize = BLOCKS / 2;
 const ALL: usize = (1 << BLOCKS) - 1;

@@ -5,7 +5,6 @@ mod neighbours;
 #[cfg(test)]
 mod tests;
 
-pub(super) use cscv::BLOCKS;
 use pineforge_runtime::broker::{AccountDetail, ResultParts};
 use pineforge_runtime::engine::Job;
 
@@ -41,7 +40,11 @@ pub fn of_sweep(
     let wanted = Wanted { curves: true, ..Wanted::FIGURES };
     let run = evaluator.backtest(&study.space.spec(&study.spec, point)?, wanted, task)?;
     let trials = Trials { count: standings.succeeded, charts: sweep.plan.charts.len(), seed: 0 };
-    judge(&study, evaluator, point, &run, trials, task).map(Some)
+    let found = judge(&study, evaluator, point, &run, trials, task)?;
+    if let Some(best) = &mut standings.conclusion {
+        found.judgement.lead(&mut best.headline, &mut best.findings);
+    }
+    Ok(Some(found))
 }
 
 /// `run` is that of the point `best`, with its curves.

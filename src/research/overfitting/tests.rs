@@ -1,6 +1,7 @@
 use fastrand::Rng;
 
-use super::cscv::{BLOCKS, cross_validate};
+use super::cscv::cross_validate;
+use crate::research::verdict::BLOCKS;
 use crate::research::verdict::Moments;
 
 fn noise(seed: u64, combinations: usize, periods: usize) -> Vec<Vec<f64>> {

@@ -8,7 +8,7 @@ mod stress;
 mod tests;
 
 use monte_carlo::{Period, monte_carlo};
-pub use periods::Periods;
+pub use periods::{BLOCKS, Periods};
 use pineforge_runtime::broker::AccountReport;
 pub use sharpe::Luck;
 #[cfg(test)]
@@ -17,7 +17,7 @@ pub use sharpe::Moments;
 use super::results::{DeflatedSharpe, Judgement, Stress, StressedRun, Verdict};
 use crate::backtest::{Backtest, Evaluator};
 use crate::error::Result;
-use crate::findings::Code;
+use crate::findings::{Code, Finding, Findings, Weight};
 use crate::report::format::{count, percent};
 use crate::task::Task;
 
@@ -52,6 +52,26 @@ pub fn judge(
     Ok(Judgement { verdict, meaning, deflated_sharpe, stress, monte_carlo: monte_carlo(&drawn, seed) })
 }
 
+impl Judgement {
+    /// Opens the headline of the run with the verdict, and adds a look-ahead that only this test found.
+    pub fn lead(&self, headline: &mut Option<String>, findings: &mut Findings) {
+        if self.verdict == Verdict::Lookahead && !findings.has(Code::Lookahead) {
+            let message = "the script's orders depend on later bars, which `pineforge lookahead` shows";
+            findings.push(Code::Lookahead.weighing(Weight::Critical, message));
+        }
+        let title = match self.verdict {
+            Verdict::Lookahead => "Looks ahead",
+            Verdict::Unprofitable => "Unprofitable",
+            Verdict::Overfitted => "No better than luck",
+            Verdict::Inconclusive => "Inconclusive",
+            Verdict::Fragile => "Fragile",
+            Verdict::Mixed => "Mixed",
+            Verdict::Passed => "Passed",
+        };
+        *headline = headline.as_ref().map(|text| findings.qualify(&format!("{title}. {text}")));
+    }
+}
+
 /// The first rule that applies.
 fn verdict(
     run: &Backtest,
@@ -77,7 +97,7 @@ fn verdict(
         Some(_) => None,
     };
     let passed = "The profit is more than luck and the market's own move would give, and it survives harsher \
-        fills, which is evidence and not a promise.";
+        fills. That is evidence and not a promise, and it counts none of your earlier searches.";
     luck.or_else(|| doubt(run, account, stress)).unwrap_or((Verdict::Passed, passed.into()))
 }
 
@@ -95,11 +115,20 @@ fn doubt(run: &Backtest, account: &AccountReport, stress: &Stress) -> Option<(Ve
     {
         return Some((Verdict::Fragile, format!("The edge is gone {how}.")));
     }
-    if let Some(finding) = run.findings.critical().filter(|finding| finding.code != Code::AssumedPath) {
+    // These leave the profit possible, though not as it is shown.
+    let reservations = [Code::AssumedPath, Code::FillsOnClose, Code::DeeperDrawdown, Code::NoCosts];
+    if let Some(finding) = run.findings.critical().find(|finding| !reservations.contains(&finding.code)) {
         return Some((Verdict::Fragile, format!("The profit cannot be counted on: {}.", finding.message)));
     }
     if let Some(how) = first(|trial| trial.probability.is_none_or(|probability| probability < CONFIDENCE)) {
         return Some((Verdict::Mixed, format!("The profit is more than luck would give, but not {how}.")));
+    }
+    let is_thin = |finding: &&Finding| finding.code == Code::NoCosts && finding.weight != Weight::Note;
+    if let Some(finding) = run.findings.critical().chain(run.findings.iter().filter(is_thin)).next() {
+        return Some((
+            Verdict::Mixed,
+            format!("The profit is more than luck would give, but {}.", finding.message),
+        ));
     }
     let delayed = stress.delayed_return_pct.filter(|&delayed| delayed < account.score.return_pct / 2.0)?;
     let meaning = format!(

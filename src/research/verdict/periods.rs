@@ -3,8 +3,9 @@
 use pineforge_runtime::broker::AccountReport;
 
 use crate::backtest::Backtest;
-use crate::research::overfitting::BLOCKS;
 
+/// The cross-validation takes the periods in this many blocks.
+pub const BLOCKS: usize = 16;
 const MOST_PERIODS: usize = 512;
 const YEAR: f64 = 365.25 * 86_400_000.0;
 

@@ -30,8 +30,7 @@ pub fn test(
         ..run.spec.job.clone()
     };
     let mut slipping = real.clone();
-    let later = slipping.handovers.iter_mut().filter_map(|handover| Some(&mut handover.to.as_mut()?.1));
-    for settings in later.chain([&mut slipping.settings]) {
+    for settings in slipping.all_settings() {
         settings.slippage = settings.slippage.max(1);
         settings.backtest_fill_limits_assumption = settings.backtest_fill_limits_assumption.max(1);
     }

@@ -1,7 +1,7 @@
 //! Optimises on one stretch of bars and trades the next, again and again.
 //!
 //! Each search runs on a market that is cut at its end, so nothing later can reach it. The chosen values
-//! then trade one account in turn, and each takes over the position and the orders that it finds.
+//! then trade one account in turn, and a position stays with the values that opened it until it closes.
 
 mod summary;
 mod windows;
@@ -93,12 +93,15 @@ pub fn walk_forward(
         });
     }
     let closes = bars[first..].iter().zip(account.equity.iter().zip(&account.benchmark));
+    // The values were chosen on other bars, so these were tried only once.
+    let judgement = verdict::judge(evaluator, &run, Luck { trials: 1, sample: &[] }, search.seed, task)?;
+    let mut headline = run.headline();
+    judgement.lead(&mut headline, &mut findings);
     Ok(WalkForward {
-        headline: run.headline(),
+        headline,
         findings,
         account: json::account(&run),
-        // The values were chosen on other bars, so these were tried only once.
-        judgement: verdict::judge(evaluator, &run, Luck { trials: 1, sample: &[] }, search.seed, task)?,
+        judgement,
         terms: study.terms(search, &data)?,
         anchored: schedule.anchored,
         out_of_sample: summary::out_of_sample(&account, &windows),

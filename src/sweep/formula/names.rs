@@ -50,7 +50,9 @@ impl<'a> Names<'a> {
     }
 
     pub fn unknown(&self, given: &str) -> String {
-        let likeness = |name: &str| strsim::jaro_winkler(&given.to_lowercase(), &name.to_lowercase());
+        let lower = given.trim_start_matches("account.").to_lowercase();
+        let likeness =
+            |name: &str| strsim::jaro_winkler(&lower, name.to_lowercase().trim_start_matches("account."));
         let nearest =
             self.0.iter().map(|(name, _)| (likeness(name), name)).max_by(|a, b| a.0.total_cmp(&b.0));
         let advice = match nearest.filter(|&(likeness, _)| likeness > 0.85) {

@@ -8,8 +8,11 @@ use crate::types::Qualifier;
 /// The field of the runtime's `Query` that marks such a request.
 pub const NEEDS_FINAL_BAR: &str = "needs_final_bar";
 
-/// Functions that read the current bar besides their arguments.
+/// Usual functions that read the current bar besides their arguments.
 const READ_THE_BAR: [&str; 5] = ["ta.vwma", "ta.mfi", "ta.vwap", "ta.kc", "ta.kcw"];
+/// Those that are known not to, like all of `math`.
+const READ_ONLY_ARGUMENTS: [&str; 8] =
+    ["na", "nz", "ta.sma", "ta.ema", "ta.rma", "ta.wma", "ta.rsi", "ta.stdev"];
 
 /// Marks every request that is not proven harmless. The run then shows whether it changes a trade.
 pub fn mark_requests(program: &mut Program) {
@@ -75,7 +78,7 @@ impl Reading<'_> {
             _ if expr.qualifier <= Qualifier::Simple => true,
             Kind::Var(var) => self.values.get(var).is_some_and(|value| self.is_past(value)),
             Kind::Call { .. } | Kind::Request(_) if self.needs_proof => false,
-            Kind::Builtin { row, .. } if READ_THE_BAR.contains(&row.name) => false,
+            Kind::Builtin { row, .. } if self.may_read_bar(row.name) => false,
             _ => {
                 let (mut parts, mut known) = (0, true);
                 expr.children(|child| {
@@ -85,6 +88,11 @@ impl Reading<'_> {
                 parts > 0 && known
             }
         }
+    }
+
+    fn may_read_bar(&self, function: &str) -> bool {
+        let is_proven = function.starts_with("math.") || READ_ONLY_ARGUMENTS.contains(&function);
+        if self.needs_proof { !is_proven } else { READ_THE_BAR.contains(&function) }
     }
 
     /// Whether the value is an earlier bar's.

@@ -198,6 +198,7 @@ groups! {
     AccountRisk {
         max_drawdown: f64,
         max_drawdown_pct: f64,
+        max_drawdown_inside_bars_pct: f64,
         volatility_pct: Option<f64>,
         sharpe: Option<f64>,
         sortino: Option<f64>,

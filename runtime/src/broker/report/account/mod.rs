@@ -5,6 +5,7 @@
 
 mod curve;
 mod dividends;
+mod drawdown;
 mod notes;
 mod risk;
 

@@ -20,6 +20,8 @@ pub struct AccountNotes {
     pub path_mattered: bool,
     /// Whether any trade's size is not a whole number.
     pub has_fractions: bool,
+    /// The bars of the first fill and of the last, or the very last bar if a position is still open.
+    pub active_bars: Option<(usize, usize)>,
     pub beyond_volume: Option<VolumeExcess>,
 }
 
@@ -37,11 +39,14 @@ impl Broker {
     pub(super) fn account_notes(&self, ruined_at: Option<usize>, heap: &Heap) -> AccountNotes {
         let mut calls = MarginCalls::default();
         self.ledger.closed.iter().for_each(|row| calls.add(row));
+        let last_exit = self.ledger.closed.last().map(|row| row.exit.bar as usize);
+        let last_active = if self.ledger.position == 0 { last_exit } else { Some(self.index) };
         let notes = AccountNotes {
             refused_orders: self.journal.refusals.clone(),
             margin_calls: calls.count,
             path_mattered: self.journal.path_mattered,
             has_fractions: self.fills().any(|(_, qty)| qty.fract() != 0.0),
+            active_bars: self.fills().map(|(bar, _)| bar).min().zip(last_active),
             beyond_volume: self.volume_excess(),
             ..AccountNotes::default()
         };

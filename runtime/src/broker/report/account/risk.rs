@@ -2,10 +2,10 @@
 
 use super::AccountDay;
 use super::curve::Curves;
-use crate::broker::Broker;
+use crate::broker::ledger::Row;
 use crate::broker::report::equity::{Returns, growth_rate};
 use crate::broker::report::{AccountRisk, AccountScore, defined};
-use crate::broker::units::higher;
+use crate::broker::{Broker, QtyType};
 use crate::time::civil::DAY;
 
 /// A ratio of fewer daily returns than this would be mostly noise.
@@ -27,13 +27,15 @@ impl Broker {
         days.iter_mut().zip(own.rolling_sharpe()).for_each(|(day, sharpe)| day.rolling_sharpe = sharpe);
         let rolling = || days.iter().filter_map(|day| day.rolling_sharpe);
 
-        let (falls, beta) = (self.falls(&curves.equity), own.beta(&held));
+        let (falls, beta) = (self.drawdown(&curves.equity), own.beta(&held));
+        let (closes_under_water, longest_under_water) = self.time_under_water(&curves.equity);
         let is_known = curves.benchmark.iter().all(|level| level.is_finite());
         let benchmark_growth = is_known.then_some(benchmark_end / capital);
         let is_profitable = score.profit > 0.0;
         let risk = AccountRisk {
             max_drawdown: falls.money,
             max_drawdown_pct: falls.share * 100.0,
+            max_drawdown_inside_bars_pct: falls.share_inside_bars * 100.0,
             volatility_pct: own.volatility().map(|volatility| volatility * 100.0),
             sharpe: own.yearly(own.sums.sharpe(1.0)),
             sortino: own.yearly(own.sums.sortino()),
@@ -41,16 +43,17 @@ impl Broker {
             rolling_sharpe_low: rolling().reduce(f64::min),
             rolling_sharpe_high: rolling().reduce(f64::max),
             rolling_sharpe_last: days.last().and_then(|day| day.rolling_sharpe),
-            longest_underwater_days: falls.longest as f64 / DAY as f64,
-            time_underwater_pct: falls.bars_below as f64 / bars * 100.0,
+            longest_underwater_days: longest_under_water as f64 / DAY as f64,
+            time_underwater_pct: closes_under_water as f64 / bars * 100.0,
             time_in_market_pct: curves.bars_in_market as f64 / bars * 100.0,
             exposure_pct: curves.exposure / bars * 100.0,
             net_exposure_pct: curves.net_exposure / bars * 100.0,
             break_even_cost: is_profitable.then(|| score.profit / score.trades as f64),
-            break_even_cost_pct: is_profitable.then(|| score.profit / self.traded_value() * 100.0),
+            break_even_cost_pct: is_profitable.then(|| self.break_even_cost(score) * 100.0),
             benchmark_return_pct: benchmark_growth.map(|growth| (growth - 1.0) * 100.0),
             benchmark_annual_return_pct: benchmark_growth.and_then(|growth| growth_rate(growth, years)),
-            benchmark_max_drawdown_pct: benchmark_growth.map(|_| self.falls(&curves.benchmark).share * 100.0),
+            benchmark_max_drawdown_pct: benchmark_growth
+                .map(|_| self.benchmark_drawdown(&curves.benchmark).share * 100.0),
             benchmark_sharpe: held.yearly(held.sums.sharpe(1.0)),
             alpha_pct: beta
                 .and_then(|beta| growth_rate(1.0 + own.mean() - beta * held.mean(), 1.0 / per_year)),
@@ -72,43 +75,21 @@ impl Broker {
         starts.chain([bars.end]).map(day).collect()
     }
 
-    /// The value of every entry and exit, with open trades closed at the last price.
-    fn traded_value(&self) -> f64 {
+    /// The share of each fill's value that would take all the profit. Open trades close at the last price.
+    fn break_even_cost(&self, score: &AccountScore) -> f64 {
         let open = (0..).map_while(|place| self.open_row(place));
-        let rows = self.ledger.closed.iter().copied().chain(open);
-        rows.map(|row| row.value.abs() + (row.value * row.exit.price / row.entry.price).abs()).sum()
-    }
-
-    /// `values` are those at the closes of the bars that could be traded.
-    fn falls(&self, values: &[f64]) -> Falls {
-        let bars = &self.tape.chart.bars[self.tradable()];
-        let (mut falls, mut peak, mut peak_time) = (Falls::default(), self.initial_capital(), bars[0].time);
-        let mut is_below = false;
-        for (&value, bar) in values.iter().zip(bars) {
-            if is_below || value < peak {
-                falls.longest = falls.longest.max(bar.time - peak_time);
-            }
-            is_below = value < peak;
-            if is_below {
-                falls.money = higher(peak - value, falls.money);
-                falls.share = higher(1.0 - value / peak, falls.share);
-                falls.bars_below += 1;
-            } else {
-                (peak, peak_time) = (value, bar.time);
-            }
+        let (rows, capital) = (self.ledger.closed.iter().copied().chain(open), self.initial_capital());
+        let exit_value = |row: &Row| (row.value * row.exit.price / row.entry.price).abs();
+        if self.terms.settings.default_qty_type != QtyType::PercentOfEquity {
+            return score.profit / rows.map(|row| row.value.abs() + exit_value(&row)).sum::<f64>();
         }
-        falls
+        // A cost shrinks every later trade too, so it weighs by its share of the equity at the time.
+        let turnover = rows.map(|row| {
+            let after = capital + row.net_profit;
+            row.value.abs() / (after - row.profit) + exit_value(&row) / after
+        });
+        libm::log(score.final_equity / capital) / turnover.sum::<f64>()
     }
-}
-
-/// The deepest and the longest stay below an earlier peak.
-#[derive(Default)]
-struct Falls {
-    money: f64,
-    share: f64,
-    /// In milliseconds, from the peak to the recovery or the end.
-    longest: i64,
-    bars_below: usize,
 }
 
 /// The returns from one day's end to the next, up to the day on which nothing is left.
