@@ -1,15 +1,27 @@
 //! Reading text, and writing files so that a failure never damages what was there.
 
+use std::borrow::Cow;
 use std::fs;
 use std::io::{self, BufWriter, Write};
 use std::path::Path;
 
 use crate::error::{Error, Result};
 
-/// The file's text, in UTF-8 or in the encoding that its byte-order mark names.
+pub const NOT_TEXT: &str = "its encoding is not UTF-8, or UTF-16 with a byte-order mark";
+pub const SAVE_AS_UTF_8: &str = "save the file again as UTF-8";
+
 pub fn read_text(path: &Path) -> Result<String> {
     let bytes = fs::read(path).map_err(|error| Error::unreadable(path, error).hint("check the path"))?;
-    Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
+    decode(&bytes).map(Cow::into_owned).map_err(|why| Error::unreadable(path, why).hint(SAVE_AS_UTF_8))
+}
+
+/// Text in UTF-8, or in the encoding that its byte-order mark names. The error names the first bad line.
+pub fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, String> {
+    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(bytes);
+    match text.find(|next| next == '\0' || is_malformed && next == char::REPLACEMENT_CHARACTER) {
+        Some(at) => Err(format!("line {}: {NOT_TEXT}", text[..at].split('\n').count())),
+        None => Ok(text),
+    }
 }
 
 /// Writes a temporary file beside `path`, creating the folder if need be, and renames it into place.
@@ -28,4 +40,15 @@ pub fn write_atomically(path: &Path, write: impl FnOnce(&mut dyn Write) -> io::R
         file.persist(path).map(drop).map_err(|failed| failed.error)
     };
     attempt().map_err(|error| Error::unwritable(path, error))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::decode;
+
+    #[test]
+    fn text_in_a_code_page_is_refused_with_its_line() {
+        assert_eq!(decode(b"\xff\xfea\0").as_deref(), Ok("a"));
+        assert!(decode(b"one\n\xe4\xe0").is_err_and(|why| why.starts_with("line 2: its encoding")));
+    }
 }

@@ -173,6 +173,152 @@ fn reads_parquet() {
 }
 
 #[test]
+fn reads_what_pandas_polars_and_excel_write() {
+    let folder = fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/bar_files")).unwrap();
+    let paths: Vec<_> =
+        folder.flatten().map(|entry| entry.path()).filter(|path| !path.ends_with("make.py")).collect();
+    assert_eq!(paths.len(), 16);
+    for path in paths {
+        let output = Command::new(env!("CARGO_BIN_EXE_pineforge"))
+            .args(["bars", "-o", "-"])
+            .arg(&path)
+            .output()
+            .unwrap();
+        assert_eq!(String::from_utf8_lossy(&output.stdout), HOURLY, "{path:?}: {output:?}");
+    }
+}
+
+#[test]
+fn damaged_binary_files_are_refused() {
+    let mut random = fastrand::Rng::with_seed(6);
+    for name in ["freqtrade.feather", "lz4.parquet", "old.xls", "packed.csv.xz"] {
+        let whole = fs::read(format!("{}/tests/bar_files/{name}", env!("CARGO_MANIFEST_DIR"))).unwrap();
+        for _ in 0..25 {
+            let mut bytes = whole.clone();
+            (0..4).for_each(|_| bytes[random.usize(8..whole.len())] = random.u8(..));
+            let outcome = convert(&bytes, "");
+            assert!(
+                matches!(outcome.code, Some(0 | 2)) && !outcome.stderr.contains("panicked"),
+                "{name}: {}",
+                outcome.stderr
+            );
+        }
+    }
+}
+
+#[test]
+fn reads_json() {
+    let rows = "[[1710410400000,1200.5,1210.25,1190,1205.75,1500],\n [1710414000000,1205.75,1220,1201.5,1219.25,2500]]";
+    assert_reads(rows, "", HOURLY);
+    let objects = r#"[{"t": 1710410400, "o": "1200.5", "h": 1210.25, "l": 1190, "c": 1205.75, "v": 1500},
+        {"v": 2500, "t": 1710414000, "o": 1205.75, "h": 1220, "l": 1201.5, "c": 1219.25, "n": null}]"#;
+    assert_reads(objects, "", HOURLY);
+    assert_refuses(rows.replace("1220", "null"), "", "row 2: the high");
+    assert_refuses(&rows[..40], "", "not valid JSON");
+}
+
+/// The hourly bars under another header, with `before` in front of each row.
+fn headed(header: &str, before: &str) -> String {
+    HOURLY.lines().skip(1).fold(format!("{header}\n"), |text, row| format!("{text}{before}{row}\n"))
+}
+
+#[test]
+fn finds_the_columns_under_any_header() {
+    for (header, before) in [
+        ("window_start,open,high,low,close,volume", ""),
+        ("date,1. open,2. high,3. low,4. close,5. volume", ""),
+        (",ABC.Open,ABC.High,ABC.Low,ABC.Close,ABC.Volume", ""),
+        ("Date,Open_ABC,High_ABC,Low_ABC,Close_ABC,Volume_ABC", ""),
+        ("Date,Open,High,Low,Close,Volume\n,ABC,ABC,ABC,ABC,ABC", ""),
+        ("Price,Date,Open,High,Low,Close,Volume\nTicker,,ABC,ABC,ABC,ABC,ABC", "7,"),
+        ("Ticker,ABC,ABC,ABC,ABC,ABC\nPrice,Open,High,Low,Close,Volume\nDate,,,,,", ""),
+    ] {
+        assert_reads(headed(header, before), "", HOURLY);
+    }
+}
+
+#[test]
+fn refuses_several_symbols_however_they_are_laid_out() {
+    let both = "Open,High,Low,Close,Open,High,Low,Close";
+    for header in [
+        format!("Ticker,A,A,A,A,B,B,B,B\nPrice,{both}\nDate,,,,,,,,"),
+        format!("Price,{both}\nTicker,A,A,A,A,B,B,B,B\nDate,,,,,,,,"),
+        "Date,A.Open,A.High,A.Low,A.Close,B.Open,B.High,B.Low,B.Close".into(),
+    ] {
+        assert_refuses(format!("{header}\n2024-03-14,2,3,1,2,5,6,4,5\n"), "", "several tickers");
+    }
+    let rows = |symbol: &str, hours: std::ops::Range<i64>| -> String {
+        hours.map(|hour| format!("{symbol},{},2,3,1,2\n", 1_710_410_400 + hour * 3600)).collect()
+    };
+    let stacked =
+        |later| format!("symbol,time,open,high,low,close\n{}{}", rows("A", 0..300), rows("B", later));
+    assert_refuses(
+        stacked(0..300),
+        "",
+        "row 302: the symbol changes from `A` to `B`, so the file holds several symbols",
+    );
+    let chain = convert(stacked(300..600), "");
+    assert!(
+        chain.code == Some(0) && chain.stderr.contains("row 302: the symbol changes"),
+        "{}",
+        chain.stderr
+    );
+}
+
+#[test]
+fn tells_the_volume_from_the_columns_beside_it() {
+    let with = |header: &str, [first, second]: [&str; 2]| {
+        HOURLY.replace("volume", header).replace(",1500", first).replace(",2500", second)
+    };
+    assert_reads(with("Volume (USD),Volume (ABC)", [",1808000,1500", ",3048000,2500"]), "", HOURLY);
+    assert_refuses(with("Volume A,Volume B", [",7,1500", ",9,2500"]), "", "could be the volume");
+    let yahoo = with("", [",602.875,1500", ",609.625,2500"]);
+    assert_reads(yahoo.split_once('\n').unwrap().1, "--as-given", HOURLY);
+}
+
+#[test]
+fn a_time_of_day_may_have_lost_its_leading_zeros() {
+    for clocks in [["0", "5", "930"], ["0", "500", "93000"]] {
+        let rows = clocks.map(|clock| format!("20240314,{clock},2,3,1,2\n")).concat();
+        let times = times_of(&format!("Date,Time,Open,High,Low,Close\n{rows}"), "");
+        assert_eq!(times, [0, 5, 570].map(|minutes| 1_710_374_400_000 + minutes * 60_000));
+    }
+}
+
+#[test]
+fn a_year_in_two_digits_is_in_the_past_and_may_come_first() {
+    let plain = |dates: &[&str]| times_of(&with_times(dates), "");
+    for (short, long) in [
+        (["02-Jan-62", "03-Jan-62", "04-Jan-62"], ["1962-01-02", "1962-01-03", "1962-01-04"]),
+        (["24/01/30", "24/01/31", "24/02/01"], ["2024-01-30", "2024-01-31", "2024-02-01"]),
+        (["99-12-30", "99-12-31", "00-01-03"], ["1999-12-30", "1999-12-31", "2000-01-03"]),
+        (["22/01/24", "23/01/24", "24/01/24"], ["2024-01-22", "2024-01-23", "2024-01-24"]),
+    ] {
+        assert_eq!((plain(&short), plain(&long).len()), (plain(&long), 3));
+    }
+    let one_day = with_times(&["24/01/15 09:00", "24/01/15 10:00"]);
+    assert_refuses(&one_day, "", "the year first or last");
+    assert_eq!(times_of(&one_day, "--date-order year-first")[0], 1_705_309_200_000);
+}
+
+#[test]
+fn a_zone_is_applied_to_unix_times_only_if_they_are_a_brokers() {
+    let of_broker = HOURLY.replace("volume", "tick_volume,real_volume").replace("00\n", "00,0\n");
+    assert_eq!(times_of(&of_broker, "--bars-timezone UTC+3")[0], 1_710_410_400_000 - 3 * 3_600_000);
+    let plain = convert(HOURLY, "--bars-timezone UTC+3");
+    assert!(plain.stdout == HOURLY && plain.stderr.contains("is not applied"), "{}", plain.stderr);
+}
+
+#[test]
+fn text_in_another_encoding_is_refused() {
+    let late: String = (0..300).map(|hour| format!("{},2,3,1,2,x\n", 1_710_410_400 + hour * 3600)).collect();
+    let latin =
+        [b"time,open,high,low,close,note\n", late.as_bytes(), b"1720000800,2,3,1,2,caf\xe9\n"].concat();
+    assert_refuses(latin, "", "row 302: its encoding is not UTF-8");
+    assert_refuses(HOURLY.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>(), "", "encoding");
+}
+
+#[test]
 fn names_the_row_and_the_cause() {
     for (from, to, cause) in [
         ("1710414000000", "1710410400000", "row 3: duplicate time 2024-03-14 10:00 UTC, also in row 2"),
@@ -182,6 +328,7 @@ fn names_the_row_and_the_cause() {
         ("1219.25,2500", "1219.2", "row 3: it ends before the volume"),
         ("1710414000000", "soon", "row 3: the time `soon` cannot be read"),
         ("1710414000000", "1.71041E+12", "row 3: a spreadsheet has rounded the time"),
+        ("1710414000000", "1.710415e+12", "row 3: a spreadsheet has rounded the time"),
         ("1500\n", "1500\nnonsense\n", "row 3: `nonsense` is not a bar"),
         ("1500\n", "\"1500\n", "row 2: a quote is not closed"),
         (",volume", "", "row 2: it has 6 cells, but the header names 5 columns"),
@@ -209,6 +356,16 @@ fn says_what_it_skipped_or_sorted() {
 }
 
 #[test]
+fn a_row_that_is_repeated_exactly_counts_once() {
+    let outcome = convert(format!("{HOURLY}{}\n", HOURLY.lines().last().unwrap()), "");
+    assert!(
+        outcome.stdout == HOURLY && outcome.stderr.contains("row 4: skipped as a copy"),
+        "{}",
+        outcome.stderr
+    );
+}
+
+#[test]
 fn asks_for_what_cannot_be_known() {
     let dates = with_times(&["01/02/2024", "01/03/2024"]);
     assert_refuses(&dates, "", "--date-order");
@@ -230,7 +387,8 @@ fn asks_for_what_cannot_be_known() {
 #[test]
 fn reads_zoneless_times_through_clock_changes() {
     let autumn =
-        with_times(&["2024-11-03 00:00", "2024-11-03 01:00", "2024-11-03 01:00", "2024-11-03 02:00"]);
+        with_times(&["2024-11-03 00:00", "2024-11-03 01:00", "2024-11-03 01:00", "2024-11-03 02:00"])
+            .replacen("01:00,2", "01:00,3", 1);
     let hours: Vec<i64> = (0..4).map(|hour| 1_730_606_400_000 + hour * 3_600_000).collect();
     assert_eq!(times_of(&autumn, "--bars-timezone America/New_York"), hours);
     assert_refuses(&autumn, "", "--bars-timezone");

@@ -1,26 +1,14 @@
 //! Which column holds what, and how its cells are written, judged from a file's first rows.
 
-use super::cells::{DateOrder, DecimalMark, Stamp, clock_time};
+use super::cells::{DAY, DateOrder, DecimalMark, Stamp, clock_time};
+use super::header::{
+    ADJUSTED_CLOSE, CLOSE, DIVIDEND, HIGH, Header, LOW, OPEN, SPLIT, SYMBOL, VOLUME, is_time_name, label,
+    simplified,
+};
 use super::rows::Row;
 use super::times::NumericTime;
 use super::{Dialect, Labels, quoted, unreadable};
 use crate::error::{Error, Result};
-
-// Column names, in lower case and without punctuation. Where a file has several, the earliest here wins.
-const OPEN: &str = "open o openprice priceopen first bidopen otwarcie eröffnung ouverture apertura abertura";
-const HIGH: &str = "high h highprice pricehigh max bidhigh najwyzszy hoch";
-const LOW: &str = "low l lowprice pricelow min bidlow najnizszy tief";
-const CLOSE: &str =
-    "close c closeprice priceclose closelast last lastprice bidclose zamkniecie schluss zuletzt price";
-const VOLUME: &str =
-    "volume tickvol tickvolume vol v basevolume volumefrom totalvolume sharestraded wolumen volumen";
-const ADJUSTED_CLOSE: &str = "adjclose adjustedclose";
-const DIVIDEND: &str = "dividends dividendamount divcash";
-const SPLIT: &str = "stocksplits splitcoefficient splitfactor";
-const SYMBOL: &str = "symbol ticker";
-// Of these, the leftmost in the file wins.
-const TIME: &str = "time timestamp date datetime dateandtime opentime timeopen starttime unix unixtime unixtimestamp \
-    epoch timestampms ts tsevent t gmttime localtime dtyyyymmdd tradedate day data datum zeit observationdate";
 
 const EXPECTED: &str = "a bar file has a header such as `time,open,high,low,close,volume`";
 
@@ -32,11 +20,14 @@ pub struct Layout {
     pub time: usize,
     /// The time of day, where it is apart from the date.
     pub clock: Option<usize>,
+    /// How many digits that has at most, where it is a whole number such as 930.
+    clock_digits: u32,
     /// Open, high, low and close. A file of single values has one column four times.
     pub prices: [usize; 4],
     pub volume: Option<usize>,
     /// The adjusted close, the dividend and the split.
     pub adjustments: [Option<usize>; 3],
+    pub symbol: Option<usize>,
     pub labels: Labels,
     pub decimal: DecimalMark,
     pub numeric_time: NumericTime,
@@ -44,25 +35,18 @@ pub struct Layout {
     pub date_order: Option<DateOrder>,
     /// Whether the header says that times are UTC.
     pub utc: bool,
+    /// Whether its Unix times count on some local clock.
+    pub has_local_epochs: bool,
     pub warnings: Vec<String>,
 }
 
 impl Layout {
     pub fn detect(sample: &[Row], separator: u8, dialect: &Dialect) -> Result<Self> {
-        let header = sample.iter().position(is_header);
-        let first_bar =
-            sample.iter().position(|row| is_bar(row, 4)).filter(|&at| header.is_none_or(|h| at < h));
-        let (mut layout, start) = match (first_bar, header) {
-            (None, Some(at)) => {
-                let below = sample[at + 1..].iter().take_while(|row| is_subheader(row)).count();
-                check_one_ticker(&sample[at + 1..][..below])?;
-                let mut layout = Self::by_name(&sample[at], &sample[at + 1 + below..])?;
-                let tickers = sample[..at + 1 + below].iter().find(|row| simplified(row.cell(0)) == "ticker");
-                layout.labels.yahoo_ticker =
-                    tickers.filter(|row| row.line != sample[at].line).and_then(|row| label(row.cell(1)));
-                (layout, at + 1 + below)
-            }
-            _ => {
+        let first_bar = sample.iter().position(|row| is_bar(row, 4));
+        let header = Header::find(&sample[..first_bar.unwrap_or(sample.len())])?;
+        let (mut layout, start) = match header {
+            Some(header) => (Self::by_name(&header, &sample[header.end..])?, header.end),
+            None => {
                 let at = first_bar.or_else(|| sample.iter().position(|row| is_bar(row, 1)));
                 let at = at.ok_or_else(|| no_header(sample))?;
                 // Bars with a faulty price are not titles.
@@ -74,11 +58,34 @@ impl Layout {
         layout.preamble = sample[..start].to_vec();
         let body = &sample[start..];
         layout.numeric_time = NumericTime::detect(body.iter().map(|row| row.cell(layout.time)));
+        let clocks =
+            body.iter().filter_map(|row| Some(row.cell(layout.clock?))).filter(|cell| is_whole_clock(cell));
+        layout.clock_digits = clocks.map(|cell| cell.len() as u32).max().unwrap_or(0).next_multiple_of(2);
         layout.decimal = match dialect.decimal {
             Some(mark) => mark,
             None => layout.detect_decimal(body, separator)?,
         };
         Ok(layout)
+    }
+
+    /// The columns of the open, high, low, close, volume and adjustments.
+    #[inline]
+    pub fn numbers(&self) -> [Option<usize>; 8] {
+        let ([open, high, low, close], [adjusted, dividend, split]) =
+            (self.prices.map(Some), self.adjustments);
+        [open, high, low, close, self.volume, adjusted, dividend, split]
+    }
+
+    /// Reads a cell of the `clock` column, in milliseconds.
+    #[inline]
+    pub fn time_of_day(&self, cell: &[u8]) -> Option<i64> {
+        if self.clock_digits == 0 || !is_whole_clock(cell) {
+            return clock_time(cell);
+        }
+        // pandas and spreadsheets drop the leading zeros.
+        let mut padded = [b'0'; 6];
+        padded[(self.clock_digits as usize).checked_sub(cell.len())?..][..cell.len()].copy_from_slice(cell);
+        clock_time(&padded)
     }
 
     pub fn single_value(&self) -> bool {
@@ -98,6 +105,9 @@ impl Layout {
             prices,
             volume,
             adjustments: [None; 3],
+            clock_digits: 0,
+            symbol: None,
+            has_local_epochs: false,
             labels: Labels::default(),
             decimal: DecimalMark::Point,
             numeric_time: NumericTime::Epoch,
@@ -107,9 +117,8 @@ impl Layout {
         }
     }
 
-    fn by_name(header: &Row, body: &[Row]) -> Result<Self> {
-        let names = names(header);
-        let (time, clock) = time_columns(&names, body).ok_or_else(|| missing(header, "time or date"))?;
+    fn by_name(&Header { row: header, ref names, ref ticker, .. }: &Header, body: &[Row]) -> Result<Self> {
+        let (time, clock) = time_columns(names, body).ok_or_else(|| missing(header, "time or date"))?;
         let find = |aliases: &str| {
             aliases.split(' ').find_map(|alias| (0..names.len()).find(|&at| at != time && names[at] == alias))
         };
@@ -128,9 +137,20 @@ impl Layout {
                 return Err(missing(header, &absent.map(|(name, _)| name).collect::<Vec<_>>().join(" or ")));
             }
         };
-        let mut layout = Self::new(time, clock, prices, find(VOLUME).or_else(|| base_volume(&names, body)));
-        layout.adjustments = [ADJUSTED_CLOSE, DIVIDEND, SPLIT].map(find);
-        layout.labels.symbol = find(SYMBOL).zip(body.first()).and_then(|(at, row)| label(row.cell(at)));
+        let mut layout = Self::new(time, clock, prices, None);
+        (layout.adjustments, layout.symbol) = ([ADJUSTED_CLOSE, DIVIDEND, SPLIT].map(find), find(SYMBOL));
+        layout.labels.symbol = layout.symbol.zip(body.first()).and_then(|(at, row)| label(row.cell(at)));
+        layout.labels.yahoo_ticker = ticker.clone();
+        let is_volume =
+            |name: &String| find(VOLUME).map_or_else(|| name.starts_with("volume"), |at| *name == names[at]);
+        layout.volume = match (0..names.len()).filter(|&at| is_volume(&names[at])).collect::<Vec<_>>()[..] {
+            // A lone `Volume MA` is a plot on the chart.
+            [] | [_] => find(VOLUME),
+            [one, other, ..] => Some(layout.base_volume([one, other], header, body)?),
+        };
+        // MetaTrader's Python package counts seconds on the broker's clock.
+        layout.has_local_epochs = find("tickvolume").and(find("realvolume")).is_some()
+            && body.first().is_some_and(|row| is_number(row.cell(time)));
         layout.named = Some(header.cells().len());
         layout.utc = names[time].contains("gmt") || names[time].ends_with("utc");
         if matches!(&*names[time], "gmttime" | "localtime") {
@@ -156,9 +176,44 @@ impl Layout {
             2 | 3 => Err(no_header(body)),
             _ => {
                 let volume = (row.cells().len() > first + 4).then_some(first + 4);
-                Ok(Self::new(0, clock, [first, first + 1, first + 2, first + 3], volume))
+                let mut layout = Self::new(0, clock, [first, first + 1, first + 2, first + 3], volume);
+                if values == 6 && follows(body, first + 4, first + 3) {
+                    (layout.adjustments[0], layout.volume) = (volume, Some(first + 5));
+                }
+                Ok(layout)
             }
         }
+    }
+
+    /// Of two volumes, the one that is not counted in money.
+    fn base_volume(&self, [one, other]: [usize; 2], header: &Row, body: &[Row]) -> Result<usize> {
+        let is_worth = |base: usize, quote: usize| {
+            let rows = body.iter().filter_map(|row| {
+                Some((number(row, base)?, number(row, quote)?, number(row, self.prices[3])?))
+            });
+            let traded = rows.filter(|&(base, ..)| base > 0.0);
+            traded
+                .clone()
+                .filter(|&(base, quote, close)| (0.8..1.25).contains(&(base * close / quote)))
+                .count()
+                * 2
+                > traded.count()
+        };
+        let symbol = simplified(self.labels.symbol.as_deref().unwrap_or_default().as_bytes());
+        let is_named = |at: usize| {
+            simplified(header.cell(at))
+                .strip_prefix("volume")
+                .is_some_and(|coin| !coin.is_empty() && symbol.starts_with(coin))
+        };
+        let pairs = [(one, other), (other, one)].into_iter();
+        let by_value = pairs.clone().find(|&(base, quote)| is_worth(base, quote));
+        let are_same = body.iter().all(|row| row.cell(one) == row.cell(other));
+        let found = by_value.or_else(|| pairs.clone().find(|&(base, _)| are_same || is_named(base)));
+        found.map(|(base, _)| base).ok_or_else(|| {
+            let (one, other) = (quoted(header.cell(one)), quoted(header.cell(other)));
+            unreadable("columns", format!("row {}: either {one} or {other} could be the volume", header.line))
+                .hint("name only the one in shares or coins `Volume`")
+        })
     }
 
     fn detect_decimal(&mut self, body: &[Row], separator: u8) -> Result<DecimalMark> {
@@ -184,69 +239,29 @@ impl Layout {
     }
 }
 
-fn simplified(cell: &[u8]) -> String {
-    String::from_utf8_lossy(cell).to_lowercase().chars().filter(|c| c.is_alphanumeric()).collect()
-}
-
-/// A cell that may name a symbol.
-fn label(cell: &[u8]) -> Option<String> {
-    let is_plain = (1..=64).contains(&cell.len()) && cell.iter().all(u8::is_ascii_graphic);
-    is_plain.then(|| String::from_utf8_lossy(cell).into_owned())
-}
-
-/// The header's names. A remark in brackets, as in `Close (USD)`, counts only if no name does without.
-fn names(header: &Row) -> Vec<String> {
-    let whole: Vec<String> = header.cells().map(simplified).collect();
-    let name = |(cell, name): (&[u8], &String)| {
-        let bare = simplified(cell.split(|byte| b"([".contains(byte)).next().unwrap_or(cell));
-        if name.ends_with("utc") || name.ends_with("gmt") || whole.contains(&bare) {
-            name.clone()
-        } else {
-            bare
-        }
-    };
-    header.cells().zip(&whole).map(name).collect()
-}
-
-fn is_one_of(name: &str, aliases: &str) -> bool {
-    aliases.split(' ').any(|alias| alias == name)
-}
-
-fn is_time_name(name: &str) -> bool {
-    let bare = name.strip_suffix("utc").or_else(|| name.strip_suffix("gmt"));
-    is_one_of(name, TIME) || bare.is_some_and(|bare| is_one_of(bare, TIME))
-}
-
 fn is_number(cell: &[u8]) -> bool {
     DecimalMark::Point.parse(cell).or_else(|| DecimalMark::Comma.parse(cell)).is_some()
 }
 
-fn is_time(cell: &[u8]) -> bool {
+pub fn is_time(cell: &[u8]) -> bool {
     Stamp::parse(cell).is_some() || DecimalMark::Point.parse(cell).is_some_and(|epoch| epoch.abs() >= 1e8)
 }
 
-fn is_header(row: &Row) -> bool {
-    if row.width() < 2 || is_time(row.cell(0)) {
-        return false;
-    }
-    let names = names(row);
-    let has = |aliases: &&str| names.iter().any(|name| is_one_of(name, aliases));
-    let known = [OPEN, HIGH, LOW, CLOSE].into_iter().filter(has).count();
-    known + usize::from(names.iter().any(|name| is_time_name(name))) >= 2
+fn number(row: &Row, column: usize) -> Option<f64> {
+    DecimalMark::Point.parse(row.cell(column)).or_else(|| DecimalMark::Comma.parse(row.cell(column)))
 }
 
-/// yfinance writes the ticker, and the name of the time column, on rows of their own.
-fn is_subheader(row: &Row) -> bool {
-    let first = simplified(row.cell(0));
-    first == "ticker" || (row.width() == 1 && is_time_name(&first))
+/// Whether a column moves in step with the `close`, as an adjusted close does and no volume would.
+fn follows(body: &[Row], column: usize, close: usize) -> bool {
+    let pairs: Vec<_> = body.iter().filter_map(|row| number(row, column).zip(number(row, close))).collect();
+    let in_step = |two: &&[(f64, f64)]| (two[1].0 / two[0].0 * two[0].1 / two[1].1 - 1.0).abs() < 0.01;
+    pairs.windows(2).filter(in_step).count() * 5 > pairs.len().saturating_sub(1) * 4
+        && pairs.iter().any(|pair| pair.0 != pairs[0].0)
+        && pairs.iter().all(|(adjusted, close)| *adjusted <= close * 1.001)
 }
 
-fn check_one_ticker(subheaders: &[Row]) -> Result<()> {
-    match subheaders.iter().find(|row| (2..row.width()).any(|at| row.cell(at) != row.cell(1))) {
-        Some(row) => Err(unreadable("columns", format!("row {}: the file holds several tickers", row.line))
-            .hint("save each ticker to a file of its own")),
-        None => Ok(()),
-    }
+fn is_whole_clock(cell: &[u8]) -> bool {
+    (1..=6).contains(&cell.len()) && cell.iter().all(u8::is_ascii_digit)
 }
 
 fn has_clock_column(row: &Row) -> bool {
@@ -267,8 +282,11 @@ fn time_columns(names: &[String], body: &[Row]) -> Option<(usize, Option<usize>)
     let is_date = |cell: &[u8]| Stamp::parse(cell).is_some_and(|stamp| !stamp.has_clock);
     let named = || (0..names.len()).filter(|&at| is_time_name(&names[at]));
     let date = named().find(|&at| mostly(at, is_date));
-    let clock = named().find(|&at| mostly(at, |cell| clock_time(cell).is_some()));
-    match (date, clock) {
+    let clock = named().find(|&at| mostly(at, |cell| clock_time(cell).is_some() || is_whole_clock(cell)));
+    // Typed files and spreadsheets give a date as its midnight.
+    let is_midnight =
+        |cell: &[u8]| Stamp::parse(cell).is_some_and(|it| it.offset.is_none() && it.wall % DAY == 0);
+    match (named().find(|&at| mostly(at, is_midnight)), clock) {
         (Some(date), Some(clock)) if date < clock || mostly(clock, |cell| cell.contains(&b':')) => {
             Some((date, Some(clock)))
         }
@@ -286,17 +304,6 @@ fn time_columns(names: &[String], body: &[Row]) -> Option<(usize, Option<usize>)
             Some((full.filter(before_prices).or(date).or_else(|| named().next()).or_else(unnamed)?, None))
         }
     }
-}
-
-/// Of `Volume BTC` and `Volume USDT`, the one whose coin begins the symbol.
-fn base_volume(names: &[String], body: &[Row]) -> Option<usize> {
-    let column = names.iter().position(|name| name == "symbol");
-    let symbol = column.zip(body.first()).map(|(at, row)| simplified(row.cell(at))).unwrap_or_default();
-    let volumes =
-        || names.iter().enumerate().filter_map(|(at, name)| Some((at, name.strip_prefix("volume")?)));
-    let named_for_coin = volumes().find(|(_, coin)| symbol.starts_with(coin));
-    // A lone `Volume MA` is a plot on the chart.
-    named_for_coin.or_else(|| volumes().next().filter(|_| volumes().count() == 2)).map(|(at, _)| at)
 }
 
 fn missing(header: &Row, column: &str) -> Error {

@@ -1,13 +1,13 @@
 //! Reads bars from the files that users have, and writes them in one plain form.
 //!
-//! `container` unpacks a file into text, `rows` splits the text, `layout` finds the columns, `cells`
-//! reads numbers and times, and `times` puts the rows on one time line.
+//! `container` unpacks a file, `formats` gets its rows, `header` and `layout` find the columns, `cells`
+//! reads numbers and times, `reader` checks each row, and `times` puts the rows on one time line.
 
 pub mod cells;
 mod container;
+pub mod formats;
+mod header;
 mod layout;
-mod parquet;
-mod plain;
 mod reader;
 pub mod rows;
 mod times;
@@ -16,7 +16,7 @@ use std::io::{self, Write};
 
 use pineforge_runtime::market::Bar;
 
-pub use container::{read_bytes, read_file};
+pub use container::{paths_inside, read_bytes, read_columns, read_file};
 
 use crate::error::Error;
 use cells::{DateOrder, DecimalMark, WallClock};

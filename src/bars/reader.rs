@@ -1,49 +1,82 @@
-//! Turns delimited text into a `Table`.
-
-use std::io::{BufReader, Read};
+//! Checks rows, of whatever format, and makes a `Table` of them.
 
 use pineforge_runtime::market::Bar;
 
 use super::cells::{Stamp, clock_time, is_missing};
 use super::layout::Layout;
-use super::plain::PlainRows;
-use super::rows::{Row, Rows};
-use super::times::{Origin, Timeline, is_rounded};
-use super::{Adjustment, Dialect, Table, Tally, Times, io_error, quoted, unreadable};
+use super::rows::Row;
+use super::times::{Timeline, is_rounded};
+use super::{Adjustment, Dialect, Table, Tally, Times, quoted, unreadable};
 use crate::error::Result;
 
-const SAMPLE_BYTES: u64 = 16 << 10;
-const SAMPLE_ROWS: usize = 200;
+/// How many rows the columns are judged by.
+pub const SAMPLE_ROWS: usize = 200;
 const MAX_BARS: usize = 100_000_000;
 const MAX_FAULTS: usize = 5;
 
-pub fn read(input: &mut dyn Read, dialect: &Dialect) -> Result<Table> {
-    let mut text =
-        encoding_rs_io::DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(input);
-    let mut start = Vec::new();
-    text.by_ref().take(SAMPLE_BYTES).read_to_end(&mut start).map_err(io_error)?;
-    let mut rows = Rows::new(BufReader::with_capacity(64 << 10, start.chain(text)), &start);
-
-    let (mut sample, mut row) = (Vec::new(), Row::default());
-    while sample.len() < SAMPLE_ROWS && rows.read(&mut row).map_err(io_error)? {
-        sample.push(row.clone());
-    }
-    let mut reader = Reader::new(Layout::detect(&sample, rows.separator(), dialect)?);
-    for row in &sample[reader.layout.preamble.len()..] {
-        reader.push(row);
-    }
-    let plain = PlainRows::new(&reader.layout, rows.separator(), row.cells().len());
-    while reader.faults.len() < MAX_FAULTS && rows.read(&mut row).map_err(io_error)? {
+/// Reads rows that have no quicker way.
+pub fn read_rows(mut rows: impl Iterator<Item = Result<Row>>, dialect: &Dialect) -> Result<Table> {
+    let sample: Vec<_> = rows.by_ref().take(SAMPLE_ROWS).collect::<Result<_>>()?;
+    let mut reader = Reader::new(&sample, b',', dialect)?;
+    sample.iter().for_each(|row| reader.push(row));
+    while reader.wants_more()
+        && let Some(row) = rows.next().transpose()?
+    {
         reader.push(&row);
-        if let Some(plain) = plain.as_ref().filter(|_| reader.first_remark.is_none()) {
-            rows.take_lines(|text, line| reader.push_plain(plain, text, line)).map_err(io_error)?;
-        }
     }
     reader.finish(dialect)
 }
 
-struct Reader {
-    layout: Layout,
+/// A row with nothing unusual in it, which a format has read by itself.
+pub struct SoundRow {
+    stamp: Stamp,
+    bar: Bar,
+    adjustment: Adjustment,
+}
+
+impl SoundRow {
+    /// `numbers` are those of [`Layout::numbers`].
+    #[inline]
+    pub fn new(stamp: Stamp, [open, high, low, close, volume, adjustment @ ..]: [f64; 8]) -> Option<Self> {
+        let is_sound =
+            (low..=high).contains(&open) && (low..=high).contains(&close) && !volume.is_sign_negative();
+        let bar = Bar { time: stamp.wall, open, high, low, close, volume };
+        is_sound.then_some(Self { stamp, bar, adjustment: adjustment.into() })
+    }
+}
+
+/// What the column of symbols has held.
+#[derive(Default)]
+pub struct Symbols {
+    current: Option<Vec<u8>>,
+    first_change: Option<String>,
+    changes: usize,
+}
+
+impl Symbols {
+    #[inline]
+    pub fn is_current(&self, symbol: &[u8]) -> bool {
+        self.current.as_deref() == Some(symbol)
+    }
+
+    fn add(&mut self, symbol: &[u8], line: u32) {
+        if !self.is_current(symbol)
+            && !symbol.is_empty()
+            && let Some(last) = self.current.replace(symbol.into())
+        {
+            self.changes += 1;
+            let change =
+                || format!("row {line}: the symbol changes from {} to {}", quoted(&last), quoted(symbol));
+            self.first_change.get_or_insert_with(change);
+        }
+    }
+}
+
+pub struct Reader {
+    pub layout: Layout,
+    pub symbols: Symbols,
+    /// The line on which the titles and the header end.
+    preamble_end: Option<u32>,
     has_adjustments: bool,
     timeline: Timeline,
     faults: Vec<String>,
@@ -57,8 +90,12 @@ struct Reader {
 }
 
 impl Reader {
-    fn new(layout: Layout) -> Self {
-        Self {
+    /// `sample` holds the first rows. They must still be pushed.
+    pub fn new(sample: &[Row], separator: u8, dialect: &Dialect) -> Result<Self> {
+        let layout = Layout::detect(sample, separator, dialect)?;
+        Ok(Self {
+            symbols: Symbols::default(),
+            preamble_end: layout.preamble.last().map(|row| row.line),
             has_adjustments: layout.has_adjustments(),
             layout,
             timeline: Timeline::default(),
@@ -69,10 +106,18 @@ impl Reader {
             unfinished: Tally::default(),
             without_prices: Tally::default(),
             outside_range: Tally::default(),
-        }
+        })
     }
 
-    fn push(&mut self, row: &Row) {
+    /// False once there are faults enough to report.
+    pub fn wants_more(&self) -> bool {
+        self.faults.len() < MAX_FAULTS
+    }
+
+    pub fn push(&mut self, row: &Row) {
+        if Some(row.line) <= self.preamble_end || row.width() == 0 {
+            return;
+        }
         let outcome = match self.stamp(row) {
             Some(stamp) => self.push_bar(row, stamp),
             None => self.pass_over(row),
@@ -82,23 +127,23 @@ impl Reader {
         }
     }
 
+    /// False if the row must go through `push` after all.
     #[inline]
-    fn push_plain(&mut self, plain: &PlainRows, text: &[u8], line: u32) -> Option<usize> {
-        let (bar, adjustment, stamp, length) = plain.read(text, &mut self.layout.numeric_time)?;
-        (self.timeline.bars.len() < MAX_BARS).then(|| {
-            self.timeline.bars.push(bar);
-            self.timeline.origins.push(Origin::new(line, stamp));
+    pub fn push_sound(&mut self, SoundRow { stamp, bar, adjustment }: SoundRow, line: u32) -> bool {
+        let is_taken = self.first_remark.is_none() && self.timeline.bars.len() < MAX_BARS;
+        if is_taken {
+            self.timeline.push(bar, stamp, line);
             if self.has_adjustments {
                 self.timeline.adjustments.push(adjustment);
             }
-            length
-        })
+        }
+        is_taken
     }
 
     fn stamp(&mut self, row: &Row) -> Option<Stamp> {
         let stamp = self.layout.numeric_time.read(row.cell(self.layout.time))?;
         let Some(column) = self.layout.clock else { return Some(stamp) };
-        clock_time(row.cell(column)).map(|clock| stamp.at_clock(clock))
+        self.layout.time_of_day(row.cell(column)).map(|clock| stamp.at_clock(clock))
     }
 
     fn push_bar(&mut self, row: &Row, stamp: Stamp) -> Result<(), String> {
@@ -125,8 +170,10 @@ impl Reader {
         if self.has_adjustments {
             self.timeline.adjustments.push(self.adjustment(row)?);
         }
-        self.timeline.bars.push(Bar { time: stamp.wall, open, high, low, close, volume });
-        self.timeline.origins.push(Origin::new(row.line, stamp));
+        if let Some(column) = self.layout.symbol {
+            self.symbols.add(row.cell(column), row.line);
+        }
+        self.timeline.push(Bar { time: stamp.wall, open, high, low, close, volume }, stamp, row.line);
         Ok(())
     }
 
@@ -213,7 +260,7 @@ impl Reader {
         Ok(())
     }
 
-    fn finish(mut self, dialect: &Dialect) -> Result<Table> {
+    pub fn finish(mut self, dialect: &Dialect) -> Result<Table> {
         if !self.faults.is_empty() {
             self.faults.truncate(MAX_FAULTS);
             return Err(unreadable("value", self.faults.join("\n  ")));
@@ -223,6 +270,16 @@ impl Reader {
         }
         let mut warnings = std::mem::take(&mut self.layout.warnings);
         let times = self.timeline.settle(&self.layout, dialect, &mut warnings)?;
+        // A chain of futures goes from one contract on to the next, and never back in time.
+        let is_chain = self.timeline.is_in_order() && self.symbols.changes * 2 < self.timeline.bars.len();
+        match self.symbols.first_change {
+            Some(change) if !is_chain => {
+                let message = format!("{change}, so the file holds several symbols");
+                return Err(unreadable("value", message).hint("save each symbol to a file of its own"));
+            }
+            change => warnings.extend(change),
+        }
+        self.timeline.sort(&mut warnings)?;
         let oddities = [
             (self.comments, "skipped as a comment"),
             (self.remarks, "skipped as a footer"),

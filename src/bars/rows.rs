@@ -23,6 +23,22 @@ pub struct Row {
 }
 
 impl Row {
+    pub fn of(line: u32, cells: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
+        let mut row = Self { line, ..Self::default() };
+        cells.into_iter().for_each(|cell| row.push(cell.as_ref()));
+        row
+    }
+
+    pub fn push(&mut self, cell: &str) {
+        self.cells.push((self.text.len(), self.text.len() + cell.len()));
+        self.text.extend_from_slice(cell.as_bytes());
+    }
+
+    /// Whether it is valid UTF-8.
+    pub fn is_text(&self) -> bool {
+        self.text.is_ascii() || self.cells().all(|cell| str::from_utf8(cell).is_ok())
+    }
+
     /// Empty past the end of the row.
     #[inline]
     pub fn cell(&self, index: usize) -> &[u8] {

@@ -2,9 +2,9 @@
 
 use pineforge_runtime::market::Bar;
 
-use super::cells::{DAY, DateOrder, DecimalMark, Spelling, Stamp, WallClock, format_time};
+use super::cells::{DAY, DateOrder, DecimalMark, Spelling, Stamp, WallClock, format_time, is_year_first};
 use super::layout::Layout;
-use super::{Adjustment, Dialect, Times, unreadable};
+use super::{Adjustment, Dialect, Tally, Times, unreadable};
 use crate::error::Result;
 
 /// What a bare number in the time column is.
@@ -46,7 +46,8 @@ impl NumericTime {
             return number(cell).map_or_else(|| Stamp::parse(cell), Stamp::from_serial);
         }
         let Some((whole, fraction)) = epoch(cell) else { return Stamp::parse(cell) };
-        self.of_epoch(whole, fraction)
+        // R writes a time so too where that loses nothing, and then it is a whole minute.
+        self.of_epoch(whole, fraction).filter(|stamp| stamp.wall % 60_000 == 0 || !is_rounded(cell))
     }
 
     pub fn is_epoch(self) -> bool {
@@ -84,7 +85,7 @@ fn epoch(cell: &[u8]) -> Option<(i64, f64)> {
         return Some((whole.try_into().ok()?, 0.0));
     }
     let is_date = length > 0 && matches!(cell.get(length), Some(b'-' | b'/'));
-    if is_date || cell.contains(&b':') || is_rounded(cell) {
+    if is_date || cell.contains(&b':') {
         return None;
     }
     number(cell)
@@ -92,9 +93,10 @@ fn epoch(cell: &[u8]) -> Option<(i64, f64)> {
         .map(|number| (number as i64, number.fract()))
 }
 
-/// Whether a spreadsheet has shortened an epoch to something like `1.72937E+12`.
+/// Whether an epoch is shortened to something like `1.72937E+12`, with no digit for the second.
 pub fn is_rounded(cell: &[u8]) -> bool {
-    cell.iter().position(|&byte| byte == b'E').is_some_and(|at| at < 8) && number(cell).is_some()
+    cell.iter().position(|byte| byte.eq_ignore_ascii_case(&b'e')).is_some_and(|at| at < 11)
+        && number(cell).is_some()
 }
 
 /// Where a bar came from, and the rest of its `Stamp`, whose `wall` is in the bar.
@@ -110,14 +112,14 @@ pub struct Origin {
 impl Origin {
     const NO_OFFSET: i16 = i16::MIN;
 
-    pub fn new(line: u32, stamp: Stamp) -> Self {
+    fn new(line: u32, stamp: Stamp) -> Self {
         let offset = stamp.offset.unwrap_or(Self::NO_OFFSET);
         Self { line, offset, has_clock: stamp.has_clock, spelling: stamp.spelling }
     }
 
     fn stamp(self, wall: i64) -> Stamp {
         let offset = (self.offset != Self::NO_OFFSET).then_some(self.offset);
-        Stamp { wall, offset, has_clock: self.has_clock, spelling: self.spelling }
+        Stamp { wall, offset, has_clock: self.has_clock, spelling: self.spelling, has_short_year: false }
     }
 }
 
@@ -128,10 +130,22 @@ pub struct Timeline {
     pub origins: Vec<Origin>,
     /// Empty if the file has no such columns.
     pub adjustments: Vec<Adjustment>,
+    has_long_years: bool,
 }
 
 impl Timeline {
-    /// Makes every time an instant, and puts the oldest bar first.
+    #[inline]
+    pub fn push(&mut self, bar: Bar, stamp: Stamp, line: u32) {
+        self.bars.push(bar);
+        self.origins.push(Origin::new(line, stamp));
+        self.has_long_years |= !stamp.has_short_year;
+    }
+
+    pub fn is_in_order(&self) -> bool {
+        self.bars.windows(2).all(|pair| pair[0].time < pair[1].time)
+    }
+
+    /// Makes every time an instant, and turns a file round whose newest bar comes first.
     pub fn settle(
         &mut self,
         layout: &Layout,
@@ -148,9 +162,16 @@ impl Timeline {
             self.adjustments.reverse();
         }
         let zone = dialect.zone.as_ref().filter(|_| !layout.utc);
+        if layout.has_local_epochs {
+            self.origins.iter_mut().for_each(|origin| origin.offset = Origin::NO_OFFSET);
+        }
         let times = self.kind(zone.is_some(), layout.utc);
+        if times == Times::Absolute && dialect.zone.is_some() {
+            warnings.push(
+                "`--bars-timezone` is not applied, since these are Unix times or state their own zone".into(),
+            );
+        }
         self.apply_zones(zone.filter(|_| times != Times::Dates))?;
-        self.sort(warnings)?;
         Ok(times)
     }
 
@@ -167,6 +188,30 @@ impl Timeline {
     }
 
     fn settle_dates(&mut self, chosen: Option<DateOrder>, usual: Option<DateOrder>) -> Result<()> {
+        if !self.has_long_years {
+            let stamps = self.bars.iter().zip(&self.origins).map(|(bar, origin)| origin.stamp(bar.time));
+            let unclear = || {
+                let message =
+                    format!("row {}: the dates could have the year first or last", self.origins[0].line);
+                unreadable("value", message).hint(DateOrder::HINT)
+            };
+            if chosen
+                .map(|order| order == DateOrder::YearFirst)
+                .or_else(|| is_year_first(stamps))
+                .ok_or_else(unclear)?
+            {
+                return self.bars.iter_mut().zip(&self.origins).try_for_each(|(bar, origin)| {
+                    let fault = || {
+                        unreadable(
+                            "value",
+                            format!("row {}: the date does not have the year first", origin.line),
+                        )
+                    };
+                    origin.stamp(bar.time).year_first().map(|stamp| bar.time = stamp.wall).ok_or_else(fault)
+                });
+            }
+        }
+        let chosen = chosen.filter(|&order| order != DateOrder::YearFirst);
         let Some(first) = self.origins.iter().find(|origin| origin.spelling != Spelling::Plain) else {
             return Ok(());
         };
@@ -176,7 +221,7 @@ impl Timeline {
         });
         let order = chosen.or(proof.map(|(order, _)| order)).or(usual).ok_or_else(|| {
             let message = format!("row {}: the dates could have the day or the month first", first.line);
-            unreadable("value", message).hint("pass `--date-order day-first` or `--date-order month-first`")
+            unreadable("value", message).hint(DateOrder::HINT)
         })?;
         for (bar, origin) in self.bars.iter_mut().zip(&self.origins) {
             bar.time = origin.stamp(bar.time).in_order(order).map(|stamp| stamp.wall).ok_or_else(|| {
@@ -229,7 +274,11 @@ impl Timeline {
         Ok(())
     }
 
-    fn sort(&mut self, warnings: &mut Vec<String>) -> Result<()> {
+    /// Puts the oldest bar first, and leaves one for each time.
+    pub fn sort(&mut self, warnings: &mut Vec<String>) -> Result<()> {
+        if self.is_in_order() {
+            return Ok(());
+        }
         if let Some(at) = self.bars.windows(2).position(|pair| pair[1].time < pair[0].time) {
             let (before, after) = (self.origins[at].line, self.origins[at + 1].line);
             warnings.push(format!(
@@ -237,10 +286,17 @@ impl Timeline {
             ));
             let mut order: Vec<usize> = (0..self.bars.len()).collect();
             order.sort_unstable_by_key(|&at| (self.bars[at].time, self.origins[at].line));
-            reorder(&mut self.bars, &order);
-            reorder(&mut self.origins, &order);
-            reorder(&mut self.adjustments, &order);
+            self.reorder(&order);
         }
+        let bits =
+            |bar: Bar| (bar.time, [bar.open, bar.high, bar.low, bar.close, bar.volume].map(f64::to_bits));
+        let is_copy = |&at: &usize| at > 0 && bits(self.bars[at]) == bits(self.bars[at - 1]);
+        let (copies, kept): (Vec<_>, Vec<_>) = (0..self.bars.len()).partition(is_copy);
+        let mut skipped = Tally::default();
+        copies.into_iter().for_each(|at| skipped.add(self.origins[at].line));
+        warnings.extend(skipped.warning("skipped as a copy of another row"));
+        self.reorder(&kept);
+
         let mut repeats = (1..self.bars.len()).filter(|&at| self.bars[at].time == self.bars[at - 1].time);
         let Some(at) = repeats.next() else { return Ok(()) };
         let (one, other) = (self.origins[at - 1], self.origins[at]);
@@ -257,6 +313,12 @@ impl Timeline {
         } else {
             "keep one row for each time, and one symbol in each file"
         }))
+    }
+
+    fn reorder(&mut self, order: &[usize]) {
+        reorder(&mut self.bars, order);
+        reorder(&mut self.origins, order);
+        reorder(&mut self.adjustments, order);
     }
 }
 

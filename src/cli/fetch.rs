@@ -11,7 +11,7 @@ use super::market_args::{instant, timeframe};
 use super::terminal;
 use crate::bars::cells::format_time;
 use crate::error::Result;
-use crate::exchange::{self, FetchRequest, Listing, interval_name};
+use crate::exchange::{self, FetchRequest, Listing, Venue, interval_name};
 use crate::instrument::sidecar;
 
 #[derive(clap::Args)]
@@ -78,9 +78,12 @@ pub fn run(args: Args) -> Result<ExitCode> {
     ))?;
     if let Some((tick, step)) = spec.mintick.zip(spec.mincontract) {
         let venue = listing.venue.name();
-        terminal::print(&format!(
-            "Tick size {tick} and lot step {step}, from {venue}. TradingView's step may differ."
-        ))?;
+        let remark = if listing.venue == Venue::Binance {
+            "Runs use TradingView's step"
+        } else {
+            "TradingView's step may differ"
+        };
+        terminal::print(&format!("Tick size {tick} and lot step {step}, from {venue}. {remark}."))?;
     }
     Ok(ExitCode::SUCCESS)
 }

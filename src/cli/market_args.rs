@@ -73,8 +73,11 @@ const PRESETS: &[(&str, Preset)] = &[
     ("cme", Preset::Cme),
     ("crypto", Preset::Crypto),
 ];
-const DATE_ORDERS: &[(&str, DateOrder)] =
-    &[("day-first", DateOrder::DayFirst), ("month-first", DateOrder::MonthFirst)];
+const DATE_ORDERS: &[(&str, DateOrder)] = &[
+    ("day-first", DateOrder::DayFirst),
+    ("month-first", DateOrder::MonthFirst),
+    ("year-first", DateOrder::YearFirst),
+];
 const DECIMAL_MARKS: &[(&str, DecimalMark)] = &[("point", DecimalMark::Point), ("comma", DecimalMark::Comma)];
 
 impl MarketArgs {

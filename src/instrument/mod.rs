@@ -88,6 +88,12 @@ impl Layers {
         );
     }
 
+    /// Sets the lot step, whatever its origin was.
+    pub fn replace_lot_step(&mut self, origin: Origin, step: f64) {
+        self.spec.mincontract = Some(step);
+        self.origins.insert("mincontract", origin);
+    }
+
     pub fn origin(&self, key: &str) -> Origin {
         self.origins.get(key).copied().unwrap_or(Origin::Default)
     }

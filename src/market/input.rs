@@ -66,8 +66,8 @@ impl Loader<'_> {
         let mut table = match source {
             BarSource::File(path) => bars::read_file(path, dialect)?,
             BarSource::Bytes(_, bytes) => bars::read_bytes(&name, bytes.clone(), dialect)?,
-            BarSource::Frame(_, bytes, labels) => {
-                let table = bars::read_bytes(&name, bytes.clone(), dialect)?;
+            BarSource::Frame(_, columns, labels) => {
+                let table = bars::read_columns(&name, columns, dialect)?;
                 Table { labels: Labels { symbol: table.labels.symbol, ..labels.clone() }, ..table }
             }
             BarSource::Exchange(listing) => return self.download(listing, window),

@@ -1,6 +1,6 @@
 //! From a file's rows to the bars and the instrument that a run gets.
 
-use pineforge_runtime::market::{Bar, Calendar, Feed, Instrument, Timeframe};
+use pineforge_runtime::market::{Bar, Calendar, Feed, Instrument, Ticker, Timeframe};
 
 use super::Loader;
 use super::actions::{self, Actions};
@@ -10,7 +10,7 @@ use crate::bars::Times;
 use crate::bars::cells::format_time;
 use crate::error::Result;
 use crate::findings::{self, Code, Finding};
-use crate::instrument::{InstrumentSpec, Origin, Tick, infer_share_tick, infer_tick, is_share};
+use crate::instrument::{InstrumentSpec, Origin, Tick, catalogue, infer_share_tick, infer_tick, is_share};
 use crate::report::format::count;
 
 impl Loader<'_> {
@@ -89,7 +89,16 @@ impl Input {
                 .unwrap_or(Tick { size: if price >= 20.0 { 0.001 } else { 0.00001 }, observed: true }),
             _ => infer_tick(bars, is_intraday),
         });
-        if instrument.mincontract == 1.0 {
+        let ticker = Ticker::parse(&instrument.tickerid);
+        let origin = self.layers.origin("mincontract");
+        let is_replaceable = matches!(origin, Origin::Default | Origin::Exchange)
+            || origin == Origin::Sidecar && self.exchange_lots;
+        if ticker.prefix() == "BINANCE" && is_replaceable && !instrument.base_currency.is_empty() {
+            let step = catalogue::binance_lot_step(ticker.name(), &instrument.base_currency);
+            self.layers.replace_lot_step(Origin::Catalogue, step);
+            self.reasons
+                .push("the lot step is the one that TradingView has for Binance, not Binance's own".into());
+        } else if instrument.mincontract == 1.0 {
             self.layers
                 .add(Origin::Inferred, &InstrumentSpec { mincontract: Some(1.0), ..Default::default() });
         }

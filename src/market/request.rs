@@ -2,13 +2,15 @@
 
 use std::fmt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use bytes::Bytes;
 use pineforge_runtime::market::Timeframe;
 
 use super::invalid;
 use crate::bars::cells::{Spelling, Stamp, format_time};
-use crate::bars::{Dialect, Labels};
+use crate::bars::formats::columns::Columns;
+use crate::bars::{Dialect, Labels, paths_inside};
 use crate::error::Result;
 use crate::exchange::Listing;
 use crate::instrument::{InstrumentSpec, Preset, sidecar};
@@ -21,7 +23,7 @@ pub enum BarSource {
     /// A file's content, and what messages call it.
     Bytes(String, Bytes),
     /// The same for a DataFrame, with what its labels say.
-    Frame(String, Bytes, Labels),
+    Frame(String, Arc<Columns>, Labels),
     /// Downloaded through the cache.
     Exchange(Listing),
 }
@@ -101,7 +103,7 @@ impl MarketRequest {
         let paths = self
             .sources()
             .filter_map(|source| if let BarSource::File(path) = source { Some(path) } else { None });
-        paths.flat_map(|path| [path.clone(), sidecar::path_for(path)])
+        paths.flat_map(|path| [path.clone(), sidecar::path_for(path)].into_iter().chain(paths_inside(path)))
     }
 
     pub(super) fn check(&self) -> Result<()> {
@@ -119,7 +121,8 @@ impl MarketRequest {
 
 /// An ISO date or time, in UTC unless it has an offset, as Unix milliseconds.
 pub fn parse_instant(text: &str) -> Result<i64> {
-    let stamp = Stamp::parse(text.trim().as_bytes()).filter(|stamp| stamp.spelling != Spelling::Ambiguous);
+    let stamp = Stamp::parse(text.trim().as_bytes())
+        .filter(|stamp| stamp.spelling != Spelling::Ambiguous && !stamp.has_short_year);
     let message = || format!("`{text}` is not a date or time such as 2025-04-01 or 2025-04-01T09:30-04:00");
     stamp.map(|stamp| stamp.instant().unwrap_or(stamp.wall)).ok_or_else(|| invalid("time", message()))
 }

@@ -94,7 +94,7 @@ impl Source {
             Self::Named(name) if name == "-" => Ok(BarSource::File(name.into())),
             Self::Named(name) => BarSource::parse(name),
             Self::Frame(frame) => {
-                Ok(BarSource::Frame(frame.name.clone(), frame.to_csv(parts)?, frame.labels.clone()))
+                Ok(BarSource::Frame(frame.name.clone(), frame.columns(parts)?.into(), frame.labels.clone()))
             }
         }
     }

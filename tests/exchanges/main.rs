@@ -97,8 +97,14 @@ fn pages_through_short_pages_and_gaps_on_every_exchange() {
         let read = desk.json("bars bars.csv");
         let instrument =
             ["tickerid", "mintick", "mincontract", "basecurrency"].map(|key| &read["instrument"][key]);
-        assert_eq!(json!(instrument), json!([listing, 0.5, 0.003, "ABC"]));
-        assert_eq!(read["origins"]["mincontract"], "sidecar");
+        // TradingView's lot steps are known for Binance alone.
+        let (step, origin) =
+            if listing.starts_with("BINANCE") { (0.001, "catalogue") } else { (0.003, "sidecar") };
+        assert_eq!(
+            (json!(instrument), &read["origins"]["mincontract"]),
+            (json!([listing, 0.5, step, "ABC"]), &json!(origin))
+        );
+        assert_eq!(desk.json("bars bars.csv --as-given")["instrument"]["mincontract"], 0.003);
     }
 }
 
@@ -208,7 +214,7 @@ fn bars_are_kept_when_the_instrument_is_unknown() {
     desk.expect([Mishap::None, Mishap::Reply(404, None, json!(""))]);
     let fetched = desk.fetch("BINANCE:ABCUSDT", "--from 2024-01-01 --to 2024-01-02");
     assert_eq!((&fetched["bars"], &fetched["instrument"]["resolved"]), (&json!(24), &json!(false)));
-    assert_eq!(desk.json("bars bars.csv")["origins"]["mincontract"], "default");
+    assert_eq!(desk.json("bars bars.csv")["origins"]["mintick"], "inferred");
 }
 
 #[test]

@@ -238,10 +238,10 @@ async def test_fetched_bars_bring_their_instrument(server):
         run = {"source": SMA_CROSS, "ohlcv_csv_path": path, "to": "2024-01-20", **more}
         return (await server.json("backtest_pine", **run))["instrument"]["mincontract"]
 
-    assert await lot_step("a/btc.csv") == 0.5
-    assert await lot_step("a/btc.csv", symbol="BTCUSDT") == 0.5
-    assert await lot_step("a/btc.csv", symbol="BTCUSDT", market="spot") == 0.01
-    assert await lot_step("bars.csv", symbol="ETHUSDT") == 0.01
+    assert await lot_step("a/btc.csv") == 0.000001
+    assert await lot_step("a/btc.csv", symbol="BTCUSDT") == 0.000001
+    assert await lot_step("a/btc.csv", symbol="BTCUSDT", market="spot") == 0.00001
+    assert await lot_step("bars.csv", symbol="ETHUSDT") == 0.0001
     assert await lot_step("bars.csv", symbol="ETHUSDT", syminfo={"qty_step": 0.25}) == 0.25
 
     unknown = fetch | {"symbol": "NONEUSDT", "output_path": "none.csv"}

@@ -49,7 +49,7 @@ class Bars:
         chart_type: Literal["candles", "heikin-ashi"] | None = None,
         bars_timeframe: str | None = None,
         bars_timezone: str | None = None,
-        date_order: Literal["day-first", "month-first"] | None = None,
+        date_order: Literal["day-first", "month-first", "year-first"] | None = None,
         decimal: Literal["point", "comma"] | None = None,
     ) -> None:
         self._source = _checked(source)

@@ -4,6 +4,9 @@ use jiff::civil::Date;
 use jiff::tz::Offset;
 use jiff::{SignedDuration, Timestamp};
 
+use super::WallClock;
+use super::short_year::short_date;
+
 /// In milliseconds.
 pub const DAY: i64 = 86_400_000;
 const EPOCH: Date = Date::constant(1970, 1, 1);
@@ -12,6 +15,12 @@ const EPOCH: Date = Date::constant(1970, 1, 1);
 pub enum DateOrder {
     DayFirst,
     MonthFirst,
+    /// Only a year in two digits leaves this in doubt.
+    YearFirst,
+}
+
+impl DateOrder {
+    pub const HINT: &str = "pass `--date-order day-first`, `month-first` or `year-first`";
 }
 
 /// What a date's spelling says about the order of day and month.
@@ -34,6 +43,8 @@ pub struct Stamp {
     pub offset: Option<i16>,
     pub has_clock: bool,
     pub spelling: Spelling,
+    /// Whether the date is three numbers of two digits, so that its year may come first.
+    pub has_short_year: bool,
 }
 
 impl Stamp {
@@ -41,28 +52,33 @@ impl Stamp {
     /// and their kin.
     pub fn parse(cell: &[u8]) -> Option<Self> {
         let mut text = Scanner(cell);
-        let (date, spelling) = text.date()?;
+        let (date, spelling, has_short_year) = text.date()?;
         text.skip(|byte| matches!(byte, b'T' | b't' | b' ' | b',' | b'_' | b'-' | b'.' | b';' | 0x80..));
         let has_clock = text.0.first().is_some_and(u8::is_ascii_digit);
         let clock = if has_clock { text.clock()? } else { 0 };
-        let offset = if text.0.is_empty() { None } else { Some(text.offset()?) };
-        text.0.is_empty().then(|| Self { wall: midnight(date) + clock, offset, has_clock, spelling })
+        let wall = midnight(date) + clock;
+        let offset = match text.0 {
+            [] => None,
+            zone => Some(text.offset().or_else(|| named_offset(zone, wall))?),
+        };
+        Some(Self { wall, offset, has_clock, spelling, has_short_year })
     }
 
     /// An instant in Unix milliseconds.
     pub fn utc(time: i64) -> Self {
-        Self { wall: time, offset: Some(0), has_clock: true, spelling: Spelling::Plain }
+        Self {
+            wall: time,
+            offset: Some(0),
+            has_clock: true,
+            spelling: Spelling::Plain,
+            has_short_year: false,
+        }
     }
 
     /// A spreadsheet's count of days since 30 December 1899, to the nearest second.
     pub fn from_serial(days: f64) -> Option<Self> {
         let wall = ((days - 25_569.0) * 86_400.0).round() * 1000.0;
-        let stamp = Self {
-            wall: wall as i64,
-            offset: None,
-            has_clock: days.fract() != 0.0,
-            spelling: Spelling::Plain,
-        };
+        let stamp = Self { offset: None, has_clock: days.fract() != 0.0, ..Self::utc(wall as i64) };
         (61.0..100_000.0).contains(&days).then_some(stamp)
     }
 
@@ -74,6 +90,7 @@ impl Stamp {
     /// Settles an ambiguous date. `None` if the date cannot be read in that order.
     pub fn in_order(self, order: DateOrder) -> Option<Self> {
         match self.spelling {
+            _ if order == DateOrder::YearFirst && self.has_short_year => self.year_first(),
             Spelling::Proves(proven) if proven != order => None,
             Spelling::Ambiguous if order == DateOrder::MonthFirst => {
                 let read =
@@ -108,7 +125,15 @@ pub fn format_time(time: i64) -> String {
         .map_or_else(|_| time.to_string(), |at| Offset::UTC.to_datetime(at).strftime(format).to_string())
 }
 
-fn midnight(date: Date) -> i64 {
+/// The minutes east of UTC that a zone such as `US/Eastern` has when its clocks show `wall`.
+fn named_offset(zone: &[u8], wall: i64) -> Option<i16> {
+    // Abbreviations such as IST mean several zones.
+    let name = str::from_utf8(zone).ok()?.trim().trim_matches(['[', ']']);
+    let clock = WallClock::named(Some(name).filter(|name| name.contains('/'))?)?;
+    Some(((wall - clock.instants(wall)?.0) / 60_000) as i16)
+}
+
+pub(super) fn midnight(date: Date) -> i64 {
     date.duration_since(EPOCH).as_secs() * 1000
 }
 
@@ -149,38 +174,40 @@ impl<'a> Scanner<'a> {
         (value, count)
     }
 
-    fn date(&mut self) -> Option<(Date, Spelling)> {
+    /// The flag is `Stamp::has_short_year`.
+    fn date(&mut self) -> Option<(Date, Spelling, bool)> {
         use Part::{Month, Short, Year};
-        let date = |year, month, day| Date::new(year as i16, month as i8, day as i8).ok();
-        let century = |year| if year < 70 { 2000 + year } else { 1900 + year };
+        let long_date = |year, month, day| Date::new(year as i16, month as i8, day as i8).ok();
+        let plain = |date: Option<Date>| Some((date?, Spelling::Plain, false));
 
         let (compact, length) = Scanner(self.0).digits(8);
         if length == 8 {
             self.0 = &self.0[8..];
-            let found = date(compact / 10_000, compact / 100 % 100, compact % 100);
-            return found.filter(|date| (1700..2200).contains(&date.year())).zip(Some(Spelling::Plain));
+            let found = long_date(compact / 10_000, compact / 100 % 100, compact % 100);
+            return plain(found.filter(|date| (1700..2200).contains(&date.year())));
         }
-        // `24-02-01` might begin with its year.
-        let dashed = self.0.get(2) == Some(&b'-');
-        let (first, second, year) = match (self.part()?, self.part()?, self.part()?) {
+        let (first, second, year, is_short) = match (self.part()?, self.part()?, self.part()?) {
             (Year(year), Short(month) | Month(month), Short(day))
             | (Short(day), Month(month), Year(year))
-            | (Month(month), Short(day), Year(year)) => {
-                return Some((date(year, month, day)?, Spelling::Plain));
-            }
+            | (Month(month), Short(day), Year(year)) => return plain(long_date(year, month, day)),
             (Short(day), Month(month), Short(year)) | (Month(month), Short(day), Short(year)) => {
-                return Some((date(century(year), month, day)?, Spelling::Plain));
+                return plain(short_date(year, month, day));
             }
-            (Short(first), Short(second), Year(year)) => (first, second, year),
-            (Short(first), Short(second), Short(year)) if !dashed => (first, second, century(year)),
+            (Short(year @ (0 | 32..)), Short(month), Short(day)) => {
+                return Some((short_date(year, month, day)?, Spelling::Proves(DateOrder::YearFirst), true));
+            }
+            (Short(first), Short(second), Year(year)) => (first, second, year, false),
+            (Short(first), Short(second), Short(year)) => (first, second, year, true),
             _ => return None,
         };
-        match (date(year, second, first), date(year, first, second)) {
-            (Some(date), Some(_)) if first == second => Some((date, Spelling::Plain)),
-            (Some(date), Some(_)) => Some((date, Spelling::Ambiguous)),
-            (Some(date), None) => Some((date, Spelling::Proves(DateOrder::DayFirst))),
-            (None, date) => Some((date?, Spelling::Proves(DateOrder::MonthFirst))),
-        }
+        let date = if is_short { short_date } else { long_date };
+        let (date, spelling) = match (date(year, second, first), date(year, first, second)) {
+            (Some(date), Some(_)) if first == second => (date, Spelling::Plain),
+            (Some(date), Some(_)) => (date, Spelling::Ambiguous),
+            (Some(date), None) => (date, Spelling::Proves(DateOrder::DayFirst)),
+            (None, date) => (date?, Spelling::Proves(DateOrder::MonthFirst)),
+        };
+        Some((date, spelling, is_short))
     }
 
     fn part(&mut self) -> Option<Part> {
@@ -220,7 +247,8 @@ impl<'a> Scanner<'a> {
             self.skip(|byte| byte.is_ascii_digit());
         }
         self.skip(|byte| matches!(byte, b' ' | 0x80..));
-        let hour = match (self.eat("am") || self.eat("-am"), self.eat("pm") || self.eat("-pm")) {
+        let is_morning = !self.0.starts_with(b"America/") && (self.eat("am") || self.eat("-am"));
+        let hour = match (is_morning, self.eat("pm") || self.eat("-pm")) {
             (false, false) => hour,
             (_, afternoon) if (1..=12).contains(&hour) => hour % 12 + 12 * i64::from(afternoon),
             _ => return None,
@@ -238,7 +266,7 @@ impl<'a> Scanner<'a> {
         (count == 2).then_some(value)
     }
 
-    /// Minutes east of UTC.
+    /// Minutes east of UTC, if that is all that is left.
     fn offset(&mut self) -> Option<i16> {
         self.skip(|byte| byte == b' ');
         if (self.eat("z") || self.eat("utc") || self.eat("gmt")) && self.0.is_empty() {
@@ -250,7 +278,9 @@ impl<'a> Scanner<'a> {
             (hours, 1 | 2) => (hours, self.sixtieths()?),
             _ => return None,
         };
-        (hours <= 14 && minutes < 60).then_some(sign * (hours * 60 + minutes) as i16)
+        // Go and Java add the zone's name, as in `+0000 UTC` and `-05:00[America/New_York]`.
+        let is_name = self.0.iter().all(|byte| byte.is_ascii_alphabetic() || b" []/_".contains(byte));
+        (is_name && hours <= 14 && minutes < 60).then_some(sign * (hours * 60 + minutes) as i16)
     }
 }
 
@@ -279,6 +309,10 @@ mod tests {
             "03-Feb-24 13:30",
             "20240203 133000",
             "202402031330",
+            "20240203 08:30:00 US/Eastern",
+            "2024-02-03 07:30 America/Chicago",
+            "2024-02-03 13:30:00 +0000 UTC",
+            "2024-02-03T08:30-05:00[America/New_York]",
         ] {
             assert_eq!(read(text, DateOrder::DayFirst).as_deref(), Some("2024-02-03 13:30 UTC"), "{text}");
         }
@@ -288,9 +322,7 @@ mod tests {
 
     #[test]
     fn refuses_impossible_and_unclear_times() {
-        for text in
-            ["", "11:41", "2023-02-29", "2024-02-03 24:10", "2024-02-03 10:00 IST", "24-02-03", "2/13/2024"]
-        {
+        for text in ["", "11:41", "2023-02-29", "2024-02-03 24:10", "2024-02-03 10:00 IST", "2/13/2024"] {
             assert_eq!(read(text, DateOrder::DayFirst), None, "{text}");
         }
     }

@@ -26,7 +26,7 @@ impl FromStr for WallClock {
             let minutes = Stamp::parse(format!("2000-01-01 00:00 {name}").as_bytes())?.offset?;
             Offset::from_seconds(i32::from(minutes) * 60).ok().map(TimeZone::fixed)
         };
-        let zone = fixed().or_else(|| TimeZone::get(zone).ok()).ok_or_else(|| {
+        let zone = TimeZone::get(zone).ok().or_else(fixed).ok_or_else(|| {
             format!(
                 "`{name}` is not a time zone: use a name such as America/New_York, or an offset such as UTC+3"
             )
@@ -36,6 +36,10 @@ impl FromStr for WallClock {
 }
 
 impl WallClock {
+    pub(super) fn named(name: &str) -> Option<Self> {
+        Some(Self { zone: TimeZone::get(name).ok()?, ahead: 0 })
+    }
+
     /// The first and last instant at which the clock shows `wall`, which differ in the hour that repeats
     /// when summer time ends. `None` in the hour that is skipped when it begins.
     pub fn instants(&self, wall: i64) -> Option<(i64, i64)> {

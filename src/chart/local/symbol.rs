@@ -51,7 +51,7 @@ pub struct Symbol {
     fx_path: Option<String>,
     /// The zone of a file's times that state none, such as Europe/London. UTC by default.
     bars_timezone: Option<String>,
-    /// day-first or month-first, if a file does not show how to read 01/02/2024.
+    /// day-first, month-first or year-first, if a file does not show how to read 01/02/2024.
     date_order: Option<String>,
     /// point or comma, if a file does not show its decimal mark.
     decimal: Option<String>,

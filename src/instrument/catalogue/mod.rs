@@ -1,4 +1,4 @@
-//! The exchanges and futures that are known by name. The two tables beside this file cite their sources.
+//! The exchanges and futures that are known by name. The tables beside this file cite their sources.
 
 use std::sync::LazyLock;
 
@@ -40,6 +40,13 @@ pub struct Future {
     currency: Option<String>,
     timezone: Option<String>,
     session: Option<String>,
+}
+
+/// The lot step that TradingView gives a symbol of Binance. A perpetual's `ticker` ends in `.P`.
+pub fn binance_lot_step(ticker: &str, coin: &str) -> f64 {
+    static STEPS: LazyLock<Vec<(String, f64)>> = LazyLock::new(|| read(include_str!("binance.csv")));
+    let step_of = |name: &str| STEPS.iter().find(|(known, _)| known == name).map(|&(_, step)| step);
+    step_of(ticker).or_else(|| step_of(coin)).unwrap_or(0.001)
 }
 
 fn read<T: DeserializeOwned>(table: &str) -> Vec<T> {
@@ -139,6 +146,12 @@ mod tests {
             assert!(spec.currency.is_some() && spec.timezone.is_some() && spec.session.is_some(), "{spec:?}");
             assert_eq!(FUTURES.iter().filter(|other| other.root == future.root).count(), 1);
         }
+    }
+
+    #[test]
+    fn a_spot_pair_may_have_another_lot_step_than_its_coin() {
+        let symbols = [("BTCUSDT", "BTC"), ("BTCUSDT.P", "BTC"), ("ETHBTC", "ETH"), ("SOLUSDT", "SOL")];
+        assert_eq!(symbols.map(|(ticker, coin)| binance_lot_step(ticker, coin)), [1e-5, 1e-6, 1e-4, 1e-3]);
     }
 
     #[test]

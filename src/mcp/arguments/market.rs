@@ -98,9 +98,11 @@ enum ChartType {
 
 #[derive(Clone, Copy, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
+#[expect(clippy::enum_variant_names, reason = "these are the names that clients send")]
 enum DateOrderName {
     DayFirst,
     MonthFirst,
+    YearFirst,
 }
 
 #[derive(Clone, Copy, Deserialize, JsonSchema)]
@@ -180,6 +182,7 @@ impl MarketArgs {
             date_order: self.date_order.map(|name| match name {
                 DateOrderName::DayFirst => DateOrder::DayFirst,
                 DateOrderName::MonthFirst => DateOrder::MonthFirst,
+                DateOrderName::YearFirst => DateOrder::YearFirst,
             }),
             decimal: self.decimal.map(|name| match name {
                 DecimalName::Point => DecimalMark::Point,

@@ -7,7 +7,7 @@ use pineforge_runtime::broker::Side;
 use super::columns::{self, Columns};
 use super::sheet::{Row, Sheet};
 use super::{Export, unreadable, words};
-use crate::bars::cells::{DAY, DateOrder, DecimalMark, Spelling, Stamp, is_missing};
+use crate::bars::cells::{DAY, DateOrder, DecimalMark, Spelling, Stamp, is_missing, is_year_first};
 use crate::bars::{Dialect, Times, quoted};
 use crate::error::{Error, Result};
 use crate::parity::trade::{Trade, sort_by_entry};
@@ -65,11 +65,21 @@ fn decimal_mark(rows: &[&Row], columns: &Columns, dialect: &Dialect) -> Result<D
 }
 
 fn date_order(rows: &[&Row], stamps: &[Stamp], columns: &Columns, dialect: &Dialect) -> Result<DateOrder> {
+    if !stamps.is_empty() && stamps.iter().all(|stamp| stamp.has_short_year) {
+        let chosen = dialect.date_order.map(|order| order == DateOrder::YearFirst);
+        match chosen.or_else(|| is_year_first(stamps.iter().copied())) {
+            Some(true) => return Ok(DateOrder::YearFirst),
+            Some(false) => {}
+            None => {
+                return Err(unreadable("its dates could have the year first or last").hint(DateOrder::HINT));
+            }
+        }
+    }
     let proven = stamps.iter().find_map(|stamp| match stamp.spelling {
         Spelling::Proves(order) => Some(order),
         _ => None,
     });
-    if let Some(order) = proven.or(dialect.date_order) {
+    if let Some(order) = proven.or(dialect.date_order.filter(|&order| order != DateOrder::YearFirst)) {
         return Ok(order);
     }
     // Whoever writes a date with points puts the day first.
@@ -78,8 +88,9 @@ fn date_order(rows: &[&Row], stamps: &[Stamp], columns: &Columns, dialect: &Dial
         !is_dotted && columns::time(cell).is_some_and(|stamp| stamp.spelling == Spelling::Ambiguous)
     };
     match rows.iter().find(|row| is_unclear(row.cell(columns.time))) {
-        Some(row) => Err(fault(row, columns.time, "could have the day or the month first")
-            .hint("pass `--date-order day-first` or `--date-order month-first`")),
+        Some(row) => {
+            Err(fault(row, columns.time, "could have the day or the month first").hint(DateOrder::HINT))
+        }
         None => Ok(DateOrder::DayFirst),
     }
 }

@@ -119,7 +119,7 @@ impl Journal {
     /// Drops a last line that was cut short, as by a crash.
     fn read(&mut self, bytes: &[u8], header: &Value) -> Result<(), String> {
         let whole = bytes.iter().rposition(|&byte| byte == b'\n').map_or(0, |last| last + 1);
-        let text = encoding_rs::UTF_8.decode(&bytes[..whole]).0;
+        let text = crate::files::decode(&bytes[..whole])?;
         let mut lines = text.lines().zip(1..).filter(|(line, _): &(&str, u64)| !line.trim().is_empty());
         let found: Value =
             lines.next().and_then(|(line, _)| serde_json::from_str(line).ok()).unwrap_or_default();

@@ -1,17 +1,16 @@
 //! Reads an ordinary row in one pass, which is much faster than splitting it first. A row with
 //! anything unusual in it is left to the general reader, so this only has to be right, not complete.
 
-use pineforge_runtime::market::Bar;
-
-use super::Adjustment;
-use super::cells::{DecimalMark, Stamp, clock_time};
-use super::layout::Layout;
-use super::times::NumericTime;
+use crate::bars::cells::{DecimalMark, Stamp};
+use crate::bars::layout::Layout;
+use crate::bars::reader::{Reader, SoundRow};
+use crate::bars::times::NumericTime;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Role {
     Time,
     Clock,
+    Symbol,
     /// Open, high, low, close, volume or one of the layout's adjustments, by position in that list.
     Number(usize),
     Ignored,
@@ -27,24 +26,20 @@ impl PlainRows {
     /// For rows of `width` cells. `None` if the general reader has a use for other cells or checks.
     pub fn new(layout: &Layout, separator: u8, width: usize) -> Option<Self> {
         let mut roles = vec![Role::Ignored; layout.named.unwrap_or(width)];
-        let columns = layout.prices.map(Some).into_iter().chain([layout.volume]).chain(layout.adjustments);
-        let numbers = columns.enumerate().filter_map(|(which, column)| Some((column?, Role::Number(which))));
-        for (column, role) in
-            numbers.chain([(layout.time, Role::Time)]).chain(layout.clock.zip(Some(Role::Clock)))
-        {
+        let numbers =
+            layout.numbers().into_iter().enumerate().map(|(which, column)| (column, Role::Number(which)));
+        let others =
+            [(Some(layout.time), Role::Time), (layout.clock, Role::Clock), (layout.symbol, Role::Symbol)];
+        for (column, role) in numbers.chain(others).filter_map(|(column, role)| Some((column?, role))) {
             *roles.get_mut(column).filter(|taken| **taken == Role::Ignored)? = role;
         }
         let marks_clash = separator == b',' && layout.decimal == DecimalMark::Comma;
         (!marks_clash).then_some(Self { roles, separator, decimal: layout.decimal })
     }
 
-    /// The sound bar at the start of `text`, its adjustment, its time as written, and the length of its line.
+    /// The sound row at the start of `text`, and the length of its line.
     #[inline]
-    pub fn read(
-        &self,
-        text: &[u8],
-        numeric_time: &mut NumericTime,
-    ) -> Option<(Bar, Adjustment, Stamp, usize)> {
+    pub fn read(&self, text: &[u8], reader: &mut Reader) -> Option<(SoundRow, usize)> {
         let (mut numbers, mut stamp, mut clock) = ([f64::NAN; 8], None, None);
         let mut at = 0;
         for (index, &role) in self.roles.iter().enumerate() {
@@ -54,12 +49,13 @@ impl PlainRows {
             let rest = &text[at..];
             at += match role {
                 Role::Number(which) => self.number(rest, &mut numbers[which]),
-                Role::Time => self.time(rest, numeric_time, &mut stamp),
+                Role::Time => self.time(rest, &mut reader.layout.numeric_time, &mut stamp),
                 Role::Clock => {
                     let cell = self.cell(rest);
-                    clock = Some(clock_time(cell)?);
+                    clock = Some(reader.layout.time_of_day(cell)?);
                     cell.len()
                 }
+                Role::Symbol => Some(self.cell(rest)).filter(|cell| reader.symbols.is_current(cell))?.len(),
                 Role::Ignored => self.cell(rest).len(),
             };
         }
@@ -69,16 +65,13 @@ impl PlainRows {
             _ => return None,
         };
         let stamp = clock.into_iter().fold(stamp?, Stamp::at_clock);
-        let [open, high, low, close, volume, adjustment @ ..] = numbers;
-        let is_sound = (low..=high).contains(&open) && (low..=high).contains(&close);
-        let bar = Bar { time: stamp.wall, open, high, low, close, volume };
-        is_sound.then_some((bar, adjustment.into(), stamp, length))
+        Some((SoundRow::new(stamp, numbers)?, length))
     }
 
-    /// Stops at a quote too, where no separator follows, so the row is given up.
+    /// Stops at a quote or outside ASCII too, where no separator follows, so the row is given up.
     #[inline]
     fn cell<'a>(&self, text: &'a [u8]) -> &'a [u8] {
-        let ends = |&byte: &u8| byte == self.separator || matches!(byte, b'\n' | b'\r' | b'"');
+        let ends = |&byte: &u8| byte == self.separator || matches!(byte, b'\n' | b'\r' | b'"' | 0x80..);
         &text[..text.iter().position(ends).unwrap_or(text.len())]
     }
 

@@ -1,0 +1,40 @@
+"""Writes the synthetic files of this folder, with pandas, pyarrow, polars, openpyxl, xlwt and zstandard."""
+
+import decimal
+from pathlib import Path
+
+import pandas as pd
+import polars as pl
+import xlwt
+
+HERE = Path(__file__).parent
+times = pd.date_range("2024-03-14 10:00", periods=2, freq="h", tz="UTC", name="date")
+prices = {"open": [1200.5, 1205.75], "high": [1210.25, 1220], "low": [1190, 1201.5], "close": [1205.75, 1219.25]}
+bars = pd.DataFrame({**prices, "volume": [1500, 2500]}, times)
+naive = bars.tz_localize(None)
+
+for ending in ["bz2", "xz", "zst"]:
+    bars.to_csv(HERE / f"packed.csv.{ending}")
+for codec in ["lz4", "brotli"]:
+    bars.to_parquet(HERE / f"{codec}.parquet", compression=codec)
+bars.astype("float32").to_parquet(HERE / "singles.parquet")
+bars.map(lambda cell: decimal.Decimal(str(cell))).to_parquet(HERE / "decimals.parquet")
+bars.to_parquet(HERE / "int96.parquet", use_deprecated_int96_timestamps=True)
+naive.to_period("h").to_parquet(HERE / "periods.parquet")
+bars.reset_index().assign(date=times.date, time=times.time).to_parquet(HERE / "times-of-day.parquet", index=False)
+pd.concat({"ABC": bars}, axis=1, names=["Ticker", "Price"]).swaplevel(axis=1).to_parquet(HERE / "yfinance.parquet")
+for hour in range(2):
+    (part := HERE / f"folder.parquet/hour={hour}").mkdir(parents=True, exist_ok=True)
+    bars.iloc[[1 - hour]].to_parquet(part / "part.parquet")
+bars.reset_index().to_feather(HERE / "freqtrade.feather", compression="lz4")
+pl.from_pandas(bars.reset_index().assign(symbol="ABC")).write_ipc(HERE / "polars.feather", compression="zstd")
+
+with pd.ExcelWriter(HERE / "two-sheets.xlsx") as book:
+    pd.DataFrame({"note": ["synthetic"]}).to_excel(book, sheet_name="Notes")
+    naive.to_excel(book, sheet_name="Bars", startrow=2, startcol=0)
+old = xlwt.Workbook()
+sheet, style = old.add_sheet("Bars"), xlwt.easyxf(num_format_str="yyyy-mm-dd hh:mm")
+for row, cells in enumerate([["date", *naive.columns], *naive.itertuples()]):
+    for column, cell in enumerate(cells):
+        sheet.write(row, column, cell, *[style] * (column == 0))
+old.save(HERE / "old.xls")
