@@ -238,6 +238,18 @@ fn finds_the_columns_under_any_header() {
 }
 
 #[test]
+fn a_row_of_units_names_no_ticker() {
+    let ticker = |row: &str| {
+        let file = headed(&format!("Date,Open,High,Low,Close,Volume\n{row}"), "");
+        describe(&[("bars", file.as_bytes())], "bars")["instrument"]["tickerid"].take()
+    };
+    assert_eq!(
+        [",ABC,ABC,ABC,ABC,ABC", ",USD,USD,USD,USD,shares", ",-,-,-,-,-"].map(ticker),
+        ["ABC", "CHART:SYMBOL", "CHART:SYMBOL"]
+    );
+}
+
+#[test]
 fn refuses_several_symbols_however_they_are_laid_out() {
     let both = "Open,High,Low,Close,Open,High,Low,Close";
     for header in [

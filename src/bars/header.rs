@@ -65,7 +65,16 @@ impl<'a> Header<'a> {
                     Some(tickers) if tickers.iter().any(|it| *it != tickers[0]) => {
                         return Err(several_tickers(other));
                     }
-                    tickers => ticker = ticker.or(tickers.and_then(|mut tickers| tickers.pop())),
+                    // A row of units looks alike, but has no one name above the prices and the volume.
+                    Some(mut tickers)
+                        if other
+                            .cells()
+                            .skip(1)
+                            .all(|cell| cell.is_empty() || cell == tickers[0].as_bytes()) =>
+                    {
+                        ticker = ticker.or(tickers.pop().filter(|name| name.contains(char::is_alphanumeric)));
+                    }
+                    _ => {}
                 }
             }
             return Ok(Some(Self { row, names, ticker, end }));

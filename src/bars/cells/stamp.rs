@@ -12,6 +12,7 @@ pub const DAY: i64 = 86_400_000;
 const EPOCH: Date = Date::constant(1970, 1, 1);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[expect(clippy::enum_variant_names, reason = "these are the names that users type")]
 pub enum DateOrder {
     DayFirst,
     MonthFirst,
