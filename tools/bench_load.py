@@ -1,7 +1,9 @@
 #!/usr/bin/env python3
 """Times `pineforge bars` on synthetic CSV files of 0.5 and 5 million rows (Linux and macOS).
 
-Exits with 1 unless the larger loads within 1.5 s and 400 MB, at about ten times the smaller's cost.
+Exits with 1 unless the larger loads within 1.5 s and 400 MB, at about ten times the smaller's cost, and
+recognising its market adds at most a tenth. With `--parquet`, which needs pandas and pyarrow, the same
+bars must load from Parquet in at most 1.5 times the CPU.
 """
 
 import argparse
@@ -19,6 +21,14 @@ SIZES = (500_000, 5_000_000)
 MAX_SECONDS = 1.5
 MAX_MEGABYTES = 400
 MAX_GROWTH = 13
+MAX_FOR_RECOGNITION = 1.1
+MAX_FOR_PARQUET = 1.5
+TO_PARQUET = """
+import sys, pandas
+frame = pandas.read_csv(sys.argv[1], index_col=0)
+times = pandas.to_datetime(frame.index, utc=True, unit="ms" if frame.index.dtype.kind == "i" else None)
+frame.set_axis(times).to_parquet(sys.argv[2])
+"""
 
 
 @dataclass(frozen=True)
@@ -44,9 +54,9 @@ def write_bars(path: Path, rows: int, *, iso: bool) -> None:
             out.write(f"{stamp},{first / 100},{high / 100},{low / 100},{close / 100},{(bits >> 20) / 1000}\n")
 
 
-def load(binary: Path, path: Path, rows: int) -> Cost:
+def load(binary: Path, path: Path, rows: int, *options: str) -> Cost:
     started = time.perf_counter()
-    command = [str(binary), "bars", str(path), "--json"]
+    command = [str(binary), "bars", str(path), "--json", *options]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
         _, status, usage = os.wait4(process.pid, 0)
         seconds = time.perf_counter() - started
@@ -57,10 +67,28 @@ def load(binary: Path, path: Path, rows: int) -> Cost:
     return Cost(seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * bytes_per_unit / 1e6)
 
 
+def compare(binary: Path, path: Path, rounds: int, *, parquet: bool) -> bool:
+    """Loads the larger file in each way, turn and turn about. True if a ratio is too high."""
+    ways: dict[str, tuple[Path, list[str]]] = {"CSV": (path, []), "as given": (path, ["--as-given"])}
+    if parquet:
+        ways["Parquet"] = (path.with_suffix(".parquet"), [])
+        subprocess.run([sys.executable, "-c", TO_PARQUET, path, ways["Parquet"][0]], check=True)
+    least = dict.fromkeys(ways, float("inf"))
+    for _ in range(rounds):
+        for name, (file, options) in ways.items():
+            least[name] = min(least[name], load(binary, file, SIZES[-1], *options).cpu_seconds)
+    recognition, typed = least["CSV"] / least["as given"], least.get("Parquet", 0) / least["CSV"]
+    print(f"With its market recognised, the larger costs {recognition:.2f} times the CPU.")
+    if parquet:
+        print(f"From Parquet it costs {typed:.2f} times the CPU of CSV.")
+    return recognition > MAX_FOR_RECOGNITION or typed > MAX_FOR_PARQUET
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("binary", type=Path, help="an optimised build of pineforge")
     parser.add_argument("--iso", action="store_true", help="write times as ISO 8601, not as epochs")
+    parser.add_argument("--parquet", action="store_true")
     parser.add_argument("--repeat", type=int, default=3, help="the fastest of so many loads counts")
     args = parser.parse_args()
 
@@ -73,11 +101,12 @@ def main() -> int:
             cost = min(loads, key=lambda cost: cost.seconds)
             costs.append(cost)
             print(f"{rows:>9,} rows: {cost.seconds:.3f} s, {cost.cpu_seconds:.3f} s of CPU, {cost.megabytes:.0f} MB")
+        is_slow = compare(args.binary.resolve(), path, args.repeat, parquet=args.parquet)
 
     small, large = costs
     growth = large.cpu_seconds / small.cpu_seconds
     print(f"Ten times the rows cost {growth:.1f} times the CPU.")
-    return int(large.seconds > MAX_SECONDS or large.megabytes > MAX_MEGABYTES or growth > MAX_GROWTH)
+    return int(is_slow or large.seconds > MAX_SECONDS or large.megabytes > MAX_MEGABYTES or growth > MAX_GROWTH)
 
 
 if __name__ == "__main__":
