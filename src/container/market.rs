@@ -37,7 +37,8 @@ pub fn request(bars: PathBuf) -> Result<MarketRequest> {
     let feeds = read_named_file(Variable("SYMBOL_FEEDS"), |path| {
         feeds(path).map_err(|error| Error { code: REFUSED, ..error })
     })?;
-    Ok(MarketRequest { bars: BarSource::File(bars), syminfo, feeds, ..MarketRequest::default() })
+    let fx = Variable("FX").path().map(BarSource::File);
+    Ok(MarketRequest { bars: BarSource::File(bars), syminfo, feeds, fx, ..MarketRequest::default() })
 }
 
 /// Pine reads dates on the instrument's clock, so a chart's zone becomes the instrument's.

@@ -1,8 +1,9 @@
 //! The findings about bars that may be wrong but may also be real, and so are left as they are.
 
 use std::ops::Range;
+use std::sync::Arc;
 
-use pineforge_runtime::market::{Bar, Calendar, Feed, Timeframe};
+use pineforge_runtime::market::{Bar, Calendar, Feed, Frame, Timeframe};
 use pineforge_runtime::time::civil::{self, DAY, HOUR};
 
 use super::{Code, Finding, Weight};
@@ -30,6 +31,28 @@ pub fn of_feed(feed: &Feed, calendar: &Calendar, runs: &[Run], rests_at_weekends
         unfinished_bar(feed, calendar),
     ];
     found.into_iter().flatten().collect()
+}
+
+/// Whether two files of one symbol disagree on its prices, as when only one is adjusted.
+pub fn of_pair(chart: &Arc<Feed>, feed: &Arc<Feed>, name: &str) -> Option<Finding> {
+    let (fine, coarse) =
+        if feed.timeframe.seconds() < chart.timeframe.seconds() { (feed, chart) } else { (chart, feed) };
+    let (fine, coarse) = (Frame::new(fine.clone()), Frame::new(coarse.clone()));
+    let (bars, around) = (&fine.feed.bars, &coarse.feed.bars);
+    let compare = |at: usize| {
+        let (Bar { time, close, .. }, start) = (bars[at], fine.start_of(at));
+        let holder = around.partition_point(|bar| bar.time <= time).checked_sub(1)?;
+        let Bar { high, low, .. } = around[holder];
+        let is_inside = fine.calendar.is_open(start) && fine.close_of(at) <= coarse.close_of(holder);
+        is_inside.then_some((time, (close - close.clamp(low, high)).abs() > 0.005 * close.abs()))
+    };
+    let sample: Vec<_> = (0..bars.len()).step_by(bars.len().div_ceil(200)).filter_map(compare).collect();
+    let differing: Vec<_> = sample.iter().filter(|(_, differs)| *differs).collect();
+    let &&(time, _) = differing.last().filter(|_| differing.len() * 10 > sample.len())?;
+    Some(Code::IrregularBars.warning(format!(
+        "{name}: the prices differ from the chart's, as at {}; give two files that are adjusted alike for splits and dividends",
+        format_time(time)
+    )))
 }
 
 /// The bars that reach well beyond the one before. This is the only look at the prices of all.
@@ -131,7 +154,7 @@ fn holes(feed: &Feed, calendar: &Calendar, runs: &[Run], rests_at_weekends: bool
             .collect(),
     };
     let keeps_no_holidays = ["forex", "cfd"].contains(&instrument.kind.as_str());
-    let is_hole = |&(from, to): &(i64, i64)| {
+    let hole = |(from, to): (i64, i64)| {
         let end = if timeframe.is_intraday() {
             from + step
         } else {
@@ -152,12 +175,15 @@ fn holes(feed: &Feed, calendar: &Calendar, runs: &[Run], rests_at_weekends: bool
             _ if timeframe.is_intraday() => (2 * HOUR).max(step) - 1,
             _ => 0,
         };
-        kept.contains(&from)
-            && kept.contains(&to)
-            && is_open_for(calendar, end..calendar.bar_open(to, *timeframe), allowed)
+        let missing = open_time(calendar, end..calendar.bar_open(to, *timeframe));
+        (missing > allowed).then_some((missing, from, to))
     };
-    let all: Vec<_> = gaps.into_iter().filter(is_hole).collect();
-    let &(from, to) = all.iter().max_by_key(|(from, to)| to - from)?;
+    let all: Vec<_> = gaps
+        .into_iter()
+        .filter(|(from, to)| kept.contains(from) && kept.contains(to))
+        .filter_map(hole)
+        .collect();
+    let &(missing, from, to) = all.iter().max()?;
     let message = format!(
         "there are no bars between {} and {}{}, so indicators span the hole and stops fill beyond it",
         format_time(from),
@@ -168,18 +194,20 @@ fn holes(feed: &Feed, calendar: &Calendar, runs: &[Run], rests_at_weekends: bool
             String::new()
         },
     );
-    Some(Code::Hole.weighing(if to - from > DAY { Weight::Warning } else { Weight::Note }, message))
+    // A few hours may be a late open or a halt.
+    let is_long = !timeframe.is_intraday() || missing > 5 * HOUR;
+    Some(Code::Hole.weighing(if is_long { Weight::Warning } else { Weight::Note }, message))
 }
 
-/// Whether the market is open for more than `length` during `times`.
-fn is_open_for(calendar: &Calendar, times: Range<i64>, length: i64) -> bool {
+/// For how long the market is open during `times`.
+fn open_time(calendar: &Calendar, times: Range<i64>) -> i64 {
     let (mut time, mut open) = (times.start, 0);
-    while time < times.end && open <= length {
+    while time < times.end {
         let stretch = calendar.stretch(time);
         open += if stretch.is_open { stretch.until.min(times.end) - time } else { 0 };
         time = stretch.until;
     }
-    open > length
+    open
 }
 
 /// It is shown only for a script that reads the volume.

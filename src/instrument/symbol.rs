@@ -130,12 +130,12 @@ fn coin_pair(name: &str, is_coin: bool) -> Option<InstrumentSpec> {
     let name = name.strip_suffix(".P").unwrap_or(name);
     let split =
         |quote: &'static str| Some((name.strip_suffix(quote)?.trim_end_matches(['-', '/', '_']), quote));
-    // `DOTUSD` and `BNBUSD` end in the names of stablecoins only by chance.
-    let quotes = ["USDT USDC FDUSD", CURRENCIES, COINS].into_iter().flat_map(str::split_whitespace);
-    let (mut base, mut quote) = quotes.filter_map(split).find(|(base, _)| !base.is_empty())?;
-    if let Some(pair) = STABLECOINS.split(' ').filter_map(split).find(|(base, _)| base.len() >= 3) {
-        (base, quote) = if is_one_of(base, COINS) { (base, quote) } else { pair };
-    }
+    // `DOTUSD` and `SHIBUSD` end in the names of stablecoins only by chance.
+    let is_meant = |&(base, quote): &(&str, &str)| {
+        if is_one_of(quote, "BUSD TUSD") { is_one_of(base, COINS) } else { !base.is_empty() }
+    };
+    let quotes = [STABLECOINS, CURRENCIES, COINS].into_iter().flat_map(str::split_whitespace);
+    let (base, quote) = quotes.filter_map(split).find(is_meant)?;
     (is_coin || is_one_of(quote, STABLECOINS) || is_one_of(base, COINS)).then(|| pair("crypto", base, quote))
 }
 
@@ -169,7 +169,7 @@ mod tests {
             ("KRAKEN:EURUSD", "crypto USD Etc/UTC"),
             ("BYBIT:ETHUSDT.P", "crypto USDT Etc/UTC"),
             ("COINBASE:DOTUSD", "crypto USD Etc/UTC"),
-            ("BINANCE:BNBUSD", "crypto USD Etc/UTC"),
+            ("COINBASE:SHIBUSD", "crypto USD Etc/UTC"),
             ("BINANCE:ETHBUSD", "crypto BUSD Etc/UTC"),
             ("ETH/BTC", "crypto BTC Etc/UTC"),
             ("USI:ADVN.NY", ""),

@@ -18,6 +18,8 @@ pub struct Actions {
     pub splits_applied: usize,
     /// Whether the prices allowed for the dividends, which were taken out of them.
     pub were_reinvested: bool,
+    /// Whether they were in whole cents all the same, as prices that were never adjusted are.
+    pub looked_raw: bool,
     /// Whether the adjusted close follows the close in no way that splits and dividends explain.
     pub is_unexplained: bool,
 }
@@ -68,7 +70,11 @@ pub fn apply(bars: &mut [Bar], rows: &[Adjustment], is_intraday: bool) -> Action
         && events.iter().any(|event| event.dividend > 0.0)
         && !events.iter().any(|event| event.is_raw);
     if actions.were_reinvested {
-        take_out_dividends(bars, &events);
+        let last = events.iter().rfind(|event| event.dividend > 0.0).map_or(0, |event| event.bar);
+        let is_in_cents =
+            |bar: &Bar| (bar.open * 100.0 - (bar.open * 100.0).round()).abs() < 1e-3 + bar.open * 2e-5;
+        actions.looked_raw = bars[..last].iter().all(is_in_cents);
+        take_out_dividends(bars, &events, last);
     }
     let (mut shares, mut end) = (1.0, bars.len());
     for event in events.iter().rev() {
@@ -198,9 +204,10 @@ fn merge(mut told: Vec<Event>, implied: &[Event]) -> Vec<Event> {
 }
 
 /// Yahoo multiplies all prices before an ex-date by one less the dividend's share of the close before it.
-fn take_out_dividends(bars: &mut [Bar], events: &[Event]) {
+/// `last` is the bar of the last ex-date.
+fn take_out_dividends(bars: &mut [Bar], events: &[Event], last: usize) {
     // With `back_adjust`, yfinance leaves the closes as they were, and so above the highs.
-    let adjusted = &bars[..events.iter().rfind(|event| event.dividend > 0.0).map_or(0, |event| event.bar)];
+    let adjusted = &bars[..last];
     let are_closes_real =
         adjusted.iter().filter(|bar| bar.close > bar.high * (1.0 + 1e-5)).count() * 20 > adjusted.len();
     let (mut factor, mut due) = (1.0, events.iter().rev().peekable());

@@ -9,7 +9,7 @@ use super::recognise::Role;
 use super::{BarSource, FeedDescription, FeedRequest, Loader};
 use crate::bars::cells::{DAY, format_time};
 use crate::error::{Error, Result};
-use crate::findings::Code;
+use crate::findings::{self, Code};
 use crate::instrument::{InstrumentSpec, Layers, Origin};
 
 pub enum Supply {
@@ -28,12 +28,17 @@ impl Supply {
 
 impl Loader<'_> {
     /// `known` is what the chart's instrument was put together from.
-    pub(super) fn supply(&mut self, wanted: &FeedRequest, chart: &Feed, known: &Layers) -> Result<Supply> {
+    pub(super) fn supply(
+        &mut self,
+        wanted: &FeedRequest,
+        chart: &Arc<Feed>,
+        known: &Layers,
+    ) -> Result<Supply> {
         self.read_supply(wanted, chart, known)
             .map_err(|error| Error { code: "symbol_feeds_refused", ..error })
     }
 
-    fn read_supply(&mut self, wanted: &FeedRequest, chart: &Feed, known: &Layers) -> Result<Supply> {
+    fn read_supply(&mut self, wanted: &FeedRequest, chart: &Arc<Feed>, known: &Layers) -> Result<Supply> {
         let mut input =
             self.read(&wanted.source, span_of(chart, wanted.timeframe.unwrap_or(chart.timeframe)))?;
         let own = &chart.instrument.tickerid;
@@ -74,7 +79,11 @@ impl Loader<'_> {
         // No order fills on a feed's ticks or in its currency.
         let of_orders = [Code::AssumedTick, Code::AssumedCurrency];
         self.findings.extend(findings.into_iter().filter(|finding| !of_orders.contains(&finding.code)));
-        Ok(Supply::Bars(Arc::new(feed)))
+        let feed = Arc::new(feed);
+        if is_own {
+            self.findings.extend(findings::data::of_pair(chart, &feed, &input.name));
+        }
+        Ok(Supply::Bars(feed))
     }
 
     /// A figure with only a date may have come out at any time of that day, so it counts from the close.

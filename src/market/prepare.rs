@@ -61,6 +61,11 @@ impl Input {
             (!actions.dividends.is_empty(), format!("the account receives or owes {dividends}")),
         ];
         self.reasons.extend(reasons.into_iter().filter_map(|(applies, reason)| applies.then_some(reason)));
+        if actions.looked_raw {
+            let message = "with dividends but no `Adj Close`, the prices are taken to allow for them, as yfinance's do, though they \
+                are in whole cents; if they do not, save the `Adj Close` too";
+            self.findings.push(Code::AssumedInstrument.warning(message));
+        }
         if actions.is_unexplained {
             let message = "the adjusted close differs from the close by more than splits and dividends, so it is not used";
             self.findings.push(Code::IrregularBars.warning(message));

@@ -24,7 +24,8 @@ const INSTRUCTIONS: &str = "Backtests TradingView Pine Script (v1 to v6) on this
     `headline` and `account`, and read `findings` before trusting any figure. Paths start at the server's \
     working directory. Where a message names a \
     command-line option, use the argument like it: --feed is `feeds`, --input is `inputs`, --set is \
-    `overrides`, --timeframe is `interval`, --bars-timeframe is `runtime.input_tf`, --syminfo is `syminfo`.";
+    `overrides`, --timeframe is `interval`, --bars-timeframe is `runtime.input_tf`, --syminfo is `syminfo`, \
+    --fx is `fx_path`.";
 
 const CHART_INSTRUCTIONS: &str = " There is also a chart: chart_get_state says what is on it, and \
     chart_set_symbol and chart_manage_indicator fill it. Read it with the data_get_ and market_ tools before \

@@ -215,3 +215,17 @@ fn an_adjusted_close_that_makes_no_sense_is_not_used() {
         message(&found, "irregular_bars").contains("adjusted close") && found["account"]["dividends"] == 0.0
     );
 }
+
+#[test]
+fn files_whose_adjustment_is_in_doubt_get_a_warning() {
+    let (stock, folder, other) = (Stock::new(), Folder::new(), Folder::new());
+    let in_cents = stock.save(&folder, ",Dividends", |_| [1.0; 4]);
+    assert!(message(&describe(&in_cents, &[]), "assumed_instrument").contains("save the `Adj Close` too"));
+    let bars = stock.save(&folder, ",Dividends", |bar| [stock.factor(bar); 4]);
+    assert_eq!(message(&describe(&bars, &[]), "assumed_instrument"), "");
+
+    let with_feed = |feed: String| describe(&bars, &["--timeframe", "1W", "--feed", &feed]);
+    assert_eq!(message(&with_feed(stock.save(&other, "", |_| [1.0; 4])), "irregular_bars"), "");
+    let reinvested = with_feed(stock.save(&other, "", |bar| [stock.factor(bar); 4]));
+    assert!(message(&reinvested, "irregular_bars").contains("differ from the chart's"));
+}

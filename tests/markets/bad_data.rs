@@ -6,7 +6,7 @@ use serde_json::json;
 
 use crate::common::folder::Folder;
 use crate::common::{SAMPLE_BARS, exits, list, pineforge, report, weight};
-use crate::synthetic::{CRYPTO, FOREX, NEW_YORK, Row, Sample, Saved};
+use crate::synthetic::{CRYPTO, FOREX, MARKETS, NEW_YORK, Row, Sample, Saved};
 use crate::{describe, message, plot, run};
 
 fn stock() -> Sample {
@@ -136,4 +136,42 @@ fn a_missing_volume_matters_only_to_a_script_that_reads_it() {
     assert!(message(&run("busy", &some, &[]), "missing_volume").contains("is na on 12 bars"));
     let renamed = folder.write("india.csv", &text.replace("Volume", "Shares Traded"));
     assert_eq!(weight(&run("busy", &renamed, &[]), "missing_volume"), None);
+}
+
+#[test]
+fn odd_files_are_read_or_refused() {
+    let (folder, mut random) = (Folder::new(), fastrand::Rng::with_seed(1));
+    let rounds = std::env::var("PINEFORGE_SEEDS").map_or(4, |seeds| seeds.parse().unwrap()) * 10;
+    for _ in 0..rounds {
+        let minutes = random.choice([0, 0, 7, 60, 240]).unwrap();
+        let mut sample =
+            random.choice(MARKETS).unwrap().sample(date(2025, 3, 3), random.usize(1..20), minutes, 1);
+        let kept = random.f64();
+        sample.rows.retain(|_| random.f64() < kept + 0.3);
+        for row in &mut sample.rows {
+            match random.usize(..40) {
+                0 => row.prices = [0.0; 4],
+                1 => row.prices[2] = -row.prices[2],
+                2 => row.prices = row.prices.map(|price| price * 1e6),
+                3 => row.time += random.i64(1..300).seconds(),
+                _ => {}
+            }
+        }
+        let saved =
+            random.choice([Saved::Download, Saved::History, Saved::TradingView, Saved::LocalTimes]).unwrap();
+        let actions = random.choice([",0.0,0.0", ",1e9,0", ",0.5,3", ",-1,1e-9"]).unwrap();
+        let text = sample.text(saved).replace(",0.0,0.0", actions);
+        let bars =
+            folder.write(random.choice(["a.csv", "A.T.csv", "ZC=F.csv", "XAUUSD.csv"]).unwrap(), &text);
+        let options = random.choice([&[][..], &["--preset", "us-stocks"], &["--timeframe", "1W"]]).unwrap();
+        let output = pineforge(&["bars", &bars, "--feed", &format!("X={bars}"), "--benchmark", &bars])
+            .args(options)
+            .output()
+            .unwrap();
+        assert!(
+            matches!(output.status.code(), Some(0 | 2)),
+            "{bars} {options:?}\n{text}{}",
+            String::from_utf8_lossy(&output.stderr)
+        );
+    }
 }

@@ -81,3 +81,19 @@ fn londons_prices_are_in_pence() {
     let pounds = folder.write("rates.csv", "date,close\n2025-01-01,1.3\n");
     assert!(refusal(&bars, &[DOLLARS[0], DOLLARS[1], "--fx", &pounds]).contains("is in pence"));
 }
+
+#[test]
+fn the_container_recognises_the_market_and_takes_rates() {
+    let (folder, sample) = (Folder::new(), days(TOKYO));
+    folder.write("strategy.pine", include_str!("ways.pine"));
+    folder.write("ohlcv.csv", &sample.text(Saved::History));
+    let run = |code, rates: &str| {
+        let inputs = folder.path("");
+        let variables = [("IN_DIR", &*inputs), ("OVERRIDES", r#"{"currency": "USD"}"#), ("FX", rates)];
+        let mut command = pineforge(&["container"]);
+        command.envs(variables.map(|(name, value)| (format!("PINEFORGE_{name}"), value.to_owned())));
+        serde_json::from_str::<serde_json::Value>(&exits(code, &mut command).0).unwrap()
+    };
+    assert_eq!(run(4, "")["code"], "fx_missing");
+    assert_holds_at(0.007, &sample, &run(0, &folder.write("rates.csv", "date,close\n2025-01-01,0.007\n")));
+}

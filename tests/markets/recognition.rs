@@ -112,6 +112,14 @@ fn london_and_frankfurt_open_at_the_same_instants() {
 }
 
 #[test]
+fn hours_that_fit_an_exchange_in_another_zone_are_doubted() {
+    let (folder, sample) =
+        (Folder::new(), Market { yahoo_zone: "Asia/Dubai", ..TOKYO }.sample(date(2025, 6, 2), 20, 30, 1));
+    let found = describe(&sample.save_unnamed(&folder, Saved::History), &[]);
+    assert!(message(&found, "assumed_market").contains("from Tokyo, though their offsets"), "{found}");
+}
+
+#[test]
 fn days_and_weeks_end_on_their_last_bar_around_holidays_and_half_days() {
     let (folder, sample) = (Folder::new(), NEW_YORK.sample(date(2025, 4, 7), 25, 30, 1));
     let bars = sample.save_unnamed(&folder, Saved::History);
@@ -225,6 +233,31 @@ fn what_is_stated_wins_and_the_rest_is_still_recognised() {
             ["crypto", "24x7", "USD"]
         );
     }
+}
+
+#[test]
+fn a_stated_session_gets_its_zone_and_its_type() {
+    let (folder, sample) = (Folder::new(), NEW_YORK.sample(date(2025, 4, 7), 25, 30, 1));
+    let bars = sample.save_unnamed(&folder, Saved::TradingView);
+    for (session, zone) in [("0930-1600:23456", "America/New_York"), ("1330-2000:23456", "Etc/UTC")] {
+        let options = ["--syminfo", &folder.write("syminfo.json", &json!({"session": session}).to_string())];
+        let instrument = &describe(&bars, &options)["instrument"];
+        assert_eq!(
+            [&instrument["type"], &instrument["timezone"], &instrument["holidays"][0]],
+            ["stock", zone, "2025-04-18"]
+        );
+    }
+}
+
+#[test]
+fn a_stated_zone_that_is_not_the_markets_drops_no_bar_from_its_day() {
+    let (folder, sample) = (Folder::new(), NEW_YORK.sample(date(2025, 2, 3), 90, 30, 1));
+    let options = ["--syminfo", &folder.write("syminfo.json", r#"{"timezone": "UTC"}"#)];
+    let found = describe(&sample.save(&folder, Saved::TradingView), &options);
+    assert_eq!(
+        (&found["instrument"]["session"], weight(&found, "assumed_market")),
+        (&json!("24x7"), Some("warning"))
+    );
 }
 
 #[test]

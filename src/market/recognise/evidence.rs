@@ -5,7 +5,6 @@ use pineforge_runtime::time::civil::{self, DAY, HOUR};
 
 use super::clock::{LocalClock, WrittenZone};
 use super::hours::{self, Day, Fit, Run};
-use crate::instrument::catalogue::Exchange;
 use crate::market::input::midnights;
 
 /// Hours change over the years, so only this many of the latest runs or days are looked at.
@@ -42,12 +41,12 @@ pub struct Trial {
     pub traded: Vec<i64>,
 }
 
-pub fn calendar_of(timezone: &str, session: &str) -> Option<Calendar> {
+fn calendar_of(timezone: &str, session: &str) -> Option<Calendar> {
     Calendar::new(&Instrument { timezone: timezone.into(), session: session.into(), ..Instrument::default() })
         .ok()
 }
 
-impl<'a> Evidence<'a> {
+impl Evidence<'_> {
     pub fn recent(bars: &[Bar]) -> &[Bar] {
         &bars[bars.len().saturating_sub(RECENT)..]
     }
@@ -162,11 +161,5 @@ impl Trial {
         let span = *self.traded.first().unwrap_or(&0)..*self.traded.last().unwrap_or(&0);
         let mut due = shut.filter(|day| span.contains(day) && self.calendar.is_trading_day(*day));
         due.try_fold(0, |kept, day| self.traded.binary_search(&day).is_err().then_some(kept + 1))
-    }
-
-    pub fn holidays_kept_of(&self, exchange: &Exchange) -> Option<usize> {
-        let year = |day: Option<&i64>| day.map_or(0, |&day| i64::from(civil::date(day).year()));
-        let years = year(self.traded.first())..=year(self.traded.last());
-        self.holidays_kept(years.flat_map(|year| exchange.shut_days(year)))
     }
 }

@@ -62,7 +62,7 @@ impl Input {
             layers: &mut self.layers,
             is_traded: chart.is_none(),
             remedy,
-            doubt: if needs_hours || timeframe.is_intraday() { Weight::Warning } else { Weight::Note },
+            weight: if needs_hours || timeframe.is_intraday() { Weight::Warning } else { Weight::Note },
             outcome: Outcome::default(),
         };
         let Outcome { clock, is_clock_shown, reasons, findings } = scheduler.run(&named, chart);

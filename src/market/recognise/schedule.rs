@@ -23,7 +23,7 @@ pub struct Scheduler<'a> {
     /// How the user can settle a doubt, such as "pass --preset".
     pub remedy: &'a str,
     /// How much a doubt about the hours matters.
-    pub doubt: Weight,
+    pub weight: Weight,
     pub outcome: Outcome,
 }
 
@@ -51,17 +51,29 @@ impl Scheduler<'_> {
         self.outcome
     }
 
+    /// A stated session may still leave its zone and the type open.
     fn keep_stated(&mut self, named: Option<(&str, &str)>) {
         let session = self.layers.resolve().session;
-        if let Some((timezone, _)) = named.filter(|&(_, usual)| usual == session) {
-            self.layers.add(
-                Origin::Catalogue,
-                &InstrumentSpec { timezone: Some(timezone.into()), ..Default::default() },
-            );
+        if session == "24x7" {
+            return;
         }
-        if let Some(trial) =
-            self.trial(&self.layers.resolve().timezone, &session).filter(|_| session != "24x7")
-        {
+        let has_its_hours = |other: &str| other.split(':').next() == session.split(':').next();
+        if let Some((timezone, _)) = named.filter(|&(_, usual)| has_its_hours(usual)) {
+            self.set_hours(Origin::Catalogue, timezone, &session);
+        }
+        if self.layers.get().kind.is_none() || self.layers.get().timezone.is_none() {
+            let allowed = |exchange: &Exchange, trial: &Trial| {
+                has_its_hours(&exchange.session) && self.is_in_stated_zone(trial)
+            };
+            match search::find(self.evidence, allowed) {
+                Some(found) => self.take_match(&found),
+                None if self.evidence.trades_on_saturdays() == Some(false) => {
+                    self.set_kind(self.likely_kind())
+                }
+                None => {}
+            }
+        }
+        if let Some(trial) = self.trial(&self.layers.resolve().timezone, &session) {
             self.take_clock_and_extension(&trial);
         }
     }
@@ -124,15 +136,17 @@ impl Scheduler<'_> {
                 evidence.dates.as_ref().and(evidence.written.as_ref()).and_then(|zone| zone.name());
             return self.set_hours(Origin::Inferred, own_midnight.as_deref().unwrap_or("Etc/UTC"), "24x7");
         }
-        let is_undated_share = evidence.dates.is_none() || !self.looks_like_forex();
-        let allowed = |exchange: &Exchange, trial: &Trial| {
-            let suits = kind
-                .as_deref()
-                .is_none_or(|kind| is_same_family(kind, &exchange.kind) || evidence.dates.is_none());
-            suits && is_undated_share && self.is_in_stated_zone(trial)
+        // Dates can point only to a stock exchange, so they count for nothing else.
+        let may_be_stock =
+            kind.as_deref().is_none_or(|kind| is_same_family(kind, "stock")) && !self.looks_like_forex();
+        let allowed = |_: &Exchange, trial: &Trial| {
+            (may_be_stock || evidence.dates.is_none()) && self.is_in_stated_zone(trial)
         };
         match search::find(evidence, allowed) {
-            Some(found) => self.take_match(found),
+            Some(found) => {
+                self.take_match(&found);
+                self.adopt(Origin::Inferred, &found.exchange.timezone, &found.exchange.session, &found.trial);
+            }
             None if evidence.timeframe.is_intraday() => self.take_own_hours(saturdays.is_some()),
             None if saturdays.is_some() && evidence.bars.len() >= 5 => self.take_weekdays(),
             None if self.has_adjustments && evidence.timeframe != Timeframe::Days(1) => self.take_weekdays(),
@@ -143,56 +157,42 @@ impl Scheduler<'_> {
         }
     }
 
-    fn take_match(&mut self, found: search::Match) {
-        let search::Match { exchange, trial, .. } = &found;
-        let place = &exchange.place;
-        self.outcome.reasons.push(format!("the bars' {} are those of {place}", found.clues.join(" and ")));
-        let spec = InstrumentSpec { timezone: None, session: None, ..exchange.spec() };
-        let is_currency_guessed = self.layers.origin("currency") == Origin::Default;
-        self.layers.add(Origin::Inferred, &spec);
-        self.adopt(Origin::Inferred, &exchange.timezone, &exchange.session, trial);
-        let (has_zone, has_kind) =
-            (self.layers.is_stated("timezone"), self.layers.origin("type") > Origin::Inferred);
-        if let Some(other) = found.other_clock.filter(|_| !has_zone) {
-            self.doubt(
-                self.doubt,
-                &format!("the bars are taken to be from {place}, but fit {} as well", other.place),
-            );
-        } else if found.is_guess {
-            self.doubt(
-                self.doubt,
-                &format!("the bars are taken to be from {place}, on the strength of a few holidays"),
-            );
-        } else if found.is_contradicted && self.evidence.dates.is_some() {
-            self.doubt(
-                Weight::Note,
-                &format!("the bars are taken to be from {place}, but trade on its holidays"),
-            );
+    /// Takes all of the exchange that was found but its session.
+    fn take_match(&mut self, found: &search::Match) {
+        let (exchange, clues) = (found.exchange, found.clues.join(" and "));
+        self.outcome.reasons.push(format!("the bars' {clues} are those of {}", exchange.place));
+        if let Some((weight, doubt)) = self.doubt_about(found) {
+            self.doubt(weight, &format!("the bars are taken to be from {}, {doubt}", exchange.place));
         }
+        let currencies = exchange.currency.as_ref().zip(found.other_currency);
+        if let Some((own, other)) = currencies.filter(|_| self.layers.get().currency.is_none()) {
+            let message =
+                format!("the currency is taken to be {own}, but the bars fit {} as well", other.place);
+            self.outcome.findings.push(Code::AssumedCurrency.note(format!("{message}; {}", self.remedy)));
+        }
+        self.layers.add(Origin::Inferred, &InstrumentSpec { session: None, ..exchange.spec() });
+    }
+
+    fn doubt_about(&self, found: &search::Match) -> Option<(Weight, String)> {
+        let (exchange, tick) = (found.exchange, self.tick.size);
+        let is_stock = exchange.kind == "stock";
         // Yahoo dates futures by New York's midnight too.
-        if exchange.currency.as_deref() == Some("USD")
-            && exchange.kind == "stock"
-            && self.tick.size > 0.05
-            && !has_kind
-            && self.is_traded
-        {
-            self.doubt(
-                Weight::Warning,
-                &format!(
-                    "the bars are taken for a stock's, but move in steps of {}, as a future's may",
-                    self.tick.size
-                ),
-            );
+        let may_be_future = is_stock && exchange.currency.as_deref() == Some("USD") && tick > 0.05;
+        if may_be_future && self.is_traded && self.layers.get().kind.is_none() {
+            return Some((Weight::Warning, format!("but move in steps of {tick}, as a future's may")));
         }
-        if let Some((own, other)) =
-            exchange.currency.as_ref().zip(found.other_currency).filter(|_| is_currency_guessed)
-        {
-            let message = format!(
-                "the currency is taken to be {own}, but the bars fit {} as well; {}",
-                other.place, self.remedy
-            );
-            self.outcome.findings.push(Code::AssumedCurrency.note(message));
-        }
+        Some(match found.other_clock {
+            _ if self.layers.is_stated("timezone") => return None,
+            Some(other) => (self.weight, format!("but fit {} as well", other.place)),
+            None if found.has_other_offsets && is_stock => {
+                (self.weight, "though their offsets are not its own".into())
+            }
+            None if found.is_guess => (self.weight, "on the strength of a few holidays".into()),
+            None if found.is_contradicted && self.evidence.dates.is_some() => {
+                (Weight::Note, "but trade on its holidays".into())
+            }
+            None => return None,
+        })
     }
 
     /// For intraday bars that fit no known exchange.
@@ -202,7 +202,11 @@ impl Scheduler<'_> {
         let timezone = stated.or_else(|| evidence.written.as_ref()?.name()).filter(|_| !evidence.is_zoneless);
         let trial = timezone.as_ref().and_then(|timezone| evidence.trial(timezone, "24x7", None));
         let session = trial.and_then(|trial| hours::usual_session(&trial.days));
-        match timezone.zip(session).filter(|_| rests_at_weekends) {
+        // In a zone that is not the market's own, summer time moves the hours.
+        let holds = |(timezone, session): &(String, String)| {
+            evidence.trial(timezone, session, None).is_some_and(|it| it.fit.outside <= 0.005)
+        };
+        match timezone.zip(session).filter(|_| rests_at_weekends).filter(holds) {
             Some((timezone, session)) => {
                 if !session.starts_with("0000-0000") {
                     self.set_kind("stock");
@@ -228,16 +232,21 @@ impl Scheduler<'_> {
             .clone()
             .unwrap_or_else(|| Evidence::recent(bars).iter().map(|bar| bar.time.div_euclid(DAY)).collect());
         let weekdays = hours::weekdays(days.into_iter().filter(|_| *timeframe == Timeframe::Days(1)));
-        let has_volume = Evidence::recent(bars).iter().any(|bar| bar.volume > 0.0);
-        self.set_kind(match (self.looks_like_forex(), has_volume || self.has_adjustments) {
-            (true, _) => "forex",
-            (false, true) => "stock",
-            (false, false) => "cfd",
-        });
+        self.set_kind(self.likely_kind());
         self.set_hours(Origin::Inferred, "Etc/UTC", &format!("0000-0000:{weekdays}"));
         self.outcome.reasons.push("the bars stop at weekends".into());
         let kind = self.layers.resolve().kind;
-        self.doubt(self.doubt, &format!("nothing shows the exchange, so the type is taken to be {kind} and each day to end at midnight"));
+        self.doubt(self.weight, &format!("nothing shows the exchange, so the type is taken to be {kind} and each day to end at midnight"));
+    }
+
+    /// Of bars that stop at weekends, by their digits and their volume.
+    fn likely_kind(&self) -> &'static str {
+        let has_volume = Evidence::recent(self.evidence.bars).iter().any(|bar| bar.volume > 0.0);
+        match (self.looks_like_forex(), has_volume || self.has_adjustments) {
+            (true, _) => "forex",
+            (false, true) => "stock",
+            (false, false) => "cfd",
+        }
     }
 
     /// Currencies are quoted in pips, and have no real volume.

@@ -2,10 +2,11 @@
 
 use std::cmp::Reverse;
 
+use pineforge_runtime::time::civil::{self, HOUR};
+
 use super::clock::are_alike;
 use super::evidence::{Evidence, Trial};
 use crate::instrument::catalogue::{EXCHANGES, Exchange};
-use pineforge_runtime::time::civil::HOUR;
 
 /// One holiday in common may be chance.
 const FEWEST_HOLIDAYS: usize = 2;
@@ -20,6 +21,8 @@ pub struct Match {
     pub clues: Vec<&'static str>,
     /// Whether the bars trade on one of its holidays.
     pub is_contradicted: bool,
+    /// Whether the file is written in other offsets than its zone's.
+    pub has_other_offsets: bool,
     /// Whether a few holidays are all that points to it.
     pub is_guess: bool,
     /// Those that fit as well, but keep another clock or trade in another currency.
@@ -41,12 +44,26 @@ impl Candidate {
     }
 }
 
+/// The days on which `exchange` is always shut, in the years that `days` touch.
+fn holidays_in(days: &[i64], exchange: &Exchange) -> impl Iterator<Item = i64> {
+    let year = |day: Option<&i64>| day.map_or(0, |&day| i64::from(civil::date(day).year()));
+    (year(days.first())..=year(days.last())).flat_map(|year| exchange.shut_days(year))
+}
+
 /// The best of the exchanges that are `allowed`.
 pub fn find(evidence: &Evidence, allowed: impl Fn(&Exchange, &Trial) -> bool) -> Option<Match> {
     let rests = evidence.trades_on_saturdays() == Some(false);
     // Bare dates show no hours, so they leave only the holidays to go by.
     let by_holidays = evidence.dates.is_some() && evidence.written.is_none();
     let candidate = |exchange: &'static Exchange| {
+        // Loading a zone costs more than all else here, so dates rule out what they can before that.
+        if by_holidays
+            && evidence.dates.as_ref().is_some_and(|dates| {
+                holidays_in(dates, exchange).any(|day| dates.binary_search(&day).is_ok())
+            })
+        {
+            return None;
+        }
         let trial =
             evidence.trial(&exchange.timezone, &exchange.session, exchange.extended_session.as_deref())?;
         let hours = &trial.calendar.hours()[0];
@@ -58,7 +75,12 @@ pub fn find(evidence: &Evidence, allowed: impl Fn(&Exchange, &Trial) -> bool) ->
             u8::from(written.agrees_with(trial.calendar.zone(), evidence.bars))
                 + u8::from(written.name().is_some_and(|name| name == exchange.timezone))
         });
-        let found = Candidate { exchange, zone_marks, holidays: trial.holidays_kept_of(exchange), trial };
+        let found = Candidate {
+            exchange,
+            zone_marks,
+            holidays: trial.holidays_kept(holidays_in(&trial.traded, exchange)),
+            trial,
+        };
         let is_shown = found.trial.score > 0.0
             || (by_holidays && found.trial.holds && found.kept() >= HOLIDAYS_TO_GUESS);
         (is_shown && is_told_apart && is_dated_so && allowed(exchange, &found.trial)).then_some(found)
@@ -83,6 +105,7 @@ pub fn find(evidence: &Evidence, allowed: impl Fn(&Exchange, &Trial) -> bool) ->
     Some(Match {
         clues: clues.into_iter().filter_map(|(applies, clue)| applies.then_some(clue)).collect(),
         is_contradicted: best.holidays.is_none(),
+        has_other_offsets: evidence.written.is_some() && best.zone_marks == 0,
         is_guess: by_holidays && best.kept() < HOLIDAYS_TO_KNOW,
         other_clock: other_clock.map(|rival| rival.exchange),
         other_currency: all

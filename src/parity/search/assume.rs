@@ -35,7 +35,7 @@ pub fn stated_market(mut market: Market, description: &Description, export: &Exp
 }
 
 fn is_known(description: &Description, key: &str) -> bool {
-    description.origins.get(key).is_some_and(|&origin| origin > Origin::Inferred)
+    description.origin(key).is_stated()
 }
 
 /// The largest power of ten, up to 1, of which every size is a multiple.
