@@ -288,6 +288,14 @@ impl Book {
     }
 }
 
+/// Why `bracket` fires at `price`, if it does, and the trigger of an order at the same level.
+pub fn triggered(bracket: &Bracket, price: Ticks, limit_excess: Ticks) -> Option<(Cause, Trigger)> {
+    bracket_touch(bracket, price, limit_excess).map(|(cause, _)| match cause {
+        Cause::Profit => (cause, Trigger::Limit(-bracket.levels.limit)),
+        Cause::Loss | Cause::Trailing => (cause, Trigger::Stop(-bracket.stop().0)),
+    })
+}
+
 #[inline]
 fn bracket_touch(bracket: &Bracket, price: Ticks, limit_excess: Ticks) -> Option<(Cause, Touch)> {
     let (price, (stop, cause), limit) = (bracket.side.mirror(price), bracket.stop(), bracket.levels.limit);

@@ -1,7 +1,7 @@
 //! Carrying out the orders that the book finds executable.
 
-use super::book::{Moment, Source};
-use super::bracket::{Cause, State};
+use super::book::{Moment, Source, triggered};
+use super::bracket::{Bracket, Cause, State};
 use super::ledger::Execution;
 use super::order::{Aim, Kind, Label, Oca, Order};
 use super::units::{MOST_QTY, Qty, Side, Span, Ticks};
@@ -49,11 +49,14 @@ impl Broker {
     #[inline]
     fn fill_order(&mut self, order: &Order, price: Ticks) {
         let &Order { label, side, aim, slot, alert, .. } = order;
-        let qty =
-            if order.is_reduce_only() { order.qty.min(self.ledger.held(side.opposite())) } else { order.qty };
+        let held = self.ledger.held(side.opposite());
+        let qty = if order.is_reduce_only() { order.qty.min(held) } else { order.qty };
         if !self.terms.affords(order.funding.equity, side, order.funding.qty, price) {
             self.refuse_at_fill(order);
         } else if qty > 0 {
+            if !order.is_market() && (1..qty).contains(&held) {
+                self.release_triggered_brackets();
+            }
             self.execute(&Fill { label, side, qty, price, aim, slot, alert });
             if order.oca != Oca::None {
                 self.book.notify(order.oca, qty, None);
@@ -77,8 +80,36 @@ impl Broker {
         self.book.revision += 1;
     }
 
+    /// A bracket that triggers together with a reversing stop or limit cannot be recalled. It becomes
+    /// a plain order, which outlives its lot and adds to the new position.
+    #[inline(never)]
+    fn release_triggered_brackets(&mut self) {
+        for place in 0..self.book.brackets.len() {
+            let bracket = self.book.brackets[place];
+            if let Some((cause, trigger)) = triggered(&bracket, self.price(), self.terms.limit_excess) {
+                let order = self.take_bracket(place, cause);
+                self.book.orders.push(Order { trigger, number: bracket.number, opens: true, ..order });
+            }
+        }
+    }
+
     #[inline(never)]
     fn fill_bracket(&mut self, place: usize, cause: Cause, price: Ticks, moment: Moment) {
+        let Bracket { side, levels, .. } = self.book.brackets[place];
+        let bar = self.terms.in_ticks(self.bar_span).mirror(side);
+        if moment == Moment::Midway && bar.low <= levels.stop && bar.high >= levels.limit {
+            self.journal.ambiguous_exits += 1;
+        }
+        let Order { label, side, qty, aim, slot, alert, oca, .. } = self.take_bracket(place, cause);
+        self.execute(&Fill { label, side, qty, price, aim, slot, alert });
+        if oca != Oca::None {
+            self.book.notify(oca, qty, Some(label.id));
+        }
+    }
+
+    /// Retires a bracket that has fired, and returns the order that it stands for.
+    #[inline(always)]
+    fn take_bracket(&mut self, place: usize, cause: Cause) -> Order {
         let bracket = self.book.brackets[place];
         self.book.brackets[place].retire();
         let template = self.book.template(bracket.id, bracket.from_entry).expect("a bracket has a template");
@@ -90,23 +121,12 @@ impl Broker {
             Cause::Trailing => (exit.comment_trailing, exit.alert_trailing),
         };
         let or = |text: Str, fallback: Str| if text.is_na() { fallback } else { text };
-        let fill = Fill {
-            label: Label { kind: Kind::Exit, id: exit.id, comment: or(comment, exit.comment) },
-            side: bracket.side.opposite(),
-            qty: bracket.share.min(lot.qty),
-            price,
+        let label = Label { kind: Kind::Exit, id: exit.id, comment: or(comment, exit.comment) };
+        let alert = (!exit.disable_alert).then_some(or(alert, exit.alert_message));
+        Order {
             aim: Aim::Lot(lot.serial),
-            slot: 0,
-            alert: (!exit.disable_alert).then_some(or(alert, exit.alert_message)),
-        };
-        let oca_name = exit.oca_name;
-        let bar = self.terms.in_ticks(self.bar_span).mirror(bracket.side);
-        if moment == Moment::Midway && bar.low <= bracket.levels.stop && bar.high >= bracket.levels.limit {
-            self.journal.ambiguous_exits += 1;
-        }
-        self.execute(&fill);
-        if !oca_name.is_na() {
-            self.book.notify(Oca::Reduce(oca_name), fill.qty, Some(bracket.id));
+            oca: if exit.oca_name.is_na() { Oca::None } else { Oca::Reduce(exit.oca_name) },
+            ..Order::closing(label, bracket.side.opposite(), bracket.share.min(lot.qty), alert)
         }
     }
 

@@ -31,10 +31,11 @@ pub fn after_open(bar: &Bar) -> [Point; 3] {
 }
 
 /// Replaces `path` by the points of `bar`, which are those of its `finer` bars if it has any.
+/// Where they begin or end elsewhere than the bar, price jumps from its own open or to its own close.
 #[inline]
 pub fn lay_out(path: &mut Vec<Point>, bar: &Bar, finer: &[Bar], sampling: Option<Sampling>) {
     path.clear();
-    if finer.first().is_some_and(|first| first.open != bar.open) {
+    if finer.first().is_some_and(|first| first.open != bar.open || first.time < bar.time) {
         path.push(Point::open(bar));
     }
     for bar in if finer.is_empty() { std::slice::from_ref(bar) } else { finer } {
@@ -45,6 +46,9 @@ pub fn lay_out(path: &mut Vec<Point>, bar: &Bar, finer: &[Bar], sampling: Option
             None => path.extend([corners[1], corners[2], corners[3]].map(point)),
             Some(sampling) => path.extend(sampling.after_open(corners).map(point)),
         }
+    }
+    if finer.last().is_some_and(|last| last.close != bar.close) {
+        path.push(Point { price: bar.close, ..Point::open(bar) });
     }
     if let Some(last) = path.last_mut() {
         last.closes = true;

@@ -56,8 +56,11 @@ impl Broker {
             return None;
         }
         if self.next_point > 0 {
-            self.move_to(self.price());
-            self.settle(Moment::Point);
+            // The orders of a run just before a jump wait for it, as those of the ordinary run do.
+            if !self.path[self.next_point].jumps {
+                self.move_to(self.price());
+                self.settle(Moment::Point);
+            }
             self.test_limits(false);
         }
         while let Some(&point) = self.path.get(self.next_point) {
@@ -121,7 +124,6 @@ impl Broker {
         for place in 1..self.path.len() {
             self.visit(self.path[place]);
         }
-        // The last of the finer bars may end before the chart's does.
         self.lookout.pass(Span::EMPTY, bar.close);
     }
 
@@ -201,7 +203,7 @@ impl Broker {
             self.travel(target);
         }
         self.move_to(target);
-        // A call that has waited since the last close goes ahead of the open's own test.
+        // A call that has waited since a close goes ahead of the open's own test.
         if point.jumps {
             self.fill_margin_call();
         }

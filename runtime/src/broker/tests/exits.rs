@@ -33,6 +33,36 @@ fn a_reversal_ends_an_unnamed_exit() {
 }
 
 #[test]
+fn an_exit_that_triggers_with_a_reversing_stop_still_fills() {
+    let run = |stop, last: [i32; 4]| {
+        list(&Test::on(&[FLAT, FLAT, last]).run(|b, index| match index {
+            0 => b.buy(order(A)),
+            _ => {
+                b.sell(Entry { stop, qty: 5.0, ..order(B) });
+                b.exit(&Exit { stop: 95.0, ..exit(X) });
+            }
+        }))
+    };
+    let falling = [100, 100, 90, 90];
+    assert_eq!(run(95.0, falling), ["+1 A 1@100 > B 2@95", "-5 B 2@95 > open", "-1 X 2@95 > open"]);
+    assert_eq!(run(96.0, falling), ["+1 A 1@100 > B 2@96", "-5 B 2@96 > open"]);
+    assert_eq!(run(94.0, falling), ["+1 A 1@100 > X 2@95", "-6 B 2@94 > open"]);
+    assert_eq!(run(f64::NAN, [90; 4]), ["+1 A 1@100 > B 2@90", "-5 B 2@90 > open"]);
+}
+
+#[test]
+fn a_target_that_triggers_with_a_reversing_limit_still_fills() {
+    let results = Test::on(&[FLAT, FLAT, [90; 4]]).steps(&[
+        |b| b.sell(order(A)),
+        |b| {
+            b.exit(&Exit { limit: 95.0, ..exit(X) });
+            b.buy(Entry { limit: 94.0, ..order(B) });
+        },
+    ]);
+    assert_eq!(list(&results), ["-1 A 1@100 > B 2@90", "+1 B 2@90 > open", "+1 X 2@90 > open"]);
+}
+
+#[test]
 fn an_earlier_exit_reserves_its_share_and_fires_once() {
     let run = |second: [i32; 4]| {
         list(&Test::on(&[FLAT, second, second]).run(|b, _| {
@@ -128,4 +158,29 @@ fn brackets_that_fire_together_go_in_the_hash_order_of_their_entry_ids() {
         |b| b.exit(&Exit { stop: 95.0, ..exit(X) }),
     ]);
     assert_eq!(list(&results), ["+1 B 1@100 > X 3@95", "+2 B 1@100 > X 3@95", "+1 A 2@100 > X 3@95"]);
+}
+
+#[test]
+fn exits_that_share_a_group_reduce_each_other() {
+    let run = |oca_name| {
+        let results = Test::on(&[FLAT, [100, 110, 100, 110]]).run(|b, index| {
+            if index == 0 {
+                b.buy(Entry { qty: 10.0, ..order(A) });
+                b.exit(&Exit { qty: 2.0, limit: 102.0, oca_name, ..exit(X) });
+                b.exit(&Exit { qty: 5.0, limit: 104.0, oca_name, ..exit(Y) });
+            }
+        });
+        results.trades[1].qty
+    };
+    assert_eq!((run(C), run(Str::NA)), (3.0, 5.0));
+}
+
+#[test]
+fn a_percentage_is_of_the_original_size_of_the_lot() {
+    let results = Test::on(&[FLAT; 4]).steps(&[
+        |b| b.buy(Entry { qty: 10.0, ..order(A) }),
+        |b| b.close(&Close { qty: 4.0, ..close(A) }, 0),
+        |b| b.exit(&Exit { qty_percent: 50.0, limit: 100.0, ..exit(X) }),
+    ]);
+    assert_eq!(list(&results)[1], "+5 A 1@100 > X 3@100");
 }

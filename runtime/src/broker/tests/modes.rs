@@ -63,6 +63,28 @@ fn a_finer_bar_that_straddles_two_belongs_to_the_later() {
 }
 
 #[test]
+fn a_magnified_path_ends_with_a_jump_to_the_close_of_the_chart() {
+    let bars = [FLAT, FLAT, [100, 100, 95, 95]];
+    let mut test = Test::every(Timeframe::Minutes(15), &bars).with("use_bar_magnifier=true");
+    let mut minutes = [FLAT; 45];
+    minutes[44] = [100, 100, 95, 95];
+    test.market.feeds.push(feed(Timeframe::Minutes(1), &minutes));
+    assert_eq!(list(&test.steps(&[bracketed])), ["+1 A 1@100 > X 2@95"]);
+}
+
+#[test]
+fn orders_from_a_run_just_before_a_finer_bar_wait_for_its_open() {
+    let mut test = Test::every(Timeframe::Minutes(15), &[FLAT, RISING])
+        .with("use_bar_magnifier=true calc_on_order_fills=true pyramiding=7");
+    let mut finer = [[105; 4]; 15];
+    finer[7] = [101, 110, 98, 104];
+    test.market.feeds.push(feed(Timeframe::Minutes(2), &finer));
+    let prices: Vec<f64> =
+        test.run(|b, _| b.buy(order(A))).trades.iter().map(|trade| trade.entry_price).collect();
+    assert_eq!(prices, [100.0, 101.0, 101.0, 98.0, 110.0, 105.0, 105.0]);
+}
+
+#[test]
 fn samples_lie_where_their_distribution_says() {
     let path = |samples, distribution| {
         let mut test = Test::on(&[[100, 112, 96, 108]]);
@@ -161,4 +183,40 @@ fn loss_rules_stop_trading() {
     assert_eq!(run(Rule::IntradayLoss, 11.0), daily);
     assert_eq!(run(Rule::LossDays, 2.0), ["+1 A 1@100 > Close Position (Max consecutive loss days) 3@85"]);
     assert_eq!(run(Rule::Drawdown, 15.0), ["+1 A 1@100 > X 3@85"]);
+}
+
+#[test]
+fn drawdown_is_from_the_peak_of_closed_equity_and_waits_for_a_closing_fill() {
+    let test = Test::on(&[FLAT, FLAT, [150; 4], [150; 4], [120; 4], [120; 4], [120; 4]]).with("pyramiding=2");
+    let results = test.run(|b, index| {
+        allow(b, Rule::Drawdown, 25.0);
+        match index {
+            0 | 2 => b.buy(order(A)),
+            3 => b.buy(order(B)),
+            1 | 4 => b.close(&Close { comment: X, ..close(A) }, 0),
+            _ => {}
+        }
+    });
+    let halted = format!("+1 B 4@120 > {} 5@120", Rule::Drawdown.signal());
+    assert_eq!(list(&results)[1..], ["+1 A 3@150 > X 5@120", &halted]);
+}
+
+#[test]
+fn a_day_without_a_loss_restarts_the_count_of_losing_days() {
+    let days = [FLAT, [100, 100, 90, 90], [95; 4], [90; 4], [95; 4], FLAT];
+    let results = Test::every(Timeframe::Days(1), &days).run(|b, _| {
+        allow(b, Rule::LossDays, 2.0);
+        b.buy(order(A));
+    });
+    assert_eq!(list(&results), ["+1 A 1@100 > open"]);
+}
+
+#[test]
+fn a_halt_cancels_the_orders_that_wait() {
+    let results = Test::on(&[FLAT, FLAT, [90; 4]]).steps(&[|b| {
+        allow(b, Rule::FilledOrders, 1.0);
+        b.buy(Entry { limit: 95.0, ..order(B) });
+        b.buy(order(A));
+    }]);
+    assert_eq!(list(&results), [format!("+1 A 1@100 > {} 1@100", Rule::FilledOrders.signal())]);
 }
