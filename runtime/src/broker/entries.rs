@@ -49,7 +49,8 @@ impl Broker {
             return self.drop_call(call.id, Refusal::Size);
         };
         let (price, reversed) = (self.price(), (-ahead).max(0));
-        let own = match self.allowed_qty(own, kind, side, ahead.max(0), price) {
+        let equity = self.ledger.stance.equity(price);
+        let own = match self.allowed_qty(own, kind, side, ahead.max(0), price, equity) {
             Ok(own) => own,
             Err(cause) if reversed == 0 || cause == Refusal::Halted => return self.drop_call(call.id, cause),
             // A reversal keeps its closing part.
@@ -59,7 +60,7 @@ impl Broker {
             }
         };
         let qty = own + reversed;
-        let Some(funding) = self.admit(side, qty, trigger, price) else {
+        let Some(funding) = self.admit(side, qty, trigger, price, equity) else {
             return self.drop_call(call.id, Refusal::MarginAtPlacement);
         };
         let (replaced, mut number) = (self.book.named(call.id), self.book.next_number());
@@ -109,15 +110,14 @@ impl Broker {
         side: Side,
         held: Qty,
         price: Ticks,
+        equity: f64,
     ) -> Result<Qty, Refusal> {
         if self.risk.is_in_force {
             own = self.risk.limit(kind, side, own, held)?;
         }
         if own == 0 {
             Err(Refusal::Size)
-        } else if kind == Kind::Entry
-            && !self.terms.covers(self.equity_against(side, own, price), side, own, price)
-        {
+        } else if kind == Kind::Entry && !self.covers(equity, side, own, price) {
             Err(Refusal::MarginAtPlacement)
         } else {
             Ok(own)
@@ -126,15 +126,13 @@ impl Broker {
 
     /// Takes an order if equity covers the position that it would leave, and can pay for the new part.
     #[inline(always)]
-    fn admit(&self, side: Side, qty: Qty, trigger: Trigger, price: Ticks) -> Option<Funding> {
+    fn admit(&self, side: Side, qty: Qty, trigger: Trigger, price: Ticks, equity: f64) -> Option<Funding> {
         let position = (side.signed(self.ledger.position) + qty).max(0);
-        let equity = self.equity_against(side, position, price);
         let funding = Funding { qty: qty.min(position), equity };
         let slips = side == Side::Long && matches!(trigger, Trigger::Market | Trigger::Stop(_));
         let asked = if slips { price + self.terms.slippage } else { price };
-        (self.terms.covers(equity, side, position, price)
-            && self.terms.affords(equity, side, funding.qty, asked))
-        .then_some(funding)
+        (self.covers(equity, side, position, price) && self.terms.affords(equity, side, funding.qty, asked))
+            .then_some(funding)
     }
 
     /// `contracts` or, if that is na, the default size. `None` if it is negative or undefined.

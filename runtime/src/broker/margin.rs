@@ -7,7 +7,7 @@ use super::Broker;
 use super::bracket::State;
 use super::fills::Fill;
 use super::order::{Aim, Kind, Label};
-use super::units::{MONEY_ROUNDING, Qty, Side, Span, Ticks, round_down, round_money};
+use super::units::{MONEY_ROUNDING, Qty, Side, Span, Ticks, is_ample, round_down, round_money};
 use crate::value::{NA, Str};
 
 #[derive(Clone, Copy, Debug)]
@@ -24,26 +24,32 @@ impl Broker {
     #[inline]
     pub(super) fn test_margin(&mut self) {
         let (side, held, price) = (self.ledger.side(), self.ledger.position.abs(), self.price());
-        self.test_position(held, price, self.equity_against(side, held, price));
+        let (equity, margin) = (self.ledger.stance.equity(price), self.terms.margin_of(side, held, price));
+        if !is_ample(equity, margin) {
+            self.test_position(held, price, self.equity_against(margin, price));
+        }
     }
 
-    /// Equity at `price`, for comparing with the margin of `qty`.
+    /// Whether `equity`, which is that at `price`, is enough for a position of `qty` there.
+    #[inline(always)]
+    pub(super) fn covers(&self, equity: f64, side: Side, qty: Qty, price: Ticks) -> bool {
+        let margin = self.terms.margin_of(side, qty, price);
+        is_ample(equity, margin) || round_money(margin) <= self.equity_against(margin, price)
+    }
+
+    /// Equity at `price`, for comparing with `margin`.
     ///
     /// An all-in position can need exactly all of it. TradingView allows no tolerance, so its float
     /// error then decides, and only the same sums in the same order give the same answer.
-    #[inline]
-    pub(super) fn equity_against(&self, side: Side, qty: Qty, price: Ticks) -> f64 {
-        let (equity, margin) = (self.ledger.stance.equity(price), self.terms.margin_of(side, qty, price));
-        let is_tie = (equity - margin).abs() < margin * MONEY_ROUNDING;
+    #[cold]
+    fn equity_against(&self, margin: f64, price: Ticks) -> f64 {
+        let equity = self.ledger.stance.equity(price);
+        let is_tie = (equity - margin).abs() < margin * MONEY_ROUNDING && !self.converts_currency();
         if is_tie { self.equity_as_tradingview_adds_it(price) } else { equity }
     }
 
-    #[cold]
     fn equity_as_tradingview_adds_it(&self, price: Ticks) -> f64 {
         let (ledger, terms) = (&self.ledger, &self.terms);
-        if self.converts_currency() {
-            return ledger.stance.equity(price);
-        }
         let (mut gains, mut losses) = (0.0, -ledger.open_fees);
         for row in &ledger.closed {
             let gross = terms.float_profit(row.side, row.qty, row.entry.price, row.exit.price);
@@ -57,11 +63,11 @@ impl Broker {
         terms.settings.initial_capital + (gains + losses) + open.sum::<f64>()
     }
 
-    #[inline]
+    #[cold]
     fn test_position(&mut self, held: Qty, price: Ticks, equity: f64) {
         let side = self.ledger.side();
-        if !self.terms.covers(equity, side, held, price) {
-            let shortfall = round_money(self.terms.margin_of(side, held, price)) - equity;
+        let shortfall = round_money(self.terms.margin_of(side, held, price)) - equity;
+        if shortfall > 0.0 {
             let cover = (round_money(shortfall) / self.terms.margin_of(side, 1, price)) as Qty;
             let qty = if cover == 0 { self.terms.qty(1.0).max(1) } else { cover.saturating_mul(4) };
             self.margin_call = Some(MarginCall { side, qty: qty.min(held), equity });

@@ -1,7 +1,7 @@
 //! The terms of trading: what a fill costs, how large an order is, and what margin it needs.
 
 use super::settings::{CommissionType, QtyType, Settings};
-use super::units::{Grid, MONEY_ROUNDING, MOST_QTY, Qty, Side, Span, Ticks, round_money};
+use super::units::{Grid, MOST_QTY, Qty, Side, Span, Ticks, is_ample, round_money};
 use crate::market::{Feed, Instrument, Timeframe};
 
 /// The settings, applied to an instrument at the current exchange rate.
@@ -109,19 +109,18 @@ impl Terms {
         self.value(qty, price) * self.margin(side)
     }
 
-    /// Whether `equity` is enough for a position of `qty`. Only the margin is rounded.
-    #[inline]
-    pub fn covers(&self, equity: f64, side: Side, qty: Qty, price: Ticks) -> bool {
-        let margin = self.margin_of(side, qty, price);
-        is_ample(equity, margin) || round_money(margin) <= equity
+    /// Whether `equity` can pay `price` for `qty`. The equity is rounded, and so is the most it can pay.
+    #[inline(always)]
+    pub fn affords(&self, equity: f64, side: Side, qty: Qty, price: Ticks) -> bool {
+        is_ample(equity, self.margin_of(side, qty, price))
+            || self.highest_price(equity, side, qty) >= price * self.tick.step
     }
 
-    /// Whether `equity` can pay `price` for `qty`. The equity is rounded, and so is the most it can pay.
-    #[inline]
-    pub fn affords(&self, equity: f64, side: Side, qty: Qty, price: Ticks) -> bool {
-        let exposure = || self.contracts(qty) * self.point_value * self.rate * self.margin(side);
-        is_ample(equity, self.margin_of(side, qty, price))
-            || round_money(round_money(equity) / exposure()) >= price * self.tick.step
+    #[cold]
+    fn highest_price(&self, equity: f64, side: Side, qty: Qty) -> f64 {
+        round_money(
+            round_money(equity) / (self.contracts(qty) * self.point_value * self.rate * self.margin(side)),
+        )
     }
 
     /// The commission on a fill, for each of its lot steps.
@@ -175,10 +174,4 @@ impl Terms {
             whole
         }
     }
-}
-
-/// Whether `equity` covers `margin` however either is rounded.
-#[inline]
-fn is_ample(equity: f64, margin: f64) -> bool {
-    margin <= 0.0 || margin * (1.0 + MONEY_ROUNDING) <= equity
 }

@@ -111,6 +111,12 @@ const POWERS_OF_TEN: [f64; 16] =
 /// More than the share by which rounding an amount twice can change it.
 pub const MONEY_ROUNDING: f64 = 2e-9;
 
+/// Whether `equity` covers `margin` however either is rounded.
+#[inline]
+pub fn is_ample(equity: f64, margin: f64) -> bool {
+    margin * (1.0 + MONEY_ROUNDING) <= equity || margin <= 0.0
+}
+
 /// Rounds half up to ten significant digits, as TradingView does money, but to 15 decimals at most.
 #[inline]
 pub fn round_money(amount: f64) -> f64 {
