@@ -198,3 +198,62 @@ fn cancelling_removes_even_a_market_order() {
     ]);
     assert_eq!(list(&results), ["+1 B 1@100 > open"]);
 }
+
+#[test]
+fn a_level_that_is_off_its_tick_by_float_error_is_on_it() {
+    let test = Test::on(&[FLAT, [100, 103, 100, 100]]);
+    assert_eq!(
+        list(&test.steps(&[|b| b.buy(Entry { stop: 103.000_001, ..order(A) })])),
+        ["+1 A 1@103 > open"]
+    );
+}
+
+#[test]
+fn a_market_order_goes_before_an_older_stop_on_its_side() {
+    let results = Test::on(&[FLAT; 2]).steps(&[|b| {
+        b.buy(Entry { stop: 100.0, ..order(A) });
+        b.buy(order(B));
+    }]);
+    assert_eq!(list(&results), ["+1 B 1@100 > open", "+1 A 1@100 > open"]);
+}
+
+#[test]
+fn an_order_keeps_its_turn_only_while_it_is_called_unchanged() {
+    let first_filled = |qty| {
+        let results = Test::on(&[FLAT, FLAT, [105; 4]]).run(|b, index| {
+            b.buy(Entry { stop: 105.0, qty: if index == 0 { 1.0 } else { qty }, ..order(A) });
+            if index == 0 {
+                b.buy(Entry { stop: 105.0, ..order(B) });
+            }
+        });
+        results.trades[0].entry_signal.to_string()
+    };
+    assert_eq!([first_filled(1.0), first_filled(2.0)], ["A", "B"]);
+}
+
+#[test]
+fn a_refused_call_removes_the_order_that_it_was_to_replace() {
+    let results = Test::on(&[FLAT, FLAT, [90; 4]]).run(|b, _| {
+        b.buy(Entry { limit: 95.0, ..order(B) });
+        b.buy(order(A));
+    });
+    assert_eq!(list(&results), ["+1 A 1@100 > open"]);
+}
+
+#[test]
+fn a_close_frees_its_pyramiding_slot_only_for_later_calls() {
+    let run = |second: fn(&mut Broker)| {
+        let test = Test::on(&[FLAT; 3]).with("pyramiding=2");
+        let both = |b: &mut Broker| [A, B].into_iter().for_each(|id| b.buy(order(id)));
+        test.steps(&[both, second]).trades.len()
+    };
+    let close_first = run(|b| {
+        b.close(&close(A), 0);
+        b.buy(order(C));
+    });
+    let entry_first = run(|b| {
+        b.buy(order(C));
+        b.close(&close(A), 0);
+    });
+    assert_eq!((close_first, entry_first), (3, 2));
+}

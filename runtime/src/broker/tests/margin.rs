@@ -202,3 +202,19 @@ fn a_call_after_fills_on_the_close_fills_before_the_next_open_is_tested() {
         gapped.with("margin_short=50 initial_capital=5000").steps(&[|b| b.sell(contracts(A, 100.0))]);
     assert_eq!(list(&results), ["-100 A 0@100 > Margin call 1@130"]);
 }
+
+#[test]
+fn the_test_after_a_row_leaves_out_the_profit_of_that_row() {
+    // Without the 180 that the older trade gains, the other 20 lack 200 of margin instead of 20.
+    let test = margined(&[[20; 4], [20; 4], FLAT, [100, 100, 80, 100]]).with("margin_long=50");
+    let results = test.run(|b, index| match index {
+        0 => b.buy(contracts(A, 3.0)),
+        2 => b.buy(contracts(B, 20.0)),
+        _ => {}
+    });
+    let calls = results.trades.iter().filter(|trade| !trade.open_at_end);
+    assert_eq!(
+        calls.map(|trade| (trade.qty, trade.exit_price)).collect::<Vec<_>>(),
+        [(3.0, 80.0), (9.0, 80.0), (11.0, 100.0)]
+    );
+}
