@@ -1,5 +1,5 @@
 //! Files that earlier releases stored must open whole. Each folder of `tests/stored` holds the
-//! formats of one release, made from synthetic bars, with an `engine` that no build has. Add a
+//! formats of one release or version, made from synthetic bars, with an `engine` that no build has. Add a
 //! folder for a new format, and edit none.
 
 mod common;

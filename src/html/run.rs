@@ -35,6 +35,7 @@ pub fn run(run: &Backtest) -> Page {
         "symbol": symbol(run),
         "mintick": run.instrument().mintick,
         "timeframe": format::timeframe(run.data.market.chart.timeframe),
+        "market": run.data.description.market,
         "heikin_ashi": run.data.market.heikin_ashi,
         "currency": run.currency(),
         "headline": run.headline(),

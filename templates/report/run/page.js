@@ -17,7 +17,7 @@ function render(run) {
 
   const { time } = run.bars;
   const bars = `${count(time.length, run.heikin_ashi ? "Heikin Ashi bar" : "bar")} of ${run.timeframe}`;
-  const top = heading(run.title, [run.symbol, bars, `${dateTime(time[0])} to ${dateTime(time.at(-1))} ${clock.name}`]);
+  const top = heading(run.title, [run.symbol, bars, `${dateTime(time[0])} to ${dateTime(time.at(-1))} ${clock.name}`], [run.market]);
   const priceChart = new PriceChart(run);
   if (!run.is_strategy) return [top, findingList(run.findings), priceChart.element, properties(run)];
 

@@ -10,6 +10,9 @@ use crate::broker::units::higher;
 #[derive(Default)]
 pub struct Drawdown {
     peak: f64,
+    /// The lowest close since that peak, and the lowest value at any price.
+    trough: f64,
+    low: f64,
     pub money: f64,
     pub share: f64,
     /// To the worst price inside any bar.
@@ -18,19 +21,26 @@ pub struct Drawdown {
 
 impl Drawdown {
     fn new(start: f64) -> Self {
-        Self { peak: start, ..Self::default() }
+        Self { peak: start, trough: start, low: start, ..Self::default() }
     }
 
     #[inline]
     fn close_at(&mut self, value: f64) {
-        self.peak = higher(value, self.peak);
-        self.money = higher(self.peak - value, self.money);
-        self.share = higher(1.0 - value / self.peak, self.share);
+        if value > self.peak {
+            (self.peak, self.trough, self.low) = (value, value, value);
+        } else if value < self.trough {
+            self.trough = value;
+            self.money = higher(self.peak - value, self.money);
+            self.share = higher(1.0 - value / self.peak, self.share);
+        }
     }
 
     #[inline]
     fn touch(&mut self, value: f64) {
-        self.share_inside_bars = higher(1.0 - value / self.peak, self.share_inside_bars);
+        if value < self.low {
+            self.low = value;
+            self.share_inside_bars = higher(1.0 - value / self.peak, self.share_inside_bars);
+        }
     }
 }
 
