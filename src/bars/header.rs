@@ -15,8 +15,8 @@ pub const CLOSE: &str =
 pub const VOLUME: &str =
     "volume tickvol tickvolume vol v basevolume volumefrom totalvolume sharestraded wolumen volumen";
 pub const ADJUSTED_CLOSE: &str = "adjclose adjustedclose adjusted";
-pub const DIVIDEND: &str = "dividends dividendamount divcash";
-pub const SPLIT: &str = "stocksplits splitcoefficient splitfactor";
+pub const DIVIDEND: &str = "dividends dividendamount divcash exdividend";
+pub const SPLIT: &str = "stocksplits splitcoefficient splitfactor splitratio";
 pub const SYMBOL: &str = "symbol ticker";
 // Of these, the leftmost in the file wins.
 const TIME: &str = "time timestamp date datetime dateandtime opentime timeopen starttime windowstart unix unixtime unixtimestamp \

@@ -16,6 +16,8 @@ pub enum NumericTime {
     EarlyMilliseconds,
     /// `20240201` or `202402010930`.
     Digits,
+    /// `240201`, in any order.
+    ShortDigits,
     /// A spreadsheet's day number.
     Serial,
 }
@@ -27,6 +29,8 @@ impl NumericTime {
         let all = |test: fn(&[u8], f64) -> bool| !cells.is_empty() && cells.iter().all(|&(c, n)| test(c, n));
         if all(|cell, _| matches!(cell.len(), 8 | 12 | 14) && Stamp::parse(cell).is_some()) {
             Self::Digits
+        } else if all(|cell, _| cell.len() == 6 && short_date(cell).is_some()) {
+            Self::ShortDigits
         } else if all(|_, number| (10_000.0..80_000.0).contains(&number)) {
             Self::Serial
         } else if all(|_, number| number % 1000.0 == 0.0) && cells[0].1.abs() < 1e8 && cells.len() > 1 {
@@ -41,6 +45,9 @@ impl NumericTime {
     pub fn read(&mut self, cell: &[u8]) -> Option<Stamp> {
         if *self == Self::Digits {
             return Stamp::parse(cell);
+        }
+        if *self == Self::ShortDigits {
+            return short_date(cell);
         }
         if *self == Self::Serial {
             return number(cell).map_or_else(|| Stamp::parse(cell), Stamp::from_serial);
@@ -70,6 +77,11 @@ impl NumericTime {
         };
         Some(Stamp::utc(time))
     }
+}
+
+fn short_date(cell: &[u8]) -> Option<Stamp> {
+    let &[a, b, c, d, e, f] = cell else { return None };
+    Stamp::parse(&[a, b, b'/', c, d, b'/', e, f])
 }
 
 fn number(cell: &[u8]) -> Option<f64> {

@@ -9,7 +9,7 @@ use pineforge_runtime::time::civil::{self, DAY, HOUR};
 use super::{Code, Finding, Weight};
 use crate::bars::cells::format_time;
 use crate::instrument::is_share;
-use crate::market::{Run, nearest_split};
+use crate::market::{Run, factor, nearest_split};
 use crate::report::format::{count, percent, significant};
 
 /// A move of less than this factor from one bar to the next is never looked into.
@@ -83,9 +83,11 @@ fn usual_range(bars: &[Bar], at: usize) -> Option<f64> {
 
 fn spikes(bars: &[Bar], jumps: &[usize]) -> Option<Finding> {
     let spike = |&at: &usize| {
-        let (before, bar, after) = (&bars[at - 1], &bars[at], bars.get(at + 1)?);
-        // A false close is often repeated as the next open, so of the next bar only the close counts.
-        let (above, below) = (bar.high - before.high.max(after.close), before.low.min(after.close) - bar.low);
+        let (before, bar) = (&bars[at - 1], &bars[at]);
+        // A false price may last for two bars, and is often repeated as the next open. So later closes count.
+        let later = bars[(at + 1).min(bars.len() - 1)..].iter().take(2).map(|bar| bar.close);
+        let (lowest, highest) = (later.clone().reduce(f64::min)?, later.reduce(f64::max)?);
+        let (above, below) = (bar.high - before.high.max(lowest), before.low.min(highest) - bar.low);
         let (price, excess) = if above > below { (bar.high, above) } else { (bar.low, below) };
         if excess < (NOTABLE - 1.0) * before.close {
             return None;
@@ -111,17 +113,24 @@ fn untold_splits(feed: &Feed, jumps: &[usize]) -> Option<Finding> {
     let bars = &feed.bars;
     let split = |&at: &usize| {
         let (before, bar) = (bars[at - 1].close, &bars[at]);
-        let ratio = nearest_split(before / bar.open, 0.06).filter(|ratio| ratio.max(1.0 / ratio) >= 1.5)?;
+        // A week or a month may split after its open.
+        let is_long = feed.timeframe.millis() > DAY && factor(before / bar.open) < 1.4;
+        let after = if is_long { bar.close } else { bar.open };
+        // No ordinary move comes near a half, so that needs no exact ratio.
+        let tolerance = if factor(before / after) >= 1.8 { 1.0 } else { 0.06 };
+        let least = if is_long { 2.0 } else { 1.5 };
+        let ratio = nearest_split(before / after, tolerance).filter(|&ratio| factor(ratio) >= least)?;
         // Both levels must last, or it is a spike.
         let is_near = |price: f64, level: f64| (0.8..1.25).contains(&(price / level));
         let lasts = is_near(bars[at.saturating_sub(2)].close, before)
-            && is_near(bars[(at + 1).min(bars.len() - 1)].close, bar.open);
+            && is_near(bars[(at + 1).min(bars.len() - 1)].close, after);
         // Counts, such as that of advancing shares, halve and double all the time.
-        (lasts && usual_range(bars, at).is_none_or(|range| range < 0.12)).then_some((at, ratio))
+        (lasts && usual_range(bars, at).is_none_or(|range| range < 0.12)).then_some((at, ratio, after))
     };
-    let all: Vec<_> = jumps.iter().filter(|_| is_share(&feed.instrument.kind)).filter_map(split).collect();
-    let size = |ratio: f64| ratio.max(1.0 / ratio);
-    let &(at, ratio) = all.iter().max_by(|one, other| size(one.1).total_cmp(&size(other.1)))?;
+    // Shares with no volume pass for CFDs, and those on shares split too.
+    let can_split = is_share(&feed.instrument.kind) || feed.instrument.kind == "cfd";
+    let all: Vec<_> = jumps.iter().filter(|_| can_split).filter_map(split).collect();
+    let &(at, ratio, after) = all.iter().max_by(|one, other| factor(one.1).total_cmp(&factor(other.1)))?;
     let terms = if ratio > 1.0 {
         format!("{} for 1", significant(ratio, 3))
     } else {
@@ -131,14 +140,14 @@ fn untold_splits(feed: &Feed, jumps: &[usize]) -> Option<Finding> {
         "the price jumps from {} to {} at {}, which looks like a split of {terms}{} and is traded as a real move; use \
          adjusted prices, or add an `Adj Close` or `Stock Splits` column",
         significant(bars[at - 1].close, 6),
-        significant(bars[at].open, 6),
+        significant(after, 6),
         format_time(bars[at].time),
         and_more(all.len()),
     );
     // Bad news can take a third off a price overnight, but seldom half.
     Some(
         Code::UntoldSplit
-            .weighing(if size(ratio) >= 2.0 { Weight::Critical } else { Weight::Warning }, message),
+            .weighing(if factor(ratio) >= 2.0 { Weight::Critical } else { Weight::Warning }, message),
     )
 }
 

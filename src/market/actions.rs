@@ -4,9 +4,14 @@
 use pineforge_runtime::market::{Bar, Series, Ticker};
 
 use crate::bars::Adjustment;
+use crate::bars::cells::format_time;
+use crate::findings::{Code, Finding};
+use crate::report::format::percent;
 
 /// The ratios that splits have. Larger ones are whole numbers.
 const FRACTIONS: [f64; 5] = [1.25, 4.0 / 3.0, 1.5, 2.5, 5.0 / 3.0];
+/// A dividend of more than this share of the price may well be something else.
+const LARGE_DIVIDEND: f64 = 0.08;
 
 #[derive(Debug, Default, PartialEq)]
 pub struct Actions {
@@ -18,10 +23,7 @@ pub struct Actions {
     pub splits_applied: usize,
     /// Whether the prices allowed for the dividends, which were taken out of them.
     pub were_reinvested: bool,
-    /// Whether they were in whole cents all the same, as prices that were never adjusted are.
-    pub looked_raw: bool,
-    /// Whether the adjusted close follows the close in no way that splits and dividends explain.
-    pub is_unexplained: bool,
+    pub findings: Vec<Finding>,
 }
 
 impl Actions {
@@ -60,20 +62,28 @@ struct Event {
 /// `rows` has one entry for each bar, or none.
 pub fn apply(bars: &mut [Bar], rows: &[Adjustment], is_intraday: bool) -> Actions {
     let implied = implied_events(bars, rows);
-    let mut actions = Actions { is_unexplained: implied.is_none(), ..Actions::default() };
+    let (mut actions, is_unexplained) = (Actions::default(), implied.is_none());
+    if is_unexplained {
+        let message =
+            "the adjusted close differs from the close by more than splits and dividends, so it is not used";
+        actions.findings.push(Code::IrregularBars.warning(message));
+    }
     let implied = implied.unwrap_or_default();
-    let events = merge(told_events(bars, rows), &implied);
+    actions.findings.extend(large_dividend(bars, rows, &implied));
+    let events = merge(told_events(bars, rows, is_unexplained), &implied);
     // yfinance adjusts daily bars for dividends by default, and then leaves out the adjusted close.
     actions.were_reinvested = !is_intraday
         && implied.is_empty()
-        && !actions.is_unexplained
+        && !is_unexplained
         && events.iter().any(|event| event.dividend > 0.0)
         && !events.iter().any(|event| event.is_raw);
     if actions.were_reinvested {
         let last = events.iter().rfind(|event| event.dividend > 0.0).map_or(0, |event| event.bar);
-        let is_in_cents =
-            |bar: &Bar| (bar.open * 100.0 - (bar.open * 100.0).round()).abs() < 1e-3 + bar.open * 2e-5;
-        actions.looked_raw = bars[..last].iter().all(is_in_cents);
+        if were_whole_cents(&bars[..last], &events) {
+            let message = "with dividends but no `Adj Close`, the prices are taken to allow for them, as yfinance's do, \
+                though they are in whole cents; if they do not, save the `Adj Close` too";
+            actions.findings.push(Code::AssumedInstrument.warning(message));
+        }
         take_out_dividends(bars, &events, last);
     }
     let (mut shares, mut end) = (1.0, bars.len());
@@ -91,25 +101,61 @@ pub fn apply(bars: &mut [Bar], rows: &[Adjustment], is_intraday: bool) -> Action
     actions
 }
 
+/// Whether the prices were in whole cents on their own day, as those that allow for no dividend are.
+fn were_whole_cents(bars: &[Bar], events: &[Event]) -> bool {
+    let splits: Vec<_> = events.iter().filter(|event| event.split != 1.0).collect();
+    let is_whole = |price: f64| (price * 100.0 - (price * 100.0).round()).abs() < 1e-3 + price * 2e-5;
+    bars.iter().enumerate().all(|(at, bar)| {
+        let shares: f64 = splits.iter().filter(|event| event.bar > at).map(|event| event.split).product();
+        is_whole(bar.open) || is_whole(bar.open * shares)
+    })
+}
+
+fn large_dividend(bars: &[Bar], rows: &[Adjustment], implied: &[Event]) -> Option<Finding> {
+    let untold = implied.iter().filter(|event| event.dividend > 2.0 * rows[event.bar].dividend.max(0.0));
+    let mut shares =
+        untold.map(|event| (event.dividend * event.split / bars[event.bar - 1].close, bars[event.bar].time));
+    let (share, time) = shares.find(|&(share, _)| share > LARGE_DIVIDEND)?;
+    Some(Code::UntoldSplit.warning(format!(
+        "the adjusted close shows a dividend of {} at {}, and scripts see the price fall by it; if that was a split or \
+         a spin-off, add a `Stock Splits` column",
+        percent(share * 100.0),
+        format_time(time),
+    )))
+}
+
+/// How many times larger or smaller something has become.
+pub fn factor(ratio: f64) -> f64 {
+    ratio.max(1.0 / ratio)
+}
+
 /// The split that `ratio` is nearest to, if it is within `tolerance` of one, as a share of it.
 pub fn nearest_split(ratio: f64, tolerance: f64) -> Option<f64> {
-    let size = ratio.max(1.0 / ratio);
+    let size = factor(ratio);
     let error = |split: &f64| (size / split - 1.0).abs();
     let splits = FRACTIONS.into_iter().chain([size.round().max(2.0)]);
     let nearest = splits.min_by(|one, other| error(one).total_cmp(&error(other)))?;
     (error(&nearest) <= tolerance).then_some(if ratio < 1.0 { 1.0 / nearest } else { nearest })
 }
 
-fn told_events(bars: &[Bar], rows: &[Adjustment]) -> Vec<Event> {
+fn told_events(bars: &[Bar], rows: &[Adjustment], ignores_adjusted: bool) -> Vec<Event> {
     let is_split = |row: &Adjustment| row.split > 0.0 && row.split != 1.0;
     let told = rows.iter().enumerate().skip(1).filter(|(_, row)| row.dividend > 0.0 || is_split(row));
     let event = |(bar, row): (usize, &Adjustment)| {
         let split = if is_split(row) { row.split } else { 1.0 };
-        Event { bar, dividend: row.dividend.max(0.0), split, is_raw: shows_split(bars, bar, split) }
+        // An adjusted close shows for certain which splits the prices lack, and `merge` takes that from it.
+        let has_adjusted =
+            !ignores_adjusted && rows[bar - 1].adjusted_close > 0.0 && row.adjusted_close > 0.0;
+        Event {
+            bar,
+            dividend: row.dividend.max(0.0),
+            split,
+            is_raw: !has_adjusted && shows_split(bars, bar, split),
+        }
     };
     let mut events: Vec<_> = told.map(event).collect();
     // An ordinary night's move can hide or mimic a small split, so the largest speaks for all.
-    let size = |event: &&Event| event.split.max(1.0 / event.split);
+    let size = |event: &&Event| factor(event.split);
     let largest = events.iter().max_by(|one, other| size(one).total_cmp(&size(other)));
     let are_raw = largest.is_some_and(|event| event.is_raw && size(&event) >= 1.2);
     events
@@ -121,9 +167,10 @@ fn told_events(bars: &[Bar], rows: &[Adjustment]) -> Vec<Event> {
 
 /// Whether the price moves into `bar` more like that split than like nothing.
 fn shows_split(bars: &[Bar], bar: usize, split: f64) -> bool {
-    let size = |ratio: f64| ratio.max(1.0 / ratio);
-    let fall = bars[bar - 1].close / bars[bar].close;
-    size(fall / split) < size(fall)
+    let is_like_split =
+        |price: f64| factor(bars[bar - 1].close / price / split) < factor(bars[bar - 1].close / price);
+    // A week may split after its open, but over so long a small split looks like an ordinary move.
+    is_like_split(bars[bar].open) || factor(split) >= 2.0 && is_like_split(bars[bar].close)
 }
 
 /// The events that the steps between the close and the adjusted close show, or `None` if they make no sense.

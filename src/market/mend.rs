@@ -3,7 +3,7 @@
 use pineforge_runtime::market::{Bar, Calendar, Timeframe};
 
 use super::input::Input;
-use crate::bars::cells::format_time;
+use crate::bars::cells::{DAY, format_time};
 use crate::findings::Code;
 use crate::report::format::count;
 
@@ -38,7 +38,14 @@ impl Input {
         let [.., earlier, before, last] = bars[..] else { return };
         let step = timeframe.millis();
         let period = |bar: &Bar| calendar.bucket(calendar.bar_start(bar.time, timeframe), timeframe).from;
+        // Whatever its seconds, such a row comes too soon, and at a time of day at which no recent bar did.
+        let time_of_day = |bar: &Bar| calendar.zone().local(bar.time).rem_euclid(DAY);
+        let mut recent = bars.iter().rev().skip(1).take_while(|bar| bar.time > last.time - 7 * DAY);
+        let is_early = last.time - before.time < step
+            && bars[0].time < last.time - DAY
+            && recent.all(|bar| time_of_day(bar) != time_of_day(&last));
         let time = match timeframe {
+            Timeframe::Minutes(_) if is_early => before.time,
             Timeframe::Minutes(_) if last.time % 60_000 != 0 && before.time % 60_000 == 0 => {
                 last.time - (last.time - before.time) % step
             }
@@ -76,7 +83,9 @@ impl Input {
 fn can_be_zero(bars: &[Bar]) -> bool {
     let closes: Vec<f64> = bars.iter().map(|bar| bar.close).filter(|&close| close != 0.0).collect();
     let wild = closes.windows(2).filter(|pair| (pair[1] - pair[0]).abs() > 0.2 * pair[0]).count();
-    closes.is_empty() || wild * 4 > closes.len() || bars.iter().any(|bar| bar.low < 0.0)
+    // Oil has traded below zero, on two days.
+    let negative = bars.iter().filter(|bar| bar.low < 0.0).count();
+    closes.is_empty() || wild * 4 > closes.len() || negative * 100 > bars.len()
 }
 
 /// `before` is the last close, or NaN.

@@ -17,7 +17,7 @@ use std::sync::Arc;
 
 use pineforge_runtime::market::{Feed, Market, Series, Timeframe, aggregate};
 
-pub use actions::nearest_split;
+pub use actions::{factor, nearest_split};
 pub use description::{Description, FeedDescription};
 pub use recognise::Run;
 pub use request::{BarSource, FeedRequest, MarketRequest, parse_instant};

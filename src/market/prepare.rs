@@ -38,7 +38,7 @@ impl Loader<'_> {
 impl Input {
     fn apply_actions(&mut self, timeframe: Timeframe) -> Actions {
         let rows = std::mem::take(&mut self.table.adjustments);
-        let actions = actions::apply(&mut self.table.bars, &rows, timeframe.is_intraday());
+        let mut actions = actions::apply(&mut self.table.bars, &rows, timeframe.is_intraday());
         let (splits, dividends) = (actions.splits.len(), count(actions.dividends.len() as u64, "dividend"));
         let reasons = [
             (
@@ -61,15 +61,7 @@ impl Input {
             (!actions.dividends.is_empty(), format!("the account receives or owes {dividends}")),
         ];
         self.reasons.extend(reasons.into_iter().filter_map(|(applies, reason)| applies.then_some(reason)));
-        if actions.looked_raw {
-            let message = "with dividends but no `Adj Close`, the prices are taken to allow for them, as yfinance's do, though they \
-                are in whole cents; if they do not, save the `Adj Close` too";
-            self.findings.push(Code::AssumedInstrument.warning(message));
-        }
-        if actions.is_unexplained {
-            let message = "the adjusted close differs from the close by more than splits and dividends, so it is not used";
-            self.findings.push(Code::IrregularBars.warning(message));
-        }
+        self.findings.append(&mut actions.findings);
         actions
     }
 

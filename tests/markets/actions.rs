@@ -221,6 +221,10 @@ fn files_whose_adjustment_is_in_doubt_get_a_warning() {
     let (stock, folder, other) = (Stock::new(), Folder::new(), Folder::new());
     let in_cents = stock.save(&folder, ",Dividends", |_| [1.0; 4]);
     assert!(message(&describe(&in_cents, &[]), "assumed_instrument").contains("save the `Adj Close` too"));
+    let after_splits = stock.save(&folder, ",Dividends,Stock Splits", |_| [1.0; 4]);
+    assert!(
+        message(&describe(&after_splits, &[]), "assumed_instrument").contains("save the `Adj Close` too")
+    );
     let bars = stock.save(&folder, ",Dividends", |bar| [stock.factor(bar); 4]);
     assert_eq!(message(&describe(&bars, &[]), "assumed_instrument"), "");
 
@@ -228,4 +232,38 @@ fn files_whose_adjustment_is_in_doubt_get_a_warning() {
     assert_eq!(message(&with_feed(stock.save(&other, "", |_| [1.0; 4])), "irregular_bars"), "");
     let reinvested = with_feed(stock.save(&other, "", |bar| [stock.factor(bar); 4]));
     assert!(message(&reinvested, "irregular_bars").contains("differ from the chart's"));
+}
+
+/// A share whose prices before bar 40 are `before` times as high, with more `columns` and their `cells`.
+fn with_step(folder: &Folder, before: f64, columns: &str, cells: impl Fn(usize, f64) -> String) -> String {
+    let rows = NEW_YORK.sample(date(2025, 1, 2), 120, 0, 7).rows;
+    let row = |(bar, Row { day, prices, .. }): (usize, &Row)| {
+        let [open, high, low, close] = prices.map(|price| price * if bar < 40 { before } else { 1.0 });
+        format!("{day},{open},{high},{low},{close},9000000{}\n", cells(bar, close))
+    };
+    let rows: String = rows.iter().enumerate().map(row).collect();
+    folder.write("bars.csv", &format!("Date,Open,High,Low,Close,Volume{columns}\n{rows}"))
+}
+
+#[test]
+fn a_split_is_found_though_the_price_moves_with_it() {
+    let folder = Folder::new();
+    for before in [2.16, 2.75, 4.3, 1.0 / 5.45] {
+        let found = describe(&with_step(&folder, before, "", |_, _| String::new()), &[]);
+        assert_eq!(weight(&found, "untold_split"), Some("critical"), "{before}");
+    }
+}
+
+#[test]
+fn an_adjusted_close_says_whether_a_split_is_in_the_prices() {
+    let folder = Folder::new();
+    // The price falls by a fifth on the day of a split of 3 for 2, for which it already allows.
+    let cells = |bar, close| format!(",{close},{}", if bar == 40 { 1.5 } else { 0.0 });
+    let bars = with_step(&folder, 1.25, ",Adj Close,Stock Splits", cells);
+    assert_same(&plot("Close", &bars, &[]), &plot("Close", &bars, &["--as-given"]));
+
+    let spun_off = with_step(&folder, 1.29, ",Adj Close", |bar, close| {
+        format!(",{}", close / if bar < 40 { 1.29 } else { 1.0 })
+    });
+    assert!(message(&describe(&spun_off, &[]), "untold_split").contains("a dividend of 22.48%"));
 }

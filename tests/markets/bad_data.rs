@@ -60,6 +60,16 @@ fn a_lone_spike_is_named_and_stays() {
     );
     assert_eq!(list(&found["trades"]).len(), 1);
 
+    let (mut at_the_end, mut two_bars) = (stock(), stock());
+    at_the_end.rows.last_mut().unwrap().prices[2] = 18.0;
+    two_bars.rows[40..42].iter_mut().for_each(|row| row.prices = row.prices.map(|price| price * 10.0));
+    for sample in [at_the_end, two_bars] {
+        assert_eq!(
+            weight(&describe(&sample.save(&folder, Saved::TradingView), &[]), "spike"),
+            Some("warning")
+        );
+    }
+
     // A fall that lasts is a crash.
     let mut sample = stock();
     sample.rows[40..].iter_mut().for_each(|row| row.prices = row.prices.map(|price| price - 30.0));
@@ -101,6 +111,7 @@ fn a_live_last_row_joins_its_bar() {
     for (sample, later, saved) in [
         (&mut daily, 6.hours().seconds(7), Saved::TradingView),
         (&mut weekly, 96.hours(), Saved::LocalTimes),
+        (&mut NEW_YORK.sample(date(2025, 7, 7), 3, 60, 1), 30.minutes(), Saved::History),
         (&mut halves, 11.minutes().seconds(7), Saved::History),
     ] {
         let (count, time) = (sample.rows.len(), &sample.rows.last().unwrap().time + later);
