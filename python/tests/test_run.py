@@ -110,7 +110,7 @@ def test_daily_results_join_their_frame(strategy, frame, zone, preset):
     [
         (lambda frame: frame.drop(columns="low"), "no low column"),
         (lambda frame: frame.reset_index(drop=True), "no time or date column"),
-        (lambda frame: pd.concat([frame, frame.tail(1)]), "duplicate time"),
+        (lambda frame: pd.concat([frame, frame.tail(1) + 1]), "duplicate time"),
         (lambda frame: frame.assign(close=frame["close"].mask(frame.index == frame.index[3])), "row 5: the close is"),
         (lambda frame: frame.set_axis(frame.index.where(frame.index != frame.index[3])), "row 5: the time"),
         (lambda frame: frame.assign(high=np.inf), "the high `inf` is not a number"),

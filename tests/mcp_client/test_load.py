@@ -79,10 +79,11 @@ async def test_the_queue_is_bounded_and_a_cancelled_run_frees_it(start):
 
 
 async def test_the_servers_deadline(start):
-    async with start("--timeout-ms", "1500", "--max-memory", "16") as server:
+    # Short enough to come before the limit on loops, on a fast machine too.
+    async with start("--timeout-ms", "200", "--max-memory", "16") as server:
         endless = await server.error("backtest_pine", **RUN | {"source": ENDLESS})
         assert endless["error"] == "timeout"
-        assert "at most 1.5" in (await server.error("backtest_pine", **FOREVER))["message"]
+        assert "at most 0.2" in (await server.error("backtest_pine", **FOREVER))["message"]
         assert await server.is_idle()
 
 

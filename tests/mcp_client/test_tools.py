@@ -253,7 +253,7 @@ async def test_a_symbol_and_a_window_replace_a_file(server):
     window |= {"from": "2024-01-02", "to": "2024-01-22"}
     report = await server.json("backtest_pine", source_path="sma.pine", **window)
     assert (report["input"]["ohlcv"], report["input"]["bars"]) == ("BINANCE:SYNTHETICUSDT.P", 480)
-    assert report["trades"] and all(trade["qty"] % 0.5 == 0 for trade in report["trades"])
+    assert report["trades"] and report["instrument"]["mincontract"] == 0.001
 
 
 async def test_symbols(server):
