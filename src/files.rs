@@ -24,6 +24,29 @@ pub fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, String> {
     }
 }
 
+/// Writes where a user says: through a link, into a pipe or a device, or for `-` to standard output.
+pub fn write_output(path: &Path, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
+    let is_stream = path.starts_with("/dev/fd")
+        || path == "/dev/stdout"
+        || fs::metadata(path).is_ok_and(|it| !it.is_file());
+    let stream: io::Result<Box<dyn Write>> = match is_stream {
+        _ if path == "-" => Ok(Box::new(io::stdout().lock())),
+        true => fs::File::options().append(true).open(path).map(|file| Box::new(file) as _),
+        false if path.is_symlink() && path.exists() => {
+            return write_atomically(
+                &path.canonicalize().map_err(|error| Error::unwritable(path, error))?,
+                write,
+            );
+        }
+        false => return write_atomically(path, write),
+    };
+    let written = stream.map(BufWriter::new).and_then(|mut out| write(&mut out).and_then(|()| out.flush()));
+    // A reader such as `head` may stop early.
+    written.or_else(|error| {
+        if error.kind() == io::ErrorKind::BrokenPipe { Ok(()) } else { Err(Error::unwritable(path, error)) }
+    })
+}
+
 /// Writes a temporary file beside `path`, creating the folder if need be, and renames it into place.
 pub fn write_atomically(path: &Path, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
     let attempt = || {

@@ -284,3 +284,18 @@ fn no_output_replaces_an_input() {
     }
     exits(2, &mut pineforge(&["bars", &other, "-o", &other]));
 }
+
+#[cfg(unix)]
+#[test]
+fn trades_go_through_a_link_or_to_standard_output() {
+    let folder = Folder::new();
+    let bars = folder.days("bars.csv", &[100.0, 100.0, 101.01]);
+    let (target, link) = (folder.write("target.csv", "old"), folder.path("link.csv"));
+    std::os::unix::fs::symlink(&target, &link).unwrap();
+    exits(0, &mut pineforge(&["run", SCRIPT, &bars, "--trades", &link]));
+    let (printed, _) = exits(0, &mut pineforge(&["run", SCRIPT, &bars, "--trades", "-"]));
+    assert!(printed.lines().count() == 3 && printed == fs::read_to_string(target).unwrap(), "{printed}");
+    assert!(
+        exits(0, &mut pineforge(&["run", SCRIPT, &bars, "--trades", "/dev/stdout"])).0.starts_with(&printed)
+    );
+}

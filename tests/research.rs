@@ -79,6 +79,10 @@ fn a_search_resumes_from_a_torn_journal_and_refuses_any_other() {
     let mixed = on_grid("optimize", SAMPLE_BARS, &["--trials", "50", "--journal", &other, "--resume"]);
     assert_eq!((number(&mixed["resumed"]), &mixed["history"]), (25.0, &resumed["history"]));
 
+    let torn = folder.write("torn.jsonl", &header[..60]);
+    let afresh = on_grid("optimize", SAMPLE_BARS, &["--trials", "30", "--journal", &torn, "--resume"]);
+    assert_eq!(afresh["history"], first["history"]);
+
     let newer = folder.write("newer.jsonl", &stored.replacen("\"version\":2", "\"version\":3", 1));
     for (options, cause) in [
         (&[&*journal][..], "exists already"),

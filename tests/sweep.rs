@@ -325,3 +325,12 @@ fn hopeless_sweeps_are_refused_at_once() {
     refuses(&mut desk.sweep(&GRID, &["--out", "./bars.csv"]), "would be overwritten");
     assert!(!desk.path("out.csv").exists());
 }
+
+#[test]
+fn a_merge_leaves_alone_the_file_of_a_running_sweep() {
+    let desk = Desk::new();
+    exits(0, &mut desk.sweep(&GRID, &["--out", "done.csv"]));
+    let running = fs::File::create(desk.path("running.csv")).unwrap();
+    running.lock().unwrap();
+    refuses(&mut desk.pineforge(&["sweep", "--merge", "done.csv", "--out", "running.csv"]), "another sweep");
+}

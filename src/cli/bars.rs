@@ -47,10 +47,11 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let Loaded { market, description, findings } = args.market.load(&args.bars)?;
     terminal::show_findings(&findings);
     let bars = &market.chart.bars;
-    match args.out {
-        Some(path) if path.as_os_str() == "-" => return print(|out| write_csv(bars, out)),
-        Some(path) => files::write_atomically(&path, |out| write_csv(bars, out))?,
-        None => {}
+    if let Some(path) = &args.out {
+        files::write_output(path, |out| write_csv(bars, out))?;
+        if path == "-" {
+            return Ok(ExitCode::SUCCESS);
+        }
     }
     if args.json {
         terminal::print_json(&Report { description: &description, findings: &findings })?;

@@ -12,8 +12,8 @@ use super::report_args::ReportArgs;
 use super::script_args::{JobArgs, OverrideArgs, ScriptArgs};
 use super::terminal::{self, TASK};
 use crate::backtest::{Backtest, Evaluator, RunSpec, Wanted};
-use crate::error::Result;
-use crate::files::write_atomically;
+use crate::error::{Error, Result};
+use crate::files::write_output;
 use crate::findings::Code;
 use crate::report::json::Report;
 use crate::report::{csv, summary};
@@ -62,6 +62,9 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<ExitCode> {
     args.trades.iter().chain(&args.plots).try_for_each(|path| TASK.writes(path))?;
+    if args.json && args.prints_csv() {
+        return Err(Error::input("bad_arguments", "`--json` and `-` both ask for standard output"));
+    }
     args.report.reserve()?;
     // The bars load while the script is checked and transpiled, whose faults are still reported first.
     let request = args.market.request(&args.bars);
@@ -107,16 +110,24 @@ impl Args {
         }
     }
 
+    fn prints_csv(&self) -> bool {
+        self.trades.iter().chain(&self.plots).any(|path| path == "-")
+    }
+
     fn deliver(&self, run: &Backtest) -> Result<()> {
         if let Some(path) = &self.trades {
-            write_atomically(path, |file| csv::write_trades(run, file))?;
+            write_output(path, |file| csv::write_trades(run, file))?;
         }
         if let Some(path) = &self.plots {
-            write_atomically(path, |file| csv::write_plots(run, file))?;
+            write_output(path, |file| csv::write_plots(run, file))?;
         }
         match self.json {
             true if self.all_outputs => terminal::print_json(&Report::new(run).with_outputs(run)),
             true => terminal::print_json(&Report::new(run)),
+            false if self.prints_csv() => {
+                terminal::show_findings(&run.findings);
+                Ok(())
+            }
             false => terminal::print(&summary::render(run)),
         }
     }

@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use crate::error::Result;
-use crate::files::write_atomically;
+use crate::files::write_output;
 use crate::report::format::Clock;
 
 macro_rules! templates {
@@ -78,7 +78,7 @@ impl Page {
     }
 
     pub fn save(&self, path: &Path) -> Result<()> {
-        write_atomically(path, |file| self.write(file))
+        write_output(path, |file| self.write(file))
     }
 
     pub fn write(&self, out: &mut dyn Write) -> io::Result<()> {

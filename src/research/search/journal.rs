@@ -87,8 +87,16 @@ impl Journal {
         };
         let file = open().map_err(|error| Error::unwritable(path, error))?;
         let mut journal = Self { path: path.clone(), file, stored: HashMap::new(), caution: None };
-        match (bytes.is_empty(), resume) {
-            (true, _) => journal.append(&header)?,
+        // A crash inside the first line leaves a journal with nothing in it.
+        let opening = format!(r#"{{"format":"{FORMAT}""#).into_bytes();
+        let is_blank =
+            !bytes.contains(&b'\n') && (bytes.starts_with(&opening) || opening.starts_with(&bytes));
+        match (is_blank, resume) {
+            (true, _) => {
+                let emptied = journal.file.set_len(0).and_then(|()| journal.file.rewind());
+                emptied.map_err(|error| Error::unwritable(path, error))?;
+                journal.append(&header)?;
+            }
             (false, true) => journal.read(&bytes, &header).map_err(|why| {
                 Error::input("resume_refused", format!("cannot resume from {}: {why}", path.display()))
                     .hint("to start again, name another journal")

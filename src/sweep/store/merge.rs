@@ -6,6 +6,7 @@ use std::io::{self, BufReader, Write};
 use std::path::{Path, PathBuf};
 
 use super::manifest::SUFFIX;
+use super::writer::lock;
 use super::{Manifest, refused, rows};
 use crate::error::{Error, Result};
 use crate::files::write_atomically;
@@ -78,6 +79,7 @@ impl Shards {
         let Some(out) = out else {
             return self.copy(&mut standings, &mut |_| Ok(())).map(|()| standings);
         };
+        let _lock = out.exists().then(|| lock(out)).transpose()?;
         let (mut copied, mut line) = (Ok(()), Vec::new());
         let written = write_atomically(out, |file: &mut dyn Write| {
             file.write_all(&rows::header(plan))?;

@@ -99,7 +99,7 @@ impl Writer {
 }
 
 /// Opens the file as it is, and keeps other sweeps out of it.
-fn lock(path: &Path) -> Result<File> {
+pub(super) fn lock(path: &Path) -> Result<File> {
     let open = || {
         path.parent().map_or(Ok(()), fs::create_dir_all)?;
         if fs::metadata(path).is_ok_and(|found| !found.is_file()) {
