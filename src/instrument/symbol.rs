@@ -4,7 +4,7 @@ use pineforge_runtime::market::Ticker;
 use pineforge_runtime::market::syminfo::futures_root;
 
 use super::InstrumentSpec;
-use super::catalogue::{Exchange, FUTURES};
+use super::catalogue::{Exchange, FUTURES, Future};
 
 const CURRENCIES: &str = "USD EUR JPY GBP AUD CAD CHF NZD CNH CNY HKD SGD SEK NOK DKK PLN CZK HUF TRY ZAR MXN BRL \
     INR KRW TWD THB ILS RUB";
@@ -60,19 +60,73 @@ pub fn exported_symbol(file_name: &str) -> Option<String> {
 }
 
 /// Other files often begin with their symbol, as `VOD.L.csv`, `ES=F_1h.csv` and `EURUSD60.csv` do.
-pub fn of_file_name(file_name: &str) -> Option<InstrumentSpec> {
-    let is_extension =
-        |part: &&str| part.bytes().all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit());
-    let mut parts = file_name.split(['_', ' ', ',']).next()?.split('.');
-    let parts: Vec<&str> =
-        parts.next().into_iter().chain(parts.take_while(|part| !is_extension(part))).collect();
-    let word = parts.join(".").to_ascii_uppercase();
+pub fn of_file_name(file_name: &str, trades_on_saturdays: Option<bool>) -> Option<InstrumentSpec> {
+    let word = first_word(file_name).to_ascii_uppercase();
     let letters = word.split(|c: char| !c.is_ascii_alphabetic()).next()?;
     of_marked_ticker(&word)
         .or_else(|| word.ends_with('!').then(|| future(futures_root(&word), "", None)))
         .or_else(|| coin_pair(&word, false))
         .or_else(|| currency_pair(letters))
         .or_else(|| coin_pair(letters, false))
+        .or_else(|| of_two_words(file_name, trades_on_saturdays))
+        .or_else(|| {
+            // `WBTC` and `STETH` are single coins, so only a currency can end an unknown coin's pair.
+            let is_coin = trades_on_saturdays == Some(true) && file_name.starts_with(letters);
+            let (base, quote) = letters.split_at(letters.len().checked_sub(3)?);
+            (is_coin && base.len() >= 3 && is_one_of(quote, CURRENCIES)).then(|| pair("crypto", base, quote))
+        })
+}
+
+/// A file's name up to its first separator or its extensions.
+fn first_word(file_name: &str) -> String {
+    let is_extension =
+        |part: &&str| part.bytes().all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit());
+    let mut parts = file_name.split(['_', ' ', ',']).next().unwrap_or_default().split('.');
+    let parts: Vec<&str> =
+        parts.next().into_iter().chain(parts.take_while(|part| !is_extension(part))).collect();
+    parts.join(".")
+}
+
+/// A pair as freqtrade, OANDA and Yahoo spell it: `ETH_BTC-5m`, `USD_JPY` or `AVAX-EUR`.
+fn of_two_words(file_name: &str, trades_on_saturdays: Option<bool>) -> Option<InstrumentSpec> {
+    let mut words = file_name.split(['_', '-', '.', ' ', ',']);
+    let (base, written) = (words.next()?.to_ascii_uppercase(), words.next()?);
+    let quote = written.to_ascii_uppercase();
+    if base.is_empty() || ![STABLECOINS, CURRENCIES, COINS].iter().any(|names| is_one_of(&quote, names)) {
+        return None;
+    }
+    let coins = pair("crypto", &base, &quote);
+    currency_pair(&format!("{base}{quote}")).or(match trades_on_saturdays {
+        _ if is_one_of(&base, COINS) || is_one_of(&quote, STABLECOINS) => Some(coins),
+        // `SAP-EUR` is no coin, and `first_try` no pair, so the bars and the capitals must bear it out.
+        _ if written != quote => None,
+        Some(true) => Some(coins),
+        None => Some(InstrumentSpec { currency: Some(quote), ..Default::default() }),
+        Some(false) => None,
+    })
+}
+
+/// What a name suggests, without settling the market.
+pub enum Hint {
+    /// Such as Yahoo's `LS` for Lisbon.
+    UnknownSuffix(String),
+    /// `CL` is a stock too. Stooq marks futures with `.F`, which at Yahoo means Frankfurt.
+    Future { future: &'static Future, is_marked: bool },
+}
+
+/// Of a symbol or a file's name.
+pub fn hint(name: &str) -> Option<Hint> {
+    let word = first_word(name);
+    let (ticker, suffix) = word.rsplit_once('.').unwrap_or((&word, ""));
+    // One letter is more often a class of shares, and `US` is how other vendors mark New York.
+    let is_suffix =
+        suffix.len() == 2 && suffix.bytes().all(|byte| byte.is_ascii_uppercase()) && suffix != "US";
+    if is_suffix && Exchange::with_suffix(suffix).is_none() {
+        return Some(Hint::UnknownSuffix(suffix.into()));
+    }
+    let future = FUTURES.iter().find(|future| future.root.eq_ignore_ascii_case(ticker))?;
+    let is_marked = suffix == "F" || name[word.len()..].starts_with(".f.");
+    (is_marked || suffix.is_empty()).then_some(Hint::Future { future, is_marked })
 }
 
 /// Yahoo marks futures with `=F`, currencies with `=X`, and exchanges with a suffix.
@@ -211,7 +265,7 @@ mod tests {
             ("bars.csv", ""),
             ("é.csv", ""),
         ] {
-            assert_eq!(shown(of_file_name(name)), expected, "{name}");
+            assert_eq!(shown(of_file_name(name, Some(false))), expected, "{name}");
         }
     }
 }

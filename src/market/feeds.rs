@@ -152,7 +152,8 @@ fn with_closures_of(chart: &Feed, input: &Input, timeframe: Timeframe) -> Instru
     own
 }
 
-/// Whether nearly all the bars open while the chart's market does.
+/// Whether nearly all the bars open while the chart's market does. With `--as-given` nothing is recognised,
+/// so this looser rule decides, as it did for the sweeps that the option resumes.
 fn keeps_hours_of(chart: &Feed, input: &Input, timeframe: Timeframe) -> Result<bool> {
     let (calendar, bars) = (calendar(&chart.instrument)?, &input.table.bars);
     let inside = match input.days(&calendar, timeframe) {

@@ -1,6 +1,7 @@
 //! From a file's rows to the bars and the instrument that a run gets.
 
 use pineforge_runtime::market::{Bar, Calendar, Feed, Instrument, Ticker, Timeframe};
+use pineforge_runtime::time::civil::HOUR;
 
 use super::Loader;
 use super::actions::{self, Actions};
@@ -23,7 +24,7 @@ impl Loader<'_> {
             return Ok(Actions::default());
         }
         input.mend_zeros();
-        input.recognise_hours(timeframe, role);
+        input.recognise_hours(timeframe, role)?;
         let calendar = calendar(&input.layers.resolve())?;
         input.open_on_trading_days(&calendar, timeframe);
         input.mend_live_row(&calendar, timeframe);
@@ -126,7 +127,7 @@ impl Input {
         let feed = Feed { instrument, timeframe, bars: std::mem::take(&mut self.table.bars) };
         let (calendar, mut found) = (calendar(&feed.instrument)?, std::mem::take(&mut self.findings));
         found.extend(self.assumed_zone(&feed, &calendar));
-        found.extend(self.outside_hours(&feed, &calendar));
+        found.extend(self.outside_hours(&feed, &calendar).or_else(|| self.on_shut_day(&feed, &calendar)));
         found.extend(findings::data::of_feed(&feed, &calendar, &self.runs, self.rests_at_weekends));
         found.iter_mut().for_each(|finding| finding.message = format!("{}: {}", self.name, finding.message));
         Ok((feed, found))
@@ -134,6 +135,12 @@ impl Input {
 
     /// Most coins are priced in dollars of some kind, but most other things are not.
     fn assumed_currency(&self) -> Option<Finding> {
+        if self.layers.get().currency.as_deref() == Some("GBX") && !self.layers.is_stated("currency") {
+            let message = "the prices are taken to be in pence, though London also quotes in pounds, dollars and euros; \
+                set `currency` with --syminfo";
+            let is_doubted = self.findings.iter().any(|finding| finding.code == Code::AssumedCurrency);
+            return (!is_doubted).then(|| Code::AssumedCurrency.note(message));
+        }
         let message = "nothing shows the currency, so it is taken to be USD; set `currency` with --syminfo";
         let is_unknown =
             self.layers.origin("currency") == Origin::Default && self.layers.resolve().kind != "crypto";
@@ -149,6 +156,22 @@ impl Input {
         let message =
             format!("times with no zone were read as {clock}; if they are not, pass --bars-timezone");
         (self.table.times == Times::Zoneless && !is_known).then(|| Code::AssumedZone.warning(message))
+    }
+
+    /// Whether an hour or more of intraday bars lies wholly on a day with no session.
+    fn on_shut_day(&self, feed: &Feed, calendar: &Calendar) -> Option<Finding> {
+        let kept = feed.bars[0].time..=feed.bars[feed.bars.len() - 1].time;
+        let run = self.runs.iter().filter(|run| kept.contains(&run.first)).find(|run| {
+            let day = calendar.trading_day(run.first);
+            run.last + feed.timeframe.millis() - run.first >= HOUR
+                && !calendar.is_trading_day(day)
+                && calendar.trading_day(run.last) == day
+        })?;
+        Some(Code::TradingHours.warning(format!(
+            "the bars from {} lie on a day when the market is shut, so daily and longer bars leave them out; give that \
+             day's hours in `half_days` with --syminfo, and keep it out of `holidays`",
+            format_time(run.first)
+        )))
     }
 
     /// Whether many intraday bars lie where the market is shut.

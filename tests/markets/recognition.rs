@@ -9,7 +9,8 @@ use serde_json::{Value, json};
 use crate::common::folder::Folder;
 use crate::common::{exits, list, pineforge, report, weight};
 use crate::synthetic::{
-    CME, CRYPTO, FOREX, FRANKFURT, LONDON, MARKETS, Market, NEW_YORK, Sample, Saved, TOKYO, assert_same,
+    CME, CRYPTO, FOREX, FRANKFURT, LONDON, MARKETS, MUMBAI, Market, NEW_YORK, Sample, Saved, TOKYO,
+    assert_same,
 };
 use crate::{SCRIPT, describe, message, plot, run};
 
@@ -213,6 +214,112 @@ fn times_without_a_zone_are_read_on_the_clock_that_fits() {
         found["first_time"] == first && message(&found, "assumed_zone").contains("read as NY+7"),
         "{found}"
     );
+}
+
+#[test]
+fn holidays_tell_american_bars_from_those_of_an_exchange_with_the_same_hours() {
+    let folder = Folder::new();
+    // Whole hours look like Seoul's, and Chicago's times like Mexico City's.
+    let resampled = Market { hours: &[(540, 960)], ..NEW_YORK }.sample(date(2025, 1, 2), 200, 60, 1);
+    let mut central = NEW_YORK.sample(date(2025, 1, 2), 200, 30, 1);
+    central.rows.iter_mut().for_each(|row| row.time = row.time.in_tz("America/Chicago").unwrap());
+    for sample in [resampled, central] {
+        let found = describe(&sample.save_unnamed(&folder, Saved::LocalTimes), &[]);
+        assert_eq!((&found["instrument"]["currency"], &found["findings"]), (&json!("USD"), &json!([])));
+        assert_eq!(found["first_time"], sample.rows[0].time.timestamp().as_millisecond());
+    }
+    let without_holidays = NEW_YORK.sample(date(2025, 3, 3), 12, 30, 1);
+    let found = describe(&without_holidays.save_unnamed(&folder, Saved::LocalTimes), &[]);
+    assert!(message(&found, "assumed_zone").contains("--bars-timezone"), "{found}");
+}
+
+#[test]
+fn bars_that_are_stamped_with_their_close_move_to_their_open() {
+    let folder = Folder::new();
+    for (market, minutes) in [(NEW_YORK, 5), (NEW_YORK, 60), (NEW_YORK, 0), (TOKYO, 30), (CME, 30), (CME, 0)]
+    {
+        let mut sample = Market { early_close: None, ..market }.sample(date(2025, 4, 7), 40, minutes, 1);
+        let times = |sample: &Sample| {
+            let out = folder.path("out.csv");
+            let found = describe(&sample.save(&folder, Saved::TradingView), &["-o", &out]);
+            (std::fs::read_to_string(out).unwrap(), found)
+        };
+        let (expected, _) = times(&sample);
+        for row in &mut sample.rows {
+            let close = market.hours[market.hours.len() - 1].1.minutes();
+            let close = (row.day.at(0, 0, 0, 0) + close).in_tz(market.zone).unwrap();
+            row.time = if minutes == 0 { close } else { close.min(row.time.clone() + minutes.minutes()) };
+        }
+        let (moved, found) = times(&sample);
+        assert!(moved == expected, "{} of {minutes} minutes", market.tickerid);
+        assert!(message(&found, "irregular_bars").contains("stamped with their close"));
+        assert_eq!(list(&found["findings"]).len(), 1, "{found}");
+    }
+}
+
+#[test]
+fn a_session_on_a_saturday_makes_a_daily_bar_or_a_finding() {
+    let (folder, mut sample) = (Folder::new(), MUMBAI.sample(date(2025, 1, 2), 110, 15, 1));
+    let mut saturday: Vec<_> =
+        sample.rows.iter().filter(|row| row.day == date(2025, 1, 31)).cloned().collect();
+    saturday.iter_mut().for_each(|row| (row.day, row.time) = (date(2025, 2, 1), row.time.clone() + 1.day()));
+    let at = sample.rows.partition_point(|row| row.day < date(2025, 2, 1));
+    sample.rows.splice(at..at, saturday);
+    let bars = sample.save(&folder, Saved::History);
+    let days = sample.rows.chunk_by(|one, other| one.day == other.day).count();
+    let found = describe(&bars, &["--timeframe", "1D"]);
+    assert_eq!((&found["bars"], &found["findings"]), (&json!(days), &json!([])));
+    assert_same(&plot("Day", &bars, &[]), &sample.arrivals(|row| row.day));
+    assert_same(&plot("Week", &bars, &[]), &sample.arrivals(|row| row.day.iso_week_date().week()));
+    let stated = describe(&bars, &["--syminfo", &folder.write("syminfo.json", r#"{"half_days": {}}"#)]);
+    assert!(message(&stated, "trading_hours").contains("2025-02-01"), "{stated}");
+}
+
+#[test]
+fn a_pair_in_a_files_name_gives_the_currency() {
+    let folder = Folder::new();
+    for (name, market, kind, currency) in [
+        ("ETH_BTC-5m.csv", CRYPTO, "crypto", "BTC"),
+        ("LINK_ETH-1d.csv", CRYPTO, "crypto", "ETH"),
+        ("BTC_USDT_USDT-5m-futures.csv", CRYPTO, "crypto", "USDT"),
+        ("AVAX-EUR.csv", CRYPTO, "crypto", "EUR"),
+        ("AVAXEUR-1d.csv", CRYPTO, "crypto", "EUR"),
+        ("first_try.csv", CRYPTO, "crypto", "USD"),
+        ("USD_JPY.csv", FOREX, "forex", "JPY"),
+        ("SAP-EUR.csv", FRANKFURT, "stock", "EUR"),
+    ] {
+        let text = market.sample(date(2025, 1, 2), 363, 0, 1).text(Saved::LocalTimes);
+        let instrument = &describe(&folder.write(name, &text), &[])["instrument"];
+        assert_eq!([&instrument["type"], &instrument["currency"]], [kind, currency], "{name}");
+    }
+}
+
+#[test]
+fn a_name_that_may_mislead_is_doubted_with_a_remedy_that_suits_it() {
+    let folder = Folder::new();
+    for (name, market, saved, cause, remedy) in [
+        ("SYNTH.DE.csv", NEW_YORK, Saved::LocalTimes, "of its holidays", "`session`"),
+        ("SYNTH.LS.csv", LONDON, Saved::History, "the suffix .LS", "`currency`"),
+        ("es.f.txt", NEW_YORK, Saved::LocalTimes, "root of E-mini", "CME_MINI:ES1!"),
+        ("CL.csv", NEW_YORK, Saved::History, "root of WTI", "NYMEX:CL1!"),
+        ("bars.csv", NEW_YORK, Saved::LocalTimes, "holidays alone", "NYSE:IBM"),
+        ("bars.csv", FOREX, Saved::LocalTimes, "nothing shows the exchange", "OANDA:EURUSD"),
+    ] {
+        let found =
+            describe(&folder.write(name, &market.sample(date(2025, 1, 2), 363, 0, 1).text(saved)), &[]);
+        let doubt = message(&found, "assumed_market");
+        assert!(doubt.contains(cause) && doubt.contains(remedy), "{name}: {doubt}");
+        assert_ne!(found["instrument"]["currency"], "GBX");
+    }
+}
+
+#[test]
+fn londons_pence_are_an_assumption_where_the_account_names_a_currency() {
+    let folder = Folder::new();
+    let bars = LONDON.sample(date(2025, 1, 2), 60, 0, 1).save(&folder, Saved::Download);
+    assert_eq!(message(&run("calendar", &bars, &[]), "assumed_currency"), "");
+    let in_pounds = run("calendar", &bars, &["--set", "currency=GBP"]);
+    assert!(message(&in_pounds, "assumed_currency").contains("in pence"), "{in_pounds}");
 }
 
 #[test]

@@ -33,7 +33,7 @@ pub struct Exchange {
 pub struct Future {
     pub root: String,
     pub prefix: String,
-    description: String,
+    pub description: String,
     tick: f64,
     #[serde(rename = "point value")]
     point_value: f64,
@@ -61,6 +61,10 @@ impl Exchange {
 
     pub fn with_suffix(suffix: &str) -> Option<&'static Self> {
         EXCHANGES.iter().find(|exchange| exchange.suffixes.split_whitespace().any(|known| known == suffix))
+    }
+
+    pub fn with_hours(timezone: &str, session: &str) -> Option<&'static Self> {
+        EXCHANGES.iter().find(|exchange| exchange.timezone == timezone && exchange.session == session)
     }
 
     /// The first of its kind: New York for stocks, and the CME for futures.

@@ -21,6 +21,17 @@ pub fn holidays(days: &[i64], instrument: &Instrument, calendar: &Calendar) -> V
     missing.into_iter().filter(|_| !is_sparse).map(|day| civil::date(day).to_string()).collect()
 }
 
+/// The rare sessions on days that are otherwise shut, such as Mumbai's on a Saturday, with their hours.
+pub fn special_sessions(days: &[Day], calendar: &Calendar) -> BTreeMap<String, String> {
+    let is_special = |day: &&Day| !calendar.is_trading_day(day.day) && day.end() - day.hours[0].start >= HOUR;
+    let special: Vec<&Day> = days.iter().filter(is_special).collect();
+    // On the edge of an overnight session, such bars more likely show a wrong clock.
+    if calendar.hours()[0].start <= 0 || special.len() > 1 + days.len() / 50 {
+        return BTreeMap::new();
+    }
+    special.into_iter().map(|day| (civil::date(day.day).to_string(), spell(&day.hours))).collect()
+}
+
 /// The days whose bars end early, with their hours.
 pub fn half_days(days: &[Day], instrument: &Instrument, calendar: &Calendar) -> BTreeMap<String, String> {
     let session = calendar.hours();

@@ -5,10 +5,15 @@ use pineforge_runtime::time::civil::{self, DAY, HOUR};
 
 use super::clock::{LocalClock, WrittenZone};
 use super::hours::{self, Day, Fit, Run};
+use super::stamps;
 use crate::market::input::midnights;
 
 /// Hours change over the years, so only this many of the latest runs or days are looked at.
 const RECENT: usize = 600;
+/// Most files stamp a bar with its open, so a fit by its close counts for less.
+const BY_CLOSES: f64 = 0.9;
+/// American platforms write New York's bars in their user's time.
+const AMERICAN_CLOCKS: [&str; 3] = ["America/Chicago", "America/Denver", "America/Los_Angeles"];
 
 pub struct Evidence<'a> {
     pub bars: &'a [Bar],
@@ -29,6 +34,8 @@ pub struct Trial {
     pub clock: Option<LocalClock>,
     /// Whether they would suit them about as well on another clock.
     pub is_clock_unsure: bool,
+    /// Whether they suit them as bars that are stamped with their close.
+    pub is_stamped_at_close: bool,
     pub fit: Fit,
     pub is_extended: bool,
     /// Whether the market is open for nearly all of them.
@@ -63,12 +70,15 @@ impl Evidence<'_> {
         let latest = civil::monday(last.div_euclid(DAY)) + 5;
         let saturdays = (0..100).map(|weeks| (latest - 7 * weeks) * DAY);
         let has_bars = |saturday: i64| {
-            let bar = &self.bars[self.bars.partition_point(|bar| bar.time < saturday + from)];
+            let at = self.bars.partition_point(|bar| bar.time < saturday + from);
+            let bar = &self.bars[at];
+            // Friday's daily bar may be stamped with its close, and then none follows within a day.
+            let is_fridays = bar.time < saturday && self.bars[at + 1].time >= saturday + DAY;
             // Some vendors fill the weekend with bars in which nothing trades.
-            bar.time < saturday + until && (bar.high > bar.low || bar.volume != 0.0)
+            bar.time < saturday + until && !is_fridays && (bar.high > bar.low || bar.volume != 0.0)
         };
         let seen: Vec<bool> =
-            saturdays.filter(|&day| first < day + until && day + from <= last).map(has_bars).collect();
+            saturdays.filter(|&day| first < day + until && day + from.max(0) <= last).map(has_bars).collect();
         (!seen.is_empty()).then(|| seen.iter().filter(|&&has_bars| has_bars).count() * 2 > seen.len())
     }
 
@@ -88,6 +98,12 @@ impl Evidence<'_> {
         }
         let mut trials: Vec<_> =
             clocks.into_iter().map(|clock| self.trial_of_hours(&calendar, clock, extended)).collect();
+        if self.is_zoneless && timezone == "America/New_York" && trials.iter().all(|it| it.score == 0.0) {
+            let clocks =
+                AMERICAN_CLOCKS.iter().filter_map(|name| Some(LocalClock::of(name, &name.parse().ok()?)));
+            let others = clocks.map(|clock| self.trial_of_hours(&calendar, Some(clock), extended));
+            trials.extend(others.filter(|it| it.score > 0.0 && !it.is_extended && !it.is_stamped_at_close));
+        }
         let merit = |trial: &Trial| trial.score + f64::from(trial.holds);
         trials.sort_by(|one, other| merit(other).total_cmp(&merit(one)));
         let is_alone = trials.get(1).is_none_or(|next| merit(next) < merit(&trials[0]) - 0.1);
@@ -104,21 +120,32 @@ impl Evidence<'_> {
         let (step, recent) = (self.timeframe.millis(), &self.runs[self.runs.len().saturating_sub(RECENT)..]);
         let instant = |time: i64| clock.as_ref().map_or(time, |clock| clock.instant(time));
         let runs = recent.iter().map(|run| Run { first: instant(run.first), last: instant(run.last) });
+        let mut runs: Vec<Run> = runs.collect();
+        let extended = extended.and_then(|hours| Session::parse(hours, false).ok());
+        let all_day = extended.clone().map(|session| Calendar::of_session(session, calendar.zone().clone()));
+        let closed_by = [calendar].into_iter().chain(&all_day).find(|it| stamps::are_closes(&runs, step, it));
+        if let Some(calendar) = closed_by {
+            for run in &mut runs {
+                let first = stamps::open_of(run.first, step, calendar);
+                *run = Run { first, last: first.max(run.last - step) };
+            }
+        }
         let days = hours::days(runs, step, calendar);
         let regular = Fit::new(&days, step, calendar, calendar.hours());
-        let wider =
-            extended.and_then(|hours| Session::parse(hours, false).ok()).filter(|_| regular.outside > 0.0);
+        let wider = extended.filter(|_| regular.outside > 0.0);
         let wider = wider.map(|session| Fit::new(&days, step, calendar, &session.hours()));
         let wider = wider.filter(|fit| fit.holds_the_bars() && fit.outside < regular.outside - 0.01);
         let fit = wider.unwrap_or(regular);
+        let score = fit.score() * if closed_by.is_some() { BY_CLOSES } else { 1.0 };
         Trial {
             calendar: calendar.clone(),
             clock,
             is_clock_unsure: false,
+            is_stamped_at_close: closed_by.is_some(),
             fit,
             is_extended: wider.is_some(),
             holds: fit.holds_the_bars(),
-            score: if self.runs.len() > 1 { fit.score() } else { 0.0 },
+            score: if self.runs.len() > 1 { score } else { 0.0 },
             traded: days.iter().map(|day| day.day).collect(),
             days,
         }
@@ -129,23 +156,27 @@ impl Evidence<'_> {
         let local_dates = || midnights(bars, |time| zone.local(time));
         let day_of = |bar: &Bar| calendar.trading_day(calendar.bar_start(bar.time, self.timeframe));
         let at_open = || bars.iter().filter(|bar| bar.time == calendar.day_open(day_of(bar))).count();
+        let may_be_closes = self.dates.is_none() && self.timeframe == Timeframe::Days(1);
+        let closing_days = may_be_closes.then(|| stamps::closing_days(bars, &calendar)).flatten();
+        let is_stamped_at_close = closing_days.is_some();
         let (days, is_shown) = match &self.dates {
             Some(dates) => {
                 (dates.clone(), self.written.as_ref().is_some_and(|it| it.agrees_with(zone, bars)))
             }
-            None => match local_dates() {
+            None => match closing_days.or_else(local_dates) {
                 Some(dates) => (dates, true),
                 None => (bars.iter().map(day_of).collect(), at_open() * 5 >= bars.len() * 4),
             },
         };
         let traded = if self.timeframe == Timeframe::Days(1) { days } else { Vec::new() };
         let holds = traded.iter().filter(|&&day| !calendar.is_trading_day(day)).count() * 20 <= traded.len();
-        let (fit, score) = (Fit::default(), f64::from(is_shown && holds));
+        let score = f64::from(is_shown && holds) * if is_stamped_at_close { BY_CLOSES } else { 1.0 };
         Trial {
             calendar,
             clock: None,
             is_clock_unsure: false,
-            fit,
+            is_stamped_at_close,
+            fit: Fit::default(),
             is_extended: false,
             holds,
             score,
@@ -158,8 +189,14 @@ impl Evidence<'_> {
 impl Trial {
     /// How many of the days on which the market is `shut` lack a bar, or `None` if one has a bar.
     pub fn holidays_kept(&self, shut: impl Iterator<Item = i64>) -> Option<usize> {
+        let (traded, kept) = self.split_holidays(shut);
+        traded.is_empty().then_some(kept.len())
+    }
+
+    /// Of the days on which the market is `shut`, those that have a bar and those that lack one.
+    pub fn split_holidays(&self, shut: impl Iterator<Item = i64>) -> (Vec<i64>, Vec<i64>) {
         let span = *self.traded.first().unwrap_or(&0)..*self.traded.last().unwrap_or(&0);
-        let mut due = shut.filter(|day| span.contains(day) && self.calendar.is_trading_day(*day));
-        due.try_fold(0, |kept, day| self.traded.binary_search(&day).is_err().then_some(kept + 1))
+        let due = shut.filter(|day| span.contains(day) && self.calendar.is_trading_day(*day));
+        due.partition(|day| self.traded.binary_search(day).is_ok())
     }
 }

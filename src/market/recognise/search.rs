@@ -25,6 +25,8 @@ pub struct Match {
     pub has_other_offsets: bool,
     /// Whether a few holidays are all that points to it.
     pub is_guess: bool,
+    /// Whether enough holidays point to it to bear out its hours.
+    pub has_its_holidays: bool,
     /// Those that fit as well, but keep another clock or trade in another currency.
     pub other_clock: Option<&'static Exchange>,
     pub other_currency: Option<&'static Exchange>,
@@ -45,7 +47,7 @@ impl Candidate {
 }
 
 /// The days on which `exchange` is always shut, in the years that `days` touch.
-fn holidays_in(days: &[i64], exchange: &Exchange) -> impl Iterator<Item = i64> {
+pub fn holidays_in(days: &[i64], exchange: &Exchange) -> impl Iterator<Item = i64> {
     let year = |day: Option<&i64>| day.map_or(0, |&day| i64::from(civil::date(day).year()));
     (year(days.first())..=year(days.last())).flat_map(|year| exchange.shut_days(year))
 }
@@ -83,13 +85,20 @@ pub fn find(evidence: &Evidence, allowed: impl Fn(&Exchange, &Trial) -> bool) ->
         };
         let is_shown = found.trial.score > 0.0
             || (by_holidays && found.trial.holds && found.kept() >= HOLIDAYS_TO_GUESS);
+        // Many exchanges keep much the same hours, so hours count for nothing against a holiday.
+        if evidence.timeframe.is_intraday() && found.holidays.is_none() && zone_marks == 0 {
+            return None;
+        }
         (is_shown && is_told_apart && is_dated_so && allowed(exchange, &found.trial)).then_some(found)
     };
     let mut all: Vec<_> =
         EXCHANGES.iter().filter(|exchange| exchange.kind != "crypto").filter_map(candidate).collect();
     let top = all.iter().map(|found| found.trial.score).reduce(f64::max)?;
-    all.retain(|found| found.trial.score >= top - 0.05);
-    all.sort_by_key(|found| Reverse((found.zone_marks, found.kept())));
+    let fits_best = |found: &Candidate| found.trial.score >= top - 0.05;
+    // Holidays outweigh a closer fit of the hours.
+    let most_kept = all.iter().filter(|found| fits_best(found)).map(Candidate::kept).max()?;
+    all.retain(|found| fits_best(found) || found.kept() >= most_kept + FEWEST_HOLIDAYS);
+    all.sort_by_key(|found| Reverse((found.zone_marks, found.kept(), !found.trial.is_stamped_at_close)));
     let (best, now) = (all.remove(0), evidence.bars[evidence.bars.len() - 1].time);
 
     all.retain(|rival| {
@@ -107,6 +116,7 @@ pub fn find(evidence: &Evidence, allowed: impl Fn(&Exchange, &Trial) -> bool) ->
         is_contradicted: best.holidays.is_none(),
         has_other_offsets: evidence.written.is_some() && best.zone_marks == 0,
         is_guess: by_holidays && best.kept() < HOLIDAYS_TO_KNOW,
+        has_its_holidays: best.kept() >= HOLIDAYS_TO_GUESS,
         other_clock: other_clock.map(|rival| rival.exchange),
         other_currency: all
             .iter()

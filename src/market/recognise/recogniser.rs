@@ -6,22 +6,24 @@ use pineforge_runtime::time::civil::{self, DAY};
 
 use super::clock::{LocalClock, are_alike};
 use super::evidence::{Evidence, Trial};
-use super::{hours, search};
+use super::{Role, hours, search};
 use crate::findings::{Code, Finding, Weight};
-use crate::instrument::catalogue::{EXCHANGES, Exchange};
+use crate::instrument::catalogue::Exchange;
+use crate::instrument::symbol::Hint;
 use crate::instrument::{InstrumentSpec, Layers, Origin, Tick, is_same_family};
 
-pub struct Scheduler<'a> {
+pub struct Recogniser<'a> {
     pub evidence: &'a Evidence<'a>,
     pub layers: &'a mut Layers,
     /// Of the latest bars.
     pub tick: Tick,
     /// Whether the file has columns for splits or dividends.
     pub has_adjustments: bool,
-    /// Whether orders fill on the bars, as they do on the chart's.
-    pub is_traded: bool,
-    /// How the user can settle a doubt, such as "pass --preset".
-    pub remedy: &'a str,
+    /// Whether the file or the user gives a symbol, even one that says nothing of its market.
+    pub has_symbol: bool,
+    /// What a name that settles nothing suggests.
+    pub hint: Option<Hint>,
+    pub role: Role<'a>,
     /// How much a doubt about the hours matters.
     pub weight: Weight,
     pub outcome: Outcome,
@@ -33,22 +35,97 @@ pub struct Outcome {
     pub clock: Option<LocalClock>,
     /// Whether the bars showed which clock those times are on.
     pub is_clock_shown: bool,
+    pub is_stamped_at_close: bool,
     pub reasons: Vec<String>,
     pub findings: Vec<Finding>,
 }
 
-impl Scheduler<'_> {
-    /// `named` has the hours that go with the symbol, and `chart` is given for a feed.
-    pub fn run(mut self, named: &InstrumentSpec, chart: Option<&Feed>) -> Outcome {
+impl<'a> Recogniser<'a> {
+    /// `named` has the hours that go with the symbol.
+    pub fn decide(mut self, named: &InstrumentSpec) -> Outcome {
         let named = named.timezone.as_deref().zip(named.session.as_deref());
         if self.layers.is_stated("session") {
             self.keep_stated(named);
         } else if !named.is_some_and(|(timezone, session)| self.take_named(timezone, session))
-            && !chart.is_some_and(|chart| self.take_charts(chart))
+            && !self.chart().is_some_and(|chart| self.take_charts(chart))
         {
             self.go_by_bars();
+            self.doubt_name();
         }
+        // Only now is it known what sort of market the remedy must suit.
+        let remedy = self.remedy();
+        self.outcome.findings.iter_mut().for_each(|finding| finding.message += &format!("; {remedy}"));
         self.outcome
+    }
+
+    /// The chart that the bars are a feed of. Orders fill only on the chart's own.
+    fn chart(&self) -> Option<&'a Feed> {
+        match self.role {
+            Role::Chart { .. } => None,
+            Role::Beside(chart) => Some(chart),
+        }
+    }
+
+    /// How the user can settle a doubt.
+    fn remedy(&self) -> String {
+        let known = self.layers.get();
+        let has_exchange = known.tickerid.as_ref().is_some_and(|id| id.contains(':'));
+        let example = match (&self.hint, known.kind.as_deref()) {
+            (Some(Hint::Future { future, .. }), _) => format!("{}:{}1!", future.prefix, future.root),
+            (_, Some("futures")) => "CME_MINI:ES1!".into(),
+            (_, Some("stock")) if self.moves_like_a_future() => "CME_MINI:ES1!".into(),
+            (_, Some("forex")) => "OANDA:EURUSD".into(),
+            (_, Some("cfd")) => "OANDA:XAUUSD".into(),
+            (_, Some("crypto")) => "BINANCE:BTCUSDT".into(),
+            (_, None) if self.looks_like_forex() => "OANDA:EURUSD".into(),
+            (_, None) if self.evidence.runs.len() == 1 => "BINANCE:BTCUSDT".into(),
+            _ => "NYSE:IBM".to_owned(),
+        };
+        let is_past_naming = has_exchange || (self.has_unknown_suffix() && self.chart().is_none());
+        match (self.role, is_past_naming) {
+            (Role::Chart { .. }, false) => {
+                format!("pass --preset, or --syminfo with a `tickerid` such as {example}")
+            }
+            (Role::Chart { .. }, true) => {
+                "state its `timezone`, `session` and `currency` with --syminfo".into()
+            }
+            (Role::Beside(_), false) => {
+                format!("name its exchange, as in --feed {example}=FILE, for its trading hours")
+            }
+            (Role::Beside(_), true) => "check the exchange in the feed's name, and --bars-timezone".into(),
+        }
+    }
+
+    /// A name that the bars were not read by may still speak against them.
+    fn doubt_name(&mut self) {
+        let (weight, text) = match &self.hint {
+            Some(Hint::UnknownSuffix(suffix)) => (
+                Weight::Warning,
+                format!(
+                    "the suffix .{suffix} is of no exchange that is known, so the market is guessed from the bars"
+                ),
+            ),
+            Some(Hint::Future { future, is_marked })
+                if self.chart().is_none() && self.layers.origin("type") <= Origin::Inferred =>
+            {
+                let kind = self.layers.resolve().kind;
+                // These are the names of coins too, and a future of unknown size has its own finding.
+                if ["crypto", "futures"].contains(&kind.as_str()) {
+                    return;
+                }
+                let text = format!(
+                    "the type is taken to be {kind}, but {} is also the root of {} futures",
+                    future.root, future.description
+                );
+                (if *is_marked { Weight::Warning } else { Weight::Note }, text)
+            }
+            _ => return,
+        };
+        // The name tells more than another doubt does, unless that one weighs more.
+        self.outcome.findings.retain(|finding| {
+            finding.code != Code::AssumedMarket || finding.weight == Weight::Warning && weight == Weight::Note
+        });
+        self.doubt(weight, &text);
     }
 
     /// A stated session may still leave its zone and the type open.
@@ -96,8 +173,22 @@ impl Scheduler<'_> {
             );
             return false;
         }
+        self.check_holidays(timezone, session, &trial);
         self.adopt(Origin::Catalogue, timezone, session, &trial);
         true
+    }
+
+    /// Vendors use the same suffix for different exchanges. One stray bar on a holiday shows nothing.
+    fn check_holidays(&mut self, timezone: &str, session: &str, trial: &Trial) {
+        let Some(exchange) = Exchange::with_hours(timezone, session) else { return };
+        let (traded, kept) = trial.split_holidays(search::holidays_in(&trial.traded, exchange));
+        if traded.len() >= 2 && traded.len() * 3 >= kept.len() {
+            let (place, count, day) = (&exchange.place, traded.len(), civil::date(traded[0]));
+            let text = format!(
+                "the symbol is taken to be from {place}, but the bars trade on {count} of its holidays, such as {day}"
+            );
+            self.doubt(Weight::Warning, &text);
+        }
     }
 
     fn take_charts(&mut self, chart: &Feed) -> bool {
@@ -139,13 +230,17 @@ impl Scheduler<'_> {
         // Dates can point only to a stock exchange, so they count for nothing else.
         let may_be_stock =
             kind.as_deref().is_none_or(|kind| is_same_family(kind, "stock")) && !self.looks_like_forex();
+        // A neighbour's dates say nothing of the hours of an exchange that the catalogue lacks.
+        let may_be_listed = may_be_stock && !self.has_unknown_suffix();
         let allowed = |_: &Exchange, trial: &Trial| {
-            (may_be_stock || evidence.dates.is_none()) && self.is_in_stated_zone(trial)
+            (may_be_listed || evidence.dates.is_none()) && self.is_in_stated_zone(trial)
         };
         match search::find(evidence, allowed) {
             Some(found) => {
                 self.take_match(&found);
                 self.adopt(Origin::Inferred, &found.exchange.timezone, &found.exchange.session, &found.trial);
+                // On some clock, almost any hours are some exchange's.
+                self.outcome.is_clock_shown &= found.has_its_holidays;
             }
             None if evidence.timeframe.is_intraday() => self.take_own_hours(saturdays.is_some()),
             None if saturdays.is_some() && evidence.bars.len() >= 5 => self.take_weekdays(),
@@ -164,13 +259,23 @@ impl Scheduler<'_> {
         if let Some((weight, doubt)) = self.doubt_about(found) {
             self.doubt(weight, &format!("the bars are taken to be from {}, {doubt}", exchange.place));
         }
-        let currencies = exchange.currency.as_ref().zip(found.other_currency);
+        let currency = exchange.currency.clone().filter(|_| !self.has_unknown_suffix());
+        let currencies = currency.as_ref().zip(found.other_currency);
         if let Some((own, other)) = currencies.filter(|_| self.layers.get().currency.is_none()) {
             let message =
                 format!("the currency is taken to be {own}, but the bars fit {} as well", other.place);
-            self.outcome.findings.push(Code::AssumedCurrency.note(format!("{message}; {}", self.remedy)));
+            self.outcome.findings.push(Code::AssumedCurrency.note(message));
         }
-        self.layers.add(Origin::Inferred, &InstrumentSpec { session: None, ..exchange.spec() });
+        self.layers.add(Origin::Inferred, &InstrumentSpec { session: None, currency, ..exchange.spec() });
+    }
+
+    fn has_unknown_suffix(&self) -> bool {
+        matches!(self.hint, Some(Hint::UnknownSuffix(_)))
+    }
+
+    /// American shares move in cents.
+    fn moves_like_a_future(&self) -> bool {
+        self.tick.size > 0.05 && self.layers.get().currency.as_deref() == Some("USD")
     }
 
     fn doubt_about(&self, found: &search::Match) -> Option<(Weight, String)> {
@@ -178,7 +283,8 @@ impl Scheduler<'_> {
         let is_stock = exchange.kind == "stock";
         // Yahoo dates futures by New York's midnight too.
         let may_be_future = is_stock && exchange.currency.as_deref() == Some("USD") && tick > 0.05;
-        if may_be_future && self.is_traded && self.layers.get().kind.is_none() {
+        let is_type_open = self.chart().is_none() && self.layers.get().kind.is_none();
+        if may_be_future && is_type_open {
             return Some((Weight::Warning, format!("but move in steps of {tick}, as a future's may")));
         }
         Some(match found.other_clock {
@@ -188,8 +294,13 @@ impl Scheduler<'_> {
                 (self.weight, "though their offsets are not its own".into())
             }
             None if found.is_guess => (self.weight, "on the strength of a few holidays".into()),
-            None if found.is_contradicted && self.evidence.dates.is_some() => {
-                (Weight::Note, "but trade on its holidays".into())
+            None if found.is_contradicted => (self.weight, "but trade on its holidays".into()),
+            None if is_type_open
+                && !self.has_symbol
+                && !self.has_adjustments
+                && found.clues == ["holidays"] =>
+            {
+                (Weight::Note, "and to be a stock's, by their holidays alone".into())
             }
             None => return None,
         })
@@ -282,6 +393,7 @@ impl Scheduler<'_> {
     fn take_clock_and_extension(&mut self, trial: &Trial) {
         self.outcome.is_clock_shown = !trial.is_clock_unsure;
         self.outcome.clock = trial.clock.clone().filter(|_| trial.holds);
+        self.outcome.is_stamped_at_close = trial.is_stamped_at_close;
         if trial.is_extended && !self.layers.is_stated("extended_session") {
             let instrument = self.layers.resolve();
             let extended_session = self.extended_hours(&instrument.timezone, &instrument.session);
@@ -297,13 +409,7 @@ impl Scheduler<'_> {
     }
 
     fn extended_hours(&self, timezone: &str, session: &str) -> Option<String> {
-        let listed = || {
-            EXCHANGES
-                .iter()
-                .find(|it| it.timezone == timezone && it.session == session)?
-                .extended_session
-                .clone()
-        };
+        let listed = || Exchange::with_hours(timezone, session)?.extended_session.clone();
         self.layers.get().extended_session.clone().or_else(listed).filter(|hours| !hours.is_empty())
     }
 
@@ -327,9 +433,7 @@ impl Scheduler<'_> {
     /// The first doubt is the cause of any that follow, so it alone is reported.
     fn doubt(&mut self, weight: Weight, text: &str) {
         if !self.outcome.findings.iter().any(|finding| finding.code == Code::AssumedMarket) {
-            self.outcome
-                .findings
-                .push(Code::AssumedMarket.weighing(weight, format!("{text}; {}", self.remedy)));
+            self.outcome.findings.push(Code::AssumedMarket.weighing(weight, text));
         }
     }
 }
