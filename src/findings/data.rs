@@ -9,7 +9,7 @@ use pineforge_runtime::time::civil::{self, DAY, HOUR};
 use super::{Code, Finding, Weight};
 use crate::bars::cells::format_time;
 use crate::instrument::is_share;
-use crate::market::{Run, factor, nearest_split};
+use crate::market::{Streak, factor, nearest_split};
 use crate::report::format::{count, percent, significant};
 
 /// A move of less than this factor from one bar to the next is never looked into.
@@ -19,11 +19,16 @@ const SPIKE_RANGES: f64 = 12.0;
 /// How many bars on each side show the usual range.
 const NEIGHBOURS: usize = 20;
 
-/// `runs` are those of intraday bars. With `rests_at_weekends`, those are no holes even if the hours say so.
-pub fn of_feed(feed: &Feed, calendar: &Calendar, runs: &[Run], rests_at_weekends: bool) -> Vec<Finding> {
+/// `streaks` are those of intraday bars. With `rests_at_weekends`, those are no holes even if the hours say so.
+pub fn of_feed(
+    feed: &Feed,
+    calendar: &Calendar,
+    streaks: &[Streak],
+    rests_at_weekends: bool,
+) -> Vec<Finding> {
     let jumps = jumps(&feed.bars);
     let found = [
-        holes(feed, calendar, runs, rests_at_weekends),
+        holes(feed, calendar, streaks, rests_at_weekends),
         spikes(&feed.bars, &jumps),
         untold_splits(feed, &jumps),
         missing_volume(&feed.bars),
@@ -151,11 +156,11 @@ fn untold_splits(feed: &Feed, jumps: &[usize]) -> Option<Finding> {
     )
 }
 
-fn holes(feed: &Feed, calendar: &Calendar, runs: &[Run], rests_at_weekends: bool) -> Option<Finding> {
+fn holes(feed: &Feed, calendar: &Calendar, streaks: &[Streak], rests_at_weekends: bool) -> Option<Finding> {
     let Feed { bars, timeframe, instrument } = feed;
     let (step, kept) = (timeframe.millis(), bars[0].time..=bars[bars.len() - 1].time);
     let gaps: Vec<(i64, i64)> = match timeframe.is_intraday() {
-        true => runs.windows(2).map(|pair| (pair[0].last, pair[1].first)).collect(),
+        true => streaks.windows(2).map(|pair| (pair[0].last, pair[1].first)).collect(),
         false => bars
             .windows(2)
             .map(|pair| (pair[0].time, pair[1].time))

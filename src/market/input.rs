@@ -4,7 +4,7 @@ use std::io::Read;
 
 use pineforge_runtime::market::{Bar, Calendar, Instrument, Timeframe};
 
-use super::recognise::{Run, WrittenZone};
+use super::recognise::{Streak, WrittenZone};
 use super::{BarSource, Loader, invalid, timeframe};
 use crate::bars::cells::DAY;
 use crate::bars::{self, Labels, Table, Times, unreadable};
@@ -30,7 +30,7 @@ pub struct Input {
     pub clock: Option<String>,
     pub is_clock_shown: bool,
     /// Of intraday bars.
-    pub runs: Vec<Run>,
+    pub streaks: Vec<Streak>,
     pub rests_at_weekends: bool,
     /// Why the market was recognised as it was.
     pub reasons: Vec<String>,

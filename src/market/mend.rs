@@ -74,7 +74,10 @@ impl Input {
                 "the last row, of {written}, has the time of its latest trade, so it was moved to its bar's open"
             )
         };
-        self.runs.last_mut().into_iter().for_each(|run| (run.first, run.last) = (run.first.min(time), time));
+        self.streaks
+            .last_mut()
+            .into_iter()
+            .for_each(|streak| (streak.first, streak.last) = (streak.first.min(time), time));
         self.findings.push(Code::PartialBar.warning(message));
     }
 }

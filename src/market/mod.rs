@@ -19,7 +19,7 @@ use pineforge_runtime::market::{Feed, Market, Series, Timeframe, aggregate};
 
 pub use actions::{factor, nearest_split};
 pub use description::{Description, FeedDescription};
-pub use recognise::Run;
+pub use recognise::Streak;
 pub use request::{BarSource, FeedRequest, MarketRequest, parse_instant};
 pub use timeframe::{infer_timeframe, parse_timeframe};
 

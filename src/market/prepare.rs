@@ -18,7 +18,7 @@ impl Loader<'_> {
     /// Recognises the market, and puts the bars in order for it. The layers hold what the user has stated.
     pub(super) fn prepare(&self, input: &mut Input, timeframe: Timeframe, role: Role) -> Result<Actions> {
         if self.request.as_given {
-            input.runs = input.runs(timeframe);
+            input.streaks = input.streaks(timeframe);
             input.open_on_trading_days(&calendar(&input.layers.resolve())?, timeframe);
             input.settle_tick(|bars, _| infer_tick(bars, timeframe.is_intraday()));
             return Ok(Actions::default());
@@ -128,7 +128,7 @@ impl Input {
         let (calendar, mut found) = (calendar(&feed.instrument)?, std::mem::take(&mut self.findings));
         found.extend(self.assumed_zone(&feed, &calendar));
         found.extend(self.outside_hours(&feed, &calendar).or_else(|| self.on_shut_day(&feed, &calendar)));
-        found.extend(findings::data::of_feed(&feed, &calendar, &self.runs, self.rests_at_weekends));
+        found.extend(findings::data::of_feed(&feed, &calendar, &self.streaks, self.rests_at_weekends));
         found.iter_mut().for_each(|finding| finding.message = format!("{}: {}", self.name, finding.message));
         Ok((feed, found))
     }
@@ -161,16 +161,16 @@ impl Input {
     /// Whether an hour or more of intraday bars lies wholly on a day with no session.
     fn on_shut_day(&self, feed: &Feed, calendar: &Calendar) -> Option<Finding> {
         let kept = feed.bars[0].time..=feed.bars[feed.bars.len() - 1].time;
-        let run = self.runs.iter().filter(|run| kept.contains(&run.first)).find(|run| {
-            let day = calendar.trading_day(run.first);
-            run.last + feed.timeframe.millis() - run.first >= HOUR
+        let streak = self.streaks.iter().filter(|streak| kept.contains(&streak.first)).find(|streak| {
+            let day = calendar.trading_day(streak.first);
+            streak.last + feed.timeframe.millis() - streak.first >= HOUR
                 && !calendar.is_trading_day(day)
-                && calendar.trading_day(run.last) == day
+                && calendar.trading_day(streak.last) == day
         })?;
         Some(Code::TradingHours.warning(format!(
             "the bars from {} lie on a day when the market is shut, so daily and longer bars leave them out; give that \
              day's hours in `half_days` with --syminfo, and keep it out of `holidays`",
-            format_time(run.first)
+            format_time(streak.first)
         )))
     }
 
@@ -178,9 +178,9 @@ impl Input {
     fn outside_hours(&self, feed: &Feed, calendar: &Calendar) -> Option<Finding> {
         let (bars, step) = (&feed.bars, feed.timeframe.millis());
         let (mut first, mut outside) = (None, 0);
-        for run in self.runs.iter().filter(|_| feed.instrument.session != "24x7") {
-            let mut time = run.first.max(bars[0].time);
-            while time <= run.last.min(bars[bars.len() - 1].time) {
+        for streak in self.streaks.iter().filter(|_| feed.instrument.session != "24x7") {
+            let mut time = streak.first.max(bars[0].time);
+            while time <= streak.last.min(bars[bars.len() - 1].time) {
                 let stretch = calendar.extended_stretch(time);
                 if !stretch.is_open {
                     // The first bar after a close may hold its auction, and the last before an open runs into it.
@@ -189,7 +189,7 @@ impl Input {
                     } else {
                         stretch.until
                     };
-                    let [from, until] = [time.max(stretch.from + 1), reopens.min(run.last + 1)]
+                    let [from, until] = [time.max(stretch.from + 1), reopens.min(streak.last + 1)]
                         .map(|limit| bars.partition_point(|bar| bar.time < limit));
                     outside += until.saturating_sub(from);
                     first = first.or((from < until).then(|| bars[from].time));

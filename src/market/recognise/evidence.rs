@@ -4,11 +4,11 @@ use pineforge_runtime::market::{Bar, Calendar, Instrument, Session, Timeframe};
 use pineforge_runtime::time::civil::{self, DAY, HOUR};
 
 use super::clock::{LocalClock, WrittenZone};
-use super::hours::{self, Day, Fit, Run};
+use super::hours::{self, Day, Fit, Streak};
 use super::stamps;
 use crate::market::input::midnights;
 
-/// Hours change over the years, so only this many of the latest runs or days are looked at.
+/// Hours change over the years, so only this many of the latest streaks or days are looked at.
 const RECENT: usize = 600;
 /// Most files stamp a bar with its open, so a fit by its close counts for less.
 const BY_CLOSES: f64 = 0.9;
@@ -19,7 +19,7 @@ pub struct Evidence<'a> {
     pub bars: &'a [Bar],
     pub timeframe: Timeframe,
     /// Empty unless the bars are intraday.
-    pub runs: &'a [Run],
+    pub streaks: &'a [Streak],
     pub written: Option<WrittenZone>,
     /// The days by which the file names its latest bars, if they are daily or longer and it does so.
     pub dates: Option<Vec<i64>>,
@@ -89,9 +89,9 @@ impl Evidence<'_> {
             return Some(self.trial_of_days(calendar));
         }
         let mut clocks = vec![None];
-        if self.is_zoneless && self.runs.len() > 1 {
+        if self.is_zoneless && self.streaks.len() > 1 {
             let (zone, hours) = (calendar.zone(), calendar.hours());
-            let is_utc = self.runs.iter().rev().take(RECENT).all(|run| zone.offset(run.first) == 0);
+            let is_utc = self.streaks.iter().rev().take(RECENT).all(|streak| zone.offset(streak.first) == 0);
             clocks.extend((!is_utc).then(|| Some(LocalClock::of(timezone, zone))));
             clocks
                 .extend((hours[0].end - hours[0].start > 22 * HOUR).then(|| Some(LocalClock::of_brokers())));
@@ -107,7 +107,7 @@ impl Evidence<'_> {
         let merit = |trial: &Trial| trial.score + f64::from(trial.holds);
         trials.sort_by(|one, other| merit(other).total_cmp(&merit(one)));
         let is_alone = trials.get(1).is_none_or(|next| merit(next) < merit(&trials[0]) - 0.1);
-        let is_clock_unsure = self.is_zoneless && !(is_alone && trials[0].holds && self.runs.len() > 1);
+        let is_clock_unsure = self.is_zoneless && !(is_alone && trials[0].holds && self.streaks.len() > 1);
         trials.into_iter().next().map(|best| Trial { is_clock_unsure, ..best })
     }
 
@@ -117,20 +117,23 @@ impl Evidence<'_> {
         clock: Option<LocalClock>,
         extended: Option<&str>,
     ) -> Trial {
-        let (step, recent) = (self.timeframe.millis(), &self.runs[self.runs.len().saturating_sub(RECENT)..]);
+        let (step, recent) =
+            (self.timeframe.millis(), &self.streaks[self.streaks.len().saturating_sub(RECENT)..]);
         let instant = |time: i64| clock.as_ref().map_or(time, |clock| clock.instant(time));
-        let runs = recent.iter().map(|run| Run { first: instant(run.first), last: instant(run.last) });
-        let mut runs: Vec<Run> = runs.collect();
+        let streaks =
+            recent.iter().map(|streak| Streak { first: instant(streak.first), last: instant(streak.last) });
+        let mut streaks: Vec<Streak> = streaks.collect();
         let extended = extended.and_then(|hours| Session::parse(hours, false).ok());
         let all_day = extended.clone().map(|session| Calendar::of_session(session, calendar.zone().clone()));
-        let closed_by = [calendar].into_iter().chain(&all_day).find(|it| stamps::are_closes(&runs, step, it));
+        let closed_by =
+            [calendar].into_iter().chain(&all_day).find(|it| stamps::are_closes(&streaks, step, it));
         if let Some(calendar) = closed_by {
-            for run in &mut runs {
-                let first = stamps::open_of(run.first, step, calendar);
-                *run = Run { first, last: first.max(run.last - step) };
+            for streak in &mut streaks {
+                let first = stamps::open_of(streak.first, step, calendar);
+                *streak = Streak { first, last: first.max(streak.last - step) };
             }
         }
-        let days = hours::days(runs, step, calendar);
+        let days = hours::days(streaks, step, calendar);
         let regular = Fit::new(&days, step, calendar, calendar.hours());
         let wider = extended.filter(|_| regular.outside > 0.0);
         let wider = wider.map(|session| Fit::new(&days, step, calendar, &session.hours()));
@@ -145,7 +148,7 @@ impl Evidence<'_> {
             fit,
             is_extended: wider.is_some(),
             holds: fit.holds_the_bars(),
-            score: if self.runs.len() > 1 { score } else { 0.0 },
+            score: if self.streaks.len() > 1 { score } else { 0.0 },
             traded: days.iter().map(|day| day.day).collect(),
             days,
         }

@@ -13,23 +13,23 @@ const GRACE: i64 = 15 * MINUTE;
 
 /// Bars that follow each other without a break, by the opens of the first and the last.
 #[derive(Clone, Copy)]
-pub struct Run {
+pub struct Streak {
     pub first: i64,
     pub last: i64,
 }
 
 /// This is the only look that recognising takes at every bar's time. `step` is the length of a bar.
-pub fn runs(bars: &[Bar], step: i64) -> Vec<Run> {
-    let (mut runs, mut run) = (Vec::new(), Run { first: bars[0].time, last: bars[0].time });
+pub fn streaks(bars: &[Bar], step: i64) -> Vec<Streak> {
+    let (mut streaks, mut streak) = (Vec::new(), Streak { first: bars[0].time, last: bars[0].time });
     for bar in bars {
-        if bar.time - run.last >= step + SHORTEST_BREAK {
-            runs.push(run);
-            run.first = bar.time;
+        if bar.time - streak.last >= step + SHORTEST_BREAK {
+            streaks.push(streak);
+            streak.first = bar.time;
         }
-        run.last = bar.time;
+        streak.last = bar.time;
     }
-    runs.push(run);
-    runs
+    streaks.push(streak);
+    streaks
 }
 
 /// A trading day with the hours that its bars cover, by the wall clock and from its midnight.
@@ -44,9 +44,9 @@ impl Day {
     }
 }
 
-pub fn days(runs: impl IntoIterator<Item = Run>, step: i64, calendar: &Calendar) -> Vec<Day> {
+pub fn days(streaks: impl IntoIterator<Item = Streak>, step: i64, calendar: &Calendar) -> Vec<Day> {
     let mut days: Vec<Day> = Vec::new();
-    for Run { first: mut from, last } in runs {
+    for Streak { first: mut from, last } in streaks {
         while from <= last {
             let day = calendar.trading_day(from);
             let until = calendar.day_start(day + 1).min(last + step).max(from + 1);

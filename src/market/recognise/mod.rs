@@ -14,7 +14,7 @@ mod stamps;
 use pineforge_runtime::market::{Feed, Timeframe};
 
 pub use clock::WrittenZone;
-pub use hours::Run;
+pub use hours::Streak;
 
 use super::input::{Input, calendar, midnights};
 use crate::bars::Times;
@@ -38,12 +38,13 @@ pub enum Role<'a> {
 impl Input {
     /// Settles the type, the zone and the session, and reads times that state no zone on the market's clock.
     pub(super) fn recognise_hours(&mut self, timeframe: Timeframe, role: Role) -> Result<()> {
-        let (table, runs) = (&self.table, self.runs(timeframe));
+        let (table, streaks) = (&self.table, self.streaks(timeframe));
         let (written, recent) = (WrittenZone::of(table), Evidence::recent(&table.bars));
         let local = |time: i64| time + written.as_ref().map_or(0, |zone| zone.offset(time));
         let dates = midnights(recent, local).filter(|_| !timeframe.is_intraday());
         let is_zoneless = table.times == Times::Zoneless && !self.has_stated_clock;
-        let evidence = Evidence { bars: &table.bars, timeframe, runs: &runs, written, dates, is_zoneless };
+        let evidence =
+            Evidence { bars: &table.bars, timeframe, streaks: &streaks, written, dates, is_zoneless };
 
         let saturdays = evidence.trades_on_saturdays();
         let (named, reason) = self.look_up_symbol(saturdays);
@@ -72,12 +73,12 @@ impl Input {
         self.rests_at_weekends = saturdays == Some(false);
         self.reasons.extend(reasons);
         self.findings.extend(findings);
-        self.runs = runs;
+        self.streaks = streaks;
         self.is_clock_shown = is_clock_shown && clock.is_none();
         if let Some(clock) = clock.filter(|clock| self.table.bars.iter().all(|bar| clock.shows(bar.time))) {
             self.table.bars.iter_mut().for_each(|bar| bar.time = clock.instant(bar.time));
-            self.runs.iter_mut().for_each(|run| {
-                *run = Run { first: clock.instant(run.first), last: clock.instant(run.last) }
+            self.streaks.iter_mut().for_each(|streak| {
+                *streak = Streak { first: clock.instant(streak.first), last: clock.instant(streak.last) }
             });
             self.reasons
                 .push(format!("the times state no zone, and fit the session as times of {}", clock.name));
@@ -86,7 +87,7 @@ impl Input {
         }
         if is_stamped_at_close {
             stamps::move_to_opens(&mut self.table.bars, timeframe, &calendar(&self.layers.resolve())?);
-            self.runs = self.runs(timeframe);
+            self.streaks = self.streaks(timeframe);
             let message = "the bars are stamped with their close, so each was moved to its open; --as-given keeps the stamps";
             self.findings.push(Code::IrregularBars.note(message));
         }
@@ -101,7 +102,7 @@ impl Input {
             return Ok(());
         }
         let calendar = calendar(&instrument)?;
-        let days = hours::days(self.runs.iter().copied(), timeframe.millis(), &calendar);
+        let days = hours::days(self.streaks.iter().copied(), timeframe.millis(), &calendar);
         let traded: Vec<i64> = match timeframe {
             Timeframe::Days(1) => self
                 .table
@@ -133,8 +134,12 @@ impl Input {
         Ok(())
     }
 
-    pub(super) fn runs(&self, timeframe: Timeframe) -> Vec<Run> {
-        if timeframe.is_intraday() { hours::runs(&self.table.bars, timeframe.millis()) } else { Vec::new() }
+    pub(super) fn streaks(&self, timeframe: Timeframe) -> Vec<Streak> {
+        if timeframe.is_intraday() {
+            hours::streaks(&self.table.bars, timeframe.millis())
+        } else {
+            Vec::new()
+        }
     }
 
     /// What the first of the file's names that means anything says, unless the user has said otherwise.

@@ -78,7 +78,7 @@ impl<'a> Recogniser<'a> {
             (_, Some("cfd")) => "OANDA:XAUUSD".into(),
             (_, Some("crypto")) => "BINANCE:BTCUSDT".into(),
             (_, None) if self.looks_like_forex() => "OANDA:EURUSD".into(),
-            (_, None) if self.evidence.runs.len() == 1 => "BINANCE:BTCUSDT".into(),
+            (_, None) if self.evidence.streaks.len() == 1 => "BINANCE:BTCUSDT".into(),
             _ => "NYSE:IBM".to_owned(),
         };
         let is_past_naming = has_exchange || (self.has_unknown_suffix() && self.chart().is_none());
@@ -330,7 +330,7 @@ impl<'a> Recogniser<'a> {
                 "the bars stop at weekends but fit no known trading hours, so days are counted from midnight in the instrument's zone",
             ),
             None => {
-                let weight = if evidence.runs.len() > 1 { Weight::Warning } else { Weight::Note };
+                let weight = if evidence.streaks.len() > 1 { Weight::Warning } else { Weight::Note };
                 self.doubt(weight, "the bars do not show when the market closes, so it is taken never to close");
             }
         }

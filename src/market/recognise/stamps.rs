@@ -2,20 +2,20 @@
 
 use pineforge_runtime::market::{Bar, Calendar, Timeframe};
 
-use super::hours::Run;
+use super::hours::Streak;
 
 /// Whether trading regularly lacks its opening bar, and has one at the very close.
-pub fn are_closes(runs: &[Run], step: i64, calendar: &Calendar) -> bool {
-    let is_late = |run: &&Run| {
-        let (first, last) = (calendar.stretch(run.first - 1), run.last);
+pub fn are_closes(streaks: &[Streak], step: i64, calendar: &Calendar) -> bool {
+    let is_late = |streak: &&Streak| {
+        let (first, last) = (calendar.stretch(streak.first - 1), streak.last);
         first.is_open
-            && run.first - first.from <= step
+            && streak.first - first.from <= step
             && !calendar.is_open(first.from - 1)
             && calendar.is_open(last - 1)
             && !calendar.is_open(last)
     };
     // A file may begin and end in the middle of a day, and half days end early.
-    let whole = if runs.len() > 3 { &runs[1..runs.len() - 1] } else { runs };
+    let whole = if streaks.len() > 3 { &streaks[1..streaks.len() - 1] } else { streaks };
     whole.len() > 1 && whole.iter().filter(is_late).count() * 4 >= whole.len() * 3
 }
 
