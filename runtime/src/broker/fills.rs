@@ -136,15 +136,15 @@ impl Broker {
         let execution = Execution { label: fill.label, bar: self.index as u32, price: fill.price };
         let fee = self.terms.fee(fill.qty, fill.price);
         let closing = fill.qty.min(self.ledger.held(fill.side.opposite()));
-        if closing > 0 {
-            // A slipped exit price counts as a point of the path.
+        if self.ledger.position != 0 {
+            // For the trades that are open, a slipped price counts as a point of the path.
             self.ledger.observe(self.seen().including(fill.price));
+        }
+        if closing > 0 {
             self.ledger.leave(fill.aim, closing, execution, fee, &self.terms);
             if !(self.book.templates.is_empty() && self.book.brackets.is_empty()) {
                 self.book.forget_closed(&self.ledger.lots);
             }
-        } else if self.ledger.position != 0 {
-            self.ledger.observe(self.seen());
         }
         if fill.qty > closing {
             let lot =

@@ -157,3 +157,13 @@ fn a_size_below_one_lot_step_only_closes_and_a_negative_one_does_nothing() {
     assert_eq!(run(0.5), ["+1 A 1@100 > B 2@100"]);
     assert_eq!(run(-1.0), ["+1 A 1@100 > open"]);
 }
+
+#[test]
+fn the_slipped_price_of_any_fill_counts_in_the_excursions_of_open_trades() {
+    let results = Test::on(&[FLAT, FLAT, [105; 4], FLAT]).with("pyramiding=2 slippage=2").steps(&[
+        |b| b.buy(order(A)),
+        |b| b.buy(order(B)),
+        |b| b.close_all(&Close::default()),
+    ]);
+    assert_eq!((results.trades[0].max_runup, results.trades[0].max_drawdown), (5.0, 4.0));
+}
