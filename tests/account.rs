@@ -299,3 +299,23 @@ fn trades_go_through_a_link_or_to_standard_output() {
         exits(0, &mut pineforge(&["run", SCRIPT, &bars, "--trades", "/dev/stdout"])).0.starts_with(&printed)
     );
 }
+
+#[test]
+fn an_account_with_no_capital_has_a_profit_but_no_return() {
+    let folder = Folder::new();
+    let bars = folder.days("bars.csv", &[100.0, 100.0, 90.0, 101.01]);
+    let script = folder.write("free.pine", &fs::read_to_string(SCRIPT).unwrap().replace("= 10000", "= 0"));
+    let found = report(0, &["run", &script, &bars], &["--report", &folder.path("page.html")]);
+    assert!(
+        found["headline"].as_str().unwrap().starts_with("With no capital, the account gained 101."),
+        "{}",
+        found["headline"]
+    );
+    assert_eq!((&found["account"]["return_pct"], &found["account"]["ruined"]), (&Value::Null, &json!(0)));
+    for command in ["sweep", "optimize"] {
+        assert_eq!(
+            report(0, &[command, &script, &bars], &["--input=Way=short,hold"])["best"]["inputs"]["Way"],
+            "hold"
+        );
+    }
+}

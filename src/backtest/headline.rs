@@ -14,6 +14,15 @@ impl Backtest {
         let mut text = match score.trades {
             0 if is_refused => "No trades: the broker refused the script's orders".into(),
             0 => "No trades: no order was filled".into(),
+            trades if !score.return_pct.is_finite() => {
+                let (verb, sum) =
+                    (if score.profit < 0.0 { "lost" } else { "gained" }, self.money().of(score.profit.abs()));
+                format!(
+                    "With no capital, the account {verb} {sum} {} in {}",
+                    self.currency(),
+                    count(trades, "trade")
+                )
+            }
             _ => {
                 let sum = format!(" ({} {})", self.money().of(score.profit.abs()), self.currency());
                 let drawdown = percent(risk.as_ref().map(|risk| risk.max_drawdown_pct));

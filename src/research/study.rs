@@ -43,7 +43,8 @@ impl Study {
         };
         let Ranges { space, parameters, findings } = Ranges::new(&spec.script, &request.given, scope)?;
         let rank = request.rank.or(earlier.as_ref().map(|earlier| earlier.rank.as_str()));
-        let criteria = Criteria::parse(&space, rank.unwrap_or(Criteria::USUAL_RANK), request.conditions)?;
+        let criteria =
+            Criteria::parse(&space, rank.unwrap_or(Criteria::usual_rank(&spec, true)), request.conditions)?;
         Ok(Self { spec, space, criteria, parameters, findings })
     }
 

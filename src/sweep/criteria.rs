@@ -2,6 +2,7 @@
 
 use super::formula::Formula;
 use super::{Figures, Metric, Space, invalid};
+use crate::backtest::RunSpec;
 use crate::error::Result;
 
 #[derive(Clone, Debug)]
@@ -13,9 +14,14 @@ pub struct Criteria {
 }
 
 impl Criteria {
-    pub const USUAL_RANK: &str = "account.return_pct";
-    /// For several files of bars, so that a history does not win by its length.
-    pub const YEARLY_RANK: &str = "account.annual_return_pct";
+    /// Several files of bars are compared by the year, so that a history does not win by its length.
+    pub fn usual_rank(spec: &RunSpec, has_one_history: bool) -> &'static str {
+        match has_one_history {
+            _ if spec.job.settings.initial_capital == 0.0 => "account.profit",
+            true => "account.return_pct",
+            false => "account.annual_return_pct",
+        }
+    }
 
     /// `rank` is a metric or a formula, and may end in `:asc` or `:desc`. Without either, losses and
     /// drawdowns rank from the lowest and all else from the highest.

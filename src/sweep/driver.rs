@@ -56,7 +56,7 @@ impl Sweep {
     ) -> Result<Self> {
         spec.require_strategy()?;
         let has_one_history = charts.iter().all(|chart| chart.bars == charts[0].bars);
-        let usual = if has_one_history { Criteria::USUAL_RANK } else { Criteria::YEARLY_RANK };
+        let usual = Criteria::usual_rank(&spec, has_one_history);
         let criteria = Criteria::parse(&space, rank.unwrap_or(usual), conditions)?;
         Ok(Self { plan: Plan::new(charts, space, &criteria), spec, criteria })
     }

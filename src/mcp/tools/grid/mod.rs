@@ -169,7 +169,7 @@ fn grid(call: &Call, args: GridArgs) -> Result<Reply> {
     let (standings, script) = (&swept.standings, &sweep.spec.script);
     let mut head = rows::head(standings);
     (head["sort_by"], head["image"]) =
-        (json!(args.sort_by.as_deref().unwrap_or(Criteria::USUAL_RANK)), json!(IMAGE));
+        (json!(args.sort_by.as_deref().unwrap_or(Criteria::usual_rank(&sweep.spec, true))), json!(IMAGE));
     (head["instrument"], head["_meta"]) = (json!(data.description.instrument), meta(script)?);
     head["_meta"]["concurrency"] = json!(threads);
     if args.overfitting {

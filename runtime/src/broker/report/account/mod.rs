@@ -105,7 +105,9 @@ impl Broker {
     /// The report of a finished run. `wanted` lists bars for `equity_at`.
     pub fn account(&self, detail: AccountDetail, wanted: &[usize], heap: &Heap) -> AccountReport {
         let paid = self.dividends();
-        let (bars, ruined_at) = (self.tradable(), self.ruin(&paid));
+        // A script may declare no capital, to count only its profit. Nothing can be a share of that.
+        let has_capital = self.initial_capital() > 0.0;
+        let (bars, ruined_at) = (self.tradable(), self.ruin(&paid).filter(|_| has_capital));
         let dividends = paid.by(ruined_at.unwrap_or(self.index));
         let score = self.account_score(ruined_at, dividends);
         let mut report = AccountReport { score, bars, ruined_at, dividends, ..Default::default() };
@@ -114,7 +116,8 @@ impl Broker {
         }
         let curves = self.curves(ruined_at, &paid);
         let (risk, days) = self.account_risk(&report.score, &curves);
-        (report.risk, report.notes) = (Some(risk.into()), Some(self.account_notes(ruined_at, heap).into()));
+        report.risk = has_capital.then(|| risk.into());
+        report.notes = Some(self.account_notes(ruined_at, heap).into());
         let equity_at = |bar: &usize| curves.equity.get(bar.checked_sub(report.bars.start)?).copied();
         report.equity_at =
             wanted.iter().map(|bar| equity_at(bar).unwrap_or(self.initial_capital())).collect();
