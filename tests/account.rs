@@ -312,10 +312,9 @@ fn an_account_with_no_capital_has_a_profit_but_no_return() {
         found["headline"]
     );
     assert_eq!((&found["account"]["return_pct"], &found["account"]["ruined"]), (&Value::Null, &json!(0)));
-    for command in ["sweep", "optimize"] {
-        assert_eq!(
-            report(0, &[command, &script, &bars], &["--input=Way=short,hold"])["best"]["inputs"]["Way"],
-            "hold"
-        );
-    }
+    assert_eq!(
+        report(0, &["sweep", &script, &bars], &["--input=Way=short,hold"])["best"]["inputs"]["Way"],
+        "hold"
+    );
+    assert!(exits(2, &mut pineforge(&["optimize", &script, &bars])).1.contains("no capital"));
 }

@@ -51,7 +51,7 @@ pub struct Money {
 
 impl Money {
     pub fn new(capital: f64) -> Self {
-        Self { decimals: if capital < 100.0 { 6 } else { 2 } }
+        Self { decimals: if capital > 0.0 && capital < 100.0 { 6 } else { 2 } }
     }
 
     pub fn of(self, sum: impl Into<Option<f64>>) -> String {

@@ -171,6 +171,9 @@ pub struct Linreg {
     length: KnownLength,
     sum_y: WeightedSum,
     sum_ty: WeightedSum,
+    /// Of the last line. One bar makes none, so where a length falls to 1 this still stands.
+    intercept: Last,
+    slope: f64,
 }
 
 impl Linreg {
@@ -190,7 +193,9 @@ impl Linreg {
         let sum_t = n * (n + 1.0) / 2.0;
         let sum_tt = sum_t * (2.0 * n + 1.0) / 3.0;
         let slope = (n * sum_ty - sum_t * sum_y) / (n * sum_tt - sum_t * sum_t);
-        let intercept = sum_y / n - slope * sum_t / n + slope;
-        intercept + slope * (n - 1.0 - offset.trunc())
+        if bars > 1 {
+            (self.slope, self.intercept.0) = (slope, sum_y / n - slope * sum_t / n + slope);
+        }
+        self.intercept.0 + self.slope * (n - 1.0 - offset.trunc())
     }
 }

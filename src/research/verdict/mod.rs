@@ -16,7 +16,7 @@ pub use sharpe::Moments;
 
 use super::results::{DeflatedSharpe, Judgement, Stress, StressedRun, Verdict};
 use crate::backtest::{Backtest, Evaluator};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::findings::{Code, Finding, Findings, Weight};
 use crate::report::format::{count, percent};
 use crate::task::Task;
@@ -33,6 +33,12 @@ pub fn judge(
     seed: u64,
     task: &Task,
 ) -> Result<Judgement> {
+    if run.spec.job.settings.initial_capital == 0.0 {
+        let message = "the strategy has no capital, so it has no returns to judge";
+        return Err(
+            Error::input("setting_rejected", message).hint("give it some, as in --set initial_capital=10000")
+        );
+    }
     let (periods, none) = (Periods::of(run), AccountReport::default());
     let account = run.account().unwrap_or(&none);
     let deflate = |account: &AccountReport, equity: &[f64]| {

@@ -15,7 +15,7 @@ function equityChart({ times, equity, capital, holding, breaks = [], onpick }) {
     const [x, y] = [kept.map((at) => dateTime(times[at])), kept.map((at) => values[at])];
     return { name, x, y, customdata: kept, mode: "lines", hovertemplate: format };
   };
-  const sum = `%{y:,.${capital < 100 ? 6 : 2}f}`;
+  const sum = `%{y:,.${capital > 0 && capital < 100 ? 6 : 2}f}`;
   const [own, fall] = [curve("Equity", equity, sum), curve("Drawdown", falls, "%{y:.2f}%")];
   const held = benchmark ? curve("Benchmark", benchmark, sum) : null;
   const widestLabel = moneyFormat(capital)(Math.max(...own.y, ...(held?.y ?? [])));

@@ -30,7 +30,7 @@ const tone = (number) => (number > 0 ? "gain" : number < 0 ? "loss" : "");
 const general = (number) => formatted(number, 0, clamp(3 - Math.floor(Math.log10(Math.abs(number))), 2, 12) || 2);
 
 /** An account as small as one kept in bitcoin needs more decimals. */
-const moneyFormat = (capital) => (sum) => fixed(sum, capital < 100 ? 6 : 2);
+const moneyFormat = (capital) => (sum) => fixed(sum, capital > 0 && capital < 100 ? 6 : 2);
 
 const MONTHS = ["Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"];
 

@@ -146,13 +146,18 @@ fn dev_and_cog_total_the_last_calls_but_weigh_the_last_bars() {
 fn linreg_is_least_squares_on_its_ring() {
     check(
         |linreg: &mut Linreg, x, length, cx| linreg.next(x, length, 2.0, cx),
-        |calls, bars| {
+        |calls, length| {
+            // One bar makes no line, so the last that was fitted stands.
+            let is_fitted = |call: &Call| (2..=call.bar + 1).contains(&call.length.bars());
+            let fitted = if length == 1 { calls.iter().rposition(is_fitted) } else { Some(calls.len() - 1) };
+            let Some(calls) = fitted.map(|last| &calls[..=last]) else { return NA };
+            let bars = calls[calls.len() - 1].length.bars();
             with_last(bars, &ring_window(calls, bars), |y| {
                 let (n, ones) = (bars as f64, vec![1.0; bars]);
                 let (t, tt) = (weighted(&ones, |at| at + 1.0), weighted(&ones, |at| (at + 1.0) * (at + 1.0)));
                 let (y, ty) = (weighted(&y, |_| 1.0), weighted(&y, |at| at + 1.0));
                 let b = (n * ty - t * y) / (n * tt - t * t);
-                (y / n - b * t / n + b) + b * (n - 1.0 - 2.0)
+                (y / n - b * t / n + b) + b * (length as f64 - 1.0 - 2.0)
             })
         },
     );
