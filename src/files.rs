@@ -27,10 +27,10 @@ pub fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, String> {
 /// Writes where a user says: through a link, into a pipe or a device, or for `-` to standard output.
 pub fn write_output(path: &Path, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
     let is_stream = path.starts_with("/dev/fd")
-        || path == "/dev/stdout"
+        || path.starts_with("/dev/stdout")
         || fs::metadata(path).is_ok_and(|it| !it.is_file());
     let stream: io::Result<Box<dyn Write>> = match is_stream {
-        _ if path == "-" => Ok(Box::new(io::stdout().lock())),
+        _ if path.as_os_str() == "-" => Ok(Box::new(io::stdout().lock())),
         true => fs::File::options().append(true).open(path).map(|file| Box::new(file) as _),
         false if path.is_symlink() && path.exists() => {
             return write_atomically(

@@ -49,7 +49,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let bars = &market.chart.bars;
     if let Some(path) = &args.out {
         files::write_output(path, |out| write_csv(bars, out))?;
-        if path == "-" {
+        if path.as_os_str() == "-" {
             return Ok(ExitCode::SUCCESS);
         }
     }

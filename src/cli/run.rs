@@ -111,7 +111,7 @@ impl Args {
     }
 
     fn prints_csv(&self) -> bool {
-        self.trades.iter().chain(&self.plots).any(|path| path == "-")
+        self.trades.iter().chain(&self.plots).any(|path| path.as_os_str() == "-")
     }
 
     fn deliver(&self, run: &Backtest) -> Result<()> {
