@@ -89,3 +89,13 @@ impl fmt::Display for Error {
 }
 
 impl std::error::Error for Error {}
+
+pub fn invalid(argument: &str, message: impl Into<String>) -> Error {
+    Error::input("run_request_invalid", message).arg("option", argument)
+}
+
+/// A count from 1 to `most`, which is `usual` if the call gives none.
+pub fn bounded(argument: &str, given: Option<usize>, usual: usize, most: usize) -> Result<usize> {
+    let count = Some(given.unwrap_or(usual)).filter(|count| (1..=most).contains(count));
+    count.ok_or_else(|| invalid(argument, format!("`{argument}` must be from 1 to {most}")))
+}

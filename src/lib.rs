@@ -16,6 +16,7 @@ mod files;
 mod findings;
 mod html;
 mod instrument;
+mod json;
 mod market;
 mod mcp;
 mod parity;

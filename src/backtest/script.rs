@@ -2,7 +2,7 @@
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use pineforge_runtime::engine::source;
@@ -13,6 +13,7 @@ use pineforge_transpiler::{Checked, Libraries, Source};
 use crate::digest::sha256;
 use crate::error::{Error, ErrorKind, Result};
 use crate::files;
+use crate::mcp::Call;
 
 pub struct Script {
     pub source: Source,
@@ -123,4 +124,16 @@ fn library(folder: Option<&Path>, author: &str, name: &str, version: u32) -> Res
         return Err(format!("save its source as {}", path.display()));
     }
     read(&path).map_err(|error| error.message)
+}
+
+/// Any AUTHOR/NAME/VERSION.pine in the folder may be imported, so each must be a file that the call may read.
+pub fn library_folder(call: &Call, given: &str) -> Result<PathBuf> {
+    let folder = call.workspace().resolve(Path::new(given))?;
+    let children =
+        |folder: PathBuf| folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
+    let is_library = |path: &PathBuf| path.extension().is_some_and(|it| it.eq_ignore_ascii_case("pine"));
+    for path in children(folder.clone()).flat_map(children).flat_map(children).filter(is_library) {
+        call.input(path)?;
+    }
+    Ok(folder)
 }

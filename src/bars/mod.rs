@@ -10,6 +10,7 @@ mod header;
 mod layout;
 mod reader;
 pub mod rows;
+mod spacing;
 mod times;
 
 use std::io::{self, Write};
@@ -17,6 +18,7 @@ use std::io::{self, Write};
 use pineforge_runtime::market::Bar;
 
 pub use container::{paths_inside, read_bytes, read_columns, read_file};
+pub use spacing::infer_timeframe;
 
 use crate::error::Error;
 use cells::{DateOrder, DecimalMark, WallClock};

@@ -8,7 +8,8 @@ use serde::Serialize;
 
 use super::reply::{optional_time, time_as_text};
 use crate::error::Result;
-use crate::mcp::{Call, Object};
+use crate::json::Object;
+use crate::mcp::Call;
 
 /// A chart. It serves one call at a time. Times are Unix milliseconds, and `study` is a [`Study::id`].
 pub trait Source: Any + Send {

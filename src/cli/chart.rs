@@ -13,9 +13,10 @@ use serde_json::{Value, json};
 use super::terminal;
 use crate::chart::desktop::{DEFAULT_PORT, Desktop};
 use crate::chart::{Chart, Local, Session};
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, invalid};
 use crate::files::write_atomically;
-use crate::mcp::{Call, Object, Reply, Tool, invalid};
+use crate::json::Object;
+use crate::mcp::{Call, Reply, Tool};
 
 /// Left as words at first, so that no other command pays for describing the tools.
 #[derive(clap::Args)]

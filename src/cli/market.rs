@@ -6,10 +6,9 @@ use super::market_args::MarketArgs;
 use super::terminal;
 use crate::chart::analysis::{DEFAULT_WINDOW, Overview, Tape};
 use crate::chart::{ends_early, reply};
-use crate::error::Result;
+use crate::error::{Result, invalid};
 use crate::findings;
 use crate::instrument::Origin;
-use crate::mcp::invalid;
 
 #[derive(clap::Args)]
 pub struct Args {

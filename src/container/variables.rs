@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::str::FromStr;
 
 use crate::error::{Error, Result};
-use crate::mcp::params;
+use crate::json::pairs;
 
 /// A variable, by its name without the prefix.
 #[derive(Clone, Copy)]
@@ -52,7 +52,7 @@ impl Variable {
     pub fn pairs(self) -> Result<Vec<(String, String)>> {
         let object =
             self.read(r#"a JSON object such as {"name": 1}"#, |text| serde_json::from_str(text).ok())?;
-        params::pairs(&self.option(), &object.unwrap_or_default())
+        pairs(&self.option(), &object.unwrap_or_default())
     }
 
     pub fn invalid(self, complaint: impl Display) -> Error {

@@ -10,11 +10,10 @@ use pineforge_runtime::market::{Bar, Timeframe};
 use super::download::{Download, Gap, close_of, gap_warning, gaps};
 use super::{Listing, failed, now};
 use crate::bars::cells::format_time;
-use crate::bars::{self, CSV_HEADER, Dialect};
+use crate::bars::{self, CSV_HEADER, Dialect, infer_timeframe};
 use crate::error::{Error, Result};
 use crate::files;
 use crate::instrument::sidecar::{Csv, Sidecar, Source};
-use crate::market::infer_timeframe;
 use crate::task::Task;
 
 const DEFAULT_LIMIT: usize = 1000;

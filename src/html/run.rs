@@ -9,10 +9,10 @@ use serde_json::{Value, json};
 use super::columns::{numbers, texts};
 use super::outputs;
 use super::page::{self, Page};
+use crate::backtest::json::{account_json, settings};
 use crate::backtest::{Backtest, inputs};
 use crate::instrument::Origin;
 use crate::market::Description;
-use crate::report::json::{self, settings};
 use crate::report::{format, summary};
 
 /// The run must have been made with `Wanted::PAGE`.
@@ -40,7 +40,7 @@ pub fn run(run: &Backtest) -> Page {
         "currency": run.currency(),
         "headline": run.headline(),
         "findings": run.findings.iter().collect::<Vec<_>>(),
-        "account": json::account(run),
+        "account": account_json(run),
         "curves": run.account().map(|account| json!({
             "first_bar": account.bars.start,
             "equity": numbers(&account.equity, |&equity| equity),

@@ -8,9 +8,9 @@ use pineforge_runtime::market::{Bar, Feed, Frame, Series, Timeframe};
 use super::feeds::span_of;
 use super::input::calendar;
 use super::recognise::Role;
-use super::{BarSource, Loader, invalid};
+use super::{BarSource, Loader};
 use crate::bars::cells::DAY;
-use crate::error::Result;
+use crate::error::{Result, invalid};
 use crate::findings::Code;
 
 /// A price older than this, and than one bar, says nothing about the present. It outlasts any holiday.

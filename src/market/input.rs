@@ -5,10 +5,10 @@ use std::io::Read;
 use pineforge_runtime::market::{Bar, Calendar, Instrument, Timeframe};
 
 use super::recognise::{Streak, WrittenZone};
-use super::{BarSource, Loader, invalid, timeframe};
+use super::{BarSource, Loader, timeframe};
 use crate::bars::cells::DAY;
 use crate::bars::{self, Labels, Table, Times, unreadable};
-use crate::error::Result;
+use crate::error::{Result, invalid};
 use crate::exchange::{self, Listing};
 use crate::findings::{Code, Finding};
 use crate::instrument::sidecar::Sidecar;
@@ -111,7 +111,7 @@ impl Input {
     /// The timeframe of the bars. `wanted` decides where their spacing cannot.
     pub fn timeframe(&self, stated: Option<Timeframe>, wanted: Option<Timeframe>) -> Result<Timeframe> {
         let (name, bars) = (&self.name, &self.table.bars);
-        match (stated.or(self.timeframe), timeframe::infer_timeframe(bars)) {
+        match (stated.or(self.timeframe), bars::infer_timeframe(bars)) {
             (Some(stated), Some(seen)) if seen.seconds() < stated.seconds() => Err(invalid(
                 "input_tf",
                 format!("the bars of {name} are {seen} apart, so they cannot be of {stated}"),

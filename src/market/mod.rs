@@ -21,10 +21,10 @@ pub use actions::{factor, nearest_split};
 pub use description::{Description, FeedDescription};
 pub use recognise::Streak;
 pub use request::{BarSource, FeedRequest, MarketRequest, parse_instant};
-pub use timeframe::{infer_timeframe, parse_timeframe};
+pub use timeframe::parse_timeframe;
 
 use crate::bars::cells::format_time;
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, invalid};
 use crate::findings::{Code, Finding, Findings};
 use crate::task::Task;
 
@@ -122,8 +122,4 @@ fn partial_ends(input: &Feed, chart: &Feed) -> Result<Vec<Finding>> {
         })
     };
     Ok(ends.into_iter().filter_map(warning).collect())
-}
-
-fn invalid(option: &'static str, message: String) -> Error {
-    Error::input("run_request_invalid", message).arg("option", option)
 }

@@ -7,11 +7,10 @@ use std::sync::Arc;
 use bytes::Bytes;
 use pineforge_runtime::market::Timeframe;
 
-use super::invalid;
 use crate::bars::cells::{Spelling, Stamp, format_time};
 use crate::bars::formats::columns::Columns;
 use crate::bars::{Dialect, Labels, paths_inside};
-use crate::error::Result;
+use crate::error::{Result, invalid};
 use crate::exchange::Listing;
 use crate::instrument::{InstrumentSpec, Preset, sidecar};
 
@@ -113,7 +112,7 @@ impl MarketRequest {
             return Err(invalid("from", message));
         }
         if self.sources().filter(|source| matches!(source, BarSource::Stdin)).count() > 1 {
-            return Err(invalid("feed", "standard input can supply only one file".into()));
+            return Err(invalid("feed", "standard input can supply only one file"));
         }
         self.feeds.iter().map(|feed| &feed.syminfo).chain([&self.syminfo]).try_for_each(InstrumentSpec::check)
     }

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use pineforge_runtime::engine;
 
-use super::{Config, Limits, Workspace};
+use super::Workspace;
 use crate::backtest::{Evaluator, RunSpec};
 use crate::error::{Error, Result};
 use crate::market::Loaded;
@@ -15,6 +15,25 @@ use crate::task::{Event, Task, lock};
 
 /// The share of a call's progress that downloads take when they only prepare for a run.
 const PREPARATION: f64 = 0.1;
+
+pub struct Config {
+    pub workspace: Workspace,
+    pub limits: Limits,
+}
+
+#[derive(Clone, Copy)]
+pub struct Limits {
+    /// For one run of a script.
+    pub run_time: Duration,
+    pub parity_time: Duration,
+    pub memory_bytes: usize,
+    /// A longer result goes to a file.
+    pub inline_bytes: usize,
+    /// Calls that run scripts or download at one time.
+    pub running: usize,
+    /// Such calls that may wait for their turn.
+    pub waiting: usize,
+}
 
 pub struct Call {
     config: Arc<Config>,

@@ -14,32 +14,12 @@ mod transport;
 mod workspace;
 
 use std::net::SocketAddr;
-use std::time::Duration;
 
 use crate::error::{Error, Result};
-pub use call::Call;
-pub use tool::{Hints, NoArguments, Object, Reply, Tool};
+pub use call::{Call, Config, Limits};
+pub use tool::{Hints, NoArguments, Reply, Tool};
 pub use tools::all as tools;
 pub use workspace::Workspace;
-
-pub struct Config {
-    pub workspace: Workspace,
-    pub limits: Limits,
-}
-
-#[derive(Clone, Copy)]
-pub struct Limits {
-    /// For one run of a script.
-    pub run_time: Duration,
-    pub parity_time: Duration,
-    pub memory_bytes: usize,
-    /// A longer result goes to a file.
-    pub inline_bytes: usize,
-    /// Calls that run scripts or download at one time.
-    pub running: usize,
-    /// Such calls that may wait for their turn.
-    pub waiting: usize,
-}
 
 pub enum Transport {
     Stdio,
@@ -59,14 +39,4 @@ pub fn serve(config: Config, tools: Vec<Tool>, transport: Transport) -> Result<(
 
 fn unserved(cause: impl std::fmt::Display) -> Error {
     Error::input("server_failed", format!("cannot serve MCP: {cause}"))
-}
-
-pub fn invalid(argument: &str, message: impl Into<String>) -> Error {
-    Error::input("run_request_invalid", message).arg("option", argument)
-}
-
-/// A count from 1 to `most`, which is `usual` if the call gives none.
-pub fn bounded(argument: &str, given: Option<usize>, usual: usize, most: usize) -> Result<usize> {
-    let count = Some(given.unwrap_or(usual)).filter(|count| (1..=most).contains(count));
-    count.ok_or_else(|| invalid(argument, format!("`{argument}` must be from 1 to {most}")))
 }

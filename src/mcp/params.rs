@@ -1,14 +1,12 @@
 //! `inputs`, `overrides`, `runtime` and `syminfo` as JSON, which MCP and the container both take.
 
 use pineforge_runtime::broker::{Distribution, Sampling};
-use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use schemars::{Schema, SchemaGenerator, json_schema};
 use serde::Deserialize;
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
-use super::invalid;
 use crate::backtest::Magnifier;
-use crate::error::Result;
-use crate::instrument::InstrumentSpec;
+use crate::error::{Result, invalid};
 use crate::market::{MarketRequest, parse_timeframe};
 
 /// An argument, as `list_engine_params` and the schemas describe it.
@@ -86,33 +84,6 @@ pub fn overrides_schema(_: &mut SchemaGenerator) -> Schema {
 pub fn runtime_schema(_: &mut SchemaGenerator) -> Schema {
     let properties: Value = RUNTIME.iter().map(Param::property).collect();
     json_schema!({"type": "object", "properties": properties, "additionalProperties": false})
-}
-
-/// A string, number or boolean as it would be typed on the command line.
-pub fn text(argument: &str, key: &str, value: &Value) -> Result<String> {
-    match value {
-        Value::String(text) => Ok(text.clone()),
-        Value::Number(number) if number.is_f64() => Ok(number.as_f64().unwrap_or_default().to_string()),
-        Value::Number(_) | Value::Bool(_) => Ok(value.to_string()),
-        _ => {
-            Err(invalid(argument, format!("`{key}` in `{argument}` must be a string, a number or a boolean")))
-        }
-    }
-}
-
-/// The names and values of an object such as `inputs` or `overrides`.
-pub fn pairs(argument: &str, object: &Map<String, Value>) -> Result<Vec<(String, String)>> {
-    object.iter().map(|(key, value)| Ok((key.clone(), text(argument, key, value)?))).collect()
-}
-
-// Checked when it is used, so that its errors keep their own code and hint.
-#[derive(Clone, Default, Deserialize, JsonSchema)]
-pub struct Syminfo(Map<String, Value>);
-
-impl Syminfo {
-    pub fn spec(&self) -> Result<InstrumentSpec> {
-        InstrumentSpec::from_json(&json!(self.0), false).map_err(|error| error.during("`syminfo`"))
-    }
 }
 
 #[derive(Clone, Default, Deserialize)]

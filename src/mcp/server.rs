@@ -16,8 +16,9 @@ use tokio::time::{Instant, sleep, timeout};
 
 use super::Config;
 use super::call::Call;
-use super::tool::{Hints, Object, Reply, Tool, internal};
+use super::tool::{Hints, Reply, Tool, internal};
 use crate::error::{Error, Result};
+use crate::json::Object;
 
 const INSTRUCTIONS: &str = "Backtests TradingView Pine Script (v1 to v6) on this machine. Check a script with \
     pine_check, list its inputs with pine_inspect, then run backtest_pine with compact: true. Lead with \

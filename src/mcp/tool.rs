@@ -9,10 +9,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use super::call::Call;
-use super::invalid;
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Error, ErrorKind, Result, invalid};
+use crate::json::Object;
 
-pub type Object = Map<String, Value>;
 type Handler = dyn Fn(&Call, &Object) -> Result<Reply> + Send + Sync;
 
 pub struct Tool {

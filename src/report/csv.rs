@@ -1,11 +1,10 @@
 //! The list of trades and the plots, as CSV.
 
-use std::borrow::Cow;
 use std::io::{self, Write};
 
 use pineforge_runtime::broker::{Side, Trade};
 
-use super::format::{date_time, significant};
+use super::format::{as_text, date_time, significant};
 use crate::backtest::Backtest;
 
 /// The trades in the layout of TradingView's export: two rows each, the exit first. Times are UTC.
@@ -80,22 +79,4 @@ pub fn write_plots(run: &Backtest, out: &mut dyn Write) -> io::Result<()> {
         out.write_all(b"\n")?;
     }
     Ok(())
-}
-
-/// A script's text, marked so that a spreadsheet does not take it for a formula.
-pub fn as_text(text: &str) -> Cow<'_, str> {
-    let is_formula = text.starts_with(['=', '+', '-', '@', '\t', '\r']) && text.parse::<f64>().is_err();
-    if is_formula { format!("'{text}").into() } else { text.into() }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::as_text;
-
-    #[test]
-    fn formulas_stay_text() {
-        assert_eq!(as_text("=SUM(A1)"), "'=SUM(A1)");
-        assert_eq!(as_text("-1"), "-1");
-        assert_eq!(as_text("Long"), "Long");
-    }
 }

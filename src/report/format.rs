@@ -1,5 +1,7 @@
 //! Numbers, times and tables for people to read.
 
+use std::borrow::Cow;
+
 use comfy_table::{Cell, CellAlignment, Table, presets};
 use jiff::Timestamp;
 use pineforge_runtime::market::Timeframe;
@@ -128,6 +130,12 @@ pub fn table(rows: impl IntoIterator<Item = Vec<String>>, first_number: usize) -
     table.trim_fmt()
 }
 
+/// A script's text, marked so that a spreadsheet does not take it for a formula.
+pub fn as_text(text: &str) -> Cow<'_, str> {
+    let is_formula = text.starts_with(['=', '+', '-', '@', '\t', '\r']) && text.parse::<f64>().is_err();
+    if is_formula { format!("'{text}").into() } else { text.into() }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -146,5 +154,12 @@ mod tests {
     fn times_show_seconds_only_when_they_have_some() {
         assert_eq!(utc(1_706_693_400_000), "2024-01-31 09:30 UTC");
         assert_eq!(date_time(1_706_693_405_000), "2024-01-31 09:30:05");
+    }
+
+    #[test]
+    fn formulas_stay_text() {
+        assert_eq!(as_text("=SUM(A1)"), "'=SUM(A1)");
+        assert_eq!(as_text("-1"), "-1");
+        assert_eq!(as_text("Long"), "Long");
     }
 }

@@ -5,6 +5,7 @@ use pineforge_transpiler::interface::{Input, Interface, Known, ScriptKind};
 use serde_json::{Value, json};
 
 use super::format::{plain, table};
+use crate::backtest::json::settings;
 use crate::backtest::{Setup, inputs};
 
 pub fn to_json(interface: &Interface, setup: &Setup) -> Value {
@@ -42,7 +43,7 @@ pub fn to_json(interface: &Interface, setup: &Setup) -> Value {
         "kind": interface.kind,
         "version": interface.version,
         "inputs": interface.inputs.iter().enumerate().map(input).collect::<Value>(),
-        "settings": (interface.kind == ScriptKind::Strategy).then(|| super::json::settings(&setup.settings)),
+        "settings": (interface.kind == ScriptKind::Strategy).then(|| settings(&setup.settings)),
         "requests": requests.collect::<Value>(),
     })
 }
@@ -88,7 +89,7 @@ fn input_rows(interface: &Interface, setup: &Setup) -> Vec<Vec<String>> {
 }
 
 fn setting_rows(interface: &Interface, setup: &Setup) -> Vec<Vec<String>> {
-    let values = super::json::settings(&setup.settings);
+    let values = settings(&setup.settings);
     let row = |name: &str| {
         let value = match &values[name] {
             Value::String(text) => text.clone(),

@@ -1,6 +1,6 @@
 //! The JSON report. `docs/report.md` describes its fields, which never change their meaning.
 
-use pineforge_runtime::broker::{AccountDay, EquityPoint, FillAlert, Metrics, Settings, Summary, Trade};
+use pineforge_runtime::broker::{AccountDay, EquityPoint, FillAlert, Metrics, Summary, Trade};
 use pineforge_runtime::output::Recorded;
 use serde::Serialize;
 use serde_json::{Map, Value, json};
@@ -8,6 +8,7 @@ use serde_json::{Map, Value, json};
 use super::fingerprint;
 use super::format::utc;
 use crate::backtest::Backtest;
+use crate::backtest::json::{account_json, settings};
 use crate::findings::Findings;
 
 /// The long lists are kept out of `Value`, in which they would take many times the memory.
@@ -64,7 +65,7 @@ impl<'a> Report<'a> {
             engine: "pineforge",
             headline: run.headline(),
             findings: &run.findings,
-            account: account(run),
+            account: account_json(run),
             script: json!({"title": interface.title, "kind": interface.kind, "version": interface.version}),
             input: input(run),
             currency: run.currency(),
@@ -95,36 +96,6 @@ impl<'a> Report<'a> {
         let outputs = Outputs { recorded: &run.outcome.outputs, order_alerts: &run.outcome.results.alerts };
         Self { outputs: Some(outputs), ..self }
     }
-}
-
-/// What a trader would have had. It is null for an indicator.
-pub fn account(run: &Backtest) -> Value {
-    let Some(account) = run.account() else { return Value::Null };
-    let (notes, time) = (account.notes.as_ref(), |bar: usize| Some(run.bars().get(bar)?.time));
-    let more = json!({
-        "benchmark": run.data.market.benchmark.as_ref().map(|series| &series.name),
-        "first_time": time(account.bars.start),
-        "ruined_time": account.ruined_at.and_then(time),
-        "worst_path_return_pct": run.worst_path.as_ref().map(|worst| worst.return_pct),
-        "dividends": account.dividends,
-        "position": notes.map(|notes| notes.position),
-        "open_profit": notes.map(|notes| notes.open_profit),
-        "waiting_orders": notes.map(|notes| &notes.waiting_orders),
-        "explanation": run.explanation(),
-    });
-    joined([json!(account.score), json!(account.risk), more])
-}
-
-/// One object with the fields of all.
-pub fn joined(objects: impl IntoIterator<Item = Value>) -> Value {
-    let fields = |object| if let Value::Object(fields) = object { fields } else { Map::new() };
-    Value::Object(objects.into_iter().flat_map(fields).collect())
-}
-
-/// The arguments of `strategy()`, by name.
-pub fn settings(settings: &Settings) -> Value {
-    let all = json!(settings);
-    Settings::NAMES.iter().map(|&name| (name, all[name].clone())).collect()
 }
 
 fn input(run: &Backtest) -> Value {

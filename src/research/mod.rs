@@ -19,12 +19,6 @@ pub use optimize::optimize;
 pub use search::{JournalFile, Method, Search};
 pub use study::{Study, StudyRequest};
 
-use crate::error::Error;
-
-fn invalid(option: &'static str, message: impl Into<String>) -> Error {
-    Error::input("run_request_invalid", message).arg("option", option)
-}
-
 /// A share out of 1, as a whole percentage.
 fn share(share: f64) -> String {
     format!("{}%", (share * 100.0).round())

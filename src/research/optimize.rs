@@ -5,10 +5,11 @@ use super::ranges::searched;
 use super::results::{Choice, KeyFigures, Leader, Optimization, Step};
 use super::search::{Journal, Trial};
 use super::{JournalFile, Search, Study};
+use crate::backtest::json::account_json;
 use crate::backtest::{Evaluator, Wanted};
 use crate::error::Result;
 use crate::findings;
-use crate::report::{command, json};
+use crate::report::command;
 use crate::task::Task;
 
 /// The `top` best trials are listed.
@@ -60,7 +61,7 @@ pub fn optimize(
     Ok(Optimization {
         headline,
         findings,
-        account: best_run.as_ref().map(json::account),
+        account: best_run.as_ref().map(account_json),
         terms: study.terms(search, &evaluator.data)?,
         total_combinations: size,
         trials: found.trials.len(),

@@ -2,10 +2,9 @@
 
 use pineforge_transpiler::interface::{Input, InputKind, InputRole};
 
-use super::invalid;
 use super::results::Parameter;
 use crate::backtest::{Overrides, Script, inputs};
-use crate::error::Result;
+use crate::error::{Result, invalid};
 use crate::findings::{Code, Findings};
 use crate::sweep::{Axis, Kind, Space, Values};
 

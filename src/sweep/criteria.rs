@@ -1,9 +1,9 @@
 //! Which results count, and which of two is better.
 
 use super::formula::Formula;
-use super::{Figures, Metric, Space, invalid};
+use super::{Figures, Metric, Space};
 use crate::backtest::RunSpec;
-use crate::error::Result;
+use crate::error::{Result, invalid};
 
 #[derive(Clone, Debug)]
 pub struct Criteria {

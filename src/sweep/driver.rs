@@ -10,10 +10,10 @@ use super::charts::Charts;
 use super::store::{Manifest, Writer};
 use super::{
     Chart, ChartSource, Combination, Conclusion, Criteria, Destination, Figures, Leader, Plan, Row, Shard,
-    Space, Standings, invalid,
+    Space, Standings,
 };
 use crate::backtest::{Evaluator, RunSpec, Wanted};
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, invalid};
 use crate::task::Task;
 
 /// The most trades that the leaders may hold between them.

@@ -27,9 +27,3 @@ pub use space::{Axis, Kind, Point, Space};
 pub use standings::{Conclusion, Leader, Standings, failed_runs};
 pub use store::{Destination, Shards, mixed_releases};
 pub use values::Values;
-
-use crate::error::Error;
-
-fn invalid(option: &'static str, message: impl Into<String>) -> Error {
-    Error::input("run_request_invalid", message).arg("option", option)
-}

@@ -7,8 +7,8 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Criteria, Figures, Metric, Point, Space, invalid};
-use crate::error::Result;
+use super::{Criteria, Figures, Metric, Point, Space};
+use crate::error::{Result, invalid};
 use crate::report::format::grouped;
 use crate::task::Task;
 

@@ -6,9 +6,9 @@ use serde_json::{Map, Value, json};
 
 use super::figures::json_number;
 use super::{Combination, Leader, Metric, Shard, Standings};
+use crate::json::joined;
 use crate::report::command;
 use crate::report::format::{NONE, count, grouped, plain, table};
-use crate::report::json::joined;
 use crate::report::summary::{BOLD, lead, sections};
 
 /// The figures that are shown wherever the rows have them, with their titles.

@@ -8,9 +8,9 @@ use serde_json::Value;
 
 use super::Values;
 use super::figures::json_number;
+use crate::backtest::json::settings;
 use crate::backtest::{Overrides, RunSpec, Setup, inputs};
 use crate::error::{Error, Result};
-use crate::report::json::settings;
 
 /// A position among the values of each axis.
 pub type Point = Vec<u64>;

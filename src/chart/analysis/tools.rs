@@ -12,9 +12,8 @@ use super::{brief, changes, context, indicators, smart_volume, structure, timefr
 use crate::chart::reply::failure;
 use crate::chart::source::Place;
 use crate::chart::{Context, Expected, Row, desktop};
-use crate::error::Result;
+use crate::error::{Result, invalid};
 use crate::market::{parse_instant, parse_timeframe};
-use crate::mcp::invalid;
 
 const MOST_SYMBOLS: usize = 50;
 

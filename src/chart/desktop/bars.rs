@@ -9,10 +9,11 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::page::{POLL, Page, changed};
+use crate::bars::infer_timeframe;
 use crate::chart::source::Bars;
 use crate::error::{Error, Result};
 use crate::instrument::{InstrumentSpec, Layers, Origin};
-use crate::market::{infer_timeframe, parse_timeframe};
+use crate::market::parse_timeframe;
 
 /// The app's data may be delayed, so its last bar can go on changing this long after its close.
 const MOST_DELAY_MS: i64 = 30 * 60_000;

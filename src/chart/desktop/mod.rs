@@ -20,8 +20,8 @@ pub use pull::{Pulled, Request, pull};
 
 use super::source::{Bars, Drawings, Framing, LogLine, Look, Place, Problem, Results, State, Values};
 use super::{Chart, Context, Row, Source, unsupported};
-use crate::error::{Error, Result};
-use crate::mcp::{Call, NoArguments, invalid};
+use crate::error::{Error, Result, invalid};
+use crate::mcp::{Call, NoArguments};
 use bars::Setting;
 use cdp::Target;
 use page::Page;

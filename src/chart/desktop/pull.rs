@@ -22,7 +22,7 @@ use crate::files::write_atomically;
 use crate::instrument::InstrumentSpec;
 use crate::instrument::sidecar::{self, Csv, Sidecar};
 use crate::mcp::Call;
-use crate::report::csv::as_text;
+use crate::report::format::as_text;
 
 pub struct Request<'a> {
     pub folder: &'a Path,

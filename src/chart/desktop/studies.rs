@@ -10,7 +10,7 @@ use super::bars::Setting;
 use super::page::Page;
 use crate::chart::source::{Drawings, Fill, Label, Line, Point, Results, State, Study, Trade, Values, Zone};
 use crate::error::Result;
-use crate::mcp::Object;
+use crate::json::Object;
 
 /// Our name for each figure, and where the report's `performance` has it. Its percentages are left
 /// out, since nobody has confirmed whether they are of 1 or of 100.

@@ -8,8 +8,7 @@ use pineforge_runtime::broker::{
 };
 use pineforge_runtime::failure;
 use pineforge_runtime::heap::Heap;
-use pineforge_runtime::market::Bar;
-use pineforge_runtime::market::Market;
+use pineforge_runtime::market::{Bar, Market};
 use pineforge_runtime::value::NA;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -17,9 +16,9 @@ use serde::{Deserialize, Serialize};
 use super::symbol::finest;
 use super::view::{closed_by, with_bars};
 use crate::backtest::check_money;
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, invalid};
+use crate::json::{Object, pairs};
 use crate::market::Loaded;
-use crate::mcp::{Object, invalid, params};
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Account {
@@ -142,7 +141,7 @@ impl Account {
             close_entries_rule: CloseRule::Any,
             ..Settings::new(5)
         };
-        for (name, text) in params::pairs("overrides", &self.overrides)? {
+        for (name, text) in pairs("overrides", &self.overrides)? {
             if name.starts_with("calc_") || !Settings::NAMES.contains(&name.as_str()) {
                 return Err(invalid("overrides", format!("a replay has no setting called `{name}`")));
             }

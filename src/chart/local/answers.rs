@@ -8,6 +8,7 @@ use pineforge_runtime::output::Placement;
 use serde_json::{Value, json};
 
 use super::{Local, Symbol};
+use crate::backtest::json::account_json;
 use crate::chart::picture::{self, Layer, Scene};
 use crate::chart::source::{
     Bars, Drawings, Fill, Framing, Label, Line, LogLine, Look, Place, Point, Problem, Results, Source, State,
@@ -15,8 +16,8 @@ use crate::chart::source::{
 };
 use crate::error::Result;
 use crate::findings::Code;
-use crate::mcp::{Call, Object};
-use crate::report;
+use crate::json::Object;
+use crate::mcp::Call;
 
 /// A replay's account is listed as a strategy with this id.
 pub const ACCOUNT: &str = "replay";
@@ -159,8 +160,7 @@ impl Source for Local {
         }
         let run = self.run(call, study)?;
         let findings: Vec<_> = run.findings.iter().collect();
-        let lead =
-            json!({"headline": run.headline(), "findings": findings, "account": report::json::account(&run)});
+        let lead = json!({"headline": run.headline(), "findings": findings, "account": account_json(&run)});
         Ok(Results { currency, metrics, trades, warnings: run.findings.messages(), lead })
     }
 

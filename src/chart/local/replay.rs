@@ -9,7 +9,8 @@ use super::symbol::finest;
 use super::view::{close_of, closed_by};
 use crate::chart::reply::time;
 use crate::error::{Error, Result};
-use crate::mcp::{Call, Object};
+use crate::json::Object;
+use crate::mcp::Call;
 
 /// How many bars are hidden if no date is given.
 const USUAL_BARS: usize = 100;

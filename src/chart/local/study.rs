@@ -8,12 +8,14 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::Local;
-use crate::backtest::{Backtest, Overrides, RunOptions, RunSpec, Script, Setup, Wanted, inputs};
+use crate::backtest::{
+    Backtest, Overrides, RunOptions, RunSpec, Script, Setup, Wanted, inputs, library_folder,
+};
 use crate::chart::source::Study;
 use crate::error::{Error, Result};
 use crate::files::read_text;
-use crate::mcp::arguments::library_folder;
-use crate::mcp::{Call, Object, params};
+use crate::json::{Object, pairs};
+use crate::mcp::Call;
 
 /// The indicators that need no file: their names and their Pine.
 const BUILT_IN: [(&[&str], &str); 9] = [
@@ -78,8 +80,8 @@ impl Attached {
     }
 
     fn overrides(&self) -> Result<Overrides> {
-        let inputs = params::pairs("inputs", &self.inputs)?;
-        Ok(Overrides { inputs, settings: params::pairs("overrides", &self.overrides)? })
+        let inputs = pairs("inputs", &self.inputs)?;
+        Ok(Overrides { inputs, settings: pairs("overrides", &self.overrides)? })
     }
 }
 

@@ -13,11 +13,12 @@ use super::replay::Replay;
 use super::stamps::Stamps;
 use super::view::end_of;
 use crate::chart::reply::time;
-use crate::error::Result;
+use crate::error::{Result, invalid};
+use crate::json::Object;
 use crate::market::{Loaded, parse_instant, parse_timeframe};
+use crate::mcp::Call;
 use crate::mcp::arguments::MarketArgs;
 use crate::mcp::params::Runtime;
-use crate::mcp::{Call, Object, invalid};
 
 /// How many bars are downloaded if `from` does not say.
 const HISTORY: i64 = 2000;

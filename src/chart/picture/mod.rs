@@ -15,8 +15,7 @@ use pineforge_runtime::color::Color;
 use pineforge_runtime::output::Recorded;
 
 use super::source::{Bars, Framing};
-use crate::error::{Error, ErrorKind, Result};
-use crate::mcp::{bounded, invalid};
+use crate::error::{Error, ErrorKind, Result, bounded, invalid};
 use canvas::Bitmap;
 use pane::{Pane, Part, Timeline};
 

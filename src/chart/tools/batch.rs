@@ -9,9 +9,8 @@ use super::{merged, screenshot, strategy, studies};
 use crate::chart::reply::failure;
 use crate::chart::source::Place;
 use crate::chart::{Context, Row, desktop};
-use crate::error::Result;
+use crate::error::{Result, invalid};
 use crate::market::parse_timeframe;
-use crate::mcp::invalid;
 
 const MOST_CHARTS: usize = 100;
 const MOST_PICTURES: usize = 12;

@@ -7,8 +7,8 @@ use serde_json::{Value, json};
 use super::{last, merged, studies};
 use crate::chart::local::Local;
 use crate::chart::{Context, Row, unsupported};
-use crate::error::Result;
-use crate::mcp::{NoArguments, bounded};
+use crate::error::{Result, bounded};
+use crate::mcp::NoArguments;
 
 const MOST_LINES: usize = 1000;
 

@@ -9,9 +9,10 @@ use crate::chart::local::{Attached, Local, Symbol};
 use crate::chart::reply::time;
 use crate::chart::source::Study;
 use crate::chart::{Context, Row, Source, unsupported};
-use crate::error::Result;
+use crate::error::{Result, invalid};
+use crate::json::Object;
 use crate::market::parse_timeframe;
-use crate::mcp::{Call, Object, invalid};
+use crate::mcp::Call;
 
 pub fn tools() -> Vec<Row> {
     vec![

@@ -14,7 +14,7 @@ use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
 use super::Row;
-use crate::mcp::Object;
+use crate::json::Object;
 
 pub fn all() -> Vec<Row> {
     let tables = [

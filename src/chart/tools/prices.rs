@@ -9,9 +9,9 @@ use super::{last, merged};
 use crate::chart::reply::time;
 use crate::chart::source::{Bars, Place};
 use crate::chart::{Context, Expected, Row};
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, bounded};
 use crate::instrument::InstrumentSpec;
-use crate::mcp::{NoArguments, bounded};
+use crate::mcp::NoArguments;
 
 const MOST_BARS: usize = 5000;
 const COLUMNS: [&str; 6] = ["time", "open", "high", "low", "close", "volume"];

@@ -9,9 +9,10 @@ use super::{merged, object_or_text, prices, strategy, with_list};
 use crate::chart::local::{ACCOUNT, Local, Order, Statement, broker_warnings};
 use crate::chart::reply::time;
 use crate::chart::{Context, Row, Source};
-use crate::error::Result;
+use crate::error::{Result, bounded};
+use crate::json::Object;
 use crate::market::parse_instant;
-use crate::mcp::{Call, NoArguments, Object, bounded};
+use crate::mcp::{Call, NoArguments};
 
 const MOST_STEPS: usize = 1000;
 

@@ -8,9 +8,8 @@ use serde_json::{Value, json};
 
 use crate::chart::source::Framing;
 use crate::chart::{Context, Row};
-use crate::error::Result;
+use crate::error::{Result, invalid};
 use crate::files::write_atomically;
-use crate::mcp::invalid;
 
 pub fn tools() -> Vec<Row> {
     vec![Row::writes("capture_screenshot", "Take a picture of the chart", capture)]

@@ -12,8 +12,8 @@ use super::layout::get_state;
 use crate::chart::local::{Local, during_replay};
 use crate::chart::session::Session;
 use crate::chart::{Context, Row, unsupported};
-use crate::error::{Error, Result};
-use crate::mcp::{Call, invalid};
+use crate::error::{Error, Result, invalid};
+use crate::mcp::Call;
 
 const FOLDER: &str = ".pineforge/sessions";
 const NAMES_LISTED: usize = 20;

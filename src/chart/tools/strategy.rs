@@ -9,9 +9,8 @@ use super::{last, merged, with_list};
 use crate::chart::reply::time;
 use crate::chart::source::Trade;
 use crate::chart::{Context, Row};
-use crate::error::{Error, Result};
-use crate::mcp::bounded;
-use crate::report::json::joined;
+use crate::error::{Error, Result, bounded};
+use crate::json::joined;
 
 const MOST_TRADES: usize = 200;
 const MOST_POINTS: usize = 2000;

@@ -8,8 +8,8 @@ use super::{last, merged, with_list};
 use crate::chart::reply::{failure, time};
 use crate::chart::source::{Line, Study, Zone};
 use crate::chart::{Context, Expected, Row};
-use crate::error::{Error, Result};
-use crate::mcp::{Object, bounded};
+use crate::error::{Error, Result, bounded};
+use crate::json::Object;
 
 const MOST_DRAWINGS: usize = 1000;
 const USUAL_DRAWINGS: usize = 50;

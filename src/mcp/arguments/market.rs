@@ -4,18 +4,18 @@ use std::path::Path;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
+use serde_json::{Map, Value, json};
 
 use crate::bars::Dialect;
 use crate::bars::cells::{DateOrder, DecimalMark};
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, invalid};
 use crate::exchange::{Category, Listing, Venue};
 use crate::findings::Code;
 use crate::instrument::sidecar::Sidecar;
 use crate::instrument::{InstrumentSpec, Preset};
 use crate::market::{self, BarSource, FeedRequest, Loaded, MarketRequest, parse_instant, parse_timeframe};
 use crate::mcp::call::Call;
-use crate::mcp::invalid;
-use crate::mcp::params::{Runtime, Syminfo};
+use crate::mcp::params::Runtime;
 
 #[derive(Deserialize, JsonSchema)]
 pub struct MarketArgs {
@@ -70,6 +70,16 @@ pub struct FeedArgs {
     timeframe: Option<String>,
     #[serde(default)]
     syminfo: Syminfo,
+}
+
+// Checked when it is used, so that its errors keep their own code and hint.
+#[derive(Clone, Default, Deserialize, JsonSchema)]
+pub struct Syminfo(Map<String, Value>);
+
+impl Syminfo {
+    pub fn spec(&self) -> Result<InstrumentSpec> {
+        InstrumentSpec::from_json(&json!(self.0), false).map_err(|error| error.during("`syminfo`"))
+    }
 }
 
 #[derive(Clone, Copy, Default, Deserialize, JsonSchema)]

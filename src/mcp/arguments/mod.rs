@@ -7,7 +7,7 @@ mod run;
 mod script;
 
 pub use backtest::BacktestArgs;
-pub use market::{FeedArgs, Market, MarketArgs, source};
+pub use market::{FeedArgs, Market, MarketArgs, Syminfo, source};
 pub use page::PageArgs;
 pub use run::{OverrideArgs, RunArgs};
-pub use script::{ScriptArgs, library_folder, load_script};
+pub use script::{ScriptArgs, load_script};

@@ -6,11 +6,10 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
 
-use crate::error::Result;
+use crate::error::{Result, invalid};
 use crate::html::{self, Page};
+use crate::json::Object;
 use crate::mcp::call::Call;
-use crate::mcp::invalid;
-use crate::mcp::tool::Object;
 
 #[derive(Deserialize, JsonSchema)]
 pub struct PageArgs {

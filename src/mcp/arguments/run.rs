@@ -7,12 +7,11 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::backtest::{Overrides, RunOptions};
-use crate::error::Result;
+use crate::error::{Result, invalid};
+use crate::json::{Object, pairs};
 use crate::market::parse_instant;
 use crate::mcp::call::Call;
-use crate::mcp::invalid;
 use crate::mcp::params::{self, Runtime};
-use crate::mcp::tool::Object;
 
 #[derive(Deserialize, JsonSchema)]
 pub struct OverrideArgs {
@@ -27,8 +26,8 @@ pub struct OverrideArgs {
 
 impl OverrideArgs {
     pub fn read(&self) -> Result<Overrides> {
-        let inputs = params::pairs("inputs", &self.inputs)?;
-        Ok(Overrides { inputs, settings: params::pairs("overrides", &self.overrides)? })
+        let inputs = pairs("inputs", &self.inputs)?;
+        Ok(Overrides { inputs, settings: pairs("overrides", &self.overrides)? })
     }
 }
 

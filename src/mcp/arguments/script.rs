@@ -1,16 +1,13 @@
 //! Which script.
 
-use std::path::{Path, PathBuf};
-
 use pineforge_transpiler::Source;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::backtest::Script;
-use crate::error::Result;
+use crate::backtest::{Script, library_folder};
+use crate::error::{Result, invalid};
 use crate::files::read_text;
 use crate::mcp::call::Call;
-use crate::mcp::invalid;
 
 #[derive(Deserialize, JsonSchema)]
 pub struct ScriptArgs {
@@ -57,16 +54,4 @@ pub fn load_script(
     };
     let libraries = libraries.map(|folder| library_folder(call, folder)).transpose()?;
     Script::check(source, libraries.as_deref())
-}
-
-/// Any AUTHOR/NAME/VERSION.pine in the folder may be imported, so each must be a file that the call may read.
-pub fn library_folder(call: &Call, given: &str) -> Result<PathBuf> {
-    let folder = call.workspace().resolve(Path::new(given))?;
-    let children =
-        |folder: PathBuf| folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
-    let is_library = |path: &PathBuf| path.extension().is_some_and(|it| it.eq_ignore_ascii_case("pine"));
-    for path in children(folder.clone()).flat_map(children).flat_map(children).filter(is_library) {
-        call.input(path)?;
-    }
-    Ok(folder)
 }

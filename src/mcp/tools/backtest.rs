@@ -10,10 +10,9 @@ use serde_json::{Value, json};
 
 use super::engine::{IMAGE, ImageArg};
 use crate::backtest::{Script, Wanted};
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, bounded};
 use crate::html;
 use crate::mcp::arguments::{BacktestArgs, PageArgs};
-use crate::mcp::bounded;
 use crate::mcp::call::Call;
 use crate::mcp::delivery::DeliveryArgs;
 use crate::mcp::tool::{Hints, Reply, Tool};

@@ -5,12 +5,11 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
 
-use crate::error::Result;
+use crate::error::{Result, bounded};
 use crate::exchange::{self, FetchRequest, Listing, SymbolQuery, Venue, interval_name};
 use crate::instrument::sidecar;
 use crate::market::parse_timeframe;
 use crate::mcp::arguments::Market;
-use crate::mcp::bounded;
 use crate::mcp::call::Call;
 use crate::mcp::tool::{Hints, Reply, Tool};
 

@@ -7,15 +7,15 @@ use serde::Deserialize;
 use serde_json::json;
 
 use crate::backtest::{Overrides, RunOptions, RunSpec};
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Error, ErrorKind, Result, invalid};
 use crate::exchange::Listing;
 use crate::html;
+use crate::json::{Object, pairs};
 use crate::market::{BarSource, FeedRequest, MarketRequest, parse_instant, parse_timeframe};
-use crate::mcp::arguments::{FeedArgs, PageArgs, load_script, source};
+use crate::mcp::arguments::{FeedArgs, PageArgs, Syminfo, load_script, source};
 use crate::mcp::call::Call;
-use crate::mcp::invalid;
-use crate::mcp::params::{self, Runtime, Syminfo};
-use crate::mcp::tool::{Hints, Object, Reply, Tool};
+use crate::mcp::params::{self, Runtime};
+use crate::mcp::tool::{Hints, Reply, Tool};
 use crate::parity::{self, Export};
 
 const MOST_MISMATCHES: usize = 50;
@@ -149,9 +149,9 @@ impl ParityArgs {
     }
 
     fn run(&self, call: &Call) -> Result<(Overrides, RunOptions)> {
-        let inputs = params::pairs("inputs", &self.inputs)?;
+        let inputs = pairs("inputs", &self.inputs)?;
         let mut overrides =
-            Overrides { inputs, settings: params::pairs("strategy_overrides", &self.strategy_overrides)? };
+            Overrides { inputs, settings: pairs("strategy_overrides", &self.strategy_overrides)? };
         if self.runtime.bar_magnifier == Some(false) {
             overrides.settings.push(("use_bar_magnifier".into(), "false".into()));
         }

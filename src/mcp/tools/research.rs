@@ -5,13 +5,13 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use crate::backtest::{Evaluator, Overrides, RunSpec};
-use crate::error::Result;
+use crate::error::{Result, bounded, invalid};
 use crate::html;
+use crate::json::Object;
 use crate::mcp::arguments::{BacktestArgs, PageArgs};
 use crate::mcp::call::Call;
 use crate::mcp::delivery::{Delivery, DeliveryArgs};
-use crate::mcp::tool::{Hints, Object, Reply, Tool};
-use crate::mcp::{bounded, invalid};
+use crate::mcp::tool::{Hints, Reply, Tool};
 use crate::research::walk_forward::{Schedule, walk_forward};
 use crate::research::{JournalFile, Method, Search, Study, StudyRequest, lookahead, optimize};
 

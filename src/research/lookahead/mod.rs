@@ -9,15 +9,15 @@ use pineforge_runtime::broker::{AccountDetail, Options};
 use pineforge_runtime::engine::{Job, Outcome};
 use pineforge_runtime::market::Bar;
 use pineforge_runtime::output::Level;
-use signals::Difference;
 
+use super::cut;
 use super::results::{Change, Lookahead};
-use super::{cut, invalid};
 use crate::backtest::{Evaluator, RunSpec, Session};
-use crate::error::Result;
+use crate::error::{Result, invalid};
 use crate::findings::{self, Code, Findings};
 use crate::report::format::{Clock, count};
 use crate::task::Task;
+use signals::Difference;
 
 pub const USUAL_CUTS: u32 = 40;
 pub const MOST_CUTS: u32 = 100_000;

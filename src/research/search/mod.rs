@@ -13,10 +13,10 @@ use serde::{Deserialize, Serialize};
 pub use journal::{Journal, JournalFile};
 pub use sampler::Sampler;
 
+use super::Study;
 use super::results::KeyFigures;
-use super::{Study, invalid};
 use crate::backtest::Evaluator;
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Error, ErrorKind, Result, invalid};
 use crate::findings::Findings;
 use crate::sweep::{Figures, Point, failed_runs};
 use crate::task::Task;

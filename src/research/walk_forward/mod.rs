@@ -12,20 +12,21 @@ use std::sync::Arc;
 use pineforge_runtime::broker::{AccountDetail, ResultParts};
 use pineforge_runtime::engine::{Handover, Job};
 use pineforge_runtime::market::Bar;
-use windows::Split;
+
 pub use windows::{Length, Schedule};
 
 use super::ranges::searched;
 use super::results::{Choice, EquityAt, KeyFigures, WalkForward, Window};
 use super::verdict::{self, Luck};
-use super::{Search, Study, cut, invalid};
+use super::{Search, Study, cut};
+use crate::backtest::json::account_json;
 use crate::backtest::{Evaluator, RunSpec, Wanted};
-use crate::error::Result;
+use crate::error::{Result, invalid};
 use crate::findings::{Code, Findings};
 use crate::market::Loaded;
-use crate::report::json;
 use crate::sweep::Point;
 use crate::task::Task;
+use windows::Split;
 
 /// The share of the work that the searches take.
 const SEARCHING: f64 = 0.9;
@@ -100,7 +101,7 @@ pub fn walk_forward(
     Ok(WalkForward {
         headline,
         findings,
-        account: json::account(&run),
+        account: account_json(&run),
         judgement,
         terms: study.terms(search, &data)?,
         anchored: schedule.anchored,

@@ -7,9 +7,8 @@ use jiff::tz::TimeZone;
 use jiff::{Span, Timestamp};
 use pineforge_runtime::market::Bar;
 
-use crate::error::Result;
+use crate::error::{Result, invalid};
 use crate::report::format::count;
-use crate::research::invalid;
 
 const MOST_WINDOWS: i64 = 1000;
 const HOUR: i64 = 3_600_000;

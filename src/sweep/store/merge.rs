@@ -8,9 +8,9 @@ use std::path::{Path, PathBuf};
 use super::manifest::SUFFIX;
 use super::writer::lock;
 use super::{Manifest, refused, rows};
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, invalid};
 use crate::files::write_atomically;
-use crate::sweep::{Criteria, Metric, Row, Shard, Standings, invalid};
+use crate::sweep::{Criteria, Metric, Row, Shard, Standings};
 use crate::task::Task;
 
 const MOST_NAMED: usize = 50;

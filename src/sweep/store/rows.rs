@@ -6,8 +6,7 @@ use std::time::Duration;
 
 use super::{Manifest, refused};
 use crate::error::{Error, Result};
-use crate::report::csv::as_text;
-use crate::report::format::plain;
+use crate::report::format::{as_text, plain};
 use crate::sweep::figures::as_integer;
 use crate::sweep::space::Kind;
 use crate::sweep::{Axis, Combination, Figures, Metric, Plan, Row};

@@ -14,13 +14,14 @@ use serde_json::{Value, json};
 use super::backtest::meta;
 use super::engine::{IMAGE, ImageArg};
 use crate::backtest::{Overrides, RunSpec, inputs};
-use crate::error::Result;
+use crate::error::{Result, bounded, invalid};
 use crate::html::{self, Survey};
+use crate::json::{Object, argument_text, pairs};
 use crate::mcp::arguments::{MarketArgs, PageArgs, RunArgs, ScriptArgs};
 use crate::mcp::call::Call;
 use crate::mcp::delivery::DeliveryArgs;
-use crate::mcp::tool::{Hints, Object, Reply, Tool};
-use crate::mcp::{bounded, invalid, params};
+use crate::mcp::params;
+use crate::mcp::tool::{Hints, Reply, Tool};
 use crate::report::format::grouped;
 use crate::research::overfitting;
 use crate::sweep::{Axis, Chart, ChartSource, Criteria, Shard, Space, Sweep, SweepOptions, Values};
@@ -91,10 +92,10 @@ impl GridArgs {
     /// Fixed values come first, so that an axis of the same name replaces them.
     fn space(&self, interface: &Interface) -> Result<Space> {
         let mut axes = Vec::new();
-        for (key, text) in params::pairs("fixed_inputs", &self.fixed_inputs)? {
+        for (key, text) in pairs("fixed_inputs", &self.fixed_inputs)? {
             axes.push(Axis::input(interface, &key, Values::one(text))?);
         }
-        for (name, text) in params::pairs("fixed_overrides", &self.fixed_overrides)? {
+        for (name, text) in pairs("fixed_overrides", &self.fixed_overrides)? {
             axes.push(Axis::setting(interface, &name, Values::one(text))?);
         }
         for (key, given) in &self.inputs {
@@ -116,7 +117,7 @@ impl GridArgs {
 }
 
 fn values(argument: &str, key: &str, given: &Value, step: Option<f64>) -> Result<Values> {
-    let text = |value| params::text(argument, key, value);
+    let text = |value| argument_text(argument, key, value);
     let values = match given {
         Value::Array(items) => Values::list(items.iter().map(text).collect::<Result<Vec<_>>>()?),
         one => Values::parse(&text(one)?, step),

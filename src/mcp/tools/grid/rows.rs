@@ -4,8 +4,7 @@ use pineforge_runtime::broker::Trade;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::mcp::tool::Object;
-use crate::report::json::joined;
+use crate::json::{Object, joined};
 use crate::sweep::{Combination, Leader, Standings, report};
 
 #[derive(Serialize)]
