@@ -17,6 +17,15 @@ pub struct Overrides {
     pub settings: Vec<(String, String)>,
 }
 
+impl Overrides {
+    /// The `--input` and `--set` options of `pineforge run` that give these overrides.
+    pub fn to_options(&self) -> Vec<String> {
+        let inputs = self.inputs.iter().map(|pair| ("--input", pair));
+        let pairs = inputs.chain(self.settings.iter().map(|pair| ("--set", pair)));
+        pairs.flat_map(|(option, (name, value))| [option.into(), format!("{name}={value}")]).collect()
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct Setup {
     /// One for each input slot.

@@ -1,30 +1,29 @@
-//! A chart for assistants and programs: one table of tools over two sources.
+//! A chart that assistants and programs can read and change.
 //!
-//! A tool is a [`Row`] whose handler asks a [`Source`]: the `local` chart, which runs Pine itself, or
-//! TradingView `desktop`. The MCP server and `pineforge chart` both call the rows of [`Chart::tools`].
+//! A [`Source`] is either the `local` chart, which runs Pine itself, or TradingView `desktop`.
+//! `analysis` describes a chart's bars, and `picture` draws it.
 
 pub mod analysis;
 pub mod desktop;
 mod local;
 mod picture;
 pub mod reply;
-mod row;
+pub mod row;
 mod session;
 pub mod source;
-mod tools;
+pub mod tools;
 
 use std::any::Any;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-pub use local::{Local, ends_early};
-pub use row::{Context, Expected, Row};
+pub use local::{Local, during_replay, ends_early};
 pub use session::Session;
 pub use source::Source;
 
 use crate::error::{Error, Result};
-use crate::mcp::{Call, Tool};
+use crate::mcp::Call;
 
 /// How often a call that waits for the chart asks whether it is still wanted.
 const POLL: Duration = Duration::from_millis(100);
@@ -46,19 +45,9 @@ impl Chart {
         Arc::new(Self { source, returned: Condvar::new(), patience, is_replaying: false.into() })
     }
 
-    pub fn tools(self: &Arc<Self>) -> Vec<Tool> {
-        let tables = [tools::all, analysis::tools, desktop::tools];
-        tables.into_iter().flat_map(|table| table()).map(|row| row.on(self.clone())).collect()
-    }
-
-    /// Makes one of the server's other tools refuse during a replay, if it could read later bars.
-    pub fn guard(self: &Arc<Self>, tool: Tool) -> Tool {
-        let (chart, name) = (self.clone(), tool.name);
-        let reads_bars = (tool.hints.queued && !name.ends_with("_symbols")) || name == "get_backtest_trades";
-        tool.guarded(move || match reads_bars && chart.is_replaying.load(Ordering::SeqCst) {
-            true => Err(local::during_replay(&format!("{name} is refused: it could show later bars"))),
-            false => Ok(()),
-        })
+    /// Whether the last call left the chart in a replay.
+    pub fn is_replaying(&self) -> bool {
+        self.is_replaying.load(Ordering::SeqCst)
     }
 
     /// All that is on the chart, if it is the local one.
@@ -66,7 +55,8 @@ impl Chart {
         Ok(self.turn(call)?.local().map(|chart| chart.layout().clone()))
     }
 
-    fn turn(&self, call: &Call) -> Result<Turn<'_>> {
+    /// Waits until no other call has the source.
+    pub fn turn(&self, call: &Call) -> Result<Turn<'_>> {
         let (since, mut slot) = (Instant::now(), self.slot());
         while slot.is_none() {
             call.check_wanted()?;
@@ -85,13 +75,13 @@ impl Chart {
 }
 
 /// Hands the source back when dropped.
-struct Turn<'a> {
+pub struct Turn<'a> {
     chart: &'a Chart,
     source: Option<Box<dyn Source>>,
 }
 
 impl Turn<'_> {
-    fn source(&mut self) -> &mut dyn Source {
+    pub fn source(&mut self) -> &mut dyn Source {
         self.source.as_deref_mut().expect("a turn has the source until it is dropped")
     }
 

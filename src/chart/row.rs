@@ -43,7 +43,7 @@ impl Row {
         Self(Box::new(move |chart| self.on(chart).described(description)))
     }
 
-    pub(super) fn on(self, chart: Arc<Chart>) -> Tool {
+    pub fn on(self, chart: Arc<Chart>) -> Tool {
         self.0(chart)
     }
 

@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 
 use super::terminal;
 use crate::chart::desktop::{DEFAULT_PORT, Desktop};
-use crate::chart::{Chart, Local, Session};
+use crate::chart::{Chart, Local, Session, tools};
 use crate::error::{Error, Result, invalid};
 use crate::files::write_atomically;
 use crate::json::Object;
@@ -64,7 +64,7 @@ impl DesktopArgs {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let described = Chart::new(Local::default(), Duration::ZERO).tools();
+    let described = tools::all(&Chart::new(Local::default(), Duration::ZERO));
     let command =
         <Options as clap::Args>::augment_args(Command::new("pineforge chart").next_help_heading("Chart"))
             .about("Read and change a chart, with JSON output")
@@ -91,7 +91,7 @@ impl Options {
     fn answer(&self, name: &str, given: &ArgMatches) -> Result<Value> {
         let call = Call::of_command()?;
         let ask = |chart: &Arc<Chart>| {
-            let tools = chart.tools();
+            let tools = tools::all(chart);
             let tool = tools.iter().find(|tool| tool.name == name).expect("clap knows only these tools");
             tool.call(&call, arguments(tool, given)?)
         };

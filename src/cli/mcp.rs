@@ -11,7 +11,7 @@ use clap::value_parser;
 use pineforge_runtime::engine;
 
 use super::chart::DesktopArgs;
-use crate::chart::{Chart, Local};
+use crate::chart::{Chart, Local, tools};
 use crate::error::Result;
 use crate::mcp::{self, Config, Limits, Transport, Workspace};
 
@@ -101,7 +101,9 @@ pub fn run(args: Args) -> Result<ExitCode> {
         None => None,
     };
     let tools = match chart {
-        Some(chart) => mcp::tools().map(|tool| chart.guard(tool)).chain(chart.tools()).collect(),
+        Some(chart) => {
+            mcp::tools().map(|tool| tools::guard(&chart, tool)).chain(tools::all(&chart)).collect()
+        }
         None => mcp::tools().collect(),
     };
     mcp::serve(Config { workspace, limits }, tools, transport)?;

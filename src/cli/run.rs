@@ -15,7 +15,7 @@ use crate::backtest::{Backtest, Evaluator, RunSpec, Wanted};
 use crate::error::{Error, Result};
 use crate::files::write_output;
 use crate::findings::Code;
-use crate::report::json::Report;
+use crate::report::fingerprint::fingerprinted_report;
 use crate::report::{csv, summary};
 use crate::{html, market};
 
@@ -122,8 +122,8 @@ impl Args {
             write_output(path, |file| csv::write_plots(run, file))?;
         }
         match self.json {
-            true if self.all_outputs => terminal::print_json(&Report::new(run).with_outputs(run)),
-            true => terminal::print_json(&Report::new(run)),
+            true if self.all_outputs => terminal::print_json(&fingerprinted_report(run).with_outputs(run)),
+            true => terminal::print_json(&fingerprinted_report(run)),
             false if self.prints_csv() => {
                 terminal::show_findings(&run.findings);
                 Ok(())

@@ -11,6 +11,7 @@ use serde_json::{Value, json};
 
 use crate::backtest::{Backtest, Evaluator, RunSpec, Script, Wanted};
 use crate::error::{Error, ErrorKind, Result};
+use crate::report::fingerprint::fingerprinted_report;
 use crate::report::json::Report;
 use crate::task::Task;
 use request::Request;
@@ -31,7 +32,7 @@ pub struct Finished {
 
 impl Finished {
     pub fn report(&self) -> Report<'_> {
-        let mut report = Report::new(&self.run);
+        let mut report = fingerprinted_report(&self.run);
         self.request.record(&self.run.data, &mut report.head["applied_runtime"]);
         self.request
             .bench

@@ -8,9 +8,7 @@ use std::time::Duration;
 use pineforge_runtime::engine;
 
 use super::Workspace;
-use crate::backtest::{Evaluator, RunSpec};
 use crate::error::{Error, Result};
-use crate::market::Loaded;
 use crate::task::{Event, Task, lock};
 
 /// The share of a call's progress that downloads take when they only prepare for a run.
@@ -118,10 +116,5 @@ impl Call {
     /// The part that follows it.
     pub fn work(&self) -> Task {
         self.part(PREPARATION..1.0)
-    }
-
-    /// Compiles the script. Its process has ended once the result is dropped.
-    pub fn evaluator(&self, spec: &RunSpec, data: Loaded, threads: Option<usize>) -> Result<Evaluator> {
-        Evaluator::compile(&spec.script, data, threads, &self.work())
     }
 }

@@ -10,13 +10,7 @@ pub fn run(common: &[String], bars: &str, timeframe: Option<&str>, overrides: &O
     let mut words = vec!["pineforge".to_owned(), "run".to_owned()];
     words.extend(script.iter().map(String::as_str).chain([bars]).map(as_path));
     words.extend(timeframe.into_iter().flat_map(|timeframe| ["--timeframe".into(), timeframe.into()]));
-    [words, options.to_vec(), self::options(overrides)].concat()
-}
-
-pub fn options(Overrides { inputs, settings }: &Overrides) -> Vec<String> {
-    let pairs =
-        inputs.iter().map(|pair| ("--input", pair)).chain(settings.iter().map(|pair| ("--set", pair)));
-    pairs.flat_map(|(option, (name, value))| [option.into(), format!("{name}={value}")]).collect()
+    [words, options.to_vec(), overrides.to_options()].concat()
 }
 
 /// The words as one line for a POSIX shell or, on Windows, for PowerShell.

@@ -3,15 +3,21 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Map, Value, json};
 
-use crate::backtest::Backtest;
-use crate::backtest::inputs;
+use crate::backtest::{Backtest, inputs};
 use crate::digest::sha256;
 use crate::market::digest::{describe_feed, describe_series, hash_bars, hash_series};
+use crate::report::json::Report;
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 
-/// `runtime` and `settings` are the report's `applied_runtime` and `settings`.
-pub fn of(run: &Backtest, runtime: &Value, settings: &Value) -> Value {
+/// The JSON report of `run`, with its fingerprint.
+pub fn fingerprinted_report(run: &Backtest) -> Report<'_> {
+    let mut report = Report::new(run);
+    report.head["fingerprint"] = fingerprint(run, &report.head["applied_runtime"], &report.head["settings"]);
+    report
+}
+
+fn fingerprint(run: &Backtest, runtime: &Value, settings: &Value) -> Value {
     let provenance = provenance(run, runtime, settings);
     serde_jcs::to_vec(&provenance).map_or(Value::Null, |bytes| {
         let digest = format!("sha256:{}", sha256(&bytes));

@@ -5,7 +5,6 @@ use pineforge_runtime::output::Recorded;
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
-use super::fingerprint;
 use super::format::utc;
 use crate::backtest::Backtest;
 use crate::backtest::json::{account_json, settings};
@@ -44,7 +43,6 @@ struct Head<'a> {
     summary: &'a Summary,
     diagnostics: Value,
     metrics: Option<&'a Metrics>,
-    fingerprint: Value,
 }
 
 #[derive(Serialize)]
@@ -57,7 +55,6 @@ struct Outputs<'a> {
 impl<'a> Report<'a> {
     pub fn new(run: &'a Backtest) -> Self {
         let (interface, results) = (run.spec.script.interface(), &run.outcome.results);
-        let (settings, applied_runtime) = (settings(&run.spec.job.settings), applied_runtime(run));
         let as_sent =
             |pairs: &[(String, String)]| pairs.iter().map(|(key, text)| (key.clone(), json!(text))).collect();
         let last_sample = run.outcome.samples_ns.last().copied().unwrap_or_default();
@@ -77,9 +74,8 @@ impl<'a> Report<'a> {
             summary: &results.score.summary,
             diagnostics: diagnostics(run),
             metrics: results.metrics.as_ref(),
-            fingerprint: fingerprint::of(run, &applied_runtime, &settings),
-            settings,
-            applied_runtime,
+            settings: settings(&run.spec.job.settings),
+            applied_runtime: applied_runtime(run),
         });
         let account_curve = run.account().map_or(&[][..], |account| &account.days);
         Self {

@@ -2,7 +2,7 @@
 
 pub mod command;
 pub mod csv;
-mod fingerprint;
+pub mod fingerprint;
 pub mod format;
 pub mod interface;
 pub mod json;

@@ -9,7 +9,6 @@ use crate::backtest::json::account_json;
 use crate::backtest::{Evaluator, Wanted};
 use crate::error::Result;
 use crate::findings;
-use crate::report::command;
 use crate::task::Task;
 
 /// The `top` best trials are listed.
@@ -77,7 +76,7 @@ pub fn optimize(
 }
 
 fn leader(study: &Study, place: usize, Trial { point, .. }: &Trial, figures: KeyFigures) -> Leader {
-    let options = command::options(&study.space.overrides(point));
+    let options = study.space.overrides(point).to_options();
     Leader { trial: place + 1, choice: Choice::of(&study.space, point), figures, options }
 }
 

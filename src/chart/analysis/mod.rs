@@ -19,10 +19,9 @@ mod tape;
 #[cfg(test)]
 mod tests;
 mod timeframes;
-mod tools;
+pub mod tools;
 mod volume;
 mod zones;
 
 pub use overview::Overview;
 pub use tape::{DEFAULT_WINDOW, Tape};
-pub use tools::tools;

@@ -9,9 +9,10 @@ use super::context::Parts;
 use super::tape::{DEFAULT_WINDOW, Tape, window};
 use super::zones::Clustering;
 use super::{brief, changes, context, indicators, smart_volume, structure, timeframes, zones};
+use crate::chart::desktop;
 use crate::chart::reply::failure;
+use crate::chart::row::{Context, Expected, Row};
 use crate::chart::source::Place;
-use crate::chart::{Context, Expected, Row, desktop};
 use crate::error::{Result, invalid};
 use crate::market::{parse_instant, parse_timeframe};
 

@@ -19,9 +19,9 @@ use serde_json::{Value, json};
 pub use pull::{Pulled, Request, pull};
 
 use super::source::{Bars, Drawings, Framing, LogLine, Look, Place, Problem, Results, State, Values};
-use super::{Chart, Context, Row, Source, unsupported};
+use super::{Chart, Source, unsupported};
 use crate::error::{Error, Result, invalid};
-use crate::mcp::{Call, NoArguments};
+use crate::mcp::Call;
 use bars::Setting;
 use cdp::Target;
 use page::Page;
@@ -48,6 +48,23 @@ impl Desktop {
     /// A call waits for its turn as long as a few slow ones before it may take.
     pub fn into_chart(self) -> Result<Arc<Chart>> {
         Ok(Chart::new(self, 4 * timeout()?))
+    }
+
+    /// Connects, and says which chart is in front and what of the page cannot be read.
+    pub fn health(&self, call: &Call) -> Result<Value> {
+        let mut page = self.page(call)?;
+        let (setting, faults): (Setting, Vec<String>) =
+            (page.ask("setting", json!([]))?, page.ask("faults", json!([]))?);
+        Ok(json!({
+            "source": "desktop",
+            "healthy": faults.is_empty(),
+            "port": self.port,
+            "url": page.target.url,
+            "symbol": setting.symbol,
+            "timeframe": setting.timeframe_name(),
+            "chart_type": setting.chart_type(),
+            "faults": faults,
+        }))
     }
 
     fn page<'a>(&self, call: &'a Call) -> Result<Page<'a>> {
@@ -174,30 +191,4 @@ impl Source for Desktop {
         }
         self.page(call)?.screenshot()
     }
-}
-
-pub fn tools() -> Vec<Row> {
-    let description = "Says which chart the tools work on. For TradingView Desktop it connects, and lists in \
-        `faults` whatever of the app's page cannot be read.";
-    vec![Row::reads("tv_health_check", "Check the connection", health).described(description)]
-}
-
-fn health(cx: &mut Context, _: NoArguments) -> Result<Value> {
-    let call = cx.call;
-    let Some(desktop) = cx.source_as::<Desktop>() else {
-        return Ok(json!({ "source": "local", "healthy": true }));
-    };
-    let mut page = desktop.page(call)?;
-    let (setting, faults): (Setting, Vec<String>) =
-        (page.ask("setting", json!([]))?, page.ask("faults", json!([]))?);
-    Ok(json!({
-        "source": "desktop",
-        "healthy": faults.is_empty(),
-        "port": desktop.port,
-        "url": page.target.url,
-        "symbol": setting.symbol,
-        "timeframe": setting.timeframe_name(),
-        "chart_type": setting.chart_type(),
-        "faults": faults,
-    }))
 }

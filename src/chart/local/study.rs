@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use super::Local;
 use crate::backtest::{
-    Backtest, Overrides, RunOptions, RunSpec, Script, Setup, Wanted, inputs, library_folder,
+    Backtest, Evaluator, Overrides, RunOptions, RunSpec, Script, Setup, Wanted, inputs, library_folder,
 };
 use crate::chart::source::Study;
 use crate::error::{Error, Result};
@@ -189,7 +189,7 @@ impl Local {
         let options =
             RunOptions { limits: Limits { time, loops: true, memory_bytes }, ..RunOptions::default() };
         let spec = RunSpec::new(script, self.attached(id)?.overrides()?, options)?;
-        let evaluator = call.evaluator(&spec, view.data.clone(), Some(1));
+        let evaluator = Evaluator::compile(&spec.script, view.data.clone(), Some(1), &call.work());
         let run = evaluator.and_then(|mut it| it.backtest(&spec, Wanted::PAGE, &call.work())).map(Arc::new);
         call.check_wanted()?;
         self.runs.insert(id.into(), run.clone());

@@ -18,7 +18,6 @@ use crate::json::Object;
 use crate::market::{Loaded, parse_instant, parse_timeframe};
 use crate::mcp::Call;
 use crate::mcp::arguments::MarketArgs;
-use crate::mcp::params::Runtime;
 
 /// How many bars are downloaded if `from` does not say.
 const HISTORY: i64 = 2000;
@@ -109,7 +108,7 @@ impl Symbol {
         }
         let files = Stamps::take(call, self.feed_files().chain([self.symbol.as_str()]));
         arguments.insert("ohlcv_csv_path".into(), json!(self.symbol));
-        let loaded = market_arguments(arguments)?.load(call, &Runtime::default())?;
+        let loaded = market_arguments(arguments)?.load(call, |_| Ok(()))?;
         Ok(Data { name: self.symbol.clone(), loaded, origin: Origin::File, files })
     }
 
@@ -129,8 +128,9 @@ impl Symbol {
         replay: Option<&Replay>,
     ) -> Result<Data> {
         // A replay's orders go on filling on the bars that it began with.
-        let input_tf = replay.and_then(|replay| Some(replay.account.as_ref()?.timeframe.clone()));
-        let unit = input_tf.as_deref().map(parse_timeframe).transpose()?.unwrap_or(timeframe);
+        let input_tf = replay.and_then(|replay| Some(replay.account.as_ref()?.timeframe.as_str()));
+        let input_timeframe = input_tf.map(parse_timeframe).transpose()?;
+        let unit = input_timeframe.unwrap_or(timeframe);
         let (now, span) = (Timestamp::now().as_millisecond(), HISTORY * unit.millis());
         let to = self.to.as_deref().map(parse_instant).transpose()?.filter(|&to| to < now);
         let end = to.unwrap_or(now);
@@ -143,7 +143,10 @@ impl Symbol {
         arguments.insert("symbol".into(), json!(self.symbol.trim()));
         arguments.insert("interval".into(), json!(timeframe.to_string()));
         let files = Stamps::take(call, self.feed_files());
-        let loaded = market_arguments(arguments)?.load(call, &Runtime { input_tf, ..Runtime::default() })?;
+        let loaded = market_arguments(arguments)?.load(call, |request| {
+            request.input_timeframe = input_timeframe;
+            Ok(())
+        })?;
 
         let finest = finest(&loaded);
         let due = (end_of(finest) + finest.timeframe.millis()).max(now + RETRY_MS);

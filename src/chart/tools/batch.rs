@@ -6,9 +6,10 @@ use serde_json::{Value, json};
 
 use super::prices::{self, OhlcvArgs};
 use super::{merged, screenshot, strategy, studies};
+use crate::chart::desktop;
 use crate::chart::reply::failure;
+use crate::chart::row::{Context, Row};
 use crate::chart::source::Place;
-use crate::chart::{Context, Row, desktop};
 use crate::error::{Result, invalid};
 use crate::market::parse_timeframe;
 

@@ -6,7 +6,8 @@ use serde_json::{Value, json};
 
 use super::{last, merged, studies};
 use crate::chart::local::Local;
-use crate::chart::{Context, Row, unsupported};
+use crate::chart::row::{Context, Row};
+use crate::chart::unsupported;
 use crate::error::{Result, bounded};
 use crate::mcp::NoArguments;
 

@@ -2,6 +2,7 @@
 
 mod batch;
 mod editor;
+mod health;
 mod layout;
 mod prices;
 mod replay;
@@ -10,13 +11,18 @@ mod sessions;
 mod strategy;
 mod studies;
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
-use super::Row;
+use super::row::Row;
+use crate::chart::analysis::tools as analysis;
+use crate::chart::{Chart, during_replay};
 use crate::json::Object;
+use crate::mcp::Tool;
 
-pub fn all() -> Vec<Row> {
+pub fn all(chart: &Arc<Chart>) -> Vec<Tool> {
     let tables = [
         layout::tools,
         prices::tools,
@@ -27,8 +33,20 @@ pub fn all() -> Vec<Row> {
         batch::tools,
         sessions::tools,
         replay::tools,
+        analysis::tools,
+        health::tools,
     ];
-    tables.into_iter().flat_map(|table| table()).collect()
+    tables.into_iter().flat_map(|table| table()).map(|row: Row| row.on(chart.clone())).collect()
+}
+
+/// Makes one of the server's other tools refuse during a replay, if it could read later bars.
+pub fn guard(chart: &Arc<Chart>, tool: Tool) -> Tool {
+    let (chart, name) = (chart.clone(), tool.name);
+    let reads_bars = (tool.hints.queued && !name.ends_with("_symbols")) || name == "get_backtest_trades";
+    tool.guarded(move || match reads_bars && chart.is_replaying() {
+        true => Err(during_replay(&format!("{name} is refused: it could show later bars"))),
+        false => Ok(()),
+    })
 }
 
 /// The last `count` of `items`.

@@ -7,8 +7,8 @@ use serde_json::{Value, json};
 
 use super::{last, merged};
 use crate::chart::reply::time;
+use crate::chart::row::{Context, Expected, Row};
 use crate::chart::source::{Bars, Place};
-use crate::chart::{Context, Expected, Row};
 use crate::error::{Error, Result, bounded};
 use crate::instrument::InstrumentSpec;
 use crate::mcp::NoArguments;

@@ -6,9 +6,10 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{merged, object_or_text, prices, strategy, with_list};
+use crate::chart::Source;
 use crate::chart::local::{ACCOUNT, Local, Order, Statement, broker_warnings};
 use crate::chart::reply::time;
-use crate::chart::{Context, Row, Source};
+use crate::chart::row::{Context, Row};
 use crate::error::{Result, bounded};
 use crate::json::Object;
 use crate::market::parse_instant;

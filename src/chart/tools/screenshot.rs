@@ -6,8 +6,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use crate::chart::row::{Context, Row};
 use crate::chart::source::Framing;
-use crate::chart::{Context, Row};
 use crate::error::{Result, invalid};
 use crate::files::write_atomically;
 

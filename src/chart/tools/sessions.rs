@@ -10,8 +10,9 @@ use serde_json::{Value, json};
 use super::last;
 use super::layout::get_state;
 use crate::chart::local::{Local, during_replay};
+use crate::chart::row::{Context, Row};
 use crate::chart::session::Session;
-use crate::chart::{Context, Row, unsupported};
+use crate::chart::unsupported;
 use crate::error::{Error, Result, invalid};
 use crate::mcp::Call;
 

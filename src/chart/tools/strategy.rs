@@ -7,8 +7,8 @@ use serde_json::{Value, json};
 use super::studies::{matching, names};
 use super::{last, merged, with_list};
 use crate::chart::reply::time;
+use crate::chart::row::{Context, Row};
 use crate::chart::source::Trade;
-use crate::chart::{Context, Row};
 use crate::error::{Error, Result, bounded};
 use crate::json::joined;
 

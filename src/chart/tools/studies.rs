@@ -6,8 +6,8 @@ use serde_json::{Value, json};
 
 use super::{last, merged, with_list};
 use crate::chart::reply::{failure, time};
+use crate::chart::row::{Context, Expected, Row};
 use crate::chart::source::{Line, Study, Zone};
-use crate::chart::{Context, Expected, Row};
 use crate::error::{Error, Result, bounded};
 use crate::json::Object;
 

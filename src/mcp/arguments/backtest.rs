@@ -27,6 +27,6 @@ impl BacktestArgs {
     }
 
     pub fn data(&self, call: &Call) -> Result<Loaded> {
-        self.market.load(call, &self.run.runtime)
+        self.market.load(call, |request| self.run.runtime.apply_to_market(request))
     }
 }

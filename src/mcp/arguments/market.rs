@@ -15,7 +15,6 @@ use crate::instrument::sidecar::Sidecar;
 use crate::instrument::{InstrumentSpec, Preset};
 use crate::market::{self, BarSource, FeedRequest, Loaded, MarketRequest, parse_instant, parse_timeframe};
 use crate::mcp::call::Call;
-use crate::mcp::params::Runtime;
 
 #[derive(Deserialize, JsonSchema)]
 pub struct MarketArgs {
@@ -142,10 +141,11 @@ fn read<T>(argument: &str, text: &Option<String>, parse: fn(&str) -> Result<T>) 
 }
 
 impl MarketArgs {
-    pub fn load(&self, call: &Call, runtime: &Runtime) -> Result<Loaded> {
+    /// Loads the market. `adjust` may first change the request with what the caller's other arguments say.
+    pub fn load(&self, call: &Call, adjust: impl FnOnce(&mut MarketRequest) -> Result<()>) -> Result<Loaded> {
         let mut warnings = Vec::new();
         let mut request = self.request(call, &mut warnings)?;
-        runtime.apply_to_market(&mut request)?;
+        adjust(&mut request)?;
         if let (BarSource::File(path), Some(symbol)) = (&request.bars, &self.symbol) {
             request.exchange = self.look_up(call, symbol, path, &mut warnings)?;
         }

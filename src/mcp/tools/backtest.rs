@@ -9,14 +9,14 @@ use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use super::engine::{IMAGE, ImageArg};
-use crate::backtest::{Script, Wanted};
+use crate::backtest::{Evaluator, Script, Wanted};
 use crate::error::{Error, Result, bounded};
 use crate::html;
 use crate::mcp::arguments::{BacktestArgs, PageArgs};
 use crate::mcp::call::Call;
 use crate::mcp::delivery::DeliveryArgs;
 use crate::mcp::tool::{Hints, Reply, Tool};
-use crate::report::json::Report;
+use crate::report::fingerprint::fingerprinted_report;
 
 const MOST_TRADES_A_PAGE: usize = 200;
 
@@ -46,9 +46,13 @@ fn backtest(call: &Call, args: Arguments) -> Result<Reply> {
     let (spec, data) = (args.backtest.spec(call)?, args.backtest.data(call)?);
     let (delivery, page) = (args.delivery.prepare(call, "backtest")?, args.page.prepare(call)?);
     let wanted = if page.is_wanted() { Wanted::PAGE } else { Wanted::REPORT };
-    let run = call.evaluator(&spec, data, Some(1))?.backtest(&spec, wanted, &call.work())?;
+    let run = Evaluator::compile(&spec.script, data, Some(1), &call.work())?.backtest(
+        &spec,
+        wanted,
+        &call.work(),
+    )?;
 
-    let mut report = Report::new(&run);
+    let mut report = fingerprinted_report(&run);
     args.backtest.run.runtime.record(&mut report.head["applied_runtime"]);
     page.save(|| html::run(&run)).into_iter().for_each(|(field, value)| report.head[field] = value);
     report.head["_meta"] = meta(&spec.script)?;

@@ -119,7 +119,12 @@ fn walk_forward_pine(call: &Call, args: WalkForwardArgs) -> Result<Reply> {
 fn check_pine_lookahead(call: &Call, args: LookaheadArgs) -> Result<Reply> {
     let cuts = bounded("cuts", args.cuts, lookahead::USUAL_CUTS as usize, lookahead::MOST_CUTS as usize)?;
     let (spec, data, page) = (args.backtest.spec(call)?, args.backtest.data(call)?, args.page.prepare(call)?);
-    let found = &lookahead::test(&mut call.evaluator(&spec, data, Some(1))?, &spec, cuts, &call.work())?;
+    let found = &lookahead::test(
+        &mut Evaluator::compile(&spec.script, data, Some(1), &call.work())?,
+        &spec,
+        cuts,
+        &call.work(),
+    )?;
     Reply::json(&Answer { found, page: page.save(|| html::lookahead(found)) })
 }
 
@@ -135,7 +140,8 @@ impl SearchArgs {
             spec,
             &StudyRequest { given, only_given: self.only_given, rank, conditions: &self.conditions, journal },
         )?;
-        let evaluator = call.evaluator(&study.spec, self.backtest.data(call)?, None)?;
+        let evaluator =
+            Evaluator::compile(&study.spec.script, self.backtest.data(call)?, None, &call.work())?;
         Ok((study, evaluator, search))
     }
 }

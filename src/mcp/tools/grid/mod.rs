@@ -152,7 +152,7 @@ fn grid(call: &Call, args: GridArgs) -> Result<Reply> {
         out: None,
         arguments: Vec::new(),
     };
-    let data = Arc::new(args.market.load(call, &args.run.runtime)?);
+    let data = Arc::new(args.market.load(call, |request| args.run.runtime.apply_to_market(request))?);
     let (delivery, page) = (args.delivery.prepare(call, "grid")?, args.page.prepare(call)?);
     let mut survey = page
         .is_wanted()
