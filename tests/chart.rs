@@ -147,7 +147,7 @@ fn it_reads_what_a_script_plots_and_draws() {
 
 #[test]
 fn every_built_in_indicator_is_valid_pine() {
-    for script in fs::read_dir(Path::new(ROOT).join("src/chart/local/builtin")).unwrap() {
+    for script in fs::read_dir(Path::new(ROOT).join("crates/chart/src/local/builtin")).unwrap() {
         let (_, said) = exits(0, pineforge(&["check"]).arg(script.unwrap().path()));
         assert!(!said.contains("warning:"), "{said}");
     }

@@ -4,18 +4,18 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
+use pineforge_base::error::{Error, Result};
+use pineforge_base::files;
+use pineforge_base::findings::Findings;
+use pineforge_base::format::count;
+use pineforge_data::bars::cells::format_time;
+use pineforge_data::bars::write_csv;
+use pineforge_data::market::{Description, Loaded};
 use serde::Serialize;
 use serde_json::Value;
 
 use super::market_args::MarketArgs;
 use super::terminal;
-use crate::bars::cells::format_time;
-use crate::bars::write_csv;
-use crate::error::{Error, Result};
-use crate::files;
-use crate::findings::Findings;
-use crate::market::{Description, Loaded};
-use crate::report::format::count;
 
 /// Longer lists of holidays and half days are left to `--json`.
 const MOST_DAYS: usize = 4;

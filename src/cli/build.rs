@@ -2,9 +2,10 @@
 
 use std::process::ExitCode;
 
+use pineforge_base::error::Result;
+
 use super::script_args::ScriptArgs;
 use super::terminal;
-use crate::error::Result;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -3,12 +3,12 @@
 use std::process::ExitCode;
 
 use indicatif::DecimalBytes;
+use pineforge_backtest::build::{Cache, Usage};
+use pineforge_base::error::Result;
+use pineforge_base::format::{count, table};
 use serde_json::json;
 
 use super::terminal;
-use crate::build::{Cache, Usage};
-use crate::error::Result;
-use crate::report::format::{count, table};
 
 #[derive(clap::Args)]
 pub struct Args {

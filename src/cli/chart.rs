@@ -8,15 +8,16 @@ use std::time::Duration;
 
 use clap::parser::ValueSource;
 use clap::{Arg, ArgAction, ArgMatches, Command, FromArgMatches};
+use pineforge_base::call::Call;
+use pineforge_base::error::{Error, Result, invalid};
+use pineforge_base::files::write_atomically;
+use pineforge_base::json::Object;
+use pineforge_chart::desktop::{DEFAULT_PORT, Desktop};
+use pineforge_chart::{Chart, Local, Session};
 use serde_json::{Value, json};
 
 use super::terminal;
-use crate::chart::desktop::{DEFAULT_PORT, Desktop};
-use crate::chart::{Chart, Local, Session, tools};
-use crate::error::{Error, Result, invalid};
-use crate::files::write_atomically;
-use crate::json::Object;
-use crate::mcp::{Call, Reply, Tool};
+use crate::mcp::{Reply, Tool, chart};
 
 /// Left as words at first, so that no other command pays for describing the tools.
 #[derive(clap::Args)]
@@ -64,7 +65,7 @@ impl DesktopArgs {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let described = tools::all(&Chart::new(Local::default(), Duration::ZERO));
+    let described = chart::all(&Chart::new(Local::default(), Duration::ZERO));
     let command =
         <Options as clap::Args>::augment_args(Command::new("pineforge chart").next_help_heading("Chart"))
             .about("Read and change a chart, with JSON output")
@@ -91,7 +92,7 @@ impl Options {
     fn answer(&self, name: &str, given: &ArgMatches) -> Result<Value> {
         let call = Call::of_command()?;
         let ask = |chart: &Arc<Chart>| {
-            let tools = tools::all(chart);
+            let tools = chart::all(chart);
             let tool = tools.iter().find(|tool| tool.name == name).expect("clap knows only these tools");
             tool.call(&call, arguments(tool, given)?)
         };

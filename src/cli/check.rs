@@ -2,14 +2,14 @@
 
 use std::process::ExitCode;
 
+use pineforge_backtest::{Script, Setup};
+use pineforge_base::error::{ErrorKind, Result};
+use pineforge_base::format::count;
 use pineforge_transpiler::diagnostic::Diagnostic;
 use serde_json::json;
 
 use super::script_args::ScriptArgs;
 use super::terminal;
-use crate::backtest::{Script, Setup};
-use crate::error::{ErrorKind, Result};
-use crate::report::format::count;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -2,9 +2,10 @@
 
 use std::process::{self, ExitCode};
 
+use pineforge_base::error::{ErrorKind, Result};
+
 use super::terminal;
-use crate::container::{self, Output};
-use crate::error::{ErrorKind, Result};
+use crate::compat::container::{self, Output};
 
 const INTERRUPTED: i32 = 130;
 

@@ -3,11 +3,11 @@
 use std::fmt::Write;
 use std::process::ExitCode;
 
+use pineforge_base::error::{Error, Result};
+use pineforge_base::format::table;
 use pineforge_transpiler::coverage::{self, Entry, EntryKind};
 
 use super::terminal;
-use crate::error::{Error, Result};
-use crate::report::format::table;
 
 #[derive(clap::Args)]
 pub struct Args {

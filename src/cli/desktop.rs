@@ -3,12 +3,13 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
+use pineforge_base::call::Call;
+use pineforge_base::error::Result;
+use pineforge_base::format::{count, plain};
+use pineforge_chart::desktop::{self, Desktop, Pulled, Request};
+
 use super::chart::DesktopArgs;
 use super::terminal;
-use crate::chart::desktop::{self, Desktop, Pulled, Request};
-use crate::error::Result;
-use crate::mcp::Call;
-use crate::report::format::{count, plain};
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -4,14 +4,14 @@ use std::process::ExitCode;
 
 use anstyle::AnsiColor;
 use indicatif::DecimalBytes;
+use pineforge_backtest::build::{Cache, Toolchain};
+use pineforge_backtest::{Evaluator, Overrides, RunOptions, RunSpec, Script};
+use pineforge_base::error::{Error, ErrorKind, Result};
+use pineforge_data::market::{self, BarSource, MarketRequest};
 use pineforge_transpiler::Source;
 use serde_json::{Value, json};
 
 use super::terminal;
-use crate::backtest::{Evaluator, Overrides, RunOptions, RunSpec, Script};
-use crate::build::{Cache, Toolchain};
-use crate::error::{Error, ErrorKind, Result};
-use crate::market::{self, BarSource, MarketRequest};
 
 /// Buys one unit at the second open, and holds it to the last close.
 const TRIAL_SCRIPT: &str = r#"//@version=6

@@ -4,15 +4,15 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
+use pineforge_base::error::Result;
+use pineforge_data::bars::cells::format_time;
+use pineforge_data::exchange::{self, FetchRequest, Listing, Venue, interval_name};
+use pineforge_data::instrument::sidecar;
 use pineforge_runtime::market::Timeframe;
 use serde_json::json;
 
 use super::market_args::{instant, timeframe};
 use super::terminal;
-use crate::bars::cells::format_time;
-use crate::error::Result;
-use crate::exchange::{self, FetchRequest, Listing, Venue, interval_name};
-use crate::instrument::sidecar;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -2,10 +2,11 @@
 
 use std::process::ExitCode;
 
+use pineforge_backtest::Setup;
+use pineforge_base::error::Result;
+
 use super::script_args::ScriptArgs;
 use super::terminal;
-use crate::backtest::Setup;
-use crate::error::Result;
 use crate::report::interface;
 
 #[derive(clap::Args)]

@@ -2,14 +2,15 @@
 
 use std::process::ExitCode;
 
+use pineforge_backtest::{Evaluator, RunSpec};
+use pineforge_base::error::Result;
+use pineforge_research::lookahead;
+
 use super::market_args::MarketArgs;
 use super::report_args::ReportArgs;
 use super::script_args::{JobArgs, OverrideArgs, ScriptArgs};
 use super::terminal::{self, TASK};
-use crate::backtest::{Evaluator, RunSpec};
-use crate::error::Result;
-use crate::html;
-use crate::research::{lookahead, text};
+use crate::report::{html, research};
 
 #[derive(clap::Args)]
 #[command(after_help = "The exit code is 1 if the script sees the future.")]
@@ -49,7 +50,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let spec = RunSpec::new(script, overrides, args.job.options()?)?;
     let mut evaluator = Evaluator::compile(&spec.script, args.market.load(&args.bars)?, Some(1), &TASK)?;
     let found = lookahead::test(&mut evaluator, &spec, args.cuts as usize, &TASK)?;
-    terminal::print_result(&found, args.json, text::lookahead)?;
+    terminal::print_result(&found, args.json, research::lookahead)?;
     args.report.save(|| html::lookahead(&found))?;
     Ok(if found.passed { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }

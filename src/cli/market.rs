@@ -2,13 +2,15 @@
 
 use std::process::ExitCode;
 
+use pineforge_backtest::findings;
+use pineforge_base::error::{Result, invalid};
+use pineforge_chart::analysis::{DEFAULT_WINDOW, Tape};
+use pineforge_chart::{ends_early, reply};
+use pineforge_data::instrument::Origin;
+
 use super::market_args::MarketArgs;
 use super::terminal;
-use crate::chart::analysis::{DEFAULT_WINDOW, Overview, Tape};
-use crate::chart::{ends_early, reply};
-use crate::error::{Result, invalid};
-use crate::findings;
-use crate::instrument::Origin;
+use crate::report::overview::Overview;
 
 #[derive(clap::Args)]
 pub struct Args {

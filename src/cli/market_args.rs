@@ -3,14 +3,14 @@
 use std::path::PathBuf;
 
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
+use pineforge_base::error::Result;
+use pineforge_data::bars::Dialect;
+use pineforge_data::bars::cells::{DateOrder, DecimalMark, WallClock};
+use pineforge_data::instrument::{InstrumentSpec, Preset};
+use pineforge_data::market::{self, BarSource, FeedRequest, Loaded, MarketRequest};
 use pineforge_runtime::market::Timeframe;
 
 use super::terminal::TASK;
-use crate::bars::Dialect;
-use crate::bars::cells::{DateOrder, DecimalMark, WallClock};
-use crate::error::Result;
-use crate::instrument::{InstrumentSpec, Preset};
-use crate::market::{self, BarSource, FeedRequest, Loaded, MarketRequest};
 
 #[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Bars")]

@@ -8,12 +8,14 @@ use std::time::Duration;
 
 use clap::builder::FalseyValueParser;
 use clap::value_parser;
+use pineforge_base::call::{Config, Limits};
+use pineforge_base::error::Result;
+use pineforge_base::workspace::Workspace;
+use pineforge_chart::{Chart, Local};
 use pineforge_runtime::engine;
 
 use super::chart::DesktopArgs;
-use crate::chart::{Chart, Local, tools};
-use crate::error::Result;
-use crate::mcp::{self, Config, Limits, Transport, Workspace};
+use crate::mcp::{self, Transport, chart};
 
 /// A call may have to wait for another that builds the runtime.
 const BUILD_TIME: Duration = Duration::from_secs(300);
@@ -102,7 +104,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     };
     let tools = match chart {
         Some(chart) => {
-            mcp::tools().map(|tool| tools::guard(&chart, tool)).chain(tools::all(&chart)).collect()
+            mcp::tools().map(|tool| chart::guard(&chart, tool)).chain(chart::all(&chart)).collect()
         }
         None => mcp::tools().collect(),
     };

@@ -31,8 +31,7 @@ mod walk_forward;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
-
-use crate::error::{Error, Result};
+use pineforge_base::error::{Error, Result};
 
 /// Backtest TradingView Pine Script on your own bars, as compiled Rust
 #[derive(Parser)]

@@ -4,17 +4,17 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::value_parser;
+use pineforge_backtest::{Evaluator, Overrides, RunSpec};
+use pineforge_base::error::Result;
+use pineforge_data::market;
+use pineforge_research::{JournalFile, Method, Search, Study, StudyRequest, optimize};
 
 use super::market_args::{MarketArgs, one_of};
 use super::report_args::ReportArgs;
 use super::script_args::{JobArgs, OverrideArgs, ScriptArgs};
 use super::terminal::{self, TASK};
 use super::typed::Typed;
-use crate::backtest::{Evaluator, Overrides, RunSpec};
-use crate::error::Result;
-use crate::report::command;
-use crate::research::{JournalFile, Method, Search, Study, StudyRequest, optimize, text};
-use crate::{html, market};
+use crate::report::{command, html, research};
 
 pub const VALUES: &str = "Every input with both minval and maxval, or with options, is searched over them, if it can change a \
     trade other than by choosing the dates. A value of \
@@ -61,7 +61,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
             command::run(&args.typed.0, &args.search.bars, timeframe.as_deref(), &Overrides::default());
         command::line(&[words, best.options.clone()].concat())
     });
-    terminal::print_result(&found, args.json, text::optimization)?;
+    terminal::print_result(&found, args.json, research::optimization)?;
     args.report.save(|| html::optimization(&found))?;
     Ok(ExitCode::SUCCESS)
 }

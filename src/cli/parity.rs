@@ -3,13 +3,14 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
+use pineforge_base::error::Result;
+use pineforge_parity::{Export, Request};
+
 use super::market_args::MarketArgs;
 use super::report_args::ReportArgs;
 use super::script_args::{JobArgs, OverrideArgs, ScriptArgs};
 use super::terminal::{self, TASK};
-use crate::error::Result;
-use crate::html;
-use crate::parity::{self, Export, Request};
+use crate::report::html;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -73,11 +74,11 @@ pub fn run(args: Args) -> Result<ExitCode> {
         options,
         max_mismatches: args.max_mismatches,
     };
-    let result = parity::check(&request, &TASK)?;
+    let result = pineforge_parity::check(&request, &TASK)?;
     if args.json {
         terminal::print_json(&result)?;
     } else {
-        terminal::print(&parity::render(&result))?;
+        terminal::print(&crate::report::parity::render(&result))?;
         terminal::show_findings(&result.findings);
     }
     args.report.save(|| html::parity(&script.interface().title, &result))?;

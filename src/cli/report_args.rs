@@ -2,9 +2,10 @@
 
 use std::path::PathBuf;
 
+use pineforge_base::error::Result;
+
 use super::terminal::TASK;
-use crate::error::Result;
-use crate::html::{self, Page};
+use crate::report::html::{self, Page};
 
 #[derive(clap::Args)]
 pub struct ReportArgs {

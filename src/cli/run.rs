@@ -4,6 +4,11 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::{panic, thread};
 
+use pineforge_backtest::{Backtest, Evaluator, RunSpec, Wanted};
+use pineforge_base::error::{Error, Result};
+use pineforge_base::files::write_output;
+use pineforge_base::findings::Code;
+use pineforge_data::market;
 use pineforge_runtime::broker::ResultParts;
 use pineforge_runtime::output::Level;
 
@@ -11,13 +16,8 @@ use super::market_args::MarketArgs;
 use super::report_args::ReportArgs;
 use super::script_args::{JobArgs, OverrideArgs, ScriptArgs};
 use super::terminal::{self, TASK};
-use crate::backtest::{Backtest, Evaluator, RunSpec, Wanted};
-use crate::error::{Error, Result};
-use crate::files::write_output;
-use crate::findings::Code;
-use crate::report::fingerprint::fingerprinted_report;
-use crate::report::{csv, summary};
-use crate::{html, market};
+use crate::compat::fingerprint::fingerprinted_report;
+use crate::report::{csv, html, summary};
 
 #[derive(clap::Args)]
 pub struct Args {

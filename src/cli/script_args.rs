@@ -3,12 +3,12 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use pineforge_backtest::{Overrides, RunOptions, Script, inputs};
+use pineforge_base::error::{Error, Result};
+use pineforge_data::market::parse_instant;
 use pineforge_runtime::engine::Limits;
 
 use super::terminal::TASK;
-use crate::backtest::{Overrides, RunOptions, Script, inputs};
-use crate::error::{Error, Result};
-use crate::market::parse_instant;
 
 #[derive(clap::Args)]
 pub struct ScriptArgs {

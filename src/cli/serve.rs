@@ -3,11 +3,12 @@
 use std::process::ExitCode;
 
 use clap::{Args, Command, FromArgMatches};
+use pineforge_base::error::{Error, Result};
 
 use super::market_args::MarketArgs;
 use super::script_args::JobArgs;
-use crate::error::{Error, Result};
-use crate::serve::{self, Options};
+use crate::python;
+use crate::python::Options;
 
 pub fn run() -> ExitCode {
     let options = Options {
@@ -15,7 +16,7 @@ pub fn run() -> ExitCode {
         run: |words| parse::<JobArgs>(words)?.options(),
     };
     // It fails only when nobody is left to hear why.
-    if serve::serve(options).is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+    if python::serve(options).is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }
 
 fn parse<T: Args + FromArgMatches>(words: &[String]) -> Result<T> {

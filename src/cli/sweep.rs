@@ -6,6 +6,15 @@ use std::process::{self, ExitCode};
 use std::time::Instant;
 
 use clap::{ArgAction, ArgMatches, Command, FromArgMatches, value_parser};
+use pineforge_backtest::{Overrides, RunSpec};
+use pineforge_base::error::{Error, ErrorKind, Result};
+use pineforge_base::format::plain;
+use pineforge_data::market::{BarSource, MarketRequest};
+use pineforge_research::overfitting;
+use pineforge_research::results::Overfitting;
+use pineforge_research::sweep::{
+    Chart, ChartSource, Criteria, Destination, Plan, Shard, Shards, Space, Standings, Sweep, SweepOptions,
+};
 use pineforge_runtime::market::Timeframe;
 
 use super::market_args::MarketArgs;
@@ -13,18 +22,9 @@ use super::report_args::ReportArgs;
 use super::script_args::{JobArgs, OverrideArgs, ScriptArgs};
 use super::terminal::{self, TASK};
 use super::typed::Typed;
-use crate::backtest::{Overrides, RunSpec};
-use crate::error::{Error, ErrorKind, Result};
-use crate::html::Survey;
-use crate::market::{BarSource, MarketRequest};
-use crate::report::format::plain;
+use crate::report::html::Survey;
 use crate::report::summary::sections;
-use crate::research::results::Overfitting;
-use crate::research::{overfitting, text};
-use crate::sweep::{
-    Chart, ChartSource, Criteria, Destination, Plan, Shard, Shards, Space, Standings, Sweep, SweepOptions,
-    report,
-};
+use crate::report::{research, sweep};
 
 /// What shells report of a command that Ctrl-C ended.
 const INTERRUPTED: u8 = 130;
@@ -150,18 +150,18 @@ pub fn run(args: Args) -> Result<ExitCode> {
         None => args.merge()?,
     };
     if args.json {
-        let mut json = report::json(&standings, started.elapsed());
+        let mut json = sweep::json(&standings, started.elapsed());
         if args.overfitting {
             json["overfitting"] = serde_json::json!(overfitting);
         }
         terminal::print_json(&json)?;
     } else {
         let evidence = match &overfitting {
-            Some(found) => sections([plain(&found.judgement.meaning), text::evidence(found)]),
+            Some(found) => sections([plain(&found.judgement.meaning), research::evidence(found)]),
             None if standings.succeeded > 1 => UNTESTED.into(),
             None => String::new(),
         };
-        terminal::print(&sections([report::render(&standings, started.elapsed()), evidence]))?;
+        terminal::print(&sections([sweep::render(&standings, started.elapsed()), evidence]))?;
     }
     if let Some(survey) = survey {
         args.report.save(|| survey.page(&title, &standings, usize::MAX, overfitting.as_ref()))?;

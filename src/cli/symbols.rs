@@ -2,9 +2,10 @@
 
 use std::process::ExitCode;
 
+use pineforge_base::error::Result;
+use pineforge_data::exchange::{self, Category, SymbolQuery, Venue};
+
 use super::terminal;
-use crate::error::Result;
-use crate::exchange::{self, Category, SymbolQuery, Venue};
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -6,13 +6,13 @@ use std::time::Duration;
 
 use anstyle::AnsiColor;
 use indicatif::{ProgressBar, ProgressStyle};
+use pineforge_backtest::Script;
+use pineforge_base::error::{Error, Result};
+use pineforge_base::findings::Findings;
+use pineforge_base::task::{Event, Task, lock};
 use serde::Serialize;
 
-use crate::backtest::Script;
-use crate::error::{Error, Result};
-use crate::findings::Findings;
 use crate::report::summary;
-use crate::task::{Event, Task, lock};
 
 const BAR_STEPS: u64 = 1000;
 

@@ -3,10 +3,11 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
+use pineforge_backtest::build;
+use pineforge_base::error::Result;
+
 use super::script_args::ScriptArgs;
 use super::terminal;
-use crate::build;
-use crate::error::Result;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -2,13 +2,13 @@
 
 use std::process::ExitCode;
 
+use pineforge_base::error::Result;
+use pineforge_research::walk_forward::{Length, Schedule, walk_forward};
+
 use super::optimize::{SearchArgs, VALUES};
 use super::report_args::ReportArgs;
 use super::terminal::{self, TASK};
-use crate::error::Result;
-use crate::html;
-use crate::research::text;
-use crate::research::walk_forward::{Length, Schedule, walk_forward};
+use crate::report::{html, research};
 
 #[derive(clap::Args)]
 #[command(after_help = VALUES)]
@@ -46,7 +46,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         Schedule { train: args.train, test: args.test, anchored: args.anchored, warmup: args.warmup };
     let (study, mut evaluator, search) = args.search.prepare(None)?;
     let found = walk_forward(&study, &mut evaluator, &search, &schedule, &TASK)?;
-    terminal::print_result(&found, args.json, text::walk_forward)?;
+    terminal::print_result(&found, args.json, research::walk_forward)?;
     args.report.save(|| html::walk_forward(&found))?;
     Ok(ExitCode::SUCCESS)
 }

@@ -4,14 +4,14 @@ use std::io;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicI64, Ordering};
 
+use pineforge_base::call::Call;
+use pineforge_base::error::Result;
+use pineforge_base::files::write_atomically;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::call::Call;
 use super::tool::Reply;
-use crate::error::Result;
-use crate::files::write_atomically;
 
 #[derive(Deserialize, JsonSchema)]
 pub struct DeliveryArgs {

@@ -4,22 +4,20 @@
 //! cancellation through its `Call`. Only `server` and `transport` know the protocol.
 
 pub mod arguments;
-mod call;
+pub mod chart;
 mod delivery;
-pub mod params;
 mod server;
 mod tool;
 mod tools;
 mod transport;
-mod workspace;
 
 use std::net::SocketAddr;
 
-use crate::error::{Error, Result};
-pub use call::{Call, Config, Limits};
+use pineforge_base::call::Config;
+use pineforge_base::error::{Error, Result};
+
 pub use tool::{Hints, NoArguments, Reply, Tool};
 pub use tools::all as tools;
-pub use workspace::Workspace;
 
 pub enum Transport {
     Stdio,

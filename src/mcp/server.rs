@@ -4,6 +4,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use pineforge_base::call::{Call, Config};
+use pineforge_base::error::{Error, Result};
+use pineforge_base::json::Object;
 use rmcp::model::{
     self, CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation,
     ListToolsResult, PaginatedRequestParams, ProgressNotificationParam, ServerCapabilities, ServerConfig,
@@ -14,11 +17,7 @@ use rmcp::{ErrorData, RoleServer, ServerHandler};
 use tokio::sync::{Semaphore, watch};
 use tokio::time::{Instant, sleep, timeout};
 
-use super::Config;
-use super::call::Call;
 use super::tool::{Hints, Reply, Tool, internal};
-use crate::error::{Error, Result};
-use crate::json::Object;
 
 const INSTRUCTIONS: &str = "Backtests TradingView Pine Script (v1 to v6) on this machine. Check a script with \
     pine_check, list its inputs with pine_inspect, then run backtest_pine with compact: true. Lead with \

@@ -1,5 +1,8 @@
 //! What a tool is: a row of a table, with a handler that turns typed arguments into a reply.
 
+use pineforge_base::call::Call;
+use pineforge_base::error::{Error, ErrorKind, Result, invalid};
+use pineforge_base::json::Object;
 use schemars::generate::SchemaSettings;
 use schemars::transform::RecursiveTransform;
 use schemars::{JsonSchema, Schema};
@@ -7,10 +10,6 @@ use serde::de::DeserializeOwned;
 use serde::de::value::MapDeserializer;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
-
-use super::call::Call;
-use crate::error::{Error, ErrorKind, Result, invalid};
-use crate::json::Object;
 
 type Handler = dyn Fn(&Call, &Object) -> Result<Reply> + Send + Sync;
 

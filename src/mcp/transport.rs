@@ -10,6 +10,8 @@ use axum::http::header::{AUTHORIZATION, WWW_AUTHENTICATE};
 use axum::middleware::{Next, from_fn_with_state};
 use axum::response::{IntoResponse, Response};
 use axum::serve::ListenerExt;
+use pineforge_base::digest::sha256;
+use pineforge_base::error::{Error, Result};
 use rmcp::ServiceExt;
 use rmcp::service::ServerInitializeError;
 use rmcp::transport::async_rw::AsyncRwTransport;
@@ -19,8 +21,6 @@ use tokio::net::TcpListener;
 
 use super::server::Server;
 use super::{Transport, unserved};
-use crate::digest::sha256;
-use crate::error::{Error, Result};
 
 /// Room for the largest export and two files of bars that a parity check may carry.
 const MAX_MESSAGE_BYTES: usize = 192 << 20;

@@ -1,6 +1,6 @@
 //! Commands that a user can paste into a shell.
 
-use crate::backtest::Overrides;
+use pineforge_backtest::Overrides;
 
 /// The words of `pineforge run`. `common` holds the script's path, and then any options.
 pub fn run(common: &[String], bars: &str, timeframe: Option<&str>, overrides: &Overrides) -> Vec<String> {

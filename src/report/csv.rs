@@ -2,10 +2,9 @@
 
 use std::io::{self, Write};
 
+use pineforge_backtest::Backtest;
+use pineforge_base::format::{as_text, date_time, significant};
 use pineforge_runtime::broker::{Side, Trade};
-
-use super::format::{as_text, date_time, significant};
-use crate::backtest::Backtest;
 
 /// The trades in the layout of TradingView's export: two rows each, the exit first. Times are UTC.
 pub fn write_trades(run: &Backtest, out: &mut dyn Write) -> io::Result<()> {

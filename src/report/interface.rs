@@ -1,12 +1,11 @@
 //! What a script can be given: its inputs, its settings and the feeds that it asks for.
 
+use pineforge_backtest::json::settings;
+use pineforge_backtest::{Setup, inputs};
+use pineforge_base::format::{plain, table};
 use pineforge_runtime::broker::Settings;
 use pineforge_transpiler::interface::{Input, Interface, Known, ScriptKind};
 use serde_json::{Value, json};
-
-use super::format::{plain, table};
-use crate::backtest::json::settings;
-use crate::backtest::{Setup, inputs};
 
 pub fn to_json(interface: &Interface, setup: &Setup) -> Value {
     let input = |(slot, input): (usize, &Input)| {

@@ -1,14 +1,13 @@
 //! The JSON report. `docs/report.md` describes its fields, which never change their meaning.
 
+use pineforge_backtest::Backtest;
+use pineforge_backtest::json::{account_json, settings};
+use pineforge_base::findings::Findings;
+use pineforge_base::format::utc;
 use pineforge_runtime::broker::{AccountDay, EquityPoint, FillAlert, Metrics, Summary, Trade};
 use pineforge_runtime::output::Recorded;
 use serde::Serialize;
 use serde_json::{Map, Value, json};
-
-use super::format::utc;
-use crate::backtest::Backtest;
-use crate::backtest::json::{account_json, settings};
-use crate::findings::Findings;
 
 /// The long lists are kept out of `Value`, in which they would take many times the memory.
 #[derive(Serialize)]

@@ -2,9 +2,12 @@
 
 pub mod command;
 pub mod csv;
-pub mod fingerprint;
-pub mod format;
+pub mod html;
 pub mod interface;
 pub mod json;
+pub mod overview;
+pub mod parity;
+pub mod research;
 pub mod summary;
+pub mod sweep;
 mod tester;

@@ -3,13 +3,13 @@
 //! The texts hold colour codes, for `anstream` to pass on or strip.
 
 use anstyle::{AnsiColor, Style};
+use pineforge_backtest::Backtest;
+use pineforge_base::findings::{Finding, Findings, Weight};
+use pineforge_base::format::{self, NONE, count, fixed, grouped, percent, plain, significant, table};
+use pineforge_data::instrument::Origin;
 use pineforge_runtime::broker::{AccountReport, CommissionType, QtyType, Side, TracedOrder};
 
-use super::format::{self, NONE, count, fixed, grouped, percent, plain, significant, table};
 use super::tester;
-use crate::backtest::Backtest;
-use crate::findings::{Finding, Findings, Weight};
-use crate::instrument::Origin;
 
 pub const BOLD: Style = Style::new().bold();
 

@@ -1,10 +1,10 @@
 //! The figures of TradingView's Strategy Tester, for the terminal.
 
+use pineforge_backtest::Backtest;
+use pineforge_base::format::{Money, count, fixed, grouped, percent, table};
 use pineforge_runtime::broker::{TradeStatistics, TradingView};
 
-use super::format::{Money, count, fixed, grouped, percent, table};
 use super::summary::BOLD;
-use crate::backtest::Backtest;
 
 /// Empty if it would show no trade.
 pub fn render(run: &Backtest) -> String {

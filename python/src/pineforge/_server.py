@@ -1,4 +1,4 @@
-"""Live `pineforge serve` processes. `src/serve` describes the messages."""
+"""Live `pineforge serve` processes. `src/python` describes the messages."""
 
 import atexit
 import contextlib

@@ -1,13 +1,14 @@
 //! All that one backtest takes.
 
+use pineforge_backtest::RunSpec;
+use pineforge_base::call::Call;
+use pineforge_base::error::Result;
+use pineforge_data::market::Loaded;
+use pineforge_data::market::arguments::MarketArgs;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{MarketArgs, OverrideArgs, RunArgs, ScriptArgs};
-use crate::backtest::RunSpec;
-use crate::error::Result;
-use crate::market::Loaded;
-use crate::mcp::call::Call;
+use super::{OverrideArgs, RunArgs, ScriptArgs};
 
 #[derive(Deserialize, JsonSchema)]
 pub struct BacktestArgs {

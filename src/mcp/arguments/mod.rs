@@ -1,13 +1,11 @@
 //! Groups of arguments that several tools share, by `#[serde(flatten)]`.
 
 mod backtest;
-mod market;
 mod page;
 mod run;
 mod script;
 
 pub use backtest::BacktestArgs;
-pub use market::{FeedArgs, Market, MarketArgs, Syminfo, source};
 pub use page::PageArgs;
 pub use run::{OverrideArgs, RunArgs};
 pub use script::{ScriptArgs, load_script};

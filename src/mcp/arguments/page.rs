@@ -2,14 +2,14 @@
 
 use std::path::PathBuf;
 
+use pineforge_base::call::Call;
+use pineforge_base::error::{Result, invalid};
+use pineforge_base::json::Object;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
 
-use crate::error::{Result, invalid};
-use crate::html::{self, Page};
-use crate::json::Object;
-use crate::mcp::call::Call;
+use crate::report::html::{self, Page};
 
 #[derive(Deserialize, JsonSchema)]
 pub struct PageArgs {

@@ -2,16 +2,16 @@
 
 use std::time::Duration;
 
+use pineforge_backtest::{Overrides, RunOptions};
+use pineforge_base::call::Call;
+use pineforge_base::error::{Result, invalid};
+use pineforge_base::json::{Object, pairs};
+use pineforge_data::market::parse_instant;
 use pineforge_runtime::engine::Limits;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::backtest::{Overrides, RunOptions};
-use crate::error::{Result, invalid};
-use crate::json::{Object, pairs};
-use crate::market::parse_instant;
-use crate::mcp::call::Call;
-use crate::mcp::params::{self, Runtime};
+use crate::compat::params::{self, Runtime};
 
 #[derive(Deserialize, JsonSchema)]
 pub struct OverrideArgs {

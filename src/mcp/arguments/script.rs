@@ -1,13 +1,12 @@
 //! Which script.
 
+use pineforge_backtest::{Script, library_folder};
+use pineforge_base::call::Call;
+use pineforge_base::error::{Result, invalid};
+use pineforge_base::files::read_text;
 use pineforge_transpiler::Source;
 use schemars::JsonSchema;
 use serde::Deserialize;
-
-use crate::backtest::{Script, library_folder};
-use crate::error::{Result, invalid};
-use crate::files::read_text;
-use crate::mcp::call::Call;
 
 #[derive(Deserialize, JsonSchema)]
 pub struct ScriptArgs {

@@ -3,20 +3,20 @@
 use std::fs::File;
 use std::io::BufReader;
 
+use pineforge_backtest::{Evaluator, Script, Wanted};
+use pineforge_base::call::Call;
+use pineforge_base::error::{Error, Result, bounded};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use super::engine::{IMAGE, ImageArg};
-use crate::backtest::{Evaluator, Script, Wanted};
-use crate::error::{Error, Result, bounded};
-use crate::html;
+use crate::compat::fingerprint::fingerprinted_report;
 use crate::mcp::arguments::{BacktestArgs, PageArgs};
-use crate::mcp::call::Call;
 use crate::mcp::delivery::DeliveryArgs;
 use crate::mcp::tool::{Hints, Reply, Tool};
-use crate::report::fingerprint::fingerprinted_report;
+use crate::report::html;
 
 const MOST_TRADES_A_PAGE: usize = 200;
 

@@ -1,13 +1,13 @@
 //! Tools that describe the engine itself.
 
+use pineforge_base::call::Call;
+use pineforge_base::error::Result;
 use pineforge_runtime::broker::Settings;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::error::Result;
-use crate::mcp::call::Call;
-use crate::mcp::params::{OVERRIDES, Param, RUNTIME};
+use crate::compat::params::{OVERRIDES, Param, RUNTIME};
 use crate::mcp::tool::{Hints, NoArguments, Reply, Tool};
 
 /// What results say in place of a Docker image's name.

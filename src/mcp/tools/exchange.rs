@@ -1,16 +1,16 @@
 //! Tools that ask an exchange for bars and symbols.
 
 use jiff::Timestamp;
+use pineforge_base::call::Call;
+use pineforge_base::error::{Result, bounded};
+use pineforge_data::exchange::{self, FetchRequest, Listing, SymbolQuery, Venue, interval_name};
+use pineforge_data::instrument::sidecar;
+use pineforge_data::market::arguments::Market;
+use pineforge_data::market::parse_timeframe;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
 
-use crate::error::{Result, bounded};
-use crate::exchange::{self, FetchRequest, Listing, SymbolQuery, Venue, interval_name};
-use crate::instrument::sidecar;
-use crate::market::parse_timeframe;
-use crate::mcp::arguments::Market;
-use crate::mcp::call::Call;
 use crate::mcp::tool::{Hints, Reply, Tool};
 
 const MOST_BARS: usize = 100_000;

@@ -1,22 +1,23 @@
 //! Comparing a run with TradingView's export.
 
+use pineforge_backtest::{Overrides, RunOptions, RunSpec};
+use pineforge_base::call::Call;
+use pineforge_base::error::{Error, ErrorKind, Result, invalid};
+use pineforge_base::json::{Object, pairs};
+use pineforge_data::exchange::Listing;
+use pineforge_data::market::arguments::{FeedArgs, Syminfo, source};
+use pineforge_data::market::{BarSource, FeedRequest, MarketRequest, parse_instant, parse_timeframe};
+use pineforge_parity::Export;
 use pineforge_runtime::engine::{Job, Limits};
 use pineforge_runtime::market::Timeframe;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
 
-use crate::backtest::{Overrides, RunOptions, RunSpec};
-use crate::error::{Error, ErrorKind, Result, invalid};
-use crate::exchange::Listing;
-use crate::html;
-use crate::json::{Object, pairs};
-use crate::market::{BarSource, FeedRequest, MarketRequest, parse_instant, parse_timeframe};
-use crate::mcp::arguments::{FeedArgs, PageArgs, Syminfo, load_script, source};
-use crate::mcp::call::Call;
-use crate::mcp::params::{self, Runtime};
+use crate::compat::params::{self, Runtime};
+use crate::mcp::arguments::{PageArgs, load_script};
 use crate::mcp::tool::{Hints, Reply, Tool};
-use crate::parity::{self, Export};
+use crate::report::html;
 
 const MOST_MISMATCHES: usize = 50;
 
@@ -109,7 +110,7 @@ fn compare(call: &Call, args: &ParityArgs) -> Result<Reply> {
     };
     let (overrides, options) = args.run(call)?;
     let RunSpec { script, overrides, job, .. } = RunSpec::new(script, overrides, options)?;
-    let request = parity::Request {
+    let request = pineforge_parity::Request {
         market: args.market(call, &export, &job)?,
         program: &script.compile(call)?,
         script: &script,
@@ -120,11 +121,11 @@ fn compare(call: &Call, args: &ParityArgs) -> Result<Reply> {
         max_mismatches: args.max_mismatches.unwrap_or(10),
     };
     let page = args.page.prepare(call)?;
-    let found = parity::check(&request, call)?;
+    let found = pineforge_parity::check(&request, call)?;
     let mut structured = json!(found);
     let saved = page.save(|| html::parity(&script.interface().title, &found));
     saved.into_iter().for_each(|(field, value)| structured[field] = value);
-    Ok(Reply { structured: Some(structured), ..Reply::text(parity::render(&found)) })
+    Ok(Reply { structured: Some(structured), ..Reply::text(crate::report::parity::render(&found)) })
 }
 
 impl ParityArgs {

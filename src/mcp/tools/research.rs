@@ -1,19 +1,19 @@
 //! Searches, walk-forward tests and the look-ahead test.
 
+use pineforge_backtest::{Evaluator, Overrides, RunSpec};
+use pineforge_base::call::Call;
+use pineforge_base::error::{Result, bounded, invalid};
+use pineforge_base::json::Object;
+use pineforge_research::walk_forward::{Schedule, walk_forward};
+use pineforge_research::{JournalFile, Method, Search, Study, StudyRequest, lookahead, optimize};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use crate::backtest::{Evaluator, Overrides, RunSpec};
-use crate::error::{Result, bounded, invalid};
-use crate::html;
-use crate::json::Object;
 use crate::mcp::arguments::{BacktestArgs, PageArgs};
-use crate::mcp::call::Call;
 use crate::mcp::delivery::{Delivery, DeliveryArgs};
 use crate::mcp::tool::{Hints, Reply, Tool};
-use crate::research::walk_forward::{Schedule, walk_forward};
-use crate::research::{JournalFile, Method, Search, Study, StudyRequest, lookahead, optimize};
+use crate::report::html;
 
 const MOST_TOP: usize = 100;
 

@@ -1,5 +1,8 @@
 //! Tools that read a script without running it.
 
+use pineforge_backtest::{Script, Setup};
+use pineforge_base::call::Call;
+use pineforge_base::error::{Error, ErrorKind, Result};
 use pineforge_transpiler::diagnostic::{Diagnostic, Severity};
 use pineforge_transpiler::interface::Known;
 use schemars::JsonSchema;
@@ -7,10 +10,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::engine::ImageArg;
-use crate::backtest::{Script, Setup};
-use crate::error::{Error, ErrorKind, Result};
 use crate::mcp::arguments::ScriptArgs;
-use crate::mcp::call::Call;
 use crate::mcp::tool::{Hints, Reply, Tool};
 use crate::report::interface;
 

@@ -1,4 +1,4 @@
-// Heat maps and sensitivities, from the cells of src/html/landscape.rs.
+// Heat maps and sensitivities, from the cells of src/report/html/landscape.rs.
 
 const cellMean = ([runs, sum]) => (runs ? sum / runs : null);
 const cellLowest = (cell) => cell[2];

@@ -4,13 +4,13 @@ mod topics;
 
 use std::collections::BTreeSet;
 
+use pineforge_base::call::Call;
+use pineforge_base::error::Result;
 use pineforge_transpiler::coverage::{self, Entry};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::error::Result;
-use crate::mcp::call::Call;
 use crate::mcp::tool::{Hints, NoArguments, Reply, Tool};
 use topics::{Status, TOPICS, Topic, status_of, topic_of};
 

@@ -6,6 +6,16 @@ use std::num::NonZero;
 use std::sync::Arc;
 use std::thread::available_parallelism;
 
+use pineforge_backtest::{Overrides, RunSpec, inputs};
+use pineforge_base::call::Call;
+use pineforge_base::error::{Result, bounded, invalid};
+use pineforge_base::format::grouped;
+use pineforge_base::json::{Object, argument_text, pairs};
+use pineforge_data::market::arguments::MarketArgs;
+use pineforge_research::overfitting;
+use pineforge_research::sweep::{
+    Axis, Chart, ChartSource, Criteria, Shard, Space, Sweep, SweepOptions, Values,
+};
 use pineforge_transpiler::interface::Interface;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -13,18 +23,11 @@ use serde_json::{Value, json};
 
 use super::backtest::meta;
 use super::engine::{IMAGE, ImageArg};
-use crate::backtest::{Overrides, RunSpec, inputs};
-use crate::error::{Result, bounded, invalid};
-use crate::html::{self, Survey};
-use crate::json::{Object, argument_text, pairs};
-use crate::mcp::arguments::{MarketArgs, PageArgs, RunArgs, ScriptArgs};
-use crate::mcp::call::Call;
+use crate::compat::params;
+use crate::mcp::arguments::{PageArgs, RunArgs, ScriptArgs};
 use crate::mcp::delivery::DeliveryArgs;
-use crate::mcp::params;
 use crate::mcp::tool::{Hints, Reply, Tool};
-use crate::report::format::grouped;
-use crate::research::overfitting;
-use crate::sweep::{Axis, Chart, ChartSource, Criteria, Shard, Space, Sweep, SweepOptions, Values};
+use crate::report::html::{self, Survey};
 use rows::Row;
 
 const MOST_COMBINATIONS: usize = 1_000_000_000;

@@ -1,11 +1,12 @@
 //! A sweep's standings as the rows of the grid tool's reply.
 
+use pineforge_base::json::{Object, joined};
+use pineforge_research::sweep::{Combination, Leader, Standings};
 use pineforge_runtime::broker::Trade;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::json::{Object, joined};
-use crate::sweep::{Combination, Leader, Standings, report};
+use crate::report::sweep;
 
 #[derive(Serialize)]
 pub struct Row<'a> {
@@ -55,7 +56,7 @@ fn success<'a>(standings: &Standings, leader: &'a Leader, with_trades: bool) -> 
         "ok": true,
         "inputs": inputs,
         "overrides": overrides,
-        "sort_value": report::objective(standings, leader),
+        "sort_value": sweep::objective(standings, leader),
         "account": figures["account"],
         "summary": figures["summary"],
         "applied_inputs": inputs,

@@ -1,0 +1,176 @@
+//! The folder that holds what has been compiled.
+
+use std::fs::{self, File, TryLockError};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+use std::{env, io};
+
+use pineforge_base::error::{Error, ErrorKind, Result};
+use tempfile::TempDir;
+
+/// Names the layout below, so that releases which differ in it can share a cache.
+const FORMAT: &str = "v1";
+
+/// The file in a folder that [`lock`] locks.
+pub const LOCK: &str = "lock";
+
+const MAX_PROGRAM_BYTES: u64 = 2 << 30;
+const HOUR: Duration = Duration::from_secs(3600);
+const MAX_IDLE_SCRATCH: Duration = HOUR.saturating_mul(24);
+const MAX_IDLE_RUNTIME: Duration = HOUR.saturating_mul(24 * 30);
+
+pub struct Cache {
+    root: PathBuf,
+}
+
+impl Cache {
+    pub fn open() -> Result<Self> {
+        let chosen = env::var_os("PINEFORGE_CACHE_DIR").filter(|path| !path.is_empty()).map(PathBuf::from);
+        let base = chosen.or_else(|| Some(dirs::cache_dir()?.join("pineforge")));
+        let base = base.ok_or_else(|| unusable("this account has no cache folder".into()))?;
+        let cache = Self { root: std::path::absolute(&base).map_err(at(&base))?.join(FORMAT) };
+        for folder in [cache.programs(), cache.runtimes(), cache.workshops(), cache.scratches()] {
+            fs::create_dir_all(&folder).map_err(at(&folder))?;
+        }
+        Ok(cache)
+    }
+
+    /// The folder that the user chose, or the system's.
+    pub fn base(&self) -> &Path {
+        self.root.parent().unwrap_or(&self.root)
+    }
+
+    /// What has been downloaded from exchanges.
+    pub fn bars(&self) -> PathBuf {
+        self.base().join("bars").join("v1")
+    }
+
+    /// One executable for each script.
+    pub fn programs(&self) -> PathBuf {
+        self.root.join("programs")
+    }
+
+    /// One folder of libraries for each runtime and toolchain.
+    pub fn runtimes(&self) -> PathBuf {
+        self.root.join("runtimes")
+    }
+
+    /// One folder for each toolchain, in which cargo builds runtimes.
+    pub fn workshops(&self) -> PathBuf {
+        self.root.join("workshops")
+    }
+
+    pub fn toolchain_note(&self) -> PathBuf {
+        self.root.join("toolchain.json")
+    }
+
+    pub(super) fn scratches(&self) -> PathBuf {
+        self.root.join("scratch")
+    }
+
+    /// A new folder, from which things can be renamed into the cache.
+    pub fn scratch(&self) -> Result<TempDir> {
+        tempfile::Builder::new().prefix("build-").tempdir_in(self.scratches()).map_err(at(&self.scratches()))
+    }
+
+    /// Removes what has long been idle, and the programs over the cap. What it cannot remove stays.
+    pub fn trim(&self) {
+        trim_to(&self.programs(), MAX_PROGRAM_BYTES);
+        for (folder, limit) in [
+            (self.scratches(), MAX_IDLE_SCRATCH),
+            (self.runtimes(), MAX_IDLE_RUNTIME),
+            (self.workshops(), MAX_IDLE_RUNTIME),
+        ] {
+            for entry in entries(&folder).into_iter().filter(|entry| entry.idle > limit) {
+                self.discard(&entry.path).ok();
+            }
+        }
+    }
+}
+
+/// The runtime called `key`, if it came with the installation, as it does in the images.
+pub fn prebuilt_runtime(key: &str) -> Option<PathBuf> {
+    let prefix = std::path::absolute(env::var_os("PINEFORGE_PREFIX")?).ok()?;
+    Some(prefix.join("runtimes").join(key)).filter(|folder| folder.is_dir())
+}
+
+struct Entry {
+    path: PathBuf,
+    idle: Duration,
+    bytes: u64,
+}
+
+fn entries(folder: &Path) -> Vec<Entry> {
+    let describe = |entry: fs::DirEntry| {
+        let metadata = entry.metadata().ok()?;
+        let idle = metadata.modified().ok()?.elapsed().unwrap_or_default();
+        Some(Entry { path: entry.path(), idle, bytes: metadata.len() })
+    };
+    fs::read_dir(folder).into_iter().flatten().flatten().filter_map(describe).collect()
+}
+
+/// Keeps the files used last, and any that may be about to start.
+fn trim_to(folder: &Path, max_bytes: u64) {
+    let mut files = entries(folder);
+    files.sort_by_key(|file| file.idle);
+    let mut total = 0;
+    for file in files {
+        total += file.bytes;
+        if total > max_bytes && file.idle > HOUR / 12 {
+            fs::remove_file(file.path).ok();
+        }
+    }
+}
+
+/// Whether `path` exists. If so it is marked as just used, where the system allows.
+pub fn reuse(path: &Path) -> bool {
+    File::open(path).and_then(|file| file.set_modified(SystemTime::now())).is_ok() || path.exists()
+}
+
+/// Takes `folder` for this process until the result is dropped, or the process ends.
+pub fn lock(folder: &Path, on_wait: impl FnOnce()) -> Result<File> {
+    fs::create_dir_all(folder).map_err(at(folder))?;
+    let path = folder.join(LOCK);
+    let file = File::create(&path).map_err(at(&path))?;
+    match file.try_lock() {
+        Ok(()) => {}
+        Err(TryLockError::WouldBlock) => {
+            on_wait();
+            file.lock().map_err(at(&path))?;
+        }
+        Err(TryLockError::Error(error)) => return Err(at(&path)(error)),
+    }
+    Ok(file)
+}
+
+/// Words a failure to use `path` in the cache.
+pub fn at(path: &Path) -> impl FnOnce(io::Error) -> Error {
+    move |error| unusable(format!("cannot write to the build cache at {}: {error}", path.display()))
+}
+
+fn unusable(message: String) -> Error {
+    Error::new(ErrorKind::Build, "cache_unusable", message)
+        .hint("set PINEFORGE_CACHE_DIR to a folder that you can write to")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_programs_unused_for_longest_go_first() {
+        let folder = tempfile::tempdir().unwrap();
+        for (name, hours) in [("new", 0), ("recent", 1), ("old", 2), ("reused", 3)] {
+            let path = folder.path().join(name);
+            fs::write(&path, [0; 100]).unwrap();
+            let file = File::options().write(true).open(path).unwrap();
+            file.set_modified(SystemTime::now() - HOUR * hours).unwrap();
+        }
+        assert!(reuse(&folder.path().join("reused")) && !reuse(&folder.path().join("absent")));
+        trim_to(folder.path(), 300);
+        let kept = |name| folder.path().join(name).exists();
+        assert!(kept("new") && kept("recent"));
+        assert_eq!(entries(folder.path()).len(), 3);
+        assert!(kept("reused") || cfg!(windows));
+    }
+}

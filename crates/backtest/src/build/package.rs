@@ -1,0 +1,83 @@
+//! The files of a generated crate.
+
+use std::fs;
+use std::path::Path;
+
+use pineforge_base::error::{Error, Result};
+use pineforge_base::files;
+use pineforge_runtime::engine::source;
+
+use super::cache::at;
+
+pub const MANIFEST: &str = include_str!("Cargo.toml.in");
+const RUNTIME_DEPENDENCY: &str = "pineforge-runtime = { path = \"runtime\" }\n";
+
+/// Writes a crate for the user to keep, named after `title`, with its own copy of the runtime.
+pub fn export(folder: &Path, title: &str, rust: &str) -> Result<()> {
+    let signature = MANIFEST.lines().next().unwrap_or_default();
+    let ours = fs::read_to_string(folder.join("Cargo.toml")).is_ok_and(|text| text.starts_with(signature));
+    let manifest = manifest(&package_name(title)) + RUNTIME_DEPENDENCY;
+    let contents = || own_files(&manifest, rust).into_iter().chain(source::FILES.iter().copied());
+    if !ours && let Some((name, _)) = contents().find(|(name, _)| folder.join(name).exists()) {
+        let message = format!("{} exists, and pineforge did not write it", folder.join(name).display());
+        return Err(Error::input("file_unwritable", message).hint("name a new or empty folder"));
+    }
+    contents().try_for_each(|(name, text)| {
+        files::write_atomically(&folder.join(name), |file| file.write_all(text.as_bytes()))
+    })
+}
+
+pub fn write_with_runtime(folder: &Path, name: &str, rust: &str) -> Result<()> {
+    write(folder, &own_files(&(manifest(name) + RUNTIME_DEPENDENCY), rust))?;
+    write(folder, source::FILES)
+}
+
+/// Writes a crate that is to be handed a runtime already built.
+pub fn write_alone(folder: &Path, name: &str, rust: &str) -> Result<()> {
+    write(folder, &own_files(&manifest(name), rust))
+}
+
+fn own_files<'a>(manifest: &'a str, rust: &'a str) -> [(&'a str, &'a str); 2] {
+    [("Cargo.toml", manifest), ("src/main.rs", rust)]
+}
+
+fn manifest(name: &str) -> String {
+    MANIFEST.replace("{name}", name)
+}
+
+fn write(folder: &Path, files: &[(&str, &str)]) -> Result<()> {
+    files.iter().try_for_each(|(name, text)| {
+        let path = folder.join(name);
+        fs::create_dir_all(path.parent().unwrap_or(folder))
+            .and_then(|()| fs::write(&path, text))
+            .map_err(at(&path))
+    })
+}
+
+fn package_name(title: &str) -> String {
+    let words = title.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
+    ["pine"].into_iter().chain(words.take(6)).collect::<Vec<_>>().join("-").to_ascii_lowercase()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn any_title_makes_a_package_name() {
+        assert_eq!(package_name("SMA \"Cross\"\n[v2]"), "pine-sma-cross-v2");
+        assert_eq!(package_name("均線"), "pine");
+    }
+
+    #[test]
+    fn an_export_replaces_only_an_earlier_export() {
+        let folder = tempfile::tempdir().unwrap();
+        export(folder.path(), "a", "fn main() {}").unwrap();
+        export(folder.path(), "b", "fn main() {}").unwrap();
+        assert!(folder.path().join("runtime/src/lib.rs").exists());
+
+        fs::write(folder.path().join("Cargo.toml"), "mine").unwrap();
+        assert!(export(folder.path(), "c", "").is_err());
+        assert_eq!(fs::read_to_string(folder.path().join("Cargo.toml")).unwrap(), "mine");
+    }
+}

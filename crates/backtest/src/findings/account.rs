@@ -1,0 +1,86 @@
+//! The findings that say what the account's figures rest on, or leave out.
+
+use pineforge_base::findings::{Code, Finding, Weight};
+use pineforge_base::format::{grouped, percent};
+use pineforge_runtime::broker::AccountReport;
+
+use crate::Backtest;
+
+/// How much it matters that a result of `shown` might be only `actual`.
+pub fn weight_of_gap(shown: f64, actual: f64) -> Weight {
+    match (shown - actual) / shown.abs() {
+        0.5.. if shown > 0.0 => Weight::Critical,
+        0.1.. => Weight::Warning,
+        _ => Weight::Note,
+    }
+}
+
+pub fn assumed_path(run: &Backtest, account: &AccountReport) -> Option<Finding> {
+    let worst = run.worst_path.as_ref().filter(|worst| worst.profit < account.score.profit)?;
+    let message = format!(
+        "the result rests on the path that price is assumed to take inside each bar, and the worst path that the \
+         bars allow returns {}; finer bars would narrow it down",
+        percent(worst.return_pct),
+    );
+    Some(Code::AssumedPath.weighing(weight_of_gap(account.score.profit, worst.profit), message))
+}
+
+pub fn fills_on_close(run: &Backtest, account: &AccountReport) -> Option<Finding> {
+    let later = run.at_next_open.as_ref()?;
+    let message = format!(
+        "the result rests on filling at the very close that gives the signal, and filling at the next open returns {}",
+        percent(later.return_pct),
+    );
+    let weight = weight_of_gap(account.score.profit, later.profit);
+    (weight != Weight::Note).then(|| Code::FillsOnClose.weighing(weight, message))
+}
+
+pub fn deeper_drawdown(account: &AccountReport) -> Option<Finding> {
+    let risk = account.risk.as_ref()?;
+    let (at_closes, inside) = (risk.max_drawdown_pct, risk.max_drawdown_inside_bars_pct);
+    let weight = if inside > 2.0 * at_closes + 5.0 { Weight::Critical } else { Weight::Warning };
+    let message =
+        format!("the drawdown is taken at closes, and between them the account fell {}", percent(inside));
+    (inside > 1.25 * at_closes + 2.0).then(|| Code::DeeperDrawdown.weighing(weight, message))
+}
+
+pub fn no_costs(run: &Backtest, account: &AccountReport) -> Option<Finding> {
+    if run.spec.job.settings.commission_value > 0.0 {
+        return None;
+    }
+    let Some(cost) = account.risk.as_ref()?.break_even_cost_pct else {
+        return Some(Code::NoCosts.note("the strategy pays no commission, and real results would be worse"));
+    };
+    // What one fill usually costs, in percent of its value.
+    let usual = match run.instrument().kind.as_str() {
+        "futures" | "forex" | "index" | "cfd" => 0.005,
+        "stock" | "fund" | "dr" => 0.02,
+        _ => 0.1,
+    };
+    let weight = match cost / usual {
+        ..0.25 => Weight::Critical,
+        ..1.0 => Weight::Warning,
+        _ => Weight::Note,
+    };
+    let cost = grouped(cost, 3);
+    let message = format!(
+        "the strategy pays no commission, and a cost of about {cost}% on each fill would take all its profit"
+    );
+    Some(Code::NoCosts.weighing(weight, message))
+}
+
+/// Many scripts choose their own dates, which no run can tell from a long wait for a signal.
+pub fn idle_bars(run: &Backtest, account: &AccountReport) -> Option<Finding> {
+    let ((first, last), all) = (account.notes.as_ref()?.active_bars?, &account.bars);
+    let idle = (first - all.start).max(all.end - 1 - last);
+    let is_long = idle * 4 > all.len() && idle as u64 * account.score.trades > 3 * (last - first) as u64;
+    let (first, last) = (&run.bars()[first], &run.bars()[last]);
+    let message = format!(
+        "all the trades lie between {} and {}, when the symbol moved {}, but the figures cover all the bars; if the \
+         script chooses its own dates, give them as --trade-from and --to",
+        run.clock().local(first.time),
+        run.clock().zoned(last.time),
+        percent((last.close / first.open - 1.0) * 100.0),
+    );
+    (is_long && idle >= 20).then(|| Code::IdleBars.warning(message))
+}

@@ -1,0 +1,245 @@
+//! The findings of one backtest. Each is made only if it bears on this very run.
+
+mod account;
+
+use pineforge_base::findings::{Code, Finding, Findings, Weight};
+use pineforge_base::format::{count, significant};
+use pineforge_data::bars::cells::DAY;
+use pineforge_data::instrument::Origin;
+use pineforge_data::market::Loaded;
+use pineforge_runtime::broker::{AccountNotes, AccountReport, Departures, QtyType, Refusal};
+
+use crate::{Backtest, Script};
+use account::{assumed_path, deeper_drawdown, fills_on_close, idle_bars, no_costs, weight_of_gap};
+
+/// An exchange rate that is older than this has not merely waited out a holiday.
+const STALE_RATE: i64 = 10 * DAY;
+
+/// What the loader found, less what matters only to some scripts.
+pub fn of_bars(data: &Loaded) -> impl Iterator<Item = Finding> {
+    let of_scripts = [Code::AssumedTick, Code::AssumedLotStep, Code::AssumedCurrency, Code::MissingVolume];
+    data.findings.iter().filter(move |finding| !of_scripts.contains(&finding.code)).cloned()
+}
+
+pub fn of_run(run: &Backtest) -> Findings {
+    let mut findings = run.spec.findings.clone();
+    findings.extend(of_bars(&run.data).chain(missing_volume(run)));
+    findings.extend(
+        run.outcome.results.notes.request_warnings.iter().map(|text| Code::RequestData.warning(text)),
+    );
+    findings.extend([lookahead(run), script_warnings(run), nothing_tradable(run)].into_iter().flatten());
+    if let Some((account, notes)) =
+        run.account().and_then(|account| Some((account, account.notes.as_deref()?)))
+    {
+        findings.extend(refused_orders(account, notes));
+        findings.extend(assumptions(run, account, notes));
+        if account.score.trades > 0 {
+            let of_trades = [
+                ruin(run, account),
+                assumed_path(run, account),
+                beyond_volume(run, notes),
+                missing_rates(run),
+                assumed_point_value(run),
+                margin_calls(notes),
+                fills_on_close(run, account),
+                deeper_drawdown(account),
+                idle_bars(run, account),
+                no_costs(run, account),
+                no_finer_bars(run),
+            ];
+            findings.extend(of_trades.into_iter().flatten());
+        }
+        findings.extend(unknown_benchmark(run, account));
+    }
+    findings
+}
+
+/// What showed the script prices before their time, if anything did.
+pub fn lookahead_cause(script: &Script, departures: &Departures) -> Option<String> {
+    let requests = script
+        .name_lines(&departures.lines_ahead)
+        .map(|lines| format!("a request at {lines} reads a bar's final values before it has closed"));
+    let fills = departures
+        .final_prices
+        .then(|| "`calc_on_order_fills` shows it each bar's close before that has come".into());
+    requests.into_iter().chain(fills).reduce(|first, second| format!("{first}, and {second}"))
+}
+
+fn lookahead(run: &Backtest) -> Option<Finding> {
+    let cause = lookahead_cause(&run.spec.script, &run.outcome.account.as_ref()?.departures)?;
+    let Some(honest) = &run.without_future else {
+        return Some(Code::Lookahead.weighing(Weight::Critical, format!("the script looks ahead: {cause}")));
+    };
+    let shown = &run.outcome.results.score.summary;
+    let is_critical = weight_of_gap(shown.net_pnl, honest.net_pnl) == Weight::Critical;
+    let weight = if is_critical { Weight::Critical } else { Weight::Warning };
+    let message = format!(
+        "TradingView's trades for this script rest on look-ahead, which the account leaves out: {cause}"
+    );
+    (honest != shown).then(|| Code::Lookahead.weighing(weight, message))
+}
+
+/// The checker's other warnings are settled by the run, or by a finding of their own.
+fn script_warnings(run: &Backtest) -> Option<Finding> {
+    let settled = ["lookahead", "no_commission", "heikin_ashi", "index_out_of_range"];
+    let mut warnings = run.spec.script.warnings().iter().filter(|found| !settled.contains(&found.code));
+    let first = warnings.next()?;
+    let more = match warnings.count() {
+        0 => String::new(),
+        others => format!(" (`pineforge check` shows {})", count(others as u64, "other warning")),
+    };
+    Some(Code::ScriptWarning.note(format!("line {}: {}{more}", first.place.line, first.message)))
+}
+
+fn nothing_tradable(run: &Backtest) -> Option<Finding> {
+    let last = run.bars().last()?.time;
+    let from = run.spec.job.options.trade_from.filter(|&from| from > last)?;
+    let (from, last) = (run.clock().zoned(from), run.clock().zoned(last));
+    Some(
+        Code::NothingTradable
+            .warning(format!("trading starts at {from}, which is after the last bar ({last})")),
+    )
+}
+
+/// Entries beyond `pyramiding` are left out: scripts repeat an entry on every bar, and rely on that.
+fn refused_orders(account: &AccountReport, notes: &AccountNotes) -> impl Iterator<Item = Finding> {
+    notes.refused_orders.causes().filter_map(|(cause, orders)| {
+        let (weight, advice) = match cause {
+            Refusal::Pyramiding => return None,
+            Refusal::MarginAtPlacement | Refusal::MarginAtFill => {
+                (Weight::Warning, "; lower `default_qty_value` or raise `initial_capital`")
+            }
+            Refusal::Size => (Weight::Warning, "; check the order's size and the instrument's `mincontract`"),
+            Refusal::Direction | Refusal::PositionSize | Refusal::Halted => (Weight::Note, ""),
+        };
+        let (orders, trades) = (count(orders, "order"), count(account.score.trades, "trade"));
+        let message = format!("beside {trades}, the broker refused {orders} that {}{advice}", cause.reason());
+        Some(Code::RefusedOrders.weighing(weight, message))
+    })
+}
+
+/// The loader's guesses at the tick, the lot step and the currency, where the orders depended on them.
+fn assumptions(
+    run: &Backtest,
+    account: &AccountReport,
+    notes: &AccountNotes,
+) -> impl Iterator<Item = Finding> {
+    let has_trades = account.score.trades > 0;
+    let is_rounded = run.spec.job.settings.default_qty_type != QtyType::Fixed;
+    let uses_lots = notes.has_fractions || (has_trades && is_rounded) || notes.refused_orders.size > 0;
+    let names_currency = !run.spec.job.settings.account_currency("").is_empty();
+    let matters = move |finding: &&Finding| match finding.code {
+        Code::AssumedTick => has_trades,
+        Code::AssumedLotStep => uses_lots,
+        Code::AssumedCurrency => has_trades && names_currency,
+        _ => false,
+    };
+    run.data.findings.iter().filter(matters).cloned()
+}
+
+fn ruin(run: &Backtest, account: &AccountReport) -> Option<Finding> {
+    let time = run.clock().zoned(run.bars()[account.ruined_at?].time);
+    let message = format!("the account's equity fell to zero on the bar of {time}, so no later trade counts");
+    Some(Code::AccountRuined.weighing(Weight::Critical, message))
+}
+
+fn beyond_volume(run: &Backtest, notes: &AccountNotes) -> Option<Finding> {
+    // The volume of these counts price changes, or other things than what is traded.
+    let has_real_volume = !["forex", "cfd", "index"].contains(&run.instrument().kind.as_str());
+    let excess = notes.beyond_volume.as_ref().filter(|_| has_real_volume)?;
+    let is_usual = excess.fills * 5 >= run.account()?.score.trades;
+    let message = format!(
+        "{} exceeded the whole volume of the bar, such as {} against {} at {}, so the real prices would be worse",
+        count(excess.fills, "fill"),
+        significant(excess.qty, 6),
+        significant(excess.volume, 6),
+        run.clock().zoned(excess.time),
+    );
+    Some(Code::BeyondVolume.weighing(if is_usual { Weight::Critical } else { Weight::Warning }, message))
+}
+
+/// A run with no rates at all is refused, unless the symbol's currency is pegged or only assumed.
+fn missing_rates(run: &Backtest) -> Option<Finding> {
+    let (account, instrument) = (run.currency(), run.instrument());
+    let (symbol, peg) = (instrument.currency.as_str(), instrument.pegged_rate(account));
+    let Some(rates) = &run.data.market.fx else {
+        let message = format!(
+            "the account is in {account} and the symbol {} {symbol}, but no exchange rates were given, so the rate is \
+             {}; give them with --fx",
+            if run.data.description.origin("currency") == Origin::Default {
+                "is taken to be in"
+            } else {
+                "in"
+            },
+            peg.unwrap_or(1.0),
+        );
+        let weight = if peg.is_some() { Weight::Note } else { Weight::Critical };
+        let may_vary = account != symbol && !symbol.is_empty() && peg.is_none_or(|peg| peg == 1.0);
+        return may_vary.then(|| Code::MissingRates.weighing(weight, message));
+    };
+    if account == symbol {
+        return Some(Code::UnusedOption.warning(format!(
+            "the exchange rates are not used, since the account and the symbol are both in {account}; set the \
+             symbol's `currency` with --syminfo, or the account's with --set"
+        )));
+    }
+    let bars = &run.bars()[run.account()?.bars.clone()];
+    let (start, end) = (bars.first()?.time, bars.last()?.time);
+    let times = rates.points.iter().map(|&(time, _)| time.clamp(start, end));
+    let edges: Vec<i64> = [start].into_iter().chain(times).chain([end]).collect();
+    let gap =
+        edges.windows(2).max_by_key(|gap| gap[1] - gap[0]).filter(|gap| gap[1] - gap[0] > STALE_RATE)?;
+    let stand_in = match peg {
+        _ if rates.points[0].0 <= gap[0] => "the last one before".into(),
+        Some(peg) => format!("a rate of {peg}"),
+        None => "the first one after".into(),
+    };
+    let (from, to) = (run.clock().zoned(gap[0]), run.clock().zoned(gap[1]));
+    let message = format!(
+        "there are no exchange rates from {from} to {to}, so {stand_in} is used; give --fx a fuller file"
+    );
+    Some(Code::MissingRates.weighing(if peg.is_some() { Weight::Note } else { Weight::Warning }, message))
+}
+
+/// Stated futures without a point value are refused. These only keep the hours of futures, as CFDs do too.
+fn assumed_point_value(run: &Backtest) -> Option<Finding> {
+    let message = "the bars keep the hours of futures, but a point is taken to be worth 1; set `pointvalue` with \
+        --syminfo, or a `tickerid` that is known, such as CME_MINI:ES1!";
+    (run.instrument().kind == "futures" && run.data.description.origin("pointvalue") == Origin::Default)
+        .then(|| Code::AssumedPointValue.weighing(Weight::Critical, message))
+}
+
+/// Where the bars lack what the script reads, having no trades is no finding about the script.
+fn missing_volume(run: &Backtest) -> impl Iterator<Item = Finding> {
+    let is_idle = run.account().is_some_and(|account| account.score.trades == 0);
+    let found = run
+        .data
+        .findings
+        .iter()
+        .filter(|it| it.code == Code::MissingVolume && run.spec.script.reads_volume());
+    found.map(move |it| Finding { weight: if is_idle { Weight::Critical } else { it.weight }, ..it.clone() })
+}
+
+fn margin_calls(notes: &AccountNotes) -> Option<Finding> {
+    let message = format!("{} closed part or all of a position", count(notes.margin_calls, "margin call"));
+    (notes.margin_calls > 0).then(|| Code::MarginCalls.warning(message))
+}
+
+fn no_finer_bars(run: &Backtest) -> Option<Finding> {
+    let (bars, plain) = (run.bars().len() as u64, run.outcome.results.notes.bars_not_magnified);
+    let message = match plain {
+        0 => return None,
+        _ if plain < bars => format!("the bar magnifier had no finer bars for {plain} of {bars} bars"),
+        _ => "the bar magnifier is on, but there are no finer bars, so orders filled along each bar's assumed path; \
+              give finer bars and name the chart's timeframe"
+            .into(),
+    };
+    Some(Code::NoFinerBars.warning(message))
+}
+
+fn unknown_benchmark(run: &Backtest, account: &AccountReport) -> Option<Finding> {
+    let name = &run.data.market.benchmark.as_ref()?.name;
+    let message = format!("{name} does not cover all the bars that were traded, so there is no benchmark");
+    (account.risk.as_ref()?.benchmark_return_pct.is_none() && !account.bars.is_empty())
+        .then(|| Code::BenchmarkUnknown.warning(message))
+}

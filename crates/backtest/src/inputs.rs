@@ -1,0 +1,289 @@
+//! Naming a script's inputs from outside, and reading and showing their values.
+
+use pineforge_base::error::Result;
+use pineforge_data::market::parse_instant;
+use pineforge_runtime::broker::Settings;
+use pineforge_runtime::engine::InputValue;
+use pineforge_runtime::market::{Source, Timeframe};
+use pineforge_transpiler::interface::{Constant, Input, InputKind};
+use serde_json::{Value, json};
+
+use super::{rejected, suggest};
+
+/// The slots that `key` could mean: by title, or else by variable, `group/title` or `#position`.
+fn matches(inputs: &[Input], key: &str) -> Vec<usize> {
+    type Test<'a> = &'a dyn Fn(usize, &Input) -> bool;
+    let tests: [Test; 5] = [
+        &|_, input| input.title == key,
+        &|_, input| input.variable.as_deref() == Some(key),
+        &|_, input| grouped_title(input).as_deref() == Some(key),
+        &|slot, _| key.strip_prefix('#').and_then(|number| number.parse().ok()) == Some(slot + 1),
+        &|_, input| input.title.trim().to_lowercase() == key.trim().to_lowercase(),
+    ];
+    let found =
+        tests.map(|test| (0..inputs.len()).filter(|&slot| test(slot, &inputs[slot])).collect::<Vec<_>>());
+    found.into_iter().find(|slots| !slots.is_empty()).unwrap_or_default()
+}
+
+fn grouped_title(input: &Input) -> Option<String> {
+    Some(format!("{}/{}", input.group.as_ref()?, input.title))
+}
+
+/// The slot of the one input that `key` names.
+pub fn find(inputs: &[Input], key: &str) -> Result<usize> {
+    let keys = |slots: &[usize]| slots.iter().map(|&slot| self::key(inputs, slot)).collect::<Vec<_>>();
+    match matches(inputs, key).as_slice() {
+        [slot] => Ok(*slot),
+        [] => {
+            let names =
+                inputs.iter().flat_map(|input| [Some(input.title.as_str()), input.variable.as_deref()]);
+            let is_setting = Settings::NAMES.contains(&key);
+            let hint = is_setting.then(|| format!("`{key}` is an argument of strategy(), so use --set"));
+            let hint = hint.or_else(|| suggest(key, names.flatten()));
+            Err(rejected("unknown_key", key, format!("the script has no input called `{key}`"))
+                .hint(hint.unwrap_or_else(|| "`pineforge inspect SCRIPT` lists its inputs".into())))
+        }
+        slots => Err(rejected("ambiguous_key", key, format!("{} inputs are called `{key}`", slots.len()))
+            .hint(format!("name one of them as `{}`", keys(slots).join("`, `")))),
+    }
+}
+
+/// The most natural key that names only the input at `slot`.
+pub fn key(inputs: &[Input], slot: usize) -> String {
+    let input = &inputs[slot];
+    let candidates = [Some(input.title.clone()), input.variable.clone(), grouped_title(input)];
+    let fits = |key: &String| !key.trim().is_empty() && matches(inputs, key) == [slot];
+    candidates.into_iter().flatten().find(fits).unwrap_or_else(|| format!("#{}", slot + 1))
+}
+
+/// Splits `KEY=VALUE`, where either side may hold an equals sign of its own.
+pub fn split_assignment<'a>(inputs: &[Input], text: &'a str) -> Option<(&'a str, &'a str)> {
+    let mut splits = text.match_indices('=').map(|(at, _)| (&text[..at], &text[at + 1..]));
+    splits.find(|(key, _)| !matches(inputs, key).is_empty()).or_else(|| text.split_once('='))
+}
+
+pub fn value_of(constant: &Constant) -> InputValue {
+    match constant {
+        Constant::Na => InputValue::Na,
+        Constant::Bool(flag) => InputValue::Bool(*flag),
+        Constant::Number(number) => InputValue::Number(*number),
+        Constant::Text(text) => InputValue::Text(text.clone()),
+        Constant::Color(rgba) => InputValue::Color(*rgba),
+    }
+}
+
+/// The values that `input` is limited to. Empty if it is not limited to a list.
+pub fn options(input: &Input) -> Vec<InputValue> {
+    let count = match &input.kind {
+        _ if !input.options.is_empty() => return input.options.iter().map(value_of).collect(),
+        InputKind::Enum(members) => members.len(),
+        InputKind::Source => Source::ALL.iter().take_while(|(_, source)| *source != Source::Time).count(),
+        _ => 0,
+    };
+    (0..count).map(|position| InputValue::Number(position as f64)).collect()
+}
+
+/// Reads `text` as a value of `input`, and checks it against the input's limits.
+pub fn parse(input: &Input, key: &str, text: &str) -> Result<InputValue> {
+    let refuse = |reason: &str, rule: String| {
+        rejected(reason, key, format!("the input `{key}` must be {rule}, not `{text}`"))
+    };
+    let options = options(input);
+    if !options.is_empty() {
+        let names: Vec<_> = options.iter().map(|option| to_text(input, option)).collect();
+        let read = read(&input.kind, text).ok().filter(|value| options.contains(value));
+        let mut alike = (0..names.len()).filter(|&at| names[at].trim().eq_ignore_ascii_case(text.trim()));
+        let only_alike = alike.next().filter(|_| alike.next().is_none()).map(|at| options[at].clone());
+        return read.or(only_alike).ok_or_else(|| {
+            let mut error = refuse("invalid_input_option", format!("one of `{}`", names.join("`, `")));
+            error.hint = suggest(text, names.iter().map(String::as_str));
+            error
+        });
+    }
+    let value = read(&input.kind, text).map_err(|(reason, rule)| refuse(reason, rule.into()))?;
+    match (&value, input.min, input.max) {
+        (&InputValue::Number(number), Some(min), _) if number < min => {
+            Err(refuse("value_below_minimum", format!("at least {min}")))
+        }
+        (&InputValue::Number(number), _, Some(max)) if number > max => {
+            Err(refuse("value_above_maximum", format!("at most {max}")))
+        }
+        _ => Ok(value),
+    }
+}
+
+/// The error is a reason for programs, and what was expected.
+fn read(kind: &InputKind, raw: &str) -> Result<InputValue, (&'static str, &'static str)> {
+    let text = raw.trim();
+    let number = text.parse::<f64>().ok().filter(|number| number.is_finite());
+    let whole = number.filter(|number| number.fract() == 0.0);
+    let position = |found: Option<usize>| {
+        found.map(|at| InputValue::Number(at as f64)).ok_or(("invalid_input_option", "one of its options"))
+    };
+    match kind {
+        InputKind::Int => whole.map(InputValue::Number).ok_or(("expected_integer", "a whole number")),
+        InputKind::Float | InputKind::Price => {
+            number.map(InputValue::Number).ok_or(("expected_number", "a number such as 1.5"))
+        }
+        InputKind::Time => (whole.filter(|_| text.len() > 8 || text == "0"))
+            .or_else(|| Some(parse_instant(text).ok()? as f64))
+            .map(InputValue::Number)
+            .ok_or(("expected_time", "a date such as 2024-01-31, or Unix milliseconds")),
+        InputKind::Bool => match text.to_ascii_lowercase().as_str() {
+            "true" | "1" | "on" | "yes" => Ok(InputValue::Bool(true)),
+            "false" | "0" | "off" | "no" => Ok(InputValue::Bool(false)),
+            _ => Err(("expected_boolean", "true or false")),
+        },
+        InputKind::Color => {
+            color(text).map(InputValue::Color).ok_or(("expected_color", "#RRGGBB or #RRGGBBAA"))
+        }
+        InputKind::Timeframe if text.is_empty() || text.parse::<Timeframe>().is_ok() => {
+            Ok(InputValue::Text(text.into()))
+        }
+        InputKind::Timeframe => Err(("expected_timeframe", "a Pine timeframe such as 60, 240, 1D or 1W")),
+        InputKind::Symbol | InputKind::Session => Ok(InputValue::Text(text.into())),
+        InputKind::String | InputKind::TextArea => Ok(InputValue::Text(raw.into())),
+        InputKind::Source => position(Source::ALL.iter().position(|(name, _)| *name == text)),
+        InputKind::Enum(members) => {
+            let name = text.rsplit('.').next().unwrap_or(text);
+            let by_name = |name| members.iter().position(|member| member.0 == name);
+            let by_title = members.iter().position(|member| member.1 == raw);
+            position(by_name(text).or(by_title).or(by_name(name)))
+        }
+    }
+}
+
+/// `#RRGGBB`, `#RRGGBBAA`, or ARGB as a decimal number.
+fn color(text: &str) -> Option<u32> {
+    match text.strip_prefix('#') {
+        Some(hex) if hex.len() == 6 => Some(u32::from_str_radix(hex, 16).ok()? << 8 | 0xFF),
+        Some(hex) if hex.len() == 8 => u32::from_str_radix(hex, 16).ok(),
+        Some(_) => None,
+        None => Some(text.parse::<u32>().ok()?.rotate_left(8)),
+    }
+}
+
+pub fn to_json(input: &Input, value: &InputValue) -> Value {
+    match (value, &input.kind) {
+        (InputValue::Na, _) => Value::Null,
+        (InputValue::Bool(flag), _) => json!(flag),
+        (InputValue::Text(text), _) => json!(text),
+        (InputValue::Color(rgba), _) => json!(format!("#{rgba:08X}")),
+        (&InputValue::Number(at), InputKind::Source) => {
+            json!(Source::ALL.get(at as usize).map(|found| found.0))
+        }
+        (&InputValue::Number(at), InputKind::Enum(members)) => json!(members.get(at as usize).map(|m| &m.0)),
+        (&InputValue::Number(number), InputKind::Int | InputKind::Time) if number.fract() == 0.0 => {
+            json!(number as i64)
+        }
+        (InputValue::Number(number), _) => json!(number),
+    }
+}
+
+/// The value as [`parse`] reads it back.
+pub fn to_text(input: &Input, value: &InputValue) -> String {
+    match to_json(input, value) {
+        Value::String(text) => text,
+        Value::Null => "na".into(),
+        other => other.as_f64().map_or_else(|| other.to_string(), |number| number.to_string()),
+    }
+}
+
+/// What follows `input.` in Pine.
+pub fn type_name(kind: &InputKind) -> &'static str {
+    match kind {
+        InputKind::Int => "int",
+        InputKind::Float => "float",
+        InputKind::Price => "price",
+        InputKind::Time => "time",
+        InputKind::Bool => "bool",
+        InputKind::Color => "color",
+        InputKind::String => "string",
+        InputKind::TextArea => "text_area",
+        InputKind::Symbol => "symbol",
+        InputKind::Timeframe => "timeframe",
+        InputKind::Session => "session",
+        InputKind::Source => "source",
+        InputKind::Enum(_) => "enum",
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn input(title: &str, variable: Option<&str>, group: Option<&str>, kind: InputKind) -> Input {
+        Input {
+            title: title.into(),
+            variable: variable.map(Into::into),
+            group: group.map(Into::into),
+            tooltip: None,
+            kind,
+            default: Constant::Na,
+            min: None,
+            max: None,
+            step: None,
+            options: Vec::new(),
+            line: 1,
+        }
+    }
+
+    fn reason<T: std::fmt::Debug>(result: Result<T>) -> String {
+        result.unwrap_err().args[0].1.clone()
+    }
+
+    #[test]
+    fn every_input_has_a_key_of_its_own() {
+        let inputs = [
+            input("Length", Some("fast"), None, InputKind::Int),
+            input("Length", None, Some("Slow"), InputKind::Int),
+            input("", None, None, InputKind::Bool),
+            input("RSI >= level", None, None, InputKind::Float),
+        ];
+        let keys: Vec<_> = (0..4).map(|slot| key(&inputs, slot)).collect();
+        assert_eq!(keys, ["fast", "Slow/Length", "#3", "RSI >= level"]);
+        assert!(keys.iter().enumerate().all(|(slot, key)| find(&inputs, key).unwrap() == slot));
+        assert_eq!(reason(find(&inputs, "Length")), "ambiguous_key");
+        assert_eq!(find(&inputs, "Lenght").unwrap_err().hint.unwrap(), "did you mean `Length`?");
+        assert_eq!(split_assignment(&inputs, "RSI >= level=70"), Some(("RSI >= level", "70")));
+        assert_eq!(split_assignment(&inputs, "fast=a=b"), Some(("fast", "a=b")));
+    }
+
+    #[test]
+    fn values_are_checked_against_limits() {
+        let length = Input { min: Some(1.0), max: Some(9.0), ..input("n", None, None, InputKind::Int) };
+        assert_eq!(parse(&length, "n", " 9 ").unwrap(), InputValue::Number(9.0));
+        for (text, expected) in [
+            ("0", "value_below_minimum"),
+            ("10", "value_above_maximum"),
+            ("1.5", "expected_integer"),
+            ("NaN", "expected_integer"),
+        ] {
+            assert_eq!(reason(parse(&length, "n", text)), expected);
+        }
+        let options = vec![Constant::Text("SMA".into()), Constant::Text("EMA".into())];
+        let mode = Input { options, ..input("m", None, None, InputKind::String) };
+        assert_eq!(parse(&mode, "m", "ema").unwrap(), InputValue::Text("EMA".into()));
+        assert_eq!(reason(parse(&mode, "m", "WMA")), "invalid_input_option");
+    }
+
+    #[test]
+    fn values_read_back_as_they_are_shown() {
+        let sides = InputKind::Enum(vec![("up".into(), "Long only".into()), ("down".into(), "Short".into())]);
+        for (kind, typed, shown) in [
+            (InputKind::Color, "#ff0000", "#FF0000FF"),
+            (InputKind::Color, "4278190335", "#0000FFFF"),
+            (InputKind::Time, "2024-01-01", "1704067200000"),
+            (InputKind::Source, "HL2", "hl2"),
+            (InputKind::Float, "2.0", "2"),
+            (InputKind::Bool, "True", "true"),
+            (sides.clone(), "Long only", "up"),
+            (sides, "Side.down", "down"),
+        ] {
+            let input = input("x", None, None, kind);
+            let value = parse(&input, "x", typed).unwrap();
+            assert_eq!(to_text(&input, &value), shown);
+            assert_eq!(parse(&input, "x", shown).unwrap(), value);
+        }
+    }
+}

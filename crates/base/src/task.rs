@@ -1,0 +1,148 @@
+//! One piece of work that a front end asked for: its progress, its cancellation and its files.
+
+use std::collections::HashSet;
+use std::ops::Range;
+use std::path::{self, Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use crate::error::{Error, Result};
+use crate::format::grouped;
+
+const COUNT_INTERVAL: Duration = Duration::from_millis(100);
+
+/// Clones and [parts](Task::part) stand for the same work.
+#[derive(Clone)]
+pub struct Task {
+    shared: Arc<Shared>,
+    /// The stretch of the whole work's progress that this one's runs through.
+    share: Range<f64>,
+}
+
+pub enum Event<'a> {
+    /// `done` runs from 0 to 1.
+    Progress { done: f64, message: &'a str },
+    /// The reason for a long wait, which is worth a line even in a log.
+    Notice(&'a str),
+}
+
+struct Shared {
+    listener: Box<dyn Fn(Event) + Send + Sync>,
+    is_cancelled: AtomicBool,
+    last_count: Mutex<Instant>,
+    files: Mutex<Files>,
+}
+
+#[derive(Default)]
+struct Files {
+    read: HashSet<PathBuf>,
+    written: HashSet<PathBuf>,
+}
+
+impl Default for Task {
+    /// A task whose progress nobody follows.
+    fn default() -> Self {
+        Self::new(|_| {})
+    }
+}
+
+impl Task {
+    pub fn new(listener: impl Fn(Event) + Send + Sync + 'static) -> Self {
+        let (listener, last_count) = (Box::new(listener), Mutex::new(Instant::now()));
+        let shared = Shared { listener, is_cancelled: false.into(), last_count, files: Mutex::default() };
+        Self { shared: Arc::new(shared), share: 0.0..1.0 }
+    }
+
+    /// The same task, for a step whose progress from 0 to 1 covers only `share` of this one's.
+    pub fn part(&self, share: Range<f64>) -> Self {
+        Self { shared: self.shared.clone(), share: self.overall(share.start)..self.overall(share.end) }
+    }
+
+    fn overall(&self, done: f64) -> f64 {
+        self.share.start + (self.share.end - self.share.start) * done.min(1.0)
+    }
+
+    pub fn progress(&self, done: f64, message: &str) {
+        (self.shared.listener)(Event::Progress { done: self.overall(done), message });
+    }
+
+    /// Reports how many `things` are done, at most ten times a second.
+    pub fn count(&self, done: u64, total: u64, things: &str) {
+        let mut last = lock(&self.shared.last_count);
+        if last.elapsed() >= COUNT_INTERVAL {
+            *last = Instant::now();
+            let [done, total] = [done as f64, total.max(1) as f64];
+            self.progress(done / total, &format!("{} of {} {things}", grouped(done, 0), grouped(total, 0)));
+        }
+    }
+
+    pub fn notice(&self, text: &str) {
+        (self.shared.listener)(Event::Notice(text));
+    }
+
+    pub fn cancel(&self) {
+        self.shared.is_cancelled.store(true, Ordering::Relaxed);
+    }
+
+    pub fn is_cancelled(&self) -> bool {
+        self.shared.is_cancelled.load(Ordering::Relaxed)
+    }
+
+    pub fn check_wanted(&self) -> Result<()> {
+        if self.is_cancelled() { Err(Error::cancelled()) } else { Ok(()) }
+    }
+
+    /// Notes that the task reads `path`, and refuses it if it is one of the outputs.
+    pub fn reads(&self, path: &Path) -> Result<()> {
+        let (mut files, file) = (lock(&self.shared.files), identity(path));
+        if files.written.contains(&file) {
+            return Err(named_twice(path));
+        }
+        files.read.insert(file);
+        Ok(())
+    }
+
+    /// Notes that the task will write `path`, and refuses it if it is an input or another output.
+    pub fn writes(&self, path: &Path) -> Result<()> {
+        let (mut files, file) = (lock(&self.shared.files), identity(path));
+        if files.read.contains(&file) || !files.written.insert(file) {
+            Err(named_twice(path))
+        } else {
+            Ok(())
+        }
+    }
+}
+
+/// The same for every spelling of a file's path, even before the file exists.
+fn identity(path: &Path) -> PathBuf {
+    let path = path::absolute(path).unwrap_or_else(|_| path.into());
+    let in_folder = || Some(path.parent()?.canonicalize().ok()?.join(path.file_name()?));
+    path.canonicalize().ok().or_else(in_folder).unwrap_or(path)
+}
+
+fn named_twice(path: &Path) -> Error {
+    Error::unwritable(path, "it is named twice, and would be overwritten")
+        .hint("choose another name for the output")
+}
+
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_file_is_not_both_read_and_written_in_either_order_or_any_spelling() {
+        let folder = tempfile::tempdir().unwrap();
+        std::fs::create_dir(folder.path().join("below")).unwrap();
+        let (file, roundabout) = (folder.path().join("a.csv"), folder.path().join("below/../a.csv"));
+        let [reading, writing] = [(); 2].map(|()| Task::default());
+        assert!(reading.reads(&file).is_ok() && reading.reads(&roundabout).is_ok());
+        assert!(reading.part(0.0..0.5).writes(&roundabout).is_err());
+        assert!(writing.writes(&file).is_ok());
+        assert!(writing.reads(&roundabout).is_err() && writing.writes(&roundabout).is_err());
+    }
+}

@@ -1,0 +1,24 @@
+//! What the `market_*` tools say about a chart: arithmetic on its closed bars.
+//!
+//! An event (a swing, a break or a divergence) depends on a fixed number of bars up to the one that
+//! confirms it. So it is the same whatever window is asked for and whatever bars come later, and the
+//! work does not grow with the chart.
+
+pub mod brief;
+pub mod changes;
+pub mod context;
+mod divergence;
+pub mod indicators;
+mod patterns;
+mod regime;
+mod side;
+pub mod smart_volume;
+pub mod structure;
+pub mod tape;
+#[cfg(test)]
+mod tests;
+pub mod timeframes;
+mod volume;
+pub mod zones;
+
+pub use tape::{DEFAULT_WINDOW, Tape};

@@ -1,0 +1,107 @@
+//! The Chrome DevTools Protocol, on this machine only: a list of pages, and commands to one of them.
+
+use std::fmt::Display;
+use std::io::ErrorKind::{TimedOut, WouldBlock};
+use std::net::{Ipv4Addr, SocketAddr, TcpStream};
+use std::time::{Duration, Instant};
+
+use pineforge_base::call::Call;
+use pineforge_base::error::{Error, Result};
+use serde::Deserialize;
+use serde_json::{Value, json};
+use tungstenite::protocol::WebSocketConfig;
+use tungstenite::{Message, WebSocket};
+
+/// How often a wait for a reply asks whether it is still wanted.
+const POLL: Duration = Duration::from_millis(100);
+/// A screenshot comes as one frame.
+const MOST_BYTES: usize = 128 << 20;
+
+#[derive(Clone, Deserialize)]
+pub struct Target {
+    pub id: String,
+    #[serde(rename = "type")]
+    pub kind: String,
+    pub url: String,
+}
+
+fn address(port: u16) -> SocketAddr {
+    (Ipv4Addr::LOCALHOST, port).into()
+}
+
+pub fn targets(port: u16, timeout: Duration) -> Result<Vec<Target>> {
+    let config = ureq::Agent::config_builder().proxy(None).max_redirects(0).timeout_global(Some(timeout));
+    let reply = config.build().new_agent().get(format!("http://{}/json/list", address(port))).call();
+    let list =
+        reply.and_then(|mut reply| reply.body_mut().read_to_vec()).map_err(|cause| unreached(port, cause))?;
+    serde_json::from_slice(&list).map_err(|_| unreached(port, "what answers there gives no list of pages"))
+}
+
+pub struct Connection {
+    socket: WebSocket<TcpStream>,
+    last_id: u64,
+}
+
+impl Connection {
+    /// The address that the list gives for a target is not used, since it could name another host.
+    pub fn open(port: u16, target: &Target, timeout: Duration) -> Result<Self> {
+        let stream =
+            TcpStream::connect_timeout(&address(port), timeout).map_err(|cause| unreached(port, cause))?;
+        stream.set_nodelay(true).map_err(lost)?;
+        stream.set_read_timeout(Some(timeout)).and(stream.set_write_timeout(Some(timeout))).map_err(lost)?;
+        let url = format!("ws://{}/devtools/page/{}", address(port), target.id);
+        let config =
+            WebSocketConfig::default().max_frame_size(Some(MOST_BYTES)).max_message_size(Some(MOST_BYTES));
+        let opened = tungstenite::client::client_with_config(url, stream, Some(config));
+        let (socket, _) = opened.map_err(|cause| unreached(port, cause))?;
+        socket.get_ref().set_read_timeout(Some(POLL)).map_err(lost)?;
+        Ok(Self { socket, last_id: 0 })
+    }
+
+    /// The command's result, or `None` if the deadline passes first.
+    pub fn command(
+        &mut self,
+        call: &Call,
+        method: &str,
+        params: Value,
+        deadline: Instant,
+    ) -> Result<Option<Value>> {
+        self.last_id += 1;
+        let command = json!({ "id": self.last_id, "method": method, "params": params });
+        self.socket.send(Message::text(command.to_string())).map_err(lost)?;
+        while Instant::now() < deadline {
+            call.check_wanted()?;
+            let mut message: Value = match self.socket.read() {
+                Ok(Message::Text(text)) => serde_json::from_str(&text).map_err(lost)?,
+                Ok(_) => continue,
+                Err(tungstenite::Error::Io(error)) if matches!(error.kind(), WouldBlock | TimedOut) => {
+                    continue;
+                }
+                Err(error) => return Err(lost(error)),
+            };
+            if matches!(message["method"].as_str(), Some("Inspector.detached" | "Inspector.targetCrashed")) {
+                return Err(lost("the page closed or crashed"));
+            }
+            if message["id"] == self.last_id {
+                return match message["error"]["message"].as_str() {
+                    Some(cause) => Err(lost(format_args!("{method} failed: {cause}"))),
+                    None => Ok(Some(message["result"].take())),
+                };
+            }
+        }
+        Ok(None)
+    }
+}
+
+fn unreached(port: u16, cause: impl Display) -> Error {
+    Error::input(
+        "desktop_unreachable",
+        format!("cannot reach TradingView Desktop at {}: {cause}", address(port)),
+    )
+    .hint(format!("quit the app, and start it with `--remote-debugging-port={port}`"))
+}
+
+fn lost(cause: impl Display) -> Error {
+    Error::input("desktop_connection_lost", format!("lost the connection to the chart: {cause}"))
+        .hint("the next call connects again")
+}

@@ -1,0 +1,228 @@
+//! A replay's account: the orders placed by hand, run through the broker that backtests use.
+
+use std::sync::Arc;
+
+use pineforge_backtest::check_money;
+use pineforge_base::error::{Error, Result, invalid};
+use pineforge_base::json::{Object, pairs};
+use pineforge_data::market::Loaded;
+use pineforge_runtime::broker::{
+    Broker, Close, CloseRule, Entry, Exit, OcaType, Options, ResultParts, Results, Settings, Side, Tape,
+    TracedOrder, Trade,
+};
+use pineforge_runtime::failure;
+use pineforge_runtime::heap::Heap;
+use pineforge_runtime::market::{Bar, Market};
+use pineforge_runtime::value::NA;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::symbol::finest;
+use super::view::{closed_by, with_bars};
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Account {
+    /// Of the bars that orders fill on, which are the finest that the chart had at the start.
+    pub timeframe: String,
+    /// Arguments of `strategy()`.
+    pub overrides: Object,
+    /// Each with the clock at which it was placed.
+    pub orders: Vec<(i64, Order)>,
+}
+
+/// Places an order in a replay. As in a backtest, a market order fills at the next bar's open, so call
+/// replay_step after it. A sale against a long position reduces it, and the reverse.
+#[derive(Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Order {
+    /// buy, sell, close (the whole position) or cancel (every order that waits).
+    pub action: Action,
+    /// In contracts. 1 by default.
+    qty: Option<f64>,
+    /// Fill only at this price or better.
+    limit: Option<f64>,
+    /// Wait until the price reaches this.
+    stop: Option<f64>,
+    /// Once filled, exit at a loss at this price.
+    pub stop_loss: Option<f64>,
+    /// Once filled, exit at a profit at this price.
+    pub take_profit: Option<f64>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Action {
+    Buy,
+    Sell,
+    Close,
+    Cancel,
+}
+
+/// The account at some clock.
+pub struct Statement {
+    pub results: Results,
+    pub currency: String,
+    /// Negative if short.
+    pub position: f64,
+    pub average_price: f64,
+    pub equity: f64,
+    /// Each order in the broker's book, and what was asked for if it is a purchase or a sale.
+    pub waiting: Vec<(TracedOrder, Option<Order>)>,
+}
+
+impl Account {
+    pub fn statement(&self, loaded: &Loaded, start: i64, clock: i64) -> Result<Statement> {
+        // The broker reports an impossible order as it does to a script, by unwinding.
+        failure::catch(|| self.simulate(loaded, start, clock))
+            .map_err(|cause| Error::input("order_refused", cause))?
+    }
+
+    fn simulate(&self, loaded: &Loaded, start: i64, clock: i64) -> Result<Statement> {
+        let (whole, settings) = (finest(loaded), self.settings()?);
+        if !self.orders.is_empty() {
+            check_money(loaded, &settings)?;
+        }
+        let first = closed_by(whole, start).saturating_sub(1);
+        let mut bars = whole.bars[first..closed_by(whole, clock).max(first)].to_vec();
+        let Some(&last) = bars.last().filter(|_| closed_by(whole, start) > 0) else {
+            return Err(Error::input("replay_refused", "the bars that the replay began on are gone")
+                .hint("end it with replay_stop"));
+        };
+        // The broker lists its orders as a bar opens, so one follows that tells nothing.
+        let (known, blank) = (bars.len(), Bar::flat(clock, last.close));
+        bars.push(blank);
+        let (chart, fx) = (Arc::new(with_bars(whole, bars)), loaded.market.fx.clone());
+        let market = Market { fx, ..Market::of(chart) };
+
+        let (mut broker, mut heap) = (Broker::default(), Heap::new(&[]));
+        let options = Options { trace_at: Some(blank.time), alerts: true, ..Options::default() };
+        broker.reset(&settings, &options, &Arc::new(Tape::new(&market)));
+        let mut orders = self.orders.iter().zip(1..).peekable();
+        for (index, pair) in market.chart.bars.windows(2).enumerate() {
+            broker.walk(index, &pair[0]);
+            while let Some(((_, order), number)) = orders.next_if(|((placed, _), _)| *placed <= pair[1].time)
+            {
+                order.place(number, &mut broker, &mut heap);
+            }
+            broker.finish();
+        }
+        let mut statement = Statement {
+            results: broker.results(ResultParts::ALL, &heap),
+            currency: broker.account_currency().into(),
+            position: broker.position_size(),
+            average_price: broker.position_avg_price(),
+            equity: broker.equity(),
+            waiting: Vec::new(),
+        };
+        broker.walk(known, &blank);
+        let book = broker.results(ResultParts::SCORE, &heap).trace.into_iter().flat_map(|trace| trace.orders);
+        statement.waiting.extend(book.map(|mut order| {
+            // An exit keeps the size that it was placed with, but closes only what is left of its trade.
+            if let Some(number) = order.id.strip_prefix("Exit ") {
+                let is_left = |trade: &&Trade| {
+                    trade.open_at_end && trade.entry_signal.rsplit(' ').next() == Some(number)
+                };
+                let left = statement.results.trades.iter().find(is_left);
+                order.qty = left.map_or(order.qty, |trade| trade.qty);
+            }
+            let mut asked =
+                self.orders.iter().zip(1..).filter(|((_, asked), number)| asked.id(*number) == order.id);
+            let asked = asked.next().map(|((_, asked), _)| asked.clone());
+            (order, asked)
+        }));
+        Ok(statement)
+    }
+
+    /// One contract an order and no margin, unless the overrides say otherwise.
+    fn settings(&self) -> Result<Settings> {
+        let mut settings = Settings {
+            version: 6,
+            initial_capital: 100_000.0,
+            // So that a stop closes the entry that it came with.
+            close_entries_rule: CloseRule::Any,
+            ..Settings::new(5)
+        };
+        for (name, text) in pairs("overrides", &self.overrides)? {
+            if name.starts_with("calc_") || !Settings::NAMES.contains(&name.as_str()) {
+                return Err(invalid("overrides", format!("a replay has no setting called `{name}`")));
+            }
+            settings.set(&name, &text).map_err(|message| invalid("overrides", message))?;
+        }
+        Ok(settings)
+    }
+}
+
+impl Order {
+    /// `price` is the last close.
+    pub(super) fn check(&self, price: f64, position: f64) -> Result<()> {
+        let Self { qty, limit, stop, stop_loss, take_profit, .. } = *self;
+        let Some(side) = self.side() else {
+            return match [qty, limit, stop, stop_loss, take_profit] {
+                [None, None, None, None, None] => Ok(()),
+                _ => Err(invalid("action", "close and cancel take no other argument")
+                    .hint("to close part of a position, or at a price, buy or sell against it")),
+            };
+        };
+        if qty.is_some_and(|qty| qty <= 0.0) {
+            return Err(invalid("qty", "`qty` must be above 0"));
+        }
+        // Turns a sale's prices upside down, so that it reads as a purchase.
+        let mirror = |price: f64| if side == Side::Long { price } else { -price };
+        let only_reduces = limit.or(stop).is_none() && qty.unwrap_or(1.0) <= -mirror(position);
+        if only_reduces && stop_loss.or(take_profit).is_some() {
+            let name = if stop_loss.is_some() { "stop_loss" } else { "take_profit" };
+            return Err(invalid(
+                name,
+                format!("the order opens no trade, so `{name}` would protect nothing"),
+            )
+            .hint("to protect the position, place an order against it with `stop` or `limit`"));
+        }
+        // A limit beyond the market, or a stop short of it, fills at the market.
+        let entry = stop.map_or(mirror(price), |stop| mirror(stop).max(mirror(price)));
+        let entry = mirror(limit.map_or(entry, |limit| mirror(limit).min(entry)));
+        for (name, level, direction) in [("stop_loss", stop_loss, -1.0), ("take_profit", take_profit, 1.0)] {
+            if level.is_some_and(|level| mirror(level - entry) * direction <= 0.0) {
+                let place = if mirror(direction) > 0.0 { "above" } else { "below" };
+                return Err(invalid(name, format!("`{name}` must be {place} the entry, at about {entry}")));
+            }
+        }
+        Ok(())
+    }
+
+    fn id(&self, number: usize) -> String {
+        format!("{:?} {number}", self.action)
+    }
+
+    fn side(&self) -> Option<Side> {
+        match self.action {
+            Action::Buy => Some(Side::Long),
+            Action::Sell => Some(Side::Short),
+            Action::Close | Action::Cancel => None,
+        }
+    }
+
+    fn place(&self, number: usize, broker: &mut Broker, heap: &mut Heap) {
+        let id = heap.intern(&self.id(number));
+        let mut name = |word: &str| heap.intern(&format!("{word} {number}"));
+        let Some(side) = self.side() else {
+            return match self.action {
+                Action::Close => broker.close_all(&Close { comment: id, ..Close::default() }),
+                _ => broker.cancel_all(),
+            };
+        };
+
+        let [qty, limit, stop] = [self.qty, self.limit, self.stop].map(|given| given.unwrap_or(NA));
+        let exit = Exit {
+            id: name("Exit"),
+            from_entry: id,
+            stop: self.stop_loss.unwrap_or(NA),
+            limit: self.take_profit.unwrap_or(NA),
+            comment_loss: name("Stop loss"),
+            comment_profit: name("Take profit"),
+            ..Exit::default()
+        };
+        broker.order(&Entry { id, qty, limit, stop, ..Entry::default() }, side, OcaType::None, heap);
+        if self.stop_loss.or(self.take_profit).is_some() {
+            broker.exit(&exit);
+        }
+    }
+}

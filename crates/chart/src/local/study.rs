@@ -1,0 +1,198 @@
+//! The scripts on the chart, and running them.
+
+use std::sync::Arc;
+
+use pineforge_backtest::{
+    Backtest, Evaluator, Overrides, RunOptions, RunSpec, Script, Setup, Wanted, inputs, library_folder,
+};
+use pineforge_base::call::Call;
+use pineforge_base::error::{Error, Result};
+use pineforge_base::files::read_text;
+use pineforge_base::json::{Object, pairs};
+use pineforge_runtime::engine::Limits;
+use pineforge_transpiler::interface::{Constant, ScriptKind};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::Local;
+use crate::source::Study;
+
+/// The indicators that need no file: their names and their Pine.
+const BUILT_IN: [(&[&str], &str); 9] = [
+    (&["SMA", "Moving Average", "Moving Average Simple"], include_str!("builtin/sma.pine")),
+    (&["EMA", "Moving Average Exponential"], include_str!("builtin/ema.pine")),
+    (&["RSI", "Relative Strength Index"], include_str!("builtin/rsi.pine")),
+    (&["MACD"], include_str!("builtin/macd.pine")),
+    (&["BB", "Bollinger Bands"], include_str!("builtin/bb.pine")),
+    (&["ATR", "Average True Range"], include_str!("builtin/atr.pine")),
+    (&["VWAP", "Volume Weighted Average Price"], include_str!("builtin/vwap.pine")),
+    (&["Stochastic"], include_str!("builtin/stochastic.pine")),
+    (&["Supertrend"], include_str!("builtin/supertrend.pine")),
+];
+
+/// A script as it was when it was added: a later change to its file does not reach the chart.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Attached {
+    pub(super) id: String,
+    /// What messages call the script.
+    file: String,
+    pub(super) text: String,
+    libraries: Option<String>,
+    inputs: Object,
+    overrides: Object,
+}
+
+impl Attached {
+    pub fn of_text(text: String, libraries: Option<String>) -> Self {
+        Self { file: "script.pine".into(), text, libraries, ..Self::default() }
+    }
+
+    /// `name` is a file, or one of the built-in indicators.
+    pub fn named(call: &Call, name: &str, libraries: Option<String>) -> Result<Self> {
+        let is_named = |names: &[&str]| names.iter().any(|known| known.eq_ignore_ascii_case(name.trim()));
+        let text = match BUILT_IN.iter().find(|(names, _)| is_named(names)) {
+            Some(&(_, text)) => text.into(),
+            None => read_text(&call.input(name).map_err(|error| match error.hint {
+                Some(_) => error,
+                None => error.hint(format!(
+                    "give the path of a Pine script, or one of {}",
+                    BUILT_IN.map(|(names, _)| names[0]).join(", ")
+                )),
+            })?)?,
+        };
+        Ok(Self { file: name.into(), text, libraries, ..Self::default() })
+    }
+
+    /// Adds values for inputs and for the arguments of `strategy()` to those that it has.
+    pub fn with(mut self, inputs: Object, overrides: Object) -> Self {
+        for (kept, given) in [(&mut self.inputs, inputs), (&mut self.overrides, overrides)] {
+            // An input has several names, and the one given last wins.
+            kept.retain(|name, _| !given.contains_key(name));
+            kept.extend(given);
+        }
+        self
+    }
+
+    pub(super) fn check(&self, call: &Call) -> Result<Script> {
+        let libraries = self.libraries.as_deref().map(|folder| library_folder(call, folder)).transpose()?;
+        let source = pineforge_transpiler::Source { name: self.file.clone(), text: self.text.clone() };
+        Script::check(source, libraries.as_deref())
+    }
+
+    fn overrides(&self) -> Result<Overrides> {
+        let inputs = pairs("inputs", &self.inputs)?;
+        Ok(Overrides { inputs, settings: pairs("overrides", &self.overrides)? })
+    }
+}
+
+impl Local {
+    /// Returns the study's id. A script that cannot run is not added.
+    pub fn add(&mut self, call: &Call, study: Attached) -> Result<String> {
+        self.change(call, |chart| {
+            let id = chart.put(None, study);
+            chart.run(call, &id).map(|_| id)
+        })
+    }
+
+    pub fn remove(&mut self, id: &str) -> Result<()> {
+        self.attached(id)?;
+        self.layout.studies.retain(|study| study.id != id);
+        self.scripts.remove(id);
+        self.runs.remove(id);
+        Ok(())
+    }
+
+    /// The studies that were added under this name, or have it as their title.
+    pub fn added_as(&mut self, call: &Call, name: &str) -> Result<Vec<String>> {
+        let mut found = Vec::new();
+        for id in self.ids() {
+            let names = [self.attached(&id)?.file.clone(), self.describe(call, &id)?.name];
+            found.extend(names.iter().any(|known| known.eq_ignore_ascii_case(name)).then_some(id));
+        }
+        Ok(found)
+    }
+
+    pub fn set_inputs(&mut self, call: &Call, id: &str, inputs: Object, overrides: Object) -> Result<()> {
+        let study = self.attached(id)?.clone().with(inputs, overrides);
+        self.change(call, |chart| {
+            chart.put(Some(id), study);
+            chart.run(call, id).map(drop)
+        })
+    }
+
+    pub fn text_of(&self, id: &str) -> Result<String> {
+        Ok(self.attached(id)?.text.clone())
+    }
+
+    pub fn describe(&mut self, call: &Call, id: &str) -> Result<Study> {
+        let script = self.script(call, id)?;
+        let interface = script.interface();
+        let setup = Setup::resolve(interface, &self.attached(id)?.overrides()?)?;
+        let input = |(slot, input)| -> (String, Value) {
+            (inputs::key(&interface.inputs, slot), inputs::to_json(input, &setup.inputs[slot]))
+        };
+        Ok(Study {
+            id: id.into(),
+            name: interface.title.clone(),
+            is_strategy: interface.kind == ScriptKind::Strategy,
+            inputs: interface.inputs.iter().enumerate().map(input).collect(),
+        })
+    }
+
+    /// Replaces the study `id` if it is on the chart, or else adds one.
+    pub(super) fn put(&mut self, id: Option<&str>, study: Attached) -> String {
+        let layout = &mut self.layout;
+        if let Some(old) = layout.studies.iter_mut().find(|old| Some(old.id.as_str()) == id) {
+            *old = Attached { id: old.id.clone(), ..study };
+            self.scripts.remove(&old.id);
+            self.runs.remove(&old.id);
+            return old.id.clone();
+        }
+        layout.studies_added += 1;
+        let id = format!("st{}", layout.studies_added);
+        layout.studies.push(Attached { id: id.clone(), ..study });
+        id
+    }
+
+    pub(super) fn ids(&self) -> Vec<String> {
+        self.layout.studies.iter().map(|study| study.id.clone()).collect()
+    }
+
+    pub(super) fn attached(&self, id: &str) -> Result<&Attached> {
+        self.layout.studies.iter().find(|study| study.id == id).ok_or_else(|| {
+            Error::input("study_unknown", format!("no script on the chart has the entity_id `{id}`"))
+                .hint("chart_get_state lists them")
+        })
+    }
+
+    pub(super) fn script(&mut self, call: &Call, id: &str) -> Result<Arc<Script>> {
+        if let Some(script) = self.scripts.get(id) {
+            return Ok(script.clone());
+        }
+        let script = Arc::new(self.attached(id)?.check(call)?);
+        self.scripts.insert(id.into(), script.clone());
+        Ok(script)
+    }
+
+    pub(super) fn is_overlay(&mut self, call: &Call, id: &str) -> Result<bool> {
+        Ok(self.script(call, id)?.interface().settings.contains(&("overlay".into(), Constant::Bool(true))))
+    }
+
+    /// The study's run over the bars in view, which is made only once.
+    pub(super) fn run(&mut self, call: &Call, id: &str) -> Result<Arc<Backtest>> {
+        let view = self.view(call)?;
+        if let Some(run) = self.runs.get(id) {
+            return run.clone();
+        }
+        let script = self.script(call, id)?;
+        let (time, memory_bytes) = (Some(call.limits().run_time), call.limits().memory_bytes);
+        let options =
+            RunOptions { limits: Limits { time, loops: true, memory_bytes }, ..RunOptions::default() };
+        let spec = RunSpec::new(script, self.attached(id)?.overrides()?, options)?;
+        let evaluator = Evaluator::compile(&spec.script, view.data.clone(), Some(1), &call.work());
+        let run = evaluator.and_then(|mut it| it.backtest(&spec, Wanted::PAGE, &call.work())).map(Arc::new);
+        call.check_wanted()?;
+        self.runs.insert(id.into(), run.clone());
+        run
+    }
+}

@@ -1,0 +1,62 @@
+//! The stored form of a chart: a saved session, or what `pineforge chart` keeps between commands.
+
+use std::path::Path;
+
+use jiff::Timestamp;
+use pineforge_base::error::{Error, Result};
+use pineforge_base::files::{read_text, write_atomically};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::local::Layout;
+
+const FORMAT: &str = "pineforge-chart";
+const VERSION: u64 = 1;
+
+#[derive(Serialize, Deserialize)]
+pub struct Session {
+    format: String,
+    version: u64,
+    pub saved_at: Timestamp,
+    /// The caller's own notes.
+    pub brief: Option<String>,
+    /// What `chart_get_state` said.
+    pub state: Option<Value>,
+    /// No price after this time was in view, if that is known.
+    pub seen_until: Option<i64>,
+    /// Absent if the chart was not the local one.
+    pub layout: Option<Layout>,
+}
+
+impl Session {
+    pub fn new(layout: Option<Layout>, brief: Option<String>, state: Option<Value>) -> Self {
+        Self {
+            format: FORMAT.into(),
+            version: VERSION,
+            saved_at: Timestamp::now(),
+            brief,
+            state,
+            seen_until: None,
+            layout,
+        }
+    }
+
+    pub fn read(path: &Path) -> Result<Self> {
+        let unreadable = |cause: &dyn std::fmt::Display| {
+            Error::input("session_unreadable", format!("cannot read {} as a chart: {cause}", path.display()))
+        };
+        let json: Value = serde_json::from_str(&read_text(path)?).map_err(|error| unreadable(&error))?;
+        if json["format"] != FORMAT {
+            return Err(unreadable(&"pineforge did not write it"));
+        }
+        if json["version"] != VERSION {
+            let cause = format!("it is of version {}, and this pineforge reads {VERSION}", json["version"]);
+            return Err(unreadable(&cause).hint("upgrade pineforge"));
+        }
+        serde_json::from_value(json).map_err(|error| unreadable(&error))
+    }
+
+    pub fn write(&self, path: &Path) -> Result<()> {
+        write_atomically(path, |file| Ok(serde_json::to_writer_pretty(file, self)?))
+    }
+}

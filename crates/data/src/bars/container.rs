@@ -1,0 +1,179 @@
+//! Tells a file's format from its first bytes, whatever it is called, and joins the parts of an archive.
+
+use std::fs::{self, File};
+use std::io::{BufReader, Cursor, Read, Seek};
+use std::path::{Path, PathBuf};
+
+use bytes::Bytes;
+use parquet::file::reader::ChunkReader;
+use pineforge_base::error::Result;
+
+use super::cells::format_time;
+use super::formats::columns::{self, Columns};
+use super::formats::{feather, parquet as parquet_file, text, workbook};
+use super::{Dialect, Table, io_error, quoted, unreadable};
+
+pub fn read_file(path: &Path, dialect: &Dialect) -> Result<Table> {
+    let attempt = || {
+        if path.is_dir() {
+            return read_folder(path, dialect);
+        }
+        let mut file = File::open(path).map_err(|error| io_error(error).hint("check the path"))?;
+        if file.metadata().map_err(io_error)?.is_file() {
+            return unpack(file.try_clone().map_err(io_error)?, file, dialect);
+        }
+        // A pipe cannot be rewound.
+        let mut bytes = Vec::new();
+        file.read_to_end(&mut bytes).map_err(io_error)?;
+        let bytes = Bytes::from(bytes);
+        unpack(Cursor::new(bytes.clone()), bytes, dialect)
+    };
+    named(attempt(), &path.display().to_string())
+}
+
+/// Reads a file's content. `name` is what messages call it.
+pub fn read_bytes(name: &str, bytes: Bytes, dialect: &Dialect) -> Result<Table> {
+    named(unpack(Cursor::new(bytes.clone()), bytes, dialect), name)
+}
+
+/// Reads a DataFrame.
+pub fn read_columns(name: &str, frame: &Columns, dialect: &Dialect) -> Result<Table> {
+    named(columns::read(frame.names.as_deref(), [Ok(&frame.cells)].into_iter(), dialect), name)
+}
+
+fn named(table: Result<Table>, name: &str) -> Result<Table> {
+    let mut table = table.map_err(|error| error.during(format_args!("cannot load {name}")))?;
+    table.warnings.iter_mut().for_each(|warning| *warning = format!("{name}: {warning}"));
+    Ok(table)
+}
+
+/// `stream` and `chunks` are the same content, as the different decoders want it.
+fn unpack(
+    mut stream: impl Read + Seek,
+    chunks: impl ChunkReader + 'static,
+    dialect: &Dialect,
+) -> Result<Table> {
+    let mut magic = Vec::new();
+    stream.by_ref().take(6).read_to_end(&mut magic).map_err(io_error)?;
+    stream.rewind().map_err(io_error)?;
+    let mut stream = BufReader::new(stream);
+    match &magic[..] {
+        [0x1f, 0x8b, ..] => text::read(&mut flate2::bufread::MultiGzDecoder::new(stream), dialect),
+        [b'B', b'Z', b'h', _, 0x31, 0x41] => {
+            text::read(&mut bzip2::bufread::MultiBzDecoder::new(stream), dialect)
+        }
+        b"\xfd7zXZ\0" => text::read(&mut lzma_rust2::XzReader::new(stream, true), dialect),
+        [0x28, 0xb5, 0x2f, 0xfd, ..] => {
+            text::read(&mut zstd::Decoder::with_buffer(stream).map_err(io_error)?, dialect)
+        }
+        [b'P', b'K', 3, 4, ..] | [b'P', b'K', 5, 6, ..] => read_zip(stream, dialect),
+        [b'P', b'A', b'R', b'1', ..] => parquet_file::read(chunks, dialect),
+        b"ARROW1" => feather::read(&mut stream, dialect),
+        [0xd0, 0xcf, 0x11, 0xe0, ..] => workbook::read(stream, dialect),
+        b"7z\xbc\xaf\x27\x1c" | b"Rar!\x1a\x07" => {
+            Err(unreadable("io", "this is a compressed 7z or RAR archive").hint("unpack it first"))
+        }
+        _ => text::read(&mut stream, dialect),
+    }
+}
+
+fn read_zip(stream: impl Read + Seek, dialect: &Dialect) -> Result<Table> {
+    let mut archive = zip::ZipArchive::new(stream).map_err(io_error)?;
+    if archive.index_for_name("[Content_Types].xml").is_some() {
+        return workbook::read(archive.into_inner(), dialect);
+    }
+    if archive.index_for_name("content.xml").is_some() {
+        return Err(unreadable("io", "this is an OpenDocument workbook").hint("save it as XLSX or CSV"));
+    }
+    let mut parts = Parts::default();
+    for index in 0..archive.len() {
+        let mut member = archive.by_index(index).map_err(io_error)?;
+        let name = String::from_utf8_lossy(member.name_raw()).into_owned();
+        let is_hidden = name.split('/').any(|part| part.starts_with('.') || part == "__MACOSX");
+        if !member.is_dir() && !is_hidden && !name.ends_with(".CHECKSUM") {
+            parts.add(&name, text::read(&mut member, dialect))?;
+        }
+    }
+    parts.join()
+}
+
+/// One Parquet data set, as Spark and pandas write it in parts.
+fn read_folder(folder: &Path, dialect: &Dialect) -> Result<Table> {
+    let mut parts = Parts::default();
+    let is_folder = |path: &PathBuf| fs::symlink_metadata(path).is_ok_and(|kind| kind.is_dir());
+    for path in paths_inside(folder).into_iter().rev().filter(|path| !is_folder(path)) {
+        let name = path.strip_prefix(folder).unwrap_or(&path).display().to_string();
+        if !is_part(&path) {
+            let message = format!("it is a folder, and {} in it is no Parquet file", quoted(name.as_bytes()));
+            return Err(unreadable("io", message).hint("name one file"));
+        }
+        match File::open(&path).map_err(io_error).and_then(|file| parquet_file::read(file, dialect)) {
+            Err(error) if error.args.iter().any(|(_, reason)| reason == "empty") => {}
+            table => parts.add(&name, table)?,
+        }
+    }
+    parts.join()
+}
+
+/// The files and folders below `path`, less those that writers of data sets hide. A file has none.
+/// The list ends at the first that belongs to no data set, so that a large tree is not searched in vain.
+pub fn paths_inside(path: &Path) -> Vec<PathBuf> {
+    let (mut paths, mut folders) = (Vec::new(), vec![path.to_owned()]);
+    while let Some(folder) = folders.pop() {
+        let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+        for entry in entries.filter(|entry| !entry.file_name().to_string_lossy().starts_with(['.', '_'])) {
+            paths.push(entry.path());
+            if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+                folders.push(entry.path());
+            } else if !is_part(&entry.path()) {
+                return paths;
+            }
+        }
+    }
+    paths
+}
+
+/// A link is none, since it could lead out of the folder that a server is confined to.
+fn is_part(path: &Path) -> bool {
+    fs::symlink_metadata(path).is_ok_and(|kind| kind.is_file())
+        && path.extension().is_none_or(|ending| ["parquet", "parq", "pq"].iter().any(|it| ending == *it))
+}
+
+/// The tables of an archive or a folder, each with its name.
+#[derive(Default)]
+struct Parts(Vec<(String, Table)>);
+
+impl Parts {
+    fn add(&mut self, name: &str, table: Result<Table>) -> Result<()> {
+        let name = quoted(name.as_bytes());
+        let mut table = table.map_err(|error| error.during(&name))?;
+        table.warnings.iter_mut().for_each(|warning| *warning = format!("{name}: {warning}"));
+        self.0.push((name, table));
+        Ok(())
+    }
+
+    /// In the order of their times.
+    fn join(mut self) -> Result<Table> {
+        self.0.sort_by_key(|(_, table)| table.bars[0].time);
+        let mut tables = self.0.into_iter();
+        let (mut last, mut whole) =
+            tables.next().ok_or_else(|| unreadable("empty", "it holds no file of bars"))?;
+        for (name, table) in tables {
+            let start = table.bars[0].time;
+            if whole.bars.last().is_some_and(|bar| bar.time >= start) {
+                let message = format!("{last} and {name} overlap at {}", format_time(start));
+                return Err(unreadable("value", message).hint("give one symbol and one timeframe at a time"));
+            }
+            let format = |table: &Table| (table.times, table.single_value, table.adjustments.is_empty());
+            if format(&table) != format(&whole) {
+                return Err(unreadable("columns", format!("{last} and {name} are in different formats")));
+            }
+            whole.bars.extend(table.bars);
+            whole.adjustments.extend(table.adjustments);
+            whole.offsets.extend(table.offsets);
+            whole.warnings.extend(table.warnings);
+            last = name;
+        }
+        Ok(whole)
+    }
+}

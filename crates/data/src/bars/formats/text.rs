@@ -1,0 +1,52 @@
+//! Text: rows of delimited cells, or JSON.
+
+use std::io::{BufReader, Read};
+
+use pineforge_base::error::Result;
+use pineforge_base::files::{NOT_TEXT, SAVE_AS_UTF_8};
+
+use super::json;
+use super::plain::PlainRows;
+use crate::bars::reader::{Reader, SAMPLE_ROWS};
+use crate::bars::rows::{Row, Rows};
+use crate::bars::{Dialect, Table, io_error, unreadable};
+
+const SAMPLE_BYTES: u64 = 16 << 10;
+
+pub fn read(input: &mut dyn Read, dialect: &Dialect) -> Result<Table> {
+    let mut text =
+        encoding_rs_io::DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(input);
+    let mut start = Vec::new();
+    text.by_ref().take(SAMPLE_BYTES).read_to_end(&mut start).map_err(io_error)?;
+    if start.contains(&0) {
+        return Err(unreadable("io", format!("it is a binary file of no known format, or {NOT_TEXT}")));
+    }
+    if json::is_list(&start) {
+        return json::read(&mut start.chain(text), dialect);
+    }
+    let mut rows = Rows::new(BufReader::with_capacity(64 << 10, start.chain(text)), &start);
+    let (mut sample, mut row) = (Vec::new(), Row::default());
+    let next = |rows: &mut Rows<_>, row: &mut Row| match rows.read(row).map_err(io_error)? {
+        true if !row.is_text() => {
+            Err(unreadable("io", format!("row {}: {NOT_TEXT}", row.line)).hint(SAVE_AS_UTF_8))
+        }
+        has_row => Ok(has_row),
+    };
+    while sample.len() < SAMPLE_ROWS && next(&mut rows, &mut row)? {
+        sample.push(row.clone());
+    }
+    let mut reader = Reader::new(&sample, rows.separator(), dialect)?;
+    sample.iter().for_each(|row| reader.push(row));
+    let plain = PlainRows::new(&reader.layout, rows.separator(), row.cells().len());
+    while reader.wants_more() && next(&mut rows, &mut row)? {
+        reader.push(&row);
+        if let Some(plain) = &plain {
+            let take = |text: &[u8], line| {
+                let (bar, length) = plain.read(text, &mut reader)?;
+                reader.push_sound(bar, line).then_some(length)
+            };
+            rows.take_lines(take).map_err(io_error)?;
+        }
+    }
+    reader.finish(dialect)
+}

@@ -1,0 +1,124 @@
+//! Names of exchanges and of what they list.
+
+use std::fmt;
+
+use pineforge_base::error::{Error, Result};
+use pineforge_runtime::market::Timeframe;
+use serde::Serialize;
+
+use crate::bars::quoted;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Venue {
+    Binance,
+    Bybit,
+    Okx,
+    Coinbase,
+}
+
+impl Venue {
+    pub const ALL: [Self; 4] = [Self::Binance, Self::Bybit, Self::Okx, Self::Coinbase];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Binance => "Binance",
+            Self::Bybit => "Bybit",
+            Self::Okx => "OKX",
+            Self::Coinbase => "Coinbase",
+        }
+    }
+
+    pub fn parse(name: &str) -> Result<Self> {
+        Self::ALL.into_iter().find(|venue| venue.name().eq_ignore_ascii_case(name)).ok_or_else(|| {
+            bad_symbol(format!("there are no downloads from {}", quoted(name.as_bytes()))).hint(
+                "the exchanges are BINANCE, BYBIT, OKX and COINBASE; for others, export the bars to a file",
+            )
+        })
+    }
+
+    pub(super) fn check(self, category: Category) -> Result<()> {
+        if (self, category) == (Self::Coinbase, Category::UsdtPerp) {
+            return Err(bad_symbol("only spot markets can be downloaded from Coinbase"));
+        }
+        Ok(())
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Category {
+    Spot,
+    UsdtPerp,
+}
+
+impl Category {
+    pub fn name(self) -> &'static str {
+        if self == Self::Spot { "spot" } else { "usdt_perp" }
+    }
+}
+
+/// One market on one exchange. It prints as TradingView's ticker id.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Listing {
+    pub venue: Venue,
+    pub category: Category,
+    /// In upper case, with or without a dash between the two currencies.
+    symbol: String,
+}
+
+impl Listing {
+    pub fn new(venue: Venue, category: Category, symbol: &str) -> Result<Self> {
+        venue.check(category)?;
+        let is_plain = symbol.chars().all(|c| c.is_alphanumeric() || "-_/".contains(c));
+        if !is_plain || !(2..=40).contains(&symbol.chars().count()) {
+            return Err(bad_symbol(format!("{} is not a symbol such as BTCUSDT", quoted(symbol.as_bytes()))));
+        }
+        Ok(Self { venue, category, symbol: symbol.to_uppercase().replace('/', "-") })
+    }
+
+    /// Reads `BINANCE:ETHUSDT`, or `BINANCE:ETHUSDT.P` for the perpetual.
+    pub fn parse(tickerid: &str) -> Result<Self> {
+        let (venue, symbol) = tickerid.trim().split_once(':').ok_or_else(|| {
+            bad_symbol(format!("{} names no exchange", quoted(tickerid.as_bytes())))
+                .hint("write it as BINANCE:ETHUSDT, or BINANCE:ETHUSDT.P for the perpetual")
+        })?;
+        let (venue, symbol) = (Venue::parse(venue)?, symbol.to_uppercase());
+        match symbol.strip_suffix(".P").or_else(|| symbol.strip_suffix("-SWAP")) {
+            Some(symbol) => Self::new(venue, Category::UsdtPerp, symbol),
+            None => Self::new(venue, Category::Spot, &symbol),
+        }
+    }
+
+    /// Uses Pine's spelling of the timeframe, since `1m` and `1M` are one name on some file systems.
+    pub fn file_name(&self, timeframe: Timeframe) -> String {
+        format!("{}_{timeframe}.csv", self.to_string().replace(':', "_"))
+    }
+
+    /// The exchange's own name for it.
+    pub fn native_symbol(&self) -> String {
+        const QUOTES: [&str; 14] = [
+            "USDT", "USDC", "USD", "EUR", "GBP", "BTC", "ETH", "DAI", "TRY", "BRL", "AUD", "AED", "SGD",
+            "OKB",
+        ];
+        if matches!(self.venue, Venue::Binance | Venue::Bybit) {
+            // Only dated futures have a dash of their own, and they end in the year.
+            let is_dated = self.symbol.ends_with(|c: char| c.is_ascii_digit());
+            return if is_dated { self.symbol.clone() } else { self.symbol.replace('-', "") };
+        }
+        let dashed = |quote: &str| Some(format!("{}-{quote}", self.symbol.strip_suffix(quote)?));
+        let pair = QUOTES.into_iter().find_map(dashed).filter(|_| !self.symbol.contains('-'));
+        pair.unwrap_or_else(|| self.symbol.clone())
+            + if self.category == Category::Spot { "" } else { "-SWAP" }
+    }
+}
+
+impl fmt::Display for Listing {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let suffix = if self.category == Category::Spot { "" } else { ".P" };
+        write!(f, "{}:{}{suffix}", self.venue.name().to_uppercase(), self.symbol.replace('-', ""))
+    }
+}
+
+fn bad_symbol(message: impl Into<String>) -> Error {
+    Error::input("bad_symbol", message)
+}

@@ -1,0 +1,249 @@
+//! Keeps downloads in a file of the user's, or in the cache. Nothing is written until all has arrived.
+
+use std::fs::File;
+use std::io::Read;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+
+use pineforge_base::error::{Error, Result};
+use pineforge_base::files;
+use pineforge_base::task::Task;
+use pineforge_runtime::market::{Bar, Timeframe};
+
+use super::download::{Download, Gap, close_of, gap_warning, gaps};
+use super::{Listing, failed, now};
+use crate::bars::cells::format_time;
+use crate::bars::{self, CSV_HEADER, Dialect, infer_timeframe};
+use crate::instrument::sidecar::{Csv, Sidecar, Source};
+
+const DEFAULT_LIMIT: usize = 1000;
+
+#[derive(Clone, Debug)]
+pub struct FetchRequest {
+    pub listing: Listing,
+    pub timeframe: Timeframe,
+    /// Asks for the bars that open in `from..to`. Without `from`, for the latest, or for those that
+    /// follow the file's.
+    pub from: Option<i64>,
+    pub to: Option<i64>,
+    /// The most bars that a new file gets: the first from `from`, or else the latest (1000 by default).
+    pub limit: Option<usize>,
+    pub path: PathBuf,
+    /// Whether a file that is there is replaced, rather than extended.
+    pub replace: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct Fetched {
+    /// Never empty.
+    pub bars: Vec<Bar>,
+    pub added: usize,
+    pub pages: usize,
+    pub gaps: Vec<Gap>,
+    pub sidecar: Sidecar,
+    pub warnings: Vec<String>,
+}
+
+/// What a file held before.
+struct Stock {
+    bars: Vec<Bar>,
+    sidecar: Option<Sidecar>,
+}
+
+pub fn fetch(request: &FetchRequest, task: &Task) -> Result<Fetched> {
+    if request.from.zip(request.to).is_some_and(|(from, to)| from >= to) {
+        return Err(Error::input("bad_range", "the range is empty: its start is not before its end"));
+    }
+    let stock = if request.replace { None } else { Stock::read(request)? };
+    let mut fetched = update(request, stock, task)?;
+    fetched.gaps = gaps(&fetched.bars, request.timeframe);
+    fetched.warnings.extend(gap_warning(&fetched.gaps, &request.listing));
+    fetched.warnings.extend(request.from.and_then(|from| late_start(request, from, &fetched.bars)));
+    Ok(fetched)
+}
+
+/// The bars that open in `times`. Only what the cache lacks is downloaded.
+pub fn cached(listing: &Listing, timeframe: Timeframe, times: Range<i64>, task: &Task) -> Result<Fetched> {
+    let path = cache_folder()?.join(listing.file_name(timeframe));
+    let (from, to) = (Some(times.start), Some(times.end));
+    let request =
+        FetchRequest { listing: listing.clone(), timeframe, from, to, limit: None, path, replace: false };
+    // Starting afresh beats filling a long stretch that nobody asked for.
+    let reach = (times.end.min(now()) - times.start).max(50_000 * timeframe.millis());
+    let is_near = |bars: &[Bar]| {
+        bars[0].time.saturating_sub(times.end) < reach && times.start - bars[bars.len() - 1].time < reach
+    };
+    let is_intact = |bars: &[Bar]| matches!(Sidecar::read(&request.path, bars), Ok(Some(_)));
+    let stock =
+        Stock::read(&request).ok().flatten().filter(|stock| is_near(&stock.bars) && is_intact(&stock.bars));
+
+    let mut fetched = update(&request, stock, task)?;
+    fetched.bars.retain(|bar| times.contains(&bar.time));
+    if fetched.bars.is_empty() {
+        return Err(no_bars(listing));
+    }
+    fetched.gaps = gaps(&fetched.bars, timeframe);
+    fetched.warnings.extend(gap_warning(&fetched.gaps, listing));
+    fetched.warnings.extend(late_start(&request, times.start, &fetched.bars));
+    Ok(fetched)
+}
+
+fn cache_folder() -> Result<PathBuf> {
+    let chosen = std::env::var_os("PINEFORGE_CACHE_DIR").filter(|path| !path.is_empty()).map(PathBuf::from);
+    let base = chosen.or_else(|| Some(dirs::cache_dir()?.join("pineforge"))).ok_or_else(|| {
+        Error::input("cache_unusable", "this account has no cache folder").hint("set PINEFORGE_CACHE_DIR")
+    })?;
+    Ok(base.join("bars").join("v1"))
+}
+
+fn update(request: &FetchRequest, stock: Option<Stock>, task: &Task) -> Result<Fetched> {
+    let mut download = Download::new(&request.listing, request.timeframe, task)?;
+    let before = stock.as_ref().map_or(0, |stock| stock.bars.len());
+    let (bars, known) = match stock {
+        Some(stock) => (stock.extended(request, &mut download)?, stock.sidecar),
+        None => (fresh(request, &mut download)?, None),
+    };
+    let (added, pages, mut warnings) = (bars.len().saturating_sub(before), download.pages, Vec::new());
+    let sidecar = match known {
+        Some(known) if pages == 0 && known.resolved => known,
+        known => {
+            let mut sidecar = describe(request, known, task)?;
+            warnings.extend(
+                sidecar.reason.iter().map(|why| format!("the tick size and lot step are unknown: {why}")),
+            );
+            files::write_atomically(&request.path, |out| bars::write_csv(&bars, out))?;
+            let csv = Csv::describe(&request.path, &bars).map_err(|error| failed(error.to_string()))?;
+            let Csv { interval, searched_from, .. } = sidecar.csv;
+            sidecar.csv = Csv { interval, searched_from, ..csv };
+            warnings.extend(sidecar.write(&request.path).err().map(|error| error.message));
+            sidecar
+        }
+    };
+    Ok(Fetched { bars, added, pages, gaps: Vec::new(), sidecar, warnings })
+}
+
+fn fresh(request: &FetchRequest, download: &mut Download) -> Result<Vec<Bar>> {
+    let to = request.to.unwrap_or(i64::MAX).min(now());
+    let bars = match request.from {
+        Some(from) => download.bars(from..to, request.limit.unwrap_or(usize::MAX))?,
+        None => {
+            let limit = request.limit.unwrap_or(DEFAULT_LIMIT);
+            // Two spare bars allow for the unfinished one, and for long months.
+            let count = i64::try_from(limit).unwrap_or(i64::MAX).saturating_add(2);
+            let from = to.saturating_sub(count.saturating_mul(request.timeframe.millis()));
+            let mut bars = download.bars(from..to, usize::MAX)?;
+            bars.split_off(bars.len().saturating_sub(limit))
+        }
+    };
+    if bars.is_empty() { Err(no_bars(&request.listing)) } else { Ok(bars) }
+}
+
+/// The sidecar, but for the facts of the file. If the exchange does not answer, what was known stays.
+fn describe(request: &FetchRequest, known: Option<Sidecar>, task: &Task) -> Result<Sidecar> {
+    let listing = &request.listing;
+    let searched_from =
+        known.as_ref().and_then(|known| known.csv.searched_from).into_iter().chain(request.from).min();
+    let csv = Csv { interval: Some(interval_name(request.timeframe)), searched_from, ..Csv::default() };
+    let source = |kind: &str| Source {
+        kind: kind.into(),
+        venue: listing.venue.name().to_lowercase(),
+        market: listing.category.name().into(),
+        symbol: listing.native_symbol(),
+        fetched_at: format!("{:.0}", jiff::Timestamp::now()),
+    };
+    Ok(match (listing.instrument(task), known.filter(|known| known.resolved)) {
+        (Ok(spec), _) => Sidecar { resolved: true, reason: None, spec, source: source("exchange"), csv },
+        (Err(error), _) if task.is_cancelled() => return Err(error),
+        (Err(_), Some(known)) => Sidecar { csv, ..known },
+        (Err(error), None) => {
+            let spec = listing.bare_instrument();
+            Sidecar { resolved: false, reason: Some(error.message), spec, source: source("default"), csv }
+        }
+    })
+}
+
+/// A timeframe as Binance spells it, which is what sidecars hold.
+pub fn interval_name(timeframe: Timeframe) -> String {
+    match timeframe {
+        Timeframe::Minutes(minutes) if minutes.is_multiple_of(60) => format!("{}h", minutes / 60),
+        Timeframe::Minutes(minutes) => format!("{minutes}m"),
+        Timeframe::Months(_) => timeframe.to_string(),
+        _ => timeframe.to_string().to_lowercase(),
+    }
+}
+
+fn late_start(request: &FetchRequest, from: i64, bars: &[Bar]) -> Option<String> {
+    let first = bars[0].time;
+    (first.saturating_sub(from) > request.timeframe.millis() * 11 / 10)
+        .then(|| format!("{} has no bars in the range before {}", request.listing, format_time(first)))
+}
+
+fn no_bars(listing: &Listing) -> Error {
+    Error::input("no_bars", format!("{listing} has no finished bars in that range"))
+}
+
+fn not_extensible(path: &Path, why: &str) -> Error {
+    Error::input("file_not_extensible", format!("cannot extend {}: {why}", path.display()))
+        .hint("choose another file, or pass --replace")
+}
+
+impl Stock {
+    fn read(request: &FetchRequest) -> Result<Option<Self>> {
+        let FetchRequest { path, listing, timeframe, .. } = request;
+        let refuse = |why: &str| not_extensible(path, why);
+        let mut start = Vec::new();
+        match File::open(path).and_then(|file| file.take(64).read_to_end(&mut start)) {
+            Err(error) if error.kind() != std::io::ErrorKind::NotFound => {
+                return Err(refuse(&error.to_string()));
+            }
+            Err(_) | Ok(0) => return Ok(None),
+            Ok(_) => {}
+        }
+        // Writing any other file anew would lose its other columns.
+        if start.split(|byte| b"\r\n".contains(byte)).next() != Some(CSV_HEADER.as_bytes()) {
+            return Err(refuse(&format!("its header is not `{CSV_HEADER}`")));
+        }
+        let bars = bars::read_file(path, &Dialect::default()).map_err(|error| refuse(&error.message))?.bars;
+        let sidecar = Sidecar::read_unchecked(path).ok().flatten();
+        let symbol = sidecar.as_ref().and_then(|sidecar| sidecar.spec.tickerid.clone());
+        if let Some(other) = symbol.filter(|symbol| *symbol != listing.to_string()) {
+            return Err(refuse(&format!("it holds {other}")));
+        }
+        let stated = sidecar.as_ref().and_then(|sidecar| sidecar.csv.interval.clone());
+        let interval = stated.or_else(|| infer_timeframe(&bars).map(interval_name));
+        if let Some(other) = interval.filter(|interval| *interval != interval_name(*timeframe)) {
+            return Err(refuse(&format!("it holds bars of {other}")));
+        }
+        Ok(Some(Self { bars, sidecar }))
+    }
+
+    /// The bars with whatever the request adds before and after them.
+    fn extended(&self, request: &FetchRequest, download: &mut Download) -> Result<Vec<Bar>> {
+        let (first, last) = (self.bars[0], self.bars[self.bars.len() - 1]);
+        let csv = self
+            .sidecar
+            .as_ref()
+            .map(|sidecar| &sidecar.csv)
+            .filter(|csv| csv.first_open_time == Some(first.time));
+        let searched_from = csv.and_then(|csv| csv.searched_from).unwrap_or(first.time).min(first.time);
+        let mut bars = match request.from.filter(|&from| from < searched_from) {
+            Some(from) => download.bars(from..searched_from, usize::MAX)?,
+            None => Vec::new(),
+        };
+        bars.extend(&self.bars);
+
+        let (next, to) = (close_of(last.time, request.timeframe), request.to.unwrap_or(i64::MAX));
+        if (next < to && close_of(next, request.timeframe) <= now()) || self.sidecar.is_none() {
+            // The last bar comes again: it may have been unfinished, and it shows whose bars these are.
+            let later = download.bars(last.time..to.max(next), usize::MAX)?;
+            if later.first().is_some_and(|again| (again.time, again.open) == (last.time, last.open)) {
+                bars.pop();
+                bars.extend(later);
+            } else if !later.is_empty() || self.sidecar.is_none() {
+                let why = format!("its bar of {} is not that of {}", format_time(last.time), request.listing);
+                return Err(not_extensible(&request.path, &why));
+            }
+        }
+        Ok(bars)
+    }
+}

@@ -1,0 +1,279 @@
+//! Which bars: a file, or a symbol and a window.
+
+use std::path::Path;
+
+use pineforge_base::call::Call;
+use pineforge_base::error::{Error, Result, invalid};
+use pineforge_base::findings::Code;
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::{Map, Value, json};
+
+use crate::bars::Dialect;
+use crate::bars::cells::{DateOrder, DecimalMark};
+use crate::exchange::{Category, Listing, Venue};
+use crate::instrument::sidecar::Sidecar;
+use crate::instrument::{InstrumentSpec, Preset};
+use crate::market::{self, BarSource, FeedRequest, Loaded, MarketRequest, parse_instant, parse_timeframe};
+
+#[derive(Deserialize, JsonSchema)]
+pub struct MarketArgs {
+    /// A file of bars. Without it they are downloaded, by `symbol`, `interval` and `from`.
+    ohlcv_csv_path: Option<String>,
+    /// Such as BTCUSDT or BYBIT:ETHUSDT.P. With a file, it supplies only the tick size and lot step.
+    symbol: Option<String>,
+    /// binance (the default), bybit, okx or coinbase.
+    venue: Option<String>,
+    /// spot by default.
+    market: Option<Market>,
+    /// The chart's timeframe, such as 15m, 4h or 1D. Finer bars are aggregated.
+    interval: Option<String>,
+    /// Drop the bars that open before this ISO date or time, in UTC by default.
+    from: Option<String>,
+    /// Drop the bars that open at or after this date or time.
+    to: Option<String>,
+    /// Facts of the instrument, which win over all others: mintick, mincontract or qty_step, pointvalue,
+    /// type, currency, basecurrency, tickerid, timezone, session, extended_session, holidays, half_days, facts.
+    #[serde(default)]
+    syminfo: Syminfo,
+    /// The usual trading hours of a kind of market.
+    preset: Option<PresetName>,
+    /// Recognise no market from the file, and adjust and mend no bar.
+    #[serde(default)]
+    as_given: bool,
+    /// The bars that the script sees.
+    chart_type: Option<ChartType>,
+    /// Data for request.security and its kin.
+    #[serde(default)]
+    feeds: Vec<FeedArgs>,
+    /// A file of daily closes of the symbol's currency in the account's.
+    fx_path: Option<String>,
+    /// A file of bars to compare the account with, in place of holding the symbol.
+    benchmark_path: Option<String>,
+    /// The zone of times that state none, such as Europe/London. UTC by default.
+    bars_timezone: Option<String>,
+    /// How to read 01/02/2024, if the file does not show it.
+    date_order: Option<DateOrderName>,
+    /// The decimal mark, if the file does not show it.
+    decimal: Option<DecimalName>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct FeedArgs {
+    /// As the script names it. The chart's own symbol if absent.
+    symbol: Option<String>,
+    /// A file of bars or dated values. Without it, `symbol` is downloaded.
+    path: Option<String>,
+    /// Detected if absent.
+    timeframe: Option<String>,
+    #[serde(default)]
+    syminfo: Syminfo,
+}
+
+// Checked when it is used, so that its errors keep their own code and hint.
+#[derive(Clone, Default, Deserialize, JsonSchema)]
+pub struct Syminfo(Map<String, Value>);
+
+impl Syminfo {
+    pub fn spec(&self) -> Result<InstrumentSpec> {
+        InstrumentSpec::from_json(&json!(self.0), false).map_err(|error| error.during("`syminfo`"))
+    }
+}
+
+#[derive(Clone, Copy, Default, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Market {
+    #[default]
+    Spot,
+    UsdtPerp,
+}
+
+#[derive(Clone, Copy, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+enum PresetName {
+    UsStocks,
+    Forex,
+    Cme,
+    Crypto,
+}
+
+#[derive(Clone, Copy, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+enum ChartType {
+    Candles,
+    HeikinAshi,
+}
+
+#[derive(Clone, Copy, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+#[expect(clippy::enum_variant_names, reason = "these are the names that clients send")]
+enum DateOrderName {
+    DayFirst,
+    MonthFirst,
+    YearFirst,
+}
+
+#[derive(Clone, Copy, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+enum DecimalName {
+    Point,
+    Comma,
+}
+
+impl From<Market> for Category {
+    fn from(market: Market) -> Self {
+        match market {
+            Market::Spot => Self::Spot,
+            Market::UsdtPerp => Self::UsdtPerp,
+        }
+    }
+}
+
+/// A file inside the workspace, as a source of bars.
+pub fn source(call: &Call, path: &str) -> Result<BarSource> {
+    call.input(path).map(BarSource::File)
+}
+
+fn read<T>(argument: &str, text: &Option<String>, parse: fn(&str) -> Result<T>) -> Result<Option<T>> {
+    let named = |error: Error| invalid(argument, format!("`{argument}`: {}", error.message));
+    text.as_deref().map(parse).transpose().map_err(named)
+}
+
+impl MarketArgs {
+    /// Loads the market. `adjust` may first change the request with what the caller's other arguments say.
+    pub fn load(&self, call: &Call, adjust: impl FnOnce(&mut MarketRequest) -> Result<()>) -> Result<Loaded> {
+        let mut warnings = Vec::new();
+        let mut request = self.request(call, &mut warnings)?;
+        adjust(&mut request)?;
+        if let (BarSource::File(path), Some(symbol)) = (&request.bars, &self.symbol) {
+            request.exchange = self.look_up(call, symbol, path, &mut warnings)?;
+        }
+        let mut data = market::load(&request, &call.preparation())?;
+        data.findings.extend(warnings.into_iter().map(|text| Code::AssumedInstrument.warning(text)));
+        Ok(data)
+    }
+
+    fn request(&self, call: &Call, warnings: &mut Vec<String>) -> Result<MarketRequest> {
+        let bars = match (&self.ohlcv_csv_path, &self.symbol) {
+            (Some(path), _) => source(call, path)?,
+            (None, Some(symbol)) => BarSource::Exchange(self.listing(symbol, None, warnings)?),
+            (None, None) => {
+                return Err(invalid("ohlcv_csv_path", "no bars are given")
+                    .hint("give `ohlcv_csv_path`, or `symbol`, `interval` and `from` to download them"));
+            }
+        };
+        Ok(MarketRequest {
+            bars,
+            preset: self.preset.map(|name| match name {
+                PresetName::UsStocks => Preset::UsStocks,
+                PresetName::Forex => Preset::Forex,
+                PresetName::Cme => Preset::Cme,
+                PresetName::Crypto => Preset::Crypto,
+            }),
+            as_given: self.as_given,
+            syminfo: self.syminfo.spec()?,
+            from: read("from", &self.from, parse_instant)?,
+            to: read("to", &self.to, parse_instant)?,
+            timeframe: read("interval", &self.interval, parse_timeframe)?,
+            heikin_ashi: self.chart_type == Some(ChartType::HeikinAshi),
+            feeds: self.feeds.iter().map(|feed| feed.request(call)).collect::<Result<_>>()?,
+            fx: self.fx_path.as_deref().map(|path| source(call, path)).transpose()?,
+            benchmark: self.benchmark_path.as_deref().map(|path| source(call, path)).transpose()?,
+            dialect: self.dialect()?,
+            ..MarketRequest::default()
+        })
+    }
+
+    fn dialect(&self) -> Result<Dialect> {
+        let zone = self.bars_timezone.as_deref().map(str::parse).transpose();
+        Ok(Dialect {
+            zone: zone.map_err(|message: String| invalid("bars_timezone", message))?,
+            date_order: self.date_order.map(|name| match name {
+                DateOrderName::DayFirst => DateOrder::DayFirst,
+                DateOrderName::MonthFirst => DateOrder::MonthFirst,
+                DateOrderName::YearFirst => DateOrder::YearFirst,
+            }),
+            decimal: self.decimal.map(|name| match name {
+                DecimalName::Point => DecimalMark::Point,
+                DecimalName::Comma => DecimalMark::Comma,
+            }),
+        })
+    }
+
+    /// What `symbol`, `venue` and `market` name. The file's own listing fills in what they leave open.
+    fn listing(
+        &self,
+        symbol: &str,
+        of_file: Option<&Listing>,
+        warnings: &mut Vec<String>,
+    ) -> Result<Listing> {
+        let (venue, market) = (read("venue", &self.venue, Venue::parse)?, self.market.map(Category::from));
+        let agrees = |listing: &Listing| {
+            venue.is_none_or(|venue| venue == listing.venue)
+                && market.is_none_or(|kind| kind == listing.category)
+        };
+        let exchange = venue.unwrap_or(Venue::Binance);
+        if symbol.contains(':') || symbol.to_uppercase().ends_with(".P") {
+            let prefix = if symbol.contains(':') { String::new() } else { format!("{}:", exchange.name()) };
+            return Some(Listing::parse(&format!("{prefix}{symbol}"))?)
+                .filter(agrees)
+                .ok_or_else(|| invalid("symbol", format!("`venue` or `market` contradicts {symbol}")));
+        }
+        let is_named = |known: &&Listing| {
+            Listing::new(known.venue, known.category, symbol)
+                .is_ok_and(|it| it.to_string() == known.to_string())
+        };
+        if let Some(known) = of_file.filter(is_named).filter(|known| agrees(known)) {
+            return Ok(known.clone());
+        }
+        if market.is_none() {
+            warnings.push(format!("no `market` was given for {symbol}, so it was taken to be spot"));
+        }
+        Listing::new(exchange, market.unwrap_or(Category::Spot), symbol)
+    }
+
+    /// The instrument of a file's bars. If the exchange cannot say, the run goes ahead with a warning.
+    fn look_up(
+        &self,
+        call: &Call,
+        symbol: &str,
+        bars: &Path,
+        warnings: &mut Vec<String>,
+    ) -> Result<InstrumentSpec> {
+        let name_only = |name: String| InstrumentSpec { tickerid: Some(name), ..InstrumentSpec::default() };
+        if symbol.split_once(':').is_some_and(|(exchange, _)| Venue::parse(exchange).is_err()) {
+            return Ok(name_only(symbol.into()));
+        }
+        let sidecar = Sidecar::read_unchecked(bars).ok().flatten();
+        let of_file = sidecar.as_ref().and_then(listing_of);
+        let listing = self.listing(symbol, of_file.as_ref(), warnings)?;
+        let is_same = of_file.is_some_and(|known| known.to_string() == listing.to_string());
+        if let Some(sidecar) = sidecar.filter(|sidecar| sidecar.resolved && is_same) {
+            return Ok(InstrumentSpec { tickerid: Some(listing.to_string()), ..sidecar.spec });
+        }
+        Ok(listing.instrument(&call.preparation()).unwrap_or_else(|error| {
+            warnings.push(format!("the tick size and lot step of {listing} are unknown: {}", error.message));
+            name_only(listing.to_string())
+        }))
+    }
+}
+
+fn listing_of(Sidecar { source, .. }: &Sidecar) -> Option<Listing> {
+    let category =
+        [Category::Spot, Category::UsdtPerp].into_iter().find(|kind| kind.name() == source.market)?;
+    let venue = Venue::parse(&source.venue).unwrap_or(Venue::Binance);
+    Listing::new(venue, category, source.symbol.trim_end_matches("-SWAP")).ok()
+}
+
+impl FeedArgs {
+    pub fn request(&self, call: &Call) -> Result<FeedRequest> {
+        let source = match (&self.path, &self.symbol) {
+            (Some(path), _) => source(call, path)?,
+            (None, Some(symbol)) => BarSource::Exchange(Listing::parse(symbol)?),
+            (None, None) => return Err(invalid("feeds", "a feed needs a `path` or a `symbol`")),
+        };
+        let timeframe = read("feeds", &self.timeframe, parse_timeframe)?;
+        Ok(FeedRequest { symbol: self.symbol.clone(), source, timeframe, syminfo: self.syminfo.spec()? })
+    }
+}

@@ -1,0 +1,160 @@
+//! What was loaded, for reports.
+
+use std::collections::BTreeMap;
+
+use pineforge_base::format::{Clock, count};
+use pineforge_runtime::market::{Feed, Instrument, Series, Ticker, Timeframe};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+use super::BarSource;
+use super::actions::Actions;
+use super::input::Input;
+use crate::bars::cells::DAY;
+use crate::instrument::{InstrumentSpec, Origin};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Description {
+    /// The path or symbol that the bars came from.
+    pub source: String,
+    /// The instrument in effect, with every key that matters filled in.
+    pub instrument: InstrumentSpec,
+    /// Where each of its values came from.
+    pub origins: BTreeMap<String, Origin>,
+    /// The market in one line, and why it was recognised so.
+    pub market: String,
+    pub reasons: Vec<String>,
+    /// The zone that times which state none were recognised to be in, unless it is UTC.
+    pub bars_timezone: Option<String>,
+    #[serde(serialize_with = "in_pine", deserialize_with = "from_pine")]
+    pub input_timeframe: Timeframe,
+    /// The chart's, which is coarser if the bars were aggregated.
+    #[serde(serialize_with = "in_pine", deserialize_with = "from_pine")]
+    pub timeframe: Timeframe,
+    /// The bars in the range asked for, before aggregation.
+    pub input_bars: usize,
+    pub bars: usize,
+    /// When the first and the last input bar open, in Unix milliseconds.
+    pub first_time: i64,
+    pub last_time: i64,
+    pub heikin_ashi: bool,
+    pub feeds: Vec<FeedDescription>,
+    pub fx: Option<FeedDescription>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct FeedDescription {
+    pub symbol: String,
+    pub source: String,
+    /// Absent for dated values, as is `instrument`.
+    pub timeframe: Option<String>,
+    pub rows: usize,
+    pub instrument: Option<InstrumentSpec>,
+}
+
+fn in_pine<S: Serializer>(timeframe: &Timeframe, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_str(timeframe)
+}
+
+fn from_pine<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Timeframe, D::Error> {
+    String::deserialize(deserializer)?.parse().map_err(serde::de::Error::custom)
+}
+
+impl Description {
+    /// From the first bar to the last.
+    pub fn years(&self) -> f64 {
+        (self.last_time - self.first_time) as f64 / (365.25 * DAY as f64)
+    }
+
+    pub fn origin(&self, key: &str) -> Origin {
+        self.origins.get(key).copied().unwrap_or(Origin::Default)
+    }
+
+    pub fn clock(&self) -> Clock {
+        Clock::new(self.instrument.timezone.as_deref().unwrap_or_default())
+    }
+
+    pub(super) fn new(
+        source: &BarSource,
+        input: &Feed,
+        chart: &Feed,
+        known: &Input,
+        actions: &Actions,
+    ) -> Self {
+        let layers = &known.layers;
+        Self {
+            source: source.to_string(),
+            instrument: (&chart.instrument).into(),
+            origins: layers.origins().into_iter().map(|(key, origin)| (key.into(), origin)).collect(),
+            market: one_line(&chart.instrument, known, actions),
+            reasons: known.reasons.clone(),
+            bars_timezone: known.clock.clone(),
+            input_timeframe: input.timeframe,
+            timeframe: chart.timeframe,
+            input_bars: input.bars.len(),
+            bars: chart.bars.len(),
+            first_time: input.bars[0].time,
+            last_time: input.bars[input.bars.len() - 1].time,
+            heikin_ashi: false,
+            feeds: Vec::new(),
+            fx: None,
+        }
+    }
+}
+
+/// Such as `stock in USD, 0930-1600 America/New_York, 9 holidays, 4 dividends (recognised from the bars)`.
+fn one_line(instrument: &Instrument, known: &Input, actions: &Actions) -> String {
+    let Instrument { kind, currency, timezone, session, extended_session, pointvalue, .. } = instrument;
+    let hours = match session.trim_end_matches(":23456") {
+        "24x7" => "always open in",
+        "0000-0000" => "weekdays in",
+        hours => hours,
+    };
+    let priced = if known.layers.origin("currency") == Origin::Default {
+        kind.clone()
+    } else {
+        format!("{kind} in {currency}")
+    };
+    let mut parts = vec![priced, format!("{hours} {timezone}")];
+    parts.extend((!extended_session.is_empty()).then(|| format!("extended to {extended_session}")));
+    parts.extend((*pointvalue != 1.0).then(|| format!("point value {pointvalue}")));
+    let counts = [
+        (instrument.holidays.len(), "holiday"),
+        (instrument.half_days.len(), "half day"),
+        (actions.splits.len(), "split"),
+        (actions.dividends.len(), "dividend"),
+    ];
+    parts.extend(
+        counts.into_iter().filter(|&(number, _)| number > 0).map(|(number, noun)| count(number as u64, noun)),
+    );
+    let whence = match known.layers.origin("session").max(known.layers.origin("type")) {
+        Origin::Default => " (assumed)",
+        Origin::Inferred => " (recognised from the bars)",
+        Origin::Catalogue => " (recognised from the symbol)",
+        _ => "",
+    };
+    parts.join(", ") + whence
+}
+
+impl FeedDescription {
+    pub(super) fn of_feed(feed: &Feed, source: &BarSource) -> Self {
+        Self {
+            symbol: feed.instrument.tickerid.clone(),
+            source: source.to_string(),
+            timeframe: Some(feed.timeframe.to_string()),
+            rows: feed.bars.len(),
+            instrument: Some((&feed.instrument).into()),
+        }
+    }
+
+    pub(super) fn of_series(series: &Series, source: &BarSource) -> Self {
+        let (symbol, rows) = (series.name.clone(), series.points.len());
+        Self { symbol, source: source.to_string(), timeframe: None, rows, instrument: None }
+    }
+
+    pub(super) fn is_same(&self, other: &Self) -> bool {
+        let (ours, theirs) = (Ticker::parse(&self.symbol), Ticker::parse(&other.symbol));
+        self.timeframe == other.timeframe
+            && ours.is_same_symbol(&theirs)
+            && ours.modifiers == theirs.modifiers
+    }
+}

@@ -1,0 +1,103 @@
+//! Mends the rows that cannot be real: prices of 0, and a last row with the latest trade.
+
+use pineforge_base::findings::Code;
+use pineforge_base::format::count;
+use pineforge_runtime::market::{Bar, Calendar, Timeframe};
+
+use super::input::Input;
+use crate::bars::cells::{DAY, format_time};
+
+impl Input {
+    /// Vendors write 0 for a price that they lack. A row without its close is dropped.
+    pub(super) fn mend_zeros(&mut self) {
+        let lacks_a_price = |bar: &Bar| bar.low == 0.0 || bar.open == 0.0 || bar.close == 0.0;
+        let bars = &mut self.table.bars;
+        let Some(first) = bars.iter().position(lacks_a_price).filter(|_| !can_be_zero(bars)) else { return };
+        let (time, mut faulty, mut before) = (bars[first].time, 0, f64::NAN);
+        for bar in bars.iter_mut() {
+            faulty += u64::from(lacks_a_price(bar));
+            if bar.close != 0.0 {
+                mend(bar, before);
+                before = bar.close;
+            }
+        }
+        let mut closes = bars.iter().map(|bar| bar.close);
+        self.table.adjustments.retain(|_| closes.next() != Some(0.0));
+        bars.retain(|bar| bar.close != 0.0);
+        self.findings.push(Code::MissingPrices.warning(format!(
+            "a price is 0 on {}, the first at {}, so it was filled in from the other prices, or the bar left out if it \
+             has no close",
+            count(faulty, "bar"),
+            format_time(time)
+        )));
+    }
+
+    /// Yahoo adds a row with the latest trade, which may belong to the bar before it.
+    pub(super) fn mend_live_row(&mut self, calendar: &Calendar, timeframe: Timeframe) {
+        let bars = &mut self.table.bars;
+        let [.., earlier, before, last] = bars[..] else { return };
+        let step = timeframe.millis();
+        let period = |bar: &Bar| calendar.bucket(calendar.bar_start(bar.time, timeframe), timeframe).from;
+        // Whatever its seconds, such a row comes too soon, and at a time of day at which no recent bar did.
+        let time_of_day = |bar: &Bar| calendar.zone().local(bar.time).rem_euclid(DAY);
+        let mut recent = bars.iter().rev().skip(1).take_while(|bar| bar.time > last.time - 7 * DAY);
+        let is_early = last.time - before.time < step
+            && bars[0].time < last.time - DAY
+            && recent.all(|bar| time_of_day(bar) != time_of_day(&last));
+        let time = match timeframe {
+            Timeframe::Minutes(_) if is_early => before.time,
+            Timeframe::Minutes(_) if last.time % 60_000 != 0 && before.time % 60_000 == 0 => {
+                last.time - (last.time - before.time) % step
+            }
+            _ if timeframe.is_intraday() || timeframe.multiplier() > 1 => return,
+            _ if period(&last) == period(&before) && period(&before) != period(&earlier) => before.time,
+            _ => return,
+        };
+        let (at, written) = (bars.len() - 1, format_time(last.time));
+        let message = if time == before.time {
+            bars.truncate(at);
+            bars[at - 1].extend(&last);
+            // A day's live row repeats all that has traded on it.
+            if timeframe == Timeframe::Days(1) {
+                bars[at - 1].volume = before.volume.max(last.volume);
+            }
+            let rows = &mut self.table.adjustments;
+            if let Some((live, row)) = rows.pop().zip(rows.last_mut()) {
+                row.adjusted_close = live.adjusted_close;
+            }
+            format!(
+                "the last row, of {written}, holds the latest trades of the bar before it, so the two were joined"
+            )
+        } else {
+            bars[at].time = time;
+            format!(
+                "the last row, of {written}, has the time of its latest trade, so it was moved to its bar's open"
+            )
+        };
+        self.streaks
+            .last_mut()
+            .into_iter()
+            .for_each(|streak| (streak.first, streak.last) = (streak.first.min(time), time));
+        self.findings.push(Code::PartialBar.warning(message));
+    }
+}
+
+/// Spreads and counts, such as that of new lows, pass through zero in the ordinary way.
+fn can_be_zero(bars: &[Bar]) -> bool {
+    let closes: Vec<f64> = bars.iter().map(|bar| bar.close).filter(|&close| close != 0.0).collect();
+    let wild = closes.windows(2).filter(|pair| (pair[1] - pair[0]).abs() > 0.2 * pair[0]).count();
+    // Oil has traded below zero, on two days.
+    let negative = bars.iter().filter(|bar| bar.low < 0.0).count();
+    closes.is_empty() || wild * 4 > closes.len() || negative * 100 > bars.len()
+}
+
+/// `before` is the last close, or NaN.
+fn mend(bar: &mut Bar, before: f64) {
+    if bar.open == 0.0 {
+        let has_range = bar.low > 0.0 && before.is_finite();
+        bar.open = if has_range { before.clamp(bar.low, bar.high) } else { bar.close };
+    }
+    if bar.low == 0.0 {
+        (bar.high, bar.low) = (bar.high.max(bar.open).max(bar.close), bar.open.min(bar.close));
+    }
+}

@@ -1,0 +1,128 @@
+//! Puts together all the data of a run: the chart, its instrument, and the feeds for requests.
+
+mod actions;
+mod anomalies;
+pub mod arguments;
+mod benchmark;
+mod chart;
+pub mod cut;
+mod description;
+pub mod digest;
+mod feeds;
+mod input;
+mod mend;
+mod prepare;
+mod recognise;
+mod request;
+mod timeframe;
+
+use std::sync::Arc;
+
+use pineforge_base::error::{Error, Result, invalid};
+use pineforge_base::findings::{Code, Finding, Findings};
+use pineforge_base::task::Task;
+use pineforge_runtime::market::{Feed, Market, Series, Timeframe, aggregate};
+
+pub use actions::{factor, nearest_split};
+pub use description::{Description, FeedDescription};
+pub use recognise::Streak;
+pub use request::{BarSource, FeedRequest, MarketRequest, parse_instant};
+pub use timeframe::parse_timeframe;
+
+use crate::bars::cells::format_time;
+
+#[derive(Clone)]
+pub struct Loaded {
+    pub market: Market,
+    pub description: Description,
+    pub findings: Findings,
+}
+
+/// `task` hears of downloads, and can cancel them.
+pub fn load(request: &MarketRequest, task: &Task) -> Result<Loaded> {
+    request.check()?;
+    request.files().try_for_each(|path| task.reads(&path))?;
+    let mut loader = Loader { request, task, findings: Findings::default(), series: Vec::new() };
+    let (input, known, actions) = loader.chart()?;
+    loader.series.extend(actions.series(&input.instrument.tickerid));
+    let input = Arc::new(input);
+    let (chart, mut feeds) = match request.timeframe.filter(|&timeframe| timeframe != input.timeframe) {
+        Some(timeframe) => (Arc::new(coarsen(&input, timeframe)?), vec![input.clone()]),
+        None => (input.clone(), Vec::new()),
+    };
+    if !feeds.is_empty() {
+        loader.findings.extend(partial_ends(&input, &chart)?);
+    }
+    let mut description = Description::new(&request.bars, &input, &chart, &known, &actions);
+    description.heikin_ashi = request.heikin_ashi;
+
+    let mut series = Vec::new();
+    for wanted in &request.feeds {
+        let supply = loader.supply(wanted, &chart, &known.layers)?;
+        let described = supply.describe(&wanted.source);
+        if description.feeds.iter().any(|known| known.is_same(&described)) {
+            let message = format!("two feeds give {} on the same timeframe", described.symbol);
+            return Err(Error::input("symbol_feeds_refused", message).hint("join them into one file"));
+        }
+        description.feeds.push(described);
+        match supply {
+            feeds::Supply::Bars(feed) => feeds.push(feed),
+            feeds::Supply::Values(values) => series.push(values),
+        }
+    }
+    // The first of a name is read, so those that the user gave win.
+    series.append(&mut loader.series);
+    let fx = request.fx.as_ref().map(|source| loader.rates(source, &chart)).transpose()?;
+    description.fx =
+        request.fx.as_ref().zip(fx.as_ref()).map(|(source, fx)| FeedDescription::of_series(fx, source));
+
+    let benchmark = request.benchmark.as_ref().map(|source| loader.benchmark(source, &chart)).transpose()?;
+    let (heikin_ashi, dividends) = (request.heikin_ashi, actions.dividends);
+    let market = Market { chart, heikin_ashi, feeds, series, fx, dividends, benchmark };
+    Ok(Loaded { market, description, findings: loader.findings })
+}
+
+/// One load in progress.
+struct Loader<'a> {
+    request: &'a MarketRequest,
+    task: &'a Task,
+    findings: Findings,
+    /// The splits and dividends that files of bars tell.
+    series: Vec<Series>,
+}
+
+fn coarsen(input: &Feed, timeframe: Timeframe) -> Result<Feed> {
+    let refuse = |message| invalid("script_tf", message);
+    if timeframe.seconds() < input.timeframe.seconds() {
+        let message =
+            format!("the timeframe {timeframe} is finer than the bars, which are of {}", input.timeframe);
+        return Err(refuse(message)
+            .hint("use finer bars; if these are finer than they seem, pass `--bars-timeframe`"));
+    }
+    let chart = aggregate(input, timeframe).map_err(refuse)?;
+    if chart.bars.is_empty() {
+        return Err(refuse("no bar lies inside the instrument's trading hours".into())
+            .hint("check the instrument's `session` and `timezone`, and `--bars-timezone`"));
+    }
+    Ok(chart)
+}
+
+/// Findings about joined bars at either end of the chart that the finer bars do not fill.
+fn partial_ends(input: &Feed, chart: &Feed) -> Result<Vec<Finding>> {
+    let calendar = input::calendar(&chart.instrument)?;
+    let (first, last) = (chart.bars[0].time, chart.bars[chart.bars.len() - 1].time);
+    let input_end = calendar.bar_close(&input.bars, input.bars.len() - 1, input.timeframe);
+    let ends = [
+        ("first", first, input.bars[0].time > first),
+        ("last", last, input_end < calendar.bucket(last, chart.timeframe).close),
+    ];
+    let warning = |(end, time, is_partial): (&str, i64, bool)| {
+        is_partial.then(|| {
+            Code::PartialBar.warning(format!(
+                "the chart's {end} bar, of {}, is only partly covered by the data",
+                format_time(time)
+            ))
+        })
+    };
+    Ok(ends.into_iter().filter_map(warning).collect())
+}

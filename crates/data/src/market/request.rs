@@ -1,0 +1,127 @@
+//! What to load, as the command line, MCP and the container all say it.
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use bytes::Bytes;
+use pineforge_base::error::{Result, invalid};
+use pineforge_runtime::market::Timeframe;
+
+use crate::bars::cells::{Spelling, Stamp, format_time};
+use crate::bars::formats::columns::Columns;
+use crate::bars::{Dialect, Labels, paths_inside};
+use crate::exchange::Listing;
+use crate::instrument::{InstrumentSpec, Preset, sidecar};
+
+#[derive(Clone, Debug, Default)]
+pub enum BarSource {
+    File(PathBuf),
+    #[default]
+    Stdin,
+    /// A file's content, and what messages call it.
+    Bytes(String, Bytes),
+    /// The same for a DataFrame, with what its labels say.
+    Frame(String, Arc<Columns>, Labels),
+    /// Downloaded through the cache.
+    Exchange(Listing),
+}
+
+impl BarSource {
+    /// Reads a command-line argument: a path, `-` or `EXCHANGE:SYMBOL`.
+    pub fn parse(argument: &str) -> Result<Self> {
+        // A single letter before the colon is a drive.
+        let is_exchange =
+            |name: &str| name.len() > 1 && name.bytes().all(|b| b.is_ascii_alphabetic() || b == b'_');
+        match argument.split_once(':') {
+            Some((name, rest))
+                if is_exchange(name) && !rest.starts_with('/') && !Path::new(argument).exists() =>
+            {
+                Listing::parse(argument).map(Self::Exchange)
+            }
+            _ if argument == "-" => Ok(Self::Stdin),
+            _ => Ok(Self::File(argument.into())),
+        }
+    }
+}
+
+impl fmt::Display for BarSource {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::File(path) => path.display().fmt(f),
+            Self::Exchange(listing) => listing.fmt(f),
+            Self::Stdin => f.write_str("standard input"),
+            Self::Bytes(name, _) | Self::Frame(name, ..) => f.write_str(name),
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct MarketRequest {
+    pub bars: BarSource,
+    /// What the caller found out from an exchange.
+    pub exchange: InstrumentSpec,
+    pub preset: Option<Preset>,
+    /// The user's own values, which win.
+    pub syminfo: InstrumentSpec,
+    /// Keeps the bars that open in `from..to`, in Unix milliseconds.
+    pub from: Option<i64>,
+    pub to: Option<i64>,
+    /// The chart's timeframe, if not that of the bars.
+    pub timeframe: Option<Timeframe>,
+    /// The timeframe of the bars, if it is not to be inferred.
+    pub input_timeframe: Option<Timeframe>,
+    pub heikin_ashi: bool,
+    pub feeds: Vec<FeedRequest>,
+    pub fx: Option<BarSource>,
+    /// What the account is compared with, in place of holding the chart's symbol.
+    pub benchmark: Option<BarSource>,
+    /// Whether to recognise no market, and to adjust and mend no bar.
+    pub as_given: bool,
+    /// Applies to every file.
+    pub dialect: Dialect,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct FeedRequest {
+    /// `None` for the chart's own symbol.
+    pub symbol: Option<String>,
+    pub source: BarSource,
+    /// Inferred if absent.
+    pub timeframe: Option<Timeframe>,
+    pub syminfo: InstrumentSpec,
+}
+
+impl MarketRequest {
+    pub fn sources(&self) -> impl Iterator<Item = &BarSource> {
+        self.feeds.iter().map(|feed| &feed.source).chain(&self.fx).chain(&self.benchmark).chain([&self.bars])
+    }
+
+    /// The files that loading reads, if they exist.
+    pub fn files(&self) -> impl Iterator<Item = PathBuf> {
+        let paths = self
+            .sources()
+            .filter_map(|source| if let BarSource::File(path) = source { Some(path) } else { None });
+        paths.flat_map(|path| [path.clone(), sidecar::path_for(path)].into_iter().chain(paths_inside(path)))
+    }
+
+    pub(super) fn check(&self) -> Result<()> {
+        if let Some((from, to)) = self.from.zip(self.to).filter(|(from, to)| from >= to) {
+            let message =
+                format!("the range is empty: {} is not before {}", format_time(from), format_time(to));
+            return Err(invalid("from", message));
+        }
+        if self.sources().filter(|source| matches!(source, BarSource::Stdin)).count() > 1 {
+            return Err(invalid("feed", "standard input can supply only one file"));
+        }
+        self.feeds.iter().map(|feed| &feed.syminfo).chain([&self.syminfo]).try_for_each(InstrumentSpec::check)
+    }
+}
+
+/// An ISO date or time, in UTC unless it has an offset, as Unix milliseconds.
+pub fn parse_instant(text: &str) -> Result<i64> {
+    let stamp = Stamp::parse(text.trim().as_bytes())
+        .filter(|stamp| stamp.spelling != Spelling::Ambiguous && !stamp.has_short_year);
+    let message = || format!("`{text}` is not a date or time such as 2025-04-01 or 2025-04-01T09:30-04:00");
+    stamp.map(|stamp| stamp.instant().unwrap_or(stamp.wall)).ok_or_else(|| invalid("time", message()))
+}

@@ -1,0 +1,77 @@
+//! Equal stretches of the traded bars, and an account's returns over them.
+
+use pineforge_backtest::Backtest;
+use pineforge_runtime::broker::AccountReport;
+
+/// The cross-validation takes the periods in this many blocks.
+pub const BLOCKS: usize = 16;
+const MOST_PERIODS: usize = 512;
+const YEAR: f64 = 365.25 * 86_400_000.0;
+
+pub struct Periods {
+    /// The first of the chart's bars in any, and the last in each.
+    first: usize,
+    pub ends: Vec<usize>,
+    pub per_year: f64,
+    /// The symbol's own return in each.
+    market: Vec<f64>,
+}
+
+impl Periods {
+    /// Divides a run's bars into a multiple of the cross-validation's blocks, if they are enough.
+    pub fn of(run: &Backtest) -> Option<Self> {
+        let (bars, traded) = (&run.data.market.chart.bars, &run.account()?.bars);
+        let (first, count) =
+            (run.outcome.bars.start + traded.start, traded.len().min(MOST_PERIODS) / BLOCKS * BLOCKS);
+        if count < 2 * BLOCKS {
+            return None;
+        }
+        let ends: Vec<_> = (1..=count).map(|period| first + traded.len() * period / count - 1).collect();
+        let bar = (bars[ends[count - 1]].time - bars[first].time) as f64 / (traded.len() - 1) as f64;
+        let market = returns(bars[first].open, ends.iter().map(|&end| bars[end].close));
+        Some(Self { first, ends, per_year: count as f64 * YEAR / (bar * traded.len() as f64), market })
+    }
+
+    /// Cuts the equity at every traded close into the periods.
+    pub fn split<'a>(&self, equity: &'a [f64]) -> impl Iterator<Item = &'a [f64]> {
+        let starts = [self.first].into_iter().chain(self.ends.iter().map(|end| end + 1));
+        starts.zip(&self.ends).map(|(start, end)| &equity[start - self.first..=end - self.first])
+    }
+
+    /// The account's returns, less those of holding the symbol at the same exposure throughout. What is
+    /// left is due to timing. `equity` is that at the end of each period.
+    pub fn active_returns(&self, account: &AccountReport, equity: &[f64]) -> Vec<f64> {
+        let own = returns(account.score.final_equity - account.score.profit, equity.iter().copied());
+        // The mean position misses trades inside a bar, and the regression is low for a strategy that
+        // holds only in calm times. So the market gets the credit that the larger of the two gives it.
+        let by_position = account.risk.as_ref().map_or(0.0, |risk| risk.net_exposure_pct / 100.0);
+        let by_regression = covariance(&own, &self.market) / covariance(&self.market, &self.market);
+        let exposure = if mean(&self.market) >= 0.0 {
+            by_position.max(by_regression)
+        } else {
+            by_position.min(by_regression)
+        };
+        own.iter().zip(&self.market).map(|(own, market)| own - exposure * market).collect()
+    }
+}
+
+/// What has lost everything has no returns after that.
+fn returns(start: f64, values: impl Iterator<Item = f64>) -> Vec<f64> {
+    let mut before = start;
+    let step = |value: f64| {
+        let gain = if before > 0.0 { value.max(0.0) / before - 1.0 } else { 0.0 };
+        before = value;
+        gain
+    };
+    values.map(step).collect()
+}
+
+pub fn mean(values: &[f64]) -> f64 {
+    values.iter().sum::<f64>() / values.len() as f64
+}
+
+/// Of a sample.
+pub fn covariance(these: &[f64], those: &[f64]) -> f64 {
+    let (ours, theirs) = (mean(these), mean(those));
+    these.iter().zip(those).map(|(a, b)| (a - ours) * (b - theirs)).sum::<f64>() / (these.len() as f64 - 1.0)
+}

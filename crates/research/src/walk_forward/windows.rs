@@ -1,0 +1,151 @@
+//! Which bars each window is optimised on, and which it trades.
+
+use std::ops::Range;
+use std::str::FromStr;
+
+use jiff::tz::TimeZone;
+use jiff::{Span, Timestamp};
+use pineforge_base::error::{Result, invalid};
+use pineforge_base::format::count;
+use pineforge_runtime::market::Bar;
+
+const MOST_WINDOWS: i64 = 1000;
+const HOUR: i64 = 3_600_000;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Length {
+    Bars(i64),
+    Hours(i64),
+    Months(i64),
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Schedule {
+    /// Three eighths of the bars if absent.
+    pub train: Option<Length>,
+    /// A fifth of the bars after the first in-sample stretch if absent.
+    pub test: Option<Length>,
+    /// Whether every in-sample stretch starts at the first bar.
+    pub anchored: bool,
+    /// How many bars before a stretch warm the script up, if not all.
+    pub warmup: Option<usize>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Split {
+    pub train: Range<usize>,
+    pub test: Range<usize>,
+}
+
+impl FromStr for Length {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let text = text.trim().to_lowercase();
+        let (number, unit) =
+            text.split_at(text.find(|next: char| !next.is_ascii_digit()).unwrap_or(text.len()));
+        let number = number.parse::<u32>().ok().filter(|&number| number > 0).map(i64::from);
+        match (number, unit.trim().trim_end_matches('s')) {
+            (Some(number), "" | "bar") if unit.trim() != "s" => Ok(Self::Bars(number)),
+            (Some(number), "h" | "hour") => Ok(Self::Hours(number)),
+            (Some(number), "d" | "day") => Ok(Self::Hours(number * 24)),
+            (Some(number), "w" | "week") => Ok(Self::Hours(number * 24 * 7)),
+            (Some(number), "mo" | "month") => Ok(Self::Months(number)),
+            (Some(number), "y" | "year") => Ok(Self::Months(number * 12)),
+            _ => Err("expected a number of bars such as 2000, or a time such as 12h, 90d, 8w, 6mo or 2y"),
+        }
+    }
+}
+
+impl Length {
+    /// The first bar that opens at least `times` lengths after the bar at `from`, or the end.
+    fn shift(self, bars: &[Bar], from: usize, times: i64) -> usize {
+        let time = match self {
+            Self::Bars(length) => return (from as i64 + length * times).clamp(0, bars.len() as i64) as usize,
+            Self::Hours(length) => {
+                (length * times).checked_mul(HOUR).map(|ms| bars[from].time.saturating_add(ms))
+            }
+            Self::Months(length) => add_months(bars[from].time, length * times).ok(),
+        };
+        let time = time.unwrap_or(if times < 0 { i64::MIN } else { i64::MAX });
+        bars.partition_point(|bar| bar.time < time)
+    }
+}
+
+fn add_months(time: i64, months: i64) -> Result<i64, jiff::Error> {
+    let start = Timestamp::from_millisecond(time)?.to_zoned_datetime(TimeZone::UTC);
+    Ok(start.checked_add(Span::new().try_months(months)?)?.timestamp().as_millisecond())
+}
+
+impl Schedule {
+    /// The windows over the bars from `first` on. The last may trade fewer bars than the others.
+    pub(super) fn splits(&self, bars: &[Bar], first: usize) -> Result<Vec<Split>> {
+        let train = self.train.unwrap_or(Length::Bars(((bars.len() - first) * 3).div_ceil(8) as i64));
+        let start = if first < bars.len() { train.shift(bars, first, 1) } else { first };
+        if start == bars.len() {
+            let bars = count((bars.len() - first) as u64, "bar");
+            return Err(invalid(
+                "train",
+                format!("the first in-sample stretch leaves none of the {bars} to trade"),
+            )
+            .hint("shorten it, or give more bars"));
+        }
+        let test = self.test.unwrap_or(Length::Bars((bars.len() - start).div_ceil(5) as i64));
+        if test.shift(bars, start, MOST_WINDOWS) < bars.len() {
+            return Err(invalid("test", format!("there would be more than {MOST_WINDOWS} windows"))
+                .hint("lengthen the out-of-sample stretch"));
+        }
+        let stretches =
+            (0..MOST_WINDOWS).map(|at| test.shift(bars, start, at)..test.shift(bars, start, at + 1));
+        let split = |test: Range<usize>| {
+            let is_whole = self.anchored || test.start == start;
+            let from = if is_whole { first } else { train.shift(bars, test.start, -1) };
+            Split { train: from.clamp(first, test.start - 1)..test.start, test }
+        };
+        Ok(stretches.filter(|test| !test.is_empty()).map(split).collect())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// From 1 January 2024.
+    fn days(count: i64) -> Vec<Bar> {
+        (0..count).map(|day| Bar { time: (19_723 + day) * 24 * HOUR, ..Bar::default() }).collect()
+    }
+
+    fn schedule(train: &str, test: &str, anchored: bool) -> Schedule {
+        Schedule { train: train.parse().ok(), test: test.parse().ok(), anchored, warmup: None }
+    }
+
+    #[test]
+    fn months_follow_the_calendar() {
+        let splits = schedule("2 Months", "1mo", false).splits(&days(130), 0).unwrap();
+        let expected = [(0..60, 60..91), (31..91, 91..121), (60..121, 121..130)];
+        assert_eq!(splits, expected.map(|(train, test)| Split { train, test }));
+        for text in ["6m", "0", "5s", "1.5y", "-3", ""] {
+            assert!(text.parse::<Length>().is_err(), "{text}");
+        }
+        assert!(schedule("4000000000y", "1", false).splits(&days(130), 0).is_err());
+    }
+
+    #[test]
+    fn windows_trade_each_later_bar_once_and_train_only_on_earlier_ones() {
+        let (mut rng, bars) = (fastrand::Rng::with_seed(1), days(400));
+        for _ in 0..50 {
+            let mut length = |most| format!("{}{}", rng.u32(1..most), ["", "d", "h"][rng.usize(..3)]);
+            let (train, test) = (length(200), length(90));
+            let (first, anchored) = (rng.usize(..50), rng.bool());
+            let Ok(splits) = schedule(&train, &test, anchored).splits(&bars, first) else {
+                assert!(test.ends_with('h'), "only hours can make too many windows");
+                continue;
+            };
+            assert!(splits.windows(2).all(|pair| pair[0].test.end == pair[1].test.start));
+            assert_eq!((splits[0].train.start, splits[splits.len() - 1].test.end), (first, 400));
+            for Split { train, test } in splits {
+                assert!(!train.is_empty() && train.end == test.start && (!anchored || train.start == first));
+            }
+        }
+    }
+}

@@ -1,0 +1,52 @@
+//! Timing a backtest over many runs.
+
+use pineforge_base::error::Result;
+use pineforge_runtime::engine::Outcome;
+use serde_json::{Value, json};
+
+use super::variables::Variable;
+
+const MOST_RUNS: u32 = 1_000_000;
+
+#[derive(Clone, Copy)]
+pub struct Bench {
+    warmup: u32,
+    repeats: u32,
+}
+
+impl Bench {
+    pub fn from_environment() -> Result<Option<Self>> {
+        if Variable("BENCH").flag()? != Some(true) {
+            return Ok(None);
+        }
+        let count = |name, least: u32| {
+            let parse = |text: &str| text.parse().ok().filter(|runs| (least..=MOST_RUNS).contains(runs));
+            Variable(name).read(&format!("a whole number from {least} to {MOST_RUNS}"), parse)
+        };
+        Ok(Some(Self {
+            warmup: count("WARMUP", 0)?.unwrap_or(3),
+            repeats: count("REPEATS", 1)?.unwrap_or(20),
+        }))
+    }
+
+    pub fn runs(self) -> u32 {
+        self.warmup + self.repeats
+    }
+
+    pub fn record(self, outcome: &Outcome, diagnostics: &mut Value) {
+        let samples = outcome.samples_ns.get(self.warmup as usize..).unwrap_or_default();
+        let is_magnified = outcome.results.notes.bar_magnifier_enabled;
+        diagnostics["timing"] = json!({
+            "mode": "backtest",
+            "warmup": self.warmup,
+            "repeats": self.repeats,
+            "samples_ns": samples,
+            "magnifier": is_magnified,
+        });
+        diagnostics["throughput"] = json!({
+            "items_processed": diagnostics["input_bars_processed"],
+            "samples_ns": samples,
+            "magnifier_mode": if is_magnified { "on" } else { "off" },
+        });
+    }
+}

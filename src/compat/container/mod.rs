@@ -1,0 +1,105 @@
+//! The release image's contract: files under `/in`, settings in `PINEFORGE_*`, one line of JSON out.
+
+mod bench;
+mod market;
+mod request;
+mod variables;
+
+use std::path::PathBuf;
+
+use pineforge_backtest::{Backtest, Evaluator, RunSpec, Script, Wanted};
+use pineforge_base::error::{Error, ErrorKind, Result};
+use pineforge_base::task::Task;
+use serde_json::{Value, json};
+
+use crate::compat::fingerprint::fingerprinted_report;
+use crate::report::json::Report;
+use request::Request;
+use variables::Variable;
+
+const MISSING_MOUNT: &str = "missing_mount";
+const MAX_ERROR_BYTES: usize = 16 << 10;
+
+pub enum Output {
+    Rust(String),
+    Backtest(Box<Finished>),
+}
+
+pub struct Finished {
+    request: Request,
+    run: Backtest,
+}
+
+impl Finished {
+    pub fn report(&self) -> Report<'_> {
+        let mut report = fingerprinted_report(&self.run);
+        self.request.record(&self.run.data, &mut report.head["applied_runtime"]);
+        self.request
+            .bench
+            .iter()
+            .for_each(|bench| bench.record(&self.run.outcome, &mut report.head["diagnostics"]));
+        report
+    }
+}
+
+/// Does what the environment asks. Whatever fails beyond a mount, the Pine or its build is a failed run.
+pub fn run(task: &Task) -> Result<Output> {
+    attempt(task).map_err(|error| match error.kind {
+        ErrorKind::Input if error.code != MISSING_MOUNT => Error { kind: ErrorKind::Run, ..error },
+        _ => error,
+    })
+}
+
+/// What a failed run prints in place of a report.
+pub fn failure(error: &Error) -> Value {
+    let message = error.message.char_indices().take_while(|(at, c)| at + c.len_utf8() <= MAX_ERROR_BYTES);
+    let message: String = message.map(|(_, c)| c).collect();
+    let args: Value = error.args.iter().map(|(name, value)| (*name, value.as_str())).collect();
+    json!({"engine": "pineforge", "error": message, "code": error.code, "args": args})
+}
+
+fn attempt(task: &Task) -> Result<Output> {
+    let folder = Variable("IN_DIR").path().unwrap_or_else(|| "/in".into());
+    if !folder.join("strategy.pine").exists() && folder.join("strategy.cpp").exists() {
+        let message = format!("{} holds strategy.cpp, but this engine compiles no C++", folder.display());
+        return Err(Error::input(MISSING_MOUNT, message).hint("mount the Pine source as strategy.pine"));
+    }
+    let source = mounted(folder.join("strategy.pine"))?;
+    let load_script = || Script::load(&source, Some(&folder.join("libraries")));
+    if Variable("TRANSPILE_ONLY").flag()? == Some(true) {
+        return Ok(Output::Rust(load_script()?.rust()?.into()));
+    }
+    let bars = mounted(folder.join("ohlcv.csv"))?;
+    backtest(load_script()?, Request::from_environment(bars)?, task)
+}
+
+/// Docker makes a folder where the file that it was told to mount does not exist.
+fn mounted(path: PathBuf) -> Result<PathBuf> {
+    match path.metadata() {
+        Ok(found) if !found.is_dir() => Ok(path),
+        Ok(_) => Err(Error::input(MISSING_MOUNT, format!("{} is a folder", path.display()))
+            .hint("check that the file exists on the host, and mount it by its absolute path")),
+        Err(cause) => Err(Error::input(MISSING_MOUNT, format!("cannot read {}: {cause}", path.display()))
+            .hint(format!("mount it with -v \"$PWD/FILE:{}:ro\"", path.display()))),
+    }
+}
+
+fn backtest(script: Script, request: Request, task: &Task) -> Result<Output> {
+    let mut spec = RunSpec::new(script, request.overrides.clone(), request.options()?)?;
+    let data = market::load(&request.market, request.chart_zone.as_deref(), task)?;
+    request.complete(&mut spec, &data)?;
+    let wanted = Wanted { extra_runs: request.bench.map_or(0, |bench| bench.runs() - 1), ..Wanted::REPORT };
+    let run = Evaluator::compile(&spec.script, data, Some(1), task)?.backtest(&spec, wanted, task)?;
+    Ok(Output::Backtest(Finished { request, run }.into()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_long_error_is_cut_between_characters() {
+        let shown = failure(&Error::input("any", "€".repeat(MAX_ERROR_BYTES)));
+        assert_eq!(shown["error"], "€".repeat(MAX_ERROR_BYTES / 3));
+    }
+}

@@ -1,0 +1,90 @@
+//! The Pine editor.
+
+use pineforge_base::error::{Result, bounded};
+use pineforge_chart::local::Local;
+use pineforge_chart::unsupported;
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::{last, merged, studies};
+use crate::mcp::NoArguments;
+use crate::mcp::chart::row::{Context, Row};
+
+const MOST_LINES: usize = 1000;
+
+pub fn tools() -> Vec<Row> {
+    vec![
+        Row::reads("pine_get_source", "Read the Pine editor", get_source),
+        Row::changes("pine_set_source", "Write in the Pine editor", set_source),
+        Row::changes("pine_smart_compile", "Put the editor's script on the chart", compile).described(
+            "Compiles the editor's script and runs it on the local chart, in place of its last version and with \
+             its default inputs. Returns its errors, or its entity_id and latest values.",
+        ),
+        Row::reads("pine_get_errors", "List the editor's errors", errors)
+            .described("Lists the errors and warnings of the editor's script, with their lines."),
+        Row::reads("pine_get_console", "Read the scripts' logs", console),
+    ]
+}
+
+/// Gives the text in the Pine editor, which can be long.
+#[derive(Deserialize, JsonSchema)]
+struct GetSourceArgs {
+    /// Give the text of this script on the local chart instead.
+    entity_id: Option<String>,
+}
+
+fn get_source(cx: &mut Context, args: GetSourceArgs) -> Result<Value> {
+    let text = match args.entity_id {
+        Some(id) => cx.source_as::<Local>().ok_or_else(|| unsupported("`entity_id`"))?.text_of(&id)?,
+        None => cx.source.editor_text(cx.call)?,
+    };
+    Ok(json!({"line_count": text.lines().count(), "source": text}))
+}
+
+/// Replaces the text in the local chart's Pine editor. It changes no file. Call pine_smart_compile next.
+#[derive(Deserialize, JsonSchema)]
+struct SetSourceArgs {
+    /// The whole Pine Script.
+    source: String,
+    /// The folder in which `import a/b/3` finds a/b/3.pine.
+    libraries: Option<String>,
+    /// This is another script, so keep the last one on the chart beside it.
+    #[serde(default)]
+    new: bool,
+}
+
+fn set_source(cx: &mut Context, args: SetSourceArgs) -> Result<Value> {
+    let reply = json!({"line_count": args.source.lines().count()});
+    cx.only::<Local>()?.edit(args.source, args.libraries, args.new);
+    Ok(reply)
+}
+
+fn compile(cx: &mut Context, _: NoArguments) -> Result<Value> {
+    let call = cx.call;
+    let id = cx.only::<Local>()?.compile(call)?;
+    let reply = merged(errors(cx, NoArguments {})?, json!({"entity_id": id}));
+    match id {
+        Some(id) if reply["has_errors"] == false => Ok(merged(reply, studies::values_of(cx, &id)?)),
+        _ => Ok(reply),
+    }
+}
+
+fn errors(cx: &mut Context, _: NoArguments) -> Result<Value> {
+    let problems = cx.source.editor_problems(cx.call)?;
+    Ok(json!({"has_errors": problems.iter().any(|problem| problem.is_error), "problems": problems}))
+}
+
+/// Gives the latest lines that the chart's scripts wrote with log.info, log.warning and log.error.
+#[derive(Deserialize, JsonSchema)]
+struct ConsoleArgs {
+    /// 50 by default.
+    #[schemars(range(min = 1, max = MOST_LINES))]
+    limit: Option<usize>,
+}
+
+fn console(cx: &mut Context, args: ConsoleArgs) -> Result<Value> {
+    let limit = bounded("limit", args.limit, 50, MOST_LINES)?;
+    let lines = cx.source.console(cx.call)?;
+    Ok(json!({"total_entries": lines.len(), "entries": last(&lines, limit)}))
+}

@@ -1,0 +1,22 @@
+//! `tv_health_check`.
+
+use pineforge_base::error::Result;
+use pineforge_chart::desktop::Desktop;
+use serde_json::{Value, json};
+
+use crate::mcp::NoArguments;
+use crate::mcp::chart::row::{Context, Row};
+
+pub fn tools() -> Vec<Row> {
+    let description = "Says which chart the tools work on. For TradingView Desktop it connects, and lists in \
+        `faults` whatever of the app's page cannot be read.";
+    vec![Row::reads("tv_health_check", "Check the connection", health).described(description)]
+}
+
+fn health(cx: &mut Context, _: NoArguments) -> Result<Value> {
+    let call = cx.call;
+    match cx.source_as::<Desktop>() {
+        Some(desktop) => desktop.health(call),
+        None => Ok(json!({ "source": "local", "healthy": true })),
+    }
+}

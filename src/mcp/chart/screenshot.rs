@@ -1,0 +1,48 @@
+//! A picture of the chart.
+
+use std::path::Path;
+
+use pineforge_base::error::{Result, invalid};
+use pineforge_base::files::write_atomically;
+use pineforge_chart::source::Framing;
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use crate::mcp::chart::row::{Context, Row};
+
+pub fn tools() -> Vec<Row> {
+    vec![Row::writes("capture_screenshot", "Take a picture of the chart", capture)]
+}
+
+/// Returns a PNG of the chart: candles, volume, the scripts' plots and drawings, and trades.
+#[derive(Default, Deserialize, JsonSchema)]
+pub struct ScreenshotArgs {
+    /// Also save it under this path. `.png` is added if it has no extension.
+    filename: Option<String>,
+    /// On the local chart, how many of the last bars to show. 120 by default, and at most 2000.
+    bars: Option<usize>,
+    /// On the local chart, in pixels, from 400 to 3000. 1280 by default.
+    width: Option<u32>,
+    /// The same. By default it grows with the number of panes.
+    height: Option<u32>,
+}
+
+pub fn capture(cx: &mut Context, args: ScreenshotArgs) -> Result<Value> {
+    let name = args.filename.map(|name| match Path::new(&name).extension() {
+        None => Ok(format!("{name}.png")),
+        Some(extension) if extension.eq_ignore_ascii_case("png") => Ok(name),
+        Some(_) => Err(invalid("filename", format!("{name} does not end in .png"))),
+    });
+    let path = name.map(|name| cx.call.output(&name?)).transpose()?;
+    let png =
+        cx.source.screenshot(cx.call, Framing { width: args.width, height: args.height, bars: args.bars })?;
+    let state = cx.source.state(cx.call)?;
+    let mut reply = json!({"symbol": state.symbol, "timeframe": state.timeframe, "size_bytes": png.len()});
+    if let Some(path) = path {
+        write_atomically(&path, |file| file.write_all(&png))?;
+        reply["file_path"] = json!(cx.call.workspace().name(&path));
+    }
+    cx.images.push(png);
+    Ok(reply)
+}

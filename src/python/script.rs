@@ -1,0 +1,107 @@
+//! Compiles a script, and packs it with its libraries and its program.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use pineforge_backtest::build::{Portable, Program};
+use pineforge_backtest::{Script, Setup, try_program};
+use pineforge_base::digest::sha256;
+use pineforge_base::error::{Error, Result};
+use pineforge_research::sweep::Metric;
+use pineforge_transpiler::Source;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use super::message::{Message, other_build};
+use super::{enter, part, task};
+use crate::report::interface;
+
+#[derive(Deserialize)]
+pub struct Request {
+    folder: PathBuf,
+    /// The script's path, unless `text` is given.
+    name: String,
+    text: Option<String>,
+    libraries: Option<PathBuf>,
+}
+
+/// A name and a text.
+type File = (String, String);
+
+#[derive(Serialize, Deserialize)]
+struct Packed {
+    script: File,
+    imports: BTreeMap<String, File>,
+    /// Shows that whoever unpacks it reads the script in the same way.
+    rust_sha256: String,
+    program: Portable,
+}
+
+pub struct Compiled {
+    pub script: Arc<Script>,
+    program: Portable,
+    executable: Vec<u8>,
+}
+
+impl Request {
+    pub fn compile(self) -> Result<Message> {
+        enter(&self.folder)?;
+        let script = match self.text {
+            Some(text) => Script::check(Source { name: self.name, text }, self.libraries.as_deref())?,
+            None => Script::load(self.name.as_ref(), self.libraries.as_deref())?,
+        };
+        let interface = interface::to_json(script.interface(), &Setup::declared(script.interface())?);
+        let (program, executable) = Portable::of(&script.compile(&task())?)?;
+        let file = |source: &Source| (source.name.clone(), source.text.clone());
+        let packed = Packed {
+            script: file(&script.source),
+            imports: script.imports.iter().map(|(path, source)| (path.clone(), file(source))).collect(),
+            rust_sha256: sha256(script.rust()?.as_bytes()),
+            program,
+        };
+        let packed = json!(packed);
+        let metrics: Vec<_> = Metric::all().map(names).collect();
+        let header =
+            json!({"key": sha256(packed.to_string().as_bytes()), "interface": interface, "metrics": metrics});
+        Ok(Message::new(&header).with(Message::new(&packed).with(executable).pack()))
+    }
+}
+
+/// The spellings that mean `metric`, from the shortest.
+fn names(metric: Metric) -> Vec<&'static str> {
+    let mut names: Vec<_> =
+        metric.spellings().filter(|name| name.len() >= metric.short_name().len()).collect();
+    names.reverse();
+    names
+}
+
+impl Compiled {
+    pub fn unpack(packed: &Bytes) -> Result<Self> {
+        let message = Message::unpack(packed)?;
+        let Packed { script, imports, rust_sha256, program } = message.header()?;
+        let source = |(name, text): File| Source { name, text };
+        let script = Script::check_with(source(script), &|author, name, version| {
+            imports.get(&format!("{author}/{name}/{version}")).cloned().map(source).ok_or_else(String::new)
+        })?;
+        if sha256(script.rust()?.as_bytes()) != rust_sha256 {
+            return Err(other_build(env!("CARGO_PKG_VERSION")));
+        }
+        Ok(Self { script: script.into(), program, executable: part(&message.parts, 0)?.to_vec() })
+    }
+
+    pub fn install(&self) -> Result<Program> {
+        self.program.install(&self.executable)
+    }
+
+    pub fn try_here(&self) -> Result<Message> {
+        try_program(&self.install()?).map_err(|error| match error {
+            Error { ref message, .. } if message.contains("GLIBC_") => {
+                error.hint("compile the script on a system whose C library is no newer than this one's")
+            }
+            other => other,
+        })?;
+        Ok(Message::new(&json!({})))
+    }
+}
