@@ -140,3 +140,40 @@ fn the_doctor_runs_a_backtest_or_names_what_is_missing() {
     let (stdout, stderr) = exits(3, pineforge(&["doctor"]).env("PINEFORGE_CACHE_DIR", cache.path("file")));
     assert!(stdout.contains("failed  cache") && stderr.contains("PINEFORGE_CACHE_DIR"), "{stderr}");
 }
+
+#[test]
+fn a_runtime_that_a_cleaner_emptied_is_built_again() {
+    exits(0, &mut pineforge(&["build", SMA_CROSS]));
+    let (users, cache) = (Cache::with_the_users_runtime().prefix.unwrap(), Cache::empty());
+    for runtime in fs::read_dir(users.join("runtimes")).unwrap() {
+        fs::create_dir_all(cache.path("v1/runtimes").join(runtime.unwrap().file_name())).unwrap();
+    }
+    kill_with_children(cache.build_until("v1/workshops", "main.rs"));
+}
+
+#[cfg(unix)]
+#[test]
+fn cargo_and_its_children_end_with_a_killed_build() {
+    use std::io::Read;
+    use std::os::unix::fs::PermissionsExt;
+
+    // A stand-in for cargo has a child that holds a pipe open, and writes to it if it lives for a minute.
+    let cache = Cache::empty();
+    let (cargo, pipe) = (cache.path("cargo"), cache.path("pipe"));
+    assert!(Command::new("mkfifo").arg(&pipe).status().unwrap().success());
+    let script = format!("#!/bin/sh\n(sleep 60; echo survived) > '{}' &\nwait\n", pipe.display());
+    fs::write(&cargo, script).unwrap();
+    fs::set_permissions(&cargo, fs::Permissions::from_mode(0o755)).unwrap();
+    kill_with_children(cache.build_until("v1", "toolchain.json"));
+    let note = cache.path("v1/toolchain.json");
+    let mut toolchain: Value = serde_json::from_slice(&fs::read(&note).unwrap()).unwrap();
+    toolchain["cargo"] = json!(cargo);
+    fs::write(note, toolchain.to_string()).unwrap();
+
+    let mut build = cache.command(&["build", SMA_CROSS]).stderr(Stdio::null()).spawn().unwrap();
+    let (mut pipe, mut written) = (fs::File::open(pipe).unwrap(), String::new());
+    build.kill().unwrap();
+    build.wait().unwrap();
+    pipe.read_to_string(&mut written).unwrap();
+    assert_eq!(written, "");
+}

@@ -7,7 +7,7 @@ use pineforge_base::error::Result;
 use pineforge_base::task::{Task, lock};
 
 use super::Script;
-use crate::build::{self, Program, Step};
+use crate::build::{self, BuildStep, Program};
 
 /// The Rust of the scripts that some task is building.
 static BUILDING: Mutex<Vec<String>> = Mutex::new(Vec::new());
@@ -18,12 +18,14 @@ impl Script {
         let rust = self.rust()?;
         let _turn = Turn::wait_for(rust, task)?;
         let program = build::compile(rust, &mut |step| match step {
-            Step::Waiting => task.notice("Waiting for another pineforge to build the runtime."),
-            Step::Runtime(None) => {
+            BuildStep::Waiting => task.notice("Waiting for another pineforge to build the runtime."),
+            BuildStep::Runtime(None) => {
                 task.notice("Building the runtime. This happens once, and takes a minute or two.")
             }
-            Step::Runtime(Some(name)) => task.progress(0.0, &format!("building the runtime: {name} is done")),
-            Step::Script => task.progress(0.0, "compiling the script"),
+            BuildStep::Runtime(Some(name)) => {
+                task.progress(0.0, &format!("building the runtime: {name} is done"))
+            }
+            BuildStep::Script => task.progress(0.0, "compiling the script"),
         })?;
         task.check_wanted().map(|()| program)
     }

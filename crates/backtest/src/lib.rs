@@ -29,7 +29,7 @@ pub use setup::{Overrides, Setup};
 pub use spec::{Magnifier, RunOptions, RunSpec};
 
 /// Starts the program and ends it, to show that this machine can run it.
-pub fn try_program(program: &crate::build::Program) -> pineforge_base::error::Result<()> {
+pub fn try_program(program: &build::Program) -> pineforge_base::error::Result<()> {
     process::Process::start(program, 1).map(drop)
 }
 

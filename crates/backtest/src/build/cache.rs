@@ -8,7 +8,7 @@ use std::{env, io};
 use pineforge_base::error::{Error, ErrorKind, Result};
 use tempfile::TempDir;
 
-/// Names the layout below, so that releases which differ in it can share a cache.
+/// The version of the folder layout, so that releases which differ in it can share a cache.
 const FORMAT: &str = "v1";
 
 /// The file in a folder that [`lock`] locks.
@@ -28,9 +28,9 @@ impl Cache {
         let chosen = env::var_os("PINEFORGE_CACHE_DIR").filter(|path| !path.is_empty()).map(PathBuf::from);
         let base = chosen.or_else(|| Some(dirs::cache_dir()?.join("pineforge")));
         let base = base.ok_or_else(|| unusable("this account has no cache folder".into()))?;
-        let cache = Self { root: std::path::absolute(&base).map_err(at(&base))?.join(FORMAT) };
-        for folder in [cache.programs(), cache.runtimes(), cache.workshops(), cache.scratches()] {
-            fs::create_dir_all(&folder).map_err(at(&folder))?;
+        let cache = Self { root: std::path::absolute(&base).map_err(cannot_write(&base))?.join(FORMAT) };
+        for folder in [cache.programs(), cache.runtimes(), cache.build_folders(), cache.scratch_folders()] {
+            fs::create_dir_all(&folder).map_err(cannot_write(&folder))?;
         }
         Ok(cache)
     }
@@ -40,23 +40,23 @@ impl Cache {
         self.root.parent().unwrap_or(&self.root)
     }
 
-    /// What has been downloaded from exchanges.
+    /// Holds the bars downloaded from exchanges.
     pub fn bars(&self) -> PathBuf {
         self.base().join("bars").join("v1")
     }
 
-    /// One executable for each script.
+    /// Holds one executable for each script.
     pub fn programs(&self) -> PathBuf {
         self.root.join("programs")
     }
 
-    /// One folder of libraries for each runtime and toolchain.
+    /// Holds one folder of libraries for each runtime and toolchain.
     pub fn runtimes(&self) -> PathBuf {
         self.root.join("runtimes")
     }
 
-    /// One folder for each toolchain, in which cargo builds runtimes.
-    pub fn workshops(&self) -> PathBuf {
+    /// Holds one folder for each toolchain, in which cargo builds runtimes.
+    pub fn build_folders(&self) -> PathBuf {
         self.root.join("workshops")
     }
 
@@ -64,22 +64,25 @@ impl Cache {
         self.root.join("toolchain.json")
     }
 
-    pub(super) fn scratches(&self) -> PathBuf {
+    pub(super) fn scratch_folders(&self) -> PathBuf {
         self.root.join("scratch")
     }
 
-    /// A new folder, from which things can be renamed into the cache.
+    /// Makes a temporary folder on the cache's disk, so that its files can be renamed into the cache.
     pub fn scratch(&self) -> Result<TempDir> {
-        tempfile::Builder::new().prefix("build-").tempdir_in(self.scratches()).map_err(at(&self.scratches()))
+        tempfile::Builder::new()
+            .prefix("build-")
+            .tempdir_in(self.scratch_folders())
+            .map_err(cannot_write(&self.scratch_folders()))
     }
 
-    /// Removes what has long been idle, and the programs over the cap. What it cannot remove stays.
+    /// Removes long-unused folders, and the programs over the size limit. Failures are ignored.
     pub fn trim(&self) {
         trim_to(&self.programs(), MAX_PROGRAM_BYTES);
         for (folder, limit) in [
-            (self.scratches(), MAX_IDLE_SCRATCH),
+            (self.scratch_folders(), MAX_IDLE_SCRATCH),
             (self.runtimes(), MAX_IDLE_RUNTIME),
-            (self.workshops(), MAX_IDLE_RUNTIME),
+            (self.build_folders(), MAX_IDLE_RUNTIME),
         ] {
             for entry in entries(&folder).into_iter().filter(|entry| entry.idle > limit) {
                 self.discard(&entry.path).ok();
@@ -88,28 +91,28 @@ impl Cache {
     }
 }
 
-/// The runtime called `key`, if it came with the installation, as it does in the images.
+/// Returns the runtime called `key` if it came with the installation, as it does in the images.
 pub fn prebuilt_runtime(key: &str) -> Option<PathBuf> {
     let prefix = std::path::absolute(env::var_os("PINEFORGE_PREFIX")?).ok()?;
     Some(prefix.join("runtimes").join(key)).filter(|folder| folder.is_dir())
 }
 
-struct Entry {
+struct CacheEntry {
     path: PathBuf,
     idle: Duration,
     bytes: u64,
 }
 
-fn entries(folder: &Path) -> Vec<Entry> {
+fn entries(folder: &Path) -> Vec<CacheEntry> {
     let describe = |entry: fs::DirEntry| {
         let metadata = entry.metadata().ok()?;
         let idle = metadata.modified().ok()?.elapsed().unwrap_or_default();
-        Some(Entry { path: entry.path(), idle, bytes: metadata.len() })
+        Some(CacheEntry { path: entry.path(), idle, bytes: metadata.len() })
     };
     fs::read_dir(folder).into_iter().flatten().flatten().filter_map(describe).collect()
 }
 
-/// Keeps the files used last, and any that may be about to start.
+/// Removes the least recently used files. One used in the last five minutes stays, since it may be about to start.
 fn trim_to(folder: &Path, max_bytes: u64) {
     let mut files = entries(folder);
     files.sort_by_key(|file| file.idle);
@@ -122,29 +125,44 @@ fn trim_to(folder: &Path, max_bytes: u64) {
     }
 }
 
-/// Whether `path` exists. If so it is marked as just used, where the system allows.
-pub fn reuse(path: &Path) -> bool {
-    File::open(path).and_then(|file| file.set_modified(SystemTime::now())).is_ok() || path.exists()
+/// Records that `path` was just used, so that trimming spares it. Returns whether it exists.
+pub fn mark_used(path: &Path) -> bool {
+    open_to_set_time(path).and_then(|file| file.set_modified(SystemTime::now())).is_ok() || path.exists()
 }
 
-/// Takes `folder` for this process until the result is dropped, or the process ends.
+#[cfg(not(windows))]
+fn open_to_set_time(path: &Path) -> io::Result<File> {
+    File::open(path)
+}
+
+/// Windows wants the right to write attributes, and a further flag to open a folder.
+#[cfg(windows)]
+fn open_to_set_time(path: &Path) -> io::Result<File> {
+    use std::os::windows::fs::OpenOptionsExt;
+
+    const FILE_WRITE_ATTRIBUTES: u32 = 0x100;
+    const FILE_FLAG_BACKUP_SEMANTICS: u32 = 0x0200_0000;
+    File::options().access_mode(FILE_WRITE_ATTRIBUTES).custom_flags(FILE_FLAG_BACKUP_SEMANTICS).open(path)
+}
+
+/// Locks `folder` against other processes until the result is dropped, or the process ends.
 pub fn lock(folder: &Path, on_wait: impl FnOnce()) -> Result<File> {
-    fs::create_dir_all(folder).map_err(at(folder))?;
+    fs::create_dir_all(folder).map_err(cannot_write(folder))?;
     let path = folder.join(LOCK);
-    let file = File::create(&path).map_err(at(&path))?;
+    let file = File::create(&path).map_err(cannot_write(&path))?;
     match file.try_lock() {
         Ok(()) => {}
         Err(TryLockError::WouldBlock) => {
             on_wait();
-            file.lock().map_err(at(&path))?;
+            file.lock().map_err(cannot_write(&path))?;
         }
-        Err(TryLockError::Error(error)) => return Err(at(&path)(error)),
+        Err(TryLockError::Error(error)) => return Err(cannot_write(&path)(error)),
     }
     Ok(file)
 }
 
-/// Words a failure to use `path` in the cache.
-pub fn at(path: &Path) -> impl FnOnce(io::Error) -> Error {
+/// Turns a failure to use `path` in the cache into an error for the user.
+pub fn cannot_write(path: &Path) -> impl FnOnce(io::Error) -> Error {
     move |error| unusable(format!("cannot write to the build cache at {}: {error}", path.display()))
 }
 
@@ -166,11 +184,11 @@ mod tests {
             let file = File::options().write(true).open(path).unwrap();
             file.set_modified(SystemTime::now() - HOUR * hours).unwrap();
         }
-        assert!(reuse(&folder.path().join("reused")) && !reuse(&folder.path().join("absent")));
+        assert!(mark_used(&folder.path().join("reused")) && !mark_used(&folder.path().join("absent")));
         trim_to(folder.path(), 300);
         let kept = |name| folder.path().join(name).exists();
         assert!(kept("new") && kept("recent"));
         assert_eq!(entries(folder.path()).len(), 3);
-        assert!(kept("reused") || cfg!(windows));
+        assert!(kept("reused"));
     }
 }

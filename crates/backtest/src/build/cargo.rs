@@ -1,4 +1,4 @@
-//! Running cargo and reading what it says.
+//! Runs cargo and reads its messages.
 
 use std::io::{BufRead, BufReader};
 use std::path::PathBuf;
@@ -8,75 +8,79 @@ use std::{io, thread};
 use pineforge_base::error::Error;
 use serde::Deserialize;
 
+use super::process_group::ProcessGroup;
 use super::{failed, toolchain};
 
 const MAX_LINES_SHOWN: usize = 60;
 
 #[derive(Default)]
-pub struct Built {
+pub struct Artifacts {
     /// The files of every library, dependencies included.
     pub libraries: Vec<PathBuf>,
     pub executable: Option<PathBuf>,
 }
 
-pub enum Failure {
+pub enum CargoFailure {
     NotStarted(io::Error),
-    /// rustc's errors.
+    /// rustc refused the code, with these errors.
     Rejected(String),
-    /// cargo's own.
+    /// cargo itself failed, and printed this.
     Other(String),
 }
 
 #[derive(Deserialize)]
 #[serde(tag = "reason", rename_all = "kebab-case")]
-enum Message {
-    CompilerArtifact { target: Target, filenames: Vec<PathBuf>, executable: Option<PathBuf> },
-    CompilerMessage { message: Remark },
+enum CargoMessage {
+    CompilerArtifact { target: CargoTarget, filenames: Vec<PathBuf>, executable: Option<PathBuf> },
+    CompilerMessage { message: CompilerDiagnostic },
 }
 
 #[derive(Deserialize)]
-struct Target {
+struct CargoTarget {
     name: String,
     crate_types: Vec<String>,
 }
 
 #[derive(Deserialize)]
-struct Remark {
+struct CompilerDiagnostic {
     level: String,
     rendered: String,
 }
 
 /// Runs a cargo command that prints JSON, and reports each library as it is finished.
-pub fn run(command: &mut Command, on_library: &mut dyn FnMut(&str)) -> Result<Built, Failure> {
+pub fn run(mut command: Command, on_library: &mut dyn FnMut(&str)) -> Result<Artifacts, CargoFailure> {
     command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
-    let mut child = command.spawn().map_err(Failure::NotStarted)?;
+    let _group = ProcessGroup::around(&mut command);
+    let mut child = command.spawn().map_err(CargoFailure::NotStarted)?;
     let stderr = child.stderr.take().map(|pipe| thread::spawn(|| io::read_to_string(pipe)));
     let lines = child.stdout.take().into_iter().flat_map(|pipe| BufReader::new(pipe).lines());
 
-    let (mut built, mut errors) = (Built::default(), String::new());
+    let (mut artifacts, mut errors) = (Artifacts::default(), String::new());
     for message in lines.map_while(Result::ok).filter_map(|line| serde_json::from_str(&line).ok()) {
         match message {
-            Message::CompilerArtifact { executable: Some(path), .. } => built.executable = Some(path),
-            Message::CompilerArtifact { target, filenames, .. } if target.crate_types != ["bin"] => {
-                on_library(&target.name);
-                built.libraries.extend(filenames);
+            CargoMessage::CompilerArtifact { executable: Some(path), .. } => {
+                artifacts.executable = Some(path)
             }
-            Message::CompilerMessage { message } if message.level.starts_with("error") => {
+            CargoMessage::CompilerArtifact { target, filenames, .. } if target.crate_types != ["bin"] => {
+                on_library(&target.name);
+                artifacts.libraries.extend(filenames);
+            }
+            CargoMessage::CompilerMessage { message } if message.level.starts_with("error") => {
                 errors.push_str(&message.rendered);
             }
-            Message::CompilerArtifact { .. } | Message::CompilerMessage { .. } => {}
+            CargoMessage::CompilerArtifact { .. } | CargoMessage::CompilerMessage { .. } => {}
         }
     }
-    if child.wait().map_err(Failure::NotStarted)?.success() {
-        Ok(built)
+    if child.wait().map_err(CargoFailure::NotStarted)?.success() {
+        Ok(artifacts)
     } else if errors.is_empty() {
-        Err(Failure::Other(stderr.and_then(|reader| reader.join().ok()?.ok()).unwrap_or_default()))
+        Err(CargoFailure::Other(stderr.and_then(|reader| reader.join().ok()?.ok()).unwrap_or_default()))
     } else {
-        Err(Failure::Rejected(errors))
+        Err(CargoFailure::Rejected(errors))
     }
 }
 
-impl Failure {
+impl CargoFailure {
     pub fn explain(self, attempt: &str) -> Error {
         let (details, hint) = match self {
             Self::NotStarted(error) => return toolchain::missing("cargo", error),
@@ -86,7 +90,9 @@ impl Failure {
                 (errors, hint)
             }
             Self::Rejected(errors) => {
-                (errors, "this is a bug in pineforge, not in your script; please report it with the script")
+                let hint = "your script is not at fault; if `pineforge cache clear` does not cure this, \
+                    it is a bug in pineforge, so please report it with the script";
+                (errors, hint)
             }
             Self::Other(errors) => {
                 (errors, "the first build downloads a few crates, so it needs the network and some free disk")

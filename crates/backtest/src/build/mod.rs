@@ -2,13 +2,15 @@
 //!
 //! cargo builds the runtime under a lock, in a target directory that keeps its dependencies, and
 //! the resulting libraries are set aside. Each script is then built against those in a scratch
-//! folder of its own, so any number of builds can overlap. Whatever enters the cache is renamed
-//! into place whole: a build that is killed leaves only scratch behind.
+//! folder of its own, so any number of builds can overlap. Files enter the cache by being renamed
+//! into place, so a build that is killed leaves only its scratch folder behind.
 
 mod cache;
 mod cargo;
 mod package;
 mod portable;
+mod process_group;
+mod runtime;
 mod toolchain;
 mod upkeep;
 
@@ -26,88 +28,44 @@ pub use portable::Portable;
 pub use toolchain::Toolchain;
 pub use upkeep::Usage;
 
-use cache::at;
+use cache::cannot_write;
 
-/// Where in a target directory cargo keeps rustc's answers. Asking again is a third of a small build.
-const RUSTC_NOTES: &str = ".rustc_info.json";
-
-/// Whoever runs a debug build is changing the runtime, and would otherwise wait for all of it each time.
-const INCREMENTAL_RUNTIME: bool = cfg!(debug_assertions);
+/// The file in which cargo caches facts about rustc. Without it, finding them takes a third of a small build.
+const RUSTC_INFO: &str = ".rustc_info.json";
 
 /// A compiled script.
 #[derive(Clone, Debug)]
 pub struct Program {
     pub path: PathBuf,
-    /// Its package's name, which it states when it starts.
+    /// The name of its package. The program sends it on starting, so that a wrong file is noticed.
     pub name: String,
 }
 
-/// What a build is busy with.
+/// The stage that a build has reached.
 #[derive(Clone, Copy, Debug)]
-pub enum Step<'a> {
+pub enum BuildStep<'a> {
     /// Another process is building the runtime.
     Waiting,
-    /// The first build of the runtime, with the crate finished last.
+    /// The runtime is being artifacts. The name is that of the crate that finished last.
     Runtime(Option<&'a str>),
     Script,
 }
 
-/// The program whose `main.rs` is `rust`, from the cache if it is there.
-pub fn compile(rust: &str, on_step: &mut dyn FnMut(Step)) -> Result<Program> {
+/// Returns the program whose `main.rs` is `rust`, and builds it unless it is cached.
+pub fn compile(rust: &str, on_step: &mut dyn FnMut(BuildStep)) -> Result<Program> {
     let cache = Cache::open()?;
     let toolchain = Toolchain::find(&cache)?;
     let runtime_key =
-        key(&[&toolchain.key(), source::HASH, package::MANIFEST, &INCREMENTAL_RUNTIME.to_string()]);
+        key(&[&toolchain.key(), source::HASH, package::MANIFEST, &runtime::IS_INCREMENTAL.to_string()]);
     let name = format!("pine-{}", key(&[&runtime_key, rust]));
     let program = Program { path: cache.programs().join(format!("{name}{EXE_SUFFIX}")), name };
-    if !cache::reuse(&program.path) {
-        let runtime =
-            cache::prebuilt_runtime(&runtime_key).unwrap_or_else(|| cache.runtimes().join(runtime_key));
-        if !cache::reuse(&runtime) {
-            build_runtime(&cache, &toolchain, &runtime, on_step)?;
-        }
-        on_step(Step::Script);
+    if !cache::mark_used(&program.path) {
+        let runtime = runtime::find_or_build(&runtime_key, &cache, &toolchain, on_step)?;
+        on_step(BuildStep::Script);
         build_script(&cache, &toolchain, &runtime, rust, &program)?;
         cache.trim();
     }
     Ok(program)
-}
-
-fn build_runtime(
-    cache: &Cache,
-    toolchain: &Toolchain,
-    destination: &Path,
-    on_step: &mut dyn FnMut(Step),
-) -> Result<()> {
-    let workshop = cache.workshops().join(toolchain.key());
-    let _lock = cache::lock(&workshop, || on_step(Step::Waiting))?;
-    if destination.exists() {
-        return Ok(());
-    }
-    on_step(Step::Runtime(None));
-    let folder = workshop.join("crate");
-    if folder.exists() {
-        fs::remove_dir_all(&folder).map_err(at(&folder))?;
-    }
-    package::write_with_runtime(&folder, "pine-runtime-only", "fn main() {}")?;
-    let target = workshop.join("target");
-    let mut command = toolchain.cargo("build", &folder, &target);
-    if INCREMENTAL_RUNTIME {
-        command.env("CARGO_INCREMENTAL", "1");
-        command.arg("--config=profile.release.package.pineforge-runtime.codegen-units=256");
-    }
-    let built = cargo::run(&mut command, &mut |name| on_step(Step::Runtime(Some(name))))
-        .map_err(|failure| failure.explain("cannot build pineforge's runtime"))?;
-
-    let scratch = cache.scratch()?;
-    let staged = scratch.path().join("libraries");
-    fs::create_dir(&staged).map_err(at(&staged))?;
-    for library in &built.libraries {
-        let link = staged.join(library.file_name().unwrap_or_default());
-        fs::hard_link(library, &link).or_else(|_| fs::copy(library, &link).map(drop)).map_err(at(&link))?;
-    }
-    fs::copy(target.join(RUSTC_NOTES), staged.join(RUSTC_NOTES)).ok();
-    fs::rename(&staged, destination).map_err(at(destination))
 }
 
 fn build_script(
@@ -120,20 +78,20 @@ fn build_script(
     let scratch = cache.scratch()?;
     package::write_alone(scratch.path(), &program.name, rust)?;
     let target = scratch.path().join("target");
-    fs::create_dir(&target).and_then(|()| fs::copy(runtime.join(RUSTC_NOTES), target.join(RUSTC_NOTES))).ok();
+    fs::create_dir(&target).and_then(|()| fs::copy(runtime.join(RUSTC_INFO), target.join(RUSTC_INFO))).ok();
     let mut command = toolchain.cargo("rustc", scratch.path(), &target);
     command.args(["--offline", "--", "--cap-lints=allow", "--extern=pineforge_runtime", "-L"]).arg(runtime);
-    let built = cargo::run(&mut command, &mut |_| {})
+    let artifacts = cargo::run(command, &mut |_| {})
         .map_err(|failure| failure.explain("cannot build the Rust that pineforge wrote for this script"))?;
-    let executable = built.executable.ok_or_else(|| failed("cargo built no program".into()))?;
+    let executable = artifacts.executable.ok_or_else(|| failed("cargo built no program".into()))?;
     put_in_place(&executable, &program.path)
 }
 
 fn put_in_place(executable: &Path, path: &Path) -> Result<()> {
     match fs::rename(executable, path) {
-        // Windows cannot replace the twin that another process has just built and started.
+        // Windows cannot replace the same program once another process has built and started it.
         Err(_) if path.exists() => Ok(()),
-        moved => moved.map_err(at(path)),
+        moved => moved.map_err(cannot_write(path)),
     }
 }
 
@@ -141,7 +99,7 @@ fn failed(message: String) -> Error {
     Error::new(ErrorKind::Build, "build_failed", message)
 }
 
-/// A short name for `parts`, fit for a file.
+/// Hashes `parts` to a short name that is fit for a file.
 fn key(parts: &[&str]) -> String {
     let mut hasher = Hasher::default();
     for part in parts {

@@ -1,4 +1,4 @@
-//! The files of a generated crate.
+//! Writes the files of a generated crate.
 
 use std::fs;
 use std::path::Path;
@@ -7,7 +7,7 @@ use pineforge_base::error::{Error, Result};
 use pineforge_base::files;
 use pineforge_runtime::engine::source;
 
-use super::cache::at;
+use super::cache::cannot_write;
 
 pub const MANIFEST: &str = include_str!("Cargo.toml.in");
 const RUNTIME_DEPENDENCY: &str = "pineforge-runtime = { path = \"runtime\" }\n";
@@ -32,7 +32,7 @@ pub fn write_with_runtime(folder: &Path, name: &str, rust: &str) -> Result<()> {
     write(folder, source::FILES)
 }
 
-/// Writes a crate that is to be handed a runtime already built.
+/// Writes a crate with no dependencies, to be linked against a runtime that is already artifacts.
 pub fn write_alone(folder: &Path, name: &str, rust: &str) -> Result<()> {
     write(folder, &own_files(&manifest(name), rust))
 }
@@ -50,7 +50,7 @@ fn write(folder: &Path, files: &[(&str, &str)]) -> Result<()> {
         let path = folder.join(name);
         fs::create_dir_all(path.parent().unwrap_or(folder))
             .and_then(|()| fs::write(&path, text))
-            .map_err(at(&path))
+            .map_err(cannot_write(&path))
     })
 }
 

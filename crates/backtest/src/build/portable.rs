@@ -7,10 +7,10 @@ use pineforge_base::error::{Error, ErrorKind, Result};
 use serde::{Deserialize, Serialize};
 
 use super::Program;
-use super::cache::{self, Cache, at};
+use super::cache::{self, Cache, cannot_write};
 use super::toolchain::{Toolchain, has_x86_64_v3};
 
-/// What travels beside a program's bytes.
+/// Describes a compiled script whose bytes are sent to another machine.
 #[derive(Serialize, Deserialize)]
 pub struct Portable {
     name: String,
@@ -19,10 +19,10 @@ pub struct Portable {
 }
 
 impl Portable {
-    /// `program` has just been compiled here.
+    /// Describes and reads `program`, which must have been compiled on this machine.
     pub fn of(program: &Program) -> Result<(Self, Vec<u8>)> {
         let needs_x86_64_v3 = Toolchain::find(&Cache::open()?)?.builds_for_x86_64_v3();
-        let bytes = fs::read(&program.path).map_err(at(&program.path))?;
+        let bytes = fs::read(&program.path).map_err(cannot_write(&program.path))?;
         Ok((Self { name: program.name.clone(), system: system(), needs_x86_64_v3 }, bytes))
     }
 
@@ -31,13 +31,13 @@ impl Portable {
         self.check(&system(), has_x86_64_v3())?;
         let cache = Cache::open()?;
         let path = cache.programs().join(format!("{}{EXE_SUFFIX}", self.name));
-        if !cache::reuse(&path) {
+        if !cache::mark_used(&path) {
             let scratch = cache.scratch()?;
             let staged = scratch.path().join("program");
-            fs::write(&staged, bytes).map_err(at(&staged))?;
+            fs::write(&staged, bytes).map_err(cannot_write(&staged))?;
             #[cfg(unix)]
             fs::set_permissions(&staged, std::os::unix::fs::PermissionsExt::from_mode(0o755))
-                .map_err(at(&staged))?;
+                .map_err(cannot_write(&staged))?;
             super::put_in_place(&staged, &path)?;
             cache.trim();
         }

@@ -1,4 +1,4 @@
-//! Finding the Rust toolchain, and calling it the same way whatever the user's settings.
+//! Finds the Rust toolchain, and calls it the same way whatever the user's settings.
 
 use std::env;
 use std::env::consts::EXE_SUFFIX;
@@ -15,13 +15,13 @@ use super::cache::Cache;
 
 const OLDEST_RUST: &str = env!("CARGO_PKG_RUST_VERSION");
 
-/// Names the processor to build for in place of this one, since an image will run on others.
+/// This variable names a processor to build for in place of this one, since an image will run on others.
 /// Any value but `x86-64-v3` means the baseline.
 const CPU: &str = "PINEFORGE_CPU";
 
 #[derive(Serialize, Deserialize)]
 pub struct Toolchain {
-    /// The programs themselves where they can be found, since rustup's proxies are slow to start.
+    /// The real programs' paths where they are known, since rustup's proxies are slow to start.
     cargo: PathBuf,
     rustc: PathBuf,
     /// When `rustc` was last changed.
@@ -31,61 +31,62 @@ pub struct Toolchain {
 }
 
 impl Toolchain {
-    /// The toolchain used last time, if it has not changed, or else the one on the `PATH`.
+    /// Returns the toolchain used last time if it has not changed, and otherwise the one on the `PATH`.
     pub fn find(cache: &Cache) -> Result<Self> {
         let note = cache.toolchain_note();
         let remembered = fs::read(&note).ok().and_then(|json| serde_json::from_slice::<Self>(&json).ok());
-        if let Some(known) = remembered
-            && known.installed.is_some()
-            && known.installed == modified(&known.rustc)
+        if let Some(toolchain) = remembered
+            && toolchain.installed.is_some()
+            && toolchain.installed == modified(&toolchain.rustc)
         {
-            return Ok(known);
+            return Ok(toolchain);
         }
-        let found = Self::probe()?;
+        let toolchain = Self::probe()?;
         // The note only saves time, so a cache that cannot be written to can still serve programs.
-        files::write_atomically(&note, |file| Ok(serde_json::to_writer(file, &found)?)).ok();
-        Ok(found)
+        files::write_atomically(&note, |file| Ok(serde_json::to_writer(file, &toolchain)?)).ok();
+        Ok(toolchain)
     }
 
     fn probe() -> Result<Self> {
-        ask("cargo", &["--version"])?;
-        let bin = Path::new(ask("rustc", &["--print", "sysroot"])?.trim()).join("bin");
+        output_of("cargo", &["--version"])?;
+        let bin = Path::new(output_of("rustc", &["--print", "sysroot"])?.trim()).join("bin");
         let tool = |name: &str| {
             let path = bin.join(format!("{name}{EXE_SUFFIX}"));
             if path.exists() { path } else { name.into() }
         };
         let (cargo, rustc) = (tool("cargo"), tool("rustc"));
-        let found = Self { installed: modified(&rustc), cargo, rustc, version: ask("rustc", &["-vV"])? };
+        let toolchain =
+            Self { installed: modified(&rustc), cargo, rustc, version: output_of("rustc", &["-vV"])? };
         let numbers = |text: &str| text.split('.').map_while(|part| part.parse().ok()).collect::<Vec<u32>>();
-        let release = found.fact("release");
+        let release = toolchain.version_field("release");
         if numbers(release) < numbers(OLDEST_RUST) {
             let message = format!("pineforge needs Rust {OLDEST_RUST} or later, and found {release}");
             return Err(
                 Error::new(ErrorKind::Build, "toolchain_too_old", message).hint("run `rustup update`")
             );
         }
-        Ok(found)
+        Ok(toolchain)
     }
 
-    fn fact(&self, name: &str) -> &str {
+    fn version_field(&self, name: &str) -> &str {
         self.version.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(": ")).unwrap_or_default()
     }
 
     pub(super) fn builds_for_x86_64_v3(&self) -> bool {
         let is_v3 = env::var(CPU).map_or_else(|_| has_x86_64_v3(), |cpu| cpu == "x86-64-v3");
-        is_v3 && self.fact("host").starts_with("x86_64")
+        is_v3 && self.version_field("host").starts_with("x86_64")
     }
 
     fn flags(&self) -> &'static str {
         if self.builds_for_x86_64_v3() { "-Ctarget-cpu=x86-64-v3" } else { "" }
     }
 
-    /// Differs between toolchains whose libraries cannot be mixed.
+    /// Returns a name that differs between toolchains whose libraries cannot be mixed.
     pub fn key(&self) -> String {
         super::key(&[&self.version, self.flags()])
     }
 
-    /// `cargo SUBCOMMAND` for an optimised build of the crate in `folder`.
+    /// Prepares `cargo SUBCOMMAND` for an optimised build of the crate in `folder`.
     pub fn cargo(&self, subcommand: &str, folder: &Path, target: &Path) -> Command {
         let mut command = Command::new(&self.cargo);
         for (name, _) in env::vars_os() {
@@ -114,14 +115,26 @@ impl Toolchain {
             .env("CARGO_TARGET_DIR", target)
             .env("CARGO_BUILD_BUILD_DIR", target);
         command.current_dir(folder).arg(subcommand);
-        command.args(["--release", "--quiet", "--message-format=json", "--target", self.fact("host")]);
+        command.args([
+            "--release",
+            "--quiet",
+            "--message-format=json",
+            "--target",
+            self.version_field("host"),
+        ]);
         command
     }
 }
 
 impl fmt::Display for Toolchain {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "Rust {} for {}, at {}", self.fact("release"), self.fact("host"), self.rustc.display())
+        write!(
+            f,
+            "Rust {} for {}, at {}",
+            self.version_field("release"),
+            self.version_field("host"),
+            self.rustc.display()
+        )
     }
 }
 
@@ -129,7 +142,7 @@ fn modified(path: &Path) -> Option<SystemTime> {
     fs::metadata(path).and_then(|metadata| metadata.modified()).ok()
 }
 
-fn ask(program: &str, arguments: &[&str]) -> Result<String> {
+fn output_of(program: &str, arguments: &[&str]) -> Result<String> {
     let output = Command::new(program).args(arguments).output().map_err(|error| missing(program, error))?;
     if !output.status.success() {
         return Err(missing(program, String::from_utf8_lossy(&output.stderr).trim()));

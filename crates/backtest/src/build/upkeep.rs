@@ -1,4 +1,4 @@
-//! Measuring and emptying the cache.
+//! Measures and empties the cache.
 
 use std::fs::{self, DirEntry};
 use std::io::ErrorKind;
@@ -7,7 +7,7 @@ use std::path::Path;
 use pineforge_base::error::Result;
 use serde::Serialize;
 
-use super::cache::{self, Cache, at};
+use super::cache::{self, Cache, cannot_write};
 
 #[derive(Serialize)]
 pub struct Usage {
@@ -16,7 +16,7 @@ pub struct Usage {
     pub script_bytes: u64,
     pub runtimes: u64,
     pub runtime_bytes: u64,
-    /// What cargo keeps to build the next runtime sooner, and what killed builds left.
+    /// cargo's target directories, and the scratch folders that killed builds left.
     pub build_bytes: u64,
     pub bar_bytes: u64,
     pub total_bytes: u64,
@@ -26,7 +26,7 @@ impl Cache {
     pub fn usage(&self) -> Usage {
         let (script_bytes, runtime_bytes) = (bytes(&self.programs()), bytes(&self.runtimes()));
         let (build_bytes, bar_bytes) =
-            (bytes(&self.workshops()) + bytes(&self.scratches()), bytes(&self.bars()));
+            (bytes(&self.build_folders()) + bytes(&self.scratch_folders()), bytes(&self.bars()));
         Usage {
             path: self.base().display().to_string(),
             scripts: children(&self.programs()).len() as u64,
@@ -42,13 +42,15 @@ impl Cache {
     /// Removes everything compiled, and forgets the toolchain. Other files in the folder stay.
     pub fn clear(&self, on_wait: impl Fn()) -> Result<()> {
         let mut locks = Vec::new();
-        for workshop in children(&self.workshops()).iter().map(DirEntry::path).filter(|path| path.is_dir()) {
-            locks.push(cache::lock(&workshop, &on_wait)?);
+        for build_folder in
+            children(&self.build_folders()).iter().map(DirEntry::path).filter(|path| path.is_dir())
+        {
+            locks.push(cache::lock(&build_folder, &on_wait)?);
             let mut contents =
-                children(&workshop).into_iter().filter(|entry| entry.file_name() != cache::LOCK);
+                children(&build_folder).into_iter().filter(|entry| entry.file_name() != cache::LOCK);
             contents.try_for_each(|entry| self.discard(&entry.path()))?;
         }
-        for folder in [self.programs(), self.runtimes(), self.scratches()] {
+        for folder in [self.programs(), self.runtimes(), self.scratch_folders()] {
             children(&folder).iter().try_for_each(|entry| self.discard(&entry.path()))?;
         }
         self.discard(&self.toolchain_note())
@@ -58,12 +60,12 @@ impl Cache {
         self.discard(&self.bars())
     }
 
-    /// Moves `path` away before deleting it, so that nobody finds half of it.
+    /// Moves `path` away before deleting it, so that no other process finds it half deleted.
     pub(super) fn discard(&self, path: &Path) -> Result<()> {
-        let bin = self.scratch()?;
-        match fs::rename(path, bin.path().join("old")) {
-            Err(error) if error.kind() != ErrorKind::NotFound => Err(at(path)(error)),
-            _ => bin.close().map_err(at(path)),
+        let scratch = self.scratch()?;
+        match fs::rename(path, scratch.path().join("old")) {
+            Err(error) if error.kind() != ErrorKind::NotFound => Err(cannot_write(path)(error)),
+            _ => scratch.close().map_err(cannot_write(path)),
         }
     }
 }
@@ -74,7 +76,9 @@ fn children(folder: &Path) -> Vec<DirEntry> {
 
 fn bytes(folder: &Path) -> u64 {
     let size = |entry: &DirEntry| {
-        entry.metadata().map_or(0, |found| if found.is_dir() { bytes(&entry.path()) } else { found.len() })
+        entry
+            .metadata()
+            .map_or(0, |metadata| if metadata.is_dir() { bytes(&entry.path()) } else { metadata.len() })
     };
     children(folder).iter().map(size).sum()
 }
