@@ -152,7 +152,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     if args.json {
         let mut json = sweep::json(&standings, started.elapsed());
         if args.overfitting {
-            json["overfitting"] = serde_json::json!(overfitting);
+            json.overfitting = Some(serde_json::json!(overfitting));
         }
         terminal::print_json(&json)?;
     } else {

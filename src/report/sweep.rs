@@ -6,6 +6,7 @@ use pineforge_base::format::{NONE, count, grouped, plain, table};
 use pineforge_base::json::joined;
 use pineforge_research::sweep::figures::json_number;
 use pineforge_research::sweep::{Combination, Leader, Metric, Shard, Standings};
+use serde::{Serialize, Serializer};
 use serde_json::{Map, Value, json};
 
 use crate::report::command;
@@ -19,7 +20,7 @@ const SHOWN: [(&str, &str); 5] = [
     ("account.sharpe", "Sharpe"),
     ("account.trades", "Trades"),
 ];
-/// What rows that were stored without the account show.
+/// The figures shown for rows that were stored without the account's.
 const SHOWN_OF_TESTER: [(&str, &str); 5] = [
     ("net_profit", "Net profit"),
     ("num_trades", "Closed trades"),
@@ -35,9 +36,24 @@ pub fn arguments(standings: &Standings, combination: &Combination) -> Vec<String
     command::run(&standings.arguments, &chart.bars, chart.timeframe.as_deref(), &overrides)
 }
 
-pub fn json(standings: &Standings, elapsed: Duration) -> Value {
+/// A sweep as JSON. Leaders are converted as they are written, since a `Value` of them all would be 20 times their size.
+#[derive(Serialize)]
+pub struct SweepJson<'a> {
+    #[serde(flatten)]
+    head: Value,
+    #[serde(serialize_with = "serialize_leaders")]
+    top: &'a Standings,
+    /// Present if the test for overfitting was asked for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub overfitting: Option<Value>,
+}
+
+fn serialize_leaders<S: Serializer>(standings: &Standings, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_seq(standings.leaders.iter().map(|leader| leader_json(standings, leader)))
+}
+
+pub fn json(standings: &Standings, elapsed: Duration) -> SweepJson<'_> {
     let criteria = &standings.criteria;
-    let top: Vec<_> = standings.leaders.iter().map(|leader| leader_json(standings, leader)).collect();
     let failure = standings.failures.first();
     let lead = json!({"engine": "pineforge", "headline": standings.headline()});
     let rest = json!({
@@ -52,10 +68,9 @@ pub fn json(standings: &Standings, elapsed: Duration) -> Value {
         "where": criteria.condition_texts(),
         "elapsed_seconds": (elapsed.as_secs_f64() * 1e4).round() / 1e4,
         "first_failure": failure.map(|(combination, error)| row_json(standings, combination, [json!({"error": error})])),
-        "best": top.first(),
-        "top": top,
+        "best": standings.leaders.first().map(|best| leader_json(standings, best)),
     });
-    joined([lead, json!(standings.findings()), rest])
+    SweepJson { head: joined([lead, json!(standings.findings()), rest]), top: standings, overfitting: None }
 }
 
 fn leader_json(standings: &Standings, leader: &Leader) -> Value {
@@ -63,7 +78,7 @@ fn leader_json(standings: &Standings, leader: &Leader) -> Value {
     row_json(standings, &leader.combination, [value, leader.figures.to_json()])
 }
 
-/// The combination, followed by the fields of the objects in `more`.
+/// Describes the combination, followed by the fields of the objects in `more`.
 fn row_json(
     standings: &Standings,
     combination: &Combination,
@@ -91,7 +106,7 @@ pub fn objective(standings: &Standings, leader: &Leader) -> Option<f64> {
     standings.criteria.objective.value(&standings.plan.space, &leader.combination.point, &leader.figures)
 }
 
-/// The text holds colour codes, for `anstream` to pass on or strip.
+/// Formats the standings for a terminal. The text holds colour codes, for `anstream` to pass on or strip.
 pub fn render(standings: &Standings, elapsed: Duration) -> String {
     let mut parts =
         vec![lead(standings.headline().as_deref(), &standings.findings()), counts(standings, elapsed)];
@@ -142,7 +157,7 @@ fn counts(standings: &Standings, elapsed: Duration) -> String {
     text
 }
 
-/// A title, and what gives its cells.
+/// A column's title, and a function that gives its cell for a leader.
 type Column<'a> = (String, Box<dyn Fn(&Leader) -> String + 'a>);
 
 fn leaders(standings: &Standings) -> String {
@@ -162,9 +177,9 @@ fn leaders(standings: &Standings) -> String {
         let value = move |leader: &Leader| axis.values.text(leader.combination.point[place]).into_owned();
         columns.push((axis.name.clone(), Box::new(value)));
     }
-    let usual = if plan.has_account { SHOWN } else { SHOWN_OF_TESTER };
+    let defaults = if plan.has_account { SHOWN } else { SHOWN_OF_TESTER };
     let mut shown: Vec<_> =
-        usual.iter().filter_map(|&(name, title)| Some((Metric::find(name)?, title))).collect();
+        defaults.iter().filter_map(|&(name, title)| Some((Metric::find(name)?, title))).collect();
     shown.retain(|&(metric, _)| standings.leaders.iter().any(|leader| leader.figures.get(metric).is_some()));
     for metric in standings.criteria.metrics() {
         if !shown.iter().any(|&(known, _)| known == metric) {
