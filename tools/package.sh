@@ -28,8 +28,8 @@ name=pineforge-$("$binary" --version | cut -d' ' -f2)-$host
 contents=$work/$name
 mkdir -p "$contents/corpus" "$contents/completions" "$folder"
 cp "$binary" "$contents/pineforge$suffix"
-cp -R "$project"/{LICENSE,README.md,docs} "$contents"
-cp -R "$project"/corpus/{examples,bars} "$contents/corpus"
+cp -R "$project"/{LICENSE,README.md,CHANGELOG.md,CONTRIBUTING.md,docs} "$contents"
+cp -R "$project"/corpus/{examples,bars,tutorial} "$contents/corpus"
 for pair in bash:pineforge.bash zsh:_pineforge fish:pineforge.fish powershell:pineforge.ps1; do
     "$binary" completions "${pair%:*}" >"$contents/completions/${pair#*:}"
 done

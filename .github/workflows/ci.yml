@@ -14,56 +14,58 @@ defaults:
     shell: bash
 
 jobs:
-  lint:
-    runs-on: ubuntu-24.04
-    steps:
-      - uses: actions/checkout@v5
-      - run: cargo fmt --all --check
-      - run: cargo clippy --workspace --all-targets --locked -- -D warnings
-      - name: Check that the tag names this version
-        if: github.ref_type == 'tag'
-        run: grep -qxF "version = \"${GITHUB_REF_NAME#v}\"" Cargo.toml
-
-  test:
+  # .ci/run defines every check. This job only chooses the systems, and the steps that each runs.
+  check:
     strategy:
       fail-fast: false
       matrix:
-        os: [ubuntu-24.04, macos-15, windows-2025]
+        include:
+          - { os: ubuntu-24.04, steps: "" }
+          - { os: ubuntu-24.04, steps: oldest_rust }
+          - { os: ubuntu-24.04, steps: installs }
+          - { os: macos-15, steps: rust }
+          - { os: windows-2025, steps: rust }
     runs-on: ${{ matrix.os }}
     timeout-minutes: 60
     steps:
       - run: git config --global core.autocrlf false
       - uses: actions/checkout@v5
-      - run: cargo test --workspace --locked --no-fail-fast
-
-  install:
-    runs-on: ubuntu-24.04
-    steps:
-      - uses: actions/checkout@v5
         with:
           fetch-depth: 0
-      - run: tools/check_install.sh --debug --crates
-
-  python:
-    runs-on: ubuntu-24.04
-    timeout-minutes: 60
-    steps:
-      - uses: actions/checkout@v5
       - uses: actions/setup-python@v6
         with:
           python-version: "3.12"
-      - run: pip install -r python/tests/requirements.txt ./python
-      - run: pytest python/tests
+      - run: .ci/run ${{ matrix.steps }}
+
+  version:
+    if: github.ref_type == 'tag'
+    runs-on: ubuntu-24.04
+    steps:
+      - uses: actions/checkout@v5
+      - name: Check that the tag names this version
+        run: grep -qxF "version = \"${GITHUB_REF_NAME#v}\"" Cargo.toml
 
   archive:
-    if: github.ref_type == 'tag'
-    needs: [lint, test, install, python]
+    needs: [check, version]
     strategy:
       matrix:
-        # The older Ubuntu, so that the binary starts on an older C library.
-        os: [ubuntu-22.04, ubuntu-22.04-arm, macos-15, windows-2025]
+        # Linux builds in an older Ubuntu, so that the binary starts on an older C library.
+        include:
+          - { os: ubuntu-24.04, container: "ubuntu:22.04" }
+          - { os: ubuntu-24.04-arm, container: "ubuntu:22.04" }
+          - { os: macos-15, container: "" }
+          - { os: windows-2025, container: "" }
     runs-on: ${{ matrix.os }}
+    container: ${{ matrix.container }}
     steps:
+      - name: Install git, a linker and Rust in the container
+        if: matrix.container != ''
+        run: |
+          apt-get update
+          apt-get install -y --no-install-recommends build-essential ca-certificates curl git
+          curl --proto '=https' --fail --silent --show-error https://sh.rustup.rs | sh -s -- -y --profile minimal
+          echo "$HOME/.cargo/bin" >>"$GITHUB_PATH"
+          git config --global --add safe.directory "$GITHUB_WORKSPACE"
       - run: git config --global core.autocrlf false
       - uses: actions/checkout@v5
       - uses: actions/setup-python@v6
@@ -76,8 +78,7 @@ jobs:
           path: target/dist/
 
   image:
-    if: github.ref_type == 'tag'
-    needs: [lint, test, install]
+    needs: [check, version]
     permissions:
       contents: read
       packages: write
