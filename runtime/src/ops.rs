@@ -69,7 +69,7 @@ pub fn truthy(number: f64) -> bool {
 
 /// Division by zero gives an infinity, which counts as na.
 #[inline]
-#[allow(clippy::eq_op)]
+#[expect(clippy::eq_op, reason = "only an infinity or NaN less itself is NaN")]
 pub fn is_na(number: f64) -> bool {
     // Unlike `is_finite`, this stays in the floating-point registers.
     (number - number).is_nan()

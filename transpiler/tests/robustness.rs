@@ -1,5 +1,7 @@
 //! Whatever the source, the transpiler answers: with Rust, or with a diagnostic.
 
+#![expect(clippy::disallowed_methods, reason = "the test reads scripts for the transpiler")]
+
 use std::fs;
 use std::path::Path;
 

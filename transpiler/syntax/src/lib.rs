@@ -15,7 +15,14 @@ mod literal;
 mod tests;
 mod token;
 
-lalrpop_util::lalrpop_mod!(grammar);
+lalrpop_util::lalrpop_mod!(
+    #[allow(
+        unused_qualifications,
+        clippy::allow_attributes_without_reason,
+        reason = "lalrpop writes this code"
+    )]
+    grammar
+);
 
 use ast::{Script, Span};
 use builder::Builder;

@@ -39,7 +39,7 @@ fn a_discarded_clone_changes_nothing() {
 /// Long windows, whose buffers move while a lap's inputs still wait.
 #[test]
 fn laps_survive_discarded_clones_and_skipped_bars() {
-    let (mut rng, mut cx) = (fastrand::Rng::with_seed(5), chart(&[]));
+    let (mut rng, mut cx) = (Rng::with_seed(5), chart(&[]));
     for length in [Fixed(2.0), Fixed(150.0), Fixed(400.0), Varying(150.0)] {
         let (mut lapping, mut searching) = (Highest::default(), Extreme::default());
         cx.frame.index = 0;
