@@ -17,6 +17,7 @@ mod market_args;
 mod mcp;
 mod optimize;
 mod parity;
+mod raw_run_args;
 mod report_args;
 mod run;
 mod script_args;
@@ -25,7 +26,6 @@ mod sweep;
 mod symbols;
 mod terminal;
 mod transpile;
-mod typed;
 mod walk_forward;
 
 use std::process::ExitCode;

@@ -10,10 +10,10 @@ use pineforge_data::market;
 use pineforge_research::{JournalFile, Method, Search, Study, StudyRequest, optimize};
 
 use super::market_args::{MarketArgs, one_of};
+use super::raw_run_args::Typed;
 use super::report_args::ReportArgs;
 use super::script_args::{JobArgs, OverrideArgs, ScriptArgs};
 use super::terminal::{self, TASK};
-use super::typed::Typed;
 use crate::report::{command, html, research};
 
 pub const VALUES: &str = "Every input with both minval and maxval, or with options, is searched over them, if it can change a \

@@ -18,10 +18,10 @@ use pineforge_research::sweep::{
 use pineforge_runtime::market::Timeframe;
 
 use super::market_args::MarketArgs;
+use super::raw_run_args::Typed;
 use super::report_args::ReportArgs;
 use super::script_args::{JobArgs, OverrideArgs, ScriptArgs};
 use super::terminal::{self, TASK};
-use super::typed::Typed;
 use crate::report::html::Survey;
 use crate::report::summary::sections;
 use crate::report::{research, sweep};

@@ -1,8 +1,8 @@
 //! The release image's contract: files under `/in`, settings in `PINEFORGE_*`, one line of JSON out.
 
-mod bench;
 mod market;
 mod request;
+mod timing;
 mod variables;
 
 use std::path::PathBuf;

@@ -9,8 +9,8 @@ use pineforge_data::market::{Loaded, MarketRequest};
 use pineforge_runtime::broker::Distribution;
 use serde_json::{Value, json};
 
-use super::bench::Bench;
 use super::market;
+use super::timing::Bench;
 use super::variables::Variable;
 use crate::compat::params::Runtime;
 
