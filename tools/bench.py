@@ -5,8 +5,8 @@ Arguments after `--` go to `pineforge run` after the script, starting with the b
 
     tools/bench.py target/release/pineforge corpus/examples -- corpus/bars/sample.csv
 
-Instructions are counted by valgrind, as the difference between eleven runs and one. Starting up
-varies by up to a million, which so many runs make negligible.
+Instructions are counted by valgrind, as the difference between eleven runs and one. The cost of
+starting varies by up to a million instructions, which is negligible over ten runs.
 """
 
 import argparse
@@ -68,7 +68,7 @@ def instructions(run: list[str], repeats: int) -> int:
 def measure(case: Case, args: argparse.Namespace, run_arguments: list[str]) -> dict[str, float]:
     run = [args.program, "run", str(case.script), *run_arguments]
     ours, theirs, bars = [], [], 1
-    # Taking turns keeps a change in the machine's speed from favouring either side.
+    # The two engines alternate, so that a change in the machine's speed favours neither.
     for _ in range(args.rounds):
         nanoseconds, bars = timing(run, args.repeat)
         ours.append(nanoseconds)

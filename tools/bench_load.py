@@ -21,8 +21,8 @@ SIZES = (500_000, 5_000_000)
 MAX_SECONDS = 1.5
 MAX_MEGABYTES = 400
 MAX_GROWTH = 13
-MAX_FOR_RECOGNITION = 1.1
-MAX_FOR_PARQUET = 1.5
+MAX_RECOGNITION_RATIO = 1.1
+MAX_PARQUET_RATIO = 1.5
 TO_PARQUET = """
 import sys, pandas
 frame = pandas.read_csv(sys.argv[1], index_col=0)
@@ -40,14 +40,14 @@ class Cost:
 
 def write_bars(path: Path, rows: int, *, iso: bool) -> None:
     """Writes a random walk of one-minute bars."""
-    chance = random.Random(1)
+    rng = random.Random(1)
     close = 300_000
     with path.open("w", encoding="ascii") as out:
         out.write("timestamp,open,high,low,close,volume\n")
         for row in range(rows):
             second = 1_420_070_400 + row * 60
             stamp = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(second)) if iso else second * 1000
-            bits = chance.getrandbits(40)
+            bits = rng.getrandbits(40)
             first, close = close, max(close + bits % 201 - 100, 10_000)
             high = max(first, close) + (bits >> 8) % 50
             low = min(first, close) - (bits >> 14) % 50
@@ -67,21 +67,21 @@ def load(binary: Path, path: Path, rows: int, *options: str) -> Cost:
     return Cost(seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * bytes_per_unit / 1e6)
 
 
-def compare(binary: Path, path: Path, rounds: int, *, parquet: bool) -> bool:
-    """Loads the larger file in each way, turn and turn about. True if a ratio is too high."""
+def exceeds_cpu_ratios(binary: Path, path: Path, rounds: int, *, parquet: bool) -> bool:
+    """Loads the larger file in each way, alternating between them. Returns whether a CPU ratio is too high."""
     ways: dict[str, tuple[Path, list[str]]] = {"CSV": (path, []), "as given": (path, ["--as-given"])}
     if parquet:
         ways["Parquet"] = (path.with_suffix(".parquet"), [])
         subprocess.run([sys.executable, "-c", TO_PARQUET, path, ways["Parquet"][0]], check=True)
-    least = dict.fromkeys(ways, float("inf"))
+    min_cpu = dict.fromkeys(ways, float("inf"))
     for _ in range(rounds):
         for name, (file, options) in ways.items():
-            least[name] = min(least[name], load(binary, file, SIZES[-1], *options).cpu_seconds)
-    recognition, typed = least["CSV"] / least["as given"], least.get("Parquet", 0) / least["CSV"]
+            min_cpu[name] = min(min_cpu[name], load(binary, file, SIZES[-1], *options).cpu_seconds)
+    recognition, parquet_ratio = min_cpu["CSV"] / min_cpu["as given"], min_cpu.get("Parquet", 0) / min_cpu["CSV"]
     print(f"With its market recognised, the larger costs {recognition:.2f} times the CPU.")
     if parquet:
-        print(f"From Parquet it costs {typed:.2f} times the CPU of CSV.")
-    return recognition > MAX_FOR_RECOGNITION or typed > MAX_FOR_PARQUET
+        print(f"From Parquet it costs {parquet_ratio:.2f} times the CPU of CSV.")
+    return recognition > MAX_RECOGNITION_RATIO or parquet_ratio > MAX_PARQUET_RATIO
 
 
 def main() -> int:
@@ -101,7 +101,7 @@ def main() -> int:
             cost = min(loads, key=lambda cost: cost.seconds)
             costs.append(cost)
             print(f"{rows:>9,} rows: {cost.seconds:.3f} s, {cost.cpu_seconds:.3f} s of CPU, {cost.megabytes:.0f} MB")
-        is_slow = compare(args.binary.resolve(), path, args.repeat, parquet=args.parquet)
+        is_slow = exceeds_cpu_ratios(args.binary.resolve(), path, args.repeat, parquet=args.parquet)
 
     small, large = costs
     growth = large.cpu_seconds / small.cpu_seconds

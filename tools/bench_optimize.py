@@ -24,7 +24,7 @@ from bench_commands import Cost, cost, median, show
 SCRIPT = Path(__file__).parents[1] / "corpus/examples/sma_cross.pine"
 GRID = ["--input=Fast=2..100:2", "--input=Slow=10..400:10"]
 WIDE = ["--input=Fast=2..200", "--input=Slow=10..600"]
-MOST_TIMES_A_SWEEP = 3
+MAX_CPU_RATIO_TO_SWEEP = 3
 
 
 def reaches_the_top_sooner(program: str, market: list[str], seeds: int) -> bool:
@@ -34,11 +34,11 @@ def reaches_the_top_sooner(program: str, market: list[str], seeds: int) -> bool:
 
     grid = report("sweep", "--top=100")
     size = grid["total_combinations"]
-    bar = grid["top"][size // 100 - 1]["rank_value"]
+    threshold = grid["top"][size // 100 - 1]["rank_value"]
 
     def trials_needed(method: str, seed: int, budget: int = 125) -> int:
         history = report("optimize", f"--method={method}", f"--seed={seed}", f"--trials={budget}")["history"]
-        reached = (trial for trial, step in enumerate(history, 1) if step["rank_value"] >= bar)
+        reached = (trial for trial, step in enumerate(history, 1) if step["rank_value"] >= threshold)
         return next(reached, 0) or trials_needed(method, seed, budget * 4)
 
     means = {}
@@ -50,8 +50,8 @@ def reaches_the_top_sooner(program: str, market: list[str], seeds: int) -> bool:
     return means["tpe"] < means["random"]
 
 
-def is_quick(program: str, market: list[str], trials: int, rounds: int, scratch: Path) -> bool:
-    # A series that reads the broker is never shared.
+def is_within_cpu_budget(program: str, market: list[str], trials: int, rounds: int, scratch: Path) -> bool:
+    # A sweep never shares a series that reads the broker, so adding `strategy.wintrades` turns sharing off.
     unshared = scratch / "unshared.pine"
     unshared.write_text(SCRIPT.read_text().replace("ta.sma(close,", "ta.sma(close + 0 * strategy.wintrades,"))
     side = math.isqrt(trials)
@@ -70,7 +70,7 @@ def is_quick(program: str, market: list[str], trials: int, rounds: int, scratch:
     times = {name: median(costs["optimize"]).cpu / median(each).cpu for name, each in costs.items()}
     for name, each in costs.items():
         show(f"{side * side:,} by {name}", median(each), f"optimize takes {times[name]:.2f}x this CPU")
-    return times["sweep, no shared series"] <= MOST_TIMES_A_SWEEP
+    return times["sweep, no shared series"] <= MAX_CPU_RATIO_TO_SWEEP
 
 
 def main() -> None:
@@ -84,7 +84,8 @@ def main() -> None:
 
     is_sooner = reaches_the_top_sooner(args.program, args.market, args.seeds)
     with tempfile.TemporaryDirectory() as scratch:
-        if not (is_quick(args.program, args.market, args.trials, args.rounds, Path(scratch)) and is_sooner):
+        is_cheap = is_within_cpu_budget(args.program, args.market, args.trials, args.rounds, Path(scratch))
+        if not (is_cheap and is_sooner):
             sys.exit("optimize missed a target")
 
 

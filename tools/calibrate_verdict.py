@@ -39,7 +39,7 @@ WAYS = {"trend": "Trend, long and short", "long": "Trend, long only", "fade": "R
 SYMINFO = {"type": "stock", "timezone": "Etc/UTC", "session": "24x7", "mintick": 0.01, "mincontract": 1}
 VERDICTS = ["passed", "mixed", "fragile", "overfitted", "unprofitable", "inconclusive", "lookahead"]
 YEARS, DAYS_A_YEAR, STEPS_A_DAY, DAILY_VOLATILITY = 10, 365, 12, 0.01
-MOST_PASSED, FEWEST_FOUND, PLANTED_SHARPE = 0.05, 0.8, 2.0
+MAX_FALSE_PASS_RATE, MIN_DETECTION_RATE, PLANTED_SHARPE = 0.05, 0.8, 2.0
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ class Market:
     seed: int
     yearly_drift: float = 0.0
     is_clustered: bool = False
-    #: In ticks. Each price prints at the bid or the ask.
+    #: The bid-ask spread, in ticks. Each price prints at the bid or the ask.
     spread: int = 0
     #: The yearly Sharpe ratio of following the last `length` days' move.
     sharpe: float = 0.0
@@ -74,7 +74,7 @@ class Market:
 
 
 def without_edge(seed: int) -> Market:
-    """In turn drifting, clustered, bouncing, and all three."""
+    """A market with no edge. The seed selects drift, volatility clustering, bid-ask bounce, or all three."""
     rng, kind = random.Random(seed), seed % 4
     drift, spread = rng.uniform(0.05, 0.3), rng.choice([1, 5, 20, 50, 100])
     return Market(seed, drift * (kind in (0, 3)), kind in (1, 3), spread * (kind in (2, 3)))
@@ -84,7 +84,7 @@ def with_edge(seed: int) -> Market:
     return Market(1_000_000 + seed, is_clustered=seed % 2 == 1, sharpe=PLANTED_SHARPE, length=5 + seed % 46)
 
 
-def count(program: str, command: str, markets: list[Market], ways: list[str]) -> dict[str, Counter[str]]:
+def count_verdicts(program: str, command: str, markets: list[Market], ways: list[str]) -> dict[str, Counter[str]]:
     with tempfile.TemporaryDirectory() as scratch:
         script, syminfo = Path(scratch, "script.pine"), Path(scratch, "syminfo.json")
         script.write_text(SCRIPT)
@@ -95,7 +95,7 @@ def count(program: str, command: str, markets: list[Market], ways: list[str]) ->
             bars.write_text(market.csv())
             words = [program, command, str(script), str(bars), f"--syminfo={syminfo}", "--threads=1", "--json"]
             runs = (subprocess.check_output([*words, f"--input=Way={way}"]) for way in ways)
-            return [found.get("overfitting", found)["verdict"] for found in map(json.loads, runs)]
+            return [report.get("overfitting", report)["verdict"] for report in map(json.loads, runs)]
 
         with ThreadPoolExecutor(os.cpu_count()) as pool:
             return dict(zip(ways, map(Counter, zip(*pool.map(verdicts, markets), strict=True)), strict=True))
@@ -109,14 +109,14 @@ def main() -> None:
     args = parser.parse_args()
 
     seeds = range(args.markets)
-    luck = count(args.program, args.command, [without_edge(seed) for seed in seeds], list(WAYS))
-    edge = count(args.program, args.command, [with_edge(seed) for seed in seeds], ["trend"])["trend"]
+    luck = count_verdicts(args.program, args.command, [without_edge(seed) for seed in seeds], list(WAYS))
+    edge = count_verdicts(args.program, args.command, [with_edge(seed) for seed in seeds], ["trend"])["trend"]
     print(f"{'':<32}" + "".join(f"{verdict:>14}" for verdict in VERDICTS))
     for name, counts in [*((f"No edge: {WAYS[way]}", luck[way]) for way in WAYS), ("Planted edge", edge)]:
         print(f"{name:<32}" + "".join(f"{counts[verdict]:>14}" for verdict in VERDICTS))
-    if max(counts["passed"] for counts in luck.values()) > MOST_PASSED * args.markets:
+    if max(counts["passed"] for counts in luck.values()) > MAX_FALSE_PASS_RATE * args.markets:
         sys.exit("too many markets with no edge passed")
-    if edge["passed"] + edge["mixed"] < FEWEST_FOUND * args.markets:
+    if edge["passed"] + edge["mixed"] < MIN_DETECTION_RATE * args.markets:
         sys.exit("too few planted edges were found")
 
 

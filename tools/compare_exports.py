@@ -48,7 +48,7 @@ def needs_finer_bars(case: dict[str, str], script: Path, rows: list[dict[str, st
     if "--timeframe" in case["arguments"]:
         return False
     asked = re.search(r"use_bar_magnifier\s*=\s*true", script.read_text(encoding="utf-8"))
-    # An export does not say so, but the magnifier was on for all those with these two titles.
+    # An export does not record the magnifier, but it was on for every reference export with these two columns.
     switched_on = bool(rows) and {"Date and time", "Position size (qty)"} <= rows[0].keys()
     return bool(case["needs"] or asked or switched_on)
 
@@ -98,7 +98,7 @@ def our_trades(program: Path, reference: Path, case: dict[str, str]) -> list[Tra
 
 
 def same_money(ours: float, theirs: float) -> bool:
-    """Exports are rounded to the cent, and exchange rates are known to five decimals."""
+    """Whether two sums agree, given that exports are rounded to the cent and exchange rates to five decimals."""
     return abs(ours - theirs) <= 0.01 + 2e-5 * abs(theirs)
 
 

@@ -12,19 +12,19 @@ from pathlib import Path
 
 
 def write_bars(path: Path, count: int) -> None:
-    draw = random.Random(1)
+    rng = random.Random(1)
     close = 2000.0
     with path.open("w") as out:
         out.write("time,open,high,low,close,volume\n")
         for minute in range(count):
-            start, close = close, close * (1 + draw.gauss(0, 0.0005))
-            high, low = max(start, close) + draw.random(), min(start, close) - draw.random()
+            start, close = close, close * (1 + rng.gauss(0, 0.0005))
+            high, low = max(start, close) + rng.random(), min(start, close) - rng.random()
             prices = ",".join(f"{price:.2f}" for price in (start, high, low, close))
-            out.write(f"{1_577_836_800 + 60 * minute},{prices},{draw.randrange(1, 1000)}\n")
+            out.write(f"{1_577_836_800 + 60 * minute},{prices},{rng.randrange(1, 1000)}\n")
 
 
 def send(server: "subprocess.Popen[str]", message: dict[str, object]) -> float:
-    """The milliseconds until the reply, if the message is a request."""
+    """Sends a message, waits for the reply if it is a request, and returns the milliseconds taken."""
     assert server.stdin and server.stdout
     started = time.perf_counter()
     print(json.dumps({"jsonrpc": "2.0", **message}), file=server.stdin, flush=True)

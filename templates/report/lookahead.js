@@ -21,10 +21,10 @@ const USUAL_CAUSES =
 function render({ title, passed, cuts, first_change, requests_ahead, meaning, findings }) {
   return [
     heading(title, ["Look-ahead test", `History cut ${count(cuts, "time")}`]),
-    notice(passed ? "gain" : "loss", passed ? "No look-ahead found" : "The script looks ahead", el("p", worded(meaning))),
+    notice(passed ? "gain" : "loss", passed ? "No look-ahead found" : "The script looks ahead", el("p", withCodeSpans(meaning))),
     findingList(findings),
     first_change && changeCard(first_change),
     !passed && requests_ahead.map(({ file, line, source_line }) => card(`Line ${line} of ${file}`, el("code", source_line))),
-    card("How it is tested", el("p.muted", METHOD), !passed && el("p.muted", worded(USUAL_CAUSES))),
+    card("How it is tested", el("p.muted", METHOD), !passed && el("p.muted", withCodeSpans(USUAL_CAUSES))),
   ];
 }

@@ -1,29 +1,29 @@
 // The page of a comparison with TradingView's export.
 
 function remarks(title, list) {
-  const item = ({ message, options }) => el("li", worded(message), options.length > 0 && [" ", el("code.option", options)]);
+  const item = ({ message, options }) => el("li", withCodeSpans(message), options.length > 0 && [" ", el("code.option", options)]);
   return list.length > 0 && card(title, el("ul", list.map(item)));
 }
 
 const TRADE_FIELDS = [
   ["Side", "side", capitalised],
   ["Entry", "entry_time", String],
-  ["Entry price", "entry_price", exact],
+  ["Entry price", "entry_price", allDecimals],
   ["Exit", "exit_time", String],
-  ["Exit price", "exit_price", exact],
-  ["Size", "qty", exact],
-  ["Profit", "pnl", (sum) => (Math.abs(sum) < 1 ? general(sum) : fixed(sum))],
+  ["Exit price", "exit_price", allDecimals],
+  ["Size", "qty", allDecimals],
+  ["Profit", "pnl", (sum) => (Math.abs(sum) < 1 ? autoDecimals(sum) : fixed(sum))],
 ];
 
-/** The two lists' rows for one trade, with the cells that read differently marked. */
+/** TradingView's row and pineforge's row for one trade, with the cells that differ highlighted. */
 function differenceRows({ differs_in, tradingview, pineforge }) {
   const row = (source, trade, other, note) => {
-    if (!trade) return [note, words(source), el("td.loss.text", { colspan: TRADE_FIELDS.length + 2 }, "No such trade")];
+    if (!trade) return [note, textCell(source), el("td.loss.text", { colspan: TRADE_FIELDS.length + 2 }, "No such trade")];
     const cell = ([, field, format]) => {
       const differs = other && format(other[field]) !== format(trade[field]);
       return el(`td.${differs ? "loss" : ""}`, format(trade[field]));
     };
-    return [note, words(source), trade.trade, ...TRADE_FIELDS.map(cell), el("td.text.wrapped", `${trade.signal} → ${trade.exit_signal}`)];
+    return [note, textCell(source), trade.trade, ...TRADE_FIELDS.map(cell), el("td.text.wrapped", `${trade.signal} → ${trade.exit_signal}`)];
   };
   return [row("TradingView", tradingview, pineforge, capitalised(differs_in)), row("pineforge", pineforge, tradingview, "")];
 }
@@ -34,12 +34,12 @@ function differences({ first_differences, timezone }) {
   return rows.length > 0 && card(`First differences (times in ${timezone.given})`, table(titles, rows));
 }
 
-function momentCard({ chart_time, path, position_size, equity, orders, refused }) {
-  const rows = orders.map(({ id, kind, side, qty, limit, stop }) => [id, kind, side === "long" ? "Buy" : "Sell", ...[qty, limit, stop].map(exact)]);
-  const prices = path.slice(0, 16).map(exact).join(" → ") + (path.length > 16 ? " …" : "");
+function brokerStateCard({ chart_time, path, position_size, equity, orders, refused }) {
+  const rows = orders.map(({ id, kind, side, qty, limit, stop }) => [id, kind, side === "long" ? "Buy" : "Sell", ...[qty, limit, stop].map(allDecimals)]);
+  const prices = path.slice(0, 16).map(allDecimals).join(" → ") + (path.length > 16 ? " …" : "");
   return card(
     `The broker at ${chart_time}`,
-    el("p", `Position ${exact(position_size)}, equity ${fixed(equity)}. Prices: ${prices}`),
+    el("p", `Position ${allDecimals(position_size)}, equity ${fixed(equity)}. Prices: ${prices}`),
     rows.length > 0 ? table(["Order", "Kind", "Side", "Size", "Limit", "Stop"], rows) : el("p.muted", "No order was working."),
     refused.map(({ id, cause }) => el("p.caution", `${id} was refused: ${capitalised(cause)}`)),
   );
@@ -47,7 +47,7 @@ function momentCard({ chart_time, path, position_size, equity, orders, refused }
 
 function checksCard({ checks }) {
   const limit = (text, passes) => el(`td.text.${passes ? "gain" : "loss"}`, `${text} ${passes ? "✓" : "✗"}`);
-  const row = (check) => [capitalised(check.name), general(check.value), limit(check.excellent, check.pass_excellent), limit(check.strong, check.pass_strong)];
+  const row = (check) => [capitalised(check.name), autoDecimals(check.value), limit(check.excellent, check.pass_excellent), limit(check.strong, check.pass_strong)];
   return checks.length > 0 && card("Checks of the tier", table(["", "Value", "Excellent", "Strong"], checks.map(row)));
 }
 
@@ -70,7 +70,7 @@ function render({ title, parity }) {
     remarks("Likely causes", parity.causes),
     remarks("Assumed", parity.assumptions),
     differences(parity),
-    parity.moment && momentCard(parity.moment),
+    parity.moment && brokerStateCard(parity.moment),
     checksCard(parity),
   ];
 }

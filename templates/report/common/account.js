@@ -1,4 +1,4 @@
-// What a trader would have had, from the `account` of a report.
+// Shows the `account` of a report: the results that a trader would have had.
 
 const benchmarkName = (account) => `Holding ${account.benchmark ?? "the symbol"}`;
 
@@ -6,11 +6,11 @@ function accountFigures(account, currency) {
   const money = moneyFormat(account.final_equity - account.profit);
   return el(
     "section.card.figures",
-    figure("Return", toned(account.return_pct, percent), `${signed(account.profit, money)} ${currency}`),
+    figure("Return", signedSpan(account.return_pct, percent), `${signed(account.profit, money)} ${currency}`),
     figure("Max drawdown", percent(account.max_drawdown_pct), `${fixed(account.longest_underwater_days, 1)} days under water at most`),
     figure("Sharpe ratio", fixed(account.sharpe), `Annual return ${percent(account.annual_return_pct)}`),
     figure("Trades", whole(account.trades), `In the market ${percent(account.time_in_market_pct, 0)} of the time`),
-    figure(benchmarkName(account), toned(account.benchmark_return_pct, percent), `Alpha ${percent(account.alpha_pct)}, beta ${fixed(account.beta)}`),
+    figure(benchmarkName(account), signedSpan(account.benchmark_return_pct, percent), `Alpha ${percent(account.alpha_pct)}, beta ${fixed(account.beta)}`),
   );
 }
 

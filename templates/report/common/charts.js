@@ -1,4 +1,4 @@
-// Plotly, in the page's theme.
+// Draws Plotly charts in the page's theme.
 
 const COLOR_NAMES = ["card", "text", "muted", "border", "grid", "accent", "gain", "loss", "caution", "exit"];
 
@@ -7,10 +7,10 @@ function palette() {
   return Object.fromEntries(COLOR_NAMES.map((name) => [name, style.getPropertyValue(`--${name}`).trim()]));
 }
 
-const faded = (color, opacity) => color.slice(0, 7) + Math.round(opacity * 255).toString(16).padStart(2, "0");
+const withOpacity = (color, opacity) => color.slice(0, 7) + Math.round(opacity * 255).toString(16).padStart(2, "0");
 
-/** Plotly reads tags in its labels, so every text of a user's goes through here. */
-function literal(text) {
+/** Plotly interprets HTML tags in labels, so all of a user's text must be escaped with this. */
+function escapeLabel(text) {
   const escaped = String(text).replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
   return escaped.replaceAll("\n", "<br>");
 }
@@ -34,8 +34,8 @@ function themeTemplate(colors) {
 }
 
 /**
- * An element that shows `build(colors, width)`, which gives `{traces, layout}`. It is drawn once it
- * has a size, and again when that or the theme changes, or on `redraw()`.
+ * Returns a chart element. `build(colors, width)` must return Plotly's `{traces, layout}`. The chart is drawn
+ * once it has a size, and again when its size or the theme changes, or on `redraw()`.
  */
 function chart(size, build, listeners = {}) {
   const element = el(`.chart.${size}`);

@@ -1,7 +1,8 @@
 // Unpacks the columns of src/report/html/columns.rs, and searches them.
 
-const [NA_CODE, UNSCALED_CODE, FIRST_STEP_CODE] = [0, 1, 2];
+const [NA_CODE, UNSCALED_CODE, FIRST_DELTA_CODE] = [0, 1, 2];
 
+/** Decodes zigzag-encoded deltas from LEB128. It multiplies, since JavaScript's shifts have only 32 bits. */
 function unpackNumbers({ length, scale, packed }) {
   const [bytes, values] = [atob(packed), new Float64Array(length)];
   for (let row = 0, at = 0, scaled = 0; row < length; row++) {
@@ -16,15 +17,15 @@ function unpackNumbers({ length, scale, packed }) {
       const raw = Uint8Array.from(bytes.slice(at, (at += 8)), (byte) => byte.charCodeAt(0));
       values[row] = new DataView(raw.buffer).getFloat64(0, true);
     } else {
-      const step = code - FIRST_STEP_CODE;
-      scaled += step & 1 ? -(step + 1) / 2 : step / 2;
+      const zigzag = code - FIRST_DELTA_CODE;
+      scaled += zigzag & 1 ? -(zigzag + 1) / 2 : zigzag / 2;
       values[row] = scaled / scale;
     }
   }
   return values;
 }
 
-/** Replaces every packed column inside `value`. */
+/** Unpacks every packed column inside `value`, in place, and returns the result. */
 function unpack(value) {
   if (value === null || typeof value !== "object") return value;
   if ("packed" in value) return unpackNumbers(value);
@@ -33,7 +34,7 @@ function unpack(value) {
   return value;
 }
 
-/** How many of the sorted values are below `limit`. */
+/** Counts the sorted values that are below `limit`, by binary search. */
 function countBelow(sorted, limit) {
   let [low, high] = [0, sorted.length];
   while (low < high) {
@@ -44,10 +45,10 @@ function countBelow(sorted, limit) {
   return low;
 }
 
-const sequence = (length) => Array.from({ length }, (_, index) => index);
+const indices = (length) => Array.from({ length }, (_, index) => index);
 
-/** A few thousand positions that keep a line's outline: its ends, and each stretch's lowest and highest. */
-function outline(values) {
+/** Min-max downsampling: the indices of a line's ends, and of the extremes in each of up to 1,000 buckets. */
+function downsampledIndices(values) {
   const step = Math.ceil(values.length / 1000);
   const kept = [0];
   for (let start = 0; start < values.length; start += step) {

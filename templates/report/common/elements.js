@@ -1,8 +1,8 @@
-// The parts that pages are built from. Text enters the page only through `append`, so it stays text.
+// The elements that pages are built from. Text is added only through `append`, so it is never parsed as HTML.
 
 const isShown = (child) => child !== null && child !== undefined && child !== false;
 
-/** `el("p.muted", {title}, "text")`. The attributes may be left out, and `on...` ones are listeners. */
+/** Creates an element, as in `el("p.muted", {title}, "text")`. Attributes are optional; `on...` ones are listeners. */
 function el(selector, ...children) {
   const [tag, ...classes] = selector.split(".");
   const element = document.createElement(tag || "div");
@@ -20,24 +20,24 @@ function el(selector, ...children) {
 const card = (title, ...children) => el("section.card.stack", title && el("h2", title), children);
 const notice = (kind, title, ...children) => el(`section.card.stack.notice.${kind}`, el("h2", title), children);
 const button = (label, onclick, title) => el("button", { onclick, title }, label);
-const toned = (number, format = fixed) => el(`span.${tone(number)}`, signed(number, format));
+const signedSpan = (number, format = fixed) => el(`span.${signClass(number)}`, signed(number, format));
 
-/** A message, with what it has between backticks as code. */
-const worded = (message) => message.split(/`([^`]*)`/).map((part, at) => (at % 2 ? el("code", part) : part));
+/** Splits a message into plain text and, for the parts between backticks, `code` elements. */
+const withCodeSpans = (message) => message.split(/`([^`]*)`/).map((part, at) => (at % 2 ? el("code", part) : part));
 
-/** A cell of words, which sits to the left along with its title. */
-const words = (...children) => el("td.text", children);
+/** A left-aligned table cell. If it is in the first row, the column's title is aligned to the left too. */
+const textCell = (...children) => el("td.text", children);
 
 function figure(name, value, note) {
   return el(".figure", el(".name", name), el(".value", value), note && el(".note", note));
 }
 
-const headlineCard = (headline) => headline && card(null, el("p.headline", worded(headline)));
+const headlineCard = (headline) => headline && card(null, el("p.headline", withCodeSpans(headline)));
 
-/** The findings come worst first. */
+/** Lists the findings. They are sorted by severity, so the first decides the card's colour and title. */
 function findingList(findings) {
   const kinds = { critical: ["loss", "Read first"], warning: ["caution", "Read first"], note: ["muted", "Notes"] };
-  const item = ({ code, message }) => el("li.finding", { "data-code": code }, worded(message));
+  const item = ({ code, message }) => el("li.finding", { "data-code": code }, withCodeSpans(message));
   return findings.length > 0 && notice(...kinds[findings[0].weight], el("ul", findings.map(item)));
 }
 
@@ -46,7 +46,7 @@ function menu(label, options, onpick) {
   return el("select", { "aria-label": label, onchange }, options.map((option) => el("option", option)));
 }
 
-/** A cell that is already a `td` is taken as it is. */
+/** Wraps each cell in a `td`, unless it is one already. */
 function tableRow(cells, attributes = {}) {
   return el("tr", attributes, cells.map((cell) => (cell instanceof HTMLTableCellElement ? cell : el("td", [cell]))));
 }
@@ -57,7 +57,7 @@ function table(titles, rows) {
   return el(".scroll", el("table", head, el("tbody", rows.map((cells) => tableRow(cells)))));
 }
 
-/** Takes a function for each title, and calls it when its tab is first opened. */
+/** `builders` maps each tab's title to a function that builds its content when the tab is first opened. */
 function tabs(builders) {
   const [list, shown, built] = [el("nav", { role: "tablist" }), el("", { role: "tabpanel" }), new Map()];
   const open = (title) => {

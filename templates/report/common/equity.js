@@ -5,33 +5,33 @@ function drawdowns(equity, capital) {
   return equity.map((value) => (value / (peak = Math.max(peak, value)) - 1) * 100);
 }
 
-/** `holding` is a curve to compare with, `breaks` are times to mark, and `onpick` is given a position. */
+/** `holding` is the benchmark's curve, `breaks` are times to mark, and `onpick` gets the index of a clicked point. */
 function equityChart({ times, equity, capital, holding, breaks = [], onpick }) {
-  const falls = drawdowns(equity, capital);
+  const drawdownCurve = drawdowns(equity, capital);
   const benchmark = holding?.every(Number.isFinite) && holding;
-  // The curves share their bars, so that the tooltip reads them all on the same one.
-  const kept = [...new Set([equity, falls, benchmark || equity].flatMap(outline))].sort((a, b) => a - b);
+  // All curves keep the same bars, so that the tooltip reads them all at the same time.
+  const kept = [...new Set([equity, drawdownCurve, benchmark || equity].flatMap(downsampledIndices))].sort((a, b) => a - b);
   const curve = (name, values, format) => {
     const [x, y] = [kept.map((at) => dateTime(times[at])), kept.map((at) => values[at])];
     return { name, x, y, customdata: kept, mode: "lines", hovertemplate: format };
   };
-  const sum = `%{y:,.${capital > 0 && capital < 100 ? 6 : 2}f}`;
-  const [own, fall] = [curve("Equity", equity, sum), curve("Drawdown", falls, "%{y:.2f}%")];
-  const held = benchmark ? curve("Benchmark", benchmark, sum) : null;
-  const widestLabel = moneyFormat(capital)(Math.max(...own.y, ...(held?.y ?? [])));
+  const moneyTemplate = `%{y:,.${capital > 0 && capital < 100 ? 6 : 2}f}`;
+  const [equityTrace, drawdownTrace] = [curve("Equity", equity, moneyTemplate), curve("Drawdown", drawdownCurve, "%{y:.2f}%")];
+  const benchmarkTrace = benchmark ? curve("Benchmark", benchmark, moneyTemplate) : null;
+  const widestLabel = moneyFormat(capital)(Math.max(...equityTrace.y, ...(benchmarkTrace?.y ?? [])));
   const build = (colors, width) => {
-    const hidden = { x: own.x, mode: "lines", line: { width: 0 }, hoverinfo: "skip", showlegend: false };
+    const hidden = { x: equityTrace.x, mode: "lines", line: { width: 0 }, hoverinfo: "skip", showlegend: false };
     const shade = (pick, color) => [
-      { ...hidden, x: [own.x[0], own.x.at(-1)], y: [capital, capital] },
-      { ...hidden, y: own.y.map((value) => pick(value, capital)), fill: "tonexty", fillcolor: faded(color, 0.16) },
+      { ...hidden, x: [equityTrace.x[0], equityTrace.x.at(-1)], y: [capital, capital] },
+      { ...hidden, y: equityTrace.y.map((value) => pick(value, capital)), fill: "tonexty", fillcolor: withOpacity(color, 0.16) },
     ];
     const rule = { type: "line", yref: "paper", y0: 0, y1: 1, line: { color: colors.muted, width: 1, dash: "dot" } };
     const traces = [
       ...shade(Math.max, colors.gain),
       ...shade(Math.min, colors.loss),
-      { ...own, line: { color: colors.accent, width: 1.5 }, zorder: 1 },
-      held && { ...held, line: { color: faded(colors.muted, 0.55), width: 1 } },
-      { ...fall, yaxis: "y2", fill: "tozeroy", fillcolor: faded(colors.loss, 0.18), line: { color: colors.loss, width: 1 } },
+      { ...equityTrace, line: { color: colors.accent, width: 1.5 }, zorder: 1 },
+      benchmarkTrace && { ...benchmarkTrace, line: { color: withOpacity(colors.muted, 0.55), width: 1 } },
+      { ...drawdownTrace, yaxis: "y2", fill: "tozeroy", fillcolor: withOpacity(colors.loss, 0.18), line: { color: colors.loss, width: 1 } },
     ];
     const layout = {
       showlegend: true,
@@ -49,7 +49,7 @@ function equityChart({ times, equity, capital, holding, breaks = [], onpick }) {
   return chart("tall", build, { plotly_click: ({ points }) => onpick?.(points[0].customdata) });
 }
 
-/** The return of each month in which a bar opens, and of each year as its 13th. */
+/** Returns `[year, returns]` pairs. `returns` has 12 months, null where no bar opens, and then the whole year. */
 function monthlyReturns(times, equity, capital) {
   const years = new Map();
   const growth = (from, to) => (from > 0 ? (to / from - 1) * 100 : NaN);
@@ -72,7 +72,7 @@ function monthlyTable({ times, equity, capital }) {
   const largest = Math.max(...years.flatMap(([, returns]) => returns.slice(0, 12).map((gain) => Math.abs(gain) || 0)));
   const cell = (gain) => {
     const strength = 8 + 42 * Math.min(1, Math.abs(gain) / largest);
-    const background = gain ? `color-mix(in srgb, var(--${tone(gain)}) ${strength}%, transparent)` : "";
+    const background = gain ? `color-mix(in srgb, var(--${signClass(gain)}) ${strength}%, transparent)` : "";
     return el("td", { style: { background } }, gain === null ? "" : signed(gain, percent));
   };
   const rows = years.map(([year, returns]) => [year, ...returns.map(cell)]);

@@ -1,13 +1,13 @@
-// Numbers and times for people to read.
+// Formats numbers and times for people to read.
 
 const NONE = "–";
 const numberFormats = new Map();
 
-function formatted(number, least, most) {
+function formatted(number, minDecimals, maxDecimals) {
   if (!Number.isFinite(number)) return NONE;
-  const key = `${least} ${most}`;
+  const key = `${minDecimals} ${maxDecimals}`;
   if (!numberFormats.has(key)) {
-    const options = { minimumFractionDigits: least, maximumFractionDigits: most, signDisplay: "negative" };
+    const options = { minimumFractionDigits: minDecimals, maximumFractionDigits: maxDecimals, signDisplay: "negative" };
     numberFormats.set(key, new Intl.NumberFormat("en-US", options));
   }
   return numberFormats.get(key).format(number).replace("-", "−");
@@ -16,20 +16,20 @@ function formatted(number, least, most) {
 const clamp = (number, low, high) => Math.min(Math.max(number, low), high);
 const fixed = (number, decimals = 2) => formatted(number, decimals, decimals);
 const whole = (number) => fixed(number, 0);
-const exact = (number) => formatted(number, 0, 10);
+const allDecimals = (number) => formatted(number, 0, 10);
 const percent = (number, decimals = 2) => (Number.isFinite(number) ? `${fixed(number, decimals)}%` : NONE);
-const share = (number) => percent((number ?? NaN) * 100, 0);
-/** Rounded down, so that what falls short of a bar never seems to reach it. */
-const shareBelow = (number) => share(Math.floor(number * 100) / 100);
+const fractionAsPercent = (number) => percent((number ?? NaN) * 100, 0);
+/** Rounds down, so that a value just under a threshold is never shown as reaching it. */
+const flooredPercent = (number) => fractionAsPercent(Math.floor(number * 100) / 100);
 const signed = (number, format = fixed) => (number > 0 ? "+" : "") + format(number);
 const count = (number, noun) => `${whole(number)} ${noun}${number === 1 ? "" : "s"}`;
 const capitalised = (name) => name[0].toUpperCase() + name.slice(1).replaceAll("_", " ");
-const tone = (number) => (number > 0 ? "gain" : number < 0 ? "loss" : "");
+const signClass = (number) => (number > 0 ? "gain" : number < 0 ? "loss" : "");
 
-/** For a figure of any size: two decimals, and more if it is small. */
-const general = (number) => formatted(number, 0, clamp(3 - Math.floor(Math.log10(Math.abs(number))), 2, 12) || 2);
+/** Formats a number of any size, with up to two decimals, or enough for four significant digits if it is small. */
+const autoDecimals = (number) => formatted(number, 0, clamp(3 - Math.floor(Math.log10(Math.abs(number))), 2, 12) || 2);
 
-/** An account as small as one kept in bitcoin needs more decimals. */
+/** Returns a formatter for money. A capital under 100, as in an account kept in bitcoin, gets six decimals. */
 const moneyFormat = (capital) => (sum) => fixed(sum, capital > 0 && capital < 100 ? 6 : 2);
 
 const MONTHS = ["Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"];
@@ -37,7 +37,7 @@ const MONTHS = ["Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "
 /** The market's zone: its offset from UTC at first, and after each of the `changes`. */
 const clock = { name: "UTC", changes: [], offsets: [0] };
 const offsetAt = (ms) => clock.offsets[clock.changes.findLastIndex((change) => change <= ms) + 1];
-/** What the market's clocks show, as if that were a time in UTC, and the way back. */
+/** Converts a timestamp to the one whose UTC fields show the market's local time. `fromWallTime` is the inverse. */
 const wallTime = (ms) => ms + offsetAt(ms);
 const fromWallTime = (wall) => wall - offsetAt(wall - offsetAt(wall));
 

@@ -1,11 +1,11 @@
-// What every page has: its data, its heading and its theme.
+// The parts that every page shares: loading its data, its heading and its theme.
 
 function setTheme(isDark) {
   document.documentElement.dataset.theme = isDark ? "dark" : "light";
   dispatchEvent(new Event("themechange"));
 }
 
-/** Each line is a list of facts. */
+/** The page's heading. Each of `lines` is a list of facts, of which the empty ones are left out. */
 function heading(title, ...lines) {
   document.title = `${title} · pineforge`;
   const toggle = () => setTheme(document.documentElement.dataset.theme !== "dark");

@@ -1,26 +1,26 @@
 // The script's lines, boxes, polylines, labels and tables.
 
-/** The newest ones in sight, since each is slow to lay out. */
-const MOST_LABELS = 80;
+/** Only this many of the newest visible labels are drawn, since each is slow to lay out. */
+const MAX_LABELS = 80;
 const TEXT_SIZES = { tiny: 9, small: 11, normal: 12, auto: 12, large: 16, huge: 22 };
 const textSize = (size) => TEXT_SIZES[size] ?? (Number(size) || 12);
-const orClear = (color) => color ?? "transparent";
+const orTransparent = (color) => color ?? "transparent";
 
-/** A time outside the bars is placed by the bars' usual spacing. */
-function drawnX({ time: times }, { bar_index, time }) {
+/** The x of a drawing's point, in bars. A time that is not a bar's open is placed by the bars' average spacing. */
+function drawingX({ time: times }, { bar_index, time }) {
   if (bar_index !== null || time === null) return bar_index ?? NaN;
   const nearest = Math.min(countBelow(times, time), times.length - 1);
   return nearest + (time - times[nearest]) / ((times.at(-1) - times[0]) / (times.length - 1));
 }
 
-const drawnPoint = (view, point) => [drawnX(view.run.bars, point), point.price ?? NaN];
+const drawingPoint = (view, point) => [drawingX(view.run.bars, point), point.price ?? NaN];
 const isInView = (view, path) => path.some(([x]) => x >= view.first) && path.some(([x]) => x <= view.last);
 
 function linePath(view, { from, to, extend }) {
-  const [start, end] = [drawnPoint(view, from), drawnPoint(view, to)];
+  const [start, end] = [drawingPoint(view, from), drawingPoint(view, to)];
   const beyond = ([x, y], [fromX, fromY]) => {
-    const [foot, top] = view.range(view.axis({}));
-    if (x === fromX) return [x, y + Math.sign(y - fromY) * 20 * (top - foot)];
+    const [bottom, top] = view.range(view.axis({}));
+    if (x === fromX) return [x, y + Math.sign(y - fromY) * 20 * (top - bottom)];
     const edge = x > fromX ? Math.max(x, view.last) : Math.min(x, view.first);
     return [edge, y + ((edge - x) * (y - fromY)) / (x - fromX)];
   };
@@ -28,18 +28,18 @@ function linePath(view, { from, to, extend }) {
 }
 
 function boxPath(view, { top_left, bottom_right, extend }) {
-  const [[x0, y0], [x1, y1]] = [drawnPoint(view, top_left), drawnPoint(view, bottom_right)];
+  const [[x0, y0], [x1, y1]] = [drawingPoint(view, top_left), drawingPoint(view, bottom_right)];
   const [left, right] = [Math.min(x0, x1), Math.max(x0, x1)];
   const from = /left|both/.test(extend) ? Math.min(left, view.first) : left;
   return rectangle(from, y0, /right|both/.test(extend) ? Math.max(right, view.last) : right, y1);
 }
 
-/** Drawings that look alike share a trace. */
+/** The traces of lines, boxes, polylines and line fills. Drawings with the same style share a trace. */
 function drawingTraces(view) {
   const { lines, boxes, polylines, linefills } = view.run.outputs.drawings;
   const drawn = (owner, path, color, width, style, fill) => {
-    const line = { color: orClear(color), width, dash: DASHES[style] };
-    return { path, look: { yaxis: view.axis(owner), line, ...(fill && filled(fill)) } };
+    const line = { color: orTransparent(color), width, dash: DASHES[style] };
+    return { path, appearance: { yaxis: view.axis(owner), line, ...(fill && solidFill(fill)) } };
   };
   const all = [
     ...linefills.map(({ lines: pair, color }) => {
@@ -50,16 +50,16 @@ function drawingTraces(view) {
     ...lines.map((line) => drawn(line, linePath(view, line), line.color, line.width, line.style)),
     ...polylines.map((shape) => {
       const points = shape.closed ? [...shape.points, ...shape.points.slice(0, 1)] : shape.points;
-      const path = points.map((point) => drawnPoint(view, point));
+      const path = points.map((point) => drawingPoint(view, point));
       return drawn(shape, path, shape.color, shape.width, shape.style, shape.fill_color);
     }),
   ];
-  const groups = Map.groupBy(all.filter(({ path }) => isInView(view, path)), ({ look }) => JSON.stringify(look));
-  return [...groups.values()].map((group) => pathTrace("y", group.map(({ path }) => path), group[0].look));
+  const groups = Map.groupBy(all.filter(({ path }) => isInView(view, path)), ({ appearance }) => JSON.stringify(appearance));
+  return [...groups.values()].map((group) => pathTrace("y", group.map(({ path }) => path), group[0].appearance));
 }
 
-/** The look of a label whose pointer is on the sides that `pointer` names, as in `label_upper_left`. */
-function bubble(bgcolor, pointer) {
+/** The style of a label whose pointer is on the sides that `pointer` names, as in `label_upper_left`. */
+function labelStyle(bgcolor, pointer) {
   const xanchor = pointer.match(/left|right/)?.[0] ?? "center";
   const yanchor = /^label_(left|right|center)$/.test(pointer) ? "middle" : pointer.includes("up") ? "top" : "bottom";
   const [ax, ay] = [{ left: 7, right: -7 }[xanchor] ?? 0, { top: 7, bottom: -7 }[yanchor] ?? 0];
@@ -67,20 +67,20 @@ function bubble(bgcolor, pointer) {
   return { xanchor, yanchor, bgcolor, borderpad: 3, ...arrow };
 }
 
-function annotation(view, owner, [x, y], look) {
+function annotation(view, owner, [x, y], appearance) {
   const { text, text_color, size, halign, bold, italic } = owner.content;
-  const font = { color: orClear(text_color), size: textSize(size), weight: bold ? 700 : 400, style: italic ? "italic" : "normal" };
-  return { x, y, yref: view.axis(owner), text: literal(text || " "), align: halign, font, showarrow: false, ...look };
+  const font = { color: orTransparent(text_color), size: textSize(size), weight: bold ? 700 : 400, style: italic ? "italic" : "normal" };
+  return { x, y, yref: view.axis(owner), text: escapeLabel(text || " "), align: halign, font, showarrow: false, ...appearance };
 }
 
 function labelAnnotation(view, label) {
-  const [x, price] = drawnPoint(view, label.point);
+  const [x, price] = drawingPoint(view, label.point);
   const isBesideBar = label.yloc !== "price" && view.axis(label) === "y";
   const y = isBesideBar ? besideBar(view, x, label.yloc === "abovebar", 0.01) : price;
   const pointer = isBesideBar ? (label.yloc === "belowbar" ? "up" : "down") : label.style;
-  const color = /none|text_outline/.test(label.style) ? "transparent" : orClear(label.color);
-  const hovertext = label.tooltip ? literal(label.tooltip) : undefined;
-  return annotation(view, label, [x, y], { ...bubble(color, pointer), hovertext });
+  const color = /none|text_outline/.test(label.style) ? "transparent" : orTransparent(label.color);
+  const hovertext = label.tooltip ? escapeLabel(label.tooltip) : undefined;
+  return annotation(view, label, [x, y], { ...labelStyle(color, pointer), hovertext });
 }
 
 function boxAnnotation(view, box) {
@@ -97,26 +97,26 @@ function drawingAnnotations(view) {
     ...boxes.filter((box) => box.content.text).map((box) => boxAnnotation(view, box)),
     ...labels.map((label) => labelAnnotation(view, label)),
   ];
-  return all.filter(({ x, y }) => x >= view.left && x <= view.right && Number.isFinite(y)).slice(-MOST_LABELS);
+  return all.filter(({ x, y }) => x >= view.left && x <= view.right && Number.isFinite(y)).slice(-MAX_LABELS);
 }
 
 function scriptTable({ position, bgcolor, border_color, border_width, cells }) {
   const [vertical, horizontal] = position.split("_");
   const cell = ({ content, bgcolor: background, row_span: rowspan, column_span: colspan }) => {
     const font = { fontSize: `${textSize(content.size)}px`, fontWeight: content.bold ? 700 : 400 };
-    const border = `${border_width}px solid ${orClear(border_color)}`;
+    const border = `${border_width}px solid ${orTransparent(border_color)}`;
     const style = { ...font, background, border, color: content.text_color, textAlign: content.halign };
     return el("td", { rowspan, colspan, style }, content.text);
   };
-  const covers = (known, row, column) =>
-    row >= known.row && row < known.row + known.row_span && column >= known.column && column < known.column + known.column_span;
-  const used = (key) => sequence(Math.max(0, ...cells.map((known) => known[key] + 1)));
+  const covers = (entry, row, column) =>
+    row >= entry.row && row < entry.row + entry.row_span && column >= entry.column && column < entry.column + entry.column_span;
+  const used = (key) => indices(Math.max(0, ...cells.map((entry) => entry[key] + 1)));
   const rows = used("row").map((row) => {
-    const near = cells.filter((known) => covers(known, row, known.column));
+    const near = cells.filter((entry) => covers(entry, row, entry.column));
     return used("column").map((column) => {
-      const found = near.find((known) => covers(known, row, column));
-      if (!found) return el("td", { style: { padding: 0 } });
-      return found.row === row && found.column === column && cell(found);
+      const covering = near.find((entry) => covers(entry, row, column));
+      if (!covering) return el("td", { style: { padding: 0 } });
+      return covering.row === row && covering.column === column && cell(covering);
     });
   });
   const edge = { top: "start", left: "start", bottom: "end", right: "end" };

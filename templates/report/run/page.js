@@ -11,7 +11,7 @@ function properties(run) {
 
 function render(run) {
   for (const key of ["bars", "curves", "trades", "outputs"]) run[key] = unpack(run[key]);
-  run.decimals = exact(run.mintick).split(".")[1]?.length ?? 0;
+  run.decimals = allDecimals(run.mintick).split(".")[1]?.length ?? 0;
   run.price = (price) => fixed(price, run.decimals);
   run.money = moneyFormat(run.settings.initial_capital);
 

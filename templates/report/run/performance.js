@@ -1,6 +1,6 @@
 // A run's figures: the account's, and those of TradingView's Strategy Tester.
 
-/** Leaves out the bars that only warmed the script up. */
+/** The Overview tab. Its curves leave out the warm-up bars. */
 function overview(run, priceChart) {
   const { first_bar, equity, benchmark } = run.curves;
   if (equity.length === 0) return card(null, el("p.muted", "No bar could be traded."));
@@ -11,8 +11,8 @@ function overview(run, priceChart) {
 }
 
 function nextOrders({ account: { position, open_profit }, waiting_orders, money }) {
-  const held = position ? `${position > 0 ? "Long" : "Short"} ${exact(Math.abs(position))}, with an open profit of ${money(open_profit)}.` : "No position.";
-  const orders = waiting_orders.map((cells) => cells.map((text) => words(text)));
+  const held = position ? `${position > 0 ? "Long" : "Short"} ${allDecimals(Math.abs(position))}, with an open profit of ${money(open_profit)}.` : "No position.";
+  const orders = waiting_orders.map((cells) => cells.map((text) => textCell(text)));
   return card("After the last bar", el("p", held), orders.length > 0 ? table(["Order", "Kind", "Waits to"], orders) : el("p.muted", "No order waits."));
 }
 
@@ -24,18 +24,18 @@ function rollingSharpeChart({ days, rolling_sharpe }) {
   return rolling_sharpe.filter(Number.isFinite).length > 1 && card("Sharpe ratio of the last half year", chart("", build));
 }
 
-const TESTER =
+const TESTER_NOTE =
   "These are the figures of TradingView's Strategy Tester. Its profit counts closed trades only, its drawdown is from " +
   "the highest closed equity to any price inside a bar, and its holding starts at the first entry.";
 
 function testerFigures(run) {
   const [bySide, equity] = performanceTables(run);
   const { explanation } = run.account;
-  return [card(null, el("p.muted", TESTER), explanation && el("p", explanation)), el(".columns", bySide, el(".stack", equity, returnsChart(run)))];
+  return [card(null, el("p.muted", TESTER_NOTE), explanation && el("p", explanation)), el(".columns", bySide, el(".stack", equity, returnsChart(run)))];
 }
 
 function performanceTables({ figures, money }) {
-  const signedMoney = (sum) => toned(sum, money);
+  const signedMoney = (sum) => signedSpan(sum, money);
   const ratio = (number) => fixed(number, 3);
   const bars = (number) => fixed(number, 1);
   // The largest sum and the largest percentage can be those of different trades, so they get a row each.
@@ -75,28 +75,28 @@ function performanceTables({ figures, money }) {
     ["Yearly growth of closed equity", "cagr", percent],
     ["Monthly Sharpe ratio", "sharpe_ratio", ratio],
     ["Monthly Sortino ratio", "sortino_ratio", ratio],
-    ["Largest position", "max_contracts_held", exact],
+    ["Largest position", "max_contracts_held", allDecimals],
     ["Margin calls", "margin_calls", whole],
   ].map(([name, ...how]) => [name, cell(figures, ...how)]);
   return [card("Closed trades", table(["", "All", "Long", "Short"], bySide)), card("Closed equity", table(null, ofAccount))];
 }
 
-/** A round width that cuts the values, and zero, into a few dozen bins. */
+/** A round bin width that divides the range of the values, extended to zero, into about 60 bins or fewer. */
 function binWidth(values) {
   const span = values.reduce((a, b) => Math.max(a, b), 0) - values.reduce((a, b) => Math.min(a, b), 0);
   const power = 10 ** Math.floor(Math.log10(span / 60 || 1));
   return [1, 2, 5, 10].map((digit) => digit * power).find((width) => span / width <= 60);
 }
 
-/** Zero is an edge of the bins, so that none holds both wins and losses. */
+/** A histogram of the trades' returns. Zero is a bin edge, so that no bin holds both wins and losses. */
 function returnsChart({ trades }) {
   const closed = Array.from(trades.pnl_pct).filter((gain, trade) => !trades.is_open[trade] && Number.isFinite(gain));
   const width = binWidth(closed);
   const bins = [...Map.groupBy(closed, (gain) => Math.floor(gain / width))];
-  const describe = ([bin, gains]) => `${general(bin * width)}% to ${general((bin + 1) * width)}%: ${count(gains.length, "trade")}`;
+  const describe = ([bin, gains]) => `${autoDecimals(bin * width)}% to ${autoDecimals((bin + 1) * width)}%: ${count(gains.length, "trade")}`;
   const build = (colors) => {
     const [x, y] = [bins.map(([bin]) => (bin + 0.5) * width), bins.map(([, gains]) => gains.length)];
-    const marker = { color: x.map((gain) => colors[tone(gain)]) };
+    const marker = { color: x.map((gain) => colors[signClass(gain)]) };
     const trace = { type: "bar", x, y, width: width * 0.88, marker, hovertext: bins.map(describe), hoverinfo: "text" };
     return { traces: [trace], layout: { xaxis: { ticksuffix: "%", showgrid: false } } };
   };

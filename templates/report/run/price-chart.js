@@ -1,11 +1,11 @@
-// The price chart: what is in view, the legend, and the ways to move around.
+// The price chart, with its legend, its crosshair, and the controls that pan and zoom it.
 
-const OPENING_BARS = clamp(Math.round(innerWidth / 5.4), 60, 300);
-const FEWEST_BARS = 12;
+const DEFAULT_VISIBLE_BARS = clamp(Math.round(innerWidth / 5.4), 60, 300);
+const MIN_VISIBLE_BARS = 12;
 const SCALE_WIDTH = 72;
 const TIME_SCALE_HEIGHT = 26;
 
-/** Two lines through the pointer, each with a tag on its scale. */
+/** Two lines through the pointer, each with a label on its axis. */
 class Crosshair {
   constructor() {
     [this.time, this.value] = [el("span"), el("span")];
@@ -30,17 +30,17 @@ class PriceChart {
     this.run = run;
     this.length = run.bars.time.length;
     this.selected = null;
-    this.range = [Math.min(Math.max(-1, this.length - OPENING_BARS), this.length - FEWEST_BARS), this.length + Math.min(8, this.length / 20)];
+    this.range = [Math.min(Math.max(-1, this.length - DEFAULT_VISIBLE_BARS), this.length - MIN_VISIBLE_BARS), this.length + Math.min(8, this.length / 20)];
 
     this.legend = el(".readout");
     this.note = el("span.muted");
     this.crosshair = new Crosshair();
     this.plot = chart("", (colors, width) => this.build(colors, width), { plotly_relayout: () => this.onMoved() });
-    const pointer = { onpointermove: (event) => this.point(event), onpointerleave: () => this.point(null) };
+    const pointer = { onpointermove: (event) => this.onPointer(event), onpointerleave: () => this.onPointer(null) };
     const overlays = [this.crosshair.element, this.legend, el(".script-tables", drawings.tables.map(scriptTable))];
     const pane = el(`.price.${this.hasLowerPane ? "two-panes" : ""}`, pointer, this.plot, overlays);
     this.element = card(null, pane, el(".row.spread", this.controls(), this.note));
-    this.point(null);
+    this.onPointer(null);
   }
 
   controls() {
@@ -60,15 +60,15 @@ class PriceChart {
     );
   }
 
-  /** Keeps some bars in sight, whatever is asked for. */
+  /** Shows the bars from `left` to `right`, clamped so that some bars are always visible. */
   show(left, right) {
-    const span = clamp(right - left, FEWEST_BARS, Math.max(this.length * 1.1, 2 * FEWEST_BARS));
+    const span = clamp(right - left, MIN_VISIBLE_BARS, Math.max(this.length * 1.1, 2 * MIN_VISIBLE_BARS));
     const middle = clamp((left + right) / 2, 0, this.length - 1);
     this.range = [middle - span / 2, middle + span / 2];
     this.plot.redraw();
   }
 
-  centre(bar, span = OPENING_BARS) {
+  centre(bar, span = DEFAULT_VISIBLE_BARS) {
     this.show(bar - span / 2, bar + span / 2);
     this.element.scrollIntoView({ behavior: "smooth", block: "nearest" });
   }
@@ -77,10 +77,10 @@ class PriceChart {
     const [from, to] = [this.run.trades.entry_bar[trade], this.run.trades.exit_bar[trade]];
     this.selected = trade;
     this.centre((from + to) / 2, Math.max(120, (to - from) * 2));
-    this.describe(from);
+    this.updateLegend(from);
   }
 
-  /** Plotly has panned or zoomed what was drawn, so draw what belongs there. */
+  /** Redraws for the new range after Plotly has panned or zoomed the old traces. */
   onMoved() {
     const [left, right] = this.plot.layout.xaxis.range;
     if (left !== this.range[0] || right !== this.range[1]) this.show(left, right);
@@ -89,14 +89,14 @@ class PriceChart {
   build(colors, width) {
     const view = new View(this.run, this.range, width - SCALE_WIDTH);
     const shown = (kind) => this.run.outputs[kind].filter(isOnChart);
-    // These settle the panes' ranges, which the others rely on.
+    // These traces must be built first: they set the panes' ranges, which the others read.
     const series = [
       priceTraces(view, colors),
       shown("candles").map((candles) => scriptCandleTraces(view, candles)),
       shown("hlines").filter((hline) => hline.color).map((hline) => hlineTrace(view, hline)),
       shown("plots").map((plot) => plotTraces(view, plot)),
     ];
-    const inSight = tradesBetween(this.run.trades, view.left, view.right);
+    const visible = tradesBetween(this.run.trades, view.left, view.right);
     const behind = [
       shown("backgrounds").map((tint) => backgroundTraces(view, tint)),
       volumeTraces(view, colors),
@@ -107,12 +107,12 @@ class PriceChart {
     const inFront = [
       drawingTraces(view),
       shapes.map(({ traces }) => traces),
-      tradeTraces(view, colors, inSight, this.selected),
+      tradeTraces(view, colors, visible, this.selected),
     ];
     const merged = view.step > 1 && `Each candle is ${whole(view.step)} bars`;
-    const crowded = inSight.length > MOST_MARKS && `Zoom in to see these ${whole(inSight.length)} trades`;
+    const crowded = visible.length > MAX_MARKS && `Zoom in to see these ${whole(visible.length)} trades`;
     this.note.textContent = [merged, crowded].filter(Boolean).join(" · ") || "Drag to move, scroll to zoom";
-    return { traces: layered(behind, series, inFront), layout: this.layout(view, colors, width, labels) };
+    return { traces: withLayers(behind, series, inFront), layout: this.layout(view, colors, width, labels) };
   }
 
   layout(view, colors, width, labels) {
@@ -132,56 +132,56 @@ class PriceChart {
     };
   }
 
-  /** The last close in sight, on the price scale. */
+  /** A label on the price axis for the last visible close. */
   closeTag(view, colors) {
     const [{ open, close }, bar] = [this.run.bars, clamp(Math.floor(view.right), 0, this.length - 1)];
-    const look = { bgcolor: close[bar] >= open[bar] ? colors.gain : colors.loss, font: { color: "#fff" }, borderpad: 2 };
-    return { xref: "paper", x: 1, xanchor: "left", xshift: 2, y: close[bar], text: this.run.price(close[bar]), showarrow: false, ...look };
+    const appearance = { bgcolor: close[bar] >= open[bar] ? colors.gain : colors.loss, font: { color: "#fff" }, borderpad: 2 };
+    return { xref: "paper", x: 1, xanchor: "left", xshift: 2, y: close[bar], text: this.run.price(close[bar]), showarrow: false, ...appearance };
   }
 
-  /** What the scale reads at a share of the panes' height, counted from the foot. */
-  reading(height) {
+  /** The formatted axis value at `height`, a fraction of the chart's height measured from the bottom. */
+  axisValueAt(height) {
     const { yaxis, yaxis2 } = this.plot.layout;
     const axis = yaxis2 && height < yaxis.domain[0] ? yaxis2 : yaxis;
-    const [[foot, top], [low, high]] = [axis.domain, axis.range];
-    return (axis === yaxis ? this.run.price : general)(low + ((height - foot) / (top - foot)) * (high - low));
+    const [[bottom, top], [low, high]] = [axis.domain, axis.range];
+    return (axis === yaxis ? this.run.price : autoDecimals)(low + ((height - bottom) / (top - bottom)) * (high - low));
   }
 
-  point(event) {
+  onPointer(event) {
     this.crosshair.element.hidden = !event;
-    if (!event || !this.plot.layout) return this.describe(this.selected === null ? this.length - 1 : this.run.trades.entry_bar[this.selected]);
+    if (!event || !this.plot.layout) return this.updateLegend(this.selected === null ? this.length - 1 : this.run.trades.entry_bar[this.selected]);
     const [box, [left, right]] = [this.plot.getBoundingClientRect(), this.range];
     const pixelsPerBar = (box.width - SCALE_WIDTH) / (right - left);
     const bar = clamp(Math.round(left + (event.clientX - box.left) / pixelsPerBar), 0, this.length - 1);
     const height = box.height - TIME_SCALE_HEIGHT;
     const y = clamp(event.clientY - box.top, 0, height);
-    this.crosshair.move((bar - left) * pixelsPerBar, y, dateTime(this.run.bars.time[bar]), this.reading(1 - y / height));
-    this.describe(bar);
+    this.crosshair.move((bar - left) * pixelsPerBar, y, dateTime(this.run.bars.time[bar]), this.axisValueAt(1 - y / height));
+    this.updateLegend(bar);
   }
 
   /** Puts a bar's prices, plots and fills in the legend. */
-  describe(bar) {
+  updateLegend(bar) {
     const { bars, trades, outputs, price } = this.run;
     const entry = (name, text, color) => el("span", `${name} `, el("b", { style: { color } }, text));
     const direction = `var(--${bars.close[bar] >= bars.open[bar] ? "gain" : "loss"})`;
     const prices = ["open", "high", "low", "close"].map((key) => entry(key[0].toUpperCase(), price(bars[key][bar]), direction));
     const plots = outputs.plots.filter(({ placement }) => placement.display.includes("status_line")).map((plot) => {
       const at = bar - plot.placement.offset;
-      const format = plot.precision === null ? general : (value) => fixed(value, clamp(plot.precision, 0, 16));
+      const format = plot.precision === null ? autoDecimals : (value) => fixed(value, clamp(plot.precision, 0, 16));
       return entry(plot.title, format(plot.values[at]), colorAt(plot.colors, at).slice(0, 7));
     });
     const fills = tradesBetween(trades, bar, bar).slice(0, 8).flatMap((trade) => {
-      const text = (fill) => `${fill.isBuy ? "Buy" : "Sell"} ${exact(trades.qty[trade])} at ${price(fill.price)}`;
+      const text = (fill) => `${fill.isBuy ? "Buy" : "Sell"} ${allDecimals(trades.qty[trade])} at ${price(fill.price)}`;
       const here = fillsOf(trades, trade).filter((fill) => fill.bar === bar);
-      return here.map((fill) => entry(`#${trades.number[trade]} ${fill.signal}`, text(fill), `var(--${fill.tone})`));
+      return here.map((fill) => entry(`#${trades.number[trade]} ${fill.signal}`, text(fill), `var(--${fill.colorName})`));
     });
-    const volume = bars.volume[bar] > 0 && entry("Vol", general(bars.volume[bar]), direction);
+    const volume = bars.volume[bar] > 0 && entry("Vol", autoDecimals(bars.volume[bar]), direction);
     this.legend.replaceChildren(el("", el("span", dateTime(bars.time[bar])), prices, volume), el("", plots), el("", fills));
   }
 }
 
-/** Plotly puts candles above all lines unless each trace is given its layer. */
-function layered(behind, series, inFront) {
+/** Gives each trace a `zorder`, without which Plotly would draw candles above all lines. */
+function withLayers(behind, series, inFront) {
   const onLayer = (traces, layer) => traces.flat(2).map((trace) => ({ ...trace, zorder: layer(trace) }));
   return [...onLayer(behind, () => 0), ...onLayer([...series, ...inFront], (trace) => (trace.type ? 0 : 1))];
 }
@@ -194,11 +194,11 @@ function timeTicks(view, width) {
   const every = (ms) => (at) => Math.floor(at / ms);
   const months = (size) => (at) => Math.floor((new Date(at).getUTCFullYear() * 12 + new Date(at).getUTCMonth()) / size);
   const minutes = [1, 5, 15, 60, 180, 360, 720, 1440, 2880, 10080, 20160].map((size) => every(size * 60000));
-  const room = Math.max(2, width / 75) * ((bars.length * view.step) / (view.right - view.left));
+  const maxTicks = Math.max(2, width / 75) * ((bars.length * view.step) / (view.right - view.left));
   let [ticks, unit] = [[], null];
   for (unit of [...minutes, ...[1, 3, 6, 12, 60, 240].map(months)]) {
-    ticks = sequence(bars.length).filter((at) => at > 0 && unit(walls[at]) !== unit(walls[at - 1]));
-    if (ticks.length <= room) break;
+    ticks = indices(bars.length).filter((at) => at > 0 && unit(walls[at]) !== unit(walls[at - 1]));
+    if (ticks.length <= maxTicks) break;
   }
   const isDay = (at) => date(time[bars[at]]) !== date(time[bars[at - 1]]);
   const label = (at) => {

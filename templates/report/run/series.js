@@ -1,4 +1,4 @@
-// The traces of what has a value on every bar: candles, volume, plots, fills and backgrounds.
+// The traces of series that have a value on every bar: candles, volume, plots, fills and backgrounds.
 
 function mergedCandles(view, { open, high, low, close }, placement) {
   return view.spans(placement).flatMap((span, at) => {
@@ -18,9 +18,9 @@ function mergedCandles(view, { open, high, low, close }, placement) {
 function candleTraces(view, yaxis, candles) {
   for (const { x, low, high } of candles) [low, high].forEach((price) => view.include(yaxis, x, price));
   return byColor(candles).map(([color, group]) => {
-    const look = { fillcolor: color, line: { color, width: 1 } };
+    const appearance = { fillcolor: color, line: { color, width: 1 } };
     const columns = ["x", "open", "high", "low", "close"].map((key) => [key, group.map((candle) => candle[key])]);
-    return { type: "candlestick", yaxis, ...Object.fromEntries(columns), increasing: look, decreasing: look };
+    return { type: "candlestick", yaxis, ...Object.fromEntries(columns), increasing: appearance, decreasing: appearance };
   });
 }
 
@@ -40,29 +40,29 @@ function scriptCandleTraces(view, series) {
   return candleTraces(view, view.axis(series.placement), candles);
 }
 
-/** Along the foot of the price pane, whose range must be settled. */
+/** Volume columns along the bottom of the price pane. Call it only after that pane's range is final. */
 function volumeTraces(view, colors) {
   const { open, close, volume } = view.run.bars;
   const columns = view.spans().flatMap((span, at) => {
     const sum = span && volume.subarray(span[0], span[1] + 1).reduce((total, each) => total + (each || 0), 0);
     return sum > 0 ? [{ x: view.x[at], sum, color: close[span[1]] >= open[span[0]] ? colors.gain : colors.loss }] : [];
   });
-  const [[foot, top], half] = [view.range("y"), view.step * 0.38];
-  const unit = ((top - foot) * 0.16) / Math.max(...columns.map((column) => column.sum));
+  const [[bottom, top], half] = [view.range("y"), view.step * 0.38];
+  const unit = ((top - bottom) * 0.16) / Math.max(...columns.map((column) => column.sum));
   return byColor(columns).map(([color, group]) => {
-    const paths = group.map(({ x, sum }) => rectangle(x - half, foot, x + half, foot + sum * unit));
-    return columnTrace("y", paths, faded(color, 0.25));
+    const paths = group.map(({ x, sum }) => rectangle(x - half, bottom, x + half, bottom + sum * unit));
+    return columnTrace("y", paths, withOpacity(color, 0.25));
   });
 }
 
-/** Columns on one base, as a single outline that runs along the base between them. */
+/** Draws columns that share a base as one polygon, which runs along the base between them. */
 const columnTrace = (yaxis, columns, color) =>
-  pathTrace(yaxis, [columns.flatMap(([a, b, c, d]) => [a, d, c, b])], filled(color));
+  pathTrace(yaxis, [columns.flatMap(([a, b, c, d]) => [a, d, c, b])], solidFill(color));
 
 function plotTraces(view, plot) {
   const { style, histbase, line_width: width } = plot;
   const yaxis = view.axis(plot.placement);
-  const points = view.picks(plot.values, plot.placement).flatMap((bar, at) => {
+  const points = view.lastBarsWithValue(plot.values, plot.placement).flatMap((bar, at) => {
     return bar < 0 ? [] : [{ at, x: view.x[at], y: plot.values[bar], color: colorAt(plot.colors, bar) }];
   });
   const hasBase = /columns|histogram|area/.test(style);
@@ -82,7 +82,7 @@ function plotTraces(view, plot) {
   return byColor(colorRuns(points, style.endsWith("br"))).map(([color, runs]) => {
     const paths = runs.map((run) => run.items.map(({ x, y }) => [x, y]));
     const grounded = (path) => [[path[0][0], histbase], ...path, [path.at(-1)[0], histbase]];
-    if (hasBase) return pathTrace(yaxis, paths.map(grounded), filled(color));
+    if (hasBase) return pathTrace(yaxis, paths.map(grounded), solidFill(color));
     const shape = style.startsWith("step") ? "hv" : "linear";
     return pathTrace(yaxis, paths, { line: { color, width: width + 0.3, shape, dash: DASHES[plot.line_style] } });
   });
@@ -99,7 +99,7 @@ function fillTraces(view, fill) {
   const edges = fill.edges.map((edge) => view.run.outputs[fill.between][edge]);
   if (!edges.every(Boolean)) return [];
   const [upper, lower] = edges.map(({ values, price, placement }) =>
-    values ? view.picks(values, placement).map((bar) => values[bar]) : view.x.map(() => price ?? NaN),
+    values ? view.lastBarsWithValue(values, placement).map((bar) => values[bar]) : view.x.map(() => price ?? NaN),
   );
   const { gradient } = fill;
   const ends = (bar) => [gradient.bottom_colors, gradient.top_colors].map((colors) => colorAt(colors, bar) || "#00000000");
@@ -111,27 +111,27 @@ function fillTraces(view, fill) {
   return byColor(colorRuns(items, true)).map(([color, runs]) => {
     const paths = runs.map((run) => [...along(upper, run), ...along(lower, run).reverse()]);
     const bars = runs.flatMap((run) => run.items.map(({ bar }) => bar));
-    return pathTrace(view.axis(edges[0].placement), paths, gradient ? blended(gradient, color.split(" "), bars) : filled(color));
+    return pathTrace(view.axis(edges[0].placement), paths, gradient ? gradientFill(gradient, color.split(" "), bars) : solidFill(color));
   });
 }
 
-/** One blend for all these bars, between the means of their bottom and top values. */
-function blended({ bottom_values, top_values }, [bottom, top], bars) {
+/** One vertical gradient for all of `bars`, from the mean of their bottom values to the mean of their top values. */
+function gradientFill({ bottom_values, top_values }, [bottom, top], bars) {
   const mean = (values) => {
-    const known = bars.map((bar) => values[bar]).filter(Number.isFinite);
-    return known.reduce((sum, value) => sum + value, 0) / known.length;
+    const finite = bars.map((bar) => values[bar]).filter(Number.isFinite);
+    return finite.reduce((sum, value) => sum + value, 0) / finite.length;
   };
   const [start, stop] = [mean(bottom_values), mean(top_values)];
   if (Number.isNaN(start + stop)) return {};
   return { fill: "toself", fillgradient: { type: "vertical", start, stop, colorscale: [[0, bottom], [1, top]] } };
 }
 
-/** The pane's range must be settled. */
+/** The traces of one `bgcolor()`. Call it only after the pane's range is final. */
 function backgroundTraces(view, { colors, placement }) {
   const yaxis = view.axis(placement);
-  const [[foot, top], half] = [view.range(yaxis), view.step / 2];
+  const [[bottom, top], half] = [view.range(yaxis), view.step / 2];
   const items = view.spans(placement).map((span, at) => ({ x: view.x[at], color: span && colorAt(colors, span[1]) }));
   return byColor(items).map(([color, group]) =>
-    columnTrace(yaxis, group.map(({ x }) => rectangle(x - half, foot, x + half, top)), color),
+    columnTrace(yaxis, group.map(({ x }) => rectangle(x - half, bottom, x + half, top)), color),
   );
 }

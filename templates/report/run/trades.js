@@ -2,7 +2,7 @@
 
 const TRADES_PER_PAGE = 100;
 
-/** Each column's title, the field that it shows and sorts by, and how. */
+/** Each column's title, the field that it shows and sorts by, its formatter, and any class for its header. */
 function tradeColumns({ trades, bars, money, price }) {
   const text = (signal) => el("td.text", { title: signal }, signal);
   const side = (direction) => el(`td.text.${direction > 0 ? "accent" : "loss"}`, direction > 0 ? "Long" : "Short");
@@ -17,9 +17,9 @@ function tradeColumns({ trades, bars, money, price }) {
     ["Exit", "exit_bar", ifClosed(time)],
     ["Exit signal", "exit_signal", text, "text"],
     ["Exit price", "exit_price", ifClosed(price)],
-    ["Size", "qty", exact],
-    ["Profit", "pnl", (sum) => toned(sum, money)],
-    ["Return", "pnl_pct", (gain) => toned(gain, percent)],
+    ["Size", "qty", allDecimals],
+    ["Profit", "pnl", (sum) => signedSpan(sum, money)],
+    ["Return", "pnl_pct", (gain) => signedSpan(gain, percent)],
     ["Run-up", "runup", money],
     ["Drawdown", "drawdown", money],
     ["Cumulative", "cumulative", ifClosed(money)],
@@ -28,7 +28,7 @@ function tradeColumns({ trades, bars, money, price }) {
 
 function tradeList(run, priceChart) {
   const [{ trades }, columns] = [run, tradeColumns(run)];
-  const order = sequence(trades.number.length);
+  const order = indices(trades.number.length);
   if (order.length === 0) return card(null, el("p.muted", "No order was filled."));
   const [body, position] = [el("tbody"), el("span.muted")];
   let start = 0;

@@ -3,7 +3,10 @@
 const PIXELS_PER_CANDLE = 3;
 const DASHES = { dotted: "dot", dashed: "dash" };
 
-/** The bars from `left` to `right`, and some beyond for a drag to reveal, merged until they fit. */
+/**
+ * The bars from `left` to `right`, with half that span again on each side for a drag to reveal. When zoomed
+ * out, several bars are merged into each candle.
+ */
 class View {
   constructor(run, [left, right], width) {
     const span = right - left;
@@ -12,7 +15,7 @@ class View {
     this.step = Math.max(1, Math.ceil((span * PIXELS_PER_CANDLE) / width));
     this.first = Math.floor((left - span / 2) / this.step) * this.step;
     this.last = Math.ceil(right + span / 2);
-    this.starts = sequence(Math.ceil((this.last - this.first) / this.step)).map((at) => this.first + at * this.step);
+    this.starts = indices(Math.ceil((this.last - this.first) / this.step)).map((at) => this.first + at * this.step);
     this.x = this.starts.map((start) => start + (this.step - 1) / 2);
     this.extents = { y: [Infinity, -Infinity], y2: [Infinity, -Infinity] };
   }
@@ -31,7 +34,7 @@ class View {
   }
 
   /** For each candle, the last of its bars that has a value, or -1. */
-  picks(values, placement) {
+  lastBarsWithValue(values, placement) {
     return this.spans(placement).map((span) => {
       if (!span) return -1;
       for (let bar = span[1]; bar >= span[0]; bar--) if (!Number.isNaN(values[bar])) return bar;
@@ -39,7 +42,7 @@ class View {
     });
   }
 
-  /** Makes room on the axis for a value, if it is in sight. */
+  /** Extends the axis's range to include a value, if its `x` is visible. */
   include(axis, x, value) {
     if (x < this.left || x > this.right || !Number.isFinite(value)) return;
     this.extents[axis] = [Math.min(this.extents[axis][0], value), Math.max(this.extents[axis][1], value)];
@@ -55,7 +58,10 @@ class View {
 const isOnChart = ({ placement }) => placement.display.includes("pane");
 const colorAt = ({ bars, colors }, bar) => colors[countBelow(bars, bar + 1) - 1] ?? "";
 
-/** Groups the items that have a colour by it. Each group is a trace, so many close colours become one. */
+/**
+ * Groups items by colour, dropping those with none. Each group costs a trace, so similar colours are merged
+ * until at most 24 remain.
+ */
 function byColor(items) {
   const coloured = items.filter((item) => item.color);
   let groups = Map.groupBy(coloured, (item) => item.color);
@@ -73,10 +79,10 @@ function pathTrace(yaxis, paths, style) {
   return { yaxis, x, y, mode: "lines", line: { width: 0 }, ...style };
 }
 
-const filled = (fillcolor) => ({ fill: "toself", fillcolor });
+const solidFill = (fillcolor) => ({ fill: "toself", fillcolor });
 const rectangle = (x0, y0, x1, y1) => [[x0, y0], [x1, y0], [x1, y1], [x0, y1], [x0, y0]];
 
-/** Joins the items into runs of one colour. Each run starts at the item before it, so they meet. */
+/** Splits the items into runs of one colour. A run starts at the previous run's last item, so that lines join. */
 function colorRuns(items, breaksAtGaps) {
   const runs = [];
   items.forEach((item, at) => {

@@ -4,16 +4,16 @@ const cellMean = ([runs, sum]) => (runs ? sum / runs : null);
 const cellLowest = (cell) => cell[2];
 const cellHighest = (cell) => cell[3];
 
-/** Bands go by position, since labels that look like numbers or dates must stay labels. */
-function bandAxis({ name, labels }, room) {
+/** An axis of bands. They are plotted by index, so that Plotly does not read their labels as numbers or dates. */
+function bandAxis({ name, labels }, maxTicks) {
   const longest = Math.max(...labels.map((label) => label.length));
-  const stride = Math.ceil(labels.length / Math.max(2, Math.floor(room(longest))));
-  const tickvals = sequence(labels.length).filter((band) => band % stride === 0);
-  const ticktext = tickvals.map((band) => literal(labels[band]));
-  return { title: { text: literal(name), standoff: 8 }, tickvals, ticktext, showgrid: false, zeroline: false };
+  const stride = Math.ceil(labels.length / Math.max(2, Math.floor(maxTicks(longest))));
+  const tickvals = indices(labels.length).filter((band) => band % stride === 0);
+  const ticktext = tickvals.map((band) => escapeLabel(labels[band]));
+  return { title: { text: escapeLabel(name), standoff: 8 }, tickvals, ticktext, showgrid: false, zeroline: false };
 }
 
-const across = (width) => (letters) => width / (30 + letters * 8);
+const ticksThatFit = (width) => (letters) => width / (30 + letters * 8);
 
 /** Red to green about zero if higher is better and some values are negative. Otherwise brighter is better. */
 function heatScale(colors, values, ascending) {
@@ -34,13 +34,13 @@ function heatMaps({ dimensions, maps, best }, goal) {
     const grid = (show) => y.labels.map((_, row) => x.labels.map((_, column) => show(map.cells[row * x.labels.length + column], column, row)));
     const z = grid(measure);
     const describe = (cell, column, row) =>
-      literal(`${x.name}: ${x.labels[column]}\n${y.name}: ${y.labels[row]}\n${goal.name}: ${general(measure(cell))}\n${count(cell[0], "run")}`);
+      escapeLabel(`${x.name}: ${x.labels[column]}\n${y.name}: ${y.labels[row]}\n${goal.name}: ${autoDecimals(measure(cell))}\n${count(cell[0], "run")}`);
     const scale = heatScale(colors, z.flat().filter(Number.isFinite), goal.ascending);
-    const look = { xgap: 1, ygap: 1, colorbar: { thickness: 10, outlinewidth: 0, separatethousands: true, tickprefix: " " }, hoverongaps: false, hoverinfo: "text" };
+    const appearance = { xgap: 1, ygap: 1, colorbar: { thickness: 10, outlinewidth: 0, separatethousands: true, tickprefix: " " }, hoverongaps: false, hoverinfo: "text" };
     const [bestX, bestY] = [best[map.x], best[map.y]];
     const ring = (color, width) => ({ type: "rect", x0: bestX - 0.5, x1: bestX + 0.5, y0: bestY - 0.5, y1: bestY + 0.5, line: { color, width } });
-    const layout = { xaxis: bandAxis(x, across(width)), yaxis: bandAxis(y, () => 16), shapes: [ring(colors.card, 6), ring(colors.text, 2.5)] };
-    return { traces: [{ type: "heatmap", z, text: grid(describe), ...scale, ...look }], layout };
+    const layout = { xaxis: bandAxis(x, ticksThatFit(width)), yaxis: bandAxis(y, () => 16), shapes: [ring(colors.card, 6), ring(colors.text, 2.5)] };
+    return { traces: [{ type: "heatmap", z, text: grid(describe), ...scale, ...appearance }], layout };
   });
   const pairs = maps.map(({ x, y }) => `${dimensions[x].name} × ${dimensions[y].name}`);
   const redrawing = (change) => (at) => (change(at), plot.redraw());
@@ -55,19 +55,19 @@ function heatMaps({ dimensions, maps, best }, goal) {
 function sensitivity(dimension, best) {
   const { cells, labels } = dimension;
   const describe = (cell, band) => {
-    const spread = `${general(cellLowest(cell))} to ${general(cellHighest(cell))} in ${count(cell[0], "run")}`;
-    return literal(`${labels[band]}\nMean ${general(cellMean(cell))}\n${spread}`);
+    const spread = `${autoDecimals(cellLowest(cell))} to ${autoDecimals(cellHighest(cell))} in ${count(cell[0], "run")}`;
+    return escapeLabel(`${labels[band]}\nMean ${autoDecimals(cellMean(cell))}\n${spread}`);
   };
   return chart("short", (colors, width) => {
     const edge = { mode: "lines", line: { width: 0 }, hoverinfo: "skip", connectgaps: true };
     const mean = { mode: "lines+markers", line: { color: colors.accent, width: 2 }, marker: { size: 5 }, connectgaps: true };
     const traces = [
       { ...edge, y: cells.map(cellLowest) },
-      { ...edge, y: cells.map(cellHighest), fill: "tonexty", fillcolor: faded(colors.accent, 0.14) },
+      { ...edge, y: cells.map(cellHighest), fill: "tonexty", fillcolor: withOpacity(colors.accent, 0.14) },
       { ...mean, y: cells.map(cellMean), text: cells.map(describe), hoverinfo: "text" },
     ];
     const rule = { type: "line", x0: best, x1: best, yref: "paper", y0: 0, y1: 1, line: { color: colors.muted, width: 1, dash: "3px,3px" } };
-    return { traces, layout: { hovermode: "x", shapes: [rule], xaxis: bandAxis(dimension, across(width)), yaxis: { exponentformat: "B" } } };
+    return { traces, layout: { hovermode: "x", shapes: [rule], xaxis: bandAxis(dimension, ticksThatFit(width)), yaxis: { exponentformat: "B" } } };
   });
 }
 
