@@ -4,10 +4,10 @@ use std::fmt;
 
 use pineforge_base::error::Result;
 use pineforge_base::format::{NONE, date_time, plain, significant, table, utc};
+use pineforge_chart::analysis::closed_bars::{Findings, Subject, Tape};
 use pineforge_chart::analysis::context::{MarketContext, Parts, context};
 use pineforge_chart::analysis::smart_volume::{SmartVolume, smart_volume};
 use pineforge_chart::analysis::structure::Break;
-use pineforge_chart::analysis::tape::{Findings, Subject, Tape};
 use pineforge_chart::analysis::timeframes::{Comparison, compare_timeframes};
 use serde::Serialize;
 

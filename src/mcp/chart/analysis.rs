@@ -1,8 +1,8 @@
 //! The rows of the `market_*` tools and `morning_brief`.
 
 use pineforge_base::error::{Result, invalid};
+use pineforge_chart::analysis::closed_bars::{DEFAULT_WINDOW, Tape, window};
 use pineforge_chart::analysis::context::Parts;
-use pineforge_chart::analysis::tape::{DEFAULT_WINDOW, Tape, window};
 use pineforge_chart::analysis::zones::Clustering;
 use pineforge_chart::analysis::{
     brief, changes, context, indicators, smart_volume, structure, timeframes, zones,
@@ -16,7 +16,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::mcp::chart::row::{Context, Expected, Row};
+use crate::mcp::chart::tool::{Context, Expected, Row};
 
 const MOST_SYMBOLS: usize = 50;
 

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use super::prices::{self, OhlcvArgs};
 use super::{merged, screenshot, strategy, studies};
-use crate::mcp::chart::row::{Context, Row};
+use crate::mcp::chart::tool::{Context, Row};
 
 const MOST_CHARTS: usize = 100;
 const MOST_PICTURES: usize = 12;

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::{last, merged, studies};
 use crate::mcp::NoArguments;
-use crate::mcp::chart::row::{Context, Row};
+use crate::mcp::chart::tool::{Context, Row};
 
 const MOST_LINES: usize = 1000;
 

@@ -5,7 +5,7 @@ use pineforge_chart::desktop::Desktop;
 use serde_json::{Value, json};
 
 use crate::mcp::NoArguments;
-use crate::mcp::chart::row::{Context, Row};
+use crate::mcp::chart::tool::{Context, Row};
 
 pub fn tools() -> Vec<Row> {
     let description = "Says which chart the tools work on. For TradingView Desktop it connects, and lists in \

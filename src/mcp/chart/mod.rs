@@ -7,11 +7,11 @@ mod health;
 mod layout;
 mod prices;
 mod replay;
-mod row;
 mod screenshot;
 mod sessions;
 mod strategy;
 mod studies;
+mod tool;
 
 use std::sync::Arc;
 
@@ -20,7 +20,7 @@ use pineforge_chart::{Chart, during_replay};
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
-use super::chart::row::Row;
+use super::chart::tool::Row;
 use crate::mcp::Tool;
 
 pub fn all(chart: &Arc<Chart>) -> Vec<Tool> {

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use super::{last, merged};
 use crate::mcp::NoArguments;
-use crate::mcp::chart::row::{Context, Expected, Row};
+use crate::mcp::chart::tool::{Context, Expected, Row};
 
 const MOST_BARS: usize = 5000;
 const COLUMNS: [&str; 6] = ["time", "open", "high", "low", "close", "volume"];

@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 
 use super::{merged, object_or_text, prices, strategy, with_list};
 use crate::mcp::NoArguments;
-use crate::mcp::chart::row::{Context, Row};
+use crate::mcp::chart::tool::{Context, Row};
 
 const MOST_STEPS: usize = 1000;
 

@@ -9,7 +9,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::mcp::chart::row::{Context, Row};
+use crate::mcp::chart::tool::{Context, Row};
 
 pub fn tools() -> Vec<Row> {
     vec![Row::writes("capture_screenshot", "Take a picture of the chart", capture)]

@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 
 use super::last;
 use super::layout::get_state;
-use crate::mcp::chart::row::{Context, Row};
+use crate::mcp::chart::tool::{Context, Row};
 
 const FOLDER: &str = ".pineforge/sessions";
 const NAMES_LISTED: usize = 20;

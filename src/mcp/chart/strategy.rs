@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use super::studies::{matching, names};
 use super::{last, merged, with_list};
-use crate::mcp::chart::row::{Context, Row};
+use crate::mcp::chart::tool::{Context, Row};
 
 const MOST_TRADES: usize = 200;
 const MOST_POINTS: usize = 2000;

@@ -9,7 +9,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{last, merged, with_list};
-use crate::mcp::chart::row::{Context, Expected, Row};
+use crate::mcp::chart::tool::{Context, Expected, Row};
 
 const MOST_DRAWINGS: usize = 1000;
 const USUAL_DRAWINGS: usize = 50;

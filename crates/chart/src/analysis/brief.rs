@@ -3,10 +3,10 @@
 use pineforge_base::error::Result;
 use serde::Serialize;
 
+use super::closed_bars::{DEFAULT_WINDOW, Findings, Tape, rounded};
 use super::context::{MarketContext, Parts, context};
 use super::regime::Regime;
 use super::structure::{Break, Trend};
-use super::tape::{DEFAULT_WINDOW, Findings, Tape, rounded};
 use super::zones::Zone;
 
 #[derive(Debug, Serialize)]

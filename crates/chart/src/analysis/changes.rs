@@ -2,9 +2,9 @@
 
 use serde::Serialize;
 
+use super::closed_bars::{DEFAULT_WINDOW, Findings, Tape};
 use super::divergence::{self, Divergence};
 use super::structure::{self, Break, Scan, Swing};
-use super::tape::{DEFAULT_WINDOW, Findings, Tape};
 use super::volume::Volume;
 
 const DEFAULT_BARS: usize = 20;

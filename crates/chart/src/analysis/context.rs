@@ -3,11 +3,11 @@
 use pineforge_base::error::Result;
 use serde::Serialize;
 
+use super::closed_bars::{Findings, Tape, window};
 use super::divergence::{self, Divergence};
 use super::indicators::{Indicators, Movement, indicators};
 use super::regime::{Metrics, Regime};
 use super::structure::{self, Structure, Trend};
-use super::tape::{Findings, Tape, window};
 use super::volume::Volume;
 use super::zones::{Clustering, Zone, zones};
 

@@ -3,8 +3,8 @@
 use pineforge_runtime::ta::{Macd, Rsi};
 use serde::Serialize;
 
+use super::closed_bars::{Tape, rounded};
 use super::side::Side;
-use super::tape::{Tape, rounded};
 use crate::reply::time_as_text;
 
 const REACH: usize = 2;

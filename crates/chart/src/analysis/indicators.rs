@@ -7,7 +7,7 @@ use pineforge_runtime::market::{Bar, Source};
 use pineforge_runtime::ta::{Atr, Bollinger, Dmi, Ema, Fixed, Macd, Rsi, Vwap};
 use serde::Serialize;
 
-use super::tape::{Tape, rounded};
+use super::closed_bars::{Tape, rounded};
 
 /// By then the slowest average keeps two billionths of where it started.
 pub const WARM_UP: usize = 2000;

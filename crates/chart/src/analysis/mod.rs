@@ -6,6 +6,7 @@
 
 pub mod brief;
 pub mod changes;
+pub mod closed_bars;
 pub mod context;
 mod divergence;
 pub mod indicators;
@@ -14,11 +15,10 @@ mod regime;
 mod side;
 pub mod smart_volume;
 pub mod structure;
-pub mod tape;
 #[cfg(test)]
 mod tests;
 pub mod timeframes;
 mod volume;
 pub mod zones;
 
-pub use tape::{DEFAULT_WINDOW, Tape};
+pub use closed_bars::{DEFAULT_WINDOW, Tape};

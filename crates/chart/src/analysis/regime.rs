@@ -2,8 +2,8 @@
 
 use serde::Serialize;
 
+use super::closed_bars::{Tape, percentile, rounded};
 use super::indicators::Movement;
-use super::tape::{Tape, percentile, rounded};
 
 const LEAST_BARS: usize = 30;
 const EFFICIENCY_BARS: usize = 20;

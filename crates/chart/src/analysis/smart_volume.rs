@@ -3,10 +3,10 @@
 use pineforge_base::error::Result;
 use serde::Serialize;
 
+use super::closed_bars::{Findings, Tape, rounded, window};
 use super::indicators::Movement;
 use super::patterns::{self, Evidence, Pattern, Shape};
 use super::structure;
-use super::tape::{Findings, Tape, rounded, window};
 use super::volume::Volume;
 use super::zones::{Clustering, zones};
 

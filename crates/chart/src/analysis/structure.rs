@@ -3,8 +3,8 @@
 use pineforge_base::error::Result;
 use serde::Serialize;
 
+use super::closed_bars::{Findings, Tape, last_of, window};
 use super::side::Side;
-use super::tape::{Findings, Tape, last_of, window};
 use crate::reply::time_as_text;
 
 /// The bars on each side of a swing.

@@ -4,11 +4,11 @@ use pineforge_runtime::market::{Bar, Instrument, Timeframe};
 use serde_json::{Value, json};
 
 use super::changes::recent_changes;
+use super::closed_bars::Tape;
 use super::context::{Parts, context};
 use super::regime::{Metrics, Regime};
 use super::smart_volume::smart_volume;
 use super::structure::{Trend, detect_structure, scan};
-use super::tape::Tape;
 use super::timeframes::compare_timeframes;
 use super::zones::{Clustering, detect_zones};
 use super::{divergence, indicators};

@@ -4,11 +4,11 @@ use pineforge_base::error::{Error, Result};
 use pineforge_runtime::market::{Timeframe, aggregate};
 use serde::Serialize;
 
+use super::closed_bars::{DEFAULT_WINDOW, Findings, Tape, rounded};
 use super::indicators::{self, Movement};
 use super::regime::{Metrics, Regime};
 use super::side::Side;
 use super::structure::{self, Break, Trend};
-use super::tape::{DEFAULT_WINDOW, Findings, Tape, rounded};
 use crate::reply::time_as_text;
 
 const MOST_TIMEFRAMES: usize = 12;

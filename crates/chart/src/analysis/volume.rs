@@ -3,7 +3,7 @@
 use pineforge_runtime::ta::{Fixed, Sma};
 use serde::Serialize;
 
-use super::tape::{Tape, percentile, rounded};
+use super::closed_bars::{Tape, percentile, rounded};
 
 const MEAN_BARS: usize = 20;
 /// Makes the median deviation of a normal distribution its standard deviation.

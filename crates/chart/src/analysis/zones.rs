@@ -3,9 +3,9 @@
 use pineforge_base::error::{Error, Result};
 use serde::Serialize;
 
+use super::closed_bars::{Findings, Tape, window};
 use super::side::Side;
 use super::structure::{self, Swing};
-use super::tape::{Findings, Tape, window};
 use crate::reply::time_as_text;
 
 #[derive(Clone, Copy)]

@@ -4,9 +4,9 @@
 //! it when first needed. Everything reads bars through the [`View`], which ends at a replay's clock.
 
 mod account;
-mod answers;
 mod editor;
 mod replay;
+mod source;
 mod stamps;
 mod study;
 mod symbol;
@@ -21,8 +21,8 @@ use pineforge_base::error::{Error, Result};
 use serde::{Deserialize, Serialize};
 
 pub use account::{Order, Statement};
-pub use answers::{ACCOUNT, broker_warnings};
 pub use replay::during_replay;
+pub use source::{ACCOUNT, broker_warnings};
 pub use study::Attached;
 pub use symbol::Symbol;
 pub use view::ends_early;

@@ -17,7 +17,7 @@ use super::cdp::{self, Connection, Target};
 const SCRIPT: &str = concat!(
     include_str!("objects.js"),
     include_str!("chart.js"),
-    include_str!("leftovers.js"),
+    include_str!("stale.js"),
     include_str!("studies.js"),
     include_str!("editor.js"),
 );
