@@ -9,6 +9,7 @@ use pineforge_base::task::Task;
 use serde_json::Value;
 use ureq::tls::TlsConfig;
 
+use super::symbols::Symbol;
 use super::venues::{Api, Refusal};
 use super::{Category, Venue, failed};
 use crate::bars::quoted;
@@ -21,7 +22,7 @@ const LONGEST_WAIT: Duration = Duration::from_secs(300);
 pub struct Client<'a> {
     venue: Venue,
     pub category: Category,
-    pub api: &'static dyn Api,
+    pub api: &'static Api,
     agent: ureq::Agent,
     base: String,
     task: &'a Task,
@@ -37,9 +38,9 @@ enum Setback {
 
 impl<'a> Client<'a> {
     pub fn new(venue: Venue, category: Category, task: &'a Task) -> Self {
-        let api = venue.api();
-        let (variable, usual) = api.base_url(category);
-        let base = env::var(variable).ok().filter(|url| !url.is_empty()).unwrap_or_else(|| usual.into());
+        let api = venue.api(category);
+        let base = env::var(api.url_variable).ok().filter(|url| !url.is_empty());
+        let base = base.unwrap_or_else(|| api.default_url.into());
         let timeout = env::var("PINEFORGE_BINANCE_TIMEOUT_MS").ok().filter(|_| venue == Venue::Binance);
         let timeout = timeout.and_then(|text| text.parse::<u32>().ok()).unwrap_or(20_000);
         #[expect(
@@ -69,7 +70,7 @@ impl<'a> Client<'a> {
         let (mut faults, mut throttles) = (0, 0);
         loop {
             self.wait()?;
-            self.next_request = Instant::now() + self.api.pace(self.category);
+            self.next_request = Instant::now() + self.api.request_spacing;
             let (pause, why) = match self.attempt(path, query)? {
                 Ok(reply) => return Ok(reply),
                 Err(Setback::Fault(cause)) if faults == MAX_FAULTS => {
@@ -95,6 +96,11 @@ impl<'a> Client<'a> {
             self.next_request = self.next_request.max(Instant::now() + pause);
             self.report(0.0, &format!("{why}; trying again in {:.1} s", pause.as_secs_f64()));
         }
+    }
+
+    /// Fetches every symbol or, given `only`, at least that one.
+    pub fn fetch_symbols(&mut self, only: Option<&str>) -> Result<Vec<Symbol>> {
+        (self.api.fetch_symbols)(self, only)
     }
 
     fn wait(&self) -> Result<()> {
@@ -127,7 +133,7 @@ impl<'a> Client<'a> {
             serde_json::from_slice(&body).map_err(|_| format!("the reply {} is not JSON", quoted(&body)))
         });
         let name = self.venue.name();
-        match (status, json.as_ref().ok().and_then(|json| self.api.refusal(json))) {
+        match (status, json.as_ref().ok().and_then(self.api.find_error)) {
             (418, _) => {
                 let span = retry_after.map(|seconds: u64| format!(", for {seconds} s")).unwrap_or_default();
                 Err(self.turned_away(&format!("has banned this address for too many requests (418){span}")))

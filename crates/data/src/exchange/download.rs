@@ -8,7 +8,7 @@ use pineforge_runtime::market::{Bar, Timeframe};
 use serde::Serialize;
 
 use super::client::Client;
-use super::venues::Paging;
+use super::venues::{PageRequest, Paging};
 use super::{Listing, failed, now};
 use crate::bars::cells::{DAY, format_time};
 
@@ -20,16 +20,16 @@ pub struct Download<'a> {
     client: Client<'a>,
     listing: &'a Listing,
     timeframe: Timeframe,
-    interval: &'static str,
     pub pages: usize,
 }
 
 impl<'a> Download<'a> {
     pub fn new(listing: &'a Listing, timeframe: Timeframe, task: &'a Task) -> Result<Self> {
-        let found = listing.intervals().iter().find(|(offered, _)| *offered == timeframe);
-        let &(_, interval) = found.ok_or_else(|| listing.lacks(timeframe))?;
+        if !listing.timeframes().contains(&timeframe) {
+            return Err(listing.lacks(timeframe));
+        }
         let client = Client::new(listing.venue, listing.category, task);
-        Ok(Self { client, listing, timeframe, interval, pages: 0 })
+        Ok(Self { client, listing, timeframe, pages: 0 })
     }
 
     /// The first `limit` finished bars that open in `times`, oldest first.
@@ -43,13 +43,15 @@ impl<'a> Download<'a> {
             );
         }
         let (api, symbol) = (self.client.api, self.listing.native_symbol());
-        let (paging, mut left, mut bars) = (api.paging(), whole.clone(), Vec::new());
+        let interval = (api.interval_name)(self.timeframe);
+        let (paging, mut left, mut bars) = (api.paging, whole.clone(), Vec::new());
         while !left.is_empty() && (bars.len() < limit || matches!(paging, Paging::Backward)) {
             let asked = match paging {
                 Paging::Windows(size) => left.start..left.end.min(left.start / step * step + size * step),
                 Paging::Forward | Paging::Backward => left.clone(),
             };
-            let mut page = api.page(&mut self.client, &symbol, self.interval, &asked)?;
+            let request = PageRequest { symbol: &symbol, interval: &interval, times: &asked };
+            let mut page = (api.fetch_page)(&mut self.client, &request)?;
             self.pages += 1;
             page.retain(|candle| asked.contains(&candle.bar.time));
             // Only an empty page ends the data: a short one may just be the exchange's limit today.
@@ -119,19 +121,19 @@ pub fn gap_warning(gaps: &[Gap], listing: &Listing) -> Option<String> {
 }
 
 impl Listing {
-    fn intervals(&self) -> &'static [(Timeframe, &'static str)] {
-        self.venue.api().intervals(self.category)
+    fn timeframes(&self) -> &'static [Timeframe] {
+        self.venue.api(self.category).timeframes
     }
 
     /// The coarsest timeframe on offer that a chart of `wanted` can be made from.
     pub fn timeframe_for(&self, wanted: Timeframe) -> Result<Timeframe> {
         // TradingView counts three-day bars afresh each year, and Binance does not.
         let suits = |offered: &Timeframe| offered.divides(wanted) && *offered != Timeframe::Days(3);
-        self.intervals().iter().map(|&(offered, _)| offered).rfind(suits).ok_or_else(|| self.lacks(wanted))
+        self.timeframes().iter().copied().rfind(suits).ok_or_else(|| self.lacks(wanted))
     }
 
     fn lacks(&self, timeframe: Timeframe) -> Error {
-        let offered: Vec<String> = self.intervals().iter().map(|(offered, _)| offered.to_string()).collect();
+        let offered: Vec<String> = self.timeframes().iter().map(Timeframe::to_string).collect();
         Error::input("bad_timeframe", format!("{self} has no bars of timeframe {timeframe}")).hint(format!(
             "{} offers {}",
             self.venue.name(),

@@ -84,7 +84,7 @@ fn listed(venue: Venue, category: Category, task: &Task) -> Result<Arc<[Symbol]>
     if let Some((.., list)) = lists().iter().find(|(market, ..)| *market == (venue, category)) {
         return Ok(list.clone());
     }
-    let list: Arc<[Symbol]> = venue.api().symbols(&mut Client::new(venue, category, task), None)?.into();
+    let list: Arc<[Symbol]> = Client::new(venue, category, task).fetch_symbols(None)?.into();
     lists().push(((venue, category), Instant::now(), list.clone()));
     Ok(list)
 }
@@ -111,8 +111,7 @@ impl Listing {
     /// Asks the exchange for the tick size, the lot step and the currencies.
     pub fn instrument(&self, task: &Task) -> Result<InstrumentSpec> {
         let name = self.native_symbol();
-        let symbols =
-            self.venue.api().symbols(&mut Client::new(self.venue, self.category, task), Some(&name))?;
+        let symbols = Client::new(self.venue, self.category, task).fetch_symbols(Some(&name))?;
         let found = symbols.into_iter().find(|symbol| symbol.symbol == name);
         let found = found.ok_or_else(|| failed(format!("{} does not list {name}", self.venue.name())))?;
         // Zero means that the exchange has no such rule.

@@ -5,11 +5,13 @@ mod bybit;
 mod coinbase;
 mod okx;
 
+use std::fmt::Display;
 use std::ops::Range;
 use std::time::Duration;
 
 use pineforge_base::error::{Error, Result};
-use pineforge_runtime::market::{Bar, Timeframe};
+use pineforge_runtime::market::Bar;
+use pineforge_runtime::market::Timeframe::{self, Days, Minutes, Months, Weeks};
 use serde_json::Value;
 
 use super::client::Client;
@@ -17,32 +19,46 @@ use super::symbols::Symbol;
 use super::{Category, Venue, failed};
 use crate::bars::quoted;
 
-pub trait Api: Sync {
-    /// The environment variable that replaces the service's address, and the usual address.
-    fn base_url(&self, category: Category) -> (&'static str, &'static str);
+#[rustfmt::skip]
+const COMMON_TIMEFRAMES: &[Timeframe] = &[
+    Minutes(1), Minutes(3), Minutes(5), Minutes(15), Minutes(30), Minutes(60), Minutes(120), Minutes(240),
+    Minutes(360), Minutes(720), Days(1), Weeks(1), Months(1),
+];
 
-    /// The pause between requests that keeps within the exchange's limit.
-    fn pace(&self, category: Category) -> Duration;
+/// The columns of a candle whose time is followed by its open, high, low, close and volume.
+const OHLCV: [usize; 5] = [1, 2, 3, 4, 5];
 
-    /// Each timeframe on offer, finest first, with the exchange's name for it.
-    fn intervals(&self, category: Category) -> &'static [(Timeframe, &'static str)];
+/// The facts and functions that are particular to one exchange's public API.
+pub struct Api {
+    /// The environment variable that replaces `default_url`.
+    pub url_variable: &'static str,
+    pub default_url: &'static str,
+    /// The time between requests that keeps within the exchange's rate limit.
+    pub request_spacing: Duration,
+    /// The timeframes on offer, finest first.
+    pub timeframes: &'static [Timeframe],
+    /// Returns the exchange's name for one of `timeframes`.
+    pub interval_name: fn(Timeframe) -> String,
+    pub paging: Paging,
+    /// Returns the error in a reply's body, which may come with any HTTP status.
+    pub find_error: fn(&Value) -> Option<Refusal>,
+    /// Fetches one page of candles, in any order.
+    pub fetch_page: fn(&mut Client, &PageRequest) -> Result<Vec<Candle>>,
+    /// Fetches every symbol or, given a symbol's name, at least that one.
+    pub fetch_symbols: fn(&mut Client, Option<&str>) -> Result<Vec<Symbol>>,
+}
 
-    fn paging(&self) -> Paging;
+/// A request for the candles that open in `times`. The symbol and the interval are in the exchange's spelling.
+pub struct PageRequest<'a> {
+    pub symbol: &'a str,
+    pub interval: &'a str,
+    pub times: &'a Range<i64>,
+}
 
-    /// The error in a reply, which may come with any status.
-    fn refusal(&self, reply: &Value) -> Option<Refusal>;
-
-    /// One page of the candles that open in `times`, in any order.
-    fn page(
-        &self,
-        client: &mut Client,
-        symbol: &str,
-        interval: &str,
-        times: &Range<i64>,
-    ) -> Result<Vec<Candle>>;
-
-    /// Every symbol or, given `only`, at least that one.
-    fn symbols(&self, client: &mut Client, only: Option<&str>) -> Result<Vec<Symbol>>;
+impl PageRequest<'_> {
+    fn inclusive_bounds(&self) -> [i64; 2] {
+        [self.times.start, self.times.end - 1]
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -62,6 +78,18 @@ pub enum Refusal {
     Other(String),
 }
 
+impl Refusal {
+    /// Classifies an error by the exchange's lists of codes for rate limits and for transient failures.
+    fn from_code<T: Display + PartialEq>(code: T, message: &Value, throttled: &[T], transient: &[T]) -> Self {
+        let message = format!("{} ({code})", text(message));
+        match code {
+            _ if throttled.contains(&code) => Self::Throttled,
+            _ if transient.contains(&code) => Self::Fault(message),
+            _ => Self::Other(message),
+        }
+    }
+}
+
 pub struct Candle {
     pub bar: Bar,
     /// Whether the exchange says that it is still forming.
@@ -69,13 +97,22 @@ pub struct Candle {
 }
 
 impl Venue {
-    pub(super) fn api(self) -> &'static dyn Api {
+    pub(super) fn api(self, category: Category) -> &'static Api {
         match self {
-            Self::Binance => &binance::Binance,
-            Self::Bybit => &bybit::Bybit,
-            Self::Okx => &okx::Okx,
-            Self::Coinbase => &coinbase::Coinbase,
+            Self::Binance if category == Category::Spot => &binance::SPOT_API,
+            Self::Binance => &binance::FUTURES_API,
+            Self::Bybit => &bybit::API,
+            Self::Okx => &okx::API,
+            Self::Coinbase => &coinbase::API,
         }
+    }
+}
+
+impl Symbol {
+    /// Reads the name, base currency, quote currency and status under `keys`, and leaves the rest unknown.
+    fn from_keys(entry: &Value, keys: [&str; 4]) -> Self {
+        let [symbol, base, quote, status] = keys.map(|key| text(&entry[key]));
+        Self { symbol, base, quote, status, contract_type: None, mintick: None, qty_step: None }
     }
 }
 
@@ -99,12 +136,32 @@ fn number(value: &Value) -> Option<f64> {
     value.as_f64().or_else(|| value.as_str()?.parse().ok()).filter(|number| number.is_finite())
 }
 
-/// Reads a row whose first cell is a time in units of `milliseconds`, and whose open, high, low, close
-/// and volume are at `columns`.
-fn bar(row: &Value, milliseconds: f64, columns: [usize; 5]) -> Result<Bar> {
-    let cell = |at: usize| number(&row[at]).ok_or_else(|| unexpected(row));
-    let [open, high, low, close, volume] = columns.map(cell);
-    let time = (cell(0)? * milliseconds) as i64;
-    let bar = Bar { time, open: open?, high: high?, low: low?, close: close?, volume: volume? };
-    if bar.high < bar.low || bar.volume < 0.0 { Err(unexpected(row)) } else { Ok(bar) }
+/// Reads rows whose first cell is a time in units of `unit_millis`, and whose open, high, low, close and
+/// volume are at `columns`.
+fn parse_candles(
+    rows: &Value,
+    unit_millis: f64,
+    columns: [usize; 5],
+    is_forming: fn(&Value) -> bool,
+) -> Result<Vec<Candle>> {
+    let candle = |row: &Value| {
+        let cell = |at: usize| number(&row[at]).ok_or_else(|| unexpected(row));
+        let [open, high, low, close, volume] = columns.map(cell);
+        let time = (cell(0)? * unit_millis) as i64;
+        let bar = Bar { time, open: open?, high: high?, low: low?, close: close?, volume: volume? };
+        let is_valid = bar.high >= bar.low && bar.volume >= 0.0;
+        is_valid.then(|| Candle { bar, forming: is_forming(row) }).ok_or_else(|| unexpected(row))
+    };
+    list(rows)?.iter().map(candle).collect()
+}
+
+#[test]
+fn each_exchange_gets_its_own_interval_names() {
+    let names =
+        |api: Api| api.timeframes.iter().copied().map(api.interval_name).collect::<Vec<_>>().join(" ");
+    assert_eq!(names(binance::SPOT_API), "1s 1m 3m 5m 15m 30m 1h 2h 4h 6h 8h 12h 1d 3d 1w 1M");
+    assert_eq!(names(binance::FUTURES_API), "1m 3m 5m 15m 30m 1h 2h 4h 6h 8h 12h 1d 3d 1w 1M");
+    assert_eq!(names(bybit::API), "1 3 5 15 30 60 120 240 360 720 D W M");
+    assert_eq!(names(okx::API), "1m 3m 5m 15m 30m 1H 2H 4H 6Hutc 12Hutc 1Dutc 1Wutc 1Mutc");
+    assert_eq!(names(coinbase::API), "60 300 900 3600 21600 86400");
 }
