@@ -169,7 +169,7 @@ pub mod tests {
     use pineforge_runtime::broker::Side;
 
     use super::*;
-    use crate::reading::HOUR;
+    use crate::zoned_export::HOUR;
 
     /// A long of one contract, with times in hours.
     pub fn trade(entry: i64, entry_price: f64, exit: i64, exit_price: f64) -> Trade {

@@ -6,14 +6,14 @@
 
 mod exact;
 mod export;
-mod reading;
+mod likely_causes;
+mod resolved_request;
 pub mod result;
 mod search;
-mod stated;
-mod symptoms;
 mod tiers;
 mod trade;
 mod verdict;
+mod zoned_export;
 
 use std::rc::Rc;
 use std::sync::Arc;
@@ -32,9 +32,9 @@ use pineforge_transpiler::interface::ScriptKind;
 pub use export::Export;
 pub use result::Parity;
 
-use reading::Reader;
+use resolved_request::Stated;
 use search::{Attempt, Bench, Scenario, Start};
-use stated::Stated;
+use zoned_export::Reader;
 
 pub struct Request<'a> {
     pub script: &'a Script,
@@ -123,7 +123,7 @@ fn check_range(request: &Request, scenario: &Scenario) -> Result<()> {
     if let Some((from, start)) = request.market.from.zip(reading.start)
         && (from - start).abs() > own.millis().max(DAY)
     {
-        return Err(stated::conflict("from", &utc(from), &utc(start)));
+        return Err(resolved_request::conflict("from", &utc(from), &utc(start)));
     }
     let (entry, first, last) = (reading.first_entry(), bars[0].time, bars[bars.len() - 1].time);
     let range = format!(

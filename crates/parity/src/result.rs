@@ -7,9 +7,9 @@ use serde::Serialize;
 use serde_json::{Map, Value};
 
 use super::exact::Pair;
-use super::reading::Reading;
 use super::tiers::{Check, Metrics, Mismatch, Profile, Tier, ZoneCheck};
 use super::trade::Trade;
+use super::zoned_export::Reading;
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Parity {

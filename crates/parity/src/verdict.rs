@@ -6,14 +6,14 @@ use pineforge_base::findings::{Code, Findings};
 use pineforge_base::format::{count, date_time};
 
 use super::exact::{self, Pair};
-use super::reading::Reader;
+use super::likely_causes;
 use super::result::{
     Difference, ExportSummary, Moment, NamedValue, Parity, Remark, TradeCounts, Versions, Window,
 };
 use super::search::{self, Attempt, Bench, Scenario};
-use super::symptoms;
 use super::tiers::{self, Edges, Metrics, Pairing, Profile, ZoneCheck};
 use super::trade::Trade;
+use super::zoned_export::Reader;
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 const DIFFERENCES_SHOWN: usize = 3;
@@ -36,7 +36,7 @@ pub fn write(
     let mended_pairs = mended.pairs();
     let trades_after_causes = (!causes.is_empty()).then(|| TradeCounts::new(&mended_pairs));
     let trace = moment.as_ref().filter(|_| causes.is_empty()).map(|moment| &moment.trace);
-    causes.extend(symptoms::causes(&mended, trace));
+    causes.extend(likely_causes::causes(&mended, trace));
 
     let graded = graded_trades(bench, attempt)?;
     let (pairing, profile) =

@@ -10,9 +10,9 @@ mod description;
 pub mod digest;
 mod feeds;
 mod input;
-mod mend;
 mod prepare;
 mod recognise;
+mod repair;
 mod request;
 mod timeframe;
 

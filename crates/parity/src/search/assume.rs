@@ -13,9 +13,9 @@ use pineforge_runtime::market::Market;
 
 use super::{Attempt, Bench, Scenario, Start, rates};
 use crate::Export;
-use crate::reading::wall_time;
 use crate::result::Remark;
 use crate::trade::{Trade, median};
+use crate::zoned_export::wall_time;
 
 /// How many days before the first trade are each tried as the start of history. Before them, only
 /// every seventh day is, up to a year.

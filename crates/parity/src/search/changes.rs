@@ -13,9 +13,9 @@ use super::assume::{roundings, settle};
 use super::inputs::alternatives;
 use super::{Attempt, Bench, Scenario};
 use crate::exact::{Agreement, Pair};
-use crate::reading::Reader;
 use crate::result::Remark;
 use crate::trade::{Trade, median};
+use crate::zoned_export::Reader;
 
 /// How many things may be wrong at once.
 const MOST_CHANGES: usize = 3;

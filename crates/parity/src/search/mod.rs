@@ -4,13 +4,13 @@
 //! setting or an input that differed on TradingView, and only explains it.
 
 mod assume;
-mod bench;
 mod changes;
 mod inputs;
 mod rates;
+mod runner;
 mod scenario;
 
 pub use assume::{assumptions, settle, stated_market};
-pub use bench::{Attempt, Bench};
 pub use changes::diagnose;
+pub use runner::{Attempt, Bench};
 pub use scenario::{Scenario, Start};

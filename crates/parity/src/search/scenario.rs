@@ -7,7 +7,7 @@ use std::sync::Arc;
 use pineforge_backtest::Setup;
 use pineforge_runtime::market::{Bar, Instrument, Market};
 
-use crate::reading::Reading;
+use crate::zoned_export::Reading;
 
 #[derive(Clone)]
 pub struct Scenario {

@@ -3,9 +3,9 @@
 use serde::Serialize;
 
 use super::{ENTRY_LIMIT, Pairing, Profile, ZoneCheck, entry_gap, exit_gap};
-use crate::reading::Reading;
 use crate::result::ShownTrade;
 use crate::trade::{Trade, relative_gap};
+use crate::zoned_export::Reading;
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Mismatch {

@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::reading::HOUR;
 use crate::trade::{Trade, relative_gap};
+use crate::zoned_export::HOUR;
 
 const PRICE_GATE: f64 = 3.0;
 

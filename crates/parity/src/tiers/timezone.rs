@@ -7,8 +7,8 @@ use serde::Serialize;
 
 use super::Pairing;
 use super::pairing::nearest;
-use crate::reading::{Reader, Reading};
 use crate::trade::Trade;
+use crate::zoned_export::{Reader, Reading};
 
 #[derive(Clone, Debug, Serialize)]
 pub struct ZoneCheck {

@@ -16,7 +16,7 @@ use pineforge_transpiler::interface::Interface;
 
 use super::{Scenario, Start};
 use crate::exact::{Agreement, Pair, Rounding};
-use crate::stated::Stated;
+use crate::resolved_request::Stated;
 use crate::trade::{Trade, sort_by_entry};
 use crate::{Request, exact};
 

@@ -5,10 +5,10 @@ use pineforge_runtime::broker::OrderTrace;
 use pineforge_runtime::market::Timeframe;
 
 use super::exact::{self, Agreement, Pair};
-use super::reading::{bar_at, lies_on_bar};
 use super::result::Remark;
 use super::search::{Attempt, Scenario};
 use super::trade::Trade;
+use super::zoned_export::{bar_at, lies_on_bar};
 
 /// `trace` is of the bar on which the attempt first differs.
 pub fn causes(attempt: &Attempt, trace: Option<&OrderTrace>) -> Vec<Remark> {

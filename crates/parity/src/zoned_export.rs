@@ -7,7 +7,7 @@ use pineforge_data::bars::cells::{DAY, WallClock};
 use pineforge_runtime::market::{Bar, Feed};
 
 use super::Export;
-use super::stated::Stated;
+use super::resolved_request::Stated;
 use super::trade::{Trade, sort_by_entry};
 
 pub const HOUR: i64 = 3_600_000;
