@@ -1,4 +1,4 @@
-//! What a trader would have had, and the findings that come with it, on synthetic bars.
+//! Tests of the account, which is the result that a trader would have had, and of its findings, on synthetic bars.
 
 mod common;
 
@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 const SCRIPT: &str = "tests/account/ways.pine";
 
-/// Runs the script in one of its ways.
+/// Runs the script with its `Way` input set to `way`.
 #[track_caller]
 fn run(way: &str, bars: &str, options: &[&str]) -> Value {
     report(0, &["run", SCRIPT, bars, "--input", &format!("Way={way}")], options)
@@ -26,30 +26,30 @@ fn return_pct(report: &Value) -> f64 {
 }
 
 #[test]
-fn the_headline_counts_the_open_trade_and_its_deepest_fall() {
+fn the_headline_counts_the_open_trade_and_its_max_drawdown() {
     let folder = Folder::new();
-    // The first fall is the deeper in percent, and the second in money.
+    // The first drawdown is the larger in percent, and the second in money.
     let bars = folder.days("bars.csv", &[100.0, 100.0, 40.0, 400.0, 300.0, 360.0]);
-    let found = run("hold", &bars, &[]);
+    let result = run("hold", &bars, &[]);
     let headline = "The account gained 260.00% (26,000.00 USD) in 1 trade, with a max drawdown of 60.00%. \
         Holding the symbol gained 260.00%.";
-    assert_eq!(found["headline"], headline);
-    assert_eq!(found["metrics"]["tradingview"]["all"]["net_profit"], 0.0);
-    assert_near(&found["account"]["max_drawdown"], 10_000.0);
-    assert_near(&found["metrics"]["equity"]["max_equity_drawdown_pct"], 60.0);
-    assert_near(&found["account"]["time_underwater_pct"], 50.0);
-    assert_near(&found["account"]["longest_underwater_days"], 2.0);
-    assert_near(&found["account"]["break_even_cost_pct"], 26_000.0 / 46_000.0 * 100.0);
+    assert_eq!(result["headline"], headline);
+    assert_eq!(result["metrics"]["tradingview"]["all"]["net_profit"], 0.0);
+    assert_near(&result["account"]["max_drawdown"], 10_000.0);
+    assert_near(&result["metrics"]["equity"]["max_equity_drawdown_pct"], 60.0);
+    assert_near(&result["account"]["time_underwater_pct"], 50.0);
+    assert_near(&result["account"]["longest_underwater_days"], 2.0);
+    assert_near(&result["account"]["break_even_cost_pct"], 26_000.0 / 46_000.0 * 100.0);
     let explanation =
         "TradingView shows a net profit of 0.00%, since it leaves out an open profit of 26,000.00.";
-    assert_eq!(found["account"]["explanation"], explanation);
+    assert_eq!(result["account"]["explanation"], explanation);
     assert!(exits(0, &mut pineforge(&["run", SCRIPT, &bars])).0.starts_with(headline));
 }
 
 #[test]
 fn the_drawdown_is_taken_on_the_finest_bars_or_said_to_be_deeper() {
     let (folder, mut hours) = (Folder::new(), [100.0; 96]);
-    // On the day of the entry, and gone by its close.
+    // The swing happens on the day of the entry, and is over by that day's close.
     (hours[30], hours[31], hours[95]) = (120.0, 60.0, 100.01);
     let fine = run("hold", &folder.bars("hours.csv", &hours, 1), &["--timeframe=1D"]);
     assert_near(&fine["account"]["max_drawdown_pct"], 50.0);
@@ -80,8 +80,8 @@ fn a_profit_from_filling_on_the_signals_own_close_says_so() {
         |hour: i64| format!("{},100,101,99,{}\n", START + hour * HOUR, [100.5, 99.51][hour as usize % 2]);
     let bars = folder.write("bars.csv", &(0..200).map(row).collect::<String>());
     let options = ["--input=Way=fade", "--input=Length=1", "--set=process_orders_on_close=true"];
-    let found = report(0, &["run", "tests/account/searched.pine", &bars], &options);
-    assert!(return_pct(&found) > 10.0 && found["headline"].to_string().contains("the next open returns"));
+    let result = report(0, &["run", "tests/account/searched.pine", &bars], &options);
+    assert!(return_pct(&result) > 10.0 && result["headline"].to_string().contains("the next open returns"));
 }
 
 #[test]
@@ -105,7 +105,7 @@ fn idle_cash_does_not_turn_a_steady_gain_into_a_negative_sharpe_ratio() {
 }
 
 #[test]
-fn warm_up_bars_are_no_part_of_the_record() {
+fn warm_up_bars_do_not_count_in_the_account() {
     let folder = Folder::new();
     let bars = folder.days("bars.csv", &closes(2, 200, 0.002));
     let [warmed, cut] = ["--trade-from", "--from"].map(|option| run("hold", &bars, &[option, "2024-03-01"]));
@@ -128,13 +128,13 @@ fn the_benchmark_is_the_symbol_from_the_first_bar_or_another_file() {
     assert_near(&run("late", &bars, &[])["account"]["benchmark_return_pct"], held);
 
     let line: Vec<_> = (0..60).map(|day| 100.0 + f64::from(day)).collect();
-    let found = run("hold", &bars, &["--benchmark", &folder.days("index.csv", &line)]);
-    assert_near(&found["account"]["benchmark_return_pct"], 59.0);
-    assert!(found["headline"].as_str().unwrap().ends_with("Holding index.csv gained 59.00%."));
+    let result = run("hold", &bars, &["--benchmark", &folder.days("index.csv", &line)]);
+    assert_near(&result["account"]["benchmark_return_pct"], 59.0);
+    assert!(result["headline"].as_str().unwrap().ends_with("Holding index.csv gained 59.00%."));
 
-    let found = run("hold", &bars, &["--benchmark", &folder.days("short.csv", &line[..30])]);
+    let result = run("hold", &bars, &["--benchmark", &folder.days("short.csv", &line[..30])]);
     assert_eq!(
-        (&found["account"]["beta"], weight(&found, "benchmark_unknown")),
+        (&result["account"]["beta"], weight(&result, "benchmark_unknown")),
         (&Value::Null, Some("warning"))
     );
 }
@@ -160,11 +160,11 @@ fn a_result_that_rests_on_the_assumed_path_says_so() {
     // The second bar reaches the target of 101 first, as its high is the nearer, and the stop of 99 too.
     let rows = "2024-01-01,100,100,100,100\n2024-01-02,100,101.5,98,100\n2024-01-03,100,100,100,100.01";
     let bars = folder.write("bars.csv", &format!("date,open,high,low,close\n{rows}\n"));
-    let found = run("bracket", &bars, &[]);
-    assert_near(&found["account"]["return_pct"], 1.0);
-    assert_near(&found["account"]["worst_path_return_pct"], -1.0);
-    assert_eq!(weight(&found, "assumed_path"), Some("critical"));
-    assert!(found["headline"].as_str().unwrap().contains("Beware: the result rests on the path"));
+    let result = run("bracket", &bars, &[]);
+    assert_near(&result["account"]["return_pct"], 1.0);
+    assert_near(&result["account"]["worst_path_return_pct"], -1.0);
+    assert_eq!(weight(&result, "assumed_path"), Some("critical"));
+    assert!(result["headline"].as_str().unwrap().contains("Beware: the result rests on the path"));
     assert_eq!(weight(&run("hold", &bars, &[]), "assumed_path"), None);
 }
 
@@ -184,10 +184,10 @@ fn the_worst_path_is_no_better_than_the_true_one_for_a_trailing_stop() {
 fn an_account_ends_where_its_equity_is_gone() {
     let folder = Folder::new();
     let bars = folder.days("bars.csv", &[100.0, 100.0, 210.0, 50.0]);
-    let found = run("short", &bars, &[]);
-    assert_eq!((return_pct(&found), &found["summary"]["net_pnl"]), (-100.0, &json!(5000.0)));
-    assert_eq!(found["account"]["ruined_time"], START + 48 * HOUR);
-    assert_eq!(weight(&found, "account_ruined"), Some("critical"));
+    let result = run("short", &bars, &[]);
+    assert_eq!((return_pct(&result), &result["summary"]["net_pnl"]), (-100.0, &json!(5000.0)));
+    assert_eq!(result["account"]["ruined_time"], START + 48 * HOUR);
+    assert_eq!(weight(&result, "account_ruined"), Some("critical"));
 }
 
 #[test]
@@ -225,9 +225,9 @@ fn the_account_never_sees_the_future() {
     assert!(number(&peek["summary"]["net_pnl"]) > 5000.0);
     assert_eq!((&peek["account"]["trades"], weight(&peek, "lookahead")), (&json!(0), Some("critical")));
     assert!(peek["headline"].as_str().unwrap().contains("a request at line"));
-    // This one reads the day's low without naming it.
+    // This way reads the day's low without naming it.
     assert_eq!(weight(&run("lowest", &bars, &[]), "lookahead"), Some("critical"));
-    // The same requests, where they reach no order.
+    // This way makes the same requests, but no order depends on them.
     assert_eq!(weight(&run("hold", &bars, &[]), "lookahead"), None);
 
     let recalculating = ["--input=Way=candle", "--set=calc_on_order_fills=true"];
@@ -245,8 +245,8 @@ fn the_account_never_sees_the_future() {
 fn a_request_inside_a_bar_shows_only_the_bar_so_far() {
     let folder = Folder::new();
     let bars = folder.bars("bars.csv", &closes(6, 960, 0.0), 4);
-    let found = run("inside", &bars, &["--set=calc_on_every_history_tick=true"]);
-    assert_eq!(found["summary"]["total_trades"], 0);
+    let result = run("inside", &bars, &["--set=calc_on_every_history_tick=true"]);
+    assert_eq!(result["summary"]["total_trades"], 0);
 }
 
 #[test]
@@ -254,9 +254,9 @@ fn an_alert_condition_has_its_placeholders_filled() {
     let folder = Folder::new();
     let bars = folder.days("bars.csv", &[100.0, 100.0, 101.01]);
     let symbol = folder.write("symbol.json", r#"{"tickerid": "SYNTHETIC:ABC"}"#);
-    let found = run("hold", &bars, &["--all-outputs", "--syminfo", &symbol]);
+    let result = run("hold", &bars, &["--all-outputs", "--syminfo", &symbol]);
     let messages: Vec<_> =
-        list(&found["alert_conditions"][0]["bars"]).iter().map(|bar| &bar["message"]).collect();
+        list(&result["alert_conditions"][0]["bars"]).iter().map(|bar| &bar["message"]).collect();
     assert_eq!(messages, ["SYNTHETIC ABC at 101.01 on 2024-01-03T00:00:00Z"]);
 }
 
@@ -305,13 +305,13 @@ fn an_account_with_no_capital_has_a_profit_but_no_return() {
     let folder = Folder::new();
     let bars = folder.days("bars.csv", &[100.0, 100.0, 90.0, 101.01]);
     let script = folder.write("free.pine", &fs::read_to_string(SCRIPT).unwrap().replace("= 10000", "= 0"));
-    let found = report(0, &["run", &script, &bars], &["--report", &folder.path("page.html")]);
+    let result = report(0, &["run", &script, &bars], &["--report", &folder.path("page.html")]);
     assert!(
-        found["headline"].as_str().unwrap().starts_with("With no capital, the account gained 101."),
+        result["headline"].as_str().unwrap().starts_with("With no capital, the account gained 101."),
         "{}",
-        found["headline"]
+        result["headline"]
     );
-    assert_eq!((&found["account"]["return_pct"], &found["account"]["ruined"]), (&Value::Null, &json!(0)));
+    assert_eq!((&result["account"]["return_pct"], &result["account"]["ruined"]), (&Value::Null, &json!(0)));
     assert_eq!(
         report(0, &["sweep", &script, &bars], &["--input=Way=short,hold"])["best"]["inputs"]["Way"],
         "hold"

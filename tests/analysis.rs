@@ -1,4 +1,4 @@
-//! `pineforge market`, and the same analysis among the local chart's tools.
+//! Tests of `pineforge market`, and of the same analysis through the local chart's tools.
 
 mod common;
 
@@ -41,13 +41,13 @@ fn indicators_are_those_of_a_script_run_over_the_whole_chart() {
     let (script, plots) = (folder.path().join("indicators.pine"), folder.path().join("plots.csv"));
     fs::write(&script, INDICATORS).unwrap();
     exits(0, pineforge(&["run"]).arg(&script).args([SAMPLE_BARS, "--plots"]).arg(&plots));
-    let (plots, found) = (fs::read_to_string(plots).unwrap(), market(SAMPLE_BARS, &[]));
+    let (plots, analysis) = (fs::read_to_string(plots).unwrap(), market(SAMPLE_BARS, &[]));
     let (titles, values) =
         (plots.lines().next().unwrap().split(','), plots.lines().last().unwrap().split(','));
-    assert_eq!(titles.clone().count() - 1, found["indicators"].as_object().unwrap().len());
+    assert_eq!(titles.clone().count() - 1, analysis["indicators"].as_object().unwrap().len());
     for (title, plotted) in titles.zip(values).skip(1) {
         let decimals = if ["rsi", "adx", "plusDi", "minusDi"].contains(&title) { 2 } else { 4 };
-        let shown = found["indicators"][title].as_f64().unwrap();
+        let shown = analysis["indicators"][title].as_f64().unwrap();
         assert_eq!(
             format!("{shown:.decimals$}"),
             format!("{:.decimals$}", plotted.parse::<f64>().unwrap()),
@@ -57,7 +57,7 @@ fn indicators_are_those_of_a_script_run_over_the_whole_chart() {
 }
 
 #[test]
-fn a_bar_that_the_data_or_the_clock_has_not_finished_is_left_out() {
+fn an_unfinished_last_bar_is_left_out() {
     let [whole, partial] =
         ["2024-05-01", "2024-05-01T02:00"].map(|to| market(SAMPLE_BARS, &["--timeframe", "4h", "--to", to]));
     assert_eq!(partial["market"]["formingBar"]["time"], "2024-05-01T00:00:00Z");
@@ -84,15 +84,15 @@ fn forex_without_volume_keeps_its_digits() {
         format!("{},{close},{high},{low},{close}\n", 1_704_067_200 + hour * 3600)
     };
     fs::write(&path, format!("time,open,high,low,close\n{}", (0..240).map(row).collect::<String>())).unwrap();
-    let found = market(path.to_str().unwrap(), &[]);
-    assert_eq!([&found["zones"][0]["mid"], &found["zones"][1]["mid"]], [1.08167, 1.0812]);
-    assert_eq!(found["structure"]["range"]["mid"], 1.081435);
-    assert_eq!(json!([found["volume"], found["smartVolume"]["score"]]), json!([null, null]));
-    assert!(found["warnings"].to_string().contains("the last 20 bars have no volume"));
+    let analysis = market(path.to_str().unwrap(), &[]);
+    assert_eq!([&analysis["zones"][0]["mid"], &analysis["zones"][1]["mid"]], [1.08167, 1.0812]);
+    assert_eq!(analysis["structure"]["range"]["mid"], 1.081435);
+    assert_eq!(json!([analysis["volume"], analysis["smartVolume"]["score"]]), json!([null, null]));
+    assert!(analysis["warnings"].to_string().contains("the last 20 bars have no volume"));
 }
 
 #[test]
-fn the_summary_is_for_reading() {
+fn the_text_summary_shows_figures_and_warnings() {
     let (stdout, stderr) = exits(0, &mut pineforge(&["market", SAMPLE_BARS]));
     assert!(stdout.starts_with("SYNTHETIC:SAMPLEUSD, timeframe 60: closed at "), "{stdout}");
     let score = market(SAMPLE_BARS, &[])["smartVolume"]["score"].to_string();
@@ -108,7 +108,7 @@ fn the_summary_is_for_reading() {
     assert!(stderr.contains("from 20 to 5000 bars"), "{stderr}");
 }
 
-/// Calls tools on a local chart of the sample bars.
+/// Returns a function that calls tools on a local chart of the sample bars, and checks their exit code.
 fn chart() -> impl Fn(i32, &[&str]) -> Value {
     let folder = tempfile::tempdir().unwrap();
     let call = move |code, words: &[&str]| {
@@ -121,7 +121,7 @@ fn chart() -> impl Fn(i32, &[&str]) -> Value {
 }
 
 #[test]
-fn the_tools_say_what_the_command_says() {
+fn the_tools_agree_with_the_market_command() {
     let (call, whole) = (chart(), market(SAMPLE_BARS, &[]));
     let context = call(0, &["market_get_context", "--include-zones=false"]);
     assert_eq!((&context["indicators"], context.get("zones")), (&whole["indicators"], None));

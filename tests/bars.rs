@@ -1,4 +1,4 @@
-//! Bar files through `pineforge bars`. All the prices are synthetic.
+//! Tests the reading of bar files, through `pineforge bars`. All the prices are synthetic.
 
 use std::fs;
 use std::io::{Cursor, Write};
@@ -12,20 +12,20 @@ const HOURLY: &str = "timestamp,open,high,low,close,volume
 1710410400000,1200.5,1210.25,1190,1205.75,1500
 1710414000000,1205.75,1220,1201.5,1219.25,2500
 ";
-/// The same prices on 13 and 14 March 2024.
+/// Two daily bars with the prices of `HOURLY`, on 13 and 14 March 2024.
 const DAILY: &str = "timestamp,open,high,low,close,volume
 1710288000000,1200.5,1210.25,1190,1205.75,1500
 1710374400000,1205.75,1220,1201.5,1219.25,2500
 ";
 
-struct Outcome {
+struct BarsCommandOutput {
     code: Option<i32>,
     stdout: String,
     stderr: String,
 }
 
-/// Runs `pineforge bars` among `files`, the first of which is also standard input.
-fn run(files: &[(&str, &[u8])], arguments: &str) -> Outcome {
+/// Runs `pineforge bars` in a folder that holds `files`. The first of them is also standard input.
+fn run(files: &[(&str, &[u8])], arguments: &str) -> BarsCommandOutput {
     let folder = tempfile::tempdir().unwrap();
     files.iter().for_each(|(name, content)| fs::write(folder.path().join(name), content).unwrap());
     let output = Command::new(env!("CARGO_BIN_EXE_pineforge"))
@@ -36,28 +36,28 @@ fn run(files: &[(&str, &[u8])], arguments: &str) -> Outcome {
         .output()
         .unwrap();
     let text = |bytes| String::from_utf8(bytes).unwrap();
-    Outcome { code: output.status.code(), stdout: text(output.stdout), stderr: text(output.stderr) }
+    BarsCommandOutput { code: output.status.code(), stdout: text(output.stdout), stderr: text(output.stderr) }
 }
 
-fn convert(content: impl AsRef<[u8]>, options: &str) -> Outcome {
+fn convert(content: impl AsRef<[u8]>, options: &str) -> BarsCommandOutput {
     run(&[("bars", content.as_ref())], &format!("bars -o - {options}"))
 }
 
 #[track_caller]
 fn assert_reads(content: impl AsRef<[u8]>, options: &str, expected: &str) {
-    let outcome = convert(&content, options);
-    assert_eq!(outcome.stdout, expected, "{}{}", String::from_utf8_lossy(content.as_ref()), outcome.stderr);
+    let result = convert(&content, options);
+    assert_eq!(result.stdout, expected, "{}{}", String::from_utf8_lossy(content.as_ref()), result.stderr);
 }
 
 #[track_caller]
 fn assert_refuses(content: impl AsRef<[u8]>, options: &str, cause: &str) {
-    let outcome = convert(content, options);
-    assert!(outcome.code == Some(2) && outcome.stderr.contains(cause), "{}", outcome.stderr);
+    let result = convert(content, options);
+    assert!(result.code == Some(2) && result.stderr.contains(cause), "{}", result.stderr);
 }
 
 fn describe(files: &[(&str, &[u8])], arguments: &str) -> Value {
-    let outcome = run(files, &format!("{arguments} --json"));
-    serde_json::from_str(&outcome.stdout).expect(&outcome.stderr)
+    let result = run(files, &format!("{arguments} --json"));
+    serde_json::from_str(&result.stdout).expect(&result.stderr)
 }
 
 fn with_times(times: &[&str]) -> String {
@@ -196,11 +196,11 @@ fn damaged_binary_files_are_refused() {
         for _ in 0..25 {
             let mut bytes = whole.clone();
             (0..4).for_each(|_| bytes[random.usize(8..whole.len())] = random.u8(..));
-            let outcome = convert(&bytes, "");
+            let result = convert(&bytes, "");
             assert!(
-                matches!(outcome.code, Some(0 | 2)) && !outcome.stderr.contains("panicked"),
+                matches!(result.code, Some(0 | 2)) && !result.stderr.contains("panicked"),
                 "{name}: {}",
-                outcome.stderr
+                result.stderr
             );
         }
     }
@@ -218,7 +218,7 @@ fn reads_json() {
 }
 
 /// The hourly bars under another header, with `before` in front of each row.
-fn headed(header: &str, before: &str) -> String {
+fn with_header(header: &str, before: &str) -> String {
     HOURLY.lines().skip(1).fold(format!("{header}\n"), |text, row| format!("{text}{before}{row}\n"))
 }
 
@@ -233,14 +233,14 @@ fn finds_the_columns_under_any_header() {
         ("Price,Date,Open,High,Low,Close,Volume\nTicker,,ABC,ABC,ABC,ABC,ABC", "7,"),
         ("Ticker,ABC,ABC,ABC,ABC,ABC\nPrice,Open,High,Low,Close,Volume\nDate,,,,,", ""),
     ] {
-        assert_reads(headed(header, before), "", HOURLY);
+        assert_reads(with_header(header, before), "", HOURLY);
     }
 }
 
 #[test]
 fn a_row_of_units_names_no_ticker() {
     let ticker = |row: &str| {
-        let file = headed(&format!("Date,Open,High,Low,Close,Volume\n{row}"), "");
+        let file = with_header(&format!("Date,Open,High,Low,Close,Volume\n{row}"), "");
         describe(&[("bars", file.as_bytes())], "bars")["instrument"]["tickerid"].take()
     };
     assert_eq!(
@@ -315,7 +315,7 @@ fn a_year_in_two_digits_is_in_the_past_and_may_come_first() {
 }
 
 #[test]
-fn a_zone_is_applied_to_unix_times_only_if_they_are_a_brokers() {
+fn a_zone_applies_to_unix_times_only_in_metatrader_files() {
     let of_broker = HOURLY.replace("volume", "tick_volume,real_volume").replace("00\n", "00,0\n");
     assert_eq!(times_of(&of_broker, "--bars-timezone UTC+3")[0], 1_710_410_400_000 - 3 * 3_600_000);
     let plain = convert(HOURLY, "--bars-timezone UTC+3");
@@ -357,7 +357,7 @@ fn names_the_row_and_the_cause() {
 }
 
 #[test]
-fn says_what_it_skipped_or_sorted() {
+fn warns_of_skipped_and_sorted_rows() {
     let content =
         with_times(&["2024-03-11", "2024-03-13", "2024-03-12", "2024-03-14"]) + "2024-03-15,,,,\nThe end";
     let stderr = convert(content, "").stderr;
@@ -370,16 +370,16 @@ fn says_what_it_skipped_or_sorted() {
 
 #[test]
 fn a_row_that_is_repeated_exactly_counts_once() {
-    let outcome = convert(format!("{HOURLY}{}\n", HOURLY.lines().last().unwrap()), "");
+    let result = convert(format!("{HOURLY}{}\n", HOURLY.lines().last().unwrap()), "");
     assert!(
-        outcome.stdout == HOURLY && outcome.stderr.contains("row 4: skipped as a copy"),
+        result.stdout == HOURLY && result.stderr.contains("row 4: skipped as a copy"),
         "{}",
-        outcome.stderr
+        result.stderr
     );
 }
 
 #[test]
-fn asks_for_what_cannot_be_known() {
+fn asks_for_an_ambiguous_date_order_or_decimal_mark() {
     let dates = with_times(&["01/02/2024", "01/03/2024"]);
     assert_refuses(&dates, "", "--date-order");
     assert_eq!(times_of(&dates, "--date-order day-first")[0], 1_706_745_600_000);
@@ -419,7 +419,7 @@ fn dates_are_trading_days() {
 }
 
 #[test]
-fn milliseconds_may_pass_1970() {
+fn reads_milliseconds_on_both_sides_of_1970() {
     let times = [-20_000_000_000, -5_000_000_000, 5_000_000_000, 20_000_000_000_i64];
     let texts = times.map(|time| time.to_string());
     assert_eq!(times_of(&with_times(&texts.each_ref().map(String::as_str)), ""), times);
@@ -445,7 +445,7 @@ fn later_layers_of_the_instrument_win() {
             [("b", HOURLY), ("b.instrument.json", &sidecar), ("mine", r#"{"qty_step": 2, "pointvalue": 7}"#)];
         describe(&files.map(|(name, text)| (name, text.as_bytes())), "b --syminfo mine --preset forex")
     };
-    let found = with_sidecar(1_710_414_000_000);
+    let description = with_sidecar(1_710_414_000_000);
     for (key, value, origin) in [
         ("mintick", json!(0.01), "inferred"),
         ("currency", json!("EUR"), "sidecar"),
@@ -453,7 +453,7 @@ fn later_layers_of_the_instrument_win() {
         ("pointvalue", json!(7.0), "user"),
         ("mincontract", json!(2.0), "user"),
     ] {
-        assert_eq!((&found["instrument"][key], &found["origins"][key]), (&value, &json!(origin)));
+        assert_eq!((&description["instrument"][key], &description["origins"][key]), (&value, &json!(origin)));
     }
     let stale = with_sidecar(0);
     assert_eq!(stale["origins"]["currency"], "default");
@@ -469,8 +469,8 @@ fn refuses_a_bad_instrument() {
         (r#"{"timezone": "Mars/Base"}"#, "Mars/Base"),
         (r#"{"holidays": ["soon"]}"#, "is not a date"),
     ] {
-        let outcome = run(&[("b", HOURLY.as_bytes()), ("s", syminfo.as_bytes())], "b --syminfo s");
-        assert!(outcome.code == Some(2) && outcome.stderr.contains(cause), "{}", outcome.stderr);
+        let result = run(&[("b", HOURLY.as_bytes()), ("s", syminfo.as_bytes())], "b --syminfo s");
+        assert!(result.code == Some(2) && result.stderr.contains(cause), "{}", result.stderr);
     }
 }
 
@@ -481,11 +481,11 @@ fn feeds_are_named_and_used_whole() {
     let files = files.map(|(name, text)| (name, text.as_bytes()));
     let options =
         "h --syminfo s --from 2024-03-14T11:00 --feed abc=d --feed EURUSD=X=h --feed X:ABC/eps=v --fx v";
-    let found = describe(&files, options);
+    let description = describe(&files, options);
     let summary = |feed: &Value| json!([feed["symbol"], feed["timeframe"], feed["rows"]]);
-    let feeds: Value = found["feeds"].as_array().unwrap().iter().map(summary).collect();
+    let feeds: Value = description["feeds"].as_array().unwrap().iter().map(summary).collect();
     assert_eq!(feeds, json!([["X:ABC", "1D", 2], ["EURUSD=X", "60", 2], ["X:ABC/eps", null, 1]]));
-    assert_eq!(found["fx"]["rows"], 1);
+    assert_eq!(description["fx"]["rows"], 1);
     assert!(run(&files, "h --feed A=d --feed a=d").stderr.contains("two feeds"));
 }
 
@@ -498,7 +498,7 @@ fn damaged_files_never_panic() {
             let at = random.usize(..bytes.len());
             bytes[at] = random.choice(*b",;\"\n\r-.:e9 \xff").unwrap();
         }
-        let outcome = convert(&bytes, "--preset cme");
-        assert!(matches!(outcome.code, Some(0 | 2)), "{}{}", String::from_utf8_lossy(&bytes), outcome.stderr);
+        let result = convert(&bytes, "--preset cme");
+        assert!(matches!(result.code, Some(0 | 2)), "{}{}", String::from_utf8_lossy(&bytes), result.stderr);
     }
 }

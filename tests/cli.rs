@@ -1,4 +1,4 @@
-//! `run`, `check`, `inspect`, `transpile` and `build`, from the outside.
+//! End-to-end tests of `run`, `check`, `inspect`, `transpile` and `build`.
 
 mod common;
 
@@ -11,8 +11,8 @@ use tempfile::TempDir;
 
 const SMA_CROSS: &str = "corpus/examples/sma_cross.pine";
 
-/// Misbehaves on bar 5 in the way that its input says.
-const TROUBLE: &str = r#"//@version=6
+/// A script that fails on bar 5, in the way that its input selects.
+const FAILING_SCRIPT: &str = r#"//@version=6
 indicator("Trouble")
 mode = input.string("error", "Mode", options = ["error", "loop", "memory"])
 var rows = array.new<float>()
@@ -40,7 +40,7 @@ fn path_in(folder: &TempDir, name: &str) -> String {
     folder.path().join(name).to_str().unwrap().to_owned()
 }
 
-fn saved(text: &str) -> (TempDir, String) {
+fn save_script(text: &str) -> (TempDir, String) {
     let folder = tempfile::tempdir().unwrap();
     let path = path_in(&folder, "script.pine");
     fs::write(&path, text).unwrap();
@@ -53,7 +53,7 @@ fn rows(path: &str) -> Vec<csv::StringRecord> {
 }
 
 /// The time, open and close of each sample bar.
-fn sample() -> Vec<(i64, f64, f64)> {
+fn sample_bars() -> Vec<(i64, f64, f64)> {
     let rows = rows(&format!("{}/{SAMPLE_BARS}", env!("CARGO_MANIFEST_DIR")));
     rows[1..]
         .iter()
@@ -67,7 +67,7 @@ fn mean_close(bars: &[(i64, f64, f64)], last: usize, length: usize) -> f64 {
 
 #[test]
 fn the_sma_cross_enters_at_the_open_after_each_cross() {
-    let bars = sample();
+    let bars = sample_bars();
     let is_above = |index| mean_close(&bars, index, 10) > mean_close(&bars, index, 50);
     let crosses = (50..bars.len() - 1).filter(|&index| is_above(index) != is_above(index - 1));
     let expected: Vec<_> = crosses
@@ -108,7 +108,7 @@ fn outputs_and_repeats_change_no_result() {
 }
 
 #[test]
-fn the_fingerprint_follows_whatever_changes_the_results() {
+fn the_fingerprint_changes_with_inputs_settings_and_bars() {
     let plain = &sma_cross(&[])["fingerprint"];
     let token = BASE64_STANDARD.decode(plain["token"].as_str().unwrap()).unwrap();
     assert_eq!(serde_json::from_slice::<Value>(&token).unwrap()["inputs"]["Slow"]["value"], 50);
@@ -122,7 +122,7 @@ fn the_fingerprint_follows_whatever_changes_the_results() {
 #[test]
 fn trading_can_start_late_or_on_the_last_bars() {
     let first_entry = |options: &[&str]| sma_cross(options)["trades"][0]["entry_time"].as_i64().unwrap();
-    let (march, bars) = (1_709_251_200_000, sample());
+    let (march, bars) = (1_709_251_200_000, sample_bars());
     assert!(first_entry(&[]) < march && first_entry(&["--trade-from", "2024-03-01"]) >= march);
     assert!(first_entry(&["--set", "calc_bars_count=1000"]) > bars[bars.len() - 950].0);
 }
@@ -143,7 +143,7 @@ fn trades_and_plots_are_written_as_csv() {
         (trades[1][7].parse::<f64>().unwrap() - report["trades"][0]["pnl"].as_f64().unwrap()).abs() < 1e-7
     );
 
-    let (plots, bars) = (rows(&plots), sample());
+    let (plots, bars) = (rows(&plots), sample_bars());
     assert_eq!(
         (plots[0].iter().collect::<Vec<_>>(), plots.len()),
         (vec!["time", "Fast", "Slow"], bars.len() + 1)
@@ -165,14 +165,14 @@ fn bad_arguments_say_what_to_do() {
         let (stdout, stderr) = exits(2, pineforge(&["run", SMA_CROSS, SAMPLE_BARS, "--json"]).args(options));
         assert!(stdout.is_empty() && stderr.contains(expected), "{stderr}");
     }
-    let (_folder, script) = saved(TROUBLE);
+    let (_folder, script) = save_script(FAILING_SCRIPT);
     exits(2, &mut pineforge(&["run", &script, SAMPLE_BARS, "--plots", &script]));
-    assert_eq!(fs::read_to_string(script).unwrap(), TROUBLE);
+    assert_eq!(fs::read_to_string(script).unwrap(), FAILING_SCRIPT);
 }
 
 #[test]
 fn a_failed_run_names_its_line_and_bar() {
-    let (_folder, script) = saved(TROUBLE);
+    let (_folder, script) = save_script(FAILING_SCRIPT);
     for (options, expected) in [
         (&["--input", "Mode=error"][..], "line 8"),
         (&["--input", "Mode=loop"], "line 9"),
@@ -187,7 +187,7 @@ fn a_failed_run_names_its_line_and_bar() {
 #[test]
 fn check_reports_errors_to_people_and_to_programs() {
     assert_eq!(json_of(&["check", SMA_CROSS])["ok"], true);
-    let (_folder, script) = saved("//@version=6\nindicator(\"x\")\nplot(clsoe)\n");
+    let (_folder, script) = save_script("//@version=6\nindicator(\"x\")\nplot(clsoe)\n");
     assert!(exits(5, &mut pineforge(&["check", &script])).1.contains("plot(clsoe)"));
     let report: Value =
         serde_json::from_str(&exits(5, &mut pineforge(&["check", &script, "--json"])).0).unwrap();
@@ -198,7 +198,7 @@ fn check_reports_errors_to_people_and_to_programs() {
 #[test]
 fn libraries_are_found_in_their_folder() {
     let (folder, script) =
-        saved("//@version=6\nindicator(\"x\")\nimport me/sums/2\nplot(sums.twice(close))\n");
+        save_script("//@version=6\nindicator(\"x\")\nimport me/sums/2\nplot(sums.twice(close))\n");
     let (libraries, library) = (path_in(&folder, ""), path_in(&folder, "me/sums/2.pine"));
     assert!(exits(5, &mut pineforge(&["check", &script])).1.contains("--libraries"));
     fs::create_dir_all(folder.path().join("me/sums")).unwrap();
@@ -210,14 +210,14 @@ fn libraries_are_found_in_their_folder() {
 
 #[test]
 fn inspect_lists_inputs_settings_and_requests() {
-    let found = json_of(&["inspect", "corpus/examples/trend_pullback.pine"]);
-    let input = &found["inputs"][2];
+    let report = json_of(&["inspect", "corpus/examples/trend_pullback.pine"]);
+    let input = &report["inputs"][2];
     assert_eq!(
         json!([input["key"], input["type"], input["default"], input["max"]]),
         json!(["Oversold", "int", 35, 50.0])
     );
-    assert_eq!(found["settings"]["commission_value"], 0.05);
-    assert_eq!(found["requests"][0]["timeframe"]["value"], "1D");
+    assert_eq!(report["settings"]["commission_value"], 0.05);
+    assert_eq!(report["requests"][0]["timeframe"]["value"], "1D");
 }
 
 #[test]
@@ -233,12 +233,12 @@ fn transpile_writes_the_rust_that_it_prints() {
 fn two_builds_of_one_script_can_overlap_whatever_the_flags() {
     let build = || exits(0, pineforge(&["build", SMA_CROSS]).env("RUSTFLAGS", "-Cpanic=abort --nonsense")).0;
     let program = build();
-    let (_folder, script) = saved("//@version=6\nindicator(\"Twice\")\nplot(close)\n");
-    let twice = || exits(0, pineforge(&["build", &script]).env("RUSTFLAGS", "--nonsense")).0;
-    fs::remove_file(twice().trim()).unwrap();
+    let (_folder, script) = save_script("//@version=6\nindicator(\"Twice\")\nplot(close)\n");
+    let build_other = || exits(0, pineforge(&["build", &script]).env("RUSTFLAGS", "--nonsense")).0;
+    fs::remove_file(build_other().trim()).unwrap();
     let (first, second) = thread::scope(|scope| {
-        let other = scope.spawn(twice);
-        (twice(), other.join().unwrap())
+        let other = scope.spawn(build_other);
+        (build_other(), other.join().unwrap())
     });
     assert!(first == second && first != program && fs::exists(first.trim()).unwrap());
 }

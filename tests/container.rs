@@ -1,4 +1,4 @@
-//! The release image's entry point, run on a folder in place of `/in`.
+//! Tests of the release image's entry point, run on a temporary folder in place of `/in`.
 
 mod common;
 
@@ -14,8 +14,9 @@ const SMA_CROSS: &str = "corpus/examples/sma_cross.pine";
 const HOUR: i64 = 3_600_000;
 const FIRST_BAR: i64 = 1_704_067_200_000;
 
-/// Buys whenever it is flat at nine o'clock, or fails in the way that its input says.
-const PROBE: &str = r#"//@version=6
+/// A strategy that buys when it is flat at nine o'clock. In `feed` mode it raises an error that shows a feed's
+/// value.
+const PROBE_SCRIPT: &str = r#"//@version=6
 strategy("Probe")
 mode = input.string("trade", "Mode", options = ["trade", "feed"])
 if mode == "feed"
@@ -52,8 +53,9 @@ impl Mount {
         command
     }
 
+    /// Runs the entry point, checks its exit code, and parses its one line of output.
     #[track_caller]
-    fn line(&self, code: i32, variables: &[(&str, &str)]) -> Value {
+    fn json_output(&self, code: i32, variables: &[(&str, &str)]) -> Value {
         let (stdout, _) = exits(code, &mut self.command(variables));
         assert_eq!(stdout.lines().count(), 1);
         serde_json::from_str(&stdout).unwrap()
@@ -69,11 +71,11 @@ fn keys(object: &Value) -> Vec<&str> {
 }
 
 #[test]
-fn the_report_is_that_of_the_same_run_on_the_command_line() {
+fn the_report_matches_the_same_run_on_the_command_line() {
     let mount = Mount::with(&project_file(SMA_CROSS));
     let plain = mount.write("plain.json", r#"{"mintick": 0.5, "mincontract": 2}"#);
     let nested = mount.write("nested.json", r#"{"syminfo": {"mintick": 0.5, "mincontract": 2, "other": 1}}"#);
-    let report = mount.line(
+    let report = mount.json_output(
         0,
         &[
             ("INPUTS", r#"{"Fast": 10}"#),
@@ -103,7 +105,8 @@ fn the_report_is_that_of_the_same_run_on_the_command_line() {
 #[test]
 fn the_magnifier_and_the_benchmark_are_set_from_the_environment() {
     let magnifier = [("BAR_MAGNIFIER", "Yes"), ("MAGNIFIER_SAMPLES", "-1"), ("MAGNIFIER_DIST", "4")];
-    let report = Mount::with(PROBE).line(0, &[&magnifier[..], &[("BENCH", "1"), ("REPEATS", "2")]].concat());
+    let report = Mount::with(PROBE_SCRIPT)
+        .json_output(0, &[&magnifier[..], &[("BENCH", "1"), ("REPEATS", "2")]].concat());
     let runtime = &report["applied_runtime"];
     assert_eq!(
         json!([runtime["bar_magnifier"], runtime["magnifier_samples"], runtime["magnifier_dist"]]),
@@ -119,9 +122,9 @@ fn the_magnifier_and_the_benchmark_are_set_from_the_environment() {
 
 #[test]
 fn the_first_entry_follows_the_start_time_and_the_zone() {
-    let mount = Mount::with(PROBE);
+    let mount = Mount::with(PROBE_SCRIPT);
     let entry_hour = |variables: &[(&str, &str)]| {
-        (mount.line(0, variables)["trades"][0]["entry_time"].as_i64().unwrap() - FIRST_BAR) / HOUR
+        (mount.json_output(0, variables)["trades"][0]["entry_time"].as_i64().unwrap() - FIRST_BAR) / HOUR
     };
     let start = |hour: i64| (FIRST_BAR + hour * HOUR).to_string();
     assert_eq!(entry_hour(&[("TRADE_START_MS", &start(10))]), 10);
@@ -130,12 +133,15 @@ fn the_first_entry_follows_the_start_time_and_the_zone() {
 
     let hours = mount.write("hours.json", r#"{"timezone": "America/New_York", "session": "0900-1600"}"#);
     assert_eq!(entry_hour(&[("SYMINFO", &hours), ("CHART_TZ", "America/Toronto")]), 15);
-    assert_eq!(mount.line(4, &[("SYMINFO", &hours), ("CHART_TZ", "UTC")])["code"], "setting_unsupported");
+    assert_eq!(
+        mount.json_output(4, &[("SYMINFO", &hours), ("CHART_TZ", "UTC")])["code"],
+        "setting_unsupported"
+    );
 }
 
 #[test]
 fn feeds_are_found_beside_their_index() {
-    let mount = Mount::with(PROBE);
+    let mount = Mount::with(PROBE_SCRIPT);
     let row =
         |n: i64| format!("{},42,42,42,42,1,{}\n", FIRST_BAR + n * 4 * HOUR, FIRST_BAR + (n + 1) * 4 * HOUR);
     let rows: String = (0..6).map(row).collect();
@@ -143,9 +149,9 @@ fn feeds_are_found_beside_their_index() {
     let index = json!({"symbols": {"OTHER:ABC": {"syminfo": {"mintick": 1}, "feeds": {"240": "abc.csv"}}}});
     let index = mount.write("feeds.json", &index.to_string());
 
-    let applied = &mount.line(0, &[("SYMBOL_FEEDS", &index)])["applied_runtime"];
+    let applied = &mount.json_output(0, &[("SYMBOL_FEEDS", &index)])["applied_runtime"];
     assert_eq!(applied["symbol_feeds"][0]["rows"], 6);
-    let failure = mount.line(4, &[("SYMBOL_FEEDS", &index), ("INPUTS", r#"{"Mode": "feed"}"#)]);
+    let failure = mount.json_output(4, &[("SYMBOL_FEEDS", &index), ("INPUTS", r#"{"Mode": "feed"}"#)]);
     assert_eq!(keys(&failure), ["engine", "error", "code", "args"]);
     assert_eq!(failure["code"], "strategy_runtime_error");
     assert!(failure["error"].as_str().unwrap().contains("saw 42"), "{failure}");
@@ -175,15 +181,15 @@ fn a_bad_setting_fails_the_run_with_its_code() {
         ("SYMBOL_FEEDS", &broken, "symbol_feeds_refused", json!({})),
         ("SYMBOL_FEEDS", &many, "symbol_feeds_refused", json!({})),
     ] {
-        let failure = mount.line(4, &[(name, value)]);
+        let failure = mount.json_output(4, &[(name, value)]);
         assert!(failure["code"] == code && failure["args"].is_object(), "{failure}");
         assert!(keys(&args).iter().all(|key| failure["args"][key] == args[key]), "{failure}");
     }
     let weighted = [("BAR_MAGNIFIER", "on"), ("MAGNIFIER_VOLUME_WEIGHTED", "on")];
-    assert_eq!(mount.line(4, &weighted)["code"], "setting_unsupported");
+    assert_eq!(mount.json_output(4, &weighted)["code"], "setting_unsupported");
 
     mount.write("ohlcv.csv", "timestamp,open,high,low,close,volume\n");
-    let failure = mount.line(4, &[]);
+    let failure = mount.json_output(4, &[]);
     assert_eq!(
         json!([failure["code"], failure["args"]["reason"]]),
         json!(["chart_bars_unreadable", "empty"])
@@ -192,7 +198,7 @@ fn a_bad_setting_fails_the_run_with_its_code() {
 
 #[test]
 fn mounts_builds_and_pine_have_exit_codes_of_their_own() {
-    let mount = Mount::with(PROBE);
+    let mount = Mount::with(PROBE_SCRIPT);
     let fails = |code, command: &mut Command, expected: &str| {
         let (stdout, stderr) = exits(code, command);
         assert!(stdout.is_empty() && stderr.contains(expected), "{stderr}");

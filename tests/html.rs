@@ -1,4 +1,4 @@
-//! `--report`, as far as it shows without a browser. `tests/browser/` opens the pages.
+//! Tests of `--report` that need no browser. `tests/browser/` opens the pages in one.
 
 mod common;
 
@@ -39,7 +39,7 @@ fn a_page_has_the_figures_of_the_report_and_does_not_change_it() {
 }
 
 #[test]
-fn text_cannot_leave_the_data() {
+fn html_in_the_data_is_escaped() {
     let folder = tempfile::tempdir().unwrap();
     let symbol = "</script><!--<script>";
     let syminfo = folder.path().join("symbol.json");
@@ -87,7 +87,7 @@ fn a_page_has_only_part_of_its_chart_library_but_all_of_its_notices() {
 }
 
 #[test]
-fn an_optimisation_is_mapped_on_even_bands_wherever_it_dwelt() {
+fn an_optimisation_has_even_bands_wherever_its_trials_fell() {
     let ranges = ["--input", "Fast=1..80", "--input", "Slow=101..180", "--trials", "100"];
     let (report, data) = with_page("optimize", &ranges);
     let fast = &data["landscape"]["dimensions"][0];
@@ -127,7 +127,7 @@ fn a_page_never_replaces_another_output() {
 }
 
 #[test]
-fn only_a_name_of_a_page_is_written_to() {
+fn a_report_path_must_end_in_html() {
     let folder = tempfile::tempdir().unwrap();
     let bars = folder.path().join("bars.csv");
     fs::write(&bars, "kept").unwrap();

@@ -1,4 +1,4 @@
-//! `parity`, from the outside. The exports are our own runs, written in TradingView's layout.
+//! `pineforge parity`, as a user runs it. The exports are our own runs, written in TradingView's layout.
 
 mod common;
 
@@ -12,7 +12,8 @@ use tempfile::TempDir;
 
 const SMA_CROSS: &str = "corpus/examples/sma_cross.pine";
 
-/// Trades by `bar_index`, so it depends on where history began, and leaves size and capital to the defaults.
+/// A strategy that trades by `bar_index`, so it depends on where history began. It leaves size and capital at their
+/// defaults.
 const COUNTER: &str = r#"//@version=6
 strategy("Counter")
 if bar_index % 37 == 20
@@ -29,14 +30,14 @@ Order size,2 contracts\nPyramiding,1 orders\nCommission,0.1\nSlippage,3 ticks\nV
 Margin for long positions,0%\nMargin for short positions,0%\nRecalculate after order is filled,Off
 Recalculate on every tick,Off\nRecalculate on bar close,Off\nBacktesting precision. Use bar magnifier,Off\n";
 
-struct Case {
+struct ParityCase {
     folder: TempDir,
     script: String,
     export: String,
 }
 
-impl Case {
-    /// An export of `script`, as if TradingView had been set up with `options`.
+impl ParityCase {
+    /// Exports the trades of `script`, as if TradingView had been set up with `options`.
     fn of(script: &str, options: &str) -> Self {
         let folder = tempfile::tempdir().unwrap();
         let export = folder.path().join("trades.csv").to_str().unwrap().to_owned();
@@ -92,16 +93,19 @@ fn shown(instant: Timestamp, zone: TimeZone) -> String {
     zone.to_offset(instant).to_datetime(instant).strftime("%Y-%m-%d %H:%M").to_string()
 }
 
-/// The options of all the findings in a list.
-fn options(findings: &Value) -> String {
-    let words =
-        findings.as_array().unwrap().iter().flat_map(|finding| finding["options"].as_array().unwrap());
+/// Joins the options of a list of assumptions or causes.
+fn options(explanations: &Value) -> String {
+    let words = explanations
+        .as_array()
+        .unwrap()
+        .iter()
+        .flat_map(|explanation| explanation["options"].as_array().unwrap());
     words.map(|word| word.as_str().unwrap()).collect::<Vec<_>>().join(" ")
 }
 
 #[test]
 fn a_run_is_exact_against_its_own_trades_in_any_zone() {
-    let result = Case::of(SMA_CROSS, "").in_zone("America/New_York").json(0, &[]);
+    let result = ParityCase::of(SMA_CROSS, "").in_zone("America/New_York").json(0, &[]);
     assert_eq!((&result["exact"], &result["tier"]), (&json!(true), &json!("excellent")));
     assert_eq!(result["trades"]["identical"], result["trades"]["tradingview"]);
     assert_eq!(result["timezone"]["given"], "America/New_York");
@@ -110,15 +114,15 @@ fn a_run_is_exact_against_its_own_trades_in_any_zone() {
 
 #[test]
 fn the_start_of_history_and_the_older_defaults_are_worked_out() {
-    let scripts = Case::of(SMA_CROSS, "");
+    let scripts = ParityCase::of(SMA_CROSS, "");
     let older = "--set initial_capital=1000000 --set default_qty_type=fixed --set default_qty_value=1";
-    let case = Case::of(&scripts.save("counter.pine", COUNTER), &format!("--from 2024-02-10 {older}"));
+    let case = ParityCase::of(&scripts.save("counter.pine", COUNTER), &format!("--from 2024-02-10 {older}"));
     let assumed = options(&case.json(0, &[])["assumptions"]);
     assert_eq!(assumed, format!("--timezone UTC --from 2024-02-10T00:00 {older}"));
 }
 
 #[test]
-fn what_was_set_differently_is_named() {
+fn a_setting_that_differed_on_tradingview_is_named() {
     for (kind, set) in [
         ("commission", "--set commission_value=0.075"),
         ("commission", "--set commission_type=cash_per_contract --set commission_value=1.5"),
@@ -128,7 +132,7 @@ fn what_was_set_differently_is_named() {
         ("input", "--input Slow=65"),
         ("chart_type", "--chart-type heikin-ashi"),
     ] {
-        let result = Case::of(SMA_CROSS, set).json(1, &[]);
+        let result = ParityCase::of(SMA_CROSS, set).json(1, &[]);
         assert_eq!((&result["causes"][0]["kind"], options(&result["causes"])), (&json!(kind), set.into()));
         assert_eq!(result["trades_after_causes"]["identical"], result["trades"]["tradingview"], "{set}");
     }
@@ -137,20 +141,21 @@ fn what_was_set_differently_is_named() {
 /// On bars without gaps, a fill at the close looks like one at the next open in the next zone.
 #[test]
 fn a_zone_that_was_given_is_trusted_over_a_setting() {
-    let result = Case::of(SMA_CROSS, "--set process_orders_on_close=true").json(1, &["--timezone", "UTC"]);
+    let result =
+        ParityCase::of(SMA_CROSS, "--set process_orders_on_close=true").json(1, &["--timezone", "UTC"]);
     assert_eq!(options(&result["causes"]), "--set process_orders_on_close=true");
 }
 
 #[test]
 fn a_wrong_time_zone_is_named() {
-    let result = Case::of(SMA_CROSS, "").in_zone("Asia/Tokyo").json(1, &["--timezone", "UTC+3"]);
+    let result = ParityCase::of(SMA_CROSS, "").in_zone("Asia/Tokyo").json(1, &["--timezone", "UTC+3"]);
     assert_eq!(options(&result["causes"]), "--timezone UTC+9");
     assert_eq!(result["timezone"]["better"]["zone"], "UTC+9");
 }
 
 #[test]
 fn one_late_exit_is_excellent_but_not_exact_and_is_shown() {
-    let case = Case::of(SMA_CROSS, "").edit(|cells| {
+    let case = ParityCase::of(SMA_CROSS, "").edit(|cells| {
         if cells[0] == "40" && cells[1].starts_with("Exit") {
             cells[2] = shown(instant(&cells[2]) + SignedDuration::from_hours(1), TimeZone::UTC);
         }
@@ -171,13 +176,13 @@ fn one_late_exit_is_excellent_but_not_exact_and_is_shown() {
 
 #[test]
 fn rates_read_off_the_export_never_make_it_exact() {
-    let scratch = Case::of(SMA_CROSS, "");
+    let scratch = ParityCase::of(SMA_CROSS, "");
     let days = (0..200_i64)
         .map(|day| format!("{},{}\n", 1_703_980_800_000 + day * 86_400_000, 0.9 + day as f64 / 1e4));
     let rates = scratch.save("rates.csv", &format!("timestamp,close\n{}", days.collect::<String>()));
     let sized =
         ["--set", "default_qty_type=fixed", "--set", "default_qty_value=1", "--set", "commission_value=0"];
-    let case = Case::of(SMA_CROSS, &format!("--set currency=EUR --fx {rates} {}", sized.join(" ")));
+    let case = ParityCase::of(SMA_CROSS, &format!("--set currency=EUR --fx {rates} {}", sized.join(" ")));
 
     let result = case.json(1, &sized);
     assert_eq!(
@@ -189,8 +194,8 @@ fn rates_read_off_the_export_never_make_it_exact() {
 }
 
 #[test]
-fn the_workbook_s_properties_are_applied() {
-    let case = Case::of(
+fn the_properties_of_a_workbook_are_applied() {
+    let case = ParityCase::of(
         SMA_CROSS,
         "--from 2024-02-01 --to 2024-05-01T01:00 --input Fast=12 --set initial_capital=5000 --set slippage=3 \
          --set default_qty_type=fixed --set default_qty_value=2 --set commission_value=0.1 --set margin_long=0 \
@@ -213,14 +218,14 @@ fn the_workbook_s_properties_are_applied() {
 #[test]
 fn a_daily_export_has_dates_alone() {
     let daily = ["--timeframe", "1D", "--input", "Fast=2", "--input", "Slow=5"];
-    let case = Case::of(SMA_CROSS, &daily.join(" ")).edit(|cells| cells[2].truncate(10));
+    let case = ParityCase::of(SMA_CROSS, &daily.join(" ")).edit(|cells| cells[2].truncate(10));
     case.output(0, &daily);
     assert!(case.output(2, &daily[2..]).1.contains("--timeframe 1D"));
 }
 
 #[test]
 fn bars_that_miss_trades_are_named() {
-    let case = Case::of(SMA_CROSS, "");
+    let case = ParityCase::of(SMA_CROSS, "");
     assert!(case.output(2, &["--from", "2024-03-01"]).1.contains("the export's first trade is at"));
     assert_eq!(case.json(1, &["--to", "2024-05-01"])["causes"][0]["kind"], "range");
     assert!(case.output(2, &["--timezone", "Exchange"]).1.contains("is not a time zone"));

@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 const SMA_CROSS: &str = "corpus/examples/sma_cross.pine";
 const GRID: [&str; 4] = ["--input", "Fast=2..40:2", "--input", "Slow=10..200:10"];
 
-/// Trades towards a day's close of some symbol, which it reads in one of three ways.
+/// A strategy that trades towards a symbol's daily close, which it requests in one of three ways.
 const DAILY: &str = r#"//@version=6
 strategy("Daily", margin_long = 0, margin_short = 0)
 way = input.string("lookahead_off", "Way", options = ["lookahead_on", "previous", "lookahead_off"])
@@ -41,21 +41,25 @@ fn a_search_is_the_same_on_any_threads_and_its_best_can_be_rerun() {
     let options = ["--trials", "60", "--seed", "7", "--where", "Fast < Slow", "--where", "num_trades >= 20"];
     let search =
         |threads| on_grid("optimize", SAMPLE_BARS, &[&options[..], &["--threads", threads]].concat());
-    let found = search("1");
-    assert_eq!(found, search("3"));
-    assert_eq!(list(&found["history"]).len(), 60);
-    assert!(list(&found["history"]).iter().all(|it| number(&it["values"][0]) < number(&it["values"][1])));
-    assert!(list(&found["top"]).iter().all(|it| number(&it["num_trades"]) >= 20.0));
+    let result = search("1");
+    assert_eq!(result, search("3"));
+    assert_eq!(list(&result["history"]).len(), 60);
+    assert!(
+        list(&result["history"])
+            .iter()
+            .all(|entry| number(&entry["values"][0]) < number(&entry["values"][1]))
+    );
+    assert!(list(&result["top"]).iter().all(|entry| number(&entry["num_trades"]) >= 20.0));
 
-    let options: Vec<_> = list(&found["best"]["options"]).iter().filter_map(Value::as_str).collect();
+    let options: Vec<_> = list(&result["best"]["options"]).iter().filter_map(Value::as_str).collect();
     let run = report(0, &["run", SMA_CROSS, SAMPLE_BARS], &options);
-    assert_eq!(number(&run["metrics"]["tradingview"]["all"]["net_profit"]), found["best"]["net_profit"]);
-    let rebuilt = number(&found["overfitting"]["monte_carlo"]["return_pct"]["actual"]);
+    assert_eq!(number(&run["metrics"]["tradingview"]["all"]["net_profit"]), result["best"]["net_profit"]);
+    let rebuilt = number(&result["overfitting"]["monte_carlo"]["return_pct"]["actual"]);
     assert!((rebuilt - number(&run["account"]["return_pct"])).abs() < 1e-9);
 }
 
 #[test]
-fn a_search_resumes_from_a_torn_journal_and_refuses_any_other() {
+fn a_search_resumes_from_a_truncated_journal_and_refuses_that_of_another_search() {
     let folder = Folder::new();
     let journal = folder.path("trials.jsonl");
     let first = on_grid("optimize", SAMPLE_BARS, &["--trials", "30", "--journal", &journal]);
@@ -72,15 +76,15 @@ fn a_search_resumes_from_a_torn_journal_and_refuses_any_other() {
 
     let stored = fs::read_to_string(&journal).unwrap();
     assert_eq!(stored.lines().count(), 51);
-    // As from a release that searched in another order.
+    // Reverse the trials and drop half, as if a release that searched in another order had written them.
     let (header, trials) = stored.split_once('\n').unwrap();
     let some: Vec<_> = trials.lines().rev().step_by(2).collect();
     let other = folder.write("other.jsonl", &format!("{header}\n{}\n", some.join("\n")));
     let mixed = on_grid("optimize", SAMPLE_BARS, &["--trials", "50", "--journal", &other, "--resume"]);
     assert_eq!((number(&mixed["resumed"]), &mixed["history"]), (25.0, &resumed["history"]));
 
-    let torn = folder.write("torn.jsonl", &header[..60]);
-    let afresh = on_grid("optimize", SAMPLE_BARS, &["--trials", "30", "--journal", &torn, "--resume"]);
+    let truncated = folder.write("torn.jsonl", &header[..60]);
+    let afresh = on_grid("optimize", SAMPLE_BARS, &["--trials", "30", "--journal", &truncated, "--resume"]);
     assert_eq!(afresh["history"], first["history"]);
 
     let newer = folder.write("newer.jsonl", &stored.replacen("\"version\":2", "\"version\":3", 1));
@@ -103,9 +107,9 @@ fn ranges_come_from_the_script_unless_they_are_given() {
     let (script, bars) =
         (folder.write("daily.pine", DAILY), folder.bars("bars.csv", &closes(1, 100, 0.0), 1));
     let ranges = |options: &[&str]| {
-        let found = report(0, &["optimize", &script, &bars, "--trials", "5"], options);
-        let range = |it: &Value| json!([it["name"], it["first"], it["last"], it["count"]]);
-        list(&found["parameters"]).iter().map(range).collect::<Value>()
+        let result = report(0, &["optimize", &script, &bars, "--trials", "5"], options);
+        let range = |entry: &Value| json!([entry["name"], entry["first"], entry["last"], entry["count"]]);
+        list(&result["parameters"]).iter().map(range).collect::<Value>()
     };
     assert_eq!(ranges(&[]), json!([["Way", "lookahead_on", "lookahead_off", 3], ["Margin", 0, 2, 21]]));
     assert_eq!(ranges(&["--input", "Way=previous"]), json!([["Margin", 0, 2, 21]]));
@@ -137,10 +141,11 @@ fn the_best_of_many_random_symbols_is_overfitted_however_alike_the_combinations(
     let files: Vec<_> = (1..=30).map(file).collect();
     let command: Vec<_> = ["sweep", SMA_CROSS].into_iter().chain(files.iter().map(String::as_str)).collect();
     let options = ["--input=Fast=5", "--input=Slow=20", "--set=commission_value=0,0.001", "--overfitting"];
-    let found = report(0, &command, &options)["overfitting"].take();
-    assert_eq!(found["verdict"], "overfitted", "{found}");
-    // The best of 60 is 2.35 standard errors up, and over 1,024 hours a yearly ratio's error is 2.93.
-    assert!((number(&found["deflated_sharpe"]["sharpe_by_luck"]) - 6.87).abs() < 0.05, "{found}");
+    let result = report(0, &command, &options)["overfitting"].take();
+    assert_eq!(result["verdict"], "overfitted", "{result}");
+    // The best of 60 trials is 2.35 standard errors above zero. Over 1,024 hours, the standard error of a yearly
+    // Sharpe ratio is 2.93.
+    assert!((number(&result["deflated_sharpe"]["sharpe_by_luck"]) - 6.87).abs() < 0.05, "{result}");
 }
 
 #[test]
@@ -155,7 +160,7 @@ fn later_bars_never_change_a_windows_choice_even_for_a_script_that_peeks() {
     };
     let mut prices = closes(4, 600, 0.0);
     let before = windows(&prices);
-    // The second window is chosen by bar 400, which is in the middle of a day.
+    // The second window's values are chosen on the bars before bar 400, which is in the middle of a day.
     prices[400..].iter_mut().for_each(|price| *price = 300.0 - *price);
     let after = windows(&prices);
     assert_eq!(before[0]["choice"]["inputs"]["Way"], "lookahead_on");
@@ -168,27 +173,27 @@ fn later_bars_never_change_a_windows_choice_even_for_a_script_that_peeks() {
 }
 
 #[test]
-fn each_window_trades_warm_and_hands_its_equity_to_the_next() {
-    let found = on_grid("walk-forward", SAMPLE_BARS, &["--train", "3mo", "--test", "1mo", "--trials", "30"]);
-    let (equity, window) = (list(&found["equity"]), &found["windows"][1]);
+fn each_window_is_warmed_up_and_passes_its_equity_to_the_next() {
+    let result = on_grid("walk-forward", SAMPLE_BARS, &["--train", "3mo", "--test", "1mo", "--trials", "30"]);
+    let (equity, window) = (list(&result["equity"]), &result["windows"][1]);
     let days = |count: usize| count * 24;
-    assert_eq!((list(&found["windows"]).len(), equity.len()), (3, days(30 + 31 + 30)));
+    assert_eq!((list(&result["windows"]).len(), equity.len()), (3, days(30 + 31 + 30)));
     assert_eq!(window["in_sample"]["first_time"], START + days(31) as i64 * HOUR);
 
-    let window = &found["windows"][0];
+    let window = &result["windows"][0];
     let input = |name| format!("{name}={}", window["choice"]["inputs"][name]);
     let run = ["run", SMA_CROSS, SAMPLE_BARS, "--trade-from", "2024-04-01", "--to", "2024-05-01"];
     let run = report(0, &run, &["--input", &input("Fast"), "--input", &input("Slow")]);
     assert!(number(&window["out_of_sample"]["num_trades"]) > 0.0);
     assert_eq!(run["account"]["final_equity"], equity[days(30) - 1]["equity"]);
     let growth = |window: &Value| 1.0 + number(&window["out_of_sample"]["return_pct"]) / 100.0;
-    let growth: f64 = list(&found["windows"]).iter().map(growth).product();
-    assert!((growth * 10_000.0 - number(&found["account"]["final_equity"])).abs() < 1e-6);
-    assert_eq!(list(&found["stability"][0]["values"])[0], window["choice"]["inputs"]["Fast"]);
+    let growth: f64 = list(&result["windows"]).iter().map(growth).product();
+    assert!((growth * 10_000.0 - number(&result["account"]["final_equity"])).abs() < 1e-6);
+    assert_eq!(list(&result["stability"][0]["values"])[0], window["choice"]["inputs"]["Fast"]);
 }
 
 #[test]
-fn the_lookahead_test_catches_lookahead_on_and_passes_its_honest_twins() {
+fn the_lookahead_test_fails_lookahead_on_and_passes_the_safe_requests() {
     let (folder, prices) = (Folder::new(), closes(6, 300, 0.0));
     let (script, bars) = (folder.write("daily.pine", DAILY), folder.bars("bars.csv", &prices, 1));
     let feed = format!("X:DAYS={}", folder.bars("days.csv", &prices, 24));
@@ -197,8 +202,8 @@ fn the_lookahead_test_catches_lookahead_on_and_passes_its_honest_twins() {
         let change = &report(1, &command, &["Way=lookahead_on"])["first_change"];
         assert_eq!((&change["kind"], &change["time"]), (&json!("order"), &json!(START)), "{change}");
         for honest in ["Way=previous", "Way=lookahead_off"] {
-            let found = report(0, &command, &[honest, "--cuts", "60"]);
-            assert_eq!((&found["passed"], &found["cuts"]), (&json!(true), &json!(60)));
+            let result = report(0, &command, &[honest, "--cuts", "60"]);
+            assert_eq!((&result["passed"], &result["cuts"]), (&json!(true), &json!(60)));
         }
     }
 }
@@ -244,10 +249,10 @@ fn the_mcp_tools_give_what_the_commands_give() {
     };
     let search = json!({"inputs": {"Fast": "2..40:2", "Slow": "10..200:10"}, "trials": 9, "seed": 3});
     let options = ["--to", "2024-01-12", "--trials", "9", "--seed", "3"];
-    let mut found = on_grid("optimize", SAMPLE_BARS, &options);
-    // Only a command line can be typed again.
-    assert!(found["command"].take().is_string());
-    assert_eq!(call("optimize_pine", search.clone()), found);
+    let mut result = on_grid("optimize", SAMPLE_BARS, &options);
+    // Only a search from the command line has a `command`, so remove it before comparing.
+    assert!(result["command"].take().is_string());
+    assert_eq!(call("optimize_pine", search.clone()), result);
     assert_eq!(call("walk_forward_pine", search), on_grid("walk-forward", SAMPLE_BARS, &options));
     assert_eq!(call("check_pine_lookahead", json!({"cuts": 4}))["cuts"], 4);
     drop(requests);

@@ -1,6 +1,7 @@
-//! Files that earlier releases stored must open whole. Each folder of `tests/stored` holds the
-//! formats of one release or version, made from synthetic bars, with an `engine` that no build has. Add a
-//! folder for a new format, and edit none.
+//! Checks that the files stored by earlier releases still open with nothing lost.
+//!
+//! Each folder of `tests/stored` holds the formats of one release or version, made from synthetic bars, with an
+//! `engine` that no build has. Add a folder for a new format, and edit none.
 
 mod common;
 
@@ -13,7 +14,7 @@ use tempfile::TempDir;
 
 const GRID: [&str; 6] = ["script.pine", "bars.csv", "--input", "Fast=2..5", "--input", "Slow=10..30:10"];
 
-/// A copy of each release's folder.
+/// Returns a temporary copy of each release's folder.
 fn releases() -> Vec<TempDir> {
     let copy = |release: fs::DirEntry| {
         let folder = TempDir::new().unwrap();
@@ -32,7 +33,7 @@ fn json(folder: &TempDir, parts: &[&[&str]]) -> Value {
     serde_json::from_str(&exits(0, pineforge(&parts.concat()).current_dir(folder)).0).unwrap()
 }
 
-fn warns_of_releases(result: &Value) -> bool {
+fn has_mixed_releases_warning(result: &Value) -> bool {
     result["warnings"].to_string().contains("different versions of pineforge")
 }
 
@@ -64,7 +65,7 @@ fn a_finished_sweep_keeps_its_ranking_and_its_figures() {
 fn an_unfinished_sweep_is_resumed_with_a_warning() {
     for folder in releases() {
         let resumed = json(&folder, &[&["sweep", "--json", "--resume", "--out", "unfinished.csv"], &GRID]);
-        assert!(warns_of_releases(&resumed), "{resumed}");
+        assert!(has_mixed_releases_warning(&resumed), "{resumed}");
         assert_eq!(resumed["rank"], stored_rank(&folder));
         let read = |name| fs::read_to_string(folder.path().join(name)).unwrap();
         assert_eq!(read("unfinished.csv"), read("finished.csv"));
@@ -76,7 +77,7 @@ fn a_journal_is_resumed_with_a_warning() {
     for folder in releases() {
         let options = ["optimize", "--json", "--trials", "12", "--journal", "journal.jsonl", "--resume"];
         let resumed = json(&folder, &[&options, &GRID]);
-        assert!(warns_of_releases(&resumed), "{resumed}");
+        assert!(has_mixed_releases_warning(&resumed), "{resumed}");
         assert_eq!((&resumed["trials"], &resumed["resumed"]), (&12.into(), &5.into()));
         assert_eq!(resumed["rank"], stored_rank(&folder));
     }

@@ -12,7 +12,7 @@ use common::{SAMPLE_BARS, exits, pineforge};
 use serde_json::Value;
 use tempfile::TempDir;
 
-/// Has series that may be shared, and others that look alike and must not be.
+/// A strategy with series that a sweep may share between runs, and similar ones that it must not share.
 const SCRIPT: &str = r#"//@version=6
 strategy("Swept", default_qty_type = strategy.fixed, default_qty_value = 1)
 fastLength = input.int(5, "Fast", minval = 1)
@@ -38,14 +38,15 @@ if fast < slow or close < sometimes * 0.995
 const GRID: [&str; 4] = ["--input", "Fast=2..9", "--input", "slowLength=4..20:4"];
 
 /// A folder with the script and a copy of the sample bars.
-struct Desk(TempDir);
+struct SweepFolder(TempDir);
 
-impl Desk {
+impl SweepFolder {
     fn new() -> Self {
-        let desk = Self(TempDir::new().unwrap());
-        fs::write(desk.path("my script.pine"), SCRIPT).unwrap();
-        fs::copy(PathBuf::from(env!("CARGO_MANIFEST_DIR")).join(SAMPLE_BARS), desk.path("bars.csv")).unwrap();
-        desk
+        let folder = Self(TempDir::new().unwrap());
+        fs::write(folder.path("my script.pine"), SCRIPT).unwrap();
+        fs::copy(PathBuf::from(env!("CARGO_MANIFEST_DIR")).join(SAMPLE_BARS), folder.path("bars.csv"))
+            .unwrap();
+        folder
     }
 
     fn path(&self, name: &str) -> PathBuf {
@@ -70,7 +71,7 @@ impl Desk {
         csv::Reader::from_path(self.path(name)).unwrap().deserialize().map(Result::unwrap).collect()
     }
 
-    /// Starts the sweep, and returns once it has added to `name`.
+    /// Starts the sweep, and returns once it has added 20,000 bytes to the file `name`.
     fn start(&self, mut sweep: Command, name: &str) -> Child {
         let length = || fs::metadata(self.path(name)).map_or(0, |file| file.len());
         let (before, started) = (length(), Instant::now());
@@ -88,27 +89,27 @@ fn json(command: &mut Command) -> Value {
 }
 
 #[track_caller]
-fn refuses(command: &mut Command, expected: &str) {
+fn assert_refused(command: &mut Command, expected: &str) {
     let (_, stderr) = exits(2, command);
     assert!(stderr.contains(expected), "{stderr}");
 }
 
 #[test]
 fn each_row_equals_its_single_run_at_any_thread_count() {
-    let desk = Desk::new();
+    let folder = SweepFolder::new();
     let grid = ["--input", "Fast=3,7", "--input", "slowLength=10,30", "--input", "Source=close,hl2"];
     let grid =
         [&grid[..], &["--set", "calc_bars_count=0,700", "--timeframe", "1h,4h", "--rank", "calmar"]].concat();
-    let report = json(&mut desk.sweep(&grid, &["--out", "1.csv", "--threads", "1", "--top", "32"]));
-    exits(0, &mut desk.sweep(&grid, &["--out", "5.csv", "--threads", "5"]));
-    assert_eq!(desk.read("1.csv"), desk.read("5.csv"));
+    let report = json(&mut folder.sweep(&grid, &["--out", "1.csv", "--threads", "1", "--top", "32"]));
+    exits(0, &mut folder.sweep(&grid, &["--out", "5.csv", "--threads", "5"]));
+    assert_eq!(folder.read("1.csv"), folder.read("5.csv"));
 
-    let (rows, top) = (desk.rows("1.csv"), report["top"].as_array().unwrap());
+    let (rows, top) = (folder.rows("1.csv"), report["top"].as_array().unwrap());
     assert_eq!((rows.len(), top.len()), (32, 32));
     for ranked in top {
         let words: Vec<_> =
             ranked["arguments"].as_array().unwrap().iter().filter_map(Value::as_str).collect();
-        let single = json(&mut desk.pineforge(&words[1..]));
+        let single = json(&mut folder.pineforge(&words[1..]));
         assert!(single["summary"]["total_trades"].as_u64().unwrap() > 3);
         let row = &rows[ranked["combination"].as_u64().unwrap() as usize - 1];
         let mut compared = 0;
@@ -138,10 +139,10 @@ fn each_row_equals_its_single_run_at_any_thread_count() {
 
 #[test]
 fn conditions_skip_runs_or_filter_the_ranking() {
-    let desk = Desk::new();
+    let folder = SweepFolder::new();
     let options = ["--where", "Fast < Slow's length", "--where", "num_trades >= 200", "--out", "out.csv"];
-    let report = json(desk.sweep(&GRID, &options).args(["--rank", "max_equity_drawdown"]));
-    let rows = desk.rows("out.csv");
+    let report = json(folder.sweep(&GRID, &options).args(["--rank", "max_equity_drawdown"]));
+    let rows = folder.rows("out.csv");
     assert_eq!((rows.len(), &report["skipped"], &report["total_combinations"]), (32, &8.into(), &40.into()));
 
     let figure = |row: &HashMap<String, String>, name: &str| row[name].parse::<f64>().unwrap();
@@ -156,24 +157,24 @@ fn conditions_skip_runs_or_filter_the_ranking() {
 }
 
 #[test]
-fn failures_are_rows_and_text_stays_text() {
-    let desk = Desk::new();
+fn failed_runs_get_rows_and_text_is_not_written_as_a_formula() {
+    let folder = SweepFolder::new();
     let grid = ["--input", "Fast=2,3", "--input", r#"note=fail,=1+1\,"x""#, "--out", "out.csv"];
-    let (stdout, _) = exits(0, &mut desk.sweep(&grid, &[]));
+    let (stdout, _) = exits(0, &mut folder.sweep(&grid, &[]));
     assert!(stdout.contains("3 done, 1 failed"), "{stdout}");
-    let rows = desk.rows("out.csv");
+    let rows = folder.rows("out.csv");
     assert_eq!(rows[1]["'=Note"], r#"'=1+1,"x""#);
     assert!(rows[2]["error"].contains("line 8") && rows[2]["error"].ends_with(r#"no good, "really""#));
     assert_eq!((&*rows[2]["net_pnl"], &*rows[3]["error"]), ("", ""));
-    let resumed = json(&mut desk.sweep(&grid, &["--resume"]));
+    let resumed = json(&mut folder.sweep(&grid, &["--resume"]));
     assert_eq!(resumed["first_failure"]["error"], *rows[2]["error"]);
-    exits(4, &mut desk.sweep(&["--input", "Fast=3", "--input", "note=fail"], &[]));
+    exits(4, &mut folder.sweep(&["--input", "Fast=3", "--input", "note=fail"], &[]));
 }
 
 #[cfg(unix)]
 #[test]
 fn a_shell_runs_the_printed_command() {
-    let desk = Desk::new();
+    let folder = SweepFolder::new();
     let options = [
         "--input",
         r#"note=$(exit) `a` "b" \, *"#,
@@ -182,12 +183,12 @@ fn a_shell_runs_the_printed_command() {
         "--bars-timezone",
         "-03:00",
     ];
-    let best = &json(&mut desk.sweep(&GRID, &options))["best"];
+    let best = &json(&mut folder.sweep(&GRID, &options))["best"];
     let command = best["command"].as_str().unwrap();
-    assert!(exits(0, &mut desk.sweep(&GRID, &options)).0.contains(command));
+    assert!(exits(0, &mut folder.sweep(&GRID, &options)).0.contains(command));
     let line = format!("{} --json", command.replacen("pineforge", "\"$0\"", 1));
     let mut shell = Command::new("sh");
-    shell.args(["-c", &line, env!("CARGO_BIN_EXE_pineforge")]).current_dir(desk.0.path());
+    shell.args(["-c", &line, env!("CARGO_BIN_EXE_pineforge")]).current_dir(folder.0.path());
     let single: Value = serde_json::from_str(&exits(0, &mut shell).0).unwrap();
     assert_eq!(single["applied_inputs"]["=Note"], r#"$(exit) `a` "b" , *"#);
     assert_eq!(single["summary"]["net_pnl"].as_f64(), best["summary"]["net_pnl"].as_f64());
@@ -195,55 +196,55 @@ fn a_shell_runs_the_printed_command() {
 
 #[test]
 fn a_file_cut_anywhere_resumes_to_the_same_rows() {
-    let desk = Desk::new();
+    let folder = SweepFolder::new();
     let options = ["--timeframe", "2h,4h", "--where", "Fast != 4", "--out", "out.csv", "--resume"];
-    let top = json(&mut desk.sweep(&GRID, &options))["top"].take();
-    let whole = desk.read("out.csv");
+    let top = json(&mut folder.sweep(&GRID, &options))["top"].take();
+    let whole = folder.read("out.csv");
     let header = whole.find('\n').unwrap() + 1;
     for length in
         [0, 10, header, header + 1, whole.len() / 3, whole.len() * 2 / 3, whole.len() - 1, whole.len()]
     {
-        fs::write(desk.path("out.csv"), &whole[..length]).unwrap();
-        assert_eq!(json(&mut desk.sweep(&GRID, &options))["top"], top);
-        assert!(desk.read("out.csv") == whole, "cut at {length}");
+        fs::write(folder.path("out.csv"), &whole[..length]).unwrap();
+        assert_eq!(json(&mut folder.sweep(&GRID, &options))["top"], top);
+        assert!(folder.read("out.csv") == whole, "cut at {length}");
     }
 }
 
 #[test]
 fn a_killed_sweep_resumes() {
-    let desk = Desk::new();
+    let folder = SweepFolder::new();
     let grid = ["--input", "Fast=1..40", "--input", "slowLength=1..50", "--threads", "1"];
-    exits(0, &mut desk.sweep(&grid, &["--out", "whole.csv"]));
-    let resume = || desk.sweep(&grid, &["--out", "out.csv", "--resume"]);
+    exits(0, &mut folder.sweep(&grid, &["--out", "whole.csv"]));
+    let resume = || folder.sweep(&grid, &["--out", "out.csv", "--resume"]);
 
-    let mut child = desk.start(resume(), "out.csv");
+    let mut child = folder.start(resume(), "out.csv");
     child.kill().unwrap();
     child.wait().unwrap();
-    refuses(&mut desk.sweep(&grid, &["--out", "out.csv"]), "add --resume");
+    assert_refused(&mut folder.sweep(&grid, &["--out", "out.csv"]), "add --resume");
     if cfg!(unix) {
-        let child = desk.start(resume(), "out.csv");
+        let child = folder.start(resume(), "out.csv");
         exits(0, Command::new("sh").args(["-c", &format!("kill -INT {}", child.id())]));
         let output = child.wait_with_output().unwrap();
         assert_eq!(output.status.code(), Some(130));
         assert!(String::from_utf8(output.stdout).unwrap().contains("not run yet"));
     }
     exits(0, &mut resume());
-    assert!(desk.read("out.csv") == desk.read("whole.csv"));
+    assert!(folder.read("out.csv") == folder.read("whole.csv"));
 }
 
 #[test]
 fn a_changed_sweep_is_not_resumed() {
-    let desk = Desk::new();
-    let resume = |more: &[&str]| desk.sweep(&[&GRID[..], &["--out", "out.csv", "--resume"]].concat(), more);
+    let folder = SweepFolder::new();
+    let resume = |more: &[&str]| folder.sweep(&[&GRID[..], &["--out", "out.csv", "--resume"]].concat(), more);
     exits(0, &mut resume(&[]));
-    let rows = desk.read("out.csv");
-    refuses(&mut resume(&["--set", "slippage=1"]), "a different grid");
-    refuses(&mut resume(&["--where", "Fast > 2"]), "a different --where");
-    refuses(&mut resume(&["--trade-from", "2024-02-01"]), "a different --trade-from");
-    refuses(&mut resume(&["--chart-type", "heikin-ashi"]), "different bars");
-    refuses(&mut resume(&["--shard", "1/2"]), "--shard 1/1");
+    let rows = folder.read("out.csv");
+    assert_refused(&mut resume(&["--set", "slippage=1"]), "a different grid");
+    assert_refused(&mut resume(&["--where", "Fast > 2"]), "a different --where");
+    assert_refused(&mut resume(&["--trade-from", "2024-02-01"]), "a different --trade-from");
+    assert_refused(&mut resume(&["--chart-type", "heikin-ashi"]), "different bars");
+    assert_refused(&mut resume(&["--shard", "1/2"]), "--shard 1/1");
     let without_line = |name: &str, number: usize| {
-        let text = desk.read(name);
+        let text = folder.read(name);
         text.replacen(text.split_inclusive('\n').nth(number - 1).unwrap(), "", 1)
     };
     for (name, changed, expected) in [
@@ -253,84 +254,91 @@ fn a_changed_sweep_is_not_resumed() {
         ("out.csv.manifest.json", r#"{"version": 3}"#.into(), "a newer pineforge"),
         ("out.csv.manifest.json", "{".into(), "damaged"),
     ] {
-        let original = desk.read(name);
-        fs::write(desk.path(name), changed).unwrap();
-        refuses(&mut resume(&[]), expected);
-        fs::write(desk.path(name), original).unwrap();
+        let original = folder.read(name);
+        fs::write(folder.path(name), changed).unwrap();
+        assert_refused(&mut resume(&[]), expected);
+        fs::write(folder.path(name), original).unwrap();
     }
     exits(0, &mut resume(&["--rank", "sharpe_ratio", "--where", "num_trades > 5", "--threads", "3"]));
-    assert!(desk.read("out.csv") == rows);
+    assert!(folder.read("out.csv") == rows);
 }
 
 #[test]
 fn a_changed_library_is_not_resumed() {
-    let desk = Desk::new();
+    let folder = SweepFolder::new();
     let script = "//@version=6\nstrategy(\"Imports\")\nimport me/size/1\nstrategy.entry(\"L\", strategy.long, size.lots())\n";
-    fs::write(desk.path("my script.pine"), script).unwrap();
-    fs::create_dir_all(desk.path("me/size")).unwrap();
+    fs::write(folder.path("my script.pine"), script).unwrap();
+    fs::create_dir_all(folder.path("me/size")).unwrap();
     let library = |lots: u32| {
         fs::write(
-            desk.path("me/size/1.pine"),
+            folder.path("me/size/1.pine"),
             format!("//@version=6\nlibrary(\"size\")\nexport lots() => {lots}\n"),
         )
     };
     let options = ["--libraries", ".", "--out", "out.csv", "--resume"];
     library(1).unwrap();
-    exits(0, &mut desk.sweep(&[], &options));
+    exits(0, &mut folder.sweep(&[], &options));
     library(2).unwrap();
-    refuses(&mut desk.sweep(&[], &options), "a different library");
+    assert_refused(&mut folder.sweep(&[], &options), "a different library");
 }
 
 #[test]
 fn merged_shards_equal_the_local_sweep() {
-    let desk = Desk::new();
-    let bars = desk.read("bars.csv");
-    fs::write(desk.path("short.csv"), bars.split_inclusive('\n').take(1000).collect::<String>()).unwrap();
+    let folder = SweepFolder::new();
+    let bars = folder.read("bars.csv");
+    fs::write(folder.path("short.csv"), bars.split_inclusive('\n').take(1000).collect::<String>()).unwrap();
     let grid =
         [&["short.csv", "--where", "Fast < slowLength", "--rank", "profit_factor"], &GRID[..]].concat();
-    let mut local = json(&mut desk.sweep(&grid, &["--out", "local.csv"]));
+    let mut local = json(&mut folder.sweep(&grid, &["--out", "local.csv"]));
     for number in 1..=3 {
         exits(
             0,
-            &mut desk.sweep(&grid, &["--shard", &format!("{number}/3"), "--out", &format!("{number}.csv")]),
+            &mut folder.sweep(&grid, &["--shard", &format!("{number}/3"), "--out", &format!("{number}.csv")]),
         );
     }
-    let merge = |files: &[&str]| desk.pineforge(&[&["sweep", "--out", "all.csv", "--merge"], files].concat());
-    refuses(&mut merge(&["2.csv"]), "shard 1/3 is missing, shard 3/3 is missing");
-    refuses(&mut merge(&["1.csv", "2.csv", "2.csv", "3.csv"]), "both hold shard 2/3");
-    exits(0, &mut desk.sweep(&grid, &["--shard", "2/3", "--out", "other.csv", "--from", "2024-01-05"]));
-    refuses(&mut merge(&["1.csv", "other.csv", "3.csv"]), "different bars");
+    let merge =
+        |files: &[&str]| folder.pineforge(&[&["sweep", "--out", "all.csv", "--merge"], files].concat());
+    assert_refused(&mut merge(&["2.csv"]), "shard 1/3 is missing, shard 3/3 is missing");
+    assert_refused(&mut merge(&["1.csv", "2.csv", "2.csv", "3.csv"]), "both hold shard 2/3");
+    exits(0, &mut folder.sweep(&grid, &["--shard", "2/3", "--out", "other.csv", "--from", "2024-01-05"]));
+    assert_refused(&mut merge(&["1.csv", "other.csv", "3.csv"]), "different bars");
 
     let mut merged = json(&mut merge(&["3.csv", "1.csv", "2.csv"]));
-    assert!(desk.read("all.csv") == desk.read("local.csv"));
+    assert!(folder.read("all.csv") == folder.read("local.csv"));
     (merged["elapsed_seconds"], local["elapsed_seconds"]) = (Value::Null, Value::Null);
     assert_eq!(merged, local);
-    let ranked_again = json(&mut desk.pineforge(&["sweep", "--merge", "all.csv", "--rank", "Fast"]));
+    let ranked_again = json(&mut folder.pineforge(&["sweep", "--merge", "all.csv", "--rank", "Fast"]));
     assert_eq!(ranked_again["best"]["inputs"]["Fast"], 9);
 
-    fs::write(desk.path("2.csv"), &desk.read("2.csv")[..9000]).unwrap();
-    refuses(&mut merge(&["1.csv", "2.csv", "3.csv"]), "shard 2/3 in 2.csv has");
-    assert!(desk.read("all.csv") == desk.read("local.csv"));
+    fs::write(folder.path("2.csv"), &folder.read("2.csv")[..9000]).unwrap();
+    assert_refused(&mut merge(&["1.csv", "2.csv", "3.csv"]), "shard 2/3 in 2.csv has");
+    assert!(folder.read("all.csv") == folder.read("local.csv"));
 }
 
 #[test]
-fn hopeless_sweeps_are_refused_at_once() {
-    let desk = Desk::new();
+fn invalid_sweeps_are_refused_before_any_run() {
+    let folder = SweepFolder::new();
     let huge = ["--input", "Fast=1..1000000", "--input", "slowLength=1..1000000"];
-    refuses(&mut desk.sweep(&huge, &[]), "1,000,000,000,000 combinations");
-    refuses(&mut desk.sweep(&huge, &["--set", "initial_capital=1..1000000000000"]), "1.0e24 combinations");
-    refuses(&mut desk.sweep(&GRID, &["--where", "Fast > 9"]), "no combination meets");
-    refuses(&mut desk.sweep(&GRID, &["--rank", "sharp_ratio"]), "did you mean `sharpe_ratio`?");
-    refuses(&mut desk.sweep(&GRID, &["missing.csv", "--out", "out.csv"]), "missing.csv");
-    refuses(&mut desk.sweep(&GRID, &["--out", "./bars.csv"]), "would be overwritten");
-    assert!(!desk.path("out.csv").exists());
+    assert_refused(&mut folder.sweep(&huge, &[]), "1,000,000,000,000 combinations");
+    assert_refused(
+        &mut folder.sweep(&huge, &["--set", "initial_capital=1..1000000000000"]),
+        "1.0e24 combinations",
+    );
+    assert_refused(&mut folder.sweep(&GRID, &["--where", "Fast > 9"]), "no combination meets");
+    assert_refused(&mut folder.sweep(&GRID, &["--rank", "sharp_ratio"]), "did you mean `sharpe_ratio`?");
+    assert_refused(&mut folder.sweep(&GRID, &["missing.csv", "--out", "out.csv"]), "missing.csv");
+    assert_refused(&mut folder.sweep(&GRID, &["--out", "./bars.csv"]), "would be overwritten");
+    assert!(!folder.path("out.csv").exists());
 }
 
 #[test]
 fn a_merge_leaves_alone_the_file_of_a_running_sweep() {
-    let desk = Desk::new();
-    exits(0, &mut desk.sweep(&GRID, &["--out", "done.csv"]));
-    let running = fs::File::create(desk.path("running.csv")).unwrap();
+    let folder = SweepFolder::new();
+    exits(0, &mut folder.sweep(&GRID, &["--out", "done.csv"]));
+    let running = fs::File::create(folder.path("running.csv")).unwrap();
     running.lock().unwrap();
-    refuses(&mut desk.pineforge(&["sweep", "--merge", "done.csv", "--out", "running.csv"]), "another sweep");
+    assert_refused(
+        &mut folder.pineforge(&["sweep", "--merge", "done.csv", "--out", "running.csv"]),
+        "another sweep",
+    );
 }

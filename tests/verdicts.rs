@@ -33,9 +33,9 @@ fn a_longer_history_does_not_win_by_its_length() {
     let folder = Folder::new();
     let line = |days: u32, step: f64| (0..days).map(|day| 100.0 + step * f64::from(day)).collect::<Vec<_>>();
     let (old, young) = (folder.days("old.csv", &line(2000, 0.03)), folder.days("young.csv", &line(365, 0.1)));
-    let found = report(0, &["sweep", WAYS, &old, &young], &[]);
+    let result = report(0, &["sweep", WAYS, &old, &young], &[]);
     assert_eq!(
-        (&found["best"]["bars"], weight(&found, "unequal_histories")),
+        (&result["best"]["bars"], weight(&result, "unequal_histories")),
         (&json!(young), Some("critical"))
     );
 }
@@ -57,7 +57,7 @@ fn every_command_carries_the_findings_of_its_result() {
 }
 
 #[test]
-fn a_script_that_peeks_or_rides_the_assumed_path_does_not_pass() {
+fn a_script_that_looks_ahead_or_depends_on_the_assumed_path_does_not_pass() {
     let (folder, prices) = (Folder::new(), closes(2, 12_000, 0.0));
     let (hours, days) = (folder.bars("hours.csv", &prices[..2400], 1), folder.bars("days.csv", &prices, 24));
     let sizes = "--set=default_qty_value=1,2";
@@ -74,9 +74,9 @@ fn a_share_of_the_markets_drift_is_no_edge() {
     let folder = Folder::new();
     let rising = closes(3, 2500, 0.0).into_iter().zip(0..).map(|(close, day)| close * 1.001_f64.powi(day));
     let bars = folder.days("bars.csv", &rising.collect::<Vec<_>>());
-    let found = report(0, &["optimize", SCRIPT, &bars, "--input=Way=coin", "--trials=40"], &[]);
-    assert!(number(&found["account"]["sharpe"]) > 2.0);
-    assert_eq!(found["overfitting"]["verdict"], "overfitted");
+    let result = report(0, &["optimize", SCRIPT, &bars, "--input=Way=coin", "--trials=40"], &[]);
+    assert!(number(&result["account"]["sharpe"]) > 2.0);
+    assert_eq!(result["overfitting"]["verdict"], "overfitted");
 }
 
 #[test]
@@ -87,12 +87,12 @@ fn the_bounce_between_bid_and_ask_is_no_edge() {
         f64::from(bid + rng.i32(0..=1)) / 100.0
     };
     let bars = folder.bars("bars.csv", &(0..4000).map(&mut print).collect::<Vec<_>>(), 1);
-    let found = verdict(SCRIPT, &bars, &["--input=Way=fade", "--input=Length=1..3"]);
+    let result = verdict(SCRIPT, &bars, &["--input=Way=fade", "--input=Length=1..3"]);
     assert_eq!(
-        (&found["verdict"], &found["deflated_sharpe"]["probability"]),
+        (&result["verdict"], &result["deflated_sharpe"]["probability"]),
         (&json!("fragile"), &json!(1.0))
     );
-    assert!(number(&found["stress"]["one_tick"]["return_pct"]) < 0.0);
+    assert!(number(&result["stress"]["one_tick"]["return_pct"]) < 0.0);
 }
 
 #[test]
@@ -100,35 +100,35 @@ fn a_search_leaves_alone_the_inputs_of_dates_and_of_display() {
     let folder = Folder::new();
     let bars = folder.days("bars.csv", &closes(5, 100, 0.0));
     let searched = |options: &[&str]| {
-        let found = report(0, &["optimize", SCRIPT, &bars, "--input=Way=fade", "--trials=5"], options);
-        assert_eq!(weight(&found, "not_searched"), Some("note"));
-        list(&found["parameters"]).iter().map(|parameter| parameter["name"].clone()).collect::<Value>()
+        let result = report(0, &["optimize", SCRIPT, &bars, "--input=Way=fade", "--trials=5"], options);
+        assert_eq!(weight(&result, "not_searched"), Some("note"));
+        list(&result["parameters"]).iter().map(|parameter| parameter["name"].clone()).collect::<Value>()
     };
     assert_eq!(searched(&[]), json!(["Length"]));
     assert_eq!(searched(&["--input=First year=2023..2024"]), json!(["First year", "Length"]));
 }
 
 #[test]
-fn a_walk_forward_carries_its_position_and_stands_beside_its_benchmark() {
+fn a_walk_forward_keeps_its_position_across_windows_and_reports_its_benchmark() {
     let folder = Folder::new();
     let bars = folder.days("bars.csv", &closes(6, 450, 0.002));
     let options = ["--input=Way=once", "--train=100", "--test=50"];
-    let found = report(0, &["walk-forward", SCRIPT, &bars], &options);
+    let result = report(0, &["walk-forward", SCRIPT, &bars], &options);
     // The length changes no trade here, so new inputs must not sell what the old ones bought.
     let unbroken = report(0, &["run", SCRIPT, &bars, "--input=Way=once", "--trade-from=2024-04-10"], &[]);
-    assert_eq!((&found["account"], &unbroken["account"]["trades"]), (&unbroken["account"], &json!(1)));
-    assert_eq!(found["out_of_sample"]["benchmark_return_pct"], unbroken["account"]["benchmark_return_pct"]);
+    assert_eq!((&result["account"], &unbroken["account"]["trades"]), (&unbroken["account"], &json!(1)));
+    assert_eq!(result["out_of_sample"]["benchmark_return_pct"], unbroken["account"]["benchmark_return_pct"]);
 }
 
 #[test]
 fn a_position_keeps_its_own_stops_when_the_inputs_change() {
     let folder = Folder::new();
     let bars = folder.days("bars.csv", &closes(7, 900, 0.001));
-    let found =
+    let result =
         report(0, &["walk-forward", SCRIPT, &bars], &["--input=Way=levels", "--train=100", "--test=100"]);
-    let lengths = list(&found["stability"][0]["values"]);
+    let lengths = list(&result["stability"][0]["values"]);
     assert!(lengths.windows(2).filter(|pair| pair[0] != pair[1]).count() > 4);
-    let closed = list(&found["windows"]).iter().map(|window| number(&window["out_of_sample"]["num_trades"]));
+    let closed = list(&result["windows"]).iter().map(|window| number(&window["out_of_sample"]["num_trades"]));
     assert!(closed.clone().all(|trades| trades > 0.0), "{:?}", closed.collect::<Vec<_>>());
 }
 
@@ -137,8 +137,8 @@ fn new_inputs_take_over_with_warm_indicators() {
     let folder = Folder::new();
     let bars = folder.days("bars.csv", &closes(7, 900, 0.0));
     let options = ["--input=Way=fade", "--input=Length=2..9", "--train=100", "--test=50"];
-    let found = report(0, &["walk-forward", SCRIPT, &bars], &options);
-    let lengths = list(&found["stability"][0]["values"]);
+    let result = report(0, &["walk-forward", SCRIPT, &bars], &options);
+    let lengths = list(&result["stability"][0]["values"]);
     assert!(lengths.windows(2).filter(|pair| pair[0] != pair[1]).count() > 5);
     // By the middle of a window the old position has closed, so its own inputs alone decide each bar's gain.
     for (window, length) in lengths.iter().enumerate() {
@@ -148,13 +148,13 @@ fn new_inputs_take_over_with_warm_indicators() {
             number(&curve[from + 49]["equity"]) - number(&curve[from + 25]["equity"])
         };
         let (walked, expected) =
-            (gain(&found["equity"], window * 50), gain(&alone["equity_curve"], 100 + window * 50));
+            (gain(&result["equity"], window * 50), gain(&alone["equity_curve"], 100 + window * 50));
         assert!((walked - expected).abs() < 1e-6, "window {window}: {walked} is not {expected}");
     }
 }
 
 #[test]
-fn closing_out_before_the_last_bar_is_no_look_at_prices() {
+fn closing_out_before_the_last_bar_is_not_lookahead() {
     let folder = Folder::new();
     let bars = folder.days("bars.csv", &closes(9, 300, 0.001));
     assert_eq!(verdict(SCRIPT, &bars, &["--input=Way=end"])["stress"]["lookahead"], Value::Null);
@@ -163,28 +163,28 @@ fn closing_out_before_the_last_bar_is_no_look_at_prices() {
 #[test]
 fn an_edge_that_a_usual_fee_would_take_does_not_pass() {
     let (folder, mut rng, mut price) = (Folder::new(), fastrand::Rng::with_seed(10), 50_000.0);
-    // Runs of ten bars, each of a few thousandths of a percent.
+    // The price reverses every ten bars, and each bar moves it by a few thousandths of a percent.
     let mut next = |bar: usize| {
         price += if (bar / 10).is_multiple_of(2) { 1.0 } else { -1.0 } + rng.f64() - 0.5;
         price
     };
     let bars = folder.bars("bars.csv", &(0..3000).map(&mut next).collect::<Vec<_>>(), 1);
-    let found =
+    let result =
         report(0, &["optimize", WAYS, &bars, "--input=Way=colour", "--set=default_qty_value=0.1,0.2"], &[]);
     assert_eq!(
-        (&found["overfitting"]["verdict"], weight(&found, "no_costs")),
+        (&result["overfitting"]["verdict"], weight(&result, "no_costs")),
         (&json!("mixed"), Some("critical"))
     );
-    assert!(found["headline"].as_str().unwrap().starts_with("Mixed. The account gained"));
+    assert!(result["headline"].as_str().unwrap().starts_with("Mixed. The account gained"));
 }
 
 #[test]
 fn a_random_number_in_a_request_is_the_same_in_a_sweep_as_in_a_run() {
     let folder = Folder::new();
     let bars = folder.bars("bars.csv", &closes(8, 600, 0.0), 1);
-    let found =
+    let result =
         report(0, &["sweep", SCRIPT, &bars, "--input=Way=coin"], &["--input=Length=5..8", "--threads=1"]);
-    for row in list(&found["top"]) {
+    for row in list(&result["top"]) {
         let words: Vec<_> = list(&row["arguments"]).iter().filter_map(Value::as_str).collect();
         assert_eq!(
             number(&report(0, &words[1..], &[])["account"]["profit"]),

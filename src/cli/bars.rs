@@ -1,4 +1,4 @@
-//! `pineforge bars`.
+//! `pineforge bars`: shows how a file of bars is read, or converts it to plain CSV.
 
 use std::io::{self, Write};
 use std::path::PathBuf;
@@ -10,15 +10,15 @@ use pineforge_base::findings::Findings;
 use pineforge_base::format::count;
 use pineforge_data::bars::cells::format_time;
 use pineforge_data::bars::write_csv;
-use pineforge_data::market::{Description, Loaded};
+use pineforge_data::market::{Description, LoadedMarket};
 use serde::Serialize;
 use serde_json::Value;
 
 use super::market_args::MarketArgs;
 use super::terminal;
 
-/// Longer lists of holidays and half days are left to `--json`.
-const MOST_DAYS: usize = 4;
+/// A longer list of holidays or half days is shown as a count. `--json` gives it in full.
+const MAX_LISTED_DAYS: usize = 4;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -35,7 +35,7 @@ pub struct Args {
 }
 
 #[derive(Serialize)]
-struct Report<'a> {
+struct BarsReport<'a> {
     #[serde(flatten)]
     description: &'a Description,
     #[serde(flatten)]
@@ -44,7 +44,7 @@ struct Report<'a> {
 
 pub fn run(args: Args) -> Result<ExitCode> {
     args.out.iter().try_for_each(|path| terminal::TASK.writes(path))?;
-    let Loaded { market, description, findings } = args.market.load(&args.bars)?;
+    let LoadedMarket { market, description, findings } = args.market.load(&args.bars)?;
     terminal::show_findings(&findings);
     let bars = &market.chart.bars;
     if let Some(path) = &args.out {
@@ -54,7 +54,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         }
     }
     if args.json {
-        terminal::print_json(&Report { description: &description, findings: &findings })?;
+        terminal::print_json(&BarsReport { description: &description, findings: &findings })?;
         return Ok(ExitCode::SUCCESS);
     }
     print(|out| describe(&description, out))
@@ -66,30 +66,30 @@ fn print(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<ExitCod
     terminal::print(String::from_utf8_lossy(&text).trim_end_matches('\n')).map(|()| ExitCode::SUCCESS)
 }
 
-fn describe(found: &Description, out: &mut dyn Write) -> io::Result<()> {
-    writeln!(out, "{:<13}{} of timeframe {}", "bars", found.input_bars, found.input_timeframe)?;
-    if found.timeframe != found.input_timeframe {
-        writeln!(out, "{:<13}{} of timeframe {}", "joined into", found.bars, found.timeframe)?;
+fn describe(description: &Description, out: &mut dyn Write) -> io::Result<()> {
+    writeln!(out, "{:<13}{} of timeframe {}", "bars", description.input_bars, description.input_timeframe)?;
+    if description.timeframe != description.input_timeframe {
+        writeln!(out, "{:<13}{} of timeframe {}", "joined into", description.bars, description.timeframe)?;
     }
-    writeln!(out, "{:<13}{}", "first", format_time(found.first_time))?;
-    writeln!(out, "{:<13}{}", "last", format_time(found.last_time))?;
-    writeln!(out, "{:<13}{}", "market", found.market)?;
-    let instrument = serde_json::to_value(&found.instrument)?;
+    writeln!(out, "{:<13}{}", "first", format_time(description.first_time))?;
+    writeln!(out, "{:<13}{}", "last", format_time(description.last_time))?;
+    writeln!(out, "{:<13}{}", "market", description.market)?;
+    let instrument = serde_json::to_value(&description.instrument)?;
     for (key, value) in instrument.as_object().into_iter().flatten() {
-        let Some(origin) = found.origins.get(&**key) else { continue };
+        let Some(origin) = description.origins.get(&**key) else { continue };
         let text = match value {
             Value::String(text) => text.clone(),
             Value::Number(number) => number.as_f64().unwrap_or_default().to_string(),
-            Value::Array(days) if days.len() > MOST_DAYS => count(days.len() as u64, "day"),
-            Value::Object(days) if days.len() > MOST_DAYS && key == "half_days" => {
+            Value::Array(days) if days.len() > MAX_LISTED_DAYS => count(days.len() as u64, "day"),
+            Value::Object(days) if days.len() > MAX_LISTED_DAYS && key == "half_days" => {
                 count(days.len() as u64, "day")
             }
             other => other.to_string(),
         };
         writeln!(out, "{key:<12} {text} ({origin})")?;
     }
-    found.reasons.iter().try_for_each(|reason| writeln!(out, "{:<13}{reason}", "because"))?;
-    for feed in found.feeds.iter().chain(&found.fx) {
+    description.reasons.iter().try_for_each(|reason| writeln!(out, "{:<13}{reason}", "because"))?;
+    for feed in description.feeds.iter().chain(&description.fx) {
         let kind = feed
             .timeframe
             .as_ref()

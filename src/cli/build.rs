@@ -1,4 +1,4 @@
-//! `pineforge build`.
+//! `pineforge build`: compiles a script into the cache and prints the program's path.
 
 use std::process::ExitCode;
 

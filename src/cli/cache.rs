@@ -1,4 +1,4 @@
-//! `pineforge cache`.
+//! `pineforge cache`: shows or clears the cache.
 
 use std::process::ExitCode;
 
@@ -13,7 +13,7 @@ use super::terminal;
 #[derive(clap::Args)]
 pub struct Args {
     #[command(subcommand)]
-    action: Option<Action>,
+    action: Option<CacheAction>,
 
     /// Print JSON
     #[arg(long, global = true)]
@@ -21,7 +21,7 @@ pub struct Args {
 }
 
 #[derive(clap::Subcommand)]
-enum Action {
+enum CacheAction {
     /// Show where the cache is and what it holds (the default)
     Show,
     /// Remove the compiled scripts and the runtime, which are built again when needed
@@ -36,7 +36,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let cache = Cache::open()?;
     let mut usage = cache.usage();
     let mut freed = None;
-    if let Some(Action::Clear { bars }) = args.action {
+    if let Some(CacheAction::Clear { bars }) = args.action {
         let before = usage.total_bytes;
         cache.clear(|| eprintln!("Waiting for another pineforge to build the runtime."))?;
         if bars {

@@ -1,4 +1,4 @@
-//! `pineforge chart`: each of the chart's tools as a command, with options made from its arguments.
+//! `pineforge chart`: offers each chart tool as a subcommand, with options generated from the tool's schema.
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
@@ -13,13 +13,13 @@ use pineforge_base::error::{Error, Result, invalid};
 use pineforge_base::files::write_atomically;
 use pineforge_base::json::Object;
 use pineforge_chart::desktop::{DEFAULT_PORT, Desktop};
-use pineforge_chart::{Chart, Local, Session};
+use pineforge_chart::{ChartSession, LocalChart, SharedChart};
 use serde_json::{Value, json};
 
 use super::terminal;
-use crate::mcp::{Reply, Tool, chart};
+use crate::mcp::{Tool, ToolReply, chart};
 
-/// Left as words at first, so that no other command pays for describing the tools.
+// The words are parsed later, in `run`, so that other commands do not spend time building the tools' schemas.
 #[derive(clap::Args)]
 #[command(disable_help_flag = true)]
 pub struct Args {
@@ -28,7 +28,7 @@ pub struct Args {
 }
 
 #[derive(clap::Args)]
-struct Options {
+struct ChartOptions {
     /// Where the local chart is kept between commands
     #[arg(
         long,
@@ -59,61 +59,64 @@ pub struct DesktopArgs {
 }
 
 impl DesktopArgs {
-    pub fn open(&self) -> Result<Arc<Chart>> {
+    pub fn open(&self) -> Result<Arc<SharedChart>> {
         Desktop::new(self.desktop_port).into_chart()
     }
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let described = chart::all(&Chart::new(Local::default(), Duration::ZERO));
-    let command =
-        <Options as clap::Args>::augment_args(Command::new("pineforge chart").next_help_heading("Chart"))
-            .about("Read and change a chart, with JSON output")
-            .no_binary_name(true)
-            .bin_name("pineforge chart")
-            .subcommand_value_name("TOOL")
-            .subcommand_help_heading("Tools")
-            .subcommand_required(true)
-            .arg_required_else_help(true)
-            .subcommands(described.iter().map(subcommand));
+    let tools = chart::all(&SharedChart::new(LocalChart::default(), Duration::ZERO));
+    let command = <ChartOptions as clap::Args>::augment_args(
+        Command::new("pineforge chart").next_help_heading("Chart"),
+    )
+    .about("Read and change a chart, with JSON output")
+    .no_binary_name(true)
+    .bin_name("pineforge chart")
+    .subcommand_value_name("TOOL")
+    .subcommand_help_heading("Tools")
+    .subcommand_required(true)
+    .arg_required_else_help(true)
+    .subcommands(tools.iter().map(subcommand));
     let matches = command.get_matches_from(args.words);
-    let options = Options::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
-    let answer = matches.subcommand().map(|(name, given)| options.answer(name, given)).transpose();
-    // A program reads the cause on stdout, and a person on stderr.
+    let options = ChartOptions::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    let answer = matches.subcommand().map(|(name, given)| options.call_tool(name, given)).transpose();
+    // An error goes to stdout as JSON, for programs, and `main` then prints it on stderr, for people.
     answer
         .as_ref()
         .err()
         .into_iter()
-        .try_for_each(|it| terminal::print_json(&Reply::of_error(it).structured))?;
+        .try_for_each(|error| terminal::print_json(&ToolReply::from_error(error).structured))?;
     terminal::print_json(&answer?).map(|()| ExitCode::SUCCESS)
 }
 
-impl Options {
-    fn answer(&self, name: &str, given: &ArgMatches) -> Result<Value> {
-        let call = Call::of_command()?;
-        let ask = |chart: &Arc<Chart>| {
+impl ChartOptions {
+    /// Calls a tool on Desktop, or on the stored local chart, which is saved again if the tool changed it.
+    fn call_tool(&self, name: &str, given: &ArgMatches) -> Result<Value> {
+        let call = Call::for_command()?;
+        let call_on = |chart: &Arc<SharedChart>| {
             let tools = chart::all(chart);
             let tool = tools.iter().find(|tool| tool.name == name).expect("clap knows only these tools");
             tool.call(&call, arguments(tool, given)?)
         };
         if self.desktop {
-            return with_pictures(ask(&self.connection.open()?)?);
+            return save_images(call_on(&self.connection.open()?)?);
         }
-        let _turn = lock(&self.session)?;
-        let stored = self.session.exists().then(|| Session::read(&self.session)).transpose()?;
+        let _session_lock = lock_session(&self.session)?;
+        let stored = self.session.exists().then(|| ChartSession::read(&self.session)).transpose()?;
         let (brief, before) = stored.map_or((None, None), |session| (session.brief, session.layout));
         let before = before.unwrap_or_default();
-        let chart = Chart::new(Local::new(before.clone()), Duration::ZERO);
-        let reply = ask(&chart)?;
+        let chart = SharedChart::new(LocalChart::new(before.clone()), Duration::ZERO);
+        let reply = call_on(&chart)?;
         if let Some(after) = chart.layout(&call)?.filter(|after| *after != before) {
-            Session::new(Some(after), brief, None).write(&self.session)?;
+            ChartSession::new(Some(after), brief, None).write(&self.session)?;
         }
-        with_pictures(reply)
+        save_images(reply)
     }
 }
 
-/// Commands on one chart take turns, so that none loses another's change.
-fn lock(session: &Path) -> Result<File> {
+/// Locks the session until the returned file is dropped, so that concurrent commands do not lose each other's
+/// changes.
+fn lock_session(session: &Path) -> Result<File> {
     let mut path = session.as_os_str().to_owned();
     path.push(".lock");
     let attempt = || {
@@ -127,20 +130,21 @@ fn lock(session: &Path) -> Result<File> {
     })
 }
 
-/// The reply's JSON, with the files that its pictures are in.
-fn with_pictures(reply: Reply) -> Result<Value> {
+/// Saves the reply's images that have no file yet, and returns its JSON with a `file_path` for each.
+fn save_images(reply: ToolReply) -> Result<Value> {
     let mut answer: Value = serde_json::from_str(&reply.blocks.concat()).unwrap_or_default();
-    let (stamp, mut pictures) = (jiff::Timestamp::now().as_millisecond(), reply.images.iter().zip(1..));
-    let subjects = match answer.get_mut("results").and_then(Value::as_array_mut) {
+    let (stamp, mut images) = (jiff::Timestamp::now().as_millisecond(), reply.images.iter().zip(1..));
+    let entries = match answer.get_mut("results").and_then(Value::as_array_mut) {
         Some(results) => results.as_mut_slice(),
         None => std::slice::from_mut(&mut answer),
     };
-    let unsaved =
-        subjects.iter_mut().filter(|it| it.get("size_bytes").is_some() && it.get("file_path").is_none());
-    for (subject, (png, number)) in unsaved.zip(&mut pictures) {
+    let unsaved = entries
+        .iter_mut()
+        .filter(|entry| entry.get("size_bytes").is_some() && entry.get("file_path").is_none());
+    for (entry, (png, number)) in unsaved.zip(&mut images) {
         let name = format!("pineforge-chart-{stamp}-{number}.png");
         write_atomically(Path::new(&name), |file| file.write_all(png))?;
-        subject["file_path"] = json!(name);
+        entry["file_path"] = json!(name);
     }
     Ok(answer)
 }
@@ -149,15 +153,15 @@ fn properties(tool: &Tool) -> impl Iterator<Item = (&String, &Value)> {
     tool.schema["properties"].as_object().into_iter().flatten()
 }
 
-/// An argument that a tool needs is given without its name, or with it.
+/// Builds a tool's subcommand. The first required argument may be given by position as well as by name.
 fn subcommand(tool: &Tool) -> Command {
-    let needed = tool.schema.get("required").and_then(|names| names.get(0)).and_then(Value::as_str);
-    let mut command = Command::new(tool.name).alias(text(tool.name.replace('_', "-")));
+    let first_required = tool.schema.get("required").and_then(|names| names.get(0)).and_then(Value::as_str);
+    let mut command = Command::new(tool.name).alias(leak(tool.name.replace('_', "-")));
     command = command.about(tool.title).long_about(tool.description.clone());
     for (name, schema) in properties(tool) {
         let help = schema["description"].as_str().unwrap_or_default().to_owned();
         let option =
-            Arg::new(text(name.clone())).long(text(kebab_case(name))).alias(text(name.clone())).help(help);
+            Arg::new(leak(name.clone())).long(leak(kebab_case(name))).alias(leak(name.clone())).help(help);
         let option = match schema["type"].as_str() {
             Some("boolean") => option.num_args(0..=1).require_equals(true).default_missing_value("true"),
             Some("object") => option.action(ArgAction::Append).value_name("KEY=VALUE"),
@@ -165,32 +169,32 @@ fn subcommand(tool: &Tool) -> Command {
             Some("integer" | "number") => option.allow_negative_numbers(true).value_name("N"),
             _ => option.value_name("TEXT"),
         };
-        if needed == Some(name) {
-            let unnamed =
-                Arg::new(UNNAMED).value_name(text(name.to_uppercase())).conflicts_with(option.get_id());
-            command = command.arg(unnamed.help(format!("The same as --{}", kebab_case(name))));
+        if first_required == Some(name) {
+            let positional =
+                Arg::new(POSITIONAL_ID).value_name(leak(name.to_uppercase())).conflicts_with(option.get_id());
+            command = command.arg(positional.help(format!("The same as --{}", kebab_case(name))));
         }
         command = command.arg(option);
     }
     command
 }
 
-const UNNAMED: &str = "unnamed argument";
+const POSITIONAL_ID: &str = "unnamed argument";
 
 fn arguments(tool: &Tool, given: &ArgMatches) -> Result<Object> {
     let mut arguments = Object::new();
     for (name, schema) in properties(tool) {
-        let is_unnamed = tool.schema.get("required").is_some_and(|names| names[0] == *name)
-            && given.value_source(UNNAMED) == Some(ValueSource::CommandLine);
-        if let Some(words) = given.get_many::<String>(if is_unnamed { UNNAMED } else { name }) {
-            arguments.insert(name.clone(), value(name, schema, words.map(String::as_str).collect())?);
+        let is_positional = tool.schema.get("required").is_some_and(|names| names[0] == *name)
+            && given.value_source(POSITIONAL_ID) == Some(ValueSource::CommandLine);
+        if let Some(words) = given.get_many::<String>(if is_positional { POSITIONAL_ID } else { name }) {
+            arguments.insert(name.clone(), parse_value(name, schema, words.map(String::as_str).collect())?);
         }
     }
     Ok(arguments)
 }
 
-/// A list or an object may be given as JSON, or piece by piece.
-fn value(name: &str, schema: &Value, words: Vec<&str>) -> Result<Value> {
+/// Converts an option's words to the type in its schema. A list or an object may be given as JSON, or item by item.
+fn parse_value(name: &str, schema: &Value, words: Vec<&str>) -> Result<Value> {
     let refuse =
         |word: &str, kind: &str| invalid(name, format!("--{} takes {kind}, not `{word}`", kebab_case(name)));
     let literal = |word: &str| serde_json::from_str(word).unwrap_or_else(|_| json!(word));
@@ -212,7 +216,7 @@ fn value(name: &str, schema: &Value, words: Vec<&str>) -> Result<Value> {
         Some("array") => Ok(Value::from_iter(words.into_iter().flat_map(|word| match literal(word) {
             Value::Array(items) => items,
             object @ Value::Object(_) => vec![object],
-            // TradingView puts a comma in the names of its exports.
+            // The path of a file is not split at commas, because TradingView puts one in the names of its exports.
             _ if Path::new(word).is_file() => vec![json!(word)],
             _ => word.split(',').map(|item| json!(item.trim())).collect(),
         }))),
@@ -230,7 +234,7 @@ fn kebab_case(name: &str) -> String {
     pieces.collect::<String>().replace('_', "-")
 }
 
-/// clap's names last as long as the process.
-fn text(name: String) -> &'static str {
+/// Leaks a name, because clap needs `'static` strings.
+fn leak(name: String) -> &'static str {
     name.leak()
 }

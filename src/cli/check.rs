@@ -1,4 +1,4 @@
-//! `pineforge check`.
+//! `pineforge check`: reports a script's errors and warnings.
 
 use std::process::ExitCode;
 
@@ -25,7 +25,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let checked = args.script.load().and_then(|script| Setup::declared(script.interface()).map(|_| script));
     match checked {
         Ok(script) if args.json => print_json(script.warnings(), None)?,
-        Ok(script) => print_verdict(&script)?,
+        Ok(script) => print_success(&script)?,
         Err(error) if args.json && error.kind == ErrorKind::Pine => {
             print_json(&error.diagnostics, Some(&error.message))?;
             return Ok(ExitCode::from(error.exit_code()));
@@ -39,7 +39,7 @@ fn print_json(diagnostics: &[Diagnostic], error: Option<&str>) -> Result<()> {
     terminal::print_json(&json!({"ok": error.is_none(), "error": error, "diagnostics": diagnostics}))
 }
 
-fn print_verdict(script: &Script) -> Result<()> {
+fn print_success(script: &Script) -> Result<()> {
     terminal::show_warnings(script);
     let warnings = count(script.warnings().len() as u64, "warning");
     terminal::print(&format!("{}: no errors, {warnings}", script.source.name))

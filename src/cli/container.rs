@@ -1,26 +1,26 @@
-//! `pineforge container`.
+//! `pineforge container`: the entry point of the release image.
 
 use std::process::{self, ExitCode};
 
 use pineforge_base::error::{ErrorKind, Result};
 
 use super::terminal;
-use crate::compat::container::{self, Output};
+use crate::compat::container::{self, ContainerOutput};
 
-const INTERRUPTED: i32 = 130;
+const EXIT_INTERRUPTED: i32 = 130;
 
 #[derive(clap::Args)]
 pub struct Args {}
 
 pub fn run(_args: Args) -> Result<ExitCode> {
     // A container's first process gets only the signals that it handles.
-    ctrlc::set_handler(|| process::exit(INTERRUPTED)).ok();
+    ctrlc::set_handler(|| process::exit(EXIT_INTERRUPTED)).ok();
     match container::run(&terminal::TASK) {
-        Ok(Output::Rust(rust)) => terminal::print(&rust)?,
-        Ok(Output::Backtest(finished)) => terminal::print_json(&finished.report())?,
+        Ok(ContainerOutput::Rust(rust)) => terminal::print(&rust)?,
+        Ok(ContainerOutput::Backtest(finished)) => terminal::print_json(&finished.report())?,
         Err(error) => {
             if error.kind == ErrorKind::Run {
-                terminal::print_json(&container::failure(&error))?;
+                terminal::print_json(&container::failure_json(&error))?;
             }
             return Err(error);
         }

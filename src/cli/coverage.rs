@@ -1,4 +1,4 @@
-//! `pineforge coverage`.
+//! `pineforge coverage`: looks up Pine's built-ins.
 
 use std::fmt::Write;
 use std::process::ExitCode;
@@ -27,12 +27,12 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let entries = args.name.as_deref().map_or_else(|| Ok(coverage::entries()), find)?;
     match (&args.name, &entries[..]) {
         _ if args.json => terminal::print_json(&serde_json::json!({ "builtins": entries }))?,
-        _ if args.markdown => terminal::print(&page(&entries))?,
+        _ if args.markdown => terminal::print(&markdown_page(&entries))?,
         (None, _) => terminal::print(&topics(&entries))?,
         (Some(name), _) => {
-            let (exact, within): (Vec<_>, Vec<_>) =
+            let (exact, members): (Vec<_>, Vec<_>) =
                 entries.iter().partition(|entry| name.starts_with(entry.name) || entry.v4_name == Some(name));
-            let listed = within.iter().map(|entry| format!("{:<36} {}", entry.name, entry.description));
+            let listed = members.iter().map(|entry| format!("{:<36} {}", entry.name, entry.description));
             terminal::print(&exact.into_iter().map(details).chain(listed).collect::<Vec<_>>().join("\n"))?;
         }
     }
@@ -40,9 +40,9 @@ pub fn run(args: Args) -> Result<ExitCode> {
 }
 
 fn find(name: &str) -> Result<Vec<Entry>> {
-    let found = coverage::find(name);
-    if !found.is_empty() {
-        return Ok(found);
+    let entries = coverage::find(name);
+    if !entries.is_empty() {
+        return Ok(entries);
     }
     let hint = coverage::suggestion(name)
         .map_or("`pineforge coverage` lists the topics".into(), |near| format!("did you mean `{near}`?"));
@@ -67,18 +67,19 @@ fn topics(entries: &[Entry]) -> String {
 fn details(entry: &Entry) -> String {
     let mut text = format!("{}: {}\n", entry.name, entry.description);
     for overload in &entry.overloads {
-        let _ = writeln!(text, "  {}{}", overload.signature, only_in(&overload.versions));
+        let _ = writeln!(text, "  {}{}", overload.signature, version_note(&overload.versions));
     }
     text.extend(entry.v4_name.map(|old| format!("  In v4 it is called `{old}`.\n")));
     text
 }
 
-fn only_in(versions: &[u32]) -> String {
+/// A suffix such as ` (v5, v6)`, which is empty for a built-in that v4, v5 and v6 all have.
+fn version_note(versions: &[u32]) -> String {
     let names: Vec<_> = versions.iter().map(|version| format!("v{version}")).collect();
     if names.len() == 3 { String::new() } else { format!(" ({})", names.join(", ")) }
 }
 
-fn page(entries: &[Entry]) -> String {
+fn markdown_page(entries: &[Entry]) -> String {
     let mut page = "# Built-ins\n\n\
         Every function, variable and constant that a script can use, in Pine v4, v5 and v6 unless marked.\n\
         Versions 1 to 3 have those of v4, some under [older names](language.md#versions-1-to-3).\n\
@@ -87,13 +88,13 @@ fn page(entries: &[Entry]) -> String {
         .to_owned();
     for entries in by_topic(entries) {
         let _ = write!(page, "\n\n## {}\n\n| Name | Meaning |\n|---|---|", entries[0].topic);
-        for alike in entries.chunk_by(|a, b| a.description == b.description) {
+        for group in entries.chunk_by(|a, b| a.description == b.description) {
             let name = |entry: &Entry| {
                 let call = if entry.kind == EntryKind::Function { "()" } else { "" };
-                format!("`{}{call}`{}", entry.name, only_in(&entry.versions))
+                format!("`{}{call}`{}", entry.name, version_note(&entry.versions))
             };
-            let names: Vec<_> = alike.iter().map(name).collect();
-            let _ = write!(page, "\n| {} | {} |", names.join(", "), alike[0].description.replace('|', "\\|"));
+            let names: Vec<_> = group.iter().map(name).collect();
+            let _ = write!(page, "\n| {} | {} |", names.join(", "), group[0].description.replace('|', "\\|"));
         }
     }
     page

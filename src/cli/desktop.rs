@@ -1,4 +1,4 @@
-//! `pineforge desktop`.
+//! `pineforge desktop`: saves the chart that is open in TradingView Desktop.
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use pineforge_base::call::Call;
 use pineforge_base::error::Result;
 use pineforge_base::format::{count, plain};
-use pineforge_chart::desktop::{self, Desktop, Pulled, Request};
+use pineforge_chart::desktop::{self, Desktop, PullRequest, PullSummary};
 
 use super::chart::DesktopArgs;
 use super::terminal;
@@ -14,11 +14,11 @@ use super::terminal;
 #[derive(clap::Args)]
 pub struct Args {
     #[command(subcommand)]
-    action: Action,
+    action: DesktopAction,
 }
 
 #[derive(clap::Subcommand)]
-enum Action {
+enum DesktopAction {
     /// Save the open chart's bars, instrument, script and trades, ready for `parity`
     Pull {
         #[arg(value_name = "DIR")]
@@ -38,16 +38,16 @@ enum Action {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let Action::Pull { folder, connection, max_bars, force, json } = args.action;
-    let request = Request { folder: &folder, most_bars: max_bars as usize, replace: force };
-    let pulled = desktop::pull(&Desktop::new(connection.desktop_port), &Call::of_command()?, &request)?;
+    let DesktopAction::Pull { folder, connection, max_bars, force, json } = args.action;
+    let request = PullRequest { folder: &folder, max_bars: max_bars as usize, replace: force };
+    let pulled = desktop::pull(&Desktop::new(connection.desktop_port), &Call::for_command()?, &request)?;
     terminal::print_result(&pulled, json, describe)?;
     pulled.warnings.iter().filter(|_| !json).for_each(|warning| terminal::warn(warning));
     Ok(ExitCode::SUCCESS)
 }
 
-fn describe(pulled: &Pulled) -> String {
-    let Pulled { symbol, timeframe, bars, strategy, trades, files, parity, .. } = pulled;
+fn describe(pulled: &PullSummary) -> String {
+    let PullSummary { symbol, timeframe, bars, strategy, trades, files, parity, .. } = pulled;
     let mut lines = vec![format!("{} of {symbol}, timeframe {timeframe}", count(*bars as u64, "bar"))];
     lines.extend(strategy.iter().map(|name| format!("{} of {name}", count(*trades as u64, "trade"))));
     lines.extend(files.iter().map(|file| format!("  {}", file.display())));

@@ -1,4 +1,4 @@
-//! `pineforge doctor`.
+//! `pineforge doctor`: checks the cache and the toolchain, and runs a trial backtest.
 
 use std::process::ExitCode;
 
@@ -26,9 +26,9 @@ const TRIAL_BARS: &str = "time,open,high,low,close,volume
 ";
 const TRIAL_PROFIT: f64 = 7.0;
 
-/// Says what it found. Each relies on those before it.
-type Check = fn() -> Result<String>;
-const CHECKS: [(&str, Check); 3] = [("cache", cache), ("toolchain", toolchain), ("backtest", backtest)];
+/// A check, which returns a description of what it found. Each one relies on those before it in [`CHECKS`].
+type HealthCheck = fn() -> Result<String>;
+const CHECKS: [(&str, HealthCheck); 3] = [("cache", cache), ("toolchain", toolchain), ("backtest", backtest)];
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -38,23 +38,23 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let mut findings = Vec::new();
+    let mut results = Vec::new();
     let outcome = CHECKS.into_iter().try_for_each(|(name, check)| {
         let result = check();
-        findings.push(finding(name, &result));
+        results.push(check_json(name, &result));
         if !args.json {
-            terminal::print(&line(name, &result))?;
+            terminal::print(&check_line(name, &result))?;
         }
         result.map(drop)
     });
     if args.json {
         let version = env!("CARGO_PKG_VERSION");
-        terminal::print_json(&json!({"ok": outcome.is_ok(), "version": version, "checks": findings}))?;
+        terminal::print_json(&json!({"ok": outcome.is_ok(), "version": version, "checks": results}))?;
     }
     outcome.map(|()| ExitCode::SUCCESS)
 }
 
-fn finding(name: &str, result: &Result<String>) -> Value {
+fn check_json(name: &str, result: &Result<String>) -> Value {
     match result {
         Ok(message) => json!({"name": name, "ok": true, "message": message}),
         Err(Error { code, message, hint, .. }) => {
@@ -63,7 +63,7 @@ fn finding(name: &str, result: &Result<String>) -> Value {
     }
 }
 
-fn line(name: &str, result: &Result<String>) -> String {
+fn check_line(name: &str, result: &Result<String>) -> String {
     let (green, red) = (AnsiColor::Green.on_default(), AnsiColor::BrightRed.on_default());
     match result {
         Ok(message) => format!("{green}ok{green:#}      {name:9}  {message}"),
@@ -89,7 +89,7 @@ fn backtest() -> Result<String> {
     let spec = RunSpec::new(script, Overrides::default(), RunOptions::default())?;
     let mut evaluator = Evaluator::compile(&spec.script, data, Some(1), &terminal::TASK)?;
     let outcome = evaluator.run_one(spec.job, &terminal::TASK);
-    // Left in the cache, it would hide a toolchain that breaks before the next visit.
+    // The program is removed, since a cached copy would let the next `doctor` pass with a broken toolchain.
     std::fs::remove_file(&evaluator.program.path).ok();
 
     let profit = outcome?.results.score.summary.net_pnl;

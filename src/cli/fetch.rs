@@ -1,4 +1,4 @@
-//! `pineforge fetch`.
+//! `pineforge fetch`: downloads bars from an exchange to a CSV file.
 
 use std::num::NonZeroUsize;
 use std::path::PathBuf;

@@ -1,4 +1,4 @@
-//! `pineforge inspect`.
+//! `pineforge inspect`: lists a script's inputs, settings and requests.
 
 use std::process::ExitCode;
 

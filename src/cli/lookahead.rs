@@ -1,4 +1,4 @@
-//! `pineforge lookahead`.
+//! `pineforge lookahead`: tests whether a script uses future data.
 
 use std::process::ExitCode;
 
@@ -25,8 +25,8 @@ pub struct Args {
     overrides: OverrideArgs,
 
     /// At how many places to cut the history short
-    #[arg(long, value_name = "N", default_value_t = lookahead::USUAL_CUTS)]
-    #[arg(value_parser = clap::value_parser!(u32).range(1..=i64::from(lookahead::MOST_CUTS)))]
+    #[arg(long, value_name = "N", default_value_t = lookahead::DEFAULT_CUTS)]
+    #[arg(value_parser = clap::value_parser!(u32).range(1..=i64::from(lookahead::MAX_CUTS)))]
     cuts: u32,
 
     /// Print the result as JSON
@@ -49,8 +49,8 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let overrides = args.overrides.split(&script)?;
     let spec = RunSpec::new(script, overrides, args.job.options()?)?;
     let mut evaluator = Evaluator::compile(&spec.script, args.market.load(&args.bars)?, Some(1), &TASK)?;
-    let found = lookahead::test(&mut evaluator, &spec, args.cuts as usize, &TASK)?;
-    terminal::print_result(&found, args.json, research::lookahead)?;
-    args.report.save(|| html::lookahead(&found))?;
-    Ok(if found.passed { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    let result = lookahead::check(&mut evaluator, &spec, args.cuts as usize, &TASK)?;
+    terminal::print_result(&result, args.json, research::lookahead)?;
+    args.report.save(|| html::lookahead(&result))?;
+    Ok(if result.passed { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }

@@ -1,16 +1,16 @@
-//! `pineforge market`.
+//! `pineforge market`: describes a market's regime, trend, swings, zones and volume.
 
 use std::process::ExitCode;
 
 use pineforge_backtest::findings;
 use pineforge_base::error::{Result, invalid};
-use pineforge_chart::analysis::{DEFAULT_WINDOW, Tape};
+use pineforge_chart::analysis::{ClosedBars, DEFAULT_WINDOW};
 use pineforge_chart::{ends_early, reply};
-use pineforge_data::instrument::Origin;
+use pineforge_data::instrument::ValueOrigin;
 
 use super::market_args::MarketArgs;
 use super::terminal;
-use crate::report::overview::Overview;
+use crate::report::overview::MarketOverview;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -33,15 +33,15 @@ pub fn run(args: Args) -> Result<ExitCode> {
     }
     let chart = &loaded.market.chart;
     let mut instrument = chart.instrument.clone();
-    if loaded.description.origins.get("tickerid").is_none_or(|origin| *origin == Origin::Default) {
+    if loaded.description.origins.get("tickerid").is_none_or(|origin| *origin == ValueOrigin::Default) {
         instrument.tickerid = args.bars;
     }
-    let tape = Tape::new(&instrument, chart.timeframe, &chart.bars, ends_early(&loaded))?;
-    let mut overview = Overview::new(&tape, args.candle_count)?;
+    let tape = ClosedBars::new(&instrument, chart.timeframe, &chart.bars, ends_early(&loaded))?;
+    let mut overview = MarketOverview::new(&tape, args.candle_count)?;
     overview.warnings.splice(..0, findings::of_bars(&loaded).map(|finding| finding.message));
     if args.json {
         let mut json = serde_json::json!(overview);
-        reply::tidy(&mut json);
+        reply::round_floats(&mut json);
         terminal::print_json(&json)?;
     } else {
         terminal::print(&overview.to_string())?;

@@ -7,7 +7,7 @@ use pineforge_base::error::Result;
 use pineforge_data::bars::Dialect;
 use pineforge_data::bars::cells::{DateOrder, DecimalMark, WallClock};
 use pineforge_data::instrument::{InstrumentSpec, Preset};
-use pineforge_data::market::{self, BarSource, FeedRequest, Loaded, MarketRequest};
+use pineforge_data::market::{self, BarSource, FeedRequest, LoadedMarket, MarketRequest};
 use pineforge_runtime::market::Timeframe;
 
 use super::terminal::TASK;
@@ -94,7 +94,7 @@ impl MarketArgs {
             timeframe: self.timeframe,
             input_timeframe: self.bars_timeframe,
             heikin_ashi: self.chart_type == Some(ChartType::HeikinAshi),
-            feeds: self.feed.iter().map(|argument| feed(argument)).collect::<Result<_>>()?,
+            feeds: self.feed.iter().map(|argument| parse_feed(argument)).collect::<Result<_>>()?,
             fx: self.fx.as_deref().map(BarSource::parse).transpose()?,
             benchmark: self.benchmark.as_deref().map(BarSource::parse).transpose()?,
             dialect: Dialect {
@@ -107,13 +107,16 @@ impl MarketArgs {
         Ok(request)
     }
 
-    pub fn load(&self, bars: &str) -> Result<Loaded> {
+    pub fn load(&self, bars: &str) -> Result<LoadedMarket> {
         market::load(&self.request(bars)?, &TASK)
     }
 }
 
-/// Symbols (`EURUSD=X`) and paths may both hold a `=`, so it splits where a file follows.
-fn feed(argument: &str) -> Result<FeedRequest> {
+/// Parses `SYMBOL=FILE`, or a file alone.
+///
+/// Symbols (`EURUSD=X`) and paths may both contain `=`, so the split is at the first `=` that an existing file
+/// follows. Failing that, it is at the first `=`, unless the whole argument is a file.
+fn parse_feed(argument: &str) -> Result<FeedRequest> {
     let exists = |path: &str| std::path::Path::new(path).exists();
     let mut splits = argument.match_indices('=').map(|(at, _)| (&argument[..at], &argument[at + 1..]));
     let split =
@@ -136,10 +139,10 @@ pub fn timeframe(text: &str) -> Result<Timeframe, String> {
     market::parse_timeframe(text).map_err(|error| error.message)
 }
 
-/// Parses a name into a library type that knows nothing of clap.
+/// A parser that maps names to values, for library types that do not depend on clap.
 pub fn one_of<T: Copy + Send + Sync>(choices: &'static [(&str, T)]) -> impl TypedValueParser<Value = T> {
     PossibleValuesParser::new(choices.iter().map(|&(name, _)| PossibleValue::new(name))).try_map(|chosen| {
-        let found = choices.iter().find(|(name, _)| name.eq_ignore_ascii_case(&chosen));
-        found.map(|&(_, value)| value).ok_or("it is not one of the possible values")
+        let choice = choices.iter().find(|(name, _)| name.eq_ignore_ascii_case(&chosen));
+        choice.map(|&(_, value)| value).ok_or("it is not one of the possible values")
     })
 }

@@ -1,4 +1,4 @@
-//! `pineforge mcp`.
+//! `pineforge mcp`: starts the MCP server.
 
 use std::net::{Ipv4Addr, SocketAddr};
 use std::path::PathBuf;
@@ -8,22 +8,22 @@ use std::time::Duration;
 
 use clap::builder::FalseyValueParser;
 use clap::value_parser;
-use pineforge_base::call::{Config, Limits};
+use pineforge_base::call::{CallConfig, CallLimits};
 use pineforge_base::error::Result;
 use pineforge_base::workspace::Workspace;
-use pineforge_chart::{Chart, Local};
+use pineforge_chart::{LocalChart, SharedChart};
 use pineforge_runtime::engine;
 
 use super::chart::DesktopArgs;
 use crate::mcp::{self, Transport, chart};
 
-/// A call may have to wait for another that builds the runtime.
-const BUILD_TIME: Duration = Duration::from_secs(300);
+/// Extra time for a chart's call, which may have to wait while another call builds the runtime.
+const BUILD_ALLOWANCE: Duration = Duration::from_secs(300);
 
 #[derive(clap::Args)]
 pub struct Args {
     /// Serve Streamable HTTP instead of stdio, on a port of 127.0.0.1 or at IP:PORT
-    #[arg(long, value_name = "ADDRESS", num_args = 0..=1, default_missing_value = "8765", value_parser = address)]
+    #[arg(long, value_name = "ADDRESS", num_args = 0..=1, default_missing_value = "8765", value_parser = parse_address)]
     http: Option<SocketAddr>,
 
     /// The bearer token that HTTP clients must send; needed on any address but loopback
@@ -88,17 +88,19 @@ struct LimitArgs {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let filled =
+    let non_blank =
         |text: Option<String>| text.map(|text| text.trim().to_owned()).filter(|text| !text.is_empty());
     let workspace =
-        Workspace::new(&args.workdir, !args.allow_anywhere, filled(args.host_workdir).map(Into::into))?;
+        Workspace::new(&args.workdir, !args.allow_anywhere, non_blank(args.host_workdir).map(Into::into))?;
     let transport = match args.http {
-        Some(address) => Transport::Http { address, token: filled(args.token) },
+        Some(address) => Transport::Http { address, token: non_blank(args.token) },
         None => Transport::Stdio,
     };
-    let limits = Limits::from(args.limits);
+    let limits = CallLimits::from(args.limits);
     let chart = match args.tools {
-        Some(ToolSet::Chart) => Some(Chart::new(Local::default(), limits.run_time + BUILD_TIME)),
+        Some(ToolSet::Chart) => {
+            Some(SharedChart::new(LocalChart::default(), limits.run_time + BUILD_ALLOWANCE))
+        }
         Some(ToolSet::Desktop) => Some(args.desktop.open()?),
         None => None,
     };
@@ -108,11 +110,11 @@ pub fn run(args: Args) -> Result<ExitCode> {
         }
         None => mcp::tools().collect(),
     };
-    mcp::serve(Config { workspace, limits }, tools, transport)?;
+    mcp::serve(CallConfig { workspace, limits }, tools, transport)?;
     Ok(ExitCode::SUCCESS)
 }
 
-impl From<LimitArgs> for Limits {
+impl From<LimitArgs> for CallLimits {
     fn from(args: LimitArgs) -> Self {
         let cores = available_parallelism().map_or(1, usize::from);
         Self {
@@ -120,13 +122,13 @@ impl From<LimitArgs> for Limits {
             parity_time: Duration::from_millis(args.parity_timeout_ms.into()),
             memory_bytes: args.max_memory.saturating_mul(1 << 20),
             inline_bytes: args.max_inline_bytes,
-            running: args.max_running.map_or(cores.max(4), usize::from),
-            waiting: args.max_waiting.into(),
+            max_running: args.max_running.map_or(cores.max(4), usize::from),
+            max_waiting: args.max_waiting.into(),
         }
     }
 }
 
-fn address(text: &str) -> Result<SocketAddr, &'static str> {
+fn parse_address(text: &str) -> Result<SocketAddr, &'static str> {
     match text.strip_prefix("localhost:").unwrap_or(text).parse() {
         Ok(port) => Ok((Ipv4Addr::LOCALHOST, port).into()),
         Err(_) => {

@@ -1,4 +1,4 @@
-//! The command line: one file for each command.
+//! The command line. Each command has a file, the `*_args` files hold shared options, and `terminal` prints.
 
 mod bars;
 mod build;

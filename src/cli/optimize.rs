@@ -7,21 +7,21 @@ use clap::value_parser;
 use pineforge_backtest::{Evaluator, Overrides, RunSpec};
 use pineforge_base::error::Result;
 use pineforge_data::market;
-use pineforge_research::{JournalFile, Method, Search, Study, StudyRequest, optimize};
+use pineforge_research::{JournalFile, Method, ParameterStudy, SearchOptions, StudyRequest, optimize};
 
 use super::market_args::{MarketArgs, one_of};
-use super::raw_run_args::Typed;
+use super::raw_run_args::RawRunArgs;
 use super::report_args::ReportArgs;
 use super::script_args::{JobArgs, OverrideArgs, ScriptArgs};
 use super::terminal::{self, TASK};
 use crate::report::{command, html, research};
 
-pub const VALUES: &str = "Every input with both minval and maxval, or with options, is searched over them, if it can change a \
+pub const VALUES_HELP: &str = "Every input with both minval and maxval, or with options, is searched over them, if it can change a \
     trade other than by choosing the dates. A value of \
     --input or --set takes their place: a range (5..50, or 0.5..3:0.25), a list (SMA,EMA) or one fixed value.";
 
 #[derive(clap::Args)]
-#[command(after_help = VALUES)]
+#[command(after_help = VALUES_HELP)]
 pub struct Args {
     /// How many of the best trials to show
     #[arg(long, value_name = "N", default_value_t = 10, value_parser = value_parser!(u16).range(1..=10_000))]
@@ -43,7 +43,7 @@ pub struct Args {
     resume: bool,
 
     #[command(flatten)]
-    typed: Typed,
+    raw_run_args: RawRunArgs,
 
     #[command(flatten)]
     search: SearchArgs,
@@ -54,15 +54,19 @@ pub fn run(args: Args) -> Result<ExitCode> {
     args.journal.iter().try_for_each(|path| TASK.writes(path))?;
     let journal = args.journal.map(|path| JournalFile { path, resume: args.resume });
     let (study, mut evaluator, search) = args.search.prepare(journal.as_ref())?;
-    let mut found = optimize(&study, &mut evaluator, &search, args.top.into(), journal.as_ref(), &TASK)?;
+    let mut result = optimize(&study, &mut evaluator, &search, args.top.into(), journal.as_ref(), &TASK)?;
     let timeframe = args.search.market.timeframe.map(|timeframe| timeframe.to_string());
-    found.command = found.best.as_ref().map(|best| {
-        let words =
-            command::run(&args.typed.0, &args.search.bars, timeframe.as_deref(), &Overrides::default());
+    result.command = result.best.as_ref().map(|best| {
+        let words = command::run(
+            &args.raw_run_args.0,
+            &args.search.bars,
+            timeframe.as_deref(),
+            &Overrides::default(),
+        );
         command::line(&[words, best.options.clone()].concat())
     });
-    terminal::print_result(&found, args.json, research::optimization)?;
-    args.report.save(|| html::optimization(&found))?;
+    terminal::print_result(&result, args.json, research::optimization)?;
+    args.report.save(|| html::optimization(&result))?;
     Ok(ExitCode::SUCCESS)
 }
 
@@ -90,8 +94,8 @@ pub struct SearchArgs {
     conditions: Vec<String>,
 
     /// The most combinations that a search runs
-    #[arg(long, value_name = "N", default_value_t = Search::USUAL_TRIALS)]
-    #[arg(value_parser = value_parser!(u32).range(1..=i64::from(Search::MOST_TRIALS)))]
+    #[arg(long, value_name = "N", default_value_t = SearchOptions::DEFAULT_TRIALS)]
+    #[arg(value_parser = value_parser!(u32).range(1..=i64::from(SearchOptions::MAX_TRIALS)))]
     trials: u32,
 
     /// How to choose them: tpe learns from the trials so far
@@ -116,14 +120,22 @@ pub struct SearchArgs {
 
 impl SearchArgs {
     /// Checks the arguments, loads the bars and compiles the script.
-    pub fn prepare(&self, journal: Option<&JournalFile>) -> Result<(Study, Evaluator, Search)> {
+    pub fn prepare(
+        &self,
+        journal: Option<&JournalFile>,
+    ) -> Result<(ParameterStudy, Evaluator, SearchOptions)> {
         let (script, bars) = (self.script.load()?, self.market.request(&self.bars)?);
         let (given, rank) = (self.overrides.split(&script)?, self.rank.as_deref());
         let request =
             StudyRequest { given, only_given: self.only_given, rank, conditions: &self.conditions, journal };
-        let study = Study::new(RunSpec::new(script, Overrides::default(), self.job.options()?)?, &request)?;
+        let study =
+            ParameterStudy::new(RunSpec::new(script, Overrides::default(), self.job.options()?)?, &request)?;
         let (data, threads) = (market::load(&bars, &TASK)?, self.threads.map(Into::into));
         let evaluator = Evaluator::compile(&study.spec.script, data, threads, &TASK)?;
-        Ok((study, evaluator, Search { method: self.method, seed: self.seed, trials: self.trials as usize }))
+        Ok((
+            study,
+            evaluator,
+            SearchOptions { method: self.method, seed: self.seed, trials: self.trials as usize },
+        ))
     }
 }

@@ -1,10 +1,10 @@
-//! `pineforge parity`.
+//! `pineforge parity`: compares a run with TradingView's exported trades.
 
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use pineforge_base::error::Result;
-use pineforge_parity::{Export, Request};
+use pineforge_parity::{Export, ParityRequest};
 
 use super::market_args::MarketArgs;
 use super::report_args::ReportArgs;
@@ -64,7 +64,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let overrides = args.overrides.split(&script)?;
     let options = args.job.options()?;
 
-    let request = Request {
+    let request = ParityRequest {
         script: &script,
         program: &script.compile(&TASK)?,
         export: &export,

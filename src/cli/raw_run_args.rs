@@ -6,11 +6,13 @@ use clap::{ArgMatches, Args, Command, FromArgMatches};
 use super::market_args::MarketArgs;
 use super::script_args::{JobArgs, ScriptArgs};
 
-/// The script and the options that hold for every run. It adds no argument of its own.
-/// It must come before the fields that read them, since clap takes each value away as it is read.
-pub struct Typed(pub Vec<String>);
+/// The script's path and the options common to every run, as command-line words. It adds no argument of its own.
+///
+/// This field must be declared before the fields that parse those options, since clap removes each value as it
+/// is read.
+pub struct RawRunArgs(pub Vec<String>);
 
-impl Args for Typed {
+impl Args for RawRunArgs {
     fn augment_args(command: Command) -> Command {
         command
     }
@@ -20,7 +22,7 @@ impl Args for Typed {
     }
 }
 
-impl FromArgMatches for Typed {
+impl FromArgMatches for RawRunArgs {
     fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
         let run =
             MarketArgs::augment_args(JobArgs::augment_args(ScriptArgs::augment_args(Command::new("run"))));

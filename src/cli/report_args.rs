@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use pineforge_base::error::Result;
 
 use super::terminal::TASK;
-use crate::report::html::{self, Page};
+use crate::report::html::{self, HtmlPage};
 
 #[derive(clap::Args)]
 pub struct ReportArgs {
@@ -19,13 +19,14 @@ impl ReportArgs {
         self.report.is_some()
     }
 
-    /// Call it before any work, so that the page replaces none of the command's other files.
+    /// Records the page as an output. Call this before any work, so that a clash with another file is caught early.
     pub fn reserve(&self) -> Result<()> {
         self.report.iter().try_for_each(|path| TASK.writes(path))
     }
 
-    /// Call it after printing, so that a page that cannot be written does not cost the result.
-    pub fn save(&self, page: impl FnOnce() -> Page) -> Result<()> {
+    /// Writes the page, if one was asked for. Call this after printing, so that a failed write does not lose
+    /// the result.
+    pub fn save(&self, page: impl FnOnce() -> HtmlPage) -> Result<()> {
         self.report.as_deref().map_or(Ok(()), |path| page().save(path))
     }
 }

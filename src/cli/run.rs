@@ -1,4 +1,4 @@
-//! `pineforge run`.
+//! `pineforge run`: backtests a strategy or computes an indicator.
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -66,7 +66,8 @@ pub fn run(args: Args) -> Result<ExitCode> {
         return Err(Error::input("bad_arguments", "`--json` and `-` both ask for standard output"));
     }
     args.report.reserve()?;
-    // The bars load while the script is checked and transpiled, whose faults are still reported first.
+    // The bars load on another thread while the script is checked and transpiled. Errors in the script are
+    // still reported first.
     let request = args.market.request(&args.bars);
     let loading = thread::spawn(|| market::load(&request?, &TASK));
     let script = args.script.load()?;
@@ -80,13 +81,13 @@ pub fn run(args: Args) -> Result<ExitCode> {
 
     let run =
         Evaluator::compile(&spec.script, data, Some(1), &TASK)?.backtest(&spec, args.wanted(&spec), &TASK)?;
-    args.deliver(&run)?;
+    args.write_outputs(&run)?;
     args.report.save(|| html::run(&run))?;
     Ok(ExitCode::SUCCESS)
 }
 
 impl Args {
-    /// Asks for no more than will be shown.
+    /// The parts of the result to compute, which are only those that will be shown.
     fn wanted(&self, spec: &RunSpec) -> Wanted {
         let wanted = match self.json {
             _ if self.report.is_wanted() => Wanted::PAGE,
@@ -114,7 +115,7 @@ impl Args {
         self.trades.iter().chain(&self.plots).any(|path| path.as_os_str() == "-")
     }
 
-    fn deliver(&self, run: &Backtest) -> Result<()> {
+    fn write_outputs(&self, run: &Backtest) -> Result<()> {
         if let Some(path) = &self.trades {
             write_output(path, |file| csv::write_trades(run, file))?;
         }

@@ -44,6 +44,7 @@ pub struct OverrideArgs {
 }
 
 impl OverrideArgs {
+    /// Splits each `--input` and `--set` into a name and a value.
     pub fn split(&self, script: &Script) -> Result<Overrides> {
         let pairs = |option: &str, texts: &[String], declared| {
             let pair = |text: &String| {
@@ -72,7 +73,7 @@ pub struct JobArgs {
     timenow: Option<String>,
 
     /// Stop a run after this long, in place of the limit on each bar's loops
-    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    #[arg(long, value_name = "SECONDS", value_parser = parse_seconds)]
     timeout: Option<Duration>,
 
     /// Stop a run whose strings, collections and objects outgrow this
@@ -95,7 +96,7 @@ impl JobArgs {
     }
 }
 
-fn seconds(text: &str) -> Result<Duration, &'static str> {
+fn parse_seconds(text: &str) -> Result<Duration, &'static str> {
     let duration = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
     duration.filter(|duration| !duration.is_zero()).ok_or("expected a number of seconds above 0")
 }

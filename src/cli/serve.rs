@@ -15,7 +15,7 @@ pub fn run() -> ExitCode {
         market: |words| parse::<MarketArgs>(words)?.request("-"),
         run: |words| parse::<JobArgs>(words)?.options(),
     };
-    // It fails only when nobody is left to hear why.
+    // Serving fails only when the Python side has gone, so there is nobody to report the error to.
     if python::serve(options).is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }
 

@@ -1,4 +1,4 @@
-//! `pineforge sweep`.
+//! `pineforge sweep`: backtests every combination of some inputs and settings, or merges the shards of a sweep.
 
 use std::io::{self, Read};
 use std::path::PathBuf;
@@ -13,32 +13,33 @@ use pineforge_data::market::{BarSource, MarketRequest};
 use pineforge_research::overfitting;
 use pineforge_research::results::Overfitting;
 use pineforge_research::sweep::{
-    Chart, ChartSource, Criteria, Destination, Plan, Shard, Shards, Space, Standings, Sweep, SweepOptions,
+    ChartSource, ChartSpec, Criteria, Plan, Shard, ShardFiles, Space, Standings, Sweep, SweepFile,
+    SweepOptions,
 };
 use pineforge_runtime::market::Timeframe;
 
 use super::market_args::MarketArgs;
-use super::raw_run_args::Typed;
+use super::raw_run_args::RawRunArgs;
 use super::report_args::ReportArgs;
 use super::script_args::{JobArgs, OverrideArgs, ScriptArgs};
 use super::terminal::{self, TASK};
-use crate::report::html::Survey;
+use crate::report::html::SweepPageBuilder;
 use crate::report::summary::sections;
 use crate::report::{research, sweep};
 
-/// What shells report of a command that Ctrl-C ended.
-const INTERRUPTED: u8 = 130;
+/// The exit code that shells give a command ended by Ctrl-C: 128 plus SIGINT.
+const EXIT_INTERRUPTED: u8 = 130;
 
-const UNTESTED: &str = "The best of many is often just the luckiest. --overfitting tests that.";
+const OVERFITTING_HINT: &str = "The best of many is often just the luckiest. --overfitting tests that.";
 
-const VALUES: &str = "A value of --input or --set may be a range (5..50, or 0.5..3:0.25 with a step) or a list \
+const VALUES_HELP: &str = "A value of --input or --set may be a range (5..50, or 0.5..3:0.25 with a step) or a list \
     (SMA,EMA). Write \\, for a comma inside a value.";
 
 #[derive(clap::Args)]
-#[command(after_help = VALUES)]
+#[command(after_help = VALUES_HELP)]
 pub struct Args {
     #[command(flatten)]
-    shared: RunArgs,
+    shared: SharedRunArgs,
 
     /// Files of bars or EXCHANGE:SYMBOL; each gets the whole grid
     #[arg(required_unless_present = "merge", help_heading = None)]
@@ -93,17 +94,17 @@ pub struct Args {
     merge: Vec<PathBuf>,
 }
 
-/// The arguments of `run`, of which `--timeframe` takes a list here.
-struct RunArgs {
+/// The arguments shared with `run`. Here `--timeframe` takes a list, and `--merge` makes the script optional.
+struct SharedRunArgs {
     script: Option<ScriptArgs>,
     overrides: OverrideArgs,
     job: JobArgs,
     market: MarketArgs,
     timeframes: Vec<Timeframe>,
-    typed: Typed,
+    raw_run_args: RawRunArgs,
 }
 
-impl clap::Args for RunArgs {
+impl clap::Args for SharedRunArgs {
     fn augment_args(command: Command) -> Command {
         let command = OverrideArgs::augment_args(ScriptArgs::augment_args(command));
         MarketArgs::augment_args(JobArgs::augment_args(command))
@@ -121,7 +122,7 @@ impl clap::Args for RunArgs {
     }
 }
 
-impl FromArgMatches for RunArgs {
+impl FromArgMatches for SharedRunArgs {
     fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
         Ok(Self {
             script: matches
@@ -132,7 +133,7 @@ impl FromArgMatches for RunArgs {
             job: JobArgs::from_arg_matches(matches)?,
             market: MarketArgs::from_arg_matches(matches)?,
             timeframes: matches.get_many("timeframe").into_iter().flatten().copied().collect(),
-            typed: Typed::from_arg_matches(matches)?,
+            raw_run_args: RawRunArgs::from_arg_matches(matches)?,
         })
     }
 
@@ -144,8 +145,8 @@ impl FromArgMatches for RunArgs {
 pub fn run(args: Args) -> Result<ExitCode> {
     let started = Instant::now();
     args.report.reserve()?;
-    let out = args.out.clone().map(|path| Destination::new(path, args.resume, &TASK)).transpose()?;
-    let Finished { title, standings, overfitting, survey } = match &args.shared.script {
+    let out = args.out.clone().map(|path| SweepFile::new(path, args.resume, &TASK)).transpose()?;
+    let FinishedSweep { title, standings, overfitting, page_builder } = match &args.shared.script {
         Some(script) => args.sweep(script, out)?,
         None => args.merge()?,
     };
@@ -157,21 +158,21 @@ pub fn run(args: Args) -> Result<ExitCode> {
         terminal::print_json(&json)?;
     } else {
         let evidence = match &overfitting {
-            Some(found) => sections([plain(&found.judgement.meaning), research::evidence(found)]),
-            None if standings.succeeded > 1 => UNTESTED.into(),
+            Some(result) => sections([plain(&result.judgement.meaning), research::evidence(result)]),
+            None if standings.succeeded > 1 => OVERFITTING_HINT.into(),
             None => String::new(),
         };
         terminal::print(&sections([sweep::render(&standings, started.elapsed()), evidence]))?;
     }
-    if let Some(survey) = survey {
-        args.report.save(|| survey.page(&title, &standings, usize::MAX, overfitting.as_ref()))?;
+    if let Some(page_builder) = page_builder {
+        args.report.save(|| page_builder.page(&title, &standings, usize::MAX, overfitting.as_ref()))?;
     }
     if !standings.is_complete() || TASK.is_cancelled() {
         terminal::warn(match args.out {
             Some(_) => "the sweep was interrupted; to go on, run the same command with --resume",
             None => "the sweep was interrupted; one that has --out can be resumed",
         });
-        return Ok(INTERRUPTED.into());
+        return Ok(EXIT_INTERRUPTED.into());
     }
     // A shard that happens to hold only failures has still done its part.
     if standings.succeeded == 0 && args.shard.is_none() {
@@ -180,31 +181,31 @@ pub fn run(args: Args) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-struct Finished {
+struct FinishedSweep {
     title: String,
     standings: Standings,
     overfitting: Option<Overfitting>,
-    /// Kept only for a page.
-    survey: Option<Survey>,
+    /// Present only with `--report`.
+    page_builder: Option<SweepPageBuilder>,
 }
 
 impl Args {
-    fn merge(&self) -> Result<Finished> {
-        let shards = Shards::open(&self.merge, &TASK)?;
+    fn merge(&self) -> Result<FinishedSweep> {
+        let shards = ShardFiles::open(&self.merge, &TASK)?;
         let standings =
             shards.merge(self.rank.as_deref(), &self.conditions, self.top.into(), self.out.as_deref())?;
         let title = standings.arguments.first().cloned().unwrap_or_default();
-        let mut survey = self.survey(&standings.plan, &standings.criteria);
-        survey.iter_mut().try_for_each(|survey| shards.each_row(&mut |row| survey.add(row)))?;
-        Ok(Finished { title, standings, overfitting: None, survey })
+        let mut page_builder = self.page_builder(&standings.plan, &standings.criteria);
+        page_builder.iter_mut().try_for_each(|builder| shards.for_each_row(&mut |row| builder.add(row)))?;
+        Ok(FinishedSweep { title, standings, overfitting: None, page_builder })
     }
 
-    fn sweep(&self, source: &ScriptArgs, out: Option<Destination>) -> Result<Finished> {
+    fn sweep(&self, source: &ScriptArgs, out: Option<SweepFile>) -> Result<FinishedSweep> {
         let (requests, script) = (self.charts()?, source.load()?);
         let (title, given) = (script.interface().title.clone(), self.shared.overrides.split(&script)?);
         let space = Space::parse(script.interface(), &given)?;
         let spec = RunSpec::new(script, Overrides::default(), self.shared.job.options()?)?;
-        let name = |request: &MarketRequest| Chart {
+        let name = |request: &MarketRequest| ChartSpec {
             bars: request.bars.to_string(),
             timeframe: request.timeframe.map(|timeframe| timeframe.to_string()),
         };
@@ -215,35 +216,36 @@ impl Args {
             self.rank.as_deref(),
             &self.conditions,
         )?;
-        out.iter().try_for_each(|out| sweep.go_on_from(out, self.rank.is_some()))?;
+        out.iter().try_for_each(|out| sweep.resume_from(out, self.rank.is_some()))?;
         let (top, shard) = (self.top.into(), self.shard.unwrap_or(Shard::WHOLE));
         sweep.plan.check_size(shard, self.max_combinations)?;
 
-        let (threads, arguments) = (self.threads.map(Into::into), self.shared.typed.0.clone());
+        let (threads, arguments) = (self.threads.map(Into::into), self.shared.raw_run_args.0.clone());
         let options = SweepOptions { top, shown: top, keeps_trades: false, shard, threads, out, arguments };
         let sources = requests.into_iter().map(|request| ChartSource::Request(request.into())).collect();
-        let mut survey = self.survey(&sweep.plan, &sweep.criteria);
-        // Until the first row, Ctrl-C ends the process, after which a sweep resumes just as well.
-        let mut handler = Some(interrupt);
+        let mut page_builder = self.page_builder(&sweep.plan, &sweep.criteria);
+        // The handler is installed at the first row. Before that, Ctrl-C just ends the process, which loses no
+        // work.
+        let mut handler = Some(on_interrupt);
         let mut swept = sweep.run(sources, &options, &TASK, &mut |row| {
             handler.take().map(ctrlc::set_handler);
-            survey.iter_mut().for_each(|survey| survey.add(row));
+            page_builder.iter_mut().for_each(|builder| builder.add(row));
         })?;
         let overfitting =
-            if self.overfitting { overfitting::of_sweep(&sweep, &mut swept, &TASK)? } else { None };
-        Ok(Finished { title, standings: swept.standings, overfitting, survey })
+            if self.overfitting { overfitting::judge_sweep(&sweep, &mut swept, &TASK)? } else { None };
+        Ok(FinishedSweep { title, standings: swept.standings, overfitting, page_builder })
     }
 
-    fn survey(&self, plan: &Plan, criteria: &Criteria) -> Option<Survey> {
-        let name = |Chart { bars, timeframe }: &Chart| {
+    fn page_builder(&self, plan: &Plan, criteria: &Criteria) -> Option<SweepPageBuilder> {
+        let name = |ChartSpec { bars, timeframe }: &ChartSpec| {
             timeframe.iter().fold(bars.clone(), |bars, each| format!("{bars} {each}"))
         };
         self.report
             .is_wanted()
-            .then(|| Survey::new(&plan.space, criteria, plan.charts.iter().map(name).collect()))
+            .then(|| SweepPageBuilder::new(&plan.space, criteria, plan.charts.iter().map(name).collect()))
     }
 
-    /// Each file of bars on each timeframe.
+    /// One request for each combination of a source of bars and a timeframe.
     fn charts(&self) -> Result<Vec<MarketRequest>> {
         let (mut charts, timeframes) = (Vec::new(), &self.shared.timeframes);
         for bars in &self.bars {
@@ -260,7 +262,7 @@ impl Args {
     }
 }
 
-/// Read once, since each timeframe needs it again.
+/// Reads all of standard input into memory, since each timeframe loads the bars again.
 fn read_stdin() -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
     let read = io::stdin().read_to_end(&mut bytes);
@@ -269,10 +271,10 @@ fn read_stdin() -> Result<Vec<u8>> {
     })
 }
 
-/// The first Ctrl-C is an orderly stop.
-fn interrupt() {
+/// Handles Ctrl-C: the first cancels the sweep cleanly, and the second exits at once.
+fn on_interrupt() {
     if TASK.is_cancelled() {
-        process::exit(INTERRUPTED.into());
+        process::exit(EXIT_INTERRUPTED.into());
     }
     TASK.cancel();
 }

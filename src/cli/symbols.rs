@@ -1,4 +1,4 @@
-//! `pineforge symbols`.
+//! `pineforge symbols`: searches an exchange's symbols.
 
 use std::process::ExitCode;
 
@@ -37,15 +37,15 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let Args { query, base, quote, status, limit, .. } = args;
     let query = SymbolQuery { query, base, quote, status, contract_type: None, limit };
     let category = if args.perpetual { Category::UsdtPerp } else { Category::Spot };
-    let found = exchange::symbols(Venue::parse(&args.exchange)?, category, &query, &terminal::TASK)?;
+    let result = exchange::symbols(Venue::parse(&args.exchange)?, category, &query, &terminal::TASK)?;
     if args.json {
-        return terminal::print_json(&found).map(|()| ExitCode::SUCCESS);
+        return terminal::print_json(&result).map(|()| ExitCode::SUCCESS);
     }
     let line = |[id, base, quote, tick, step, status]: [&str; 6]| {
         format!("{id:<28} {base:<12} {quote:<6} {tick:<12} {step:<12} {status}")
     };
     let mut lines = vec![line(["Symbol", "Base", "Quote", "Tick size", "Lot step", "Status"])];
-    for entry in &found.symbols {
+    for entry in &result.symbols {
         let symbol = &entry.symbol;
         let [tick, step] =
             [symbol.mintick, symbol.qty_step].map(|size| size.map_or("-".into(), |size| size.to_string()));
@@ -53,7 +53,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         lines.push(line([id, &symbol.base, &symbol.quote, &tick, &step, &symbol.status]));
     }
     let shown =
-        if found.truncated { format!("; the first {} are shown", found.returned) } else { String::new() };
-    lines.push(format!("{} of {} symbols match{shown}.", found.matched, found.total_symbols));
+        if result.truncated { format!("; the first {} are shown", result.returned) } else { String::new() };
+    lines.push(format!("{} of {} symbols match{shown}.", result.matched, result.total_symbols));
     terminal::print(&lines.join("\n")).map(|()| ExitCode::SUCCESS)
 }

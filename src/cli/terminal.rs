@@ -9,36 +9,36 @@ use indicatif::{ProgressBar, ProgressStyle};
 use pineforge_backtest::Script;
 use pineforge_base::error::{Error, Result};
 use pineforge_base::findings::Findings;
-use pineforge_base::task::{Event, Task, lock};
+use pineforge_base::task::{Task, TaskEvent, lock};
 use serde::Serialize;
 
 use crate::report::summary;
 
-const BAR_STEPS: u64 = 1000;
+const PROGRESS_STEPS: u64 = 1000;
 
-/// The work of this process's one command.
-pub static TASK: LazyLock<Task> = LazyLock::new(|| Task::new(show));
+/// The task of the command that this process runs.
+pub static TASK: LazyLock<Task> = LazyLock::new(|| Task::new(show_event));
 
-/// Appears with the first progress, and goes before anything is printed.
-static BAR: Mutex<Option<ProgressBar>> = Mutex::new(None);
+/// The progress bar. It is created by the first progress event, and cleared before anything is printed.
+static PROGRESS_BAR: Mutex<Option<ProgressBar>> = Mutex::new(None);
 
-fn show(event: Event) {
+fn show_event(event: TaskEvent) {
     match event {
-        Event::Progress { done, message } => {
-            let mut bar = lock(&BAR);
+        TaskEvent::Progress { done, message } => {
+            let mut bar = lock(&PROGRESS_BAR);
             let bar = bar.get_or_insert_with(|| {
                 let style = ProgressStyle::with_template("{bar:30} {wide_msg} {elapsed}, {eta} left");
-                let bar = ProgressBar::new(BAR_STEPS)
+                let bar = ProgressBar::new(PROGRESS_STEPS)
                     .with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()));
                 if !bar.is_hidden() {
                     bar.enable_steady_tick(Duration::from_millis(200));
                 }
                 bar
             });
-            bar.set_position((done * BAR_STEPS as f64) as u64);
+            bar.set_position((done * PROGRESS_STEPS as f64) as u64);
             bar.set_message(message.to_owned());
         }
-        Event::Notice(text) => {
+        TaskEvent::Notice(text) => {
             clear_progress();
             eprintln!("{text}");
         }
@@ -46,13 +46,13 @@ fn show(event: Event) {
 }
 
 pub fn clear_progress() {
-    lock(&BAR).take().inspect(ProgressBar::finish_and_clear);
+    lock(&PROGRESS_BAR).take().inspect(ProgressBar::finish_and_clear);
 }
 
 /// Prints a line that may hold colour codes.
 pub fn print(text: &str) -> Result<()> {
     clear_progress();
-    printed(writeln!(anstream::stdout(), "{text}"))
+    ignore_broken_pipe(writeln!(anstream::stdout(), "{text}"))
 }
 
 /// Prints `value` as one line of JSON.
@@ -60,15 +60,15 @@ pub fn print_json(value: &impl Serialize) -> Result<()> {
     clear_progress();
     let mut stdout = BufWriter::with_capacity(1 << 16, io::stdout().lock());
     let written = serde_json::to_writer(&mut stdout, value).map_err(io::Error::from);
-    printed(written.and_then(|()| writeln!(stdout)).and_then(|()| stdout.flush()))
+    ignore_broken_pipe(written.and_then(|()| writeln!(stdout)).and_then(|()| stdout.flush()))
 }
 
-pub fn print_result<T: Serialize>(found: &T, json: bool, text: fn(&T) -> String) -> Result<()> {
-    if json { print_json(found) } else { print(&text(found)) }
+pub fn print_result<T: Serialize>(result: &T, json: bool, render: fn(&T) -> String) -> Result<()> {
+    if json { print_json(result) } else { print(&render(result)) }
 }
 
-/// A reader that has seen enough, such as `head`, is no error.
-fn printed(result: io::Result<()>) -> Result<()> {
+/// Converts the result of a write. A broken pipe is not an error, since a reader such as `head` may stop early.
+fn ignore_broken_pipe(result: io::Result<()>) -> Result<()> {
     match result {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
             Err(Error::input("file_unwritable", format!("cannot write the output: {error}")))
@@ -83,7 +83,7 @@ pub fn warn(message: &str) {
     anstream::eprintln!("{yellow}warning{yellow:#}: {message}");
 }
 
-/// For commands whose output is data, or is not about a result.
+/// Prints findings on stderr, for commands whose standard output is data or has no place for them.
 pub fn show_findings(findings: &Findings) {
     clear_progress();
     findings.iter().for_each(|finding| anstream::eprintln!("{}", summary::finding(finding)));

@@ -1,4 +1,4 @@
-//! `pineforge transpile`.
+//! `pineforge transpile`: prints a script as Rust, or writes it as a crate.
 
 use std::path::PathBuf;
 use std::process::ExitCode;

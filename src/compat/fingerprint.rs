@@ -1,4 +1,4 @@
-//! A record of everything that decided a run's results, and its digest.
+//! A report's fingerprint: a record of everything that decided the run's results, with its digest.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use pineforge_backtest::{Backtest, inputs};
@@ -6,17 +6,18 @@ use pineforge_base::digest::sha256;
 use pineforge_data::market::digest::{describe_feed, describe_series, hash_bars, hash_series};
 use serde_json::{Map, Value, json};
 
-use crate::report::json::Report;
+use crate::report::json::JsonReport;
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 /// The JSON report of `run`, with its fingerprint.
-pub fn fingerprinted_report(run: &Backtest) -> Report<'_> {
-    let mut report = Report::new(run);
+pub fn fingerprinted_report(run: &Backtest) -> JsonReport<'_> {
+    let mut report = JsonReport::new(run);
     report.head["fingerprint"] = fingerprint(run, &report.head["applied_runtime"], &report.head["settings"]);
     report
 }
 
+/// The provenance is encoded as canonical JSON (RFC 8785), so that equal runs give equal digests.
 fn fingerprint(run: &Backtest, runtime: &Value, settings: &Value) -> Value {
     let provenance = provenance(run, runtime, settings);
     serde_jcs::to_vec(&provenance).map_or(Value::Null, |bytes| {
@@ -27,7 +28,7 @@ fn fingerprint(run: &Backtest, runtime: &Value, settings: &Value) -> Value {
 
 fn provenance(run: &Backtest, runtime: &Value, settings: &Value) -> Value {
     let (market, declared) = (&run.data.market, &run.spec.script.interface().inputs);
-    // Bars that were aggregated into the chart are the first of the feeds.
+    // If the given bars were aggregated to the chart's timeframe, the originals are the first feed.
     let (given, others) = match market.feeds.split_first() {
         Some(split) if run.data.description.input_timeframe != market.chart.timeframe => split,
         _ => (&market.chart, &market.feeds[..]),

@@ -1,4 +1,4 @@
-//! `inputs`, `overrides`, `runtime` and `syminfo` as JSON, which MCP and the container both take.
+//! The C++ PineForge's `overrides` and `runtime` parameters, which the MCP server and the container both take.
 
 use pineforge_backtest::Magnifier;
 use pineforge_base::error::{Result, invalid};
@@ -8,50 +8,53 @@ use schemars::{Schema, SchemaGenerator, json_schema};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use ParamType::{Json, OneOf};
+
 /// An argument, as `list_engine_params` and the schemas describe it.
 pub struct Param {
     key: &'static str,
-    kind: Kind,
+    kind: ParamType,
     description: &'static str,
 }
 
-enum Kind {
-    Of(&'static str),
+enum ParamType {
+    /// A JSON Schema type, such as `number`.
+    Json(&'static str),
     OneOf(&'static [&'static str]),
 }
 
-const fn param(key: &'static str, kind: Kind, description: &'static str) -> Param {
+const fn param(key: &'static str, kind: ParamType, description: &'static str) -> Param {
     Param { key, kind, description }
 }
 
 pub const OVERRIDES: [Param; 9] = [
-    param("initial_capital", Kind::Of("number"), "The account's equity at the start."),
-    param("pyramiding", Kind::Of("integer"), "The most entries open in one direction."),
-    param("slippage", Kind::Of("integer"), "Ticks lost on each market or stop fill."),
-    param("commission_value", Kind::Of("number"), "The fee, in the unit of commission_type."),
+    param("initial_capital", Json("number"), "The account's equity at the start."),
+    param("pyramiding", Json("integer"), "The most entries open in one direction."),
+    param("slippage", Json("integer"), "Ticks lost on each market or stop fill."),
+    param("commission_value", Json("number"), "The fee, in the unit of commission_type."),
     param(
         "commission_type",
-        Kind::OneOf(&["percent", "cash_per_order", "cash_per_contract"]),
+        OneOf(&["percent", "cash_per_order", "cash_per_contract"]),
         "The unit of commission_value.",
     ),
-    param("default_qty_value", Kind::Of("number"), "The size of an order that names none."),
+    param("default_qty_value", Json("number"), "The size of an order that names none."),
     param(
         "default_qty_type",
-        Kind::OneOf(&["fixed", "percent_of_equity", "cash"]),
+        OneOf(&["fixed", "percent_of_equity", "cash"]),
         "The unit of default_qty_value.",
     ),
-    param("process_orders_on_close", Kind::Of("boolean"), "Lets orders fill at the close of their own bar."),
-    param("close_entries_rule", Kind::OneOf(&["FIFO", "ANY"]), "Close the oldest entry, or the one named."),
+    param("process_orders_on_close", Json("boolean"), "Lets orders fill at the close of their own bar."),
+    param("close_entries_rule", OneOf(&["FIFO", "ANY"]), "Close the oldest entry, or the one named."),
 ];
 
 pub const RUNTIME: [Param; 5] = [
-    param("input_tf", Kind::Of("string"), "The bars' Pine timeframe, such as 15 or 1D. Detected if absent."),
-    param("script_tf", Kind::Of("string"), "The chart's timeframe, to which finer bars are aggregated."),
-    param("bar_magnifier", Kind::Of("boolean"), "Tests orders on samples of the path inside each bar."),
-    param("magnifier_samples", Kind::Of("integer"), "Samples for each bar, from 2 to 10000. 4 if absent."),
+    param("input_tf", Json("string"), "The bars' Pine timeframe, such as 15 or 1D. Detected if absent."),
+    param("script_tf", Json("string"), "The chart's timeframe, to which finer bars are aggregated."),
+    param("bar_magnifier", Json("boolean"), "Tests orders on samples of the path inside each bar."),
+    param("magnifier_samples", Json("integer"), "Samples for each bar, from 2 to 10000. 4 if absent."),
     param(
         "magnifier_dist",
-        Kind::OneOf(&["uniform", "cosine", "triangle", "endpoints", "front_loaded", "back_loaded"]),
+        OneOf(&["uniform", "cosine", "triangle", "endpoints", "front_loaded", "back_loaded"]),
         "Where the samples lie. If absent, endpoints: the four prices, and the rest spread evenly.",
     ),
 ];
@@ -60,8 +63,8 @@ impl Param {
     pub fn to_json(&self) -> Value {
         let Self { key, description, .. } = self;
         match self.kind {
-            Kind::Of(kind) => json!({"key": key, "type": kind, "description": description}),
-            Kind::OneOf(names) => {
+            Json(kind) => json!({"key": key, "type": kind, "description": description}),
+            OneOf(names) => {
                 json!({"key": key, "type": "enum", "enum": names, "description": description})
             }
         }
@@ -69,8 +72,10 @@ impl Param {
 
     fn property(&self) -> (&'static str, Value) {
         let schema = match self.kind {
-            Kind::Of(kind) => json!({"type": kind, "description": self.description}),
-            Kind::OneOf(names) => json!({"type": "string", "enum": names, "description": self.description}),
+            Json(kind) => json!({"type": kind, "description": self.description}),
+            OneOf(names) => {
+                json!({"type": "string", "enum": names, "description": self.description})
+            }
         };
         (self.key, schema)
     }
@@ -85,6 +90,7 @@ pub fn runtime_schema(_: &mut SchemaGenerator) -> Schema {
     json_schema!({"type": "object", "properties": properties, "additionalProperties": false})
 }
 
+/// The `runtime` argument: the timeframes and the bar magnifier.
 #[derive(Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Runtime {
@@ -123,7 +129,7 @@ impl Runtime {
         Ok(Magnifier { is_on: self.bar_magnifier, sampling })
     }
 
-    /// Writes into a report's `applied_runtime` what is to appear there as it was sent.
+    /// Echoes the timeframes and the magnifier's sampling in a report's `applied_runtime`, as they were sent.
     pub fn record(&self, applied: &mut Value) {
         for (key, sent) in [("input_tf", &self.input_tf), ("script_tf", &self.script_tf)] {
             sent.iter().for_each(|sent| applied[key] = json!(sent));
@@ -133,10 +139,10 @@ impl Runtime {
     }
 
     fn sampling(&self) -> Sampling {
-        let usual = Sampling::default();
+        let defaults = Sampling::default();
         Sampling {
-            samples: self.magnifier_samples.unwrap_or(usual.samples),
-            distribution: self.magnifier_dist.unwrap_or(usual.distribution),
+            samples: self.magnifier_samples.unwrap_or(defaults.samples),
+            distribution: self.magnifier_dist.unwrap_or(defaults.distribution),
         }
     }
 }

@@ -11,7 +11,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::tool::Reply;
+use super::tool::ToolReply;
 
 #[derive(Deserialize, JsonSchema)]
 pub struct DeliveryArgs {
@@ -22,6 +22,7 @@ pub struct DeliveryArgs {
     report_path: Option<String>,
 }
 
+/// The destination of a result: the reply if it fits in `inline_bytes`, and otherwise the file at `path`.
 pub struct Delivery<'a> {
     call: &'a Call,
     path: PathBuf,
@@ -31,7 +32,10 @@ pub struct Delivery<'a> {
 impl DeliveryArgs {
     /// Checks the destination before any work is done. `kind` goes into the default name.
     pub fn prepare<'a>(&self, call: &'a Call, kind: &str) -> Result<Delivery<'a>> {
-        let name = self.report_path.clone().unwrap_or_else(|| format!("pineforge-{kind}-{}.json", stamp()));
+        let name = self
+            .report_path
+            .clone()
+            .unwrap_or_else(|| format!("pineforge-{kind}-{}.json", unique_timestamp()));
         let inline_bytes = if self.compact { 0 } else { call.limits().inline_bytes };
         Ok(Delivery { call, path: call.output(&name)?, inline_bytes })
     }
@@ -39,31 +43,36 @@ impl DeliveryArgs {
 
 impl Delivery<'_> {
     /// Replies with `full` if it fits. Otherwise writes it, and replies with the object from `short`.
-    pub fn deliver(self, full: &impl Serialize, note: &str, short: impl FnOnce() -> Value) -> Result<Reply> {
-        if serde_json::to_writer_pretty(Budget(self.inline_bytes), full).is_ok() {
-            return Reply::json(full);
+    pub fn deliver(
+        self,
+        full: &impl Serialize,
+        note: &str,
+        short: impl FnOnce() -> Value,
+    ) -> Result<ToolReply> {
+        if serde_json::to_writer_pretty(ByteLimit(self.inline_bytes), full).is_ok() {
+            return ToolReply::json(full);
         }
         let mut short = short();
-        // The work is done, so its figures are worth having even without the file.
+        // If the file cannot be written, the short form is still returned, so that the work is not lost.
         if let Err(error) = write_atomically(&self.path, |file| Ok(serde_json::to_writer_pretty(file, full)?))
         {
             let advice =
                 "Choose another `report_path`, or run a container with --user as the folder's owner.";
             short["note"] = json!(format!("The full result was not saved: {}. {advice}", error.message));
             short["report_path"] = Value::Null;
-            return Reply::json(&short);
+            return ToolReply::json(&short);
         }
         short["report_path"] = json!(self.call.workspace().name(&self.path));
         short["report_path_in_container"] = json!(self.path.display().to_string());
         short["note"] = json!(note);
-        Reply::json(&short)
+        ToolReply::json(&short)
     }
 }
 
-/// Fails as soon as it is given more than so many bytes.
-struct Budget(usize);
+/// A writer that discards its input, and fails once that exceeds the given number of bytes.
+struct ByteLimit(usize);
 
-impl io::Write for Budget {
+impl io::Write for ByteLimit {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         self.0 = self.0.checked_sub(bytes.len()).ok_or(io::ErrorKind::FileTooLarge)?;
         Ok(bytes.len())
@@ -75,7 +84,7 @@ impl io::Write for Budget {
 }
 
 /// The time in milliseconds, never the same twice, so that calls do not overwrite each other's files.
-fn stamp() -> i64 {
+fn unique_timestamp() -> i64 {
     static NEXT: AtomicI64 = AtomicI64::new(0);
     NEXT.fetch_max(jiff::Timestamp::now().as_millisecond(), Ordering::Relaxed);
     NEXT.fetch_add(1, Ordering::Relaxed)

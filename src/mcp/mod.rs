@@ -1,6 +1,6 @@
 //! The MCP server.
 //!
-//! A tool is a row of a table in `tools` with a blocking handler, which reaches files, progress and
+//! Each [`Tool`], from `tools` or `chart`, has a blocking handler, which reaches files, progress and
 //! cancellation through its `Call`. Only `server` and `transport` know the protocol.
 
 pub mod arguments;
@@ -13,10 +13,10 @@ mod transport;
 
 use std::net::SocketAddr;
 
-use pineforge_base::call::Config;
+use pineforge_base::call::CallConfig;
 use pineforge_base::error::{Error, Result};
 
-pub use tool::{Hints, NoArguments, Reply, Tool};
+pub use tool::{Hints, NoArguments, Tool, ToolReply};
 pub use tools::all as tools;
 
 pub enum Transport {
@@ -25,16 +25,16 @@ pub enum Transport {
 }
 
 /// Serves until the input ends or the process is told to stop.
-pub fn serve(config: Config, tools: Vec<Tool>, transport: Transport) -> Result<()> {
-    let server = server::Server::new(config, tools);
+pub fn serve(config: CallConfig, tools: Vec<Tool>, transport: Transport) -> Result<()> {
+    let server = server::McpServer::new(config, tools);
     let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build();
-    let runtime = runtime.map_err(unserved)?;
+    let runtime = runtime.map_err(serve_error)?;
     let outcome = runtime.block_on(transport::serve(server, transport));
     // A read of stdin cannot be interrupted, so it is not waited for.
     runtime.shutdown_background();
     outcome
 }
 
-fn unserved(cause: impl std::fmt::Display) -> Error {
+fn serve_error(cause: impl std::fmt::Display) -> Error {
     Error::input("server_failed", format!("cannot serve MCP: {cause}"))
 }

@@ -1,10 +1,10 @@
-//! Answers the protocol's requests from the table of tools, one blocking thread to a call.
+//! Answers MCP requests from the table of tools. Each call runs on a blocking thread of its own.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use pineforge_base::call::{Call, Config};
+use pineforge_base::call::{Call, CallConfig};
 use pineforge_base::error::{Error, Result};
 use pineforge_base::json::Object;
 use rmcp::model::{
@@ -17,7 +17,7 @@ use rmcp::{ErrorData, RoleServer, ServerHandler};
 use tokio::sync::{Semaphore, watch};
 use tokio::time::{Instant, sleep, timeout};
 
-use super::tool::{Hints, Reply, Tool, internal};
+use super::tool::{Hints, Tool, ToolReply, internal_error};
 
 const INSTRUCTIONS: &str = "Backtests TradingView Pine Script (v1 to v6) on this machine. Check a script with \
     pine_check, list its inputs with pine_inspect, then run backtest_pine with compact: true. Lead with \
@@ -31,35 +31,37 @@ const CHART_INSTRUCTIONS: &str = " There is also a chart: chart_get_state says w
     chart_set_symbol and chart_manage_indicator fill it. Read it with the data_get_ and market_ tools before \
     taking a screenshot. Their times are in UTC, and a bar's time is its open.";
 
-/// Calls that need no turn in the queue, in progress at one time.
-const MOST_LOOKUPS: usize = 64;
+/// How many calls that skip the queue may be in progress at once.
+const MAX_LOOKUPS: usize = 64;
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(200);
-/// Clients give up on a silent call, and the first build has little to say.
+/// Unchanged progress is sent again this often, since clients give up on a silent call and the first build
+/// reports little.
 const HEARTBEAT: Duration = Duration::from_secs(5);
-/// Long enough for a script that ignores cancellation to be killed.
-const CLOSING_TIME: Duration = Duration::from_secs(5);
+/// How long shutdown waits for calls to end: long enough for a script that ignores cancellation to be killed.
+const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(5);
 
 #[derive(Clone)]
-pub struct Server {
-    config: Arc<Config>,
+pub struct McpServer {
+    config: Arc<CallConfig>,
     tools: Arc<[Arc<Tool>]>,
-    lookups: Arc<Semaphore>,
-    /// Places in the queue, those of the running calls included.
-    places: Arc<Semaphore>,
-    turns: Arc<Semaphore>,
-    /// Every call in progress holds a receiver.
+    lookup_slots: Arc<Semaphore>,
+    /// One permit for each queued call, whether it is waiting or running.
+    queue_slots: Arc<Semaphore>,
+    /// One permit for each queued call that is running.
+    run_slots: Arc<Semaphore>,
+    /// Signals shutdown. Every call in progress holds a receiver, so the channel closes when the last one ends.
     closing: watch::Sender<bool>,
 }
 
-impl Server {
-    pub fn new(config: Config, tools: Vec<Tool>) -> Self {
+impl McpServer {
+    pub fn new(config: CallConfig, tools: Vec<Tool>) -> Self {
         let limits = config.limits;
         Self {
             tools: tools.into_iter().map(Arc::new).collect(),
             config: Arc::new(config),
-            lookups: Arc::new(Semaphore::new(MOST_LOOKUPS)),
-            places: Arc::new(Semaphore::new(limits.running + limits.waiting)),
-            turns: Arc::new(Semaphore::new(limits.running)),
+            lookup_slots: Arc::new(Semaphore::new(MAX_LOOKUPS)),
+            queue_slots: Arc::new(Semaphore::new(limits.max_running + limits.max_waiting)),
+            run_slots: Arc::new(Semaphore::new(limits.max_running)),
             closing: watch::Sender::new(false),
         }
     }
@@ -67,32 +69,32 @@ impl Server {
     /// Cancels the calls in progress, and waits for their processes to end.
     pub async fn close(&self) {
         self.closing.send_replace(true);
-        timeout(CLOSING_TIME, self.closing.closed()).await.ok();
+        timeout(SHUTDOWN_TIMEOUT, self.closing.closed()).await.ok();
     }
 
-    async fn execute(&self, tool: Arc<Tool>, call: Arc<Call>, arguments: Object) -> Result<Reply> {
-        let places = if tool.hints.queued { &self.places } else { &self.lookups };
-        let place = places.clone().try_acquire_owned().map_err(|_| {
+    async fn execute(&self, tool: Arc<Tool>, call: Arc<Call>, arguments: Object) -> Result<ToolReply> {
+        let slots = if tool.hints.queued { &self.queue_slots } else { &self.lookup_slots };
+        let slot = slots.clone().try_acquire_owned().map_err(|_| {
             Error::input("server_busy", "too many calls are in progress")
                 .hint("try again when some have ended")
         })?;
-        let mut turn = None;
+        let mut run_slot = None;
         if tool.hints.queued {
             call.progress(0.0, "waiting for other calls");
-            turn = self.turns.clone().acquire_owned().await.ok();
+            run_slot = self.run_slots.clone().acquire_owned().await.ok();
             call.progress(0.0, "starting");
         }
-        // These last as long as the work, which can outlive a cancelled request.
-        let held = (place, turn, self.closing.subscribe());
+        // The permits and the receiver move into the worker thread, which can outlive a cancelled request.
+        let held = (slot, run_slot, self.closing.subscribe());
         let work = tokio::task::spawn_blocking(move || {
             let _held = held;
             tool.call(&call, arguments)
         });
-        work.await.unwrap_or_else(|panic| Err(internal(&panic)))
+        work.await.unwrap_or_else(|panic| Err(internal_error(&panic)))
     }
 }
 
-impl ServerHandler for Server {
+impl ServerHandler for McpServer {
     fn get_info(&self) -> ServerConfig {
         let has_chart = self.tools.iter().any(|tool| tool.name == "chart_get_state");
         ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
@@ -124,11 +126,11 @@ impl ServerHandler for Server {
             () = context.ct.cancelled() => Err(Error::cancelled()),
             _ = closing.wait_for(|&closing| closing) => Err(Error::cancelled()),
         };
-        Ok(CallToolResponse::Complete(result(outcome)))
+        Ok(CallToolResponse::Complete(to_call_result(outcome)))
     }
 }
 
-/// However a request ends, its work stops.
+/// Cancels a call's work when its request ends, for whatever reason.
 struct CancelledOnDrop(Arc<Call>);
 
 impl Drop for CancelledOnDrop {
@@ -137,7 +139,7 @@ impl Drop for CancelledOnDrop {
     }
 }
 
-/// Never ends. Sends nothing unless the client asked.
+/// Sends progress notifications, if the client asked for them. It never returns.
 async fn report_progress(call: &Call, context: &RequestContext<RoleServer>) {
     let Some(token) = context.meta.get_progress_token() else { return std::future::pending().await };
     let (mut last, mut sent_at, mut percent) = (None, Instant::now(), 0.0_f64);
@@ -147,7 +149,7 @@ async fn report_progress(call: &Call, context: &RequestContext<RoleServer>) {
         if last.as_ref() == Some(&status) && sent_at.elapsed() < HEARTBEAT {
             continue;
         }
-        // The protocol wants every figure to be above the one before.
+        // MCP requires progress to rise with each notification, so a stalled call creeps towards 100.
         percent = (99.9 * status.done.min(1.0)).max(percent + (100.0 - percent) * 1e-5);
         let note = ProgressNotificationParam::new(token.clone(), percent).with_total(100.0);
         context.peer.notify_progress(note.with_message(&status.message)).await.ok();
@@ -163,8 +165,8 @@ fn describe(tool: &Tool) -> model::Tool {
         .with_annotations(hints.idempotent(idempotent).open_world(open_world))
 }
 
-fn result(outcome: Result<Reply>) -> CallToolResult {
-    let reply = outcome.unwrap_or_else(|error| Reply::of_error(&error));
+fn to_call_result(outcome: Result<ToolReply>) -> CallToolResult {
+    let reply = outcome.unwrap_or_else(|error| ToolReply::from_error(&error));
     let images = reply.images.iter().map(|png| ContentBlock::image(BASE64_STANDARD.encode(png), "image/png"));
     let content = reply.blocks.into_iter().map(ContentBlock::text).chain(images);
     let mut result = CallToolResult::success(content.collect());

@@ -1,4 +1,4 @@
-//! What a tool is: a row of a table, with a handler that turns typed arguments into a reply.
+//! Defines an MCP tool: its description, its schema, and a handler that turns typed arguments into a reply.
 
 use pineforge_base::call::Call;
 use pineforge_base::error::{Error, ErrorKind, Result, invalid};
@@ -11,7 +11,7 @@ use serde::de::value::MapDeserializer;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-type Handler = dyn Fn(&Call, &Object) -> Result<Reply> + Send + Sync;
+type ToolHandler = dyn Fn(&Call, &Object) -> Result<ToolReply> + Send + Sync;
 
 pub struct Tool {
     pub name: &'static str,
@@ -19,18 +19,18 @@ pub struct Tool {
     pub description: String,
     pub hints: Hints,
     pub schema: Object,
-    handler: Box<Handler>,
+    handler: Box<ToolHandler>,
 }
 
-/// What clients are told about a tool's effects, and how the server schedules it.
+/// A tool's effects, as clients are told them, and how the server schedules it.
 #[derive(Clone, Copy)]
 pub struct Hints {
     pub read_only: bool,
     pub destructive: bool,
     pub idempotent: bool,
-    /// It may reach the network.
+    /// The tool may use the network.
     pub open_world: bool,
-    /// It may take long, so it waits for its turn in the queue.
+    /// The tool may take a long time, so its calls wait in the queue.
     pub queued: bool,
 }
 
@@ -40,7 +40,7 @@ impl Hints {
         Self { read_only: true, destructive: false, idempotent: true, open_world: false, queued: false };
     /// May run a script or download, but writes none of the user's files.
     pub const WORK: Self = Self { open_world: true, queued: true, ..Self::LOOKUP };
-    /// The same, and may write a file, replacing one of that name.
+    /// Like [`Self::WORK`], but may also write or overwrite a file.
     pub const WORK_AND_WRITE: Self =
         Self { read_only: false, destructive: true, idempotent: false, ..Self::WORK };
 }
@@ -50,30 +50,32 @@ impl Hints {
 pub struct NoArguments {}
 
 impl Tool {
-    /// The doc comment of `A` describes the tool to the model, and those of its fields the arguments.
+    /// Creates a tool. The doc comment of `A` becomes its description, and those of `A`'s fields describe its
+    /// arguments.
     pub fn new<A: DeserializeOwned + JsonSchema + 'static>(
         name: &'static str,
         title: &'static str,
         hints: Hints,
-        handler: impl Fn(&Call, A) -> Result<Reply> + Send + Sync + 'static,
+        handler: impl Fn(&Call, A) -> Result<ToolReply> + Send + Sync + 'static,
     ) -> Self {
-        let settings = SchemaSettings::draft2020_12().with_transform(RecursiveTransform(simplify));
+        let settings = SchemaSettings::draft2020_12().with_transform(RecursiveTransform(simplify_schema));
         let generator = settings.with(|settings| settings.inline_subschemas = true).into_generator();
         let mut schema = generator.into_root_schema_for::<A>().as_object().cloned().unwrap_or_default();
         let description = schema.get("description").and_then(Value::as_str).unwrap_or(title).to_owned();
         schema.retain(|key, _| !matches!(key.as_str(), "$schema" | "title" | "description"));
         schema.entry("properties").or_insert(json!({}));
         schema.insert("additionalProperties".into(), json!(false));
-        let handler = Box::new(move |call: &Call, arguments: &Object| handler(call, parse(arguments)?));
+        let handler =
+            Box::new(move |call: &Call, arguments: &Object| handler(call, parse_arguments(arguments)?));
         Self { name, title, description, hints, schema, handler }
     }
 
-    /// For a tool whose arguments are shared with others, and so cannot describe it.
-    pub fn described(self, description: &str) -> Self {
+    /// Sets the description, for a tool whose argument type is shared and so cannot supply one.
+    pub fn with_description(self, description: &str) -> Self {
         Self { description: description.into(), ..self }
     }
 
-    /// The same tool, for as long as `allow` has no objection.
+    /// Makes each call run `allow` first, and fail if that fails.
     pub fn guarded(self, allow: impl Fn() -> Result<()> + Send + Sync + 'static) -> Self {
         let handler = self.handler;
         Self {
@@ -82,12 +84,12 @@ impl Tool {
         }
     }
 
-    pub fn call(&self, call: &Call, mut arguments: Object) -> Result<Reply> {
+    pub fn call(&self, call: &Call, mut arguments: Object) -> Result<ToolReply> {
         arguments.retain(|_, value| !value.is_null());
-        let known = &self.schema["properties"];
-        // A misspelt argument that was ignored would give a plausible wrong result.
-        if let Some(unknown) = arguments.keys().find(|name| known.get(name).is_none()) {
-            let names: Vec<_> = known.as_object().into_iter().flat_map(Map::keys).cloned().collect();
+        let properties = &self.schema["properties"];
+        // Unknown arguments are refused, since ignoring a misspelt one would give a plausible but wrong result.
+        if let Some(unknown) = arguments.keys().find(|name| properties.get(name).is_none()) {
+            let names: Vec<_> = properties.as_object().into_iter().flat_map(Map::keys).cloned().collect();
             let names = if names.is_empty() { "none".into() } else { names.join(", ") };
             let message = format!("{} has no argument `{unknown}`", self.name);
             return Err(invalid(unknown, message).hint(format!("it takes {names}")));
@@ -97,7 +99,7 @@ impl Tool {
 }
 
 /// Keeps schemas short and plain, since every client shows them to a model and some refuse unions.
-fn simplify(schema: &mut Schema) {
+fn simplify_schema(schema: &mut Schema) {
     let Some(schema) = schema.as_object_mut() else { return };
     schema.retain(|key, value| key != "format" && !value.is_null());
     for key in ["type", "enum"] {
@@ -113,17 +115,19 @@ fn simplify(schema: &mut Schema) {
     }
 }
 
-fn parse<A: DeserializeOwned>(arguments: &Object) -> Result<A> {
-    let without = |left_out: &str| {
+fn parse_arguments<A: DeserializeOwned>(arguments: &Object) -> Result<A> {
+    let parse_without = |left_out: &str| {
         let others = arguments.iter().map(|(name, value)| (name.as_str(), value));
         let others = others.filter(|(name, _)| *name != left_out);
         A::deserialize(MapDeserializer::<_, serde_json::Error>::new(others))
             .map_err(|error| error.to_string())
     };
-    without("").map_err(|message| {
-        // serde names no field of a flattened struct, so find the one that the error goes away with.
+    parse_without("").map_err(|message| {
+        // serde does not name the field of a flattened struct that failed. So parse again without each argument
+        // in turn, and blame one whose removal changes the error. A required argument is blamed last, since
+        // removing it always changes the error, to "missing field".
         let is_missing = |message: &str| message.starts_with("missing field");
-        let changes = arguments.keys().map(|name| (name, without(name).err().unwrap_or_default()));
+        let changes = arguments.keys().map(|name| (name, parse_without(name).err().unwrap_or_default()));
         let suspects = changes.filter(|(_, other)| !is_missing(&message) && *other != message);
         match suspects.min_by_key(|(_, other)| is_missing(other)) {
             Some((name, _)) => invalid(name, format!("`{name}`: {message}")),
@@ -133,31 +137,31 @@ fn parse<A: DeserializeOwned>(arguments: &Object) -> Result<A> {
 }
 
 #[derive(Default)]
-pub struct Reply {
+pub struct ToolReply {
     pub blocks: Vec<String>,
-    /// PNGs, which follow the text.
+    /// PNG images, which follow the text blocks.
     pub images: Vec<Vec<u8>>,
     pub structured: Option<Value>,
     pub is_error: bool,
 }
 
-impl Reply {
+impl ToolReply {
     pub fn text(text: impl Into<String>) -> Self {
         Self { blocks: vec![text.into()], ..Self::default() }
     }
 
-    /// One block of indented JSON.
+    /// A reply with one block of indented JSON.
     pub fn json(value: &impl Serialize) -> Result<Self> {
-        serde_json::to_string_pretty(value).map(Self::text).map_err(|error| internal(&error))
+        serde_json::to_string_pretty(value).map(Self::text).map_err(|error| internal_error(&error))
     }
 
-    pub fn with(mut self, block: String) -> Self {
+    pub fn with_block(mut self, block: String) -> Self {
         self.blocks.push(block);
         self
     }
 
-    /// What a failed call says: the cause in words, and the same for programs.
-    pub fn of_error(error: &Error) -> Self {
+    /// The reply of a failed call, which gives the cause both as text and as structured content.
+    pub fn from_error(error: &Error) -> Self {
         let stage = match error.kind {
             ErrorKind::Input => None,
             ErrorKind::Build => Some("compile"),
@@ -182,7 +186,7 @@ impl Reply {
     }
 }
 
-pub fn internal(cause: &dyn std::fmt::Display) -> Error {
+pub fn internal_error(cause: &dyn std::fmt::Display) -> Error {
     Error::new(ErrorKind::Run, "harness_internal_error", cause.to_string())
         .hint("this is a bug in pineforge; please report it")
 }

@@ -1,4 +1,4 @@
-//! Stdio and Streamable HTTP, with the guards that HTTP needs.
+//! The stdio and Streamable HTTP transports, with HTTP's checks of the origin, the host and the token.
 
 use std::net::SocketAddr;
 use std::sync::Arc;
@@ -19,14 +19,14 @@ use rmcp::transport::streamable_http_server::session::local::LocalSessionManager
 use rmcp::transport::streamable_http_server::{StreamableHttpServerConfig, StreamableHttpService};
 use tokio::net::TcpListener;
 
-use super::server::Server;
-use super::{Transport, unserved};
+use super::server::McpServer;
+use super::{Transport, serve_error};
 
 /// Room for the largest export and two files of bars that a parity check may carry.
 const MAX_MESSAGE_BYTES: usize = 192 << 20;
 const LOCAL_HOSTS: [&str; 3] = ["localhost", "127.0.0.1", "[::1]"];
 
-pub async fn serve(server: Server, transport: Transport) -> Result<()> {
+pub async fn serve(server: McpServer, transport: Transport) -> Result<()> {
     let serving = async {
         match transport {
             Transport::Stdio => stdio(server.clone()).await,
@@ -42,7 +42,7 @@ pub async fn serve(server: Server, transport: Transport) -> Result<()> {
     outcome
 }
 
-/// As a container's first process, the server would otherwise ignore `docker stop`.
+/// Waits for SIGTERM. As a container's first process, the server would otherwise ignore `docker stop`.
 #[cfg(unix)]
 async fn terminated() -> Option<()> {
     use tokio::signal::unix::{SignalKind, signal};
@@ -54,16 +54,16 @@ async fn terminated() -> Option<()> {
     None
 }
 
-async fn stdio(server: Server) -> Result<()> {
+async fn stdio(server: McpServer) -> Result<()> {
     let pipes = AsyncRwTransport::new_server(tokio::io::stdin(), tokio::io::stdout());
     match server.serve(pipes.with_max_line_length(MAX_MESSAGE_BYTES)).await {
-        Ok(running) => running.waiting().await.map(drop).map_err(unserved),
+        Ok(running) => running.waiting().await.map(drop).map_err(serve_error),
         Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),
-        Err(error) => Err(unserved(error)),
+        Err(error) => Err(serve_error(error)),
     }
 }
 
-async fn http(server: Server, address: SocketAddr, token: Option<String>) -> Result<()> {
+async fn http(server: McpServer, address: SocketAddr, token: Option<String>) -> Result<()> {
     if token.is_none() && !address.ip().is_loopback() {
         return Err(Error::input(
             "token_needed",
@@ -77,7 +77,8 @@ async fn http(server: Server, address: SocketAddr, token: Option<String>) -> Res
     let config = StreamableHttpServerConfig::default()
         .with_allowed_origins(origins)
         .with_max_request_body_bytes(MAX_MESSAGE_BYTES);
-    // Checking Host stops a web page that points its own name at this machine. So does a token.
+    // Checking the Host header prevents DNS rebinding attacks. A token prevents them too, so it needs no such
+    // check.
     let config = match token {
         Some(_) => config.disable_allowed_hosts(),
         None => config
@@ -88,11 +89,11 @@ async fn http(server: Server, address: SocketAddr, token: Option<String>) -> Res
     let router = Router::new().route_service("/mcp", service).layer(from_fn_with_state(token, authorise));
 
     let listener =
-        TcpListener::bind(address).await.map_err(|error| unserved(format!("{address}: {error}")))?;
-    anstream::eprintln!("Serving MCP at http://{}/mcp", listener.local_addr().map_err(unserved)?);
-    // An event stream is written in pieces, each of which would wait for the one before to be acknowledged.
+        TcpListener::bind(address).await.map_err(|error| serve_error(format!("{address}: {error}")))?;
+    anstream::eprintln!("Serving MCP at http://{}/mcp", listener.local_addr().map_err(serve_error)?);
+    // An event stream is written in small pieces, which Nagle's algorithm would delay.
     let listener = listener.tap_io(|connection| drop(connection.set_nodelay(true)));
-    axum::serve(listener, router).await.map_err(unserved)
+    axum::serve(listener, router).await.map_err(serve_error)
 }
 
 async fn authorise(State(token): State<Option<String>>, request: Request, next: Next) -> Response {
@@ -100,9 +101,9 @@ async fn authorise(State(token): State<Option<String>>, request: Request, next: 
     let sent = header
         .and_then(|value| value.split_once(' '))
         .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
-    // The time that comparing digests takes says nothing about the token.
-    let is_right = |token: &String| sent.is_some_and(|(_, sent)| sha256(sent.trim()) == sha256(token));
-    if token.as_ref().is_none_or(is_right) {
+    // Digests are compared, so that the time the comparison takes reveals nothing about the token.
+    let matches_sent = |token: &String| sent.is_some_and(|(_, sent)| sha256(sent.trim()) == sha256(token));
+    if token.as_ref().is_none_or(matches_sent) {
         return next.run(request).await;
     }
     (StatusCode::UNAUTHORIZED, [(WWW_AUTHENTICATE, "Bearer")], "this server needs its bearer token")

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use pineforge_backtest::{Evaluator, Script};
 use pineforge_base::error::Result;
-use pineforge_data::market::Loaded;
+use pineforge_data::market::LoadedMarket;
 use serde::Deserialize;
 
 use super::chart;
@@ -29,7 +29,7 @@ pub struct Bench {
     keys: Keys,
     bytes: usize,
     compiled: Compiled,
-    data: Arc<Loaded>,
+    data: Arc<LoadedMarket>,
     live: Option<Evaluator>,
 }
 

@@ -8,7 +8,7 @@ use pineforge_backtest::findings;
 use pineforge_base::digest::sha256;
 use pineforge_base::error::Result;
 use pineforge_data::instrument::InstrumentSpec;
-use pineforge_data::market::{self, BarSource, FeedRequest, Loaded, MarketRequest};
+use pineforge_data::market::{self, BarSource, FeedRequest, LoadedMarket, MarketRequest};
 use pineforge_runtime::engine::protocol;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -100,18 +100,18 @@ impl Source {
     }
 }
 
-fn pack(data: &Loaded) -> Result<Bytes> {
+fn pack(data: &LoadedMarket) -> Result<Bytes> {
     let mut market = Vec::new();
     protocol::Request::Load(Arc::new(data.market.clone())).write(&mut market).map_err(garbled)?;
     Ok(Message::new(&json!([data.description, data.findings])).with(market).pack())
 }
 
-pub fn unpack(packed: &Bytes) -> Result<Loaded> {
+pub fn unpack(packed: &Bytes) -> Result<LoadedMarket> {
     let message = Message::unpack(packed)?;
     let (description, findings) = message.header()?;
     match protocol::Request::read(&mut &part(&message.parts, 0)?[..]).map_err(garbled)? {
         protocol::Request::Load(market) => {
-            Ok(Loaded { market: Arc::unwrap_or_clone(market), description, findings })
+            Ok(LoadedMarket { market: Arc::unwrap_or_clone(market), description, findings })
         }
         _ => Err(garbled("it holds no market")),
     }

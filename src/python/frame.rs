@@ -3,7 +3,7 @@
 use bytes::Bytes;
 use pineforge_base::error::Result;
 use pineforge_data::bars::Labels;
-use pineforge_data::bars::formats::columns::{Cells, Columns, TimeKind, widen};
+use pineforge_data::bars::formats::columns::{ColumnData, FrameColumns, TimeKind, widen_f32};
 use serde::Deserialize;
 
 use super::table::{Column, Kind};
@@ -23,25 +23,27 @@ pub struct Frame {
 }
 
 impl Frame {
-    pub fn columns(&self, parts: &[Bytes]) -> Result<Columns> {
+    pub fn columns(&self, parts: &[Bytes]) -> Result<FrameColumns> {
         let columns = self.columns.iter().zip(self.first_part..);
         let cells =
             columns.map(|(column, at)| self.cells(column.kind, part(parts, at)?)).collect::<Result<_>>()?;
         let names = self.has_header.then(|| self.columns.iter().map(|column| column.name.clone()).collect());
-        Ok(Columns { names, cells })
+        Ok(FrameColumns { names, cells })
     }
 
-    fn cells(&self, kind: Kind, part: &[u8]) -> Result<Cells> {
+    fn cells(&self, kind: Kind, part: &[u8]) -> Result<ColumnData> {
         Ok(match kind {
-            Kind::Float => Cells::Numbers(self.fixed(part, f64::from_le_bytes)?),
-            Kind::Single => Cells::Numbers(self.fixed(part, |cell| widen(f32::from_le_bytes(cell)))?),
-            Kind::Int => Cells::Integers(self.fixed(part, i64::from_le_bytes)?),
-            Kind::Bool => Cells::Other,
-            Kind::Time => Cells::Times(self.fixed(part, i64::from_le_bytes)?, TimeKind::Instant),
-            Kind::WallTime => Cells::Times(self.fixed(part, i64::from_le_bytes)?, TimeKind::Wall),
+            Kind::Float => ColumnData::Numbers(self.fixed(part, f64::from_le_bytes)?),
+            Kind::Single => {
+                ColumnData::Numbers(self.fixed(part, |cell| widen_f32(f32::from_le_bytes(cell)))?)
+            }
+            Kind::Int => ColumnData::Integers(self.fixed(part, i64::from_le_bytes)?),
+            Kind::Bool => ColumnData::Other,
+            Kind::Time => ColumnData::Times(self.fixed(part, i64::from_le_bytes)?, TimeKind::Instant),
+            Kind::WallTime => ColumnData::Times(self.fixed(part, i64::from_le_bytes)?, TimeKind::Wall),
             Kind::Text => {
                 let texts: Vec<Option<String>> = serde_json::from_slice(part).map_err(garbled)?;
-                Cells::Texts(
+                ColumnData::Texts(
                     self.checked(texts.into_iter().map(|text| text.unwrap_or_default().into()).collect())?,
                 )
             }

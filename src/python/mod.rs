@@ -23,7 +23,7 @@ use std::{env, process, thread};
 use bytes::Bytes;
 use pineforge_backtest::RunOptions;
 use pineforge_base::error::{Error, ErrorKind, Result};
-use pineforge_base::task::{Event, Task};
+use pineforge_base::task::{Task, TaskEvent};
 use pineforge_data::market::MarketRequest;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -92,7 +92,7 @@ fn send(message: &Message) -> io::Result<()> {
 /// Its notices explain a long wait, ahead of the reply. The caller cancels by ending the process.
 fn task() -> Task {
     Task::new(|event| {
-        if let Event::Notice(note) = event {
+        if let TaskEvent::Notice(note) = event {
             send(&Message::new(&json!({"note": note}))).ok();
         }
     })

@@ -3,7 +3,7 @@
 use pineforge_backtest::{Backtest, Overrides, RunSpec, Wanted};
 use pineforge_base::error::Result;
 use pineforge_data::bars::cells::DAY;
-use pineforge_research::sweep::{Figures, Metric};
+use pineforge_research::sweep::{Metric, MetricValues};
 use pineforge_runtime::broker::{ResultParts, Side, Trade};
 use pineforge_runtime::market::Calendar;
 use pineforge_runtime::output::Level;
@@ -61,7 +61,7 @@ impl Part {
     fn reply(self, run: &Backtest) -> Result<Message> {
         let table = match self {
             Self::Figures => {
-                let figures = Figures::of(&run.outcome);
+                let figures = MetricValues::of(&run.outcome);
                 let header = json!({
                     "headline": run.headline(),
                     "findings": run.findings.iter().collect::<Vec<_>>(),

@@ -7,7 +7,8 @@ use pineforge_backtest::{Overrides, RunSpec};
 use pineforge_base::error::Result;
 use pineforge_base::findings::{Finding, Findings};
 use pineforge_research::sweep::{
-    self, Axis, Chart, Criteria, Kind, Metric, Plan, Row, Shard, Space, Standings, Sweep, Values,
+    self, AxisKind, AxisValues, ChartSpec, Criteria, Metric, ParameterAxis, Plan, Shard, Space, Standings,
+    Sweep, SweepResult,
 };
 use pineforge_transpiler::interface::{InputKind, Interface};
 use serde::{Deserialize, Serialize};
@@ -81,17 +82,17 @@ impl Request {
         let script = Compiled::unpack(script)?.script;
         let space =
             Space::read(script.interface(), &self.inputs, &self.settings, |given, step| match given {
-                Given::Text(text) => Values::parse(text, step),
-                Given::List(texts) => Values::list(texts.clone()),
+                Given::Text(text) => AxisValues::parse(text, step),
+                Given::List(texts) => AxisValues::list(texts.clone()),
             })?;
         let spec = RunSpec::new(script, Overrides::default(), (options.run)(&self.options)?)?;
         let charts =
-            (0..self.charts).map(|number| Chart { bars: number.to_string(), timeframe: None }).collect();
+            (0..self.charts).map(|number| ChartSpec { bars: number.to_string(), timeframe: None }).collect();
         let Sweep { mut plan, criteria, .. } =
             Sweep::new(spec, charts, space, self.rank.as_deref(), &self.conditions)?;
         plan.has_equity_metrics |= self.equity_metrics;
         plan.check_size(Shard::WHOLE, self.most_combinations)?;
-        plan.rows(Shard::WHOLE, &task())?;
+        plan.count_rows(Shard::WHOLE, &task())?;
 
         let chunks: Vec<_> =
             plan.chunks(plan.size().div_ceil(self.chunks.max(1)).min(MOST_IN_A_CHUNK)).collect();
@@ -148,7 +149,7 @@ impl Ending {
         let (sweep, task) = (self.sweep.sweep(bench, options)?, task());
         let mut best = sweep.plan.combinations(self.best.map_or(0..0, |index| index..index + 1), &task)?;
         let conclusion =
-            best.next().map(|best| sweep.conclude(bench.evaluator()?, &best, &task)).transpose()?;
+            best.next().map(|best| sweep.run_in_full(bench.evaluator()?, &best, &task)).transpose()?;
         let (headline, mut findings): (_, Findings) =
             conclusion.map(|it| (it.headline, it.findings)).unwrap_or_default();
         findings.extend(self.findings.iter().cloned().chain(sweep::unequal_histories(&self.years)));
@@ -159,7 +160,7 @@ impl Ending {
 }
 
 /// The columns of `--out`, with each metric under its shortest name.
-fn table(plan: &Plan, interface: &Interface, rows: &[Row]) -> Table {
+fn table(plan: &Plan, interface: &Interface, rows: &[SweepResult]) -> Table {
     let mut table = Table::default();
     table.ints("combination", rows.iter().map(|row| row.combination.index as i64 + 1));
     for (place, axis) in plan.space.axes.iter().enumerate() {
@@ -168,10 +169,10 @@ fn table(plan: &Plan, interface: &Interface, rows: &[Row]) -> Table {
             .slot
             .is_some_and(|slot| matches!(interface.inputs[slot].kind, InputKind::Int | InputKind::Time));
         match axis.kind {
-            Kind::Number if is_whole => table.ints(&name, positions.map(|at| axis.number(at) as i64)),
-            Kind::Number => table.floats(&name, positions.map(|at| Some(axis.number(at)))),
-            Kind::Bool => table.bools(&name, positions.map(|at| axis.number(at) == 1.0)),
-            Kind::Text => table.texts(&name, positions.map(|at| axis.values.text(at))),
+            AxisKind::Number if is_whole => table.ints(&name, positions.map(|at| axis.number(at) as i64)),
+            AxisKind::Number => table.floats(&name, positions.map(|at| Some(axis.number(at)))),
+            AxisKind::Bool => table.bools(&name, positions.map(|at| axis.number(at) == 1.0)),
+            AxisKind::Text => table.texts(&name, positions.map(|at| axis.values.text(at))),
         }
     }
     for metric in plan.metrics() {
@@ -181,7 +182,7 @@ fn table(plan: &Plan, interface: &Interface, rows: &[Row]) -> Table {
     table
 }
 
-fn title(plan: &Plan, axis: &Axis) -> String {
+fn title(plan: &Plan, axis: &ParameterAxis) -> String {
     let settings = plan.space.axes.iter().filter(|axis| axis.slot.is_none()).map(|axis| axis.name.as_str());
     let metrics = Metric::all().map(|metric| metric.short_name());
     let mut taken = ["combination", "bars", "error"].into_iter().chain(settings).chain(metrics);

@@ -2,7 +2,7 @@
 
 use pineforge_backtest::Overrides;
 
-/// The words of `pineforge run`. `common` holds the script's path, and then any options.
+/// The words of a `pineforge run` command. `common` holds the script's path, and then any options.
 pub fn run(common: &[String], bars: &str, timeframe: Option<&str>, overrides: &Overrides) -> Vec<String> {
     let (script, options) = common.split_at(common.len().min(1));
     let as_path =
@@ -13,16 +13,16 @@ pub fn run(common: &[String], bars: &str, timeframe: Option<&str>, overrides: &O
     [words, options.to_vec(), overrides.to_options()].concat()
 }
 
-/// The words as one line for a POSIX shell or, on Windows, for PowerShell.
+/// Quotes the words and joins them into one line for a POSIX shell or, on Windows, for PowerShell.
 pub fn line(words: &[String]) -> String {
     let quote = |word: &String| {
         let is_safe = |next: char| next.is_ascii_alphanumeric() || "-_./:=".contains(next);
-        // PowerShell takes typographic quotes for plain ones.
+        // PowerShell escapes a quote by doubling it, and treats typographic quotes as plain ones.
         let doubled = |next| std::iter::repeat_n(next, if "'‘’‚‛".contains(next) { 2 } else { 1 });
         match word {
             _ if word.starts_with(|first| first != '=') && word.chars().all(is_safe) => word.clone(),
             _ if cfg!(windows) => format!("'{}'", word.chars().flat_map(doubled).collect::<String>()),
-            // No command line can carry a NUL, and that alone is refused.
+            // `try_quote` fails only on NUL, which no command line can carry, so NULs are dropped.
             _ => shlex::try_quote(&word.replace('\0', "")).unwrap_or_default().into_owned(),
         }
     };

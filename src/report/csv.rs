@@ -1,12 +1,12 @@
-//! The list of trades and the plots, as CSV.
+//! Writes a run's trades and plots as CSV.
 
 use std::io::{self, Write};
 
 use pineforge_backtest::Backtest;
-use pineforge_base::format::{as_text, date_time, significant};
+use pineforge_base::format::{date_time, escape_formula, significant};
 use pineforge_runtime::broker::{Side, Trade};
 
-/// The trades in the layout of TradingView's export: two rows each, the exit first. Times are UTC.
+/// Writes the trades in the layout of TradingView's export: two rows each, the exit first. Times are UTC.
 pub fn write_trades(run: &Backtest, out: &mut dyn Write) -> io::Result<()> {
     // The byte-order mark makes Excel read the signals as UTF-8.
     out.write_all("\u{feff}".as_bytes())?;
@@ -23,13 +23,14 @@ pub fn write_trades(run: &Backtest, out: &mut dyn Write) -> io::Result<()> {
     writer.write_record(header.iter().map(|title| title.trim_end()))?;
 
     for trade in &run.outcome.results.trades {
-        let (figures, side) = (figures(run, trade), if trade.side == Side::Long { "long" } else { "short" });
+        let (figures, side) =
+            (shared_cells(run, trade), if trade.side == Side::Long { "long" } else { "short" });
         let exit_signal = if trade.open_at_end { "Open" } else { &trade.exit_signal };
         for (kind, time, signal, price) in [
             ("Exit", trade.exit_time, exit_signal, trade.exit_price),
             ("Entry", trade.entry_time, &trade.entry_signal, trade.entry_price),
         ] {
-            let signal = as_text(signal).into_owned();
+            let signal = escape_formula(signal).into_owned();
             let fill =
                 [trade.n.to_string(), format!("{kind} {side}"), date_time(time), signal, number(price)];
             writer.write_record(fill.iter().chain(&figures))?;
@@ -38,7 +39,8 @@ pub fn write_trades(run: &Backtest, out: &mut dyn Write) -> io::Result<()> {
     writer.flush()
 }
 
-fn figures(run: &Backtest, trade: &Trade) -> Vec<String> {
+/// The cells that a trade's two rows share: its size, and then each sum of money with its percentage.
+fn shared_cells(run: &Backtest, trade: &Trade) -> Vec<String> {
     let cost = trade.entry_value + trade.entry_commission;
     let mut cells =
         vec![number(trade.qty), number(trade.entry_price * trade.qty * run.instrument().pointvalue)];
@@ -59,11 +61,11 @@ fn number(value: f64) -> String {
     significant(value, 14)
 }
 
-/// The time of each bar, then each `plot()` at full precision. An empty cell is na.
+/// Writes a row for each bar: its time, then each `plot()` at full precision. An empty cell is na.
 pub fn write_plots(run: &Backtest, out: &mut dyn Write) -> io::Result<()> {
     let plots = &run.outcome.outputs.plots;
     let mut header = csv::Writer::from_writer(&mut *out);
-    let titles = plots.iter().map(|plot| as_text(&plot.title).into_owned());
+    let titles = plots.iter().map(|plot| escape_formula(&plot.title).into_owned());
     header.write_record(["time".to_owned()].into_iter().chain(titles))?;
     header.flush()?;
     drop(header);

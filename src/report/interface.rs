@@ -1,4 +1,4 @@
-//! What a script can be given: its inputs, its settings and the feeds that it asks for.
+//! Describes a script's inputs, settings and requests, as text or as JSON.
 
 use pineforge_backtest::json::settings;
 use pineforge_backtest::{Setup, inputs};
@@ -24,7 +24,7 @@ pub fn to_json(interface: &Interface, setup: &Setup) -> Value {
             "line": input.line,
         })
     };
-    let known = |known: &Known| match known {
+    let source_json = |source: &Known| match source {
         Known::Chart => json!({"from": "chart"}),
         Known::Fixed(text) => json!({"from": "script", "value": text}),
         Known::Input(slot) => {
@@ -34,7 +34,7 @@ pub fn to_json(interface: &Interface, setup: &Setup) -> Value {
         Known::Computed => json!({"from": "computed"}),
     };
     let requests = interface.requests.iter().map(|request| {
-        let (symbol, timeframe) = (known(&request.symbol), known(&request.timeframe));
+        let (symbol, timeframe) = (source_json(&request.symbol), source_json(&request.timeframe));
         json!({"function": request.function, "symbol": symbol, "timeframe": timeframe, "line": request.line})
     });
     json!({
@@ -101,7 +101,7 @@ fn setting_rows(interface: &Interface, setup: &Setup) -> Vec<Vec<String>> {
 }
 
 fn request_rows(interface: &Interface, setup: &Setup) -> Vec<Vec<String>> {
-    let cell = |known: &Known| match known {
+    let cell = |source: &Known| match source {
         Known::Chart => "the chart's".into(),
         Known::Fixed(text) => text.clone(),
         Known::Input(slot) => {

@@ -9,21 +9,21 @@ use pineforge_runtime::output::Recorded;
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
-/// The long lists are kept out of `Value`, in which they would take many times the memory.
+/// A run's report. The long lists are borrowed, since as a `Value` they would take many times the memory.
 #[derive(Serialize)]
-pub struct Report<'a> {
-    /// All but the lists. A front end may add to it.
+pub struct JsonReport<'a> {
+    /// Every field but the long lists. A front end may add its own.
     #[serde(flatten)]
     pub head: Value,
     trades: &'a [Trade],
     equity_curve: &'a [EquityPoint],
     account_curve: &'a [AccountDay],
     #[serde(flatten)]
-    outputs: Option<Outputs<'a>>,
+    outputs: Option<ReportOutputs<'a>>,
 }
 
 #[derive(Serialize)]
-struct Head<'a> {
+struct ReportHead<'a> {
     engine: &'static str,
     headline: Option<String>,
     #[serde(flatten)]
@@ -45,19 +45,19 @@ struct Head<'a> {
 }
 
 #[derive(Serialize)]
-struct Outputs<'a> {
+struct ReportOutputs<'a> {
     #[serde(flatten)]
     recorded: &'a Recorded,
     order_alerts: &'a [FillAlert],
 }
 
-impl<'a> Report<'a> {
+impl<'a> JsonReport<'a> {
     pub fn new(run: &'a Backtest) -> Self {
         let (interface, results) = (run.spec.script.interface(), &run.outcome.results);
         let as_sent =
             |pairs: &[(String, String)]| pairs.iter().map(|(key, text)| (key.clone(), json!(text))).collect();
         let last_sample = run.outcome.samples_ns.last().copied().unwrap_or_default();
-        let head = json!(Head {
+        let head = json!(ReportHead {
             engine: "pineforge",
             headline: run.headline(),
             findings: &run.findings,
@@ -88,7 +88,8 @@ impl<'a> Report<'a> {
 
     /// Adds the plots, drawings, alerts and logs.
     pub fn with_outputs(self, run: &'a Backtest) -> Self {
-        let outputs = Outputs { recorded: &run.outcome.outputs, order_alerts: &run.outcome.results.alerts };
+        let outputs =
+            ReportOutputs { recorded: &run.outcome.outputs, order_alerts: &run.outcome.results.alerts };
         Self { outputs: Some(outputs), ..self }
     }
 }

@@ -1,4 +1,4 @@
-//! What a finished run is turned into: the JSON report, the terminal's summary and CSV files.
+//! Presents results: as text for the terminal, and as JSON, CSV and web pages.
 
 pub mod command;
 pub mod csv;

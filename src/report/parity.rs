@@ -1,13 +1,15 @@
-//! A comparison in words.
+//! The result of a parity check, as text.
 
 use pineforge_base::format::{NONE, count, grouped, plain, significant, table};
-use pineforge_parity::result::{Difference, Moment, Parity, Remark, ShownTrade, TradeCounts};
+use pineforge_parity::result::{
+    Explanation, FirstDifferenceTrace, Parity, ShownTrade, TradeCounts, TradeDifference,
+};
 use pineforge_runtime::broker::{Side, TracedOrder};
 
 use crate::report::command;
 
-/// A magnified bar has many points, of which this many are shown.
-const PATH_SHOWN: usize = 16;
+/// How many prices of a bar's path are shown, since a magnified bar has many.
+const MAX_PATH_POINTS: usize = 16;
 
 pub fn render(parity: &Parity) -> String {
     let sections = [
@@ -19,7 +21,7 @@ pub fn render(parity: &Parity) -> String {
             &format!("First differences (times in {})", plain(&parity.timezone.given)),
             &differences(&parity.first_differences),
         ),
-        parity.moment.as_ref().and_then(moment),
+        parity.moment.as_ref().and_then(broker_state),
         checks(parity),
     ];
     sections.into_iter().flatten().collect::<Vec<_>>().join("\n\n")
@@ -51,8 +53,8 @@ fn headline(parity: &Parity) -> String {
     format!("{verdict}: {}\nTier: {tier}{meaning}\nBars: {start} to {end}", agreement(parity.trades))
 }
 
-fn bullets(remarks: &[Remark]) -> String {
-    let bullet = |remark: &Remark| {
+fn bullets(remarks: &[Explanation]) -> String {
+    let bullet = |remark: &Explanation| {
         let options = command::line(&remark.options);
         let options = if options.is_empty() { options } else { format!(" ({options})") };
         plain(&format!("- {}{options}", remark.message))
@@ -72,21 +74,23 @@ fn causes(parity: &Parity) -> Option<String> {
 }
 
 fn workbook(parity: &Parity) -> Option<String> {
-    let taken = parity.export.settings_from_export.len() as u64;
-    (taken > 0).then(|| format!("Applied {} from the workbook", count(taken, "value")))
+    let applied = parity.export.settings_from_export.len() as u64;
+    (applied > 0).then(|| format!("Applied {} from the workbook", count(applied, "value")))
 }
 
-fn differences(differences: &[Difference]) -> String {
+fn differences(differences: &[TradeDifference]) -> String {
     let titles =
         ["", "Side", "Entry", "Exit", "Signals", "Entry price", "Exit price", "Size", "Profit", "Differs in"];
     let mut rows = vec![titles.map(String::from).to_vec()];
     for difference in differences {
-        let what = if difference.tradingview.is_some() && difference.pineforge.is_some() {
+        let differs_in = if difference.tradingview.is_some() && difference.pineforge.is_some() {
             difference.differs_in
         } else {
             ""
         };
-        rows.push([trade_row("TradingView", difference.tradingview.as_ref()), vec![what.into()]].concat());
+        rows.push(
+            [trade_row("TradingView", difference.tradingview.as_ref()), vec![differs_in.into()]].concat(),
+        );
         rows.push(trade_row("pineforge", difference.pineforge.as_ref()));
     }
     if differences.is_empty() { String::new() } else { table(rows, 5) }
@@ -116,10 +120,10 @@ fn number(value: f64) -> String {
     significant(value, 12)
 }
 
-fn moment(moment: &Moment) -> Option<String> {
+fn broker_state(moment: &FirstDifferenceTrace) -> Option<String> {
     let trace = &moment.trace;
-    let mut path: Vec<String> = trace.path.iter().take(PATH_SHOWN).map(|&price| number(price)).collect();
-    path.extend((trace.path.len() > PATH_SHOWN).then(|| "...".into()));
+    let mut path: Vec<String> = trace.path.iter().take(MAX_PATH_POINTS).map(|&price| number(price)).collect();
+    path.extend((trace.path.len() > MAX_PATH_POINTS).then(|| "...".into()));
     let mut lines = vec![
         format!("Path: {}", path.join(" -> ")),
         format!("Position: {}, with equity of {}", number(trace.position_size), grouped(trace.equity, 2)),
@@ -146,7 +150,7 @@ fn order(order: &TracedOrder) -> String {
     ))
 }
 
-/// The checks that keep the run from the top tier.
+/// Lists the checks that fall short of the `excellent` tier.
 fn checks(parity: &Parity) -> Option<String> {
     let failed = parity.checks.iter().filter(|check| !check.pass_excellent && check.value.is_some());
     let lines = failed.map(|check| {

@@ -1,140 +1,155 @@
-//! The results for a terminal. The texts hold colour codes, for `anstream` to pass on or strip.
+//! The results of optimisations, walk-forward tests and look-ahead tests, as text for the terminal.
+//!
+//! The text holds colour codes, for `anstream` to pass on or strip.
 
 use pineforge_base::format::{NONE, count, fixed, grouped, plain, significant, table};
 use pineforge_research::results::{
-    Choice, Judgement, Lookahead, Optimization, Overfitting, Parameter, WalkForward,
+    Judgement, Lookahead, Optimization, Overfitting, ParameterChoice, SearchedParameter, WalkForward,
 };
 use serde_json::Value;
 
 use crate::report::command;
-use crate::report::summary::{BOLD, lead, sections};
+use crate::report::summary::{BOLD, headline_and_findings, sections};
 
-const WIDTH: usize = 100;
+const WRAP_WIDTH: usize = 100;
 
-pub fn optimization(found: &Optimization) -> String {
-    let size = match found.total_combinations {
+pub fn optimization(result: &Optimization) -> String {
+    let size = match result.total_combinations {
         size @ ..1e15 => grouped(size, 0),
         size => format!("{size:.1e}"),
     };
     let resumed =
-        if found.resumed > 0 { format!(", {} from the journal", found.resumed) } else { String::new() };
+        if result.resumed > 0 { format!(", {} from the journal", result.resumed) } else { String::new() };
     let heading = format!(
         "{BOLD}{}{BOLD:#}: {} among {size} combinations ({}, seed {}{resumed})",
-        plain(&found.terms.title),
-        count(found.trials as u64, "trial"),
-        found.terms.method,
-        found.terms.seed,
+        plain(&result.terms.title),
+        count(result.trials as u64, "trial"),
+        result.terms.method,
+        result.terms.seed,
     );
     let mut parts = vec![
-        lead(found.headline.as_deref(), &found.findings),
-        found.overfitting.as_ref().map(|it| plain(&it.judgement.meaning)).unwrap_or_default(),
+        headline_and_findings(result.headline.as_deref(), &result.findings),
+        result
+            .overfitting
+            .as_ref()
+            .map(|overfitting| plain(&overfitting.judgement.meaning))
+            .unwrap_or_default(),
         heading,
-        ranges(&found.terms.parameters),
+        ranges(&result.terms.parameters),
     ];
-    match &found.best {
+    match &result.best {
         Some(best) => parts.extend([
-            format!("{BOLD}Best by {}{BOLD:#}\n{}", plain(&found.terms.rank), leaders(found)),
+            format!("{BOLD}Best by {}{BOLD:#}\n{}", plain(&result.terms.rank), leaders(result)),
             format!(
                 "To run the best:\n{}",
-                plain(&found.command.clone().unwrap_or_else(|| command::line(&best.options)))
+                plain(&result.command.clone().unwrap_or_else(|| command::line(&best.options)))
             ),
         ]),
-        None => parts.push(format!("No trial met {}.", plain(&found.terms.conditions.join(" and ")))),
+        None => parts.push(format!("No trial met {}.", plain(&result.terms.conditions.join(" and ")))),
     }
-    parts.extend(found.overfitting.as_ref().map(evidence));
+    parts.extend(result.overfitting.as_ref().map(evidence));
     sections(parts)
 }
 
 /// The figures behind the verdict on a search.
-pub fn evidence(found: &Overfitting) -> String {
-    let splits = found.backtest_overfitting.as_ref().map(|it| {
-        explained(
-            &format!("Probability of backtest overfitting: {}", pineforge_research::share(it.probability)),
-            &it.meaning,
+pub fn evidence(result: &Overfitting) -> String {
+    let splits = result.backtest_overfitting.as_ref().map(|test| {
+        titled_paragraph(
+            &format!(
+                "Probability of backtest overfitting: {}",
+                pineforge_research::format_share(test.probability)
+            ),
+            &test.meaning,
         )
     });
-    let neighbours = found.neighbours.as_ref().map(|it| explained("Neighbours", &it.meaning));
-    tests(&found.judgement).chain(splits).chain(neighbours).collect::<Vec<_>>().join("\n")
+    let neighbours = result.neighbours.as_ref().map(|test| titled_paragraph("Neighbours", &test.meaning));
+    judgement_paragraphs(&result.judgement).chain(splits).chain(neighbours).collect::<Vec<_>>().join("\n")
 }
 
-fn tests(Judgement { deflated_sharpe, stress, monte_carlo, .. }: &Judgement) -> impl Iterator<Item = String> {
+fn judgement_paragraphs(
+    Judgement { deflated_sharpe, stress, monte_carlo, .. }: &Judgement,
+) -> impl Iterator<Item = String> {
     let parts = [
-        deflated_sharpe
-            .as_ref()
-            .map(|it| explained(&format!("Deflated Sharpe ratio: {:.3}", it.probability), &it.meaning)),
-        Some(explained("Harsher assumptions", &stress.meaning)),
-        monte_carlo.as_ref().map(|it| explained("Monte Carlo", &it.meaning)),
+        deflated_sharpe.as_ref().map(|test| {
+            titled_paragraph(&format!("Deflated Sharpe ratio: {:.3}", test.probability), &test.meaning)
+        }),
+        Some(titled_paragraph("Harsher assumptions", &stress.meaning)),
+        monte_carlo.as_ref().map(|test| titled_paragraph("Monte Carlo", &test.meaning)),
     ];
     parts.into_iter().flatten()
 }
 
-pub fn walk_forward(found: &WalkForward) -> String {
-    let kind = if found.anchored { "anchored window" } else { "rolling window" };
-    let (title, windows_done) = (plain(&found.terms.title), count(found.windows.len() as u64, kind));
-    let stability: Vec<_> = found.stability.iter().map(|it| it.meaning.as_str()).collect();
-    let own = [
-        explained("Out of sample", &found.out_of_sample.meaning),
-        explained("Stability", &stability.join(" ")),
+pub fn walk_forward(result: &WalkForward) -> String {
+    let kind = if result.anchored { "anchored window" } else { "rolling window" };
+    let (title, windows_done) = (plain(&result.terms.title), count(result.windows.len() as u64, kind));
+    let stability: Vec<_> = result.stability.iter().map(|parameter| parameter.meaning.as_str()).collect();
+    let paragraphs = [
+        titled_paragraph("Out of sample", &result.out_of_sample.meaning),
+        titled_paragraph("Stability", &stability.join(" ")),
     ];
     sections([
-        lead(found.headline.as_deref(), &found.findings),
-        plain(&found.judgement.meaning),
-        format!("{BOLD}{title}{BOLD:#}: {windows_done}, each the best by {}", plain(&found.terms.rank)),
-        ranges(&found.terms.parameters),
-        windows(found),
-        own.into_iter().chain(tests(&found.judgement)).collect::<Vec<_>>().join("\n"),
+        headline_and_findings(result.headline.as_deref(), &result.findings),
+        plain(&result.judgement.meaning),
+        format!("{BOLD}{title}{BOLD:#}: {windows_done}, each the best by {}", plain(&result.terms.rank)),
+        ranges(&result.terms.parameters),
+        windows(result),
+        paragraphs.into_iter().chain(judgement_paragraphs(&result.judgement)).collect::<Vec<_>>().join("\n"),
     ])
 }
 
-pub fn lookahead(found: &Lookahead) -> String {
-    let verdict = if found.passed { "no look-ahead found" } else { "look-ahead found" };
-    sections([explained(&format!("{}: {verdict}", found.title), &found.meaning), lead(None, &found.findings)])
+pub fn lookahead(result: &Lookahead) -> String {
+    let verdict = if result.passed { "no look-ahead found" } else { "look-ahead found" };
+    sections([
+        titled_paragraph(&format!("{}: {verdict}", result.title), &result.meaning),
+        headline_and_findings(None, &result.findings),
+    ])
 }
 
-fn ranges(parameters: &[Parameter]) -> String {
-    let row = |it: &Parameter| {
-        let between = if it.count == 2 {
+fn ranges(parameters: &[SearchedParameter]) -> String {
+    let row = |parameter: &SearchedParameter| {
+        let between = if parameter.count == 2 {
             ", "
-        } else if it.numeric {
+        } else if parameter.numeric {
             " to "
         } else {
             ", ..., "
         };
-        let origin = if it.from_script { ", from the script" } else { "" };
-        let values = format!("{}{between}{}", cell(&it.first), cell(&it.last));
-        vec![it.name.clone(), values, count(it.count, "value") + origin]
+        let origin = if parameter.from_script { ", from the script" } else { "" };
+        let values = format!("{}{between}{}", cell(&parameter.first), cell(&parameter.last));
+        vec![parameter.name.clone(), values, count(parameter.count, "value") + origin]
     };
     table(parameters.iter().map(row), 3)
 }
 
-fn leaders(found: &Optimization) -> String {
+fn leaders(result: &Optimization) -> String {
     let titles = ["Return %", "Profit", "Drawdown %", "Sharpe", "Trades", "Ranked by"];
-    let is_by_return = found.top.iter().all(|it| it.figures.rank_value == it.figures.account.return_pct);
+    let is_by_return =
+        result.top.iter().all(|leader| leader.figures.rank_value == leader.figures.account.return_pct);
     let shown = titles.len() - usize::from(is_by_return);
-    let rows = found.top.iter().map(|leader| {
-        let it = &leader.figures;
+    let rows = result.top.iter().map(|leader| {
+        let metrics = &leader.figures;
         let figures = [
-            fixed(it.account.return_pct, 2),
-            fixed(it.account.profit, 2),
-            fixed(it.account.max_drawdown_pct, 2),
-            fixed(it.account.sharpe, 2),
-            fixed(it.account.trades.map(|trades| trades as f64), 0),
-            it.rank_value.map_or(NONE.into(), |value| significant(value, 6)),
+            fixed(metrics.account.return_pct, 2),
+            fixed(metrics.account.profit, 2),
+            fixed(metrics.account.max_drawdown_pct, 2),
+            fixed(metrics.account.sharpe, 2),
+            fixed(metrics.account.trades.map(|trades| trades as f64), 0),
+            metrics.rank_value.map_or(NONE.into(), |value| significant(value, 6)),
         ];
         [
             &[leader.trial.to_string()],
-            &values(&found.terms.parameters, Some(&leader.choice))[..],
+            &values(&result.terms.parameters, Some(&leader.choice))[..],
             &figures[..shown],
         ]
         .concat()
     });
-    table([titled("Trial", &found.terms.parameters, &titles[..shown])].into_iter().chain(rows), 0)
+    table([header_row("Trial", &result.terms.parameters, &titles[..shown])].into_iter().chain(rows), 0)
 }
 
-fn windows(found: &WalkForward) -> String {
+fn windows(result: &WalkForward) -> String {
     let titles = ["In sample %", "Out of sample %", "Closed trades", "Drawdown %"];
-    let clock = found.terms.market.clock();
-    let rows = found.windows.iter().map(|window| {
+    let clock = result.terms.market.clock();
+    let rows = result.windows.iter().map(|window| {
         let traded = &window.out_of_sample;
         let figures = [
             grouped(window.in_sample.return_pct, 2),
@@ -144,25 +159,25 @@ fn windows(found: &WalkForward) -> String {
         ];
         [
             &[clock.local(traded.first_time)],
-            &values(&found.terms.parameters, window.choice.as_ref())[..],
+            &values(&result.terms.parameters, window.choice.as_ref())[..],
             &figures,
         ]
         .concat()
     });
     table(
-        [titled(&format!("Traded from ({})", clock.name), &found.terms.parameters, &titles)]
+        [header_row(&format!("Traded from ({})", clock.name), &result.terms.parameters, &titles)]
             .into_iter()
             .chain(rows),
         1,
     )
 }
 
-fn titled(first: &str, parameters: &[Parameter], last: &[&str]) -> Vec<String> {
+fn header_row(first: &str, parameters: &[SearchedParameter], last: &[&str]) -> Vec<String> {
     let names = parameters.iter().map(|parameter| parameter.name.as_str());
     [first].into_iter().chain(names).chain(last.iter().copied()).map(Into::into).collect()
 }
 
-fn values(parameters: &[Parameter], choice: Option<&Choice>) -> Vec<String> {
+fn values(parameters: &[SearchedParameter], choice: Option<&ParameterChoice>) -> Vec<String> {
     let value = |name: &str| choice.and_then(|it| it.inputs.get(name).or_else(|| it.overrides.get(name)));
     parameters.iter().map(|parameter| value(&parameter.name).map_or(NONE.into(), cell)).collect()
 }
@@ -171,11 +186,11 @@ fn cell(value: &Value) -> String {
     value.as_str().map_or_else(|| value.to_string(), Into::into)
 }
 
-/// A heading, with its sentence indented below it.
-fn explained(heading: &str, sentence: &str) -> String {
-    let (mut text, mut column) = (format!("{BOLD}{}{BOLD:#}", plain(heading)), WIDTH);
+/// A bold heading, with `sentence` wrapped and indented below it.
+fn titled_paragraph(heading: &str, sentence: &str) -> String {
+    let (mut text, mut column) = (format!("{BOLD}{}{BOLD:#}", plain(heading)), WRAP_WIDTH);
     for word in plain(sentence).split(' ') {
-        if column + word.len() >= WIDTH {
+        if column + word.len() >= WRAP_WIDTH {
             text += "\n ";
             column = 1;
         }

@@ -1,12 +1,12 @@
 //! The summary of a run in the terminal: the account first, and then TradingView's figures.
 //!
-//! The texts hold colour codes, for `anstream` to pass on or strip.
+//! The text holds colour codes, for `anstream` to pass on or strip.
 
 use anstyle::{AnsiColor, Style};
 use pineforge_backtest::Backtest;
 use pineforge_base::findings::{Finding, Findings, Weight};
 use pineforge_base::format::{self, NONE, count, fixed, grouped, percent, plain, significant, table};
-use pineforge_data::instrument::Origin;
+use pineforge_data::instrument::ValueOrigin;
 use pineforge_runtime::broker::{AccountReport, CommissionType, QtyType, Side, TracedOrder};
 
 use super::tester;
@@ -14,7 +14,7 @@ use super::tester;
 pub const BOLD: Style = Style::new().bold();
 
 pub fn render(run: &Backtest) -> String {
-    let mut parts = vec![lead(run.headline().as_deref(), &run.findings), heading(run)];
+    let mut parts = vec![headline_and_findings(run.headline().as_deref(), &run.findings), heading(run)];
     match run.account() {
         Some(account) => {
             parts.extend([account_table(run, account), next_orders(run, account), tester::render(run)])
@@ -30,12 +30,12 @@ pub fn sections(parts: impl IntoIterator<Item = String>) -> String {
     parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n\n")
 }
 
-/// The headline, and below it the findings that it does not hold already.
-pub fn lead(headline: Option<&str>, findings: &Findings) -> String {
-    let unsaid =
+/// The headline, and below it the findings that it does not already contain.
+pub fn headline_and_findings(headline: Option<&str>, findings: &Findings) -> String {
+    let remaining =
         findings.iter().filter(|finding| headline.is_none_or(|text| !text.contains(&finding.message)));
     let headline = headline.map(|text| format!("{BOLD}{}{BOLD:#}", plain(text)));
-    headline.into_iter().chain(unsaid.map(finding)).collect::<Vec<_>>().join("\n")
+    headline.into_iter().chain(remaining.map(finding)).collect::<Vec<_>>().join("\n")
 }
 
 pub fn finding(Finding { weight, message, .. }: &Finding) -> String {
@@ -53,19 +53,20 @@ fn heading(run: &Backtest) -> String {
     let span = format!("{} to {}", clock.local(bars[0].time), clock.zoned(bars[bars.len() - 1].time));
     let kind = if market.heikin_ashi { "Heikin Ashi bar" } else { "bar" };
     let length = format::timeframe(market.chart.timeframe);
-    let stated = |key: &str, value: f64| match run.data.description.origins.get(key) {
-        Some(Origin::Inferred) => format!("{value} (inferred)"),
-        Some(Origin::Default) => format!("{value} (assumed)"),
+    let with_origin = |key: &str, value: f64| match run.data.description.origins.get(key) {
+        Some(ValueOrigin::Inferred) => format!("{value} (inferred)"),
+        Some(ValueOrigin::Default) => format!("{value} (assumed)"),
         _ => value.to_string(),
     };
-    let (tick, lot) = (stated("mintick", instrument.mintick), stated("mincontract", instrument.mincontract));
+    let (tick, lot) =
+        (with_origin("mintick", instrument.mintick), with_origin("mincontract", instrument.mincontract));
     let mut rows = vec![
         ("Script", run.spec.script.interface().title.clone()),
         ("Bars", format!("{} of {length}, {span}", count(bars.len() as u64, kind))),
         ("Symbol", format!("{}, tick size {tick}, lot step {lot}", instrument.tickerid)),
         ("Market", run.data.description.market.clone()),
     ];
-    rows.extend(run.spec.is_strategy().then(|| ("Account", terms(run))));
+    rows.extend(run.spec.is_strategy().then(|| ("Account", account_settings(run))));
     rows.extend(
         run.spec.job.options.trade_from.map(|from| ("Trading", format!("from {}", clock.zoned(from)))),
     );
@@ -77,7 +78,7 @@ fn heading(run: &Backtest) -> String {
     table(rows.into_iter().map(|(name, text)| vec![name.to_owned(), text]), 2)
 }
 
-fn terms(run: &Backtest) -> String {
+fn account_settings(run: &Backtest) -> String {
     let (settings, currency) = (&run.spec.job.settings, run.currency());
     let (size, fee) = (settings.default_qty_value, settings.commission_value);
     let size = match settings.default_qty_type {
@@ -115,7 +116,7 @@ fn account_table(run: &Backtest, AccountReport { score, risk, .. }: &AccountRepo
         .rolling_sharpe_low
         .map(|low| format!("{} to {}", ratio(Some(low)), ratio(risk.rolling_sharpe_high)));
     let cost = risk.break_even_cost_pct.map(|cost| format!("{}%", grouped(cost, 3)));
-    let own = [
+    let account_only = [
         ("  over any half year", rolling.unwrap_or(NONE.into())),
         ("Sortino ratio", ratio(risk.sortino)),
         ("Annual volatility", percent(risk.volatility_pct)),
@@ -128,13 +129,13 @@ fn account_table(run: &Backtest, AccountReport { score, risk, .. }: &AccountRepo
         ("Break-even cost of a trade", run.money().of(risk.break_even_cost)),
         ("  of each fill's value", cost.unwrap_or(NONE.into())),
     ];
-    let compared = compared.map(|(name, own, held)| vec![name.into(), own, held]);
-    table(compared.into_iter().chain(own.map(|(name, own)| vec![name.into(), own])), 1)
+    let compared = compared.map(|(name, account, holding)| vec![name.into(), account, holding]);
+    table(compared.into_iter().chain(account_only.map(|(name, value)| vec![name.into(), value])), 1)
 }
 
-/// The position after the last bar, and what a trader would have to place for the next.
+/// The position after the last bar, and the orders that a trader would have to place for the next.
 fn next_orders(run: &Backtest, account: &AccountReport) -> String {
-    const MOST_LISTED: usize = 20;
+    const MAX_LISTED_ORDERS: usize = 20;
     let Some(notes) = &account.notes else { return String::new() };
     let mut lines = Vec::new();
     if notes.position != 0.0 {
@@ -144,15 +145,15 @@ fn next_orders(run: &Backtest, account: &AccountReport) -> String {
     }
     if !notes.waiting_orders.is_empty() {
         let row = |order: &TracedOrder| vec![order.id.clone(), order.kind.clone(), describe_order(order)];
-        let rows = table(notes.waiting_orders.iter().take(MOST_LISTED).map(row), 3);
+        let rows = table(notes.waiting_orders.iter().take(MAX_LISTED_ORDERS).map(row), 3);
         lines.push(format!("{BOLD}Orders that wait after the last bar{BOLD:#}\n{rows}"));
-        let unlisted = notes.waiting_orders.len().saturating_sub(MOST_LISTED);
+        let unlisted = notes.waiting_orders.len().saturating_sub(MAX_LISTED_ORDERS);
         lines.extend((unlisted > 0).then(|| format!("and {unlisted} more, which --json lists")));
     }
     lines.join("\n")
 }
 
-/// Such as "sell 10, limit 105, stop 98".
+/// Describes an order, as in "sell 10, limit 105, stop 98".
 pub fn describe_order(order: &TracedOrder) -> String {
     let levels = [("limit", order.limit), ("stop", order.stop), ("trailing from", order.trail_activation)];
     let levels: String =

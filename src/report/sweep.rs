@@ -5,12 +5,12 @@ use std::time::Duration;
 use pineforge_base::format::{NONE, count, grouped, plain, table};
 use pineforge_base::json::joined;
 use pineforge_research::sweep::figures::json_number;
-use pineforge_research::sweep::{Combination, Leader, Metric, Shard, Standings};
+use pineforge_research::sweep::{Combination, Metric, RankedResult, Shard, Standings};
 use serde::{Serialize, Serializer};
 use serde_json::{Map, Value, json};
 
 use crate::report::command;
-use crate::report::summary::{BOLD, lead, sections};
+use crate::report::summary::{BOLD, headline_and_findings, sections};
 
 /// The figures that are shown wherever the rows have them, with their titles.
 const SHOWN: [(&str, &str); 5] = [
@@ -73,7 +73,7 @@ pub fn json(standings: &Standings, elapsed: Duration) -> SweepJson<'_> {
     SweepJson { head: joined([lead, json!(standings.findings()), rest]), top: standings, overfitting: None }
 }
 
-fn leader_json(standings: &Standings, leader: &Leader) -> Value {
+fn leader_json(standings: &Standings, leader: &RankedResult) -> Value {
     let value = json!({"rank_value": objective(standings, leader).map(json_number)});
     row_json(standings, &leader.combination, [value, leader.figures.to_json()])
 }
@@ -102,14 +102,16 @@ fn row_json(
     joined([row].into_iter().chain(more))
 }
 
-pub fn objective(standings: &Standings, leader: &Leader) -> Option<f64> {
+pub fn objective(standings: &Standings, leader: &RankedResult) -> Option<f64> {
     standings.criteria.objective.value(&standings.plan.space, &leader.combination.point, &leader.figures)
 }
 
 /// Formats the standings for a terminal. The text holds colour codes, for `anstream` to pass on or strip.
 pub fn render(standings: &Standings, elapsed: Duration) -> String {
-    let mut parts =
-        vec![lead(standings.headline().as_deref(), &standings.findings()), counts(standings, elapsed)];
+    let mut parts = vec![
+        headline_and_findings(standings.headline().as_deref(), &standings.findings()),
+        counts(standings, elapsed),
+    ];
     let command = |combination| plain(&command::line(&arguments(standings, combination)));
     if let Some(best) = standings.leaders.first() {
         let (criteria, best) = (&standings.criteria, command(&best.combination));
@@ -158,11 +160,11 @@ fn counts(standings: &Standings, elapsed: Duration) -> String {
 }
 
 /// A column's title, and a function that gives its cell for a leader.
-type Column<'a> = (String, Box<dyn Fn(&Leader) -> String + 'a>);
+type Column<'a> = (String, Box<dyn Fn(&RankedResult) -> String + 'a>);
 
 fn leaders(standings: &Standings) -> String {
     let (plan, ranked_by) = (&standings.plan, &standings.criteria.objective);
-    let chart = |leader: &Leader| &plan.charts[leader.combination.chart];
+    let chart = |leader: &RankedResult| &plan.charts[leader.combination.chart];
     let mut columns: Vec<Column> = Vec::new();
     if plan.charts.iter().any(|chart| chart.bars != plan.charts[0].bars) {
         columns.push(("Bars".into(), Box::new(move |leader| chart(leader).bars.clone())));
@@ -174,7 +176,8 @@ fn leaders(standings: &Standings) -> String {
         ));
     }
     for (place, axis) in plan.space.axes.iter().enumerate().filter(|(_, axis)| axis.values.count() > 1) {
-        let value = move |leader: &Leader| axis.values.text(leader.combination.point[place]).into_owned();
+        let value =
+            move |leader: &RankedResult| axis.values.text(leader.combination.point[place]).into_owned();
         columns.push((axis.name.clone(), Box::new(value)));
     }
     let defaults = if plan.has_account { SHOWN } else { SHOWN_OF_TESTER };
@@ -204,7 +207,7 @@ fn leaders(standings: &Standings) -> String {
 fn figure_column<'a>(
     standings: &Standings,
     title: &str,
-    figure: impl Fn(&Leader) -> Option<f64> + 'a,
+    figure: impl Fn(&RankedResult) -> Option<f64> + 'a,
 ) -> Column<'a> {
     let all: Vec<_> = standings.leaders.iter().filter_map(&figure).collect();
     let decimals = match all.iter().fold(0.0, |largest: f64, figure| largest.max(figure.abs())) {

@@ -6,7 +6,7 @@ use pineforge_runtime::broker::{TradeStatistics, TradingView};
 
 use super::summary::BOLD;
 
-/// Empty if it would show no trade.
+/// Renders the figures, or returns an empty string if there are no trades, closed or open.
 pub fn render(run: &Backtest) -> String {
     let (figures, money) = (&run.outcome.results.score.tradingview, run.money());
     if figures.all.num_trades + figures.open_trades == 0 {
@@ -20,8 +20,8 @@ pub fn render(run: &Backtest) -> String {
 }
 
 fn trade_table(figures: &TradingView, money: Money) -> String {
-    type Row<'a> = (&'a str, &'a dyn Fn(&TradeStatistics) -> String);
-    let rows: [Row; 14] = [
+    type StatisticRow<'a> = (&'a str, &'a dyn Fn(&TradeStatistics) -> String);
+    let rows: [StatisticRow; 14] = [
         ("Net profit", &|side| money.of(side.net_profit)),
         ("Gross profit", &|side| money.of(side.gross_profit)),
         ("Gross loss", &|side| money.of(side.gross_loss)),

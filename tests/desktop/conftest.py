@@ -1,4 +1,4 @@
-"""Run with `pytest tests/desktop`. It needs `chromium` on the PATH. PINEFORGE names the binary."""
+"""Fixtures for `pytest tests/desktop`. The tests need `chromium` on the PATH. PINEFORGE names the binary."""
 
 import pytest
 

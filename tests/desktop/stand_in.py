@@ -1,4 +1,4 @@
-"""A Chromium of our own, showing a page that offers the objects of TradingView Desktop's chart."""
+"""Runs a headless Chromium, with a page that imitates the objects of TradingView Desktop's chart."""
 
 import json
 import os
@@ -64,12 +64,12 @@ def report(trades, net_profit=0):
 
 def scene(**changes):
     symbols = {name: symbol(sample_bars(scale)[:600]) for name, scale in [(FIRST, 1), (SECOND, 2), (QUOTED, 4)]}
-    usual = {"symbol": FIRST, "symbols": symbols, "delays": [0, 0, 0], "hook": "", "markers": []}
-    return usual | {"strategy": "SMA cross", "script": SCRIPT.read_text(), "inputs": [20, 50]} | changes
+    defaults = {"symbol": FIRST, "symbols": symbols, "delays": [0, 0, 0], "hook": "", "markers": []}
+    return defaults | {"strategy": "SMA cross", "script": SCRIPT.read_text(), "inputs": [20, 50]} | changes
 
 
 class Site(ThreadingHTTPServer):
-    """Serves the page, and hears what is done to it."""
+    """Serves the page, and logs the actions that the page reports."""
 
     def __init__(self):
         super().__init__(("127.0.0.1", 0), Handler)
@@ -110,9 +110,9 @@ class Browser:
         command = ["chromium", *FLAGS, *as_root, f"--user-data-dir={profile}", "about:blank"]
         self.process = subprocess.Popen(command, stderr=subprocess.DEVNULL, start_new_session=True)
         # Chromium picks a free port, and names it in this file.
-        named = Path(profile) / "DevToolsActivePort"
-        until(lambda: named.exists() and "\n" in named.read_text(), seconds=90)
-        self.port = int(named.read_text().split()[0])
+        port_file = Path(profile) / "DevToolsActivePort"
+        wait_until(lambda: port_file.exists() and "\n" in port_file.read_text(), seconds=90)
+        self.port = int(port_file.read_text().split()[0])
 
     def request(self, path, method="GET"):
         with DIRECT.open(urllib.request.Request(f"http://127.0.0.1:{self.port}/json/{path}", method=method)) as reply:
@@ -124,7 +124,7 @@ class Browser:
 
 
 class App:
-    """The browser's charts, and `pineforge` pointed at them."""
+    """Opens charts in the browser, and runs `pineforge` against them."""
 
     def __init__(self, browser, folder):
         self.browser, self.folder, self.site, self.tabs = browser, folder, Site(), []
@@ -141,16 +141,16 @@ class App:
         while self.tabs:
             self.browser.request(f"close/{self.tabs.pop()}")
         self.site.released.set()
-        until(lambda: b"tradingview.com/chart" not in self.browser.request("list"))
+        wait_until(lambda: b"tradingview.com/chart" not in self.browser.request("list"))
 
-    def done_to_page(self):
-        """What the page has reported, once it has been quiet for a moment."""
-        seen = []
+    def page_actions(self):
+        """Returns the actions that the page has reported, once it has been quiet for half a second."""
+        actions = []
         try:
             while True:
-                seen.append(self.site.log.get(timeout=0.5))
+                actions.append(self.site.log.get(timeout=0.5))
         except queue.Empty:
-            return seen
+            return actions
 
     def start(self, *arguments, timeout_ms=15_000):
         environment = self.environment | {"PINEFORGE_DESKTOP_TIMEOUT_MS": str(timeout_ms)}
@@ -173,7 +173,7 @@ def finish(process, code):
     return stdout, stderr
 
 
-def until(condition, seconds=30):
+def wait_until(condition, seconds=30):
     deadline = time.monotonic() + seconds
     while not condition():
         assert time.monotonic() < deadline, "the condition never held"

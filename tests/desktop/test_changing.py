@@ -1,3 +1,5 @@
+"""Changing the symbol and the timeframe of a page whose data loads late."""
+
 import json
 
 import pytest
@@ -10,8 +12,8 @@ LAST_CLOSE = sample_bars()[599][4]
 @pytest.mark.parametrize("delays", [[300, 900, 1500], [900, 300, 0]], ids=["bars last", "facts last"])
 def test_a_symbol_that_changes_late(app, delays):
     app.open(delays=delays, hook="testerIsOpen = true")
-    found = app.tool("batch_run", "--action", "get_strategy_results", "--symbols", json.dumps([SECOND]))
-    assert found["results"][0]["metrics"]["net_profit"] == 4000
+    reply = app.tool("batch_run", "--action", "get_strategy_results", "--symbols", json.dumps([SECOND]))
+    assert reply["results"][0]["metrics"]["net_profit"] == 4000
     assert app.tool("quote_get")["last"] == LAST_CLOSE
 
     assert app.tool("chart_set_symbol", "--symbol", "SECOND")["symbol"] == "SECOND"
@@ -44,7 +46,7 @@ def test_quotes_in_a_symbol_stay_text(app):
     app.open()
     assert app.tool("chart_set_symbol", "--symbol", QUOTED)["symbol"] == QUOTED
     assert app.tool("quote_get")["last"] == 4 * LAST_CLOSE
-    assert app.done_to_page() == [["setSymbol", QUOTED]]
+    assert app.page_actions() == [["setSymbol", QUOTED]]
 
 
 def test_a_brief_leaves_the_chart_as_it_was_even_after_an_unknown_symbol(app):

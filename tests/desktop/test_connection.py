@@ -1,3 +1,5 @@
+"""Finding the app and its chart, and coping with a hung or lost connection."""
+
 import asyncio
 import json
 import socket
@@ -23,7 +25,7 @@ def test_a_hung_page_meets_the_deadline_and_does_nothing_late(app):
         assert 1 <= time.monotonic() - started < 10
     app.site.released.set()
     assert app.tool("quote_get")["symbol"] == FIRST
-    assert app.done_to_page() == []
+    assert app.page_actions() == []
 
 
 def test_a_connection_that_is_lost_during_a_call(tmp_path):
@@ -49,34 +51,34 @@ def test_the_chart_in_front_is_the_one_read(app):
 
 
 def test_a_port_with_no_app_says_how_to_start_it(app):
-    with socket.socket() as unheard:
-        unheard.bind(("127.0.0.1", 0))
-        port = unheard.getsockname()[1]
+    with socket.socket() as not_listening:
+        not_listening.bind(("127.0.0.1", 0))
+        port = not_listening.getsockname()[1]
         error = app.error("--desktop-port", port, "tv_health_check")
     assert error["error"] == "desktop_unreachable" and f"--remote-debugging-port={port}" in error["hint"]
 
 
 def test_no_proxy_redirect_or_listed_address_is_followed(app):
-    """The port under test belongs to a server of ours that points to another of ours."""
+    """A local server on the debugging port points to a second local server, which must get no connection."""
 
-    class Pointer(BaseHTTPRequestHandler):
+    class Redirector(BaseHTTPRequestHandler):
         def do_GET(self):
-            asked.append(self.path)
-            target = {"id": "1", "type": "page", "url": "tradingview.com/chart/", "webSocketDebuggerUrl": f"ws{there}"}
-            self.send_response(302 if len(asked) == 1 else 200)
-            self.send_header("Location", f"http{there}")
+            requested_paths.append(self.path)
+            target = {"id": "1", "type": "page", "url": "tradingview.com/chart/", "webSocketDebuggerUrl": f"ws{decoy}"}
+            self.send_response(302 if len(requested_paths) == 1 else 200)
+            self.send_header("Location", f"http{decoy}")
             self.end_headers()
-            self.wfile.write(b"" if len(asked) == 1 else json.dumps([target]).encode())
+            self.wfile.write(b"" if len(requested_paths) == 1 else json.dumps([target]).encode())
 
-    with socket.create_server(("127.0.0.1", 0)) as elsewhere, HTTPServer(("127.0.0.1", 0), Pointer) as pointer:
-        asked, there = [], f"://127.0.0.1:{elsewhere.getsockname()[1]}/"
-        threading.Thread(target=pointer.serve_forever, daemon=True).start()
+    with socket.create_server(("127.0.0.1", 0)) as elsewhere, HTTPServer(("127.0.0.1", 0), Redirector) as redirector:
+        requested_paths, decoy = [], f"://127.0.0.1:{elsewhere.getsockname()[1]}/"
+        threading.Thread(target=redirector.serve_forever, daemon=True).start()
         app.environment = {name: value for name, value in app.environment.items() if name.lower() != "no_proxy"}
-        app.environment |= dict.fromkeys(["ALL_PROXY", "HTTP_PROXY", "http_proxy"], f"http{there}")
+        app.environment |= dict.fromkeys(["ALL_PROXY", "HTTP_PROXY", "http_proxy"], f"http{decoy}")
         for _ in range(2):
-            assert app.error("--desktop-port", pointer.server_port, "quote_get")["error"] == "desktop_unreachable"
-        pointer.shutdown()
-        assert asked == ["/json/list", "/json/list", "/devtools/page/1"]
+            assert app.error("--desktop-port", redirector.server_port, "quote_get")["error"] == "desktop_unreachable"
+        redirector.shutdown()
+        assert requested_paths == ["/json/list", "/json/list", "/devtools/page/1"]
         elsewhere.setblocking(False)
         with pytest.raises(BlockingIOError):
             elsewhere.accept()

@@ -1,3 +1,5 @@
+"""The files that `pineforge desktop pull` saves."""
+
 import json
 import time
 
@@ -5,15 +7,15 @@ from stand_in import FIRST, SAMPLE, SCRIPT, report, sample_bars, symbol, trade
 
 
 def backtested(app, *options):
-    """The chart of a strategy whose trades are those of a run of ours, so this tests the files and not the broker."""
+    """Returns a symbol whose trades come from a pineforge run, so that the files are tested and not the broker."""
     trades = json.loads(app.run("run", SCRIPT, SAMPLE, "--json", *options)[0])["trades"]
 
-    def listed(found):
-        entry = (found["entry_time"], found["entry_price"], found["entry_signal"])
-        exit = (found["exit_time"], found["exit_price"], "" if found["open_at_end"] else found["exit_signal"])
-        return trade(found["side"][0] + "e", entry, exit, found["qty"], found["pnl"])
+    def to_page_trade(ours):
+        entry = (ours["entry_time"], ours["entry_price"], ours["entry_signal"])
+        exit = (ours["exit_time"], ours["exit_price"], "" if ours["open_at_end"] else ours["exit_signal"])
+        return trade(ours["side"][0] + "e", entry, exit, ours["qty"], ours["pnl"])
 
-    return symbol(sample_bars()) | {"report": report([listed(found) for found in trades])}
+    return symbol(sample_bars()) | {"report": report([to_page_trade(ours) for ours in trades])}
 
 
 def test_parity_takes_what_is_pulled(app):
@@ -29,7 +31,7 @@ def test_parity_takes_what_is_pulled(app):
     assert result["exact"] and result["trades"]["identical"] == trades
     described = json.loads(app.run("bars", "out/bars.csv", "--json")[0])
     assert (described["instrument"]["tickerid"], described["origins"]["mintick"]) == (FIRST, "sidecar")
-    assert app.done_to_page() == []
+    assert app.page_actions() == []
 
 
 def test_a_forming_bar_and_its_fills_are_left_out(app):
@@ -44,7 +46,7 @@ def test_a_forming_bar_and_its_fills_are_left_out(app):
     assert len(rows) == 5 and rows[3] == "2,Exit short,,,,1," and rows[4].split(",")[3] == "'=1+1"
 
 
-def test_no_file_is_replaced_unasked(app):
+def test_no_file_is_replaced_without_force(app):
     app.open()
     (app.folder / "script.pine").write_text("mine")
     assert "script.pine is already there" in app.run("desktop", "pull", ".", code=2)[1]

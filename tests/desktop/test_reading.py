@@ -1,3 +1,5 @@
+"""Reading the chart's bars, studies, results and editor."""
+
 import json
 import struct
 import time
@@ -26,9 +28,9 @@ def test_the_instrument(app):
 
 def test_older_bars_are_loaded(app):
     app.open()
-    found = app.tool("data_get_ohlcv", "--count", 500)
-    assert [row[1:] for row in found["bars"]] == [row[1:] for row in sample_bars()[100:600]]
-    assert (found["bars"][0][0], found["last_bar_forming"]) == ("2024-01-05T04:00:00Z", False)
+    reply = app.tool("data_get_ohlcv", "--count", 500)
+    assert [row[1:] for row in reply["bars"]] == [row[1:] for row in sample_bars()[100:600]]
+    assert (reply["bars"][0][0], reply["last_bar_forming"]) == ("2024-01-05T04:00:00Z", False)
     assert app.error("data_get_ohlcv", "--expected-tf", "4h")["error"] == "STALE_CHART_STATE"
 
 
@@ -74,7 +76,7 @@ def test_the_editor_is_read_and_never_written(app):
     assert app.tool("pine_get_errors")["problems"] == [{"is_error": True, "line": 3, "column": 7, "message": "Oops"}]
     assert app.error("pine_set_source", "--source", "plot(1)")["error"] == "unsupported_by_source"
     assert app.error("pine_smart_compile")["error"] == "unsupported_by_source"
-    assert app.done_to_page() == []
+    assert app.page_actions() == []
 
 
 def test_a_screenshot(app):
@@ -84,7 +86,7 @@ def test_a_screenshot(app):
     assert png.startswith(b"\x89PNG") and min(struct.unpack(">II", png[16:24])) > 100
 
 
-def test_the_analysis_is_that_of_the_same_bars_in_a_file(app):
+def test_the_analysis_matches_that_of_the_same_bars_in_a_file(app):
     app.open(symbols={FIRST: symbol(sample_bars())})
     shown = app.tool("market_get_context")
     saved = json.loads(app.run("market", SAMPLE, "--json")[0])
@@ -104,7 +106,7 @@ def test_the_analysis_is_that_of_the_same_bars_in_a_file(app):
         ("scene.symbols[scene.symbol].report.trades[0].e.tp = 1", "data_get_trades", "trades[0].e.tp is not"),
     ],
 )
-def test_a_changed_object_is_named(app, hook, tool, named):
+def test_the_error_names_an_object_that_changed(app, hook, tool, named):
     app.open(hook=hook)
     error = app.error(tool)
     assert error["error"] == "desktop_page_changed" and named in error["message"], error
@@ -119,7 +121,7 @@ def test_health_lists_what_changed(app):
     ]
 
 
-def test_bars_that_are_not_the_markets_are_refused(app):
+def test_heikin_ashi_bars_are_refused(app):
     app.open(hook="chart.style = 8")
     assert "heikin-ashi" in app.error("market_get_context")["message"]
     assert app.tool("chart_get_state")["chart_type"] == "heikin-ashi"

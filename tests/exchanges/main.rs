@@ -1,4 +1,4 @@
-//! `fetch`, `symbols` and the cache of bars, against a local server.
+//! Tests `fetch`, `symbols` and the cache of bars against a local server.
 
 mod server;
 
@@ -9,9 +9,9 @@ use std::process::{Command, Output};
 use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
-use server::{HOUR, Mishap, Server, candle};
+use server::{HOUR, InjectedFault, MockExchange, candle};
 
-/// 2024-01-01.
+/// The start of 2024 in Unix milliseconds.
 const START: i64 = 1_704_067_200_000;
 const LISTINGS: [&str; 7] = [
     "BINANCE:ABCUSDT",
@@ -23,14 +23,15 @@ const LISTINGS: [&str; 7] = [
     "COINBASE:ABCUSDT",
 ];
 
-struct Desk {
-    server: Server,
+/// A mock exchange, and a temporary folder in which to run `pineforge` against it.
+struct ExchangeFixture {
+    server: MockExchange,
     folder: tempfile::TempDir,
 }
 
-impl Desk {
+impl ExchangeFixture {
     fn new(opens: impl IntoIterator<Item = i64>) -> Self {
-        Self { server: Server::start(opens), folder: tempfile::tempdir().unwrap() }
+        Self { server: MockExchange::start(opens), folder: tempfile::tempdir().unwrap() }
     }
 
     fn run(&self, arguments: &str) -> Output {
@@ -68,8 +69,8 @@ impl Desk {
         fs::read_to_string(self.folder.path().join("bars.csv")).unwrap()
     }
 
-    fn expect(&self, mishaps: impl IntoIterator<Item = Mishap>) {
-        self.server.state().mishaps = mishaps.into_iter().collect();
+    fn inject_faults(&self, faults: impl IntoIterator<Item = InjectedFault>) {
+        self.server.state().faults = faults.into_iter().collect();
     }
 }
 
@@ -85,16 +86,16 @@ fn csv(opens: &[i64]) -> String {
 #[test]
 fn pages_through_short_pages_and_gaps_on_every_exchange() {
     for listing in LISTINGS {
-        let desk = Desk::new(hours((0..400).chain(1100..1500)));
-        desk.server.state().page_cap = Some(250);
-        let fetched = desk.fetch(listing, "--from 2024-01-02 --to 2024-03-01");
-        assert_eq!(desk.file(), csv(&hours((24..400).chain(1100..1440))), "{listing}");
+        let fixture = ExchangeFixture::new(hours((0..400).chain(1100..1500)));
+        fixture.server.state().page_cap = Some(250);
+        let fetched = fixture.fetch(listing, "--from 2024-01-02 --to 2024-03-01");
+        assert_eq!(fixture.file(), csv(&hours((24..400).chain(1100..1440))), "{listing}");
         assert_eq!(
             fetched["gaps"],
             json!([{"from": START + 400 * HOUR, "to": START + 1100 * HOUR, "missing_bars": 700}])
         );
 
-        let read = desk.json("bars bars.csv");
+        let read = fixture.json("bars bars.csv");
         let instrument =
             ["tickerid", "mintick", "mincontract", "basecurrency"].map(|key| &read["instrument"][key]);
         // TradingView's lot steps are known for Binance alone.
@@ -104,7 +105,7 @@ fn pages_through_short_pages_and_gaps_on_every_exchange() {
             (json!(instrument), &read["origins"]["mincontract"]),
             (json!([listing, 0.5, step, "ABC"]), &json!(origin))
         );
-        assert_eq!(desk.json("bars bars.csv --as-given")["instrument"]["mincontract"], 0.003);
+        assert_eq!(fixture.json("bars bars.csv --as-given")["instrument"]["mincontract"], 0.003);
     }
 }
 
@@ -113,8 +114,8 @@ fn drops_the_unfinished_candle() {
     for listing in LISTINGS {
         let this_hour = || jiff::Timestamp::now().as_millisecond() / HOUR * HOUR;
         let before = this_hour();
-        let desk = Desk::new((-20..=1).map(|hour| before + hour * HOUR));
-        let fetched = desk.fetch(listing, "--limit 5");
+        let fixture = ExchangeFixture::new((-20..=1).map(|hour| before + hour * HOUR));
+        let fetched = fixture.fetch(listing, "--limit 5");
         let closed_at = fetched["last_open_time"].as_i64().unwrap() + HOUR;
         assert!((before..=this_hour()).contains(&closed_at) && fetched["bars"] == 5, "{fetched}");
     }
@@ -123,56 +124,56 @@ fn drops_the_unfinished_candle() {
 #[test]
 fn extends_a_file_at_both_ends() {
     for listing in ["BINANCE:ABCUSDT", "OKX:ABCUSDT", "COINBASE:ABCUSDT"] {
-        let desk = Desk::new(hours(0..96));
-        desk.fetch(listing, "--from 2024-01-02 --to 2024-01-03");
-        assert_eq!(desk.fetch(listing, "--to 2024-01-04")["added"], 24);
-        assert_eq!(desk.fetch(listing, "--from 2023-12-25 --to 2024-01-06")["added"], 48);
-        assert_eq!(desk.file(), csv(&hours(0..96)));
-        assert_eq!(desk.fetch(listing, "--from 2023-12-25 --to 2024-01-05")["pages"], 0);
+        let fixture = ExchangeFixture::new(hours(0..96));
+        fixture.fetch(listing, "--from 2024-01-02 --to 2024-01-03");
+        assert_eq!(fixture.fetch(listing, "--to 2024-01-04")["added"], 24);
+        assert_eq!(fixture.fetch(listing, "--from 2023-12-25 --to 2024-01-06")["added"], 48);
+        assert_eq!(fixture.file(), csv(&hours(0..96)));
+        assert_eq!(fixture.fetch(listing, "--from 2023-12-25 --to 2024-01-05")["pages"], 0);
     }
 }
 
 #[test]
 fn does_not_extend_other_bars() {
-    let desk = Desk::new(hours(0..96));
-    desk.fetch("BINANCE:ABCUSDT", "--from 2024-01-01 --to 2024-01-02");
-    desk.assert_fails("BYBIT:ABCUSDT", "", "it holds BINANCE:ABCUSDT");
+    let fixture = ExchangeFixture::new(hours(0..96));
+    fixture.fetch("BINANCE:ABCUSDT", "--from 2024-01-01 --to 2024-01-02");
+    fixture.assert_fails("BYBIT:ABCUSDT", "", "it holds BINANCE:ABCUSDT");
 
-    fs::remove_file(desk.folder.path().join("bars.csv.instrument.json")).unwrap();
+    fs::remove_file(fixture.folder.path().join("bars.csv.instrument.json")).unwrap();
     for (content, cause) in
-        [(desk.file().replace(".5,", ".25,"), "is not that of"), ("notes".into(), "its header")]
+        [(fixture.file().replace(".5,", ".25,"), "is not that of"), ("notes".into(), "its header")]
     {
-        fs::write(desk.folder.path().join("bars.csv"), &content).unwrap();
-        desk.assert_fails("BYBIT:ABCUSDT", "", cause);
-        assert_eq!(desk.file(), content);
+        fs::write(fixture.folder.path().join("bars.csv"), &content).unwrap();
+        fixture.assert_fails("BYBIT:ABCUSDT", "", cause);
+        assert_eq!(fixture.file(), content);
     }
-    assert_eq!(desk.fetch("BYBIT:ABCUSDT", "--from 2024-01-01 --limit 10 --replace")["bars"], 10);
+    assert_eq!(fixture.fetch("BYBIT:ABCUSDT", "--from 2024-01-01 --limit 10 --replace")["bars"], 10);
 }
 
 #[test]
-fn waits_out_throttling_and_cut_connections() {
+fn retries_after_throttling_and_cut_connections() {
     for (listing, status, body) in [
         ("BINANCE:ABCUSDT", 429, json!({"code": -1003, "msg": "Too many requests."})),
         ("BYBIT:ABCUSDT", 200, json!({"retCode": 10006, "retMsg": "Too many visits."})),
         ("OKX:ABCUSDT", 200, json!({"code": "50011", "msg": "Too Many Requests"})),
         ("COINBASE:ABCUSDT", 429, json!({"message": "Slow down"})),
     ] {
-        let desk = Desk::new(hours(0..24));
+        let fixture = ExchangeFixture::new(hours(0..24));
         let retry_after = listing.starts_with("BINANCE").then_some(2);
-        desk.expect([
-            Mishap::Reply(status, retry_after, body),
-            Mishap::Cut,
-            Mishap::Reply(503, None, json!("")),
+        fixture.inject_faults([
+            InjectedFault::Reply(status, retry_after, body),
+            InjectedFault::Cut,
+            InjectedFault::Reply(503, None, json!("")),
         ]);
         let started = Instant::now();
-        desk.fetch(listing, "--from 2024-01-01 --to 2024-01-02");
+        fixture.fetch(listing, "--from 2024-01-01 --to 2024-01-02");
         assert!(started.elapsed() >= Duration::from_secs(retry_after.unwrap_or(1).into()));
-        assert_eq!(desk.file(), csv(&hours(0..24)));
+        assert_eq!(fixture.file(), csv(&hours(0..24)));
     }
 }
 
 #[test]
-fn tries_again_after_a_passing_error_that_comes_with_no_server_status() {
+fn retries_a_transient_error_that_has_no_5xx_status() {
     for (listing, status, body) in [
         ("BINANCE:ABCUSDT", 400, json!({"code": -1001, "msg": "Internal error."})),
         ("BYBIT:ABCUSDT", 200, json!({"retCode": 10000, "retMsg": "Server timeout."})),
@@ -180,46 +181,47 @@ fn tries_again_after_a_passing_error_that_comes_with_no_server_status() {
         ("BYBIT:ABCUSDT", 200, json!({"retCode": 10429, "retMsg": "Frequency protection."})),
         ("OKX:ABCUSDT", 400, json!({"code": "50004", "msg": "Timeout."})),
     ] {
-        let desk = Desk::new(hours(0..24));
-        desk.expect([Mishap::Reply(status, None, body)]);
-        desk.fetch(listing, "--from 2024-01-01 --to 2024-01-02");
-        assert_eq!(desk.file(), csv(&hours(0..24)));
+        let fixture = ExchangeFixture::new(hours(0..24));
+        fixture.inject_faults([InjectedFault::Reply(status, None, body)]);
+        fixture.fetch(listing, "--from 2024-01-01 --to 2024-01-02");
+        assert_eq!(fixture.file(), csv(&hours(0..24)));
     }
 }
 
 #[test]
 fn a_failure_leaves_the_file_alone() {
-    let desk = Desk::new(hours(0..96));
-    desk.fetch("BINANCE:ABCUSDT", "--from 2024-01-01 --to 2024-01-02");
-    desk.server.state().page_cap = Some(10);
-    let reply =
-        |status, retry_after| vec![Mishap::Reply(status, retry_after, json!({"code": 0, "msg": "No."}))];
-    for (mishaps, cause) in [
+    let fixture = ExchangeFixture::new(hours(0..96));
+    fixture.fetch("BINANCE:ABCUSDT", "--from 2024-01-01 --to 2024-01-02");
+    fixture.server.state().page_cap = Some(10);
+    let reply = |status, retry_after| {
+        vec![InjectedFault::Reply(status, retry_after, json!({"code": 0, "msg": "No."}))]
+    };
+    for (faults, cause) in [
         (reply(418, Some(120)), "try another exchange: BYBIT, OKX, COINBASE"),
         (reply(451, None), "does not serve this region"),
         (reply(429, Some(86_400)), "is limiting requests"),
-        (vec![Mishap::Reply(200, None, json!([[1, "x"]]))], "not in its documented form"),
-        (vec![Mishap::Cut; 5], "cannot get an answer from Binance"),
+        (vec![InjectedFault::Reply(200, None, json!([[1, "x"]]))], "not in its documented form"),
+        (vec![InjectedFault::Cut; 5], "cannot get an answer from Binance"),
     ] {
-        let expected = desk.server.state().requests + 1 + mishaps.len();
-        desk.expect([Mishap::None].into_iter().chain(mishaps));
-        desk.assert_fails("BINANCE:ABCUSDT", "", cause);
-        assert_eq!((desk.file(), desk.server.state().requests), (csv(&hours(0..24)), expected));
+        let expected = fixture.server.state().requests + 1 + faults.len();
+        fixture.inject_faults([InjectedFault::None].into_iter().chain(faults));
+        fixture.assert_fails("BINANCE:ABCUSDT", "", cause);
+        assert_eq!((fixture.file(), fixture.server.state().requests), (csv(&hours(0..24)), expected));
     }
 }
 
 #[test]
 fn bars_are_kept_when_the_instrument_is_unknown() {
-    let desk = Desk::new(hours(0..24));
-    desk.expect([Mishap::None, Mishap::Reply(404, None, json!(""))]);
-    let fetched = desk.fetch("BINANCE:ABCUSDT", "--from 2024-01-01 --to 2024-01-02");
+    let fixture = ExchangeFixture::new(hours(0..24));
+    fixture.inject_faults([InjectedFault::None, InjectedFault::Reply(404, None, json!(""))]);
+    let fetched = fixture.fetch("BINANCE:ABCUSDT", "--from 2024-01-01 --to 2024-01-02");
     assert_eq!((&fetched["bars"], &fetched["instrument"]["resolved"]), (&json!(24), &json!(false)));
-    assert_eq!(desk.json("bars bars.csv")["origins"]["mintick"], "inferred");
+    assert_eq!(fixture.json("bars bars.csv")["origins"]["mintick"], "inferred");
 }
 
 #[test]
 fn explains_what_cannot_be_fetched() {
-    let desk = Desk::new(hours(0..24));
+    let fixture = ExchangeFixture::new(hours(0..24));
     for (listing, cause) in [
         ("BINANCE:NOPE", "Invalid symbol"),
         ("BYBIT:NOPE", "Invalid symbol"),
@@ -230,48 +232,48 @@ fn explains_what_cannot_be_fetched() {
         ("NASDAQ:AAPL", "the exchanges are"),
         ("BINANCE:ABCUSDT", "no finished bars"),
     ] {
-        desk.assert_fails(listing, "--from 2023-01-01 --to 2023-01-02", cause);
+        fixture.assert_fails(listing, "--from 2023-01-01 --to 2023-01-02", cause);
     }
-    assert_eq!(fs::read_dir(&desk.folder).unwrap().count(), 0);
+    assert_eq!(fs::read_dir(&fixture.folder).unwrap().count(), 0);
 }
 
 #[test]
-fn a_symbol_stands_in_for_a_file_through_the_cache() {
-    let desk = Desk::new(hours(0..96));
-    let first = desk.json("bars coinbase:abc-usdt --timeframe 4h --from 2024-01-01 --to 2024-01-04");
+fn a_symbol_in_place_of_a_file_is_downloaded_through_the_cache() {
+    let fixture = ExchangeFixture::new(hours(0..96));
+    let first = fixture.json("bars coinbase:abc-usdt --timeframe 4h --from 2024-01-01 --to 2024-01-04");
     assert_eq!(
         json!([first["input_bars"], first["bars"], first["origins"]["mintick"]]),
         json!([72, 18, "exchange"])
     );
-    let requests = desk.server.state().requests;
-    let again = desk.json("bars COINBASE:ABCUSDT --timeframe 1h --from 2024-01-02 --to 2024-01-04");
-    assert_eq!((&again["bars"], desk.server.state().requests), (&json!(48), requests));
+    let requests = fixture.server.state().requests;
+    let again = fixture.json("bars COINBASE:ABCUSDT --timeframe 1h --from 2024-01-02 --to 2024-01-04");
+    assert_eq!((&again["bars"], fixture.server.state().requests), (&json!(48), requests));
 
-    let longer = desk
+    let longer = fixture
         .json("bars COINBASE:ABCUSDT --timeframe 1h --from 2024-01-02 --to 2024-01-05 --feed BYBIT:ABCUSDT");
     assert_eq!(json!([longer["bars"], longer["feeds"][0]["symbol"]]), json!([72, "BYBIT:ABCUSDT"]));
 }
 
 #[test]
 fn lists_symbols() {
-    let desk = Desk::new([]);
+    let fixture = ExchangeFixture::new([]);
     for listing in LISTINGS {
         let (venue, symbol) = listing.split_once(':').unwrap();
         let flag = if symbol.ends_with(".P") { "--perpetual" } else { "" };
-        let found = desk.json(&format!("symbols {venue} abcus --quote usdt {flag}"));
+        let result = fixture.json(&format!("symbols {venue} abcus --quote usdt {flag}"));
         assert_eq!(
-            json!([found["total_symbols"], found["matched"], found["symbols"][0]["tickerid"]]),
+            json!([result["total_symbols"], result["matched"], result["symbols"][0]["tickerid"]]),
             json!([2, 1, listing])
         );
     }
-    assert_eq!(desk.json("symbols binance --limit 1")["truncated"], true);
+    assert_eq!(fixture.json("symbols binance --limit 1")["truncated"], true);
 }
 
 #[test]
 fn starts_a_tls_handshake_for_https() {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    let mut desk = Desk::new([]);
-    desk.server.url = format!("https://{}", listener.local_addr().unwrap());
+    let mut fixture = ExchangeFixture::new([]);
+    fixture.server.url = format!("https://{}", listener.local_addr().unwrap());
     let first_byte = std::thread::spawn(move || {
         let mut record_type = [0];
         listener.accept().unwrap().0.read_exact(&mut record_type).unwrap();
@@ -279,6 +281,7 @@ fn starts_a_tls_handshake_for_https() {
         std::thread::spawn(move || listener.incoming().for_each(drop));
         record_type
     });
-    desk.assert_fails("BINANCE:ABCUSDT", "", "cannot get an answer from Binance");
+    fixture.assert_fails("BINANCE:ABCUSDT", "", "cannot get an answer from Binance");
+    // 22 is the type of a TLS handshake record.
     assert_eq!(first_byte.join().unwrap(), [22]);
 }

@@ -10,36 +10,39 @@ use serde_json::{Value, json};
 
 pub const HOUR: i64 = 3_600_000;
 
-/// What happens to a request instead of its answer.
+/// A fault that replaces the normal answer to one request.
 #[derive(Clone)]
-pub enum Mishap {
+pub enum InjectedFault {
     None,
-    /// A status, a `Retry-After` and a body.
+    /// The server replies with this status, `Retry-After` and body.
     Reply(u16, Option<u32>, Value),
     /// The connection ends halfway through the body.
     Cut,
 }
 
 #[derive(Default)]
-pub struct State {
-    /// When each candle opens, oldest first.
+pub struct MockExchangeState {
+    /// The open time of each candle, oldest first.
     pub opens: Vec<i64>,
-    /// Makes pages shorter than was asked for.
+    /// A limit that makes pages shorter than was requested.
     pub page_cap: Option<usize>,
-    pub mishaps: VecDeque<Mishap>,
+    pub faults: VecDeque<InjectedFault>,
     pub requests: usize,
 }
 
-pub struct Server {
+pub struct MockExchange {
     pub url: String,
-    state: Arc<Mutex<State>>,
+    state: Arc<Mutex<MockExchangeState>>,
 }
 
-impl Server {
+impl MockExchange {
     pub fn start(opens: impl IntoIterator<Item = i64>) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let url = format!("http://{}", listener.local_addr().unwrap());
-        let state = Arc::new(Mutex::new(State { opens: opens.into_iter().collect(), ..State::default() }));
+        let state = Arc::new(Mutex::new(MockExchangeState {
+            opens: opens.into_iter().collect(),
+            ..MockExchangeState::default()
+        }));
         let shared = state.clone();
         std::thread::spawn(move || {
             listener.incoming().for_each(|stream| shared.lock().unwrap().serve(stream.unwrap()));
@@ -47,20 +50,20 @@ impl Server {
         Self { url, state }
     }
 
-    pub fn state(&self) -> MutexGuard<'_, State> {
+    pub fn state(&self) -> MutexGuard<'_, MockExchangeState> {
         self.state.lock().unwrap()
     }
 }
 
-/// Open, high, low, close and volume.
+/// Returns the open, high, low, close and volume of the candle that opens at `open_time`.
 pub fn candle(open_time: i64) -> [f64; 5] {
     let base = (open_time / HOUR % 1000 + 100) as f64;
     [base + 0.5, base + 2.0, base - 1.0, base + 1.5, 7.25]
 }
 
-struct Query(BTreeMap<String, String>);
+struct QueryParams(BTreeMap<String, String>);
 
-impl Query {
+impl QueryParams {
     fn text(&self, name: &str) -> &str {
         self.0.get(name).map_or("", String::as_str)
     }
@@ -70,28 +73,28 @@ impl Query {
     }
 }
 
-impl State {
+impl MockExchangeState {
     fn serve(&mut self, mut stream: TcpStream) {
         let head: Vec<String> =
             BufReader::new(&stream).lines().map(Result::unwrap).take_while(|line| !line.is_empty()).collect();
         let target = head[0].split(' ').nth(1).unwrap().replace("%3A", ":");
         let (path, query) = target.split_once('?').unwrap_or((&target, ""));
         let pairs = query.split('&').filter_map(|pair| pair.split_once('='));
-        let query = Query(pairs.map(|(name, value)| (name.into(), value.into())).collect());
+        let query = QueryParams(pairs.map(|(name, value)| (name.into(), value.into())).collect());
         self.requests += 1;
-        let mishap = self.mishaps.pop_front().unwrap_or(Mishap::None);
-        let ((status, body), retry_after) = match mishap.clone() {
-            Mishap::Reply(status, retry_after, body) => ((status, body), retry_after),
-            Mishap::None | Mishap::Cut => (self.answer(path, &query), None),
+        let fault = self.faults.pop_front().unwrap_or(InjectedFault::None);
+        let ((status, body), retry_after) = match fault.clone() {
+            InjectedFault::Reply(status, retry_after, body) => ((status, body), retry_after),
+            InjectedFault::None | InjectedFault::Cut => (self.answer(path, &query), None),
         };
         let (body, retry_after) =
             (body.to_string(), retry_after.map(|seconds| format!("Retry-After: {seconds}\r\n")));
         let head = format!("HTTP/1.1 {status} X\r\nConnection: close\r\nContent-Length: {}\r\n", body.len());
-        let sent = if matches!(mishap, Mishap::Cut) { body.len() / 2 } else { body.len() };
+        let sent = if matches!(fault, InjectedFault::Cut) { body.len() / 2 } else { body.len() };
         write!(stream, "{head}{}\r\n{}", retry_after.unwrap_or_default(), &body[..sent]).unwrap();
     }
 
-    fn answer(&self, path: &str, query: &Query) -> (u16, Value) {
+    fn answer(&self, path: &str, query: &QueryParams) -> (u16, Value) {
         match path {
             "/api/v3/klines" | "/fapi/v1/klines" => self.binance(query),
             "/v5/market/kline" => (200, self.bybit(query)),
@@ -105,11 +108,11 @@ impl State {
         self.opens.iter().copied().filter(move |open| (first..=last).contains(open))
     }
 
-    fn page_size(&self, query: &Query, most: usize) -> usize {
-        (query.number("limit") as usize).min(self.page_cap.unwrap_or(most))
+    fn page_size(&self, query: &QueryParams, max_size: usize) -> usize {
+        (query.number("limit") as usize).min(self.page_cap.unwrap_or(max_size))
     }
 
-    fn binance(&self, query: &Query) -> (u16, Value) {
+    fn binance(&self, query: &QueryParams) -> (u16, Value) {
         if (query.text("symbol"), query.text("interval")) != ("ABCUSDT", "1h") {
             return (400, json!({"code": -1121, "msg": "Invalid symbol."}));
         }
@@ -121,7 +124,7 @@ impl State {
         (200, opens.take(self.page_size(query, 1000)).map(row).collect())
     }
 
-    fn bybit(&self, query: &Query) -> Value {
+    fn bybit(&self, query: &QueryParams) -> Value {
         if (query.text("symbol"), query.text("interval")) != ("ABCUSDT", "60") {
             return json!({"retCode": 10001, "retMsg": "Invalid symbol.", "result": {}});
         }
@@ -133,7 +136,7 @@ impl State {
         json!({"retCode": 0, "result": {"list": opens.take(self.page_size(query, 1000)).map(row).collect::<Value>()}})
     }
 
-    fn okx(&self, query: &Query) -> Value {
+    fn okx(&self, query: &QueryParams) -> Value {
         if !matches!((query.text("instId"), query.text("bar")), ("ABC-USDT" | "ABC-USDT-SWAP", "1H")) {
             return json!({"code": "51001", "msg": "Invalid symbol.", "data": []});
         }
@@ -148,7 +151,7 @@ impl State {
         json!({"code": "0", "data": opens.take(self.page_size(query, 300)).map(row).collect::<Value>()})
     }
 
-    fn coinbase(&self, query: &Query) -> (u16, Value) {
+    fn coinbase(&self, query: &QueryParams) -> (u16, Value) {
         let [start, end] =
             ["start", "end"].map(|name| query.text(name).parse::<Timestamp>().unwrap().as_millisecond());
         if query.text("granularity") != "3600" || end - start > 300 * HOUR {
@@ -163,8 +166,8 @@ impl State {
     }
 }
 
-/// Every market has a tick of 0.5 and a lot step of 0.003.
-fn instruments(path: &str, query: &Query) -> Option<Value> {
+/// Answers a request for symbols. Every market has a tick of 0.5 and a lot step of 0.003.
+fn instruments(path: &str, query: &QueryParams) -> Option<Value> {
     let markets = |entry: &dyn Fn(&str) -> Value| ["XYZ", "ABC"].map(entry);
     Some(match path {
         "/api/v3/exchangeInfo" | "/fapi/v1/exchangeInfo" => json!({"symbols": markets(&|coin| json!({

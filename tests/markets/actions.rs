@@ -1,4 +1,4 @@
-//! Splits and dividends.
+//! Tests the handling of splits and dividends.
 
 use std::fmt::Write as _;
 
@@ -6,30 +6,31 @@ use jiff::civil::date;
 
 use crate::common::folder::Folder;
 use crate::common::{list, number, report, weight};
-use crate::synthetic::{NEW_YORK, Row, Saved, assert_same};
+use crate::synthetic::{NEW_YORK, SyntheticBar, VendorFormat, assert_same};
 use crate::{SCRIPT, describe, message, plot, run};
 
-/// By bar: new shares for each old one, and what each of that day's shares is paid.
+/// The bar of each split, with the number of new shares for each old one.
 const SPLITS: [(usize, f64); 2] = [(90, 4.0), (170, 0.5)];
+/// The bar of each dividend, with the amount paid for each of that day's shares.
 const DIVIDENDS: [(usize, f64); 4] = [(30, 6.0), (70, 6.4), (130, 1.5), (210, 3.2)];
 
 /// A stock in today's shares, whose price drops by each dividend.
-struct Stock(Vec<Row>);
+struct SyntheticStock(Vec<SyntheticBar>);
 
-fn on(bar: usize, events: &[(usize, f64)]) -> f64 {
+fn value_on_bar(bar: usize, events: &[(usize, f64)]) -> f64 {
     events.iter().find(|event| event.0 == bar).map_or(0.0, |event| event.1)
 }
 
-/// How many of today's shares one share of that bar has become.
+/// Returns the number of today's shares that one share of that bar has become.
 fn shares(bar: usize) -> f64 {
     SPLITS.iter().filter(|split| split.0 > bar).map(|split| split.1).product()
 }
 
 fn dividend(bar: usize) -> f64 {
-    on(bar, &DIVIDENDS) / shares(bar)
+    value_on_bar(bar, &DIVIDENDS) / shares(bar)
 }
 
-impl Stock {
+impl SyntheticStock {
     fn new() -> Self {
         let mut rows = NEW_YORK.sample(date(2025, 1, 2), 360, 0, 7).rows;
         for (bar, row) in rows.iter_mut().enumerate() {
@@ -40,19 +41,20 @@ impl Stock {
         Self(rows)
     }
 
-    /// What Yahoo multiplies a bar by for the dividends after it.
+    /// Returns the factor by which Yahoo adjusts a bar for the dividends after it.
     fn factor(&self, bar: usize) -> f64 {
         let later = DIVIDENDS.iter().filter(|paid| paid.0 > bar);
         later.map(|&(ex_date, _)| 1.0 - dividend(ex_date) / self.0[ex_date - 1].prices[3]).product()
     }
 
-    /// `scales` gives what the open, high, low and close are multiplied by. A raw file counts in each day's shares.
+    /// Saves the stock with the `extra` columns. `scales` gives the factors on each bar's open, high, low and
+    /// close. A raw file is in each day's own shares.
     fn save(&self, folder: &Folder, extra: &str, scales: impl Fn(usize) -> [f64; 4]) -> String {
         let mut text = format!("Date,Open,High,Low,Close,Volume{extra}\n");
         let is_raw = scales(0)[3] > 1.0;
         let stored =
             |price: f64| if is_raw { (price * 100.0).round() / 100.0 } else { f64::from(price as f32) };
-        for (bar, Row { day, prices, .. }) in self.0.iter().enumerate() {
+        for (bar, SyntheticBar { day, prices, .. }) in self.0.iter().enumerate() {
             write!(text, "{day}").unwrap();
             prices
                 .iter()
@@ -62,9 +64,9 @@ impl Stock {
             for column in extra.split(',').skip(1) {
                 let value = match column {
                     "Adj Close" => f64::from((prices[3] * self.factor(bar)) as f32),
-                    "Dividends" if is_raw => on(bar, &DIVIDENDS),
+                    "Dividends" if is_raw => value_on_bar(bar, &DIVIDENDS),
                     "Dividends" => dividend(bar),
-                    _ => on(bar, &SPLITS),
+                    _ => value_on_bar(bar, &SPLITS),
                 };
                 write!(text, ",{value}").unwrap();
             }
@@ -73,7 +75,7 @@ impl Stock {
         folder.write("bars.csv", &text)
     }
 
-    /// Calls `check` with each file that tells the splits and dividends.
+    /// Calls `check` with each form of file that records the splits and dividends.
     fn for_each_file(&self, check: impl Fn(&str, &str)) {
         let (folder, both) = (Folder::new(), ",Dividends,Stock Splits");
         let (raw, plain) = (|bar| [shares(bar); 4], |_| [1.0; 4]);
@@ -90,7 +92,7 @@ impl Stock {
 
 #[test]
 fn a_stock_gives_one_return_however_it_was_saved() {
-    let stock = Stock::new();
+    let stock = SyntheticStock::new();
     let prices: Vec<_> = stock.0.iter().map(|row| row.prices).collect();
     let paid: f64 = (0..prices.len()).map(dividend).sum();
     let held = 100.0 * (prices[prices.len() - 1][3] - prices[1][0] + paid);
@@ -102,27 +104,31 @@ fn a_stock_gives_one_return_however_it_was_saved() {
     let swings: f64 = (1..prices.len()).step_by(20).map(swing).sum();
     stock.for_each_file(|saved, bars| {
         for (way, profit) in [("hold", held), ("short", -held), ("swings", swings)] {
-            let found = run(way, bars, &[]);
+            let result = run(way, bars, &[]);
             assert!(
-                (number(&found["account"]["profit"]) - profit).abs() < 0.05,
+                (number(&result["account"]["profit"]) - profit).abs() < 0.05,
                 "{saved}, {way}: {}",
-                found["account"]
+                result["account"]
             );
-            assert_eq!(message(&found, "untold_split"), "", "{saved}");
+            assert_eq!(message(&result, "untold_split"), "", "{saved}");
         }
         assert_same(&plot("Close", bars, &[]), &prices.iter().map(|bar| bar[3]).collect::<Vec<_>>());
     });
 
-    // A plain `download()` tells neither, and its prices reinvest each dividend at the close before.
+    // A plain `download()` records neither, and its prices reinvest each dividend at the previous close.
     let folder = Folder::new();
-    let found = run("swings", &stock.save(&folder, "", |bar| [stock.factor(bar); 4]), &[]);
-    assert!((number(&found["account"]["return_pct"]) - swings / 1000.0).abs() < 0.02, "{}", found["account"]);
-    assert_eq!(found["account"]["dividends"], 0.0);
+    let result = run("swings", &stock.save(&folder, "", |bar| [stock.factor(bar); 4]), &[]);
+    assert!(
+        (number(&result["account"]["return_pct"]) - swings / 1000.0).abs() < 0.02,
+        "{}",
+        result["account"]
+    );
+    assert_eq!(result["account"]["dividends"], 0.0);
 }
 
 #[test]
 fn dividends_are_booked_beside_tradingviews_trades() {
-    let (stock, folder) = (Stock::new(), Folder::new());
+    let (stock, folder) = (SyntheticStock::new(), Folder::new());
     let bars = stock.save(&folder, ",Adj Close,Dividends,Stock Splits", |_| [1.0; 4]);
     let (with, without) =
         (run("short", &bars, &[]), run("short", &bars, &["--as-given", "--preset", "us-stocks"]));
@@ -139,8 +145,8 @@ fn dividends_are_booked_beside_tradingviews_trades() {
     };
     assert_eq!([29, 30, 69, 70].map(|day| gap(day).round()), [0.0, -300.0, -300.0, -620.0]);
 
-    let seen = plot("Dividend", &bars, &[]);
-    assert_eq!((seen[30], seen.iter().filter(|value| !value.is_nan()).count()), (3.0, 4));
+    let plotted = plot("Dividend", &bars, &[]);
+    assert_eq!((plotted[30], plotted.iter().filter(|value| !value.is_nan()).count()), (3.0, 4));
     let swept = report(
         0,
         &["sweep", SCRIPT, &bars, "--input", "Way=short,none", "--rank", "account.profit:asc"],
@@ -154,7 +160,7 @@ fn dividends_are_booked_beside_tradingviews_trades() {
 
 #[test]
 fn weekly_bars_and_the_benchmark_have_the_dividends_too() {
-    let (stock, folder) = (Stock::new(), Folder::new());
+    let (stock, folder) = (SyntheticStock::new(), Folder::new());
     let bars = stock.save(&folder, ",Adj Close", |_| [1.0; 4]);
     assert!(
         (number(&run("hold", &bars, &["--timeframe", "1W"])["account"]["dividends"]) - 1240.0).abs() < 0.05
@@ -172,7 +178,7 @@ fn weekly_bars_and_the_benchmark_have_the_dividends_too() {
 #[test]
 fn intraday_prices_are_never_adjusted_for_dividends() {
     let (folder, sample) = (Folder::new(), NEW_YORK.sample(date(2025, 7, 7), 3, 30, 1));
-    let text = sample.text(Saved::History);
+    let text = sample.text(VendorFormat::History);
     let ex_date = text.lines().nth(14).unwrap();
     let bars = folder.write("bars.csv", &text.replace(ex_date, &ex_date.replace(",0.0,0.0", ",0.25,0.0")));
     assert_same(&plot("Close", &bars, &[]), &sample.rows.iter().map(|row| row.prices[3]).collect::<Vec<_>>());
@@ -180,12 +186,12 @@ fn intraday_prices_are_never_adjusted_for_dividends() {
 }
 
 #[test]
-fn a_split_that_nothing_tells_is_critical() {
-    let (stock, folder) = (Stock::new(), Folder::new());
+fn an_unrecorded_split_is_critical() {
+    let (stock, folder) = (SyntheticStock::new(), Folder::new());
     let bars = stock.save(&folder, "", |bar| [shares(bar); 4]);
-    let found = run("hold", &bars, &[]);
-    assert_eq!(weight(&found, "untold_split"), Some("critical"));
-    assert!(message(&found, "untold_split").contains(&format!(
+    let result = run("hold", &bars, &[]);
+    assert_eq!(weight(&result, "untold_split"), Some("critical"));
+    assert!(message(&result, "untold_split").contains(&format!(
         "{} 13:30 UTC, which looks like a split of 4 for 1 (and 1 more)",
         stock.0[90].day
     )));
@@ -194,31 +200,32 @@ fn a_split_that_nothing_tells_is_critical() {
 
 #[test]
 fn adjusted_prices_keep_the_tick_of_the_latest() {
-    let (stock, folder) = (Stock(NEW_YORK.sample(date(2025, 1, 2), 360, 0, 7).rows), Folder::new());
+    let (stock, folder) = (SyntheticStock(NEW_YORK.sample(date(2025, 1, 2), 360, 0, 7).rows), Folder::new());
     let bars = stock.save(&folder, "", |bar| [stock.factor(bar) * if bar < 100 { 0.001 } else { 1.0 }; 4]);
-    let found = describe(&bars, &[]);
-    assert_eq!(found["instrument"]["mintick"], 0.01);
-    assert!(message(&found, "assumed_tick").contains("coarse for prices such as 0.1"), "{found}");
+    let result = describe(&bars, &[]);
+    assert_eq!(result["instrument"]["mintick"], 0.01);
+    assert!(message(&result, "assumed_tick").contains("coarse for prices such as 0.1"), "{result}");
 }
 
 #[test]
 fn an_adjusted_close_that_makes_no_sense_is_not_used() {
     let folder = Folder::new();
-    let text = NEW_YORK.sample(date(2025, 1, 2), 90, 0, 1).text(Saved::LocalTimes);
+    let text = NEW_YORK.sample(date(2025, 1, 2), 90, 0, 1).text(VendorFormat::LocalTimes);
     let rows: String = text.lines().skip(1).map(|line| format!("{line},123.456\n")).collect();
-    let found = run(
+    let result = run(
         "hold",
         &folder.write("bars.csv", &format!("time,open,high,low,close,volume,Adj Close\n{rows}")),
         &[],
     );
     assert!(
-        message(&found, "irregular_bars").contains("adjusted close") && found["account"]["dividends"] == 0.0
+        message(&result, "irregular_bars").contains("adjusted close")
+            && result["account"]["dividends"] == 0.0
     );
 }
 
 #[test]
 fn files_whose_adjustment_is_in_doubt_get_a_warning() {
-    let (stock, folder, other) = (Stock::new(), Folder::new(), Folder::new());
+    let (stock, folder, other) = (SyntheticStock::new(), Folder::new(), Folder::new());
     let in_cents = stock.save(&folder, ",Dividends", |_| [1.0; 4]);
     assert!(message(&describe(&in_cents, &[]), "assumed_instrument").contains("save the `Adj Close` too"));
     let after_splits = stock.save(&folder, ",Dividends,Stock Splits", |_| [1.0; 4]);
@@ -234,10 +241,15 @@ fn files_whose_adjustment_is_in_doubt_get_a_warning() {
     assert!(message(&reinvested, "irregular_bars").contains("differ from the chart's"));
 }
 
-/// A share whose prices before bar 40 are `before` times as high, with more `columns` and their `cells`.
-fn with_step(folder: &Folder, before: f64, columns: &str, cells: impl Fn(usize, f64) -> String) -> String {
+/// Saves a share whose prices before bar 40 are `before` times as high, with extra `columns` and their `cells`.
+fn save_with_price_step(
+    folder: &Folder,
+    before: f64,
+    columns: &str,
+    cells: impl Fn(usize, f64) -> String,
+) -> String {
     let rows = NEW_YORK.sample(date(2025, 1, 2), 120, 0, 7).rows;
-    let row = |(bar, Row { day, prices, .. }): (usize, &Row)| {
+    let row = |(bar, SyntheticBar { day, prices, .. }): (usize, &SyntheticBar)| {
         let [open, high, low, close] = prices.map(|price| price * if bar < 40 { before } else { 1.0 });
         format!("{day},{open},{high},{low},{close},9000000{}\n", cells(bar, close))
     };
@@ -249,8 +261,8 @@ fn with_step(folder: &Folder, before: f64, columns: &str, cells: impl Fn(usize, 
 fn a_split_is_found_though_the_price_moves_with_it() {
     let folder = Folder::new();
     for before in [2.16, 2.75, 4.3, 1.0 / 5.45] {
-        let found = describe(&with_step(&folder, before, "", |_, _| String::new()), &[]);
-        assert_eq!(weight(&found, "untold_split"), Some("critical"), "{before}");
+        let result = describe(&save_with_price_step(&folder, before, "", |_, _| String::new()), &[]);
+        assert_eq!(weight(&result, "untold_split"), Some("critical"), "{before}");
     }
 }
 
@@ -259,10 +271,10 @@ fn an_adjusted_close_says_whether_a_split_is_in_the_prices() {
     let folder = Folder::new();
     // The price falls by a fifth on the day of a split of 3 for 2, for which it already allows.
     let cells = |bar, close| format!(",{close},{}", if bar == 40 { 1.5 } else { 0.0 });
-    let bars = with_step(&folder, 1.25, ",Adj Close,Stock Splits", cells);
+    let bars = save_with_price_step(&folder, 1.25, ",Adj Close,Stock Splits", cells);
     assert_same(&plot("Close", &bars, &[]), &plot("Close", &bars, &["--as-given"]));
 
-    let spun_off = with_step(&folder, 1.29, ",Adj Close", |bar, close| {
+    let spun_off = save_with_price_step(&folder, 1.29, ",Adj Close", |bar, close| {
         format!(",{}", close / if bar < 40 { 1.29 } else { 1.0 })
     });
     assert!(message(&describe(&spun_off, &[]), "untold_split").contains("a dividend of 22.48%"));

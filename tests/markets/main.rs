@@ -1,4 +1,4 @@
-//! Files are read as the markets that they are. All the bars are synthetic.
+//! Tests that bar files are recognised as the right markets. All the bars are synthetic.
 
 mod actions;
 mod bad_data;
@@ -15,13 +15,13 @@ use serde_json::Value;
 
 const SCRIPT: &str = "tests/markets/ways.pine";
 
-/// Runs the script in one of its ways.
+/// Runs the script with its `Way` input, which chooses how it trades, set to `way`.
 #[track_caller]
 fn run(way: &str, bars: &str, options: &[&str]) -> Value {
     report(0, &["run", SCRIPT, bars, "--input", &format!("Way={way}")], options)
 }
 
-/// The message with which holding is refused.
+/// Returns the error message of a buy-and-hold run that must be refused.
 #[track_caller]
 fn refusal(bars: &str, options: &[&str]) -> String {
     exits(2, pineforge(&["run", SCRIPT, bars]).args(options)).1
@@ -46,8 +46,8 @@ fn plot(title: &str, bars: &str, options: &[&str]) -> Vec<f64> {
         .collect()
 }
 
-/// The sentence of the first finding with this code, or nothing.
+/// Returns the message of the first finding with this code, or an empty string.
 fn message<'a>(result: &'a Value, code: &str) -> &'a str {
-    let found = list(&result["findings"]).iter().find(|finding| finding["code"] == code);
-    found.map_or("", |finding| finding["message"].as_str().unwrap())
+    let first = list(&result["findings"]).iter().find(|finding| finding["code"] == code);
+    first.map_or("", |finding| finding["message"].as_str().unwrap())
 }

@@ -1,4 +1,4 @@
-//! Types, zones, sessions, holidays and ticks.
+//! Tests the recognition of types, zones, sessions, holidays and ticks.
 
 use std::env;
 
@@ -9,8 +9,8 @@ use serde_json::{Value, json};
 use crate::common::folder::Folder;
 use crate::common::{exits, list, pineforge, report, weight};
 use crate::synthetic::{
-    CME, CRYPTO, FOREX, FRANKFURT, LONDON, MARKETS, MUMBAI, Market, NEW_YORK, Sample, Saved, TOKYO,
-    assert_same,
+    CME, CRYPTO, FOREX, FRANKFURT, LONDON, MARKETS, MUMBAI, MarketSample, NEW_YORK, SyntheticMarket, TOKYO,
+    VendorFormat, assert_same,
 };
 use crate::{SCRIPT, describe, message, plot, run};
 
@@ -18,7 +18,7 @@ fn trades(result: &Value) -> Vec<Value> {
     let fields = ["side", "entry_time", "entry_price", "exit_time", "exit_price", "qty", "pnl"];
     let trade =
         |trade: &Value| fields.map(|field| trade.get(field).unwrap().clone()).into_iter().collect::<Value>();
-    // The lot step is in the last bit of a profit.
+    // The lot step can change the last bit of a profit, so profits are rounded.
     let rounded = |mut trade: Value| {
         trade[6] = json!((trade[6].as_f64().unwrap() * 1e6).round());
         trade
@@ -27,20 +27,26 @@ fn trades(result: &Value) -> Vec<Value> {
 }
 
 /// The trades with the whole instrument stated, and nothing recognised.
-fn described_trades(sample: &Sample, folder: &Folder) -> Vec<Value> {
+fn trades_with_stated_instrument(sample: &MarketSample, folder: &Folder) -> Vec<Value> {
     let syminfo = folder.write("syminfo.json", &sample.syminfo().to_string());
     let timeframe = if sample.is_daily { &["--bars-timeframe", "1D"][..] } else { &[] };
     let options = [&["--as-given", "--syminfo", &syminfo], timeframe].concat();
-    trades(&run("calendar", &sample.save_unnamed(folder, Saved::TradingView), &options))
+    trades(&run("calendar", &sample.save_unnamed(folder, VendorFormat::TradingView), &options))
 }
 
-/// Calls `check` with daily and with intraday bars of each market, from a random day on.
-fn for_each_sample(daily: (usize, usize), intraday: (usize, usize), check: impl Fn(&Sample, &Folder, &str)) {
+/// Calls `check` with daily and with intraday bars of each market, from a random day on. `daily` and `intraday`
+/// give the minimum and maximum number of days.
+fn for_each_sample(
+    daily: (usize, usize),
+    intraday: (usize, usize),
+    check: impl Fn(&MarketSample, &Folder, &str),
+) {
     let seeds = env::var("PINEFORGE_SEEDS").map_or(1, |seeds| seeds.parse::<u64>().unwrap().div_ceil(25));
     for (seed, market) in (0..seeds * 9).zip(MARKETS.iter().cycle()) {
         let mut random = fastrand::Rng::with_seed(seed);
-        for (minutes, (fewest, most)) in [(0, daily), (random.choice([15, 30, 60]).unwrap(), intraday)] {
-            let days = random.usize(fewest..=most);
+        for (minutes, (min_days, max_days)) in [(0, daily), (random.choice([15, 30, 60]).unwrap(), intraday)]
+        {
+            let days = random.usize(min_days..=max_days);
             let first = date(2025, 1, 2) + random.i64(0..363 - days as i64).days();
             let case =
                 format!("{} from {first}, {days} days of {minutes} minutes, seed {seed}", market.tickerid);
@@ -50,34 +56,39 @@ fn for_each_sample(daily: (usize, usize), intraday: (usize, usize), check: impl 
 }
 
 #[test]
-fn a_file_as_its_vendor_saves_it_trades_as_the_whole_instrument_does() {
+fn a_vendors_file_gives_the_same_trades_as_a_fully_stated_instrument() {
     for_each_sample((200, 350), (40, 55), |sample, folder, case| {
-        let expected = described_trades(sample, folder);
+        let expected = trades_with_stated_instrument(sample, folder);
         assert!(expected.len() > 20, "{case}");
-        for saved in [Saved::Download, Saved::History, Saved::TradingView, Saved::LocalTimes] {
-            let found = run("calendar", &sample.save(folder, saved), &[]);
-            assert!(trades(&found) == expected, "{case}, {saved:?}: {}", found["instrument"]);
-            assert_eq!(found["currency"], sample.market.currency, "{case}, {saved:?}");
+        for saved in [
+            VendorFormat::Download,
+            VendorFormat::History,
+            VendorFormat::TradingView,
+            VendorFormat::LocalTimes,
+        ] {
+            let result = run("calendar", &sample.save(folder, saved), &[]);
+            assert!(trades(&result) == expected, "{case}, {saved:?}: {}", result["instrument"]);
+            assert_eq!(result["currency"], sample.market.currency, "{case}, {saved:?}");
             for code in ["assumed_market", "trading_hours", "hole", "spike", "untold_split"] {
-                assert_eq!(message(&found, code), "", "{case}, {saved:?}");
+                assert_eq!(message(&result, code), "", "{case}, {saved:?}");
             }
         }
     });
 }
 
 #[test]
-fn a_file_that_is_short_or_has_no_name_is_never_guessed_wrongly_in_silence() {
-    let is_right_or_doubted = |sample: &Sample, folder: &Folder, case: &str| {
-        let expected = described_trades(sample, folder);
-        for saved in [Saved::History, Saved::TradingView, Saved::LocalTimes] {
-            let found = run("calendar", &sample.save_unnamed(folder, saved), &[]);
+fn a_short_or_unnamed_file_is_recognised_or_gets_a_finding() {
+    let is_right_or_doubted = |sample: &MarketSample, folder: &Folder, case: &str| {
+        let expected = trades_with_stated_instrument(sample, folder);
+        for saved in [VendorFormat::History, VendorFormat::TradingView, VendorFormat::LocalTimes] {
+            let result = run("calendar", &sample.save_unnamed(folder, saved), &[]);
             let doubts =
-                ["assumed_market", "assumed_zone", "assumed_point_value"].map(|code| message(&found, code));
+                ["assumed_market", "assumed_zone", "assumed_point_value"].map(|code| message(&result, code));
             let names_an_option = doubts.iter().any(|doubt| doubt.contains("--"));
             assert!(
-                trades(&found) == expected || names_an_option,
+                trades(&result) == expected || names_an_option,
                 "{case}, {saved:?}: {}",
-                found["instrument"]
+                result["instrument"]
             );
         }
     };
@@ -89,12 +100,14 @@ fn a_file_that_is_short_or_has_no_name_is_never_guessed_wrongly_in_silence() {
 fn offsets_or_a_year_of_holidays_tell_a_stock_exchange_without_a_name() {
     let folder = Folder::new();
     for market in &MARKETS[..6] {
-        for (minutes, saved) in [(0, Saved::History), (0, Saved::LocalTimes), (60, Saved::History)] {
+        for (minutes, saved) in
+            [(0, VendorFormat::History), (0, VendorFormat::LocalTimes), (60, VendorFormat::History)]
+        {
             let sample = market.sample(date(2025, 1, 2), 363, minutes, 1);
-            let found = describe(&sample.save_unnamed(&folder, saved), &[]);
+            let result = describe(&sample.save_unnamed(&folder, saved), &[]);
             for key in ["type", "currency", "timezone", "session", "mintick", "mincontract", "holidays"] {
                 assert_eq!(
-                    found["instrument"][key],
+                    result["instrument"][key],
                     sample.syminfo()[key],
                     "{key} of {}, {saved:?}",
                     market.tickerid
@@ -107,41 +120,49 @@ fn offsets_or_a_year_of_holidays_tell_a_stock_exchange_without_a_name() {
 #[test]
 fn london_and_frankfurt_open_at_the_same_instants() {
     let (folder, sample) = (Folder::new(), FRANKFURT.sample(date(2025, 6, 2), 30, 30, 1));
-    let found = describe(&sample.save_unnamed(&folder, Saved::TradingView), &[]);
-    assert_eq!(weight(&found, "assumed_market"), Some("warning"));
-    assert!(message(&found, "assumed_market").contains("from London, but fit Frankfurt as well"));
+    let result = describe(&sample.save_unnamed(&folder, VendorFormat::TradingView), &[]);
+    assert_eq!(weight(&result, "assumed_market"), Some("warning"));
+    assert!(message(&result, "assumed_market").contains("from London, but fit Frankfurt as well"));
 }
 
 #[test]
-fn hours_that_fit_an_exchange_in_another_zone_are_doubted() {
-    let (folder, sample) =
-        (Folder::new(), Market { yahoo_zone: "Asia/Dubai", ..TOKYO }.sample(date(2025, 6, 2), 20, 30, 1));
-    let found = describe(&sample.save_unnamed(&folder, Saved::History), &[]);
-    assert!(message(&found, "assumed_market").contains("from Tokyo, though their offsets"), "{found}");
+fn hours_that_fit_an_exchange_in_another_zone_get_a_finding() {
+    let (folder, sample) = (
+        Folder::new(),
+        SyntheticMarket { yahoo_zone: "Asia/Dubai", ..TOKYO }.sample(date(2025, 6, 2), 20, 30, 1),
+    );
+    let result = describe(&sample.save_unnamed(&folder, VendorFormat::History), &[]);
+    assert!(message(&result, "assumed_market").contains("from Tokyo, though their offsets"), "{result}");
 }
 
 #[test]
 fn days_and_weeks_end_on_their_last_bar_around_holidays_and_half_days() {
     let (folder, sample) = (Folder::new(), NEW_YORK.sample(date(2025, 4, 7), 25, 30, 1));
-    let bars = sample.save_unnamed(&folder, Saved::History);
+    let bars = sample.save_unnamed(&folder, VendorFormat::History);
     for options in [&[][..], &["--preset", "us-stocks"]] {
-        assert_same(&plot("Day", &bars, options), &sample.arrivals(|row| row.day));
-        assert_same(&plot("Week", &bars, options), &sample.arrivals(|row| row.day.iso_week_date().week()));
+        assert_same(&plot("Day", &bars, options), &sample.higher_timeframe_closes(|row| row.day));
+        assert_same(
+            &plot("Week", &bars, options),
+            &sample.higher_timeframe_closes(|row| row.day.iso_week_date().week()),
+        );
     }
 }
 
 #[test]
 fn extended_hours_are_one_session_for_intraday_requests_alone() {
-    let all_day = Market { hours: &[(240, 1200)], early_close: Some(1020), ..NEW_YORK };
+    let all_day = SyntheticMarket { hours: &[(240, 1200)], early_close: Some(1020), ..NEW_YORK };
     let (folder, sample) = (Folder::new(), all_day.sample(date(2025, 1, 21), 18, 30, 1));
-    let bars = sample.save_unnamed(&folder, Saved::History);
+    let bars = sample.save_unnamed(&folder, VendorFormat::History);
     let instrument = &describe(&bars, &[])["instrument"];
     assert_eq!(
         (&instrument["session"], &instrument["extended_session"]),
         (&json!("0930-1600:23456"), &json!("0400-2000"))
     );
     assert_eq!(instrument["half_days"], json!({sample.half_day.unwrap().to_string(): "0930-1300"}));
-    assert_same(&plot("Hours", &bars, &[]), &sample.arrivals(|row| (row.day, row.time.hour() / 2)));
+    assert_same(
+        &plot("Hours", &bars, &[]),
+        &sample.higher_timeframe_closes(|row| (row.day, row.time.hour() / 2)),
+    );
     // The 24th bar is that of 15:30, and the 13th that of 10:00.
     assert_eq!(plot("Day", &bars, &[])[31] as f32, sample.rows[23].prices[3] as f32);
     assert_eq!(
@@ -154,14 +175,14 @@ fn extended_hours_are_one_session_for_intraday_requests_alone() {
 fn the_bars_correct_the_hours_of_a_known_symbol() {
     let folder = Folder::new();
     for (market, session) in [
-        (Market { hours: &[(510, 915)], ..CME }, "0830-1515:23456"),
-        (Market { hours: &[(540, 690), (750, 900)], ..TOKYO }, "0900-1130,1230-1500:23456"),
-        (Market { hours: &[(480, 1005)], ..LONDON }, "0800-1645:23456"),
+        (SyntheticMarket { hours: &[(510, 915)], ..CME }, "0830-1515:23456"),
+        (SyntheticMarket { hours: &[(540, 690), (750, 900)], ..TOKYO }, "0900-1130,1230-1500:23456"),
+        (SyntheticMarket { hours: &[(480, 1005)], ..LONDON }, "0800-1645:23456"),
     ] {
         let sample = market.sample(date(2025, 6, 2), 20, 15, 1);
-        let bars = sample.save(&folder, Saved::TradingView);
+        let bars = sample.save(&folder, VendorFormat::TradingView);
         assert_eq!(describe(&bars, &[])["instrument"]["session"], session);
-        assert_same(&plot("Day", &bars, &[]), &sample.arrivals(|row| row.day));
+        assert_same(&plot("Day", &bars, &[]), &sample.higher_timeframe_closes(|row| row.day));
     }
 }
 
@@ -171,14 +192,14 @@ fn days_before_an_exchange_moved_its_close_end_on_time() {
     sample.rows.retain(|row| row.day > date(2025, 6, 15) || row.time.hour() < 15);
     let folder = Folder::new();
     assert_same(
-        &plot("Day", &sample.save(&folder, Saved::TradingView), &[]),
-        &sample.arrivals(|row| row.day),
+        &plot("Day", &sample.save(&folder, VendorFormat::TradingView), &[]),
+        &sample.higher_timeframe_closes(|row| row.day),
     );
 }
 
 #[test]
 fn an_unknown_exchange_gets_its_usual_hours_and_a_warning() {
-    let elsewhere = Market {
+    let elsewhere = SyntheticMarket {
         zone: "Asia/Dubai",
         yahoo_zone: "Asia/Dubai",
         hours: &[(615, 885)],
@@ -186,11 +207,11 @@ fn an_unknown_exchange_gets_its_usual_hours_and_a_warning() {
         ..NEW_YORK
     };
     let (folder, sample) = (Folder::new(), elsewhere.sample(date(2025, 6, 2), 15, 15, 1));
-    let found = describe(&sample.save_unnamed(&folder, Saved::History), &[]);
-    assert!(message(&found, "assumed_market").contains("1015-1445:23456 in UTC+04:00"), "{found}");
-    let found = describe(&sample.save_unnamed(&folder, Saved::TradingView), &[]);
+    let result = describe(&sample.save_unnamed(&folder, VendorFormat::History), &[]);
+    assert!(message(&result, "assumed_market").contains("1015-1445:23456 in UTC+04:00"), "{result}");
+    let result = describe(&sample.save_unnamed(&folder, VendorFormat::TradingView), &[]);
     assert_eq!(
-        (weight(&found, "assumed_market"), &found["instrument"]["session"]),
+        (weight(&result, "assumed_market"), &result["instrument"]["session"]),
         (Some("warning"), &json!("24x7"))
     );
 }
@@ -201,18 +222,19 @@ fn times_without_a_zone_are_read_on_the_clock_that_fits() {
     let mut in_utc = NEW_YORK.sample(date(2025, 3, 3), 12, 30, 1);
     in_utc.rows.iter_mut().for_each(|row| row.time = row.time.in_tz("UTC").unwrap());
     for (sample, zone) in [(&sample, json!("America/New_York")), (&in_utc, Value::Null)] {
-        let found = describe(&sample.save_unnamed(&folder, Saved::LocalTimes), &["--preset", "us-stocks"]);
-        assert_eq!((&found["bars_timezone"], &found["findings"]), (&zone, &json!([])));
-        assert_eq!(found["first_time"], sample.rows[0].time.timestamp().as_millisecond());
+        let result =
+            describe(&sample.save_unnamed(&folder, VendorFormat::LocalTimes), &["--preset", "us-stocks"]);
+        assert_eq!((&result["bars_timezone"], &result["findings"]), (&zone, &json!([])));
+        assert_eq!(result["first_time"], sample.rows[0].time.timestamp().as_millisecond());
     }
 
     let mut brokers = FOREX.sample(date(2025, 6, 2), 20, 60, 1);
     let first = brokers.rows[0].time.timestamp().as_millisecond();
     brokers.rows.iter_mut().for_each(|row| row.time += 7.hours());
-    let found = describe(&folder.write("EURUSD60.csv", &brokers.text(Saved::LocalTimes)), &[]);
+    let result = describe(&folder.write("EURUSD60.csv", &brokers.text(VendorFormat::LocalTimes)), &[]);
     assert!(
-        found["first_time"] == first && message(&found, "assumed_zone").contains("read as NY+7"),
-        "{found}"
+        result["first_time"] == first && message(&result, "assumed_zone").contains("read as NY+7"),
+        "{result}"
     );
 }
 
@@ -220,17 +242,17 @@ fn times_without_a_zone_are_read_on_the_clock_that_fits() {
 fn holidays_tell_american_bars_from_those_of_an_exchange_with_the_same_hours() {
     let folder = Folder::new();
     // Whole hours look like Seoul's, and Chicago's times like Mexico City's.
-    let resampled = Market { hours: &[(540, 960)], ..NEW_YORK }.sample(date(2025, 1, 2), 200, 60, 1);
+    let resampled = SyntheticMarket { hours: &[(540, 960)], ..NEW_YORK }.sample(date(2025, 1, 2), 200, 60, 1);
     let mut central = NEW_YORK.sample(date(2025, 1, 2), 200, 30, 1);
     central.rows.iter_mut().for_each(|row| row.time = row.time.in_tz("America/Chicago").unwrap());
     for sample in [resampled, central] {
-        let found = describe(&sample.save_unnamed(&folder, Saved::LocalTimes), &[]);
-        assert_eq!((&found["instrument"]["currency"], &found["findings"]), (&json!("USD"), &json!([])));
-        assert_eq!(found["first_time"], sample.rows[0].time.timestamp().as_millisecond());
+        let result = describe(&sample.save_unnamed(&folder, VendorFormat::LocalTimes), &[]);
+        assert_eq!((&result["instrument"]["currency"], &result["findings"]), (&json!("USD"), &json!([])));
+        assert_eq!(result["first_time"], sample.rows[0].time.timestamp().as_millisecond());
     }
     let without_holidays = NEW_YORK.sample(date(2025, 3, 3), 12, 30, 1);
-    let found = describe(&without_holidays.save_unnamed(&folder, Saved::LocalTimes), &[]);
-    assert!(message(&found, "assumed_zone").contains("--bars-timezone"), "{found}");
+    let result = describe(&without_holidays.save_unnamed(&folder, VendorFormat::LocalTimes), &[]);
+    assert!(message(&result, "assumed_zone").contains("--bars-timezone"), "{result}");
 }
 
 #[test]
@@ -238,11 +260,12 @@ fn bars_that_are_stamped_with_their_close_move_to_their_open() {
     let folder = Folder::new();
     for (market, minutes) in [(NEW_YORK, 5), (NEW_YORK, 60), (NEW_YORK, 0), (TOKYO, 30), (CME, 30), (CME, 0)]
     {
-        let mut sample = Market { early_close: None, ..market }.sample(date(2025, 4, 7), 40, minutes, 1);
-        let times = |sample: &Sample| {
+        let mut sample =
+            SyntheticMarket { early_close: None, ..market }.sample(date(2025, 4, 7), 40, minutes, 1);
+        let times = |sample: &MarketSample| {
             let out = folder.path("out.csv");
-            let found = describe(&sample.save(&folder, Saved::TradingView), &["-o", &out]);
-            (std::fs::read_to_string(out).unwrap(), found)
+            let result = describe(&sample.save(&folder, VendorFormat::TradingView), &["-o", &out]);
+            (std::fs::read_to_string(out).unwrap(), result)
         };
         let (expected, _) = times(&sample);
         for row in &mut sample.rows {
@@ -250,10 +273,10 @@ fn bars_that_are_stamped_with_their_close_move_to_their_open() {
             let close = (row.day.at(0, 0, 0, 0) + close).in_tz(market.zone).unwrap();
             row.time = if minutes == 0 { close } else { close.min(row.time.clone() + minutes.minutes()) };
         }
-        let (moved, found) = times(&sample);
+        let (moved, result) = times(&sample);
         assert!(moved == expected, "{} of {minutes} minutes", market.tickerid);
-        assert!(message(&found, "irregular_bars").contains("stamped with their close"));
-        assert_eq!(list(&found["findings"]).len(), 1, "{found}");
+        assert!(message(&result, "irregular_bars").contains("stamped with their close"));
+        assert_eq!(list(&result["findings"]).len(), 1, "{result}");
     }
 }
 
@@ -265,12 +288,15 @@ fn a_session_on_a_saturday_makes_a_daily_bar_or_a_finding() {
     saturday.iter_mut().for_each(|row| (row.day, row.time) = (date(2025, 2, 1), row.time.clone() + 1.day()));
     let at = sample.rows.partition_point(|row| row.day < date(2025, 2, 1));
     sample.rows.splice(at..at, saturday);
-    let bars = sample.save(&folder, Saved::History);
+    let bars = sample.save(&folder, VendorFormat::History);
     let days = sample.rows.chunk_by(|one, other| one.day == other.day).count();
-    let found = describe(&bars, &["--timeframe", "1D"]);
-    assert_eq!((&found["bars"], &found["findings"]), (&json!(days), &json!([])));
-    assert_same(&plot("Day", &bars, &[]), &sample.arrivals(|row| row.day));
-    assert_same(&plot("Week", &bars, &[]), &sample.arrivals(|row| row.day.iso_week_date().week()));
+    let result = describe(&bars, &["--timeframe", "1D"]);
+    assert_eq!((&result["bars"], &result["findings"]), (&json!(days), &json!([])));
+    assert_same(&plot("Day", &bars, &[]), &sample.higher_timeframe_closes(|row| row.day));
+    assert_same(
+        &plot("Week", &bars, &[]),
+        &sample.higher_timeframe_closes(|row| row.day.iso_week_date().week()),
+    );
     let stated = describe(&bars, &["--syminfo", &folder.write("syminfo.json", r#"{"half_days": {}}"#)]);
     assert!(message(&stated, "trading_hours").contains("2025-02-01"), "{stated}");
 }
@@ -288,35 +314,35 @@ fn a_pair_in_a_files_name_gives_the_currency() {
         ("USD_JPY.csv", FOREX, "forex", "JPY"),
         ("SAP-EUR.csv", FRANKFURT, "stock", "EUR"),
     ] {
-        let text = market.sample(date(2025, 1, 2), 363, 0, 1).text(Saved::LocalTimes);
+        let text = market.sample(date(2025, 1, 2), 363, 0, 1).text(VendorFormat::LocalTimes);
         let instrument = &describe(&folder.write(name, &text), &[])["instrument"];
         assert_eq!([&instrument["type"], &instrument["currency"]], [kind, currency], "{name}");
     }
 }
 
 #[test]
-fn a_name_that_may_mislead_is_doubted_with_a_remedy_that_suits_it() {
+fn a_misleading_name_gets_a_finding_with_suitable_advice() {
     let folder = Folder::new();
     for (name, market, saved, cause, remedy) in [
-        ("SYNTH.DE.csv", NEW_YORK, Saved::LocalTimes, "of its holidays", "`session`"),
-        ("SYNTH.LS.csv", LONDON, Saved::History, "the suffix .LS", "`currency`"),
-        ("es.f.txt", NEW_YORK, Saved::LocalTimes, "root of E-mini", "CME_MINI:ES1!"),
-        ("CL.csv", NEW_YORK, Saved::History, "root of WTI", "NYMEX:CL1!"),
-        ("bars.csv", NEW_YORK, Saved::LocalTimes, "holidays alone", "NYSE:IBM"),
-        ("bars.csv", FOREX, Saved::LocalTimes, "nothing shows the exchange", "OANDA:EURUSD"),
+        ("SYNTH.DE.csv", NEW_YORK, VendorFormat::LocalTimes, "of its holidays", "`session`"),
+        ("SYNTH.LS.csv", LONDON, VendorFormat::History, "the suffix .LS", "`currency`"),
+        ("es.f.txt", NEW_YORK, VendorFormat::LocalTimes, "root of E-mini", "CME_MINI:ES1!"),
+        ("CL.csv", NEW_YORK, VendorFormat::History, "root of WTI", "NYMEX:CL1!"),
+        ("bars.csv", NEW_YORK, VendorFormat::LocalTimes, "holidays alone", "NYSE:IBM"),
+        ("bars.csv", FOREX, VendorFormat::LocalTimes, "nothing shows the exchange", "OANDA:EURUSD"),
     ] {
-        let found =
+        let result =
             describe(&folder.write(name, &market.sample(date(2025, 1, 2), 363, 0, 1).text(saved)), &[]);
-        let doubt = message(&found, "assumed_market");
+        let doubt = message(&result, "assumed_market");
         assert!(doubt.contains(cause) && doubt.contains(remedy), "{name}: {doubt}");
-        assert_ne!(found["instrument"]["currency"], "GBX");
+        assert_ne!(result["instrument"]["currency"], "GBX");
     }
 }
 
 #[test]
 fn londons_pence_are_an_assumption_where_the_account_names_a_currency() {
     let folder = Folder::new();
-    let bars = LONDON.sample(date(2025, 1, 2), 60, 0, 1).save(&folder, Saved::Download);
+    let bars = LONDON.sample(date(2025, 1, 2), 60, 0, 1).save(&folder, VendorFormat::Download);
     assert_eq!(message(&run("calendar", &bars, &[]), "assumed_currency"), "");
     let in_pounds = run("calendar", &bars, &["--set", "currency=GBP"]);
     assert!(message(&in_pounds, "assumed_currency").contains("in pence"), "{in_pounds}");
@@ -325,12 +351,12 @@ fn londons_pence_are_an_assumption_where_the_account_names_a_currency() {
 #[test]
 fn what_is_stated_wins_and_the_rest_is_still_recognised() {
     let (folder, sample) = (Folder::new(), TOKYO.sample(date(2025, 4, 1), 60, 0, 1));
-    let bars = sample.save(&folder, Saved::Download);
+    let bars = sample.save(&folder, VendorFormat::Download);
     let stated = folder.write("syminfo.json", r#"{"currency": "USD", "mintick": 0.5, "holidays": []}"#);
-    let found = describe(&bars, &["--syminfo", &stated]);
-    assert_eq!(found["market"], "stock in USD, 0900-1130,1230-1530 Asia/Tokyo (recognised from the symbol)");
+    let result = describe(&bars, &["--syminfo", &stated]);
+    assert_eq!(result["market"], "stock in USD, 0900-1130,1230-1530 Asia/Tokyo (recognised from the symbol)");
     assert_eq!(
-        (&found["instrument"]["mintick"], &found["origins"]["timezone"]),
+        (&result["instrument"]["mintick"], &result["origins"]["timezone"]),
         (&json!(0.5), &json!("catalogue"))
     );
     for options in [&["--preset", "crypto"][..], &["--as-given"]] {
@@ -345,7 +371,7 @@ fn what_is_stated_wins_and_the_rest_is_still_recognised() {
 #[test]
 fn a_stated_session_gets_its_zone_and_its_type() {
     let (folder, sample) = (Folder::new(), NEW_YORK.sample(date(2025, 4, 7), 25, 30, 1));
-    let bars = sample.save_unnamed(&folder, Saved::TradingView);
+    let bars = sample.save_unnamed(&folder, VendorFormat::TradingView);
     for (session, zone) in [("0930-1600:23456", "America/New_York"), ("1330-2000:23456", "Etc/UTC")] {
         let options = ["--syminfo", &folder.write("syminfo.json", &json!({"session": session}).to_string())];
         let instrument = &describe(&bars, &options)["instrument"];
@@ -360,9 +386,9 @@ fn a_stated_session_gets_its_zone_and_its_type() {
 fn a_stated_zone_that_is_not_the_markets_drops_no_bar_from_its_day() {
     let (folder, sample) = (Folder::new(), NEW_YORK.sample(date(2025, 2, 3), 90, 30, 1));
     let options = ["--syminfo", &folder.write("syminfo.json", r#"{"timezone": "UTC"}"#)];
-    let found = describe(&sample.save(&folder, Saved::TradingView), &options);
+    let result = describe(&sample.save(&folder, VendorFormat::TradingView), &options);
     assert_eq!(
-        (&found["instrument"]["session"], weight(&found, "assumed_market")),
+        (&result["instrument"]["session"], weight(&result, "assumed_market")),
         (&json!("24x7"), Some("warning"))
     );
 }
@@ -370,7 +396,7 @@ fn a_stated_zone_that_is_not_the_markets_drops_no_bar_from_its_day() {
 #[test]
 fn the_summary_says_what_was_recognised_and_bars_says_why() {
     let folder = Folder::new();
-    let bars = CME.sample(date(2025, 4, 1), 30, 0, 1).save(&folder, Saved::Download);
+    let bars = CME.sample(date(2025, 4, 1), 30, 0, 1).save(&folder, VendorFormat::Download);
     let line =
         "futures in USD, 1700-1600 America/Chicago, point value 50, 1 holiday (recognised from the symbol)";
     assert!(exits(0, &mut pineforge(&["run", SCRIPT, &bars])).0.contains(line));
@@ -384,7 +410,7 @@ fn the_summary_says_what_was_recognised_and_bars_says_why() {
 #[test]
 fn the_whole_file_is_recognised_before_it_is_cut() {
     let folder = Folder::new();
-    let bars = NEW_YORK.sample(date(2025, 1, 2), 360, 0, 1).save_unnamed(&folder, Saved::LocalTimes);
+    let bars = NEW_YORK.sample(date(2025, 1, 2), 360, 0, 1).save_unnamed(&folder, VendorFormat::LocalTimes);
     let cut = describe(&bars, &["--from", "2025-04-15", "--to", "2025-04-18"]);
     assert_eq!((&cut["bars"], &cut["instrument"]), (&json!(3), &describe(&bars, &[])["instrument"]));
     report(0, &["lookahead", SCRIPT, &bars, "--input", "Way=calendar"], &[]);
@@ -395,13 +421,13 @@ fn a_feed_keeps_its_own_hours() {
     let (folder, first) = (Folder::new(), date(2025, 7, 7));
     let other = NEW_YORK.sample(first, 12, 0, 2);
     let (path, closes) = (
-        folder.write("other.csv", &other.text(Saved::LocalTimes)),
+        folder.write("other.csv", &other.text(VendorFormat::LocalTimes)),
         other.rows.iter().map(|row| row.prices[3]),
     );
     let (today, yesterday): (Vec<_>, Vec<_>) =
         (closes.clone().collect(), [f64::NAN].into_iter().chain(closes).take(10).collect());
     for (chart, expected) in [(NEW_YORK, &today), (TOKYO, &yesterday)] {
-        let bars = chart.sample(first, 12, 0, 1).save(&folder, Saved::TradingView);
+        let bars = chart.sample(first, 12, 0, 1).save(&folder, VendorFormat::TradingView);
         assert_same(&plot("Other", &bars, &["--feed", &format!("AMEX:OTHER={path}")]), expected);
         // Bare dates do not show the chart's hours, so the feed closes as late as any market could.
         let unknown = ["--feed", &format!("OTHER={path}")];
@@ -412,23 +438,23 @@ fn a_feed_keeps_its_own_hours() {
 
 #[test]
 fn a_feed_whose_stamps_show_the_charts_hours_takes_them() {
-    let odd = Market { session: "1015-1445:23456", hours: &[(615, 885)], ..NEW_YORK };
+    let odd = SyntheticMarket { session: "1015-1445:23456", hours: &[(615, 885)], ..NEW_YORK };
     let (folder, first) = (Folder::new(), date(2025, 7, 7));
     let (chart, other) = (odd.sample(first, 12, 0, 1), odd.sample(first, 12, 0, 2));
     let syminfo = folder.write("syminfo.json", &chart.syminfo().to_string());
-    let feed = format!("OTHER={}", folder.write("other.csv", &other.text(Saved::TradingView)));
-    let seen = plot(
+    let feed = format!("OTHER={}", folder.write("other.csv", &other.text(VendorFormat::TradingView)));
+    let plotted = plot(
         "Other",
-        &chart.save_unnamed(&folder, Saved::TradingView),
+        &chart.save_unnamed(&folder, VendorFormat::TradingView),
         &["--syminfo", &syminfo, "--feed", &feed],
     );
-    assert_same(&seen, &other.rows.iter().map(|row| row.prices[3]).collect::<Vec<_>>());
+    assert_same(&plotted, &other.rows.iter().map(|row| row.prices[3]).collect::<Vec<_>>());
 }
 
 #[test]
 fn a_figure_with_only_a_date_is_not_seen_before_that_days_close() {
     let folder = Folder::new();
-    let bars = NEW_YORK.sample(date(2025, 7, 7), 3, 30, 1).save(&folder, Saved::TradingView);
+    let bars = NEW_YORK.sample(date(2025, 7, 7), 3, 30, 1).save(&folder, VendorFormat::TradingView);
     let feed =
         format!("NASDAQ:SYNTH/earnings.actual={}", folder.write("eps.csv", "date,value\n2025-07-08,2.18\n"));
     assert_eq!(plot("Earnings", &bars, &["--feed", &feed]).iter().position(|&value| value == 2.18), Some(25));
@@ -437,7 +463,7 @@ fn a_figure_with_only_a_date_is_not_seen_before_that_days_close() {
 #[test]
 fn a_sweep_of_an_earlier_release_names_the_option_that_resumes_it() {
     let folder = Folder::new();
-    let bars = CRYPTO.sample(date(2025, 1, 2), 60, 0, 1).save(&folder, Saved::Download);
+    let bars = CRYPTO.sample(date(2025, 1, 2), 60, 0, 1).save(&folder, VendorFormat::Download);
     let out = folder.path("sweep.csv");
     let sweep =
         || pineforge(&["sweep", SCRIPT, &bars, "--input", "Way=hold,short", "--out", &out, "--resume"]);

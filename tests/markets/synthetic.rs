@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use crate::common::folder::Folder;
 
 #[derive(Clone, Copy)]
-pub struct Market {
+pub struct SyntheticMarket {
     pub tickerid: &'static str,
     pub yahoo: &'static str,
     pub kind: &'static str,
@@ -18,11 +18,11 @@ pub struct Market {
     /// The zone in which Yahoo writes its times.
     pub yahoo_zone: &'static str,
     pub session: &'static str,
-    /// Minutes from the trading day's midnight.
+    /// The trading hours, in minutes from the trading day's midnight.
     pub hours: &'static [(i64, i64)],
-    /// When a half day ends.
+    /// The close of a half day, in minutes from midnight.
     pub early_close: Option<i64>,
-    /// The weekdays of 2025 on which it was shut.
+    /// The weekdays of 2025 on which the market was closed.
     pub holidays: &'static str,
     pub tick: f64,
     pub price: f64,
@@ -30,7 +30,7 @@ pub struct Market {
     pub point_value: f64,
 }
 
-pub const NEW_YORK: Market = Market {
+pub const NEW_YORK: SyntheticMarket = SyntheticMarket {
     tickerid: "NASDAQ:SYNTH",
     yahoo: "SYNTH",
     kind: "stock",
@@ -46,7 +46,7 @@ pub const NEW_YORK: Market = Market {
     lot: 1.0,
     point_value: 1.0,
 };
-pub const LONDON: Market = Market {
+pub const LONDON: SyntheticMarket = SyntheticMarket {
     tickerid: "LSE:SYNTH",
     yahoo: "SYNTH.L",
     currency: "GBX",
@@ -60,7 +60,7 @@ pub const LONDON: Market = Market {
     price: 2400.0,
     ..NEW_YORK
 };
-pub const FRANKFURT: Market = Market {
+pub const FRANKFURT: SyntheticMarket = SyntheticMarket {
     tickerid: "XETR:SYNTH",
     yahoo: "SYNTH.DE",
     currency: "EUR",
@@ -73,7 +73,7 @@ pub const FRANKFURT: Market = Market {
     tick: 0.02,
     ..NEW_YORK
 };
-pub const TOKYO: Market = Market {
+pub const TOKYO: SyntheticMarket = SyntheticMarket {
     tickerid: "TSE:9999",
     yahoo: "9999.T",
     currency: "JPY",
@@ -87,7 +87,7 @@ pub const TOKYO: Market = Market {
     price: 9000.0,
     ..NEW_YORK
 };
-pub const MUMBAI: Market = Market {
+pub const MUMBAI: SyntheticMarket = SyntheticMarket {
     tickerid: "NSE:SYNTH",
     yahoo: "SYNTH.NS",
     currency: "INR",
@@ -101,7 +101,7 @@ pub const MUMBAI: Market = Market {
     price: 1500.0,
     ..NEW_YORK
 };
-pub const SYDNEY: Market = Market {
+pub const SYDNEY: SyntheticMarket = SyntheticMarket {
     tickerid: "ASX:SYNTH",
     yahoo: "SYNTH.AX",
     currency: "AUD",
@@ -113,7 +113,7 @@ pub const SYDNEY: Market = Market {
     holidays: "01-01 01-27 04-18 04-21 04-25 06-09 12-25 12-26",
     ..NEW_YORK
 };
-pub const CME: Market = Market {
+pub const CME: SyntheticMarket = SyntheticMarket {
     tickerid: "CME_MINI:ES1!",
     yahoo: "ES=F",
     kind: "futures",
@@ -127,7 +127,7 @@ pub const CME: Market = Market {
     point_value: 50.0,
     ..NEW_YORK
 };
-pub const FOREX: Market = Market {
+pub const FOREX: SyntheticMarket = SyntheticMarket {
     tickerid: "OANDA:EURUSD",
     yahoo: "EURUSD=X",
     kind: "forex",
@@ -141,7 +141,7 @@ pub const FOREX: Market = Market {
     lot: 0.1,
     ..NEW_YORK
 };
-pub const CRYPTO: Market = Market {
+pub const CRYPTO: SyntheticMarket = SyntheticMarket {
     tickerid: "COINBASE:ETHUSD",
     yahoo: "ETH-USD",
     kind: "crypto",
@@ -153,38 +153,40 @@ pub const CRYPTO: Market = Market {
     price: 3000.0,
     ..FOREX
 };
-pub const MARKETS: [Market; 9] = [NEW_YORK, LONDON, FRANKFURT, TOKYO, MUMBAI, SYDNEY, CME, FOREX, CRYPTO];
+pub const MARKETS: [SyntheticMarket; 9] =
+    [NEW_YORK, LONDON, FRANKFURT, TOKYO, MUMBAI, SYDNEY, CME, FOREX, CRYPTO];
 
 #[derive(Clone)]
-pub struct Row {
+pub struct SyntheticBar {
     pub day: Date,
     pub time: ZonedDateTime,
     /// Open, high, low and close.
     pub prices: [f64; 4],
 }
 
-pub struct Sample {
-    pub market: Market,
+pub struct MarketSample {
+    pub market: SyntheticMarket,
     pub is_daily: bool,
-    pub rows: Vec<Row>,
+    pub rows: Vec<SyntheticBar>,
     pub holidays: Vec<Date>,
     pub half_day: Option<Date>,
 }
 
+/// The vendor's format in which a sample is saved.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Saved {
+pub enum VendorFormat {
     /// `yf.download(...).to_csv()`
     Download,
     /// `yf.Ticker(...).history().to_csv()`
     History,
     TradingView,
-    /// With the exchange's own times, and no offsets.
+    /// A file with the exchange's local times, and no offsets.
     LocalTimes,
 }
 
-impl Market {
-    /// The bars of so many calendar `days` of 2025, each of so many `minutes`, or daily if that is 0.
-    pub fn sample(self, first: Date, days: usize, minutes: i64, seed: u64) -> Sample {
+impl SyntheticMarket {
+    /// Generates bars for `days` calendar days of 2025. Each bar lasts `minutes`, or a day if that is 0.
+    pub fn sample(self, first: Date, days: usize, minutes: i64, seed: u64) -> MarketSample {
         let mut random = fastrand::Rng::with_seed(seed);
         let is_weekday = |day: &Date| {
             self.kind == "crypto" || !matches!(day.weekday(), Weekday::Saturday | Weekday::Sunday)
@@ -209,7 +211,7 @@ impl Market {
                 let prices =
                     [open, open.max(ticks) + random.i64(0..9), open.min(ticks) - random.i64(0..9), ticks];
                 let time = (day.at(0, 0, 0, 0) + minute.minutes()).in_tz(self.zone).unwrap();
-                rows.push(Row {
+                rows.push(SyntheticBar {
                     day,
                     time,
                     prices: prices.map(|ticks| (ticks as f64 * self.tick * 1e6).round() / 1e6),
@@ -218,15 +220,25 @@ impl Market {
         }
         let holidays =
             holidays.into_iter().filter(|day| open.first() < Some(day) && Some(day) < open.last()).collect();
-        Sample { market: self, is_daily: minutes == 0, rows, holidays, half_day }
+        MarketSample { market: self, is_daily: minutes == 0, rows, holidays, half_day }
     }
 }
 
-impl Sample {
-    /// All that `--syminfo` can say.
+impl MarketSample {
+    /// Returns the whole instrument, as `--syminfo` takes it.
     pub fn syminfo(&self) -> Value {
-        let Market { tickerid, kind, currency, zone, session, tick, lot, point_value, early_close, .. } =
-            self.market;
+        let SyntheticMarket {
+            tickerid,
+            kind,
+            currency,
+            zone,
+            session,
+            tick,
+            lot,
+            point_value,
+            early_close,
+            ..
+        } = self.market;
         let hours = early_close.map(|close| format!("{}-{:02}{:02}", &session[..4], close / 60, close % 60));
         let half_days: Value = self.half_day.iter().map(|day| (day.to_string(), hours.clone())).collect();
         json!({
@@ -235,34 +247,38 @@ impl Sample {
         })
     }
 
-    pub fn text(&self, saved: Saved) -> String {
-        let (Market { yahoo, yahoo_zone, kind, .. }, is_daily) = (self.market, self.is_daily);
+    pub fn text(&self, saved: VendorFormat) -> String {
+        let (SyntheticMarket { yahoo, yahoo_zone, kind, .. }, is_daily) = (self.market, self.is_daily);
         let mut text = match saved {
-            Saved::Download => format!(
+            VendorFormat::Download => format!(
                 "Price,Close,High,Low,Open,Volume\nTicker{}\nDate,,,,,\n",
                 format!(",{yahoo}").repeat(5)
             ),
-            Saved::History => "Date,Open,High,Low,Close,Volume,Dividends,Stock Splits\n".into(),
-            Saved::TradingView | Saved::LocalTimes => "time,open,high,low,close,Volume\n".into(),
+            VendorFormat::History => "Date,Open,High,Low,Close,Volume,Dividends,Stock Splits\n".into(),
+            VendorFormat::TradingView | VendorFormat::LocalTimes => {
+                "time,open,high,low,close,Volume\n".into()
+            }
         };
         for (row, number) in self.rows.iter().zip(0..) {
             let with_offset = |time: ZonedDateTime| time.strftime("%Y-%m-%d %H:%M:%S%:z").to_string();
             let time = match saved {
-                Saved::Download | Saved::LocalTimes if is_daily => row.day.to_string(),
-                Saved::Download => with_offset(row.time.in_tz("UTC").unwrap()),
-                Saved::History if is_daily => with_offset(row.day.in_tz(yahoo_zone).unwrap()),
-                Saved::History => with_offset(row.time.in_tz(yahoo_zone).unwrap()),
-                Saved::TradingView => row.time.timestamp().as_second().to_string(),
-                Saved::LocalTimes => row.time.strftime("%Y-%m-%d %H:%M").to_string(),
+                VendorFormat::Download | VendorFormat::LocalTimes if is_daily => row.day.to_string(),
+                VendorFormat::Download => with_offset(row.time.in_tz("UTC").unwrap()),
+                VendorFormat::History if is_daily => with_offset(row.day.in_tz(yahoo_zone).unwrap()),
+                VendorFormat::History => with_offset(row.time.in_tz(yahoo_zone).unwrap()),
+                VendorFormat::TradingView => row.time.timestamp().as_second().to_string(),
+                VendorFormat::LocalTimes => row.time.strftime("%Y-%m-%d %H:%M").to_string(),
             };
             // Yahoo keeps prices in single precision, and has no volume for currencies.
-            let is_yahoos = matches!(saved, Saved::Download | Saved::History);
+            let is_yahoos = matches!(saved, VendorFormat::Download | VendorFormat::History);
             let [open, high, low, close] =
                 row.prices.map(|price| if is_yahoos { f64::from(price as f32) } else { price });
             let volume = if is_yahoos && kind == "forex" { 0 } else { 1_000_000 + number % 7 };
             match saved {
-                Saved::Download => writeln!(text, "{time},{close},{high},{low},{open},{volume}"),
-                Saved::History => writeln!(text, "{time},{open},{high},{low},{close},{volume},0.0,0.0"),
+                VendorFormat::Download => writeln!(text, "{time},{close},{high},{low},{open},{volume}"),
+                VendorFormat::History => {
+                    writeln!(text, "{time},{open},{high},{low},{close},{volume},0.0,0.0")
+                }
                 _ => writeln!(text, "{time},{open},{high},{low},{close},{volume}"),
             }
             .unwrap();
@@ -270,35 +286,35 @@ impl Sample {
         text
     }
 
-    /// Under the name that the vendor or the user would give it.
-    pub fn save(&self, folder: &Folder, saved: Saved) -> String {
+    /// Saves the bars under the name that the vendor or the user would give the file.
+    pub fn save(&self, folder: &Folder, saved: VendorFormat) -> String {
         let name = match saved {
-            Saved::Download => "download.csv".into(),
-            Saved::History => format!("{}.csv", self.market.yahoo),
-            Saved::TradingView | Saved::LocalTimes => {
+            VendorFormat::Download => "download.csv".into(),
+            VendorFormat::History => format!("{}.csv", self.market.yahoo),
+            VendorFormat::TradingView | VendorFormat::LocalTimes => {
                 format!("{}, 1.csv", self.market.tickerid.replace(':', "_"))
             }
         };
         folder.write(&name, &self.text(saved))
     }
 
-    /// Under a name that tells nothing.
-    pub fn save_unnamed(&self, folder: &Folder, saved: Saved) -> String {
+    /// Saves the bars under a name that gives no clue to the market.
+    pub fn save_unnamed(&self, folder: &Folder, saved: VendorFormat) -> String {
         folder.write("bars.csv", &self.text(saved))
     }
 
-    /// What a request for a longer period gives on each bar: a period's close arrives on its last bar.
-    pub fn arrivals<T: PartialEq>(&self, period: impl Fn(&Row) -> T) -> Vec<f64> {
-        let mut seen = f64::NAN;
-        let arrive = |pair: &[Row]| {
-            seen = if period(&pair[0]) == period(&pair[1]) { seen } else { pair[0].prices[3] };
-            seen
+    /// Returns the value on each bar of a request for a longer period, whose close appears on its last bar.
+    pub fn higher_timeframe_closes<T: PartialEq>(&self, period: impl Fn(&SyntheticBar) -> T) -> Vec<f64> {
+        let mut last_close = f64::NAN;
+        let arrive = |pair: &[SyntheticBar]| {
+            last_close = if period(&pair[0]) == period(&pair[1]) { last_close } else { pair[0].prices[3] };
+            last_close
         };
         self.rows.windows(2).map(arrive).collect()
     }
 }
 
-/// NaN equals NaN, and the last value of `got` may have no counterpart.
+/// Asserts that the values agree to one part in a million. NaN equals NaN, and `got` may have one extra value.
 #[track_caller]
 pub fn assert_same(got: &[f64], expected: &[f64]) {
     assert!(got.len() - expected.len() <= 1, "{} values for {}", got.len(), expected.len());

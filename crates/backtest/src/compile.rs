@@ -27,7 +27,7 @@ impl Script {
             }
             BuildStep::Script => task.progress(0.0, "compiling the script"),
         })?;
-        task.check_wanted().map(|()| program)
+        task.check_cancelled().map(|()| program)
     }
 }
 
@@ -37,7 +37,7 @@ impl<'a> Turn<'a> {
     fn wait_for(rust: &'a str, task: &Task) -> Result<Self> {
         let mut building = lock(&BUILDING);
         while building.iter().any(|other| other == rust) {
-            task.check_wanted()?;
+            task.check_cancelled()?;
             let waited = BUILD_ENDED.wait_timeout(building, Duration::from_millis(100));
             building = waited.unwrap_or_else(PoisonError::into_inner).0;
         }

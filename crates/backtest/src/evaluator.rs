@@ -7,7 +7,7 @@ use std::thread;
 
 use pineforge_base::error::{Error, Result};
 use pineforge_base::task::Task;
-use pineforge_data::market::Loaded;
+use pineforge_data::market::LoadedMarket;
 use pineforge_runtime::engine::protocol::Reply;
 use pineforge_runtime::engine::{Job, Outcome};
 use pineforge_transpiler::interface::ScriptKind;
@@ -22,7 +22,7 @@ const JOBS_AHEAD_PER_THREAD: usize = 256;
 pub struct Evaluator {
     pub script: Arc<Script>,
     pub program: Program,
-    pub data: Arc<Loaded>,
+    pub data: Arc<LoadedMarket>,
     pub threads: usize,
     /// Absent until it is needed, and whenever it may have died or be busy.
     session: Option<Session>,
@@ -35,18 +35,28 @@ type OnDone<'a, T> = &'a mut dyn FnMut(T, Result<Box<Outcome>>) -> Result<()>;
 
 impl Evaluator {
     /// Without `threads`, there is one for each core.
-    pub fn new(script: Arc<Script>, program: Program, data: Arc<Loaded>, threads: Option<usize>) -> Self {
+    pub fn new(
+        script: Arc<Script>,
+        program: Program,
+        data: Arc<LoadedMarket>,
+        threads: Option<usize>,
+    ) -> Self {
         let threads = threads.unwrap_or_else(|| thread::available_parallelism().map_or(1, NonZero::get));
         Self { script, program, data, threads: threads.max(1), session: None }
     }
 
     /// The same, with the script compiled first.
-    pub fn compile(script: &Arc<Script>, data: Loaded, threads: Option<usize>, task: &Task) -> Result<Self> {
+    pub fn compile(
+        script: &Arc<Script>,
+        data: LoadedMarket,
+        threads: Option<usize>,
+        task: &Task,
+    ) -> Result<Self> {
         Ok(Self::new(script.clone(), script.compile(task)?, Arc::new(data), threads))
     }
 
     /// Another of the same program, on other bars.
-    pub fn on(&self, data: Arc<Loaded>) -> Self {
+    pub fn on(&self, data: Arc<LoadedMarket>) -> Self {
         Self::new(self.script.clone(), self.program.clone(), data, Some(self.threads))
     }
 
@@ -87,12 +97,12 @@ impl Evaluator {
                 let death = self.pump(&mut [item].into_iter(), 1, &mut alone, &job, task, &mut on_done)?;
                 if let Some((death, (item, _))) = death.zip(alone.pop_front()) {
                     // Ctrl-C reaches the program too, and is not the job's fault.
-                    task.check_wanted()?;
+                    task.check_cancelled()?;
                     on_done(item, Err(death))?;
                 }
             }
         }
-        task.check_wanted()
+        task.check_cancelled()
     }
 
     fn check(&self, job: &Job) -> Result<()> {
@@ -115,7 +125,7 @@ impl Evaluator {
         task: &Task,
         on_done: OnDone<T>,
     ) -> Result<Option<Error>> {
-        task.check_wanted()?;
+        task.check_cancelled()?;
         // Put back only when it is idle, so an early return ends the jobs that it still has.
         let (mut session, mut first_id) = (self.take_session()?, 0);
         loop {
@@ -150,7 +160,7 @@ impl Evaluator {
                 first_id += 1;
                 on_done(item, outcome)?;
             }
-            task.check_wanted()?;
+            task.check_cancelled()?;
         }
     }
 

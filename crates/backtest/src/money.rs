@@ -1,20 +1,20 @@
 //! Refuses a strategy whose profits could not be put in the account's currency.
 
 use pineforge_base::error::{Error, Result};
-use pineforge_data::instrument::Origin;
-use pineforge_data::market::Loaded;
+use pineforge_data::instrument::ValueOrigin;
+use pineforge_data::market::LoadedMarket;
 use pineforge_runtime::broker::Settings;
 
 /// A penny is worth less than a tenth of each of these, and a pound more.
 const MAJORS: [&str; 7] = ["USD", "EUR", "GBP", "CHF", "CAD", "AUD", "NZD"];
 
 /// Where the symbol's currency or type is only assumed, the run goes ahead with a critical finding.
-pub fn check_money(data: &Loaded, settings: &Settings) -> Result<()> {
+pub fn check_money(data: &LoadedMarket, settings: &Settings) -> Result<()> {
     let (instrument, origin) = (&data.market.chart.instrument, |key| data.description.origin(key));
     let (source, own) = (&data.description.source, instrument.currency.as_str());
     if instrument.kind == "futures"
-        && origin("pointvalue") == Origin::Default
-        && origin("type") > Origin::Inferred
+        && origin("pointvalue") == ValueOrigin::Default
+        && origin("type") > ValueOrigin::Inferred
     {
         let message = format!("{source} holds futures, and what one point of them is worth is not known");
         return Err(Error::input("syminfo_incomplete", message)
@@ -23,7 +23,7 @@ pub fn check_money(data: &Loaded, settings: &Settings) -> Result<()> {
     }
     let account = settings.account_currency(own);
     match &data.market.fx {
-        None if instrument.pegged_rate(account).is_none() && origin("currency") > Origin::Default => {
+        None if instrument.pegged_rate(account).is_none() && origin("currency") > ValueOrigin::Default => {
             let message =
                 format!("the account is in {account} and {source} in {own}, but there are no exchange rates");
             Err(Error::input("fx_missing", message).hint(format!(

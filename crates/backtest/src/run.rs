@@ -6,7 +6,7 @@ use pineforge_base::error::Result;
 use pineforge_base::findings::Findings;
 use pineforge_base::format::Clock;
 use pineforge_base::task::Task;
-use pineforge_data::market::Loaded;
+use pineforge_data::market::LoadedMarket;
 use pineforge_runtime::broker::{
     AccountDetail, AccountReport, AccountScore, Options, PricePath, ResultParts, Summary,
 };
@@ -45,7 +45,7 @@ impl Wanted {
 
 pub struct Backtest {
     pub spec: RunSpec,
-    pub data: Arc<Loaded>,
+    pub data: Arc<LoadedMarket>,
     pub outcome: Outcome,
     /// The account on the worst path that the bars allow, if the path mattered.
     pub worst_path: Option<AccountScore>,

@@ -59,7 +59,7 @@ impl Session {
     }
 
     pub fn run(&mut self, script: &Script, job: Job, task: &Task) -> Result<Outcome> {
-        task.check_wanted()?;
+        task.check_cancelled()?;
         let deadline = job.limits.time.and_then(|limit| Instant::now().checked_add(limit));
         let mut stopping = deadline.map(|at| (at, Cause::Deadline, "the run took too long"));
         let id = self.submit([Job { reports_progress: true, ..job }])?;

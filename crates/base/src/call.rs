@@ -1,4 +1,4 @@
-//! What a handler can reach while it answers one call: its [`Task`], the workspace and the limits.
+//! The context of one tool call: its [`Task`], the workspace and the limits.
 
 use std::ops::Deref;
 use std::path::{Path, PathBuf};
@@ -9,39 +9,43 @@ use pineforge_runtime::engine;
 
 use super::workspace::Workspace;
 use crate::error::{Error, Result};
-use crate::task::{Event, Task, lock};
+use crate::task::{Task, TaskEvent, lock};
 
-/// The share of a call's progress that downloads take when they only prepare for a run.
-const PREPARATION: f64 = 0.1;
+/// The fraction of a call's progress bar that loading bars takes, ahead of the run itself.
+const PREPARATION_SHARE: f64 = 0.1;
 
-pub struct Config {
+/// The settings that all the calls of one server share.
+pub struct CallConfig {
     pub workspace: Workspace,
-    pub limits: Limits,
+    pub limits: CallLimits,
 }
 
 #[derive(Clone, Copy)]
-pub struct Limits {
-    /// For one run of a script.
+pub struct CallLimits {
+    /// The time limit for one run of a script.
     pub run_time: Duration,
+    /// The time limit for a run in a parity check.
     pub parity_time: Duration,
     pub memory_bytes: usize,
-    /// A longer result goes to a file.
+    /// The longest result that a reply may hold. A longer one is written to a file.
     pub inline_bytes: usize,
-    /// Calls that run scripts or download at one time.
-    pub running: usize,
-    /// Such calls that may wait for their turn.
-    pub waiting: usize,
+    /// How many calls may run scripts or download at once.
+    pub max_running: usize,
+    /// How many more such calls may wait in the queue.
+    pub max_waiting: usize,
 }
 
+/// One call of a tool, from an MCP client or from a command. It dereferences to its [`Task`].
 pub struct Call {
-    config: Arc<Config>,
+    config: Arc<CallConfig>,
     task: Task,
-    status: Arc<Mutex<Status>>,
+    status: Arc<Mutex<CallProgress>>,
 }
 
+/// The latest progress that a call's task has reported.
 #[derive(Clone, Default, PartialEq)]
-pub struct Status {
-    /// From 0 to 1.
+pub struct CallProgress {
+    /// The fraction that is done, from 0 to 1.
     pub done: f64,
     pub message: String,
 }
@@ -55,30 +59,35 @@ impl Deref for Call {
 }
 
 impl Call {
-    pub fn new(config: Arc<Config>) -> Self {
-        let status = Arc::new(Mutex::new(Status::default()));
+    pub fn new(config: Arc<CallConfig>) -> Self {
+        let status = Arc::new(Mutex::new(CallProgress::default()));
         let shared = status.clone();
         let task = Task::new(move |event| match event {
-            Event::Progress { done, message } => *lock(&shared) = Status { done, message: message.into() },
-            Event::Notice(text) => lock(&shared).message = text.into(),
+            TaskEvent::Progress { done, message } => {
+                *lock(&shared) = CallProgress { done, message: message.into() }
+            }
+            TaskEvent::Notice(text) => lock(&shared).message = text.into(),
         });
         Self { config, task, status }
     }
 
-    /// A call made by a command, which may use any path and take any time.
-    pub fn of_command() -> Result<Self> {
-        let limits = Limits {
+    /// Creates a call for the command line, which may use any path and take any time.
+    pub fn for_command() -> Result<Self> {
+        let limits = CallLimits {
             run_time: Duration::from_secs(u32::MAX.into()),
             parity_time: Duration::MAX,
             memory_bytes: engine::Limits::default().memory_bytes,
             inline_bytes: usize::MAX,
-            running: 1,
-            waiting: 0,
+            max_running: 1,
+            max_waiting: 0,
         };
-        Ok(Self::new(Arc::new(Config { workspace: Workspace::new(Path::new("."), false, None)?, limits })))
+        Ok(Self::new(Arc::new(CallConfig {
+            workspace: Workspace::new(Path::new("."), false, None)?,
+            limits,
+        })))
     }
 
-    pub fn limits(&self) -> Limits {
+    pub fn limits(&self) -> CallLimits {
         self.config.limits
     }
 
@@ -86,11 +95,11 @@ impl Call {
         &self.config.workspace
     }
 
-    pub fn status(&self) -> Status {
+    pub fn status(&self) -> CallProgress {
         lock(&self.status).clone()
     }
 
-    /// A file that the call may read. Pipes and devices are refused, since they can block for ever.
+    /// Resolves a path and records it as an input. Pipes and devices are refused, since they can block for ever.
     pub fn input(&self, given: impl AsRef<Path>) -> Result<PathBuf> {
         let path = self.workspace().resolve(given.as_ref())?;
         if !path.is_file() {
@@ -99,7 +108,7 @@ impl Call {
         self.reads(&path).map(|()| path)
     }
 
-    /// A file that the call may write.
+    /// Resolves a path and records it as an output. If it exists, it must be a regular file.
     pub fn output(&self, given: &str) -> Result<PathBuf> {
         let path = self.workspace().resolve(Path::new(given))?;
         if path.exists() && !path.is_file() {
@@ -110,11 +119,11 @@ impl Call {
 
     /// The part of the task that loads bars for a run.
     pub fn preparation(&self) -> Task {
-        self.part(0.0..PREPARATION)
+        self.part(0.0..PREPARATION_SHARE)
     }
 
-    /// The part that follows it.
+    /// The part of the task that follows [`Self::preparation`].
     pub fn work(&self) -> Task {
-        self.part(PREPARATION..1.0)
+        self.part(PREPARATION_SHARE..1.0)
     }
 }

@@ -1,4 +1,5 @@
-//! SHA-256, in lower-case hexadecimal. `ring`'s is fast even on processors with no instruction for it.
+//! SHA-256 digests, in lower-case hexadecimal. `ring` is used because it is fast even on processors with no SHA
+//! instructions.
 
 use std::io;
 

@@ -1,4 +1,4 @@
-//! The one error type of the library.
+//! The error type that the crates and the front ends share.
 
 use std::fmt;
 use std::path::Path;
@@ -7,6 +7,7 @@ use pineforge_transpiler::diagnostic::Diagnostic;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
+/// The stage that failed, which decides the exit code.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ErrorKind {
     /// Bad arguments, or input that cannot be read.
@@ -20,14 +21,14 @@ pub enum ErrorKind {
 #[derive(Clone, Debug)]
 pub struct Error {
     pub kind: ErrorKind,
-    /// The cause, for programs: `chart_bars_unreadable`, `setting_rejected` and so on.
+    /// A stable name for the cause, such as `chart_bars_unreadable` or `setting_rejected`, for programs to match.
     pub code: &'static str,
     pub message: String,
-    /// What to do about it.
+    /// Advice on how to fix the problem.
     pub hint: Option<String>,
     /// Details for programs, such as a `reason`.
     pub args: Vec<(&'static str, String)>,
-    /// The places in the Pine that it concerns.
+    /// The transpiler's diagnostics, if the error concerns places in the Pine source.
     pub diagnostics: Vec<Diagnostic>,
 }
 
@@ -62,7 +63,7 @@ impl Error {
         self
     }
 
-    /// Puts what was being attempted in front of the message.
+    /// Prefixes the message with the operation that was being attempted.
     pub fn during(mut self, attempt: impl fmt::Display) -> Self {
         self.message = format!("{attempt}: {}", self.message);
         self
@@ -90,12 +91,13 @@ impl fmt::Display for Error {
 
 impl std::error::Error for Error {}
 
+/// The error for an argument with a bad value. The argument's name goes into `args` as `option`.
 pub fn invalid(argument: &str, message: impl Into<String>) -> Error {
     Error::input("run_request_invalid", message).arg("option", argument)
 }
 
-/// A count from 1 to `most`, which is `usual` if the call gives none.
-pub fn bounded(argument: &str, given: Option<usize>, usual: usize, most: usize) -> Result<usize> {
-    let count = Some(given.unwrap_or(usual)).filter(|count| (1..=most).contains(count));
-    count.ok_or_else(|| invalid(argument, format!("`{argument}` must be from 1 to {most}")))
+/// Returns `given`, or else `default`, after checking that it is from 1 to `max`.
+pub fn bounded(argument: &str, given: Option<usize>, default: usize, max: usize) -> Result<usize> {
+    let count = Some(given.unwrap_or(default)).filter(|count| (1..=max).contains(count));
+    count.ok_or_else(|| invalid(argument, format!("`{argument}` must be from 1 to {max}")))
 }

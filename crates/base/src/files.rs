@@ -1,4 +1,4 @@
-//! Reading text, and writing files so that a failure never damages what was there.
+//! Reads text files, and writes files so that a failure never damages the previous contents.
 
 use std::borrow::Cow;
 use std::fs;
@@ -15,7 +15,7 @@ pub fn read_text(path: &Path) -> Result<String> {
     decode(&bytes).map(Cow::into_owned).map_err(|why| Error::unreadable(path, why).hint(SAVE_AS_UTF_8))
 }
 
-/// Text in UTF-8, or in the encoding that its byte-order mark names. The error names the first bad line.
+/// Decodes text as UTF-8, or in the encoding that its byte-order mark names. The error names the first bad line.
 pub fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, String> {
     let (text, _, is_malformed) = encoding_rs::UTF_8.decode(bytes);
     match text.find(|next| next == '\0' || is_malformed && next == char::REPLACEMENT_CHARACTER) {
@@ -24,11 +24,12 @@ pub fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, String> {
     }
 }
 
-/// Writes where a user says: through a link, into a pipe or a device, or for `-` to standard output.
+/// Writes to a path that the user chose. `-` is standard output, a pipe or a device is written directly, and a
+/// regular file is replaced atomically. A symbolic link to a file is followed, not replaced.
 pub fn write_output(path: &Path, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
     let is_stream = path.starts_with("/dev/fd")
         || path.starts_with("/dev/stdout")
-        || fs::metadata(path).is_ok_and(|it| !it.is_file());
+        || fs::metadata(path).is_ok_and(|metadata| !metadata.is_file());
     let stream: io::Result<Box<dyn Write>> = match is_stream {
         _ if path.as_os_str() == "-" => Ok(Box::new(io::stdout().lock())),
         true => fs::File::options().append(true).open(path).map(|file| Box::new(file) as _),
@@ -52,7 +53,7 @@ pub fn write_atomically(path: &Path, write: impl FnOnce(&mut dyn Write) -> io::R
     let attempt = || {
         let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
         fs::create_dir_all(folder)?;
-        // Created like any other file, since `tempfile` would make it private to its owner.
+        // The file is created with the default permissions, since `tempfile` would make it private to its owner.
         let mut file = tempfile::Builder::new()
             .prefix(".pineforge-")
             .make_in(folder, |name| fs::File::create_new(name))?;

@@ -1,11 +1,11 @@
-//! What a user should know before acting on a result. Every result carries its [`Findings`].
+//! Warnings and notes that a user should read before acting on a result. Every result carries its [`Findings`].
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::format::plain;
 
-/// Past this many of one code, more would only bury the others.
-const MOST_OF_A_CODE: usize = 20;
+/// Further findings with the same code are dropped, so that they do not crowd out the others.
+const MAX_PER_CODE: usize = 20;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Finding {
@@ -15,17 +15,17 @@ pub struct Finding {
     pub message: String,
 }
 
-/// The worst comes first.
+/// The severity of a finding. The most severe sorts first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Weight {
-    /// The result misleads without it, so the headline repeats it.
+    /// The result is misleading without this finding, so the headline repeats it.
     Critical,
     Warning,
     Note,
 }
 
-/// `docs/findings.md` describes each. Sweeps store them, so none is ever renamed.
+/// The kind of a finding. `docs/findings.md` describes each. Sweeps store these names, so none may be renamed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Code {
@@ -71,37 +71,42 @@ pub enum Code {
     NotSearched,
     NotCompared,
 
+    /// A code that this release does not know, or a stored warning that has none.
     #[serde(other)]
     Other,
 }
 
 impl Code {
-    pub fn weighing(self, weight: Weight, message: impl Into<String>) -> Finding {
+    pub fn with_weight(self, weight: Weight, message: impl Into<String>) -> Finding {
         Finding { code: self, weight, message: message.into() }
     }
 
     pub fn warning(self, message: impl Into<String>) -> Finding {
-        self.weighing(Weight::Warning, message)
+        self.with_weight(Weight::Warning, message)
     }
 
     pub fn note(self, message: impl Into<String>) -> Finding {
-        self.weighing(Weight::Note, message)
+        self.with_weight(Weight::Note, message)
     }
 }
 
-/// Findings without repeats, the worst first.
+/// A list of findings without duplicates, the most severe first.
 ///
-/// Flattened into a result, they become two fields: `findings`, and their sentences alone as `warnings`.
+/// With `#[serde(flatten)]` it becomes two fields: `findings`, and `warnings`, which holds only the messages.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Findings(Vec<Finding>);
 
 impl Findings {
+    /// Inserts a finding in order, unless it is a duplicate or its code has reached the limit.
     pub fn push(&mut self, finding: Finding) {
-        let mut alike = self.0.iter().filter(|known| known.code == finding.code);
-        if alike.clone().count() < MOST_OF_A_CODE && alike.all(|known| known.message != finding.message) {
-            let place =
-                self.0.partition_point(|known| (known.weight, known.code) <= (finding.weight, finding.code));
-            self.0.insert(place, finding);
+        let mut same_code = self.0.iter().filter(|existing| existing.code == finding.code);
+        if same_code.clone().count() < MAX_PER_CODE
+            && same_code.all(|existing| existing.message != finding.message)
+        {
+            let index = self.0.partition_point(|existing| {
+                (existing.weight, existing.code) <= (finding.weight, finding.code)
+            });
+            self.0.insert(index, finding);
         }
     }
 
@@ -117,11 +122,11 @@ impl Findings {
         self.iter().filter(|finding| finding.weight == Weight::Critical)
     }
 
-    /// The headline, followed by each critical finding that it does not hold yet.
+    /// Returns `headline`, followed by each critical finding that it does not contain yet.
     pub fn qualify(&self, headline: &str) -> String {
-        let unsaid =
+        let missing =
             self.critical().map(|finding| plain(&finding.message)).filter(|text| !headline.contains(text));
-        unsaid.fold(headline.into(), |headline, text| format!("{headline} Beware: {text}."))
+        missing.fold(headline.into(), |headline, text| format!("{headline} Beware: {text}."))
     }
 
     pub fn messages(&self) -> Vec<String> {
@@ -148,7 +153,7 @@ impl FromIterator<Finding> for Findings {
 }
 
 #[derive(Serialize, Deserialize)]
-struct Fields {
+struct SerializedFindings {
     /// Absent from version 1 of a sweep's manifest.
     findings: Option<Vec<Finding>>,
     warnings: Vec<String>,
@@ -156,13 +161,13 @@ struct Fields {
 
 impl Serialize for Findings {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        Fields { findings: Some(self.0.clone()), warnings: self.messages() }.serialize(serializer)
+        SerializedFindings { findings: Some(self.0.clone()), warnings: self.messages() }.serialize(serializer)
     }
 }
 
 impl<'de> Deserialize<'de> for Findings {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let Fields { findings, warnings } = Fields::deserialize(deserializer)?;
+        let SerializedFindings { findings, warnings } = SerializedFindings::deserialize(deserializer)?;
         let uncoded = || warnings.into_iter().map(|text| Code::Other.warning(text)).collect();
         Ok(findings.unwrap_or_else(uncoded).into_iter().collect())
     }
@@ -173,8 +178,8 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_worst_come_first_and_none_twice() {
-        let critical = Code::AssumedPath.weighing(Weight::Critical, "c");
+    fn findings_are_sorted_by_severity_without_duplicates() {
+        let critical = Code::AssumedPath.with_weight(Weight::Critical, "c");
         let all = [Code::NoCosts.note("n"), Code::Download.warning("w"), critical, Code::NoCosts.note("n")];
         let findings: Findings = all.into_iter().collect();
         assert_eq!(findings.messages().concat(), "cwn");

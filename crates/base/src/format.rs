@@ -1,4 +1,4 @@
-//! Numbers, times and tables for people to read.
+//! Formats numbers, times and tables for people to read.
 
 use std::borrow::Cow;
 
@@ -7,10 +7,10 @@ use jiff::Timestamp;
 use pineforge_runtime::market::Timeframe;
 use pineforge_runtime::time::Zone;
 
-/// Stands for a figure that is undefined.
+/// The placeholder for an undefined figure.
 pub const NONE: &str = "-";
 
-/// `2024-01-31 09:30`, in UTC, with seconds if there are any.
+/// Formats Unix milliseconds in UTC, as in `2024-01-31 09:30`. Seconds are added unless it is a whole minute.
 pub fn date_time(ms: i64) -> String {
     let pattern = if ms % 60_000 == 0 { "%Y-%m-%d %H:%M" } else { "%Y-%m-%d %H:%M:%S" };
     Timestamp::from_millisecond(ms).map_or_else(|_| ms.to_string(), |time| time.strftime(pattern).to_string())
@@ -20,7 +20,7 @@ pub fn utc(ms: i64) -> String {
     format!("{} UTC", date_time(ms))
 }
 
-/// Writes times as a market's clocks show them.
+/// Formats times in a market's time zone.
 pub struct Clock {
     pub zone: Zone,
     pub name: String,
@@ -34,18 +34,18 @@ impl Clock {
         }
     }
 
-    /// `2024-01-31 09:30`
+    /// The local time, as in `2024-01-31 09:30`.
     pub fn local(&self, ms: i64) -> String {
         date_time(self.zone.local(ms))
     }
 
-    /// `2024-01-31 09:30 America/New_York`
+    /// The local time with its zone, as in `2024-01-31 09:30 America/New_York`.
     pub fn zoned(&self, ms: i64) -> String {
         format!("{} {}", self.local(ms), self.name)
     }
 }
 
-/// Writes sums of money, with more decimals in an account as small as one kept in bitcoin.
+/// Formats sums of money with two decimals, or six if the capital is under 100, as in an account kept in bitcoin.
 #[derive(Clone, Copy)]
 pub struct Money {
     decimals: usize,
@@ -61,6 +61,7 @@ impl Money {
     }
 }
 
+/// Formats a number as [`grouped`] does, or as [`NONE`] if it is missing or not finite.
 pub fn fixed(number: impl Into<Option<f64>>, decimals: usize) -> String {
     number.into().filter(|number| number.is_finite()).map_or(NONE.into(), |number| grouped(number, decimals))
 }
@@ -70,7 +71,7 @@ pub fn percent(number: impl Into<Option<f64>>) -> String {
     number.map_or(NONE.into(), |number| format!("{}%", grouped(number, 2)))
 }
 
-/// `-12,345.60`
+/// Formats a number with thousands separators, as in `-12,345.60`. One that rounds to zero gets no minus sign.
 pub fn grouped(number: f64, decimals: usize) -> String {
     let digits = format!("{:.decimals$}", number.abs());
     let whole = digits.find('.').unwrap_or(digits.len());
@@ -85,18 +86,19 @@ pub fn grouped(number: f64, decimals: usize) -> String {
     text
 }
 
-/// `1 bar`, `2,000 bars`
+/// A count with its noun, as in `1 bar` or `2,000 bars`.
 pub fn count(number: u64, noun: &str) -> String {
     format!("{} {noun}{}", grouped(number as f64, 0), if number == 1 { "" } else { "s" })
 }
 
-/// Rounded to `digits` significant digits, which hides the residue of float arithmetic.
+/// Rounds to `digits` significant digits, which hides floating-point error.
 pub fn significant(number: f64, digits: usize) -> String {
     let rounded: f64 = format!("{:.*e}", digits - 1, number).parse().unwrap_or(number);
+    // Adding zero turns -0 into 0.
     (rounded + 0.0).to_string()
 }
 
-/// `15 minutes`, `4 hours`, `1 day`
+/// A timeframe in words, as in `15 minutes`, `4 hours` or `1 day`.
 pub fn timeframe(timeframe: Timeframe) -> String {
     let (number, unit) = match timeframe {
         Timeframe::Seconds(number) => (number, "second"),
@@ -109,12 +111,12 @@ pub fn timeframe(timeframe: Timeframe) -> String {
     count(number.into(), unit)
 }
 
-/// A user's text on one line, with nothing in it that a terminal would act on.
+/// Replaces control characters with spaces, so that a user's text stays on one line and cannot drive the terminal.
 pub fn plain(text: &str) -> String {
     text.replace(char::is_control, " ")
 }
 
-/// Columns without borders, of which those from `first_number` on are aligned to the right.
+/// Lays out a table without borders. The columns from index `first_number` on are aligned to the right.
 pub fn table(rows: impl IntoIterator<Item = Vec<String>>, first_number: usize) -> String {
     let mut table = Table::new();
     table.load_style(presets::NOTHING).force_no_tty();
@@ -130,8 +132,8 @@ pub fn table(rows: impl IntoIterator<Item = Vec<String>>, first_number: usize) -
     table.trim_fmt()
 }
 
-/// A script's text, marked so that a spreadsheet does not take it for a formula.
-pub fn as_text(text: &str) -> Cow<'_, str> {
+/// Puts an apostrophe before text that a spreadsheet would take for a formula.
+pub fn escape_formula(text: &str) -> Cow<'_, str> {
     let is_formula = text.starts_with(['=', '+', '-', '@', '\t', '\r']) && text.parse::<f64>().is_err();
     if is_formula { format!("'{text}").into() } else { text.into() }
 }
@@ -141,7 +143,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn numbers_read_well() {
+    fn numbers_are_grouped_and_rounded() {
         assert_eq!(grouped(-1_234_567.891, 2), "-1,234,567.89");
         assert_eq!(grouped(999.999, 2), "1,000.00");
         assert_eq!(grouped(-0.001, 2), "0.00");
@@ -157,9 +159,9 @@ mod tests {
     }
 
     #[test]
-    fn formulas_stay_text() {
-        assert_eq!(as_text("=SUM(A1)"), "'=SUM(A1)");
-        assert_eq!(as_text("-1"), "-1");
-        assert_eq!(as_text("Long"), "Long");
+    fn formulas_are_escaped() {
+        assert_eq!(escape_formula("=SUM(A1)"), "'=SUM(A1)");
+        assert_eq!(escape_formula("-1"), "-1");
+        assert_eq!(escape_formula("Long"), "Long");
     }
 }

@@ -6,13 +6,13 @@ use crate::error::{Result, invalid};
 
 pub type Object = Map<String, Value>;
 
-/// One object with the fields of all.
+/// Merges the fields of several objects into one. A later field replaces an earlier one of the same name.
 pub fn joined(objects: impl IntoIterator<Item = Value>) -> Value {
     let fields = |object| if let Value::Object(fields) = object { fields } else { Map::new() };
     Value::Object(objects.into_iter().flat_map(fields).collect())
 }
 
-/// A string, number or boolean as it would be typed on the command line.
+/// Converts a string, number or boolean to the text that would be typed on the command line.
 pub fn argument_text(argument: &str, key: &str, value: &Value) -> Result<String> {
     match value {
         Value::String(text) => Ok(text.clone()),

@@ -1,4 +1,5 @@
-//! What every other crate needs: errors, findings, safe writes, text for people, and the [`task::Task`].
+//! The shared foundations: errors, findings, file access, formatting, digests, JSON helpers, and the
+//! [`task::Task`], [`call::Call`] and [`workspace::Workspace`] that work runs in.
 
 pub mod call;
 pub mod digest;

@@ -1,4 +1,4 @@
-//! One piece of work that a front end asked for: its progress, its cancellation and its files.
+//! Tracks one piece of work for a front end: its progress, its cancellation, and the files it reads and writes.
 
 use std::collections::HashSet;
 use std::ops::Range;
@@ -12,49 +12,49 @@ use crate::format::grouped;
 
 const COUNT_INTERVAL: Duration = Duration::from_millis(100);
 
-/// Clones and [parts](Task::part) stand for the same work.
+/// A handle to one piece of work. Clones and [parts](Task::part) share its listener, cancellation and files.
 #[derive(Clone)]
 pub struct Task {
-    shared: Arc<Shared>,
-    /// The stretch of the whole work's progress that this one's runs through.
+    shared: Arc<TaskState>,
+    /// The range of the overall progress onto which this handle's 0 to 1 is mapped.
     share: Range<f64>,
 }
 
-pub enum Event<'a> {
+pub enum TaskEvent<'a> {
     /// `done` runs from 0 to 1.
     Progress { done: f64, message: &'a str },
     /// The reason for a long wait, which is worth a line even in a log.
     Notice(&'a str),
 }
 
-struct Shared {
-    listener: Box<dyn Fn(Event) + Send + Sync>,
+struct TaskState {
+    listener: Box<dyn Fn(TaskEvent) + Send + Sync>,
     is_cancelled: AtomicBool,
     last_count: Mutex<Instant>,
-    files: Mutex<Files>,
+    files: Mutex<UsedFiles>,
 }
 
 #[derive(Default)]
-struct Files {
+struct UsedFiles {
     read: HashSet<PathBuf>,
     written: HashSet<PathBuf>,
 }
 
 impl Default for Task {
-    /// A task whose progress nobody follows.
+    /// A task that discards its events.
     fn default() -> Self {
         Self::new(|_| {})
     }
 }
 
 impl Task {
-    pub fn new(listener: impl Fn(Event) + Send + Sync + 'static) -> Self {
+    pub fn new(listener: impl Fn(TaskEvent) + Send + Sync + 'static) -> Self {
         let (listener, last_count) = (Box::new(listener), Mutex::new(Instant::now()));
-        let shared = Shared { listener, is_cancelled: false.into(), last_count, files: Mutex::default() };
+        let shared = TaskState { listener, is_cancelled: false.into(), last_count, files: Mutex::default() };
         Self { shared: Arc::new(shared), share: 0.0..1.0 }
     }
 
-    /// The same task, for a step whose progress from 0 to 1 covers only `share` of this one's.
+    /// Returns a handle for one step, whose progress from 0 to 1 covers only `share` of this handle's.
     pub fn part(&self, share: Range<f64>) -> Self {
         Self { shared: self.shared.clone(), share: self.overall(share.start)..self.overall(share.end) }
     }
@@ -64,7 +64,7 @@ impl Task {
     }
 
     pub fn progress(&self, done: f64, message: &str) {
-        (self.shared.listener)(Event::Progress { done: self.overall(done), message });
+        (self.shared.listener)(TaskEvent::Progress { done: self.overall(done), message });
     }
 
     /// Reports how many `things` are done, at most ten times a second.
@@ -78,7 +78,7 @@ impl Task {
     }
 
     pub fn notice(&self, text: &str) {
-        (self.shared.listener)(Event::Notice(text));
+        (self.shared.listener)(TaskEvent::Notice(text));
     }
 
     pub fn cancel(&self) {
@@ -89,43 +89,45 @@ impl Task {
         self.shared.is_cancelled.load(Ordering::Relaxed)
     }
 
-    pub fn check_wanted(&self) -> Result<()> {
+    /// Returns an error if the task has been cancelled.
+    pub fn check_cancelled(&self) -> Result<()> {
         if self.is_cancelled() { Err(Error::cancelled()) } else { Ok(()) }
     }
 
-    /// Notes that the task reads `path`, and refuses it if it is one of the outputs.
+    /// Records that the task reads `path`. Fails if the file is one of its outputs.
     pub fn reads(&self, path: &Path) -> Result<()> {
-        let (mut files, file) = (lock(&self.shared.files), identity(path));
+        let (mut files, file) = (lock(&self.shared.files), canonical_path(path));
         if files.written.contains(&file) {
-            return Err(named_twice(path));
+            return Err(named_twice_error(path));
         }
         files.read.insert(file);
         Ok(())
     }
 
-    /// Notes that the task will write `path`, and refuses it if it is an input or another output.
+    /// Records that the task will write `path`. Fails if the file is already an input or an output.
     pub fn writes(&self, path: &Path) -> Result<()> {
-        let (mut files, file) = (lock(&self.shared.files), identity(path));
+        let (mut files, file) = (lock(&self.shared.files), canonical_path(path));
         if files.read.contains(&file) || !files.written.insert(file) {
-            Err(named_twice(path))
+            Err(named_twice_error(path))
         } else {
             Ok(())
         }
     }
 }
 
-/// The same for every spelling of a file's path, even before the file exists.
-fn identity(path: &Path) -> PathBuf {
+/// Normalises a path so that different spellings of it compare equal, even before the file exists.
+fn canonical_path(path: &Path) -> PathBuf {
     let path = path::absolute(path).unwrap_or_else(|_| path.into());
     let in_folder = || Some(path.parent()?.canonicalize().ok()?.join(path.file_name()?));
     path.canonicalize().ok().or_else(in_folder).unwrap_or(path)
 }
 
-fn named_twice(path: &Path) -> Error {
+fn named_twice_error(path: &Path) -> Error {
     Error::unwritable(path, "it is named twice, and would be overwritten")
         .hint("choose another name for the output")
 }
 
+/// Locks a mutex, even if a panic has poisoned it.
 pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
@@ -138,11 +140,11 @@ mod tests {
     fn a_file_is_not_both_read_and_written_in_either_order_or_any_spelling() {
         let folder = tempfile::tempdir().unwrap();
         std::fs::create_dir(folder.path().join("below")).unwrap();
-        let (file, roundabout) = (folder.path().join("a.csv"), folder.path().join("below/../a.csv"));
+        let (file, indirect) = (folder.path().join("a.csv"), folder.path().join("below/../a.csv"));
         let [reading, writing] = [(); 2].map(|()| Task::default());
-        assert!(reading.reads(&file).is_ok() && reading.reads(&roundabout).is_ok());
-        assert!(reading.part(0.0..0.5).writes(&roundabout).is_err());
+        assert!(reading.reads(&file).is_ok() && reading.reads(&indirect).is_ok());
+        assert!(reading.part(0.0..0.5).writes(&indirect).is_err());
         assert!(writing.writes(&file).is_ok());
-        assert!(writing.reads(&roundabout).is_err() && writing.writes(&roundabout).is_err());
+        assert!(writing.reads(&indirect).is_err() && writing.writes(&indirect).is_err());
     }
 }

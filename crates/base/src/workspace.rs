@@ -6,10 +6,11 @@ use std::path::{Component, Path, PathBuf};
 use crate::error::{Error, Result};
 
 pub struct Workspace {
-    /// Has no links in it.
+    /// A canonical path, with no symbolic links in it.
     root: PathBuf,
+    /// Whether paths outside `root` are refused.
     confined: bool,
-    /// What the client calls `root`, if the server runs in a container.
+    /// The path of `root` on the host, if the server runs in a container.
     host_root: Option<PathBuf>,
 }
 
@@ -24,7 +25,7 @@ impl Workspace {
         }
     }
 
-    /// Where `given` leads once `..` and links are followed. It need not exist yet.
+    /// Returns the absolute path of `given`, after following `..` and symbolic links. The file need not exist yet.
     pub fn resolve(&self, given: &Path) -> Result<PathBuf> {
         let forbidden = |why: &str| Error::input("path_forbidden", format!("{} {why}", given.display()));
         let relative = self.host_root.iter().find_map(|host| given.strip_prefix(host).ok()).unwrap_or(given);
@@ -49,7 +50,7 @@ impl Workspace {
         Ok(path)
     }
 
-    /// What the client should call a resolved path.
+    /// Converts a resolved path to the path by which the client knows the file.
     pub fn name(&self, path: &Path) -> String {
         match (path.strip_prefix(&self.root), &self.host_root) {
             (Ok(relative), Some(host)) => host.join(relative).display().to_string(),

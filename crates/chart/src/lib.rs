@@ -1,7 +1,8 @@
 //! A chart that assistants and programs can read and change.
 //!
-//! A [`Source`] is either the `local` chart, which runs Pine itself, or TradingView `desktop`.
-//! `analysis` describes a chart's bars, and `picture` draws it.
+//! A [`ChartDataSource`] is either the [`local`] chart, which runs Pine itself, or the chart in TradingView
+//! [`desktop`]. [`analysis`] describes a chart's bars, `picture` draws the local chart, [`session`] stores a chart,
+//! and [`reply`] formats values for tool replies.
 
 pub mod analysis;
 pub mod desktop;
@@ -19,28 +20,28 @@ use std::time::{Duration, Instant};
 use pineforge_base::call::Call;
 use pineforge_base::error::{Error, Result};
 
-pub use local::{Local, during_replay, ends_early};
-pub use session::Session;
-pub use source::Source;
+pub use local::{LocalChart, during_replay, ends_early};
+pub use session::ChartSession;
+pub use source::ChartDataSource;
 
-/// How often a call that waits for the chart asks whether it is still wanted.
-const POLL: Duration = Duration::from_millis(100);
+/// How often a call that is waiting for the chart checks whether it has been cancelled.
+const POLL_INTERVAL: Duration = Duration::from_millis(100);
 
-/// A source that calls take turns with.
-pub struct Chart {
-    /// Empty while a call has it.
-    source: Mutex<Option<Box<dyn Source>>>,
-    returned: Condvar,
-    patience: Duration,
-    /// As the last call left it.
+/// A [`ChartDataSource`] behind a lock. Unlike with a plain mutex, the wait can time out or be cancelled.
+pub struct SharedChart {
+    /// `None` while a [`ChartGuard`] holds the source.
+    source: Mutex<Option<Box<dyn ChartDataSource>>>,
+    source_returned: Condvar,
+    max_wait: Duration,
+    /// Updated as each guard is dropped, so that it can be read without waiting for the source.
     is_replaying: AtomicBool,
 }
 
-impl Chart {
-    /// A call that has waited for longer than `patience` fails with `chart_busy`.
-    pub fn new(source: impl Source, patience: Duration) -> Arc<Self> {
-        let source: Mutex<Option<Box<dyn Source>>> = Mutex::new(Some(Box::new(source)));
-        Arc::new(Self { source, returned: Condvar::new(), patience, is_replaying: false.into() })
+impl SharedChart {
+    /// A call that waits longer than `max_wait` for the chart fails with `chart_busy`.
+    pub fn new(source: impl ChartDataSource, max_wait: Duration) -> Arc<Self> {
+        let source: Mutex<Option<Box<dyn ChartDataSource>>> = Mutex::new(Some(Box::new(source)));
+        Arc::new(Self { source, source_returned: Condvar::new(), max_wait, is_replaying: false.into() })
     }
 
     /// Whether the last call left the chart in a replay.
@@ -48,57 +49,61 @@ impl Chart {
         self.is_replaying.load(Ordering::SeqCst)
     }
 
-    /// All that is on the chart, if it is the local one.
-    pub fn layout(&self, call: &Call) -> Result<Option<local::Layout>> {
-        Ok(self.turn(call)?.local().map(|chart| chart.layout().clone()))
+    /// Returns a copy of the local chart's layout, or `None` for another source.
+    pub fn layout(&self, call: &Call) -> Result<Option<local::ChartLayout>> {
+        Ok(self.lock(call)?.as_local().map(|chart| chart.layout().clone()))
     }
 
-    /// Waits until no other call has the source.
-    pub fn turn(&self, call: &Call) -> Result<Turn<'_>> {
-        let (since, mut slot) = (Instant::now(), self.slot());
+    /// Waits until no other call holds the source, and takes it.
+    pub fn lock(&self, call: &Call) -> Result<ChartGuard<'_>> {
+        let (started, mut slot) = (Instant::now(), self.lock_slot());
         while slot.is_none() {
-            call.check_wanted()?;
-            if since.elapsed() > self.patience {
-                let message = format!("other calls kept the chart for {} seconds", self.patience.as_secs());
+            call.check_cancelled()?;
+            if started.elapsed() > self.max_wait {
+                let message = format!("other calls kept the chart for {} seconds", self.max_wait.as_secs());
                 return Err(Error::input("chart_busy", message).hint("try again when they have ended"));
             }
-            slot = self.returned.wait_timeout(slot, POLL).unwrap_or_else(PoisonError::into_inner).0;
+            slot = self
+                .source_returned
+                .wait_timeout(slot, POLL_INTERVAL)
+                .unwrap_or_else(PoisonError::into_inner)
+                .0;
         }
-        Ok(Turn { chart: self, source: slot.take() })
+        Ok(ChartGuard { chart: self, source: slot.take() })
     }
 
-    fn slot(&self) -> MutexGuard<'_, Option<Box<dyn Source>>> {
+    fn lock_slot(&self) -> MutexGuard<'_, Option<Box<dyn ChartDataSource>>> {
         self.source.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
-/// Hands the source back when dropped.
-pub struct Turn<'a> {
-    chart: &'a Chart,
-    source: Option<Box<dyn Source>>,
+/// Exclusive access to the source of a [`SharedChart`]. Dropping the guard puts the source back.
+pub struct ChartGuard<'a> {
+    chart: &'a SharedChart,
+    source: Option<Box<dyn ChartDataSource>>,
 }
 
-impl Turn<'_> {
-    pub fn source(&mut self) -> &mut dyn Source {
+impl ChartGuard<'_> {
+    pub fn source(&mut self) -> &mut dyn ChartDataSource {
         self.source.as_deref_mut().expect("a turn has the source until it is dropped")
     }
 
-    fn local(&mut self) -> Option<&mut Local> {
+    fn as_local(&mut self) -> Option<&mut LocalChart> {
         (self.source() as &mut dyn Any).downcast_mut()
     }
 }
 
-impl Drop for Turn<'_> {
+impl Drop for ChartGuard<'_> {
     fn drop(&mut self) {
-        let is_replaying = self.local().is_some_and(|chart| chart.clock().is_some());
+        let is_replaying = self.as_local().is_some_and(|chart| chart.clock().is_some());
         self.chart.is_replaying.store(is_replaying, Ordering::SeqCst);
-        *self.chart.slot() = self.source.take();
-        self.chart.returned.notify_one();
+        *self.chart.lock_slot() = self.source.take();
+        self.chart.source_returned.notify_one();
     }
 }
 
-/// `what` is a tool, or an argument of one.
-pub fn unsupported(what: &str) -> Error {
-    Error::input("unsupported_by_source", format!("{what} is not available on this chart's source"))
+/// The error for a `feature` that the source lacks: a tool, or an argument of one.
+pub fn unsupported(feature: &str) -> Error {
+    Error::input("unsupported_by_source", format!("{feature} is not available on this chart's source"))
         .hint("docs/chart.md lists what the local chart and TradingView Desktop each offer")
 }

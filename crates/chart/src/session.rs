@@ -1,4 +1,4 @@
-//! The stored form of a chart: a saved session, or what `pineforge chart` keeps between commands.
+//! The stored form of a chart: a saved session, or the state that `pineforge chart` keeps between commands.
 
 use std::path::Path;
 
@@ -8,28 +8,29 @@ use pineforge_base::files::{read_text, write_atomically};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::local::Layout;
+use super::local::ChartLayout;
 
 const FORMAT: &str = "pineforge-chart";
 const VERSION: u64 = 1;
 
+/// The contents of a session file. Its field names, and those of the types in it, are a stored format.
 #[derive(Serialize, Deserialize)]
-pub struct Session {
+pub struct ChartSession {
     format: String,
     version: u64,
     pub saved_at: Timestamp,
     /// The caller's own notes.
     pub brief: Option<String>,
-    /// What `chart_get_state` said.
+    /// The reply of `chart_get_state` when the session was saved.
     pub state: Option<Value>,
-    /// No price after this time was in view, if that is known.
+    /// The time of the latest price that was in view, if known. A replay hides a session that saw past its clock.
     pub seen_until: Option<i64>,
-    /// Absent if the chart was not the local one.
-    pub layout: Option<Layout>,
+    /// `None` if the chart was not the local one.
+    pub layout: Option<ChartLayout>,
 }
 
-impl Session {
-    pub fn new(layout: Option<Layout>, brief: Option<String>, state: Option<Value>) -> Self {
+impl ChartSession {
+    pub fn new(layout: Option<ChartLayout>, brief: Option<String>, state: Option<Value>) -> Self {
         Self {
             format: FORMAT.into(),
             version: VERSION,

@@ -1,4 +1,4 @@
-//! What every chart can be asked, and the plain data that it answers with.
+//! The interface that every chart offers, and the plain data that it returns.
 
 use std::any::Any;
 
@@ -9,69 +9,70 @@ use pineforge_runtime::broker::Side;
 use pineforge_runtime::market::{Feed, Timeframe};
 use serde::Serialize;
 
-use super::reply::{optional_time, time_as_text};
+use super::reply::{optional_time_as_text, time_as_text};
 
-/// A chart. It serves one call at a time. Times are Unix milliseconds, and `study` is a [`Study::id`].
-pub trait Source: Any + Send {
-    fn state(&mut self, call: &Call) -> Result<State>;
+/// A chart, which serves one call at a time. Times are Unix milliseconds, and `study` is a [`StudyInfo::id`].
+pub trait ChartDataSource: Any + Send {
+    fn state(&mut self, call: &Call) -> Result<ChartState>;
 
-    /// The last `count` bars, or as many as there are, but at least one. It runs no script.
-    fn bars(&mut self, call: &Call, count: usize) -> Result<Bars>;
+    /// Returns the last `count` bars, or as many as there are, but at least one. No script is run.
+    fn bars(&mut self, call: &Call, count: usize) -> Result<ChartBars>;
 
-    /// Returns once the new bars are on the chart.
+    /// Changes the symbol, and returns once the new bars are on the chart.
     fn set_symbol(&mut self, call: &Call, symbol: &str) -> Result<()>;
 
-    /// Returns once the new bars are on the chart.
+    /// Changes the timeframe, and returns once the new bars are on the chart.
     fn set_timeframe(&mut self, call: &Call, timeframe: Timeframe) -> Result<()>;
 
-    /// Shows `look` the chart on another symbol or timeframe, and then leaves it as it was.
-    fn visit(&mut self, call: &Call, place: Place, look: Look) -> Result<()>;
+    /// Calls `visitor` with the chart on another symbol or timeframe, and then leaves the chart as it was.
+    fn visit(&mut self, call: &Call, target: SymbolTimeframe, visitor: VisitCallback) -> Result<()>;
 
-    /// The study's plots on the last bar, by title.
-    fn values(&mut self, call: &Call, study: &str) -> Result<Values>;
+    /// Returns the study's plot values on the last bar, by title.
+    fn values(&mut self, call: &Call, study: &str) -> Result<StudyValues>;
 
-    fn drawings(&mut self, call: &Call, study: &str) -> Result<Drawings>;
+    fn drawings(&mut self, call: &Call, study: &str) -> Result<StudyDrawings>;
 
-    /// `study` is a strategy.
-    fn results(&mut self, call: &Call, study: &str) -> Result<Results>;
+    /// Returns the Strategy Tester's results. `study` must be a strategy.
+    fn results(&mut self, call: &Call, study: &str) -> Result<TesterResults>;
 
-    /// The strategy's equity at each bar's close.
+    /// Returns the strategy's equity at each bar's close, as pairs of time and equity.
     fn equity(&mut self, call: &Call, study: &str) -> Result<Vec<(i64, f64)>>;
 
-    /// The text in the Pine editor.
+    /// Returns the text in the Pine editor.
     fn editor_text(&mut self, call: &Call) -> Result<String>;
 
-    /// What is wrong with that text.
-    fn editor_problems(&mut self, call: &Call) -> Result<Vec<Problem>>;
+    /// Returns the errors and warnings of the text in the Pine editor.
+    fn editor_problems(&mut self, call: &Call) -> Result<Vec<EditorProblem>>;
 
-    /// What the scripts have logged, oldest first.
+    /// Returns the lines that the scripts have logged, oldest first.
     fn console(&mut self, call: &Call) -> Result<Vec<LogLine>>;
 
-    /// A PNG.
-    fn screenshot(&mut self, call: &Call, framing: Framing) -> Result<Vec<u8>>;
+    /// Returns a PNG of the chart.
+    fn screenshot(&mut self, call: &Call, options: ScreenshotOptions) -> Result<Vec<u8>>;
 }
 
-/// What is absent stays as it is on the chart.
+/// The symbol and timeframe for [`ChartDataSource::visit`]. A field that is `None` keeps the chart's own value.
 #[derive(Clone, Copy, Default)]
-pub struct Place<'a> {
+pub struct SymbolTimeframe<'a> {
     pub symbol: Option<&'a str>,
     pub timeframe: Option<Timeframe>,
 }
 
-pub type Look<'a> = &'a mut dyn FnMut(&mut dyn Source) -> Result<()>;
+pub type VisitCallback<'a> = &'a mut dyn FnMut(&mut dyn ChartDataSource) -> Result<()>;
 
-pub struct State {
-    /// As [`Source::set_symbol`] takes it.
+pub struct ChartState {
+    /// The symbol in the form that [`ChartDataSource::set_symbol`] takes.
     pub symbol: String,
-    /// As Pine writes it, such as `15` or `1D`.
+    /// The timeframe as Pine writes it, such as `15` or `1D`.
     pub timeframe: String,
-    /// Such as `candles` or `heikin-ashi`.
+    /// The style of the bars, such as `candles` or `heikin-ashi`.
     pub chart_type: String,
-    pub studies: Vec<Study>,
+    pub studies: Vec<StudyInfo>,
 }
 
+/// An indicator or a strategy on the chart.
 #[derive(Clone, Serialize)]
-pub struct Study {
+pub struct StudyInfo {
     #[serde(rename = "entity_id")]
     pub id: String,
     pub name: String,
@@ -81,97 +82,98 @@ pub struct Study {
     pub inputs: Object,
 }
 
-pub struct Bars {
-    /// As in [`State`].
+pub struct ChartBars {
+    /// The symbol, as in [`ChartState::symbol`].
     pub symbol: String,
     pub feed: Feed,
     /// Whether the last bar has yet to close.
-    pub forming: bool,
+    pub is_forming: bool,
 }
 
-impl Bars {
-    /// Without a bar that is still forming. None may be left.
-    pub fn closed(mut self) -> Self {
-        self.feed.bars.truncate(self.feed.bars.len() - usize::from(self.forming));
-        Self { forming: false, ..self }
+impl ChartBars {
+    /// Drops the last bar if it is still forming, which may leave no bars.
+    pub fn without_forming_bar(mut self) -> Self {
+        self.feed.bars.truncate(self.feed.bars.len() - usize::from(self.is_forming));
+        Self { is_forming: false, ..self }
     }
 }
 
-pub struct Values {
-    /// The open of the bar that they belong to, if it is known.
+pub struct StudyValues {
+    /// The open time of the bar that the values belong to, if known.
     pub time: Option<i64>,
-    /// A number, null for na, or the text that the chart shows.
+    /// Each plot's title and value: a number, null for na, or the text that the chart shows.
     pub plots: Vec<(String, serde_json::Value)>,
     pub warnings: Vec<String>,
 }
 
-/// Each list is oldest first.
+/// The drawings of one study. Each list is oldest first.
 #[derive(Default)]
-pub struct Drawings {
-    pub lines: Vec<Line>,
-    pub labels: Vec<Label>,
-    pub boxes: Vec<Zone>,
+pub struct StudyDrawings {
+    pub lines: Vec<LineDrawing>,
+    pub labels: Vec<LabelDrawing>,
+    pub boxes: Vec<BoxDrawing>,
     /// Each table's rows, and each row's cells.
     pub tables: Vec<Vec<Vec<String>>>,
 }
 
 #[derive(Clone, Copy, Default, Serialize)]
-pub struct Point {
+pub struct DrawingPoint {
     pub price: Option<f64>,
-    #[serde(serialize_with = "optional_time", skip_serializing_if = "Option::is_none")]
+    #[serde(serialize_with = "optional_time_as_text", skip_serializing_if = "Option::is_none")]
     pub time: Option<i64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub bar_index: Option<i64>,
 }
 
 #[derive(Serialize)]
-pub struct Line {
-    pub from: Point,
-    pub to: Point,
-    /// `#RRGGBBAA`, as for the other drawings.
+pub struct LineDrawing {
+    pub from: DrawingPoint,
+    pub to: DrawingPoint,
+    /// Every drawing's colour is written as `#RRGGBBAA`.
     pub color: Option<String>,
 }
 
 #[derive(Serialize)]
-pub struct Label {
+pub struct LabelDrawing {
     pub text: String,
     #[serde(flatten)]
-    pub point: Point,
+    pub point: DrawingPoint,
     pub color: Option<String>,
 }
 
-/// A box, by two opposite corners.
+/// A box, given by two opposite corners.
 #[derive(Serialize)]
-pub struct Zone {
-    pub from: Point,
-    pub to: Point,
+pub struct BoxDrawing {
+    pub from: DrawingPoint,
+    pub to: DrawingPoint,
     pub text: String,
     pub color: Option<String>,
 }
 
-pub struct Results {
+/// A strategy's results, as the Strategy Tester shows them.
+pub struct TesterResults {
     pub currency: String,
     /// The Strategy Tester's figures, under the names in `docs/chart.md`. An unknown one is left out.
     pub metrics: Object,
     /// Closed trades in closing order, then the open ones.
-    pub trades: Vec<Trade>,
+    pub trades: Vec<ChartTrade>,
     pub warnings: Vec<String>,
-    /// The `headline`, `findings` and `account` of a script that ran here, or else null.
-    pub lead: serde_json::Value,
+    /// The `headline`, `findings` and `account` of a script that ran on the local chart. Otherwise null.
+    pub run_summary: serde_json::Value,
 }
 
 #[derive(Serialize)]
-pub struct Trade {
+pub struct ChartTrade {
     pub side: Side,
     pub qty: f64,
-    pub entry: Fill,
-    /// Absent while the trade is open.
-    pub exit: Option<Fill>,
+    pub entry: ChartFill,
+    /// `None` while the trade is open.
+    pub exit: Option<ChartFill>,
     pub profit: Option<f64>,
 }
 
 #[derive(Serialize)]
-pub struct Fill {
+pub struct ChartFill {
     #[serde(serialize_with = "time_as_text")]
     pub time: i64,
     pub price: f64,
@@ -179,7 +181,7 @@ pub struct Fill {
 }
 
 #[derive(Clone, Serialize)]
-pub struct Problem {
+pub struct EditorProblem {
     pub is_error: bool,
     pub line: Option<u32>,
     pub column: Option<u32>,
@@ -193,18 +195,18 @@ pub struct LogLine {
     /// The script's name.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub study: Option<String>,
-    #[serde(serialize_with = "optional_time")]
+    #[serde(serialize_with = "optional_time_as_text")]
     pub time: Option<i64>,
     /// `info`, `warning` or `error`.
     pub level: String,
     pub message: String,
 }
 
-/// What a screenshot should show. A source refuses what it cannot choose.
+/// The size and extent of a screenshot. A source refuses an option that it cannot honour.
 #[derive(Clone, Copy, Default, PartialEq)]
-pub struct Framing {
+pub struct ScreenshotOptions {
     pub width: Option<u32>,
     pub height: Option<u32>,
-    /// How many of the last bars.
+    /// How many of the latest bars to show.
     pub bars: Option<usize>,
 }

@@ -1,8 +1,9 @@
 //! Compares a run with TradingView's export, and explains any difference.
 //!
-//! `export` reads the file and `stated` applies what it says. `reading` puts its times on the bars'
-//! time line. `search` runs the script under guesses at all that is left unsaid, guided by `exact`,
-//! the trade-by-trade comparison. `verdict` adds the `tiers` and the `symptoms`, and `text` words it.
+//! `export` reads the file, and `resolved_request` applies the settings that it states. `zoned_export` converts its
+//! times to UTC. `search` runs the script under guesses at the settings that it omits, guided by `exact`, the
+//! trade-by-trade comparison. `verdict` adds the grade from `tiers` and the `likely_causes`, and builds the
+//! [`result`].
 
 mod exact;
 mod export;
@@ -23,116 +24,124 @@ use pineforge_backtest::{Overrides, RunOptions, Script, Setup, findings};
 use pineforge_base::error::{Error, Result};
 use pineforge_base::format::{timeframe, utc};
 use pineforge_base::task::Task;
-use pineforge_data::bars::Times;
+use pineforge_data::bars::TimeBasis;
 use pineforge_data::bars::cells::DAY;
-use pineforge_data::market::{self, Loaded, MarketRequest};
+use pineforge_data::market::{self, LoadedMarket, MarketRequest};
 use pineforge_runtime::market::{Market, heikin_ashi};
 use pineforge_transpiler::interface::ScriptKind;
 
 pub use export::Export;
 pub use result::Parity;
 
-use resolved_request::Stated;
-use search::{Attempt, Bench, Scenario, Start};
-use zoned_export::Reader;
+use resolved_request::ResolvedRequest;
+use search::{HistoryStart, Scenario, ScenarioRun, ScenarioRunner};
+use zoned_export::ZoneResolver;
 
-pub struct Request<'a> {
+pub struct ParityRequest<'a> {
     pub script: &'a Script,
-    /// The script, compiled.
+    /// The compiled script.
     pub program: &'a Program,
     pub export: &'a Export,
-    /// `from` is taken as the start of TradingView's history, and `to` as its end.
+    /// The bars. `from` is taken as the start of TradingView's history, and `to` as its end.
     pub market: MarketRequest,
     pub overrides: Overrides,
-    /// The zone of the export's times. Worked out if absent.
+    /// The time zone of the export's times. It is inferred if absent.
     pub chart_timezone: Option<String>,
     pub options: RunOptions,
     /// How many of the tiers' mismatches to list.
     pub max_mismatches: usize,
 }
 
-/// `task` hears of downloads and of the stages of the search, and can cancel both.
-pub fn check(request: &Request, task: &Task) -> Result<Parity> {
+/// Compares the script's trades with the export. `task` receives the progress of downloads and of the search, and
+/// can cancel both.
+pub fn check(request: &ParityRequest, task: &Task) -> Result<Parity> {
     if request.script.interface().kind != ScriptKind::Strategy {
         return Err(Error::input(
             "bad_request",
             format!("{} is not a strategy, so it has no trades", request.script.source.name),
         ));
     }
-    let stated = Stated::new(request)?;
-    let setup = setup(request, &stated)?;
-    let data = market::load(&stated.market, task)?;
+    let resolved = ResolvedRequest::new(request)?;
+    let setup = setup(request, &resolved)?;
+    let data = market::load(&resolved.market, task)?;
     // The assumptions say more about the tick and the lot step than the loader does.
     let findings = findings::of_bars(&data).collect();
-    let Loaded { market, description, .. } = data;
-    let market = search::stated_market(market, &description, request.export);
+    let LoadedMarket { market, description, .. } = data;
+    let market = search::complete_instrument(market, &description, request.export);
     let fills_on_averages = market.heikin_ashi && !setup.settings.fill_orders_on_standard_ohlc;
     let averaged = fills_on_averages.then(|| heikin_ashi(&market.chart));
     let chart = averaged.as_ref().unwrap_or(&market.chart);
-    let reader = Reader { export: request.export, stated: &stated, chart };
-    let mut bench = Bench::new(request, &stated, &description, market.clone(), task)?;
+    let zone_resolver = ZoneResolver { export: request.export, resolved: &resolved, chart };
+    let mut runner = ScenarioRunner::new(request, &resolved, &description, market.clone(), task)?;
 
-    bench.announce(0.1, "Working out what the export leaves unsaid");
-    let first = first_attempt(&mut bench, reader, &market, setup)?;
-    let mut attempt = search::settle(&mut bench, first)?;
-    bench.announce(0.4, "Looking for the cause of the difference");
-    let (causes, mended) = search::diagnose(&mut bench, reader, &attempt)?;
-    // Guesses that were made around a wrong setting are worth less than those made without it.
+    runner.report_progress(0.1, "Working out what the export leaves unsaid");
+    let first = first_run(&mut runner, zone_resolver, &market, setup)?;
+    let mut run = search::refine_assumptions(&mut runner, first)?;
+    runner.report_progress(0.4, "Looking for the cause of the difference");
+    let (causes, corrected) = search::find_causes(&mut runner, zone_resolver, &run)?;
+    // The first guesses were fitted around a wrong setting, so prefer those made with it corrected.
     if !causes.is_empty() && causes.iter().all(|cause| cause.kind != "timezone") {
-        attempt = bench.guess(attempt.scenario.with_guesses_of(&mended.scenario))?.unwrap_or(attempt);
+        run = runner.try_scenario(run.scenario.with_guesses_of(&corrected.scenario))?.unwrap_or(run);
     }
-    verdict::write(&mut bench, reader, &attempt, (causes, mended), findings)
+    verdict::build_result(&mut runner, zone_resolver, &run, (causes, corrected), findings)
 }
 
-/// The account's currency is the one that the export counts its profits in, unless the user says otherwise.
-fn setup(request: &Request, stated: &Stated) -> Result<Setup> {
-    let (export, mut overrides) = (request.export, stated.overrides.clone());
+/// Resolves the inputs and settings. The account's currency defaults to that of the export's profits.
+fn setup(request: &ParityRequest, resolved: &ResolvedRequest) -> Result<Setup> {
+    let (export, mut overrides) = (request.export, resolved.overrides.clone());
     if let Some(account) = &export.account_currency {
-        let is_symbol_s = export.price_currency.as_ref() == Some(account);
+        let is_symbol_currency = export.price_currency.as_ref() == Some(account);
         overrides
             .settings
-            .insert(0, ("currency".into(), if is_symbol_s { "NONE".into() } else { account.clone() }));
+            .insert(0, ("currency".into(), if is_symbol_currency { "NONE".into() } else { account.clone() }));
     }
     Setup::resolve(request.script.interface(), &overrides)
 }
 
-/// Runs the script as it was given, and keeps the reading of the export that it fits best.
-fn first_attempt(bench: &mut Bench, reader: Reader, market: &Arc<Market>, setup: Setup) -> Result<Attempt> {
-    let (request, stated) = (bench.request, bench.stated);
-    let has_start = request.market.from.or(stated.start).or(request.options.trade_from).is_some();
-    let mut scenarios = reader.readings()?.into_iter().map(|reading| Scenario {
-        reading: Rc::new(reading),
+/// Runs the script as it was given, and keeps the time zone in which the export fits the run best.
+fn first_run(
+    runner: &mut ScenarioRunner,
+    zone_resolver: ZoneResolver,
+    market: &Arc<Market>,
+    setup: Setup,
+) -> Result<ScenarioRun> {
+    let (request, resolved) = (runner.request, runner.resolved);
+    let has_start = request.market.from.or(resolved.start).or(request.options.trade_from).is_some();
+    let mut scenarios = zone_resolver.candidates()?.into_iter().map(|zoned_export| Scenario {
+        zoned_export: Rc::new(zoned_export),
         market: market.clone(),
         setup: setup.clone(),
-        start: if has_start { Start::Known } else { Start::HeldBack },
-        has_end: request.market.to.or(stated.end).is_some(),
+        start: if has_start { HistoryStart::Known } else { HistoryStart::WarmUpOnly },
+        has_end: request.market.to.or(resolved.end).is_some(),
         has_older_defaults: false,
         has_fitted_rates: false,
     });
     let likeliest =
         scenarios.next().ok_or_else(|| Error::input("bad_timezone", "no time zone fits the export"))?;
     check_range(request, &likeliest)?;
-    let first = bench.attempt(likeliest)?;
-    // Where no reading fits, a wrong input is likelier than a zone that chance favours.
-    let best = bench.improve(first.clone(), scenarios)?;
-    Ok(if best.entered_alike() > 0.5 { best } else { first })
+    let first = runner.run_scenario(likeliest)?;
+    // If no zone matches most entries, a wrong input is likelier than a zone that fits by chance.
+    let best = runner.keep_closest(first.clone(), scenarios)?;
+    Ok(if best.matched_entry_share() > 0.5 { best } else { first })
 }
 
-fn check_range(request: &Request, scenario: &Scenario) -> Result<()> {
-    let (reading, bars, own) = (&scenario.reading, scenario.bars(), scenario.market.chart.timeframe);
-    if let Some((from, start)) = request.market.from.zip(reading.start)
+/// Refuses bars whose range or timeframe cannot be those of the export.
+fn check_range(request: &ParityRequest, scenario: &Scenario) -> Result<()> {
+    let (zoned_export, bars, own) =
+        (&scenario.zoned_export, scenario.bars(), scenario.market.chart.timeframe);
+    if let Some((from, start)) = request.market.from.zip(zoned_export.start)
         && (from - start).abs() > own.millis().max(DAY)
     {
         return Err(resolved_request::conflict("from", &utc(from), &utc(start)));
     }
-    let (entry, first, last) = (reading.first_entry(), bars[0].time, bars[bars.len() - 1].time);
+    let (entry, first, last) = (zoned_export.first_entry(), bars[0].time, bars[bars.len() - 1].time);
     let range = format!(
         "the export's first trade is at {}, and the bars run from {} to {}",
         utc(entry),
         utc(first),
         utc(last)
     );
-    // A day's grace leaves room for a wrong time zone, which the search will name.
+    // Allow a day either way for a wrong time zone, which the search will name.
     if entry < first - DAY {
         return Err(Error::input("trades_before_range_start", range)
             .hint("give bars that begin before the first trade"));
@@ -140,7 +149,7 @@ fn check_range(request: &Request, scenario: &Scenario) -> Result<()> {
     if entry > last + DAY {
         return Err(Error::input("no_bars", range).hint("give bars that cover the trades"));
     }
-    if request.export.times == Times::Dates && own.is_intraday() && reading.trades.len() > 3 {
+    if request.export.times == TimeBasis::Dates && own.is_intraday() && zoned_export.trades.len() > 3 {
         let message = format!(
             "the export has dates without times, as from a daily chart, but the bars are of {}",
             timeframe(own)

@@ -1,4 +1,4 @@
-//! Applies what the export states: its currencies, and the workbook's chart, inputs and settings.
+//! Combines the user's request with the chart, inputs and settings that the export's workbook states.
 
 use pineforge_backtest::{Overrides, Setup, inputs};
 use pineforge_base::error::{Error, Result};
@@ -8,58 +8,60 @@ use pineforge_data::market::{BarSource, MarketRequest};
 use pineforge_runtime::engine::InputValue;
 use pineforge_transpiler::interface::{Constant, Input, InputKind, Interface};
 
-use super::export::properties::{Key, Property, split_range};
+use super::export::properties::{Property, PropertyKey, split_range};
 use super::export::words;
-use super::{Export, Request};
+use super::{Export, ParityRequest};
 
-/// How many bars before the first trade are downloaded, if nobody says where history began.
+/// How many bars before the first trade are downloaded, if the start of history is not stated.
 const WARM_UP_BARS: i64 = 5000;
 
-/// The request, completed by the export.
-pub struct Stated {
+/// The user's request, completed with the settings that the export states.
+pub struct ResolvedRequest {
     pub market: MarketRequest,
     pub overrides: Overrides,
     pub zone: Option<String>,
     /// When the first and the last bar of the backtest open, on the chart's clock.
     pub start: Option<i64>,
     pub end: Option<i64>,
-    /// What was taken from the workbook, under our names.
-    pub taken: Vec<(String, String)>,
+    /// The settings that were applied from the workbook, under pineforge's names.
+    pub applied: Vec<(String, String)>,
     pub warnings: Vec<String>,
 }
 
-impl Stated {
-    pub fn new(request: &Request) -> Result<Self> {
-        let mut stated = Self {
+impl ResolvedRequest {
+    pub fn new(request: &ParityRequest) -> Result<Self> {
+        let mut resolved = Self {
             market: request.market.clone(),
             overrides: Overrides::default(),
             zone: request.chart_timezone.clone(),
             start: None,
             end: None,
-            taken: Vec::new(),
+            applied: Vec::new(),
             warnings: Vec::new(),
         };
         let interface = request.script.interface();
         let mut unused: Vec<usize> = (0..interface.inputs.len()).collect();
         for property in &request.export.properties {
             let understood = match property.key {
-                Key::Input => stated.take_input(property, &interface.inputs, &mut unused),
-                _ => stated.take(property)?,
+                PropertyKey::Input => resolved.apply_input(property, &interface.inputs, &mut unused),
+                _ => resolved.apply_property(property)?,
             };
             if understood.is_none() {
                 let (name, value) = (quoted(property.name.as_bytes()), quoted(property.value.as_bytes()));
-                stated.warnings.push(format!(
+                resolved.warnings.push(format!(
                     "the workbook gives {name} as {value}, which was not applied; if it matters, pass it as an option"
                 ));
             }
         }
-        stated.taken.extend(stated.overrides.inputs.iter().chain(&stated.overrides.settings).cloned());
-        stated.add_arguments(interface, &request.overrides)?;
-        stated.plan_download(request.export)?;
-        Ok(stated)
+        resolved
+            .applied
+            .extend(resolved.overrides.inputs.iter().chain(&resolved.overrides.settings).cloned());
+        resolved.add_user_overrides(interface, &request.overrides)?;
+        resolved.plan_download(request.export)?;
+        Ok(resolved)
     }
 
-    /// An exchange's bars are fetched around the export, with room for any time zone and for warm-up.
+    /// Sets the range of bars to fetch from an exchange: the export's, with room for any time zone and for warm-up.
     fn plan_download(&mut self, export: &Export) -> Result<()> {
         if !matches!(self.market.bars, BarSource::Exchange(_)) {
             return Ok(());
@@ -75,30 +77,38 @@ impl Stated {
         Ok(())
     }
 
-    /// `None` if the value is not understood.
-    fn take(&mut self, property: &Property) -> Result<Option<()>> {
+    /// Applies a property other than an input. Returns `None` if its value is not understood.
+    fn apply_property(&mut self, property: &Property) -> Result<Option<()>> {
         let value = property.value.as_str();
         let size = words::amount(value).map(|(number, _)| number).filter(|&number| number > 0.0);
-        let (market, taken) = (&mut self.market, &mut self.taken);
+        let (market, applied) = (&mut self.market, &mut self.applied);
         match property.key {
-            Key::Timeframe => agree("timeframe", &mut market.timeframe, words::timeframe(value), taken),
-            Key::Timezone => agree("chart_timezone", &mut self.zone, Some(value.into()), taken),
-            Key::TickSize => agree("mintick", &mut market.syminfo.mintick, size, taken),
-            Key::PointValue => agree("pointvalue", &mut market.syminfo.pointvalue, size, taken),
-            Key::Symbol => {
+            PropertyKey::Timeframe => {
+                fill_or_check("timeframe", &mut market.timeframe, words::timeframe(value), applied)
+            }
+            PropertyKey::Timezone => {
+                fill_or_check("chart_timezone", &mut self.zone, Some(value.into()), applied)
+            }
+            PropertyKey::TickSize => fill_or_check("mintick", &mut market.syminfo.mintick, size, applied),
+            PropertyKey::PointValue => {
+                fill_or_check("pointvalue", &mut market.syminfo.pointvalue, size, applied)
+            }
+            PropertyKey::Symbol => {
                 // The bars may come from another source, under another name.
                 market.syminfo.tickerid.get_or_insert_with(|| value.into());
-                taken.push(("symbol".into(), value.into()));
+                applied.push(("symbol".into(), value.into()));
                 Ok(Some(()))
             }
-            Key::ChartType => self.take_chart_type(value),
-            Key::Range | Key::Start | Key::End => Ok(self.take_range(property.key, value)),
-            Key::TradingRange | Key::Ignored => Ok(Some(())),
+            PropertyKey::ChartType => self.apply_chart_type(value),
+            PropertyKey::Range | PropertyKey::Start | PropertyKey::End => {
+                Ok(self.apply_range(property.key, value))
+            }
+            PropertyKey::TradingRange | PropertyKey::Ignored => Ok(Some(())),
             _ => Ok(settings(property).map(|settings| self.overrides.settings.extend(settings))),
         }
     }
 
-    fn take_chart_type(&mut self, value: &str) -> Result<Option<()>> {
+    fn apply_chart_type(&mut self, value: &str) -> Result<Option<()>> {
         if let Some(name) = words::synthetic_chart(value) {
             let message =
                 format!("the export is from a {name} chart, whose bars cannot be rebuilt from time bars");
@@ -108,7 +118,7 @@ impl Stated {
         }
         if words::is_heikin_ashi(value) {
             self.market.heikin_ashi = true;
-            self.taken.push(("chart_type".into(), "heikin-ashi".into()));
+            self.applied.push(("chart_type".into(), "heikin-ashi".into()));
             return Ok(Some(()));
         }
         match words::is_plain_chart(value) {
@@ -117,23 +127,28 @@ impl Stated {
         }
     }
 
-    fn take_range(&mut self, key: Key, value: &str) -> Option<()> {
-        let (start, end) = if key == Key::Range { split_range(value)? } else { (value, value) };
+    fn apply_range(&mut self, key: PropertyKey, value: &str) -> Option<()> {
+        let (start, end) = if key == PropertyKey::Range { split_range(value)? } else { (value, value) };
         let (start, end) = (words::date(start)?, words::date(end)?);
-        if key != Key::End {
+        if key != PropertyKey::End {
             self.start = Some(start.wall);
         }
-        if key != Key::Start {
+        if key != PropertyKey::Start {
             self.end = Some(if end.has_clock { end.wall } else { end.wall + DAY - 1 });
         }
-        self.taken.push(("range".into(), value.into()));
+        self.applied.push(("range".into(), value.into()));
         Some(())
     }
 
-    /// Titles may repeat, so each row goes to the first input of its title that has had none.
-    fn take_input(&mut self, property: &Property, declared: &[Input], unused: &mut Vec<usize>) -> Option<()> {
-        let found = unused.iter().position(|&slot| declared[slot].title.trim() == property.name);
-        let Some(slot) = found.map(|at| unused.remove(at)) else {
+    /// Applies an input's row. Titles may repeat, so each row goes to the first unused input with its title.
+    fn apply_input(
+        &mut self,
+        property: &Property,
+        declared: &[Input],
+        unused: &mut Vec<usize>,
+    ) -> Option<()> {
+        let matching = unused.iter().position(|&slot| declared[slot].title.trim() == property.name);
+        let Some(slot) = matching.map(|at| unused.remove(at)) else {
             return property.value.is_empty().then_some(());
         };
         let (input, key) = (&declared[slot], inputs::key(declared, slot));
@@ -147,7 +162,7 @@ impl Stated {
     }
 
     /// Adds the user's overrides, which may not contradict the workbook's.
-    fn add_arguments(&mut self, interface: &Interface, given: &Overrides) -> Result<()> {
+    fn add_user_overrides(&mut self, interface: &Interface, given: &Overrides) -> Result<()> {
         let stated =
             Setup::resolve(interface, &self.overrides).map_err(|error| error.during("in the workbook"))?;
         for (key, text) in &given.inputs {
@@ -162,7 +177,8 @@ impl Stated {
         for (name, text) in &given.settings {
             let mut changed = stated.clone();
             changed.set(interface, name, text)?;
-            if let Some((_, value)) = self.overrides.settings.iter().find(|(known, _)| known == name)
+            if let Some((_, value)) =
+                self.overrides.settings.iter().find(|(stated_name, _)| stated_name == name)
                 && changed.settings != stated.settings
             {
                 return Err(conflict(name, text, value));
@@ -174,18 +190,19 @@ impl Stated {
     }
 }
 
-/// Fills `given` with what the workbook states, unless it is there already.
-fn agree<T: PartialEq + ToString>(
+/// Sets `given` to the workbook's value, and fails if the user gave a different one. Returns `None` if the
+/// workbook's value was not understood.
+fn fill_or_check<T: PartialEq + ToString>(
     name: &str,
     given: &mut Option<T>,
     stated: Option<T>,
-    taken: &mut Vec<(String, String)>,
+    applied: &mut Vec<(String, String)>,
 ) -> Result<Option<()>> {
     let Some(stated) = stated else { return Ok(None) };
     if let Some(given) = given.as_ref().filter(|&given| *given != stated) {
         return Err(conflict(name, &given.to_string(), &stated.to_string()));
     }
-    taken.push((name.into(), stated.to_string()));
+    applied.push((name.into(), stated.to_string()));
     *given = Some(stated);
     Ok(Some(()))
 }
@@ -196,30 +213,30 @@ pub fn conflict(name: &str, given: &str, stated: &str) -> Error {
     Error::input("conflicting_setting", message).hint("leave it out, since the workbook's value is applied")
 }
 
-/// The arguments of `strategy()` that a property sets.
+/// Returns the arguments of `strategy()` that a property sets.
 fn settings(property: &Property) -> Option<Vec<(String, String)>> {
-    if let Key::Flag(name) = property.key {
+    if let PropertyKey::Flag(name) = property.key {
         return Some(vec![(name.into(), words::flag(&property.value)?.to_string())]);
     }
     let (number, unit) = words::amount(&property.value)?;
-    let says = |stems| words::mentions(unit, stems);
-    // With no unit, the script's own applies.
+    let unit_contains = |stems| words::contains_any(unit, stems);
+    // A value without a unit keeps the unit that the script declares.
     let (name, unit) = match property.key {
-        Key::Amount(name) => (name, None),
-        Key::OrderSize => (
+        PropertyKey::Amount(name) => (name, None),
+        PropertyKey::OrderSize => (
             "default_qty_value",
             match () {
                 _ if unit.is_empty() => None,
-                _ if says("%|equity") => Some(("default_qty_type", "percent_of_equity")),
-                _ if says(words::CONTRACTS) => Some(("default_qty_type", "fixed")),
+                _ if unit_contains("%|equity") => Some(("default_qty_type", "percent_of_equity")),
+                _ if unit_contains(words::CONTRACTS) => Some(("default_qty_type", "fixed")),
                 _ => Some(("default_qty_type", "cash")),
             },
         ),
-        Key::Commission => {
+        PropertyKey::Commission => {
             let units =
                 [("%", "percent"), ("per contract", "cash_per_contract"), ("per order", "cash_per_order")];
-            let found = units.into_iter().find(|(stem, _)| says(stem));
-            ("commission_value", found.map(|(_, unit)| ("commission_type", unit)))
+            let matching = units.into_iter().find(|(stem, _)| unit_contains(stem));
+            ("commission_value", matching.map(|(_, unit)| ("commission_type", unit)))
         }
         _ => return None,
     };

@@ -1,4 +1,4 @@
-//! What a comparison gives. `docs/parity.md` describes its fields, which never change their meaning.
+//! The result of a comparison. `docs/parity.md` describes its fields, which never change their meaning.
 
 use pineforge_base::findings::Findings;
 use pineforge_data::instrument::InstrumentSpec;
@@ -6,38 +6,38 @@ use pineforge_runtime::broker::{OrderTrace, Side};
 use serde::Serialize;
 use serde_json::{Map, Value};
 
-use super::exact::Pair;
-use super::tiers::{Check, Metrics, Mismatch, Profile, Tier, ZoneCheck};
-use super::trade::Trade;
-use super::zoned_export::Reading;
+use super::exact::TradePair;
+use super::tiers::{Mismatch, Tier, TierCheck, TierMetrics, ToleranceProfile, ZoneCheck};
+use super::trade::ComparedTrade;
+use super::zoned_export::ZonedExport;
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Parity {
     pub ok: bool,
-    /// Whether every trade is the same in both lists, on rates that do not come from the export.
+    /// Whether every trade is the same in both lists, without exchange rates that were fitted to the export.
     pub exact: bool,
     pub trades: TradeCounts,
-    /// What the export left unsaid, and was taken to be.
-    pub assumptions: Vec<Remark>,
-    /// Why the lists differ.
-    pub causes: Vec<Remark>,
+    /// The values assumed for the settings that the export omits.
+    pub assumptions: Vec<Explanation>,
+    /// The reasons why the lists differ.
+    pub causes: Vec<Explanation>,
     /// The counts with the options of every cause applied, if they were tried.
     pub trades_after_causes: Option<TradeCounts>,
-    pub first_differences: Vec<Difference>,
-    /// The broker on the bar of the first difference.
-    pub moment: Option<Moment>,
+    pub first_differences: Vec<TradeDifference>,
+    /// The broker's orders and price path on the bar of the first difference.
+    pub moment: Option<FirstDifferenceTrace>,
     pub tier: Tier,
     pub tier_meaning: &'static str,
-    pub profile: Profile,
+    pub profile: ToleranceProfile,
     pub matched: usize,
     pub unmatched_tradingview: usize,
     pub unmatched_pineforge: usize,
     pub deviating_pairs: usize,
-    pub checks: Vec<Check>,
-    pub metrics: Metrics,
+    pub checks: Vec<TierCheck>,
+    pub metrics: TierMetrics,
     pub mismatches: Vec<Mismatch>,
     pub timezone: ZoneCheck,
-    pub window: Window,
+    pub window: ComparedRange,
     pub applied_instrument: InstrumentSpec,
     #[serde(flatten)]
     pub findings: Findings,
@@ -56,7 +56,7 @@ pub struct TradeCounts {
 }
 
 impl TradeCounts {
-    pub(super) fn new(pairs: &[Pair]) -> Self {
+    pub(super) fn new(pairs: &[TradePair]) -> Self {
         Self {
             tradingview: pairs.iter().filter(|pair| pair.exported.is_some()).count(),
             pineforge: pairs.iter().filter(|pair| pair.ours.is_some()).count(),
@@ -70,14 +70,14 @@ impl TradeCounts {
 
 /// An assumption or a cause.
 #[derive(Clone, Debug, Serialize)]
-pub struct Remark {
+pub struct Explanation {
     pub kind: &'static str,
     pub message: String,
-    /// The command-line arguments that put it into effect.
+    /// The command-line arguments that apply this assumption or cause.
     pub options: Vec<String>,
 }
 
-impl Remark {
+impl Explanation {
     pub(super) fn new(kind: &'static str, message: impl Into<String>) -> Self {
         Self { kind, message: message.into(), options: Vec::new() }
     }
@@ -88,16 +88,16 @@ impl Remark {
 }
 
 #[derive(Clone, Debug, Serialize)]
-pub struct Difference {
+pub struct TradeDifference {
     pub differs_in: &'static str,
     pub tradingview: Option<ShownTrade>,
     pub pineforge: Option<ShownTrade>,
 }
 
-impl Difference {
-    pub(super) fn new(pair: &Pair, reading: &Reading) -> Self {
+impl TradeDifference {
+    pub(super) fn new(pair: &TradePair, zoned_export: &ZonedExport) -> Self {
         let [tradingview, pineforge] =
-            [pair.exported, pair.ours].map(|trade| Some(ShownTrade::new(trade?, reading)));
+            [pair.exported, pair.ours].map(|trade| Some(ShownTrade::new(trade?, zoned_export)));
         Self { differs_in: pair.difference(), tradingview, pineforge }
     }
 }
@@ -119,13 +119,13 @@ pub struct ShownTrade {
 }
 
 impl ShownTrade {
-    pub(super) fn new(trade: &Trade, reading: &Reading) -> Self {
+    pub(super) fn new(trade: &ComparedTrade, zoned_export: &ZonedExport) -> Self {
         Self {
             trade: trade.number,
             side: trade.side,
-            entry_time: reading.show(trade.entry_time),
+            entry_time: zoned_export.format_time(trade.entry_time),
             entry_price: trade.entry_price,
-            exit_time: reading.show(trade.exit_time),
+            exit_time: zoned_export.format_time(trade.exit_time),
             exit_price: trade.exit_price,
             qty: trade.qty,
             pnl: trade.pnl,
@@ -137,20 +137,20 @@ impl ShownTrade {
 }
 
 #[derive(Clone, Debug, Serialize)]
-pub struct Moment {
+pub struct FirstDifferenceTrace {
     pub chart_time: String,
     #[serde(flatten)]
     pub trace: OrderTrace,
 }
 
 #[derive(Clone, Debug, Serialize)]
-pub struct Window {
+pub struct ComparedRange {
     /// When the first and the last bar of the run open.
     pub range_start: String,
     pub range_end: String,
     /// `argument`, `workbook` or `last_trade`.
     pub range_end_source: &'static str,
-    /// The entries that the tiers grade.
+    /// The range of entry times that the tiers grade.
     pub report_window: [String; 2],
     pub timezone_of_times: &'static str,
     pub harness_log: Vec<String>,

@@ -1,12 +1,12 @@
-//! One row of a list of trades, be it TradingView's or ours.
+//! A trade in the form that is compared, whether it comes from the export or from our run.
 
 use std::sync::Arc;
 
 use pineforge_runtime::broker::{self, Side};
 
-/// Times are Unix milliseconds. What a list leaves out is zero or empty.
+/// One trade of either list. Times are Unix milliseconds, and a field that the list omits is zero or empty.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Trade {
+pub struct ComparedTrade {
     pub number: u64,
     pub side: Side,
     pub entry_time: i64,
@@ -15,33 +15,33 @@ pub struct Trade {
     pub exit_price: f64,
     pub qty: f64,
     pub pnl: f64,
-    /// What the last digit of an exported profit is worth. Infinite if the export has no profit.
+    /// The value of the last decimal place of an exported profit. It is infinite if the export has no profit.
     pub pnl_unit: f64,
     pub commission: f64,
     pub runup: f64,
-    /// Positive.
+    /// The adverse excursion, as a positive amount.
     pub drawdown: f64,
     pub is_open: bool,
     pub entry_signal: Arc<str>,
     pub exit_signal: Arc<str>,
-    /// Tells our entries apart, and is shared by the parts of one.
-    pub incarnation: u64,
+    /// A number that identifies one of our entries. The parts of one entry share it.
+    pub entry_number: u64,
 }
 
-impl Trade {
-    /// 1 for a long and -1 for a short.
+impl ComparedTrade {
+    /// Returns 1 for a long and -1 for a short.
     pub fn direction(&self) -> f64 {
         f64::from(self.side as i8)
     }
 
-    /// The time and price of the entry and, unless the trade is open, of the exit.
+    /// Returns the time and price of the entry and, unless the trade is open, of the exit.
     pub fn fills(&self) -> impl Iterator<Item = (i64, f64)> {
         let exit = (!self.is_open).then_some((self.exit_time, self.exit_price));
         [(self.entry_time, self.entry_price)].into_iter().chain(exit)
     }
 }
 
-impl From<broker::Trade> for Trade {
+impl From<broker::Trade> for ComparedTrade {
     fn from(trade: broker::Trade) -> Self {
         Self {
             number: trade.n,
@@ -59,21 +59,21 @@ impl From<broker::Trade> for Trade {
             is_open: trade.open_at_end,
             entry_signal: trade.entry_signal,
             exit_signal: trade.exit_signal,
-            incarnation: trade.entry_incarnation,
+            entry_number: trade.entry_incarnation,
         }
     }
 }
 
-pub fn sort_by_entry(trades: &mut [Trade]) {
+pub fn sort_by_entry(trades: &mut [ComparedTrade]) {
     trades.sort_by_key(|trade| (trade.entry_time, trade.number));
 }
 
-/// The gap between two numbers as a share of the larger.
+/// Returns the gap between two numbers as a share of the larger.
 pub fn relative_gap(a: f64, b: f64) -> f64 {
     (a - b).abs() / a.abs().max(b.abs()).max(1e-9)
 }
 
-/// The value below which `share` of `values` lie, interpolated. 0 if there are none.
+/// Returns the value below which `share` of the finite `values` lie, interpolated, or 0 if there are none.
 pub fn quantile(values: impl IntoIterator<Item = f64>, share: f64) -> f64 {
     let mut values: Vec<f64> = values.into_iter().filter(|value| value.is_finite()).collect();
     values.sort_by(f64::total_cmp);

@@ -1,21 +1,21 @@
-//! The export's times as instants, and the search for the time zone that it does not state.
+//! Converts the export's times to UTC, and finds their time zone if it is not stated.
 
 use pineforge_base::error::{Error, Result};
 use pineforge_base::format::date_time;
-use pineforge_data::bars::Times;
+use pineforge_data::bars::TimeBasis;
 use pineforge_data::bars::cells::{DAY, WallClock};
 use pineforge_runtime::market::{Bar, Feed};
 
 use super::Export;
-use super::resolved_request::Stated;
-use super::trade::{Trade, sort_by_entry};
+use super::resolved_request::ResolvedRequest;
+use super::trade::{ComparedTrade, sort_by_entry};
 
 pub const HOUR: i64 = 3_600_000;
-/// How many trades the first look at each zone takes.
-const SAMPLE: usize = 150;
-const ZONES_KEPT: usize = 4;
+/// About how many trades are sampled to score each zone.
+const SAMPLE_TRADES: usize = 150;
+const MAX_ZONE_CANDIDATES: usize = 4;
 /// How far outside its bar, as a share of the price, slippage may put a fill.
-const SLACK: f64 = 2e-4;
+const PRICE_TOLERANCE: f64 = 2e-4;
 
 /// Zones that change their clocks, or that are not a whole number of hours from UTC.
 const NAMED_ZONES: [&str; 37] = [
@@ -58,18 +58,18 @@ const NAMED_ZONES: [&str; 37] = [
     "Pacific/Chatham",
 ];
 
-/// The export, read in one zone.
-pub struct Reading {
+/// The export's trades and range in UTC, assuming that its times are in one zone.
+pub struct ZonedExport {
     pub zone: String,
     pub clock: WallClock,
-    /// By entry.
-    pub trades: Vec<Trade>,
-    /// The workbook's range.
+    /// The trades, sorted by entry.
+    pub trades: Vec<ComparedTrade>,
+    /// The start of the workbook's backtesting range. `end` is its end.
     pub start: Option<i64>,
     pub end: Option<i64>,
 }
 
-impl Reading {
+impl ZonedExport {
     pub fn first_entry(&self) -> i64 {
         self.trades[0].entry_time
     }
@@ -78,17 +78,18 @@ impl Reading {
         self.trades[self.trades.len() - 1].entry_time
     }
 
-    pub fn latest(&self) -> i64 {
+    pub fn last_time(&self) -> i64 {
         self.trades.iter().map(|trade| trade.exit_time).fold(self.last_entry(), i64::max)
     }
 
-    /// An instant as the chart shows it.
-    pub fn show(&self, time: i64) -> String {
+    /// Formats a UTC time as the chart shows it.
+    pub fn format_time(&self, time: i64) -> String {
         date_time(wall_time(&self.clock, time))
     }
 }
 
-/// What `clock` shows at an instant. Its offset is that of the day before or of the day after.
+/// Converts a UTC time to the local time of `clock`. The clock only converts the other way, so this tries the
+/// offsets of the day before and the day after, and keeps the one that converts back.
 pub fn wall_time(clock: &WallClock, time: i64) -> i64 {
     let shifted = |near: i64| Some(time + near - clock.instants(near)?.0);
     let shows =
@@ -96,90 +97,91 @@ pub fn wall_time(clock: &WallClock, time: i64) -> i64 {
     [time - DAY, time + DAY].into_iter().filter_map(shifted).find(shows).unwrap_or(time)
 }
 
-/// Reads an export beside the bars that it should have come from.
+/// Converts an export's times to UTC, using the chart's bars to choose among zones.
 #[derive(Clone, Copy)]
-pub struct Reader<'a> {
+pub struct ZoneResolver<'a> {
     pub export: &'a Export,
-    pub stated: &'a Stated,
+    pub resolved: &'a ResolvedRequest,
     pub chart: &'a Feed,
 }
 
-impl Reader<'_> {
+impl ZoneResolver<'_> {
     /// Whether the export's instants depend on the chart's zone.
     pub fn needs_zone(self) -> bool {
-        self.export.times == Times::Zoneless
-            || self.export.times == Times::Dates && self.chart.timeframe.is_intraday()
+        self.export.times == TimeBasis::Zoneless
+            || self.export.times == TimeBasis::Dates && self.chart.timeframe.is_intraday()
     }
 
-    /// Dates name trading days, whatever zone the chart was shown in.
-    fn has_days(self) -> bool {
-        self.export.times == Times::Dates && !self.needs_zone()
+    /// Whether the export's dates name trading days, which are the same whatever zone the chart was shown in.
+    fn has_trading_days(self) -> bool {
+        self.export.times == TimeBasis::Dates && !self.needs_zone()
     }
 
-    /// The reading in the zone that was given, or else those that fit the bars best.
-    pub fn readings(self) -> Result<Vec<Reading>> {
-        let given = self.stated.zone.as_deref().map(|zone| self.read(zone, 1)).transpose()?;
+    /// Returns the export in the zone that was given, or else in the zones that fit the bars best.
+    pub fn candidates(self) -> Result<Vec<ZonedExport>> {
+        let given = self.resolved.zone.as_deref().map(|zone| self.in_zone(zone, 1)).transpose()?;
         match given {
-            Some(given) if !self.has_days() => Ok(vec![given]),
-            None if self.export.times == Times::Absolute => Ok(vec![self.read("UTC", 1)?]),
-            _ => Ok(self.likely()),
+            Some(given) if !self.has_trading_days() => Ok(vec![given]),
+            None if self.export.times == TimeBasis::Absolute => Ok(vec![self.in_zone("UTC", 1)?]),
+            _ => Ok(self.best_fitting()),
         }
     }
 
-    /// The readings that put the most fills inside their bars, best first. Prices alone cannot tell a
-    /// bar's open from the close before it, so it takes a run to choose among them.
-    pub fn likely(self) -> Vec<Reading> {
-        let stride = self.export.trades.len().div_ceil(SAMPLE);
+    /// Returns the export in the zones that put the most fills inside their bars, best first. Several are kept,
+    /// because prices alone cannot tell a bar's open from the close before it, and only a run can.
+    pub fn best_fitting(self) -> Vec<ZonedExport> {
+        let stride = self.export.trades.len().div_ceil(SAMPLE_TRADES);
         let mut samples: Vec<_> =
-            self.all(stride).map(|sample| (fit(&sample.trades, self.chart), sample)).collect();
+            self.in_every_zone(stride).map(|sample| (fit(&sample.trades, self.chart), sample)).collect();
         samples.sort_by(|a, b| b.0.total_cmp(&a.0));
         let best = samples[0].0;
-        let mut kept: Vec<Reading> = Vec::new();
+        let mut kept: Vec<ZonedExport> = Vec::new();
         for (_, sample) in samples.iter().take_while(|(fit, _)| *fit >= 0.9 * best) {
-            let reading = self.read(&sample.zone, 1).ok();
-            kept.extend(reading.filter(|new| kept.iter().all(|known| known.trades != new.trades)));
-            if kept.len() == ZONES_KEPT {
+            let zoned_export = self.in_zone(&sample.zone, 1).ok();
+            kept.extend(zoned_export.filter(|new| kept.iter().all(|earlier| earlier.trades != new.trades)));
+            if kept.len() == MAX_ZONE_CANDIDATES {
                 break;
             }
         }
         kept
     }
 
-    /// Every `stride`th trade, in each zone. Of zones that fit equally well, the earlier is the plainer.
-    pub fn all(self, stride: usize) -> impl Iterator<Item = Reading> {
+    /// Returns every `stride`th trade in each zone. Plainer zones come first, so that they win ties.
+    pub fn in_every_zone(self, stride: usize) -> impl Iterator<Item = ZonedExport> {
         let offsets = (1..=14).chain((-12..0).rev()).map(|hours| format!("UTC{hours:+}"));
         let zones = ["UTC".into()].into_iter().chain(offsets).chain(NAMED_ZONES.map(String::from));
-        zones.filter_map(move |zone| self.read(&zone, stride).ok())
+        zones.filter_map(move |zone| self.in_zone(&zone, stride).ok())
     }
 
-    pub fn read(self, zone: &str, stride: usize) -> Result<Reading> {
+    pub fn in_zone(self, zone: &str, stride: usize) -> Result<ZonedExport> {
         let clock: WallClock = zone.parse().map_err(|message| Error::input("bad_timezone", message))?;
         let fill = |time, price| match self.export.times {
-            Times::Absolute => time,
+            TimeBasis::Absolute => time,
             _ => self.instant(&clock, time, price),
         };
-        let trades = self.export.trades.iter().step_by(stride).map(|trade| Trade {
+        let trades = self.export.trades.iter().step_by(stride).map(|trade| ComparedTrade {
             entry_time: fill(trade.entry_time, trade.entry_price),
             exit_time: fill(trade.exit_time, trade.exit_price),
             ..trade.clone()
         });
-        let mut trades: Vec<Trade> = trades.collect();
+        let mut trades: Vec<ComparedTrade> = trades.collect();
         sort_by_entry(&mut trades);
         let bound = |wall: Option<i64>| wall.map(|wall| self.instant(&clock, wall, f64::NAN));
-        Ok(Reading {
+        Ok(ZonedExport {
             zone: zone.into(),
             trades,
-            start: bound(self.stated.start),
-            end: bound(self.stated.end),
+            start: bound(self.resolved.start),
+            end: bound(self.resolved.end),
             clock,
         })
     }
 
-    /// In the hour that repeats when summer time ends, the price tells which bar is meant.
+    /// Converts a local time to UTC. In the hour that repeats when summer time ends, `price` decides which bar is
+    /// meant.
     fn instant(self, clock: &WallClock, wall: i64, price: f64) -> i64 {
         let (first, second) =
             clock.instants(wall).or_else(|| clock.instants(wall + HOUR)).unwrap_or((wall, wall));
-        if self.has_days() {
+        if self.has_trading_days() {
             let next = self.chart.bars.get(self.chart.bars.partition_point(|bar| bar.time < first));
             return next.map(|bar| bar.time).filter(|&time| time < first + DAY).unwrap_or(first);
         }
@@ -188,21 +190,22 @@ impl Reader<'_> {
     }
 }
 
-/// The bar that opens at `time`.
+/// Returns the bar that opens at `time`.
 pub fn bar_at(chart: &Feed, time: i64) -> Option<&Bar> {
     chart.bars.binary_search_by_key(&time, |bar| bar.time).ok().map(|index| &chart.bars[index])
 }
 
-/// Whether a bar opens at `time`, and traded at `price` give or take `slack`.
-pub fn lies_on_bar(chart: &Feed, time: i64, price: f64, slack: f64) -> bool {
-    bar_at(chart, time).is_some_and(|bar| (bar.low - slack..=bar.high + slack).contains(&price))
+/// Whether a bar opens at `time` and its range holds `price`, give or take `tolerance`.
+pub fn is_price_in_bar(chart: &Feed, time: i64, price: f64, tolerance: f64) -> bool {
+    bar_at(chart, time).is_some_and(|bar| (bar.low - tolerance..=bar.high + tolerance).contains(&price))
 }
 
+/// Scores 1 for a fill inside its bar, plus 0.01 for one exactly at the open, to break ties between zones.
 fn fill_fit(chart: &Feed, time: i64, price: f64) -> f64 {
     let at_open = bar_at(chart, time).is_some_and(|bar| bar.open == price);
-    f64::from(lies_on_bar(chart, time, price, SLACK * price.abs())) + 0.01 * f64::from(at_open)
+    f64::from(is_price_in_bar(chart, time, price, PRICE_TOLERANCE * price.abs())) + 0.01 * f64::from(at_open)
 }
 
-fn fit(trades: &[Trade], chart: &Feed) -> f64 {
-    trades.iter().flat_map(Trade::fills).map(|(time, price)| fill_fit(chart, time, price)).sum()
+fn fit(trades: &[ComparedTrade], chart: &Feed) -> f64 {
+    trades.iter().flat_map(ComparedTrade::fills).map(|(time, price)| fill_fit(chart, time, price)).sum()
 }

@@ -1,7 +1,12 @@
-//! Tells whether a strategy is real: searches, walk-forward tests, overfitting and look-ahead.
+//! Tests whether a strategy's profit is likely to last.
 //!
-//! A [`Study`] is a strategy with the values to try and what counts as good.
-//! Every result here follows from the study and a seed, whatever the number of threads.
+//! [`sweep`] runs a whole grid of parameters, and [`optimize()`] searches one. [`walk_forward`] trades the best
+//! values on bars that the search has not seen. [`overfitting`] and `verdict` judge a profit against luck and
+//! harsher fills, and [`lookahead`] checks that a script does not see later bars. [`results`] has their output
+//! types.
+//!
+//! A [`ParameterStudy`] is a strategy with the values to try and the criteria to rank by. Every result here follows
+//! from the study and a seed, whatever the number of threads.
 
 pub mod lookahead;
 mod optimize;
@@ -15,17 +20,18 @@ mod verdict;
 pub mod walk_forward;
 
 pub use optimize::optimize;
-pub use search::{JournalFile, Method, Search};
-pub use study::{Study, StudyRequest};
+pub use search::{JournalFile, Method, SearchOptions};
+pub use study::{ParameterStudy, StudyRequest};
 
-/// A share out of 1, as a whole percentage.
-pub fn share(share: f64) -> String {
+/// Formats a share out of 1 as a whole percentage.
+pub fn format_share(share: f64) -> String {
     format!("{}%", (share * 100.0).round())
 }
 
-/// The value below which `share` of the `sorted` values lie. There must be at least one.
+/// Returns the value below which `share` of the `sorted` values lie, by linear interpolation. `sorted` must not be
+/// empty.
 fn percentile(sorted: &[f64], share: f64) -> f64 {
-    let place = share * (sorted.len() - 1) as f64;
-    let (below, above) = (sorted[place.floor() as usize], sorted[place.ceil() as usize]);
-    below + (above - below) * place.fract()
+    let position = share * (sorted.len() - 1) as f64;
+    let (below, above) = (sorted[position.floor() as usize], sorted[position.ceil() as usize]);
+    below + (above - below) * position.fract()
 }

@@ -1,47 +1,51 @@
-//! The values to search: those that were given, and those that the script's inputs allow.
+//! Chooses the values to search, from the user's ranges and from the limits of the script's inputs.
 
 use pineforge_backtest::{Overrides, Script, inputs};
 use pineforge_base::error::{Result, invalid};
 use pineforge_base::findings::{Code, Findings};
 use pineforge_transpiler::interface::{Input, InputKind, InputRole};
 
-use super::results::Parameter;
-use crate::sweep::{Axis, Kind, Space, Values};
+use super::results::SearchedParameter;
+use crate::sweep::{AxisKind, AxisValues, ParameterAxis, Space};
 
-/// How many names a message lists.
-const MOST_NAMED: usize = 8;
+/// The most input names that one finding lists.
+const MAX_NAMES_LISTED: usize = 8;
 
 pub struct Ranges {
     pub space: Space,
     /// The axes that have more than one value.
-    pub parameters: Vec<Parameter>,
+    pub parameters: Vec<SearchedParameter>,
     pub findings: Findings,
 }
 
-/// Which inputs are searched besides those that were given values.
+/// Which inputs to search, besides those that the user gave values for.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Scope {
+pub enum SearchScope {
+    /// No other input.
     Given,
-    /// Those with a range that can change a trade, other than by choosing the dates.
+    /// Every input that has a range and can change a trade, other than by choosing the dates.
     Trading,
-    /// All with a range, as in a journal of version 1.
+    /// Every input that has a range, as in a journal of version 1.
     All,
 }
 
 impl Ranges {
-    /// The values of `given` may be ranges and lists.
-    pub fn new(script: &Script, given: &Overrides, scope: Scope) -> Result<Self> {
+    /// Builds the space to search. The values in `given` may be ranges and lists.
+    pub fn new(script: &Script, given: &Overrides, scope: SearchScope) -> Result<Self> {
         let interface = script.interface();
         let mut axes = Space::parse(interface, given)?.axes;
         let given_axes = axes.len();
         let [mut unbounded, mut of_dates, mut of_display] = [const { Vec::new() }; 3];
         for ((slot, input), role) in interface.inputs.iter().enumerate().zip(script.input_roles()) {
-            if scope == Scope::Given || axes.iter().any(|axis| axis.slot == Some(slot)) {
+            if scope == SearchScope::Given || axes.iter().any(|axis| axis.slot == Some(slot)) {
                 continue;
             }
             let key = inputs::key(&interface.inputs, slot);
-            match (declared_values(input), if scope == Scope::All { InputRole::Trading } else { role }) {
-                (Some(values), InputRole::Trading) => axes.push(Axis::input(interface, &key, values)?),
+            match (declared_values(input), if scope == SearchScope::All { InputRole::Trading } else { role })
+            {
+                (Some(values), InputRole::Trading) => {
+                    axes.push(ParameterAxis::input(interface, &key, values)?)
+                }
                 (Some(_), InputRole::Dates) => of_dates.push(key),
                 (Some(_), InputRole::Display) => of_display.push(key),
                 (None, InputRole::Trading) if matches!(input.kind, InputKind::Int | InputKind::Float) => {
@@ -50,8 +54,9 @@ impl Ranges {
                 (None, _) => {}
             }
         }
-        let searched = axes.iter().enumerate().filter(|(_, axis)| axis.values.count() > 1);
-        let parameters: Vec<_> = searched.map(|(place, axis)| describe(axis, place >= given_axes)).collect();
+        let searched_axes = axes.iter().enumerate().filter(|(_, axis)| axis.values.count() > 1);
+        let parameters: Vec<_> =
+            searched_axes.map(|(index, axis)| describe(axis, index >= given_axes)).collect();
         if parameters.is_empty() {
             let example = unbounded.first().map_or("TITLE", String::as_str);
             return Err(invalid("input", "there is nothing to search, since no input that changes trades has a range").hint(format!(
@@ -64,30 +69,32 @@ impl Ranges {
             (of_display, "since they reach no order"),
         ];
         let findings = left_alone.into_iter().filter(|(names, _)| !names.is_empty()).map(|(names, why)| {
-            let more = if names.len() > MOST_NAMED { " and others" } else { "" };
+            let more = if names.len() > MAX_NAMES_LISTED { " and others" } else { "" };
             Code::NotSearched.note(format!(
                 "not searched, {why}: {}{more}",
-                names[..names.len().min(MOST_NAMED)].join(", ")
+                names[..names.len().min(MAX_NAMES_LISTED)].join(", ")
             ))
         });
         Ok(Self { space: Space::new(interface, axes)?, parameters, findings: findings.collect() })
     }
 }
 
-/// The axes that have more than one value, each with its place in a point.
-pub(super) fn searched(space: &Space) -> impl Iterator<Item = (usize, &Axis)> {
+/// Returns the axes that have more than one value, each with its index in a point.
+pub(super) fn searched_axes(space: &Space) -> impl Iterator<Item = (usize, &ParameterAxis)> {
     space.axes.iter().enumerate().filter(|(_, axis)| axis.values.count() > 1)
 }
 
-fn describe(axis: &Axis, from_script: bool) -> Parameter {
+fn describe(axis: &ParameterAxis, from_script: bool) -> SearchedParameter {
     let count = axis.values.count();
-    let (name, numeric) = (axis.name.clone(), axis.kind == Kind::Number);
-    Parameter { name, numeric, count, first: axis.json(0), last: axis.json(count - 1), from_script }
+    let (name, numeric) = (axis.name.clone(), axis.kind == AxisKind::Number);
+    SearchedParameter { name, numeric, count, first: axis.json(0), last: axis.json(count - 1), from_script }
 }
 
-fn declared_values(input: &Input) -> Option<Values> {
+/// Returns the values that an input's options, or its `minval`, `maxval` and `step`, allow.
+fn declared_values(input: &Input) -> Option<AxisValues> {
     if !input.options.is_empty() || matches!(input.kind, InputKind::Enum(_)) {
-        return Values::list(inputs::options(input).iter().map(|value| inputs::to_text(input, value))).ok();
+        return AxisValues::list(inputs::options(input).iter().map(|value| inputs::to_text(input, value)))
+            .ok();
     }
     let (min, max) = input.min.zip(input.max)?;
     let step = match input.step {
@@ -95,10 +102,10 @@ fn declared_values(input: &Input) -> Option<Values> {
         None if input.kind == InputKind::Int || min == max => "1".into(),
         None => round_step(max - min)?,
     };
-    Values::parse(&format!("{min}..{max}:{step}"), None).ok()
+    AxisValues::parse(&format!("{min}..{max}:{step}"), None).ok()
 }
 
-/// The power of ten that divides `width` into 20 to 200 steps.
+/// Returns the power of ten that divides `width` into 20 to 200 steps.
 fn round_step(width: f64) -> Option<String> {
     let exponent = libm::log10(width / 20.0).floor();
     format!("1e{exponent}").parse::<f64>().ok().map(|step| step.to_string())

@@ -1,4 +1,4 @@
-//! What the research commands find. The field names are those of their JSON.
+//! The results of the research commands. Field names are the keys of their JSON.
 //!
 //! Times are Unix milliseconds, a `_pct` is out of 100, and a probability or share is out of 1.
 
@@ -8,15 +8,15 @@ use pineforge_transpiler::diagnostic::Place;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::sweep::{Criteria, Figures, Point, Space};
+use crate::sweep::{Criteria, GridPoint, MetricValues, Space};
 
 /// An input or a setting that was searched.
 #[derive(Clone, Debug, Serialize)]
-pub struct Parameter {
+pub struct SearchedParameter {
     pub name: String,
-    /// Whether its values are numbers, as opposed to choices in no order.
+    /// Whether the values are numbers, as opposed to unordered choices.
     pub numeric: bool,
-    /// How many values it has.
+    /// The number of values.
     pub count: u64,
     pub first: Value,
     pub last: Value,
@@ -26,13 +26,13 @@ pub struct Parameter {
 
 /// One value for each parameter, by name.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
-pub struct Choice {
+pub struct ParameterChoice {
     pub inputs: Map<String, Value>,
     /// Arguments of `strategy()`.
     pub overrides: Map<String, Value>,
 }
 
-impl Choice {
+impl ParameterChoice {
     pub fn of(space: &Space, point: &[u64]) -> Self {
         let mut choice = Self::default();
         for (axis, &position) in space.axes.iter().zip(point) {
@@ -46,7 +46,7 @@ impl Choice {
 /// The main figures of one run: the account's, and then those of TradingView's Strategy Tester.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct KeyFigures {
-    /// What the runs are ranked by.
+    /// The value that runs are ranked by.
     pub rank_value: Option<f64>,
     /// Absent from the trials in a journal of version 1.
     #[serde(default)]
@@ -59,7 +59,7 @@ pub struct KeyFigures {
     pub sharpe_ratio: Option<f64>,
 }
 
-/// The last two are worked out only for the runs that are shown.
+/// The account's main figures. The drawdown and the Sharpe ratio are computed only for the runs that are shown.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct AccountFigures {
     pub return_pct: Option<f64>,
@@ -70,38 +70,38 @@ pub struct AccountFigures {
 }
 
 impl KeyFigures {
-    pub fn of(space: &Space, criteria: &Criteria, point: &[u64], figures: &Figures) -> Self {
+    pub fn of(space: &Space, criteria: &Criteria, point: &[u64], figures: &MetricValues) -> Self {
         Self {
             rank_value: criteria.objective.value(space, point, figures),
             account: AccountFigures {
-                return_pct: figures.named("account.return_pct"),
-                profit: figures.named("account.profit"),
-                trades: figures.named("account.trades").map(|trades| trades as u64),
-                max_drawdown_pct: figures.named("account.max_drawdown_pct"),
-                sharpe: figures.named("account.sharpe"),
+                return_pct: figures.get_by_name("account.return_pct"),
+                profit: figures.get_by_name("account.profit"),
+                trades: figures.get_by_name("account.trades").map(|trades| trades as u64),
+                max_drawdown_pct: figures.get_by_name("account.max_drawdown_pct"),
+                sharpe: figures.get_by_name("account.sharpe"),
             },
-            net_profit: figures.named("net_profit"),
-            num_trades: figures.named("num_trades").unwrap_or(0.0) as u64,
-            percent_profitable: figures.named("percent_profitable"),
-            profit_factor: figures.named("profit_factor"),
-            max_equity_drawdown_pct: figures.named("max_equity_drawdown_pct"),
-            sharpe_ratio: figures.named("sharpe_ratio"),
+            net_profit: figures.get_by_name("net_profit"),
+            num_trades: figures.get_by_name("num_trades").unwrap_or(0.0) as u64,
+            percent_profitable: figures.get_by_name("percent_profitable"),
+            profit_factor: figures.get_by_name("profit_factor"),
+            max_equity_drawdown_pct: figures.get_by_name("max_equity_drawdown_pct"),
+            sharpe_ratio: figures.get_by_name("sharpe_ratio"),
         }
     }
 }
 
-/// What was searched, how, and for what.
+/// The parameters, method and criteria of a search.
 #[derive(Clone, Debug, Serialize)]
-pub struct Terms {
+pub struct SearchSetup {
     pub title: String,
     pub currency: String,
     pub method: &'static str,
     pub seed: u64,
-    /// Such as `account.return_pct:desc`.
+    /// The ranking, such as `account.return_pct:desc`.
     pub rank: String,
     #[serde(rename = "where")]
     pub conditions: Vec<String>,
-    pub parameters: Vec<Parameter>,
+    pub parameters: Vec<SearchedParameter>,
     #[serde(skip)]
     pub space: Space,
     #[serde(skip)]
@@ -110,36 +110,36 @@ pub struct Terms {
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Optimization {
-    /// Of the best trial, as are `account` and most of the findings.
+    /// The best trial's headline. `account` and most of the findings also describe that trial.
     pub headline: Option<String>,
     #[serde(flatten)]
     pub findings: Findings,
     pub account: Option<Value>,
     #[serde(flatten)]
-    pub terms: Terms,
+    pub terms: SearchSetup,
     pub total_combinations: f64,
     pub trials: usize,
     /// How many of the trials were read from the journal.
     pub resumed: usize,
     pub failed: usize,
-    /// How many met the conditions.
+    /// How many trials met the conditions.
     pub matched: usize,
-    pub best: Option<Leader>,
-    /// What runs the best one, if the search came from the command line.
+    pub best: Option<RankedTrial>,
+    /// The command that runs the best trial, if the search came from the command line.
     pub command: Option<String>,
-    /// The best first.
-    pub top: Vec<Leader>,
+    /// The best trials, best first.
+    pub top: Vec<RankedTrial>,
     pub overfitting: Option<Overfitting>,
     /// Every trial, in order.
-    pub history: Vec<Step>,
+    pub history: Vec<TrialRecord>,
 }
 
 #[derive(Clone, Debug, Serialize)]
-pub struct Leader {
-    /// From 1.
+pub struct RankedTrial {
+    /// The trial's number, from 1.
     pub trial: usize,
     #[serde(flatten)]
-    pub choice: Choice,
+    pub choice: ParameterChoice,
     #[serde(flatten)]
     pub figures: KeyFigures,
     /// The options that make `pineforge run` take these values.
@@ -147,16 +147,16 @@ pub struct Leader {
 }
 
 #[derive(Clone, Debug, Serialize)]
-pub struct Step {
-    /// In the order of `parameters`.
+pub struct TrialRecord {
+    /// The trial's values, in the order of `parameters`.
     pub values: Vec<Value>,
     #[serde(skip)]
-    pub point: Point,
+    pub point: GridPoint,
     /// Absent if the run failed or broke a condition.
     pub rank_value: Option<f64>,
 }
 
-/// Whether the best of many combinations is more than luck. A figure is absent without enough data.
+/// The overfitting tests of the best combination. A test is absent if there was too little data for it.
 #[derive(Clone, Debug, Serialize)]
 pub struct Overfitting {
     #[serde(flatten)]
@@ -165,13 +165,13 @@ pub struct Overfitting {
     pub neighbours: Option<Neighbours>,
 }
 
-/// Whether one run's profit can be believed.
+/// The verdict on one run's profit, with the evidence for it.
 #[derive(Clone, Debug, Serialize)]
 pub struct Judgement {
     pub verdict: Verdict,
     pub meaning: String,
     pub deflated_sharpe: Option<DeflatedSharpe>,
-    pub stress: Stress,
+    pub stress: StressTests,
     pub monte_carlo: Option<MonteCarlo>,
 }
 
@@ -190,23 +190,24 @@ pub enum Verdict {
     Passed,
 }
 
-/// The same run under harsher assumptions.
+/// The results of repeating a run under harsher assumptions.
 #[derive(Clone, Debug, Serialize)]
-pub struct Stress {
-    /// With at least one tick of slippage, and limits that price must pass by a tick.
+pub struct StressTests {
+    /// The run with at least one tick of slippage, and with limit orders that fill only a tick past their price.
     pub one_tick: Option<StressedRun>,
+    /// The run on the worst price path that the bars allow.
     pub worst_path: Option<StressedRun>,
-    /// With each fill a bar later, if the closes bounce as they do between a bid and an ask.
+    /// The return with each fill a bar later. It is computed only if the closes show a bid-ask bounce.
     pub delayed_return_pct: Option<f64>,
     /// The first order that depends on later bars.
-    pub lookahead: Option<Change>,
+    pub lookahead: Option<SignalChange>,
     pub meaning: String,
 }
 
 #[derive(Clone, Copy, Debug, Serialize)]
 pub struct StressedRun {
     pub return_pct: f64,
-    /// As in [`DeflatedSharpe`].
+    /// `sharpe` and `probability` mean the same as in [`DeflatedSharpe`].
     pub sharpe: Option<f64>,
     pub probability: Option<f64>,
 }
@@ -214,9 +215,9 @@ pub struct StressedRun {
 #[derive(Clone, Debug, Serialize)]
 pub struct DeflatedSharpe {
     pub probability: f64,
-    /// Yearly, of the returns less those of the same exposure to the market.
+    /// The yearly Sharpe ratio of the returns, less those of the same exposure to the market.
     pub sharpe: f64,
-    /// What the best of as many trials would reach by luck.
+    /// The Sharpe ratio that the best of this many trials is expected to reach by luck.
     pub sharpe_by_luck: f64,
     pub trials: u64,
     pub periods: usize,
@@ -232,7 +233,7 @@ pub struct BacktestOverfitting {
     pub probability_of_loss: f64,
     pub combinations: usize,
     pub splits: usize,
-    /// How often the winner came in each tenth of the field on the other half, the worst tenth first.
+    /// How often the winner ranked in each decile on the other half, from the worst decile to the best.
     pub rank_shares: [f64; 10],
     pub meaning: String,
 }
@@ -240,7 +241,7 @@ pub struct BacktestOverfitting {
 #[derive(Clone, Debug, Serialize)]
 pub struct Neighbours {
     pub profitable_share: f64,
-    /// This and the next are the account's profit, open trades included.
+    /// Despite their names, this and `best_net_profit` are the account's profit, open trades included.
     pub median_net_profit: f64,
     pub best_net_profit: f64,
     pub runs: Vec<Neighbour>,
@@ -259,15 +260,15 @@ pub struct Neighbour {
 #[derive(Clone, Debug, Serialize)]
 pub struct MonteCarlo {
     pub paths: usize,
-    pub return_pct: Spread,
-    pub max_drawdown_pct: Spread,
+    pub return_pct: PathPercentiles,
+    pub max_drawdown_pct: PathPercentiles,
     pub probability_of_loss: f64,
     pub meaning: String,
 }
 
-/// Percentiles of the simulated paths, beside the real one.
+/// Percentiles of a figure over the simulated paths, and its value on the real path.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
-pub struct Spread {
+pub struct PathPercentiles {
     pub p5: f64,
     pub median: f64,
     pub p95: f64,
@@ -276,7 +277,7 @@ pub struct Spread {
 
 #[derive(Clone, Debug, Serialize)]
 pub struct WalkForward {
-    /// Of the account over all the bars out of sample, as are `account` and the judgement.
+    /// The headline of the account over all out-of-sample bars, which `account` and the judgement also describe.
     pub headline: Option<String>,
     #[serde(flatten)]
     pub findings: Findings,
@@ -284,9 +285,9 @@ pub struct WalkForward {
     #[serde(flatten)]
     pub judgement: Judgement,
     #[serde(flatten)]
-    pub terms: Terms,
+    pub terms: SearchSetup,
     pub anchored: bool,
-    pub windows: Vec<Window>,
+    pub windows: Vec<WalkForwardWindow>,
     pub out_of_sample: OutOfSample,
     pub stability: Vec<Stability>,
     /// The account at the close of every out-of-sample bar.
@@ -294,21 +295,22 @@ pub struct WalkForward {
 }
 
 #[derive(Clone, Debug, Serialize)]
-pub struct Window {
-    pub in_sample: Stretch,
-    pub out_of_sample: Stretch,
+pub struct WalkForwardWindow {
+    pub in_sample: WindowStretch,
+    pub out_of_sample: WindowStretch,
     pub trials: usize,
     /// Absent if no combination met the conditions, in which case nothing was traded.
-    pub choice: Option<Choice>,
+    pub choice: Option<ParameterChoice>,
 }
 
+/// The in-sample or the out-of-sample part of a window.
 #[derive(Clone, Debug, Serialize)]
-pub struct Stretch {
-    /// When its first and its last bar open.
+pub struct WindowStretch {
+    /// The opening time of the first bar. `last_time` is that of the last bar.
     pub first_time: i64,
     pub last_time: i64,
     pub bars: usize,
-    /// The account's, from the close before its first bar to its last.
+    /// The account's return, from the close before the first bar to the close of the last.
     pub return_pct: f64,
     #[serde(flatten)]
     pub figures: KeyFigures,
@@ -321,10 +323,10 @@ pub struct OutOfSample {
     pub return_pct: f64,
     pub max_drawdown_pct: f64,
     pub benchmark_return_pct: Option<f64>,
-    /// The closed ones.
+    /// The number of closed trades.
     pub num_trades: u64,
     pub profitable_windows: usize,
-    /// The growth for each bar out of sample, as a share of that in sample, if that was a gain.
+    /// The log return per bar out of sample, divided by that in sample. Absent unless there was a gain in sample.
     pub efficiency: Option<f64>,
     pub meaning: String,
 }
@@ -332,9 +334,9 @@ pub struct OutOfSample {
 #[derive(Clone, Debug, Serialize)]
 pub struct Stability {
     pub parameter: String,
-    /// One for each window, null where it had no choice.
+    /// The value chosen in each window, or null where none was chosen.
     pub values: Vec<Value>,
-    /// How far it moved between windows: 0 is not at all, and 1 is as far as random picks would.
+    /// How far the value moved between windows: 0 is not at all, and 1 is as far as random picks would.
     pub drift: Option<f64>,
     pub meaning: String,
 }
@@ -343,7 +345,7 @@ pub struct Stability {
 pub struct EquityAt {
     pub time_ms: i64,
     pub equity: f64,
-    /// What the benchmark made of the same capital.
+    /// The equity that the same capital would have reached in the benchmark.
     pub benchmark: f64,
 }
 
@@ -353,7 +355,7 @@ pub struct Lookahead {
     pub passed: bool,
     /// How many shortened histories were compared with the whole.
     pub cuts: usize,
-    pub first_change: Option<Change>,
+    pub first_change: Option<SignalChange>,
     /// The requests that read a bar before it had closed.
     pub requests_ahead: Vec<Place>,
     pub meaning: String,
@@ -365,7 +367,7 @@ pub struct Lookahead {
 
 /// A signal that depends on bars that came after it.
 #[derive(Clone, Debug, Serialize)]
-pub struct Change {
+pub struct SignalChange {
     /// `order`, `fill`, `plot`, `shape`, `candle`, `color` or `alert`.
     pub kind: &'static str,
     /// The order's id, or the output's title.

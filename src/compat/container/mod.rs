@@ -13,70 +13,73 @@ use pineforge_base::task::Task;
 use serde_json::{Value, json};
 
 use crate::compat::fingerprint::fingerprinted_report;
-use crate::report::json::Report;
-use request::Request;
-use variables::Variable;
+use crate::report::json::JsonReport;
+use request::ContainerRequest;
+use variables::EnvVar;
 
 const MISSING_MOUNT: &str = "missing_mount";
 const MAX_ERROR_BYTES: usize = 16 << 10;
 
-pub enum Output {
+pub enum ContainerOutput {
     Rust(String),
-    Backtest(Box<Finished>),
+    Backtest(Box<FinishedBacktest>),
 }
 
-pub struct Finished {
-    request: Request,
+pub struct FinishedBacktest {
+    request: ContainerRequest,
     run: Backtest,
 }
 
-impl Finished {
-    pub fn report(&self) -> Report<'_> {
+impl FinishedBacktest {
+    pub fn report(&self) -> JsonReport<'_> {
         let mut report = fingerprinted_report(&self.run);
         self.request.record(&self.run.data, &mut report.head["applied_runtime"]);
         self.request
-            .bench
+            .timing
             .iter()
-            .for_each(|bench| bench.record(&self.run.outcome, &mut report.head["diagnostics"]));
+            .for_each(|timing| timing.record(&self.run.outcome, &mut report.head["diagnostics"]));
         report
     }
 }
 
-/// Does what the environment asks. Whatever fails beyond a mount, the Pine or its build is a failed run.
-pub fn run(task: &Task) -> Result<Output> {
-    attempt(task).map_err(|error| match error.kind {
+/// Transpiles or backtests, as the environment asks.
+///
+/// The contract reports bad input as a failed run. Only a missing mount, rejected Pine and a failed build have
+/// exit codes of their own.
+pub fn run(task: &Task) -> Result<ContainerOutput> {
+    transpile_or_backtest(task).map_err(|error| match error.kind {
         ErrorKind::Input if error.code != MISSING_MOUNT => Error { kind: ErrorKind::Run, ..error },
         _ => error,
     })
 }
 
-/// What a failed run prints in place of a report.
-pub fn failure(error: &Error) -> Value {
+/// The JSON that a failed run prints in place of a report.
+pub fn failure_json(error: &Error) -> Value {
     let message = error.message.char_indices().take_while(|(at, c)| at + c.len_utf8() <= MAX_ERROR_BYTES);
     let message: String = message.map(|(_, c)| c).collect();
     let args: Value = error.args.iter().map(|(name, value)| (*name, value.as_str())).collect();
     json!({"engine": "pineforge", "error": message, "code": error.code, "args": args})
 }
 
-fn attempt(task: &Task) -> Result<Output> {
-    let folder = Variable("IN_DIR").path().unwrap_or_else(|| "/in".into());
+fn transpile_or_backtest(task: &Task) -> Result<ContainerOutput> {
+    let folder = EnvVar("IN_DIR").path().unwrap_or_else(|| "/in".into());
     if !folder.join("strategy.pine").exists() && folder.join("strategy.cpp").exists() {
         let message = format!("{} holds strategy.cpp, but this engine compiles no C++", folder.display());
         return Err(Error::input(MISSING_MOUNT, message).hint("mount the Pine source as strategy.pine"));
     }
-    let source = mounted(folder.join("strategy.pine"))?;
+    let source = require_mounted_file(folder.join("strategy.pine"))?;
     let load_script = || Script::load(&source, Some(&folder.join("libraries")));
-    if Variable("TRANSPILE_ONLY").flag()? == Some(true) {
-        return Ok(Output::Rust(load_script()?.rust()?.into()));
+    if EnvVar("TRANSPILE_ONLY").flag()? == Some(true) {
+        return Ok(ContainerOutput::Rust(load_script()?.rust()?.into()));
     }
-    let bars = mounted(folder.join("ohlcv.csv"))?;
-    backtest(load_script()?, Request::from_environment(bars)?, task)
+    let bars = require_mounted_file(folder.join("ohlcv.csv"))?;
+    backtest(load_script()?, ContainerRequest::from_environment(bars)?, task)
 }
 
-/// Docker makes a folder where the file that it was told to mount does not exist.
-fn mounted(path: PathBuf) -> Result<PathBuf> {
+/// Checks that a file was mounted. Docker creates a folder instead if the file does not exist on the host.
+fn require_mounted_file(path: PathBuf) -> Result<PathBuf> {
     match path.metadata() {
-        Ok(found) if !found.is_dir() => Ok(path),
+        Ok(metadata) if !metadata.is_dir() => Ok(path),
         Ok(_) => Err(Error::input(MISSING_MOUNT, format!("{} is a folder", path.display()))
             .hint("check that the file exists on the host, and mount it by its absolute path")),
         Err(cause) => Err(Error::input(MISSING_MOUNT, format!("cannot read {}: {cause}", path.display()))
@@ -84,13 +87,14 @@ fn mounted(path: PathBuf) -> Result<PathBuf> {
     }
 }
 
-fn backtest(script: Script, request: Request, task: &Task) -> Result<Output> {
+fn backtest(script: Script, request: ContainerRequest, task: &Task) -> Result<ContainerOutput> {
     let mut spec = RunSpec::new(script, request.overrides.clone(), request.options()?)?;
     let data = market::load(&request.market, request.chart_zone.as_deref(), task)?;
     request.complete(&mut spec, &data)?;
-    let wanted = Wanted { extra_runs: request.bench.map_or(0, |bench| bench.runs() - 1), ..Wanted::REPORT };
+    let wanted =
+        Wanted { extra_runs: request.timing.map_or(0, |timing| timing.runs() - 1), ..Wanted::REPORT };
     let run = Evaluator::compile(&spec.script, data, Some(1), task)?.backtest(&spec, wanted, task)?;
-    Ok(Output::Backtest(Finished { request, run }.into()))
+    Ok(ContainerOutput::Backtest(FinishedBacktest { request, run }.into()))
 }
 
 #[cfg(test)]
@@ -99,7 +103,7 @@ mod tests {
 
     #[test]
     fn a_long_error_is_cut_between_characters() {
-        let shown = failure(&Error::input("any", "€".repeat(MAX_ERROR_BYTES)));
+        let shown = failure_json(&Error::input("any", "€".repeat(MAX_ERROR_BYTES)));
         assert_eq!(shown["error"], "€".repeat(MAX_ERROR_BYTES / 3));
     }
 }

@@ -1,27 +1,28 @@
-//! Timing a backtest over many runs.
+//! Times a backtest over many runs, as `PINEFORGE_BENCH` asks.
 
 use pineforge_base::error::Result;
 use pineforge_runtime::engine::Outcome;
 use serde_json::{Value, json};
 
-use super::variables::Variable;
+use super::variables::EnvVar;
 
-const MOST_RUNS: u32 = 1_000_000;
+const MAX_RUNS: u32 = 1_000_000;
 
 #[derive(Clone, Copy)]
-pub struct Bench {
+pub struct TimingOptions {
+    /// How many runs come first and are left out of the samples.
     warmup: u32,
     repeats: u32,
 }
 
-impl Bench {
+impl TimingOptions {
     pub fn from_environment() -> Result<Option<Self>> {
-        if Variable("BENCH").flag()? != Some(true) {
+        if EnvVar("BENCH").flag()? != Some(true) {
             return Ok(None);
         }
-        let count = |name, least: u32| {
-            let parse = |text: &str| text.parse().ok().filter(|runs| (least..=MOST_RUNS).contains(runs));
-            Variable(name).read(&format!("a whole number from {least} to {MOST_RUNS}"), parse)
+        let count = |name, min: u32| {
+            let parse = |text: &str| text.parse().ok().filter(|runs| (min..=MAX_RUNS).contains(runs));
+            EnvVar(name).read(&format!("a whole number from {min} to {MAX_RUNS}"), parse)
         };
         Ok(Some(Self {
             warmup: count("WARMUP", 0)?.unwrap_or(3),
@@ -33,6 +34,7 @@ impl Bench {
         self.warmup + self.repeats
     }
 
+    /// Writes the `timing` and `throughput` fields of a report's `diagnostics`.
     pub fn record(self, outcome: &Outcome, diagnostics: &mut Value) {
         let samples = outcome.samples_ns.get(self.warmup as usize..).unwrap_or_default();
         let is_magnified = outcome.results.notes.bar_magnifier_enabled;

@@ -1,10 +1,10 @@
-//! All that one backtest takes.
+//! The arguments of one backtest.
 
 use pineforge_backtest::RunSpec;
 use pineforge_base::call::Call;
 use pineforge_base::error::Result;
-use pineforge_data::market::Loaded;
-use pineforge_data::market::arguments::MarketArgs;
+use pineforge_data::market::LoadedMarket;
+use pineforge_data::market::arguments::MarketCallArgs;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -15,7 +15,7 @@ pub struct BacktestArgs {
     #[serde(flatten)]
     pub script: ScriptArgs,
     #[serde(flatten)]
-    pub market: MarketArgs,
+    pub market: MarketCallArgs,
     #[serde(flatten)]
     pub overrides: OverrideArgs,
     #[serde(flatten)]
@@ -27,7 +27,7 @@ impl BacktestArgs {
         RunSpec::new(self.script.load(call)?, self.overrides.read()?, self.run.options(call)?)
     }
 
-    pub fn data(&self, call: &Call) -> Result<Loaded> {
+    pub fn data(&self, call: &Call) -> Result<LoadedMarket> {
         self.market.load(call, |request| self.run.runtime.apply_to_market(request))
     }
 }

@@ -1,4 +1,4 @@
-//! The result as a web page.
+//! The argument that asks for the result as a web page.
 
 use std::path::PathBuf;
 
@@ -9,7 +9,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
 
-use crate::report::html::{self, Page};
+use crate::report::html::{self, HtmlPage};
 
 #[derive(Deserialize, JsonSchema)]
 pub struct PageArgs {
@@ -39,8 +39,9 @@ impl PageFile<'_> {
         self.path.is_some()
     }
 
-    /// Returns the fields that the reply gains. The work is done, so a failure here only joins them.
-    pub fn save(&self, page: impl FnOnce() -> Page) -> Object {
+    /// Writes the page, if one was asked for, and returns the fields to add to the reply. A failure is reported
+    /// in those fields, so that the finished result is not lost.
+    pub fn save(&self, page: impl FnOnce() -> HtmlPage) -> Object {
         let Some(path) = &self.path else { return Object::new() };
         let saved = page().save(path).map(|()| self.call.workspace().name(path));
         let mut fields = Object::from_iter([("html_report_path".into(), json!(saved.as_ref().ok()))]);

@@ -1,4 +1,4 @@
-//! How the script is run.
+//! The arguments that say how a script is run.
 
 use std::time::Duration;
 
@@ -44,18 +44,18 @@ pub struct RunArgs {
 }
 
 impl RunArgs {
-    /// These arguments, within the server's limits.
+    /// Converts the arguments to run options, within the server's limits.
     pub fn options(&self, call: &Call) -> Result<RunOptions> {
         let trade_from = self.trade_from.as_deref().map(parse_instant).transpose();
         let trade_from = trade_from.map_err(|error| error.during("`trade_from`"))?;
-        let (longest, memory_bytes) = (call.limits().run_time, call.limits().memory_bytes);
+        let (max_time, memory_bytes) = (call.limits().run_time, call.limits().memory_bytes);
         let time = match self.timeout {
-            None => longest,
-            Some(seconds) if seconds > 0.0 && seconds <= longest.as_secs_f64() => {
+            None => max_time,
+            Some(seconds) if seconds > 0.0 && seconds <= max_time.as_secs_f64() => {
                 Duration::from_secs_f64(seconds)
             }
             Some(_) => {
-                let message = format!("`timeout` must be above 0 and at most {}", longest.as_secs_f64());
+                let message = format!("`timeout` must be above 0 and at most {}", max_time.as_secs_f64());
                 return Err(invalid("timeout", message).hint("the server's --timeout-ms sets that limit"));
             }
         };

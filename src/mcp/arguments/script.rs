@@ -1,4 +1,4 @@
-//! Which script.
+//! The arguments that say which script to use.
 
 use pineforge_backtest::{Script, library_folder};
 use pineforge_base::call::Call;
@@ -30,7 +30,7 @@ impl ScriptArgs {
     }
 }
 
-/// Checks the script that is given as `argument` or as `argument_path`.
+/// Loads and checks a script given as `text` or by `path`. Errors call these `argument` and `argument_path`.
 pub fn load_script(
     call: &Call,
     argument: &str,

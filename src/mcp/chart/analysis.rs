@@ -1,43 +1,44 @@
-//! The rows of the `market_*` tools and `morning_brief`.
+//! The `market_*` tools and `morning_brief`.
 
 use pineforge_base::error::{Result, invalid};
-use pineforge_chart::analysis::closed_bars::{DEFAULT_WINDOW, Tape, window};
-use pineforge_chart::analysis::context::Parts;
+use pineforge_chart::analysis::closed_bars::{ClosedBars, DEFAULT_WINDOW, check_window};
+use pineforge_chart::analysis::context::ContextParts;
 use pineforge_chart::analysis::zones::Clustering;
 use pineforge_chart::analysis::{
     brief, changes, context, indicators, smart_volume, structure, timeframes, zones,
 };
 use pineforge_chart::desktop;
-use pineforge_chart::reply::failure;
-use pineforge_chart::source::Place;
+use pineforge_chart::reply::error_json;
+use pineforge_chart::source::SymbolTimeframe;
 use pineforge_data::market::{parse_instant, parse_timeframe};
 use pineforge_runtime::market::Timeframe;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::mcp::chart::tool::{Context, Expected, Row};
+use crate::mcp::chart::tool::{ChartTool, ChartToolContext, ExpectedChart};
 
-const MOST_SYMBOLS: usize = 50;
+const MAX_SYMBOLS: usize = 50;
 
-pub fn tools() -> Vec<Row> {
+pub fn tools() -> Vec<ChartTool> {
     vec![
-        Row::reads("market_get_context", "Describe the market", get_context),
-        Row::reads("market_detect_structure", "Find swings and breaks", detect_structure),
-        Row::reads("market_detect_zones", "Find support and resistance", detect_zones),
-        Row::reads("market_compare_timeframes", "Compare timeframes", compare_timeframes),
-        Row::reads("market_get_recent_changes", "List what is new", get_recent_changes),
-        Row::reads("market_get_smart_volume", "Judge the last bar's volume", get_smart_volume),
-        Row::reads("morning_brief", "Survey several symbols", morning_brief),
+        ChartTool::reads("market_get_context", "Describe the market", get_context),
+        ChartTool::reads("market_detect_structure", "Find swings and breaks", detect_structure),
+        ChartTool::reads("market_detect_zones", "Find support and resistance", detect_zones),
+        ChartTool::reads("market_compare_timeframes", "Compare timeframes", compare_timeframes),
+        ChartTool::reads("market_get_recent_changes", "List what is new", get_recent_changes),
+        ChartTool::reads("market_get_smart_volume", "Judge the last bar's volume", get_smart_volume),
+        ChartTool::reads("morning_brief", "Survey several symbols", morning_brief),
     ]
 }
 
-/// Analyses the last `count` bars. Enough earlier ones are read that the result is that of the whole chart.
+/// Runs `analysis` on the chart's last bars. `count` gives their number for the chart's timeframe. Enough earlier
+/// bars are read too for the result to equal that of the whole chart.
 fn analyse<T: Serialize>(
-    cx: &mut Context,
-    expected: &Expected,
+    cx: &mut ChartToolContext,
+    expected: &ExpectedChart,
     count: impl Fn(Timeframe) -> usize,
-    analysis: impl FnOnce(&Tape) -> Result<T>,
+    analysis: impl FnOnce(&ClosedBars) -> Result<T>,
 ) -> Result<Value> {
     let last = cx.source.bars(cx.call, 1)?;
     expected.check(&last)?;
@@ -47,14 +48,14 @@ fn analyse<T: Serialize>(
         .source
         .bars(cx.call, count(last.feed.timeframe).saturating_add(indicators::WARM_UP).max(day) + 1)?;
     expected.check(&bars)?;
-    // Named as in the chart's other replies, so that the name can be passed back.
+    // The symbol is named as in the chart's other replies, so that the caller can pass the name back.
     let mut feed = bars.feed;
     feed.instrument.tickerid = bars.symbol;
-    Ok(json!(analysis(&Tape::new(&feed.instrument, feed.timeframe, &feed.bars, bars.forming)?)?))
+    Ok(json!(analysis(&ClosedBars::new(&feed.instrument, feed.timeframe, &feed.bars, bars.is_forming)?)?))
 }
 
-fn counted(count: Option<usize>) -> Result<usize> {
-    window(count.unwrap_or(DEFAULT_WINDOW))
+fn window_or_default(count: Option<usize>) -> Result<usize> {
+    check_window(count.unwrap_or(DEFAULT_WINDOW))
 }
 
 /// The market as of its last closed bar: regime, trend, volume, divergences, structure, zones and the usual
@@ -71,17 +72,17 @@ struct ContextArgs {
     /// Default true.
     include_structure: Option<bool>,
     #[serde(flatten)]
-    expected: Expected,
+    expected: ExpectedChart,
 }
 
-fn get_context(cx: &mut Context, args: ContextArgs) -> Result<Value> {
-    let count = counted(args.candle_count)?;
-    let parts = Parts {
+fn get_context(cx: &mut ChartToolContext, args: ContextArgs) -> Result<Value> {
+    let count = window_or_default(args.candle_count)?;
+    let parts = ContextParts {
         structure: args.include_structure.unwrap_or(true),
         zones: args.include_zones.unwrap_or(true),
         indicators: args.include_indicators.unwrap_or(true),
     };
-    analyse(cx, &args.expected, |_| count, |tape| context::context(tape, count, parts))
+    analyse(cx, &args.expected, |_| count, |chart| context::context(chart, count, parts))
 }
 
 /// The trend, the last six swings (HH, LH, HL, LL), the last five breaks of structure (BOS, CHoCH) and the
@@ -92,12 +93,12 @@ struct StructureArgs {
     /// How many closed bars to look at, from 20 to 5000. Default 100.
     candle_count: Option<usize>,
     #[serde(flatten)]
-    expected: Expected,
+    expected: ExpectedChart,
 }
 
-fn detect_structure(cx: &mut Context, args: StructureArgs) -> Result<Value> {
-    let count = counted(args.candle_count)?;
-    analyse(cx, &args.expected, |_| count, |tape| structure::detect_structure(tape, count))
+fn detect_structure(cx: &mut ChartToolContext, args: StructureArgs) -> Result<Value> {
+    let count = window_or_default(args.candle_count)?;
+    analyse(cx, &args.expected, |_| count, |chart| structure::detect_structure(chart, count))
 }
 
 /// Support and resistance, highest first: prices at which several swings turned.
@@ -111,16 +112,16 @@ struct ZonesArgs {
     /// How far from a zone's mean a swing may be, in percent. Default 0.5; use less on quiet markets.
     tolerance_pct: Option<f64>,
     #[serde(flatten)]
-    expected: Expected,
+    expected: ExpectedChart,
 }
 
-fn detect_zones(cx: &mut Context, args: ZonesArgs) -> Result<Value> {
-    let (count, usual) = (counted(args.candle_count)?, Clustering::default());
+fn detect_zones(cx: &mut ChartToolContext, args: ZonesArgs) -> Result<Value> {
+    let (count, default) = (window_or_default(args.candle_count)?, Clustering::default());
     let clustering = Clustering {
-        min_touches: args.min_touches.unwrap_or(usual.min_touches),
-        tolerance_pct: args.tolerance_pct.unwrap_or(usual.tolerance_pct),
+        min_touches: args.min_touches.unwrap_or(default.min_touches),
+        tolerance_pct: args.tolerance_pct.unwrap_or(default.tolerance_pct),
     };
-    analyse(cx, &args.expected, |_| count, |tape| zones::detect_zones(tape, count, clustering))
+    analyse(cx, &args.expected, |_| count, |chart| zones::detect_zones(chart, count, clustering))
 }
 
 /// The trend on the chart's timeframe and on coarser ones, which are joined from its bars, and how far they agree.
@@ -132,16 +133,16 @@ struct CompareArgs {
     timeframes: Option<Vec<String>>,
 }
 
-fn compare_timeframes(cx: &mut Context, args: CompareArgs) -> Result<Value> {
+fn compare_timeframes(cx: &mut ChartToolContext, args: CompareArgs) -> Result<Value> {
     let wanted =
         args.timeframes.iter().flatten().map(|text| parse_timeframe(text)).collect::<Result<Vec<_>>>()?;
     let count = |own| timeframes::bars_needed(own, &wanted);
-    let compare = |cx: &mut Context| {
-        analyse(cx, &Expected::default(), count, |tape| timeframes::compare_timeframes(tape, &wanted))
+    let compare = |cx: &mut ChartToolContext| {
+        analyse(cx, &ExpectedChart::default(), count, |chart| timeframes::compare_timeframes(chart, &wanted))
     };
     match args.symbol.as_deref() {
         None => compare(cx),
-        symbol => cx.visit(Place { symbol, timeframe: None }, compare),
+        symbol => cx.visit(SymbolTimeframe { symbol, timeframe: None }, compare),
     }
 }
 
@@ -154,15 +155,15 @@ struct ChangesArgs {
     #[schemars(with = "Option<String>")]
     since_timestamp: Option<Value>,
     #[serde(flatten)]
-    expected: Expected,
+    expected: ExpectedChart,
 }
 
-fn get_recent_changes(cx: &mut Context, args: ChangesArgs) -> Result<Value> {
-    let since = args.since_timestamp.as_ref().map(instant).transpose()?;
-    analyse(cx, &args.expected, |_| changes::MOST_BARS, |tape| Ok(changes::recent_changes(tape, since)))
+fn get_recent_changes(cx: &mut ChartToolContext, args: ChangesArgs) -> Result<Value> {
+    let since = args.since_timestamp.as_ref().map(parse_timestamp).transpose()?;
+    analyse(cx, &args.expected, |_| changes::MAX_BARS, |chart| Ok(changes::recent_changes(chart, since)))
 }
 
-fn instant(given: &Value) -> Result<i64> {
+fn parse_timestamp(given: &Value) -> Result<i64> {
     let text = given.as_str().map_or_else(|| given.to_string(), str::to_owned);
     match text.trim().parse::<f64>().ok().filter(|number| number.is_finite()) {
         // As milliseconds, a smaller number would be before March 1973.
@@ -178,12 +179,12 @@ struct VolumeArgs {
     /// How many closed bars to compare it with and to find levels in, from 20 to 5000. Default 100.
     lookback: Option<usize>,
     #[serde(flatten)]
-    expected: Expected,
+    expected: ExpectedChart,
 }
 
-fn get_smart_volume(cx: &mut Context, args: VolumeArgs) -> Result<Value> {
-    let count = counted(args.lookback)?;
-    analyse(cx, &args.expected, |_| count, |tape| smart_volume::smart_volume(tape, count))
+fn get_smart_volume(cx: &mut ChartToolContext, args: VolumeArgs) -> Result<Value> {
+    let count = window_or_default(args.lookback)?;
+    analyse(cx, &args.expected, |_| count, |chart| smart_volume::smart_volume(chart, count))
 }
 
 /// For each symbol: the last closed bar, trend, regime, RSI, ATR, relative volume, last break and nearest
@@ -196,20 +197,21 @@ struct BriefArgs {
     timeframe: Option<String>,
 }
 
-fn morning_brief(cx: &mut Context, args: BriefArgs) -> Result<Value> {
-    if !(1..=MOST_SYMBOLS).contains(&args.symbols.len()) {
-        return Err(invalid("symbols", format!("`symbols` must name from 1 to {MOST_SYMBOLS} symbols")));
+fn morning_brief(cx: &mut ChartToolContext, args: BriefArgs) -> Result<Value> {
+    if !(1..=MAX_SYMBOLS).contains(&args.symbols.len()) {
+        return Err(invalid("symbols", format!("`symbols` must name from 1 to {MAX_SYMBOLS} symbols")));
     }
     let timeframe = args.timeframe.as_deref().map(parse_timeframe).transpose()?;
-    let look = |cx: &mut Context| analyse(cx, &Expected::default(), |_| DEFAULT_WINDOW, brief::brief);
+    let summarise =
+        |cx: &mut ChartToolContext| analyse(cx, &ExpectedChart::default(), |_| DEFAULT_WINDOW, brief::brief);
     let mut briefs = Vec::new();
     for symbol in &args.symbols {
-        cx.call.check_wanted()?;
-        let found = match cx.visit(Place { symbol: Some(symbol), timeframe }, look) {
-            Err(error) if desktop::is_down(&error) => return Err(error),
-            found => found.unwrap_or_else(|error| failure(&error)),
+        cx.call.check_cancelled()?;
+        let summary = match cx.visit(SymbolTimeframe { symbol: Some(symbol), timeframe }, summarise) {
+            Err(error) if desktop::is_app_failure(&error) => return Err(error),
+            summary => summary.unwrap_or_else(|error| error_json(&error)),
         };
-        let fields = found.as_object().cloned().unwrap_or_default();
+        let fields = summary.as_object().cloned().unwrap_or_default();
         briefs.push([("symbol".to_owned(), json!(symbol))].into_iter().chain(fields).collect::<Value>());
     }
     Ok(json!({ "symbols": briefs }))

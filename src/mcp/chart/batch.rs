@@ -1,9 +1,9 @@
-//! One reading over several symbols and timeframes.
+//! `batch_run`, which repeats one read over several symbols and timeframes.
 
 use pineforge_base::error::{Result, invalid};
 use pineforge_chart::desktop;
-use pineforge_chart::reply::failure;
-use pineforge_chart::source::Place;
+use pineforge_chart::reply::error_json;
+use pineforge_chart::source::SymbolTimeframe;
 use pineforge_data::market::parse_timeframe;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -11,13 +11,13 @@ use serde_json::{Value, json};
 
 use super::prices::{self, OhlcvArgs};
 use super::{merged, screenshot, strategy, studies};
-use crate::mcp::chart::tool::{Context, Row};
+use crate::mcp::chart::tool::{ChartTool, ChartToolContext};
 
-const MOST_CHARTS: usize = 100;
-const MOST_PICTURES: usize = 12;
+const MAX_CHARTS: usize = 100;
+const MAX_SCREENSHOTS: usize = 12;
 
-pub fn tools() -> Vec<Row> {
-    vec![Row::reads("batch_run", "Read several symbols and timeframes", batch)]
+pub fn tools() -> Vec<ChartTool> {
+    vec![ChartTool::reads("batch_run", "Read several symbols and timeframes", batch)]
 }
 
 /// Does one action on every pair of a symbol and a timeframe, with the chart's scripts, and leaves the chart
@@ -25,7 +25,7 @@ pub fn tools() -> Vec<Row> {
 #[derive(Deserialize, JsonSchema)]
 struct BatchArgs {
     /// get_ohlcv (a summary), get_quote, get_study_values, get_strategy_results or screenshot.
-    action: Action,
+    action: BatchAction,
     /// As chart_set_symbol takes them. The chart's own if absent.
     #[serde(default)]
     symbols: Vec<String>,
@@ -40,7 +40,7 @@ struct BatchArgs {
 
 #[derive(Clone, Copy, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-enum Action {
+enum BatchAction {
     GetOhlcv,
     GetQuote,
     GetStudyValues,
@@ -48,25 +48,26 @@ enum Action {
     Screenshot,
 }
 
-fn batch(cx: &mut Context, args: BatchArgs) -> Result<Value> {
-    let symbols = or_own(args.symbols.iter().map(String::as_str).collect());
-    let timeframes = or_own(args.timeframes.iter().map(|text| parse_timeframe(text)).collect::<Result<_>>()?);
-    let most = if args.action == Action::Screenshot { MOST_PICTURES } else { MOST_CHARTS };
+fn batch(cx: &mut ChartToolContext, args: BatchArgs) -> Result<Value> {
+    let symbols = or_chart_default(args.symbols.iter().map(String::as_str).collect());
+    let timeframes =
+        or_chart_default(args.timeframes.iter().map(|text| parse_timeframe(text)).collect::<Result<_>>()?);
+    let limit = if args.action == BatchAction::Screenshot { MAX_SCREENSHOTS } else { MAX_CHARTS };
     let total = symbols.len() * timeframes.len();
-    if total > most {
-        return Err(invalid("symbols", format!("that makes {total} charts, and this action takes {most}")));
+    if total > limit {
+        return Err(invalid("symbols", format!("that makes {total} charts, and this action takes {limit}")));
     }
     let mut results = Vec::new();
     for &symbol in &symbols {
         for &timeframe in &timeframes {
-            let result = match cx.visit(Place { symbol, timeframe }, |cx| args.act(cx)) {
-                Err(error) if desktop::is_down(&error) => return Err(error),
+            let result = match cx.visit(SymbolTimeframe { symbol, timeframe }, |cx| args.run_action(cx)) {
+                Err(error) if desktop::is_app_failure(&error) => return Err(error),
                 result => result,
             };
-            cx.call.check_wanted()?;
+            cx.call.check_cancelled()?;
             results.push(result.unwrap_or_else(|error| {
                 let timeframe = timeframe.map(|timeframe| timeframe.to_string());
-                merged(json!({"symbol": symbol, "timeframe": timeframe}), failure(&error))
+                merged(json!({"symbol": symbol, "timeframe": timeframe}), error_json(&error))
             }));
         }
     }
@@ -75,23 +76,26 @@ fn batch(cx: &mut Context, args: BatchArgs) -> Result<Value> {
 }
 
 impl BatchArgs {
-    fn act(&self, cx: &mut Context) -> Result<Value> {
+    fn run_action(&self, cx: &mut ChartToolContext) -> Result<Value> {
         let study_filter = self.study_filter.clone();
         match self.action {
-            Action::GetOhlcv => prices::ohlcv(
+            BatchAction::GetOhlcv => prices::ohlcv(
                 cx,
                 OhlcvArgs { count: self.ohlcv_count, summary: true, ..OhlcvArgs::default() },
             ),
-            Action::GetQuote => prices::quote(cx, Default::default()),
-            Action::GetStudyValues => {
-                studies::values(cx, studies::Filter { study_filter, ..Default::default() })
+            BatchAction::GetQuote => prices::quote(cx, Default::default()),
+            BatchAction::GetStudyValues => {
+                studies::values(cx, studies::StudyFilter { study_filter, ..Default::default() })
             }
-            Action::GetStrategyResults => strategy::results(cx, strategy::Which { study_filter }),
-            Action::Screenshot => screenshot::capture(cx, Default::default()),
+            BatchAction::GetStrategyResults => {
+                strategy::results(cx, strategy::StrategyFilter { study_filter })
+            }
+            BatchAction::Screenshot => screenshot::capture(cx, Default::default()),
         }
     }
 }
 
-fn or_own<T>(given: Vec<T>) -> Vec<Option<T>> {
+/// Wraps each value in `Some`. An empty list becomes one `None`, which stands for the chart's own value.
+fn or_chart_default<T>(given: Vec<T>) -> Vec<Option<T>> {
     if given.is_empty() { vec![None] } else { given.into_iter().map(Some).collect() }
 }

@@ -1,7 +1,7 @@
-//! The Pine editor.
+//! The tools that read, write and compile the Pine editor's script, and read the scripts' logs.
 
 use pineforge_base::error::{Result, bounded};
-use pineforge_chart::local::Local;
+use pineforge_chart::local::LocalChart;
 use pineforge_chart::unsupported;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -9,21 +9,21 @@ use serde_json::{Value, json};
 
 use super::{last, merged, studies};
 use crate::mcp::NoArguments;
-use crate::mcp::chart::tool::{Context, Row};
+use crate::mcp::chart::tool::{ChartTool, ChartToolContext};
 
-const MOST_LINES: usize = 1000;
+const MAX_LINES: usize = 1000;
 
-pub fn tools() -> Vec<Row> {
+pub fn tools() -> Vec<ChartTool> {
     vec![
-        Row::reads("pine_get_source", "Read the Pine editor", get_source),
-        Row::changes("pine_set_source", "Write in the Pine editor", set_source),
-        Row::changes("pine_smart_compile", "Put the editor's script on the chart", compile).described(
+        ChartTool::reads("pine_get_source", "Read the Pine editor", get_source),
+        ChartTool::changes("pine_set_source", "Write in the Pine editor", set_source),
+        ChartTool::changes("pine_smart_compile", "Put the editor's script on the chart", compile).described(
             "Compiles the editor's script and runs it on the local chart, in place of its last version and with \
              its default inputs. Returns its errors, or its entity_id and latest values.",
         ),
-        Row::reads("pine_get_errors", "List the editor's errors", errors)
+        ChartTool::reads("pine_get_errors", "List the editor's errors", errors)
             .described("Lists the errors and warnings of the editor's script, with their lines."),
-        Row::reads("pine_get_console", "Read the scripts' logs", console),
+        ChartTool::reads("pine_get_console", "Read the scripts' logs", console),
     ]
 }
 
@@ -34,9 +34,11 @@ struct GetSourceArgs {
     entity_id: Option<String>,
 }
 
-fn get_source(cx: &mut Context, args: GetSourceArgs) -> Result<Value> {
+fn get_source(cx: &mut ChartToolContext, args: GetSourceArgs) -> Result<Value> {
     let text = match args.entity_id {
-        Some(id) => cx.source_as::<Local>().ok_or_else(|| unsupported("`entity_id`"))?.text_of(&id)?,
+        Some(id) => {
+            cx.source_as::<LocalChart>().ok_or_else(|| unsupported("`entity_id`"))?.study_text(&id)?
+        }
         None => cx.source.editor_text(cx.call)?,
     };
     Ok(json!({"line_count": text.lines().count(), "source": text}))
@@ -54,15 +56,15 @@ struct SetSourceArgs {
     new: bool,
 }
 
-fn set_source(cx: &mut Context, args: SetSourceArgs) -> Result<Value> {
+fn set_source(cx: &mut ChartToolContext, args: SetSourceArgs) -> Result<Value> {
     let reply = json!({"line_count": args.source.lines().count()});
-    cx.only::<Local>()?.edit(args.source, args.libraries, args.new);
+    cx.require_source::<LocalChart>()?.set_editor_text(args.source, args.libraries, args.new);
     Ok(reply)
 }
 
-fn compile(cx: &mut Context, _: NoArguments) -> Result<Value> {
+fn compile(cx: &mut ChartToolContext, _: NoArguments) -> Result<Value> {
     let call = cx.call;
-    let id = cx.only::<Local>()?.compile(call)?;
+    let id = cx.require_source::<LocalChart>()?.compile(call)?;
     let reply = merged(errors(cx, NoArguments {})?, json!({"entity_id": id}));
     match id {
         Some(id) if reply["has_errors"] == false => Ok(merged(reply, studies::values_of(cx, &id)?)),
@@ -70,7 +72,7 @@ fn compile(cx: &mut Context, _: NoArguments) -> Result<Value> {
     }
 }
 
-fn errors(cx: &mut Context, _: NoArguments) -> Result<Value> {
+fn errors(cx: &mut ChartToolContext, _: NoArguments) -> Result<Value> {
     let problems = cx.source.editor_problems(cx.call)?;
     Ok(json!({"has_errors": problems.iter().any(|problem| problem.is_error), "problems": problems}))
 }
@@ -79,12 +81,12 @@ fn errors(cx: &mut Context, _: NoArguments) -> Result<Value> {
 #[derive(Deserialize, JsonSchema)]
 struct ConsoleArgs {
     /// 50 by default.
-    #[schemars(range(min = 1, max = MOST_LINES))]
+    #[schemars(range(min = 1, max = MAX_LINES))]
     limit: Option<usize>,
 }
 
-fn console(cx: &mut Context, args: ConsoleArgs) -> Result<Value> {
-    let limit = bounded("limit", args.limit, 50, MOST_LINES)?;
+fn console(cx: &mut ChartToolContext, args: ConsoleArgs) -> Result<Value> {
+    let limit = bounded("limit", args.limit, 50, MAX_LINES)?;
     let lines = cx.source.console(cx.call)?;
     Ok(json!({"total_entries": lines.len(), "entries": last(&lines, limit)}))
 }

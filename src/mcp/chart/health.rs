@@ -1,19 +1,19 @@
-//! `tv_health_check`.
+//! `tv_health_check`, which reports whether the chart's source can be reached and read.
 
 use pineforge_base::error::Result;
 use pineforge_chart::desktop::Desktop;
 use serde_json::{Value, json};
 
 use crate::mcp::NoArguments;
-use crate::mcp::chart::tool::{Context, Row};
+use crate::mcp::chart::tool::{ChartTool, ChartToolContext};
 
-pub fn tools() -> Vec<Row> {
+pub fn tools() -> Vec<ChartTool> {
     let description = "Says which chart the tools work on. For TradingView Desktop it connects, and lists in \
         `faults` whatever of the app's page cannot be read.";
-    vec![Row::reads("tv_health_check", "Check the connection", health).described(description)]
+    vec![ChartTool::reads("tv_health_check", "Check the connection", health).described(description)]
 }
 
-fn health(cx: &mut Context, _: NoArguments) -> Result<Value> {
+fn health(cx: &mut ChartToolContext, _: NoArguments) -> Result<Value> {
     let call = cx.call;
     match cx.source_as::<Desktop>() {
         Some(desktop) => desktop.health(call),

@@ -1,27 +1,27 @@
-//! What is on the chart, and changing it.
+//! The tools that list and change the chart's symbol, timeframe and scripts.
 
 use pineforge_base::call::Call;
 use pineforge_base::error::{Result, invalid};
 use pineforge_base::json::Object;
-use pineforge_chart::local::{Attached, Local, Symbol};
+use pineforge_chart::local::{AttachedStudy, ChartSymbol, LocalChart};
 use pineforge_chart::reply::time;
-use pineforge_chart::source::Study;
-use pineforge_chart::{Source, unsupported};
+use pineforge_chart::source::StudyInfo;
+use pineforge_chart::{ChartDataSource, unsupported};
 use pineforge_data::market::parse_timeframe;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{merged, object_or_text, studies, with_list};
-use crate::mcp::chart::tool::{Context, Row};
+use crate::mcp::chart::tool::{ChartTool, ChartToolContext};
 
-pub fn tools() -> Vec<Row> {
+pub fn tools() -> Vec<ChartTool> {
     vec![
-        Row::reads("chart_get_state", "Say what is on the chart", get_state),
-        Row::changes("chart_set_symbol", "Put a symbol on the chart", set_symbol),
-        Row::changes("chart_set_timeframe", "Change the chart's timeframe", set_timeframe),
-        Row::changes("chart_manage_indicator", "Add or remove a script", manage),
-        Row::changes("indicator_set_inputs", "Change a script's inputs", set_inputs),
+        ChartTool::reads("chart_get_state", "Say what is on the chart", get_state),
+        ChartTool::changes("chart_set_symbol", "Put a symbol on the chart", set_symbol),
+        ChartTool::changes("chart_set_timeframe", "Change the chart's timeframe", set_timeframe),
+        ChartTool::changes("chart_manage_indicator", "Add or remove a script", manage),
+        ChartTool::changes("indicator_set_inputs", "Change a script's inputs", set_inputs),
     ]
 }
 
@@ -33,15 +33,15 @@ pub struct StateArgs {
     verbose: bool,
 }
 
-pub fn get_state(cx: &mut Context, args: StateArgs) -> Result<Value> {
-    if cx.source_as::<Local>().is_some_and(|chart| chart.is_blank()) {
+pub fn get_state(cx: &mut ChartToolContext, args: StateArgs) -> Result<Value> {
+    if cx.source_as::<LocalChart>().is_some_and(|chart| chart.is_blank()) {
         return Ok(json!({"symbol": null, "studies": [], "note": "chart_set_symbol puts bars on the chart"}));
     }
     let (call, state) = (cx.call, cx.source.state(cx.call)?);
-    let study = |study: &Study| if args.verbose { with_inputs(study) } else { json!(study) };
+    let study = |study: &StudyInfo| if args.verbose { with_inputs(study) } else { json!(study) };
     let mut reply =
         json!({"symbol": state.symbol, "timeframe": state.timeframe, "chart_type": state.chart_type});
-    if let Some(chart) = cx.source_as::<Local>() {
+    if let Some(chart) = cx.source_as::<LocalChart>() {
         let ((bars, first), clock) = (chart.extent(call)?, chart.clock());
         let last = cx.source.bars(call, 1)?.feed.bars[0].time;
         reply = merged(reply, json!({"bars": bars, "first_bar": time(first), "last_bar": time(last)}));
@@ -51,13 +51,13 @@ pub fn get_state(cx: &mut Context, args: StateArgs) -> Result<Value> {
     Ok(reply)
 }
 
-fn with_inputs(study: &Study) -> Value {
+fn with_inputs(study: &StudyInfo) -> Value {
     merged(json!(study), json!({"inputs": study.inputs}))
 }
 
-fn set_symbol(cx: &mut Context, args: Symbol) -> Result<Value> {
+fn set_symbol(cx: &mut ChartToolContext, args: ChartSymbol) -> Result<Value> {
     let call = cx.call;
-    match cx.source_as::<Local>() {
+    match cx.source_as::<LocalChart>() {
         Some(chart) => chart.open(call, args)?,
         None if args.is_bare() => {
             let timeframe = args.timeframe.as_deref().map(parse_timeframe).transpose()?;
@@ -66,7 +66,7 @@ fn set_symbol(cx: &mut Context, args: Symbol) -> Result<Value> {
         }
         None => return Err(unsupported("chart_set_symbol with more than `symbol` and `timeframe`")),
     }
-    new_state(cx)
+    state_with_warnings(cx)
 }
 
 /// Changes the chart's timeframe. A file's bars can be joined into longer ones, but not split.
@@ -76,14 +76,14 @@ struct TimeframeArgs {
     timeframe: String,
 }
 
-fn set_timeframe(cx: &mut Context, args: TimeframeArgs) -> Result<Value> {
+fn set_timeframe(cx: &mut ChartToolContext, args: TimeframeArgs) -> Result<Value> {
     cx.source.set_timeframe(cx.call, parse_timeframe(&args.timeframe)?)?;
-    new_state(cx)
+    state_with_warnings(cx)
 }
 
-fn new_state(cx: &mut Context) -> Result<Value> {
+fn state_with_warnings(cx: &mut ChartToolContext) -> Result<Value> {
     let call = cx.call;
-    let warnings = cx.source_as::<Local>().map(|chart| chart.warnings(call)).transpose()?;
+    let warnings = cx.source_as::<LocalChart>().map(|chart| chart.warnings(call)).transpose()?;
     Ok(with_list(get_state(cx, StateArgs::default())?, "warnings", &warnings.unwrap_or_default()))
 }
 
@@ -92,7 +92,7 @@ fn new_state(cx: &mut Context) -> Result<Value> {
 #[derive(Deserialize, JsonSchema)]
 struct ManageArgs {
     /// add or remove.
-    action: Change,
+    action: IndicatorAction,
     /// To add: the path of a Pine script, or SMA, EMA, RSI, MACD, BB, ATR, VWAP, Stochastic or Supertrend.
     indicator: Option<String>,
     /// To add: the Pine Script itself, in place of `indicator`.
@@ -107,7 +107,7 @@ struct ManageArgs {
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
-enum Change {
+enum IndicatorAction {
     Add,
     Remove,
 }
@@ -122,35 +122,39 @@ struct InputArgs {
     overrides: Object,
 }
 
-fn manage(cx: &mut Context, args: ManageArgs) -> Result<Value> {
-    let (call, chart) = (cx.call, cx.only::<Local>()?);
+fn manage(cx: &mut ChartToolContext, args: ManageArgs) -> Result<Value> {
+    let (call, chart) = (cx.call, cx.require_source::<LocalChart>()?);
     let study = match (args.action, args.indicator, args.source, args.entity_id) {
-        (Change::Add, Some(name), None, None) => Attached::named(call, &name, args.libraries)?,
-        (Change::Add, None, Some(text), None) => Attached::of_text(text, args.libraries),
-        (Change::Add, ..) => {
+        (IndicatorAction::Add, Some(name), None, None) => {
+            AttachedStudy::from_name(call, &name, args.libraries)?
+        }
+        (IndicatorAction::Add, None, Some(text), None) => AttachedStudy::from_text(text, args.libraries),
+        (IndicatorAction::Add, ..) => {
             return Err(invalid("indicator", "to add, give one of `indicator` and `source`"));
         }
-        (Change::Remove, _, _, Some(id)) => return chart.remove(&id).map(|()| json!({"removed": id})),
-        (Change::Remove, Some(name), ..) => return remove_named(call, chart, &name),
-        (Change::Remove, ..) => {
+        (IndicatorAction::Remove, _, _, Some(id)) => {
+            return chart.remove_study(&id).map(|()| json!({"removed": id}));
+        }
+        (IndicatorAction::Remove, Some(name), ..) => return remove_named(call, chart, &name),
+        (IndicatorAction::Remove, ..) => {
             return Err(
                 invalid("entity_id", "to remove, give `entity_id`").hint("chart_get_state lists them")
             );
         }
     };
-    let id = chart.add(call, study.with(args.values.inputs, args.values.overrides))?;
-    introduce(cx, &id)
+    let id = chart.add_study(call, study.with_overrides(args.values.inputs, args.values.overrides))?;
+    study_with_values(cx, &id)
 }
 
-fn remove_named(call: &Call, chart: &mut Local, name: &str) -> Result<Value> {
-    let [id] = &chart.added_as(call, name)?[..] else {
+fn remove_named(call: &Call, chart: &mut LocalChart, name: &str) -> Result<Value> {
+    let [id] = &chart.find_studies_named(call, name)?[..] else {
         return Err(invalid("indicator", format!("`{name}` does not name exactly one script on the chart"))
             .hint(format!(
                 "give the `entity_id` of one of {}",
                 studies::names(&chart.state(call)?.studies)
             )));
     };
-    chart.remove(id).map(|()| json!({"removed": id}))
+    chart.remove_study(id).map(|()| json!({"removed": id}))
 }
 
 /// Changes some inputs of a script on the local chart, and returns its new values. The others stay.
@@ -162,14 +166,14 @@ struct SetInputsArgs {
     values: InputArgs,
 }
 
-fn set_inputs(cx: &mut Context, args: SetInputsArgs) -> Result<Value> {
-    let (call, chart) = (cx.call, cx.only::<Local>()?);
+fn set_inputs(cx: &mut ChartToolContext, args: SetInputsArgs) -> Result<Value> {
+    let (call, chart) = (cx.call, cx.require_source::<LocalChart>()?);
     chart.set_inputs(call, &args.entity_id, args.values.inputs, args.values.overrides)?;
-    introduce(cx, &args.entity_id)
+    study_with_values(cx, &args.entity_id)
 }
 
-fn introduce(cx: &mut Context, id: &str) -> Result<Value> {
+fn study_with_values(cx: &mut ChartToolContext, id: &str) -> Result<Value> {
     let call = cx.call;
-    let study = cx.only::<Local>()?.describe(call, id)?;
+    let study = cx.require_source::<LocalChart>()?.describe(call, id)?;
     Ok(merged(with_inputs(&study), studies::values_of(cx, id)?))
 }

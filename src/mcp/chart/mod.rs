@@ -1,4 +1,4 @@
-//! The chart's own tools, one file to a subject.
+//! The chart's MCP tools, with one file for each subject. `tool` has the types that they are built from.
 
 mod analysis;
 mod batch;
@@ -16,15 +16,15 @@ mod tool;
 use std::sync::Arc;
 
 use pineforge_base::json::Object;
-use pineforge_chart::{Chart, during_replay};
+use pineforge_chart::{SharedChart, during_replay};
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
-use super::chart::tool::Row;
+use super::chart::tool::ChartTool;
 use crate::mcp::Tool;
 
-pub fn all(chart: &Arc<Chart>) -> Vec<Tool> {
-    let tables = [
+pub fn all(chart: &Arc<SharedChart>) -> Vec<Tool> {
+    let groups = [
         layout::tools,
         prices::tools,
         studies::tools,
@@ -37,11 +37,11 @@ pub fn all(chart: &Arc<Chart>) -> Vec<Tool> {
         analysis::tools,
         health::tools,
     ];
-    tables.into_iter().flat_map(|table| table()).map(|row: Row| row.on(chart.clone())).collect()
+    groups.into_iter().flat_map(|group| group()).map(|tool: ChartTool| tool.bind(chart.clone())).collect()
 }
 
-/// Makes one of the server's other tools refuse during a replay, if it could read later bars.
-pub fn guard(chart: &Arc<Chart>, tool: Tool) -> Tool {
+/// Makes one of the server's other tools fail during a replay, if that tool could read later bars.
+pub fn guard(chart: &Arc<SharedChart>, tool: Tool) -> Tool {
     let (chart, name) = (chart.clone(), tool.name);
     let reads_bars = (tool.hints.queued && !name.ends_with("_symbols")) || name == "get_backtest_trades";
     tool.guarded(move || match reads_bars && chart.is_replaying() {
@@ -50,12 +50,12 @@ pub fn guard(chart: &Arc<Chart>, tool: Tool) -> Tool {
     })
 }
 
-/// The last `count` of `items`.
+/// Returns the last `count` of `items`.
 fn last<T>(items: &[T], count: usize) -> &[T] {
     &items[items.len().saturating_sub(count)..]
 }
 
-/// Adds a list that is left out when empty, such as warnings.
+/// Adds the list `name` to a reply, unless the list is empty.
 fn with_list<T: serde::Serialize>(mut reply: Value, name: &str, items: &[T]) -> Value {
     if !items.is_empty() {
         reply[name] = serde_json::json!(items);
@@ -63,7 +63,7 @@ fn with_list<T: serde::Serialize>(mut reply: Value, name: &str, items: &[T]) -> 
     reply
 }
 
-/// The fields of two objects.
+/// Adds the fields of `second` to `first`. Both are JSON objects.
 fn merged(mut first: Value, second: Value) -> Value {
     if let (Some(fields), Value::Object(more)) = (first.as_object_mut(), second) {
         fields.extend(more);
@@ -71,7 +71,7 @@ fn merged(mut first: Value, second: Value) -> Value {
     first
 }
 
-/// An object, or its JSON as text, which is how the bridges take one.
+/// Reads an object, or a string that holds its JSON. Other MCP bridges to TradingView take the string form.
 fn object_or_text<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Object, D::Error> {
     match Value::deserialize(deserializer)? {
         Value::String(text) => serde_json::from_str(&text),

@@ -1,8 +1,8 @@
-//! The instrument and its bars.
+//! The tools that read the instrument and its bars.
 
 use pineforge_base::error::{Error, Result, bounded};
 use pineforge_chart::reply::time;
-use pineforge_chart::source::{Bars, Place};
+use pineforge_chart::source::{ChartBars, SymbolTimeframe};
 use pineforge_data::instrument::InstrumentSpec;
 use pineforge_runtime::market::Bar;
 use schemars::JsonSchema;
@@ -11,21 +11,21 @@ use serde_json::{Value, json};
 
 use super::{last, merged};
 use crate::mcp::NoArguments;
-use crate::mcp::chart::tool::{Context, Expected, Row};
+use crate::mcp::chart::tool::{ChartTool, ChartToolContext, ExpectedChart};
 
-const MOST_BARS: usize = 5000;
+const MAX_BARS: usize = 5000;
 const COLUMNS: [&str; 6] = ["time", "open", "high", "low", "close", "volume"];
 
-pub fn tools() -> Vec<Row> {
+pub fn tools() -> Vec<ChartTool> {
     vec![
-        Row::reads("symbol_info", "Describe the chart's instrument", symbol_info)
+        ChartTool::reads("symbol_info", "Describe the chart's instrument", symbol_info)
             .described("Gives the instrument's tick size, lot step, currency, time zone and trading hours."),
-        Row::reads("quote_get", "Get the latest price", quote),
-        Row::reads("data_get_ohlcv", "Get the chart's bars", ohlcv),
+        ChartTool::reads("quote_get", "Get the latest price", quote),
+        ChartTool::reads("data_get_ohlcv", "Get the chart's bars", ohlcv),
     ]
 }
 
-fn symbol_info(cx: &mut Context, _: NoArguments) -> Result<Value> {
+fn symbol_info(cx: &mut ChartToolContext, _: NoArguments) -> Result<Value> {
     let bars = cx.source.bars(cx.call, 1)?;
     Ok(merged(heading(&bars), json!(InstrumentSpec::from(&bars.feed.instrument))))
 }
@@ -36,31 +36,33 @@ pub struct QuoteArgs {
     /// The chart's own if absent.
     symbol: Option<String>,
     #[serde(flatten)]
-    expected: Expected,
+    expected: ExpectedChart,
 }
 
-pub fn quote(cx: &mut Context, args: QuoteArgs) -> Result<Value> {
+pub fn quote(cx: &mut ChartToolContext, args: QuoteArgs) -> Result<Value> {
     let call = cx.call;
     if let Some(symbol) = &args.symbol {
-        if args.expected != Expected::default() {
+        if args.expected != ExpectedChart::default() {
             args.expected.check(&cx.source.bars(call, 1)?)?;
         }
-        let place = Place { symbol: Some(symbol), timeframe: None };
-        return cx.visit(place, |cx| quote(cx, QuoteArgs::default()));
+        let target = SymbolTimeframe { symbol: Some(symbol), timeframe: None };
+        return cx.visit(target, |cx| quote(cx, QuoteArgs::default()));
     }
     let bars = cx.source.bars(call, 2)?;
     args.expected.check(&bars)?;
     let (first, latest) = (&bars.feed.bars[0], &bars.feed.bars[bars.feed.bars.len() - 1]);
     let before = if bars.feed.bars.len() > 1 { first.close } else { f64::NAN };
-    let price = json!({"last": latest.close, "forming": bars.forming});
-    Ok([price, bar(latest), change(&bars, before, latest.close)].into_iter().fold(heading(&bars), merged))
+    let price = json!({"last": latest.close, "forming": bars.is_forming});
+    Ok([price, bar_json(latest), price_change(&bars, before, latest.close)]
+        .into_iter()
+        .fold(heading(&bars), merged))
 }
 
 /// Gives the last bars, oldest first, as rows of time (UTC), open, high, low, close and volume.
 #[derive(Default, Deserialize, JsonSchema)]
 pub struct OhlcvArgs {
     /// 100 by default.
-    #[schemars(range(min = 1, max = MOST_BARS))]
+    #[schemars(range(min = 1, max = MAX_BARS))]
     pub count: Option<usize>,
     /// Give only their range, change, mean volume and last five. Prefer this.
     #[serde(default)]
@@ -69,15 +71,15 @@ pub struct OhlcvArgs {
     #[serde(default, rename = "closedOnly")]
     pub closed_only: bool,
     #[serde(flatten)]
-    pub expected: Expected,
+    pub expected: ExpectedChart,
 }
 
-pub fn ohlcv(cx: &mut Context, args: OhlcvArgs) -> Result<Value> {
-    let count = bounded("count", args.count, 100, MOST_BARS)?;
-    let found = cx.source.bars(cx.call, count + usize::from(args.closed_only))?;
-    args.expected.check(&found)?;
-    let found = if args.closed_only { found.closed() } else { found };
-    let bars = last(&found.feed.bars, count);
+pub fn ohlcv(cx: &mut ChartToolContext, args: OhlcvArgs) -> Result<Value> {
+    let count = bounded("count", args.count, 100, MAX_BARS)?;
+    let chart_bars = cx.source.bars(cx.call, count + usize::from(args.closed_only))?;
+    args.expected.check(&chart_bars)?;
+    let chart_bars = if args.closed_only { chart_bars.without_forming_bar() } else { chart_bars };
+    let bars = last(&chart_bars.feed.bars, count);
     let (Some(first), Some(latest)) = (bars.first(), bars.last()) else {
         return Err(Error::input("chart_empty", "no bar has closed yet"));
     };
@@ -86,7 +88,10 @@ pub fn ohlcv(cx: &mut Context, args: OhlcvArgs) -> Result<Value> {
             .map(|bar| json!([time(bar.time), bar.open, bar.high, bar.low, bar.close, bar.volume]))
             .collect()
     };
-    let reply = merged(heading(&found), json!({"bar_count": bars.len(), "last_bar_forming": found.forming}));
+    let reply = merged(
+        heading(&chart_bars),
+        json!({"bar_count": bars.len(), "last_bar_forming": chart_bars.is_forming}),
+    );
     if !args.summary {
         return Ok(merged(reply, json!({"columns": COLUMNS, "bars": rows(bars)})));
     }
@@ -101,20 +106,21 @@ pub fn ohlcv(cx: &mut Context, args: OhlcvArgs) -> Result<Value> {
         "avg_volume": volumes.clone().sum::<f64>() / volumes.count() as f64,
     });
     let recent = json!({"columns": COLUMNS, "last_bars": rows(last(bars, 5))});
-    Ok([range, change(&found, first.open, latest.close), recent].into_iter().fold(reply, merged))
+    Ok([range, price_change(&chart_bars, first.open, latest.close), recent].into_iter().fold(reply, merged))
 }
 
-pub fn bar(bar: &Bar) -> Value {
+pub fn bar_json(bar: &Bar) -> Value {
     let Bar { open, high, low, close, volume, .. } = *bar;
     json!({"time": time(bar.time), "open": open, "high": high, "low": low, "close": close, "volume": volume})
 }
 
-pub fn heading(bars: &Bars) -> Value {
+/// Returns the `symbol` and `timeframe` fields that begin a reply.
+pub fn heading(bars: &ChartBars) -> Value {
     json!({"symbol": bars.symbol, "timeframe": bars.feed.timeframe.to_string()})
 }
 
-fn change(bars: &Bars, from: f64, to: f64) -> Value {
-    // Finer than a tick, for adjusted prices, but without the residue of the subtraction.
+fn price_change(bars: &ChartBars, from: f64, to: f64) -> Value {
+    // Rounding to four decimals finer than the tick keeps adjusted prices, and removes float error.
     let scale = bars.feed.instrument.pricescale() * 1e4;
     let percent = (to - from) / from.abs() * 100.0;
     json!({"change": ((to - from) * scale).round() / scale, "change_pct": (percent * 1e4).round() / 1e4})

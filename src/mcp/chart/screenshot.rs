@@ -1,18 +1,18 @@
-//! A picture of the chart.
+//! `capture_screenshot`, which returns a picture of the chart.
 
 use std::path::Path;
 
 use pineforge_base::error::{Result, invalid};
 use pineforge_base::files::write_atomically;
-use pineforge_chart::source::Framing;
+use pineforge_chart::source::ScreenshotOptions;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::mcp::chart::tool::{Context, Row};
+use crate::mcp::chart::tool::{ChartTool, ChartToolContext};
 
-pub fn tools() -> Vec<Row> {
-    vec![Row::writes("capture_screenshot", "Take a picture of the chart", capture)]
+pub fn tools() -> Vec<ChartTool> {
+    vec![ChartTool::writes("capture_screenshot", "Take a picture of the chart", capture)]
 }
 
 /// Returns a PNG of the chart: candles, volume, the scripts' plots and drawings, and trades.
@@ -28,15 +28,16 @@ pub struct ScreenshotArgs {
     height: Option<u32>,
 }
 
-pub fn capture(cx: &mut Context, args: ScreenshotArgs) -> Result<Value> {
+pub fn capture(cx: &mut ChartToolContext, args: ScreenshotArgs) -> Result<Value> {
     let name = args.filename.map(|name| match Path::new(&name).extension() {
         None => Ok(format!("{name}.png")),
         Some(extension) if extension.eq_ignore_ascii_case("png") => Ok(name),
         Some(_) => Err(invalid("filename", format!("{name} does not end in .png"))),
     });
     let path = name.map(|name| cx.call.output(&name?)).transpose()?;
-    let png =
-        cx.source.screenshot(cx.call, Framing { width: args.width, height: args.height, bars: args.bars })?;
+    let png = cx
+        .source
+        .screenshot(cx.call, ScreenshotOptions { width: args.width, height: args.height, bars: args.bars })?;
     let state = cx.source.state(cx.call)?;
     let mut reply = json!({"symbol": state.symbol, "timeframe": state.timeframe, "size_bytes": png.len()});
     if let Some(path) = path {

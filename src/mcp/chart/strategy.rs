@@ -1,40 +1,40 @@
-//! A strategy's results, trades and equity.
+//! The tools that read a strategy's results, trades and equity.
 
 use pineforge_base::error::{Error, Result, bounded};
 use pineforge_base::json::joined;
 use pineforge_chart::reply::time;
-use pineforge_chart::source::Trade;
+use pineforge_chart::source::ChartTrade;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::studies::{matching, names};
 use super::{last, merged, with_list};
-use crate::mcp::chart::tool::{Context, Row};
+use crate::mcp::chart::tool::{ChartTool, ChartToolContext};
 
-const MOST_TRADES: usize = 200;
-const MOST_POINTS: usize = 2000;
+const MAX_TRADES: usize = 200;
+const MAX_POINTS: usize = 2000;
 
-pub fn tools() -> Vec<Row> {
+pub fn tools() -> Vec<ChartTool> {
     vec![
-        Row::reads("data_get_strategy_results", "Read a strategy's results", results).described(
+        ChartTool::reads("data_get_strategy_results", "Read a strategy's results", results).described(
             "Gives the Strategy Tester's figures for a strategy on the chart, or for a replay's account. \
              Read `warnings` before trusting them.",
         ),
-        Row::reads("data_get_trades", "Read a strategy's trades", trades),
-        Row::reads("data_get_equity", "Read a strategy's equity curve", equity),
+        ChartTool::reads("data_get_trades", "Read a strategy's trades", trades),
+        ChartTool::reads("data_get_equity", "Read a strategy's equity curve", equity),
     ]
 }
 
 #[derive(Default, Deserialize, JsonSchema)]
-pub struct Which {
+pub struct StrategyFilter {
     /// An entity_id or part of a name, if the chart has several strategies. A replay's account is `replay`.
     pub study_filter: Option<String>,
 }
 
-impl Which {
-    /// The strategy's id, and the start of a reply about it.
-    fn find(&self, cx: &mut Context) -> Result<(String, Value)> {
+impl StrategyFilter {
+    /// Returns the id of the one matching strategy, and the fields that begin a reply about it.
+    fn find(&self, cx: &mut ChartToolContext) -> Result<(String, Value)> {
         let mut state = cx.source.state(cx.call)?;
         state.studies.retain(|study| study.is_strategy);
         if state.studies.is_empty() {
@@ -49,39 +49,43 @@ impl Which {
     }
 }
 
-pub fn results(cx: &mut Context, which: Which) -> Result<Value> {
-    let (id, heading) = which.find(cx)?;
-    let found = cx.source.results(cx.call, &id)?;
-    let reply = joined([heading, found.lead, json!({"currency": found.currency, "metrics": found.metrics})]);
-    Ok(with_list(reply, "warnings", &found.warnings))
+pub fn results(cx: &mut ChartToolContext, strategy: StrategyFilter) -> Result<Value> {
+    let (id, heading) = strategy.find(cx)?;
+    let results = cx.source.results(cx.call, &id)?;
+    let reply = joined([
+        heading,
+        results.run_summary,
+        json!({"currency": results.currency, "metrics": results.metrics}),
+    ]);
+    Ok(with_list(reply, "warnings", &results.warnings))
 }
 
 /// Gives a strategy's latest trades, oldest first. An open trade has no `exit`.
 #[derive(Deserialize, JsonSchema)]
-struct TradesArgs {
+struct StrategyTradesArgs {
     #[serde(flatten)]
-    which: Which,
+    strategy: StrategyFilter,
     /// 20 by default.
-    #[schemars(range(min = 1, max = MOST_TRADES))]
+    #[schemars(range(min = 1, max = MAX_TRADES))]
     max_trades: Option<usize>,
     /// How many of the latest to skip, to page back.
     #[serde(default)]
     offset: usize,
 }
 
-fn trades(cx: &mut Context, args: TradesArgs) -> Result<Value> {
-    let count = bounded("max_trades", args.max_trades, 20, MOST_TRADES)?;
-    let (id, heading) = args.which.find(cx)?;
-    let found = cx.source.results(cx.call, &id)?;
-    let page = numbered(&found.trades[..found.trades.len().saturating_sub(args.offset)], count);
+fn trades(cx: &mut ChartToolContext, args: StrategyTradesArgs) -> Result<Value> {
+    let count = bounded("max_trades", args.max_trades, 20, MAX_TRADES)?;
+    let (id, heading) = args.strategy.find(cx)?;
+    let results = cx.source.results(cx.call, &id)?;
+    let page = numbered(&results.trades[..results.trades.len().saturating_sub(args.offset)], count);
     Ok(merged(
         heading,
-        json!({"currency": found.currency, "total_trades": found.trades.len(), "trades": page}),
+        json!({"currency": results.currency, "total_trades": results.trades.len(), "trades": page}),
     ))
 }
 
-/// The last `count` trades, each with its number.
-pub fn numbered(trades: &[Trade], count: usize) -> Value {
+/// Returns the last `count` trades, each with its number.
+pub fn numbered(trades: &[ChartTrade], count: usize) -> Value {
     let page = last(trades, count);
     let numbers = trades.len() - page.len() + 1..;
     page.iter().zip(numbers).map(|(trade, number)| merged(json!({"n": number}), json!(trade))).collect()
@@ -91,27 +95,27 @@ pub fn numbered(trades: &[Trade], count: usize) -> Value {
 #[derive(Deserialize, JsonSchema)]
 struct EquityArgs {
     #[serde(flatten)]
-    which: Which,
+    strategy: StrategyFilter,
     /// 50 by default.
-    #[schemars(range(min = 1, max = MOST_POINTS))]
+    #[schemars(range(min = 1, max = MAX_POINTS))]
     max_points: Option<usize>,
 }
 
-fn equity(cx: &mut Context, args: EquityArgs) -> Result<Value> {
-    let most = bounded("max_points", args.max_points, 50, MOST_POINTS)?;
-    let (id, heading) = args.which.find(cx)?;
+fn equity(cx: &mut ChartToolContext, args: EquityArgs) -> Result<Value> {
+    let limit = bounded("max_points", args.max_points, 50, MAX_POINTS)?;
+    let (id, heading) = args.strategy.find(cx)?;
     let curve = cx.source.equity(cx.call, &id)?;
     let row = |&(at, equity): &(i64, f64)| json!([time(at), equity]);
-    let count = most.min(curve.len());
-    // Counted back from the last, which is always among them.
+    let count = limit.min(curve.len());
+    // The points are spaced back from the last one, so that it is always included.
     let points = (0..count).rev().map(|back| curve.len() - 1 - back * (curve.len() - 1) / (count - 1).max(1));
     let by_equity = |one: &&(i64, f64), other: &&(i64, f64)| one.1.total_cmp(&other.1);
-    let said = json!({
+    let fields = json!({
         "total_points": curve.len(),
         "columns": ["time", "equity"],
         "highest": curve.iter().max_by(by_equity).map(row),
         "lowest": curve.iter().min_by(by_equity).map(row),
         "points": points.map(|index| row(&curve[index])).collect::<Value>(),
     });
-    Ok(merged(heading, said))
+    Ok(merged(heading, fields))
 }

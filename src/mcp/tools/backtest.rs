@@ -1,4 +1,4 @@
-//! One backtest, and paging through the trades of its report.
+//! Tools that run one backtest and page through the trades of its report.
 
 use std::fs::File;
 use std::io::BufReader;
@@ -15,10 +15,10 @@ use super::engine::{IMAGE, ImageArg};
 use crate::compat::fingerprint::fingerprinted_report;
 use crate::mcp::arguments::{BacktestArgs, PageArgs};
 use crate::mcp::delivery::DeliveryArgs;
-use crate::mcp::tool::{Hints, Reply, Tool};
+use crate::mcp::tool::{Hints, Tool, ToolReply};
 use crate::report::html;
 
-const MOST_TRADES_A_PAGE: usize = 200;
+const MAX_TRADES_PER_PAGE: usize = 200;
 
 pub fn tools() -> Vec<Tool> {
     vec![
@@ -31,7 +31,7 @@ pub fn tools() -> Vec<Tool> {
 /// a trader would have had, `findings` what to beware of, and `metrics.tradingview` what TradingView's
 /// Strategy Tester shows. A long report goes to a file, and the reply keeps all but the trades and the curves.
 #[derive(Deserialize, JsonSchema)]
-struct Arguments {
+struct BacktestToolArgs {
     #[serde(flatten)]
     backtest: BacktestArgs,
     #[serde(flatten)]
@@ -42,7 +42,7 @@ struct Arguments {
     _image: ImageArg,
 }
 
-fn backtest(call: &Call, args: Arguments) -> Result<Reply> {
+fn backtest(call: &Call, args: BacktestToolArgs) -> Result<ToolReply> {
     let (spec, data) = (args.backtest.spec(call)?, args.backtest.data(call)?);
     let (delivery, page) = (args.delivery.prepare(call, "backtest")?, args.page.prepare(call)?);
     let wanted = if page.is_wanted() { Wanted::PAGE } else { Wanted::REPORT };
@@ -61,7 +61,7 @@ fn backtest(call: &Call, args: Arguments) -> Result<Reply> {
         "The full report is in the file. get_backtest_trades pages through its trades.",
         || {
             let mut short =
-                without(report.head.clone(), &["fingerprint", "instrument", "instrument_origins"]);
+                without_keys(report.head.clone(), &["fingerprint", "instrument", "instrument_origins"]);
             (short["total_trades"], short["truncated"]) =
                 (report.head["summary"]["total_trades"].clone(), json!(true));
             short
@@ -69,36 +69,36 @@ fn backtest(call: &Call, args: Arguments) -> Result<Reply> {
     )
 }
 
-/// `strategy_cpp_bytes` is the older name of `strategy_source_bytes`.
+/// The reply's `_meta` field. `strategy_cpp_bytes` is the C++ PineForge's name for `strategy_source_bytes`.
 pub fn meta(script: &Script) -> Result<Value> {
     let bytes = script.rust()?.len();
     Ok(json!({"strategy_source_bytes": bytes, "strategy_cpp_bytes": bytes, "image": IMAGE}))
 }
 
-fn without(mut object: Value, keys: &[&str]) -> Value {
+fn without_keys(mut object: Value, keys: &[&str]) -> Value {
     object.as_object_mut().into_iter().for_each(|map| map.retain(|key, _| !keys.contains(&key.as_str())));
     object
 }
 
 /// Returns a page of the trades in a report that backtest_pine wrote to a file.
 #[derive(Deserialize, JsonSchema)]
-struct TradesArgs {
+struct TradePageArgs {
     /// As backtest_pine gave it.
     report_path: String,
     /// How many trades to skip.
     #[serde(default)]
     offset: usize,
     /// 50 by default.
-    #[schemars(range(min = 1, max = MOST_TRADES_A_PAGE))]
+    #[schemars(range(min = 1, max = MAX_TRADES_PER_PAGE))]
     limit: Option<usize>,
 }
 
-fn trades(call: &Call, args: TradesArgs) -> Result<Reply> {
+fn trades(call: &Call, args: TradePageArgs) -> Result<ToolReply> {
     #[derive(Deserialize)]
-    struct Stored {
+    struct StoredReport {
         trades: Vec<Box<RawValue>>,
     }
-    let limit = bounded("limit", args.limit, 50, MOST_TRADES_A_PAGE)?;
+    let limit = bounded("limit", args.limit, 50, MAX_TRADES_PER_PAGE)?;
     let unreadable = |cause: &dyn std::fmt::Display| {
         Error::input(
             "file_unreadable",
@@ -106,10 +106,10 @@ fn trades(call: &Call, args: TradesArgs) -> Result<Reply> {
         )
     };
     let file = File::open(call.input(&args.report_path)?).map_err(|error| unreadable(&error))?;
-    let Stored { trades } =
+    let StoredReport { trades } =
         serde_json::from_reader(BufReader::new(file)).map_err(|error| unreadable(&error))?;
     let page: Vec<_> = trades.iter().skip(args.offset).take(limit).collect();
-    Reply::json(&json!({
+    ToolReply::json(&json!({
         "total_trades": trades.len(),
         "offset": args.offset,
         "returned": page.len(),

@@ -8,21 +8,21 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::compat::params::{OVERRIDES, Param, RUNTIME};
-use crate::mcp::tool::{Hints, NoArguments, Reply, Tool};
+use crate::mcp::tool::{Hints, NoArguments, Tool, ToolReply};
 
-/// What results say in place of a Docker image's name.
+/// The value that results give where the C++ PineForge names its Docker image.
 pub const IMAGE: &str = "local";
-const BUILT_IN: &str = "The engine is built into this server, so there is no image to pull or to compare. \
+const NO_IMAGE_NOTE: &str = "The engine is built into this server, so there is no image to pull or to compare. \
     To update it, update pineforge.";
 
 pub fn tools() -> Vec<Tool> {
     vec![
         Tool::new("list_engine_params", "List the engine's parameters", Hints::LOOKUP, list_params)
-            .described("Lists the keys that a backtest takes in `overrides` and in `runtime`."),
+            .with_description("Lists the keys that a backtest takes in `overrides` and in `runtime`."),
         Tool::new("engine_info", "Show the engine's version", Hints::LOOKUP, info)
-            .described("Gives the version of the engine, which is built into this server."),
+            .with_description("Gives the version of the engine, which is built into this server."),
         Tool::new("pull_engine_image", "Pull the engine's image", Hints::LOOKUP, pull_image)
-            .described("Does nothing, since the engine is built in. Kept for older clients."),
+            .with_description("Does nothing, since the engine is built in. Kept for older clients."),
         Tool::new("check_engine_image", "Check the engine's image", Hints::LOOKUP, check_image),
     ]
 }
@@ -34,23 +34,23 @@ pub struct ImageArg {
     _image: Option<String>,
 }
 
-fn list_params(_: &Call, _: NoArguments) -> Result<Reply> {
+fn list_params(_: &Call, _: NoArguments) -> Result<ToolReply> {
     let list = |params: &[Param]| params.iter().map(Param::to_json).collect::<Vec<Value>>();
     let overrides = list(&OVERRIDES);
     let others =
         Settings::NAMES.into_iter().filter(|name| overrides.iter().all(|param| param["key"] != *name));
     let others: Vec<_> = others.collect();
-    Reply::json(
+    ToolReply::json(
         &json!({"strategy_overrides": overrides, "other_overrides": others, "runtime_args": list(&RUNTIME)}),
     )
 }
 
-fn info(_: &Call, _: NoArguments) -> Result<Reply> {
-    Reply::json(&json!({"mode": "local", "baked_in": true, "version": env!("CARGO_PKG_VERSION")}))
+fn info(_: &Call, _: NoArguments) -> Result<ToolReply> {
+    ToolReply::json(&json!({"mode": "local", "baked_in": true, "version": env!("CARGO_PKG_VERSION")}))
 }
 
-fn pull_image(_: &Call, _: ImageArg) -> Result<Reply> {
-    Reply::json(&json!({"image": IMAGE, "pulled": false, "output": BUILT_IN}))
+fn pull_image(_: &Call, _: ImageArg) -> Result<ToolReply> {
+    ToolReply::json(&json!({"image": IMAGE, "pulled": false, "output": NO_IMAGE_NOTE}))
 }
 
 /// Says that the engine is built in, and asks no registry. Kept for older clients.
@@ -63,8 +63,8 @@ struct CheckImageArgs {
     _auto_pull: Option<bool>,
 }
 
-fn check_image(_: &Call, _: CheckImageArgs) -> Result<Reply> {
-    Reply::json(&json!({
+fn check_image(_: &Call, _: CheckImageArgs) -> Result<ToolReply> {
+    ToolReply::json(&json!({
         "image": IMAGE,
         "local_present": true,
         "local_digest": null,
@@ -72,6 +72,6 @@ fn check_image(_: &Call, _: CheckImageArgs) -> Result<Reply> {
         "remote_digests_all": [],
         "up_to_date": null,
         "recommend_pull": false,
-        "notes": [BUILT_IN],
+        "notes": [NO_IMAGE_NOTE],
     }))
 }

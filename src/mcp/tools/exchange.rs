@@ -5,16 +5,16 @@ use pineforge_base::call::Call;
 use pineforge_base::error::{Result, bounded};
 use pineforge_data::exchange::{self, FetchRequest, Listing, SymbolQuery, Venue, interval_name};
 use pineforge_data::instrument::sidecar;
-use pineforge_data::market::arguments::Market;
+use pineforge_data::market::arguments::CategoryName;
 use pineforge_data::market::parse_timeframe;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
 
-use crate::mcp::tool::{Hints, Reply, Tool};
+use crate::mcp::tool::{Hints, Tool, ToolReply};
 
-const MOST_BARS: usize = 100_000;
-const MOST_SYMBOLS: usize = 2000;
+const MAX_BARS: usize = 100_000;
+const MAX_SYMBOLS: usize = 2000;
 
 pub fn tools() -> Vec<Tool> {
     vec![
@@ -35,9 +35,9 @@ struct FetchArgs {
     output_path: String,
     /// spot by default.
     #[serde(default)]
-    market: Market,
+    market: CategoryName,
     /// The most bars to fetch. 1000 by default.
-    #[schemars(range(min = 1, max = MOST_BARS))]
+    #[schemars(range(min = 1, max = MAX_BARS))]
     limit: Option<usize>,
     /// The earliest open time, in Unix milliseconds. Without it, the latest bars are fetched.
     start_time: Option<i64>,
@@ -45,20 +45,20 @@ struct FetchArgs {
     end_time: Option<i64>,
 }
 
-fn fetch(call: &Call, args: FetchArgs) -> Result<Reply> {
+fn fetch(call: &Call, args: FetchArgs) -> Result<ToolReply> {
     let request = FetchRequest {
         listing: Listing::new(Venue::Binance, args.market.into(), args.symbol.trim())?,
         timeframe: parse_timeframe(&args.interval)?,
         from: args.start_time,
         to: args.end_time.map(|end| end.saturating_add(1)),
-        limit: Some(bounded("limit", args.limit, 1000, MOST_BARS)?),
+        limit: Some(bounded("limit", args.limit, 1000, MAX_BARS)?),
         path: call.output(&args.output_path)?,
         replace: true,
     };
     let fetched = exchange::fetch(&request, call)?;
     let (first, last) = (fetched.bars[0].time, fetched.bars[fetched.bars.len() - 1].time);
     let iso = |time| Timestamp::from_millisecond(time).ok().map(|time| format!("{time:.3}"));
-    Reply::json(&json!({
+    ToolReply::json(&json!({
         "output_path": request.path.display().to_string(),
         "market": request.listing.category,
         "symbol": request.listing.native_symbol(),
@@ -77,7 +77,7 @@ fn fetch(call: &Call, args: FetchArgs) -> Result<Reply> {
 }
 
 #[derive(Deserialize, JsonSchema)]
-struct Filters {
+struct SymbolFilters {
     /// Any part of the symbol. Every filter ignores case.
     query: Option<String>,
     /// Such as USDT.
@@ -89,16 +89,16 @@ struct Filters {
     /// Such as PERPETUAL.
     contract_type: Option<String>,
     /// The most symbols to return. 200 by default.
-    #[schemars(range(min = 1, max = MOST_SYMBOLS))]
+    #[schemars(range(min = 1, max = MAX_SYMBOLS))]
     limit: Option<usize>,
 }
 
 /// Searches the symbols that Binance lists.
 #[derive(Deserialize, JsonSchema)]
 struct BinanceSymbolsArgs {
-    market: Market,
+    market: CategoryName,
     #[serde(flatten)]
-    filters: Filters,
+    filters: SymbolFilters,
 }
 
 /// Searches the symbols of Binance, Bybit, OKX or Coinbase. A result's `tickerid` serves as the `symbol`
@@ -109,22 +109,22 @@ struct ListSymbolsArgs {
     venue: Option<String>,
     /// spot by default.
     #[serde(default)]
-    market: Market,
+    market: CategoryName,
     #[serde(flatten)]
-    filters: Filters,
+    filters: SymbolFilters,
 }
 
-fn binance_symbols(call: &Call, args: BinanceSymbolsArgs) -> Result<Reply> {
+fn binance_symbols(call: &Call, args: BinanceSymbolsArgs) -> Result<ToolReply> {
     search(call, Venue::Binance, args.market, args.filters)
 }
 
-fn list_symbols(call: &Call, args: ListSymbolsArgs) -> Result<Reply> {
+fn list_symbols(call: &Call, args: ListSymbolsArgs) -> Result<ToolReply> {
     search(call, args.venue.as_deref().map_or(Ok(Venue::Binance), Venue::parse)?, args.market, args.filters)
 }
 
-fn search(call: &Call, venue: Venue, market: Market, filters: Filters) -> Result<Reply> {
-    let Filters { query, quote_asset: quote, base_asset: base, status, contract_type, .. } = filters;
-    let limit = Some(bounded("limit", filters.limit, 200, MOST_SYMBOLS)?);
+fn search(call: &Call, venue: Venue, market: CategoryName, filters: SymbolFilters) -> Result<ToolReply> {
+    let SymbolFilters { query, quote_asset: quote, base_asset: base, status, contract_type, .. } = filters;
+    let limit = Some(bounded("limit", filters.limit, 200, MAX_SYMBOLS)?);
     let query = SymbolQuery { query, base, quote, status, contract_type, limit };
-    Reply::json(&exchange::symbols(venue, market.into(), &query, call)?)
+    ToolReply::json(&exchange::symbols(venue, market.into(), &query, call)?)
 }

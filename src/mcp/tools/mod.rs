@@ -1,4 +1,4 @@
-//! The tools, one file to a subject.
+//! The tools other than the chart's, with one module for each subject.
 
 mod backtest;
 mod coverage;

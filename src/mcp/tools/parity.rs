@@ -1,11 +1,11 @@
-//! Comparing a run with TradingView's export.
+//! The tool that compares a run with TradingView's export.
 
 use pineforge_backtest::{Overrides, RunOptions, RunSpec};
 use pineforge_base::call::Call;
 use pineforge_base::error::{Error, ErrorKind, Result, invalid};
 use pineforge_base::json::{Object, pairs};
 use pineforge_data::exchange::Listing;
-use pineforge_data::market::arguments::{FeedArgs, Syminfo, source};
+use pineforge_data::market::arguments::{FeedArgs, Syminfo, file_source};
 use pineforge_data::market::{BarSource, FeedRequest, MarketRequest, parse_instant, parse_timeframe};
 use pineforge_parity::Export;
 use pineforge_runtime::engine::{Job, Limits};
@@ -16,10 +16,10 @@ use serde_json::json;
 
 use crate::compat::params::{self, Runtime};
 use crate::mcp::arguments::{PageArgs, load_script};
-use crate::mcp::tool::{Hints, Reply, Tool};
+use crate::mcp::tool::{Hints, Tool, ToolReply};
 use crate::report::html;
 
-const MOST_MISMATCHES: usize = 50;
+const MAX_MISMATCHES: usize = 50;
 
 pub fn tools() -> Vec<Tool> {
     vec![Tool::new(
@@ -67,7 +67,7 @@ struct ParityArgs {
     #[serde(default)]
     syminfo: Syminfo,
     /// How many differing trades to list. 10 by default.
-    #[schemars(range(min = 0, max = MOST_MISMATCHES))]
+    #[schemars(range(min = 0, max = MAX_MISMATCHES))]
     max_mismatches: Option<usize>,
     /// The chart's bars, as CSV text.
     ohlcv_csv: Option<String>,
@@ -84,14 +84,14 @@ struct ParityArgs {
     page: PageArgs,
 }
 
-/// Success and failure alike give words first, and then the same as JSON.
-fn check(call: &Call, args: ParityArgs) -> Result<Reply> {
-    let reply = compare(call, &args).unwrap_or_else(|error| Reply::of_error(&classify(error)));
+/// On success and on failure, the reply is a block of text followed by the same result as JSON.
+fn check(call: &Call, args: ParityArgs) -> Result<ToolReply> {
+    let reply = compare(call, &args).unwrap_or_else(|error| ToolReply::from_error(&to_parity_error(error)));
     let json = json!(reply.structured).to_string();
-    Ok(reply.with(json))
+    Ok(reply.with_block(json))
 }
 
-fn compare(call: &Call, args: &ParityArgs) -> Result<Reply> {
+fn compare(call: &Call, args: &ParityArgs) -> Result<ToolReply> {
     args.check_limits()?;
     let script = load_script(
         call,
@@ -108,9 +108,9 @@ fn compare(call: &Call, args: &ParityArgs) -> Result<Reply> {
             return Err(invalid("tradingview_trades", message));
         }
     };
-    let (overrides, options) = args.run(call)?;
+    let (overrides, options) = args.overrides_and_options(call)?;
     let RunSpec { script, overrides, job, .. } = RunSpec::new(script, overrides, options)?;
-    let request = pineforge_parity::Request {
+    let request = pineforge_parity::ParityRequest {
         market: args.market(call, &export, &job)?,
         program: &script.compile(call)?,
         script: &script,
@@ -121,35 +121,35 @@ fn compare(call: &Call, args: &ParityArgs) -> Result<Reply> {
         max_mismatches: args.max_mismatches.unwrap_or(10),
     };
     let page = args.page.prepare(call)?;
-    let found = pineforge_parity::check(&request, call)?;
-    let mut structured = json!(found);
-    let saved = page.save(|| html::parity(&script.interface().title, &found));
+    let result = pineforge_parity::check(&request, call)?;
+    let mut structured = json!(result);
+    let saved = page.save(|| html::parity(&script.interface().title, &result));
     saved.into_iter().for_each(|(field, value)| structured[field] = value);
-    Ok(Reply { structured: Some(structured), ..Reply::text(crate::report::parity::render(&found)) })
+    Ok(ToolReply { structured: Some(structured), ..ToolReply::text(crate::report::parity::render(&result)) })
 }
 
 impl ParityArgs {
     fn check_limits(&self) -> Result<()> {
-        for (argument, text, most, words) in [
+        for (argument, text, max_bytes, limit_text) in [
             ("pine", &self.pine, 256 << 10, "256 KiB"),
             ("tradingview_trades", &self.tradingview_trades, 32 << 20, "32 MiB"),
             ("ohlcv_csv", &self.ohlcv_csv, 64 << 20, "64 MiB"),
             ("magnifier_ohlcv_csv", &self.magnifier_ohlcv_csv, 64 << 20, "64 MiB"),
         ] {
-            if text.as_ref().is_some_and(|text| text.len() > most) {
-                return Err(invalid(argument, format!("`{argument}` is longer than {words}"))
+            if text.as_ref().is_some_and(|text| text.len() > max_bytes) {
+                return Err(invalid(argument, format!("`{argument}` is longer than {limit_text}"))
                     .hint(format!("save it as a file, and give `{argument}_path`")));
             }
         }
         match self.max_mismatches {
-            None | Some(..=MOST_MISMATCHES) => Ok(()),
+            None | Some(..=MAX_MISMATCHES) => Ok(()),
             Some(_) => {
-                Err(invalid("max_mismatches", format!("`max_mismatches` must be at most {MOST_MISMATCHES}")))
+                Err(invalid("max_mismatches", format!("`max_mismatches` must be at most {MAX_MISMATCHES}")))
             }
         }
     }
 
-    fn run(&self, call: &Call) -> Result<(Overrides, RunOptions)> {
+    fn overrides_and_options(&self, call: &Call) -> Result<(Overrides, RunOptions)> {
         let inputs = pairs("inputs", &self.inputs)?;
         let mut overrides =
             Overrides { inputs, settings: pairs("strategy_overrides", &self.strategy_overrides)? };
@@ -162,9 +162,9 @@ impl ParityArgs {
     }
 
     fn market(&self, call: &Call, export: &Export, job: &Job) -> Result<MarketRequest> {
-        let coded = |code| move |error| Error { code, ..error };
+        let with_code = |code| move |error| Error { code, ..error };
         let instant = |text: &Option<String>| {
-            text.as_deref().map(parse_instant).transpose().map_err(coded("bad_range"))
+            text.as_deref().map(parse_instant).transpose().map_err(with_code("bad_range"))
         };
         let symbol = self.symbol.as_deref().or(export.symbol());
         let bars = match (given_bars(call, "ohlcv_csv", &self.ohlcv_csv, &self.ohlcv_csv_path)?, symbol) {
@@ -188,13 +188,13 @@ impl ParityArgs {
                 .as_deref()
                 .map(parse_timeframe)
                 .transpose()
-                .map_err(coded("bad_timeframe"))?,
+                .map_err(with_code("bad_timeframe"))?,
             feeds: self.feeds.iter().map(|feed| feed.request(call)).collect::<Result<_>>()?,
-            fx: self.fx_path.as_deref().map(|path| source(call, path)).transpose()?,
+            fx: self.fx_path.as_deref().map(|path| file_source(call, path)).transpose()?,
             ..MarketRequest::default()
         };
         request.exchange.tickerid = self.symbol.clone();
-        self.runtime.apply_to_market(&mut request).map_err(coded("bad_timeframe"))?;
+        self.runtime.apply_to_market(&mut request).map_err(with_code("bad_timeframe"))?;
         let finer = match given_bars(
             call,
             "magnifier_ohlcv_csv",
@@ -213,7 +213,8 @@ impl ParityArgs {
     }
 }
 
-/// For a script that declares the magnifier, on bars from an exchange. Only a stated start bounds the download.
+/// The source of one-minute bars for the bar magnifier, if the script uses it on a timeframe above one minute
+/// and up to one day. The chart's bars must come from an exchange, with a stated start to bound the download.
 fn minute_bars(request: &MarketRequest, job: &Job) -> Option<BarSource> {
     let is_magnified =
         job.settings.use_bar_magnifier && (61..=86_400).contains(&request.timeframe?.seconds());
@@ -232,12 +233,12 @@ fn given_bars(
             Err(invalid(argument, format!("give only one of `{argument}` and `{argument}_path`")))
         }
         (Some(text), None) => Ok(Some(BarSource::Bytes(argument.into(), text.clone().into()))),
-        (None, path) => path.as_deref().map(|path| source(call, path)).transpose(),
+        (None, path) => path.as_deref().map(|path| file_source(call, path)).transpose(),
     }
 }
 
-/// This tool has a list of error codes of its own. The finer one is kept as `args.cause`.
-fn classify(error: Error) -> Error {
+/// Maps an error to this tool's own list of codes. A code that is replaced is kept as `args.cause`.
+fn to_parity_error(error: Error) -> Error {
     let code = match (error.code, error.kind) {
         (
             "bad_trades_csv"

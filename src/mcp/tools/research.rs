@@ -1,21 +1,23 @@
-//! Searches, walk-forward tests and the look-ahead test.
+//! Tools for optimisation, walk-forward tests and the look-ahead test.
 
 use pineforge_backtest::{Evaluator, Overrides, RunSpec};
 use pineforge_base::call::Call;
 use pineforge_base::error::{Result, bounded, invalid};
 use pineforge_base::json::Object;
 use pineforge_research::walk_forward::{Schedule, walk_forward};
-use pineforge_research::{JournalFile, Method, Search, Study, StudyRequest, lookahead, optimize};
+use pineforge_research::{
+    JournalFile, Method, ParameterStudy, SearchOptions, StudyRequest, lookahead, optimize,
+};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use crate::mcp::arguments::{BacktestArgs, PageArgs};
 use crate::mcp::delivery::{Delivery, DeliveryArgs};
-use crate::mcp::tool::{Hints, Reply, Tool};
+use crate::mcp::tool::{Hints, Tool, ToolReply};
 use crate::report::html;
 
-const MOST_TOP: usize = 100;
+const MAX_TOP: usize = 100;
 
 pub fn tools() -> Vec<Tool> {
     vec![
@@ -93,17 +95,17 @@ struct LookaheadArgs {
     cuts: Option<usize>,
 }
 
-fn optimize_pine(call: &Call, args: OptimizeArgs) -> Result<Reply> {
-    let top = bounded("top", args.top, 10, MOST_TOP)?;
+fn optimize_pine(call: &Call, args: OptimizeArgs) -> Result<ToolReply> {
+    let top = bounded("top", args.top, 10, MAX_TOP)?;
     let path = args.journal_path.as_deref().map(|path| call.output(path)).transpose()?;
     let journal = path.map(|path| JournalFile { path, resume: true });
     let (delivery, page) = (args.search.delivery.prepare(call, "optimize")?, args.search.page.prepare(call)?);
     let (study, mut evaluator, search) = args.search.prepare(call, journal.as_ref())?;
-    let found = &optimize(&study, &mut evaluator, &search, top, journal.as_ref(), &call.work())?;
-    deliver(delivery, &Answer { found, page: page.save(|| html::optimization(found)) }, "history")
+    let result = &optimize(&study, &mut evaluator, &search, top, journal.as_ref(), &call.work())?;
+    deliver(delivery, &ResultWithPage { result, page: page.save(|| html::optimization(result)) }, "history")
 }
 
-fn walk_forward_pine(call: &Call, args: WalkForwardArgs) -> Result<Reply> {
+fn walk_forward_pine(call: &Call, args: WalkForwardArgs) -> Result<ToolReply> {
     let length = |name: &str, text: &Option<String>| {
         text.as_deref().map(str::parse).transpose().map_err(|why| invalid(name, format!("`{name}`: {why}")))
     };
@@ -112,31 +114,39 @@ fn walk_forward_pine(call: &Call, args: WalkForwardArgs) -> Result<Reply> {
     let (delivery, page) =
         (args.search.delivery.prepare(call, "walk-forward")?, args.search.page.prepare(call)?);
     let (study, mut evaluator, search) = args.search.prepare(call, None)?;
-    let found = &walk_forward(&study, &mut evaluator, &search, &schedule, &call.work())?;
-    deliver(delivery, &Answer { found, page: page.save(|| html::walk_forward(found)) }, "equity")
+    let result = &walk_forward(&study, &mut evaluator, &search, &schedule, &call.work())?;
+    deliver(delivery, &ResultWithPage { result, page: page.save(|| html::walk_forward(result)) }, "equity")
 }
 
-fn check_pine_lookahead(call: &Call, args: LookaheadArgs) -> Result<Reply> {
-    let cuts = bounded("cuts", args.cuts, lookahead::USUAL_CUTS as usize, lookahead::MOST_CUTS as usize)?;
+fn check_pine_lookahead(call: &Call, args: LookaheadArgs) -> Result<ToolReply> {
+    let cuts = bounded("cuts", args.cuts, lookahead::DEFAULT_CUTS as usize, lookahead::MAX_CUTS as usize)?;
     let (spec, data, page) = (args.backtest.spec(call)?, args.backtest.data(call)?, args.page.prepare(call)?);
-    let found = &lookahead::test(
+    let result = &lookahead::check(
         &mut Evaluator::compile(&spec.script, data, Some(1), &call.work())?,
         &spec,
         cuts,
         &call.work(),
     )?;
-    Reply::json(&Answer { found, page: page.save(|| html::lookahead(found)) })
+    ToolReply::json(&ResultWithPage { result, page: page.save(|| html::lookahead(result)) })
 }
 
 impl SearchArgs {
-    fn prepare(&self, call: &Call, journal: Option<&JournalFile>) -> Result<(Study, Evaluator, Search)> {
-        let trials =
-            bounded("trials", self.trials, Search::USUAL_TRIALS as usize, Search::MOST_TRIALS as usize)?;
-        let search = Search { method: self.method.unwrap_or_default(), seed: self.seed, trials };
+    fn prepare(
+        &self,
+        call: &Call,
+        journal: Option<&JournalFile>,
+    ) -> Result<(ParameterStudy, Evaluator, SearchOptions)> {
+        let trials = bounded(
+            "trials",
+            self.trials,
+            SearchOptions::DEFAULT_TRIALS as usize,
+            SearchOptions::MAX_TRIALS as usize,
+        )?;
+        let search = SearchOptions { method: self.method.unwrap_or_default(), seed: self.seed, trials };
         let BacktestArgs { script, overrides, run, .. } = &self.backtest;
         let spec = RunSpec::new(script.load(call)?, Overrides::default(), run.options(call)?)?;
         let (given, rank) = (overrides.read()?, self.rank.as_deref());
-        let study = Study::new(
+        let study = ParameterStudy::new(
             spec,
             &StudyRequest { given, only_given: self.only_given, rank, conditions: &self.conditions, journal },
         )?;
@@ -146,20 +156,20 @@ impl SearchArgs {
     }
 }
 
-/// What a command prints, and what became of its page.
+/// A result as the command line prints it in JSON, with the fields that say where its web page was saved.
 #[derive(Serialize)]
-struct Answer<'a, T> {
+struct ResultWithPage<'a, T> {
     #[serde(flatten)]
-    found: &'a T,
+    result: &'a T,
     #[serde(flatten)]
     page: Object,
 }
 
-/// The short form leaves out the one `long` field.
-fn deliver(delivery: Delivery, answer: &impl Serialize, long: &str) -> Result<Reply> {
-    delivery.deliver(answer, &format!("`{long}` is only in the file."), || {
-        let mut short = json!(answer);
-        short.as_object_mut().and_then(|fields| fields.shift_remove(long));
+/// Delivers a result, whose short form leaves out only `long_field`.
+fn deliver(delivery: Delivery, result: &impl Serialize, long_field: &str) -> Result<ToolReply> {
+    delivery.deliver(result, &format!("`{long_field}` is only in the file."), || {
+        let mut short = json!(result);
+        short.as_object_mut().and_then(|fields| fields.shift_remove(long_field));
         short
     })
 }

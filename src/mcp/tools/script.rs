@@ -11,39 +11,40 @@ use serde_json::{Value, json};
 
 use super::engine::ImageArg;
 use crate::mcp::arguments::ScriptArgs;
-use crate::mcp::tool::{Hints, Reply, Tool};
+use crate::mcp::tool::{Hints, Tool, ToolReply};
 use crate::report::interface;
 
 pub fn tools() -> Vec<Tool> {
     vec![
         Tool::new("pine_check", "Check a Pine script", Hints::LOOKUP, check)
-            .described("Lists a script's errors and warnings, each with a code, a line and a column."),
-        Tool::new("pine_analyze", "Find a Pine script's pitfalls", Hints::LOOKUP, analyze).described(
+            .with_description("Lists a script's errors and warnings, each with a code, a line and a column."),
+        Tool::new("pine_analyze", "Find a Pine script's pitfalls", Hints::LOOKUP, analyze).with_description(
             "Finds what could make a script's backtest fail or mislead: errors, look-ahead, stateful calls \
              that are skipped on some bars, and requests for data that must be given in `feeds`.",
         ),
-        Tool::new("pine_inspect", "List a Pine script's inputs", Hints::LOOKUP, inspect).described(
+        Tool::new("pine_inspect", "List a Pine script's inputs", Hints::LOOKUP, inspect).with_description(
             "Lists a script's inputs (key, type, default, limits), its strategy() settings and its requests.",
         ),
         Tool::new("transpile_pine", "Transpile Pine to Rust", Hints::LOOKUP, transpile),
     ]
 }
 
-/// A script that is rejected is an answer here, not a failed call.
-fn examine(call: &Call, args: &ScriptArgs) -> Result<Result<(Script, Setup), Error>> {
+/// Loads and checks a script. Rejected Pine is the inner error, since these tools report it as their result.
+/// Any other failure is the outer error, and fails the call.
+fn try_check(call: &Call, args: &ScriptArgs) -> Result<Result<(Script, Setup), Error>> {
     match args.load(call).and_then(|script| Setup::declared(script.interface()).map(|setup| (script, setup)))
     {
         Err(error) if error.kind != ErrorKind::Pine => Err(error),
-        verdict => Ok(verdict),
+        checked => Ok(checked),
     }
 }
 
-fn findings(verdict: &Result<(Script, Setup)>) -> Value {
-    let (diagnostics, error): (&[Diagnostic], _) = match verdict {
+fn diagnostics_json(checked: &Result<(Script, Setup)>) -> Value {
+    let (diagnostics, error): (&[Diagnostic], _) = match checked {
         Ok((script, _)) => (script.warnings(), None),
         Err(error) => (&error.diagnostics, Some(&error.message)),
     };
-    let errors = diagnostics.iter().filter(|found| found.severity == Severity::Error).count();
+    let errors = diagnostics.iter().filter(|diagnostic| diagnostic.severity == Severity::Error).count();
     json!({
         "ok": error.is_none(),
         "error": error,
@@ -53,25 +54,25 @@ fn findings(verdict: &Result<(Script, Setup)>) -> Value {
     })
 }
 
-fn check(call: &Call, args: ScriptArgs) -> Result<Reply> {
-    Reply::json(&findings(&examine(call, &args)?))
+fn check(call: &Call, args: ScriptArgs) -> Result<ToolReply> {
+    ToolReply::json(&diagnostics_json(&try_check(call, &args)?))
 }
 
-fn analyze(call: &Call, args: ScriptArgs) -> Result<Reply> {
-    let verdict = examine(call, &args)?;
-    let mut reply = findings(&verdict);
-    if let Ok((script, setup)) = &verdict {
+fn analyze(call: &Call, args: ScriptArgs) -> Result<ToolReply> {
+    let checked = try_check(call, &args)?;
+    let mut reply = diagnostics_json(&checked);
+    if let Ok((script, setup)) = &checked {
         let described = interface::to_json(script.interface(), setup);
         let requests = script.interface().requests.iter().enumerate();
-        let foreign = requests.filter(|(_, request)| request.symbol != Known::Chart);
-        reply["feeds_needed"] = foreign.map(|(at, _)| described["requests"][at].clone()).collect();
+        let other_symbols = requests.filter(|(_, request)| request.symbol != Known::Chart);
+        reply["feeds_needed"] = other_symbols.map(|(at, _)| described["requests"][at].clone()).collect();
     }
-    Reply::json(&reply)
+    ToolReply::json(&reply)
 }
 
-fn inspect(call: &Call, args: ScriptArgs) -> Result<Reply> {
+fn inspect(call: &Call, args: ScriptArgs) -> Result<ToolReply> {
     let script = args.load(call)?;
-    Reply::json(&interface::to_json(script.interface(), &Setup::declared(script.interface())?))
+    ToolReply::json(&interface::to_json(script.interface(), &Setup::declared(script.interface())?))
 }
 
 /// Returns the Rust that a Pine script becomes. Backtests do this by themselves.
@@ -83,6 +84,6 @@ struct TranspileArgs {
     _image: ImageArg,
 }
 
-fn transpile(call: &Call, args: TranspileArgs) -> Result<Reply> {
-    Ok(Reply::text(args.script.load(call)?.rust()?))
+fn transpile(call: &Call, args: TranspileArgs) -> Result<ToolReply> {
+    Ok(ToolReply::text(args.script.load(call)?.rust()?))
 }

@@ -1,6 +1,7 @@
 //! Packs long columns into a few bytes a value. `templates/report/common/columns.js` unpacks them.
 //!
-//! A number is scaled to a whole one, and written as a LEB128 code for its step from the one before.
+//! Each number is multiplied by the column's scale and rounded to an integer. Its difference from the previous
+//! integer is zigzag-encoded (0, -1, 1, -2, ...), offset by `FIRST_DELTA_CODE`, and written as LEB128.
 
 use std::collections::HashMap;
 
@@ -8,37 +9,37 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use serde_json::{Value, json};
 
-const NA: u64 = 0;
-/// The eight bytes of a number too large to scale come next.
-const UNSCALED: u64 = 1;
-const FIRST_STEP: u64 = 2;
+const NA_CODE: u64 = 0;
+/// Marks a number too large to scale. Its eight bytes follow.
+const UNSCALED_CODE: u64 = 1;
+const FIRST_DELTA_CODE: u64 = 2;
 
-/// Keeps every code exact in a JavaScript number.
-const LARGEST_SCALED: f64 = 1e15;
-/// How many digits are kept of all but the smallest tenth of the values, if they have more.
-const DIGITS: i32 = 10;
+/// This limit keeps every code below 2^53, and so exact in a JavaScript number.
+const MAX_SCALED: f64 = 1e15;
+/// The significant digits that are kept of every value but the smallest tenth, which may get fewer.
+const SIGNIFICANT_DIGITS: i32 = 10;
 
 pub fn numbers<T>(rows: &[T], field: impl Fn(&T) -> f64) -> Value {
     let values: Vec<f64> = rows.iter().map(field).collect();
-    let scale = scale(&values);
-    let (mut bytes, mut before) = (Vec::with_capacity(values.len() * 2), 0);
+    let scale = choose_scale(&values);
+    let (mut bytes, mut previous) = (Vec::with_capacity(values.len() * 2), 0);
     for &value in &values {
         let scaled = (value * scale).round();
         if !value.is_finite() {
-            push_code(&mut bytes, NA);
-        } else if scaled.abs() > LARGEST_SCALED {
-            push_code(&mut bytes, UNSCALED);
+            push_leb128(&mut bytes, NA_CODE);
+        } else if scaled.abs() > MAX_SCALED {
+            push_leb128(&mut bytes, UNSCALED_CODE);
             bytes.extend(value.to_le_bytes());
         } else {
-            let step = scaled as i64 - before;
-            push_code(&mut bytes, FIRST_STEP + step.unsigned_abs() * 2 - u64::from(step < 0));
-            before += step;
+            let delta = scaled as i64 - previous;
+            push_leb128(&mut bytes, FIRST_DELTA_CODE + delta.unsigned_abs() * 2 - u64::from(delta < 0));
+            previous += delta;
         }
     }
     json!({"length": values.len(), "scale": scale, "packed": STANDARD.encode(bytes)})
 }
 
-/// Each distinct text is written once.
+/// Packs a column of text as its distinct values and, for each row, an index into them.
 pub fn texts<T>(rows: &[T], field: impl Fn(&T) -> String) -> Value {
     let (mut distinct, mut positions) = (Vec::new(), HashMap::new());
     let mut position = |text| {
@@ -51,22 +52,23 @@ pub fn texts<T>(rows: &[T], field: impl Fn(&T) -> String) -> Value {
     json!({"texts": distinct, "picks": numbers(&picks, |&pick| pick as f64)})
 }
 
-/// The lowest power of ten that makes every value whole, short of one that keeps more than [`DIGITS`].
-fn scale(values: &[f64]) -> f64 {
-    let mut sizes: Vec<f64> =
+/// The lowest power of ten that makes every value an integer, but no higher than [`SIGNIFICANT_DIGITS`] or two
+/// decimals need.
+fn choose_scale(values: &[f64]) -> f64 {
+    let mut magnitudes: Vec<f64> =
         values.iter().filter(|value| value.is_normal()).map(|value| value.abs()).collect();
-    if sizes.is_empty() {
+    if magnitudes.is_empty() {
         return 1.0;
     }
-    let tenth = sizes.len() / 10;
-    let small = *sizes.select_nth_unstable_by(tenth, f64::total_cmp).1;
-    let most_decimals = (DIGITS - 1 - libm::log10(small).floor() as i32).clamp(2, 300);
+    let tenth = magnitudes.len() / 10;
+    let tenth_percentile = *magnitudes.select_nth_unstable_by(tenth, f64::total_cmp).1;
+    let max_decimals = (SIGNIFICANT_DIGITS - 1 - libm::log10(tenth_percentile).floor() as i32).clamp(2, 300);
     let power = |decimals: i32| libm::exp10(decimals.into());
-    let is_exact = |scale: &f64| sizes.iter().all(|size| (size * scale).round() / scale == *size);
-    (0..most_decimals).map(power).find(is_exact).unwrap_or(power(most_decimals))
+    let is_exact = |scale: &f64| magnitudes.iter().all(|size| (size * scale).round() / scale == *size);
+    (0..max_decimals).map(power).find(is_exact).unwrap_or(power(max_decimals))
 }
 
-fn push_code(bytes: &mut Vec<u8>, mut code: u64) {
+fn push_leb128(bytes: &mut Vec<u8>, mut code: u64) {
     while code >= 0x80 {
         bytes.push(code as u8 | 0x80);
         code >>= 7;

@@ -1,45 +1,48 @@
-//! How a figure varies with each parameter and each pair, in memory that does not grow with the runs.
+//! Aggregates the ranking metric by each parameter and each pair of parameters, for sensitivity charts and heat
+//! maps. Its memory does not grow with the number of runs.
 
 use pineforge_research::sweep::Space;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-/// Neighbouring values share a band when a parameter has more than this.
-pub const MOST_BANDS: u64 = 60;
-/// Only so many parameters get heat maps, whose number grows with the square.
-const MOST_MAPPED: usize = 8;
+/// A parameter with more values than this has neighbouring values grouped into bands.
+pub const MAX_BANDS: u64 = 60;
+/// Only the first few parameters get heat maps, since the number of pairs grows quadratically.
+const MAX_HEAT_MAP_PARAMETERS: usize = 8;
 
 pub struct Landscape {
-    dimensions: Vec<Dimension>,
+    dimensions: Vec<BandedParameter>,
     maps: Vec<HeatMap>,
 }
 
 #[derive(Serialize)]
-struct Dimension {
+struct BandedParameter {
     name: String,
-    /// One for each band.
+    /// The label of each band.
     labels: Vec<String>,
-    cells: Vec<Cell>,
-    /// Where it is among a run's positions.
+    cells: Vec<BandStats>,
+    /// The parameter's index in a run's `positions`, which hold an index for each axis and then the chart's.
     #[serde(skip)]
-    place: usize,
+    axis_index: usize,
+    /// How many values the parameter has.
     #[serde(skip)]
     count: u64,
 }
 
 #[derive(Serialize)]
 struct HeatMap {
+    /// `x` and `y` are indices into the landscape's `dimensions`.
     x: usize,
     y: usize,
-    /// Row by row.
-    cells: Vec<Cell>,
+    /// In row-major order, with a row for each band of `y`.
+    cells: Vec<BandStats>,
 }
 
-/// The count, sum, lowest and highest of some figures.
+/// The count, sum, minimum and maximum of the metric over the runs in one cell. The page reads it as an array.
 #[derive(Clone, Copy, Serialize)]
-struct Cell(u64, f64, f64, f64);
+struct BandStats(u64, f64, f64, f64);
 
-impl Cell {
+impl BandStats {
     const EMPTY: Self = Self(0, 0.0, f64::INFINITY, f64::NEG_INFINITY);
 
     fn add(&mut self, figure: f64) {
@@ -47,40 +50,43 @@ impl Cell {
     }
 }
 
-impl Dimension {
+impl BandedParameter {
     /// A parameter with `count` values, each of which `label` names by its position.
-    fn new(name: &str, count: u64, most_bands: u64, label: impl Fn(u64) -> String) -> Self {
-        let bands = count.min(most_bands);
+    fn new(name: &str, count: u64, max_bands: u64, label: impl Fn(u64) -> String) -> Self {
+        let bands = count.min(max_bands);
         let start = |band: u64| (u128::from(band) * u128::from(count)).div_ceil(bands.into()) as u64;
         let label = |band| match (start(band), start(band + 1) - 1) {
             (first, last) if first == last => label(first),
             (first, last) => format!("{} to {}", label(first), label(last)),
         };
         let labels: Vec<_> = (0..bands).map(label).collect();
-        Self { name: name.into(), cells: vec![Cell::EMPTY; labels.len()], labels, place: 0, count }
+        Self { name: name.into(), cells: vec![BandStats::EMPTY; labels.len()], labels, axis_index: 0, count }
     }
 
     fn band(&self, positions: &[u64]) -> usize {
-        (u128::from(positions[self.place]) * self.labels.len() as u128 / u128::from(self.count)) as usize
+        (u128::from(positions[self.axis_index]) * self.labels.len() as u128 / u128::from(self.count)) as usize
     }
 }
 
 impl Landscape {
-    /// The charts count as one more parameter. Those that do not vary are left out.
+    /// The choice of chart counts as one more parameter. Parameters with a single value are left out.
     pub fn new(space: &Space, charts: &[String], bands: u64) -> Self {
         let axes = space.axes.iter();
         let axes = axes.map(|axis| {
-            Dimension::new(&axis.name, axis.values.count(), bands, |at| axis.values.text(at).into())
+            BandedParameter::new(&axis.name, axis.values.count(), bands, |at| axis.values.text(at).into())
         });
-        let chart = Dimension::new("Chart", charts.len() as u64, bands, |at| charts[at as usize].clone());
-        let placed =
-            axes.chain([chart]).enumerate().map(|(place, dimension)| Dimension { place, ..dimension });
+        let chart =
+            BandedParameter::new("Chart", charts.len() as u64, bands, |at| charts[at as usize].clone());
+        let placed = axes
+            .chain([chart])
+            .enumerate()
+            .map(|(axis_index, dimension)| BandedParameter { axis_index, ..dimension });
         let dimensions: Vec<_> = placed.filter(|dimension| dimension.count > 1).collect();
-        let mapped = dimensions.len().min(MOST_MAPPED);
+        let mapped = dimensions.len().min(MAX_HEAT_MAP_PARAMETERS);
         let pairs = (0..mapped).flat_map(|x| (x + 1..mapped).map(move |y| (x, y)));
         let size = |dimension: usize| dimensions[dimension].labels.len();
         let maps =
-            pairs.map(|(x, y)| HeatMap { x, y, cells: vec![Cell::EMPTY; size(x) * size(y)] }).collect();
+            pairs.map(|(x, y)| HeatMap { x, y, cells: vec![BandStats::EMPTY; size(x) * size(y)] }).collect();
         Self { dimensions, maps }
     }
 
@@ -99,7 +105,7 @@ impl Landscape {
         }
     }
 
-    /// `best` is the chart and the point to mark.
+    /// The data for the page. `best` is the chart and the point of the run to highlight.
     pub fn data(&self, best: Option<(usize, &[u64])>) -> Value {
         let bands = best.map(|(chart, point)| {
             let positions = [point, &[chart as u64]].concat();

@@ -1,6 +1,6 @@
 //! Results as web pages. Each is one file that holds its data, its code and its chart library.
 //!
-//! This side gathers and packs the data. The scripts in `templates/report/` lay it out.
+//! This module gathers and packs the data. The scripts in `templates/report/` lay it out.
 
 mod columns;
 mod landscape;
@@ -13,19 +13,19 @@ mod sweep;
 use pineforge_parity::Parity;
 use serde_json::json;
 
-pub use page::{Page, check_name};
+pub use page::{HtmlPage, check_name};
 pub use research::{lookahead, market, optimization, walk_forward};
 pub use run::run;
-pub use sweep::Survey;
+pub use sweep::SweepPageBuilder;
 
 use crate::report::command;
 
-pub fn parity(title: &str, found: &Parity) -> Page {
-    let mut data = json!({"title": title, "parity": found});
-    for (name, remarks) in [("causes", &found.causes), ("assumptions", &found.assumptions)] {
-        for (place, remark) in remarks.iter().enumerate() {
-            data["parity"][name][place]["options"] = json!(command::line(&remark.options));
+pub fn parity(title: &str, result: &Parity) -> HtmlPage {
+    let mut data = json!({"title": title, "parity": result});
+    for (name, remarks) in [("causes", &result.causes), ("assumptions", &result.assumptions)] {
+        for (index, remark) in remarks.iter().enumerate() {
+            data["parity"][name][index]["options"] = json!(command::line(&remark.options));
         }
     }
-    page::PARITY.with(data)
+    page::PARITY.with_data(data)
 }

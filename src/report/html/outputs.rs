@@ -1,4 +1,4 @@
-//! What a script plots and draws, with the long lists packed.
+//! Converts a script's plots and drawings to a page's data, with the long lists packed.
 
 use pineforge_runtime::color::Color;
 use pineforge_runtime::output::{Candles, ColorChange, Fill, Gradient, Plot, Recorded, Shapes, Tint};
@@ -93,7 +93,7 @@ fn changes(changes: &[ColorChange]) -> Value {
     })
 }
 
-/// Empty for na.
+/// A colour in hexadecimal, or an empty string for na.
 fn hex(color: Color) -> String {
     json!(color).as_str().unwrap_or_default().into()
 }

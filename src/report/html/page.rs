@@ -25,13 +25,13 @@ const CHARTING: &str =
     templates!("common/columns.js", "common/charts.js", "common/equity.js", "common/account.js");
 
 #[derive(Clone, Copy)]
-pub struct Template {
+pub struct PageTemplate {
     has_charts: bool,
-    /// They define `render(data)`.
+    /// The page's own JavaScript, which must define `render(data)`.
     scripts: &'static str,
 }
 
-pub const RUN: Template = Template {
+pub const RUN: PageTemplate = PageTemplate {
     has_charts: true,
     scripts: templates!(
         "run/view.js",
@@ -44,29 +44,30 @@ pub const RUN: Template = Template {
         "run/page.js"
     ),
 };
-pub const SEARCH: Template = Template {
+pub const SEARCH: PageTemplate = PageTemplate {
     has_charts: true,
     scripts: templates!("search/landscape.js", "search/overfitting.js", "search/page.js"),
 };
-pub const WALK_FORWARD: Template =
-    Template { has_charts: true, scripts: templates!("search/overfitting.js", "walk-forward.js") };
-pub const PARITY: Template = Template { has_charts: false, scripts: templates!("parity.js") };
-pub const LOOKAHEAD: Template = Template { has_charts: false, scripts: templates!("lookahead.js") };
+pub const WALK_FORWARD: PageTemplate =
+    PageTemplate { has_charts: true, scripts: templates!("search/overfitting.js", "walk-forward.js") };
+pub const PARITY: PageTemplate = PageTemplate { has_charts: false, scripts: templates!("parity.js") };
+pub const LOOKAHEAD: PageTemplate = PageTemplate { has_charts: false, scripts: templates!("lookahead.js") };
 
-pub struct Page {
-    template: Template,
+pub struct HtmlPage {
+    template: PageTemplate,
     data: Value,
 }
 
-impl Template {
-    pub fn with(self, data: Value) -> Page {
-        Page { template: self, data }
+impl PageTemplate {
+    pub fn with_data(self, data: Value) -> HtmlPage {
+        HtmlPage { template: self, data }
     }
 }
 
-impl Page {
-    /// Shows the times, which lie within `times`, on a market's clock in place of UTC.
-    pub fn on_clock(mut self, Clock { zone, name }: Clock, times: RangeInclusive<i64>) -> Self {
+impl HtmlPage {
+    /// Makes the page show times in a market's zone instead of UTC. Only the changes of offset within `times`
+    /// are embedded, so it must cover every time on the page.
+    pub fn with_clock(mut self, Clock { zone, name }: Clock, times: RangeInclusive<i64>) -> Self {
         let start = Timestamp::from_millisecond(*times.start()).unwrap_or_default();
         let changes = zone.rules().following(start).map(|change| change.timestamp().as_millisecond());
         let changes: Vec<_> = changes.take_while(|time| times.contains(time)).collect();
@@ -81,8 +82,8 @@ impl Page {
     }
 
     pub fn write(&self, out: &mut dyn Write) -> io::Result<()> {
-        let Template { has_charts, scripts } = self.template;
-        // Without `<`, no text can end the element or open a comment in it.
+        let PageTemplate { has_charts, scripts } = self.template;
+        // Escaping `<` stops any text in the data from closing the script element or opening a comment in it.
         let data = self.data.to_string().replace('<', "\\u003c");
         writeln!(out, "{HEAD}<style>\n{STYLE}</style>")?;
         writeln!(out, "<script id=\"data\" type=\"application/json\">{data}</script>")?;
@@ -94,7 +95,7 @@ impl Page {
     }
 }
 
-/// The ending keeps a slip, such as naming the bars, from overwriting an input.
+/// Requires an HTML extension, so that a slip such as giving the path of the bars cannot overwrite an input.
 pub fn check_name(name: &str) -> Result<(), &'static str> {
     let is_page = [".html", ".htm"].iter().any(|ending| name.to_lowercase().ends_with(ending));
     is_page.then_some(()).ok_or("the name of a web page must end in .html")

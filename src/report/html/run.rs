@@ -5,7 +5,7 @@ use std::path::Path;
 use pineforge_backtest::json::{account_json, settings};
 use pineforge_backtest::{Backtest, inputs};
 use pineforge_base::format;
-use pineforge_data::instrument::Origin;
+use pineforge_data::instrument::ValueOrigin;
 use pineforge_data::market::Description;
 use pineforge_runtime::broker::Trade;
 use pineforge_transpiler::interface::Constant;
@@ -13,11 +13,11 @@ use serde_json::{Value, json};
 
 use super::columns::{numbers, texts};
 use super::outputs;
-use super::page::{self, Page};
+use super::page::{self, HtmlPage};
 use crate::report::summary;
 
-/// The run must have been made with `Wanted::PAGE`.
-pub fn run(run: &Backtest) -> Page {
+/// Builds the page of a run, which must have been made with `Wanted::PAGE`.
+pub fn run(run: &Backtest) -> HtmlPage {
     let (interface, results, bars) = (run.spec.script.interface(), &run.outcome.results, run.bars());
     let is_overlay = |(name, value): &(String, Constant)| name == "overlay" && *value == Constant::Bool(true);
     let input_values = interface.inputs.iter().zip(&run.spec.job.inputs).enumerate();
@@ -28,8 +28,8 @@ pub fn run(run: &Backtest) -> Page {
         .account()
         .and_then(|account| account.notes.as_ref())
         .into_iter()
-        .flat_map(|it| &it.waiting_orders);
-    let page = page::RUN.with(json!({
+        .flat_map(|notes| &notes.waiting_orders);
+    let page = page::RUN.with_data(json!({
         "title": interface.title,
         "is_strategy": run.spec.is_strategy(),
         "overlay": interface.settings.iter().any(is_overlay),
@@ -65,13 +65,13 @@ pub fn run(run: &Backtest) -> Page {
         "trades": trades(&results.trades),
         "outputs": outputs::data(&run.outcome.outputs),
     }));
-    page.on_clock(run.clock(), bars[0].time..=bars[bars.len() - 1].time)
+    page.with_clock(run.clock(), bars[0].time..=bars[bars.len() - 1].time)
 }
 
-/// Bars that name no symbol go by their file.
+/// The symbol to show, which is the file's name if the bars name no symbol.
 fn symbol(run: &Backtest) -> String {
     let Description { origins, source, .. } = &run.data.description;
-    let is_named = origins.get("tickerid").is_some_and(|origin| !matches!(origin, Origin::Default));
+    let is_named = origins.get("tickerid").is_some_and(|origin| !matches!(origin, ValueOrigin::Default));
     let file = Path::new(source).file_name().filter(|_| !is_named);
     file.map_or_else(|| run.instrument().tickerid.clone(), |name| name.to_string_lossy().into())
 }
@@ -89,7 +89,7 @@ fn trades(trades: &[Trade]) -> Value {
         "entry_signal": texts(trades, |trade| trade.entry_signal.to_string()),
         "exit_signal": texts(trades, |trade| trade.exit_signal.to_string()),
         "pnl": numbers(trades, |trade| trade.pnl),
-        // As TradingView has it, so that it agrees with the metrics beside it.
+        // This is TradingView's definition, so that it agrees with the metrics beside it.
         "pnl_pct": numbers(trades, |trade| 100.0 * trade.pnl / (trade.entry_value + trade.entry_commission)),
         "runup": numbers(trades, |trade| trade.max_runup),
         "drawdown": numbers(trades, |trade| trade.max_drawdown),

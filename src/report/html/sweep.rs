@@ -1,16 +1,16 @@
 //! The page of a sweep.
 
-use pineforge_research::results::{Choice, KeyFigures, Overfitting};
-use pineforge_research::sweep::{self, Criteria, Row, Space, Standings};
+use pineforge_research::results::{KeyFigures, Overfitting, ParameterChoice};
+use pineforge_research::sweep::{self, Criteria, Space, Standings, SweepResult};
 use serde::Serialize;
 use serde_json::json;
 
-use super::landscape::{Landscape, MOST_BANDS};
-use super::page::{self, Page};
+use super::landscape::{Landscape, MAX_BANDS};
+use super::page::{self, HtmlPage};
 use crate::report::{command, sweep as report};
 
-/// Gathers a sweep's results as they come.
-pub struct Survey {
+/// Gathers a sweep's rows as they arrive, and then builds its page.
+pub struct SweepPageBuilder {
     space: Space,
     criteria: Criteria,
     charts: Vec<String>,
@@ -18,24 +18,24 @@ pub struct Survey {
 }
 
 #[derive(Serialize)]
-struct Leader<'a> {
-    /// Absent if there is only one.
+struct LeaderboardRow<'a> {
+    /// The chart's name, or `None` if the sweep has only one chart.
     chart: Option<&'a String>,
     #[serde(flatten)]
-    choice: Choice,
+    choice: ParameterChoice,
     #[serde(flatten)]
     figures: KeyFigures,
 }
 
-impl Survey {
+impl SweepPageBuilder {
     /// `charts` names each chart that gets the whole grid.
     pub fn new(space: &Space, criteria: &Criteria, charts: Vec<String>) -> Self {
-        let landscape = Landscape::new(space, &charts, MOST_BANDS);
+        let landscape = Landscape::new(space, &charts, MAX_BANDS);
         Self { space: space.clone(), criteria: criteria.clone(), charts, landscape }
     }
 
-    /// A result counts if it meets the conditions.
-    pub fn add(&mut self, Row { combination, figures, .. }: &Row) {
+    /// Adds a row, unless its run failed or it breaks a condition.
+    pub fn add(&mut self, SweepResult { combination, figures, .. }: &SweepResult) {
         let merit = figures
             .as_ref()
             .ok()
@@ -49,23 +49,24 @@ impl Survey {
         }
     }
 
-    /// Lists the first `shown` leaders.
+    /// Builds the page, with the best `shown` rows in its table.
     pub fn page(
         &self,
         title: &str,
         standings: &Standings,
         shown: usize,
         overfitting: Option<&Overfitting>,
-    ) -> Page {
-        let leader = |sweep::Leader { combination, figures, .. }: &sweep::Leader| Leader {
-            chart: self.charts.get(combination.chart).filter(|_| self.charts.len() > 1),
-            choice: Choice::of(&self.space, &combination.point),
-            figures: KeyFigures::of(&self.space, &self.criteria, &combination.point, figures),
-        };
+    ) -> HtmlPage {
+        let leader =
+            |sweep::RankedResult { combination, figures, .. }: &sweep::RankedResult| LeaderboardRow {
+                chart: self.charts.get(combination.chart).filter(|_| self.charts.len() > 1),
+                choice: ParameterChoice::of(&self.space, &combination.point),
+                figures: KeyFigures::of(&self.space, &self.criteria, &combination.point, figures),
+            };
         let best = standings.leaders.first().map(|best| &best.combination);
         let words =
             best.filter(|_| !standings.arguments.is_empty()).map(|best| report::arguments(standings, best));
-        page::SEARCH.with(json!({
+        page::SEARCH.with_data(json!({
             "title": title,
             "headline": standings.headline(),
             "findings": standings.findings().iter().collect::<Vec<_>>(),

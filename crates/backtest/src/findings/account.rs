@@ -22,7 +22,7 @@ pub fn assumed_path(run: &Backtest, account: &AccountReport) -> Option<Finding> 
          bars allow returns {}; finer bars would narrow it down",
         percent(worst.return_pct),
     );
-    Some(Code::AssumedPath.weighing(weight_of_gap(account.score.profit, worst.profit), message))
+    Some(Code::AssumedPath.with_weight(weight_of_gap(account.score.profit, worst.profit), message))
 }
 
 pub fn fills_on_close(run: &Backtest, account: &AccountReport) -> Option<Finding> {
@@ -32,7 +32,7 @@ pub fn fills_on_close(run: &Backtest, account: &AccountReport) -> Option<Finding
         percent(later.return_pct),
     );
     let weight = weight_of_gap(account.score.profit, later.profit);
-    (weight != Weight::Note).then(|| Code::FillsOnClose.weighing(weight, message))
+    (weight != Weight::Note).then(|| Code::FillsOnClose.with_weight(weight, message))
 }
 
 pub fn deeper_drawdown(account: &AccountReport) -> Option<Finding> {
@@ -41,7 +41,7 @@ pub fn deeper_drawdown(account: &AccountReport) -> Option<Finding> {
     let weight = if inside > 2.0 * at_closes + 5.0 { Weight::Critical } else { Weight::Warning };
     let message =
         format!("the drawdown is taken at closes, and between them the account fell {}", percent(inside));
-    (inside > 1.25 * at_closes + 2.0).then(|| Code::DeeperDrawdown.weighing(weight, message))
+    (inside > 1.25 * at_closes + 2.0).then(|| Code::DeeperDrawdown.with_weight(weight, message))
 }
 
 pub fn no_costs(run: &Backtest, account: &AccountReport) -> Option<Finding> {
@@ -66,7 +66,7 @@ pub fn no_costs(run: &Backtest, account: &AccountReport) -> Option<Finding> {
     let message = format!(
         "the strategy pays no commission, and a cost of about {cost}% on each fill would take all its profit"
     );
-    Some(Code::NoCosts.weighing(weight, message))
+    Some(Code::NoCosts.with_weight(weight, message))
 }
 
 /// Many scripts choose their own dates, which no run can tell from a long wait for a signal.

@@ -5,8 +5,8 @@ mod account;
 use pineforge_base::findings::{Code, Finding, Findings, Weight};
 use pineforge_base::format::{count, significant};
 use pineforge_data::bars::cells::DAY;
-use pineforge_data::instrument::Origin;
-use pineforge_data::market::Loaded;
+use pineforge_data::instrument::ValueOrigin;
+use pineforge_data::market::LoadedMarket;
 use pineforge_runtime::broker::{AccountNotes, AccountReport, Departures, QtyType, Refusal};
 
 use crate::{Backtest, Script};
@@ -16,7 +16,7 @@ use account::{assumed_path, deeper_drawdown, fills_on_close, idle_bars, no_costs
 const STALE_RATE: i64 = 10 * DAY;
 
 /// What the loader found, less what matters only to some scripts.
-pub fn of_bars(data: &Loaded) -> impl Iterator<Item = Finding> {
+pub fn of_bars(data: &LoadedMarket) -> impl Iterator<Item = Finding> {
     let of_scripts = [Code::AssumedTick, Code::AssumedLotStep, Code::AssumedCurrency, Code::MissingVolume];
     data.findings.iter().filter(move |finding| !of_scripts.contains(&finding.code)).cloned()
 }
@@ -68,7 +68,9 @@ pub fn lookahead_cause(script: &Script, departures: &Departures) -> Option<Strin
 fn lookahead(run: &Backtest) -> Option<Finding> {
     let cause = lookahead_cause(&run.spec.script, &run.outcome.account.as_ref()?.departures)?;
     let Some(honest) = &run.without_future else {
-        return Some(Code::Lookahead.weighing(Weight::Critical, format!("the script looks ahead: {cause}")));
+        return Some(
+            Code::Lookahead.with_weight(Weight::Critical, format!("the script looks ahead: {cause}")),
+        );
     };
     let shown = &run.outcome.results.score.summary;
     let is_critical = weight_of_gap(shown.net_pnl, honest.net_pnl) == Weight::Critical;
@@ -76,7 +78,7 @@ fn lookahead(run: &Backtest) -> Option<Finding> {
     let message = format!(
         "TradingView's trades for this script rest on look-ahead, which the account leaves out: {cause}"
     );
-    (honest != shown).then(|| Code::Lookahead.weighing(weight, message))
+    (honest != shown).then(|| Code::Lookahead.with_weight(weight, message))
 }
 
 /// The checker's other warnings are settled by the run, or by a finding of their own.
@@ -114,7 +116,7 @@ fn refused_orders(account: &AccountReport, notes: &AccountNotes) -> impl Iterato
         };
         let (orders, trades) = (count(orders, "order"), count(account.score.trades, "trade"));
         let message = format!("beside {trades}, the broker refused {orders} that {}{advice}", cause.reason());
-        Some(Code::RefusedOrders.weighing(weight, message))
+        Some(Code::RefusedOrders.with_weight(weight, message))
     })
 }
 
@@ -140,7 +142,7 @@ fn assumptions(
 fn ruin(run: &Backtest, account: &AccountReport) -> Option<Finding> {
     let time = run.clock().zoned(run.bars()[account.ruined_at?].time);
     let message = format!("the account's equity fell to zero on the bar of {time}, so no later trade counts");
-    Some(Code::AccountRuined.weighing(Weight::Critical, message))
+    Some(Code::AccountRuined.with_weight(Weight::Critical, message))
 }
 
 fn beyond_volume(run: &Backtest, notes: &AccountNotes) -> Option<Finding> {
@@ -155,7 +157,7 @@ fn beyond_volume(run: &Backtest, notes: &AccountNotes) -> Option<Finding> {
         significant(excess.volume, 6),
         run.clock().zoned(excess.time),
     );
-    Some(Code::BeyondVolume.weighing(if is_usual { Weight::Critical } else { Weight::Warning }, message))
+    Some(Code::BeyondVolume.with_weight(if is_usual { Weight::Critical } else { Weight::Warning }, message))
 }
 
 /// A run with no rates at all is refused, unless the symbol's currency is pegged or only assumed.
@@ -166,7 +168,7 @@ fn missing_rates(run: &Backtest) -> Option<Finding> {
         let message = format!(
             "the account is in {account} and the symbol {} {symbol}, but no exchange rates were given, so the rate is \
              {}; give them with --fx",
-            if run.data.description.origin("currency") == Origin::Default {
+            if run.data.description.origin("currency") == ValueOrigin::Default {
                 "is taken to be in"
             } else {
                 "in"
@@ -175,7 +177,7 @@ fn missing_rates(run: &Backtest) -> Option<Finding> {
         );
         let weight = if peg.is_some() { Weight::Note } else { Weight::Critical };
         let may_vary = account != symbol && !symbol.is_empty() && peg.is_none_or(|peg| peg == 1.0);
-        return may_vary.then(|| Code::MissingRates.weighing(weight, message));
+        return may_vary.then(|| Code::MissingRates.with_weight(weight, message));
     };
     if account == symbol {
         return Some(Code::UnusedOption.warning(format!(
@@ -198,15 +200,15 @@ fn missing_rates(run: &Backtest) -> Option<Finding> {
     let message = format!(
         "there are no exchange rates from {from} to {to}, so {stand_in} is used; give --fx a fuller file"
     );
-    Some(Code::MissingRates.weighing(if peg.is_some() { Weight::Note } else { Weight::Warning }, message))
+    Some(Code::MissingRates.with_weight(if peg.is_some() { Weight::Note } else { Weight::Warning }, message))
 }
 
 /// Stated futures without a point value are refused. These only keep the hours of futures, as CFDs do too.
 fn assumed_point_value(run: &Backtest) -> Option<Finding> {
     let message = "the bars keep the hours of futures, but a point is taken to be worth 1; set `pointvalue` with \
         --syminfo, or a `tickerid` that is known, such as CME_MINI:ES1!";
-    (run.instrument().kind == "futures" && run.data.description.origin("pointvalue") == Origin::Default)
-        .then(|| Code::AssumedPointValue.weighing(Weight::Critical, message))
+    (run.instrument().kind == "futures" && run.data.description.origin("pointvalue") == ValueOrigin::Default)
+        .then(|| Code::AssumedPointValue.with_weight(Weight::Critical, message))
 }
 
 /// Where the bars lack what the script reads, having no trades is no finding about the script.

@@ -1,4 +1,4 @@
-//! The usual indicators on the last closed bar, computed by the runtime's `ta`.
+//! The standard indicators on the last closed bar, computed by the runtime's `ta`.
 
 use std::sync::Arc;
 
@@ -7,13 +7,14 @@ use pineforge_runtime::market::{Bar, Source};
 use pineforge_runtime::ta::{Atr, Bollinger, Dmi, Ema, Fixed, Macd, Rsi, Vwap};
 use serde::Serialize;
 
-use super::closed_bars::{Tape, rounded};
+use super::closed_bars::{ClosedBars, rounded};
 
-/// By then the slowest average keeps two billionths of where it started.
+/// The number of bars that indicators run over. After that many, the starting value of the slowest average, the
+/// 200-bar EMA, has a weight of two billionths.
 pub const WARM_UP: usize = 2000;
 const EMA_LENGTHS: [f64; 4] = [9.0, 20.0, 50.0, 200.0];
 
-/// A figure is NaN, and so null in JSON, until there are enough bars for it.
+/// The indicators' last values. Each is NaN, and so null in JSON, until there are enough bars for it.
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Indicators {
@@ -35,20 +36,20 @@ pub struct Indicators {
     pub vwap: f64,
 }
 
-/// What is read from whole bars.
-pub struct Movement {
-    /// On each bar up to the last, once it has a value.
+/// The 14-bar ATR and directional movement, which both the regime and the indicators use.
+pub struct AtrAndDmi {
+    /// The ATR of each bar up to the last, starting from the first bar that has one.
     pub atrs: Vec<f64>,
     pub plus_di: f64,
     pub minus_di: f64,
     pub adx: f64,
 }
 
-impl Movement {
-    pub fn new(tape: &Tape) -> Self {
-        let (mut atr, mut dmi, unit) = (Atr::default(), Dmi::default(), tape.unit());
+impl AtrAndDmi {
+    pub fn new(chart: &ClosedBars) -> Self {
+        let (mut atr, mut dmi, unit) = (Atr::default(), Dmi::default(), chart.price_unit());
         let mut atrs = Vec::new();
-        let directional = run(tape, tape.tail(WARM_UP), |cx| {
+        let directional = run_on_bars(chart, chart.tail(WARM_UP), |cx| {
             atrs.push(atr.next(14.0, cx) * unit);
             dmi.next(14.0, 14.0, cx)
         });
@@ -62,26 +63,27 @@ impl Movement {
     }
 }
 
-pub fn indicators(tape: &Tape, movement: &Movement, warnings: &mut Vec<String>) -> Indicators {
+pub fn indicators(chart: &ClosedBars, atr_dmi: &AtrAndDmi, warnings: &mut Vec<String>) -> Indicators {
     let (mut rsi, mut macd, mut bollinger) = (Rsi::default(), Macd::default(), Bollinger::default());
     let mut emas = EMA_LENGTHS.map(|length| (Ema::default(), length));
-    let (rsi, (line, signal, histogram), (basis, upper, lower), emas) = run(tape, tape.tail(WARM_UP), |cx| {
-        let close = cx.bar().close;
-        (
-            rsi.next(close, 14.0),
-            macd.next(close, 12.0, 26.0, 9.0),
-            bollinger.bands(close, Fixed(20.0), 2.0),
-            emas.each_mut().map(|(ema, length)| ema.next(close, *length)),
-        )
-    });
-    if tape.bars.len() < 200 {
-        warnings.push(tape.too_few("every indicator", 200));
+    let (rsi, (line, signal, histogram), (basis, upper, lower), emas) =
+        run_on_bars(chart, chart.tail(WARM_UP), |cx| {
+            let close = cx.bar().close;
+            (
+                rsi.next(close, 14.0),
+                macd.next(close, 12.0, 26.0, 9.0),
+                bollinger.bands(close, Fixed(20.0), 2.0),
+                emas.each_mut().map(|(ema, length)| ema.next(close, *length)),
+            )
+        });
+    if chart.bars.len() < 200 {
+        warnings.push(chart.too_few_bars_warning("every indicator", 200));
     }
-    let vwap = vwap(tape).unwrap_or_else(|cause| {
+    let vwap = vwap(chart).unwrap_or_else(|cause| {
         warnings.push(format!("no VWAP: {cause}"));
         f64::NAN
     });
-    let price = |units: f64| tape.price(units * tape.unit());
+    let price = |units: f64| chart.round_price(units * chart.price_unit());
     let [ema9, ema20, ema50, ema200] = emas.map(price);
     Indicators {
         rsi: rounded(rsi, 2),
@@ -95,33 +97,33 @@ pub fn indicators(tape: &Tape, movement: &Movement, warnings: &mut Vec<String>) 
         bollinger_basis: price(basis),
         bollinger_upper: price(upper),
         bollinger_lower: price(lower),
-        atr: tape.price(movement.atr()),
-        adx: rounded(movement.adx, 2),
-        plus_di: rounded(movement.plus_di, 2),
-        minus_di: rounded(movement.minus_di, 2),
+        atr: chart.round_price(atr_dmi.atr()),
+        adx: rounded(atr_dmi.adx, 2),
+        plus_di: rounded(atr_dmi.plus_di, 2),
+        minus_di: rounded(atr_dmi.minus_di, 2),
         vwap: price(vwap),
     }
 }
 
-/// Since the trading day began, as `ta.vwap(hlc3)` is.
-fn vwap(tape: &Tape) -> Result<f64, &'static str> {
-    let mut today = tape.tail(1);
-    if tape.timeframe.is_intraday() {
-        let day = tape.calendar.trading_day(tape.last().time);
-        if tape.bars[0].time > tape.calendar.day_open(day) {
+/// Returns the VWAP since the trading day began, like `ta.vwap(hlc3)`, in [`ClosedBars::price_unit`]s.
+fn vwap(chart: &ClosedBars) -> Result<f64, &'static str> {
+    let mut today = chart.tail(1);
+    if chart.timeframe.is_intraday() {
+        let day = chart.calendar.trading_day(chart.last().time);
+        if chart.bars[0].time > chart.calendar.day_open(day) {
             return Err("the bars start after the trading day did");
         }
-        let start = tape.calendar.day_start(day).min(tape.last().time);
-        today = &tape.bars[tape.bars.partition_point(|bar| bar.time < start)..];
+        let start = chart.calendar.day_start(day).min(chart.last().time);
+        today = &chart.bars[chart.bars.partition_point(|bar| bar.time < start)..];
     }
     let mut vwap = Vwap::default();
-    let value = run(tape, today, |cx| vwap.next(Source::Hlc3.of(cx.bar()), cx.frame.index == 0, cx));
+    let value = run_on_bars(chart, today, |cx| vwap.next(Source::Hlc3.of(cx.bar()), cx.frame.index == 0, cx));
     if value.is_nan() { Err("the bars have no volume") } else { Ok(value) }
 }
 
-/// Calls `step` on each of `bars`, with prices in the tape's unit, and returns its last result.
-fn run<T>(tape: &Tape, bars: &[Bar], mut step: impl FnMut(&Context) -> T) -> T {
-    let unit = tape.unit();
+/// Calls `step` on each of `bars`, with prices in [`ClosedBars::price_unit`]s, and returns its last result.
+fn run_on_bars<T>(chart: &ClosedBars, bars: &[Bar], mut step: impl FnMut(&Context) -> T) -> T {
+    let unit = chart.price_unit();
     let in_units = |bar: &Bar| Bar {
         open: bar.open / unit,
         high: bar.high / unit,
@@ -129,7 +131,7 @@ fn run<T>(tape: &Tape, bars: &[Bar], mut step: impl FnMut(&Context) -> T) -> T {
         close: bar.close / unit,
         ..*bar
     };
-    let mut cx = Context::standalone(Arc::new(tape.feed(bars.iter().map(in_units).collect())));
+    let mut cx = Context::standalone(Arc::new(chart.feed(bars.iter().map(in_units).collect())));
     (1..bars.len()).fold(step(&cx), |_, index| {
         cx.frame.move_to(index);
         step(&cx)

@@ -1,8 +1,8 @@
-//! What the `market_*` tools say about a chart: arithmetic on its closed bars.
+//! The market analysis behind the `market_*` tools. It reads only a chart's closed bars.
 //!
-//! An event (a swing, a break or a divergence) depends on a fixed number of bars up to the one that
-//! confirms it. So it is the same whatever window is asked for and whatever bars come later, and the
-//! work does not grow with the chart.
+//! An event (a swing, a break or a divergence) depends on a fixed number of bars, ending with the one that confirms
+//! it. So an event is the same whatever window is asked for and whatever bars come later, and the work does not
+//! grow with the chart.
 
 pub mod brief;
 pub mod changes;
@@ -21,4 +21,4 @@ pub mod timeframes;
 mod volume;
 pub mod zones;
 
-pub use closed_bars::{DEFAULT_WINDOW, Tape};
+pub use closed_bars::{ClosedBars, DEFAULT_WINDOW};

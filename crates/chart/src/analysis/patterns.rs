@@ -1,37 +1,38 @@
-//! What the last closed bar did at the levels that were known before it.
+//! Price and volume patterns on the last closed bar, at the levels that were known before it.
 //!
-//! Each test is written for one side, and reads the chart upside down for the other.
+//! Each test is written for the bullish side. For the bearish side it runs on bars that are turned upside down.
 
 use pineforge_runtime::market::Bar;
 use serde::Serialize;
 
-use super::side::Side;
+use super::side::MarketSide;
 use super::structure::Swing;
-use super::volume::Volume;
-use super::zones::Zone;
+use super::volume::VolumeStats;
+use super::zones::PriceZone;
 
-/// The bars that accumulation is judged over.
-pub const BARS: usize = 20;
+/// The number of bars over which accumulation is measured.
+pub const ACCUMULATION_BARS: usize = 20;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
-pub struct Pattern {
+pub struct VolumePattern {
     pub name: &'static str,
-    /// The way it points: a sweep of a high is bearish.
-    pub direction: Side,
+    /// The direction that the pattern suggests. For example, a sweep of a high is bearish.
+    pub direction: MarketSide,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub level: Option<f64>,
 }
 
-/// Shares of a bar's range.
+/// The parts of a candle, as fractions of its range.
 #[derive(Clone, Copy, Debug)]
-pub struct Shape {
+pub struct CandleShape {
     pub body: f64,
     pub upper_wick: f64,
     pub lower_wick: f64,
+    /// 0 for a close at the low, and 1 for a close at the high.
     pub close_location: f64,
 }
 
-impl Shape {
+impl CandleShape {
     pub fn of(&Bar { open, high, low, close, .. }: &Bar) -> Self {
         let share = |part: f64, if_flat: f64| if high > low { part / (high - low) } else { if_flat };
         Self {
@@ -43,19 +44,19 @@ impl Shape {
     }
 }
 
-pub struct Evidence<'a> {
-    /// The last [`BARS`].
+pub struct PatternInputs<'a> {
+    /// The last [`ACCUMULATION_BARS`] closed bars.
     pub bars: &'a [Bar],
     pub swings: &'a [Swing],
-    pub zones: &'a [Zone],
-    pub volume: Volume,
+    pub zones: &'a [PriceZone],
+    pub volume: VolumeStats,
     pub range_in_atr: f64,
     pub body_in_atr: f64,
 }
 
-impl Evidence<'_> {
-    /// The first pattern that fits.
-    pub fn pattern(&self) -> Option<Pattern> {
+impl PatternInputs<'_> {
+    /// Returns the first pattern that matches, in order of priority.
+    pub fn pattern(&self) -> Option<VolumePattern> {
         let tests = [
             Self::sweep,
             Self::breakout,
@@ -65,77 +66,94 @@ impl Evidence<'_> {
             Self::exhaustion,
             Self::accumulation,
         ];
-        tests.into_iter().find_map(|test| Side::BOTH.into_iter().find_map(|side| test(self, side)))
+        tests.into_iter().find_map(|test| MarketSide::BOTH.into_iter().find_map(|side| test(self, side)))
     }
 
-    fn bar(&self, side: Side, ago: usize) -> Bar {
-        side.bar(&self.bars[self.bars.len() - 1 - ago])
+    fn oriented_bar(&self, side: MarketSide, ago: usize) -> Bar {
+        side.orient_bar(&self.bars[self.bars.len() - 1 - ago])
     }
 
-    fn is_busy(&self) -> bool {
+    fn is_volume_high(&self) -> bool {
         self.volume.rvol >= 1.4 || self.volume.z_score >= 1.3
     }
 
-    /// Whether the bar came from under `level`, traded past it and closed under it again.
-    fn is_turned_back(&self, side: Side, level: f64) -> bool {
-        let (bar, level) = (self.bar(side, 0), side.price(level));
-        self.bar(side, 1).close <= level && bar.high > level && bar.close < level
+    /// Whether the last bar came from at or under `level`, traded above it, and closed under it again.
+    fn is_rejected_at(&self, side: MarketSide, level: f64) -> bool {
+        let (bar, level) = (self.oriented_bar(side, 0), side.orient_price(level));
+        self.oriented_bar(side, 1).close <= level && bar.high > level && bar.close < level
     }
 
-    fn sweep(&self, side: Side) -> Option<Pattern> {
+    /// The bar was rejected at one of the last three swing highs.
+    fn sweep(&self, side: MarketSide) -> Option<VolumePattern> {
         let mut latest = self.swings.iter().rev().filter(|swing| swing.side == side).take(3);
-        let swept = latest.find(|swing| self.is_turned_back(side, swing.price))?;
-        Some(Pattern { name: "liquidity_sweep", direction: side.opposite(), level: Some(swept.price) })
+        let swept = latest.find(|swing| self.is_rejected_at(side, swing.price))?;
+        Some(VolumePattern { name: "liquidity_sweep", direction: side.opposite(), level: Some(swept.price) })
     }
 
-    fn breakout(&self, side: Side) -> Option<Pattern> {
-        let [last, previous, before] = [0, 1, 2].map(|ago| self.bar(side, ago));
+    /// The last two bars are the first to close above a zone, and the last one's low is no more than 0.1% under the
+    /// zone's middle.
+    fn breakout(&self, side: MarketSide) -> Option<VolumePattern> {
+        let [last, previous, before] = [0, 1, 2].map(|ago| self.oriented_bar(side, ago));
         let broken = self.zones.iter().filter(|zone| zone.side == side).find(|zone| {
-            let (edge, mid) = (side.price(zone.far_edge()), side.price(zone.mid));
+            let (edge, mid) = (side.orient_price(zone.far_edge()), side.orient_price(zone.mid));
             before.close <= edge
                 && previous.close > edge
                 && last.close > edge
                 && last.low >= mid - 0.001 * mid.abs()
         })?;
-        Some(Pattern { name: "breakout", direction: side, level: Some(broken.far_edge()) })
+        Some(VolumePattern { name: "breakout", direction: side, level: Some(broken.far_edge()) })
     }
 
-    fn failed_breakout(&self, side: Side) -> Option<Pattern> {
+    fn failed_breakout(&self, side: MarketSide) -> Option<VolumePattern> {
         let held =
-            self.zones.iter().find(|zone| zone.side == side && self.is_turned_back(side, zone.far_edge()))?;
-        Some(Pattern { name: "failed_breakout", direction: side.opposite(), level: Some(held.far_edge()) })
+            self.zones.iter().find(|zone| zone.side == side && self.is_rejected_at(side, zone.far_edge()))?;
+        Some(VolumePattern {
+            name: "failed_breakout",
+            direction: side.opposite(),
+            level: Some(held.far_edge()),
+        })
     }
 
-    fn absorption(&self, side: Side) -> Option<Pattern> {
-        let Shape { lower_wick, close_location, .. } = Shape::of(&self.bar(side, 0));
-        let is_wasted = self.volume.rvol / self.body_in_atr.max(0.05) >= 1.4;
-        named("absorption", side, self.is_busy() && lower_wick >= 0.35 && close_location >= 0.45 && is_wasted)
+    /// High volume moved the price little, and left a long lower wick.
+    fn absorption(&self, side: MarketSide) -> Option<VolumePattern> {
+        let CandleShape { lower_wick, close_location, .. } = CandleShape::of(&self.oriented_bar(side, 0));
+        let is_absorbed = self.volume.rvol / self.body_in_atr.max(0.05) >= 1.4;
+        pattern_if(
+            "absorption",
+            side,
+            self.is_volume_high() && lower_wick >= 0.35 && close_location >= 0.45 && is_absorbed,
+        )
     }
 
-    fn initiative(&self, side: Side) -> Option<Pattern> {
-        let bar = self.bar(side, 0);
-        let Shape { body, close_location, .. } = Shape::of(&bar);
+    /// High volume drove a wide bar that closed near its high.
+    fn initiative(&self, side: MarketSide) -> Option<VolumePattern> {
+        let bar = self.oriented_bar(side, 0);
+        let CandleShape { body, close_location, .. } = CandleShape::of(&bar);
         let is_decisive = bar.close > bar.open && body >= 0.55 && close_location >= 0.7;
-        named("initiative", side, self.is_busy() && self.range_in_atr >= 1.2 && is_decisive)
+        pattern_if("initiative", side, self.is_volume_high() && self.range_in_atr >= 1.2 && is_decisive)
     }
 
-    fn exhaustion(&self, side: Side) -> Option<Pattern> {
-        let Shape { upper_wick, close_location, .. } = Shape::of(&self.bar(side, 0));
-        let Volume { rvol, z_score, percentile, .. } = self.volume;
+    /// Extreme volume drove a wide bar that left a long upper wick and closed in its lower half.
+    fn exhaustion(&self, side: MarketSide) -> Option<VolumePattern> {
+        let CandleShape { upper_wick, close_location, .. } = CandleShape::of(&self.oriented_bar(side, 0));
+        let VolumeStats { rvol, z_score, percentile, .. } = self.volume;
         let is_climax = (rvol >= 2.0 || z_score >= 2.2 || percentile >= 92.0) && self.range_in_atr >= 1.3;
-        named("exhaustion", side.opposite(), is_climax && upper_wick >= 0.35 && close_location <= 0.5)
+        pattern_if("exhaustion", side.opposite(), is_climax && upper_wick >= 0.35 && close_location <= 0.5)
     }
 
-    fn accumulation(&self, side: Side) -> Option<Pattern> {
-        let shapes = || self.bars.iter().map(|bar| Shape::of(&side.bar(bar)));
-        let lower = shapes().map(|shape| shape.lower_wick).sum::<f64>() / BARS as f64;
-        let upper = shapes().map(|shape| shape.upper_wick).sum::<f64>() / BARS as f64;
-        let rising_pct = 100 * self.bars.iter().filter(|bar| bar.close > bar.open).count() / BARS;
+    /// Recent bars have long lower wicks on average, and at least half of them rose. Distribution, the bearish
+    /// form, needs at most 45% to have risen.
+    fn accumulation(&self, side: MarketSide) -> Option<VolumePattern> {
+        let shapes = || self.bars.iter().map(|bar| CandleShape::of(&side.orient_bar(bar)));
+        let lower = shapes().map(|shape| shape.lower_wick).sum::<f64>() / ACCUMULATION_BARS as f64;
+        let upper = shapes().map(|shape| shape.upper_wick).sum::<f64>() / ACCUMULATION_BARS as f64;
+        let rising_pct =
+            100 * self.bars.iter().filter(|bar| bar.close > bar.open).count() / ACCUMULATION_BARS;
         let fits = lower > 0.28 && lower > 1.3 * upper && side.pick(rising_pct >= 50, rising_pct <= 45);
-        named(side.pick("accumulation", "distribution"), side, fits)
+        pattern_if(side.pick("accumulation", "distribution"), side, fits)
     }
 }
 
-fn named(name: &'static str, direction: Side, fits: bool) -> Option<Pattern> {
-    fits.then_some(Pattern { name, direction, level: None })
+fn pattern_if(name: &'static str, direction: MarketSide, fits: bool) -> Option<VolumePattern> {
+    fits.then_some(VolumePattern { name, direction, level: None })
 }

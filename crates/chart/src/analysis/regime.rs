@@ -1,11 +1,11 @@
-//! Whether the market is trending, ranging, breaking out, or unusually wild or calm.
+//! The market's regime: trending, ranging, breaking out, or unusually volatile or quiet.
 
 use serde::Serialize;
 
-use super::closed_bars::{Tape, percentile, rounded};
-use super::indicators::Movement;
+use super::closed_bars::{ClosedBars, percentile, rounded};
+use super::indicators::AtrAndDmi;
 
-const LEAST_BARS: usize = 30;
+const MIN_BARS: usize = 30;
 const EFFICIENCY_BARS: usize = 20;
 const VOLATILITY_BARS: usize = 100;
 
@@ -20,26 +20,28 @@ pub enum Regime {
     Transition,
 }
 
-/// As they are shown, so that a reader can check the verdict.
+/// The figures that decide the regime. They are rounded first, so that a reader of the reply can check it.
 #[derive(Clone, Copy, Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Metrics {
+pub struct RegimeMetrics {
+    /// Kaufman's efficiency ratio: the net change of the close, over the sum of its bar-to-bar changes.
     pub efficiency: f64,
     pub atr_percentile: f64,
     pub adx: f64,
     pub range_in_atr: f64,
 }
 
-impl Metrics {
-    pub fn new(tape: &Tape, movement: &Movement) -> Result<Self, String> {
-        if tape.bars.len() < LEAST_BARS {
-            return Err(tape.too_few("the regime", LEAST_BARS));
+impl RegimeMetrics {
+    /// Computes the metrics on the last bar. The error says why that is not possible.
+    pub fn new(chart: &ClosedBars, atr_dmi: &AtrAndDmi) -> Result<Self, String> {
+        if chart.bars.len() < MIN_BARS {
+            return Err(chart.too_few_bars_warning("the regime", MIN_BARS));
         }
-        let (atr, last) = (movement.atr(), tape.last());
-        let bars = tape.tail(EFFICIENCY_BARS + 1);
+        let (atr, last) = (atr_dmi.atr(), chart.last());
+        let bars = chart.tail(EFFICIENCY_BARS + 1);
         let travelled: f64 = bars.windows(2).map(|pair| (pair[1].close - pair[0].close).abs()).sum();
         let earlier =
-            &movement.atrs[movement.atrs.len().saturating_sub(VOLATILITY_BARS)..movement.atrs.len() - 1];
+            &atr_dmi.atrs[atr_dmi.atrs.len().saturating_sub(VOLATILITY_BARS)..atr_dmi.atrs.len() - 1];
         if atr == 0.0 {
             return Err("no regime: the price does not move".into());
         }
@@ -50,7 +52,7 @@ impl Metrics {
                 0.0
             },
             atr_percentile: rounded(percentile(atr, earlier), 1),
-            adx: rounded(movement.adx, 2),
+            adx: rounded(atr_dmi.adx, 2),
             range_in_atr: rounded((last.high - last.low) / atr, 3),
         })
     }

@@ -1,16 +1,16 @@
-//! Up and down, so that a rule and its mirror image are written once.
+//! Bullish and bearish sides, so that a rule and its mirror image are written once.
 
 use pineforge_runtime::market::Bar;
 use serde::Serialize;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Side {
+pub enum MarketSide {
     Bullish,
     Bearish,
 }
 
-impl Side {
+impl MarketSide {
     pub const BOTH: [Self; 2] = [Self::Bullish, Self::Bearish];
 
     pub fn opposite(self) -> Self {
@@ -21,30 +21,30 @@ impl Side {
         if self == Self::Bullish { bullish } else { bearish }
     }
 
-    /// The price on a chart that is turned so that this side is up.
-    pub fn price(self, price: f64) -> f64 {
+    /// Negates the price for the bearish side, so that a higher result is always further in this direction.
+    pub fn orient_price(self, price: f64) -> f64 {
         self.pick(price, -price)
     }
 
-    /// The bar on such a chart.
-    pub fn bar(self, bar: &Bar) -> Bar {
+    /// Turns the bar upside down for the bearish side, as [`Self::orient_price`] does a price.
+    pub fn orient_bar(self, bar: &Bar) -> Bar {
         self.pick(*bar, Bar { open: -bar.open, high: -bar.low, low: -bar.high, close: -bar.close, ..*bar })
     }
 
-    /// The high, or the low.
+    /// Returns the bar's high for the bullish side, and its low for the bearish.
     pub fn extreme(self, bar: &Bar) -> f64 {
         self.pick(bar.high, bar.low)
     }
 
     pub fn is_beyond(self, price: f64, level: f64) -> bool {
-        self.price(price) > self.price(level)
+        self.orient_price(price) > self.orient_price(level)
     }
 
-    /// Whether `bars[at]` reaches strictly further than the `reach` bars on each side of it.
-    pub fn is_swing(self, bars: &[Bar], at: usize, reach: usize) -> bool {
+    /// Whether `bars[at]` reaches strictly further in this direction than its neighbours on both sides.
+    pub fn is_swing(self, bars: &[Bar], at: usize, bars_each_side: usize) -> bool {
         let is_passed = |other: &Bar| self.is_beyond(self.extreme(&bars[at]), self.extreme(other));
-        at >= reach
-            && at + reach < bars.len()
-            && (1..=reach).all(|away| is_passed(&bars[at - away]) && is_passed(&bars[at + away]))
+        at >= bars_each_side
+            && at + bars_each_side < bars.len()
+            && (1..=bars_each_side).all(|away| is_passed(&bars[at - away]) && is_passed(&bars[at + away]))
     }
 }

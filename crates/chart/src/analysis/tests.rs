@@ -1,12 +1,14 @@
+//! Tests of the analysis on synthetic bars.
+
 use std::ops::Range;
 
 use pineforge_runtime::market::{Bar, Instrument, Timeframe};
 use serde_json::{Value, json};
 
 use super::changes::recent_changes;
-use super::closed_bars::Tape;
-use super::context::{Parts, context};
-use super::regime::{Metrics, Regime};
+use super::closed_bars::ClosedBars;
+use super::context::{ContextParts, context};
+use super::regime::{Regime, RegimeMetrics};
 use super::smart_volume::smart_volume;
 use super::structure::{Trend, detect_structure, scan};
 use super::timeframes::compare_timeframes;
@@ -17,15 +19,15 @@ const HOUR: i64 = 3_600_000;
 /// Monday, 1 January 2024.
 const START: i64 = 1_704_067_200_000;
 
-fn look<T>(bars: &[Bar], analysis: impl FnOnce(&Tape) -> T) -> T {
-    analysis(&Tape::new(&Instrument::default(), Timeframe::Minutes(60), bars, false).unwrap())
+fn with_chart<T>(bars: &[Bar], analysis: impl FnOnce(&ClosedBars) -> T) -> T {
+    analysis(&ClosedBars::new(&Instrument::default(), Timeframe::Minutes(60), bars, false).unwrap())
 }
 
-fn full_context(tape: &Tape) -> Value {
-    json!(context(tape, 100, Parts::ALL).unwrap())
+fn full_context(chart: &ClosedBars) -> Value {
+    json!(context(chart, 100, ContextParts::ALL).unwrap())
 }
 
-/// Hourly bars of open, high, low, close and volume.
+/// Makes hourly bars from rows of open, high, low, close and volume.
 fn hourly(rows: impl IntoIterator<Item = [f64; 5]>) -> Vec<Bar> {
     let bar = |(hour, [open, high, low, close, volume]): (i64, [f64; 5])| Bar {
         time: START + hour * HOUR,
@@ -38,7 +40,7 @@ fn hourly(rows: impl IntoIterator<Item = [f64; 5]>) -> Vec<Bar> {
     (0..).zip(rows).map(bar).collect()
 }
 
-/// Moves by 1 a bar from each price to the next, with wicks of a quarter.
+/// Makes rows that move by 1 a bar from each price in `turns` to the next, with wicks of 0.25.
 fn zigzag(turns: &[i32]) -> Vec<[f64; 5]> {
     let legs = turns
         .windows(2)
@@ -49,7 +51,7 @@ fn zigzag(turns: &[i32]) -> Vec<[f64; 5]> {
         .collect()
 }
 
-/// Synthetic bars in whole ticks, with ties, and with flat spells longer than any memory.
+/// Makes bars in whole ticks, with equal prices, and with flat spells that can outlast `MEMORY_BARS`.
 fn random_walk(seed: u64, count: usize) -> Vec<Bar> {
     let (mut random, mut close, mut flat) = (fastrand::Rng::with_seed(seed), 1000.0, 0);
     hourly((0..count).map(|_| {
@@ -61,16 +63,16 @@ fn random_walk(seed: u64, count: usize) -> Vec<Bar> {
     }))
 }
 
-/// The events that became known on the bars `known`, as seen from a chart of the bars `shown`.
-fn events(bars: &[Bar], shown: Range<usize>, from: usize, known: Range<usize>) -> Value {
-    look(&bars[shown.clone()], |tape| {
-        let is_wanted = |known_at: i64| known.contains(&(((known_at - START) / HOUR) as usize - 1));
-        let (mut found, mut divergences) =
-            (scan(tape, from - shown.start), divergence::last(tape, from - shown.start, usize::MAX));
-        found.swings.retain(|swing| is_wanted(swing.known_at));
-        found.breaks.retain(|event| is_wanted(event.known_at));
+/// Returns the events confirmed on the bars `confirmed_on`, from a chart of only the bars `shown`.
+fn events(bars: &[Bar], shown: Range<usize>, from: usize, confirmed_on: Range<usize>) -> Value {
+    with_chart(&bars[shown.clone()], |chart| {
+        let is_wanted = |known_at: i64| confirmed_on.contains(&(((known_at - START) / HOUR) as usize - 1));
+        let (mut structure, mut divergences) =
+            (scan(chart, from - shown.start), divergence::most_recent(chart, from - shown.start, usize::MAX));
+        structure.swings.retain(|swing| is_wanted(swing.known_at));
+        structure.breaks.retain(|event| is_wanted(event.known_at));
         divergences.retain(|divergence| is_wanted(divergence.known_at));
-        json!([found.swings, found.breaks, divergences])
+        json!([structure.swings, structure.breaks, divergences])
     })
 }
 
@@ -85,7 +87,7 @@ fn appending_bars_never_changes_an_event() {
             let from = end.saturating_sub(100);
             let reported = events(&bars, 0..end, from, from..end);
             let later = end + random.usize(1..300);
-            // The later look has another window, and is given only the bars that the tools read.
+            // The later analysis has another window, and is given only the bars that the tools read.
             let later_from = from.saturating_sub(random.usize(..200));
             let oldest = later_from.saturating_sub(indicators::WARM_UP);
             assert_eq!(
@@ -105,8 +107,8 @@ fn a_short_warm_up_gives_the_structure_of_the_whole_chart() {
     let mut compared = 0;
     for seed in 0..20 {
         let bars = random_walk(seed, 5000);
-        let whole = look(&bars, |tape| scan(tape, 0));
-        // Breaks just after a long silence depend on the oldest bars.
+        let whole = with_chart(&bars, |chart| scan(chart, 0));
+        // A break that follows a long spell without one depends on the oldest bars.
         for event in whole
             .breaks
             .windows(2)
@@ -114,7 +116,7 @@ fn a_short_warm_up_gives_the_structure_of_the_whole_chart() {
             .map(|pair| pair[1])
         {
             let index = ((event.time - START) / HOUR) as usize;
-            assert_eq!(look(&bars[..=index], |tape| scan(tape, index)).breaks.last(), Some(&event));
+            assert_eq!(with_chart(&bars[..=index], |chart| scan(chart, index)).breaks.last(), Some(&event));
             compared += 1;
         }
     }
@@ -130,19 +132,19 @@ fn polling_sees_each_event_once() {
     };
     while end < bars.len() {
         end = (end + random.usize(1..6)).min(bars.len());
-        let changes = look(&bars[..end], |tape| recent_changes(tape, Some(since)));
+        let changes = with_chart(&bars[..end], |chart| recent_changes(chart, Some(since)));
         since = changes.market.as_of;
         polled.iter_mut().zip(lists(json!(changes))).for_each(|(all, new)| all.extend(new));
     }
     assert!(polled.iter().all(|list| list.len() > 5));
-    assert_eq!(polled, lists(json!(look(&bars, |tape| recent_changes(tape, Some(0))))));
-    assert!(look(&random_walk(1, 501), |tape| recent_changes(tape, Some(0))).found.truncated);
+    assert_eq!(polled, lists(json!(with_chart(&bars, |chart| recent_changes(chart, Some(0))))));
+    assert!(with_chart(&random_walk(1, 501), |chart| recent_changes(chart, Some(0))).result.truncated);
 }
 
 #[test]
 fn a_forming_bar_changes_nothing() {
     let mut bars = random_walk(2, 300);
-    let closed = look(&bars, full_context);
+    let closed = with_chart(&bars, full_context);
     bars.push(Bar {
         time: START + 300 * HOUR,
         open: 1000.0,
@@ -152,17 +154,17 @@ fn a_forming_bar_changes_nothing() {
         volume: 1e9,
     });
     let mut forming =
-        full_context(&Tape::new(&Instrument::default(), Timeframe::Minutes(60), &bars, true).unwrap());
+        full_context(&ClosedBars::new(&Instrument::default(), Timeframe::Minutes(60), &bars, true).unwrap());
     assert_eq!(forming["market"].as_object_mut().unwrap().remove("formingBar").unwrap()["close"], 4000.0);
     assert_eq!(forming, closed);
-    assert!(Tape::new(&Instrument::default(), Timeframe::Minutes(60), &bars[..1], true).is_err());
+    assert!(ClosedBars::new(&Instrument::default(), Timeframe::Minutes(60), &bars[..1], true).is_err());
 }
 
 #[test]
 fn swings_are_labelled_broken_and_dated() {
     let bars = hourly(zigzag(&[100, 110, 104, 114, 108, 118, 102, 107, 99]));
-    let found = look(&bars, |tape| detect_structure(tape, 100).unwrap().found);
-    let swings: Vec<_> = found.swings.iter().map(|swing| json!([swing.label, swing.price])).collect();
+    let structure = with_chart(&bars, |chart| detect_structure(chart, 100).unwrap().result);
+    let swings: Vec<_> = structure.swings.iter().map(|swing| json!([swing.label, swing.price])).collect();
     assert_eq!(
         json!(swings),
         json!([
@@ -174,9 +176,9 @@ fn swings_are_labelled_broken_and_dated() {
             ["LH", 107.25]
         ])
     );
-    assert!(found.swings.iter().all(|swing| swing.known_at == swing.time + 4 * HOUR));
+    assert!(structure.swings.iter().all(|swing| swing.known_at == swing.time + 4 * HOUR));
     let events: Vec<_> =
-        found.events.iter().map(|event| json!([event.kind, event.direction, event.close])).collect();
+        structure.events.iter().map(|event| json!([event.kind, event.direction, event.close])).collect();
     let expected = json!([
         ["CHoCH", "bullish", 111.0],
         ["BOS", "bullish", 115.0],
@@ -184,14 +186,14 @@ fn swings_are_labelled_broken_and_dated() {
         ["BOS", "bearish", 101.0]
     ]);
     assert_eq!(json!(events), expected);
-    assert_eq!((found.trend, found.range.position), (Some(Trend::Bearish), "discount"));
+    assert_eq!((structure.trend, structure.range.position), (Some(Trend::Bearish), "discount"));
 }
 
 #[test]
 fn zones_join_near_swings() {
     let zones = |last| {
         let bars = hourly(zigzag(&[990, 1000, 980, 1003, 960, 1020, last]));
-        look(&bars, |tape| detect_zones(tape, 200, Clustering::default()).unwrap().found.zones)
+        with_chart(&bars, |chart| detect_zones(chart, 200, Clustering::default()).unwrap().result.zones)
     };
     let [zone] = zones(1010)[..] else { panic!("there is one zone") };
     assert_eq!(
@@ -204,14 +206,16 @@ fn zones_join_near_swings() {
 #[test]
 fn a_higher_high_on_weaker_momentum_diverges() {
     let bars = hourly(zigzag(&[100, 150, 140, 151, 148]));
-    let found = look(&bars, |tape| divergence::last(tape, 0, 10));
-    let described: Vec<_> =
-        found.iter().map(|it| json!([it.kind, it.direction, it.indicator, it.to.price])).collect();
+    let divergences = with_chart(&bars, |chart| divergence::most_recent(chart, 0, 10));
+    let described: Vec<_> = divergences
+        .iter()
+        .map(|entry| json!([entry.kind, entry.direction, entry.indicator, entry.to.price]))
+        .collect();
     assert_eq!(
         json!(described),
         json!([["regular", "bearish", "RSI", 151.25], ["regular", "bearish", "MACD", 151.25]])
     );
-    assert_eq!(found[0].known_at, found[0].to.time + 3 * HOUR);
+    assert_eq!(divergences[0].known_at, divergences[0].to.time + 3 * HOUR);
 }
 
 #[test]
@@ -224,10 +228,10 @@ fn regimes_are_tried_in_order() {
         (0.3, 50.0, 19.0, 1.0, Regime::Ranging),
         (0.4, 50.0, 19.0, 1.0, Regime::Transition),
     ] {
-        assert_eq!(Metrics { efficiency, atr_percentile, adx, range_in_atr }.regime(), regime);
+        assert_eq!(RegimeMetrics { efficiency, atr_percentile, adx, range_in_atr }.regime(), regime);
     }
     // Neither a range nor a volume that never changes is at an extreme.
-    let steady = look(&hourly(zigzag(&[100, 900])), full_context);
+    let steady = with_chart(&hourly(zigzag(&[100, 900])), full_context);
     assert_eq!((&steady["regime"], &steady["volume"]["level"]), (&json!("TRENDING"), &json!("NORMAL")));
 }
 
@@ -275,26 +279,31 @@ fn each_pattern_has_a_mirror_image() {
         ),
         (vec![[1000.0, 1000.6, 999.0, 1000.5, 100.0]; 40], "accumulation", "distribution", "bullish"),
     ] {
-        let judge = |rows: Vec<[f64; 5]>| look(&hourly(rows), |tape| smart_volume(tape, 300).unwrap().found);
+        let judge =
+            |rows: Vec<[f64; 5]>| with_chart(&hourly(rows), |chart| smart_volume(chart, 300).unwrap().result);
         let mirrored = judge(
             rows.iter().map(|&[o, h, l, c, v]| [2000.0 - o, 2000.0 - l, 2000.0 - h, 2000.0 - c, v]).collect(),
         );
-        let found = judge(rows);
-        let (pattern, image) = (found.pattern.expect(name), mirrored.pattern.expect(name));
+        let original = judge(rows);
+        let (pattern, mirrored_pattern) = (original.pattern.expect(name), mirrored.pattern.expect(name));
         assert_eq!((pattern.name, json!(pattern.direction)), (name, json!(direction)));
-        assert_eq!((image.name, image.direction), (mirrored_name, pattern.direction.opposite()));
+        assert_eq!(
+            (mirrored_pattern.name, mirrored_pattern.direction),
+            (mirrored_name, pattern.direction.opposite())
+        );
         assert!(
-            (found.score.unwrap() - found.score_parts.iter().map(|part| part.points).sum::<f64>()).abs()
+            (original.score.unwrap() - original.score_parts.iter().map(|part| part.points).sum::<f64>())
+                .abs()
                 < 1e-9
         );
     }
     // Closes that have long been above a zone are no breakout.
     let above = hourly(zigzag(&[990, 1000, 990, 1001, 990, 1010]));
-    assert_eq!(look(&above, |tape| smart_volume(tape, 100).unwrap().found.pattern), None);
+    assert_eq!(with_chart(&above, |chart| smart_volume(chart, 100).unwrap().result.pattern), None);
 }
 
 #[test]
-fn a_tiny_coin_reads_like_a_large_one() {
+fn tiny_prices_give_the_same_analysis_as_large_ones() {
     let bars = random_walk(5, 300);
     let shrink = |bar: &Bar| Bar {
         open: bar.open * 1e-10,
@@ -306,21 +315,21 @@ fn a_tiny_coin_reads_like_a_large_one() {
     let (tiny, instrument) =
         (bars.iter().map(shrink).collect::<Vec<_>>(), Instrument { mintick: 1e-12, ..Instrument::default() });
     let (large, tiny) = (
-        look(&bars, full_context),
-        full_context(&Tape::new(&instrument, Timeframe::Minutes(60), &tiny, false).unwrap()),
+        with_chart(&bars, full_context),
+        full_context(&ClosedBars::new(&instrument, Timeframe::Minutes(60), &tiny, false).unwrap()),
     );
     assert_eq!(tiny["indicators"]["rsi"], large["indicators"]["rsi"]);
     assert_eq!(tiny["regimeMetrics"], large["regimeMetrics"]);
     for path in ["/indicators/ema50", "/indicators/atr", "/indicators/bollingerUpper", "/structure/range/mid"]
     {
-        let [tiny, large] = [&tiny, &large].map(|found| found.pointer(path).unwrap().as_f64().unwrap());
+        let [tiny, large] = [&tiny, &large].map(|reply| reply.pointer(path).unwrap().as_f64().unwrap());
         assert!((tiny * 1e10 - large).abs() < 2e-4, "{path}: {tiny} and {large}");
     }
 }
 
 #[test]
-fn what_the_bars_cannot_show_is_null_with_a_reason() {
-    let few = look(&random_walk(3, 5), full_context);
+fn a_figure_that_cannot_be_computed_is_null_with_a_warning() {
+    let few = with_chart(&random_walk(3, 5), full_context);
     assert!(
         ["/regime", "/trend", "/volume", "/indicators/rsi"]
             .iter()
@@ -333,14 +342,14 @@ fn what_the_bars_cannot_show_is_null_with_a_reason() {
     );
     for volume in [0.0, f64::NAN] {
         let bars: Vec<_> = random_walk(3, 250).into_iter().map(|bar| Bar { volume, ..bar }).collect();
-        let found = look(&bars, full_context);
+        let reply = with_chart(&bars, full_context);
         assert_eq!(
-            found["warnings"],
+            reply["warnings"],
             json!(["the last 20 bars have no volume", "no VWAP: the bars have no volume"])
         );
         assert!(
-            found["volume"].is_null()
-                && look(&bars, |tape| smart_volume(tape, 100).unwrap().found.score).is_none()
+            reply["volume"].is_null()
+                && with_chart(&bars, |chart| smart_volume(chart, 100).unwrap().result.score).is_none()
         );
     }
 }
@@ -349,17 +358,17 @@ fn what_the_bars_cannot_show_is_null_with_a_reason() {
 fn only_whole_bars_of_coarser_timeframes_count() {
     let bars = random_walk(4, 803);
     let wanted = [15, 60, 90, 240].map(Timeframe::Minutes);
-    let compare = |bars| look(bars, |tape| compare_timeframes(tape, &wanted).unwrap());
-    let (whole, ragged) = (compare(&bars[4..800]), compare(&bars[1..803]));
-    assert_eq!(json!(ragged.found.timeframes[1]), json!(whole.found.timeframes[1]));
+    let compare = |bars| with_chart(bars, |chart| compare_timeframes(chart, &wanted).unwrap());
+    let (whole, with_partial_bars) = (compare(&bars[4..800]), compare(&bars[1..803]));
+    assert_eq!(json!(with_partial_bars.result.timeframes[1]), json!(whole.result.timeframes[1]));
     assert_eq!(
-        (whole.found.timeframes[1].as_of, whole.found.timeframes[1].close),
+        (whole.result.timeframes[1].as_of, whole.result.timeframes[1].close),
         (START + 800 * HOUR, bars[799].close)
     );
     assert!(
         whole.warnings[0].contains("15 is left out: it is finer")
             && whole.warnings[1].contains("cannot be joined")
     );
-    let alignment = whole.found.alignment.unwrap();
+    let alignment = whole.result.alignment.unwrap();
     assert_eq!(alignment.bullish + alignment.bearish + alignment.neutral, 2);
 }

@@ -4,16 +4,16 @@ use pineforge_base::error::{Error, Result};
 use pineforge_runtime::market::{Timeframe, aggregate};
 use serde::Serialize;
 
-use super::closed_bars::{DEFAULT_WINDOW, Findings, Tape, rounded};
-use super::indicators::{self, Movement};
-use super::regime::{Metrics, Regime};
-use super::side::Side;
-use super::structure::{self, Break, Trend};
+use super::closed_bars::{ClosedBars, DEFAULT_WINDOW, MarketAnalysis, rounded};
+use super::indicators::{self, AtrAndDmi};
+use super::regime::{Regime, RegimeMetrics};
+use super::side::MarketSide;
+use super::structure::{self, StructureBreak, Trend};
 use crate::reply::time_as_text;
 
-const MOST_TIMEFRAMES: usize = 12;
-/// Those that the chart's own is compared with, unless others are named: the next three that it divides.
-const USUAL: [Timeframe; 7] = [
+const MAX_TIMEFRAMES: usize = 12;
+/// Unless the caller names timeframes, the chart's is compared with the next three of these that it divides.
+const DEFAULT_TIMEFRAMES: [Timeframe; 7] = [
     Timeframe::Minutes(5),
     Timeframe::Minutes(15),
     Timeframe::Minutes(60),
@@ -24,22 +24,22 @@ const USUAL: [Timeframe; 7] = [
 ];
 
 #[derive(Debug, Serialize)]
-pub struct Comparison {
-    pub timeframes: Vec<Reading>,
+pub struct TimeframeComparison {
+    pub timeframes: Vec<TimeframeTrend>,
     /// `None` unless two timeframes have a trend.
     pub alignment: Option<Alignment>,
 }
 
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Reading {
+pub struct TimeframeTrend {
     pub timeframe: String,
     #[serde(serialize_with = "time_as_text")]
     pub as_of: i64,
     pub close: f64,
     pub trend: Trend,
     pub regime: Option<Regime>,
-    pub last_event: Option<Break>,
+    pub last_event: Option<StructureBreak>,
 }
 
 #[derive(Debug, Serialize)]
@@ -51,80 +51,95 @@ pub struct Alignment {
     pub neutral: usize,
 }
 
-/// `wanted` in order, or the usual ones if it is empty.
-fn chosen(own: Timeframe, wanted: &[Timeframe]) -> Vec<Timeframe> {
+/// Returns `wanted` from shortest to longest, or the default timeframes if it is empty.
+fn timeframes_to_compare(own: Timeframe, wanted: &[Timeframe]) -> Vec<Timeframe> {
     let mut chosen = wanted.to_vec();
     if chosen.is_empty() {
         chosen.push(own);
-        chosen.extend(USUAL.into_iter().filter(|&other| other != own && own.divides(other)).take(3));
+        chosen.extend(
+            DEFAULT_TIMEFRAMES.into_iter().filter(|&other| other != own && own.divides(other)).take(3),
+        );
     }
     chosen.sort_by_key(|timeframe| timeframe.seconds());
     chosen.dedup();
     chosen
 }
 
-/// How many of the chart's last bars a comparison reads.
+/// Returns how many of the chart's latest bars a comparison reads.
 pub fn bars_needed(own: Timeframe, wanted: &[Timeframe]) -> usize {
-    chosen(own, wanted).into_iter().map(|timeframe| bars_to_join(own, timeframe)).max().unwrap_or_default()
+    timeframes_to_compare(own, wanted)
+        .into_iter()
+        .map(|timeframe| bars_to_aggregate(own, timeframe))
+        .max()
+        .unwrap_or_default()
 }
 
-/// The first and the last joined bar may be partial.
-fn bars_to_join(own: Timeframe, timeframe: Timeframe) -> usize {
+/// Returns how many of the chart's bars warm up the indicators on `timeframe`. Two extra bars of that timeframe are
+/// allowed for, since the first and the last may be partial.
+fn bars_to_aggregate(own: Timeframe, timeframe: Timeframe) -> usize {
     (timeframe.seconds() as usize).div_ceil(own.seconds() as usize).saturating_mul(indicators::WARM_UP + 2)
 }
 
-pub fn compare_timeframes(tape: &Tape, wanted: &[Timeframe]) -> Result<Findings<Comparison>> {
-    if wanted.len() > MOST_TIMEFRAMES {
-        let message = format!("up to {MOST_TIMEFRAMES} timeframes can be compared, not {}", wanted.len());
+pub fn compare_timeframes(
+    chart: &ClosedBars,
+    wanted: &[Timeframe],
+) -> Result<MarketAnalysis<TimeframeComparison>> {
+    if wanted.len() > MAX_TIMEFRAMES {
+        let message = format!("up to {MAX_TIMEFRAMES} timeframes can be compared, not {}", wanted.len());
         return Err(Error::input("run_request_invalid", message));
     }
     let (mut timeframes, mut warnings) = (Vec::new(), Vec::new());
-    for timeframe in chosen(tape.timeframe, wanted) {
-        match if timeframe == tape.timeframe { read(tape) } else { read_joined(tape, timeframe) } {
-            Ok(reading) => timeframes.push(reading),
+    for timeframe in timeframes_to_compare(chart.timeframe, wanted) {
+        match if timeframe == chart.timeframe {
+            timeframe_trend(chart)
+        } else {
+            aggregated_trend(chart, timeframe)
+        } {
+            Ok(entry) => timeframes.push(entry),
             Err(cause) => warnings.push(format!("timeframe {timeframe} is left out: {cause}")),
         }
     }
     let alignment = alignment(&timeframes);
-    Ok(tape.findings(Comparison { timeframes, alignment }, warnings))
+    Ok(chart.analysis(TimeframeComparison { timeframes, alignment }, warnings))
 }
 
-fn read_joined(tape: &Tape, timeframe: Timeframe) -> Result<Reading, String> {
-    if timeframe.seconds() < tape.timeframe.seconds() {
-        return Err(format!("it is finer than the chart's {}", tape.timeframe));
+fn aggregated_trend(chart: &ClosedBars, timeframe: Timeframe) -> Result<TimeframeTrend, String> {
+    if timeframe.seconds() < chart.timeframe.seconds() {
+        return Err(format!("it is finer than the chart's {}", chart.timeframe));
     }
-    let fine = tape.feed(tape.tail(bars_to_join(tape.timeframe, timeframe)).to_vec());
-    let joined = aggregate(&fine, timeframe)?.bars;
-    let start = tape.calendar.bar_open(fine.bars[0].time, tape.timeframe);
-    let whole = &joined[joined.first().is_some_and(|first| first.time < start).into()..];
+    let fine = chart.feed(chart.tail(bars_to_aggregate(chart.timeframe, timeframe)).to_vec());
+    let aggregated = aggregate(&fine, timeframe)?.bars;
+    let start = chart.calendar.bar_open(fine.bars[0].time, chart.timeframe);
+    // The first aggregated bar is dropped if it opens before the chart's bars do.
+    let whole = &aggregated[aggregated.first().is_some_and(|first| first.time < start).into()..];
     let is_forming =
-        whole.last().is_some_and(|last| tape.calendar.bucket(last.time, timeframe).close > tape.as_of());
-    let coarse = Tape::new(tape.instrument, timeframe, whole, is_forming);
-    read(&coarse.map_err(|_| "the chart's bars fill none of its bars")?)
+        whole.last().is_some_and(|last| chart.calendar.bucket(last.time, timeframe).close > chart.as_of());
+    let coarse = ClosedBars::new(chart.instrument, timeframe, whole, is_forming);
+    timeframe_trend(&coarse.map_err(|_| "the chart's bars fill none of its bars")?)
 }
 
-fn read(tape: &Tape) -> Result<Reading, String> {
-    let scan = structure::scan(tape, tape.start_of_last(DEFAULT_WINDOW));
-    let no_trend = || format!("its {} closed bars have too few swings to show a trend", tape.bars.len());
-    Ok(Reading {
-        timeframe: tape.timeframe.to_string(),
-        as_of: tape.as_of(),
-        close: tape.last().close,
+fn timeframe_trend(chart: &ClosedBars) -> Result<TimeframeTrend, String> {
+    let scan = structure::scan(chart, chart.tail_start(DEFAULT_WINDOW));
+    let no_trend = || format!("its {} closed bars have too few swings to show a trend", chart.bars.len());
+    Ok(TimeframeTrend {
+        timeframe: chart.timeframe.to_string(),
+        as_of: chart.as_of(),
+        close: chart.last().close,
         trend: scan.trend.ok_or_else(no_trend)?,
-        regime: Metrics::new(tape, &Movement::new(tape)).ok().map(Metrics::regime),
+        regime: RegimeMetrics::new(chart, &AtrAndDmi::new(chart)).ok().map(RegimeMetrics::regime),
         last_event: scan.breaks.last().copied(),
     })
 }
 
-fn alignment(readings: &[Reading]) -> Option<Alignment> {
-    let count = |side| readings.iter().filter(|reading| reading.trend.side() == side).count();
-    let [bullish, bearish, neutral] = [Some(Side::Bullish), Some(Side::Bearish), None].map(count);
-    let side = if bullish > bearish { Side::Bullish } else { Side::Bearish };
-    let percent = rounded(100.0 * bullish.max(bearish) as f64 / readings.len() as f64, 1);
+fn alignment(trends: &[TimeframeTrend]) -> Option<Alignment> {
+    let count = |side| trends.iter().filter(|entry| entry.trend.side() == side).count();
+    let [bullish, bearish, neutral] = [Some(MarketSide::Bullish), Some(MarketSide::Bearish), None].map(count);
+    let side = if bullish > bearish { MarketSide::Bullish } else { MarketSide::Bearish };
+    let percent = rounded(100.0 * bullish.max(bearish) as f64 / trends.len() as f64, 1);
     let verdict = match percent {
         75.0.. => side.pick("strong_bullish", "strong_bearish"),
         55.0.. => side.pick("moderate_bullish", "moderate_bearish"),
         _ => "mixed",
     };
-    (readings.len() > 1).then_some(Alignment { verdict, percent, bullish, bearish, neutral })
+    (trends.len() > 1).then_some(Alignment { verdict, percent, bullish, bearish, neutral })
 }

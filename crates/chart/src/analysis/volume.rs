@@ -1,18 +1,19 @@
-//! How unusual the last closed bar's volume is.
+//! Measures how unusual the last closed bar's volume is.
 
 use pineforge_runtime::ta::{Fixed, Sma};
 use serde::Serialize;
 
-use super::closed_bars::{Tape, percentile, rounded};
+use super::closed_bars::{ClosedBars, percentile, rounded};
 
 const MEAN_BARS: usize = 20;
-/// Makes the median deviation of a normal distribution its standard deviation.
+/// Scales the median absolute deviation (MAD) of a normal distribution to its standard deviation.
 const MAD_SCALE: f64 = 1.4826;
 
 #[derive(Clone, Copy, Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Volume {
+pub struct VolumeStats {
     pub volume: f64,
+    /// Relative volume: the bar's volume over the mean of the last `MEAN_BARS` bars.
     pub rvol: f64,
     pub z_score: f64,
     pub percentile: f64,
@@ -20,13 +21,13 @@ pub struct Volume {
     pub anomaly: bool,
 }
 
-impl Volume {
-    /// Among the last `count` bars, or why that cannot be said.
-    pub fn new(tape: &Tape, count: usize) -> Result<Self, String> {
-        if tape.bars.len() < MEAN_BARS {
-            return Err(tape.too_few("relative volume", MEAN_BARS));
+impl VolumeStats {
+    /// Compares the last bar's volume with the last `count` bars. The error says why that is not possible.
+    pub fn new(chart: &ClosedBars, count: usize) -> Result<Self, String> {
+        if chart.bars.len() < MEAN_BARS {
+            return Err(chart.too_few_bars_warning("relative volume", MEAN_BARS));
         }
-        let (recent, volume) = (tape.tail(MEAN_BARS), tape.last().volume);
+        let (recent, volume) = (chart.tail(MEAN_BARS), chart.last().volume);
         if !recent.iter().any(|bar| bar.volume > 0.0) {
             return Err(format!("the last {MEAN_BARS} bars have no volume"));
         }
@@ -36,7 +37,7 @@ impl Volume {
         let mut sma = Sma::default();
         let mean = recent.iter().fold(f64::NAN, |_, bar| sma.next(bar.volume, Fixed(MEAN_BARS as f64)));
         let volumes: Vec<f64> =
-            tape.tail(count).iter().map(|bar| bar.volume).filter(|it| !it.is_nan()).collect();
+            chart.tail(count).iter().map(|bar| bar.volume).filter(|volume| !volume.is_nan()).collect();
         let rvol = rounded(volume / mean, 3);
         let percentile = rounded(percentile(volume, &volumes[..volumes.len() - 1]), 1);
         let level = match percentile {
@@ -50,6 +51,7 @@ impl Volume {
     }
 }
 
+/// A robust z-score, from the median and the MAD. If the MAD is zero, only the sign is returned.
 fn z_score(volume: f64, mut volumes: Vec<f64>) -> f64 {
     let middle = median(&mut volumes);
     volumes.iter_mut().for_each(|other| *other = (*other - middle).abs());

@@ -3,11 +3,12 @@
 use pineforge_base::error::{Error, Result};
 use serde::Serialize;
 
-use super::closed_bars::{Findings, Tape, window};
-use super::side::Side;
+use super::closed_bars::{ClosedBars, MarketAnalysis, check_window};
+use super::side::MarketSide;
 use super::structure::{self, Swing};
 use crate::reply::time_as_text;
 
+/// The rules for grouping swings into zones.
 #[derive(Clone, Copy)]
 pub struct Clustering {
     pub min_touches: usize,
@@ -22,7 +23,7 @@ impl Default for Clustering {
 
 #[derive(Clone, Copy, Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Zone {
+pub struct PriceZone {
     #[serde(rename = "type")]
     pub kind: &'static str,
     pub high: f64,
@@ -31,26 +32,26 @@ pub struct Zone {
     pub touches: usize,
     #[serde(serialize_with = "time_as_text")]
     pub last_test: i64,
-    /// When its last touch was confirmed.
+    /// The time at which the zone's last touch was confirmed.
     #[serde(serialize_with = "time_as_text")]
     pub known_at: i64,
     pub status: &'static str,
     #[serde(skip)]
-    pub side: Side,
+    pub side: MarketSide,
 }
 
-impl Zone {
-    /// The top of resistance, or the bottom of support.
+impl PriceZone {
+    /// Returns the top of a resistance zone, or the bottom of a support zone.
     pub fn far_edge(&self) -> f64 {
         self.side.pick(self.high, self.low)
     }
 }
 
-/// The zones that `swings` make, highest first.
-pub fn zones(tape: &Tape, swings: &[Swing], clustering: Clustering) -> Vec<Zone> {
-    let mut zones: Vec<Zone> = Vec::new();
+/// Groups `swings` into zones, highest first. A swing joins the first zone of its side whose mean is near it.
+pub fn zones(chart: &ClosedBars, swings: &[Swing], clustering: Clustering) -> Vec<PriceZone> {
+    let mut zones: Vec<PriceZone> = Vec::new();
     for &Swing { side, price, time, known_at, .. } in swings {
-        let is_near = |zone: &&mut Zone| {
+        let is_near = |zone: &&mut PriceZone| {
             zone.side == side && (price - zone.mid).abs() <= zone.mid.abs() * clustering.tolerance_pct / 100.0
         };
         if let Some(zone) = zones.iter_mut().find(is_near) {
@@ -60,7 +61,7 @@ pub fn zones(tape: &Tape, swings: &[Swing], clustering: Clustering) -> Vec<Zone>
             (zone.last_test, zone.known_at) = (time, known_at);
         } else {
             let (kind, [high, low, mid]) = (side.pick("resistance", "support"), [price; 3]);
-            zones.push(Zone {
+            zones.push(PriceZone {
                 kind,
                 high,
                 low,
@@ -74,9 +75,9 @@ pub fn zones(tape: &Tape, swings: &[Swing], clustering: Clustering) -> Vec<Zone>
         }
     }
     zones.retain(|zone| zone.touches >= clustering.min_touches);
-    let close = tape.last().close;
+    let close = chart.last().close;
     for zone in &mut zones {
-        zone.mid = tape.price(zone.mid);
+        zone.mid = chart.round_price(zone.mid);
         if zone.side.is_beyond(close, zone.far_edge()) {
             zone.status = "broken";
         } else if (zone.low..=zone.high).contains(&close) {
@@ -88,16 +89,20 @@ pub fn zones(tape: &Tape, swings: &[Swing], clustering: Clustering) -> Vec<Zone>
 }
 
 #[derive(Debug, Serialize)]
-pub struct Zones {
-    pub zones: Vec<Zone>,
+pub struct PriceZones {
+    pub zones: Vec<PriceZone>,
 }
 
-pub fn detect_zones(tape: &Tape, count: usize, clustering: Clustering) -> Result<Findings<Zones>> {
+pub fn detect_zones(
+    chart: &ClosedBars,
+    count: usize,
+    clustering: Clustering,
+) -> Result<MarketAnalysis<PriceZones>> {
     if clustering.min_touches == 0 || !(0.0..=50.0).contains(&clustering.tolerance_pct) {
         let message = "a zone needs at least one touch, and a tolerance from 0 to 50 percent";
         return Err(Error::input("run_request_invalid", message));
     }
-    let swings = structure::scan(tape, tape.start_of_last(window(count)?)).swings;
-    let warnings = (tape.bars.len() < count).then(|| tape.too_few("the whole window", count));
-    Ok(tape.findings(Zones { zones: zones(tape, &swings, clustering) }, Vec::from_iter(warnings)))
+    let swings = structure::scan(chart, chart.tail_start(check_window(count)?)).swings;
+    let warnings = (chart.bars.len() < count).then(|| chart.too_few_bars_warning("the whole window", count));
+    Ok(chart.analysis(PriceZones { zones: zones(chart, &swings, clustering) }, Vec::from_iter(warnings)))
 }

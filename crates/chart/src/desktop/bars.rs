@@ -1,4 +1,4 @@
-//! The chart's bars and instrument.
+//! Reads the bars and the instrument of Desktop's chart.
 
 use std::thread;
 use std::time::{Duration, Instant};
@@ -6,22 +6,22 @@ use std::time::{Duration, Instant};
 use jiff::Timestamp;
 use pineforge_base::error::{Error, Result};
 use pineforge_data::bars::infer_timeframe;
-use pineforge_data::instrument::{InstrumentSpec, Layers, Origin};
+use pineforge_data::instrument::{InstrumentLayers, InstrumentSpec, ValueOrigin};
 use pineforge_data::market::parse_timeframe;
 use pineforge_runtime::market::{Bar, Calendar, Feed, Instrument, Timeframe};
 use serde::Deserialize;
 use serde_json::json;
 
-use super::page::{POLL, Page, changed};
-use crate::source::Bars;
+use super::page::{ChartPage, POLL_INTERVAL, page_changed};
+use crate::source::ChartBars;
 
-/// The app's data may be delayed, so its last bar can go on changing this long after its close.
-const MOST_DELAY_MS: i64 = 30 * 60_000;
-/// The app briefly denies having older bars while it loads some.
-const DENIAL: Duration = Duration::from_secs(1);
+/// The app's data may be delayed, so its last bar can keep changing for this long after its close.
+const MAX_DATA_DELAY_MS: i64 = 30 * 60_000;
+/// While it loads older bars, the app briefly reports having no more. The report is believed after this long.
+const NO_MORE_BARS_GRACE: Duration = Duration::from_secs(1);
 
-/// What `chartType()` means, and whether the bars are then the real ones.
-const STYLES: [(i64, &str, bool); 17] = [
+/// Each code that `chartType()` returns, its name, and whether that style shows the market's real bars.
+const CHART_STYLES: [(i64, &str, bool); 17] = [
     (0, "bars", true),
     (1, "candles", true),
     (2, "line", true),
@@ -41,27 +41,27 @@ const STYLES: [(i64, &str, bool); 17] = [
     (19, "volume-candles", true),
 ];
 
-/// What the chart is set to.
+/// The symbol, resolution and style that the chart is set to.
 #[derive(Deserialize, PartialEq)]
-pub struct Setting {
+pub struct ChartSetting {
     pub symbol: String,
     pub resolution: String,
     style: i64,
 }
 
-impl Setting {
+impl ChartSetting {
     pub fn chart_type(&self) -> String {
-        let known = STYLES.iter().find(|&&(code, ..)| code == self.style);
-        known.map_or_else(|| format!("style {}", self.style), |&(_, name, _)| name.into())
+        let style = CHART_STYLES.iter().find(|&&(code, ..)| code == self.style);
+        style.map_or_else(|| format!("style {}", self.style), |&(_, name, _)| name.into())
     }
 
-    /// As Pine writes it, if it is a length of time.
+    /// Returns the timeframe as Pine writes it, or the app's own text if that is not a length of time.
     pub fn timeframe_name(&self) -> String {
         parse_timeframe(&self.resolution)
             .map_or_else(|_| self.resolution.clone(), |timeframe| timeframe.to_string())
     }
 
-    /// Refuses a chart whose bars are not the market's.
+    /// Returns the timeframe. Fails if the chart's style or resolution does not give the market's real bars.
     fn timeframe(&self) -> Result<Timeframe> {
         let refuse = |what: String| {
             Error::input(
@@ -70,7 +70,7 @@ impl Setting {
             )
             .hint("switch the chart to candles of a length of time")
         };
-        if !STYLES.iter().any(|&(code, _, is_real)| code == self.style && is_real) {
+        if !CHART_STYLES.iter().any(|&(code, _, is_real)| code == self.style && is_real) {
             return Err(refuse(format!("type is {}", self.chart_type())));
         }
         parse_timeframe(&self.resolution).map_err(|_| refuse(format!("resolution is {}", self.resolution)))
@@ -78,19 +78,19 @@ impl Setting {
 }
 
 #[derive(Deserialize)]
-struct Shown {
+struct PageBars {
     #[serde(flatten)]
-    setting: Setting,
+    setting: ChartSetting,
     instrument: InstrumentSpec,
     rows: Vec<(i64, f64, f64, f64, f64, Option<f64>)>,
 }
 
-/// The last `count` bars. The lot step is NaN, since the page does not state it.
-pub fn read(page: &mut Page, count: usize) -> Result<Bars> {
-    page.ask::<Setting>("settled", json!([]))?.timeframe()?;
+/// Reads the last `count` bars. The lot step is NaN, since the page does not state it.
+pub fn read(page: &mut ChartPage, count: usize) -> Result<ChartBars> {
+    page.evaluate::<ChartSetting>("settled", json!([]))?.timeframe()?;
     load_history(page, count)?;
-    let Shown { setting, instrument, rows } = page.ask("bars", json!([count.max(1)]))?;
-    let (timeframe, instrument) = (setting.timeframe()?, resolve(instrument)?);
+    let PageBars { setting, instrument, rows } = page.evaluate("bars", json!([count.max(1)]))?;
+    let (timeframe, instrument) = (setting.timeframe()?, resolve_instrument(instrument)?);
     let bar = |(time, open, high, low, close, volume): (_, _, _, _, _, Option<f64>)| Bar {
         time,
         open,
@@ -100,21 +100,21 @@ pub fn read(page: &mut Page, count: usize) -> Result<Bars> {
         volume: volume.unwrap_or(f64::NAN),
     };
     let bars: Vec<Bar> = rows.into_iter().map(bar).collect();
-    let last = bars.len().checked_sub(1).ok_or_else(|| changed("bars() has a size, but no bar"))?;
-    // Among a few bars, one that the session cuts short would mislead.
-    if let Some(seen) =
-        infer_timeframe(&bars).filter(|seen| last >= 20 && seen.seconds() < timeframe.seconds())
+    let last = bars.len().checked_sub(1).ok_or_else(|| page_changed("bars() has a size, but no bar"))?;
+    // The spacing is checked only above 20 bars: among fewer, a bar that the session cuts short would mislead.
+    if let Some(inferred) =
+        infer_timeframe(&bars).filter(|inferred| last >= 20 && inferred.seconds() < timeframe.seconds())
     {
-        let message = format!("the chart is set to {timeframe}, but its bars are {seen} apart");
+        let message = format!("the chart is set to {timeframe}, but its bars are {inferred} apart");
         return Err(Error::input("STALE_CHART_STATE", message).hint("try again when it has loaded"));
     }
-    let close = Calendar::new(&instrument).map_err(changed)?.bar_close(&bars, last, timeframe);
-    let forming = Timestamp::now().as_millisecond() < close + MOST_DELAY_MS;
-    Ok(Bars { symbol: setting.symbol, feed: Feed { instrument, timeframe, bars }, forming })
+    let close = Calendar::new(&instrument).map_err(page_changed)?.bar_close(&bars, last, timeframe);
+    let is_forming = Timestamp::now().as_millisecond() < close + MAX_DATA_DELAY_MS;
+    Ok(ChartBars { symbol: setting.symbol, feed: Feed { instrument, timeframe, bars }, is_forming })
 }
 
-fn resolve(mut spec: InstrumentSpec) -> Result<Instrument> {
-    // With no list of days, a symbol's session is Monday to Friday, and Pine's is all week.
+fn resolve_instrument(mut spec: InstrumentSpec) -> Result<Instrument> {
+    // A session with no list of days means Monday to Friday in the app, but all week in Pine.
     if let Some(session) =
         spec.session.as_mut().filter(|session| *session != "24x7" && !session.contains(':'))
     {
@@ -122,35 +122,35 @@ fn resolve(mut spec: InstrumentSpec) -> Result<Instrument> {
     }
     spec.check()
         .map_err(|error| Error { hint: None, ..error.during("cannot use the app's symbolInfo()") })?;
-    let mut layers = Layers::default();
-    layers.add(Origin::Exchange, &spec);
+    let mut layers = InstrumentLayers::default();
+    layers.add(ValueOrigin::Exchange, &spec);
     Ok(Instrument { mincontract: f64::NAN, currency: spec.currency.unwrap_or_default(), ..layers.resolve() })
 }
 
-/// Has the app load older bars until it holds `count` or has no more.
-fn load_history(page: &mut Page, count: usize) -> Result<()> {
+/// Asks the app for older bars until it holds `count` or has no more.
+fn load_history(page: &mut ChartPage, count: usize) -> Result<()> {
     #[derive(Deserialize)]
     #[serde(rename_all = "camelCase")]
-    struct History {
+    struct HistoryStatus {
         count: usize,
         has_more: bool,
     }
-    // How many bars there were at the last request, when that was, and when the app last offered more.
-    let (mut asked_with, mut asked, mut offered) = (None, Instant::now(), Instant::now());
+    let (mut count_at_request, mut requested_at, mut more_offered_at) =
+        (None, Instant::now(), Instant::now());
     loop {
-        let held: History = page.ask("history", json!([]))?;
-        if held.count >= count || !held.has_more && offered.elapsed() > DENIAL {
+        let history: HistoryStatus = page.evaluate("history", json!([]))?;
+        if history.count >= count || !history.has_more && more_offered_at.elapsed() > NO_MORE_BARS_GRACE {
             return Ok(());
         }
-        if held.has_more {
-            offered = Instant::now();
-            if asked_with != Some(held.count) {
-                page.ask::<()>("requestOlderBars", json!([]))?;
-                (asked_with, asked) = (Some(held.count), offered);
-            } else if asked.elapsed() > page.timeout {
-                return Err(page.late("the older bars have not come"));
+        if history.has_more {
+            more_offered_at = Instant::now();
+            if count_at_request != Some(history.count) {
+                page.evaluate::<()>("requestOlderBars", json!([]))?;
+                (count_at_request, requested_at) = (Some(history.count), more_offered_at);
+            } else if requested_at.elapsed() > page.timeout {
+                return Err(page.timeout_error("the older bars have not come"));
             }
         }
-        thread::sleep(POLL);
+        thread::sleep(POLL_INTERVAL);
     }
 }

@@ -1,4 +1,4 @@
-//! The Chrome DevTools Protocol, on this machine only: a list of pages, and commands to one of them.
+//! A Chrome DevTools Protocol (CDP) client, for this machine only. It lists pages and sends commands to one.
 
 use std::fmt::Display;
 use std::io::ErrorKind::{TimedOut, WouldBlock};
@@ -12,13 +12,14 @@ use serde_json::{Value, json};
 use tungstenite::protocol::WebSocketConfig;
 use tungstenite::{Message, WebSocket};
 
-/// How often a wait for a reply asks whether it is still wanted.
-const POLL: Duration = Duration::from_millis(100);
-/// A screenshot comes as one frame.
-const MOST_BYTES: usize = 128 << 20;
+/// How often a call that is waiting for a reply checks whether it has been cancelled.
+const POLL_INTERVAL: Duration = Duration::from_millis(100);
+/// The limit is high because a screenshot arrives as one frame.
+const MAX_MESSAGE_BYTES: usize = 128 << 20;
 
+/// A page, or another debuggable object, in the app's list.
 #[derive(Clone, Deserialize)]
-pub struct Target {
+pub struct CdpTarget {
     pub id: String,
     #[serde(rename = "type")]
     pub kind: String,
@@ -29,36 +30,43 @@ fn address(port: u16) -> SocketAddr {
     (Ipv4Addr::LOCALHOST, port).into()
 }
 
-pub fn targets(port: u16, timeout: Duration) -> Result<Vec<Target>> {
+pub fn targets(port: u16, timeout: Duration) -> Result<Vec<CdpTarget>> {
     let config = ureq::Agent::config_builder().proxy(None).max_redirects(0).timeout_global(Some(timeout));
     let reply = config.build().new_agent().get(format!("http://{}/json/list", address(port))).call();
-    let list =
-        reply.and_then(|mut reply| reply.body_mut().read_to_vec()).map_err(|cause| unreached(port, cause))?;
-    serde_json::from_slice(&list).map_err(|_| unreached(port, "what answers there gives no list of pages"))
+    let list = reply
+        .and_then(|mut reply| reply.body_mut().read_to_vec())
+        .map_err(|cause| unreachable_error(port, cause))?;
+    serde_json::from_slice(&list)
+        .map_err(|_| unreachable_error(port, "what answers there gives no list of pages"))
 }
 
-pub struct Connection {
+pub struct CdpConnection {
     socket: WebSocket<TcpStream>,
     last_id: u64,
 }
 
-impl Connection {
-    /// The address that the list gives for a target is not used, since it could name another host.
-    pub fn open(port: u16, target: &Target, timeout: Duration) -> Result<Self> {
-        let stream =
-            TcpStream::connect_timeout(&address(port), timeout).map_err(|cause| unreached(port, cause))?;
-        stream.set_nodelay(true).map_err(lost)?;
-        stream.set_read_timeout(Some(timeout)).and(stream.set_write_timeout(Some(timeout))).map_err(lost)?;
+impl CdpConnection {
+    /// Connects to `target` on localhost. The address that the list gives is ignored, since it could name another
+    /// host.
+    pub fn open(port: u16, target: &CdpTarget, timeout: Duration) -> Result<Self> {
+        let stream = TcpStream::connect_timeout(&address(port), timeout)
+            .map_err(|cause| unreachable_error(port, cause))?;
+        stream.set_nodelay(true).map_err(connection_lost)?;
+        stream
+            .set_read_timeout(Some(timeout))
+            .and(stream.set_write_timeout(Some(timeout)))
+            .map_err(connection_lost)?;
         let url = format!("ws://{}/devtools/page/{}", address(port), target.id);
-        let config =
-            WebSocketConfig::default().max_frame_size(Some(MOST_BYTES)).max_message_size(Some(MOST_BYTES));
+        let config = WebSocketConfig::default()
+            .max_frame_size(Some(MAX_MESSAGE_BYTES))
+            .max_message_size(Some(MAX_MESSAGE_BYTES));
         let opened = tungstenite::client::client_with_config(url, stream, Some(config));
-        let (socket, _) = opened.map_err(|cause| unreached(port, cause))?;
-        socket.get_ref().set_read_timeout(Some(POLL)).map_err(lost)?;
+        let (socket, _) = opened.map_err(|cause| unreachable_error(port, cause))?;
+        socket.get_ref().set_read_timeout(Some(POLL_INTERVAL)).map_err(connection_lost)?;
         Ok(Self { socket, last_id: 0 })
     }
 
-    /// The command's result, or `None` if the deadline passes first.
+    /// Sends a command and returns its result, or `None` if the deadline passes first.
     pub fn command(
         &mut self,
         call: &Call,
@@ -68,23 +76,23 @@ impl Connection {
     ) -> Result<Option<Value>> {
         self.last_id += 1;
         let command = json!({ "id": self.last_id, "method": method, "params": params });
-        self.socket.send(Message::text(command.to_string())).map_err(lost)?;
+        self.socket.send(Message::text(command.to_string())).map_err(connection_lost)?;
         while Instant::now() < deadline {
-            call.check_wanted()?;
+            call.check_cancelled()?;
             let mut message: Value = match self.socket.read() {
-                Ok(Message::Text(text)) => serde_json::from_str(&text).map_err(lost)?,
+                Ok(Message::Text(text)) => serde_json::from_str(&text).map_err(connection_lost)?,
                 Ok(_) => continue,
                 Err(tungstenite::Error::Io(error)) if matches!(error.kind(), WouldBlock | TimedOut) => {
                     continue;
                 }
-                Err(error) => return Err(lost(error)),
+                Err(error) => return Err(connection_lost(error)),
             };
             if matches!(message["method"].as_str(), Some("Inspector.detached" | "Inspector.targetCrashed")) {
-                return Err(lost("the page closed or crashed"));
+                return Err(connection_lost("the page closed or crashed"));
             }
             if message["id"] == self.last_id {
                 return match message["error"]["message"].as_str() {
-                    Some(cause) => Err(lost(format_args!("{method} failed: {cause}"))),
+                    Some(cause) => Err(connection_lost(format_args!("{method} failed: {cause}"))),
                     None => Ok(Some(message["result"].take())),
                 };
             }
@@ -93,7 +101,7 @@ impl Connection {
     }
 }
 
-fn unreached(port: u16, cause: impl Display) -> Error {
+fn unreachable_error(port: u16, cause: impl Display) -> Error {
     Error::input(
         "desktop_unreachable",
         format!("cannot reach TradingView Desktop at {}: {cause}", address(port)),
@@ -101,7 +109,7 @@ fn unreached(port: u16, cause: impl Display) -> Error {
     .hint(format!("quit the app, and start it with `--remote-debugging-port={port}`"))
 }
 
-fn lost(cause: impl Display) -> Error {
+fn connection_lost(cause: impl Display) -> Error {
     Error::input("desktop_connection_lost", format!("lost the connection to the chart: {cause}"))
         .hint("the next call connects again")
 }

@@ -1,7 +1,7 @@
-//! The chart that is open in TradingView Desktop, over the app's debugging port on this machine.
+//! The chart that is open in TradingView Desktop, reached over the app's debugging port on this machine.
 //!
-//! Every request connects afresh, so a restarted app or another tab needs no recovery. It changes
-//! the symbol and the timeframe, opens panels and loads older bars, and writes nothing else.
+//! Every request makes a new connection, so a restarted app or another tab needs no recovery. This module changes
+//! the symbol and the timeframe, opens panels and loads older bars. It changes nothing else in the app.
 
 mod bars;
 mod cdp;
@@ -18,43 +18,46 @@ use pineforge_base::error::{Error, Result, invalid};
 use pineforge_runtime::market::Timeframe;
 use serde_json::{Value, json};
 
-pub use pull::{Pulled, Request, pull};
+pub use pull::{PullRequest, PullSummary, pull};
 
-use super::source::{Bars, Drawings, Framing, LogLine, Look, Place, Problem, Results, State, Values};
-use super::{Chart, Source, unsupported};
-use bars::Setting;
-use cdp::Target;
-use page::Page;
+use super::source::{
+    ChartBars, ChartState, EditorProblem, LogLine, ScreenshotOptions, StudyDrawings, StudyValues,
+    SymbolTimeframe, TesterResults, VisitCallback,
+};
+use super::{ChartDataSource, SharedChart, unsupported};
+use bars::ChartSetting;
+use cdp::CdpTarget;
+use page::ChartPage;
 
 pub const DEFAULT_PORT: u16 = 9222;
-const TIMEOUT: &str = "PINEFORGE_DESKTOP_TIMEOUT_MS";
+const TIMEOUT_VARIABLE: &str = "PINEFORGE_DESKTOP_TIMEOUT_MS";
 const DEFAULT_TIMEOUT_MS: u32 = 15_000;
-/// The most that a tool has the app load.
-const MOST_BARS: usize = 20_000;
-/// New bars have all come when they stay the same for this long.
-const STILLNESS: Duration = Duration::from_millis(150);
+/// The most bars that a tool asks the app to load.
+const MAX_BARS: usize = 20_000;
+/// After a change, the new bars count as loaded once they stay the same for this long.
+const SETTLE_TIME: Duration = Duration::from_millis(150);
 
 pub struct Desktop {
     port: u16,
-    /// The tab to stay with, even if the user brings another to the front.
-    pinned: Option<Target>,
+    /// The tab to keep using, even if the user brings another to the front.
+    pinned_tab: Option<CdpTarget>,
 }
 
 impl Desktop {
     pub fn new(port: u16) -> Self {
-        Self { port, pinned: None }
+        Self { port, pinned_tab: None }
     }
 
-    /// A call waits for its turn as long as a few slow ones before it may take.
-    pub fn into_chart(self) -> Result<Arc<Chart>> {
-        Ok(Chart::new(self, 4 * timeout()?))
+    /// A call waits up to four timeouts for the chart, so that a few slow calls can finish ahead of it.
+    pub fn into_chart(self) -> Result<Arc<SharedChart>> {
+        Ok(SharedChart::new(self, 4 * timeout()?))
     }
 
-    /// Connects, and says which chart is in front and what of the page cannot be read.
+    /// Connects, and reports which chart is in front and which parts of its page cannot be read.
     pub fn health(&self, call: &Call) -> Result<Value> {
-        let mut page = self.page(call)?;
-        let (setting, faults): (Setting, Vec<String>) =
-            (page.ask("setting", json!([]))?, page.ask("faults", json!([]))?);
+        let mut page = self.connect(call)?;
+        let (setting, faults): (ChartSetting, Vec<String>) =
+            (page.evaluate("setting", json!([]))?, page.evaluate("faults", json!([]))?);
         Ok(json!({
             "source": "desktop",
             "healthy": faults.is_empty(),
@@ -67,16 +70,16 @@ impl Desktop {
         }))
     }
 
-    fn page<'a>(&self, call: &'a Call) -> Result<Page<'a>> {
-        match &self.pinned {
-            Some(target) => Page::open(call, self.port, target.clone(), timeout()?),
-            None => Page::in_front(call, self.port, timeout()?),
+    fn connect<'a>(&self, call: &'a Call) -> Result<ChartPage<'a>> {
+        match &self.pinned_tab {
+            Some(target) => ChartPage::open(call, self.port, target.clone(), timeout()?),
+            None => ChartPage::open_frontmost(call, self.port, timeout()?),
         }
     }
 }
 
-/// Whether the fault is the app's and not one symbol's, so that a tool should not go on to the next.
-pub fn is_down(error: &Error) -> bool {
+/// Whether the error concerns the app and not one symbol, so that a tool should not try the next symbol.
+pub fn is_app_failure(error: &Error) -> bool {
     matches!(
         error.code,
         "desktop_unreachable"
@@ -88,82 +91,86 @@ pub fn is_down(error: &Error) -> bool {
 }
 
 fn timeout() -> Result<Duration> {
-    let millis = env::var(TIMEOUT).map_or(Some(DEFAULT_TIMEOUT_MS), |text| text.trim().parse().ok());
+    let millis = env::var(TIMEOUT_VARIABLE).map_or(Some(DEFAULT_TIMEOUT_MS), |text| text.trim().parse().ok());
     let millis = millis.filter(|&millis| millis > 0);
-    let millis =
-        millis.ok_or_else(|| invalid(TIMEOUT, format!("{TIMEOUT} must be a number of milliseconds")))?;
+    let millis = millis.ok_or_else(|| {
+        invalid(TIMEOUT_VARIABLE, format!("{TIMEOUT_VARIABLE} must be a number of milliseconds"))
+    })?;
     Ok(Duration::from_millis(millis.into()))
 }
 
-/// Returns once the new bars are on the chart. What is `None` stays as it is.
-fn change(page: &mut Page, symbol: Option<&str>, resolution: Option<String>) -> Result<()> {
+/// Sets the symbol and the resolution, and returns once the new bars are on the chart. `None` keeps the old value.
+fn change_and_wait(page: &mut ChartPage, symbol: Option<&str>, resolution: Option<String>) -> Result<()> {
     let symbol = symbol.map(str::trim);
     if symbol == Some("") {
         return Err(invalid("symbol", "the symbol is empty"));
     }
     let wanted = json!([symbol, resolution]);
-    page.ask::<()>("change", wanted.clone())?;
-    let mut seen: Value = page.ask("arrival", wanted.clone())?;
+    page.evaluate::<()>("change", wanted.clone())?;
+    let mut fingerprint: Value = page.evaluate("arrival", wanted.clone())?;
     let arrived = Instant::now();
     while arrived.elapsed() < page.timeout {
-        thread::sleep(STILLNESS);
-        if std::mem::replace(&mut seen, page.ask("arrival", wanted.clone())?) == seen {
+        thread::sleep(SETTLE_TIME);
+        if std::mem::replace(&mut fingerprint, page.evaluate("arrival", wanted.clone())?) == fingerprint {
             return Ok(());
         }
     }
-    Err(page.late("the bars keep changing"))
+    Err(page.timeout_error("the bars keep changing"))
 }
 
-impl Source for Desktop {
-    fn state(&mut self, call: &Call) -> Result<State> {
-        studies::state(&mut self.page(call)?)
+impl ChartDataSource for Desktop {
+    fn state(&mut self, call: &Call) -> Result<ChartState> {
+        studies::state(&mut self.connect(call)?)
     }
 
-    fn bars(&mut self, call: &Call, count: usize) -> Result<Bars> {
-        bars::read(&mut self.page(call)?, count.min(MOST_BARS))
+    fn bars(&mut self, call: &Call, count: usize) -> Result<ChartBars> {
+        bars::read(&mut self.connect(call)?, count.min(MAX_BARS))
     }
 
     fn set_symbol(&mut self, call: &Call, symbol: &str) -> Result<()> {
-        change(&mut self.page(call)?, Some(symbol), None)
+        change_and_wait(&mut self.connect(call)?, Some(symbol), None)
     }
 
     fn set_timeframe(&mut self, call: &Call, timeframe: Timeframe) -> Result<()> {
-        change(&mut self.page(call)?, None, Some(timeframe.to_string()))
+        change_and_wait(&mut self.connect(call)?, None, Some(timeframe.to_string()))
     }
 
-    fn visit(&mut self, call: &Call, place: Place, look: Look) -> Result<()> {
-        // One at a time, or the bars between the two changes could be taken for the final ones.
-        if place.symbol.is_some() && place.timeframe.is_some() {
-            let (first, second) = (Place { timeframe: None, ..place }, Place { symbol: None, ..place });
-            return self.visit(call, first, &mut |chart| chart.visit(call, second, look));
+    fn visit(&mut self, call: &Call, target: SymbolTimeframe, visitor: VisitCallback) -> Result<()> {
+        // The two changes are made one at a time, or the bars between them could be taken for the final ones.
+        if target.symbol.is_some() && target.timeframe.is_some() {
+            let (first, second) =
+                (SymbolTimeframe { timeframe: None, ..target }, SymbolTimeframe { symbol: None, ..target });
+            return self.visit(call, first, &mut |chart| chart.visit(call, second, visitor));
         }
-        let mut page = self.page(call)?;
-        let home: Setting = page.ask("setting", json!([]))?;
-        let mut visited = Self { port: self.port, pinned: Some(page.target.clone()) };
-        let resolution = place.timeframe.map(|timeframe| timeframe.to_string());
-        let looked = change(&mut page, place.symbol, resolution).and_then(|()| look(&mut visited));
-        // The user gets the chart back even from a call that failed or was cancelled.
+        let mut page = self.connect(call)?;
+        let original: ChartSetting = page.evaluate("setting", json!([]))?;
+        let mut visited = Self { port: self.port, pinned_tab: Some(page.target.clone()) };
+        let resolution = target.timeframe.map(|timeframe| timeframe.to_string());
+        let outcome =
+            change_and_wait(&mut page, target.symbol, resolution).and_then(|()| visitor(&mut visited));
+        // A new `Call` restores the chart, so that this happens even if `call` failed or was cancelled.
         let (symbol, resolution) =
-            (place.symbol.and(Some(&*home.symbol)), place.timeframe.and(Some(home.resolution)));
-        let restored =
-            visited.page(&Call::of_command()?).and_then(|mut page| change(&mut page, symbol, resolution));
-        let stranded = |error: Error| Error {
+            (target.symbol.and(Some(&*original.symbol)), target.timeframe.and(Some(original.resolution)));
+        let restored = visited
+            .connect(&Call::for_command()?)
+            .and_then(|mut page| change_and_wait(&mut page, symbol, resolution));
+        let not_restored = |error: Error| Error {
             code: "desktop_not_restored",
-            ..error.during(format_args!("cannot put the chart back on {}", home.symbol))
+            ..error.during(format_args!("cannot put the chart back on {}", original.symbol))
         };
-        restored.map_err(stranded).and(looked)
+        restored.map_err(not_restored).and(outcome)
     }
 
-    fn values(&mut self, call: &Call, study: &str) -> Result<Values> {
-        studies::values(&mut self.page(call)?, study)
+    fn values(&mut self, call: &Call, study: &str) -> Result<StudyValues> {
+        studies::values(&mut self.connect(call)?, study)
     }
 
-    fn drawings(&mut self, call: &Call, study: &str) -> Result<Drawings> {
-        studies::drawings(&mut self.page(call)?, study)
+    fn drawings(&mut self, call: &Call, study: &str) -> Result<StudyDrawings> {
+        studies::drawings(&mut self.connect(call)?, study)
     }
 
-    fn results(&mut self, call: &Call, study: &str) -> Result<Results> {
-        studies::results(&mut self.page(call)?, study)
+    fn results(&mut self, call: &Call, study: &str) -> Result<TesterResults> {
+        studies::results(&mut self.connect(call)?, study)
     }
 
     fn equity(&mut self, _: &Call, _: &str) -> Result<Vec<(i64, f64)>> {
@@ -171,13 +178,13 @@ impl Source for Desktop {
     }
 
     fn editor_text(&mut self, call: &Call) -> Result<String> {
-        self.page(call)?.ask("editorText", json!([]))
+        self.connect(call)?.evaluate("editorText", json!([]))
     }
 
-    fn editor_problems(&mut self, call: &Call) -> Result<Vec<Problem>> {
-        let markers: Vec<_> = self.page(call)?.ask("editorProblems", json!([]))?;
+    fn editor_problems(&mut self, call: &Call) -> Result<Vec<EditorProblem>> {
+        let markers: Vec<_> = self.connect(call)?.evaluate("editorProblems", json!([]))?;
         let problem =
-            |(is_error, line, column, message)| Problem { is_error, line, column, message, hint: None };
+            |(is_error, line, column, message)| EditorProblem { is_error, line, column, message, hint: None };
         Ok(markers.into_iter().map(problem).collect())
     }
 
@@ -185,10 +192,10 @@ impl Source for Desktop {
         Err(unsupported("pine_get_console"))
     }
 
-    fn screenshot(&mut self, call: &Call, framing: Framing) -> Result<Vec<u8>> {
-        if framing != Framing::default() {
+    fn screenshot(&mut self, call: &Call, options: ScreenshotOptions) -> Result<Vec<u8>> {
+        if options != ScreenshotOptions::default() {
             return Err(unsupported("a screenshot of a chosen size or number of bars"));
         }
-        self.page(call)?.screenshot()
+        self.connect(call)?.screenshot()
     }
 }

@@ -1,4 +1,4 @@
-//! What the scripts on the chart show, from the page's shapes into the source's.
+//! Reads the scripts on Desktop's chart, and converts the page's JSON to the types of [`crate::source`].
 
 use std::collections::BTreeMap;
 
@@ -8,13 +8,16 @@ use pineforge_runtime::broker::Side;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::bars::Setting;
-use super::page::Page;
-use crate::source::{Drawings, Fill, Label, Line, Point, Results, State, Study, Trade, Values, Zone};
+use super::bars::ChartSetting;
+use super::page::ChartPage;
+use crate::source::{
+    BoxDrawing, ChartFill, ChartState, ChartTrade, DrawingPoint, LabelDrawing, LineDrawing, StudyDrawings,
+    StudyInfo, StudyValues, TesterResults,
+};
 
-/// Our name for each figure, and where the report's `performance` has it. Its percentages are left
-/// out, since nobody has confirmed whether they are of 1 or of 100.
-const FIGURES: [(&str, &str); 13] = [
+/// Our name for each metric, and its path under the report's `performance`. The report's percentages are left out,
+/// since it is not confirmed whether they are out of 1 or out of 100.
+const METRIC_PATHS: [(&str, &str); 13] = [
     ("net_profit", "all.netProfit"),
     ("gross_profit", "all.grossProfit"),
     ("gross_loss", "all.grossLoss"),
@@ -30,24 +33,24 @@ const FIGURES: [(&str, &str); 13] = [
     ("open_pl", "openPL"),
 ];
 
-pub fn state(page: &mut Page) -> Result<State> {
+pub fn state(page: &mut ChartPage) -> Result<ChartState> {
     #[derive(Deserialize)]
-    struct Shown {
+    struct PageState {
         #[serde(flatten)]
-        setting: Setting,
-        studies: Vec<Listed>,
+        setting: ChartSetting,
+        studies: Vec<PageStudy>,
     }
     #[derive(Deserialize)]
     #[serde(rename_all = "camelCase")]
-    struct Listed {
+    struct PageStudy {
         id: String,
         name: String,
         is_strategy: bool,
         inputs: Object,
     }
-    let Shown { setting, studies } = page.ask("state", json!([]))?;
-    let study = |Listed { id, name, is_strategy, inputs }| Study { id, name, is_strategy, inputs };
-    Ok(State {
+    let PageState { setting, studies } = page.evaluate("state", json!([]))?;
+    let study = |PageStudy { id, name, is_strategy, inputs }| StudyInfo { id, name, is_strategy, inputs };
+    Ok(ChartState {
         timeframe: setting.timeframe_name(),
         chart_type: setting.chart_type(),
         symbol: setting.symbol,
@@ -55,81 +58,91 @@ pub fn state(page: &mut Page) -> Result<State> {
     })
 }
 
-pub fn values(page: &mut Page, study: &str) -> Result<Values> {
+pub fn values(page: &mut ChartPage, study: &str) -> Result<StudyValues> {
     let warning =
         "these are the Data Window's texts: rounded, and of the bar under the pointer if it is on the chart";
-    Ok(Values { time: None, plots: page.ask("values", json!([study]))?, warnings: vec![warning.into()] })
+    Ok(StudyValues {
+        time: None,
+        plots: page.evaluate("values", json!([study]))?,
+        warnings: vec![warning.into()],
+    })
 }
 
-/// Prices and texts only: how the page counts `x` and numbers its colours is not known.
-pub fn drawings(page: &mut Page, study: &str) -> Result<Drawings> {
+/// Reads only prices and texts, since it is not known how the page counts `x` or numbers its colours.
+pub fn drawings(page: &mut ChartPage, study: &str) -> Result<StudyDrawings> {
     #[derive(Deserialize)]
-    struct Shapes {
+    struct PageDrawings {
         lines: Vec<[Option<f64>; 2]>,
         labels: Vec<(String, Option<f64>)>,
         boxes: Vec<[Option<f64>; 2]>,
+        /// Each cell's table id, row, column and text.
         cells: Vec<(i64, usize, usize, String)>,
     }
-    let Shapes { lines, labels, boxes, cells } = page.ask("drawings", json!([study]))?;
-    let at = |price| Point { price, ..Point::default() };
+    let PageDrawings { lines, labels, boxes, cells } = page.evaluate("drawings", json!([study]))?;
+    let at = |price| DrawingPoint { price, ..DrawingPoint::default() };
     let mut tables: BTreeMap<i64, Vec<Vec<String>>> = BTreeMap::new();
     for (table, row, column, text) in cells {
-        *grown_to(grown_to(tables.entry(table).or_default(), row), column) = text;
+        *get_or_grow(get_or_grow(tables.entry(table).or_default(), row), column) = text;
     }
-    let zone = |[from, to]: [_; 2]| Zone { from: at(from), to: at(to), text: String::new(), color: None };
-    Ok(Drawings {
-        lines: lines.into_iter().map(|[from, to]| Line { from: at(from), to: at(to), color: None }).collect(),
+    let zone =
+        |[from, to]: [_; 2]| BoxDrawing { from: at(from), to: at(to), text: String::new(), color: None };
+    Ok(StudyDrawings {
+        lines: lines
+            .into_iter()
+            .map(|[from, to]| LineDrawing { from: at(from), to: at(to), color: None })
+            .collect(),
         labels: labels
             .into_iter()
-            .map(|(text, price)| Label { text, point: at(price), color: None })
+            .map(|(text, price)| LabelDrawing { text, point: at(price), color: None })
             .collect(),
         boxes: boxes.into_iter().map(zone).collect(),
         tables: tables.into_values().collect(),
     })
 }
 
-fn grown_to<T: Default>(items: &mut Vec<T>, index: usize) -> &mut T {
+fn get_or_grow<T: Default>(items: &mut Vec<T>, index: usize) -> &mut T {
     items.resize_with(items.len().max(index + 1), T::default);
     &mut items[index]
 }
 
 #[derive(Deserialize)]
-struct Report {
+struct PageReport {
     currency: String,
     figures: Object,
+    /// The page's expression for each metric that the report lacks.
     absent: Vec<String>,
-    trades: Vec<Listed>,
+    trades: Vec<PageTrade>,
 }
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Listed {
+struct PageTrade {
     is_long: bool,
     qty: f64,
-    entry: Filled,
-    exit: Option<Filled>,
+    entry: PageFill,
+    exit: Option<PageFill>,
     profit: Option<f64>,
 }
 
 #[derive(Deserialize)]
-struct Filled {
+struct PageFill {
     time: i64,
     price: f64,
     signal: String,
 }
 
-pub fn results(page: &mut Page, study: &str) -> Result<Results> {
-    let report: Report = page.ask("report", json!([study, FIGURES.map(|(_, path)| path)]))?;
-    let fill = |Filled { time, price, signal }| Fill { time, price, signal };
-    let trade = |Listed { is_long, qty, entry, exit, profit }| {
+pub fn results(page: &mut ChartPage, study: &str) -> Result<TesterResults> {
+    let report: PageReport = page.evaluate("report", json!([study, METRIC_PATHS.map(|(_, path)| path)]))?;
+    let fill = |PageFill { time, price, signal }| ChartFill { time, price, signal };
+    let trade = |PageTrade { is_long, qty, entry, exit, profit }| {
         let side = if is_long { Side::Long } else { Side::Short };
-        Trade { side, qty, entry: fill(entry), exit: exit.map(fill), profit }
+        ChartTrade { side, qty, entry: fill(entry), exit: exit.map(fill), profit }
     };
-    let mut trades: Vec<Trade> = report.trades.into_iter().map(trade).collect();
-    reopen(&mut trades);
+    let mut trades: Vec<ChartTrade> = report.trades.into_iter().map(trade).collect();
+    clear_open_exits(&mut trades);
 
     let figure = |(name, path): (&str, &str)| Some((name.to_owned(), report.figures.get(path)?.clone()));
-    let mut metrics: Object = FIGURES.into_iter().filter_map(figure).collect();
+    let mut metrics: Object = METRIC_PATHS.into_iter().filter_map(figure).collect();
     let closed = trades.iter().filter(|trade| trade.exit.is_some()).count();
     let [wins, losses] = ["num_wins", "num_losses"].map(|name| metrics.get(name).and_then(Value::as_f64));
     let mut warnings: Vec<String> = report.absent.iter().map(|name| format!("{name} is missing")).collect();
@@ -144,13 +157,13 @@ pub fn results(page: &mut Page, study: &str) -> Result<Results> {
             );
         }
     }
-    Ok(Results { currency: report.currency, metrics, trades, warnings, lead: Value::Null })
+    Ok(TesterResults { currency: report.currency, metrics, trades, warnings, run_summary: Value::Null })
 }
 
-/// As in an export, open trades end the list with a nameless exit at its latest time.
-fn reopen(trades: &mut [Trade]) {
+/// Clears the exits of open trades. As in an export, they end the list with a nameless exit at its latest time.
+fn clear_open_exits(trades: &mut [ChartTrade]) {
     let latest = trades.iter().map(|trade| trade.exit.as_ref().unwrap_or(&trade.entry).time).max();
-    let is_open = |trade: &&mut Trade| {
+    let is_open = |trade: &&mut ChartTrade| {
         trade.exit.as_ref().is_none_or(|exit| exit.signal.is_empty() && Some(exit.time) == latest)
     };
     trades.iter_mut().rev().take_while(is_open).for_each(|trade| trade.exit = None);

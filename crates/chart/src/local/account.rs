@@ -5,7 +5,7 @@ use std::sync::Arc;
 use pineforge_backtest::check_money;
 use pineforge_base::error::{Error, Result, invalid};
 use pineforge_base::json::{Object, pairs};
-use pineforge_data::market::Loaded;
+use pineforge_data::market::LoadedMarket;
 use pineforge_runtime::broker::{
     Broker, Close, CloseRule, Entry, Exit, OcaType, Options, ResultParts, Results, Settings, Side, Tape,
     TracedOrder, Trade,
@@ -17,25 +17,25 @@ use pineforge_runtime::value::NA;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::symbol::finest;
-use super::view::{closed_by, with_bars};
+use super::symbol::finest_feed;
+use super::view::{count_closed_by, with_bars};
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
-pub struct Account {
-    /// Of the bars that orders fill on, which are the finest that the chart had at the start.
+pub struct ReplayAccount {
+    /// The timeframe on which orders fill: the finest that the chart had when the replay started.
     pub timeframe: String,
-    /// Arguments of `strategy()`.
+    /// Values for the arguments of `strategy()`.
     pub overrides: Object,
-    /// Each with the clock at which it was placed.
-    pub orders: Vec<(i64, Order)>,
+    /// Each order, after the replay's clock at which it was placed.
+    pub orders: Vec<(i64, ReplayOrder)>,
 }
 
 /// Places an order in a replay. As in a backtest, a market order fills at the next bar's open, so call
 /// replay_step after it. A sale against a long position reduces it, and the reverse.
 #[derive(Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Order {
+pub struct ReplayOrder {
     /// buy, sell, close (the whole position) or cancel (every order that waits).
-    pub action: Action,
+    pub action: ReplayAction,
     /// In contracts. 1 by default.
     qty: Option<f64>,
     /// Fill only at this price or better.
@@ -50,47 +50,48 @@ pub struct Order {
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
-pub enum Action {
+pub enum ReplayAction {
     Buy,
     Sell,
     Close,
     Cancel,
 }
 
-/// The account at some clock.
-pub struct Statement {
+/// The state of a replay's account at one time.
+pub struct AccountStatement {
     pub results: Results,
     pub currency: String,
-    /// Negative if short.
+    /// The position's size, which is negative if it is short.
     pub position: f64,
     pub average_price: f64,
     pub equity: f64,
-    /// Each order in the broker's book, and what was asked for if it is a purchase or a sale.
-    pub waiting: Vec<(TracedOrder, Option<Order>)>,
+    /// Each order in the broker's book, with the user's request if the order is a buy or a sell.
+    pub pending_orders: Vec<(TracedOrder, Option<ReplayOrder>)>,
 }
 
-impl Account {
-    pub fn statement(&self, loaded: &Loaded, start: i64, clock: i64) -> Result<Statement> {
+impl ReplayAccount {
+    /// Runs every order through a new broker, over the bars from `start` to `clock`.
+    pub fn statement(&self, loaded: &LoadedMarket, start: i64, clock: i64) -> Result<AccountStatement> {
         // The broker reports an impossible order as it does to a script, by unwinding.
         failure::catch(|| self.simulate(loaded, start, clock))
             .map_err(|cause| Error::input("order_refused", cause))?
     }
 
-    fn simulate(&self, loaded: &Loaded, start: i64, clock: i64) -> Result<Statement> {
-        let (whole, settings) = (finest(loaded), self.settings()?);
+    fn simulate(&self, loaded: &LoadedMarket, start: i64, clock: i64) -> Result<AccountStatement> {
+        let (feed, settings) = (finest_feed(loaded), self.settings()?);
         if !self.orders.is_empty() {
             check_money(loaded, &settings)?;
         }
-        let first = closed_by(whole, start).saturating_sub(1);
-        let mut bars = whole.bars[first..closed_by(whole, clock).max(first)].to_vec();
-        let Some(&last) = bars.last().filter(|_| closed_by(whole, start) > 0) else {
+        let first = count_closed_by(feed, start).saturating_sub(1);
+        let mut bars = feed.bars[first..count_closed_by(feed, clock).max(first)].to_vec();
+        let Some(&last) = bars.last().filter(|_| count_closed_by(feed, start) > 0) else {
             return Err(Error::input("replay_refused", "the bars that the replay began on are gone")
                 .hint("end it with replay_stop"));
         };
-        // The broker lists its orders as a bar opens, so one follows that tells nothing.
-        let (known, blank) = (bars.len(), Bar::flat(clock, last.close));
+        // The broker lists its orders as a bar opens, so a flat bar is appended, which reveals no later price.
+        let (blank_index, blank) = (bars.len(), Bar::flat(clock, last.close));
         bars.push(blank);
-        let (chart, fx) = (Arc::new(with_bars(whole, bars)), loaded.market.fx.clone());
+        let (chart, fx) = (Arc::new(with_bars(feed, bars)), loaded.market.fx.clone());
         let market = Market { fx, ..Market::of(chart) };
 
         let (mut broker, mut heap) = (Broker::default(), Heap::new(&[]));
@@ -105,39 +106,42 @@ impl Account {
             }
             broker.finish();
         }
-        let mut statement = Statement {
+        let mut statement = AccountStatement {
             results: broker.results(ResultParts::ALL, &heap),
             currency: broker.account_currency().into(),
             position: broker.position_size(),
             average_price: broker.position_avg_price(),
             equity: broker.equity(),
-            waiting: Vec::new(),
+            pending_orders: Vec::new(),
         };
-        broker.walk(known, &blank);
+        broker.walk(blank_index, &blank);
         let book = broker.results(ResultParts::SCORE, &heap).trace.into_iter().flat_map(|trace| trace.orders);
-        statement.waiting.extend(book.map(|mut order| {
+        statement.pending_orders.extend(book.map(|mut order| {
             // An exit keeps the size that it was placed with, but closes only what is left of its trade.
             if let Some(number) = order.id.strip_prefix("Exit ") {
-                let is_left = |trade: &&Trade| {
+                let is_remainder = |trade: &&Trade| {
                     trade.open_at_end && trade.entry_signal.rsplit(' ').next() == Some(number)
                 };
-                let left = statement.results.trades.iter().find(is_left);
-                order.qty = left.map_or(order.qty, |trade| trade.qty);
+                let remainder = statement.results.trades.iter().find(is_remainder);
+                order.qty = remainder.map_or(order.qty, |trade| trade.qty);
             }
-            let mut asked =
-                self.orders.iter().zip(1..).filter(|((_, asked), number)| asked.id(*number) == order.id);
-            let asked = asked.next().map(|((_, asked), _)| asked.clone());
-            (order, asked)
+            let mut requested = self
+                .orders
+                .iter()
+                .zip(1..)
+                .filter(|((_, requested), number)| requested.id(*number) == order.id);
+            let requested = requested.next().map(|((_, requested), _)| requested.clone());
+            (order, requested)
         }));
         Ok(statement)
     }
 
-    /// One contract an order and no margin, unless the overrides say otherwise.
+    /// Returns the broker's settings: one contract an order and no margin, unless the overrides say otherwise.
     fn settings(&self) -> Result<Settings> {
         let mut settings = Settings {
             version: 6,
             initial_capital: 100_000.0,
-            // So that a stop closes the entry that it came with.
+            // With this rule, a stop loss closes the entry that it was placed with.
             close_entries_rule: CloseRule::Any,
             ..Settings::new(5)
         };
@@ -151,8 +155,8 @@ impl Account {
     }
 }
 
-impl Order {
-    /// `price` is the last close.
+impl ReplayOrder {
+    /// Rejects arguments that contradict each other or the position. `price` is the last close.
     pub(super) fn check(&self, price: f64, position: f64) -> Result<()> {
         let Self { qty, limit, stop, stop_loss, take_profit, .. } = *self;
         let Some(side) = self.side() else {
@@ -165,7 +169,7 @@ impl Order {
         if qty.is_some_and(|qty| qty <= 0.0) {
             return Err(invalid("qty", "`qty` must be above 0"));
         }
-        // Turns a sale's prices upside down, so that it reads as a purchase.
+        // Negates the values for a sell, so that the checks below can be written for a buy.
         let mirror = |price: f64| if side == Side::Long { price } else { -price };
         let only_reduces = limit.or(stop).is_none() && qty.unwrap_or(1.0) <= -mirror(position);
         if only_reduces && stop_loss.or(take_profit).is_some() {
@@ -194,9 +198,9 @@ impl Order {
 
     fn side(&self) -> Option<Side> {
         match self.action {
-            Action::Buy => Some(Side::Long),
-            Action::Sell => Some(Side::Short),
-            Action::Close | Action::Cancel => None,
+            ReplayAction::Buy => Some(Side::Long),
+            ReplayAction::Sell => Some(Side::Short),
+            ReplayAction::Close | ReplayAction::Cancel => None,
         }
     }
 
@@ -205,12 +209,12 @@ impl Order {
         let mut name = |word: &str| heap.intern(&format!("{word} {number}"));
         let Some(side) = self.side() else {
             return match self.action {
-                Action::Close => broker.close_all(&Close { comment: id, ..Close::default() }),
+                ReplayAction::Close => broker.close_all(&Close { comment: id, ..Close::default() }),
                 _ => broker.cancel_all(),
             };
         };
 
-        let [qty, limit, stop] = [self.qty, self.limit, self.stop].map(|given| given.unwrap_or(NA));
+        let [qty, limit, stop] = [self.qty, self.limit, self.stop].map(|supplied| supplied.unwrap_or(NA));
         let exit = Exit {
             id: name("Exit"),
             from_entry: id,

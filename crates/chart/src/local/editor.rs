@@ -1,4 +1,4 @@
-//! The Pine editor: one text, which can be put on the chart again and again as the same study.
+//! The local chart's Pine editor. It holds one text, and each compile replaces the study made from the last.
 
 use pineforge_backtest::Setup;
 use pineforge_base::call::Call;
@@ -6,84 +6,85 @@ use pineforge_base::error::{Error, ErrorKind, Result};
 use pineforge_transpiler::diagnostic::{Diagnostic, Severity};
 use serde::{Deserialize, Serialize};
 
-use super::{Attached, Local};
-use crate::source::Problem;
+use super::{AttachedStudy, LocalChart};
+use crate::source::EditorProblem;
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct Editor {
+pub struct PineEditor {
     pub text: String,
     libraries: Option<String>,
-    /// The study that it last became.
+    /// The id of the study that the text was last compiled into.
     study: Option<String>,
 }
 
-impl Local {
-    /// With `as_new`, the study made from the last text stays on the chart.
-    pub fn edit(&mut self, text: String, libraries: Option<String>, as_new: bool) {
+impl LocalChart {
+    /// Replaces the editor's text. With `as_new`, the next compile adds a study and keeps the previous one.
+    pub fn set_editor_text(&mut self, text: String, libraries: Option<String>, as_new: bool) {
         let old = std::mem::take(&mut self.layout.editor);
         let (libraries, study) = (libraries.or(old.libraries), old.study.filter(|_| !as_new));
-        self.layout.editor = Editor { text, libraries, study };
+        self.layout.editor = PineEditor { text, libraries, study };
     }
 
-    /// Puts the editor's text on the chart, unless it is rejected. Returns the study's id.
+    /// Puts the editor's text on the chart, and returns the study's id, or `None` if the text has errors.
     pub fn compile(&mut self, call: &Call) -> Result<Option<String>> {
         if self.layout.editor.text.trim().is_empty() {
             return Err(Error::input("editor_empty", "the Pine editor is empty").hint("use pine_set_source"));
         }
-        if self.rejections(call)?.iter().any(|problem| problem.is_error) {
+        if self.check_editor(call)?.iter().any(|problem| problem.is_error) {
             return Ok(None);
         }
         self.view(call)?;
-        let id = self.put(self.layout.editor.study.clone().as_deref(), self.draft());
+        let id = self.insert_or_replace(self.layout.editor.study.clone().as_deref(), self.editor_study());
         self.layout.editor.study = Some(id.clone());
         Ok(Some(id))
     }
 
-    /// What the checker says of the editor's text and, if that is on the chart, why its run fails.
-    pub(super) fn problems(&mut self, call: &Call) -> Result<Vec<Problem>> {
+    /// Returns the checker's problems with the editor's text and, if the text is on the chart, any error of its
+    /// run.
+    pub(super) fn problems(&mut self, call: &Call) -> Result<Vec<EditorProblem>> {
         let editor = self.layout.editor.clone();
-        let mut problems = if editor.text.is_empty() { Vec::new() } else { self.rejections(call)? };
+        let mut problems = if editor.text.is_empty() { Vec::new() } else { self.check_editor(call)? };
         let is_shown = |id: &String| self.attached(id).is_ok_and(|study| study.text == editor.text);
         if let Some(id) = editor.study.clone().filter(is_shown)
             && let Err(error) = self.run(call, &id)
         {
-            call.check_wanted()?;
-            problems.insert(0, failure(error));
+            call.check_cancelled()?;
+            problems.insert(0, error_problem(error));
         }
         Ok(problems)
     }
 
-    fn draft(&self) -> Attached {
-        Attached::of_text(self.layout.editor.text.clone(), self.layout.editor.libraries.clone())
+    fn editor_study(&self) -> AttachedStudy {
+        AttachedStudy::from_text(self.layout.editor.text.clone(), self.layout.editor.libraries.clone())
     }
 
-    fn rejections(&self, call: &Call) -> Result<Vec<Problem>> {
-        let warnings = self.draft().check(call).and_then(|script| {
+    fn check_editor(&self, call: &Call) -> Result<Vec<EditorProblem>> {
+        let warnings = self.editor_study().check(call).and_then(|script| {
             Setup::declared(script.interface())?;
             script.rust()?;
-            Ok(script.warnings().iter().map(problem).collect())
+            Ok(script.warnings().iter().map(diagnostic_problem).collect())
         });
         match warnings {
             Err(error) if error.kind != ErrorKind::Pine => Err(error),
-            Err(error) if error.diagnostics.is_empty() => Ok(vec![failure(error)]),
-            Err(error) => Ok(error.diagnostics.iter().map(problem).collect()),
+            Err(error) if error.diagnostics.is_empty() => Ok(vec![error_problem(error)]),
+            Err(error) => Ok(error.diagnostics.iter().map(diagnostic_problem).collect()),
             warnings => warnings,
         }
     }
 }
 
-fn problem(found: &Diagnostic) -> Problem {
-    Problem {
-        is_error: found.severity == Severity::Error,
-        line: Some(found.place.line),
-        column: Some(found.place.column),
-        message: found.message.clone(),
-        hint: found.hint.clone(),
+fn diagnostic_problem(diagnostic: &Diagnostic) -> EditorProblem {
+    EditorProblem {
+        is_error: diagnostic.severity == Severity::Error,
+        line: Some(diagnostic.place.line),
+        column: Some(diagnostic.place.column),
+        message: diagnostic.message.clone(),
+        hint: diagnostic.hint.clone(),
     }
 }
 
-fn failure(error: Error) -> Problem {
-    let place = error.diagnostics.first().map(|found| (found.place.line, found.place.column));
+fn error_problem(error: Error) -> EditorProblem {
+    let place = error.diagnostics.first().map(|diagnostic| (diagnostic.place.line, diagnostic.place.column));
     let (line, column) = place.unzip();
-    Problem { is_error: true, line, column, message: error.message, hint: error.hint }
+    EditorProblem { is_error: true, line, column, message: error.message, hint: error.hint }
 }

@@ -1,7 +1,8 @@
 //! The local chart: bars from a file or an exchange, with scripts attached.
 //!
-//! A [`Layout`] says all that is on the chart, and is what gets stored. The rest is worked out from
-//! it when first needed. Everything reads bars through the [`View`], which ends at a replay's clock.
+//! A [`ChartLayout`] describes everything on the chart, and is the only part that is stored. The rest is computed
+//! from it when first needed, and cached. Tools read bars through the [`ChartView`], which ends at a replay's
+//! clock.
 
 mod account;
 mod editor;
@@ -20,45 +21,47 @@ use pineforge_base::call::Call;
 use pineforge_base::error::{Error, Result};
 use serde::{Deserialize, Serialize};
 
-pub use account::{Order, Statement};
+pub use account::{AccountStatement, ReplayOrder};
 pub use replay::during_replay;
-pub use source::{ACCOUNT, broker_warnings};
-pub use study::Attached;
-pub use symbol::Symbol;
+pub use source::{REPLAY_ACCOUNT_ID, broker_warnings};
+pub use study::AttachedStudy;
+pub use symbol::ChartSymbol;
 pub use view::ends_early;
 
-use editor::Editor;
+use editor::PineEditor;
 use replay::Replay;
-use symbol::Data;
-use view::View;
+use symbol::SymbolData;
+use view::ChartView;
 
+/// Everything on the local chart. It is stored in session files, so its field names must not change.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct Layout {
-    symbol: Option<Symbol>,
-    studies: Vec<Attached>,
+pub struct ChartLayout {
+    symbol: Option<ChartSymbol>,
+    studies: Vec<AttachedStudy>,
     /// How many studies were ever added, so that no id is used twice.
     studies_added: u64,
-    editor: Editor,
+    editor: PineEditor,
     replay: Option<Replay>,
 }
 
-/// Cheap to copy, so a change is tried on a copy and kept only if it works.
+/// A layout and its caches. It is cheap to clone, so a change is tried on a copy and kept only if it works.
 #[derive(Clone, Default)]
-pub struct Local {
-    layout: Layout,
-    data: Option<Arc<Data>>,
-    view: Option<Arc<View>>,
-    /// By study, as are the runs.
+pub struct LocalChart {
+    layout: ChartLayout,
+    data: Option<Arc<SymbolData>>,
+    view: Option<Arc<ChartView>>,
+    /// The checked scripts, by study id.
     scripts: HashMap<String, Arc<Script>>,
+    /// The scripts' runs over the current view, by study id.
     runs: HashMap<String, Result<Arc<Backtest>>>,
 }
 
-impl Local {
-    pub fn new(layout: Layout) -> Self {
+impl LocalChart {
+    pub fn new(layout: ChartLayout) -> Self {
         Self { layout, ..Self::default() }
     }
 
-    pub fn layout(&self) -> &Layout {
+    pub fn layout(&self) -> &ChartLayout {
         &self.layout
     }
 
@@ -66,20 +69,20 @@ impl Local {
         self.layout.symbol.is_none()
     }
 
-    /// Puts other bars under the same studies.
-    pub fn open(&mut self, call: &Call, mut symbol: Symbol) -> Result<()> {
+    /// Changes the symbol, and keeps the studies.
+    pub fn open(&mut self, call: &Call, mut symbol: ChartSymbol) -> Result<()> {
         self.refuse_during_replay("the symbol cannot change")?;
         if symbol.timeframe.is_none() && !symbol.is_file(call) {
             symbol.timeframe = self.layout.symbol.as_ref().and_then(|old| old.timeframe.clone());
         }
-        self.change(call, |chart| {
-            chart.show(symbol);
+        self.try_change(call, |chart| {
+            chart.replace_symbol(symbol);
             Ok(())
         })
     }
 
-    /// Replaces all that is on the chart.
-    pub fn restore(&mut self, call: &Call, layout: Layout) -> Result<()> {
+    /// Replaces everything on the chart with `layout`.
+    pub fn restore(&mut self, call: &Call, layout: ChartLayout) -> Result<()> {
         self.refuse_during_replay("no other chart can be restored")?;
         let mut restored = Self::new(layout);
         if !restored.is_blank() {
@@ -89,69 +92,70 @@ impl Local {
         Ok(())
     }
 
-    /// What the user should know about the bars.
+    /// Returns the warnings from loading the bars.
     pub fn warnings(&mut self, call: &Call) -> Result<Vec<String>> {
         Ok(self.view(call)?.data.findings.messages())
     }
 
-    /// How many bars the chart has, and when the first opens.
+    /// Returns the number of bars on the chart, and the open time of the first.
     pub fn extent(&mut self, call: &Call) -> Result<(usize, i64)> {
         let view = self.view(call)?;
         let bars = &view.data.market.chart.bars;
         Ok((bars.len() + usize::from(view.partial.is_some()), bars[0].time))
     }
 
-    /// No price after this time is in view.
+    /// Returns the time of the latest price in view: the replay's clock, or else the last bar's close.
     pub fn seen_until(&mut self, call: &Call) -> Result<i64> {
         let view = self.view(call)?;
-        Ok(self.clock().unwrap_or_else(|| view::end_of(&view.data.market.chart)))
+        Ok(self.clock().unwrap_or_else(|| view::last_close_time(&view.data.market.chart)))
     }
 
-    fn change<T>(&mut self, call: &Call, change: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+    /// Applies `change` to a copy, and keeps the copy only if the change succeeds and its bars load.
+    fn try_change<T>(&mut self, call: &Call, change: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         let mut changed = self.clone();
-        let answer = change(&mut changed)?;
+        let result = change(&mut changed)?;
         changed.view(call)?;
         *self = changed;
-        Ok(answer)
+        Ok(result)
     }
 
-    fn show(&mut self, symbol: Symbol) {
+    fn replace_symbol(&mut self, symbol: ChartSymbol) {
         self.layout.symbol = Some(symbol);
-        self.forget_data();
+        self.clear_data_cache();
     }
 
-    fn symbol(&self) -> Result<&Symbol> {
+    fn symbol(&self) -> Result<&ChartSymbol> {
         self.layout.symbol.as_ref().ok_or_else(|| {
             Error::input("chart_empty", "the chart has no bars yet")
                 .hint("give chart_set_symbol a file of bars, or a symbol such as BINANCE:BTCUSDT")
         })
     }
 
-    /// All the bars, a replay's later ones included.
-    fn data(&mut self, call: &Call) -> Result<Arc<Data>> {
+    /// Returns all the bars, including those that a replay hides. Reloads them if they are out of date.
+    fn data(&mut self, call: &Call) -> Result<Arc<SymbolData>> {
         if let Some(data) = self.data.as_ref().filter(|data| data.is_fresh(call)) {
             return Ok(data.clone());
         }
-        self.forget_data();
+        self.clear_data_cache();
         let data = self.symbol()?.load(call, self.layout.replay.as_ref())?;
         Ok(self.data.insert(Arc::new(data)).clone())
     }
 
-    fn view(&mut self, call: &Call) -> Result<Arc<View>> {
+    fn view(&mut self, call: &Call) -> Result<Arc<ChartView>> {
         let data = self.data(call)?;
         if let Some(view) = &self.view {
             return Ok(view.clone());
         }
-        let view = View::new(&data, self.layout.replay.as_ref().map(|replay| replay.clock))?;
+        let view = ChartView::new(&data, self.layout.replay.as_ref().map(|replay| replay.clock))?;
         Ok(self.view.insert(Arc::new(view)).clone())
     }
 
-    fn forget_data(&mut self) {
+    fn clear_data_cache(&mut self) {
         self.data = None;
-        self.forget_view();
+        self.clear_view_cache();
     }
 
-    fn forget_view(&mut self) {
+    fn clear_view_cache(&mut self) {
         self.view = None;
         self.runs.clear();
     }

@@ -1,4 +1,4 @@
-//! The local chart as a [`Source`].
+//! Implements [`ChartDataSource`] for the local chart.
 
 use pineforge_backtest::json::account_json;
 use pineforge_base::call::Call;
@@ -12,25 +12,27 @@ use pineforge_runtime::market::{Timeframe, heikin_ashi};
 use pineforge_runtime::output::Placement;
 use serde_json::{Value, json};
 
-use super::{Local, Symbol};
-use crate::picture::{self, Layer, Scene};
+use super::{ChartSymbol, LocalChart};
+use crate::picture::{self, ChartScene, ScriptLayer};
 use crate::source::{
-    Bars, Drawings, Fill, Framing, Label, Line, LogLine, Look, Place, Point, Problem, Results, Source, State,
-    Study, Trade, Values, Zone,
+    BoxDrawing, ChartBars, ChartDataSource, ChartFill, ChartState, ChartTrade, DrawingPoint, EditorProblem,
+    LabelDrawing, LineDrawing, LogLine, ScreenshotOptions, StudyDrawings, StudyInfo, StudyValues,
+    SymbolTimeframe, TesterResults, VisitCallback,
 };
 
 /// A replay's account is listed as a strategy with this id.
-pub const ACCOUNT: &str = "replay";
+pub const REPLAY_ACCOUNT_ID: &str = "replay";
 
-impl Source for Local {
-    fn state(&mut self, call: &Call) -> Result<State> {
+impl ChartDataSource for LocalChart {
+    fn state(&mut self, call: &Call) -> Result<ChartState> {
         let view = self.view(call)?;
-        let mut studies = self.ids().iter().map(|id| self.describe(call, id)).collect::<Result<Vec<_>>>()?;
+        let mut studies =
+            self.study_ids().iter().map(|id| self.describe(call, id)).collect::<Result<Vec<_>>>()?;
         if self.has_account() {
-            let (id, name) = (ACCOUNT.into(), "Replay account".into());
-            studies.push(Study { id, name, is_strategy: true, inputs: Object::new() });
+            let (id, name) = (REPLAY_ACCOUNT_ID.into(), "Replay account".into());
+            studies.push(StudyInfo { id, name, is_strategy: true, inputs: Object::new() });
         }
-        Ok(State {
+        Ok(ChartState {
             symbol: view.name.clone(),
             timeframe: view.data.market.chart.timeframe.to_string(),
             chart_type: if view.data.market.heikin_ashi { "heikin-ashi" } else { "candles" }.into(),
@@ -38,44 +40,45 @@ impl Source for Local {
         })
     }
 
-    fn bars(&mut self, call: &Call, count: usize) -> Result<Bars> {
-        Ok(self.view(call)?.last(count))
+    fn bars(&mut self, call: &Call, count: usize) -> Result<ChartBars> {
+        Ok(self.view(call)?.last_bars(count))
     }
 
     fn set_symbol(&mut self, call: &Call, symbol: &str) -> Result<()> {
-        self.open(call, Symbol::bare(symbol))
+        self.open(call, ChartSymbol::bare(symbol))
     }
 
     fn set_timeframe(&mut self, call: &Call, timeframe: Timeframe) -> Result<()> {
         let mut symbol = self.symbol()?.clone();
         symbol.timeframe = Some(timeframe.to_string());
-        self.change(call, |chart| {
-            chart.show(symbol);
+        self.try_change(call, |chart| {
+            chart.replace_symbol(symbol);
             Ok(())
         })
     }
 
-    fn visit(&mut self, call: &Call, place: Place, look: Look) -> Result<()> {
-        let mut symbol = match (place.symbol, &self.layout.symbol) {
-            (Some(other), Some(own)) => own.other(call, other),
-            (Some(other), None) => Symbol::bare(other),
+    fn visit(&mut self, call: &Call, target: SymbolTimeframe, visitor: VisitCallback) -> Result<()> {
+        let mut symbol = match (target.symbol, &self.layout.symbol) {
+            (Some(other), Some(own)) => own.with_symbol(call, other),
+            (Some(other), None) => ChartSymbol::bare(other),
             (None, _) => self.symbol()?.clone(),
         };
-        symbol.timeframe = place.timeframe.map(|timeframe| timeframe.to_string()).or(symbol.timeframe);
-        if symbol.timeframe.is_none() && !symbol.is_file(call) && !self.is_blank() && place.symbol.is_some() {
+        symbol.timeframe = target.timeframe.map(|timeframe| timeframe.to_string()).or(symbol.timeframe);
+        if symbol.timeframe.is_none() && !symbol.is_file(call) && !self.is_blank() && target.symbol.is_some()
+        {
             symbol.timeframe = Some(self.view(call)?.data.market.chart.timeframe.to_string());
         }
         let mut copy = self.clone();
         copy.layout.replay.iter_mut().for_each(|replay| replay.account = None);
         if self.layout.symbol.as_ref() != Some(&symbol) {
-            copy.show(symbol);
+            copy.replace_symbol(symbol);
         }
-        look(&mut copy)
+        visitor(&mut copy)
     }
 
-    fn values(&mut self, call: &Call, study: &str) -> Result<Values> {
-        if study == ACCOUNT {
-            return Ok(Values { time: None, plots: Vec::new(), warnings: Vec::new() });
+    fn values(&mut self, call: &Call, study: &str) -> Result<StudyValues> {
+        if study == REPLAY_ACCOUNT_ID {
+            return Ok(StudyValues { time: None, plots: Vec::new(), warnings: Vec::new() });
         }
         let run = self.run(call, study)?;
         let (outputs, view) = (&run.outcome.outputs, self.view(call)?);
@@ -83,33 +86,35 @@ impl Source for Local {
         let shapes = outputs.shapes.iter().map(|shape| (&shape.title, shape.last, &shape.placement));
         let is_listed = |placement: &Placement| placement.display.iter().any(|place| place == "data_window");
         let listed = plots.chain(shapes).filter(|(_, _, placement)| is_listed(placement));
-        let of_values =
-            run.findings.iter().filter(|it| [Code::Lookahead, Code::RequestData].contains(&it.code));
-        let mut warnings: Vec<_> = of_values.map(|finding| finding.message.clone()).collect();
-        if view.scripts_see_forming() {
+        let about_values = run
+            .findings
+            .iter()
+            .filter(|finding| [Code::Lookahead, Code::RequestData].contains(&finding.code));
+        let mut warnings: Vec<_> = about_values.map(|finding| finding.message.clone()).collect();
+        if view.is_script_bar_forming() {
             warnings.push("the last bar is still forming, so these values may change".into());
         }
-        Ok(Values {
+        Ok(StudyValues {
             time: view.data.market.chart.bars.last().map(|bar| bar.time),
             plots: listed.map(|(title, last, _)| (title.clone(), json!(last))).collect(),
             warnings,
         })
     }
 
-    fn drawings(&mut self, call: &Call, study: &str) -> Result<Drawings> {
-        if study == ACCOUNT {
-            return Ok(Drawings::default());
+    fn drawings(&mut self, call: &Call, study: &str) -> Result<StudyDrawings> {
+        if study == REPLAY_ACCOUNT_ID {
+            return Ok(StudyDrawings::default());
         }
         let run = self.run(call, study)?;
         let drawn = &run.outcome.outputs.drawings;
-        let point = |DrawnPoint { bar_index, time, price }| Point { price, time, bar_index };
+        let point = |DrawnPoint { bar_index, time, price }| DrawingPoint { price, time, bar_index };
         let color = |color: Color| (!color.is_na()).then(|| color.to_string());
-        let lines = drawn.lines.iter().map(|line| Line {
+        let lines = drawn.lines.iter().map(|line| LineDrawing {
             from: point(line.from),
             to: point(line.to),
             color: color(line.color),
         });
-        let labels = drawn.labels.iter().map(|label| Label {
+        let labels = drawn.labels.iter().map(|label| LabelDrawing {
             text: label.content.text.clone(),
             // A label above or below its bar ignores its price.
             point: point(DrawnPoint {
@@ -118,19 +123,19 @@ impl Source for Local {
             }),
             color: color(label.color),
         });
-        let boxes = drawn.boxes.iter().map(|zone| Zone {
+        let boxes = drawn.boxes.iter().map(|zone| BoxDrawing {
             from: point(zone.top_left),
             to: point(zone.bottom_right),
             text: zone.content.text.clone(),
             color: color(zone.bgcolor),
         });
-        let tables = drawn.tables.iter().map(rows).collect();
-        Ok(Drawings { lines: lines.collect(), labels: labels.collect(), boxes: boxes.collect(), tables })
+        let tables = drawn.tables.iter().map(table_rows).collect();
+        Ok(StudyDrawings { lines: lines.collect(), labels: labels.collect(), boxes: boxes.collect(), tables })
     }
 
-    fn results(&mut self, call: &Call, study: &str) -> Result<Results> {
-        let (found, currency) = self.broker_results(call, study)?;
-        let tester = &found.score.tradingview;
+    fn results(&mut self, call: &Call, study: &str) -> Result<TesterResults> {
+        let (results, currency) = self.broker_results(call, study)?;
+        let tester = &results.score.tradingview;
         let metrics = json!({
             "net_profit": tester.all.net_profit,
             "net_profit_pct": tester.all.net_profit_pct,
@@ -153,33 +158,34 @@ impl Source for Local {
         let mut metrics = metrics.as_object().cloned().unwrap_or_default();
         metrics.retain(|_, value| !value.is_null());
 
-        let trades = found.trades.iter().map(trade).collect();
-        if study == ACCOUNT {
-            let warnings = [self.warnings(call)?, broker_warnings(&found)].concat();
-            return Ok(Results { currency, metrics, trades, warnings, lead: Value::Null });
+        let trades = results.trades.iter().map(chart_trade).collect();
+        if study == REPLAY_ACCOUNT_ID {
+            let warnings = [self.warnings(call)?, broker_warnings(&results)].concat();
+            return Ok(TesterResults { currency, metrics, trades, warnings, run_summary: Value::Null });
         }
         let run = self.run(call, study)?;
         let findings: Vec<_> = run.findings.iter().collect();
-        let lead = json!({"headline": run.headline(), "findings": findings, "account": account_json(&run)});
-        Ok(Results { currency, metrics, trades, warnings: run.findings.messages(), lead })
+        let run_summary =
+            json!({"headline": run.headline(), "findings": findings, "account": account_json(&run)});
+        Ok(TesterResults { currency, metrics, trades, warnings: run.findings.messages(), run_summary })
     }
 
     fn equity(&mut self, call: &Call, study: &str) -> Result<Vec<(i64, f64)>> {
-        let (found, _) = self.broker_results(call, study)?;
-        Ok(found.equity_curve.iter().map(|point| (point.time_ms, point.equity)).collect())
+        let (results, _) = self.broker_results(call, study)?;
+        Ok(results.equity_curve.iter().map(|point| (point.time_ms, point.equity)).collect())
     }
 
     fn editor_text(&mut self, _: &Call) -> Result<String> {
         Ok(self.layout.editor.text.clone())
     }
 
-    fn editor_problems(&mut self, call: &Call) -> Result<Vec<Problem>> {
+    fn editor_problems(&mut self, call: &Call) -> Result<Vec<EditorProblem>> {
         self.problems(call)
     }
 
     fn console(&mut self, call: &Call) -> Result<Vec<LogLine>> {
         let mut lines = Vec::new();
-        for id in self.ids() {
+        for id in self.study_ids() {
             let study = Some(self.describe(call, &id)?.name);
             match self.run(call, &id) {
                 Ok(run) => lines.extend(run.outcome.outputs.logs.iter().map(|log| LogLine {
@@ -194,18 +200,18 @@ impl Source for Local {
             }
         }
         lines.sort_by_key(|line| line.time.unwrap_or(i64::MAX));
-        call.check_wanted().map(|()| lines)
+        call.check_cancelled().map(|()| lines)
     }
 
-    fn screenshot(&mut self, call: &Call, framing: Framing) -> Result<Vec<u8>> {
+    fn screenshot(&mut self, call: &Call, options: ScreenshotOptions) -> Result<Vec<u8>> {
         let view = self.view(call)?;
         let mut studies = Vec::new();
-        for id in self.ids() {
+        for id in self.study_ids() {
             studies.push((self.describe(call, &id)?.name, self.is_overlay(call, &id)?, self.run(call, &id)));
         }
-        call.check_wanted()?;
+        call.check_cancelled()?;
         let account = self.has_account().then(|| self.statement(call)).transpose()?;
-        let mut scene = Scene::new(view.last(usize::MAX));
+        let mut scene = ChartScene::new(view.last_bars(usize::MAX));
         if view.data.market.heikin_ashi {
             scene.chart.feed.bars = heikin_ashi(&scene.chart.feed).bars;
             scene.tags.push("Heikin Ashi".into());
@@ -214,7 +220,7 @@ impl Source for Local {
             match run {
                 Ok(run) => {
                     let (outputs, first_bar) = (&run.outcome.outputs, run.outcome.bars.start);
-                    scene.layers.push(Layer { name, is_overlay: *is_overlay, first_bar, outputs });
+                    scene.layers.push(ScriptLayer { name, is_overlay: *is_overlay, first_bar, outputs });
                     scene.trades.extend(&run.outcome.results.trades);
                 }
                 Err(error) => scene.failures.push(format!("{name}: {}", error.message)),
@@ -223,7 +229,7 @@ impl Source for Local {
         if let Some(account) = &account {
             scene.tags.push("Replay".into());
             scene.trades.extend(&account.results.trades);
-            for (order, _) in &account.waiting {
+            for (order, _) in &account.pending_orders {
                 let verb = if order.side == Side::Long { "Buy" } else { "Sell" };
                 let levels = [("limit", order.limit), ("stop", order.stop)].into_iter();
                 let label =
@@ -231,29 +237,29 @@ impl Source for Local {
                 scene.orders.extend(levels.filter_map(label));
             }
         }
-        picture::png(&scene, framing)
+        picture::png(&scene, options)
     }
 }
 
-impl Local {
-    /// With the account's currency.
+impl LocalChart {
+    /// Returns the broker's results for a study or the replay's account, and the account's currency.
     fn broker_results(&mut self, call: &Call, study: &str) -> Result<(broker::Results, String)> {
-        if study == ACCOUNT {
+        if study == REPLAY_ACCOUNT_ID {
             return self.statement(call).map(|statement| (statement.results, statement.currency));
         }
         self.run(call, study).map(|run| (run.outcome.results.clone(), run.currency().into()))
     }
 }
 
-/// The orders that the broker of a replay refused.
+/// Returns a warning for each cause for which the replay's broker refused orders.
 pub fn broker_warnings(results: &broker::Results) -> Vec<String> {
     let refusals = results.notes.refused_orders.causes();
     refusals.map(|(cause, count)| format!("{count} of the orders {}", cause.reason())).collect()
 }
 
-fn trade(trade: &broker::Trade) -> Trade {
-    let fill = |time, price, signal: &str| Fill { time, price, signal: signal.into() };
-    Trade {
+fn chart_trade(trade: &broker::Trade) -> ChartTrade {
+    let fill = |time, price, signal: &str| ChartFill { time, price, signal: signal.into() };
+    ChartTrade {
         side: trade.side,
         qty: trade.qty,
         entry: fill(trade.entry_time, trade.entry_price, &trade.entry_signal),
@@ -262,8 +268,8 @@ fn trade(trade: &broker::Trade) -> Trade {
     }
 }
 
-/// The rows that have cells, with an empty text for each gap.
-fn rows(table: &DrawnTable) -> Vec<Vec<String>> {
+/// Returns the texts of the rows that have cells, with an empty text for each gap.
+fn table_rows(table: &DrawnTable) -> Vec<Vec<String>> {
     let row = |cells: &[DrawnCell]| {
         let mut texts = Vec::new();
         for cell in cells {

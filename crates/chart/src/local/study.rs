@@ -14,10 +14,10 @@ use pineforge_transpiler::interface::{Constant, ScriptKind};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::Local;
-use crate::source::Study;
+use super::LocalChart;
+use crate::source::StudyInfo;
 
-/// The indicators that need no file: their names and their Pine.
+/// The indicators that need no file: the names that each accepts, and its Pine source.
 const BUILT_IN: [(&[&str], &str); 9] = [
     (&["SMA", "Moving Average", "Moving Average Simple"], include_str!("builtin/sma.pine")),
     (&["EMA", "Moving Average Exponential"], include_str!("builtin/ema.pine")),
@@ -30,11 +30,11 @@ const BUILT_IN: [(&[&str], &str); 9] = [
     (&["Supertrend"], include_str!("builtin/supertrend.pine")),
 ];
 
-/// A script as it was when it was added: a later change to its file does not reach the chart.
+/// A script on the chart. Its text is copied when it is added, so a later change to its file has no effect.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct Attached {
+pub struct AttachedStudy {
     pub(super) id: String,
-    /// What messages call the script.
+    /// The script's name in messages.
     file: String,
     pub(super) text: String,
     libraries: Option<String>,
@@ -42,14 +42,15 @@ pub struct Attached {
     overrides: Object,
 }
 
-impl Attached {
-    pub fn of_text(text: String, libraries: Option<String>) -> Self {
+impl AttachedStudy {
+    pub fn from_text(text: String, libraries: Option<String>) -> Self {
         Self { file: "script.pine".into(), text, libraries, ..Self::default() }
     }
 
-    /// `name` is a file, or one of the built-in indicators.
-    pub fn named(call: &Call, name: &str, libraries: Option<String>) -> Result<Self> {
-        let is_named = |names: &[&str]| names.iter().any(|known| known.eq_ignore_ascii_case(name.trim()));
+    /// Loads the built-in indicator called `name`, or else the file at that path.
+    pub fn from_name(call: &Call, name: &str, libraries: Option<String>) -> Result<Self> {
+        let is_named =
+            |names: &[&str]| names.iter().any(|candidate| candidate.eq_ignore_ascii_case(name.trim()));
         let text = match BUILT_IN.iter().find(|(names, _)| is_named(names)) {
             Some(&(_, text)) => text.into(),
             None => read_text(&call.input(name).map_err(|error| match error.hint {
@@ -63,12 +64,12 @@ impl Attached {
         Ok(Self { file: name.into(), text, libraries, ..Self::default() })
     }
 
-    /// Adds values for inputs and for the arguments of `strategy()` to those that it has.
-    pub fn with(mut self, inputs: Object, overrides: Object) -> Self {
-        for (kept, given) in [(&mut self.inputs, inputs), (&mut self.overrides, overrides)] {
-            // An input has several names, and the one given last wins.
-            kept.retain(|name, _| !given.contains_key(name));
-            kept.extend(given);
+    /// Merges in values for the script's inputs and for the arguments of `strategy()`.
+    pub fn with_overrides(mut self, inputs: Object, overrides: Object) -> Self {
+        for (kept, supplied) in [(&mut self.inputs, inputs), (&mut self.overrides, overrides)] {
+            // An input has several names and the one given last wins, so new values must go at the end.
+            kept.retain(|name, _| !supplied.contains_key(name));
+            kept.extend(supplied);
         }
         self
     }
@@ -85,16 +86,16 @@ impl Attached {
     }
 }
 
-impl Local {
-    /// Returns the study's id. A script that cannot run is not added.
-    pub fn add(&mut self, call: &Call, study: Attached) -> Result<String> {
-        self.change(call, |chart| {
-            let id = chart.put(None, study);
+impl LocalChart {
+    /// Adds a study and returns its id. A script that cannot run is not added.
+    pub fn add_study(&mut self, call: &Call, study: AttachedStudy) -> Result<String> {
+        self.try_change(call, |chart| {
+            let id = chart.insert_or_replace(None, study);
             chart.run(call, &id).map(|_| id)
         })
     }
 
-    pub fn remove(&mut self, id: &str) -> Result<()> {
+    pub fn remove_study(&mut self, id: &str) -> Result<()> {
         self.attached(id)?;
         self.layout.studies.retain(|study| study.id != id);
         self.scripts.remove(id);
@@ -102,36 +103,36 @@ impl Local {
         Ok(())
     }
 
-    /// The studies that were added under this name, or have it as their title.
-    pub fn added_as(&mut self, call: &Call, name: &str) -> Result<Vec<String>> {
-        let mut found = Vec::new();
-        for id in self.ids() {
+    /// Returns the ids of the studies that were added under this name, or have it as their title.
+    pub fn find_studies_named(&mut self, call: &Call, name: &str) -> Result<Vec<String>> {
+        let mut ids = Vec::new();
+        for id in self.study_ids() {
             let names = [self.attached(&id)?.file.clone(), self.describe(call, &id)?.name];
-            found.extend(names.iter().any(|known| known.eq_ignore_ascii_case(name)).then_some(id));
+            ids.extend(names.iter().any(|candidate| candidate.eq_ignore_ascii_case(name)).then_some(id));
         }
-        Ok(found)
+        Ok(ids)
     }
 
     pub fn set_inputs(&mut self, call: &Call, id: &str, inputs: Object, overrides: Object) -> Result<()> {
-        let study = self.attached(id)?.clone().with(inputs, overrides);
-        self.change(call, |chart| {
-            chart.put(Some(id), study);
+        let study = self.attached(id)?.clone().with_overrides(inputs, overrides);
+        self.try_change(call, |chart| {
+            chart.insert_or_replace(Some(id), study);
             chart.run(call, id).map(drop)
         })
     }
 
-    pub fn text_of(&self, id: &str) -> Result<String> {
+    pub fn study_text(&self, id: &str) -> Result<String> {
         Ok(self.attached(id)?.text.clone())
     }
 
-    pub fn describe(&mut self, call: &Call, id: &str) -> Result<Study> {
+    pub fn describe(&mut self, call: &Call, id: &str) -> Result<StudyInfo> {
         let script = self.script(call, id)?;
         let interface = script.interface();
         let setup = Setup::resolve(interface, &self.attached(id)?.overrides()?)?;
         let input = |(slot, input)| -> (String, Value) {
             (inputs::key(&interface.inputs, slot), inputs::to_json(input, &setup.inputs[slot]))
         };
-        Ok(Study {
+        Ok(StudyInfo {
             id: id.into(),
             name: interface.title.clone(),
             is_strategy: interface.kind == ScriptKind::Strategy,
@@ -139,26 +140,26 @@ impl Local {
         })
     }
 
-    /// Replaces the study `id` if it is on the chart, or else adds one.
-    pub(super) fn put(&mut self, id: Option<&str>, study: Attached) -> String {
+    /// Replaces the study `id` if it is on the chart, or else adds `study`. Returns its id.
+    pub(super) fn insert_or_replace(&mut self, id: Option<&str>, study: AttachedStudy) -> String {
         let layout = &mut self.layout;
         if let Some(old) = layout.studies.iter_mut().find(|old| Some(old.id.as_str()) == id) {
-            *old = Attached { id: old.id.clone(), ..study };
+            *old = AttachedStudy { id: old.id.clone(), ..study };
             self.scripts.remove(&old.id);
             self.runs.remove(&old.id);
             return old.id.clone();
         }
         layout.studies_added += 1;
         let id = format!("st{}", layout.studies_added);
-        layout.studies.push(Attached { id: id.clone(), ..study });
+        layout.studies.push(AttachedStudy { id: id.clone(), ..study });
         id
     }
 
-    pub(super) fn ids(&self) -> Vec<String> {
+    pub(super) fn study_ids(&self) -> Vec<String> {
         self.layout.studies.iter().map(|study| study.id.clone()).collect()
     }
 
-    pub(super) fn attached(&self, id: &str) -> Result<&Attached> {
+    pub(super) fn attached(&self, id: &str) -> Result<&AttachedStudy> {
         self.layout.studies.iter().find(|study| study.id == id).ok_or_else(|| {
             Error::input("study_unknown", format!("no script on the chart has the entity_id `{id}`"))
                 .hint("chart_get_state lists them")
@@ -178,7 +179,8 @@ impl Local {
         Ok(self.script(call, id)?.interface().settings.contains(&("overlay".into(), Constant::Bool(true))))
     }
 
-    /// The study's run over the bars in view, which is made only once.
+    /// Runs the study over the bars in view. The result, even an error, is cached until the view or the study
+    /// changes.
     pub(super) fn run(&mut self, call: &Call, id: &str) -> Result<Arc<Backtest>> {
         let view = self.view(call)?;
         if let Some(run) = self.runs.get(id) {
@@ -190,8 +192,10 @@ impl Local {
             RunOptions { limits: Limits { time, loops: true, memory_bytes }, ..RunOptions::default() };
         let spec = RunSpec::new(script, self.attached(id)?.overrides()?, options)?;
         let evaluator = Evaluator::compile(&spec.script, view.data.clone(), Some(1), &call.work());
-        let run = evaluator.and_then(|mut it| it.backtest(&spec, Wanted::PAGE, &call.work())).map(Arc::new);
-        call.check_wanted()?;
+        let run = evaluator
+            .and_then(|mut evaluator| evaluator.backtest(&spec, Wanted::PAGE, &call.work()))
+            .map(Arc::new);
+        call.check_cancelled()?;
         self.runs.insert(id.into(), run.clone());
         run
     }

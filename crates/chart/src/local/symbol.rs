@@ -1,4 +1,4 @@
-//! Which bars the chart shows, and loading them.
+//! The local chart's symbol, and the loading of its bars from a file or an exchange.
 
 use std::path::Path;
 use std::sync::Arc;
@@ -7,28 +7,28 @@ use jiff::Timestamp;
 use pineforge_base::call::Call;
 use pineforge_base::error::{Result, invalid};
 use pineforge_base::json::Object;
-use pineforge_data::market::arguments::MarketArgs;
-use pineforge_data::market::{Loaded, parse_instant, parse_timeframe};
+use pineforge_data::market::arguments::MarketCallArgs;
+use pineforge_data::market::{LoadedMarket, parse_instant, parse_timeframe};
 use pineforge_runtime::market::{Feed, Timeframe};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::replay::Replay;
-use super::stamps::Stamps;
-use super::view::end_of;
+use super::stamps::FileStamps;
+use super::view::last_close_time;
 use crate::reply::time;
 
-/// How many bars are downloaded if `from` does not say.
-const HISTORY: i64 = 2000;
-/// 2010, before any of the exchanges.
-const EARLIEST: i64 = 1_262_304_000_000;
+/// How many bars are downloaded if `from` is not given.
+const DEFAULT_HISTORY_BARS: i64 = 2000;
+/// 1 January 2010, which is before any supported exchange opened.
+const EARLIEST_DOWNLOAD_MS: i64 = 1_262_304_000_000;
 /// An exchange that is late with a bar is not asked again for this long.
 const RETRY_MS: i64 = 10_000;
 
 /// Puts a symbol's bars on the chart. Its scripts stay. All but `symbol` and `timeframe` are for the local chart.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Symbol {
+pub struct ChartSymbol {
     /// Such as BINANCE:BTCUSDT or BYBIT:ETHUSDT.P, or on the local chart the path of a file of bars.
     pub symbol: String,
     /// Such as 15, 4h or 1D. If absent, a file's own, or else the one last chosen, or one hour.
@@ -57,38 +57,40 @@ pub struct Symbol {
     decimal: Option<String>,
 }
 
-pub struct Data {
+/// All the loaded bars of a symbol, and what is needed to tell when they are out of date.
+pub struct SymbolData {
     /// The file's path as it was given, or the exchange's name for the symbol.
     pub name: String,
-    pub loaded: Loaded,
-    origin: Origin,
-    files: Stamps,
+    pub loaded: LoadedMarket,
+    origin: BarsOrigin,
+    files: FileStamps,
 }
 
-enum Origin {
+enum BarsOrigin {
     File,
     Exchange { next_bar_due: Option<i64> },
 }
 
-impl Symbol {
+impl ChartSymbol {
     pub fn bare(symbol: &str) -> Self {
         Self { symbol: symbol.into(), ..Self::default() }
     }
 
-    /// Whether it says no more than a symbol and a timeframe.
+    /// Whether only the symbol and the timeframe are set.
     pub fn is_bare(&self) -> bool {
         *self == Self { timeframe: self.timeframe.clone(), ..Self::bare(&self.symbol) }
     }
 
-    /// A name with an extension is a file even if there is none, so that a slip of the pen asks no exchange.
+    /// Whether the symbol names a file. A name with an extension does even if the file is missing, so that a
+    /// mistyped path is not sent to an exchange. The exception is `.P`, which marks a perpetual.
     pub(super) fn is_file(&self, call: &Call) -> bool {
         let path = Path::new(&self.symbol);
         path.extension().is_some_and(|extension| !extension.eq_ignore_ascii_case("p"))
             || call.workspace().resolve(path).is_ok_and(|path| path.is_file())
     }
 
-    /// Another symbol over the same times. It takes nothing that is this instrument's own.
-    pub(super) fn other(&self, call: &Call, symbol: &str) -> Self {
+    /// Returns these options for another symbol, over the same times, without those specific to this instrument.
+    pub(super) fn with_symbol(&self, call: &Call, symbol: &str) -> Self {
         if symbol.eq_ignore_ascii_case(&self.symbol) && !self.is_file(call) || symbol == self.symbol {
             return self.clone();
         }
@@ -98,7 +100,7 @@ impl Symbol {
         if other.is_file(call) { other } else { Self { preset: None, ..other } }
     }
 
-    pub(super) fn load(&self, call: &Call, replay: Option<&Replay>) -> Result<Data> {
+    pub(super) fn load(&self, call: &Call, replay: Option<&Replay>) -> Result<SymbolData> {
         let timeframe = self.timeframe.as_deref().map(parse_timeframe).transpose()?;
         let mut arguments = json!(self).as_object().cloned().unwrap_or_default();
         arguments.retain(|name, value| !value.is_null() && name != "symbol");
@@ -106,10 +108,10 @@ impl Symbol {
         if !self.is_file(call) {
             return self.download(call, arguments, timeframe.unwrap_or(Timeframe::Minutes(60)), replay);
         }
-        let files = Stamps::take(call, self.feed_files().chain([self.symbol.as_str()]));
+        let files = FileStamps::take(call, self.feed_files().chain([self.symbol.as_str()]));
         arguments.insert("ohlcv_csv_path".into(), json!(self.symbol));
         let loaded = market_arguments(arguments)?.load(call, |_| Ok(()))?;
-        Ok(Data { name: self.symbol.clone(), loaded, origin: Origin::File, files })
+        Ok(SymbolData { name: self.symbol.clone(), loaded, origin: BarsOrigin::File, files })
     }
 
     fn feed_files(&self) -> impl Iterator<Item = &str> {
@@ -126,15 +128,15 @@ impl Symbol {
         mut arguments: Object,
         timeframe: Timeframe,
         replay: Option<&Replay>,
-    ) -> Result<Data> {
-        // A replay's orders go on filling on the bars that it began with.
+    ) -> Result<SymbolData> {
+        // A replay's orders keep filling on the timeframe that it started with.
         let input_tf = replay.and_then(|replay| Some(replay.account.as_ref()?.timeframe.as_str()));
         let input_timeframe = input_tf.map(parse_timeframe).transpose()?;
         let unit = input_timeframe.unwrap_or(timeframe);
-        let (now, span) = (Timestamp::now().as_millisecond(), HISTORY * unit.millis());
+        let (now, span) = (Timestamp::now().as_millisecond(), DEFAULT_HISTORY_BARS * unit.millis());
         let to = self.to.as_deref().map(parse_instant).transpose()?.filter(|&to| to < now);
         let end = to.unwrap_or(now);
-        let from = (replay.map_or(end, |replay| replay.start) - span).max(EARLIEST);
+        let from = (replay.map_or(end, |replay| replay.start) - span).max(EARLIEST_DOWNLOAD_MS);
         arguments.entry("from").or_insert(json!(time(from)));
         if let Some(replay) = replay {
             let ahead = span.max(3 * timeframe.millis());
@@ -142,36 +144,36 @@ impl Symbol {
         }
         arguments.insert("symbol".into(), json!(self.symbol.trim()));
         arguments.insert("interval".into(), json!(timeframe.to_string()));
-        let files = Stamps::take(call, self.feed_files());
+        let files = FileStamps::take(call, self.feed_files());
         let loaded = market_arguments(arguments)?.load(call, |request| {
             request.input_timeframe = input_timeframe;
             Ok(())
         })?;
 
-        let finest = finest(&loaded);
-        let due = (end_of(finest) + finest.timeframe.millis()).max(now + RETRY_MS);
-        let origin = Origin::Exchange { next_bar_due: (to.is_none() && replay.is_none()).then_some(due) };
-        Ok(Data { name: loaded.description.source.clone(), loaded, origin, files })
+        let finest = finest_feed(&loaded);
+        let due = (last_close_time(finest) + finest.timeframe.millis()).max(now + RETRY_MS);
+        let origin = BarsOrigin::Exchange { next_bar_due: (to.is_none() && replay.is_none()).then_some(due) };
+        Ok(SymbolData { name: loaded.description.source.clone(), loaded, origin, files })
     }
 }
 
-impl Data {
+impl SymbolData {
     pub fn is_fresh(&self, call: &Call) -> bool {
         let now = Timestamp::now().as_millisecond();
-        let is_due = matches!(self.origin, Origin::Exchange { next_bar_due: Some(due) } if due <= now);
+        let is_due = matches!(self.origin, BarsOrigin::Exchange { next_bar_due: Some(due) } if due <= now);
         !is_due && self.files.are_current(call)
     }
 
     pub fn is_download(&self) -> bool {
-        matches!(self.origin, Origin::Exchange { .. })
+        matches!(self.origin, BarsOrigin::Exchange { .. })
     }
 }
 
-/// The bars as they were read, from which the chart's may have been aggregated.
-pub fn finest(Loaded { market, description, .. }: &Loaded) -> &Arc<Feed> {
+/// Returns the bars as they were read, from which the chart's may have been aggregated.
+pub fn finest_feed(LoadedMarket { market, description, .. }: &LoadedMarket) -> &Arc<Feed> {
     if description.input_timeframe == description.timeframe { &market.chart } else { &market.feeds[0] }
 }
 
-fn market_arguments(arguments: Object) -> Result<MarketArgs> {
+fn market_arguments(arguments: Object) -> Result<MarketCallArgs> {
     serde_json::from_value(arguments.into()).map_err(|error| invalid("symbol", error.to_string()))
 }

@@ -1,106 +1,111 @@
-//! The bars that tools may see: all of them, or those known by a replay's clock.
+//! The bars that tools may see: all of them, or only those known at a replay's clock.
 
 use std::fs;
 use std::sync::Arc;
 
 use jiff::Timestamp;
 use pineforge_base::error::{Error, Result};
-use pineforge_data::market::{Loaded, cut};
+use pineforge_data::market::{LoadedMarket, cut};
 use pineforge_runtime::market::{Bar, Feed, Frame, aggregate};
 
-use super::symbol::{Data, finest};
+use super::symbol::{SymbolData, finest_feed};
 use crate::reply::time;
-use crate::source::Bars;
+use crate::source::ChartBars;
 
-pub struct View {
+pub struct ChartView {
     pub name: String,
-    /// What scripts run on.
-    pub data: Loaded,
-    /// In a replay, as much of the next bar as finer bars have shown.
+    /// The market that scripts run on.
+    pub data: LoadedMarket,
+    /// In a replay, the part of the next bar that finer bars have already shown.
     pub partial: Option<Bar>,
     /// Whether the last bar, `partial` or not, has yet to close.
-    forming: bool,
+    is_forming: bool,
 }
 
-impl View {
-    pub fn new(data: &Data, clock: Option<i64>) -> Result<Self> {
-        let (name, Loaded { market, description, .. }) = (data.name.clone(), &data.loaded);
-        let (chart, finest, description) = (&market.chart, finest(&data.loaded), description.clone());
+impl ChartView {
+    pub fn new(data: &SymbolData, clock: Option<i64>) -> Result<Self> {
+        let (name, LoadedMarket { market, description, .. }) = (data.name.clone(), &data.loaded);
+        let (chart, finest, description) = (&market.chart, finest_feed(&data.loaded), description.clone());
         let ends_early = ends_early(&data.loaded);
         let Some(clock) = clock else {
-            return Ok(Self { name, data: data.loaded.clone(), partial: None, forming: ends_early });
+            return Ok(Self { name, data: data.loaded.clone(), partial: None, is_forming: ends_early });
         };
 
-        let closed = closed_by(chart, clock);
+        let closed = count_closed_by(chart, clock);
         if closed == 0 {
             let message =
                 format!("no bar of {name} on timeframe {} had closed by {}", chart.timeframe, time(clock));
             return Err(Error::input("replay_refused", message).hint("replay from a later date"));
         }
         let mut market = cut::market(market, closed);
-        market.feeds.iter_mut().for_each(|feed| blank_if_later(feed, clock));
+        market.feeds.iter_mut().for_each(|feed| blank_if_starts_later(feed, clock));
         let partial = chart.bars.get(closed).and_then(|next| {
-            let known = &finest.bars[..closed_by(finest, clock)];
-            let begun = &known[known.partition_point(|bar| bar.time < next.time)..];
+            let closed_fine_bars = &finest.bars[..count_closed_by(finest, clock)];
+            let begun = &closed_fine_bars[closed_fine_bars.partition_point(|bar| bar.time < next.time)..];
             aggregate(&with_bars(finest, begun.to_vec()), chart.timeframe).ok()?.bars.first().copied()
         });
-        let forming = partial.is_some() || (closed == chart.bars.len() && ends_early);
-        // The loader's findings speak of all the bars.
+        let is_forming = partial.is_some() || (closed == chart.bars.len() && ends_early);
+        // The loader's findings are dropped, since they describe the hidden bars too.
         Ok(Self {
             name,
-            data: Loaded { market, description, findings: Default::default() },
+            data: LoadedMarket { market, description, findings: Default::default() },
             partial,
-            forming,
+            is_forming,
         })
     }
 
     /// Whether the last bar that scripts run on has yet to close.
-    pub fn scripts_see_forming(&self) -> bool {
-        self.forming && self.partial.is_none()
+    pub fn is_script_bar_forming(&self) -> bool {
+        self.is_forming && self.partial.is_none()
     }
 
-    pub fn last(&self, count: usize) -> Bars {
+    pub fn last_bars(&self, count: usize) -> ChartBars {
         let chart = &self.data.market.chart;
         let whole = count.max(1) - usize::from(self.partial.is_some());
         let bars = chart.bars[chart.bars.len().saturating_sub(whole)..].iter().copied().chain(self.partial);
-        Bars { symbol: self.name.clone(), feed: with_bars(chart, bars.collect()), forming: self.forming }
+        ChartBars {
+            symbol: self.name.clone(),
+            feed: with_bars(chart, bars.collect()),
+            is_forming: self.is_forming,
+        }
     }
 }
 
 /// Whether the chart's last bar has yet to close, or the data stop short of its close.
-pub fn ends_early(loaded: &Loaded) -> bool {
-    let finest = finest(loaded);
+pub fn ends_early(loaded: &LoadedMarket) -> bool {
+    let finest = finest_feed(loaded);
     // A file that was saved during its last bar never holds the rest of it.
     let saved =
         saved_at(&loaded.description.source).filter(|&at| at >= finest.bars[finest.bars.len() - 1].time);
-    let known = Timestamp::now().as_millisecond().min(saved.unwrap_or(i64::MAX));
-    end_of(finest).min(known) < end_of(&loaded.market.chart)
+    let known_until = Timestamp::now().as_millisecond().min(saved.unwrap_or(i64::MAX));
+    last_close_time(finest).min(known_until) < last_close_time(&loaded.market.chart)
 }
 
 fn saved_at(file: &str) -> Option<i64> {
     Some(Timestamp::try_from(fs::metadata(file).ok()?.modified().ok()?).ok()?.as_millisecond())
 }
 
-/// The cut keeps the open of a feed's first bar, which is not yet known if the feed starts later.
-fn blank_if_later(feed: &mut Arc<Feed>, clock: i64) {
+/// Blanks the prices of a feed that starts at or after `clock`. `cut::market` keeps the open of a feed's first bar,
+/// which would reveal a later price.
+fn blank_if_starts_later(feed: &mut Arc<Feed>, clock: i64) {
     if feed.bars.first().is_some_and(|first| first.time >= clock) {
         let blanks = feed.bars.iter().map(|bar| Bar::flat(bar.time, f64::NAN));
         *feed = Arc::new(with_bars(feed, blanks.collect()));
     }
 }
 
-/// How many of the bars had closed by then.
-pub fn closed_by(feed: &Arc<Feed>, clock: i64) -> usize {
+/// Returns how many of the bars had closed by `clock`.
+pub fn count_closed_by(feed: &Arc<Feed>, clock: i64) -> usize {
     let (frame, opened) = (Frame::new(feed.clone()), feed.bars.partition_point(|bar| bar.time < clock));
     (0..opened).rfind(|&index| frame.close_of(index) <= clock).map_or(0, |index| index + 1)
 }
 
-pub fn close_of(feed: &Arc<Feed>, index: usize) -> i64 {
+pub fn close_time(feed: &Arc<Feed>, index: usize) -> i64 {
     Frame::new(feed.clone()).close_of(index)
 }
 
-pub fn end_of(feed: &Arc<Feed>) -> i64 {
-    close_of(feed, feed.bars.len() - 1)
+pub fn last_close_time(feed: &Arc<Feed>) -> i64 {
+    close_time(feed, feed.bars.len() - 1)
 }
 
 pub fn with_bars(feed: &Feed, bars: Vec<Bar>) -> Feed {

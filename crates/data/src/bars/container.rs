@@ -1,4 +1,4 @@
-//! Tells a file's format from its first bytes, whatever it is called, and joins the parts of an archive.
+//! Detects a file's format from its first bytes, not its name, and joins the parts of an archive or a folder.
 
 use std::fs::{self, File};
 use std::io::{BufReader, Cursor, Read, Seek};
@@ -9,11 +9,11 @@ use parquet::file::reader::ChunkReader;
 use pineforge_base::error::Result;
 
 use super::cells::format_time;
-use super::formats::columns::{self, Columns};
+use super::formats::columns::{self, FrameColumns};
 use super::formats::{feather, parquet as parquet_file, text, workbook};
-use super::{Dialect, Table, io_error, quoted, unreadable};
+use super::{BarTable, Dialect, io_error, quoted, unreadable};
 
-pub fn read_file(path: &Path, dialect: &Dialect) -> Result<Table> {
+pub fn read_file(path: &Path, dialect: &Dialect) -> Result<BarTable> {
     let attempt = || {
         if path.is_dir() {
             return read_folder(path, dialect);
@@ -28,35 +28,37 @@ pub fn read_file(path: &Path, dialect: &Dialect) -> Result<Table> {
         let bytes = Bytes::from(bytes);
         unpack(Cursor::new(bytes.clone()), bytes, dialect)
     };
-    named(attempt(), &path.display().to_string())
+    add_name_to_messages(attempt(), &path.display().to_string())
 }
 
-/// Reads a file's content. `name` is what messages call it.
-pub fn read_bytes(name: &str, bytes: Bytes, dialect: &Dialect) -> Result<Table> {
-    named(unpack(Cursor::new(bytes.clone()), bytes, dialect), name)
+/// Reads a file's content. `name` identifies the file in messages.
+pub fn read_bytes(name: &str, bytes: Bytes, dialect: &Dialect) -> Result<BarTable> {
+    add_name_to_messages(unpack(Cursor::new(bytes.clone()), bytes, dialect), name)
 }
 
 /// Reads a DataFrame.
-pub fn read_columns(name: &str, frame: &Columns, dialect: &Dialect) -> Result<Table> {
-    named(columns::read(frame.names.as_deref(), [Ok(&frame.cells)].into_iter(), dialect), name)
+pub fn read_columns(name: &str, frame: &FrameColumns, dialect: &Dialect) -> Result<BarTable> {
+    add_name_to_messages(columns::read(frame.names.as_deref(), [Ok(&frame.cells)].into_iter(), dialect), name)
 }
 
-fn named(table: Result<Table>, name: &str) -> Result<Table> {
+fn add_name_to_messages(table: Result<BarTable>, name: &str) -> Result<BarTable> {
     let mut table = table.map_err(|error| error.during(format_args!("cannot load {name}")))?;
     table.warnings.iter_mut().for_each(|warning| *warning = format!("{name}: {warning}"));
     Ok(table)
 }
 
-/// `stream` and `chunks` are the same content, as the different decoders want it.
+/// Detects the format and reads the bars. `stream` and `chunks` give the same content, since the Parquet reader
+/// needs another interface than the other decoders.
 fn unpack(
     mut stream: impl Read + Seek,
     chunks: impl ChunkReader + 'static,
     dialect: &Dialect,
-) -> Result<Table> {
+) -> Result<BarTable> {
     let mut magic = Vec::new();
     stream.by_ref().take(6).read_to_end(&mut magic).map_err(io_error)?;
     stream.rewind().map_err(io_error)?;
     let mut stream = BufReader::new(stream);
+    // The magic numbers are those of gzip, bzip2, xz, zstd, zip, Parquet, Feather, XLS, 7z and RAR.
     match &magic[..] {
         [0x1f, 0x8b, ..] => text::read(&mut flate2::bufread::MultiGzDecoder::new(stream), dialect),
         [b'B', b'Z', b'h', _, 0x31, 0x41] => {
@@ -77,7 +79,7 @@ fn unpack(
     }
 }
 
-fn read_zip(stream: impl Read + Seek, dialect: &Dialect) -> Result<Table> {
+fn read_zip(stream: impl Read + Seek, dialect: &Dialect) -> Result<BarTable> {
     let mut archive = zip::ZipArchive::new(stream).map_err(io_error)?;
     if archive.index_for_name("[Content_Types].xml").is_some() {
         return workbook::read(archive.into_inner(), dialect);
@@ -85,7 +87,7 @@ fn read_zip(stream: impl Read + Seek, dialect: &Dialect) -> Result<Table> {
     if archive.index_for_name("content.xml").is_some() {
         return Err(unreadable("io", "this is an OpenDocument workbook").hint("save it as XLSX or CSV"));
     }
-    let mut parts = Parts::default();
+    let mut parts = TableParts::default();
     for index in 0..archive.len() {
         let mut member = archive.by_index(index).map_err(io_error)?;
         let name = String::from_utf8_lossy(member.name_raw()).into_owned();
@@ -97,13 +99,13 @@ fn read_zip(stream: impl Read + Seek, dialect: &Dialect) -> Result<Table> {
     parts.join()
 }
 
-/// One Parquet data set, as Spark and pandas write it in parts.
-fn read_folder(folder: &Path, dialect: &Dialect) -> Result<Table> {
-    let mut parts = Parts::default();
+/// Reads a folder as one Parquet data set, which Spark and pandas write in parts.
+fn read_folder(folder: &Path, dialect: &Dialect) -> Result<BarTable> {
+    let mut parts = TableParts::default();
     let is_folder = |path: &PathBuf| fs::symlink_metadata(path).is_ok_and(|kind| kind.is_dir());
     for path in paths_inside(folder).into_iter().rev().filter(|path| !is_folder(path)) {
         let name = path.strip_prefix(folder).unwrap_or(&path).display().to_string();
-        if !is_part(&path) {
+        if !is_parquet_part(&path) {
             let message = format!("it is a folder, and {} in it is no Parquet file", quoted(name.as_bytes()));
             return Err(unreadable("io", message).hint("name one file"));
         }
@@ -115,8 +117,9 @@ fn read_folder(folder: &Path, dialect: &Dialect) -> Result<Table> {
     parts.join()
 }
 
-/// The files and folders below `path`, less those that writers of data sets hide. A file has none.
-/// The list ends at the first that belongs to no data set, so that a large tree is not searched in vain.
+/// Lists the files and folders below `path`, except those whose names begin with `.` or `_`. The list is empty if
+/// `path` is a file. It stops at the first file that cannot be part of a Parquet data set, so that a large
+/// unrelated tree is not searched.
 pub fn paths_inside(path: &Path) -> Vec<PathBuf> {
     let (mut paths, mut folders) = (Vec::new(), vec![path.to_owned()]);
     while let Some(folder) = folders.pop() {
@@ -125,7 +128,7 @@ pub fn paths_inside(path: &Path) -> Vec<PathBuf> {
             paths.push(entry.path());
             if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
                 folders.push(entry.path());
-            } else if !is_part(&entry.path()) {
+            } else if !is_parquet_part(&entry.path()) {
                 return paths;
             }
         }
@@ -133,18 +136,21 @@ pub fn paths_inside(path: &Path) -> Vec<PathBuf> {
     paths
 }
 
-/// A link is none, since it could lead out of the folder that a server is confined to.
-fn is_part(path: &Path) -> bool {
+/// Whether the file can be part of a Parquet data set. A symbolic link cannot, since it could lead out of the
+/// folder that a server is confined to.
+fn is_parquet_part(path: &Path) -> bool {
     fs::symlink_metadata(path).is_ok_and(|kind| kind.is_file())
-        && path.extension().is_none_or(|ending| ["parquet", "parq", "pq"].iter().any(|it| ending == *it))
+        && path
+            .extension()
+            .is_none_or(|ending| ["parquet", "parq", "pq"].iter().any(|allowed| ending == *allowed))
 }
 
 /// The tables of an archive or a folder, each with its name.
 #[derive(Default)]
-struct Parts(Vec<(String, Table)>);
+struct TableParts(Vec<(String, BarTable)>);
 
-impl Parts {
-    fn add(&mut self, name: &str, table: Result<Table>) -> Result<()> {
+impl TableParts {
+    fn add(&mut self, name: &str, table: Result<BarTable>) -> Result<()> {
         let name = quoted(name.as_bytes());
         let mut table = table.map_err(|error| error.during(&name))?;
         table.warnings.iter_mut().for_each(|warning| *warning = format!("{name}: {warning}"));
@@ -152,28 +158,31 @@ impl Parts {
         Ok(())
     }
 
-    /// In the order of their times.
-    fn join(mut self) -> Result<Table> {
+    /// Joins the tables in time order. They must have the same format, and must not overlap.
+    fn join(mut self) -> Result<BarTable> {
         self.0.sort_by_key(|(_, table)| table.bars[0].time);
         let mut tables = self.0.into_iter();
-        let (mut last, mut whole) =
+        let (mut previous_name, mut joined) =
             tables.next().ok_or_else(|| unreadable("empty", "it holds no file of bars"))?;
         for (name, table) in tables {
             let start = table.bars[0].time;
-            if whole.bars.last().is_some_and(|bar| bar.time >= start) {
-                let message = format!("{last} and {name} overlap at {}", format_time(start));
+            if joined.bars.last().is_some_and(|bar| bar.time >= start) {
+                let message = format!("{previous_name} and {name} overlap at {}", format_time(start));
                 return Err(unreadable("value", message).hint("give one symbol and one timeframe at a time"));
             }
-            let format = |table: &Table| (table.times, table.single_value, table.adjustments.is_empty());
-            if format(&table) != format(&whole) {
-                return Err(unreadable("columns", format!("{last} and {name} are in different formats")));
+            let format = |table: &BarTable| (table.times, table.single_value, table.adjustments.is_empty());
+            if format(&table) != format(&joined) {
+                return Err(unreadable(
+                    "columns",
+                    format!("{previous_name} and {name} are in different formats"),
+                ));
             }
-            whole.bars.extend(table.bars);
-            whole.adjustments.extend(table.adjustments);
-            whole.offsets.extend(table.offsets);
-            whole.warnings.extend(table.warnings);
-            last = name;
+            joined.bars.extend(table.bars);
+            joined.adjustments.extend(table.adjustments);
+            joined.offsets.extend(table.offsets);
+            joined.warnings.extend(table.warnings);
+            previous_name = name;
         }
-        Ok(whole)
+        Ok(joined)
     }
 }

@@ -1,7 +1,8 @@
 //! Reads bars from the files that users have, and writes them in one plain form.
 //!
-//! `container` unpacks a file, `formats` gets its rows, `header` and `layout` find the columns, `cells`
-//! reads numbers and times, `reader` checks each row, and `times` puts the rows on one time line.
+//! `container` unpacks a file, and `formats` extracts its `rows`. `header` and `layout` find the columns, `cells`
+//! parses numbers and times, `reader` checks each row, and `times` converts the times to UTC and sorts the rows.
+//! `spacing` infers the timeframe.
 
 pub mod cells;
 mod container;
@@ -23,7 +24,7 @@ pub use spacing::infer_timeframe;
 
 use cells::{DateOrder, DecimalMark, WallClock};
 
-/// What a file cannot say about itself.
+/// The user's settings for details that a file may leave ambiguous.
 #[derive(Clone, Debug, Default)]
 pub struct Dialect {
     /// The zone of times that state none. UTC if absent.
@@ -32,27 +33,27 @@ pub struct Dialect {
     pub decimal: Option<DecimalMark>,
 }
 
-/// How a file gave its times.
+/// The way in which a file wrote its times.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Times {
-    /// As epochs or with an offset.
+pub enum TimeBasis {
+    /// Unix times, or times with an offset from UTC.
     #[default]
     Absolute,
-    /// By a clock whose zone the file does not state.
+    /// Local times in a zone that the file does not state.
     Zoneless,
-    /// As trading days, each held as its midnight in UTC.
+    /// Dates of trading days, each stored as its midnight in UTC.
     Dates,
 }
 
 /// A file's rows, oldest first, with no time repeated.
 #[derive(Clone, Debug, Default)]
-pub struct Table {
+pub struct BarTable {
     pub bars: Vec<Bar>,
-    pub times: Times,
+    pub times: TimeBasis,
     /// Whether each row had a single value, which then stands for all four prices.
     pub single_value: bool,
-    /// One for each bar, or none if the file has no such columns.
+    /// One entry for each bar, or none if the file has no adjusted close, dividend or split column.
     pub adjustments: Vec<Adjustment>,
     pub labels: Labels,
     /// The times at which the written offset from UTC changes, the first row's included, with the new
@@ -61,11 +62,11 @@ pub struct Table {
     pub warnings: Vec<String>,
 }
 
-/// What a row says about splits and dividends. A value that it lacks is NaN.
+/// A row's adjusted close, dividend and split. A missing value is NaN.
 #[derive(Clone, Copy, Debug)]
 pub struct Adjustment {
     pub adjusted_close: f64,
-    /// For each share that was held at the close before.
+    /// The dividend for each share that was held at the previous close.
     pub dividend: f64,
     /// New shares for each old one. Vendors write 0 or 1 where there is no split.
     pub split: f64,
@@ -77,7 +78,7 @@ impl From<[f64; 3]> for Adjustment {
     }
 }
 
-/// What a file or a DataFrame says about its bars, apart from its rows.
+/// The symbol and time zone that a file or a DataFrame gives for its bars.
 #[derive(Clone, Debug, Default, serde::Deserialize)]
 pub struct Labels {
     /// The ticker that yfinance puts above the columns, in Yahoo's spelling.
@@ -100,7 +101,7 @@ pub fn write_csv(bars: &[Bar], out: &mut dyn Write) -> io::Result<()> {
     Ok(())
 }
 
-/// `reason` is `io`, `columns`, `value` or `empty`.
+/// Makes the error for bars that cannot be read. `reason` is `io`, `columns`, `value` or `empty`.
 pub fn unreadable(reason: &'static str, message: impl Into<String>) -> Error {
     Error::input("chart_bars_unreadable", message).arg("reason", reason)
 }
@@ -109,38 +110,38 @@ fn io_error(error: impl std::fmt::Display) -> Error {
     unreadable("io", error.to_string())
 }
 
-/// Rows that share an oddity, for one warning about them all.
+/// Counts the rows that have the same problem, so that one warning can cover them all.
 #[derive(Default)]
-struct Tally {
+struct RowTally {
     count: usize,
-    first: Vec<String>,
+    first_lines: Vec<String>,
 }
 
-impl Tally {
-    const LISTED: usize = 5;
+impl RowTally {
+    const MAX_LISTED: usize = 5;
 
     fn add(&mut self, line: u32) {
         self.count += 1;
-        if self.first.len() < Self::LISTED {
-            self.first.push(line.to_string());
+        if self.first_lines.len() < Self::MAX_LISTED {
+            self.first_lines.push(line.to_string());
         }
     }
 
     fn warning(&self, what: &str) -> Option<String> {
-        let lines = self.first.join(", ");
+        let lines = self.first_lines.join(", ");
         match self.count {
             0 => None,
             1 => Some(format!("row {lines}: {what}")),
-            2..=Self::LISTED => Some(format!("rows {lines}: {what}")),
-            count => Some(format!("rows {lines} and {} more: {what}", count - Self::LISTED)),
+            2..=Self::MAX_LISTED => Some(format!("rows {lines}: {what}")),
+            count => Some(format!("rows {lines} and {} more: {what}", count - Self::MAX_LISTED)),
         }
     }
 }
 
-/// A cell or row for a message: short, and safe to print.
+/// Quotes a cell or a row for a message. Long text is cut short, and control characters become spaces.
 pub fn quoted(text: &[u8]) -> String {
-    const SHOWN: usize = 80;
+    const MAX_CHARS: usize = 80;
     let text = String::from_utf8_lossy(text);
-    let shown: String = text.chars().take(SHOWN).map(|c| if c.is_control() { ' ' } else { c }).collect();
-    format!("`{shown}{}`", if text.chars().nth(SHOWN).is_some() { "..." } else { "" })
+    let shown: String = text.chars().take(MAX_CHARS).map(|c| if c.is_control() { ' ' } else { c }).collect();
+    format!("`{shown}{}`", if text.chars().nth(MAX_CHARS).is_some() { "..." } else { "" })
 }

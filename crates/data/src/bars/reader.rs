@@ -1,23 +1,23 @@
-//! Checks rows, of whatever format, and makes a `Table` of them.
+//! Checks the rows of any format, and collects them into a `BarTable`.
 
 use pineforge_base::error::Result;
 use pineforge_runtime::market::Bar;
 
-use super::cells::{Stamp, clock_time, is_missing};
-use super::layout::Layout;
-use super::rows::Row;
-use super::times::{Timeline, is_rounded};
-use super::{Adjustment, Dialect, Table, Tally, Times, quoted, unreadable};
+use super::cells::{ParsedTime, is_missing, parse_time_of_day};
+use super::layout::ColumnLayout;
+use super::rows::CellRow;
+use super::times::{BarTimeline, is_rounded};
+use super::{Adjustment, BarTable, Dialect, RowTally, TimeBasis, quoted, unreadable};
 
-/// How many rows the columns are judged by.
+/// The number of leading rows from which the column layout is detected.
 pub const SAMPLE_ROWS: usize = 200;
 const MAX_BARS: usize = 100_000_000;
-const MAX_FAULTS: usize = 5;
+const MAX_ERRORS: usize = 5;
 
-/// Reads rows that have no quicker way.
-pub fn read_rows(mut rows: impl Iterator<Item = Result<Row>>, dialect: &Dialect) -> Result<Table> {
+/// Reads the rows of a format that has no fast path.
+pub fn read_rows(mut rows: impl Iterator<Item = Result<CellRow>>, dialect: &Dialect) -> Result<BarTable> {
     let sample: Vec<_> = rows.by_ref().take(SAMPLE_ROWS).collect::<Result<_>>()?;
-    let mut reader = Reader::new(&sample, b',', dialect)?;
+    let mut reader = BarReader::new(&sample, b',', dialect)?;
     sample.iter().for_each(|row| reader.push(row));
     while reader.wants_more()
         && let Some(row) = rows.next().transpose()?
@@ -27,33 +27,37 @@ pub fn read_rows(mut rows: impl Iterator<Item = Result<Row>>, dialect: &Dialect)
     reader.finish(dialect)
 }
 
-/// A row with nothing unusual in it, which a format has read by itself.
-pub struct SoundRow {
-    stamp: Stamp,
+/// A valid row that a format has parsed on its own fast path.
+pub struct ValidRow {
+    stamp: ParsedTime,
     bar: Bar,
     adjustment: Adjustment,
 }
 
-impl SoundRow {
-    /// `numbers` are those of [`Layout::numbers`].
+impl ValidRow {
+    /// Takes the numbers in the order of [`ColumnLayout::number_columns`]. Returns `None` if the open or close is
+    /// outside the bar's range or the volume is negative, so that the general path can report it.
     #[inline]
-    pub fn new(stamp: Stamp, [open, high, low, close, volume, adjustment @ ..]: [f64; 8]) -> Option<Self> {
-        let is_sound =
+    pub fn new(
+        stamp: ParsedTime,
+        [open, high, low, close, volume, adjustment @ ..]: [f64; 8],
+    ) -> Option<Self> {
+        let is_valid =
             (low..=high).contains(&open) && (low..=high).contains(&close) && !volume.is_sign_negative();
         let bar = Bar { time: stamp.wall, open, high, low, close, volume };
-        is_sound.then_some(Self { stamp, bar, adjustment: adjustment.into() })
+        is_valid.then_some(Self { stamp, bar, adjustment: adjustment.into() })
     }
 }
 
-/// What the column of symbols has held.
+/// Tracks the changes in a file's symbol column.
 #[derive(Default)]
-pub struct Symbols {
+pub struct SymbolTracker {
     current: Option<Vec<u8>>,
     first_change: Option<String>,
     changes: usize,
 }
 
-impl Symbols {
+impl SymbolTracker {
     #[inline]
     pub fn is_current(&self, symbol: &[u8]) -> bool {
         self.current.as_deref() == Some(symbol)
@@ -72,65 +76,66 @@ impl Symbols {
     }
 }
 
-pub struct Reader {
-    pub layout: Layout,
-    pub symbols: Symbols,
+pub struct BarReader {
+    pub layout: ColumnLayout,
+    pub symbols: SymbolTracker,
     /// The line on which the titles and the header end.
     preamble_end: Option<u32>,
     has_adjustments: bool,
-    timeline: Timeline,
-    faults: Vec<String>,
-    /// Rows of text since the last bar: a footer, unless another bar follows.
-    remarks: Tally,
-    first_remark: Option<String>,
-    comments: Tally,
-    unfinished: Tally,
-    without_prices: Tally,
-    outside_range: Tally,
+    timeline: BarTimeline,
+    errors: Vec<String>,
+    /// Rows of text that are not bars. They are a footer if no bar follows them, and an error otherwise.
+    footer_rows: RowTally,
+    first_footer_error: Option<String>,
+    comments: RowTally,
+    /// Leading rows with a time of day but no date, as Nasdaq writes for the current day.
+    unfinished: RowTally,
+    without_prices: RowTally,
+    outside_range: RowTally,
 }
 
-impl Reader {
-    /// `sample` holds the first rows. They must still be pushed.
-    pub fn new(sample: &[Row], separator: u8, dialect: &Dialect) -> Result<Self> {
-        let layout = Layout::detect(sample, separator, dialect)?;
+impl BarReader {
+    /// Detects the layout from `sample`, the file's first rows. The caller must still push those rows.
+    pub fn new(sample: &[CellRow], separator: u8, dialect: &Dialect) -> Result<Self> {
+        let layout = ColumnLayout::detect(sample, separator, dialect)?;
         Ok(Self {
-            symbols: Symbols::default(),
+            symbols: SymbolTracker::default(),
             preamble_end: layout.preamble.last().map(|row| row.line),
             has_adjustments: layout.has_adjustments(),
             layout,
-            timeline: Timeline::default(),
-            faults: Vec::new(),
-            remarks: Tally::default(),
-            first_remark: None,
-            comments: Tally::default(),
-            unfinished: Tally::default(),
-            without_prices: Tally::default(),
-            outside_range: Tally::default(),
+            timeline: BarTimeline::default(),
+            errors: Vec::new(),
+            footer_rows: RowTally::default(),
+            first_footer_error: None,
+            comments: RowTally::default(),
+            unfinished: RowTally::default(),
+            without_prices: RowTally::default(),
+            outside_range: RowTally::default(),
         })
     }
 
-    /// False once there are faults enough to report.
+    /// Returns false once there are enough errors to report.
     pub fn wants_more(&self) -> bool {
-        self.faults.len() < MAX_FAULTS
+        self.errors.len() < MAX_ERRORS
     }
 
-    pub fn push(&mut self, row: &Row) {
+    pub fn push(&mut self, row: &CellRow) {
         if Some(row.line) <= self.preamble_end || row.width() == 0 {
             return;
         }
-        let outcome = match self.stamp(row) {
+        let outcome = match self.parse_time(row) {
             Some(stamp) => self.push_bar(row, stamp),
-            None => self.pass_over(row),
+            None => self.handle_unreadable_time(row),
         };
-        if let Err(fault) = outcome {
-            self.faults.push(format!("row {}: {fault}", row.line));
+        if let Err(error) = outcome {
+            self.errors.push(format!("row {}: {error}", row.line));
         }
     }
 
-    /// False if the row must go through `push` after all.
+    /// Adds a row from a fast path. Returns false if the row must go through `push` instead.
     #[inline]
-    pub fn push_sound(&mut self, SoundRow { stamp, bar, adjustment }: SoundRow, line: u32) -> bool {
-        let is_taken = self.first_remark.is_none() && self.timeline.bars.len() < MAX_BARS;
+    pub fn push_valid(&mut self, ValidRow { stamp, bar, adjustment }: ValidRow, line: u32) -> bool {
+        let is_taken = self.first_footer_error.is_none() && self.timeline.bars.len() < MAX_BARS;
         if is_taken {
             self.timeline.push(bar, stamp, line);
             if self.has_adjustments {
@@ -140,21 +145,23 @@ impl Reader {
         is_taken
     }
 
-    fn stamp(&mut self, row: &Row) -> Option<Stamp> {
+    fn parse_time(&mut self, row: &CellRow) -> Option<ParsedTime> {
         let stamp = self.layout.numeric_time.read(row.cell(self.layout.time))?;
         let Some(column) = self.layout.clock else { return Some(stamp) };
-        self.layout.time_of_day(row.cell(column)).map(|clock| stamp.at_clock(clock))
+        self.layout.time_of_day(row.cell(column)).map(|clock| stamp.with_time_of_day(clock))
     }
 
-    fn push_bar(&mut self, row: &Row, stamp: Stamp) -> Result<(), String> {
+    fn push_bar(&mut self, row: &CellRow, stamp: ParsedTime) -> Result<(), String> {
         let layout = &self.layout;
-        if let Some(named) = layout.named.filter(|&named| row.cells().len() > named && row.width() > named) {
-            return Err(format!("it has {} cells, but the header names {named} columns", row.width()));
+        if let Some(count) =
+            layout.header_width.filter(|&count| row.cells().len() > count && row.width() > count)
+        {
+            return Err(format!("it has {} cells, but the header names {count} columns", row.width()));
         }
         let price = |index: usize| layout.decimal.parse(row.cell(layout.prices[index]));
         let (Some(open), Some(high), Some(low), Some(close)) = (price(0), price(1), price(2), price(3))
         else {
-            return self.explain_prices(row);
+            return self.handle_unreadable_prices(row);
         };
         if high < low {
             return Err(format!("the high {high} is below the low {low}"));
@@ -165,7 +172,7 @@ impl Reader {
         if self.timeline.bars.len() == MAX_BARS {
             return Err("a file may hold at most 100 million bars".into());
         }
-        self.faults.extend(self.first_remark.take());
+        self.errors.extend(self.first_footer_error.take());
         let volume = self.volume(row)?;
         if self.has_adjustments {
             self.timeline.adjustments.push(self.adjustment(row)?);
@@ -177,7 +184,7 @@ impl Reader {
         Ok(())
     }
 
-    fn volume(&self, row: &Row) -> Result<f64, String> {
+    fn volume(&self, row: &CellRow) -> Result<f64, String> {
         let Some(column) = self.layout.volume else { return Ok(f64::NAN) };
         let cell = row.cell(column);
         let others_have_it = || self.timeline.bars.last().is_some_and(|bar| !bar.volume.is_nan());
@@ -192,7 +199,7 @@ impl Reader {
         }
     }
 
-    fn adjustment(&self, row: &Row) -> Result<Adjustment, String> {
+    fn adjustment(&self, row: &CellRow) -> Result<Adjustment, String> {
         let mut values = [f64::NAN; 3];
         let columns = self.layout.adjustments.into_iter().zip(["adjusted close", "dividend", "split"]);
         for (value, (column, name)) in values.iter_mut().zip(columns) {
@@ -203,15 +210,17 @@ impl Reader {
         Ok(values.into())
     }
 
+    /// Skips a row that has no prices at all, or returns the error for its first unreadable price.
     #[cold]
-    fn explain_prices(&mut self, row: &Row) -> Result<(), String> {
-        let Layout { prices, decimal, .. } = self.layout;
+    fn handle_unreadable_prices(&mut self, row: &CellRow) -> Result<(), String> {
+        let ColumnLayout { prices, decimal, .. } = self.layout;
         let complete = prices.iter().all(|&at| at < row.cells().len());
         if complete && prices.iter().all(|&at| is_missing(row.cell(at))) {
             self.without_prices.add(row.line);
             return Ok(());
         }
-        let names = if self.layout.single_value() { ["value"; 4] } else { ["open", "high", "low", "close"] };
+        let names =
+            if self.layout.has_single_value() { ["value"; 4] } else { ["open", "high", "low", "close"] };
         let mut cells = names.into_iter().zip(prices.map(|at| row.cell(at)));
         match cells.find(|(_, cell)| decimal.parse(cell).is_none()) {
             Some((name, b"")) => Err(format!("the {name} is missing")),
@@ -220,12 +229,13 @@ impl Reader {
         }
     }
 
-    /// Deals with a row whose time cannot be read.
+    /// Skips a row whose time cannot be read, or returns the error if it seems to be meant as a bar.
     #[cold]
-    fn pass_over(&mut self, row: &Row) -> Result<(), String> {
-        let Layout { time, clock, prices, decimal, .. } = self.layout;
-        let same =
-            |above: &Row| row.width() == above.width() && row.cells().zip(above.cells()).all(|(a, b)| a == b);
+    fn handle_unreadable_time(&mut self, row: &CellRow) -> Result<(), String> {
+        let ColumnLayout { time, clock, prices, decimal, .. } = self.layout;
+        let same = |above: &CellRow| {
+            row.width() == above.width() && row.cells().zip(above.cells()).all(|(a, b)| a == b)
+        };
         let cell = row.cell(time);
         let has_prices = prices.iter().any(|&at| decimal.parse(row.cell(at)).is_some());
         let names_columns = || {
@@ -240,12 +250,12 @@ impl Reader {
         } else if self.timeline.bars.is_empty()
             && clock.is_none()
             && cell.len() <= 5
-            && clock_time(cell).is_some()
+            && parse_time_of_day(cell).is_some()
         {
             self.unfinished.add(row.line);
         } else if !has_prices && !cell.first().is_some_and(u8::is_ascii_digit) {
-            self.remarks.add(row.line);
-            self.first_remark
+            self.footer_rows.add(row.line);
+            self.first_footer_error
                 .get_or_insert_with(|| format!("row {}: {} is not a bar", row.line, row.quoted()));
         } else if is_rounded(cell) {
             return Err(format!(
@@ -260,16 +270,16 @@ impl Reader {
         Ok(())
     }
 
-    pub fn finish(mut self, dialect: &Dialect) -> Result<Table> {
-        if !self.faults.is_empty() {
-            self.faults.truncate(MAX_FAULTS);
-            return Err(unreadable("value", self.faults.join("\n  ")));
+    pub fn finish(mut self, dialect: &Dialect) -> Result<BarTable> {
+        if !self.errors.is_empty() {
+            self.errors.truncate(MAX_ERRORS);
+            return Err(unreadable("value", self.errors.join("\n  ")));
         }
         if self.timeline.bars.is_empty() {
             return Err(unreadable("empty", "the file has no bars"));
         }
         let mut warnings = std::mem::take(&mut self.layout.warnings);
-        let times = self.timeline.settle(&self.layout, dialect, &mut warnings)?;
+        let times = self.timeline.convert_to_utc(&self.layout, dialect, &mut warnings)?;
         // A chain of futures goes from one contract on to the next, and never back in time.
         let is_chain = self.timeline.is_in_order() && self.symbols.changes * 2 < self.timeline.bars.len();
         match self.symbols.first_change {
@@ -280,19 +290,19 @@ impl Reader {
             change => warnings.extend(change),
         }
         self.timeline.sort(&mut warnings)?;
-        let oddities = [
+        let tallies = [
             (self.comments, "skipped as a comment"),
-            (self.remarks, "skipped as a footer"),
+            (self.footer_rows, "skipped as a footer"),
             (self.unfinished, "skipped as an unfinished day, since it has a time of day but no date"),
             (self.without_prices, "skipped for having no prices"),
             (self.outside_range, "the open or close lies outside the high and low, and was left so"),
         ];
-        warnings.extend(oddities.iter().filter_map(|(rows, what)| rows.warning(what)));
-        Ok(Table {
-            offsets: if times == Times::Absolute { self.timeline.offsets() } else { Vec::new() },
+        warnings.extend(tallies.iter().filter_map(|(rows, problem)| rows.warning(problem)));
+        Ok(BarTable {
+            offsets: if times == TimeBasis::Absolute { self.timeline.offsets() } else { Vec::new() },
             bars: self.timeline.bars,
             times,
-            single_value: self.layout.single_value(),
+            single_value: self.layout.has_single_value(),
             adjustments: self.timeline.adjustments,
             labels: self.layout.labels,
             warnings,

@@ -1,28 +1,29 @@
-//! Delimited text as rows of cells.
+//! Splits delimited text into rows of cells.
 
 use std::io::{self, BufRead, Read};
 
 const MAX_ROW_BYTES: u64 = 1 << 20;
 
-/// The separator that most lines of `sample` use. A comma comes last, as it may be a decimal mark.
+/// Returns the first of tab, `;`, `|` and `,` that is on more than half as many lines of `sample` as the most
+/// common of them. The comma comes last, since it may be a decimal mark.
 pub fn detect_separator(sample: &[u8]) -> u8 {
     let lines = || sample.split(|byte| matches!(byte, b'\n' | b'\r')).take(200);
     let uses = |line: &[u8], separator| line.split(|&b| b == b'"').step_by(2).any(|t| t.contains(&separator));
     let counts = b"\t;|,".map(|separator| (separator, lines().filter(|line| uses(line, separator)).count()));
-    let most = counts.iter().map(|&(_, count)| count).max().unwrap_or(0);
-    counts.iter().find(|&&(_, count)| count * 2 > most).map_or(b',', |&(separator, _)| separator)
+    let max_count = counts.iter().map(|&(_, count)| count).max().unwrap_or(0);
+    counts.iter().find(|&&(_, count)| count * 2 > max_count).map_or(b',', |&(separator, _)| separator)
 }
 
 /// One row. Its cells come without quotes or surrounding spaces.
 #[derive(Clone, Default)]
-pub struct Row {
-    /// Where the row starts in the file, from 1.
+pub struct CellRow {
+    /// The line on which the row starts, counted from 1.
     pub line: u32,
     text: Vec<u8>,
     cells: Vec<(usize, usize)>,
 }
 
-impl Row {
+impl CellRow {
     pub fn of(line: u32, cells: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
         let mut row = Self { line, ..Self::default() };
         cells.into_iter().for_each(|cell| row.push(cell.as_ref()));
@@ -34,12 +35,11 @@ impl Row {
         self.text.extend_from_slice(cell.as_bytes());
     }
 
-    /// Whether it is valid UTF-8.
-    pub fn is_text(&self) -> bool {
+    pub fn is_utf8(&self) -> bool {
         self.text.is_ascii() || self.cells().all(|cell| str::from_utf8(cell).is_ok())
     }
 
-    /// Empty past the end of the row.
+    /// Returns a cell, which is empty if `index` is past the end of the row.
     #[inline]
     pub fn cell(&self, index: usize) -> &[u8] {
         self.cells.get(index).map_or(&[], |&(start, end)| self.text[start..end].trim_ascii())
@@ -49,19 +49,19 @@ impl Row {
         (0..self.cells.len()).map(|index| self.cell(index))
     }
 
-    /// The number of cells up to the last that holds something.
+    /// The number of cells up to the last that is not empty.
     pub fn width(&self) -> usize {
         self.cells().rposition(|cell| !cell.is_empty()).map_or(0, |last| last + 1)
     }
 
-    /// The row for a message.
+    /// Quotes the row for a message.
     pub fn quoted(&self) -> String {
         super::quoted(&self.cells().take(self.width()).collect::<Vec<_>>().join(&b", "[..]))
     }
 }
 
 /// Reads rows one at a time. Lines without quotes are split directly, and a CSV parser gets the others.
-pub struct Rows<R> {
+pub struct DelimitedReader<R> {
     input: R,
     separator: u8,
     newline: u8,
@@ -69,8 +69,8 @@ pub struct Rows<R> {
     parser: csv_core::Reader,
 }
 
-impl<R: BufRead> Rows<R> {
-    /// `sample` is the start of the input, which shows its separator and line ending.
+impl<R: BufRead> DelimitedReader<R> {
+    /// Detects the separator and the line ending from `sample`, which is the start of the input.
     pub fn new(input: R, sample: &[u8]) -> Self {
         let separator = detect_separator(sample);
         let newline = if !sample.contains(&b'\n') && sample.contains(&b'\r') { b'\r' } else { b'\n' };
@@ -82,15 +82,15 @@ impl<R: BufRead> Rows<R> {
         self.separator
     }
 
-    /// Fills `row` with the next row that is not blank. False at the end of the input.
-    pub fn read(&mut self, row: &mut Row) -> io::Result<bool> {
+    /// Fills `row` with the next row that is not blank. Returns false at the end of the input.
+    pub fn read(&mut self, row: &mut CellRow) -> io::Result<bool> {
         loop {
             row.text.clear();
             if !self.append_line(&mut row.text)? {
                 return Ok(false);
             }
             row.line = self.lines_read;
-            if !self.split_plain(row) {
+            if !self.split_unquoted(row) {
                 self.split_quoted(row)?;
             }
             if row.width() > 0 {
@@ -99,8 +99,8 @@ impl<R: BufRead> Rows<R> {
         }
     }
 
-    /// Offers the buffered text to `take`, with its first line's number, for as long as that takes a line
-    /// and returns its length.
+    /// Lets a fast parser consume buffered lines. `take` gets the remaining text and the number of its first line.
+    /// It returns the length of that line to consume it, or `None` to stop.
     #[inline]
     pub fn take_lines(&mut self, mut take: impl FnMut(&[u8], u32) -> Option<usize>) -> io::Result<()> {
         let (text, mut taken) = (self.input.fill_buf()?, 0);
@@ -124,8 +124,8 @@ impl<R: BufRead> Rows<R> {
         Ok(read > 0)
     }
 
-    /// False if the line has a quote.
-    fn split_plain(&self, row: &mut Row) -> bool {
+    /// Splits the line at each separator. Returns false if the line has a quote, and so needs `split_quoted`.
+    fn split_unquoted(&self, row: &mut CellRow) -> bool {
         row.cells.clear();
         let mut start = 0;
         for at in memchr::memchr2_iter(self.separator, b'"', &row.text) {
@@ -139,7 +139,7 @@ impl<R: BufRead> Rows<R> {
         true
     }
 
-    fn split_quoted(&mut self, row: &mut Row) -> io::Result<()> {
+    fn split_quoted(&mut self, row: &mut CellRow) -> io::Result<()> {
         use csv_core::ReadFieldResult::{Field, InputEmpty};
 
         let mut line = std::mem::take(&mut row.text);

@@ -1,4 +1,4 @@
-//! The timeframe that the spacing of bars shows.
+//! Infers the timeframe of bars from the gaps between them.
 
 use std::collections::BTreeMap;
 
@@ -8,28 +8,32 @@ use super::cells::DAY;
 
 const HOUR: i64 = 3_600_000;
 
-/// The finest timeframe that a fair share of the gaps between bars show. Coarser gaps are closed
-/// markets and idle spells. `None` for a single bar, or for bars less than a second apart.
+/// Returns the timeframe of the most common gap between bars, or a finer one that divides it and is at least a
+/// third as common. Longer gaps come from closed markets and from periods without trades. Returns `None` for a
+/// single bar, or for bars less than a second apart.
 pub fn infer_timeframe(bars: &[Bar]) -> Option<Timeframe> {
     let mut counts = BTreeMap::new();
     let mut gaps = bars.windows(2).map(|pair| pair[1].time - pair[0].time).peekable();
     while let Some(gap) = gaps.next() {
         let run = 1 + std::iter::from_fn(|| gaps.next_if_eq(&gap)).count();
-        let timeframe = of_gap(gap);
+        let timeframe = timeframe_of_gap(gap);
         counts.entry(timeframe.map(Timeframe::seconds)).or_insert((timeframe, 0)).1 += run;
     }
-    let most = counts.values().map(|&(_, count)| count).max()?;
-    // A session's last bar may be cut short, but then the usual gap is no multiple of it, or it is rare.
-    let &(usual, _) = counts.values().find(|&&(_, count)| count == most)?;
-    let fits = |finer: Option<Timeframe>| finer.zip(usual).is_some_and(|(finer, usual)| finer.divides(usual));
+    let max_count = counts.values().map(|&(_, count)| count).max()?;
+    // A session's last bar may be cut short, but its gap is then rare, or does not divide the most common gap.
+    let &(most_common, _) = counts.values().find(|&&(_, count)| count == max_count)?;
+    let fits = |finer: Option<Timeframe>| {
+        finer.zip(most_common).is_some_and(|(finer, most_common)| finer.divides(most_common))
+    };
     counts
         .values()
-        .find(|&&(finer, count)| count * 3 >= most && fits(finer))
-        .map_or(usual, |&(finer, _)| finer)
+        .find(|&&(finer, count)| count * 3 >= max_count && fits(finer))
+        .map_or(most_common, |&(finer, _)| finer)
 }
 
-/// Clock changes, holidays and the lengths of months all stretch the gap between long bars.
-fn of_gap(gap: i64) -> Option<Timeframe> {
+/// Rounds a gap to a timeframe. The ranges are wide because clock changes, holidays and the lengths of months all
+/// change the gap between long bars. A day has only 23 hours when summer time begins.
+fn timeframe_of_gap(gap: i64) -> Option<Timeframe> {
     let days = ((gap + DAY / 2) / DAY) as u32;
     let seconds = ((gap + 500) / 1000) as u32;
     Some(match days {

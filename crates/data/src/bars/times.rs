@@ -1,22 +1,24 @@
-//! From the time column's cells to instants, oldest first.
+//! Converts the cells of the time column to UTC, and sorts the rows oldest first.
 
 use pineforge_base::error::Result;
 use pineforge_runtime::market::Bar;
 
-use super::cells::{DAY, DateOrder, DecimalMark, Spelling, Stamp, WallClock, format_time, is_year_first};
-use super::layout::Layout;
-use super::{Adjustment, Dialect, Tally, Times, unreadable};
+use super::cells::{
+    DAY, DateOrder, DateOrderClue, DecimalMark, ParsedTime, WallClock, format_time, is_year_first,
+};
+use super::layout::ColumnLayout;
+use super::{Adjustment, Dialect, RowTally, TimeBasis, unreadable};
 
-/// What a bare number in the time column is.
+/// The meaning of a bare number in the time column.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum NumericTime {
     /// Unix time, in the unit that its size suggests.
     Epoch,
     /// Unix milliseconds, though small enough to be seconds.
     EarlyMilliseconds,
-    /// `20240201` or `202402010930`.
+    /// A date written as digits, such as `20240201` or `202402010930`.
     Digits,
-    /// `240201`, in any order.
+    /// A date of six digits such as `240201`, with its parts in any order.
     ShortDigits,
     /// A spreadsheet's day number.
     Serial,
@@ -25,12 +27,13 @@ pub enum NumericTime {
 impl NumericTime {
     pub fn detect<'a>(cells: impl Iterator<Item = &'a [u8]>) -> Self {
         let cells: Vec<(&[u8], f64)> =
-            cells.take(50).filter_map(|cell| Some((cell, number(cell)?))).collect();
+            cells.take(50).filter_map(|cell| Some((cell, parse_number(cell)?))).collect();
         let all = |test: fn(&[u8], f64) -> bool| !cells.is_empty() && cells.iter().all(|&(c, n)| test(c, n));
-        if all(|cell, _| matches!(cell.len(), 8 | 12 | 14) && Stamp::parse(cell).is_some()) {
+        if all(|cell, _| matches!(cell.len(), 8 | 12 | 14) && ParsedTime::parse(cell).is_some()) {
             Self::Digits
-        } else if all(|cell, _| cell.len() == 6 && short_date(cell).is_some()) {
+        } else if all(|cell, _| cell.len() == 6 && parse_six_digit_date(cell).is_some()) {
             Self::ShortDigits
+        // These day numbers run from 1927 to 2119.
         } else if all(|_, number| (10_000.0..80_000.0).contains(&number)) {
             Self::Serial
         } else if all(|_, number| number % 1000.0 == 0.0) && cells[0].1.abs() < 1e8 && cells.len() > 1 {
@@ -42,28 +45,31 @@ impl NumericTime {
 
     /// Reads a cell of the time column. The unit is decided row by row, since joined files mix them.
     #[inline]
-    pub fn read(&mut self, cell: &[u8]) -> Option<Stamp> {
+    pub fn read(&mut self, cell: &[u8]) -> Option<ParsedTime> {
         if *self == Self::Digits {
-            return Stamp::parse(cell);
+            return ParsedTime::parse(cell);
         }
         if *self == Self::ShortDigits {
-            return short_date(cell);
+            return parse_six_digit_date(cell);
         }
         if *self == Self::Serial {
-            return number(cell).map_or_else(|| Stamp::parse(cell), Stamp::from_serial);
+            return parse_number(cell).map_or_else(|| ParsedTime::parse(cell), ParsedTime::from_serial);
         }
-        let Some((whole, fraction)) = epoch(cell) else { return Stamp::parse(cell) };
-        // R writes a time so too where that loses nothing, and then it is a whole minute.
-        self.of_epoch(whole, fraction).filter(|stamp| stamp.wall % 60_000 == 0 || !is_rounded(cell))
+        let Some((whole, fraction)) = split_epoch(cell) else { return ParsedTime::parse(cell) };
+        // R also writes times like `1.7e+09`, but only where no digit is lost, so a whole minute is accepted.
+        self.read_epoch(whole, fraction).filter(|stamp| stamp.wall % 60_000 == 0 || !is_rounded(cell))
     }
 
     pub fn is_epoch(self) -> bool {
         matches!(self, Self::Epoch | Self::EarlyMilliseconds)
     }
 
+    /// Reads a Unix time as seconds, milliseconds, microseconds or nanoseconds, according to its size. Each unit
+    /// reaches to the year 2286. Returns `None` for a size that lies between two units.
     #[inline]
-    pub fn of_epoch(&mut self, whole: i64, fraction: f64) -> Option<Stamp> {
-        // A history in milliseconds that comes near 1970 goes on with numbers as small as seconds.
+    pub fn read_epoch(&mut self, whole: i64, fraction: f64) -> Option<ParsedTime> {
+        // This size is too large for seconds, so it is milliseconds within about three years of 1970. Later rows
+        // may then be as small as seconds, and must still be read as milliseconds.
         if (10_000_000_000..100_000_000_000).contains(&whole.unsigned_abs()) {
             *self = Self::EarlyMilliseconds;
         }
@@ -75,22 +81,22 @@ impl NumericTime {
             10_000_000_000_000_000..100_000_000_000_000_000 => return None,
             _ => whole / 1_000_000,
         };
-        Some(Stamp::utc(time))
+        Some(ParsedTime::utc(time))
     }
 }
 
-fn short_date(cell: &[u8]) -> Option<Stamp> {
+fn parse_six_digit_date(cell: &[u8]) -> Option<ParsedTime> {
     let &[a, b, c, d, e, f] = cell else { return None };
-    Stamp::parse(&[a, b, b'/', c, d, b'/', e, f])
+    ParsedTime::parse(&[a, b, b'/', c, d, b'/', e, f])
 }
 
-fn number(cell: &[u8]) -> Option<f64> {
+fn parse_number(cell: &[u8]) -> Option<f64> {
     DecimalMark::Point.parse(cell).or_else(|| DecimalMark::Comma.parse(cell))
 }
 
-/// A number's whole part and fraction.
+/// Splits a cell that may be a Unix time into its whole part and its fraction.
 #[inline]
-fn epoch(cell: &[u8]) -> Option<(i64, f64)> {
+fn split_epoch(cell: &[u8]) -> Option<(i64, f64)> {
     let length = cell.iter().position(|byte| !byte.is_ascii_digit()).unwrap_or(cell.len());
     if length == cell.len() && (1..=19).contains(&length) {
         let whole = cell.iter().fold(0_u64, |value, digit| value * 10 + u64::from(digit - b'0'));
@@ -100,56 +106,64 @@ fn epoch(cell: &[u8]) -> Option<(i64, f64)> {
     if is_date || cell.contains(&b':') {
         return None;
     }
-    number(cell)
+    parse_number(cell)
         .filter(|number| number.abs() < 9e18 && (number.abs() >= 1e8 || number.fract() == 0.0))
         .map(|number| (number as i64, number.fract()))
 }
 
-/// Whether an epoch is shortened to something like `1.72937E+12`, with no digit for the second.
+/// Whether a Unix time is shortened to something like `1.72937E+12`, with no digit for the second.
 pub fn is_rounded(cell: &[u8]) -> bool {
     cell.iter().position(|byte| byte.eq_ignore_ascii_case(&b'e')).is_some_and(|at| at < 11)
-        && number(cell).is_some()
+        && parse_number(cell).is_some()
 }
 
-/// Where a bar came from, and the rest of its `Stamp`, whose `wall` is in the bar.
+/// A bar's line in the file, and the parts of its `ParsedTime` other than `wall`, which is stored as the bar's
+/// time.
 #[derive(Clone, Copy)]
-pub struct Origin {
+pub struct RowOrigin {
     pub line: u32,
-    /// `NO_OFFSET` if there is none, which keeps this at eight bytes for millions of rows.
+    /// Minutes east of UTC, or `NO_OFFSET`. An `Option` would make this struct, which every row has, larger than
+    /// eight bytes.
     offset: i16,
     has_clock: bool,
-    spelling: Spelling,
+    order_clue: DateOrderClue,
 }
 
-impl Origin {
+impl RowOrigin {
     const NO_OFFSET: i16 = i16::MIN;
 
-    fn new(line: u32, stamp: Stamp) -> Self {
+    fn new(line: u32, stamp: ParsedTime) -> Self {
         let offset = stamp.offset.unwrap_or(Self::NO_OFFSET);
-        Self { line, offset, has_clock: stamp.has_clock, spelling: stamp.spelling }
+        Self { line, offset, has_clock: stamp.has_clock, order_clue: stamp.order_clue }
     }
 
-    fn stamp(self, wall: i64) -> Stamp {
+    fn stamp(self, wall: i64) -> ParsedTime {
         let offset = (self.offset != Self::NO_OFFSET).then_some(self.offset);
-        Stamp { wall, offset, has_clock: self.has_clock, spelling: self.spelling, has_short_year: false }
+        ParsedTime {
+            wall,
+            offset,
+            has_clock: self.has_clock,
+            order_clue: self.order_clue,
+            has_short_year: false,
+        }
     }
 }
 
 /// The rows of one file, in its order, with their times as written.
 #[derive(Default)]
-pub struct Timeline {
+pub struct BarTimeline {
     pub bars: Vec<Bar>,
-    pub origins: Vec<Origin>,
-    /// Empty if the file has no such columns.
+    pub origins: Vec<RowOrigin>,
+    /// One entry for each bar, or none if the file has no adjustment columns.
     pub adjustments: Vec<Adjustment>,
     has_long_years: bool,
 }
 
-impl Timeline {
+impl BarTimeline {
     #[inline]
-    pub fn push(&mut self, bar: Bar, stamp: Stamp, line: u32) {
+    pub fn push(&mut self, bar: Bar, stamp: ParsedTime, line: u32) {
         self.bars.push(bar);
-        self.origins.push(Origin::new(line, stamp));
+        self.origins.push(RowOrigin::new(line, stamp));
         self.has_long_years |= !stamp.has_short_year;
     }
 
@@ -157,14 +171,14 @@ impl Timeline {
         self.bars.windows(2).all(|pair| pair[0].time < pair[1].time)
     }
 
-    /// Makes every time an instant, and turns a file round whose newest bar comes first.
-    pub fn settle(
+    /// Converts every time to UTC, and reverses a file whose newest bar comes first.
+    pub fn convert_to_utc(
         &mut self,
-        layout: &Layout,
+        layout: &ColumnLayout,
         dialect: &Dialect,
         warnings: &mut Vec<String>,
-    ) -> Result<Times> {
-        self.settle_dates(dialect.date_order, layout.date_order)?;
+    ) -> Result<TimeBasis> {
+        self.resolve_date_order(dialect.date_order, layout.date_order)?;
         let steps =
             |test: fn(i64, i64) -> bool| self.bars.windows(2).filter(|w| test(w[0].time, w[1].time)).count();
         let falls = steps(|before, after| after < before);
@@ -173,25 +187,25 @@ impl Timeline {
             self.origins.reverse();
             self.adjustments.reverse();
         }
-        let zone = dialect.zone.as_ref().filter(|_| !layout.utc);
+        let zone = dialect.zone.as_ref().filter(|_| !layout.is_utc);
         if layout.has_local_epochs {
-            self.origins.iter_mut().for_each(|origin| origin.offset = Origin::NO_OFFSET);
+            self.origins.iter_mut().for_each(|origin| origin.offset = RowOrigin::NO_OFFSET);
         }
-        let times = self.kind(zone.is_some(), layout.utc);
-        if times == Times::Absolute && dialect.zone.is_some() {
+        let times = self.time_basis(zone.is_some(), layout.is_utc);
+        if times == TimeBasis::Absolute && dialect.zone.is_some() {
             warnings.push(
                 "`--bars-timezone` is not applied, since these are Unix times or state their own zone".into(),
             );
         }
-        self.apply_zones(zone.filter(|_| times != Times::Dates))?;
+        self.apply_zones(zone.filter(|_| times != TimeBasis::Dates))?;
         Ok(times)
     }
 
-    /// The times at which the written offset changes, each with the new offset in milliseconds.
+    /// Returns the times at which the written offset changes, each with the new offset in milliseconds.
     pub fn offsets(&self) -> Vec<(i64, i64)> {
         let (mut changes, mut next) = (Vec::new(), 0);
-        while let Some(&Origin { offset, .. }) = self.origins.get(next) {
-            let minutes = if offset == Origin::NO_OFFSET { 0 } else { offset };
+        while let Some(&RowOrigin { offset, .. }) = self.origins.get(next) {
+            let minutes = if offset == RowOrigin::NO_OFFSET { 0 } else { offset };
             changes.push((self.bars[next].time, i64::from(minutes) * 60_000));
             let later = &self.origins[next..];
             next += later.iter().position(|origin| origin.offset != offset).unwrap_or(later.len());
@@ -199,7 +213,13 @@ impl Timeline {
         changes
     }
 
-    fn settle_dates(&mut self, chosen: Option<DateOrder>, usual: Option<DateOrder>) -> Result<()> {
+    /// Decides the order of day, month and year for the whole file, and reads each date in that order. The user's
+    /// choice wins, then a date that allows only one order, then the vendor's known order.
+    fn resolve_date_order(
+        &mut self,
+        chosen: Option<DateOrder>,
+        vendor_order: Option<DateOrder>,
+    ) -> Result<()> {
         if !self.has_long_years {
             let stamps = self.bars.iter().zip(&self.origins).map(|(bar, origin)| origin.stamp(bar.time));
             let unclear = || {
@@ -213,55 +233,62 @@ impl Timeline {
                 .ok_or_else(unclear)?
             {
                 return self.bars.iter_mut().zip(&self.origins).try_for_each(|(bar, origin)| {
-                    let fault = || {
+                    let error = || {
                         unreadable(
                             "value",
                             format!("row {}: the date does not have the year first", origin.line),
                         )
                     };
-                    origin.stamp(bar.time).year_first().map(|stamp| bar.time = stamp.wall).ok_or_else(fault)
+                    origin
+                        .stamp(bar.time)
+                        .with_year_first()
+                        .map(|stamp| bar.time = stamp.wall)
+                        .ok_or_else(error)
                 });
             }
         }
         let chosen = chosen.filter(|&order| order != DateOrder::YearFirst);
-        let Some(first) = self.origins.iter().find(|origin| origin.spelling != Spelling::Plain) else {
+        let Some(first) = self.origins.iter().find(|origin| origin.order_clue != DateOrderClue::Irrelevant)
+        else {
             return Ok(());
         };
-        let proof = self.origins.iter().find_map(|origin| match origin.spelling {
-            Spelling::Proves(order) => Some((order, origin.line)),
+        let proof = self.origins.iter().find_map(|origin| match origin.order_clue {
+            DateOrderClue::Proves(order) => Some((order, origin.line)),
             _ => None,
         });
-        let order = chosen.or(proof.map(|(order, _)| order)).or(usual).ok_or_else(|| {
+        let order = chosen.or(proof.map(|(order, _)| order)).or(vendor_order).ok_or_else(|| {
             let message = format!("row {}: the dates could have the day or the month first", first.line);
             unreadable("value", message).hint(DateOrder::HINT)
         })?;
         for (bar, origin) in self.bars.iter_mut().zip(&self.origins) {
-            bar.time = origin.stamp(bar.time).in_order(order).map(|stamp| stamp.wall).ok_or_else(|| {
-                let first = if order == DateOrder::DayFirst { "day" } else { "month" };
-                let reason = match proof.filter(|_| chosen.is_none()) {
-                    Some((_, line)) => format!("as in row {line}"),
-                    None => "as `--date-order` says".into(),
-                };
-                unreadable(
-                    "value",
-                    format!("row {}: the date does not have the {first} first, {reason}", origin.line),
-                )
-            })?;
+            bar.time =
+                origin.stamp(bar.time).with_date_order(order).map(|stamp| stamp.wall).ok_or_else(|| {
+                    let first = if order == DateOrder::DayFirst { "day" } else { "month" };
+                    let reason = match proof.filter(|_| chosen.is_none()) {
+                        Some((_, line)) => format!("as in row {line}"),
+                        None => "as `--date-order` says".into(),
+                    };
+                    unreadable(
+                        "value",
+                        format!("row {}: the date does not have the {first} first, {reason}", origin.line),
+                    )
+                })?;
         }
         Ok(())
     }
 
-    fn kind(&self, zone_given: bool, utc: bool) -> Times {
+    fn time_basis(&self, zone_given: bool, utc: bool) -> TimeBasis {
         // Many programs write a date as its midnight.
-        let is_date = |(bar, origin): (&Bar, &Origin)| {
-            origin.offset == Origin::NO_OFFSET && (!origin.has_clock || (!zone_given && bar.time % DAY == 0))
+        let is_date = |(bar, origin): (&Bar, &RowOrigin)| {
+            origin.offset == RowOrigin::NO_OFFSET
+                && (!origin.has_clock || (!zone_given && bar.time % DAY == 0))
         };
         if self.bars.iter().zip(&self.origins).all(is_date) {
-            Times::Dates
-        } else if !utc && self.origins.iter().any(|origin| origin.offset == Origin::NO_OFFSET) {
-            Times::Zoneless
+            TimeBasis::Dates
+        } else if !utc && self.origins.iter().any(|origin| origin.offset == RowOrigin::NO_OFFSET) {
+            TimeBasis::Zoneless
         } else {
-            Times::Absolute
+            TimeBasis::Absolute
         }
     }
 
@@ -278,6 +305,7 @@ impl Timeline {
                         unreadable("value", format!("row {}: clocks in that zone skip {shown}", origin.line))
                             .hint("check `--bars-timezone`; for a clock without summer time give an offset such as UTC-5")
                     })?;
+                    // In the hour that repeats as summer time ends, take the first instant after the last row.
                     if earlier > previous { earlier } else { later }
                 }
             };
@@ -286,7 +314,7 @@ impl Timeline {
         Ok(())
     }
 
-    /// Puts the oldest bar first, and leaves one for each time.
+    /// Sorts the bars oldest first and drops exact copies. Two different bars with the same time are an error.
     pub fn sort(&mut self, warnings: &mut Vec<String>) -> Result<()> {
         if self.is_in_order() {
             return Ok(());
@@ -304,7 +332,7 @@ impl Timeline {
             |bar: Bar| (bar.time, [bar.open, bar.high, bar.low, bar.close, bar.volume].map(f64::to_bits));
         let is_copy = |&at: &usize| at > 0 && bits(self.bars[at]) == bits(self.bars[at - 1]);
         let (copies, kept): (Vec<_>, Vec<_>) = (0..self.bars.len()).partition(is_copy);
-        let mut skipped = Tally::default();
+        let mut skipped = RowTally::default();
         copies.into_iter().for_each(|at| skipped.add(self.origins[at].line));
         warnings.extend(skipped.warning("skipped as a copy of another row"));
         self.reorder(&kept);
@@ -320,7 +348,7 @@ impl Timeline {
         );
         message
             .extend(Some(repeats.count()).filter(|&more| more > 0).map(|more| format!(" (and {more} more)")));
-        Err(unreadable("value", message).hint(if one.offset == Origin::NO_OFFSET && one.has_clock {
+        Err(unreadable("value", message).hint(if one.offset == RowOrigin::NO_OFFSET && one.has_clock {
             "keep one row for each time; if this hour repeats as summer time ends, pass `--bars-timezone`"
         } else {
             "keep one row for each time, and one symbol in each file"
@@ -334,7 +362,7 @@ impl Timeline {
     }
 }
 
-/// An empty column stays empty.
+/// Keeps the entries at the indices in `order`. An empty column stays empty.
 fn reorder<T: Copy>(column: &mut Vec<T>, order: &[usize]) {
     *column = order.iter().filter_map(|&at| column.get(at).copied()).collect();
 }

@@ -1,4 +1,4 @@
-//! Requests to one exchange: paced, retried, and stopped when the exchange says so.
+//! Sends requests to one exchange, keeps within its rate limit, and retries transient failures.
 
 use std::env;
 use std::sync::Arc;
@@ -9,38 +9,40 @@ use pineforge_base::task::Task;
 use serde_json::Value;
 use ureq::tls::TlsConfig;
 
-use super::symbols::Symbol;
-use super::venues::{Api, Refusal};
-use super::{Category, Venue, failed};
+use super::symbols::ListedSymbol;
+use super::venues::{ApiError, ExchangeApi};
+use super::{Category, Venue, exchange_error};
 use crate::bars::quoted;
 
 const MAX_REPLY_BYTES: u64 = 128 << 20;
-const MAX_FAULTS: u32 = 4;
+const MAX_TRANSIENT_FAILURES: u32 = 4;
 const MAX_THROTTLES: u32 = 8;
-const LONGEST_WAIT: Duration = Duration::from_secs(300);
+const MAX_WAIT: Duration = Duration::from_secs(300);
 
-pub struct Client<'a> {
+pub struct ExchangeClient<'a> {
     venue: Venue,
     pub category: Category,
-    pub api: &'static Api,
+    pub api: &'static ExchangeApi,
     agent: ureq::Agent,
-    base: String,
+    base_url: String,
     task: &'a Task,
+    /// The greatest progress reported so far, from 0 to 1.
     done: f64,
     next_request: Instant,
 }
 
-/// Why a request is worth another try.
-enum Setback {
-    Fault(String),
+/// The reason to retry a request.
+enum RetryReason {
+    Transient(String),
+    /// The exchange is limiting requests. The duration is its `Retry-After`, if it sent one.
     Throttled(Option<Duration>),
 }
 
-impl<'a> Client<'a> {
+impl<'a> ExchangeClient<'a> {
     pub fn new(venue: Venue, category: Category, task: &'a Task) -> Self {
         let api = venue.api(category);
-        let base = env::var(api.url_variable).ok().filter(|url| !url.is_empty());
-        let base = base.unwrap_or_else(|| api.default_url.into());
+        let base_url = env::var(api.url_variable).ok().filter(|url| !url.is_empty());
+        let base_url = base_url.unwrap_or_else(|| api.default_url.into());
         let timeout = env::var("PINEFORGE_BINANCE_TIMEOUT_MS").ok().filter(|_| venue == Venue::Binance);
         let timeout = timeout.and_then(|text| text.parse::<u32>().ok()).unwrap_or(20_000);
         #[expect(
@@ -56,54 +58,56 @@ impl<'a> Client<'a> {
             .user_agent(concat!("pineforge/", env!("CARGO_PKG_VERSION")))
             .build()
             .new_agent();
-        let base = base.trim_end_matches('/').into();
-        Self { venue, category, api, agent, base, task, done: 0.0, next_request: Instant::now() }
+        let base_url = base_url.trim_end_matches('/').into();
+        Self { venue, category, api, agent, base_url, task, done: 0.0, next_request: Instant::now() }
     }
 
-    pub fn report(&mut self, done: f64, message: &str) {
+    /// Reports progress to the task. The fraction `done` never goes back, so 0 sends only the message.
+    pub fn report_progress(&mut self, done: f64, message: &str) {
         self.done = self.done.max(done.min(1.0));
         self.task.progress(self.done, message);
     }
 
+    /// Sends a GET request and returns its JSON. Retries back off exponentially, from 250 ms after a transient
+    /// failure and from 1 s after throttling, unless the exchange says how long to wait.
     pub fn get(&mut self, path: &str, query: &[(&str, &str)]) -> Result<Value> {
         let name = self.venue.name();
-        let (mut faults, mut throttles) = (0, 0);
+        let (mut failures, mut throttles) = (0, 0);
         loop {
-            self.wait()?;
+            self.wait_for_next_request()?;
             self.next_request = Instant::now() + self.api.request_spacing;
-            let (pause, why) = match self.attempt(path, query)? {
+            let (pause, reason) = match self.try_get(path, query)? {
                 Ok(reply) => return Ok(reply),
-                Err(Setback::Fault(cause)) if faults == MAX_FAULTS => {
-                    return Err(failed(format!("cannot get an answer from {name}: {cause}"))
+                Err(RetryReason::Transient(cause)) if failures == MAX_TRANSIENT_FAILURES => {
+                    return Err(exchange_error(format!("cannot get an answer from {name}: {cause}"))
                         .hint("check the connection, and try again"));
                 }
-                Err(Setback::Fault(cause)) => {
-                    faults += 1;
-                    (Duration::from_millis(125 << faults), cause)
+                Err(RetryReason::Transient(cause)) => {
+                    failures += 1;
+                    (Duration::from_millis(125 << failures), cause)
                 }
-                Err(Setback::Throttled(asked)) => {
-                    let pause = asked.unwrap_or(Duration::from_secs(1 << throttles));
-                    if throttles == MAX_THROTTLES || pause > LONGEST_WAIT {
+                Err(RetryReason::Throttled(retry_after)) => {
+                    let pause = retry_after.unwrap_or(Duration::from_secs(1 << throttles));
+                    if throttles == MAX_THROTTLES || pause > MAX_WAIT {
                         let seconds = pause.as_secs().max(1);
-                        return Err(
-                            self.turned_away(&format!("is limiting requests (429), for another {seconds} s"))
-                        );
+                        return Err(self
+                            .refusal_error(&format!("is limiting requests (429), for another {seconds} s")));
                     }
                     throttles += 1;
                     (pause, format!("{name} is limiting requests"))
                 }
             };
             self.next_request = self.next_request.max(Instant::now() + pause);
-            self.report(0.0, &format!("{why}; trying again in {:.1} s", pause.as_secs_f64()));
+            self.report_progress(0.0, &format!("{reason}; trying again in {:.1} s", pause.as_secs_f64()));
         }
     }
 
     /// Fetches every symbol or, given `only`, at least that one.
-    pub fn fetch_symbols(&mut self, only: Option<&str>) -> Result<Vec<Symbol>> {
+    pub fn fetch_symbols(&mut self, only: Option<&str>) -> Result<Vec<ListedSymbol>> {
         (self.api.fetch_symbols)(self, only)
     }
 
-    fn wait(&self) -> Result<()> {
+    fn wait_for_next_request(&self) -> Result<()> {
         while !self.task.is_cancelled() {
             let left = self.next_request.saturating_duration_since(Instant::now());
             if left.is_zero() {
@@ -114,11 +118,12 @@ impl<'a> Client<'a> {
         Err(Error::input("cancelled", "the download was cancelled"))
     }
 
-    fn attempt(&self, path: &str, query: &[(&str, &str)]) -> Result<Result<Value, Setback>> {
-        let request = self.agent.get(format!("{}{path}", self.base)).query_pairs(query.iter().copied());
+    /// Sends the request once. The outer error is final, while the inner one allows a retry.
+    fn try_get(&self, path: &str, query: &[(&str, &str)]) -> Result<Result<Value, RetryReason>> {
+        let request = self.agent.get(format!("{}{path}", self.base_url)).query_pairs(query.iter().copied());
         let mut reply = match request.call() {
             Ok(reply) => reply,
-            Err(error) => return Ok(Err(Setback::Fault(error.to_string()))),
+            Err(error) => return Ok(Err(RetryReason::Transient(error.to_string()))),
         };
         let status = reply.status().as_u16();
         let retry_after =
@@ -136,29 +141,32 @@ impl<'a> Client<'a> {
         match (status, json.as_ref().ok().and_then(self.api.find_error)) {
             (418, _) => {
                 let span = retry_after.map(|seconds: u64| format!(", for {seconds} s")).unwrap_or_default();
-                Err(self.turned_away(&format!("has banned this address for too many requests (418){span}")))
+                Err(self.refusal_error(&format!("has banned this address for too many requests (418){span}")))
             }
-            (451, _) => Err(self.turned_away("does not serve this region (451)")),
+            (451, _) => Err(self.refusal_error("does not serve this region (451)")),
             (403, _) => {
-                Err(self.turned_away("refuses this address (403), for its region or for too many requests"))
+                Err(self.refusal_error("refuses this address (403), for its region or for too many requests"))
             }
-            (429, _) | (_, Some(Refusal::Throttled)) => {
-                Ok(Err(Setback::Throttled(retry_after.map(Duration::from_secs))))
+            (429, _) | (_, Some(ApiError::Throttled)) => {
+                Ok(Err(RetryReason::Throttled(retry_after.map(Duration::from_secs))))
             }
-            (_, Some(Refusal::Fault(message))) => Ok(Err(Setback::Fault(quoted(message.as_bytes())))),
-            (408 | 500.., _) => Ok(Err(Setback::Fault(format!("HTTP status {status}")))),
-            (_, Some(Refusal::Other(message))) => {
-                Err(failed(format!("{name} answered {}", quoted(message.as_bytes())))
+            (_, Some(ApiError::Transient(message))) => {
+                Ok(Err(RetryReason::Transient(quoted(message.as_bytes()))))
+            }
+            (408 | 500.., _) => Ok(Err(RetryReason::Transient(format!("HTTP status {status}")))),
+            (_, Some(ApiError::Other(message))) => {
+                Err(exchange_error(format!("{name} answered {}", quoted(message.as_bytes())))
                     .hint(format!("`pineforge symbols {}` lists its symbols", name.to_lowercase())))
             }
-            (200, None) => Ok(json.map_err(Setback::Fault)),
-            (_, None) => Err(failed(format!("{name} answered with HTTP status {status}"))),
+            (200, None) => Ok(json.map_err(RetryReason::Transient)),
+            (_, None) => Err(exchange_error(format!("{name} answered with HTTP status {status}"))),
         }
     }
 
-    fn turned_away(&self, why: &str) -> Error {
-        let others =
-            Venue::ALL.into_iter().filter(|&other| other != self.venue && other.check(self.category).is_ok());
+    fn refusal_error(&self, why: &str) -> Error {
+        let others = Venue::ALL
+            .into_iter()
+            .filter(|&other| other != self.venue && other.check_category(self.category).is_ok());
         let others: Vec<String> = others.map(|other| other.name().to_uppercase()).collect();
         Error::input("exchange_refused", format!("{} {why}", self.venue.name()))
             .hint(format!("try another exchange: {}", others.join(", ")))

@@ -1,4 +1,4 @@
-//! From an exchange's pages to a range of finished bars.
+//! Downloads a range of finished bars, page by page.
 
 use std::ops::Range;
 
@@ -7,17 +7,17 @@ use pineforge_base::task::Task;
 use pineforge_runtime::market::{Bar, Timeframe};
 use serde::Serialize;
 
-use super::client::Client;
+use super::client::ExchangeClient;
 use super::venues::{PageRequest, Paging};
-use super::{Listing, failed, now};
+use super::{Listing, exchange_error, now_millis};
 use crate::bars::cells::{DAY, format_time};
 
-/// 2010, before any of these exchanges opened.
-const EARLIEST: i64 = 1_262_304_000_000;
+/// The start of 2010 in Unix milliseconds, which is before any of these exchanges opened.
+const MIN_TIME: i64 = 1_262_304_000_000;
 const MAX_BARS: i64 = 20_000_000;
 
 pub struct Download<'a> {
-    client: Client<'a>,
+    client: ExchangeClient<'a>,
     listing: &'a Listing,
     timeframe: Timeframe,
     pub pages: usize,
@@ -26,49 +26,52 @@ pub struct Download<'a> {
 impl<'a> Download<'a> {
     pub fn new(listing: &'a Listing, timeframe: Timeframe, task: &'a Task) -> Result<Self> {
         if !listing.timeframes().contains(&timeframe) {
-            return Err(listing.lacks(timeframe));
+            return Err(listing.unsupported_timeframe(timeframe));
         }
-        let client = Client::new(listing.venue, listing.category, task);
+        let client = ExchangeClient::new(listing.venue, listing.category, task);
         Ok(Self { client, listing, timeframe, pages: 0 })
     }
 
-    /// The first `limit` finished bars that open in `times`, oldest first.
-    pub fn bars(&mut self, times: Range<i64>, limit: usize) -> Result<Vec<Bar>> {
-        let (started, step) = (now(), self.timeframe.millis());
-        let whole = times.start.max(EARLIEST)..times.end.min(started);
-        if (whole.end.saturating_sub(whole.start) / step).min(limit.try_into().unwrap_or(i64::MAX)) > MAX_BARS
+    /// Downloads the first `limit` finished bars that open in `times`, oldest first.
+    pub fn fetch_bars(&mut self, times: Range<i64>, limit: usize) -> Result<Vec<Bar>> {
+        let (started, step) = (now_millis(), self.timeframe.millis());
+        let full_range = times.start.max(MIN_TIME)..times.end.min(started);
+        if (full_range.end.saturating_sub(full_range.start) / step).min(limit.try_into().unwrap_or(i64::MAX))
+            > MAX_BARS
         {
-            return Err(
-                failed("one download may hold at most 20 million bars").hint("ask for a shorter range")
-            );
+            return Err(exchange_error("one download may hold at most 20 million bars")
+                .hint("ask for a shorter range"));
         }
         let (api, symbol) = (self.client.api, self.listing.native_symbol());
         let interval = (api.interval_name)(self.timeframe);
-        let (paging, mut left, mut bars) = (api.paging, whole.clone(), Vec::new());
-        while !left.is_empty() && (bars.len() < limit || matches!(paging, Paging::Backward)) {
-            let asked = match paging {
-                Paging::Windows(size) => left.start..left.end.min(left.start / step * step + size * step),
-                Paging::Forward | Paging::Backward => left.clone(),
+        let (paging, mut remaining, mut bars) = (api.paging, full_range.clone(), Vec::new());
+        while !remaining.is_empty() && (bars.len() < limit || matches!(paging, Paging::Backward)) {
+            let page_range = match paging {
+                Paging::Windows(size) => {
+                    remaining.start..remaining.end.min(remaining.start / step * step + size * step)
+                }
+                Paging::Forward | Paging::Backward => remaining.clone(),
             };
-            let request = PageRequest { symbol: &symbol, interval: &interval, times: &asked };
+            let request = PageRequest { symbol: &symbol, interval: &interval, times: &page_range };
             let mut page = (api.fetch_page)(&mut self.client, &request)?;
             self.pages += 1;
-            page.retain(|candle| asked.contains(&candle.bar.time));
-            // Only an empty page ends the data: a short one may just be the exchange's limit today.
+            page.retain(|candle| page_range.contains(&candle.bar.time));
+            // A short page does not end the data, since the exchange may have lowered its page size.
             let times = page.iter().map(|candle| candle.bar.time);
-            left = match (paging, times.clone().min(), times.max()) {
-                (Paging::Windows(_), ..) => asked.end..left.end,
-                (Paging::Forward, _, Some(newest)) if self.close_of(newest) < left.end => {
-                    newest + 1..left.end
+            remaining = match (paging, times.clone().min(), times.max()) {
+                (Paging::Windows(_), ..) => page_range.end..remaining.end,
+                (Paging::Forward, _, Some(newest)) if self.close_time(newest) < remaining.end => {
+                    newest + 1..remaining.end
                 }
-                (Paging::Backward, Some(oldest), _) => left.start..oldest,
-                _ => left.end..left.end,
+                (Paging::Backward, Some(oldest), _) => remaining.start..oldest,
+                _ => remaining.end..remaining.end,
             };
-            page.retain(|candle| !candle.forming && self.close_of(candle.bar.time) <= started);
+            page.retain(|candle| !candle.is_forming && self.close_time(candle.bar.time) <= started);
             bars.extend(page.iter().map(|candle| candle.bar));
-            let share = 1.0 - (left.end - left.start) as f64 / (whole.end - whole.start) as f64;
+            let share =
+                1.0 - (remaining.end - remaining.start) as f64 / (full_range.end - full_range.start) as f64;
             let done = share.max(bars.len() as f64 / limit as f64);
-            self.client.report(done, &format!("{} bars of {}", bars.len(), self.listing));
+            self.client.report_progress(done, &format!("{} bars of {}", bars.len(), self.listing));
         }
         bars.sort_by_key(|bar| bar.time);
         bars.dedup_by_key(|bar| bar.time);
@@ -76,13 +79,13 @@ impl<'a> Download<'a> {
         Ok(bars)
     }
 
-    fn close_of(&self, open: i64) -> i64 {
-        close_of(open, self.timeframe)
+    fn close_time(&self, open: i64) -> i64 {
+        close_time(open, self.timeframe)
     }
 }
 
-/// Every exchange here counts its candles in UTC.
-pub fn close_of(open: i64, timeframe: Timeframe) -> i64 {
+/// Returns the time at which a bar closes. Every exchange here aligns its candles in UTC.
+pub fn close_time(open: i64, timeframe: Timeframe) -> i64 {
     match (timeframe, jiff::Timestamp::from_millisecond(open)) {
         (Timeframe::Months(_), Ok(at)) => {
             open + i64::from(jiff::tz::Offset::UTC.to_datetime(at).days_in_month()) * DAY
@@ -91,7 +94,7 @@ pub fn close_of(open: i64, timeframe: Timeframe) -> i64 {
     }
 }
 
-/// A stretch for which the exchange has no bars.
+/// A time range in which the exchange has no bars.
 #[derive(Clone, Copy, Debug, Serialize)]
 pub struct Gap {
     pub from: i64,
@@ -99,10 +102,10 @@ pub struct Gap {
     pub missing_bars: i64,
 }
 
-pub fn gaps(bars: &[Bar], timeframe: Timeframe) -> Vec<Gap> {
+pub fn find_gaps(bars: &[Bar], timeframe: Timeframe) -> Vec<Gap> {
     let step = timeframe.millis();
     let gap = |pair: &[Bar]| {
-        let (from, to) = (close_of(pair[0].time, timeframe), pair[1].time);
+        let (from, to) = (close_time(pair[0].time, timeframe), pair[1].time);
         Some(Gap { from, to, missing_bars: (to - from + step / 2) / step }).filter(|gap| gap.missing_bars > 0)
     };
     bars.windows(2).filter_map(gap).collect()
@@ -125,14 +128,14 @@ impl Listing {
         self.venue.api(self.category).timeframes
     }
 
-    /// The coarsest timeframe on offer that a chart of `wanted` can be made from.
+    /// Returns the coarsest timeframe on offer from which bars of `wanted` can be aggregated.
     pub fn timeframe_for(&self, wanted: Timeframe) -> Result<Timeframe> {
         // TradingView counts three-day bars afresh each year, and Binance does not.
         let suits = |offered: &Timeframe| offered.divides(wanted) && *offered != Timeframe::Days(3);
-        self.timeframes().iter().copied().rfind(suits).ok_or_else(|| self.lacks(wanted))
+        self.timeframes().iter().copied().rfind(suits).ok_or_else(|| self.unsupported_timeframe(wanted))
     }
 
-    fn lacks(&self, timeframe: Timeframe) -> Error {
+    fn unsupported_timeframe(&self, timeframe: Timeframe) -> Error {
         let offered: Vec<String> = self.timeframes().iter().map(Timeframe::to_string).collect();
         Error::input("bad_timeframe", format!("{self} has no bars of timeframe {timeframe}")).hint(format!(
             "{} offers {}",

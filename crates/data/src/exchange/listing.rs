@@ -1,4 +1,4 @@
-//! Names of exchanges and of what they list.
+//! Identifies an exchange, and a market that it lists.
 
 use std::fmt;
 
@@ -36,7 +36,7 @@ impl Venue {
         })
     }
 
-    pub(super) fn check(self, category: Category) -> Result<()> {
+    pub(super) fn check_category(self, category: Category) -> Result<()> {
         if (self, category) == (Self::Coinbase, Category::UsdtPerp) {
             return Err(bad_symbol("only spot markets can be downloaded from Coinbase"));
         }
@@ -62,13 +62,13 @@ impl Category {
 pub struct Listing {
     pub venue: Venue,
     pub category: Category,
-    /// In upper case, with or without a dash between the two currencies.
+    /// The symbol in upper case, with or without a dash between the two currencies.
     symbol: String,
 }
 
 impl Listing {
     pub fn new(venue: Venue, category: Category, symbol: &str) -> Result<Self> {
-        venue.check(category)?;
+        venue.check_category(category)?;
         let is_plain = symbol.chars().all(|c| c.is_alphanumeric() || "-_/".contains(c));
         if !is_plain || !(2..=40).contains(&symbol.chars().count()) {
             return Err(bad_symbol(format!("{} is not a symbol such as BTCUSDT", quoted(symbol.as_bytes()))));
@@ -89,12 +89,13 @@ impl Listing {
         }
     }
 
-    /// Uses Pine's spelling of the timeframe, since `1m` and `1M` are one name on some file systems.
+    /// Returns the default name of a file of its bars. The timeframe is in Pine's spelling, since `1m` and `1M` are
+    /// the same name on some file systems.
     pub fn file_name(&self, timeframe: Timeframe) -> String {
         format!("{}_{timeframe}.csv", self.to_string().replace(':', "_"))
     }
 
-    /// The exchange's own name for it.
+    /// Returns the symbol as the exchange spells it, such as `BTCUSDT` or `BTC-USDT-SWAP`.
     pub fn native_symbol(&self) -> String {
         const QUOTES: [&str; 14] = [
             "USDT", "USDC", "USD", "EUR", "GBP", "BTC", "ETH", "DAI", "TRY", "BRL", "AUD", "AED", "SGD",

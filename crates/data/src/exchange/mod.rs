@@ -1,7 +1,8 @@
 //! Downloads bars and lists symbols from the exchanges' public services.
 //!
-//! `venues` knows each service's requests and replies, `client` copes with the network, `download`
-//! turns pages into a range of bars, and `store` keeps them in a file or in the cache.
+//! `listing` names a market on an exchange, and `venues` holds each exchange's requests and replies. `client` paces
+//! and retries requests, `download` turns pages into a range of bars, `store` keeps the bars in a file or in the
+//! cache, and `symbols` searches an exchange's list of symbols.
 
 mod client;
 mod download;
@@ -13,13 +14,13 @@ mod venues;
 use pineforge_base::error::Error;
 
 pub use listing::{Category, Listing, Venue};
-pub use store::{FetchRequest, cached, fetch, interval_name};
+pub use store::{FetchRequest, fetch, fetch_cached, interval_name};
 pub use symbols::{SymbolQuery, symbols};
 
-fn failed(message: impl Into<String>) -> Error {
+fn exchange_error(message: impl Into<String>) -> Error {
     Error::input("exchange_failed", message)
 }
 
-fn now() -> i64 {
+fn now_millis() -> i64 {
     jiff::Timestamp::now().as_millisecond()
 }

@@ -1,4 +1,4 @@
-//! Keeps downloads in a file of the user's, or in the cache. Nothing is written until all has arrived.
+//! Stores downloaded bars in the user's file or in the cache. Nothing is written until the download is complete.
 
 use std::fs::File;
 use std::io::Read;
@@ -10,11 +10,11 @@ use pineforge_base::files;
 use pineforge_base::task::Task;
 use pineforge_runtime::market::{Bar, Timeframe};
 
-use super::download::{Download, Gap, close_of, gap_warning, gaps};
-use super::{Listing, failed, now};
+use super::download::{Download, Gap, close_time, find_gaps, gap_warning};
+use super::{Listing, exchange_error, now_millis};
 use crate::bars::cells::format_time;
 use crate::bars::{self, CSV_HEADER, Dialect, infer_timeframe};
-use crate::instrument::sidecar::{Csv, Sidecar, Source};
+use crate::instrument::sidecar::{BarFileInfo, Sidecar, SidecarSource};
 
 const DEFAULT_LIMIT: usize = 1000;
 
@@ -22,20 +22,20 @@ const DEFAULT_LIMIT: usize = 1000;
 pub struct FetchRequest {
     pub listing: Listing,
     pub timeframe: Timeframe,
-    /// Asks for the bars that open in `from..to`. Without `from`, for the latest, or for those that
-    /// follow the file's.
+    /// With `to`, selects the bars that open in `from..to`. Without `from`, a new file gets the latest bars, and an
+    /// existing file gets the bars that follow its last.
     pub from: Option<i64>,
     pub to: Option<i64>,
-    /// The most bars that a new file gets: the first from `from`, or else the latest (1000 by default).
+    /// The maximum number of bars in a new file: the first from `from`, or else the latest (1000 by default).
     pub limit: Option<usize>,
     pub path: PathBuf,
-    /// Whether a file that is there is replaced, rather than extended.
+    /// Whether an existing file is replaced, rather than extended.
     pub replace: bool,
 }
 
 #[derive(Clone, Debug)]
-pub struct Fetched {
-    /// Never empty.
+pub struct FetchedBars {
+    /// The bars, oldest first. There is at least one.
     pub bars: Vec<Bar>,
     pub added: usize,
     pub pages: usize,
@@ -44,47 +44,56 @@ pub struct Fetched {
     pub warnings: Vec<String>,
 }
 
-/// What a file held before.
-struct Stock {
+/// The contents of a bar file and of its sidecar before a download extends them.
+struct StoredBars {
     bars: Vec<Bar>,
     sidecar: Option<Sidecar>,
 }
 
-pub fn fetch(request: &FetchRequest, task: &Task) -> Result<Fetched> {
+/// Downloads bars into `request.path`, and writes its sidecar.
+pub fn fetch(request: &FetchRequest, task: &Task) -> Result<FetchedBars> {
     if request.from.zip(request.to).is_some_and(|(from, to)| from >= to) {
         return Err(Error::input("bad_range", "the range is empty: its start is not before its end"));
     }
-    let stock = if request.replace { None } else { Stock::read(request)? };
-    let mut fetched = update(request, stock, task)?;
-    fetched.gaps = gaps(&fetched.bars, request.timeframe);
+    let stored = if request.replace { None } else { StoredBars::read(request)? };
+    let mut fetched = update_file(request, stored, task)?;
+    fetched.gaps = find_gaps(&fetched.bars, request.timeframe);
     fetched.warnings.extend(gap_warning(&fetched.gaps, &request.listing));
-    fetched.warnings.extend(request.from.and_then(|from| late_start(request, from, &fetched.bars)));
+    fetched.warnings.extend(request.from.and_then(|from| late_start_warning(request, from, &fetched.bars)));
     Ok(fetched)
 }
 
-/// The bars that open in `times`. Only what the cache lacks is downloaded.
-pub fn cached(listing: &Listing, timeframe: Timeframe, times: Range<i64>, task: &Task) -> Result<Fetched> {
+/// Returns the bars that open in `times`, and downloads only those that the cache lacks.
+pub fn fetch_cached(
+    listing: &Listing,
+    timeframe: Timeframe,
+    times: Range<i64>,
+    task: &Task,
+) -> Result<FetchedBars> {
     let path = cache_folder()?.join(listing.file_name(timeframe));
     let (from, to) = (Some(times.start), Some(times.end));
     let request =
         FetchRequest { listing: listing.clone(), timeframe, from, to, limit: None, path, replace: false };
-    // Starting afresh beats filling a long stretch that nobody asked for.
-    let reach = (times.end.min(now()) - times.start).max(50_000 * timeframe.millis());
+    // Cached bars are replaced if the gap to them is longer than both the request and 50,000 bars, since filling it
+    // would download much that nobody asked for.
+    let max_gap = (times.end.min(now_millis()) - times.start).max(50_000 * timeframe.millis());
     let is_near = |bars: &[Bar]| {
-        bars[0].time.saturating_sub(times.end) < reach && times.start - bars[bars.len() - 1].time < reach
+        bars[0].time.saturating_sub(times.end) < max_gap && times.start - bars[bars.len() - 1].time < max_gap
     };
     let is_intact = |bars: &[Bar]| matches!(Sidecar::read(&request.path, bars), Ok(Some(_)));
-    let stock =
-        Stock::read(&request).ok().flatten().filter(|stock| is_near(&stock.bars) && is_intact(&stock.bars));
+    let stored = StoredBars::read(&request)
+        .ok()
+        .flatten()
+        .filter(|stored| is_near(&stored.bars) && is_intact(&stored.bars));
 
-    let mut fetched = update(&request, stock, task)?;
+    let mut fetched = update_file(&request, stored, task)?;
     fetched.bars.retain(|bar| times.contains(&bar.time));
     if fetched.bars.is_empty() {
         return Err(no_bars(listing));
     }
-    fetched.gaps = gaps(&fetched.bars, timeframe);
+    fetched.gaps = find_gaps(&fetched.bars, timeframe);
     fetched.warnings.extend(gap_warning(&fetched.gaps, listing));
-    fetched.warnings.extend(late_start(&request, times.start, &fetched.bars));
+    fetched.warnings.extend(late_start_warning(&request, times.start, &fetched.bars));
     Ok(fetched)
 }
 
@@ -96,73 +105,83 @@ fn cache_folder() -> Result<PathBuf> {
     Ok(base.join("bars").join("v1"))
 }
 
-fn update(request: &FetchRequest, stock: Option<Stock>, task: &Task) -> Result<Fetched> {
+fn update_file(request: &FetchRequest, stored: Option<StoredBars>, task: &Task) -> Result<FetchedBars> {
     let mut download = Download::new(&request.listing, request.timeframe, task)?;
-    let before = stock.as_ref().map_or(0, |stock| stock.bars.len());
-    let (bars, known) = match stock {
-        Some(stock) => (stock.extended(request, &mut download)?, stock.sidecar),
-        None => (fresh(request, &mut download)?, None),
+    let before = stored.as_ref().map_or(0, |stored| stored.bars.len());
+    let (bars, previous) = match stored {
+        Some(stored) => (stored.download_missing(request, &mut download)?, stored.sidecar),
+        None => (download_new_bars(request, &mut download)?, None),
     };
     let (added, pages, mut warnings) = (bars.len().saturating_sub(before), download.pages, Vec::new());
-    let sidecar = match known {
-        Some(known) if pages == 0 && known.resolved => known,
-        known => {
-            let mut sidecar = describe(request, known, task)?;
+    let sidecar = match previous {
+        Some(previous) if pages == 0 && previous.resolved => previous,
+        previous => {
+            let mut sidecar = build_sidecar(request, previous, task)?;
             warnings.extend(
                 sidecar.reason.iter().map(|why| format!("the tick size and lot step are unknown: {why}")),
             );
             files::write_atomically(&request.path, |out| bars::write_csv(&bars, out))?;
-            let csv = Csv::describe(&request.path, &bars).map_err(|error| failed(error.to_string()))?;
-            let Csv { interval, searched_from, .. } = sidecar.csv;
-            sidecar.csv = Csv { interval, searched_from, ..csv };
+            let csv = BarFileInfo::describe(&request.path, &bars)
+                .map_err(|error| exchange_error(error.to_string()))?;
+            let BarFileInfo { interval, searched_from, .. } = sidecar.csv;
+            sidecar.csv = BarFileInfo { interval, searched_from, ..csv };
             warnings.extend(sidecar.write(&request.path).err().map(|error| error.message));
             sidecar
         }
     };
-    Ok(Fetched { bars, added, pages, gaps: Vec::new(), sidecar, warnings })
+    Ok(FetchedBars { bars, added, pages, gaps: Vec::new(), sidecar, warnings })
 }
 
-fn fresh(request: &FetchRequest, download: &mut Download) -> Result<Vec<Bar>> {
-    let to = request.to.unwrap_or(i64::MAX).min(now());
+fn download_new_bars(request: &FetchRequest, download: &mut Download) -> Result<Vec<Bar>> {
+    let to = request.to.unwrap_or(i64::MAX).min(now_millis());
     let bars = match request.from {
-        Some(from) => download.bars(from..to, request.limit.unwrap_or(usize::MAX))?,
+        Some(from) => download.fetch_bars(from..to, request.limit.unwrap_or(usize::MAX))?,
         None => {
             let limit = request.limit.unwrap_or(DEFAULT_LIMIT);
             // Two spare bars allow for the unfinished one, and for long months.
             let count = i64::try_from(limit).unwrap_or(i64::MAX).saturating_add(2);
             let from = to.saturating_sub(count.saturating_mul(request.timeframe.millis()));
-            let mut bars = download.bars(from..to, usize::MAX)?;
+            let mut bars = download.fetch_bars(from..to, usize::MAX)?;
             bars.split_off(bars.len().saturating_sub(limit))
         }
     };
     if bars.is_empty() { Err(no_bars(&request.listing)) } else { Ok(bars) }
 }
 
-/// The sidecar, but for the facts of the file. If the exchange does not answer, what was known stays.
-fn describe(request: &FetchRequest, known: Option<Sidecar>, task: &Task) -> Result<Sidecar> {
+/// Builds the sidecar, except for the file's times, bar count and digest. If the exchange does not answer, the
+/// instrument of the `previous` sidecar is kept.
+fn build_sidecar(request: &FetchRequest, previous: Option<Sidecar>, task: &Task) -> Result<Sidecar> {
     let listing = &request.listing;
-    let searched_from =
-        known.as_ref().and_then(|known| known.csv.searched_from).into_iter().chain(request.from).min();
-    let csv = Csv { interval: Some(interval_name(request.timeframe)), searched_from, ..Csv::default() };
-    let source = |kind: &str| Source {
+    let searched_from = previous
+        .as_ref()
+        .and_then(|previous| previous.csv.searched_from)
+        .into_iter()
+        .chain(request.from)
+        .min();
+    let csv = BarFileInfo {
+        interval: Some(interval_name(request.timeframe)),
+        searched_from,
+        ..BarFileInfo::default()
+    };
+    let source = |kind: &str| SidecarSource {
         kind: kind.into(),
         venue: listing.venue.name().to_lowercase(),
         market: listing.category.name().into(),
         symbol: listing.native_symbol(),
         fetched_at: format!("{:.0}", jiff::Timestamp::now()),
     };
-    Ok(match (listing.instrument(task), known.filter(|known| known.resolved)) {
+    Ok(match (listing.fetch_instrument(task), previous.filter(|previous| previous.resolved)) {
         (Ok(spec), _) => Sidecar { resolved: true, reason: None, spec, source: source("exchange"), csv },
         (Err(error), _) if task.is_cancelled() => return Err(error),
-        (Err(_), Some(known)) => Sidecar { csv, ..known },
+        (Err(_), Some(previous)) => Sidecar { csv, ..previous },
         (Err(error), None) => {
-            let spec = listing.bare_instrument();
+            let spec = listing.default_instrument();
             Sidecar { resolved: false, reason: Some(error.message), spec, source: source("default"), csv }
         }
     })
 }
 
-/// A timeframe as Binance spells it, which is what sidecars hold.
+/// Returns a timeframe in Binance's spelling, which sidecars use too.
 pub fn interval_name(timeframe: Timeframe) -> String {
     match timeframe {
         Timeframe::Minutes(minutes) if minutes.is_multiple_of(60) => format!("{}h", minutes / 60),
@@ -172,7 +191,8 @@ pub fn interval_name(timeframe: Timeframe) -> String {
     }
 }
 
-fn late_start(request: &FetchRequest, from: i64, bars: &[Bar]) -> Option<String> {
+/// Warns if the first bar opens more than one bar after `from`. The extra tenth allows for long months.
+fn late_start_warning(request: &FetchRequest, from: i64, bars: &[Bar]) -> Option<String> {
     let first = bars[0].time;
     (first.saturating_sub(from) > request.timeframe.millis() * 11 / 10)
         .then(|| format!("{} has no bars in the range before {}", request.listing, format_time(first)))
@@ -187,7 +207,7 @@ fn not_extensible(path: &Path, why: &str) -> Error {
         .hint("choose another file, or pass --replace")
 }
 
-impl Stock {
+impl StoredBars {
     fn read(request: &FetchRequest) -> Result<Option<Self>> {
         let FetchRequest { path, listing, timeframe, .. } = request;
         let refuse = |why: &str| not_extensible(path, why);
@@ -199,7 +219,7 @@ impl Stock {
             Err(_) | Ok(0) => return Ok(None),
             Ok(_) => {}
         }
-        // Writing any other file anew would lose its other columns.
+        // Rewriting a file with any other header would lose its extra columns.
         if start.split(|byte| b"\r\n".contains(byte)).next() != Some(CSV_HEADER.as_bytes()) {
             return Err(refuse(&format!("its header is not `{CSV_HEADER}`")));
         }
@@ -217,8 +237,8 @@ impl Stock {
         Ok(Some(Self { bars, sidecar }))
     }
 
-    /// The bars with whatever the request adds before and after them.
-    fn extended(&self, request: &FetchRequest, download: &mut Download) -> Result<Vec<Bar>> {
+    /// Returns the stored bars, with those that the request adds before and after them.
+    fn download_missing(&self, request: &FetchRequest, download: &mut Download) -> Result<Vec<Bar>> {
         let (first, last) = (self.bars[0], self.bars[self.bars.len() - 1]);
         let csv = self
             .sidecar
@@ -227,15 +247,16 @@ impl Stock {
             .filter(|csv| csv.first_open_time == Some(first.time));
         let searched_from = csv.and_then(|csv| csv.searched_from).unwrap_or(first.time).min(first.time);
         let mut bars = match request.from.filter(|&from| from < searched_from) {
-            Some(from) => download.bars(from..searched_from, usize::MAX)?,
+            Some(from) => download.fetch_bars(from..searched_from, usize::MAX)?,
             None => Vec::new(),
         };
         bars.extend(&self.bars);
 
-        let (next, to) = (close_of(last.time, request.timeframe), request.to.unwrap_or(i64::MAX));
-        if (next < to && close_of(next, request.timeframe) <= now()) || self.sidecar.is_none() {
-            // The last bar comes again: it may have been unfinished, and it shows whose bars these are.
-            let later = download.bars(last.time..to.max(next), usize::MAX)?;
+        let (next, to) = (close_time(last.time, request.timeframe), request.to.unwrap_or(i64::MAX));
+        if (next < to && close_time(next, request.timeframe) <= now_millis()) || self.sidecar.is_none() {
+            // The last stored bar is downloaded again. It may have been unfinished, and its open shows whether the
+            // file holds this listing's bars.
+            let later = download.fetch_bars(last.time..to.max(next), usize::MAX)?;
             if later.first().is_some_and(|again| (again.time, again.open) == (last.time, last.open)) {
                 bars.pop();
                 bars.extend(later);

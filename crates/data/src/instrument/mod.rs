@@ -1,4 +1,5 @@
-//! What is traded: layers of partial knowledge, resolved into the runtime's `Instrument`.
+//! Describes the traded instrument. Partial descriptions from several origins are layered, and then resolved into
+//! the runtime's `Instrument`.
 
 pub mod catalogue;
 mod preset;
@@ -15,14 +16,15 @@ use serde::{Deserialize, Serialize};
 
 pub use preset::Preset;
 pub use spec::InstrumentSpec;
-pub use tick::{Tick, infer_share_tick, infer_tick};
+pub use tick::{InferredTick, infer_share_tick, infer_tick};
 
 /// Whether instruments of this type are traded as shares, which can split.
 pub fn is_share(kind: &str) -> bool {
     matches!(kind, "stock" | "fund" | "dr")
 }
 
-/// Whether two types keep the same sort of hours, so that a symbol of one can be stated to be the other.
+/// Whether two types of instrument keep the same sort of hours, so that the user may state one for a symbol of the
+/// other.
 pub fn is_same_family(one: &str, other: &str) -> bool {
     let family = |kind| match kind {
         "fund" | "dr" | "index" => "stock",
@@ -32,16 +34,16 @@ pub fn is_same_family(one: &str, other: &str) -> bool {
     family(one) == family(other)
 }
 
-/// Where a value came from. Later ones win.
+/// The source of one of an instrument's values. Later variants take precedence over earlier ones.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Origin {
+pub enum ValueOrigin {
     Default,
-    /// From the bars or the file's name.
+    /// The value was inferred from the bars or the file's name.
     Inferred,
-    /// A feed's hours, taken from the chart's.
+    /// The value is a feed's trading hours, taken from the chart's.
     Chart,
-    /// What is known of the symbol by its name.
+    /// The value was looked up by the symbol's name.
     Catalogue,
     Sidecar,
     Exchange,
@@ -49,28 +51,28 @@ pub enum Origin {
     User,
 }
 
-impl Origin {
+impl ValueOrigin {
     pub fn is_stated(self) -> bool {
         self > Self::Catalogue
     }
 }
 
-impl fmt::Display for Origin {
+impl fmt::Display for ValueOrigin {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         self.serialize(f)
     }
 }
 
-/// An instrument put together key by key.
+/// An instrument that is built up key by key, with the origin of each value.
 #[derive(Clone, Debug, Default)]
-pub struct Layers {
+pub struct InstrumentLayers {
     spec: InstrumentSpec,
-    origins: BTreeMap<&'static str, Origin>,
+    origins: BTreeMap<&'static str, ValueOrigin>,
 }
 
-impl Layers {
-    /// Takes each value of `layer`, unless one of a higher origin is there already.
-    pub fn add(&mut self, origin: Origin, layer: &InstrumentSpec) {
+impl InstrumentLayers {
+    /// Takes each value of `layer`, unless the current value has an origin of higher precedence.
+    pub fn add(&mut self, origin: ValueOrigin, layer: &InstrumentSpec) {
         let layer = InstrumentSpec { mincontract: layer.mincontract.or(layer.qty_step), ..layer.clone() };
         macro_rules! take {
             ($($key:literal: $field:ident),*) => {$(
@@ -89,16 +91,16 @@ impl Layers {
     }
 
     /// Sets the lot step, whatever its origin was.
-    pub fn replace_lot_step(&mut self, origin: Origin, step: f64) {
+    pub fn replace_lot_step(&mut self, origin: ValueOrigin, step: f64) {
         self.spec.mincontract = Some(step);
         self.origins.insert("mincontract", origin);
     }
 
-    pub fn origin(&self, key: &str) -> Origin {
-        self.origins.get(key).copied().unwrap_or(Origin::Default)
+    pub fn origin(&self, key: &str) -> ValueOrigin {
+        self.origins.get(key).copied().unwrap_or(ValueOrigin::Default)
     }
 
-    /// Whether the user, a sidecar or an exchange gave the value, so that nothing needs recognising.
+    /// Whether the user, a preset, a sidecar or an exchange gave the value, so that it need not be recognised.
     pub fn is_stated(&self, key: &str) -> bool {
         self.origin(key).is_stated()
     }
@@ -109,13 +111,13 @@ impl Layers {
     }
 
     /// The origin of each value that is known, or that matters to a backtest.
-    pub fn origins(&self) -> BTreeMap<&'static str, Origin> {
+    pub fn origins(&self) -> BTreeMap<&'static str, ValueOrigin> {
         let always =
             ["tickerid", "type", "currency", "mintick", "mincontract", "pointvalue", "timezone", "session"];
-        always.into_iter().map(|key| (key, Origin::Default)).chain(self.origins.clone()).collect()
+        always.into_iter().map(|key| (key, ValueOrigin::Default)).chain(self.origins.clone()).collect()
     }
 
-    /// Fills in what no layer gave.
+    /// Returns the instrument, with defaults for the values that no layer gave.
     pub fn resolve(&self) -> Instrument {
         let (spec, default) = (self.spec.clone(), Instrument::default());
         let kind = spec.kind.unwrap_or(default.kind);

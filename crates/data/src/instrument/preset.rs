@@ -1,4 +1,4 @@
-//! The usual kinds of market.
+//! Presets with the type and trading hours of common kinds of market.
 
 use super::InstrumentSpec;
 

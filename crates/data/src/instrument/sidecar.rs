@@ -1,4 +1,4 @@
-//! `<bars>.instrument.json`, which `fetch` leaves beside the bars and `run` picks up.
+//! Reads and writes the sidecar `<bars>.instrument.json`, which `fetch` saves beside the bars and `run` reads.
 
 use std::fs::{self, File};
 use std::io;
@@ -18,21 +18,21 @@ const MAX_BYTES: u64 = 64 << 10;
 
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Sidecar {
-    /// Whether the exchange said what the instrument is.
+    /// Whether the exchange described the instrument.
     pub resolved: bool,
-    /// Why it did not.
+    /// The reason why the instrument is not resolved.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
     #[serde(flatten)]
     pub spec: InstrumentSpec,
-    pub source: Source,
-    pub csv: Csv,
+    pub source: SidecarSource,
+    pub csv: BarFileInfo,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Source {
-    /// Where the lot step is from, such as `exchange`.
+pub struct SidecarSource {
+    /// The source of the lot step, such as `exchange`.
     pub kind: String,
     pub venue: String,
     pub market: String,
@@ -40,16 +40,17 @@ pub struct Source {
     pub fetched_at: String,
 }
 
-/// The bars that the sidecar describes.
+/// The facts that identify the bar file which a sidecar describes.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Csv {
+// `expecting` keeps the Rust name of this type out of the warning about a malformed `csv` key.
+#[serde(default, expecting = "struct Csv")]
+pub struct BarFileInfo {
     pub interval: Option<String>,
     pub first_open_time: Option<i64>,
     pub last_open_time: Option<i64>,
     pub bars: Option<usize>,
     pub sha256: Option<String>,
-    /// The exchange has nothing between this time and the first bar.
+    /// The exchange has no bars between this time and the first bar.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub searched_from: Option<i64>,
 }
@@ -60,7 +61,7 @@ pub fn path_for(bars: &Path) -> PathBuf {
     name.into()
 }
 
-impl Csv {
+impl BarFileInfo {
     pub fn describe(path: &Path, bars: &[Bar]) -> io::Result<Self> {
         let mut hash = Hasher::default();
         io::copy(&mut File::open(path)?, &mut hash)?;
@@ -84,11 +85,11 @@ impl Csv {
 }
 
 impl Sidecar {
-    /// The sidecar of the file that `bars` were read from, or a warning that says why it is ignored.
+    /// Reads the sidecar of the file that `bars` came from. The error is a warning that says why it is ignored.
     pub fn read(bars_path: &Path, bars: &[Bar]) -> Result<Option<Self>, String> {
         let attempt = || {
             let Some(sidecar) = Self::read_unchecked(bars_path)? else { return Ok(None) };
-            let actual = Csv::describe(bars_path, bars).map_err(|error| error.to_string())?;
+            let actual = BarFileInfo::describe(bars_path, bars).map_err(|error| error.to_string())?;
             if sidecar.csv.agrees_with(&actual) {
                 Ok(Some(sidecar))
             } else {
@@ -99,7 +100,7 @@ impl Sidecar {
         attempt().map_err(|reason| format!("{} is ignored: {reason}", path_for(bars_path).display()))
     }
 
-    /// The sidecar, whether or not it still describes the bars.
+    /// Reads the sidecar, whether or not it still describes the bars.
     pub fn read_unchecked(bars_path: &Path) -> Result<Option<Self>, String> {
         let path = path_for(bars_path);
         let Ok(metadata) = fs::symlink_metadata(&path) else { return Ok(None) };
@@ -118,14 +119,14 @@ impl Sidecar {
             resolved: json["resolved"] != false,
             reason: json["reason"].as_str().map(str::to_owned),
             spec: InstrumentSpec::from_json(&json, true).map_err(|error| error.message)?,
-            source: Source::deserialize(&json["source"]).unwrap_or_default(),
+            source: SidecarSource::deserialize(&json["source"]).unwrap_or_default(),
             csv: Option::deserialize(&json["csv"])
                 .map_err(|error| format!("`csv`: {error}"))?
                 .unwrap_or_default(),
         }))
     }
 
-    /// Renaming into place replaces a symbolic link, and never writes through it.
+    /// Writes the sidecar by renaming it into place, which replaces a symbolic link and never writes through it.
     pub fn write(&self, bars_path: &Path) -> Result<PathBuf> {
         #[derive(Serialize)]
         struct Versioned<'a> {

@@ -1,4 +1,4 @@
-//! The one JSON form of an instrument, in which every key is optional.
+//! The JSON form of an instrument, in which every key is optional.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -9,7 +9,7 @@ use pineforge_runtime::market::{Calendar, Instrument};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::{Layers, Origin, sidecar};
+use super::{InstrumentLayers, ValueOrigin, sidecar};
 use crate::bars::quoted;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -38,13 +38,13 @@ pub struct InstrumentSpec {
     pub timezone: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub session: Option<String>,
-    /// One range that holds the session, or `""` for none.
+    /// The extended hours, as one range that contains the session, or `""` for none.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub extended_session: Option<String>,
-    /// `YYYY-MM-DD`.
+    /// The days on which the market is closed, as `YYYY-MM-DD`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub holidays: Option<Vec<String>>,
-    /// `YYYY-MM-DD` to `HHMM-HHMM`.
+    /// The days with special hours, as a map from `YYYY-MM-DD` to `HHMM-HHMM`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub half_days: Option<BTreeMap<String, String>>,
     /// Other `syminfo.*` values by name, as text or numbers.
@@ -52,7 +52,7 @@ pub struct InstrumentSpec {
     pub facts: Option<BTreeMap<String, Value>>,
 }
 
-const NUMBERS: [&str; 4] = ["mintick", "mincontract", "qty_step", "pointvalue"];
+const NUMBER_KEYS: [&str; 4] = ["mintick", "mincontract", "qty_step", "pointvalue"];
 const OTHER_KEYS: [&str; 11] = [
     "tickerid",
     "type",
@@ -79,35 +79,36 @@ impl InstrumentSpec {
         attempt(&text).map_err(|error| error.during(format_args!("cannot load {}", path.display())))
     }
 
-    /// Reads and checks an object of keys, or one that holds it under `syminfo`.
+    /// Reads and checks a JSON object that holds the instrument's keys, either directly or under `syminfo`.
     pub fn from_json(json: &Value, ignore_unknown_keys: bool) -> Result<Self> {
         let object = json.get("syminfo").unwrap_or(json).as_object();
         let object = object.ok_or_else(|| invalid(r#"it must be an object, such as {"mintick": 0.01}"#))?;
-        let mut known = Map::new();
+        let mut values = Map::new();
         for (key, value) in object {
             let same =
                 |name: &&str| name.replace('_', "").eq_ignore_ascii_case(&key.replace(['_', '-', ' '], ""));
-            let Some(name) = NUMBERS.into_iter().chain(OTHER_KEYS).find(same) else {
+            let Some(name) = NUMBER_KEYS.into_iter().chain(OTHER_KEYS).find(same) else {
                 // `ticker` is a part of `tickerid`.
                 if ignore_unknown_keys || key == "ticker" {
                     continue;
                 }
                 return Err(unknown_key(key));
             };
-            let value = value.as_str().map_or_else(|| value.clone(), |text| tidied(name, text.trim()));
+            let value =
+                value.as_str().map_or_else(|| value.clone(), |text| normalise_value(name, text.trim()));
             Self::deserialize(serde_json::json!({ name: value }))
                 .map_err(|error| invalid(format!("`{name}`: {error}")))?;
-            if known.insert(name.into(), value).is_some() {
+            if values.insert(name.into(), value).is_some() {
                 return Err(invalid(format!("`{name}` is given twice")));
             }
         }
-        let spec = Self::deserialize(known).map_err(|error| invalid(error.to_string()))?;
+        let spec = Self::deserialize(values).map_err(|error| invalid(error.to_string()))?;
         spec.check().map(|()| spec)
     }
 
     pub fn check(&self) -> Result<()> {
         let numbers = [self.mintick, self.mincontract, self.qty_step, self.pointvalue];
-        for (name, number) in NUMBERS.into_iter().zip(numbers) {
+        for (name, number) in NUMBER_KEYS.into_iter().zip(numbers) {
             if let Some(number) = number.filter(|number| !(1e-12..=1e12).contains(number)) {
                 return Err(invalid(format!("`{name}` is {number}, but must be from 1e-12 to 1e12")));
             }
@@ -128,10 +129,10 @@ impl InstrumentSpec {
         {
             return Err(invalid(format!("the fact {} must be text or a number", quoted(name.as_bytes()))));
         }
-        let mut alone = Layers::default();
-        alone.add(Origin::User, self);
+        let mut alone = InstrumentLayers::default();
+        alone.add(ValueOrigin::User, self);
         let mut instrument = alone.resolve();
-        // Without its session, the extended one can only be checked for its spelling.
+        // Without a regular session, only the syntax of the extended session can be checked.
         if self.session.is_none() && !instrument.extended_session.is_empty() {
             instrument.session = std::mem::take(&mut instrument.extended_session);
         }
@@ -141,34 +142,36 @@ impl InstrumentSpec {
 
 impl From<&Instrument> for InstrumentSpec {
     fn from(instrument: &Instrument) -> Self {
-        fn filled<T: Default + PartialEq>(value: T) -> Option<T> {
+        fn non_default<T: Default + PartialEq>(value: T) -> Option<T> {
             (value != T::default()).then_some(value)
         }
         let instrument = instrument.clone();
         Self {
             tickerid: Some(instrument.tickerid),
             kind: Some(instrument.kind),
-            description: filled(instrument.description),
+            description: non_default(instrument.description),
             currency: Some(instrument.currency),
-            basecurrency: filled(instrument.base_currency),
+            basecurrency: non_default(instrument.base_currency),
             mintick: Some(instrument.mintick),
             mincontract: Some(instrument.mincontract),
             qty_step: Some(instrument.mincontract),
             pointvalue: Some(instrument.pointvalue),
             timezone: Some(instrument.timezone),
             session: Some(instrument.session),
-            extended_session: filled(instrument.extended_session),
-            holidays: filled(instrument.holidays),
-            half_days: filled(instrument.half_days.into_iter().collect()),
-            facts: filled(instrument.facts.into_iter().map(|(name, fact)| (name, fact.into())).collect()),
+            extended_session: non_default(instrument.extended_session),
+            holidays: non_default(instrument.holidays),
+            half_days: non_default(instrument.half_days.into_iter().collect()),
+            facts: non_default(
+                instrument.facts.into_iter().map(|(name, fact)| (name, fact.into())).collect(),
+            ),
         }
     }
 }
 
-/// What a typed value means: `"0.25"` is a number, and `"Stock"` is Pine's `"stock"`.
-fn tidied(key: &str, text: &str) -> Value {
+/// Normalises a value that was given as text: `"0.25"` is a number, and `"Stock"` is Pine's `"stock"`.
+fn normalise_value(key: &str, text: &str) -> Value {
     match text.parse() {
-        Ok(number) if NUMBERS.contains(&key) => Value::Number(number),
+        Ok(number) if NUMBER_KEYS.contains(&key) => Value::Number(number),
         _ if key == "type" => text.to_lowercase().into(),
         _ => text.into(),
     }
@@ -183,8 +186,8 @@ fn invalid(message: impl Into<String>) -> Error {
 }
 
 fn unknown_key(key: &str) -> Error {
-    let keys = || NUMBERS.into_iter().chain(OTHER_KEYS);
-    let hint = match keys().find(|known| key.len() < 32 && strsim::damerau_levenshtein(known, key) <= 2) {
+    let keys = || NUMBER_KEYS.into_iter().chain(OTHER_KEYS);
+    let hint = match keys().find(|name| key.len() < 32 && strsim::damerau_levenshtein(name, key) <= 2) {
         Some(near) => format!("did you mean `{near}`?"),
         None => format!("the keys are {}", keys().collect::<Vec<_>>().join(", ")),
     };

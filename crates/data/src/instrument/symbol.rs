@@ -1,23 +1,23 @@
-//! What a symbol's name says about its instrument, in TradingView's, Yahoo's or a plain spelling.
+//! Infers an instrument from the name of its symbol, in TradingView's, Yahoo's or a plain spelling.
 
 use pineforge_runtime::market::Ticker;
 use pineforge_runtime::market::syminfo::futures_root;
 
 use super::InstrumentSpec;
-use super::catalogue::{Exchange, FUTURES, Future};
+use super::catalogue::{Exchange, FUTURES, FuturesContract};
 
 const CURRENCIES: &str = "USD EUR JPY GBP AUD CAD CHF NZD CNH CNY HKD SGD SEK NOK DKK PLN CZK HUF TRY ZAR MXN BRL \
     INR KRW TWD THB ILS RUB";
 const METALS: &str = "XAU XAG XPT XPD";
-/// A pair that holds one of these is a coin's, wherever it trades.
+/// A pair that is quoted in one of these is a crypto pair, wherever it trades.
 const STABLECOINS: &str = "USDT USDC FDUSD BUSD TUSD";
 const COINS: &str = "BTC ETH SOL XRP BNB ADA DOGE LTC";
 
 fn is_one_of(name: &str, names: &str) -> bool {
-    names.split_whitespace().any(|known| known == name)
+    names.split_whitespace().any(|entry| entry == name)
 }
 
-/// Such as `NASDAQ:AAPL`, `CME_MINI:ES1!`, `7203.T`, `ES=F`, `EURUSD` or `BTC/USDT`.
+/// Looks up a symbol such as `NASDAQ:AAPL`, `CME_MINI:ES1!`, `7203.T`, `ES=F`, `EURUSD` or `BTC/USDT`.
 pub fn look_up(id: &str) -> Option<InstrumentSpec> {
     let id = id.to_ascii_uppercase();
     let ticker = Ticker::parse(&id);
@@ -25,21 +25,23 @@ pub fn look_up(id: &str) -> Option<InstrumentSpec> {
     let (prefix, name) = (ticker.prefix().trim_end_matches("_DLY").trim_end_matches("_DL"), ticker.name());
     let exchange = Exchange::with_prefix(prefix);
     match exchange.map(|exchange| exchange.kind.as_str()) {
-        _ if name.ends_with('!') => Some(future(futures_root(name), prefix, exchange)),
-        Some("futures") => Some(future(futures_root(name), prefix, exchange)),
+        _ if name.ends_with('!') => Some(future_spec(futures_root(name), prefix, exchange)),
+        Some("futures") => Some(future_spec(futures_root(name), prefix, exchange)),
         Some("crypto") => Some(coin_pair(name, true).unwrap_or_else(|| Exchange::of_kind("crypto").spec())),
         Some(_) => exchange.map(Exchange::spec),
         None if FUTURES.iter().any(|future| future.prefix == prefix) => {
-            Some(future(futures_root(name), prefix, None))
+            Some(future_spec(futures_root(name), prefix, None))
         }
-        None => of_marked_ticker(name).or_else(|| currency_pair(name)).or_else(|| coin_pair(name, false)),
+        None => {
+            look_up_marked_ticker(name).or_else(|| currency_pair(name)).or_else(|| coin_pair(name, false))
+        }
     }
 }
 
-/// A ticker that is known to be Yahoo's, for which no suffix means the United States.
-pub fn of_yahoo(ticker: &str) -> InstrumentSpec {
+/// Looks up a ticker that is known to be Yahoo's, where no suffix means the United States.
+pub fn look_up_yahoo(ticker: &str) -> InstrumentSpec {
     let name = ticker.to_ascii_uppercase();
-    let spec = match of_marked_ticker(&name) {
+    let spec = match look_up_marked_ticker(&name) {
         Some(spec) => spec,
         None if name.starts_with('^') => InstrumentSpec { kind: Some("index".into()), ..Default::default() },
         None if name.contains(['.', '=']) => InstrumentSpec::default(),
@@ -50,7 +52,7 @@ pub fn of_yahoo(ticker: &str) -> InstrumentSpec {
     InstrumentSpec { tickerid: spec.tickerid.or(Some(name)), ..spec }
 }
 
-/// TradingView names its exports like `BINANCE_BTCUSDT, 240.csv`.
+/// Returns the ticker id in the name of a TradingView export, such as `BINANCE_BTCUSDT, 240.csv`.
 pub fn exported_symbol(file_name: &str) -> Option<String> {
     let (symbol, _) = file_name.split_once(", ")?;
     let (exchange, ticker) = symbol.rsplit_once('_')?;
@@ -59,21 +61,22 @@ pub fn exported_symbol(file_name: &str) -> Option<String> {
     (is_plain && !exchange.is_empty() && !ticker.is_empty()).then(|| format!("{exchange}:{ticker}"))
 }
 
-/// Other files often begin with their symbol, as `VOD.L.csv`, `ES=F_1h.csv` and `EURUSD60.csv` do.
-pub fn of_file_name(file_name: &str, trades_on_saturdays: Option<bool>) -> Option<InstrumentSpec> {
+/// Looks up the symbol that begins a file's name, as in `VOD.L.csv`, `ES=F_1h.csv` and `EURUSD60.csv`.
+pub fn look_up_file_name(file_name: &str, trades_on_saturdays: Option<bool>) -> Option<InstrumentSpec> {
     let word = first_word(file_name).to_ascii_uppercase();
     let letters = word.split(|c: char| !c.is_ascii_alphabetic()).next()?;
-    of_marked_ticker(&word)
-        .or_else(|| word.ends_with('!').then(|| future(futures_root(&word), "", None)))
+    look_up_marked_ticker(&word)
+        .or_else(|| word.ends_with('!').then(|| future_spec(futures_root(&word), "", None)))
         .or_else(|| coin_pair(&word, false))
         .or_else(|| currency_pair(letters))
         .or_else(|| coin_pair(letters, false))
-        .or_else(|| of_two_words(file_name, trades_on_saturdays))
+        .or_else(|| look_up_separated_pair(file_name, trades_on_saturdays))
         .or_else(|| {
             // `WBTC` and `STETH` are single coins, so only a currency can end an unknown coin's pair.
             let is_coin = trades_on_saturdays == Some(true) && file_name.starts_with(letters);
             let (base, quote) = letters.split_at(letters.len().checked_sub(3)?);
-            (is_coin && base.len() >= 3 && is_one_of(quote, CURRENCIES)).then(|| pair("crypto", base, quote))
+            (is_coin && base.len() >= 3 && is_one_of(quote, CURRENCIES))
+                .then(|| pair_spec("crypto", base, quote))
         })
 }
 
@@ -87,18 +90,18 @@ fn first_word(file_name: &str) -> String {
     parts.join(".")
 }
 
-/// A pair as freqtrade, OANDA and Yahoo spell it: `ETH_BTC-5m`, `USD_JPY` or `AVAX-EUR`.
-fn of_two_words(file_name: &str, trades_on_saturdays: Option<bool>) -> Option<InstrumentSpec> {
+/// Looks up a pair as freqtrade, OANDA and Yahoo spell it: `ETH_BTC-5m`, `USD_JPY` or `AVAX-EUR`.
+fn look_up_separated_pair(file_name: &str, trades_on_saturdays: Option<bool>) -> Option<InstrumentSpec> {
     let mut words = file_name.split(['_', '-', '.', ' ', ',']);
     let (base, written) = (words.next()?.to_ascii_uppercase(), words.next()?);
     let quote = written.to_ascii_uppercase();
     if base.is_empty() || ![STABLECOINS, CURRENCIES, COINS].iter().any(|names| is_one_of(&quote, names)) {
         return None;
     }
-    let coins = pair("crypto", &base, &quote);
+    let coins = pair_spec("crypto", &base, &quote);
     currency_pair(&format!("{base}{quote}")).or(match trades_on_saturdays {
         _ if is_one_of(&base, COINS) || is_one_of(&quote, STABLECOINS) => Some(coins),
-        // `SAP-EUR` is no coin, and `first_try` no pair, so the bars and the capitals must bear it out.
+        // `SAP-EUR` is a stock and `first_try` is no pair, so capitals and Saturday bars must confirm a coin.
         _ if written != quote => None,
         Some(true) => Some(coins),
         None => Some(InstrumentSpec { currency: Some(quote), ..Default::default() }),
@@ -106,54 +109,56 @@ fn of_two_words(file_name: &str, trades_on_saturdays: Option<bool>) -> Option<In
     })
 }
 
-/// What a name suggests, without settling the market.
-pub enum Hint {
-    /// Such as Yahoo's `LS` for Lisbon.
+/// A clue in a name that is not enough to decide the market.
+pub enum SymbolHint {
+    /// An exchange suffix that the catalogue lacks, such as Yahoo's `LS` for Lisbon.
     UnknownSuffix(String),
-    /// `CL` is a stock too. Stooq marks futures with `.F`, which at Yahoo means Frankfurt.
-    Future { future: &'static Future, is_marked: bool },
+    /// The root of a future, which may be a stock's ticker too, as `CL` is. `is_marked` means that it has Stooq's
+    /// suffix for futures, `.F`, which at Yahoo means Frankfurt.
+    Future { future: &'static FuturesContract, is_marked: bool },
 }
 
-/// Of a symbol or a file's name.
-pub fn hint(name: &str) -> Option<Hint> {
+/// Finds a hint in a symbol or a file's name.
+pub fn hint(name: &str) -> Option<SymbolHint> {
     let word = first_word(name);
     let (ticker, suffix) = word.rsplit_once('.').unwrap_or((&word, ""));
     // One letter is more often a class of shares, and `US` is how other vendors mark New York.
     let is_suffix =
         suffix.len() == 2 && suffix.bytes().all(|byte| byte.is_ascii_uppercase()) && suffix != "US";
     if is_suffix && Exchange::with_suffix(suffix).is_none() {
-        return Some(Hint::UnknownSuffix(suffix.into()));
+        return Some(SymbolHint::UnknownSuffix(suffix.into()));
     }
     let future = FUTURES.iter().find(|future| future.root.eq_ignore_ascii_case(ticker))?;
     let is_marked = suffix == "F" || name[word.len()..].starts_with(".f.");
-    (is_marked || suffix.is_empty()).then_some(Hint::Future { future, is_marked })
+    (is_marked || suffix.is_empty()).then_some(SymbolHint::Future { future, is_marked })
 }
 
-/// Yahoo marks futures with `=F`, currencies with `=X`, and exchanges with a suffix.
-fn of_marked_ticker(name: &str) -> Option<InstrumentSpec> {
+/// Looks up a ticker by Yahoo's marks: `=F` for futures, `=X` for currencies, and a suffix for an exchange.
+fn look_up_marked_ticker(name: &str) -> Option<InstrumentSpec> {
     if let Some(root) = name.strip_suffix("=F") {
-        let known = FUTURES.iter().find(|future| future.root == root);
-        let tickerid = known.map(|future| format!("{}:{root}1!", future.prefix));
-        return Some(InstrumentSpec { tickerid, ..future(root, "", None) });
+        let listed = FUTURES.iter().find(|future| future.root == root);
+        let tickerid = listed.map(|future| format!("{}:{root}1!", future.prefix));
+        return Some(InstrumentSpec { tickerid, ..future_spec(root, "", None) });
     }
     if let Some(pair) = name.strip_suffix("=X") {
         // `JPY=X` is short for `USDJPY=X`.
-        let known = currency_pair(pair).or_else(|| currency_pair(&format!("USD{pair}")));
-        return Some(known.unwrap_or_else(|| Exchange::of_kind("forex").spec()));
+        let listed = currency_pair(pair).or_else(|| currency_pair(&format!("USD{pair}")));
+        return Some(listed.unwrap_or_else(|| Exchange::of_kind("forex").spec()));
     }
     let (ticker, suffix) = name.rsplit_once('.')?;
     let exchange = Exchange::with_suffix(suffix)?;
     if exchange.kind == "futures" {
-        return Some(future(futures_root(ticker), "", Some(exchange)));
+        return Some(future_spec(futures_root(ticker), "", Some(exchange)));
     }
     let tickerid = exchange.prefix_for(suffix).map(|prefix| format!("{prefix}:{ticker}"));
     Some(InstrumentSpec { tickerid, ..exchange.spec() })
 }
 
-/// Other exchanges use the same roots for contracts of other sizes, so the prefix must agree.
-fn future(root: &str, prefix: &str, exchange: Option<&Exchange>) -> InstrumentSpec {
-    let is_listed_on = |known: &str| {
-        prefix.is_empty() || known.trim_end_matches("_MINI") == prefix.trim_end_matches("_MINI")
+/// Looks up a future by its root. Any prefix must agree, since other exchanges use the same roots for contracts of
+/// other sizes.
+fn future_spec(root: &str, prefix: &str, exchange: Option<&Exchange>) -> InstrumentSpec {
+    let is_listed_on = |listed_prefix: &str| {
+        prefix.is_empty() || listed_prefix.trim_end_matches("_MINI") == prefix.trim_end_matches("_MINI")
     };
     match FUTURES.iter().find(|future| future.root == root && is_listed_on(&future.prefix)) {
         Some(future) => future.spec(),
@@ -167,7 +172,7 @@ fn future(root: &str, prefix: &str, exchange: Option<&Exchange>) -> InstrumentSp
 fn currency_pair(name: &str) -> Option<InstrumentSpec> {
     let letters = name.replace(['/', '_'], "");
     let (base, quote) = letters.split_at_checked(3).filter(|(_, quote)| is_one_of(quote, CURRENCIES))?;
-    let forex = pair("forex", base, quote);
+    let forex = pair_spec("forex", base, quote);
     if is_one_of(base, METALS) {
         // Brokers quote metals while the futures trade.
         return Some(InstrumentSpec {
@@ -179,7 +184,7 @@ fn currency_pair(name: &str) -> Option<InstrumentSpec> {
     is_one_of(base, CURRENCIES).then_some(forex)
 }
 
-/// Unless it `is_coin` for certain, one of the two names must show that.
+/// Reads a crypto pair. Unless `is_coin` is set, the base must be a known coin or the quote a stablecoin.
 fn coin_pair(name: &str, is_coin: bool) -> Option<InstrumentSpec> {
     let name = name.strip_suffix(".P").unwrap_or(name);
     let split =
@@ -190,10 +195,11 @@ fn coin_pair(name: &str, is_coin: bool) -> Option<InstrumentSpec> {
     };
     let quotes = [STABLECOINS, CURRENCIES, COINS].into_iter().flat_map(str::split_whitespace);
     let (base, quote) = quotes.filter_map(split).find(is_meant)?;
-    (is_coin || is_one_of(quote, STABLECOINS) || is_one_of(base, COINS)).then(|| pair("crypto", base, quote))
+    (is_coin || is_one_of(quote, STABLECOINS) || is_one_of(base, COINS))
+        .then(|| pair_spec("crypto", base, quote))
 }
 
-fn pair(kind: &str, base: &str, quote: &str) -> InstrumentSpec {
+fn pair_spec(kind: &str, base: &str, quote: &str) -> InstrumentSpec {
     let (basecurrency, currency) = (Some(base.into()), Some(quote.into()));
     InstrumentSpec { basecurrency, currency, ..Exchange::of_kind(kind).spec() }
 }
@@ -202,14 +208,14 @@ fn pair(kind: &str, base: &str, quote: &str) -> InstrumentSpec {
 mod tests {
     use super::*;
 
-    fn shown(spec: Option<InstrumentSpec>) -> String {
+    fn summary(spec: Option<InstrumentSpec>) -> String {
         let InstrumentSpec { tickerid, kind, currency, timezone, pointvalue, .. } = spec.unwrap_or_default();
         let words = [tickerid, kind, currency, timezone, pointvalue.map(|value| value.to_string())];
         words.into_iter().flatten().collect::<Vec<_>>().join(" ")
     }
 
     #[test]
-    fn ticker_ids() {
+    fn looks_up_ticker_ids() {
         for (id, expected) in [
             ("nasdaq:aapl", "stock USD America/New_York"),
             ("XETR_DLY:SAP;session=regular", "stock EUR Europe/Berlin"),
@@ -229,12 +235,12 @@ mod tests {
             ("USI:ADVN.NY", ""),
             ("AAPL", ""),
         ] {
-            assert_eq!(shown(look_up(id)), expected, "{id}");
+            assert_eq!(summary(look_up(id)), expected, "{id}");
         }
     }
 
     #[test]
-    fn yahoos_tickers() {
+    fn looks_up_yahoo_tickers() {
         for (ticker, expected) in [
             ("BRK-B", "BRK-B stock USD America/New_York"),
             ("7203.T", "TSE:7203 stock JPY Asia/Tokyo"),
@@ -248,12 +254,12 @@ mod tests {
             ("^N225", "^N225 index"),
             ("PTT.BK", "PTT.BK"),
         ] {
-            assert_eq!(shown(Some(of_yahoo(ticker))), expected, "{ticker}");
+            assert_eq!(summary(Some(look_up_yahoo(ticker))), expected, "{ticker}");
         }
     }
 
     #[test]
-    fn file_names() {
+    fn looks_up_file_names() {
         for (name, expected) in [
             ("VOD.L.csv.gz", "LSE:VOD stock GBX Europe/London"),
             ("ES=F_1h.csv", "CME_MINI:ES1! futures USD America/Chicago 50"),
@@ -265,7 +271,7 @@ mod tests {
             ("bars.csv", ""),
             ("é.csv", ""),
         ] {
-            assert_eq!(shown(of_file_name(name, Some(false))), expected, "{name}");
+            assert_eq!(summary(look_up_file_name(name, Some(false))), expected, "{name}");
         }
     }
 }

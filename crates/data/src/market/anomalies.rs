@@ -1,4 +1,4 @@
-//! The findings about bars that may be wrong but may also be real, and so are left as they are.
+//! Reports bars that may be wrong but may also be real, and so are left as they are.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -10,36 +10,38 @@ use pineforge_runtime::time::civil::{self, DAY, HOUR};
 
 use crate::bars::cells::format_time;
 use crate::instrument::is_share;
-use crate::market::{Streak, factor, nearest_split};
+use crate::market::{BarRun, change_factor, nearest_split};
 
-/// A move of less than this factor from one bar to the next is never looked into.
-const NOTABLE: f64 = 1.02;
-/// A spike stands out from its neighbours by this many of the usual bar's ranges.
+/// A move of less than this factor from one bar to the next is never checked for a spike or a split.
+const MIN_JUMP_FACTOR: f64 = 1.02;
+/// A spike stands out from its neighbours by more than this many mean true ranges.
 const SPIKE_RANGES: f64 = 12.0;
-/// How many bars on each side show the usual range.
+/// The number of bars on each side from which the mean true range is taken.
 const NEIGHBOURS: usize = 20;
 
-/// `streaks` are those of intraday bars. With `rests_at_weekends`, those are no holes even if the hours say so.
-pub fn of_feed(
+/// Returns the findings about one feed. `runs` is empty unless the bars are intraday. With `is_closed_at_weekends`,
+/// a weekend is not a hole even if the session is `24x7`.
+pub fn check_feed(
     feed: &Feed,
     calendar: &Calendar,
-    streaks: &[Streak],
-    rests_at_weekends: bool,
+    runs: &[BarRun],
+    is_closed_at_weekends: bool,
 ) -> Vec<Finding> {
-    let jumps = jumps(&feed.bars);
-    let found = [
-        holes(feed, calendar, streaks, rests_at_weekends),
-        spikes(&feed.bars, &jumps),
-        untold_splits(feed, &jumps),
-        missing_volume(&feed.bars),
-        coarse_tick(feed),
-        unfinished_bar(feed, calendar),
+    let jumps = find_jumps(&feed.bars);
+    let findings = [
+        hole_finding(feed, calendar, runs, is_closed_at_weekends),
+        spike_finding(&feed.bars, &jumps),
+        unstated_split_finding(feed, &jumps),
+        missing_volume_finding(&feed.bars),
+        coarse_tick_finding(feed),
+        unfinished_bar_finding(feed, calendar),
     ];
-    found.into_iter().flatten().collect()
+    findings.into_iter().flatten().collect()
 }
 
-/// Whether two files of one symbol disagree on its prices, as when only one is adjusted.
-pub fn of_pair(chart: &Arc<Feed>, feed: &Arc<Feed>, name: &str) -> Option<Finding> {
+/// Warns if two files of one symbol disagree on its prices, as when only one is adjusted. They disagree if over a
+/// tenth of the sampled closes of the finer bars lie more than 0.5% outside the coarser bar.
+pub fn check_against_chart(chart: &Arc<Feed>, feed: &Arc<Feed>, name: &str) -> Option<Finding> {
     let (fine, coarse) =
         if feed.timeframe.seconds() < chart.timeframe.seconds() { (feed, chart) } else { (chart, feed) };
     let (fine, coarse) = (Frame::new(fine.clone()), Frame::new(coarse.clone()));
@@ -60,25 +62,28 @@ pub fn of_pair(chart: &Arc<Feed>, feed: &Arc<Feed>, name: &str) -> Option<Findin
     )))
 }
 
-/// The bars that reach well beyond the one before. This is the only look at the prices of all.
-fn jumps(bars: &[Bar]) -> Vec<usize> {
-    let (mut found, mut before) = (Vec::new(), &bars[0]);
+/// Returns the indices of the bars that reach well beyond the previous bar. The checks for spikes and splits look
+/// only at these, so the prices are scanned once.
+fn find_jumps(bars: &[Bar]) -> Vec<usize> {
+    let (mut indices, mut before) = (Vec::new(), &bars[0]);
     for (at, bar) in bars.iter().enumerate() {
-        if (bar.high > before.high * NOTABLE || bar.low * NOTABLE < before.low) && before.low > 0.0 {
-            found.push(at);
+        if (bar.high > before.high * MIN_JUMP_FACTOR || bar.low * MIN_JUMP_FACTOR < before.low)
+            && before.low > 0.0
+        {
+            indices.push(at);
         }
         before = bar;
     }
-    found
+    indices
 }
 
-/// Such as " (and 3 more)".
-fn and_more(all: usize) -> String {
-    if all > 1 { format!(" (and {} more)", all - 1) } else { String::new() }
+/// Returns a suffix such as " (and 3 more)", or nothing for a single item.
+fn and_more(total: usize) -> String {
+    if total > 1 { format!(" (and {} more)", total - 1) } else { String::new() }
 }
 
 /// The mean true range around a bar, as a share of the price, if it has enough neighbours.
-fn usual_range(bars: &[Bar], at: usize) -> Option<f64> {
+fn mean_true_range(bars: &[Bar], at: usize) -> Option<f64> {
     let near = (at.saturating_sub(NEIGHBOURS).max(1)..at).chain(at + 2..bars.len().min(at + 2 + NEIGHBOURS));
     let range = |bar: &Bar, before: f64| (bar.high.max(before) - bar.low.min(before)) / before.abs();
     let (sum, number) =
@@ -86,7 +91,7 @@ fn usual_range(bars: &[Bar], at: usize) -> Option<f64> {
     (number >= 10.0).then_some(sum / number)
 }
 
-fn spikes(bars: &[Bar], jumps: &[usize]) -> Option<Finding> {
+fn spike_finding(bars: &[Bar], jumps: &[usize]) -> Option<Finding> {
     let spike = |&at: &usize| {
         let (before, bar) = (&bars[at - 1], &bars[at]);
         // A false price may last for two bars, and is often repeated as the next open. So later closes count.
@@ -94,48 +99,50 @@ fn spikes(bars: &[Bar], jumps: &[usize]) -> Option<Finding> {
         let (lowest, highest) = (later.clone().reduce(f64::min)?, later.reduce(f64::max)?);
         let (above, below) = (bar.high - before.high.max(lowest), before.low.min(highest) - bar.low);
         let (price, excess) = if above > below { (bar.high, above) } else { (bar.low, below) };
-        if excess < (NOTABLE - 1.0) * before.close {
+        if excess < (MIN_JUMP_FACTOR - 1.0) * before.close {
             return None;
         }
-        (excess / before.close > SPIKE_RANGES * usual_range(bars, at)?).then_some((
+        (excess / before.close > SPIKE_RANGES * mean_true_range(bars, at)?).then_some((
             bar.time,
             price,
             price / before.close - 1.0,
         ))
     };
-    let all: Vec<_> = jumps.iter().filter_map(spike).collect();
-    let &(time, price, change) = all.iter().max_by(|one, other| one.2.abs().total_cmp(&other.2.abs()))?;
+    let spikes: Vec<_> = jumps.iter().filter_map(spike).collect();
+    let &(time, price, change) = spikes.iter().max_by(|one, other| one.2.abs().total_cmp(&other.2.abs()))?;
     Some(Code::Spike.warning(format!(
         "the bar of {} spikes by {} to {} and comes straight back{}; orders fill on it, so correct it if it is false",
         format_time(time),
         percent(change * 100.0),
         significant(price, 6),
-        and_more(all.len()),
+        and_more(spikes.len()),
     )))
 }
 
-fn untold_splits(feed: &Feed, jumps: &[usize]) -> Option<Finding> {
+fn unstated_split_finding(feed: &Feed, jumps: &[usize]) -> Option<Finding> {
     let bars = &feed.bars;
     let split = |&at: &usize| {
         let (before, bar) = (bars[at - 1].close, &bars[at]);
         // A week or a month may split after its open.
-        let is_long = feed.timeframe.millis() > DAY && factor(before / bar.open) < 1.4;
+        let is_long = feed.timeframe.millis() > DAY && change_factor(before / bar.open) < 1.4;
         let after = if is_long { bar.close } else { bar.open };
-        // No ordinary move comes near a half, so that needs no exact ratio.
-        let tolerance = if factor(before / after) >= 1.8 { 1.0 } else { 0.06 };
-        let least = if is_long { 2.0 } else { 1.5 };
-        let ratio = nearest_split(before / after, tolerance).filter(|&ratio| factor(ratio) >= least)?;
+        // No ordinary move comes near halving or doubling the price, so such a move needs no exact ratio.
+        let tolerance = if change_factor(before / after) >= 1.8 { 1.0 } else { 0.06 };
+        let min_factor = if is_long { 2.0 } else { 1.5 };
+        let ratio =
+            nearest_split(before / after, tolerance).filter(|&ratio| change_factor(ratio) >= min_factor)?;
         // Both levels must last, or it is a spike.
         let is_near = |price: f64, level: f64| (0.8..1.25).contains(&(price / level));
         let lasts = is_near(bars[at.saturating_sub(2)].close, before)
             && is_near(bars[(at + 1).min(bars.len() - 1)].close, after);
         // Counts, such as that of advancing shares, halve and double all the time.
-        (lasts && usual_range(bars, at).is_none_or(|range| range < 0.12)).then_some((at, ratio, after))
+        (lasts && mean_true_range(bars, at).is_none_or(|range| range < 0.12)).then_some((at, ratio, after))
     };
     // Shares with no volume pass for CFDs, and those on shares split too.
     let can_split = is_share(&feed.instrument.kind) || feed.instrument.kind == "cfd";
-    let all: Vec<_> = jumps.iter().filter(|_| can_split).filter_map(split).collect();
-    let &(at, ratio, after) = all.iter().max_by(|one, other| factor(one.1).total_cmp(&factor(other.1)))?;
+    let splits: Vec<_> = jumps.iter().filter(|_| can_split).filter_map(split).collect();
+    let &(at, ratio, after) =
+        splits.iter().max_by(|one, other| change_factor(one.1).total_cmp(&change_factor(other.1)))?;
     let terms = if ratio > 1.0 {
         format!("{} for 1", significant(ratio, 3))
     } else {
@@ -147,20 +154,27 @@ fn untold_splits(feed: &Feed, jumps: &[usize]) -> Option<Finding> {
         significant(bars[at - 1].close, 6),
         significant(after, 6),
         format_time(bars[at].time),
-        and_more(all.len()),
+        and_more(splits.len()),
     );
     // Bad news can take a third off a price overnight, but seldom half.
     Some(
-        Code::UntoldSplit
-            .weighing(if factor(ratio) >= 2.0 { Weight::Critical } else { Weight::Warning }, message),
+        Code::UntoldSplit.with_weight(
+            if change_factor(ratio) >= 2.0 { Weight::Critical } else { Weight::Warning },
+            message,
+        ),
     )
 }
 
-fn holes(feed: &Feed, calendar: &Calendar, streaks: &[Streak], rests_at_weekends: bool) -> Option<Finding> {
+fn hole_finding(
+    feed: &Feed,
+    calendar: &Calendar,
+    runs: &[BarRun],
+    is_closed_at_weekends: bool,
+) -> Option<Finding> {
     let Feed { bars, timeframe, instrument } = feed;
     let (step, kept) = (timeframe.millis(), bars[0].time..=bars[bars.len() - 1].time);
     let gaps: Vec<(i64, i64)> = match timeframe.is_intraday() {
-        true => streaks.windows(2).map(|pair| (pair[0].last, pair[1].first)).collect(),
+        true => runs.windows(2).map(|pair| (pair[0].last, pair[1].first)).collect(),
         false => bars
             .windows(2)
             .map(|pair| (pair[0].time, pair[1].time))
@@ -175,12 +189,12 @@ fn holes(feed: &Feed, calendar: &Calendar, streaks: &[Streak], rests_at_weekends
             calendar.bucket(calendar.bar_start(from, *timeframe), *timeframe).close
         };
         let date = civil::date_time(to);
-        let is_yuletide = matches!((date.month(), date.day()), (12, 24..) | (1, ..=4));
+        let is_year_end = matches!((date.month(), date.day()), (12, 24..) | (1, ..=4));
         let allowed = match timeframe {
-            _ if rests_at_weekends && instrument.session == "24x7" => 5 * DAY,
+            _ if is_closed_at_weekends && instrument.session == "24x7" => 5 * DAY,
             Timeframe::Days(_) if keeps_no_holidays => 2 * DAY,
             _ if keeps_no_holidays => {
-                if is_yuletide {
+                if is_year_end {
                     2 * DAY
                 } else {
                     6 * HOUR
@@ -192,28 +206,28 @@ fn holes(feed: &Feed, calendar: &Calendar, streaks: &[Streak], rests_at_weekends
         let missing = open_time(calendar, end..calendar.bar_open(to, *timeframe));
         (missing > allowed).then_some((missing, from, to))
     };
-    let all: Vec<_> = gaps
+    let holes: Vec<_> = gaps
         .into_iter()
         .filter(|(from, to)| kept.contains(from) && kept.contains(to))
         .filter_map(hole)
         .collect();
-    let &(missing, from, to) = all.iter().max()?;
+    let &(missing, from, to) = holes.iter().max()?;
     let message = format!(
         "there are no bars between {} and {}{}, so indicators span the hole and stops fill beyond it",
         format_time(from),
         format_time(to),
-        if all.len() > 1 {
-            format!(", the longest of {}", count(all.len() as u64, "hole"))
+        if holes.len() > 1 {
+            format!(", the longest of {}", count(holes.len() as u64, "hole"))
         } else {
             String::new()
         },
     );
     // A few hours may be a late open or a halt.
     let is_long = !timeframe.is_intraday() || missing > 5 * HOUR;
-    Some(Code::Hole.weighing(if is_long { Weight::Warning } else { Weight::Note }, message))
+    Some(Code::Hole.with_weight(if is_long { Weight::Warning } else { Weight::Note }, message))
 }
 
-/// For how long the market is open during `times`.
+/// Returns the milliseconds for which the market is open during `times`.
 fn open_time(calendar: &Calendar, times: Range<i64>) -> i64 {
     let (mut time, mut open) = (times.start, 0);
     while time < times.end {
@@ -224,8 +238,8 @@ fn open_time(calendar: &Calendar, times: Range<i64>) -> i64 {
     open
 }
 
-/// It is shown only for a script that reads the volume.
-fn missing_volume(bars: &[Bar]) -> Option<Finding> {
+/// Warns of missing volume. The finding is shown only for a script that reads the volume.
+fn missing_volume_finding(bars: &[Bar]) -> Option<Finding> {
     if !bars.iter().any(|bar| bar.volume > 0.0) {
         let value = if bars[0].volume == 0.0 { "0" } else { "na" };
         let message = format!(
@@ -242,8 +256,9 @@ fn missing_volume(bars: &[Bar]) -> Option<Finding> {
     )))
 }
 
-/// After many splits, a share's early prices are only a few ticks, as they are on TradingView.
-fn coarse_tick(feed: &Feed) -> Option<Finding> {
+/// Warns if rounding to the tick moves a share's price by over 0.25%. After many splits, its early prices are only
+/// a few ticks, as they are on TradingView.
+fn coarse_tick_finding(feed: &Feed) -> Option<Finding> {
     let tick = feed.instrument.mintick;
     let sample =
         feed.bars.iter().step_by(feed.bars.len().div_ceil(500)).filter(|_| is_share(&feed.instrument.kind));
@@ -258,7 +273,7 @@ fn coarse_tick(feed: &Feed) -> Option<Finding> {
     )))
 }
 
-fn unfinished_bar(feed: &Feed, calendar: &Calendar) -> Option<Finding> {
+fn unfinished_bar_finding(feed: &Feed, calendar: &Calendar) -> Option<Finding> {
     let (last, now) = (feed.bars.len() - 1, jiff::Timestamp::now().as_millisecond());
     let (open, close) = (feed.bars[last].time, calendar.bar_close(&feed.bars, last, feed.timeframe));
     let message =

@@ -1,4 +1,4 @@
-//! Which bars: a file, or a symbol and a window.
+//! The JSON arguments with which a tool call chooses its market: a file, or a symbol and a date range.
 
 use std::path::Path;
 
@@ -14,10 +14,13 @@ use crate::bars::cells::{DateOrder, DecimalMark};
 use crate::exchange::{Category, Listing, Venue};
 use crate::instrument::sidecar::Sidecar;
 use crate::instrument::{InstrumentSpec, Preset};
-use crate::market::{self, BarSource, FeedRequest, Loaded, MarketRequest, parse_instant, parse_timeframe};
+use crate::market::{
+    self, BarSource, FeedRequest, LoadedMarket, MarketRequest, parse_instant, parse_timeframe,
+};
 
 #[derive(Deserialize, JsonSchema)]
-pub struct MarketArgs {
+#[serde(rename = "MarketArgs")]
+pub struct MarketCallArgs {
     /// A file of bars. Without it they are downloaded, by `symbol`, `interval` and `from`.
     ohlcv_csv_path: Option<String>,
     /// Such as BTCUSDT or BYBIT:ETHUSDT.P. With a file, it supplies only the tick size and lot step.
@@ -25,7 +28,7 @@ pub struct MarketArgs {
     /// binance (the default), bybit, okx or coinbase.
     venue: Option<String>,
     /// spot by default.
-    market: Option<Market>,
+    market: Option<CategoryName>,
     /// The chart's timeframe, such as 15m, 4h or 1D. Finer bars are aggregated.
     interval: Option<String>,
     /// Drop the bars that open before this ISO date or time, in UTC by default.
@@ -71,7 +74,7 @@ pub struct FeedArgs {
     syminfo: Syminfo,
 }
 
-// Checked when it is used, so that its errors keep their own code and hint.
+// The map is checked when it is used, not when it is deserialised, so that its errors keep their own code and hint.
 #[derive(Clone, Default, Deserialize, JsonSchema)]
 pub struct Syminfo(Map<String, Value>);
 
@@ -82,8 +85,8 @@ impl Syminfo {
 }
 
 #[derive(Clone, Copy, Default, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum Market {
+#[serde(rename = "Market", rename_all = "snake_case")]
+pub enum CategoryName {
     #[default]
     Spot,
     UsdtPerp,
@@ -121,33 +124,41 @@ enum DecimalName {
     Comma,
 }
 
-impl From<Market> for Category {
-    fn from(market: Market) -> Self {
+impl From<CategoryName> for Category {
+    fn from(market: CategoryName) -> Self {
         match market {
-            Market::Spot => Self::Spot,
-            Market::UsdtPerp => Self::UsdtPerp,
+            CategoryName::Spot => Self::Spot,
+            CategoryName::UsdtPerp => Self::UsdtPerp,
         }
     }
 }
 
-/// A file inside the workspace, as a source of bars.
-pub fn source(call: &Call, path: &str) -> Result<BarSource> {
+/// Resolves a path inside the workspace to a source of bars.
+pub fn file_source(call: &Call, path: &str) -> Result<BarSource> {
     call.input(path).map(BarSource::File)
 }
 
-fn read<T>(argument: &str, text: &Option<String>, parse: fn(&str) -> Result<T>) -> Result<Option<T>> {
+fn parse_argument<T>(
+    argument: &str,
+    text: &Option<String>,
+    parse: fn(&str) -> Result<T>,
+) -> Result<Option<T>> {
     let named = |error: Error| invalid(argument, format!("`{argument}`: {}", error.message));
     text.as_deref().map(parse).transpose().map_err(named)
 }
 
-impl MarketArgs {
+impl MarketCallArgs {
     /// Loads the market. `adjust` may first change the request with what the caller's other arguments say.
-    pub fn load(&self, call: &Call, adjust: impl FnOnce(&mut MarketRequest) -> Result<()>) -> Result<Loaded> {
+    pub fn load(
+        &self,
+        call: &Call,
+        adjust: impl FnOnce(&mut MarketRequest) -> Result<()>,
+    ) -> Result<LoadedMarket> {
         let mut warnings = Vec::new();
         let mut request = self.request(call, &mut warnings)?;
         adjust(&mut request)?;
         if let (BarSource::File(path), Some(symbol)) = (&request.bars, &self.symbol) {
-            request.exchange = self.look_up(call, symbol, path, &mut warnings)?;
+            request.exchange = self.look_up_instrument(call, symbol, path, &mut warnings)?;
         }
         let mut data = market::load(&request, &call.preparation())?;
         data.findings.extend(warnings.into_iter().map(|text| Code::AssumedInstrument.warning(text)));
@@ -156,7 +167,7 @@ impl MarketArgs {
 
     fn request(&self, call: &Call, warnings: &mut Vec<String>) -> Result<MarketRequest> {
         let bars = match (&self.ohlcv_csv_path, &self.symbol) {
-            (Some(path), _) => source(call, path)?,
+            (Some(path), _) => file_source(call, path)?,
             (None, Some(symbol)) => BarSource::Exchange(self.listing(symbol, None, warnings)?),
             (None, None) => {
                 return Err(invalid("ohlcv_csv_path", "no bars are given")
@@ -173,13 +184,13 @@ impl MarketArgs {
             }),
             as_given: self.as_given,
             syminfo: self.syminfo.spec()?,
-            from: read("from", &self.from, parse_instant)?,
-            to: read("to", &self.to, parse_instant)?,
-            timeframe: read("interval", &self.interval, parse_timeframe)?,
+            from: parse_argument("from", &self.from, parse_instant)?,
+            to: parse_argument("to", &self.to, parse_instant)?,
+            timeframe: parse_argument("interval", &self.interval, parse_timeframe)?,
             heikin_ashi: self.chart_type == Some(ChartType::HeikinAshi),
             feeds: self.feeds.iter().map(|feed| feed.request(call)).collect::<Result<_>>()?,
-            fx: self.fx_path.as_deref().map(|path| source(call, path)).transpose()?,
-            benchmark: self.benchmark_path.as_deref().map(|path| source(call, path)).transpose()?,
+            fx: self.fx_path.as_deref().map(|path| file_source(call, path)).transpose()?,
+            benchmark: self.benchmark_path.as_deref().map(|path| file_source(call, path)).transpose()?,
             dialect: self.dialect()?,
             ..MarketRequest::default()
         })
@@ -201,14 +212,16 @@ impl MarketArgs {
         })
     }
 
-    /// What `symbol`, `venue` and `market` name. The file's own listing fills in what they leave open.
+    /// Returns the listing that `symbol`, `venue` and `market` name. The file's own listing fills in what they
+    /// omit.
     fn listing(
         &self,
         symbol: &str,
         of_file: Option<&Listing>,
         warnings: &mut Vec<String>,
     ) -> Result<Listing> {
-        let (venue, market) = (read("venue", &self.venue, Venue::parse)?, self.market.map(Category::from));
+        let (venue, market) =
+            (parse_argument("venue", &self.venue, Venue::parse)?, self.market.map(Category::from));
         let agrees = |listing: &Listing| {
             venue.is_none_or(|venue| venue == listing.venue)
                 && market.is_none_or(|kind| kind == listing.category)
@@ -220,12 +233,12 @@ impl MarketArgs {
                 .filter(agrees)
                 .ok_or_else(|| invalid("symbol", format!("`venue` or `market` contradicts {symbol}")));
         }
-        let is_named = |known: &&Listing| {
-            Listing::new(known.venue, known.category, symbol)
-                .is_ok_and(|it| it.to_string() == known.to_string())
+        let is_named = |file_listing: &&Listing| {
+            Listing::new(file_listing.venue, file_listing.category, symbol)
+                .is_ok_and(|named| named.to_string() == file_listing.to_string())
         };
-        if let Some(known) = of_file.filter(is_named).filter(|known| agrees(known)) {
-            return Ok(known.clone());
+        if let Some(file_listing) = of_file.filter(is_named).filter(|file_listing| agrees(file_listing)) {
+            return Ok(file_listing.clone());
         }
         if market.is_none() {
             warnings.push(format!("no `market` was given for {symbol}, so it was taken to be spot"));
@@ -233,8 +246,8 @@ impl MarketArgs {
         Listing::new(exchange, market.unwrap_or(Category::Spot), symbol)
     }
 
-    /// The instrument of a file's bars. If the exchange cannot say, the run goes ahead with a warning.
-    fn look_up(
+    /// Looks up the instrument of a file's bars. If the exchange cannot say, the run goes ahead with a warning.
+    fn look_up_instrument(
         &self,
         call: &Call,
         symbol: &str,
@@ -248,11 +261,11 @@ impl MarketArgs {
         let sidecar = Sidecar::read_unchecked(bars).ok().flatten();
         let of_file = sidecar.as_ref().and_then(listing_of);
         let listing = self.listing(symbol, of_file.as_ref(), warnings)?;
-        let is_same = of_file.is_some_and(|known| known.to_string() == listing.to_string());
+        let is_same = of_file.is_some_and(|file_listing| file_listing.to_string() == listing.to_string());
         if let Some(sidecar) = sidecar.filter(|sidecar| sidecar.resolved && is_same) {
             return Ok(InstrumentSpec { tickerid: Some(listing.to_string()), ..sidecar.spec });
         }
-        Ok(listing.instrument(&call.preparation()).unwrap_or_else(|error| {
+        Ok(listing.fetch_instrument(&call.preparation()).unwrap_or_else(|error| {
             warnings.push(format!("the tick size and lot step of {listing} are unknown: {}", error.message));
             name_only(listing.to_string())
         }))
@@ -269,11 +282,11 @@ fn listing_of(Sidecar { source, .. }: &Sidecar) -> Option<Listing> {
 impl FeedArgs {
     pub fn request(&self, call: &Call) -> Result<FeedRequest> {
         let source = match (&self.path, &self.symbol) {
-            (Some(path), _) => source(call, path)?,
+            (Some(path), _) => file_source(call, path)?,
             (None, Some(symbol)) => BarSource::Exchange(Listing::parse(symbol)?),
             (None, None) => return Err(invalid("feeds", "a feed needs a `path` or a `symbol`")),
         };
-        let timeframe = read("feeds", &self.timeframe, parse_timeframe)?;
+        let timeframe = parse_argument("feeds", &self.timeframe, parse_timeframe)?;
         Ok(FeedRequest { symbol: self.symbol.clone(), source, timeframe, syminfo: self.syminfo.spec()? })
     }
 }

@@ -1,4 +1,4 @@
-//! The bars of a benchmark, lined up with the chart's.
+//! Loads a benchmark, and lines up its prices with the chart's bars.
 
 use std::path::Path;
 use std::sync::Arc;
@@ -7,38 +7,39 @@ use pineforge_base::error::{Result, invalid};
 use pineforge_base::findings::Code;
 use pineforge_runtime::market::{Bar, Feed, Frame, Series, Timeframe};
 
-use super::feeds::span_of;
+use super::feeds::range_covering;
 use super::input::calendar;
-use super::recognise::Role;
-use super::{BarSource, Loader};
+use super::recognise::BarRole;
+use super::{BarSource, MarketLoader};
 use crate::bars::cells::DAY;
 
-/// A price older than this, and than one bar, says nothing about the present. It outlasts any holiday.
-const STALE: i64 = 10 * DAY;
+/// A price is stale once it is older than this plus one bar. No holiday lasts so long.
+const MAX_PRICE_AGE: i64 = 10 * DAY;
 
-impl Loader<'_> {
-    /// The benchmark's level at the close of each of the chart's bars, as `Market::benchmark` has it.
-    pub(super) fn benchmark(&mut self, source: &BarSource, chart: &Arc<Feed>) -> Result<Series> {
-        let mut input = self.read(source, span_of(chart, chart.timeframe))?;
+impl MarketLoader<'_> {
+    /// Returns the benchmark's level at the close of each of the chart's bars, for `Market::benchmark`.
+    pub(super) fn load_benchmark(&mut self, source: &BarSource, chart: &Arc<Feed>) -> Result<Series> {
+        let mut input = self.read(source, range_covering(chart, chart.timeframe))?;
         let timeframe = input.timeframe(None, Some(chart.timeframe))?;
         if timeframe.seconds() > chart.timeframe.seconds().max(Timeframe::Days(1).seconds()) {
             let message =
                 format!("the benchmark's bars, of {timeframe}, are too long to compare with the chart's");
             return Err(invalid("benchmark", message).hint("give daily or finer bars"));
         }
-        let actions = self.prepare(&mut input, timeframe, Role::Beside(chart))?;
-        reinvest(&mut input.table.bars, &actions.dividends);
+        let actions = self.prepare(&mut input, timeframe, BarRole::Secondary(chart))?;
+        reinvest_dividends(&mut input.table.bars, &actions.dividends);
         let (feed, findings) = input.finish(input.layers.resolve(), timeframe)?;
-        let of_prices = [Code::MissingPrices, Code::UntoldSplit];
-        self.findings.extend(findings.into_iter().filter(|finding| of_prices.contains(&finding.code)));
+        let price_codes = [Code::MissingPrices, Code::UntoldSplit];
+        self.findings.extend(findings.into_iter().filter(|finding| price_codes.contains(&finding.code)));
 
         // Markets close at different hours, and files seldom say when. So days are matched by their date.
-        let (bars, own, frame) = (&feed.bars, calendar(&feed.instrument)?, Frame::new(chart.clone()));
+        let (bars, own_calendar, frame) =
+            (&feed.bars, calendar(&feed.instrument)?, Frame::new(chart.clone()));
         let known_at: Vec<_> = match timeframe.is_intraday() {
             true => bars.iter().map(|bar| bar.time + timeframe.millis()).collect(),
             false => bars
                 .iter()
-                .map(|bar| (own.trading_day(own.bar_start(bar.time, timeframe)) + 1) * DAY)
+                .map(|bar| (own_calendar.trading_day(own_calendar.bar_start(bar.time, timeframe)) + 1) * DAY)
                 .collect(),
         };
         let day = |time: i64| frame.calendar.trading_day(time);
@@ -48,12 +49,14 @@ impl Loader<'_> {
             today if index + 1 < chart.bars.len() && day(frame.start_of(index + 1)) == today => today * DAY,
             today => (today + 1) * DAY,
         };
-        let is_near = |place: usize, time: i64| (known_at[place] - time).abs() <= STALE + timeframe.millis();
-        let level = |time: i64| match known_at.partition_point(|&known| known <= time).checked_sub(1) {
-            Some(last) if is_near(last, time) => bars[last].close,
-            None if is_near(0, time) => bars[0].open,
-            Some(_) | None => f64::NAN,
-        };
+        let is_near =
+            |index: usize, time: i64| (known_at[index] - time).abs() <= MAX_PRICE_AGE + timeframe.millis();
+        let level =
+            |time: i64| match known_at.partition_point(|&known_time| known_time <= time).checked_sub(1) {
+                Some(last) if is_near(last, time) => bars[last].close,
+                None if is_near(0, time) => bars[0].open,
+                Some(_) | None => f64::NAN,
+            };
         let closes = chart.bars.iter().enumerate().map(|(index, bar)| (bar.time, level(end_of(index))));
         let mut points: Vec<_> = [(i64::MIN, level(start))].into_iter().chain(closes).collect();
         points.dedup_by(|next, last| next.1 == last.1);
@@ -65,7 +68,7 @@ impl Loader<'_> {
 }
 
 /// Makes the opens and closes those of a holding that buys more shares with each dividend.
-fn reinvest(bars: &mut [Bar], dividends: &[(i64, f64)]) {
+fn reinvest_dividends(bars: &mut [Bar], dividends: &[(i64, f64)]) {
     let (mut shares, mut due) = (1.0, dividends.iter().peekable());
     for bar in bars {
         bar.open *= shares;

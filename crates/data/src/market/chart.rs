@@ -1,43 +1,44 @@
-//! The bars that the chart is made from, and their instrument.
+//! Loads the bars that the chart is made from, and their instrument.
 
 use pineforge_base::error::Result;
 use pineforge_base::findings::Code;
 use pineforge_runtime::market::{Feed, Instrument};
 
-use super::Loader;
-use super::actions::Actions;
-use super::input::{Input, Window};
-use super::recognise::Role;
+use super::MarketLoader;
+use super::actions::CorporateActions;
+use super::input::{BarInput, DownloadRange};
+use super::recognise::BarRole;
 use crate::bars::cells::format_time;
 use crate::bars::unreadable;
-use crate::instrument::Origin;
+use crate::instrument::ValueOrigin;
 
-impl Loader<'_> {
-    /// The input comes back without its bars, for what it knows about them.
-    pub(super) fn chart(&mut self) -> Result<(Feed, Input, Actions)> {
+impl MarketLoader<'_> {
+    /// Loads the chart's bars. They move into the `Feed`, so the `BarInput` holds only the facts about them.
+    pub(super) fn load_chart(&mut self) -> Result<(Feed, BarInput, CorporateActions)> {
         let request = self.request;
         let timeframe = request.input_timeframe.or(request.timeframe);
-        let mut input = self.read(&request.bars, Window { timeframe, from: request.from, to: request.to })?;
+        let mut input =
+            self.read(&request.bars, DownloadRange { timeframe, from: request.from, to: request.to })?;
         if input.table.single_value {
             let message = format!("cannot load {}: it has no open, high and low columns", input.name);
             return Err(unreadable("columns", message).hint("a chart needs all four prices"));
         }
-        input.layers.add(Origin::Exchange, &request.exchange);
-        request.preset.iter().for_each(|preset| input.layers.add(Origin::Preset, &preset.spec()));
-        input.layers.add(Origin::User, &request.syminfo);
+        input.layers.add(ValueOrigin::Exchange, &request.exchange);
+        request.preset.iter().for_each(|preset| input.layers.add(ValueOrigin::Preset, &preset.spec()));
+        input.layers.add(ValueOrigin::User, &request.syminfo);
 
         let timeframe = input.timeframe(request.input_timeframe, request.timeframe)?;
         let has_feeds = request.feeds.iter().any(|feed| feed.symbol.is_some());
-        let actions = self.prepare(&mut input, timeframe, Role::Chart { has_feeds })?;
-        self.keep_range(&mut input)?;
+        let actions = self.prepare(&mut input, timeframe, BarRole::Chart { has_feeds })?;
+        self.trim_to_range(&mut input)?;
         let (feed, findings) = input.finish(input.layers.resolve(), timeframe)?;
         self.findings.extend(findings);
         self.findings
-            .extend(lot_warning(&input, &feed.instrument).map(|text| Code::AssumedLotStep.note(text)));
+            .extend(lot_step_note(&input, &feed.instrument).map(|text| Code::AssumedLotStep.note(text)));
         Ok((feed, input, actions))
     }
 
-    fn keep_range(&self, input: &mut Input) -> Result<()> {
+    fn trim_to_range(&self, input: &mut BarInput) -> Result<()> {
         let bars = &mut input.table.bars;
         let position = |limit: i64| bars.partition_point(|bar| bar.time < limit);
         let (start, end) =
@@ -53,12 +54,15 @@ impl Loader<'_> {
     }
 }
 
-fn lot_warning(input: &Input, instrument: &Instrument) -> Option<String> {
-    let whence = match input.layers.origin("mincontract") {
-        Origin::Default => "is assumed, as none is known",
-        Origin::Sidecar if !input.exchange_lots => return None,
-        Origin::Sidecar | Origin::Exchange => "is the exchange's, and TradingView's may differ",
+fn lot_step_note(input: &BarInput, instrument: &Instrument) -> Option<String> {
+    let origin_text = match input.layers.origin("mincontract") {
+        ValueOrigin::Default => "is assumed, as none is known",
+        ValueOrigin::Sidecar if !input.has_exchange_lot_step => return None,
+        ValueOrigin::Sidecar | ValueOrigin::Exchange => "is the exchange's, and TradingView's may differ",
         _ => return None,
     };
-    Some(format!("the lot step of {} {whence}; set `mincontract` with --syminfo", instrument.mincontract))
+    Some(format!(
+        "the lot step of {} {origin_text}; set `mincontract` with --syminfo",
+        instrument.mincontract
+    ))
 }

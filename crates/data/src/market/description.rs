@@ -1,4 +1,4 @@
-//! What was loaded, for reports.
+//! Describes the loaded market, for reports.
 
 use std::collections::BTreeMap;
 
@@ -7,10 +7,10 @@ use pineforge_runtime::market::{Feed, Instrument, Series, Ticker, Timeframe};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::BarSource;
-use super::actions::Actions;
-use super::input::Input;
+use super::actions::CorporateActions;
+use super::input::BarInput;
 use crate::bars::cells::DAY;
-use crate::instrument::{InstrumentSpec, Origin};
+use crate::instrument::{InstrumentSpec, ValueOrigin};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Description {
@@ -18,19 +18,19 @@ pub struct Description {
     pub source: String,
     /// The instrument in effect, with every key that matters filled in.
     pub instrument: InstrumentSpec,
-    /// Where each of its values came from.
-    pub origins: BTreeMap<String, Origin>,
+    /// The origin of each of the instrument's values.
+    pub origins: BTreeMap<String, ValueOrigin>,
     /// The market in one line, and why it was recognised so.
     pub market: String,
     pub reasons: Vec<String>,
-    /// The zone that times which state none were recognised to be in, unless it is UTC.
+    /// The zone that was recognised for times with no zone, unless it is UTC.
     pub bars_timezone: Option<String>,
-    #[serde(serialize_with = "in_pine", deserialize_with = "from_pine")]
+    #[serde(serialize_with = "serialize_timeframe", deserialize_with = "deserialize_timeframe")]
     pub input_timeframe: Timeframe,
-    /// The chart's, which is coarser if the bars were aggregated.
-    #[serde(serialize_with = "in_pine", deserialize_with = "from_pine")]
+    /// The chart's timeframe, which is coarser than the input's if the bars were aggregated.
+    #[serde(serialize_with = "serialize_timeframe", deserialize_with = "deserialize_timeframe")]
     pub timeframe: Timeframe,
-    /// The bars in the range asked for, before aggregation.
+    /// The number of bars in the requested range, before aggregation.
     pub input_bars: usize,
     pub bars: usize,
     /// When the first and the last input bar open, in Unix milliseconds.
@@ -45,28 +45,28 @@ pub struct Description {
 pub struct FeedDescription {
     pub symbol: String,
     pub source: String,
-    /// Absent for dated values, as is `instrument`.
+    /// The feed's timeframe. Like `instrument`, it is absent for dated values.
     pub timeframe: Option<String>,
     pub rows: usize,
     pub instrument: Option<InstrumentSpec>,
 }
 
-fn in_pine<S: Serializer>(timeframe: &Timeframe, serializer: S) -> Result<S::Ok, S::Error> {
+fn serialize_timeframe<S: Serializer>(timeframe: &Timeframe, serializer: S) -> Result<S::Ok, S::Error> {
     serializer.collect_str(timeframe)
 }
 
-fn from_pine<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Timeframe, D::Error> {
+fn deserialize_timeframe<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Timeframe, D::Error> {
     String::deserialize(deserializer)?.parse().map_err(serde::de::Error::custom)
 }
 
 impl Description {
-    /// From the first bar to the last.
+    /// Returns the years from the first bar to the last.
     pub fn years(&self) -> f64 {
         (self.last_time - self.first_time) as f64 / (365.25 * DAY as f64)
     }
 
-    pub fn origin(&self, key: &str) -> Origin {
-        self.origins.get(key).copied().unwrap_or(Origin::Default)
+    pub fn origin(&self, key: &str) -> ValueOrigin {
+        self.origins.get(key).copied().unwrap_or(ValueOrigin::Default)
     }
 
     pub fn clock(&self) -> Clock {
@@ -77,17 +77,17 @@ impl Description {
         source: &BarSource,
         input: &Feed,
         chart: &Feed,
-        known: &Input,
-        actions: &Actions,
+        bar_input: &BarInput,
+        actions: &CorporateActions,
     ) -> Self {
-        let layers = &known.layers;
+        let layers = &bar_input.layers;
         Self {
             source: source.to_string(),
             instrument: (&chart.instrument).into(),
             origins: layers.origins().into_iter().map(|(key, origin)| (key.into(), origin)).collect(),
-            market: one_line(&chart.instrument, known, actions),
-            reasons: known.reasons.clone(),
-            bars_timezone: known.clock.clone(),
+            market: summary_line(&chart.instrument, bar_input, actions),
+            reasons: bar_input.reasons.clone(),
+            bars_timezone: bar_input.clock.clone(),
             input_timeframe: input.timeframe,
             timeframe: chart.timeframe,
             input_bars: input.bars.len(),
@@ -101,15 +101,16 @@ impl Description {
     }
 }
 
-/// Such as `stock in USD, 0930-1600 America/New_York, 9 holidays, 4 dividends (recognised from the bars)`.
-fn one_line(instrument: &Instrument, known: &Input, actions: &Actions) -> String {
+/// Summarises the market in one line, such as `stock in USD, 0930-1600 America/New_York, 9 holidays, 4 dividends
+/// (recognised from the bars)`.
+fn summary_line(instrument: &Instrument, bar_input: &BarInput, actions: &CorporateActions) -> String {
     let Instrument { kind, currency, timezone, session, extended_session, pointvalue, .. } = instrument;
     let hours = match session.trim_end_matches(":23456") {
         "24x7" => "always open in",
         "0000-0000" => "weekdays in",
         hours => hours,
     };
-    let priced = if known.layers.origin("currency") == Origin::Default {
+    let priced = if bar_input.layers.origin("currency") == ValueOrigin::Default {
         kind.clone()
     } else {
         format!("{kind} in {currency}")
@@ -126,13 +127,13 @@ fn one_line(instrument: &Instrument, known: &Input, actions: &Actions) -> String
     parts.extend(
         counts.into_iter().filter(|&(number, _)| number > 0).map(|(number, noun)| count(number as u64, noun)),
     );
-    let whence = match known.layers.origin("session").max(known.layers.origin("type")) {
-        Origin::Default => " (assumed)",
-        Origin::Inferred => " (recognised from the bars)",
-        Origin::Catalogue => " (recognised from the symbol)",
+    let origin_text = match bar_input.layers.origin("session").max(bar_input.layers.origin("type")) {
+        ValueOrigin::Default => " (assumed)",
+        ValueOrigin::Inferred => " (recognised from the bars)",
+        ValueOrigin::Catalogue => " (recognised from the symbol)",
         _ => "",
     };
-    parts.join(", ") + whence
+    parts.join(", ") + origin_text
 }
 
 impl FeedDescription {
@@ -151,7 +152,7 @@ impl FeedDescription {
         Self { symbol, source: source.to_string(), timeframe: None, rows, instrument: None }
     }
 
-    pub(super) fn is_same(&self, other: &Self) -> bool {
+    pub(super) fn is_same_feed(&self, other: &Self) -> bool {
         let (ours, theirs) = (Ticker::parse(&self.symbol), Ticker::parse(&other.symbol));
         self.timeframe == other.timeframe
             && ours.is_same_symbol(&theirs)

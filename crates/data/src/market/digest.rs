@@ -1,13 +1,13 @@
-//! Digests of a market's data. Files keep them, so they must not change from release to release.
+//! Computes digests of a market's data. Stored files hold them, so they must not change from release to release.
 
 use pineforge_base::digest::{Hasher, sha256};
 use pineforge_runtime::market::{Bar, Feed, Market, Series};
 use serde_json::{Value, json};
 
-/// Ends the message about a digest that differs from one stored in a format of version 1.
-pub const AS_GIVEN: &str = "; the release that began it recognised no markets and adjusted no bars, and --as-given reads them as it did";
+/// The end of the message for a digest that differs from one stored in a version 1 file.
+pub const AS_GIVEN_HINT: &str = "; the release that began it recognised no markets and adjusted no bars, and --as-given reads them as it did";
 
-/// Of everything that a script can see, and of the dividends and the benchmark if there are any.
+/// Returns the digest of everything that a script can see, and of the dividends and the benchmark if there are any.
 pub fn hash_market(
     Market { chart, heikin_ashi, feeds, series, fx, dividends, benchmark }: &Market,
 ) -> String {

@@ -1,4 +1,4 @@
-//! One source of bars, with what it says about its own instrument.
+//! Reads one source of bars, with the facts that it gives about its own instrument.
 
 use std::io::Read;
 
@@ -6,69 +6,70 @@ use pineforge_base::error::{Result, invalid};
 use pineforge_base::findings::{Code, Finding};
 use pineforge_runtime::market::{Bar, Calendar, Instrument, Timeframe};
 
-use super::recognise::{Streak, WrittenZone};
-use super::{BarSource, Loader, timeframe};
+use super::recognise::{BarRun, WrittenZone};
+use super::{BarSource, MarketLoader, timeframe};
 use crate::bars::cells::DAY;
-use crate::bars::{self, Labels, Table, Times, unreadable};
+use crate::bars::{self, BarTable, Labels, TimeBasis, unreadable};
 use crate::exchange::{self, Listing};
 use crate::instrument::sidecar::Sidecar;
-use crate::instrument::{InstrumentSpec, Layers, Origin, symbol};
+use crate::instrument::{InstrumentLayers, InstrumentSpec, ValueOrigin, symbol};
 
 #[derive(Default)]
-pub struct Input {
+pub struct BarInput {
     pub name: String,
     pub file_name: Option<String>,
-    pub table: Table,
-    pub layers: Layers,
+    pub table: BarTable,
+    pub layers: InstrumentLayers,
     /// Whether the lot step is an exchange's own.
-    pub exchange_lots: bool,
+    pub has_exchange_lot_step: bool,
     /// The timeframe that the source states.
     pub timeframe: Option<Timeframe>,
     /// Whether the user gave the zone of times that state none.
-    pub has_stated_clock: bool,
-    /// The zone that such times were recognised to be in, unless it is UTC, and whether the bars showed it.
+    pub has_stated_zone: bool,
+    /// The zone that was recognised for times with no zone, unless it is UTC.
     pub clock: Option<String>,
-    pub is_clock_shown: bool,
-    /// Of intraday bars.
-    pub streaks: Vec<Streak>,
-    pub rests_at_weekends: bool,
-    /// Why the market was recognised as it was.
+    /// Whether the bars themselves confirm the zone in which those times were read.
+    pub is_clock_confirmed: bool,
+    /// The unbroken runs of bars. It is empty unless the bars are intraday.
+    pub runs: Vec<BarRun>,
+    pub is_closed_at_weekends: bool,
+    /// The reasons why the market was recognised as it was.
     pub reasons: Vec<String>,
-    /// They do not name the file yet.
+    /// The findings so far. `finish` adds the file's name to each.
     pub findings: Vec<Finding>,
 }
 
-/// Which bars to get if the source is an exchange.
+/// The bars to download if the source is an exchange.
 #[derive(Clone, Copy)]
-pub struct Window {
+pub struct DownloadRange {
     pub timeframe: Option<Timeframe>,
     pub from: Option<i64>,
     pub to: Option<i64>,
 }
 
-impl Loader<'_> {
-    fn download(&mut self, listing: &Listing, window: Window) -> Result<Input> {
+impl MarketLoader<'_> {
+    fn download(&mut self, listing: &Listing, window: DownloadRange) -> Result<BarInput> {
         let (timeframe, from) = window.timeframe.zip(window.from).ok_or_else(|| {
             invalid("bars", format!("{listing} needs a timeframe and a start to download"))
                 .hint("pass, for example, `--timeframe 1h --from 2025-01-01`")
         })?;
         let times = from..window.to.unwrap_or(i64::MAX);
-        let fetched = exchange::cached(listing, listing.timeframe_for(timeframe)?, times, self.task)?;
+        let fetched = exchange::fetch_cached(listing, listing.timeframe_for(timeframe)?, times, self.task)?;
         self.findings.extend(fetched.warnings.iter().map(|text| Code::Download.warning(text)));
-        let table = Table { bars: fetched.bars, ..Table::default() };
-        let mut input = Input::new(listing.to_string(), table);
-        input.learn(Origin::Exchange, &fetched.sidecar);
+        let table = BarTable { bars: fetched.bars, ..BarTable::default() };
+        let mut input = BarInput::new(listing.to_string(), table);
+        input.apply_sidecar(ValueOrigin::Exchange, &fetched.sidecar);
         Ok(input)
     }
 
-    pub(super) fn read(&mut self, source: &BarSource, window: Window) -> Result<Input> {
+    pub(super) fn read(&mut self, source: &BarSource, window: DownloadRange) -> Result<BarInput> {
         let (name, dialect) = (source.to_string(), &self.request.dialect);
         let mut table = match source {
             BarSource::File(path) => bars::read_file(path, dialect)?,
             BarSource::Bytes(_, bytes) => bars::read_bytes(&name, bytes.clone(), dialect)?,
             BarSource::Frame(_, columns, labels) => {
                 let table = bars::read_columns(&name, columns, dialect)?;
-                Table { labels: Labels { symbol: table.labels.symbol, ..labels.clone() }, ..table }
+                BarTable { labels: Labels { symbol: table.labels.symbol, ..labels.clone() }, ..table }
             }
             BarSource::Exchange(listing) => return self.download(listing, window),
             BarSource::Stdin => {
@@ -82,13 +83,15 @@ impl Loader<'_> {
         if self.request.as_given {
             (table.offsets, table.labels) = Default::default();
         }
-        let mut input = Input { has_stated_clock: dialect.zone.is_some(), ..Input::new(name, table) };
+        let mut input = BarInput { has_stated_zone: dialect.zone.is_some(), ..BarInput::new(name, table) };
         if let BarSource::File(path) = source {
             input.file_name = path.file_name().and_then(|name| name.to_str()).map(str::to_owned);
             let tickerid = input.file_name.as_deref().and_then(symbol::exported_symbol);
-            input.layers.add(Origin::Inferred, &InstrumentSpec { tickerid, ..Default::default() });
+            input.layers.add(ValueOrigin::Inferred, &InstrumentSpec { tickerid, ..Default::default() });
             match Sidecar::read(path, &input.table.bars) {
-                Ok(sidecar) => sidecar.into_iter().for_each(|sidecar| input.learn(Origin::Sidecar, &sidecar)),
+                Ok(sidecar) => sidecar
+                    .into_iter()
+                    .for_each(|sidecar| input.apply_sidecar(ValueOrigin::Sidecar, &sidecar)),
                 Err(warning) => self.findings.push(Code::AssumedInstrument.warning(warning)),
             }
         }
@@ -96,28 +99,28 @@ impl Loader<'_> {
     }
 }
 
-impl Input {
-    fn new(name: String, table: Table) -> Self {
+impl BarInput {
+    fn new(name: String, table: BarTable) -> Self {
         Self { name, table, ..Self::default() }
     }
 
-    fn learn(&mut self, origin: Origin, sidecar: &Sidecar) {
+    fn apply_sidecar(&mut self, origin: ValueOrigin, sidecar: &Sidecar) {
         self.layers.add(origin, &sidecar.spec);
-        self.exchange_lots = sidecar.source.kind == "exchange";
+        self.has_exchange_lot_step = sidecar.source.kind == "exchange";
         self.timeframe =
             sidecar.csv.interval.as_deref().and_then(|text| timeframe::parse_timeframe(text).ok());
     }
 
-    /// The timeframe of the bars. `wanted` decides where their spacing cannot.
+    /// Returns the timeframe of the bars. `wanted` is used only for a single bar, which has no spacing.
     pub fn timeframe(&self, stated: Option<Timeframe>, wanted: Option<Timeframe>) -> Result<Timeframe> {
         let (name, bars) = (&self.name, &self.table.bars);
         match (stated.or(self.timeframe), bars::infer_timeframe(bars)) {
-            (Some(stated), Some(seen)) if seen.seconds() < stated.seconds() => Err(invalid(
+            (Some(stated), Some(inferred)) if inferred.seconds() < stated.seconds() => Err(invalid(
                 "input_tf",
-                format!("the bars of {name} are {seen} apart, so they cannot be of {stated}"),
+                format!("the bars of {name} are {inferred} apart, so they cannot be of {stated}"),
             )),
             (Some(timeframe), _) => Ok(timeframe),
-            // Two or three days' bars may span a weekend.
+            // The one gap between two daily bars may span a weekend.
             (None, Some(Timeframe::Days(_))) if bars.len() <= 2 => Ok(Timeframe::Days(1)),
             (None, Some(timeframe)) => Ok(timeframe),
             (None, None) if bars.len() == 1 => Ok(wanted.unwrap_or(Timeframe::Days(1))),
@@ -129,29 +132,31 @@ impl Input {
     }
 
     /// The trading day of each bar, if the file gives dates, or midnights that stand for them.
-    pub fn days(&self, calendar: &Calendar, timeframe: Timeframe) -> Option<Vec<i64>> {
+    pub fn trading_days(&self, calendar: &Calendar, timeframe: Timeframe) -> Option<Vec<i64>> {
         let (bars, hours) = (&self.table.bars, &calendar.hours()[0]);
         match self.table.times {
-            Times::Dates => midnights(bars, |time| time),
+            TimeBasis::Dates => midnight_dates(bars, |time| time),
             _ if timeframe.is_intraday() => None,
             // Where days open at midnight and never close, a time cannot be mistaken for a date.
             _ if hours.start == 0 && (0..7).all(|day| calendar.is_trading_day(day)) => None,
             _ => (self.written_days())
-                .or_else(|| midnights(bars, |time| calendar.zone().local(time)))
-                .or_else(|| midnights(bars, |time| time)),
+                .or_else(|| midnight_dates(bars, |time| calendar.zone().local(time)))
+                .or_else(|| midnight_dates(bars, |time| time)),
         }
     }
 
-    /// The dates of times that are midnights by the offsets that they were written with.
+    /// Returns the date of each bar, if every time is a midnight at the offset that it was written with.
     pub fn written_days(&self) -> Option<Vec<i64>> {
         let zone = WrittenZone::of(&self.table)?;
-        midnights(&self.table.bars, |time| time + zone.offset(time))
+        midnight_dates(&self.table.bars, |time| time + zone.offset(time))
     }
 
-    /// Moves bars that are named by their day to the time at which that day opens.
-    pub fn open_on_trading_days(&mut self, calendar: &Calendar, timeframe: Timeframe) {
-        for (day, bar) in self.days(calendar, timeframe).into_iter().flatten().zip(&mut self.table.bars) {
-            // A week or a month may be named by a day on which the market is shut.
+    /// Moves each bar that has only a date to the time at which that trading day opens.
+    pub fn move_dates_to_opens(&mut self, calendar: &Calendar, timeframe: Timeframe) {
+        for (day, bar) in
+            self.trading_days(calendar, timeframe).into_iter().flatten().zip(&mut self.table.bars)
+        {
+            // A weekly or monthly bar may have the date of a day on which the market is closed.
             let shut = matches!(timeframe, Timeframe::Weeks(_) | Timeframe::Months(_))
                 && !calendar.is_trading_day(day);
             bar.time = if shut { calendar.next_open(calendar.day_open(day)) } else { calendar.day_open(day) };
@@ -163,9 +168,9 @@ pub fn calendar(instrument: &Instrument) -> Result<Calendar> {
     Calendar::new(instrument).map_err(|message| invalid("syminfo", message))
 }
 
-/// The date of each bar, if all are stamped at midnight on the clock that `local` gives. The last of
-/// several may have the time of its latest trade.
-pub fn midnights(bars: &[Bar], local: impl Fn(i64) -> i64) -> Option<Vec<i64>> {
+/// Returns the date of each bar, if all are stamped at midnight on the clock that `local` gives. The last of four
+/// or more bars is exempt, since it may have the time of its latest trade.
+pub fn midnight_dates(bars: &[Bar], local: impl Fn(i64) -> i64) -> Option<Vec<i64>> {
     let settled = if bars.len() > 3 { &bars[..bars.len() - 1] } else { bars };
     let are_midnights = settled.iter().all(|bar| local(bar.time) % DAY == 0);
     are_midnights.then(|| bars.iter().map(|bar| local(bar.time).div_euclid(DAY)).collect())

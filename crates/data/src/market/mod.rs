@@ -23,75 +23,76 @@ use pineforge_base::findings::{Code, Finding, Findings};
 use pineforge_base::task::Task;
 use pineforge_runtime::market::{Feed, Market, Series, Timeframe, aggregate};
 
-pub use actions::{factor, nearest_split};
+pub use actions::{change_factor, nearest_split};
 pub use description::{Description, FeedDescription};
-pub use recognise::Streak;
+pub use recognise::BarRun;
 pub use request::{BarSource, FeedRequest, MarketRequest, parse_instant};
 pub use timeframe::parse_timeframe;
 
 use crate::bars::cells::format_time;
 
 #[derive(Clone)]
-pub struct Loaded {
+pub struct LoadedMarket {
     pub market: Market,
     pub description: Description,
     pub findings: Findings,
 }
 
-/// `task` hears of downloads, and can cancel them.
-pub fn load(request: &MarketRequest, task: &Task) -> Result<Loaded> {
+/// Loads the market. `task` gets the progress of downloads, and can cancel them.
+pub fn load(request: &MarketRequest, task: &Task) -> Result<LoadedMarket> {
     request.check()?;
     request.files().try_for_each(|path| task.reads(&path))?;
-    let mut loader = Loader { request, task, findings: Findings::default(), series: Vec::new() };
-    let (input, known, actions) = loader.chart()?;
+    let mut loader = MarketLoader { request, task, findings: Findings::default(), series: Vec::new() };
+    let (input, bar_input, actions) = loader.load_chart()?;
     loader.series.extend(actions.series(&input.instrument.tickerid));
     let input = Arc::new(input);
     let (chart, mut feeds) = match request.timeframe.filter(|&timeframe| timeframe != input.timeframe) {
-        Some(timeframe) => (Arc::new(coarsen(&input, timeframe)?), vec![input.clone()]),
+        Some(timeframe) => (Arc::new(aggregate_chart(&input, timeframe)?), vec![input.clone()]),
         None => (input.clone(), Vec::new()),
     };
     if !feeds.is_empty() {
-        loader.findings.extend(partial_ends(&input, &chart)?);
+        loader.findings.extend(partial_bar_findings(&input, &chart)?);
     }
-    let mut description = Description::new(&request.bars, &input, &chart, &known, &actions);
+    let mut description = Description::new(&request.bars, &input, &chart, &bar_input, &actions);
     description.heikin_ashi = request.heikin_ashi;
 
     let mut series = Vec::new();
     for wanted in &request.feeds {
-        let supply = loader.supply(wanted, &chart, &known.layers)?;
-        let described = supply.describe(&wanted.source);
-        if description.feeds.iter().any(|known| known.is_same(&described)) {
+        let data = loader.load_feed(wanted, &chart, &bar_input.layers)?;
+        let described = data.describe(&wanted.source);
+        if description.feeds.iter().any(|other| other.is_same_feed(&described)) {
             let message = format!("two feeds give {} on the same timeframe", described.symbol);
             return Err(Error::input("symbol_feeds_refused", message).hint("join them into one file"));
         }
         description.feeds.push(described);
-        match supply {
-            feeds::Supply::Bars(feed) => feeds.push(feed),
-            feeds::Supply::Values(values) => series.push(values),
+        match data {
+            feeds::FeedData::Bars(feed) => feeds.push(feed),
+            feeds::FeedData::Values(values) => series.push(values),
         }
     }
-    // The first of a name is read, so those that the user gave win.
+    // Requests read the first series of a name, so the user's series go before those taken from bar files.
     series.append(&mut loader.series);
-    let fx = request.fx.as_ref().map(|source| loader.rates(source, &chart)).transpose()?;
+    let fx = request.fx.as_ref().map(|source| loader.load_fx_rates(source, &chart)).transpose()?;
     description.fx =
         request.fx.as_ref().zip(fx.as_ref()).map(|(source, fx)| FeedDescription::of_series(fx, source));
 
-    let benchmark = request.benchmark.as_ref().map(|source| loader.benchmark(source, &chart)).transpose()?;
+    let benchmark =
+        request.benchmark.as_ref().map(|source| loader.load_benchmark(source, &chart)).transpose()?;
     let (heikin_ashi, dividends) = (request.heikin_ashi, actions.dividends);
     let market = Market { chart, heikin_ashi, feeds, series, fx, dividends, benchmark };
-    Ok(Loaded { market, description, findings: loader.findings })
+    Ok(LoadedMarket { market, description, findings: loader.findings })
 }
 
-/// One load in progress.
-struct Loader<'a> {
+/// The state of one call of `load`.
+struct MarketLoader<'a> {
     request: &'a MarketRequest,
     task: &'a Task,
     findings: Findings,
-    /// The splits and dividends that files of bars tell.
+    /// The splits and dividends found in the bar files.
     series: Vec<Series>,
 }
 
-fn coarsen(input: &Feed, timeframe: Timeframe) -> Result<Feed> {
+fn aggregate_chart(input: &Feed, timeframe: Timeframe) -> Result<Feed> {
     let refuse = |message| invalid("script_tf", message);
     if timeframe.seconds() < input.timeframe.seconds() {
         let message =
@@ -107,8 +108,8 @@ fn coarsen(input: &Feed, timeframe: Timeframe) -> Result<Feed> {
     Ok(chart)
 }
 
-/// Findings about joined bars at either end of the chart that the finer bars do not fill.
-fn partial_ends(input: &Feed, chart: &Feed) -> Result<Vec<Finding>> {
+/// Warns of an aggregated bar at either end of the chart that the finer bars cover only in part.
+fn partial_bar_findings(input: &Feed, chart: &Feed) -> Result<Vec<Finding>> {
     let calendar = input::calendar(&chart.instrument)?;
     let (first, last) = (chart.bars[0].time, chart.bars[chart.bars.len() - 1].time);
     let input_end = calendar.bar_close(&input.bars, input.bars.len() - 1, input.timeframe);

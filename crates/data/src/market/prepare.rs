@@ -1,4 +1,4 @@
-//! From a file's rows to the bars and the instrument that a run gets.
+//! Turns a file's rows into the bars and the instrument that a run uses.
 
 use pineforge_base::error::Result;
 use pineforge_base::findings::{Code, Finding};
@@ -6,38 +6,46 @@ use pineforge_base::format::count;
 use pineforge_runtime::market::{Bar, Calendar, Feed, Instrument, Ticker, Timeframe};
 use pineforge_runtime::time::civil::HOUR;
 
-use super::actions::{self, Actions};
-use super::input::{Input, calendar};
-use super::recognise::Role;
-use super::{Loader, anomalies};
-use crate::bars::Times;
+use super::actions::{self, CorporateActions};
+use super::input::{BarInput, calendar};
+use super::recognise::BarRole;
+use super::{MarketLoader, anomalies};
+use crate::bars::TimeBasis;
 use crate::bars::cells::format_time;
-use crate::instrument::{InstrumentSpec, Origin, Tick, catalogue, infer_share_tick, infer_tick, is_share};
+use crate::instrument::{
+    InferredTick, InstrumentSpec, ValueOrigin, catalogue, infer_share_tick, infer_tick, is_share,
+};
 
-impl Loader<'_> {
-    /// Recognises the market, and puts the bars in order for it. The layers hold what the user has stated.
-    pub(super) fn prepare(&self, input: &mut Input, timeframe: Timeframe, role: Role) -> Result<Actions> {
+impl MarketLoader<'_> {
+    /// Recognises the market, and repairs and adjusts the bars. The input's layers must already hold the values
+    /// that the user has stated.
+    pub(super) fn prepare(
+        &self,
+        input: &mut BarInput,
+        timeframe: Timeframe,
+        role: BarRole,
+    ) -> Result<CorporateActions> {
         if self.request.as_given {
-            input.streaks = input.streaks(timeframe);
-            input.open_on_trading_days(&calendar(&input.layers.resolve())?, timeframe);
-            input.settle_tick(|bars, _| infer_tick(bars, timeframe.is_intraday()));
-            return Ok(Actions::default());
+            input.runs = input.runs(timeframe);
+            input.move_dates_to_opens(&calendar(&input.layers.resolve())?, timeframe);
+            input.resolve_tick(|bars, _| infer_tick(bars, timeframe.is_intraday()));
+            return Ok(CorporateActions::default());
         }
-        input.mend_zeros();
+        input.repair_zero_prices();
         input.recognise_hours(timeframe, role)?;
         let calendar = calendar(&input.layers.resolve())?;
-        input.open_on_trading_days(&calendar, timeframe);
-        input.mend_live_row(&calendar, timeframe);
+        input.move_dates_to_opens(&calendar, timeframe);
+        input.repair_live_row(&calendar, timeframe);
         input.recognise_closures(timeframe)?;
         let actions = input.apply_actions(timeframe);
-        input.settle_units(timeframe);
-        input.findings.extend(input.assumed_currency());
+        input.resolve_tick_and_lot_step(timeframe);
+        input.findings.extend(input.assumed_currency_finding());
         Ok(actions)
     }
 }
 
-impl Input {
-    fn apply_actions(&mut self, timeframe: Timeframe) -> Actions {
+impl BarInput {
+    fn apply_actions(&mut self, timeframe: Timeframe) -> CorporateActions {
         let rows = std::mem::take(&mut self.table.adjustments);
         let mut actions = actions::apply(&mut self.table.bars, &rows, timeframe.is_intraday());
         let (splits, dividends) = (actions.splits.len(), count(actions.dividends.len() as u64, "dividend"));
@@ -54,7 +62,7 @@ impl Input {
                 ),
             ),
             (
-                actions.were_reinvested,
+                actions.was_dividend_adjusted,
                 format!(
                     "with no `Adj Close` of their own, the prices allowed for {dividends}, which were taken out"
                 ),
@@ -66,51 +74,54 @@ impl Input {
         actions
     }
 
-    /// Settles the tick size and the lot step.
-    fn settle_units(&mut self, timeframe: Timeframe) {
+    /// Infers the tick size and the lot step, where they are not known.
+    fn resolve_tick_and_lot_step(&mut self, timeframe: Timeframe) {
         let (instrument, is_intraday) = (self.layers.resolve(), timeframe.is_intraday());
-        let is_listed = self.layers.origin("session") == Origin::Catalogue;
-        self.settle_tick(|bars, price| match instrument.kind.as_str() {
+        let is_listed = self.layers.origin("session") == ValueOrigin::Catalogue;
+        self.resolve_tick(|bars, price| match instrument.kind.as_str() {
             kind if is_share(kind) => {
                 // American shares of a dollar or more are quoted in cents.
                 let is_american = instrument.timezone == "America/New_York" && price >= 1.0;
-                let seen = infer_share_tick(bars, is_intraday);
-                if is_american && (is_listed || !seen.observed || seen.size < 0.01) {
-                    Tick { size: 0.01, observed: true }
+                let inferred = infer_share_tick(bars, is_intraday);
+                if is_american && (is_listed || !inferred.is_observed || inferred.size < 0.01) {
+                    InferredTick { size: 0.01, is_observed: true }
                 } else {
-                    seen
+                    inferred
                 }
             }
             // Yahoo's rates are the inverses of quotes. Brokers quote tenths of a pip.
             "forex" => Some(infer_tick(bars, is_intraday))
-                .filter(|seen| seen.observed || price < 0.2)
-                .unwrap_or(Tick { size: if price >= 20.0 { 0.001 } else { 0.00001 }, observed: true }),
+                .filter(|inferred| inferred.is_observed || price < 0.2)
+                .unwrap_or(InferredTick {
+                    size: if price >= 20.0 { 0.001 } else { 0.00001 },
+                    is_observed: true,
+                }),
             _ => infer_tick(bars, is_intraday),
         });
         let ticker = Ticker::parse(&instrument.tickerid);
         let origin = self.layers.origin("mincontract");
-        let is_replaceable = matches!(origin, Origin::Default | Origin::Exchange)
-            || origin == Origin::Sidecar && self.exchange_lots;
+        let is_replaceable = matches!(origin, ValueOrigin::Default | ValueOrigin::Exchange)
+            || origin == ValueOrigin::Sidecar && self.has_exchange_lot_step;
         if ticker.prefix() == "BINANCE" && is_replaceable && !instrument.base_currency.is_empty() {
             let step = catalogue::binance_lot_step(ticker.name(), &instrument.base_currency);
-            self.layers.replace_lot_step(Origin::Catalogue, step);
+            self.layers.replace_lot_step(ValueOrigin::Catalogue, step);
             self.reasons
                 .push("the lot step is the one that TradingView has for Binance, not Binance's own".into());
         } else if instrument.mincontract == 1.0 {
             self.layers
-                .add(Origin::Inferred, &InstrumentSpec { mincontract: Some(1.0), ..Default::default() });
+                .add(ValueOrigin::Inferred, &InstrumentSpec { mincontract: Some(1.0), ..Default::default() });
         }
     }
 
     /// Infers the tick size from the bars and their last price, unless it is known.
-    fn settle_tick(&mut self, infer: impl FnOnce(&[Bar], f64) -> Tick) {
-        if self.layers.origin("mintick") > Origin::Inferred {
+    fn resolve_tick(&mut self, infer: impl FnOnce(&[Bar], f64) -> InferredTick) {
+        if self.layers.origin("mintick") > ValueOrigin::Inferred {
             return;
         }
         let bars = &self.table.bars;
-        let Tick { size, observed } = infer(bars, bars[bars.len() - 1].close);
-        self.layers.add(Origin::Inferred, &InstrumentSpec { mintick: Some(size), ..Default::default() });
-        self.findings.extend((!observed).then(|| {
+        let InferredTick { size, is_observed } = infer(bars, bars[bars.len() - 1].close);
+        self.layers.add(ValueOrigin::Inferred, &InstrumentSpec { mintick: Some(size), ..Default::default() });
+        self.findings.extend((!is_observed).then(|| {
             Code::AssumedTick.warning(format!(
                 "the prices lie on no grid of ticks, as happens when they are adjusted, so a tick size of {size} was \
                  assumed; set `mintick` with --syminfo"
@@ -118,23 +129,29 @@ impl Input {
         }));
     }
 
-    /// The bars as a feed, with all that was found in them. Each finding names the file.
+    /// Moves the bars into a feed, and returns it with all the findings about them. Each finding names the file.
     pub(super) fn finish(
         &mut self,
         instrument: Instrument,
         timeframe: Timeframe,
     ) -> Result<(Feed, Vec<Finding>)> {
         let feed = Feed { instrument, timeframe, bars: std::mem::take(&mut self.table.bars) };
-        let (calendar, mut found) = (calendar(&feed.instrument)?, std::mem::take(&mut self.findings));
-        found.extend(self.assumed_zone(&feed, &calendar));
-        found.extend(self.outside_hours(&feed, &calendar).or_else(|| self.on_shut_day(&feed, &calendar)));
-        found.extend(anomalies::of_feed(&feed, &calendar, &self.streaks, self.rests_at_weekends));
-        found.iter_mut().for_each(|finding| finding.message = format!("{}: {}", self.name, finding.message));
-        Ok((feed, found))
+        let (calendar, mut findings) = (calendar(&feed.instrument)?, std::mem::take(&mut self.findings));
+        findings.extend(self.assumed_zone_finding(&feed, &calendar));
+        findings.extend(
+            self.outside_hours_finding(&feed, &calendar)
+                .or_else(|| self.closed_day_finding(&feed, &calendar)),
+        );
+        findings.extend(anomalies::check_feed(&feed, &calendar, &self.runs, self.is_closed_at_weekends));
+        findings
+            .iter_mut()
+            .for_each(|finding| finding.message = format!("{}: {}", self.name, finding.message));
+        Ok((feed, findings))
     }
 
-    /// Most coins are priced in dollars of some kind, but most other things are not.
-    fn assumed_currency(&self) -> Option<Finding> {
+    /// Reports a currency that is only assumed. Crypto is exempt, since most coins are priced in dollars of some
+    /// kind.
+    fn assumed_currency_finding(&self) -> Option<Finding> {
         if self.layers.get().currency.as_deref() == Some("GBX") && !self.layers.is_stated("currency") {
             let message = "the prices are taken to be in pence, though London also quotes in pounds, dollars and euros; \
                 set `currency` with --syminfo";
@@ -143,44 +160,44 @@ impl Input {
         }
         let message = "nothing shows the currency, so it is taken to be USD; set `currency` with --syminfo";
         let is_unknown =
-            self.layers.origin("currency") == Origin::Default && self.layers.resolve().kind != "crypto";
+            self.layers.origin("currency") == ValueOrigin::Default && self.layers.resolve().kind != "crypto";
         is_unknown.then(|| Code::AssumedCurrency.warning(message))
     }
 
-    fn assumed_zone(&self, feed: &Feed, calendar: &Calendar) -> Option<Finding> {
-        let trades_in_utc = self.layers.origin("timezone") > Origin::Inferred
+    fn assumed_zone_finding(&self, feed: &Feed, calendar: &Calendar) -> Option<Finding> {
+        let trades_in_utc = self.layers.origin("timezone") > ValueOrigin::Inferred
             && calendar.zone().offset(feed.bars[0].time) == 0;
         let is_known =
-            self.has_stated_clock || self.is_clock_shown || (trades_in_utc && self.clock.is_none());
+            self.has_stated_zone || self.is_clock_confirmed || (trades_in_utc && self.clock.is_none());
         let clock = self.clock.as_deref().unwrap_or("UTC");
         let message =
             format!("times with no zone were read as {clock}; if they are not, pass --bars-timezone");
-        (self.table.times == Times::Zoneless && !is_known).then(|| Code::AssumedZone.warning(message))
+        (self.table.times == TimeBasis::Zoneless && !is_known).then(|| Code::AssumedZone.warning(message))
     }
 
-    /// Whether an hour or more of intraday bars lies wholly on a day with no session.
-    fn on_shut_day(&self, feed: &Feed, calendar: &Calendar) -> Option<Finding> {
+    /// Warns if an hour or more of intraday bars lies wholly on a day with no session.
+    fn closed_day_finding(&self, feed: &Feed, calendar: &Calendar) -> Option<Finding> {
         let kept = feed.bars[0].time..=feed.bars[feed.bars.len() - 1].time;
-        let streak = self.streaks.iter().filter(|streak| kept.contains(&streak.first)).find(|streak| {
-            let day = calendar.trading_day(streak.first);
-            streak.last + feed.timeframe.millis() - streak.first >= HOUR
+        let run = self.runs.iter().filter(|run| kept.contains(&run.first)).find(|run| {
+            let day = calendar.trading_day(run.first);
+            run.last + feed.timeframe.millis() - run.first >= HOUR
                 && !calendar.is_trading_day(day)
-                && calendar.trading_day(streak.last) == day
+                && calendar.trading_day(run.last) == day
         })?;
         Some(Code::TradingHours.warning(format!(
             "the bars from {} lie on a day when the market is shut, so daily and longer bars leave them out; give that \
              day's hours in `half_days` with --syminfo, and keep it out of `holidays`",
-            format_time(streak.first)
+            format_time(run.first)
         )))
     }
 
-    /// Whether many intraday bars lie where the market is shut.
-    fn outside_hours(&self, feed: &Feed, calendar: &Calendar) -> Option<Finding> {
+    /// Warns if more than 2% of the intraday bars lie outside the trading hours.
+    fn outside_hours_finding(&self, feed: &Feed, calendar: &Calendar) -> Option<Finding> {
         let (bars, step) = (&feed.bars, feed.timeframe.millis());
         let (mut first, mut outside) = (None, 0);
-        for streak in self.streaks.iter().filter(|_| feed.instrument.session != "24x7") {
-            let mut time = streak.first.max(bars[0].time);
-            while time <= streak.last.min(bars[bars.len() - 1].time) {
+        for run in self.runs.iter().filter(|_| feed.instrument.session != "24x7") {
+            let mut time = run.first.max(bars[0].time);
+            while time <= run.last.min(bars[bars.len() - 1].time) {
                 let stretch = calendar.extended_stretch(time);
                 if !stretch.is_open {
                     // The first bar after a close may hold its auction, and the last before an open runs into it.
@@ -189,7 +206,7 @@ impl Input {
                     } else {
                         stretch.until
                     };
-                    let [from, until] = [time.max(stretch.from + 1), reopens.min(streak.last + 1)]
+                    let [from, until] = [time.max(stretch.from + 1), reopens.min(run.last + 1)]
                         .map(|limit| bars.partition_point(|bar| bar.time < limit));
                     outside += until.saturating_sub(from);
                     first = first.or((from < until).then(|| bars[from].time));

@@ -1,15 +1,15 @@
-//! Mends the rows that cannot be real: prices of 0, and a last row with the latest trade.
+//! Repairs the rows that cannot be real: prices of 0, and a last row that holds only the latest trade.
 
 use pineforge_base::findings::Code;
 use pineforge_base::format::count;
 use pineforge_runtime::market::{Bar, Calendar, Timeframe};
 
-use super::input::Input;
+use super::input::BarInput;
 use crate::bars::cells::{DAY, format_time};
 
-impl Input {
-    /// Vendors write 0 for a price that they lack. A row without its close is dropped.
-    pub(super) fn mend_zeros(&mut self) {
+impl BarInput {
+    /// Fills in prices of 0, which vendors write for a missing price. A row without its close is dropped.
+    pub(super) fn repair_zero_prices(&mut self) {
         let lacks_a_price = |bar: &Bar| bar.low == 0.0 || bar.open == 0.0 || bar.close == 0.0;
         let bars = &mut self.table.bars;
         let Some(first) = bars.iter().position(lacks_a_price).filter(|_| !can_be_zero(bars)) else { return };
@@ -17,7 +17,7 @@ impl Input {
         for bar in bars.iter_mut() {
             faulty += u64::from(lacks_a_price(bar));
             if bar.close != 0.0 {
-                mend(bar, before);
+                fill_missing_prices(bar, before);
                 before = bar.close;
             }
         }
@@ -32,13 +32,14 @@ impl Input {
         )));
     }
 
-    /// Yahoo adds a row with the latest trade, which may belong to the bar before it.
-    pub(super) fn mend_live_row(&mut self, calendar: &Calendar, timeframe: Timeframe) {
+    /// Repairs the last row that Yahoo adds for the latest trade. The row is merged into the bar before it if it
+    /// belongs there, and is otherwise moved to its own bar's open.
+    pub(super) fn repair_live_row(&mut self, calendar: &Calendar, timeframe: Timeframe) {
         let bars = &mut self.table.bars;
         let [.., earlier, before, last] = bars[..] else { return };
         let step = timeframe.millis();
         let period = |bar: &Bar| calendar.bucket(calendar.bar_start(bar.time, timeframe), timeframe).from;
-        // Whatever its seconds, such a row comes too soon, and at a time of day at which no recent bar did.
+        // Such a row comes less than a bar after the last, at a time of day that no bar of the past week has.
         let time_of_day = |bar: &Bar| calendar.zone().local(bar.time).rem_euclid(DAY);
         let mut recent = bars.iter().rev().skip(1).take_while(|bar| bar.time > last.time - 7 * DAY);
         let is_early = last.time - before.time < step
@@ -74,25 +75,23 @@ impl Input {
                 "the last row, of {written}, has the time of its latest trade, so it was moved to its bar's open"
             )
         };
-        self.streaks
-            .last_mut()
-            .into_iter()
-            .for_each(|streak| (streak.first, streak.last) = (streak.first.min(time), time));
+        self.runs.last_mut().into_iter().for_each(|run| (run.first, run.last) = (run.first.min(time), time));
         self.findings.push(Code::PartialBar.warning(message));
     }
 }
 
-/// Spreads and counts, such as that of new lows, pass through zero in the ordinary way.
+/// Whether 0 may be a real value, as it is for spreads and for counts such as that of new lows. Such series often
+/// move by over 20% in a bar, or are often negative.
 fn can_be_zero(bars: &[Bar]) -> bool {
     let closes: Vec<f64> = bars.iter().map(|bar| bar.close).filter(|&close| close != 0.0).collect();
-    let wild = closes.windows(2).filter(|pair| (pair[1] - pair[0]).abs() > 0.2 * pair[0]).count();
-    // Oil has traded below zero, on two days.
+    let large_moves = closes.windows(2).filter(|pair| (pair[1] - pair[0]).abs() > 0.2 * pair[0]).count();
+    // Oil has traded below zero on two days, so a few negative bars do not make a spread.
     let negative = bars.iter().filter(|bar| bar.low < 0.0).count();
-    closes.is_empty() || wild * 4 > closes.len() || negative * 100 > bars.len()
+    closes.is_empty() || large_moves * 4 > closes.len() || negative * 100 > bars.len()
 }
 
-/// `before` is the last close, or NaN.
-fn mend(bar: &mut Bar, before: f64) {
+/// Fills in a bar's missing open and low. `before` is the previous close, or NaN.
+fn fill_missing_prices(bar: &mut Bar, before: f64) {
     if bar.open == 0.0 {
         let has_range = bar.low > 0.0 && before.is_finite();
         bar.open = if has_range { before.clamp(bar.low, bar.high) } else { bar.close };

@@ -1,4 +1,4 @@
-//! What to load, as the command line, MCP and the container all say it.
+//! The request to load a market, which the command line, MCP and the container all build.
 
 use std::fmt;
 use std::path::{Path, PathBuf};
@@ -8,8 +8,8 @@ use bytes::Bytes;
 use pineforge_base::error::{Result, invalid};
 use pineforge_runtime::market::Timeframe;
 
-use crate::bars::cells::{Spelling, Stamp, format_time};
-use crate::bars::formats::columns::Columns;
+use crate::bars::cells::{DateOrderClue, ParsedTime, format_time};
+use crate::bars::formats::columns::FrameColumns;
 use crate::bars::{Dialect, Labels, paths_inside};
 use crate::exchange::Listing;
 use crate::instrument::{InstrumentSpec, Preset, sidecar};
@@ -19,11 +19,11 @@ pub enum BarSource {
     File(PathBuf),
     #[default]
     Stdin,
-    /// A file's content, and what messages call it.
+    /// A name for messages, and a file's content.
     Bytes(String, Bytes),
-    /// The same for a DataFrame, with what its labels say.
-    Frame(String, Arc<Columns>, Labels),
-    /// Downloaded through the cache.
+    /// A name for messages, and a DataFrame's columns and labels.
+    Frame(String, Arc<FrameColumns>, Labels),
+    /// A listing whose bars are downloaded through the cache.
     Exchange(Listing),
 }
 
@@ -59,10 +59,10 @@ impl fmt::Display for BarSource {
 #[derive(Clone, Debug, Default)]
 pub struct MarketRequest {
     pub bars: BarSource,
-    /// What the caller found out from an exchange.
+    /// The instrument's values that the caller got from an exchange.
     pub exchange: InstrumentSpec,
     pub preset: Option<Preset>,
-    /// The user's own values, which win.
+    /// The user's own values, which take precedence over all others.
     pub syminfo: InstrumentSpec,
     /// Keeps the bars that open in `from..to`, in Unix milliseconds.
     pub from: Option<i64>,
@@ -74,20 +74,20 @@ pub struct MarketRequest {
     pub heikin_ashi: bool,
     pub feeds: Vec<FeedRequest>,
     pub fx: Option<BarSource>,
-    /// What the account is compared with, in place of holding the chart's symbol.
+    /// The bars that the account is compared with, in place of holding the chart's symbol.
     pub benchmark: Option<BarSource>,
-    /// Whether to recognise no market, and to adjust and mend no bar.
+    /// Whether to use the bars as they are, with no market recognition, adjustment or repair.
     pub as_given: bool,
-    /// Applies to every file.
+    /// The reading options, which apply to every file.
     pub dialect: Dialect,
 }
 
 #[derive(Clone, Debug, Default)]
 pub struct FeedRequest {
-    /// `None` for the chart's own symbol.
+    /// The feed's symbol, or `None` for the chart's own.
     pub symbol: Option<String>,
     pub source: BarSource,
-    /// Inferred if absent.
+    /// The feed's timeframe, which is inferred if absent.
     pub timeframe: Option<Timeframe>,
     pub syminfo: InstrumentSpec,
 }
@@ -118,10 +118,10 @@ impl MarketRequest {
     }
 }
 
-/// An ISO date or time, in UTC unless it has an offset, as Unix milliseconds.
+/// Parses an ISO date or time as Unix milliseconds. It is in UTC unless it has an offset.
 pub fn parse_instant(text: &str) -> Result<i64> {
-    let stamp = Stamp::parse(text.trim().as_bytes())
-        .filter(|stamp| stamp.spelling != Spelling::Ambiguous && !stamp.has_short_year);
+    let stamp = ParsedTime::parse(text.trim().as_bytes())
+        .filter(|stamp| stamp.order_clue != DateOrderClue::Ambiguous && !stamp.has_short_year);
     let message = || format!("`{text}` is not a date or time such as 2025-04-01 or 2025-04-01T09:30-04:00");
     stamp.map(|stamp| stamp.instant().unwrap_or(stamp.wall)).ok_or_else(|| invalid("time", message()))
 }

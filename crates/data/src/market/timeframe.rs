@@ -1,4 +1,4 @@
-//! Timeframes as people write them.
+//! Parses timeframes as people write them.
 
 use pineforge_base::error::{Result, invalid};
 use pineforge_runtime::market::Timeframe;

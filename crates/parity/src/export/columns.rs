@@ -1,15 +1,15 @@
 //! Finds the list of trades in a sheet, and which column holds what.
 
 use pineforge_base::error::Result;
-use pineforge_data::bars::cells::Stamp;
+use pineforge_data::bars::cells::ParsedTime;
 
-use super::sheet::{Row, Sheet};
+use super::sheet::{ExportSheet, SheetRow};
 use super::{unreadable, words};
 
 /// How many rows of titles and notes may come before the header.
-const MOST_PREAMBLE: usize = 50;
+const MAX_PREAMBLE_ROWS: usize = 50;
 
-pub struct Columns {
+pub struct TradeColumns {
     /// The position of the header among the sheet's rows.
     pub header: usize,
     pub number: usize,
@@ -23,16 +23,17 @@ pub struct Columns {
     pub drawdown: Option<usize>,
 }
 
-impl Columns {
-    /// `None` if the sheet is not a list of trades.
-    pub fn find(sheet: &Sheet) -> Option<Result<Self>> {
-        let rows = &sheet.rows[..sheet.rows.len().min(MOST_PREAMBLE)];
+impl TradeColumns {
+    /// Finds the columns by their English titles, or else by their order. Returns `None` if the sheet is not a list
+    /// of trades.
+    pub fn find(sheet: &ExportSheet) -> Option<Result<Self>> {
+        let rows = &sheet.rows[..sheet.rows.len().min(MAX_PREAMBLE_ROWS)];
         let named = rows.iter().enumerate().find_map(|(header, row)| Self::by_name(header, row));
         named.or_else(|| (1..rows.len()).find_map(|first| Self::by_order(first - 1, rows)).map(Ok))
     }
 
-    fn by_name(header: usize, row: &Row) -> Option<Result<Self>> {
-        let titles: Vec<String> = row.cells.iter().map(|title| words::squeezed(title)).collect();
+    fn by_name(header: usize, row: &SheetRow) -> Option<Result<Self>> {
+        let titles: Vec<String> = row.cells.iter().map(|title| words::normalize(title)).collect();
         let named = |names: &[&str]| titles.iter().position(|title| names.contains(&title.as_str()));
         let starting = |starts: &[&str]| {
             let fits = |title: &String| starts.iter().any(|start| title.starts_with(start));
@@ -58,12 +59,13 @@ impl Columns {
         }))
     }
 
-    /// Translations keep the order of the columns, of which there have been three.
-    fn by_order(header: usize, rows: &[Row]) -> Option<Self> {
+    /// Finds the columns of a translated export, which keeps their order. TradingView has used three layouts: with
+    /// the signal before the time, with the time before the signal, and the latter with a commission column.
+    fn by_order(header: usize, rows: &[SheetRow]) -> Option<Self> {
         let (titles, trades) = (&rows[header], &rows[header + 1..]);
         let number = trades[0].cells.iter().position(|cell| !cell.is_empty())?;
         let is_trade =
-            |row: &Row| row.cell(number).parse::<u64>().is_ok() && !row.cell(number + 1).is_empty();
+            |row: &SheetRow| row.cell(number).parse::<u64>().is_ok() && !row.cell(number + 1).is_empty();
         if !is_trade(&trades[0]) || is_trade(titles) || titles.cells.len() < number + 14 {
             return None;
         }
@@ -90,14 +92,14 @@ impl Columns {
     }
 }
 
-/// A time as text or as a spreadsheet's day number, to the nearest second.
-pub fn time(cell: &str) -> Option<Stamp> {
-    let serial = || cell.replace(',', ".").parse().ok().and_then(Stamp::from_serial);
-    let stamp = serial().or_else(|| Stamp::parse(cell.as_bytes()))?;
-    Some(Stamp { wall: (stamp.wall + 500).div_euclid(1000) * 1000, ..stamp })
+/// Parses a time from text or from a spreadsheet's day number, to the nearest second.
+pub fn time(cell: &str) -> Option<ParsedTime> {
+    let serial = || cell.replace(',', ".").parse().ok().and_then(ParsedTime::from_serial);
+    let stamp = serial().or_else(|| ParsedTime::parse(cell.as_bytes()))?;
+    Some(ParsedTime { wall: (stamp.wall + 500).div_euclid(1000) * 1000, ..stamp })
 }
 
-/// The currency in a title such as `Net P&L USDT`.
+/// Returns the currency at the end of a title such as `Net P&L USDT`.
 pub fn currency(title: &str) -> Option<String> {
     let (_, code) = title.rsplit_once(' ')?;
     let is_code =

@@ -1,44 +1,45 @@
-//! A CSV file or the sheets of a workbook, as rows of text.
+//! Reads a CSV file or the sheets of a workbook as rows of text.
 
 use pineforge_base::error::Result;
 use pineforge_base::files;
-use pineforge_data::bars::formats::workbook::{self, Limits};
-use pineforge_data::bars::rows::{self, Rows};
+use pineforge_data::bars::formats::workbook::{self, WorkbookLimits};
+use pineforge_data::bars::rows::{self, DelimitedReader};
 
 use super::unreadable;
 
-const MOST_ROWS: usize = 400_000;
-const MOST_COLUMNS: usize = 256;
-const LIMITS: Limits = Limits { unpacked_mebibytes: 128, cells: 8_000_000 };
+const MAX_ROWS: usize = 400_000;
+const MAX_COLUMNS: usize = 256;
+const LIMITS: WorkbookLimits = WorkbookLimits { unpacked_mebibytes: 128, cells: 8_000_000 };
 
 #[derive(Default)]
-pub struct Sheet {
-    /// Empty for a CSV file.
+pub struct ExportSheet {
+    /// The sheet's name, which is empty for a CSV file.
     pub name: String,
-    /// Without the blank ones.
-    pub rows: Vec<Row>,
+    /// The rows that are not blank.
+    pub rows: Vec<SheetRow>,
 }
 
-pub struct Row {
-    /// From 1.
+pub struct SheetRow {
+    /// The row's number in the file, from 1.
     pub line: u32,
     pub cells: Vec<String>,
 }
 
-impl Row {
-    /// Empty past the end of the row.
+impl SheetRow {
+    /// Returns a cell's text, which is empty past the end of the row.
     pub fn cell(&self, column: usize) -> &str {
         self.cells.get(column).map_or("", String::as_str)
     }
 }
 
-/// The name of the format, and the sheets.
-pub fn read(bytes: &[u8]) -> Result<(&'static str, Vec<Sheet>)> {
+/// Returns the name of the file's format, and its sheets.
+pub fn read(bytes: &[u8]) -> Result<(&'static str, Vec<ExportSheet>)> {
+    // These are the signatures of a ZIP file (XLSX) and of an OLE compound file (XLS).
     if !matches!(bytes, [b'P', b'K', 3, 4, ..] | [0xd0, 0xcf, 0x11, 0xe0, ..]) {
         return Ok(("csv", vec![read_csv(bytes)?]));
     }
-    let sheet = |(name, rows): workbook::Sheet| {
-        let mut sheet = Sheet { name, rows: Vec::new() };
+    let sheet = |(name, rows): workbook::Worksheet| {
+        let mut sheet = ExportSheet { name, rows: Vec::new() };
         rows.iter().try_for_each(|row| sheet.push(row)).map(|()| sheet)
     };
     Ok((
@@ -47,10 +48,10 @@ pub fn read(bytes: &[u8]) -> Result<(&'static str, Vec<Sheet>)> {
     ))
 }
 
-fn read_csv(bytes: &[u8]) -> Result<Sheet> {
+fn read_csv(bytes: &[u8]) -> Result<ExportSheet> {
     let text = files::decode(bytes).map_err(|why| unreadable(why).hint(files::SAVE_AS_UTF_8))?;
-    let mut reader = Rows::new(text.as_bytes(), text.as_bytes());
-    let (mut sheet, mut row, mut cells_read) = (Sheet::default(), rows::Row::default(), 0);
+    let mut reader = DelimitedReader::new(text.as_bytes(), text.as_bytes());
+    let (mut sheet, mut row, mut cells_read) = (ExportSheet::default(), rows::CellRow::default(), 0);
     while reader.read(&mut row).map_err(|error| unreadable(error.to_string()))? {
         cells_read += row.width();
         if cells_read > LIMITS.cells {
@@ -61,13 +62,13 @@ fn read_csv(bytes: &[u8]) -> Result<Sheet> {
     Ok(sheet)
 }
 
-impl Sheet {
-    fn push(&mut self, row: &rows::Row) -> Result<()> {
-        if self.rows.len() > MOST_ROWS || row.width() > MOST_COLUMNS {
-            return Err(unreadable(format!("it has more than {MOST_ROWS} rows or {MOST_COLUMNS} columns")));
+impl ExportSheet {
+    fn push(&mut self, row: &rows::CellRow) -> Result<()> {
+        if self.rows.len() > MAX_ROWS || row.width() > MAX_COLUMNS {
+            return Err(unreadable(format!("it has more than {MAX_ROWS} rows or {MAX_COLUMNS} columns")));
         }
         let cells = row.cells().take(row.width()).map(|cell| String::from_utf8_lossy(cell).trim().to_owned());
-        self.rows.push(Row { line: row.line, cells: cells.collect() });
+        self.rows.push(SheetRow { line: row.line, cells: cells.collect() });
         Ok(())
     }
 }

@@ -1,3 +1,5 @@
+//! Tests of reading exports in each layout and language, and of the errors for bad ones.
+
 use std::io::{Cursor, Write};
 
 use pineforge_base::format::date_time;
@@ -34,7 +36,7 @@ fn assert_is_list(export: &Export) {
     );
 }
 
-/// A workbook with text in its cells, as TradingView writes one.
+/// Builds a workbook with its text inside the cells, as TradingView writes one, and returns it in base64.
 fn workbook(sheets: &[(&str, &str)]) -> String {
     let mut zip = zip::ZipWriter::new(Cursor::new(Vec::new()));
     let mut add = |name: &str, text: String| {
@@ -120,9 +122,9 @@ Order;Aus\nTick;Aus\nSchluss;An\nLupe;Aus";
     let export = Export::from_text(&format!("data:application/zip;base64,{encoded}")).unwrap();
     assert_is_list(&export);
     assert_eq!((export.format, export.symbol()), ("xlsx", Some("ABC:XYZ")));
-    assert_eq!(export.property(Key::Timeframe), Some("30 Minuten"));
-    assert_eq!(export.property(Key::Input), Some("Chart"));
-    assert_eq!(export.property(Key::Flag("process_orders_on_close")), Some("An"));
+    assert_eq!(export.property(PropertyKey::Timeframe), Some("30 Minuten"));
+    assert_eq!(export.property(PropertyKey::Input), Some("Chart"));
+    assert_eq!(export.property(PropertyKey::Flag("process_orders_on_close")), Some("An"));
 }
 
 #[test]
@@ -146,7 +148,7 @@ fn values_are_read_in_any_language() {
 }
 
 #[test]
-fn faults_are_named_with_their_row() {
+fn errors_name_their_row() {
     let slashed = LIST
         .replace("2025-03-02", "3/2/2025")
         .replace("2025-03-14", "3/4/2025")
@@ -168,7 +170,7 @@ fn faults_are_named_with_their_row() {
 }
 
 #[test]
-fn damage_never_panics() {
+fn a_damaged_export_never_panics() {
     let mut random = fastrand::Rng::with_seed(9);
     let (mut read, mut refused) = (0, 0);
     for _ in 0..1000 {

@@ -1,6 +1,6 @@
 //! The words of an export, in the languages that TradingView translates it into.
 
-use pineforge_data::bars::cells::{DecimalMark, Spelling, Stamp};
+use pineforge_data::bars::cells::{DateOrderClue, DecimalMark, ParsedTime};
 use pineforge_data::market::parse_timeframe;
 use pineforge_runtime::broker::Side;
 use pineforge_runtime::market::Timeframe;
@@ -24,7 +24,7 @@ const UNITS: [(&str, &str); 6] = [
     ("day|tag|ден|дн|jour|día|dia|giorn|gün|天|日|일", "d"),
 ];
 
-/// How the names of the months begin.
+/// The prefixes of each month's name, with the English one first.
 const MONTHS: [&str; 12] = [
     "jan|янв|ene|gen",
     "feb|фев|fév|fev",
@@ -41,7 +41,7 @@ const MONTHS: [&str; 12] = [
 ];
 
 /// Whether `text` holds any of the `|`-separated `stems`, in any case.
-pub fn mentions(text: &str, stems: &str) -> bool {
+pub fn contains_any(text: &str, stems: &str) -> bool {
     let text = text.to_lowercase();
     stems.split('|').any(|stem| text.contains(stem))
 }
@@ -55,19 +55,20 @@ fn begins_with(text: &str, stems: &str) -> bool {
     stems.split('|').any(|stem| text.starts_with(stem))
 }
 
-/// Lower case, with nothing but letters, digits and percent signs.
-pub fn squeezed(text: &str) -> String {
+/// Converts to lower case, and keeps only letters, digits and percent signs.
+pub fn normalize(text: &str) -> String {
     text.to_lowercase().chars().filter(|&c| c.is_alphanumeric() || c == '%').collect()
 }
 
 /// Reads the Type column: whether the row is an entry, and the side of its trade.
 pub fn row_type(text: &str) -> Option<(bool, Side)> {
-    let either = |yes, no| (mentions(text, yes) != mentions(text, no)).then(|| mentions(text, yes));
+    let either =
+        |yes, no| (contains_any(text, yes) != contains_any(text, no)).then(|| contains_any(text, yes));
     Some((either(ENTRY, EXIT)?, if either(LONG, SHORT)? { Side::Long } else { Side::Short }))
 }
 
 /// Whether an exit's signal is the one that TradingView gives to a trade that has not ended.
-pub fn means_open(signal: &str) -> bool {
+pub fn is_open_signal(signal: &str) -> bool {
     is_one_of(signal, OPEN)
 }
 
@@ -76,7 +77,7 @@ pub fn flag(text: &str) -> Option<bool> {
     (is_one_of(text, ON) || is_one_of(text, OFF)).then(|| is_one_of(text, ON))
 }
 
-/// The first number of a text such as `10% of equity` or `0,0001`, and what follows it.
+/// Returns the first number in a text such as `10% of equity` or `0,0001`, and the text that follows it.
 pub fn amount(text: &str) -> Option<(f64, &str)> {
     let text = &text[text.find(|c: char| c.is_ascii_digit())?..];
     let is_numeric = |c: char| c.is_ascii_digit() || c.is_whitespace() || ".,'".contains(c);
@@ -87,7 +88,7 @@ pub fn amount(text: &str) -> Option<(f64, &str)> {
     number.or_else(|| Some((read(DecimalMark::Point).or_else(|| read(DecimalMark::Comma))?, unit.trim())))
 }
 
-/// `4 hours`, `4 Stunden`, `240`
+/// Parses a timeframe such as `4 hours`, `4 Stunden` or `240`.
 pub fn timeframe(text: &str) -> Option<Timeframe> {
     parse_timeframe(text).ok().or_else(|| {
         let (count, unit) = amount(text)?;
@@ -96,10 +97,11 @@ pub fn timeframe(text: &str) -> Option<Timeframe> {
     })
 }
 
-/// A date such as `22. Jan. 2019, 00:00` or `01 янв. 2025 г., 16:30`.
-pub fn date(text: &str) -> Option<Stamp> {
-    let read =
-        |text: &str| Stamp::parse(text.trim().as_bytes()).filter(|at| at.spelling != Spelling::Ambiguous);
+/// Parses a date such as `22. Jan. 2019, 00:00` or `01 янв. 2025 г., 16:30`.
+pub fn date(text: &str) -> Option<ParsedTime> {
+    let read = |text: &str| {
+        ParsedTime::parse(text.trim().as_bytes()).filter(|at| at.order_clue != DateOrderClue::Ambiguous)
+    };
     read(text).or_else(|| {
         let text = text.to_lowercase();
         let words = text.split(|c: char| !c.is_alphanumeric() && c != ':').filter_map(|word| {
@@ -111,7 +113,7 @@ pub fn date(text: &str) -> Option<Stamp> {
     })
 }
 
-/// The name of a chart whose bars are made from price moves and not from time.
+/// Returns the English name of the chart type if its bars are built from price moves and not from time.
 pub fn synthetic_chart(text: &str) -> Option<&'static str> {
     let charts = [
         ("renko|ренко|砖形|練行足|렌코", "Renko"),
@@ -120,15 +122,15 @@ pub fn synthetic_chart(text: &str) -> Option<&'static str> {
         ("figur|крестики|点数|ポイント", "Point & Figure"),
         ("range|rango|рендж|диапазон|范围|レンジ|레인지", "Range"),
     ];
-    charts.into_iter().find(|(stems, _)| mentions(text, stems)).map(|(_, name)| name)
+    charts.into_iter().find(|(stems, _)| contains_any(text, stems)).map(|(_, name)| name)
 }
 
 pub fn is_heikin_ashi(text: &str) -> bool {
-    mentions(text, "heikin|heiken|хейкен|хейкин|平均|하이킨")
+    contains_any(text, "heikin|heiken|хейкен|хейкин|平均|하이킨")
 }
 
 /// Whether the chart is known to be drawn from the real bars.
 pub fn is_plain_chart(text: &str) -> bool {
     let stems = "candle|bar|line|area|column|high|kerze|balken|linie|fläche|свеч|бар|лини|област|vela|bougie|k线|ローソク|캔들";
-    mentions(text, stems)
+    contains_any(text, stems)
 }

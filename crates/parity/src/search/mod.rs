@@ -1,7 +1,8 @@
-//! Tries hypotheses by running them. A run takes milliseconds, so a guess is never left untested.
+//! Tests guesses about TradingView's setup by running them, since a run takes only milliseconds.
 //!
-//! `assume` fills in what an export leaves unsaid, and is part of the verdict. `changes` looks for a
-//! setting or an input that differed on TradingView, and only explains it.
+//! `runner` runs a `scenario`. `assume` guesses the settings that an export omits, with `rates` for currencies, and
+//! its guesses count towards the verdict. `changes` looks for a setting, or one of the `inputs`, that differed on
+//! TradingView, which only explains a difference.
 
 mod assume;
 mod changes;
@@ -10,7 +11,7 @@ mod rates;
 mod runner;
 mod scenario;
 
-pub use assume::{assumptions, settle, stated_market};
-pub use changes::diagnose;
-pub use runner::{Attempt, Bench};
-pub use scenario::{Scenario, Start};
+pub use assume::{assumptions, complete_instrument, refine_assumptions};
+pub use changes::find_causes;
+pub use runner::{ScenarioRun, ScenarioRunner};
+pub use scenario::{HistoryStart, Scenario};

@@ -1,33 +1,36 @@
-//! Reads daily exchange rates off an export's profits.
+//! Estimates daily exchange rates from an export's profits.
 
 use pineforge_base::error::Result;
 use pineforge_data::bars::cells::DAY;
 use pineforge_runtime::broker::CommissionType;
 use pineforge_runtime::market::Series;
 
-use super::{Attempt, Bench, Scenario};
-use crate::exact::{Agreement, Pair};
+use super::{Scenario, ScenarioRun, ScenarioRunner};
+use crate::exact::{Agreement, TradePair};
 
-/// How many trades on either side of a day show its rate roughly.
+/// How many trades on either side of a day give the rough estimate of its rate.
 const NEIGHBOURS: usize = 15;
-/// How far a day's rate may be from that. A wrong commission would otherwise pass for a rate.
-const MOST_DRIFT: f64 = 0.02;
+/// How far a day's rate may be from the rough estimate, as a share. Without this limit, a wrong commission would
+/// pass for a rate.
+const MAX_RATE_DRIFT: f64 = 0.02;
 
 /// One trade's profit in the symbol's currency and, as exported, in the account's.
-struct Sample {
+struct ProfitSample {
     day: i64,
     unconverted: f64,
     converted: f64,
+    /// The largest error that the export's rounding can have put in `converted`.
     rounding: f64,
 }
 
-/// The scenario with fitted rates, if it converts currency and was given none.
-pub fn fitted(bench: &mut Bench, current: &Attempt) -> Result<Vec<Scenario>> {
+/// Proposes the scenario with fitted rates, if it converts currency and was given none.
+pub fn fitted_rates(runner: &mut ScenarioRunner, current: &ScenarioRun) -> Result<Vec<Scenario>> {
     let scenario = &current.scenario;
-    if !scenario.converts_currency() || bench.description.fx.is_some() {
+    if !scenario.converts_currency() || runner.description.fx.is_some() {
         return Ok(Vec::new());
     }
-    let mut samples: Vec<Sample> = current.pairs().iter().filter_map(|pair| sample(pair, scenario)).collect();
+    let mut samples: Vec<ProfitSample> =
+        current.pairs().iter().filter_map(|pair| sample(pair, scenario)).collect();
     samples.sort_by_key(|sample| sample.day);
     let mut points = rates(&samples);
     let Some(&(day, rate)) = points.first() else { return Ok(Vec::new()) };
@@ -36,7 +39,7 @@ pub fn fitted(bench: &mut Bench, current: &Attempt) -> Result<Vec<Scenario>> {
     Ok(vec![Scenario { has_fitted_rates: true, ..converted }])
 }
 
-fn sample(pair: &Pair, scenario: &Scenario) -> Option<Sample> {
+fn sample(pair: &TradePair, scenario: &Scenario) -> Option<ProfitSample> {
     let (exported, ours) = pair.both().filter(|_| pair.agreement >= Agreement::Prices)?;
     let settings = &scenario.setup.settings;
     let value = exported.qty * scenario.instrument().pointvalue;
@@ -52,18 +55,24 @@ fn sample(pair: &Pair, scenario: &Scenario) -> Option<Sample> {
     };
     let (day, rounding) =
         (exported.exit_time.div_euclid(DAY), exported.pnl_unit / 2.0 + 2e-7 * converted.abs());
-    (!exported.is_open && unconverted != 0.0).then_some(Sample { day, unconverted, converted, rounding })
+    (!exported.is_open && unconverted != 0.0).then_some(ProfitSample {
+        day,
+        unconverted,
+        converted,
+        rounding,
+    })
 }
 
-/// Daily closes that give the samples' profits. Where no steady rates do, one rate for all, unless it
-/// is too near 1 to be told from a fee.
-fn rates(samples: &[Sample]) -> Vec<(i64, f64)> {
+/// Returns the daily closes that reproduce the samples' profits. If steady rates explain fewer than half of the
+/// samples, it returns one rate for all days, or none if that is too near 1 to be told from a fee.
+fn rates(samples: &[ProfitSample]) -> Vec<(i64, f64)> {
     let (mut points, mut position, mut explained) = (Vec::new(), 0_usize, 0);
     for day in samples.chunk_by(|a, b| a.day == b.day) {
         let around =
             position.saturating_sub(NEIGHBOURS)..samples.len().min(position + day.len() + NEIGHBOURS);
         let rough = slope(&samples[around]);
-        let rate = within_rounding(day, slope(day)).filter(|rate| (rate / rough - 1.0).abs() < MOST_DRIFT);
+        let rate =
+            within_rounding(day, slope(day)).filter(|rate| (rate / rough - 1.0).abs() < MAX_RATE_DRIFT);
         explained += if rate.is_some() { day.len() } else { 0 };
         // A day's rate is the close of the day before.
         points.push(((day[0].day - 1) * DAY, rate.unwrap_or(rough)));
@@ -71,20 +80,21 @@ fn rates(samples: &[Sample]) -> Vec<(i64, f64)> {
     }
     if explained * 2 < samples.len() {
         points = Vec::from_iter(points.first().map(|&(day, _)| (day, slope(samples))));
-        points.retain(|(_, rate)| (rate - 1.0).abs() > 2.5 * MOST_DRIFT);
+        points.retain(|(_, rate)| (rate - 1.0).abs() > 2.5 * MAX_RATE_DRIFT);
     }
     points.retain(|&(_, rate)| rate > 0.0);
     points
 }
 
-fn slope(samples: &[Sample]) -> f64 {
-    let sum = |term: fn(&Sample) -> f64| samples.iter().map(term).sum::<f64>();
+/// Returns the rate that fits the samples best, by least squares through the origin.
+fn slope(samples: &[ProfitSample]) -> f64 {
+    let sum = |term: fn(&ProfitSample) -> f64| samples.iter().map(term).sum::<f64>();
     sum(|sample| sample.converted * sample.unconverted)
         / sum(|sample| sample.unconverted * sample.unconverted)
 }
 
-/// The rate nearest to `wanted` that gives every profit of a day, if there is one.
-fn within_rounding(day: &[Sample], wanted: f64) -> Option<f64> {
+/// Returns the rate nearest to `wanted` that reproduces every profit of a day within rounding, if there is one.
+fn within_rounding(day: &[ProfitSample], wanted: f64) -> Option<f64> {
     let (mut low, mut high) = (f64::MIN, f64::MAX);
     for sample in day {
         let (rate, slack) =
@@ -98,11 +108,11 @@ fn within_rounding(day: &[Sample], wanted: f64) -> Option<f64> {
 mod tests {
     use super::*;
 
-    fn samples(convert: impl Fn(i64, f64) -> f64) -> Vec<Sample> {
+    fn samples(convert: impl Fn(i64, f64) -> f64) -> Vec<ProfitSample> {
         let mut random = fastrand::Rng::with_seed(2);
         let sample = |number: i64| {
             let (day, unconverted) = (number / 3, 200.0 * random.f64() - 100.0);
-            Sample {
+            ProfitSample {
                 day,
                 unconverted,
                 converted: (convert(day, unconverted) * 100.0).round() / 100.0,
@@ -113,11 +123,11 @@ mod tests {
     }
 
     #[test]
-    fn finds_each_day_s_rate() {
+    fn finds_the_rate_of_each_day() {
         let rate = |day: i64| 1.08 + 0.001 * day as f64;
         let points = rates(&samples(|day, profit| profit * rate(day)));
         assert_eq!(points.len(), 30);
-        assert!(points.iter().all(|&(time, found)| (found - rate(time / DAY + 1)).abs() < 3e-4));
+        assert!(points.iter().all(|&(time, fitted)| (fitted - rate(time / DAY + 1)).abs() < 3e-4));
     }
 
     #[test]

@@ -7,100 +7,106 @@ use std::time::{Duration, Instant};
 use pineforge_backtest::{RunOptions, Session};
 use pineforge_base::error::{Error, ErrorKind, Result};
 use pineforge_base::task::Task;
-use pineforge_data::bars::Times;
+use pineforge_data::bars::TimeBasis;
 use pineforge_data::market::Description;
 use pineforge_runtime::broker::{Notes, Options, OrderTrace, ResultParts, Results};
 use pineforge_runtime::engine::Job;
 use pineforge_runtime::market::{Feed, Market};
 use pineforge_transpiler::interface::Interface;
 
-use super::{Scenario, Start};
-use crate::exact::{Agreement, Pair, Rounding};
-use crate::resolved_request::Stated;
-use crate::trade::{Trade, sort_by_entry};
-use crate::{Request, exact};
+use super::{HistoryStart, Scenario};
+use crate::exact::{Agreement, RoundingTolerance, TradePair};
+use crate::resolved_request::ResolvedRequest;
+use crate::trade::{ComparedTrade, sort_by_entry};
+use crate::{ParityRequest, exact};
 
-/// How many trades past the first difference a trial run goes.
-const TRIAL_TRADES: usize = 25;
-/// How many of the best trials are run to the end.
-const FINALISTS: usize = 4;
+/// How many trades past the first difference a short run covers.
+const SHORT_RUN_TRADES: usize = 25;
+/// How many of the best short runs are repeated to the end. As many perfect ones may also be run as they are found.
+const MAX_FULL_RUNS: usize = 4;
 /// After this long, no new guess is tried.
-const PATIENCE: Duration = Duration::from_secs(60);
+const MAX_SEARCH_TIME: Duration = Duration::from_secs(60);
 
 /// A scenario that has been run to the end.
 #[derive(Clone)]
-pub struct Attempt {
+pub struct ScenarioRun {
     pub scenario: Scenario,
-    /// By entry.
-    pub trades: Vec<Trade>,
+    /// Our trades, sorted by entry.
+    pub trades: Vec<ComparedTrade>,
     pub notes: Notes,
-    /// 0 if every trade agrees.
+    /// The distance from the export, which is 0 if every trade agrees.
     pub distance: usize,
 }
 
-impl Attempt {
-    pub fn pairs(&self) -> Vec<Pair<'_>> {
+impl ScenarioRun {
+    pub fn pairs(&self) -> Vec<TradePair<'_>> {
         let counts_open = !self.scenario.ignores_open_trades();
         compare(&self.scenario, &self.trades, |trade| counts_open || !trade.is_open)
     }
 
-    /// The share of the exported trades that we enter too.
-    pub fn entered_alike(&self) -> f64 {
+    /// Returns the share of the exported trades that our run also enters.
+    pub fn matched_entry_share(&self) -> f64 {
         let alike = self.pairs().iter().filter(|pair| pair.both().is_some()).count();
-        alike as f64 / self.scenario.reading.trades.len() as f64
+        alike as f64 / self.scenario.zoned_export.trades.len() as f64
     }
 
-    /// How many trades differ in a time or a price.
-    pub fn misplaced(&self) -> usize {
+    /// Counts the trades that are unmatched, or that differ in a time or a price.
+    pub fn count_fill_mismatches(&self) -> usize {
         self.pairs().iter().filter(|pair| pair.agreement < Agreement::Prices).count()
     }
 
-    /// A time far enough past the first difference to tell scenarios apart.
+    /// Returns a time far enough past the first difference to tell scenarios apart.
     fn horizon(&self) -> i64 {
-        let first = exact::differences(&self.pairs()).first().map_or(i64::MIN, Pair::parting_time);
-        let later = self.scenario.reading.trades.iter().filter(|trade| trade.exit_time >= first);
-        later.take(TRIAL_TRADES).map(|trade| trade.exit_time).fold(first, i64::max)
+        let first =
+            exact::differences(&self.pairs()).first().map_or(i64::MIN, TradePair::first_difference_time);
+        let later = self.scenario.zoned_export.trades.iter().filter(|trade| trade.exit_time >= first);
+        later.take(SHORT_RUN_TRADES).map(|trade| trade.exit_time).fold(first, i64::max)
     }
 }
 
-fn compare<'a>(scenario: &'a Scenario, ours: &'a [Trade], counts: impl Fn(&&Trade) -> bool) -> Vec<Pair<'a>> {
-    let rounding = Rounding::new(scenario.instrument().mincontract, scenario.converts_currency());
-    exact::compare(scenario.reading.trades.iter().filter(&counts), ours.iter().filter(&counts), rounding)
+fn compare<'a>(
+    scenario: &'a Scenario,
+    ours: &'a [ComparedTrade],
+    counts: impl Fn(&&ComparedTrade) -> bool,
+) -> Vec<TradePair<'a>> {
+    let rounding = RoundingTolerance::new(scenario.instrument().mincontract, scenario.converts_currency());
+    exact::compare(scenario.zoned_export.trades.iter().filter(&counts), ours.iter().filter(&counts), rounding)
 }
 
-pub struct Bench<'a> {
-    pub request: &'a Request<'a>,
-    pub stated: &'a Stated,
+pub struct ScenarioRunner<'a> {
+    pub request: &'a ParityRequest<'a>,
+    pub resolved: &'a ResolvedRequest,
     pub description: &'a Description,
     task: &'a Task,
     session: Session,
     /// The market that the session holds, and the bars that it was cut to.
     loaded: (Arc<Market>, Option<Range<usize>>),
-    /// The milliseconds to which the export gives its times.
+    /// The precision of the export's times, in milliseconds.
     resolution: i64,
     started: Instant,
     pub runs: usize,
     pub ran_out_of_time: bool,
 }
 
-impl<'a> Bench<'a> {
+impl<'a> ScenarioRunner<'a> {
     pub fn new(
-        request: &'a Request<'a>,
-        stated: &'a Stated,
+        request: &'a ParityRequest<'a>,
+        resolved: &'a ResolvedRequest,
         description: &'a Description,
         market: Arc<Market>,
         task: &'a Task,
     ) -> Result<Self> {
         let export = request.export;
-        let has_seconds = export.trades.iter().flat_map(Trade::fills).any(|(time, _)| time % 60_000 != 0);
+        let has_seconds =
+            export.trades.iter().flat_map(ComparedTrade::fills).any(|(time, _)| time % 60_000 != 0);
         Ok(Self {
             request,
-            stated,
+            resolved,
             description,
             task,
             session: Session::start(request.program, market.clone(), 1)?,
             loaded: (market, None),
-            resolution: if has_seconds || export.times == Times::Dates { 1 } else { 60_000 },
+            resolution: if has_seconds || export.times == TimeBasis::Dates { 1 } else { 60_000 },
             started: Instant::now(),
             runs: 0,
             ran_out_of_time: false,
@@ -111,89 +117,88 @@ impl<'a> Bench<'a> {
         self.request.script.interface()
     }
 
-    pub fn announce(&self, done: f64, message: &str) {
+    pub fn report_progress(&self, done: f64, message: &str) {
         self.task.progress(done, message);
     }
 
-    pub fn attempt(&mut self, scenario: Scenario) -> Result<Attempt> {
-        self.attempt_with(scenario, self.options())
+    pub fn run_scenario(&mut self, scenario: Scenario) -> Result<ScenarioRun> {
+        self.run_with_options(scenario, self.options())
     }
 
     /// Runs the scenario with no orders until just before the export's first trade.
-    pub fn attempt_held_back(&mut self, scenario: Scenario) -> Result<Attempt> {
-        let trade_from = self.request.options.trade_from.max(Some(scenario.first_order()));
-        self.attempt_with(scenario, Options { trade_from, ..Options::default() })
+    pub fn run_with_warm_up_only(&mut self, scenario: Scenario) -> Result<ScenarioRun> {
+        let trade_from = self.request.options.trade_from.max(Some(scenario.first_order_time()));
+        self.run_with_options(scenario, Options { trade_from, ..Options::default() })
     }
 
-    fn attempt_with(&mut self, scenario: Scenario, options: Options) -> Result<Attempt> {
+    fn run_with_options(&mut self, scenario: Scenario, options: Options) -> Result<ScenarioRun> {
         let Results { trades, notes, .. } = self.run(&scenario, scenario.range(), options)?;
-        let mut attempt = Attempt { scenario, trades: self.listed(trades), notes, distance: 0 };
-        attempt.distance = exact::distance(&attempt.pairs());
-        Ok(attempt)
+        let mut run = ScenarioRun { scenario, trades: self.to_compared_trades(trades), notes, distance: 0 };
+        run.distance = exact::distance(&run.pairs());
+        Ok(run)
     }
 
-    /// `None` if the script fails in this scenario, or if there is no time left for guesses.
-    pub fn guess(&mut self, scenario: Scenario) -> Result<Option<Attempt>> {
-        if self.is_late() { Ok(None) } else { forgiving(self.attempt(scenario)) }
+    /// Runs a guess. Returns `None` if the script fails in it, or if the search is out of time.
+    pub fn try_scenario(&mut self, scenario: Scenario) -> Result<Option<ScenarioRun>> {
+        if self.is_out_of_time() { Ok(None) } else { ignore_script_failure(self.run_scenario(scenario)) }
     }
 
-    /// The nearest to the export of `current` and `scenarios`, and the earliest of equals.
-    pub fn improve(
+    /// Returns whichever of `current` and `scenarios` is closest to the export. The earliest wins a tie.
+    pub fn keep_closest(
         &mut self,
-        mut current: Attempt,
+        mut current: ScenarioRun,
         scenarios: impl IntoIterator<Item = Scenario>,
-    ) -> Result<Attempt> {
+    ) -> Result<ScenarioRun> {
         for scenario in scenarios {
             if current.distance == 0 {
                 break;
             }
-            if let Some(attempt) = self.guess(scenario)?.filter(|attempt| attempt.distance < current.distance)
-            {
-                current = attempt;
+            if let Some(run) = self.try_scenario(scenario)?.filter(|run| run.distance < current.distance) {
+                current = run;
             }
         }
         Ok(current)
     }
 
-    /// The best of many scenarios, with its position. Each gets a short trial that ends soon after
-    /// `current` first differs, and only the most promising are run to the end.
+    /// Returns the best of many scenarios, with its position. Each gets a short run that ends soon after the first
+    /// difference of `current`, and only the most promising are run to the end.
     pub fn best_of(
         &mut self,
-        current: &Attempt,
+        current: &ScenarioRun,
         scenarios: impl IntoIterator<Item = Scenario>,
-    ) -> Result<Option<(usize, Attempt)>> {
+    ) -> Result<Option<(usize, ScenarioRun)>> {
         let horizon = current.horizon();
         let (mut waiting, mut finished) = (Vec::new(), Vec::new());
         for (position, scenario) in scenarios.into_iter().enumerate() {
-            if self.is_late() {
+            if self.is_out_of_time() {
                 break;
             }
-            match forgiving(self.trial(&scenario, horizon))? {
-                Some(0) if finished.len() < FINALISTS => match self.guess(scenario)? {
-                    Some(attempt) if attempt.distance == 0 => return Ok(Some((position, attempt))),
-                    attempt => finished.extend(attempt.map(|attempt| (position, attempt))),
+            match ignore_script_failure(self.short_run_distance(&scenario, horizon))? {
+                Some(0) if finished.len() < MAX_FULL_RUNS => match self.try_scenario(scenario)? {
+                    Some(run) if run.distance == 0 => return Ok(Some((position, run))),
+                    run => finished.extend(run.map(|run| (position, run))),
                 },
                 Some(distance) => waiting.push((distance, position, scenario)),
                 None => {}
             }
         }
         waiting.sort_by_key(|&(distance, position, _)| (distance, position));
-        for (_, position, scenario) in waiting.into_iter().take(FINALISTS) {
-            finished.extend(forgiving(self.attempt(scenario))?.map(|attempt| (position, attempt)));
+        for (_, position, scenario) in waiting.into_iter().take(MAX_FULL_RUNS) {
+            finished.extend(ignore_script_failure(self.run_scenario(scenario))?.map(|run| (position, run)));
         }
-        Ok(finished.into_iter().min_by_key(|(position, attempt)| (attempt.distance, *position)))
+        Ok(finished.into_iter().min_by_key(|(position, run)| (run.distance, *position)))
     }
 
-    /// The distance over the trades that have ended by `horizon`.
-    fn trial(&mut self, scenario: &Scenario, horizon: i64) -> Result<usize> {
+    /// Runs the scenario up to `horizon`, and returns the distance over the trades that have closed by then.
+    fn short_run_distance(&mut self, scenario: &Scenario, horizon: i64) -> Result<usize> {
         let Range { start, end } = scenario.range();
-        let bars = start..scenario.opened_by(horizon).clamp(start + 1, end);
+        let bars = start..scenario.bars_opened_by(horizon).clamp(start + 1, end);
         let results = self.run(scenario, bars, self.options())?;
-        let ours = self.listed(results.trades);
+        let ours = self.to_compared_trades(results.trades);
         Ok(exact::distance(&compare(scenario, &ours, |trade| !trade.is_open && trade.exit_time <= horizon)))
     }
 
-    /// The orders and the path of the bar that holds `time`.
+    /// Returns the orders and the price path of the bar that holds `time`.
     pub fn trace(&mut self, scenario: &Scenario, time: i64) -> Result<Option<OrderTrace>> {
         let options = Options { trace_at: Some(time), ..self.options() };
         let results = self.run(scenario, scenario.range(), options)?;
@@ -202,13 +207,15 @@ impl<'a> Bench<'a> {
         Ok(results.trace.filter(|_| time < last_close))
     }
 
-    fn is_late(&mut self) -> bool {
-        self.ran_out_of_time |= self.started.elapsed() > PATIENCE;
+    fn is_out_of_time(&mut self) -> bool {
+        self.ran_out_of_time |= self.started.elapsed() > MAX_SEARCH_TIME;
         self.ran_out_of_time
     }
 
-    fn listed(&self, trades: Vec<pineforge_runtime::broker::Trade>) -> Vec<Trade> {
-        let mut trades: Vec<Trade> = trades.into_iter().map(Trade::from).collect();
+    /// Converts the broker's trades, with their times rounded down to the export's precision, and sorts them by
+    /// entry.
+    fn to_compared_trades(&self, trades: Vec<pineforge_runtime::broker::Trade>) -> Vec<ComparedTrade> {
+        let mut trades: Vec<ComparedTrade> = trades.into_iter().map(ComparedTrade::from).collect();
         for trade in &mut trades {
             trade.entry_time -= trade.entry_time.rem_euclid(self.resolution);
             trade.exit_time -= trade.exit_time.rem_euclid(self.resolution);
@@ -221,10 +228,10 @@ impl<'a> Bench<'a> {
         if self.task.is_cancelled() {
             return Err(Error::new(ErrorKind::Run, "cancelled", "the comparison was cancelled"));
         }
-        if scenario.start == Start::HeldBack {
-            options.trade_from = Some(scenario.first_order());
+        if scenario.start == HistoryStart::WarmUpOnly {
+            options.trade_from = Some(scenario.first_order_time());
         }
-        // Requests read the whole market, so they would see bars from before the history begins.
+        // Requests read the whole market, so cut it, or they would see bars from before the history begins.
         let cut = (bars.start > 0 && !self.interface().requests.is_empty()).then(|| bars.clone());
         if !Arc::ptr_eq(&self.loaded.0, &scenario.market) || self.loaded.1 != cut {
             let market = cut
@@ -245,7 +252,7 @@ impl<'a> Bench<'a> {
         Options { trade_from: self.request.options.trade_from, ..Options::default() }
     }
 
-    /// The market as it would have been loaded from these bars alone.
+    /// Returns the market as it would have been loaded from these bars alone.
     fn cut(&self, market: &Market, bars: Range<usize>) -> Market {
         let part = |feed: &Feed, bars: Range<usize>| {
             Arc::new(Feed {
@@ -264,8 +271,8 @@ impl<'a> Bench<'a> {
     }
 }
 
-/// A guess may well make the script fail, which only shows that the guess was wrong.
-fn forgiving<T>(result: Result<T>) -> Result<Option<T>> {
+/// Turns a failure of the script into `None`, since it only shows that a guess was wrong.
+fn ignore_script_failure<T>(result: Result<T>) -> Result<Option<T>> {
     match result {
         Err(error) if matches!(error.code, "strategy_runtime_error" | "feed_missing" | "loop_limit") => {
             Ok(None)

@@ -1,30 +1,33 @@
-//! Where exits close parts of several entries, two lists may share the same fills out differently.
-//! Such lists are also scored exit by exit, and on their total profit.
+//! Rescores lists whose exits close parts of several entries.
+//!
+//! Two such lists may divide the same fills into trades differently, so they are also scored exit by exit and on
+//! their total profit.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Metrics, Pairing};
-use crate::trade::{Trade, quantile};
+use super::{Pairing, TierMetrics};
+use crate::trade::{ComparedTrade, quantile};
 
 /// A fill's time, price and side.
-type Fill = (i64, i64, i8);
+type FillKey = (i64, i64, i8);
 
-fn fill(time: i64, price: f64, trade: &Trade) -> Fill {
+fn fill(time: i64, price: f64, trade: &ComparedTrade) -> FillKey {
     (time, (price * 1e6).round() as i64, trade.side as i8)
 }
 
-fn exit(trade: &Trade) -> Fill {
+fn exit(trade: &ComparedTrade) -> FillKey {
     fill(trade.exit_time, trade.exit_price, trade)
 }
 
-pub fn rescore(pairing: &Pairing, metrics: &mut Metrics) {
+/// Lowers the exit and profit percentiles to their scores by exit, if those are better and exits are shared.
+pub fn rescore(pairing: &Pairing, metrics: &mut TierMetrics) {
     let lists = pairing
         .trimmed()
         .map(|list| list.iter().flat_map(|merged| &merged.rows).copied().collect::<Vec<_>>());
-    if !lists.iter().any(|rows| is_entangled(rows)) {
+    if !lists.iter().any(|rows| has_shared_exits(rows)) {
         return;
     }
-    let mut sizes: BTreeMap<Fill, [f64; 2]> = BTreeMap::new();
+    let mut sizes: BTreeMap<FillKey, [f64; 2]> = BTreeMap::new();
     for (list, rows) in lists.iter().enumerate() {
         rows.iter().for_each(|row| sizes.entry(exit(row)).or_default()[list] += row.qty);
     }
@@ -41,9 +44,9 @@ pub fn rescore(pairing: &Pairing, metrics: &mut Metrics) {
 }
 
 /// Whether an entry has several exits, and shares one of them with another entry.
-fn is_entangled(rows: &[&Trade]) -> bool {
-    let mut exits: BTreeMap<Fill, BTreeSet<Fill>> = BTreeMap::new();
-    let mut entries: BTreeMap<Fill, BTreeSet<Fill>> = BTreeMap::new();
+fn has_shared_exits(rows: &[&ComparedTrade]) -> bool {
+    let mut exits: BTreeMap<FillKey, BTreeSet<FillKey>> = BTreeMap::new();
+    let mut entries: BTreeMap<FillKey, BTreeSet<FillKey>> = BTreeMap::new();
     for row in rows {
         let entry = fill(row.entry_time, row.entry_price, row);
         exits.entry(entry).or_default().insert(exit(row));

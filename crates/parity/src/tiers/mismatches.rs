@@ -1,11 +1,11 @@
-//! The trades that the tiers found no match for, and the matches that exceed a limit.
+//! Lists the trades that the tiers found no match for, and the matches that exceed a limit.
 
 use serde::Serialize;
 
-use super::{ENTRY_LIMIT, Pairing, Profile, ZoneCheck, entry_gap, exit_gap};
+use super::{MAX_ENTRY_GAP, Pairing, ToleranceProfile, ZoneCheck, entry_gap, exit_gap};
 use crate::result::ShownTrade;
-use crate::trade::{Trade, relative_gap};
-use crate::zoned_export::Reading;
+use crate::trade::{ComparedTrade, relative_gap};
+use crate::zoned_export::ZonedExport;
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Mismatch {
@@ -17,7 +17,8 @@ pub struct Mismatch {
     pub deltas: Option<Deltas>,
 }
 
-/// The first four are relative. The others are ours less the export's.
+/// The gaps within a pair. `entry`, `exit`, `pnl` and `qty` are relative, and the others are ours less the
+/// export's.
 #[derive(Clone, Debug, Serialize)]
 pub struct Deltas {
     pub entry: f64,
@@ -29,38 +30,47 @@ pub struct Deltas {
     pub pnl_abs: f64,
 }
 
-/// What the hints need to know about the run.
-pub struct Edges<'a> {
-    /// The open of the fourth bar, and of the last.
+/// The facts about the run that the hints depend on.
+pub struct HintContext<'a> {
+    /// The opening time of the fourth bar. `last_bar` is that of the last.
     pub warmed_up: i64,
     pub last_bar: i64,
     pub zone: &'a ZoneCheck,
 }
 
-/// All of them, by entry time.
-pub fn mismatches(pairing: &Pairing, profile: Profile, reading: &Reading, edges: &Edges) -> Vec<Mismatch> {
-    let shown = |trade: &Trade| Some(ShownTrade::new(trade, reading));
+/// Returns every mismatch, sorted by entry time.
+pub fn mismatches(
+    pairing: &Pairing,
+    profile: ToleranceProfile,
+    zoned_export: &ZonedExport,
+    hint_context: &HintContext,
+) -> Vec<Mismatch> {
+    let shown = |trade: &ComparedTrade| Some(ShownTrade::new(trade, zoned_export));
     let blank = |kind, hint| Mismatch { kind, hint, tradingview: None, pineforge: None, deltas: None };
     let [exported, ours] = pairing.unmatched();
-    let mut found = Vec::new();
+    let mut by_time = Vec::new();
     for trade in exported {
-        let better =
-            edges.zone.better.as_ref().filter(|better| better.numbers.binary_search(&trade.number).is_ok());
-        let hint =
-            edges.hint(trade).or(better.map(|better| format!("it matches in the time zone {}", better.zone)));
-        found.push((
+        let better = hint_context
+            .zone
+            .better
+            .as_ref()
+            .filter(|better| better.numbers.binary_search(&trade.number).is_ok());
+        let hint = hint_context
+            .hint(trade)
+            .or(better.map(|better| format!("it matches in the time zone {}", better.zone)));
+        by_time.push((
             trade.entry_time,
             Mismatch { tradingview: shown(trade), ..blank("unmatched_tradingview", hint) },
         ));
     }
     for trade in ours {
         let mismatch =
-            Mismatch { pineforge: shown(trade), ..blank("unmatched_pineforge", edges.hint(trade)) };
-        found.push((trade.entry_time, mismatch));
+            Mismatch { pineforge: shown(trade), ..blank("unmatched_pineforge", hint_context.hint(trade)) };
+        by_time.push((trade.entry_time, mismatch));
     }
     for (exported, ours) in pairing.pairs() {
         let deltas = Deltas::new(exported, ours, profile);
-        let price_deviates = deltas.entry >= ENTRY_LIMIT || deltas.exit >= profile.exit_limit();
+        let price_deviates = deltas.entry >= MAX_ENTRY_GAP || deltas.exit >= profile.exit_limit();
         if !price_deviates && deltas.pnl.is_none_or(|gap| gap < profile.pnl_limit()) {
             continue;
         }
@@ -70,17 +80,17 @@ pub fn mismatches(pairing: &Pairing, profile: Profile, reading: &Reading, edges:
             (!price_deviates).then(|| "only the profit differs: check commission and slippage".into())
         };
         let (tradingview, pineforge, deltas) = (shown(exported), shown(ours), Some(deltas));
-        found.push((
+        by_time.push((
             exported.entry_time,
             Mismatch { tradingview, pineforge, deltas, ..blank("deviating_pair", hint) },
         ));
     }
-    found.sort_by_key(|&(time, _)| time);
-    found.into_iter().map(|(_, mismatch)| mismatch).collect()
+    by_time.sort_by_key(|&(time, _)| time);
+    by_time.into_iter().map(|(_, mismatch)| mismatch).collect()
 }
 
 impl Deltas {
-    fn new(exported: &Trade, ours: &Trade, profile: Profile) -> Self {
+    fn new(exported: &ComparedTrade, ours: &ComparedTrade, profile: ToleranceProfile) -> Self {
         Self {
             entry: entry_gap((exported, ours)),
             exit: exit_gap((exported, ours)),
@@ -93,8 +103,8 @@ impl Deltas {
     }
 }
 
-impl Edges<'_> {
-    fn hint(&self, trade: &Trade) -> Option<String> {
+impl HintContext<'_> {
+    fn hint(&self, trade: &ComparedTrade) -> Option<String> {
         let hints = [
             (trade.is_open, "it is still open at the end"),
             (

@@ -9,11 +9,11 @@ mod timezone;
 
 use serde::Serialize;
 
-pub use mismatches::{Edges, Mismatch, mismatches};
+pub use mismatches::{HintContext, Mismatch, mismatches};
 pub use pairing::Pairing;
 pub use timezone::ZoneCheck;
 
-use super::trade::{Trade, quantile, relative_gap};
+use super::trade::{ComparedTrade, quantile, relative_gap};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -37,17 +37,18 @@ impl Tier {
     }
 }
 
-/// Trailing stops depend on the path inside a bar, so scripts that use them get wider limits.
+/// The set of limits to grade by. Trailing stops depend on the path inside a bar, so scripts that use them get the
+/// wider `Production` limits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Profile {
+pub enum ToleranceProfile {
     Strict,
     Production,
 }
 
-const ENTRY_LIMIT: f64 = 1e-4;
+const MAX_ENTRY_GAP: f64 = 1e-4;
 
-impl Profile {
+impl ToleranceProfile {
     pub fn of(source: &str) -> Self {
         let code: String = source.lines().flat_map(without_comment).filter(|c| !c.is_whitespace()).collect();
         let trails =
@@ -63,8 +64,9 @@ impl Profile {
         if self == Self::Strict { 0.01 } else { 1.0 }
     }
 
-    /// The gap in profit that size and exit price do not account for, as a share of the exported profit.
-    fn pnl_gap(self, exported: &Trade, ours: &Trade) -> Option<f64> {
+    /// Returns the gap in profit that size and exit price do not account for, as a share of the exported profit.
+    /// Returns `None` for a profit under a cent.
+    fn pnl_gap(self, exported: &ComparedTrade, ours: &ComparedTrade) -> Option<f64> {
         let mut gap = (exported.pnl - ours.pnl).abs();
         let ratio = exported.qty / ours.qty;
         if exported.qty > 0.0 && ours.qty > 0.0 && (ratio - 1.0).abs() <= 0.02 {
@@ -91,24 +93,24 @@ fn without_comment(line: &str) -> std::str::Chars<'_> {
     line.chars()
 }
 
-fn entry_gap((exported, ours): (&Trade, &Trade)) -> f64 {
+fn entry_gap((exported, ours): (&ComparedTrade, &ComparedTrade)) -> f64 {
     relative_gap(exported.entry_price, ours.entry_price)
 }
 
-fn exit_gap((exported, ours): (&Trade, &Trade)) -> f64 {
+fn exit_gap((exported, ours): (&ComparedTrade, &ComparedTrade)) -> f64 {
     relative_gap(exported.exit_price, ours.exit_price)
 }
 
 #[derive(Clone, Debug, Serialize)]
-pub struct Metrics {
-    /// The trimmed totals.
+pub struct TierMetrics {
+    /// The number of exported trades after trimming. `eng` is the number of ours.
     pub tv: usize,
     pub eng: usize,
     pub matched: usize,
     pub count_delta: f64,
     pub count_abs_delta: usize,
     pub coverage: f64,
-    /// The exported trades that coverage counts, and those of them without a match.
+    /// The number of exported trades that coverage counts. `unmatched_total` of them have no match.
     pub coverage_total: usize,
     pub unmatched_total: usize,
     pub open_mark_pairs: usize,
@@ -125,7 +127,7 @@ pub struct Metrics {
 }
 
 #[derive(Clone, Debug, Serialize)]
-pub struct Check {
+pub struct TierCheck {
     pub name: &'static str,
     pub value: Option<f64>,
     pub excellent: String,
@@ -143,14 +145,15 @@ pub enum CheckDetail {
     Coverage { unmatched: usize, of: usize, moderate: &'static str },
 }
 
-impl Metrics {
-    pub fn new(pairing: &Pairing, profile: Profile) -> Self {
-        let [tv, eng] = pairing.trimmed().map(|list| list.len() + pairing.marks.len());
+impl TierMetrics {
+    pub fn new(pairing: &Pairing, profile: ToleranceProfile) -> Self {
+        let [tv, eng] = pairing.trimmed().map(|list| list.len() + pairing.open_pairs.len());
         let matched = pairing.matched();
         let unmatched_total = pairing.unmatched()[0].iter().filter(|trade| !trade.is_open).count();
         let pairs = || pairing.pairs();
         let pnl_gaps = || pairs().filter_map(|(exported, ours)| profile.pnl_gap(exported, ours));
-        let gaps = |figure: fn(&Trade) -> f64| pairs().map(move |(a, b)| relative_gap(figure(a), figure(b)));
+        let gaps =
+            |figure: fn(&ComparedTrade) -> f64| pairs().map(move |(a, b)| relative_gap(figure(a), figure(b)));
         let mut metrics = Self {
             tv,
             eng,
@@ -160,7 +163,7 @@ impl Metrics {
             coverage: matched as f64 / (matched + unmatched_total).max(1) as f64,
             coverage_total: matched + unmatched_total,
             unmatched_total,
-            open_mark_pairs: pairing.marks.len(),
+            open_mark_pairs: pairing.open_pairs.len(),
             distinct_entry_gap: pairing.distinct_entry_gap,
             entry_p90: quantile(pairing.all_pairs().map(entry_gap), 0.9),
             entry_p100: quantile(pairing.all_pairs().map(entry_gap), 1.0),
@@ -178,13 +181,13 @@ impl Metrics {
         metrics
     }
 
-    pub fn checks(&self, profile: Profile) -> Vec<Check> {
+    pub fn checks(&self, profile: ToleranceProfile) -> Vec<TierCheck> {
         let check = |name,
                      value: f64,
                      (excellent, pass_excellent): (&str, bool),
                      (strong, pass_strong): (&str, bool)| {
             let value = (self.matched > 0 || name == "trade count").then_some(value);
-            Check {
+            TierCheck {
                 name,
                 value,
                 excellent: excellent.into(),
@@ -211,7 +214,7 @@ impl Metrics {
             moderate: ">= 0.75",
         };
         vec![
-            Check {
+            TierCheck {
                 detail: Some(count),
                 ..check(
                     "trade count",
@@ -220,7 +223,7 @@ impl Metrics {
                     ("< 0.06", self.count_delta < 0.06),
                 )
             },
-            Check {
+            TierCheck {
                 detail: Some(coverage),
                 ..check(
                     "coverage",
@@ -229,7 +232,7 @@ impl Metrics {
                     (">= 0.95 or <= 1 unmatched", covers(0.95)),
                 )
             },
-            below("entry price p90", self.entry_p90, ENTRY_LIMIT, 1e-3),
+            below("entry price p90", self.entry_p90, MAX_ENTRY_GAP, 1e-3),
             below("exit price p90", self.exit_p90, profile.exit_limit(), 5e-3),
             below("P&L p90", self.pnl_p90, profile.pnl_limit(), 1.0),
             check(
@@ -241,7 +244,7 @@ impl Metrics {
         ]
     }
 
-    pub fn tier(&self, checks: &[Check]) -> Tier {
+    pub fn tier(&self, checks: &[TierCheck]) -> Tier {
         if self.matched == 0 {
             Tier::Minimal
         } else if checks.iter().all(|check| check.pass_excellent) {

@@ -1,4 +1,4 @@
-//! What a run did on each bar, and where two runs part.
+//! Lists the signals of a run bar by bar, and finds the first one that differs between two runs.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -8,50 +8,53 @@ use pineforge_runtime::broker::{Side, TracedOrder};
 use pineforge_runtime::engine::Outcome;
 use pineforge_runtime::output::Recorded;
 
-pub struct Difference {
+pub struct SignalDifference {
     pub bar: usize,
     pub kind: &'static str,
     pub name: String,
+    /// The signal in the run on the whole history, in words.
     pub whole: String,
+    /// The signal in the shortened run, in words.
     pub short: String,
 }
 
-/// What happened, by its bar, its kind and its name.
-type Events<'a> = BTreeMap<(usize, &'static str, &'a str), Vec<String>>;
+/// Descriptions of a run's events, keyed by bar index, kind and name.
+type EventsByBar<'a> = BTreeMap<(usize, &'static str, &'a str), Vec<String>>;
 
-/// The earliest difference up to the bar `end`. The traces of both are of the bar after it.
-pub fn first_difference(whole: &Outcome, short: &Outcome, end: usize) -> Option<Difference> {
-    // The list of alerts keeps only the latest, so it no longer starts where the shorter one does.
+/// Returns the earliest difference up to the bar `end`. Both runs' order traces must be of the bar after `end`.
+pub fn first_difference(whole: &Outcome, short: &Outcome, end: usize) -> Option<SignalDifference> {
+    // A full list of alerts drops its oldest, and then cannot be compared with the shortened run's.
     let has_alerts = whole.outputs.alerts_dropped == 0;
     let [one, other] = [whole, short].map(|outcome| events(outcome, end, has_alerts));
     let changed = one.keys().chain(other.keys()).filter(|key| one.get(key) != other.get(key)).min();
     let event = changed.map(|key @ &(bar, kind, name)| {
         let [whole, short] =
-            [&one, &other].map(|all| all.get(key).map_or("absent".into(), |it| it.join(" and ")));
-        Difference { bar, kind, name: name.into(), whole, short }
+            [&one, &other].map(|all| all.get(key).map_or("absent".into(), |texts| texts.join(" and ")));
+        SignalDifference { bar, kind, name: name.into(), whole, short }
     });
-    let values = series(&whole.outputs).filter_map(|(kind, name, place, one)| {
-        let same = |other: &(_, _, _, _)| (other.0, other.1, other.2) == (kind, name, place);
-        let (.., other) = series(&short.outputs).find(same)?;
+    let values = output_series(&whole.outputs).filter_map(|(kind, name, index, one)| {
+        let same = |other: &(_, _, _, _)| (other.0, other.1, other.2) == (kind, name, index);
+        let (.., other) = output_series(&short.outputs).find(same)?;
         let pairs = one.iter().zip(other).take(end + 1);
         let (bar, (a, b)) = pairs.enumerate().find(|(_, (a, b))| a != b && !(a.is_nan() && b.is_nan()))?;
-        Some(Difference { bar, kind, name: name.into(), whole: number(*a), short: number(*b) })
+        Some(SignalDifference { bar, kind, name: name.into(), whole: number(*a), short: number(*b) })
     });
     event.into_iter().chain(values).min_by_key(|difference| difference.bar)
 }
 
-/// The bars on which signals arose. For a fill, that is usually the bar before it.
-pub fn bars(outcome: &Outcome) -> BTreeSet<usize> {
+/// Returns the bars on which signals arose. A fill counts for the bar before it, where its order was usually
+/// placed.
+pub fn signal_bars(outcome: &Outcome) -> BTreeSet<usize> {
     let events = events(outcome, usize::MAX, true).into_keys().filter(|&(_, kind, _)| kind != "color");
     events.map(|(bar, kind, _)| bar.saturating_sub(usize::from(kind == "fill"))).collect()
 }
 
-/// What the test cannot see.
-pub fn findings(outcome: &Outcome) -> Vec<Finding> {
+/// Warns of gaps in the test: outputs with a negative offset, and a run with no signal to compare.
+pub fn blind_spot_warnings(outcome: &Outcome) -> Vec<Finding> {
     let Recorded { plots, shapes, candles, .. } = &outcome.outputs;
-    let placed = plots.iter().map(|plot| (&plot.title, &plot.placement));
-    let placed = placed.chain(shapes.iter().map(|shape| (&shape.title, &shape.placement)));
-    let shifted = placed.filter(|(_, placement)| placement.offset < 0).map(|(title, _)| {
+    let placements = plots.iter().map(|plot| (&plot.title, &plot.placement));
+    let placements = placements.chain(shapes.iter().map(|shape| (&shape.title, &shape.placement)));
+    let shifted = placements.filter(|(_, placement)| placement.offset < 0).map(|(title, _)| {
         format!("\"{title}\" has a negative offset, so the chart shows it before it was known")
     });
     let is_silent = plots.is_empty() && candles.is_empty() && events(outcome, usize::MAX, true).is_empty();
@@ -61,29 +64,30 @@ pub fn findings(outcome: &Outcome) -> Vec<Finding> {
         .collect()
 }
 
-/// Each with its kind, its title and its place among those of its kind.
-fn series(outputs: &Recorded) -> impl Iterator<Item = (&'static str, &str, usize, &[f64])> {
+/// Returns each plot and candle series as its kind, its title, its index within that kind, and its values.
+fn output_series(outputs: &Recorded) -> impl Iterator<Item = (&'static str, &str, usize, &[f64])> {
     let plots = outputs.plots.iter().enumerate();
     let candles = outputs.candles.iter().flat_map(|candles| {
         [&candles.open, &candles.high, &candles.low, &candles.close].map(|prices| (&*candles.title, prices))
     });
-    (plots.map(|(place, plot)| ("plot", &*plot.title, place, &plot.values[..])))
-        .chain(candles.enumerate().map(|(place, (title, prices))| ("candle", title, place, &prices[..])))
+    (plots.map(|(index, plot)| ("plot", &*plot.title, index, &plot.values[..])))
+        .chain(candles.enumerate().map(|(index, (title, prices))| ("candle", title, index, &prices[..])))
 }
 
-fn events<'a>(outcome: &'a Outcome, end: usize, has_alerts: bool) -> Events<'a> {
-    let (Outcome { results, outputs, .. }, mut events) = (outcome, Events::new());
+fn events<'a>(outcome: &'a Outcome, end: usize, has_alerts: bool) -> EventsByBar<'a> {
+    let (Outcome { results, outputs, .. }, mut events) = (outcome, EventsByBar::new());
     let mut add = |bar: usize, kind, name: &'a str, text: &dyn Fn() -> String| {
         if bar <= end {
             events.entry((bar, kind, name)).or_default().push(text());
         }
     };
     for fill in &results.alerts {
-        let text = || format!("{} of {} at {}", deal(fill.side), rounded(fill.qty), rounded(fill.price));
+        let text =
+            || format!("{} of {} at {}", side_in_words(fill.side), rounded(fill.qty), rounded(fill.price));
         add(fill.bar_index as usize, "fill", &fill.id, &text);
     }
     for order in results.trace.iter().flat_map(|trace| &trace.orders) {
-        add(end, "order", &order.id, &|| describe(order));
+        add(end, "order", &order.id, &|| describe_order(order));
     }
     for shape in &outputs.shapes {
         let text = |value| if value == 1.0 { "shown".into() } else { format!("shown for {}", number(value)) };
@@ -107,14 +111,14 @@ fn events<'a>(outcome: &'a Outcome, end: usize, has_alerts: bool) -> Events<'a> 
     events
 }
 
-/// Leaves out the quantity, which may be settled only by the next bar's open.
-fn describe(order: &TracedOrder) -> String {
+/// Describes an order without its quantity, which may depend on the next bar's open.
+fn describe_order(order: &TracedOrder) -> String {
     let prices = [("limit", order.limit), ("stop", order.stop), ("trail from", order.trail_activation)];
     let prices = prices.into_iter().filter_map(|(name, price)| Some(format!(", {name} {}", rounded(price?))));
-    format!("{} ({}{})", deal(order.side), order.kind, prices.collect::<String>())
+    format!("{} ({}{})", side_in_words(order.side), order.kind, prices.collect::<String>())
 }
 
-fn deal(side: Side) -> &'static str {
+fn side_in_words(side: Side) -> &'static str {
     if side == Side::Long { "a buy" } else { "a sale" }
 }
 

@@ -1,4 +1,4 @@
-//! Whether the best of many combinations is more than luck.
+//! Tests whether the best of many combinations owes its result to luck.
 
 mod cscv;
 mod neighbours;
@@ -13,58 +13,60 @@ use pineforge_runtime::engine::Job;
 
 use super::results::{Overfitting, Verdict};
 use super::search::Sampler;
-use super::verdict::{self, Luck, Periods};
-use super::{Method, Study};
-use crate::sweep::{Point, Sweep, Swept};
+use super::verdict::{self, ReturnPeriods, SelectionBias};
+use super::{Method, ParameterStudy};
+use crate::sweep::{GridPoint, Sweep, SweepOutput};
 
-/// How many combinations stand for the whole space.
-pub(super) const SAMPLE: usize = 200;
+/// How many random combinations represent the whole space.
+pub(super) const SAMPLE_SIZE: usize = 200;
 
-/// The runs among which one came best.
+/// The trials from which the best one was picked.
 #[derive(Clone, Copy)]
-pub(super) struct Trials {
+pub(super) struct TrialSet {
     pub count: u64,
-    /// How many symbols or timeframes they were spread over.
+    /// How many symbols or timeframes the trials were spread over.
     pub charts: usize,
     pub seed: u64,
 }
 
 /// Judges the best row of a finished sweep, on that row's chart.
-pub fn of_sweep(
+pub fn judge_sweep(
     sweep: &Sweep,
-    Swept { standings, evaluator }: &mut Swept,
+    SweepOutput { standings, evaluator }: &mut SweepOutput,
     task: &Task,
 ) -> Result<Option<Overfitting>> {
     let Some((best, evaluator)) = standings.leaders.first().zip(evaluator.as_mut()) else { return Ok(None) };
-    let (study, point) = (Study::of_sweep(sweep), &best.combination.point);
+    let (study, point) = (ParameterStudy::of_sweep(sweep), &best.combination.point);
     let wanted = Wanted { curves: true, ..Wanted::FIGURES };
     let run = evaluator.backtest(&study.space.spec(&study.spec, point)?, wanted, task)?;
-    let trials = Trials { count: standings.succeeded, charts: sweep.plan.charts.len(), seed: 0 };
-    let found = judge(&study, evaluator, point, &run, trials, task)?;
+    let trials = TrialSet { count: standings.succeeded, charts: sweep.plan.charts.len(), seed: 0 };
+    let overfitting = judge_best(&study, evaluator, point, &run, trials, task)?;
     if let Some(best) = &mut standings.conclusion {
-        found.judgement.lead(&mut best.headline, &mut best.findings);
+        overfitting.judgement.apply_to_headline(&mut best.headline, &mut best.findings);
     }
-    Ok(Some(found))
+    Ok(Some(overfitting))
 }
 
-/// `run` is that of the point `best`, with its curves.
-pub(super) fn judge(
-    study: &Study,
+/// Runs every overfitting test on the point `best`. `run` is that point's backtest, and must include its curves.
+pub(super) fn judge_best(
+    study: &ParameterStudy,
     evaluator: &mut Evaluator,
     best: &[u64],
     run: &Backtest,
-    trials: Trials,
+    trials: TrialSet,
     task: &Task,
 ) -> Result<Overfitting> {
-    let sample =
-        Periods::of(run).map(|periods| sample(study, evaluator, &periods, trials.seed, task)).transpose()?;
+    let sample = ReturnPeriods::of(run)
+        .map(|periods| sample_returns(study, evaluator, &periods, trials.seed, task))
+        .transpose()?;
     let sample = sample.unwrap_or_default();
-    // Combinations may be much alike on one chart, while each other chart had luck of its own.
-    let luck = Luck { trials: trials.count, sample: if trials.charts == 1 { &sample } else { &[] } };
-    let mut judgement = verdict::judge(evaluator, run, luck, trials.seed, task)?;
+    // A sample from one chart says nothing of the luck on other charts, so with several it is left out.
+    let selection_bias =
+        SelectionBias { trials: trials.count, sample: if trials.charts == 1 { &sample } else { &[] } };
+    let mut judgement = verdict::judge(evaluator, run, selection_bias, trials.seed, task)?;
     let backtest_overfitting = cscv::cross_validate(&sample);
     if judgement.verdict == Verdict::Passed
-        && backtest_overfitting.as_ref().is_some_and(|it| it.probability > 0.5)
+        && backtest_overfitting.as_ref().is_some_and(|cscv| cscv.probability > 0.5)
     {
         judgement.verdict = Verdict::Mixed;
         judgement.meaning =
@@ -74,30 +76,30 @@ pub(super) fn judge(
     Ok(Overfitting {
         judgement,
         backtest_overfitting,
-        neighbours: neighbours::visit(study, evaluator, best, profit, task)?,
+        neighbours: neighbours::evaluate_neighbours(study, evaluator, best, profit, task)?,
     })
 }
 
-/// The active returns of a random sample of the space. A search's own trials will not do: they were
-/// chosen with all the bars in view, so no part of the bars is unseen to them.
-fn sample(
-    study: &Study,
+/// Returns the active returns of a random sample of the space. The search's own trials would be biased: they were
+/// chosen using all the bars, so no bars are out of sample for them.
+fn sample_returns(
+    study: &ParameterStudy,
     evaluator: &mut Evaluator,
-    periods: &Periods,
+    periods: &ReturnPeriods,
     seed: u64,
     task: &Task,
 ) -> Result<Vec<Vec<f64>>> {
     let (mut sampler, mut sample) =
         (Sampler::new(&study.space, &study.criteria, Method::Random, seed), Vec::new());
-    let job = |point: &Point| {
+    let job = |point: &GridPoint| {
         let (parts, account, equity_at) = (ResultParts::SCORE, AccountDetail::Risk, periods.ends.clone());
         Ok(Job { parts, account, equity_at, ..study.job(point)? })
     };
-    evaluator.run((0..SAMPLE).map_while(|_| sampler.random()), job, task, |_, outcome| {
+    evaluator.run((0..SAMPLE_SIZE).map_while(|_| sampler.random()), job, task, |_, outcome| {
         let account =
             outcome.ok().and_then(|outcome| outcome.account).filter(|account| account.score.trades > 0);
         sample.extend(account.map(|account| periods.active_returns(&account, &account.equity_at)));
-        task.count(sample.len() as u64, SAMPLE as u64, "runs of the test for overfitting");
+        task.count(sample.len() as u64, SAMPLE_SIZE as u64, "runs of the test for overfitting");
         Ok(())
     })?;
     Ok(sample)

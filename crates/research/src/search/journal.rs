@@ -1,6 +1,6 @@
-//! A search's trials on disk: a line of JSON that says which search it is, then one for each trial.
+//! Stores a search's trials as JSON lines: a header that identifies the search, then one line per trial.
 //!
-//! A search is deterministic, so it resumes by starting again and recalling what it has already run.
+//! A search is deterministic, so it resumes by starting again and reading back the trials that it has already run.
 
 use std::collections::HashMap;
 use std::fs::{self, File};
@@ -10,23 +10,23 @@ use std::path::PathBuf;
 use pineforge_base::digest::sha256;
 use pineforge_base::error::{Error, Result};
 use pineforge_base::findings::Finding;
-use pineforge_data::market::Loaded;
-use pineforge_data::market::digest::{AS_GIVEN, hash_market};
+use pineforge_data::market::LoadedMarket;
+use pineforge_data::market::digest::{AS_GIVEN_HINT, hash_market};
 use pineforge_runtime::engine::Limits;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::{Search, Trial};
-use crate::Study;
-use crate::ranges::Scope;
-use crate::sweep::{Point, mixed_releases};
+use super::{SearchOptions, SearchTrial};
+use crate::ParameterStudy;
+use crate::ranges::SearchScope;
+use crate::sweep::{GridPoint, mixed_releases};
 
 const FORMAT: &str = "pineforge-optimize-journal";
 /// A search of version 1 also tried the inputs that change no trade, and kept no figures of the account.
 const VERSION: u64 = 2;
 
-/// The header's fields that must be the same to resume, and what a difference means.
-const IDENTITY: [(&str, &str); 9] = [
+/// The header fields that must match in order to resume, each with the message for a mismatch.
+const IDENTITY_FIELDS: [(&str, &str); 9] = [
     ("script_sha256", "the script has changed"),
     ("libraries_sha256", "a library that the script imports has changed"),
     ("market_sha256", "the bars or the instrument have changed"),
@@ -40,42 +40,43 @@ const IDENTITY: [(&str, &str); 9] = [
 
 pub struct JournalFile {
     pub path: PathBuf,
-    /// Whether to keep the trials that it holds. Otherwise it must not exist yet.
+    /// Whether to keep the trials in the file. If not, a file that already has content is refused.
     pub resume: bool,
 }
 
-/// What a search must take from the journal that it goes on with.
+/// The settings that a resumed search takes from its journal.
 pub struct EarlierSearch {
     pub rank: String,
-    pub scope: Scope,
+    pub scope: SearchScope,
 }
 
 impl JournalFile {
-    /// A journal that cannot be read has none, and is refused when it is opened.
+    /// Reads the settings of the search to resume. An unreadable journal gives `None`, and is refused later by
+    /// [`SearchJournal::open`].
     pub(crate) fn earlier_search(&self) -> Option<EarlierSearch> {
         let file = File::open(Some(&self.path).filter(|path| self.resume && path.is_file())?).ok()?;
         let mut lines = BufReader::new(file).lines().map_while(Result::ok);
         let first = lines.find(|line| !line.trim().is_empty())?;
         let header: Value = serde_json::from_str(first.trim_start_matches('\u{feff}')).ok()?;
-        let scope = if header["version"] == 1 { Scope::All } else { Scope::Trading };
+        let scope = if header["version"] == 1 { SearchScope::All } else { SearchScope::Trading };
         Some(EarlierSearch { rank: header["rank"].as_str()?.into(), scope })
     }
 }
 
-pub struct Journal {
+pub struct SearchJournal {
     path: PathBuf,
     file: File,
-    stored: HashMap<Point, Trial>,
-    /// What to say if another release began it.
-    pub caution: Option<Finding>,
+    stored: HashMap<GridPoint, SearchTrial>,
+    /// The warning to give if another release began the journal.
+    pub release_warning: Option<Finding>,
 }
 
-impl Journal {
+impl SearchJournal {
     pub fn open(
         JournalFile { path, resume }: &JournalFile,
-        study: &Study,
-        search: &Search,
-        data: &Loaded,
+        study: &ParameterStudy,
+        search: &SearchOptions,
+        data: &LoadedMarket,
     ) -> Result<Self> {
         let header = header(study, search, data)?;
         let mut bytes = Vec::new();
@@ -86,8 +87,8 @@ impl Journal {
             file.read_to_end(&mut bytes).map(|_| file)
         };
         let file = open().map_err(|error| Error::unwritable(path, error))?;
-        let mut journal = Self { path: path.clone(), file, stored: HashMap::new(), caution: None };
-        // A crash inside the first line leaves a journal with nothing in it.
+        let mut journal = Self { path: path.clone(), file, stored: HashMap::new(), release_warning: None };
+        // A file with only part of a header was left by a crash, and counts as empty.
         let opening = format!(r#"{{"format":"{FORMAT}""#).into_bytes();
         let is_blank =
             !bytes.contains(&b'\n') && (bytes.starts_with(&opening) || opening.starts_with(&bytes));
@@ -110,8 +111,9 @@ impl Journal {
         Ok(journal)
     }
 
-    /// By its point and not its place, so that a release which searches in another order can use it.
-    pub fn recall(&mut self, point: &[u64]) -> Option<Trial> {
+    /// Removes and returns the stored trial at `point`. Trials are found by point and not by position, so that a
+    /// release which searches in another order can reuse them.
+    pub fn take_trial(&mut self, point: &[u64]) -> Option<SearchTrial> {
         self.stored.remove(point)
     }
 
@@ -124,39 +126,45 @@ impl Journal {
         write().map_err(|error| Error::unwritable(&self.path, error))
     }
 
-    /// Drops a last line that was cut short, as by a crash.
+    /// Checks the header and loads the trials. Truncates a last line that was cut short, as by a crash.
     fn read(&mut self, bytes: &[u8], header: &Value) -> Result<(), String> {
-        let whole = bytes.iter().rposition(|&byte| byte == b'\n').map_or(0, |last| last + 1);
-        let text = pineforge_base::files::decode(&bytes[..whole])?;
+        let complete_length = bytes.iter().rposition(|&byte| byte == b'\n').map_or(0, |last| last + 1);
+        let text = pineforge_base::files::decode(&bytes[..complete_length])?;
         let mut lines = text.lines().zip(1..).filter(|(line, _): &(&str, u64)| !line.trim().is_empty());
-        let found: Value =
+        let stored_header: Value =
             lines.next().and_then(|(line, _)| serde_json::from_str(line).ok()).unwrap_or_default();
-        if found["format"] != FORMAT {
+        if stored_header["format"] != FORMAT {
             return Err("it is not the journal of a search".into());
         }
-        if !found["version"].as_u64().is_some_and(|version| (1..=VERSION).contains(&version)) {
+        if !stored_header["version"].as_u64().is_some_and(|version| (1..=VERSION).contains(&version)) {
             return Err(format!(
                 "it is of version {}, and this pineforge reads up to {VERSION}",
-                found["version"]
+                stored_header["version"]
             ));
         }
-        if let Some(&(field, why)) = IDENTITY.iter().find(|(field, _)| found[field] != header[field]) {
-            let advice = if field == "market_sha256" && found["version"] == 1 { AS_GIVEN } else { "" };
+        if let Some(&(field, why)) =
+            IDENTITY_FIELDS.iter().find(|(field, _)| stored_header[field] != header[field])
+        {
+            let advice =
+                if field == "market_sha256" && stored_header["version"] == 1 { AS_GIVEN_HINT } else { "" };
             return Err(format!("{why}{advice}"));
         }
-        let [then, now] = [&found, header].map(|header| header["engine"].as_str().unwrap_or_default());
-        self.caution = (then != now).then(|| mixed_releases(then, now));
+        let [then, now] =
+            [&stored_header, header].map(|header| header["engine"].as_str().unwrap_or_default());
+        self.release_warning = (then != now).then(|| mixed_releases(then, now));
         let trial = |(line, number)| {
-            let trial: Trial = serde_json::from_str(line).map_err(|_| format!("line {number} is damaged"))?;
+            let trial: SearchTrial =
+                serde_json::from_str(line).map_err(|_| format!("line {number} is damaged"))?;
             Ok((trial.point.clone(), trial))
         };
         self.stored = lines.map(trial).collect::<Result<_, String>>()?;
-        let cut = self.file.set_len(whole as u64).and_then(|()| self.file.seek(io::SeekFrom::End(0)));
+        let cut =
+            self.file.set_len(complete_length as u64).and_then(|()| self.file.seek(io::SeekFrom::End(0)));
         cut.map(drop).map_err(|error| error.to_string())
     }
 }
 
-fn header(study: &Study, search: &Search, data: &Loaded) -> Result<Value> {
+fn header(study: &ParameterStudy, search: &SearchOptions, data: &LoadedMarket) -> Result<Value> {
     let [script_sha256, libraries_sha256] = study.spec.script.digests();
     Ok(json!({
         "format": FORMAT,

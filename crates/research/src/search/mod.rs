@@ -14,12 +14,12 @@ use pineforge_runtime::engine::Outcome;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-pub use journal::{Journal, JournalFile};
+pub use journal::{JournalFile, SearchJournal};
 pub use sampler::Sampler;
 
-use super::Study;
+use super::ParameterStudy;
 use super::results::KeyFigures;
-use crate::sweep::{Figures, Point, failed_runs};
+use crate::sweep::{GridPoint, MetricValues, failed_runs};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
@@ -39,90 +39,94 @@ impl Method {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub struct Search {
+pub struct SearchOptions {
     pub method: Method,
     pub seed: u64,
-    /// The most combinations to run.
+    /// The maximum number of combinations to run.
     pub trials: usize,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Trial {
-    pub point: Point,
-    /// Whether it ran and met the conditions.
+pub struct SearchTrial {
+    pub point: GridPoint,
+    /// Whether the trial ran and met the conditions.
     pub matched: bool,
     pub figures: KeyFigures,
     pub error: Option<String>,
 }
 
 #[derive(Default)]
-pub struct Found {
-    pub trials: Vec<Trial>,
-    /// The places of the trials that met the conditions, the best first. Of two equals, the earlier wins.
+pub struct SearchResults {
+    pub trials: Vec<SearchTrial>,
+    /// The indices of the trials that met the conditions, best first. The earlier trial wins a tie.
     pub ranking: Vec<usize>,
     pub resumed: usize,
     pub failed: usize,
     pub findings: Findings,
 }
 
-impl Search {
-    pub const USUAL_TRIALS: u32 = 500;
-    pub const MOST_TRIALS: u32 = 1_000_000;
+impl SearchOptions {
+    pub const DEFAULT_TRIALS: u32 = 500;
+    pub const MAX_TRIALS: u32 = 1_000_000;
 
-    /// How many it will run at the most.
-    pub(super) fn runs(&self, study: &Study) -> u64 {
+    /// Returns the number of trials asked for, or the size of the space if that is smaller.
+    pub(super) fn max_runs(&self, study: &ParameterStudy) -> u64 {
         study.space.size().min(self.trials as f64) as u64
     }
 
     pub(super) fn run(
         &self,
-        study: &Study,
+        study: &ParameterStudy,
         evaluator: &mut Evaluator,
-        mut journal: Option<&mut Journal>,
+        mut journal: Option<&mut SearchJournal>,
         task: &Task,
-    ) -> Result<Found> {
+    ) -> Result<SearchResults> {
         let mut sampler = Sampler::new(&study.space, &study.criteria, self.method, self.seed);
-        let (mut found, mut first_error) = (Found::default(), None);
-        found.findings.extend(journal.as_ref().and_then(|journal| journal.caution.clone()));
-        while found.trials.len() < self.trials {
-            let mut batch = sampler.propose();
-            batch.truncate(self.trials - found.trials.len());
+        let (mut search_results, mut first_error) = (SearchResults::default(), None);
+        search_results.findings.extend(journal.as_ref().and_then(|journal| journal.release_warning.clone()));
+        while search_results.trials.len() < self.trials {
+            let mut batch = sampler.next_batch();
+            batch.truncate(self.trials - search_results.trials.len());
             if batch.is_empty() {
                 break;
             }
-            let recall = |point: &Point| journal.as_mut()?.recall(point);
+            let recall = |point: &GridPoint| journal.as_mut()?.take_trial(point);
             let stored: Vec<_> = batch.iter().map(recall).collect();
-            let unknown = batch.into_iter().zip(&stored).filter(|(_, stored)| stored.is_none());
+            let not_stored = batch.into_iter().zip(&stored).filter(|(_, stored)| stored.is_none());
             let mut fresh = Vec::new();
             evaluator.run(
-                unknown.map(|(point, _)| point),
+                not_stored.map(|(point, _)| point),
                 |point| study.job(point),
                 task,
                 |point, outcome| {
-                    let trial = Trial::new(study, point, &outcome);
+                    let trial = SearchTrial::new(study, point, &outcome);
                     journal.iter_mut().try_for_each(|journal| journal.append(&trial))?;
                     fresh.push(trial);
                     first_error = first_error.take().or(outcome.err());
-                    task.count((found.trials.len() + fresh.len()) as u64, self.runs(study), "trials");
+                    task.count(
+                        (search_results.trials.len() + fresh.len()) as u64,
+                        self.max_runs(study),
+                        "trials",
+                    );
                     Ok(())
                 },
             )?;
-            found.resumed += stored.len() - fresh.len();
+            search_results.resumed += stored.len() - fresh.len();
             let mut fresh = fresh.into_iter();
             for trial in stored.into_iter().filter_map(|stored| stored.or_else(|| fresh.next())) {
-                sampler.learn(trial.point.clone(), trial.merit(study));
-                found.trials.push(trial);
+                sampler.record_result(trial.point.clone(), trial.merit(study));
+                search_results.trials.push(trial);
             }
         }
-        found.conclude(study, first_error)
+        search_results.rank_trials(study, first_error)
     }
 }
 
-impl Trial {
-    fn new(study: &Study, point: Point, outcome: &Result<Box<Outcome>>) -> Self {
+impl SearchTrial {
+    fn new(study: &ParameterStudy, point: GridPoint, outcome: &Result<Box<Outcome>>) -> Self {
         match outcome {
             Ok(outcome) => {
-                let figures = Figures::of(outcome);
+                let figures = MetricValues::of(outcome);
                 let matched = study.criteria.merit(&study.space, &point, &figures).is_some();
                 Self {
                     matched,
@@ -140,21 +144,22 @@ impl Trial {
         }
     }
 
-    /// Higher is better.
-    fn merit(&self, study: &Study) -> f64 {
+    /// Returns the rank value with its sign set so that higher is better. A trial without one is worst.
+    fn merit(&self, study: &ParameterStudy) -> f64 {
         let value = self.figures.rank_value.filter(|_| self.matched);
         value.map_or(f64::NEG_INFINITY, |value| if study.criteria.ascending { -value } else { value })
     }
 }
 
-impl Found {
-    pub fn best(&self) -> Option<&Trial> {
-        self.ranking.first().map(|&place| &self.trials[place])
+impl SearchResults {
+    pub fn best(&self) -> Option<&SearchTrial> {
+        self.ranking.first().map(|&index| &self.trials[index])
     }
 
-    fn conclude(mut self, study: &Study, first_error: Option<Error>) -> Result<Self> {
+    fn rank_trials(mut self, study: &ParameterStudy, first_error: Option<Error>) -> Result<Self> {
         if self.trials.is_empty() {
-            let conditions: Vec<_> = study.criteria.on_parameters().map(|each| each.text.as_str()).collect();
+            let conditions: Vec<_> =
+                study.criteria.parameter_conditions().map(|each| each.text.as_str()).collect();
             return Err(invalid(
                 "where",
                 format!("found no combination that meets `{}`", conditions.join("` and `")),
@@ -169,9 +174,9 @@ impl Found {
             }
             self.findings.push(failed_runs(self.failed as u64, message));
         }
-        let merit = |place: usize| self.trials[place].merit(study);
+        let merit = |index: usize| self.trials[index].merit(study);
         let mut ranking: Vec<_> =
-            (0..self.trials.len()).filter(|&place| self.trials[place].matched).collect();
+            (0..self.trials.len()).filter(|&index| self.trials[index].matched).collect();
         ranking.sort_by(|&a, &b| merit(b).total_cmp(&merit(a)));
         Ok(Self { ranking, ..self })
     }

@@ -1,3 +1,5 @@
+//! Tests that the sampler covers a space exactly once, and that the model beats random search.
+
 use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
@@ -5,27 +7,27 @@ use pineforge_backtest::{Evaluator, Overrides, RunOptions, RunSpec, Script};
 use pineforge_base::task::Task;
 use pineforge_data::market::{self, BarSource, MarketRequest};
 
-use super::{Method, Sampler, Trial};
-use crate::sweep::{Axis, Criteria, Kind, Point, Space, Values};
-use crate::{Study, StudyRequest};
+use super::{Method, Sampler, SearchTrial};
+use crate::sweep::{AxisKind, AxisValues, Criteria, GridPoint, ParameterAxis, Space};
+use crate::{ParameterStudy, StudyRequest};
 
-fn space(axes: &[(&str, Kind, &str)]) -> Space {
-    let axis = |(slot, &(name, kind, values)): (usize, &(&str, Kind, &str))| {
-        let values = Values::parse(values, None).unwrap();
-        Axis { name: name.into(), aliases: Vec::new(), slot: Some(slot), kind, values }
+fn space(axes: &[(&str, AxisKind, &str)]) -> Space {
+    let axis = |(slot, &(name, kind, values)): (usize, &(&str, AxisKind, &str))| {
+        let values = AxisValues::parse(values, None).unwrap();
+        ParameterAxis { name: name.into(), aliases: Vec::new(), slot: Some(slot), kind, values }
     };
     Space { axes: axes.iter().enumerate().map(axis).collect(), defaults: Vec::new() }
 }
 
-/// Searches until `is_enough` says so, or until nothing is left.
+/// Searches until `is_enough` accepts a merit or no point is left. Returns the points tried.
 fn search(
     mut sampler: Sampler,
     merit: impl Fn(&[u64]) -> f64,
     is_enough: impl Fn(f64) -> bool,
-) -> Vec<Point> {
+) -> Vec<GridPoint> {
     let mut tried = Vec::new();
     loop {
-        let batch = sampler.propose();
+        let batch = sampler.next_batch();
         if batch.is_empty() {
             return tried;
         }
@@ -34,26 +36,29 @@ fn search(
             if is_enough(merit(&point)) {
                 return tried;
             }
-            sampler.learn(point.clone(), merit(&point));
+            sampler.record_result(point.clone(), merit(&point));
         }
     }
 }
 
-/// How many trials the model and random search take to reach the best 1%, in all over 20 seeds.
+/// Returns how many trials the model and random search each take to reach the best 1%, summed over 20 seeds.
 fn trials_to_the_top(space: &Space, criteria: &Criteria, merit: impl Fn(&[u64]) -> f64) -> (usize, usize) {
     let mut all: Vec<_> = (0..space.size() as u64).map(|index| merit(&space.point(index))).collect();
     all.sort_by(|a, b| b.total_cmp(a));
     let trials = |method| {
         let sampler = |seed| Sampler::new(space, criteria, method, seed);
-        (0..20).map(|seed| search(sampler(seed), &merit, |found| found > all[all.len() / 100]).len()).sum()
+        (0..20).map(|seed| search(sampler(seed), &merit, |value| value > all[all.len() / 100]).len()).sum()
     };
     (trials(Method::Tpe), trials(Method::Random))
 }
 
 #[test]
 fn every_admitted_point_is_tried_exactly_once() {
-    let space =
-        space(&[("a", Kind::Number, "1..20"), ("b", Kind::Number, "1..20"), ("c", Kind::Text, "x,y")]);
+    let space = space(&[
+        ("a", AxisKind::Number, "1..20"),
+        ("b", AxisKind::Number, "1..20"),
+        ("c", AxisKind::Text, "x,y"),
+    ]);
     let criteria = Criteria::parse(&space, "net_profit", &["a < b".into()]).unwrap();
     for (method, seed) in [(Method::Tpe, 1), (Method::Tpe, 2), (Method::Random, 3)] {
         let merit = |point: &[u64]| if point[2] == 0 { point[0] as f64 } else { f64::NEG_INFINITY };
@@ -65,8 +70,11 @@ fn every_admitted_point_is_tried_exactly_once() {
 
 #[test]
 fn the_model_reaches_the_top_of_a_rough_hill_before_random_search() {
-    let space =
-        space(&[("a", Kind::Number, "1..60"), ("b", Kind::Number, "1..60"), ("c", Kind::Text, "x,y,z")]);
+    let space = space(&[
+        ("a", AxisKind::Number, "1..60"),
+        ("b", AxisKind::Number, "1..60"),
+        ("c", AxisKind::Text, "x,y,z"),
+    ]);
     let criteria = Criteria::parse(&space, "net_profit", &[]).unwrap();
     let merit = |point: &[u64]| {
         let noise = fastrand::Rng::with_seed(point[0] * 1000 + point[1] * 10 + point[2]).f64();
@@ -92,12 +100,12 @@ fn the_model_reaches_the_top_of_real_backtests_before_random_search() {
     let given = Overrides { inputs: inputs.into(), settings: Vec::new() };
     let request =
         StudyRequest { given, only_given: true, rank: Some("net_profit"), conditions: &[], journal: None };
-    let study = Study::new(spec, &request).unwrap();
-    let Study { space, criteria, .. } = &study;
+    let study = ParameterStudy::new(spec, &request).unwrap();
+    let ParameterStudy { space, criteria, .. } = &study;
 
     let (points, mut merits) = ((0..space.size() as u64).map(|index| space.point(index)), HashMap::new());
-    let record = |point: Point, outcome| {
-        merits.insert(point.clone(), Trial::new(&study, point, &outcome).merit(&study));
+    let record = |point: GridPoint, outcome| {
+        merits.insert(point.clone(), SearchTrial::new(&study, point, &outcome).merit(&study));
         Ok(())
     };
     evaluator.run(points, |point| study.job(point), task, record).unwrap();

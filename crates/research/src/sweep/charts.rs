@@ -1,4 +1,4 @@
-//! The markets of a sweep. Each is read before the first run, so that a bad file stops it at once.
+//! Loads the markets of a sweep. Each is read before the first run, so that a bad file stops the sweep at once.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -9,36 +9,36 @@ use pineforge_base::error::{Error, Result};
 use pineforge_base::findings::{Code, Finding, Findings, Weight};
 use pineforge_base::task::Task;
 use pineforge_data::market::digest::hash_market;
-use pineforge_data::market::{self, Loaded, MarketRequest};
+use pineforge_data::market::{self, LoadedMarket, MarketRequest};
 
-/// Past this many bars, later charts are read again when they are needed.
-const BARS_KEPT: usize = 2_000_000;
+/// Once the charts hold more bars than this, later ones are dropped and read again when needed.
+const MAX_CACHED_BARS: usize = 2_000_000;
 
 pub enum ChartSource {
     Request(Box<MarketRequest>),
-    Loaded(Arc<Loaded>),
+    Loaded(Arc<LoadedMarket>),
 }
 
-pub struct Charts {
+pub struct SweepCharts {
     sources: Vec<ChartSource>,
-    /// Of the charts that were read, by their place.
+    /// The hash of each market that was read, by chart index.
     pub digests: BTreeMap<usize, String>,
     pub findings: Findings,
 }
 
-impl Charts {
-    /// Reads the `wanted` ones.
+impl SweepCharts {
+    /// Reads the charts whose indices are in `wanted`.
     pub fn read(sources: Vec<ChartSource>, wanted: Range<usize>, task: &Task) -> Result<Self> {
         let mut charts = Self { sources, digests: BTreeMap::new(), findings: Findings::default() };
         let (mut bars, mut years) = (0, Vec::new());
         for chart in wanted {
             let data = charts.get(chart, task)?;
-            let Loaded { market, description, .. } = &*data;
+            let LoadedMarket { market, description, .. } = &*data;
             charts.findings.extend(findings::of_bars(&data));
             years.push(description.years());
             bars += market.feeds.iter().chain([&market.chart]).map(|feed| feed.bars.len()).sum::<usize>();
             charts.digests.insert(chart, hash_market(market));
-            if charts.digests.len() == 1 || bars <= BARS_KEPT {
+            if charts.digests.len() == 1 || bars <= MAX_CACHED_BARS {
                 charts.sources[chart] = ChartSource::Loaded(data);
             }
         }
@@ -46,7 +46,7 @@ impl Charts {
         Ok(charts)
     }
 
-    pub fn get(&self, chart: usize, task: &Task) -> Result<Arc<Loaded>> {
+    pub fn get(&self, chart: usize, task: &Task) -> Result<Arc<LoadedMarket>> {
         let request = match &self.sources[chart] {
             ChartSource::Loaded(data) => return Ok(data.clone()),
             ChartSource::Request(request) => request,
@@ -62,13 +62,14 @@ impl Charts {
     }
 }
 
+/// Warns if the longest history is more than 10% longer than the shortest.
 pub fn unequal_histories(years: &[f64]) -> Option<Finding> {
     let (shortest, longest) =
         (years.iter().copied().reduce(f64::min)?, years.iter().copied().reduce(f64::max)?);
     (longest > 1.1 * shortest).then(|| {
         // A yearly figure made from a few months is mostly luck.
         let weight = if shortest < 1.0 && longest > 2.0 * shortest { Weight::Critical } else { Weight::Warning };
-        Code::UnequalHistories.weighing(weight, format!(
+        Code::UnequalHistories.with_weight(weight, format!(
             "the histories last from {shortest:.2} to {longest:.2} years, so only yearly figures compare them, \
              and a short one is more likely to be lucky"
         ))

@@ -1,10 +1,10 @@
-//! Which results count, and which of two is better.
+//! The conditions that filter results, and the objective that ranks them.
 
 use pineforge_backtest::RunSpec;
 use pineforge_base::error::{Result, invalid};
 
 use super::formula::Formula;
-use super::{Figures, Metric, Space};
+use super::{Metric, MetricValues, Space};
 
 #[derive(Clone, Debug)]
 pub struct Criteria {
@@ -15,8 +15,9 @@ pub struct Criteria {
 }
 
 impl Criteria {
-    /// Several files of bars are compared by the year, so that a history does not win by its length.
-    pub fn usual_rank(spec: &RunSpec, has_one_history: bool) -> &'static str {
+    /// Returns the default ranking. Different histories are compared by yearly return, so that none wins by its
+    /// length. An account without capital has no return, so it ranks by profit.
+    pub fn default_rank(spec: &RunSpec, has_one_history: bool) -> &'static str {
         match has_one_history {
             _ if spec.job.settings.initial_capital == 0.0 => "account.profit",
             true => "account.return_pct",
@@ -38,7 +39,7 @@ impl Criteria {
         Ok(Self { objective, ascending, conditions: parse_conditions(space, conditions)? })
     }
 
-    /// The ranking as [`Criteria::parse`] reads it back.
+    /// Returns the ranking in the form that [`Criteria::parse`] reads.
     pub fn rank(&self) -> String {
         format!("{}:{}", self.objective.text, if self.ascending { "asc" } else { "desc" })
     }
@@ -58,19 +59,19 @@ impl Criteria {
         self.conditions.iter().map(|condition| condition.text.clone()).collect()
     }
 
-    /// The conditions that need no run to be decided.
-    pub fn on_parameters(&self) -> impl Iterator<Item = &Formula> {
+    /// Returns the conditions that name no metric, and so can be decided without a run.
+    pub fn parameter_conditions(&self) -> impl Iterator<Item = &Formula> {
         self.conditions.iter().filter(|condition| condition.metrics.is_empty())
     }
 
-    /// Whether the point is worth running.
-    pub fn admits(&self, space: &Space, point: &[u64]) -> bool {
-        self.on_parameters().all(|condition| condition.holds(space, point, &Figures::default()))
+    /// Whether the point meets the conditions on parameters.
+    pub fn allows_point(&self, space: &Space, point: &[u64]) -> bool {
+        self.parameter_conditions().all(|condition| condition.holds(space, point, &MetricValues::default()))
     }
 
-    /// How good a result is, unless it breaks a condition. Higher is better, and an undefined
-    /// objective is worst.
-    pub fn merit(&self, space: &Space, point: &[u64], figures: &Figures) -> Option<f64> {
+    /// Returns the objective with its sign set so that higher is better, or `None` if the result breaks a
+    /// condition. An undefined objective is worst.
+    pub fn merit(&self, space: &Space, point: &[u64], figures: &MetricValues) -> Option<f64> {
         self.conditions.iter().all(|condition| condition.holds(space, point, figures)).then(|| {
             let value = self.objective.value(space, point, figures);
             value.map_or(f64::NEG_INFINITY, |value| if self.ascending { -value } else { value })

@@ -1,4 +1,4 @@
-//! A sweep from start to end: read back what is done, run the rest, and look closely at the best.
+//! Runs a sweep from start to end: reads back the stored rows, runs the rest, and reruns the best in more detail.
 
 use std::ops::Range;
 use std::time::Duration;
@@ -9,18 +9,18 @@ use pineforge_base::task::Task;
 use pineforge_runtime::broker::AccountDetail;
 use pineforge_runtime::engine::Job;
 
-use super::charts::Charts;
-use super::store::{Manifest, Writer};
+use super::charts::SweepCharts;
+use super::store::{Manifest, RowWriter};
 use super::{
-    Chart, ChartSource, Combination, Conclusion, Criteria, Destination, Figures, Leader, Plan, Row, Shard,
-    Space, Standings,
+    ChartSource, ChartSpec, Combination, Conclusion, Criteria, MetricValues, Plan, RankedResult, Shard,
+    Space, Standings, SweepFile, SweepResult,
 };
 
-/// The most trades that the leaders may hold between them.
-const MOST_TRADES: usize = 2_000_000;
+/// The most trades that all the leaders together may hold.
+const MAX_TRADES: usize = 2_000_000;
 
 pub struct Sweep {
-    /// What all the runs have in common.
+    /// The script and the options that all the runs share.
     pub spec: RunSpec,
     pub plan: Plan,
     pub criteria: Criteria,
@@ -29,19 +29,19 @@ pub struct Sweep {
 pub struct SweepOptions {
     /// How many of the best rows to keep.
     pub top: usize,
-    /// How many of those get the metrics that take a pass over the bars.
+    /// How many of the kept rows are rerun for the metrics of the equity curve.
     pub shown: usize,
     pub keeps_trades: bool,
     pub shard: Shard,
     pub threads: Option<usize>,
-    pub out: Option<Destination>,
-    /// The script's path, then the options that make `pineforge run` do as the sweep does.
+    pub out: Option<SweepFile>,
+    /// The script's path, then the options that make `pineforge run` behave as the sweep does.
     pub arguments: Vec<String>,
 }
 
-pub struct Swept {
+pub struct SweepOutput {
     pub standings: Standings,
-    /// On the chart of the best row, if the sweep is complete.
+    /// The evaluator for the best row's chart, if that row was run in full.
     pub evaluator: Option<Evaluator>,
 }
 
@@ -49,20 +49,20 @@ impl Sweep {
     /// Without a `rank`, the best row is the one whose account gained most.
     pub fn new(
         spec: RunSpec,
-        charts: Vec<Chart>,
+        charts: Vec<ChartSpec>,
         space: Space,
         rank: Option<&str>,
         conditions: &[String],
     ) -> Result<Self> {
         spec.require_strategy()?;
         let has_one_history = charts.iter().all(|chart| chart.bars == charts[0].bars);
-        let usual = Criteria::usual_rank(&spec, has_one_history);
-        let criteria = Criteria::parse(&space, rank.unwrap_or(usual), conditions)?;
+        let default_rank = Criteria::default_rank(&spec, has_one_history);
+        let criteria = Criteria::parse(&space, rank.unwrap_or(default_rank), conditions)?;
         Ok(Self { plan: Plan::new(charts, space, &criteria), spec, criteria })
     }
 
-    /// Takes the columns of the rows that `out` holds, if any, and their ranking unless it has its own.
-    pub fn go_on_from(&mut self, out: &Destination, has_own_rank: bool) -> Result<()> {
+    /// Adopts the columns of the rows stored in `out`, if any, and also their ranking unless `has_own_rank`.
+    pub fn resume_from(&mut self, out: &SweepFile, has_own_rank: bool) -> Result<()> {
         let Some(earlier) = out.manifest()?.filter(|earlier| earlier.plan.space == self.plan.space) else {
             return Ok(());
         };
@@ -72,7 +72,7 @@ impl Sweep {
         }
         (self.plan.has_equity_metrics, self.plan.has_account) =
             (earlier.plan.has_equity_metrics, earlier.plan.has_account);
-        self.plan.check_records(&self.criteria)
+        self.plan.check_columns(&self.criteria)
     }
 
     /// Runs the combinations at `indices`, which belong to the evaluator's chart.
@@ -81,7 +81,7 @@ impl Sweep {
         evaluator: &mut Evaluator,
         indices: Range<u64>,
         task: &Task,
-        on_row: &mut dyn FnMut(Row, Option<Error>) -> Result<()>,
+        on_row: &mut dyn FnMut(SweepResult, Option<Error>) -> Result<()>,
     ) -> Result<()> {
         let job = |combination: &Combination| {
             let job = self.plan.space.job(&self.spec, &combination.point, self.plan.has_equity_metrics)?;
@@ -94,17 +94,17 @@ impl Sweep {
         {
             Ok(outcome) => {
                 let elapsed = Duration::from_nanos(outcome.samples_ns.iter().sum());
-                on_row(Row { combination, figures: Ok(Figures::of(&outcome)), elapsed }, None)
+                on_row(SweepResult { combination, figures: Ok(MetricValues::of(&outcome)), elapsed }, None)
             }
             Err(error) => on_row(
-                Row { combination, figures: Err(error.message.clone()), elapsed: Duration::ZERO },
+                SweepResult { combination, figures: Err(error.message.clone()), elapsed: Duration::ZERO },
                 Some(error),
             ),
         })
     }
 
-    /// What a single run says of a combination on the evaluator's chart.
-    pub fn conclude(
+    /// Backtests one combination on the evaluator's chart, for its headline and findings.
+    pub fn run_in_full(
         &self,
         evaluator: &mut Evaluator,
         combination: &Combination,
@@ -118,33 +118,40 @@ impl Sweep {
         Ok(Conclusion { index: combination.index, headline: run.headline(), findings: run.findings })
     }
 
-    /// `sources` are those of the plan's charts. `on_row` sees every row in order, those of a resumed
-    /// file too. A sweep that is cancelled once it runs returns what it has.
+    /// Runs the sweep. `sources` has one entry for each chart of the plan. `on_row` sees every row in order,
+    /// including those of a resumed file. A sweep that is cancelled after its runs begin returns the rows so far.
     pub fn run(
         &self,
         sources: Vec<ChartSource>,
         options: &SweepOptions,
         task: &Task,
-        on_row: &mut dyn FnMut(&Row),
-    ) -> Result<Swept> {
+        on_row: &mut dyn FnMut(&SweepResult),
+    ) -> Result<SweepOutput> {
         let (plan, shard) = (&self.plan, options.shard);
-        let mut standings =
-            Standings::new(plan.clone(), shard, plan.rows(shard, task)?, self.criteria.clone(), options.top);
-        let mut left = shard.range(plan.size());
-        let reached = (left.start / plan.per_chart()) as usize..left.end.div_ceil(plan.per_chart()) as usize;
-        let charts = Charts::read(sources, reached.clone(), task)?;
-        (standings.arguments, standings.of_sweep) = (options.arguments.clone(), charts.findings.clone());
+        let mut standings = Standings::new(
+            plan.clone(),
+            shard,
+            plan.count_rows(shard, task)?,
+            self.criteria.clone(),
+            options.top,
+        );
+        let mut remaining = shard.range(plan.size());
+        let shard_charts =
+            (remaining.start / plan.per_chart()) as usize..remaining.end.div_ceil(plan.per_chart()) as usize;
+        let charts = SweepCharts::read(sources, shard_charts.clone(), task)?;
+        (standings.arguments, standings.sweep_findings) =
+            (options.arguments.clone(), charts.findings.clone());
         let program = self.spec.script.compile(task)?;
 
         let mut writer = None;
         if let Some(out) = &options.out {
             let manifest = Manifest::new(&self.spec, charts.digests.clone(), &standings)?;
-            let opened = Writer::open(out, manifest, &mut |row| {
-                left.start = row.combination.index + 1;
+            let opened = RowWriter::open(out, manifest, &mut |row| {
+                remaining.start = row.combination.index + 1;
                 on_row(&row);
                 standings.add(row);
             })?;
-            standings.of_sweep = standings.of_sweep.join(opened.findings());
+            standings.sweep_findings = standings.sweep_findings.join(opened.findings());
             writer = Some(opened);
         }
         let start = |chart| {
@@ -155,13 +162,14 @@ impl Sweep {
                 options.threads,
             ))
         };
-        let mut evaluators = Evaluators { start: &start, current: None };
-        let mut ran = reached.into_iter().try_for_each(|chart| {
-            let indices = plan.of_chart(chart).start.max(left.start)..plan.of_chart(chart).end.min(left.end);
+        let mut evaluators = EvaluatorCache { start: &start, current: None };
+        let mut ran = shard_charts.into_iter().try_for_each(|chart| {
+            let indices = plan.chart_indices(chart).start.max(remaining.start)
+                ..plan.chart_indices(chart).end.min(remaining.end);
             if indices.is_empty() {
                 return Ok(());
             }
-            self.run_rows(evaluators.on(chart)?, indices, task, &mut |row, _| {
+            self.run_rows(evaluators.get_or_start(chart)?, indices, task, &mut |row, _| {
                 writer.iter_mut().try_for_each(|writer| writer.write(&row))?;
                 on_row(&row);
                 standings.add(row);
@@ -170,20 +178,21 @@ impl Sweep {
             })
         });
         standings.rank();
-        ran = ran.and_then(|()| self.examine(&mut standings, options, &mut evaluators, task));
+        ran = ran.and_then(|()| self.rerun_leaders(&mut standings, options, &mut evaluators, task));
         let closed = writer.map_or(Ok(()), |writer| writer.close(&standings));
         ran.or_else(|error| if error.code == "cancelled" { Ok(()) } else { Err(error) }).and(closed)?;
         let evaluator =
             evaluators.current.filter(|_| standings.conclusion.is_some()).map(|(_, evaluator)| evaluator);
-        Ok(Swept { standings, evaluator })
+        Ok(SweepOutput { standings, evaluator })
     }
 
-    /// Runs the leaders again for what the ranking did not need, and ends on the chart of the best.
-    fn examine(
+    /// Reruns the leaders for the metrics and trades that ranking did not need. The best row's chart comes last, so
+    /// that its evaluator is the one left running.
+    fn rerun_leaders(
         &self,
         standings: &mut Standings,
         options: &SweepOptions,
-        evaluators: &mut Evaluators,
+        evaluators: &mut EvaluatorCache,
         task: &Task,
     ) -> Result<()> {
         let Some(best) = standings.leaders.first().map(|best| best.combination.clone()) else {
@@ -194,8 +203,8 @@ impl Sweep {
         leaders.sort_by_key(|leader| (leader.combination.chart == best.chart, leader.combination.chart));
         let mut trades = 0;
         for on_one_chart in leaders.chunk_by_mut(|a, b| a.combination.chart == b.combination.chart) {
-            let evaluator = evaluators.on(on_one_chart[0].combination.chart)?;
-            let job = |leader: &&mut &mut Leader| {
+            let evaluator = evaluators.get_or_start(on_one_chart[0].combination.chart)?;
+            let job = |leader: &&mut &mut RankedResult| {
                 let mut job = self.plan.space.job(&self.spec, &leader.combination.point, true)?;
                 job.parts.trades = options.keeps_trades;
                 Ok(job)
@@ -203,27 +212,27 @@ impl Sweep {
             evaluator.run(on_one_chart.iter_mut(), job, task, |leader, outcome| {
                 // A run that only just met its time limit may miss it now, and keeps the figures that it has.
                 let Ok(outcome) = outcome else { return Ok(()) };
-                (leader.figures, leader.trades) = (Figures::of(&outcome), outcome.results.trades);
+                (leader.figures, leader.trades) = (MetricValues::of(&outcome), outcome.results.trades);
                 trades += leader.trades.len();
-                (trades <= MOST_TRADES).then_some(()).ok_or_else(|| {
+                (trades <= MAX_TRADES).then_some(()).ok_or_else(|| {
                     invalid("include_trades", "the rows hold more than two million trades")
                         .hint("keep fewer rows with `top`, or leave the trades out")
                 })
             })?;
         }
-        standings.conclusion = self.conclude(evaluators.on(best.chart)?, &best, task).ok();
-        task.check_wanted()
+        standings.conclusion = self.run_in_full(evaluators.get_or_start(best.chart)?, &best, task).ok();
+        task.check_cancelled()
     }
 }
 
-/// Keeps the program of one chart alive at a time.
-struct Evaluators<'a> {
+/// Holds the evaluator of one chart at a time, so that only one child process is alive.
+struct EvaluatorCache<'a> {
     start: &'a dyn Fn(usize) -> Result<Evaluator>,
     current: Option<(usize, Evaluator)>,
 }
 
-impl Evaluators<'_> {
-    fn on(&mut self, chart: usize) -> Result<&mut Evaluator> {
+impl EvaluatorCache<'_> {
+    fn get_or_start(&mut self, chart: usize) -> Result<&mut Evaluator> {
         let evaluator = match self.current.take().filter(|(current, _)| *current == chart) {
             Some((_, evaluator)) => evaluator,
             None => (self.start)(chart)?,

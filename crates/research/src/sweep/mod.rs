@@ -1,8 +1,8 @@
 //! Runs a script on many combinations of its inputs and settings.
 //!
-//! A [`Space`] holds the values to try, and [`Criteria`] say which results count and which are better.
-//! [`Sweep`] takes these over a whole grid for every front end, and keeps the rows in a file that can be
-//! resumed or merged with others.
+//! A [`Space`] holds the values to try, and [`Criteria`] filter and rank the results. A [`Plan`] orders the
+//! combinations, [`Sweep`] runs them for every front end, and [`Standings`] keeps the best. `store` writes the rows
+//! to a file that can be resumed, or merged with other shards.
 
 mod charts;
 mod criteria;
@@ -19,10 +19,10 @@ mod values;
 
 pub use charts::{ChartSource, unequal_histories};
 pub use criteria::Criteria;
-pub use driver::{Sweep, SweepOptions, Swept};
-pub use figures::{Figures, Metric};
-pub use plan::{Chart, Combination, Plan, Row, Shard};
-pub use space::{Axis, Kind, Point, Space};
-pub use standings::{Conclusion, Leader, Standings, failed_runs};
-pub use store::{Destination, Shards, mixed_releases};
-pub use values::Values;
+pub use driver::{Sweep, SweepOptions, SweepOutput};
+pub use figures::{Metric, MetricValues};
+pub use plan::{ChartSpec, Combination, Plan, Shard, SweepResult};
+pub use space::{AxisKind, GridPoint, ParameterAxis, Space};
+pub use standings::{Conclusion, RankedResult, Standings, failed_runs};
+pub use store::{ShardFiles, SweepFile, mixed_releases};
+pub use values::AxisValues;

@@ -9,44 +9,44 @@ use pineforge_transpiler::interface::{Input, InputKind, Interface};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::Values;
+use super::AxisValues;
 use super::figures::json_number;
 
-/// A position among the values of each axis.
-pub type Point = Vec<u64>;
+/// One combination of values, as a position on each axis.
+pub type GridPoint = Vec<u64>;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Space {
-    pub axes: Vec<Axis>,
+    pub axes: Vec<ParameterAxis>,
     /// Every other input and setting with its one value, which conditions may name too.
-    pub defaults: Vec<Axis>,
+    pub defaults: Vec<ParameterAxis>,
 }
 
 /// An input or a setting, with the values to try.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Axis {
-    /// As `--input` or `--set` takes it.
+pub struct ParameterAxis {
+    /// The name as `--input` or `--set` takes it.
     pub name: String,
     /// Other names that mean only this input.
     pub aliases: Vec<String>,
     /// The input's slot. A setting has none.
     pub slot: Option<usize>,
-    pub kind: Kind,
-    pub values: Values,
+    pub kind: AxisKind,
+    pub values: AxisValues,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Kind {
+pub enum AxisKind {
     Number,
     Bool,
     Text,
 }
 
 impl Space {
-    /// The last axis varies fastest. Of two axes for one parameter, the later wins.
-    pub fn new(interface: &Interface, given: impl IntoIterator<Item = Axis>) -> Result<Self> {
-        let mut axes: Vec<Axis> = Vec::new();
+    /// Builds a space whose last axis varies fastest. Of two axes for one parameter, the later wins.
+    pub fn new(interface: &Interface, given: impl IntoIterator<Item = ParameterAxis>) -> Result<Self> {
+        let mut axes: Vec<ParameterAxis> = Vec::new();
         for axis in given {
             axes.retain(|earlier| !earlier.is_same_parameter(&axis));
             axes.push(axis);
@@ -54,27 +54,29 @@ impl Space {
         let declared = Setup::declared(interface)?;
         let inputs = declared.inputs.iter().enumerate().map(|(slot, value)| {
             let text = inputs::to_text(&interface.inputs[slot], value);
-            Axis::of_input(&interface.inputs, slot, Values::one(text))
+            ParameterAxis::of_input(&interface.inputs, slot, AxisValues::one(text))
         });
         let settings = settings(&declared.settings);
         let settings = settings.as_object().into_iter().flatten();
-        let settings =
-            settings.map(|(name, value)| Axis::of_setting(name, value, Values::one(text_of(value))));
-        let is_free = |default: &Axis| !axes.iter().any(|axis| axis.is_same_parameter(default));
+        let settings = settings
+            .map(|(name, value)| ParameterAxis::of_setting(name, value, AxisValues::one(text_of(value))));
+        let is_free = |default: &ParameterAxis| !axes.iter().any(|axis| axis.is_same_parameter(default));
         Ok(Self { defaults: inputs.chain(settings).filter(is_free).collect(), axes })
     }
 
-    /// From overrides whose values may be ranges and lists.
+    /// Builds a space from overrides whose values may be ranges and lists.
     pub fn parse(interface: &Interface, overrides: &Overrides) -> Result<Self> {
-        Self::read(interface, &overrides.inputs, &overrides.settings, |text, step| Values::parse(text, step))
+        Self::read(interface, &overrides.inputs, &overrides.settings, |text, step| {
+            AxisValues::parse(text, step)
+        })
     }
 
-    /// `read` makes the values of what was given for a parameter, knowing the input's own step.
+    /// Builds a space from values of any type. `read` converts each, given the input's declared step.
     pub fn read<T>(
         interface: &Interface,
         inputs: &[(String, T)],
         settings: &[(String, T)],
-        read: impl Fn(&T, Option<f64>) -> Result<Values, String>,
+        read: impl Fn(&T, Option<f64>) -> Result<AxisValues, String>,
     ) -> Result<Self> {
         let values = |key: &str, given: &T, step| {
             read(given, step).map_err(|message| {
@@ -84,20 +86,21 @@ impl Space {
         };
         let inputs = inputs.iter().map(|(key, given)| {
             let step = interface.inputs[inputs::find(&interface.inputs, key)?].step;
-            Axis::input(interface, key, values(key, given, step)?)
+            ParameterAxis::input(interface, key, values(key, given, step)?)
         });
-        let settings =
-            settings.iter().map(|(name, given)| Axis::setting(interface, name, values(name, given, None)?));
+        let settings = settings
+            .iter()
+            .map(|(name, given)| ParameterAxis::setting(interface, name, values(name, given, None)?));
         Self::new(interface, inputs.chain(settings).collect::<Result<Vec<_>>>()?)
     }
 
-    /// The number of points, which can be far more than an integer holds.
+    /// Returns the number of points as a float, since it can overflow any integer.
     pub fn size(&self) -> f64 {
         self.axes.iter().map(|axis| axis.values.count() as f64).product()
     }
 
-    /// The point that comes `index`th in the grid. Past the last, they start again.
-    pub fn point(&self, mut index: u64) -> Point {
+    /// Returns the point at `index` in the grid's order. An index past the last point wraps around.
+    pub fn point(&self, mut index: u64) -> GridPoint {
         let mut point = vec![0; self.axes.len()];
         for (position, axis) in point.iter_mut().zip(&self.axes).rev() {
             *position = index % axis.values.count();
@@ -106,8 +109,8 @@ impl Space {
         point
     }
 
-    /// The job of `base` with the values at `point`. With `all_metrics`, it also works out those that
-    /// take a pass over the bars.
+    /// Returns the job of `base` with the values at `point`. With `all_metrics`, the job also computes the metrics
+    /// of the equity curve.
     pub fn job(&self, base: &RunSpec, point: &[u64], all_metrics: bool) -> Result<Job> {
         let (mut job, interface) = (Job { shares_series: true, ..base.job.clone() }, base.script.interface());
         if all_metrics {
@@ -127,12 +130,12 @@ impl Space {
         Ok(job)
     }
 
-    /// The single run that takes the values at `point`.
+    /// Returns the spec of a single run with the values at `point`.
     pub fn spec(&self, base: &RunSpec, point: &[u64]) -> Result<RunSpec> {
         Ok(RunSpec { overrides: self.overrides(point), job: self.job(base, point, false)?, ..base.clone() })
     }
 
-    /// What makes a single run take the values at `point`.
+    /// Returns the overrides that give a single run the values at `point`.
     pub fn overrides(&self, point: &[u64]) -> Overrides {
         let mut overrides = Overrides::default();
         for (axis, &position) in self.axes.iter().zip(point) {
@@ -143,12 +146,13 @@ impl Space {
     }
 }
 
-impl Axis {
-    /// Refuses values that the input called `key` does not allow.
-    pub fn input(interface: &Interface, key: &str, mut values: Values) -> Result<Self> {
+impl ParameterAxis {
+    /// Builds the axis of the input `key`, and refuses values that the input does not allow.
+    pub fn input(interface: &Interface, key: &str, mut values: AxisValues) -> Result<Self> {
         let slot = inputs::find(&interface.inputs, key)?;
         let input = &interface.inputs[slot];
-        // Two values of a range show its step, and one more than there are options shows any stray.
+        // A range is checked only at its ends. Two leading values test its step, and more values than the input has
+        // options must include one that is not an option.
         let leading = inputs::options(input).len() as u64 + 2;
         values.check(leading, |text| {
             inputs::parse(input, key, text).map(|value| inputs::to_text(input, &value))
@@ -156,8 +160,8 @@ impl Axis {
         Ok(Self::of_input(&interface.inputs, slot, values))
     }
 
-    /// Refuses values that this argument of `strategy()` cannot have.
-    pub fn setting(interface: &Interface, name: &str, mut values: Values) -> Result<Self> {
+    /// Builds the axis of an argument of `strategy()`, and refuses values that it cannot have.
+    pub fn setting(interface: &Interface, name: &str, mut values: AxisValues) -> Result<Self> {
         let declared = Setup::declared(interface)?;
         values.check(2, |text| {
             let mut setup = declared.clone();
@@ -166,25 +170,25 @@ impl Axis {
         Ok(Self::of_setting(name, &settings(&declared.settings)[name], values))
     }
 
-    fn of_input(declared: &[Input], slot: usize, values: Values) -> Self {
+    fn of_input(declared: &[Input], slot: usize, values: AxisValues) -> Self {
         let (input, name) = (&declared[slot], inputs::key(declared, slot));
         let grouped = input.group.as_ref().map(|group| format!("{group}/{}", input.title));
         let aliases = [input.variable.clone(), grouped, Some(format!("#{}", slot + 1))].into_iter().flatten();
         let aliases =
             aliases.filter(|alias| *alias != name && inputs::find(declared, alias).ok() == Some(slot));
         let kind = match input.kind {
-            InputKind::Int | InputKind::Float | InputKind::Price | InputKind::Time => Kind::Number,
-            InputKind::Bool => Kind::Bool,
-            _ => Kind::Text,
+            InputKind::Int | InputKind::Float | InputKind::Price | InputKind::Time => AxisKind::Number,
+            InputKind::Bool => AxisKind::Bool,
+            _ => AxisKind::Text,
         };
         Self { aliases: aliases.collect(), name, slot: Some(slot), kind, values }
     }
 
-    fn of_setting(name: &str, example: &Value, values: Values) -> Self {
+    fn of_setting(name: &str, example: &Value, values: AxisValues) -> Self {
         let kind = match example {
-            Value::Number(_) => Kind::Number,
-            Value::Bool(_) => Kind::Bool,
-            _ => Kind::Text,
+            Value::Number(_) => AxisKind::Number,
+            Value::Bool(_) => AxisKind::Bool,
+            _ => AxisKind::Text,
         };
         Self { name: name.into(), aliases: Vec::new(), slot: None, kind, values }
     }
@@ -193,7 +197,8 @@ impl Axis {
         (self.slot, &self.name) == (other.slot, &other.name)
     }
 
-    /// True is 1 and false is 0. Text that is no number is NaN.
+    /// Returns the value at `position` as a number. True is 1, false is 0, and other text that is not a number is
+    /// NaN.
     pub fn number(&self, position: u64) -> f64 {
         match &*self.values.text(position) {
             "true" => 1.0,
@@ -204,9 +209,9 @@ impl Axis {
 
     pub fn json(&self, position: u64) -> Value {
         match self.kind {
-            Kind::Number => json_number(self.number(position)),
-            Kind::Bool => (self.number(position) == 1.0).into(),
-            Kind::Text => self.values.text(position).into(),
+            AxisKind::Number => json_number(self.number(position)),
+            AxisKind::Bool => (self.number(position) == 1.0).into(),
+            AxisKind::Text => self.values.text(position).into(),
         }
     }
 }

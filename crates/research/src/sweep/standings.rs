@@ -1,4 +1,4 @@
-//! What is known of a sweep so far, in memory that does not grow with it.
+//! The counts and the best results of a sweep so far, in memory that does not grow with the sweep.
 
 use std::time::Duration;
 
@@ -7,7 +7,7 @@ use pineforge_base::format::count;
 use pineforge_runtime::broker::Trade;
 use serde::{Deserialize, Serialize};
 
-use super::{Combination, Criteria, Figures, Plan, Row, Shard};
+use super::{Combination, Criteria, MetricValues, Plan, Shard, SweepResult};
 
 pub struct Standings {
     pub plan: Plan,
@@ -22,29 +22,29 @@ pub struct Standings {
     pub failed: u64,
     /// How many of the successes meet the conditions.
     pub matched: u64,
-    /// After [`Standings::rank`], the best first. Of two equals, the earlier is better.
-    pub leaders: Vec<Leader>,
-    /// The first ones, and no more than there may be leaders.
+    /// The best rows, which [`Standings::rank`] sorts best first. The earlier row wins a tie.
+    pub leaders: Vec<RankedResult>,
+    /// The first `top` failures, with their error messages.
     pub failures: Vec<(Combination, String)>,
-    /// Those that hold for the sweep as a whole.
-    pub of_sweep: Findings,
-    /// Of the best row, once it has been run in full.
+    /// The findings that apply to the sweep as a whole.
+    pub sweep_findings: Findings,
+    /// The best row's headline and findings, once it has been run in full.
     pub conclusion: Option<Conclusion>,
     top: usize,
     /// The merit that a row must beat, once there are enough leaders.
     threshold: Option<f64>,
 }
 
-pub struct Leader {
+pub struct RankedResult {
     pub combination: Combination,
-    pub figures: Figures,
+    pub figures: MetricValues,
     pub merit: f64,
     pub elapsed: Duration,
-    /// Only if they were asked for.
+    /// The run's trades, which are empty unless they were asked for.
     pub trades: Vec<Trade>,
 }
 
-/// What a single run says of one combination.
+/// The headline and findings of a full backtest of one combination.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Conclusion {
     pub index: u64,
@@ -54,7 +54,7 @@ pub struct Conclusion {
 }
 
 impl Standings {
-    /// Keeps the `top` best of the shard's `rows`.
+    /// Starts standings that will keep the `top` best of the shard's `rows`.
     pub fn new(plan: Plan, shard: Shard, rows: u64, criteria: Criteria, top: usize) -> Self {
         Self {
             plan,
@@ -67,15 +67,16 @@ impl Standings {
             matched: 0,
             leaders: Vec::new(),
             failures: Vec::new(),
-            of_sweep: Findings::default(),
+            sweep_findings: Findings::default(),
             conclusion: None,
             top,
             threshold: None,
         }
     }
 
-    /// Rows must come in order.
-    pub fn add(&mut self, Row { combination, figures, elapsed }: Row) {
+    /// Counts a row, and keeps it if it may be among the best. Rows must come in order, so that the earlier wins a
+    /// tie.
+    pub fn add(&mut self, SweepResult { combination, figures, elapsed }: SweepResult) {
         let figures = match figures {
             Ok(figures) => figures,
             Err(message) => {
@@ -89,22 +90,22 @@ impl Standings {
         let Some(merit) = self.criteria.merit(&self.plan.space, &combination.point, &figures) else { return };
         self.matched += 1;
         if self.threshold.is_none_or(|threshold| merit > threshold) {
-            self.leaders.push(Leader { combination, figures, merit, elapsed, trades: Vec::new() });
+            self.leaders.push(RankedResult { combination, figures, merit, elapsed, trades: Vec::new() });
             if self.leaders.len() >= 2 * self.top {
                 self.rank();
             }
         }
     }
 
-    /// Puts the leaders in order, and drops those that are too many.
+    /// Sorts the leaders, and keeps the `top` best.
     pub fn rank(&mut self) {
-        // Adding zero makes the two zeros equal.
+        // Adding zero turns -0.0 into 0.0, which `total_cmp` would otherwise tell apart.
         self.leaders.sort_by(|a, b| (b.merit + 0.0).total_cmp(&(a.merit + 0.0)));
         self.leaders.truncate(self.top);
         self.threshold = self.leaders.get(self.top - 1).map(|last| last.merit);
     }
 
-    /// Of the best row.
+    /// Returns the best row's headline, followed by any critical findings.
     pub fn headline(&self) -> Option<String> {
         let headline = match &self.conclusion {
             Some(conclusion) => conclusion.headline.clone()?,
@@ -113,10 +114,10 @@ impl Standings {
         Some(self.findings().qualify(&headline))
     }
 
-    /// Those of the sweep, and those of its best row.
+    /// Returns the findings of the best row and of the whole sweep.
     pub fn findings(&self) -> Findings {
         let mut findings = self.conclusion.as_ref().map(|best| best.findings.clone()).unwrap_or_default();
-        findings.extend(self.of_sweep.iter().cloned());
+        findings.extend(self.sweep_findings.iter().cloned());
         findings.extend(self.failures.first().map(|(_, first)| failed_runs(self.failed, first)));
         let unchecked = match self.plan.has_account {
             true => "the best row was not run in full, so its findings are unknown; run it by itself",
@@ -139,7 +140,7 @@ impl Standings {
         self.done() == self.rows
     }
 
-    /// The combinations, whether they have a row or not.
+    /// Returns the number of combinations in the shard, including those that a condition skips.
     pub fn size(&self) -> u64 {
         self.shard.size(self.plan.size())
     }

@@ -1,10 +1,10 @@
-//! What needs no compiled script. `tests/sweep.rs` has the rest.
+//! Tests of sweeps that need no compiled script. `tests/sweep.rs` has the rest.
 
 use pineforge_backtest::{Overrides, Script};
 use pineforge_base::task::Task;
 use pineforge_transpiler::Source;
 
-use super::plan::Chart;
+use super::plan::ChartSpec;
 use super::*;
 
 const SCRIPT: &str = r#"//@version=6
@@ -25,14 +25,13 @@ fn space(inputs: &[(&str, &str)], settings: &[(&str, &str)]) -> pineforge_base::
 }
 
 fn texts(text: &str) -> Result<Vec<String>, String> {
-    let values = Values::parse(text, None)?;
+    let values = AxisValues::parse(text, None)?;
     Ok((0..values.count()).map(|position| values.text(position).into_owned()).collect())
 }
 
-fn figures(named: &[(&str, f64)]) -> Figures {
-    let value =
-        |metric| named.iter().find(|(name, _)| Metric::find(name) == Some(metric)).map(|found| found.1);
-    Figures(Metric::all().map(value).collect())
+fn figures(named: &[(&str, f64)]) -> MetricValues {
+    let value = |metric| named.iter().find(|(name, _)| Metric::find(name) == Some(metric)).map(|pair| pair.1);
+    MetricValues(Metric::all().map(value).collect())
 }
 
 #[test]
@@ -70,9 +69,9 @@ fn steps_never_drift_and_survive_storage() {
         let text = format!("{}..{}:{}", decimal(first), decimal(first + step * count - 1), decimal(step));
         let expected: Vec<_> = (0..count).map(|position| decimal(first + step * position)).collect();
         assert_eq!(texts(&text).unwrap(), expected, "{text}");
-        let stored = serde_json::to_value(Values::parse(&text, None).unwrap()).unwrap();
-        let read: Values = serde_json::from_value(stored).unwrap();
-        assert_eq!(read, Values::parse(&text, None).unwrap(), "{text}");
+        let stored = serde_json::to_value(AxisValues::parse(&text, None).unwrap()).unwrap();
+        let read: AxisValues = serde_json::from_value(stored).unwrap();
+        assert_eq!(read, AxisValues::parse(&text, None).unwrap(), "{text}");
     }
 }
 
@@ -115,13 +114,13 @@ fn conditions_on_parameters_choose_the_points() {
         ("initial_capital > 0 and close_entries_rule == FIFO", 12),
     ] {
         let criteria = Criteria::parse(&space, "net_profit", &[condition.into()]).unwrap();
-        let admitted = (0..12).filter(|&index| criteria.admits(&space, &space.point(index)));
+        let admitted = (0..12).filter(|&index| criteria.allows_point(&space, &space.point(index)));
         assert_eq!(admitted.count(), expected, "{condition}");
     }
 }
 
 #[test]
-fn doubtful_conditions_are_refused() {
+fn invalid_or_ambiguous_conditions_are_refused() {
     let space = space(&[("kind", "SMA,EMA")], &[]).unwrap();
     for (condition, expected) in [
         ("num_trade > 5", "did you mean `num_trades`?"),
@@ -156,12 +155,12 @@ fn costs_rank_from_the_lowest_and_undefined_figures_last() {
     let order = |rank: &str, conditions: &[String]| {
         let criteria = Criteria::parse(&space, rank, conditions).unwrap();
         let plan =
-            Plan::new(vec![Chart { bars: "bars.csv".into(), timeframe: None }], space.clone(), &criteria);
+            Plan::new(vec![ChartSpec { bars: "bars.csv".into(), timeframe: None }], space.clone(), &criteria);
         let mut standings = Standings::new(plan.clone(), Shard::WHOLE, 4, criteria, 3);
         for (combination, loss) in
             plan.combinations(0..4, &Task::default()).unwrap().zip([f64::NAN, 5.0, 2.0, 5.0])
         {
-            standings.add(Row {
+            standings.add(SweepResult {
                 combination,
                 figures: Ok(figures(&[("avg_loss", loss)])),
                 elapsed: Default::default(),
@@ -200,14 +199,14 @@ fn chunks_cover_the_grid_in_whole_rounds_of_its_last_axes() {
         let [first, second, last] = counts.map(|count| format!("1..{count}"));
         let space = space(&[("fast", &first), ("slow", &second), ("wins", &last)], &[]).unwrap();
         let criteria = Criteria::parse(&space, "0", &[]).unwrap();
-        let (plan, most) = (Plan::new(Vec::new(), space, &criteria), random.u64(1..100));
-        let chunks: Vec<_> = plan.chunks(most).collect();
+        let (plan, limit) = (Plan::new(Vec::new(), space, &criteria), random.u64(1..100));
+        let chunks: Vec<_> = plan.chunks(limit).collect();
         assert!(chunks.iter().cloned().flatten().eq(0..plan.per_chart()));
-        let round = [counts[2] * counts[1], counts[2], 1].into_iter().find(|&round| round <= most).unwrap();
+        let round = [counts[2] * counts[1], counts[2], 1].into_iter().find(|&round| round <= limit).unwrap();
         assert!(
             chunks
                 .iter()
-                .all(|chunk| chunk.start % round == 0 && (1..=most).contains(&(chunk.end - chunk.start)))
+                .all(|chunk| chunk.start % round == 0 && (1..=limit).contains(&(chunk.end - chunk.start)))
         );
     }
 }

@@ -13,12 +13,12 @@ pub struct Moments {
     pub periods: usize,
     pub sharpe: f64,
     pub skewness: f64,
-    /// 3 for a normal distribution.
+    /// The plain kurtosis, which is 3 for a normal distribution.
     pub kurtosis: f64,
 }
 
 impl Moments {
-    /// Returns that never vary have none.
+    /// Computes the moments, or returns `None` if the returns never vary.
     pub fn of(returns: &[f64]) -> Option<Self> {
         let (periods, mean) = (returns.len(), mean(returns));
         let [mut second, mut third, mut fourth] = [0.0; 3];
@@ -37,29 +37,33 @@ impl Moments {
         })
     }
 
-    /// The probability that the true Sharpe ratio is above `benchmark`.
+    /// Returns the probabilistic Sharpe ratio: the probability that the true ratio is above `benchmark`.
     pub fn probability_above(&self, benchmark: f64) -> f64 {
         let Self { periods, sharpe, skewness, kurtosis } = *self;
         let variance = 1.0 - skewness * sharpe + (kurtosis - 1.0) / 4.0 * sharpe * sharpe;
-        tail((benchmark - sharpe) * ((periods - 1) as f64 / variance.max(f64::EPSILON)).sqrt())
+        normal_tail((benchmark - sharpe) * ((periods - 1) as f64 / variance.max(f64::EPSILON)).sqrt())
     }
 }
 
-/// How much luck a run can have had by being the best of several.
+/// The data needed to estimate how much a run gained just by being picked as the best of several.
 #[derive(Clone, Copy)]
-pub struct Luck<'a> {
+pub struct SelectionBias<'a> {
     pub trials: u64,
-    /// The returns of a sample of the combinations. Without one, they are taken to be unrelated.
+    /// The returns of a sample of the combinations. If it is empty, the trials are taken to be independent.
     pub sample: &'a [Vec<f64>],
 }
 
-pub fn deflate(returns: &[f64], Luck { trials, sample }: Luck, per_year: f64) -> Option<DeflatedSharpe> {
+pub fn deflate(
+    returns: &[f64],
+    SelectionBias { trials, sample }: SelectionBias,
+    per_year: f64,
+) -> Option<DeflatedSharpe> {
     let best = Moments::of(returns)?;
     let ratios: Vec<_> = sample.iter().filter_map(|returns| Some(Moments::of(returns)?.sharpe)).collect();
-    // Luck alone scatters ratios no more than this. Any more is real, such as the cost of trading often.
+    // Luck alone gives ratios at most this variance. Any more is a real effect, such as the cost of trading often.
     let by_luck = 1.0 / (best.periods - 1) as f64;
     let variance = if ratios.len() > 1 { covariance(&ratios, &ratios).min(by_luck) } else { by_luck };
-    let benchmark = expected_best(variance, trials);
+    let benchmark = expected_max_sharpe(variance, trials);
     let probability = best.probability_above(benchmark);
     let (sharpe, sharpe_by_luck) = (best.sharpe * per_year.sqrt(), benchmark * per_year.sqrt());
     let rival = match trials {
@@ -71,31 +75,32 @@ pub fn deflate(returns: &[f64], Luck { trials, sample }: Luck, per_year: f64) ->
     let meaning = format!(
         "Beyond what the same exposure to the market gave, the yearly Sharpe ratio is {sharpe:.2}. That gives {} \
          confidence that it is really above {rival}, and 95% is the usual bar.",
-        crate::share((probability * 100.0).floor() / 100.0),
+        crate::format_share((probability * 100.0).floor() / 100.0),
     );
     let Moments { periods, skewness, kurtosis, .. } = best;
     Some(DeflatedSharpe { probability, sharpe, sharpe_by_luck, trials, periods, skewness, kurtosis, meaning })
 }
 
-/// The expected highest of `trials` ratios that have this variance about a mean of zero.
-pub fn expected_best(variance: f64, trials: u64) -> f64 {
+/// Returns the expected maximum of `trials` Sharpe ratios that have this variance and a mean of zero.
+pub fn expected_max_sharpe(variance: f64, trials: u64) -> f64 {
     if trials < 2 {
         return 0.0;
     }
-    let (near, far) = (beyond(1.0 / trials as f64), beyond(1.0 / (trials as f64 * E)));
+    let (near, far) =
+        (inverse_normal_tail(1.0 / trials as f64), inverse_normal_tail(1.0 / (trials as f64 * E)));
     variance.sqrt() * ((1.0 - EULER_MASCHERONI) * near + EULER_MASCHERONI * far)
 }
 
-/// The share of a standard normal distribution that lies above `z`.
-fn tail(z: f64) -> f64 {
+/// Returns the share of a standard normal distribution that lies above `z`.
+fn normal_tail(z: f64) -> f64 {
     libm::erfc(z / SQRT_2) / 2.0
 }
 
-/// The inverse of [`tail`], by bisection.
-fn beyond(share: f64) -> f64 {
+/// Inverts [`normal_tail`] by bisection.
+fn inverse_normal_tail(share: f64) -> f64 {
     let halve = |(low, high): (f64, f64), _| {
         let middle = low.midpoint(high);
-        if tail(middle) > share { (middle, high) } else { (low, middle) }
+        if normal_tail(middle) > share { (middle, high) } else { (low, middle) }
     };
     (0..64).fold((-40.0, 40.0), halve).0
 }

@@ -9,75 +9,86 @@ use pineforge_runtime::engine::Job;
 use pineforge_runtime::market::Bar;
 
 use crate::lookahead;
-use crate::results::{DeflatedSharpe, Stress, StressedRun};
+use crate::results::{DeflatedSharpe, StressTests, StressedRun};
 
-/// How many standard errors below zero the correlation of neighbouring returns must lie to be a bounce.
+/// A bid-ask bounce is assumed once the lag-1 autocorrelation of returns is this many standard errors below zero.
 const BOUNCE_THRESHOLD: f64 = 3.0;
 
-/// `deflate` judges an account that has its equity at the bars `equity_at`.
-pub fn test(
+/// Reruns the strategy with slippage, on the worst path and on shortened histories. Each stressed account records
+/// its equity at the bars `equity_at`, and `deflate` computes its deflated Sharpe ratio from that.
+pub fn run_stress_tests(
     evaluator: &mut Evaluator,
     run: &Backtest,
     equity_at: Vec<usize>,
     deflate: &dyn Fn(&AccountReport) -> Option<DeflatedSharpe>,
     task: &Task,
-) -> Result<Stress> {
+) -> Result<StressTests> {
     task.progress(1.0, "testing the result under harsher assumptions");
-    let real = Job {
+    let account_job = Job {
         options: run.spec.job.options.of_account(),
         account: AccountDetail::Risk,
         equity_at,
         ..run.spec.job.clone()
     };
-    let mut slipping = real.clone();
-    for settings in slipping.all_settings() {
+    let mut with_slippage = account_job.clone();
+    for settings in with_slippage.all_settings() {
         settings.slippage = settings.slippage.max(1);
         settings.backtest_fill_limits_assumption = settings.backtest_fill_limits_assumption.max(1);
     }
-    let unlucky = Job { options: Options { path: PricePath::Worst, ..real.options }, ..real.clone() };
+    let on_worst_path =
+        Job { options: Options { path: PricePath::Worst, ..account_job.options }, ..account_job.clone() };
     let mut measure = |job| {
         let account = evaluator.probe(job, task)?.and_then(|outcome| outcome.account);
         Result::<_>::Ok(account.map(|account| {
             let (sharpe, probability) =
-                deflate(&account).map(|found| (found.sharpe, found.probability)).unzip();
+                deflate(&account).map(|deflated| (deflated.sharpe, deflated.probability)).unzip();
             StressedRun { return_pct: account.score.return_pct, sharpe, probability }
         }))
     };
-    let (one_tick, worst_path) = (measure(slipping)?, measure(unlucky)?);
-    let delayed_return_pct =
-        if bounces(run.bars()) { delayed_return(evaluator, run, real, task)? } else { None };
+    let (one_tick, worst_path) = (measure(with_slippage)?, measure(on_worst_path)?);
+    let delayed_return_pct = if has_bid_ask_bounce(run.bars()) {
+        delayed_return(evaluator, run, account_job, task)?
+    } else {
+        None
+    };
     let lookahead = lookahead::first_changed_order(evaluator, &run.spec, &task.part(1.0..1.0))?;
-    let [slipped, worst] = [one_tick, worst_path].map(|trial| percent(trial.map(|trial| trial.return_pct)));
+    let [slipped, worst] =
+        [one_tick, worst_path].map(|stressed| percent(stressed.map(|stressed| stressed.return_pct)));
     let meaning = format!(
         "The account returns {slipped} with one tick of slippage, and {worst} on the worst path that the bars allow. {}",
         match &lookahead {
-            Some(change) => lookahead::explain(change, &run.clock()),
+            Some(change) => lookahead::explain_change(change, &run.clock()),
             None => "No order changed when the history was cut short.".into(),
         }
     );
-    Ok(Stress { one_tick, worst_path, delayed_return_pct, lookahead, meaning })
+    Ok(StressTests { one_tick, worst_path, delayed_return_pct, lookahead, meaning })
 }
 
 /// Whether a change of the close tends to be undone by the next, as when trades print at the bid or the ask.
-pub fn bounces(bars: &[Bar]) -> bool {
+pub fn has_bid_ask_bounce(bars: &[Bar]) -> bool {
     let change = |from: &Bar, to: &Bar| (to.close - from.close) / (to.close.abs() + from.close.abs());
     let products = bars.windows(3).map(|three| change(&three[0], &three[1]) * change(&three[1], &three[2]));
     let (sum, squares) = products
-        .filter(|it| it.is_finite())
-        .fold((0.0, 0.0), |(sum, squares), it| (sum + it, squares + it * it));
+        .filter(|product| product.is_finite())
+        .fold((0.0, 0.0), |(sum, squares), product| (sum + product, squares + product * product));
     sum < -BOUNCE_THRESHOLD * f64::sqrt(squares)
 }
 
-/// The return of the account's own trades, had each fill come one bar later.
-fn delayed_return(evaluator: &mut Evaluator, run: &Backtest, real: Job, task: &Task) -> Result<Option<f64>> {
+/// Returns the percentage that the account's trades would have made had each fill come one bar later.
+fn delayed_return(
+    evaluator: &mut Evaluator,
+    run: &Backtest,
+    account_job: Job,
+    task: &Task,
+) -> Result<Option<f64>> {
     let (bars, settings) = (run.bars(), &run.spec.job.settings);
     let later = |bar: u64, price: f64| match bars.get(bar as usize + 1) {
         Some(next) if settings.process_orders_on_close => next.close - price,
         Some(next) => next.open - price,
         None => 0.0,
     };
-    let outcome =
-        evaluator.probe(Job { parts: ResultParts::TRADES, account: AccountDetail::Nothing, ..real }, task)?;
+    let outcome = evaluator
+        .probe(Job { parts: ResultParts::TRADES, account: AccountDetail::Nothing, ..account_job }, task)?;
     Ok(outcome.map(|outcome| {
         let profits = outcome.results.trades.iter().map(|trade| {
             let shift = later(trade.exit_bar_index, trade.exit_price)

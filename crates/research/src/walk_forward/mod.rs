@@ -1,4 +1,4 @@
-//! Optimises on one stretch of bars and trades the next, again and again.
+//! Walk-forward testing: optimises on one stretch of bars, trades the next, and repeats.
 //!
 //! Each search runs on a market that is cut at its end, so nothing later can reach it. The chosen values
 //! then trade one account in turn, and a position stays with the values that opened it until it closes.
@@ -14,36 +14,36 @@ use pineforge_backtest::{Evaluator, RunSpec, Wanted};
 use pineforge_base::error::{Result, invalid};
 use pineforge_base::findings::{Code, Findings};
 use pineforge_base::task::Task;
-use pineforge_data::market::{Loaded, cut};
+use pineforge_data::market::{LoadedMarket, cut};
 use pineforge_runtime::broker::{AccountDetail, ResultParts};
 use pineforge_runtime::engine::{Handover, Job};
 use pineforge_runtime::market::Bar;
 
-pub use windows::{Length, Schedule};
+pub use windows::{Schedule, WindowLength};
 
-use super::ranges::searched;
-use super::results::{Choice, EquityAt, KeyFigures, WalkForward, Window};
-use super::verdict::{self, Luck};
-use super::{Search, Study};
-use crate::sweep::Point;
-use windows::Split;
+use super::ranges::searched_axes;
+use super::results::{EquityAt, KeyFigures, ParameterChoice, WalkForward, WalkForwardWindow};
+use super::verdict::{self, SelectionBias};
+use super::{ParameterStudy, SearchOptions};
+use crate::sweep::GridPoint;
+use windows::TrainTestSplit;
 
-/// The share of the work that the searches take.
-const SEARCHING: f64 = 0.9;
+/// The share of the progress bar that the searches take.
+const SEARCH_PROGRESS_SHARE: f64 = 0.9;
 
-/// What the search of one window found.
-struct Selection {
+/// The result of one window's search.
+struct WindowChoice {
     trials: usize,
-    best: Option<Point>,
+    best: Option<GridPoint>,
     figures: KeyFigures,
     findings: Findings,
 }
 
-/// `search` is made once for each window.
+/// Runs `search` on each window's in-sample bars, then trades all the out-of-sample bars in one run.
 pub fn walk_forward(
-    study: &Study,
+    study: &ParameterStudy,
     evaluator: &mut Evaluator,
-    search: &Search,
+    search: &SearchOptions,
     schedule: &Schedule,
     task: &Task,
 ) -> Result<WalkForward> {
@@ -57,17 +57,24 @@ pub fn walk_forward(
     let (bars, from) = (&data.market.chart.bars, study.spec.job.options.trade_from.unwrap_or(i64::MIN));
     let splits = schedule.splits(bars, bars.partition_point(|bar| bar.time < from))?;
     let mut choices = Vec::new();
-    for (done, Split { train, .. }) in splits.iter().enumerate() {
-        let share = |windows: usize| SEARCHING * windows as f64 / splits.len() as f64;
-        let study = Study { spec: trading(&study.spec, bars, train, warmup), ..study.clone() };
-        let chosen = choose(&study, evaluator, search, train.end, &task.part(share(done)..share(done + 1)));
+    for (done, TrainTestSplit { train, .. }) in splits.iter().enumerate() {
+        let share = |windows: usize| SEARCH_PROGRESS_SHARE * windows as f64 / splits.len() as f64;
+        let study =
+            ParameterStudy { spec: spec_for_range(&study.spec, bars, train, warmup), ..study.clone() };
+        let chosen =
+            search_window(&study, evaluator, search, train.end, &task.part(share(done)..share(done + 1)));
         choices
             .push(chosen.map_err(|error| error.during(format!("window {} of {}", done + 1, splits.len())))?);
     }
 
     let points: Vec<_> = choices.iter().map(|choice| choice.best.clone()).collect();
-    let (task, first) = (&task.part(SEARCHING..1.0), splits[0].test.start);
-    let spec = in_turn(study, trading(&study.spec, bars, &(first..bars.len()), warmup), &splits, &points)?;
+    let (task, first) = (&task.part(SEARCH_PROGRESS_SHARE..1.0), splits[0].test.start);
+    let spec = spec_with_handovers(
+        study,
+        spec_for_range(&study.spec, bars, &(first..bars.len()), warmup),
+        &splits,
+        &points,
+    )?;
     let run = evaluator.backtest(&spec, Wanted { curves: true, ..Wanted::FIGURES }, task)?;
     let (options, parts) = (spec.job.options.of_account(), ResultParts::TRADES);
     let trades = evaluator
@@ -75,10 +82,11 @@ pub fn walk_forward(
         .results
         .trades;
     let account = run.account().cloned().unwrap_or_default();
-    let record = summary::Record { account: &account, trades: &trades, bars: &bars[first..] };
+    let out_of_sample_account =
+        summary::OutOfSampleAccount { account: &account, trades: &trades, bars: &bars[first..] };
 
     let (mut findings, mut windows) = (run.findings.join(&study.findings), Vec::new());
-    for (Split { train, test }, choice) in splits.iter().zip(choices) {
+    for (TrainTestSplit { train, test }, choice) in splits.iter().zip(choices) {
         findings = findings.join(&choice.findings);
         if choice.best.is_none() {
             let start = run.clock().zoned(bars[test.start].time);
@@ -86,28 +94,29 @@ pub fn walk_forward(
                 "the window from {start} was not traded: no combination met the conditions"
             )));
         }
-        windows.push(Window {
+        windows.push(WalkForwardWindow {
             in_sample: summary::stretch(&bars[train.clone()], choice.figures),
-            out_of_sample: record.stretch(test.start - first..test.end - first),
+            out_of_sample: out_of_sample_account.stretch(test.start - first..test.end - first),
             trials: choice.trials,
-            choice: choice.best.map(|point| Choice::of(&study.space, &point)),
+            choice: choice.best.map(|point| ParameterChoice::of(&study.space, &point)),
         });
     }
     let closes = bars[first..].iter().zip(account.equity.iter().zip(&account.benchmark));
-    // The values were chosen on other bars, so these were tried only once.
-    let judgement = verdict::judge(evaluator, &run, Luck { trials: 1, sample: &[] }, search.seed, task)?;
+    // The values were chosen on other bars, so the out-of-sample run counts as a single trial.
+    let judgement =
+        verdict::judge(evaluator, &run, SelectionBias { trials: 1, sample: &[] }, search.seed, task)?;
     let mut headline = run.headline();
-    judgement.lead(&mut headline, &mut findings);
+    judgement.apply_to_headline(&mut headline, &mut findings);
     Ok(WalkForward {
         headline,
         findings,
         account: account_json(&run),
         judgement,
-        terms: study.terms(search, &data)?,
+        terms: study.search_setup(search, &data)?,
         anchored: schedule.anchored,
         out_of_sample: summary::out_of_sample(&account, &windows),
-        stability: searched(&study.space)
-            .map(|(place, axis)| summary::stability(axis, place, &points))
+        stability: searched_axes(&study.space)
+            .map(|(index, axis)| summary::stability(axis, index, &points))
             .collect(),
         windows,
         equity: closes
@@ -116,31 +125,44 @@ pub fn walk_forward(
     })
 }
 
-/// `spec`, made to trade only the `traded` ones among the `bars`.
-fn trading(spec: &RunSpec, bars: &[Bar], traded: &Range<usize>, warmup: usize) -> RunSpec {
+/// Returns a copy of `spec` that trades only the bars in `traded`, after up to `warmup` earlier bars.
+fn spec_for_range(spec: &RunSpec, bars: &[Bar], traded: &Range<usize>, warmup: usize) -> RunSpec {
     let mut spec = spec.clone();
     spec.job.bars = Some(traded.start.saturating_sub(warmup)..traded.end);
     (spec.job.options.trade_from, spec.job.settings.calc_bars_count) = (Some(bars[traded.start].time), 0);
     spec
 }
 
-/// Searches the market as it was after its first `known` bars.
-fn choose(study: &Study, whole: &Evaluator, search: &Search, known: usize, task: &Task) -> Result<Selection> {
-    let (market, description) = (cut::market(&whole.data.market, known), whole.data.description.clone());
-    let mut evaluator = whole.on(Arc::new(Loaded { market, description, findings: Findings::default() }));
-    let found = search.run(study, &mut evaluator, None, task)?;
-    let best = found.best().map(|best| best.point.clone());
+/// Searches a market that is cut after its first `known_bars` bars.
+fn search_window(
+    study: &ParameterStudy,
+    whole: &Evaluator,
+    search: &SearchOptions,
+    known_bars: usize,
+    task: &Task,
+) -> Result<WindowChoice> {
+    let (market, description) = (cut::market(&whole.data.market, known_bars), whole.data.description.clone());
+    let mut evaluator =
+        whole.on(Arc::new(LoadedMarket { market, description, findings: Findings::default() }));
+    let search_results = search.run(study, &mut evaluator, None, task)?;
+    let best = search_results.best().map(|best| best.point.clone());
     let figures = match &best {
         Some(point) => {
             study.key_figures(point, &evaluator.run_one(study.full_job(point)?, &task.part(1.0..1.0))?)
         }
         None => KeyFigures::default(),
     };
-    Ok(Selection { trials: found.trials.len(), best, figures, findings: found.findings })
+    Ok(WindowChoice { trials: search_results.trials.len(), best, figures, findings: search_results.findings })
 }
 
-/// The one run in which each window's point trades its own bars. Values that stay the same go on unbroken.
-fn in_turn(study: &Study, base: RunSpec, splits: &[Split], points: &[Option<Point>]) -> Result<RunSpec> {
+/// Returns the single run in which each window's point trades that window's bars. There is a handover only where
+/// the point changes.
+fn spec_with_handovers(
+    study: &ParameterStudy,
+    base: RunSpec,
+    splits: &[TrainTestSplit],
+    points: &[Option<GridPoint>],
+) -> Result<RunSpec> {
     let first = points.iter().flatten().next().cloned().unwrap_or_else(|| study.space.point(0));
     let (mut spec, mut current) = (study.space.spec(&base, &first)?, Some(&first));
     for (split, point) in splits.iter().zip(points) {

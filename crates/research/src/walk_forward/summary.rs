@@ -1,4 +1,4 @@
-//! What the windows add up to.
+//! Computes the figures of each window, the out-of-sample totals and the stability of each parameter.
 
 use std::ops::Range;
 
@@ -7,26 +7,26 @@ use pineforge_runtime::broker::{AccountReport, Trade};
 use pineforge_runtime::market::Bar;
 use serde_json::Value;
 
-use crate::results::{AccountFigures, KeyFigures, OutOfSample, Stability, Stretch, Window};
-use crate::sweep::{Axis, Kind, Point};
+use crate::results::{AccountFigures, KeyFigures, OutOfSample, Stability, WalkForwardWindow, WindowStretch};
+use crate::sweep::{AxisKind, GridPoint, ParameterAxis};
 
-/// The account over all the bars out of sample.
-pub struct Record<'a> {
+/// The account and its trades over all the out-of-sample bars.
+pub struct OutOfSampleAccount<'a> {
     pub account: &'a AccountReport,
     pub trades: &'a [Trade],
     pub bars: &'a [Bar],
 }
 
-impl Record<'_> {
-    /// The part that lies on some of its bars. A trade belongs to the stretch in which it closed.
-    pub fn stretch(&self, range: Range<usize>) -> Stretch {
+impl OutOfSampleAccount<'_> {
+    /// Returns the figures for a range of the bars. A trade belongs to the stretch in which it closed.
+    pub fn stretch(&self, range: Range<usize>) -> WindowStretch {
         let (AccountReport { score, equity, .. }, bars) = (self.account, &self.bars[range.clone()]);
         let start =
             range.start.checked_sub(1).map_or(score.final_equity - score.profit, |before| equity[before]);
-        let (mut peak, mut fall) = (start, 0.0_f64);
+        let (mut peak, mut drawdown) = (start, 0.0_f64);
         for &equity in &equity[range.clone()] {
             peak = peak.max(equity);
-            fall = fall.max(1.0 - equity / peak);
+            drawdown = drawdown.max(1.0 - equity / peak);
         }
         let closed = self.trades.iter().filter(|trade| {
             start > 0.0
@@ -35,14 +35,14 @@ impl Record<'_> {
         });
         let (trades, wins) = (closed.clone().count() as u64, closed.clone().filter(|trade| trade.pnl > 0.0));
         let (net_profit, won) =
-            (closed.map(|trade| trade.pnl).sum::<f64>(), wins.clone().map(|it| it.pnl).sum::<f64>());
+            (closed.map(|trade| trade.pnl).sum::<f64>(), wins.clone().map(|trade| trade.pnl).sum::<f64>());
         let defined = |number: f64| number.is_finite().then_some(number + 0.0);
         let profit = equity[range.end - 1] - start;
         let account = AccountFigures {
             return_pct: defined(profit / start * 100.0),
             profit: Some(profit),
             trades: Some(trades),
-            max_drawdown_pct: Some(fall * 100.0),
+            max_drawdown_pct: Some(drawdown * 100.0),
             sharpe: None,
         };
         let figures = KeyFigures {
@@ -58,9 +58,9 @@ impl Record<'_> {
     }
 }
 
-pub fn stretch(bars: &[Bar], figures: KeyFigures) -> Stretch {
+pub fn stretch(bars: &[Bar], figures: KeyFigures) -> WindowStretch {
     let (first_time, last_time) = (bars[0].time, bars[bars.len() - 1].time);
-    Stretch {
+    WindowStretch {
         first_time,
         last_time,
         bars: bars.len(),
@@ -69,15 +69,21 @@ pub fn stretch(bars: &[Bar], figures: KeyFigures) -> Stretch {
     }
 }
 
-pub fn out_of_sample(AccountReport { score, risk, .. }: &AccountReport, windows: &[Window]) -> OutOfSample {
+pub fn out_of_sample(
+    AccountReport { score, risk, .. }: &AccountReport,
+    windows: &[WalkForwardWindow],
+) -> OutOfSample {
     let (profit, return_pct) = (score.profit, score.return_pct);
     let profitable_windows = windows.iter().filter(|window| window.out_of_sample.return_pct > 0.0).count();
     let chosen = || windows.iter().filter(|window| window.choice.is_some());
-    let fitted = growth(chosen().map(|window| &window.in_sample));
-    let unseen = growth(chosen().map(|window| &window.out_of_sample));
-    let efficiency = Some(unseen / fitted).filter(|efficiency| fitted > 0.0 && efficiency.is_finite());
+    let in_sample_growth = log_return_per_bar(chosen().map(|window| &window.in_sample));
+    let out_of_sample_growth = log_return_per_bar(chosen().map(|window| &window.out_of_sample));
+    let efficiency = Some(out_of_sample_growth / in_sample_growth)
+        .filter(|efficiency| in_sample_growth > 0.0 && efficiency.is_finite());
     let pace = match efficiency.filter(|&efficiency| efficiency > 0.0) {
-        Some(efficiency) => format!(", at {} of the pace that it had in sample", crate::share(efficiency)),
+        Some(efficiency) => {
+            format!(", at {} of the pace that it had in sample", crate::format_share(efficiency))
+        }
         None => String::new(),
     };
     let meaning = format!(
@@ -100,22 +106,23 @@ pub fn out_of_sample(AccountReport { score, risk, .. }: &AccountReport, windows:
     }
 }
 
-/// The logarithmic return for each bar.
-fn growth<'a>(stretches: impl Iterator<Item = &'a Stretch>) -> f64 {
+/// Returns the mean logarithmic return per bar.
+fn log_return_per_bar<'a>(stretches: impl Iterator<Item = &'a WindowStretch>) -> f64 {
     let (total, bars) = stretches.fold((0.0, 0), |(total, bars), stretch| {
         (total + libm::log1p(stretch.return_pct / 100.0), bars + stretch.bars)
     });
     total / bars as f64
 }
 
-/// `axis` is at `place` in each window's point.
-pub fn stability(axis: &Axis, place: usize, points: &[Option<Point>]) -> Stability {
-    let positions: Vec<_> = points.iter().flatten().map(|point| point[place]).collect();
+/// Measures how far one parameter moved between windows. `index` is the index of `axis` in each point.
+pub fn stability(axis: &ParameterAxis, index: usize, points: &[Option<GridPoint>]) -> Stability {
+    let positions: Vec<_> = points.iter().flatten().map(|point| point[index]).collect();
     let values = axis.values.count() as f64;
-    // Each move, as a share of the mean move between two random picks.
+    // Each move is divided by the mean move between two random picks. Among n values, that is (n² - 1) / 3n on an
+    // ordered axis and (n - 1) / n on an unordered one.
     let moves = positions.windows(2).map(|pair| match axis.kind {
-        Kind::Number => pair[0].abs_diff(pair[1]) as f64 * 3.0 * values / (values * values - 1.0),
-        Kind::Bool | Kind::Text => f64::from(pair[0] != pair[1]) * values / (values - 1.0),
+        AxisKind::Number => pair[0].abs_diff(pair[1]) as f64 * 3.0 * values / (values * values - 1.0),
+        AxisKind::Bool | AxisKind::Text => f64::from(pair[0] != pair[1]) * values / (values - 1.0),
     });
     let drift = (positions.len() > 1).then(|| moves.sum::<f64>() / (positions.len() - 1) as f64);
     let name = &axis.name;
@@ -124,11 +131,11 @@ pub fn stability(axis: &Axis, place: usize, points: &[Option<Point>]) -> Stabili
         Some(0.0) => format!("{name} was the same in every window."),
         Some(drift) => format!(
             "{name} moved {} as far between windows as random picks would, so it is {}.",
-            crate::share(drift),
+            crate::format_share(drift),
             if drift < 0.5 { "stable" } else { "unstable" },
         ),
     };
     let values =
-        points.iter().map(|point| point.as_ref().map_or(Value::Null, |point| axis.json(point[place])));
+        points.iter().map(|point| point.as_ref().map_or(Value::Null, |point| axis.json(point[index])));
     Stability { parameter: name.clone(), values: values.collect(), drift, meaning }
 }

@@ -1,11 +1,11 @@
-//! The topics that coverage is reported under, and what each built-in's status is.
+//! The topics that coverage is reported under, and the support status of each built-in.
 
 use pineforge_transpiler::coverage::Entry;
 use serde::Serialize;
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Status {
+pub enum SupportStatus {
     Supported,
     Partial,
     ViaTranspiler,
@@ -16,7 +16,7 @@ pub struct Topic {
     pub id: &'static str,
     pub title: &'static str,
     pub summary: &'static str,
-    /// Parts of the language that are not built-ins, each with the other words that it is asked for by.
+    /// The topic's language features that are not built-ins. Each is a list of its name and then its aliases.
     pub language: &'static [&'static [&'static str]],
 }
 
@@ -134,8 +134,8 @@ pub fn topic_of(entry: &Entry) -> &'static str {
     }
 }
 
-/// How the names begin of built-ins that stop a run.
-const UNSUPPORTED: [&str; 7] = [
+/// Name prefixes of the built-ins that stop a run with an error.
+const UNSUPPORTED_PREFIXES: [&str; 7] = [
     "request.footprint",
     "footprint.",
     "volume_row.",
@@ -145,8 +145,8 @@ const UNSUPPORTED: [&str; 7] = [
     "ticker.pointfigure",
 ];
 
-/// The same for those that need data which bars do not hold.
-const NEED_DATA: [&str; 22] = [
+/// Name prefixes of the built-ins that need data other than bars.
+const NEEDS_DATA_PREFIXES: [&str; 22] = [
     "request.currency_rate",
     "request.dividends",
     "request.earnings",
@@ -171,13 +171,13 @@ const NEED_DATA: [&str; 22] = [
     "syminfo.target_price_",
 ];
 
-pub fn status_of(entry: &Entry) -> Status {
-    let begins = |start: &&str| entry.name.starts_with(start);
-    if UNSUPPORTED.iter().any(begins) {
-        Status::Unsupported
-    } else if NEED_DATA.iter().any(begins) {
-        Status::Partial
+pub fn status_of(entry: &Entry) -> SupportStatus {
+    let has_prefix = |prefix: &&str| entry.name.starts_with(prefix);
+    if UNSUPPORTED_PREFIXES.iter().any(has_prefix) {
+        SupportStatus::Unsupported
+    } else if NEEDS_DATA_PREFIXES.iter().any(has_prefix) {
+        SupportStatus::Partial
     } else {
-        Status::Supported
+        SupportStatus::Supported
     }
 }

@@ -1,4 +1,4 @@
-//! A backtest for every combination of some inputs and settings.
+//! The grid tool, which backtests every combination of some inputs and settings.
 
 mod rows;
 
@@ -11,10 +11,10 @@ use pineforge_base::call::Call;
 use pineforge_base::error::{Result, bounded, invalid};
 use pineforge_base::format::grouped;
 use pineforge_base::json::{Object, argument_text, pairs};
-use pineforge_data::market::arguments::MarketArgs;
+use pineforge_data::market::arguments::MarketCallArgs;
 use pineforge_research::overfitting;
 use pineforge_research::sweep::{
-    Axis, Chart, ChartSource, Criteria, Shard, Space, Sweep, SweepOptions, Values,
+    AxisValues, ChartSource, ChartSpec, Criteria, ParameterAxis, Shard, Space, Sweep, SweepOptions,
 };
 use pineforge_transpiler::interface::Interface;
 use schemars::JsonSchema;
@@ -26,13 +26,13 @@ use super::engine::{IMAGE, ImageArg};
 use crate::compat::params;
 use crate::mcp::arguments::{PageArgs, RunArgs, ScriptArgs};
 use crate::mcp::delivery::DeliveryArgs;
-use crate::mcp::tool::{Hints, Reply, Tool};
-use crate::report::html::{self, Survey};
-use rows::Row;
+use crate::mcp::tool::{Hints, Tool, ToolReply};
+use crate::report::html::{self, SweepPageBuilder};
+use rows::GridRow;
 
-const MOST_COMBINATIONS: usize = 1_000_000_000;
-const MOST_ROWS: usize = 100_000;
-const MOST_THREADS: usize = 64;
+const MAX_COMBINATIONS: usize = 1_000_000_000;
+const MAX_ROWS: usize = 100_000;
+const MAX_THREADS: usize = 64;
 const ROWS_IN_SHORT_FORM: usize = 10;
 
 pub fn tools() -> Vec<Tool> {
@@ -46,7 +46,7 @@ struct GridArgs {
     #[serde(flatten)]
     script: ScriptArgs,
     #[serde(flatten)]
-    market: MarketArgs,
+    market: MarketCallArgs,
     /// The values to try for each input, as a list or a range: {"Fast": [5, 10], "Slow": "20..200:10"}.
     #[serde(default)]
     inputs: Object,
@@ -61,10 +61,10 @@ struct GridArgs {
     #[schemars(schema_with = "params::overrides_schema")]
     fixed_overrides: Object,
     /// A larger grid is refused before any run. 64 by default; raise it as far as you need.
-    #[schemars(range(min = 1, max = MOST_COMBINATIONS))]
+    #[schemars(range(min = 1, max = MAX_COMBINATIONS))]
     max_combinations: Option<usize>,
     /// Threads to run on. One for each core by default.
-    #[schemars(range(min = 1, max = MOST_THREADS))]
+    #[schemars(range(min = 1, max = MAX_THREADS))]
     concurrency: Option<usize>,
     /// Adds each run's trades to its row.
     #[serde(default)]
@@ -76,7 +76,7 @@ struct GridArgs {
     #[serde(default, rename = "where")]
     conditions: Vec<String>,
     /// How many of the best rows to keep. 10000 by default.
-    #[schemars(range(min = 1, max = MOST_ROWS))]
+    #[schemars(range(min = 1, max = MAX_ROWS))]
     top: Option<usize>,
     /// Test whether the best row is more than luck, as optimize_pine does.
     #[serde(default)]
@@ -92,62 +92,62 @@ struct GridArgs {
 }
 
 impl GridArgs {
-    /// Fixed values come first, so that an axis of the same name replaces them.
+    /// Builds the grid. Fixed values are added first, so that an axis of the same name replaces them.
     fn space(&self, interface: &Interface) -> Result<Space> {
         let mut axes = Vec::new();
         for (key, text) in pairs("fixed_inputs", &self.fixed_inputs)? {
-            axes.push(Axis::input(interface, &key, Values::one(text))?);
+            axes.push(ParameterAxis::input(interface, &key, AxisValues::one(text))?);
         }
         for (name, text) in pairs("fixed_overrides", &self.fixed_overrides)? {
-            axes.push(Axis::setting(interface, &name, Values::one(text))?);
+            axes.push(ParameterAxis::setting(interface, &name, AxisValues::one(text))?);
         }
         for (key, given) in &self.inputs {
             let step = interface.inputs[inputs::find(&interface.inputs, key)?].step;
-            axes.push(Axis::input(interface, key, values("inputs", key, given, step)?)?);
+            axes.push(ParameterAxis::input(interface, key, values("inputs", key, given, step)?)?);
         }
         for (name, given) in &self.overrides {
-            axes.push(Axis::setting(interface, name, values("overrides", name, given, None)?)?);
+            axes.push(ParameterAxis::setting(interface, name, values("overrides", name, given, None)?)?);
         }
         let space = Space::new(interface, axes)?;
-        let most = bounded("max_combinations", self.max_combinations, 64, MOST_COMBINATIONS)?;
-        if space.size() > most as f64 {
+        let limit = bounded("max_combinations", self.max_combinations, 64, MAX_COMBINATIONS)?;
+        if space.size() > limit as f64 {
             let size = grouped(space.size(), 0);
-            let message = format!("the grid has {size} combinations, and `max_combinations` is {most}");
+            let message = format!("the grid has {size} combinations, and `max_combinations` is {limit}");
             return Err(invalid("max_combinations", message).hint("raise it, or take larger steps"));
         }
         Ok(space)
     }
 }
 
-fn values(argument: &str, key: &str, given: &Value, step: Option<f64>) -> Result<Values> {
+fn values(argument: &str, key: &str, given: &Value, step: Option<f64>) -> Result<AxisValues> {
     let text = |value| argument_text(argument, key, value);
     let values = match given {
-        Value::Array(items) => Values::list(items.iter().map(text).collect::<Result<Vec<_>>>()?),
-        one => Values::parse(&text(one)?, step),
+        Value::Array(items) => AxisValues::list(items.iter().map(text).collect::<Result<Vec<_>>>()?),
+        one => AxisValues::parse(&text(one)?, step),
     };
     values.map_err(|why| invalid(argument, format!("cannot read the values of `{key}`: {why}")))
 }
 
-fn grid(call: &Call, args: GridArgs) -> Result<Reply> {
+fn grid(call: &Call, args: GridArgs) -> Result<ToolReply> {
     let script = args.script.load(call)?;
     let space = args.space(script.interface())?;
     let spec = RunSpec::new(script, Overrides::default(), args.run.options(call)?)?;
-    // This drawdown is negative, so the highest is the shallowest.
+    // `summary.max_drawdown` is negative, so descending order puts the smallest drawdown first.
     let rank = args
         .sort_by
         .as_deref()
         .map(|name| if name == "max_drawdown" { "summary.max_drawdown:desc" } else { name });
     let sweep = Sweep::new(
         spec,
-        vec![Chart { bars: String::new(), timeframe: None }],
+        vec![ChartSpec { bars: String::new(), timeframe: None }],
         space,
         rank,
         &args.conditions,
     )?;
     let cores = available_parallelism().map_or(1, NonZero::get);
-    let threads = bounded("concurrency", args.concurrency, cores.min(MOST_THREADS), MOST_THREADS)?;
+    let threads = bounded("concurrency", args.concurrency, cores.min(MAX_THREADS), MAX_THREADS)?;
     let options = SweepOptions {
-        top: bounded("top", args.top, 10_000, MOST_ROWS)?,
+        top: bounded("top", args.top, 10_000, MAX_ROWS)?,
         shown: ROWS_IN_SHORT_FORM,
         keeps_trades: args.include_trades,
         shard: Shard::WHOLE,
@@ -157,15 +157,15 @@ fn grid(call: &Call, args: GridArgs) -> Result<Reply> {
     };
     let data = Arc::new(args.market.load(call, |request| args.run.runtime.apply_to_market(request))?);
     let (delivery, page) = (args.delivery.prepare(call, "grid")?, args.page.prepare(call)?);
-    let mut survey = page
-        .is_wanted()
-        .then(|| Survey::new(&sweep.plan.space, &sweep.criteria, vec![html::market(&data.description)]));
-    let mut on_row = |row: &_| survey.iter_mut().for_each(|survey| survey.add(row));
+    let mut page_builder = page.is_wanted().then(|| {
+        SweepPageBuilder::new(&sweep.plan.space, &sweep.criteria, vec![html::market(&data.description)])
+    });
+    let mut on_row = |row: &_| page_builder.iter_mut().for_each(|builder| builder.add(row));
     let mut swept =
         sweep.run(vec![ChartSource::Loaded(data.clone())], &options, &call.work(), &mut on_row)?;
-    call.check_wanted()?;
-    let judged = if args.overfitting {
-        overfitting::of_sweep(&sweep, &mut swept, &call.part(1.0..1.0))?
+    call.check_cancelled()?;
+    let overfitting_result = if args.overfitting {
+        overfitting::judge_sweep(&sweep, &mut swept, &call.part(1.0..1.0))?
     } else {
         None
     };
@@ -173,20 +173,26 @@ fn grid(call: &Call, args: GridArgs) -> Result<Reply> {
     let (standings, script) = (&swept.standings, &sweep.spec.script);
     let mut head = rows::head(standings);
     (head["sort_by"], head["image"]) =
-        (json!(args.sort_by.as_deref().unwrap_or(Criteria::usual_rank(&sweep.spec, true))), json!(IMAGE));
+        (json!(args.sort_by.as_deref().unwrap_or(Criteria::default_rank(&sweep.spec, true))), json!(IMAGE));
     (head["instrument"], head["_meta"]) = (json!(data.description.instrument), meta(script)?);
     head["_meta"]["concurrency"] = json!(threads);
     if args.overfitting {
-        head["overfitting"] = json!(judged);
+        head["overfitting"] = json!(overfitting_result);
     }
-    if let Some(survey) = &survey {
-        let saved = page
-            .save(|| survey.page(&script.interface().title, standings, ROWS_IN_SHORT_FORM, judged.as_ref()));
+    if let Some(page_builder) = &page_builder {
+        let saved = page.save(|| {
+            page_builder.page(
+                &script.interface().title,
+                standings,
+                ROWS_IN_SHORT_FORM,
+                overfitting_result.as_ref(),
+            )
+        });
         saved.into_iter().for_each(|(field, value)| head[field] = value);
     }
     let (best, results) =
         (rows::best(standings, args.include_trades), rows::all(standings, args.include_trades).collect());
-    let full = Full { head: &head, best, results };
+    let full = GridResult { head: &head, best, results };
     delivery.deliver(&full, "The rows are in the file, with their trades if those were asked for.", || {
         let mut short = head.clone();
         short["best"] = json!(rows::best(standings, false));
@@ -198,9 +204,9 @@ fn grid(call: &Call, args: GridArgs) -> Result<Reply> {
 }
 
 #[derive(Serialize)]
-struct Full<'a> {
+struct GridResult<'a> {
     #[serde(flatten)]
     head: &'a Value,
-    best: Option<Row<'a>>,
-    results: Vec<Row<'a>>,
+    best: Option<GridRow<'a>>,
+    results: Vec<GridRow<'a>>,
 }

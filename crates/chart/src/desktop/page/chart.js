@@ -1,10 +1,11 @@
-// The symbol, the timeframe and the bars.
+// Reads and changes the symbol, the timeframe and the bars.
 
+/** Ranks this tab: 0 if it is hidden, 1 if it is visible, and 2 if it also has the focus. */
 function prominence() {
   return document.visibilityState === "visible" ? 1 + document.hasFocus() : 0;
 }
 
-/** What the chart is set to, whether or not its data has come. */
+/** Returns the chart's symbol, resolution and style, whether or not their data has loaded. */
 function setting() {
   return {
     symbol: widget().call("symbol").text(),
@@ -15,7 +16,7 @@ function setting() {
 
 function symbolInfo() {
   const info = series().call("symbolInfo");
-  if (info.value === null) throw new Waiting(`the symbol ${setting().symbol} has not resolved`);
+  if (info.value === null) throw new NotReady(`the symbol ${setting().symbol} has not resolved`);
   return info;
 }
 
@@ -27,22 +28,22 @@ function isLoaded(symbol) {
   return [...names, ...tickers].some((name) => name.toUpperCase() === symbol.toUpperCase());
 }
 
-/** The setting, once the data belongs to it. */
+/** Returns `setting()`, or throws `NotReady` if the loaded data does not yet belong to it. */
 function settled() {
-  const now = setting();
-  if (!isLoaded(now.symbol)) {
-    throw new Waiting(`the chart is set to ${now.symbol}, but holds ${symbolInfo().get("full_name").text()}`);
+  const current = setting();
+  if (!isLoaded(current.symbol)) {
+    throw new NotReady(`the chart is set to ${current.symbol}, but holds ${symbolInfo().get("full_name").text()}`);
   }
-  if (barCount() === 0) throw new Waiting(`${now.symbol} has no bars`);
-  unlessLeftOver("bars", firstBars());
-  return now;
+  if (barCount() === 0) throw new NotReady(`${current.symbol} has no bars`);
+  throwIfStale("bars", firstBars());
+  return current;
 }
 
 function barCount() {
   return series().call("bars").call("size").number();
 }
 
-/** Up to `count` bars from the start, or from the end if it is negative. */
+/** Returns up to `count` bars from the start, or from the end if `count` is negative. */
 function rows(count) {
   const store = series().call("bars");
   const [first, last] = [store.call("firstIndex").number(), store.call("lastIndex").number()];
@@ -59,13 +60,13 @@ function rows(count) {
   });
 }
 
-/** Bars that no tick changes. */
+/** Returns up to 20 of the oldest bars, to identify the data. The last bar is avoided, since ticks change it. */
 function firstBars() {
   return rows(Math.max(1, Math.min(20, barCount() - 1)));
 }
 
 function bars(count) {
-  const now = settled();
+  const current = settled();
   const info = symbolInfo();
   const optional = (key) => (info.get(key).isAbsent ? null : info.get(key).text() || null);
   const instrument = {
@@ -78,7 +79,7 @@ function bars(count) {
     timezone: info.get("timezone").text(),
     session: info.get("session").text(),
   };
-  return { ...now, instrument, rows: rows(-count) };
+  return { ...current, instrument, rows: rows(-count) };
 }
 
 function history() {
@@ -90,24 +91,27 @@ function requestOlderBars() {
   series().call("requestMoreData", 1000);
 }
 
-/** Either may be null, to stay as it is. */
+/** Sets the symbol and the resolution. Null keeps the old value. */
 function change(symbol, resolution) {
-  noteWhatIsShown();
+  snapshotBeforeChange();
   if (symbol !== null) widget().call("setSymbol", symbol, {});
   if (resolution !== null) widget().call("setResolution", resolution, {});
 }
 
-/** `D` and `1D` are the same. */
+/** Whether the chart has this resolution. `D` and `1D` count as the same. */
 function isResolution(wanted) {
-  const counted = (resolution) => resolution.replace(/^(?=\D)/, "1");
-  return counted(setting().resolution) === counted(wanted);
+  const withCount = (resolution) => resolution.replace(/^(?=\D)/, "1");
+  return withCount(setting().resolution) === withCount(wanted);
 }
 
-/** Once the change is made, something that stays the same when all its bars have come. */
+/**
+ * Throws `NotReady` until the change is made. Then returns a fingerprint that stops changing once all the bars have
+ * loaded.
+ */
 function arrival(symbol, resolution) {
-  const now = settled();
+  const current = settled();
   if ((symbol !== null && !isLoaded(symbol)) || (resolution !== null && !isResolution(resolution))) {
-    throw new Waiting(`the chart still shows ${now.symbol} on ${now.resolution}`);
+    throw new NotReady(`the chart still shows ${current.symbol} on ${current.resolution}`);
   }
   return [barCount(), firstBars()];
 }

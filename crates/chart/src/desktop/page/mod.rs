@@ -1,4 +1,4 @@
-//! One chart's page, and requests to the functions of the JavaScript beside this file.
+//! Calls functions in a chart's page. They are defined in the JavaScript files beside this one.
 
 use std::fmt::Display;
 use std::thread;
@@ -12,7 +12,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use super::cdp::{self, Connection, Target};
+use super::cdp::{self, CdpConnection, CdpTarget};
 
 const SCRIPT: &str = concat!(
     include_str!("objects.js"),
@@ -21,33 +21,34 @@ const SCRIPT: &str = concat!(
     include_str!("studies.js"),
     include_str!("editor.js"),
 );
-/// Between two looks at a condition.
-pub const POLL: Duration = Duration::from_millis(50);
+/// The pause between two checks of whether the page is ready.
+pub const POLL_INTERVAL: Duration = Duration::from_millis(50);
 /// A tab in the background may be frozen, and must not hold up the one in front.
 const TAB_TIMEOUT: Duration = Duration::from_secs(2);
 
-pub struct Page<'a> {
-    pub target: Target,
+pub struct ChartPage<'a> {
+    pub target: CdpTarget,
     pub timeout: Duration,
-    connection: Connection,
+    connection: CdpConnection,
     call: &'a Call,
 }
 
+/// The JSON that `runRequest` in `objects.js` returns.
 #[derive(Deserialize)]
 #[serde(rename_all = "lowercase")]
-enum Outcome<T> {
+enum PageReply<T> {
     Done(T),
     Waiting(String),
     Failed { code: String, message: String },
 }
 
-impl<'a> Page<'a> {
-    pub fn open(call: &'a Call, port: u16, target: Target, timeout: Duration) -> Result<Self> {
-        Ok(Self { connection: Connection::open(port, &target, timeout)?, target, timeout, call })
+impl<'a> ChartPage<'a> {
+    pub fn open(call: &'a Call, port: u16, target: CdpTarget, timeout: Duration) -> Result<Self> {
+        Ok(Self { connection: CdpConnection::open(port, &target, timeout)?, target, timeout, call })
     }
 
-    /// The chart that the user is looking at.
-    pub fn in_front(call: &'a Call, port: u16, timeout: Duration) -> Result<Self> {
+    /// Connects to the chart that the user is looking at.
+    pub fn open_frontmost(call: &'a Call, port: u16, timeout: Duration) -> Result<Self> {
         let mut charts = cdp::targets(port, timeout)?;
         charts.retain(|target| target.kind == "page" && target.url.contains("tradingview.com/chart"));
         let count = charts.len();
@@ -59,7 +60,7 @@ impl<'a> Page<'a> {
         let (mut ranked, mut failure) = (Vec::new(), None);
         for target in charts {
             let page = Self::open(call, port, target, timeout.min(TAB_TIMEOUT));
-            match page.and_then(|mut page| Ok((page.ask::<u8>("prominence", json!([]))?, page))) {
+            match page.and_then(|mut page| Ok((page.evaluate::<u8>("prominence", json!([]))?, page))) {
                 Ok((0, _)) => {}
                 Ok(visible) => ranked.push(visible),
                 Err(error) => failure = Some(error),
@@ -79,13 +80,13 @@ impl<'a> Page<'a> {
         }
     }
 
-    /// Calls a function of the script with the list `values`, again and again while the page is not ready.
-    pub fn ask<T: DeserializeOwned>(&mut self, function: &'static str, values: Value) -> Result<T> {
+    /// Calls a function of the script with the list of arguments `values`, and retries while the page is not ready.
+    pub fn evaluate<T: DeserializeOwned>(&mut self, function: &'static str, values: Value) -> Result<T> {
         let deadline = Instant::now() + self.timeout;
         let page_deadline = Timestamp::now().as_millisecond() + self.timeout.as_millis() as i64;
-        // JSON is JavaScript, so whatever text `values` holds stays text.
+        // JSON is valid JavaScript, so a string in `values` stays a string and cannot run as code.
         let expression = format!(
-            "(() => {{\"use strict\";\n{SCRIPT}\nreturn answer({function}, {values}, {page_deadline});\n}})()"
+            "(() => {{\"use strict\";\n{SCRIPT}\nreturn runRequest({function}, {values}, {page_deadline});\n}})()"
         );
         let params = json!({ "expression": expression, "returnByValue": true });
         loop {
@@ -93,20 +94,20 @@ impl<'a> Page<'a> {
             let thrown = &reply["exceptionDetails"]["exception"]["description"];
             let text = reply["result"]["value"]
                 .as_str()
-                .ok_or_else(|| changed(format_args!("{function} threw {thrown}")))?;
+                .ok_or_else(|| page_changed(format_args!("{function} threw {thrown}")))?;
             match serde_json::from_str(text)
-                .map_err(|cause| changed(format_args!("in {function}, {cause}")))?
+                .map_err(|cause| page_changed(format_args!("in {function}, {cause}")))?
             {
-                Outcome::Done(value) => return Ok(value),
-                Outcome::Failed { code, message } if code == "study_unknown" => {
+                PageReply::Done(value) => return Ok(value),
+                PageReply::Failed { code, message } if code == "study_unknown" => {
                     return Err(Error::input("study_unknown", message));
                 }
-                Outcome::Failed { message, .. } => return Err(changed(message)),
-                // The last look is early enough to be answered, so that the error can name the cause.
-                Outcome::Waiting(cause) if Instant::now() + POLL + self.timeout / 5 > deadline => {
-                    return Err(self.late(cause));
+                PageReply::Failed { message, .. } => return Err(page_changed(message)),
+                // Give up while there is still time for a reply, so that the error can name the cause.
+                PageReply::Waiting(cause) if Instant::now() + POLL_INTERVAL + self.timeout / 5 > deadline => {
+                    return Err(self.timeout_error(cause));
                 }
-                Outcome::Waiting(_) => thread::sleep(POLL),
+                PageReply::Waiting(_) => thread::sleep(POLL_INTERVAL),
             }
         }
     }
@@ -118,22 +119,29 @@ impl<'a> Page<'a> {
             Instant::now() + self.timeout,
         )?;
         let png = reply["data"].as_str().and_then(|data| BASE64_STANDARD.decode(data).ok());
-        png.ok_or_else(|| changed("Page.captureScreenshot gave no picture"))
+        png.ok_or_else(|| page_changed("Page.captureScreenshot gave no picture"))
     }
 
     fn command(&mut self, method: &str, params: Value, deadline: Instant) -> Result<Value> {
         let reply = self.connection.command(self.call, method, params, deadline)?;
-        reply.ok_or_else(|| Error { code: "desktop_not_responding", ..self.late("the page does not answer") })
+        reply.ok_or_else(|| Error {
+            code: "desktop_not_responding",
+            ..self.timeout_error("the page does not answer")
+        })
     }
 
-    pub fn late(&self, cause: impl Display) -> Error {
+    pub fn timeout_error(&self, cause: impl Display) -> Error {
         Error::input("desktop_timeout", format!("TradingView Desktop was not ready in time: {cause}")).hint(
-            format!("look at the app; {} sets the limit, now {}", super::TIMEOUT, self.timeout.as_millis()),
+            format!(
+                "look at the app; {} sets the limit, now {}",
+                super::TIMEOUT_VARIABLE,
+                self.timeout.as_millis()
+            ),
         )
     }
 }
 
-pub fn changed(cause: impl Display) -> Error {
+pub fn page_changed(cause: impl Display) -> Error {
     Error::input("desktop_page_changed", format!("the app's page is not as expected: {cause}"))
         .hint("its objects are private, and this version of the app may have changed them")
 }

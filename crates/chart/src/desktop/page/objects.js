@@ -1,21 +1,21 @@
-// The way to the app's private objects. Each step is checked, so that a change in them is an error
-// that names the place, and never a wrong value.
+// Access to the app's private objects. Each step is checked, so that a change in the app gives an error that names
+// the object, and never a wrong value.
 
-/** The page is not ready. The request is made again until its deadline. */
-class Waiting extends Error {}
+/** Thrown while the page is not ready. The request is retried until its deadline. */
+class NotReady extends Error {}
 
-class Failure extends Error {
+class PageError extends Error {
   constructor(code, message) {
     super(message);
     this.code = code;
   }
 }
 
-/** A value of the page, with the expression that led to it. */
-class Found {
+/** A value in the page, with the expression that led to it, for error messages. */
+class PageValue {
   constructor(name, value) {
     this.name = name;
-    // Many getters give an observable.
+    // Many getters return an observable, which is unwrapped here.
     this.value = typeof value?.value === "function" ? value.value() : value;
   }
 
@@ -24,7 +24,7 @@ class Found {
   }
 
   fail(problem) {
-    throw new Failure("desktop_page_changed", `${this.name} ${this.isAbsent ? "is missing" : problem}`);
+    throw new PageError("desktop_page_changed", `${this.name} ${this.isAbsent ? "is missing" : problem}`);
   }
 
   expect(holds, kind) {
@@ -33,7 +33,7 @@ class Found {
 
   get(key) {
     const name = typeof key === "number" ? `${this.name}[${key}]` : `${this.name}.${key}`;
-    return new Found(name, this.expect(Object(this.value) === this.value, "an object")[key]);
+    return new PageValue(name, this.expect(Object(this.value) === this.value, "an object")[key]);
   }
 
   method(name) {
@@ -45,7 +45,7 @@ class Found {
   call(method, ...values) {
     const member = this.method(method);
     try {
-      return new Found(`${member.name}()`, this.value[method](...values));
+      return new PageValue(`${member.name}()`, this.value[method](...values));
     } catch (error) {
       return member.fail(`threw ${error}`);
     }
@@ -55,7 +55,7 @@ class Found {
     return this.expect(Number.isFinite(this.value), "a number");
   }
 
-  /** Null for na. The field must still be there. */
+  /** Returns the number, or null for na. A missing field is still an error. */
   numberOrNull() {
     return this.value === null || Number.isNaN(this.value) ? null : this.number();
   }
@@ -73,22 +73,22 @@ class Found {
   }
 }
 
-const page = () => new Found("window", window);
+const page = () => new PageValue("window", window);
 const widget = () => page().get("TradingViewApi").get("_activeChartWidgetWV");
 const model = () => widget().get("_chartWidget").call("model");
 const series = () => model().call("mainSeries");
 const bottomBar = () => page().get("TradingView").get("bottomWidgetBar");
 
-/** Runs a request and gives its outcome as JSON. */
-function answer(request, values, deadline) {
+/** Runs a request, and returns its outcome as the JSON of a Rust `PageReply`. */
+function runRequest(request, values, deadline) {
   const outcome = () => {
     // A page that was hung must not carry out a request that has already been reported as failed.
     if (Date.now() > deadline) return { waiting: "the page is busy" };
     try {
       return { done: request(...values) ?? null };
     } catch (error) {
-      if (error instanceof Waiting) return { waiting: error.message };
-      if (!(error instanceof Failure)) throw error;
+      if (error instanceof NotReady) return { waiting: error.message };
+      if (!(error instanceof PageError)) throw error;
       if (document.readyState !== "complete") return { waiting: "the page is still loading" };
       return { failed: { code: error.code, message: error.message } };
     }

@@ -1,63 +1,68 @@
-// After a change of symbol or timeframe the page shows the new name over the old bars, report, values
-// and drawings. So each is noted before the change, and is not believed while it is still the same.
-// The notes are kept in the page, where a later command finds them too.
+// Detects stale data. After a change of symbol or timeframe, the page shows the new name over the old bars, report,
+// values and drawings. So a snapshot of each is taken before the change, and data that still equals its snapshot is
+// not trusted. The snapshots are kept in the page, where a later command finds them too.
 
-const NOTES = Symbol.for("pineforge.shown");
-/** Two symbols can have the same bars, as a continuous future and its front month do. */
-const DOUBT_MS = 60_000;
-/** Values and drawings are often the same on two charts. */
-const BRIEF_DOUBT_MS = 3_000;
+const SNAPSHOTS_KEY = Symbol.for("pineforge.shown");
+/**
+ * How long unchanged bars or trades count as stale. There is a limit because two symbols can have the same bars, as
+ * a continuous future and its front month do.
+ */
+const STALE_WINDOW_MS = 60_000;
+/** The limit for values and drawings is shorter, since they are often the same on two charts. */
+const RECALCULATION_WINDOW_MS = 3_000;
 
-const notes = () => (window[NOTES] ??= { changedAt: 0, shown: new Map() });
-const place = () => `${symbolInfo().get("full_name").text()} on ${setting().resolution}`;
+const snapshots = () => (window[SNAPSHOTS_KEY] ??= { changedAt: 0, shown: new Map() });
+const symbolAndResolution = () => `${symbolInfo().get("full_name").text()} on ${setting().resolution}`;
 const isBlank = (data) => Object.values(data).every((part) => part.length === 0);
 
-function noteWhatIsShown() {
-  const note = (name, read) => {
+function snapshotBeforeChange() {
+  const takeSnapshot = (name, read) => {
     const data = read();
-    const print = JSON.stringify(data);
-    if (isBlank(data) || notes().shown.get(name)?.print === print) return;
-    notes().shown.set(name, { print, place: place() });
+    const json = JSON.stringify(data);
+    if (isBlank(data) || snapshots().shown.get(name)?.json === json) return;
+    snapshots().shown.set(name, { json, place: symbolAndResolution() });
   };
-  // What cannot be read now cannot be mistaken for new later.
-  attempt(() => {
+  // Errors are ignored: data that cannot be read now cannot be mistaken for new data later.
+  tryRead(() => {
     settled();
-    note("bars", firstBars);
+    takeSnapshot("bars", firstBars);
     for (const source of sources()) {
-      attempt(() => note(`trades of ${idOf(source)}`, () => firstTrades(source)));
-      attempt(() => note(`values of ${idOf(source)}`, () => plots(source)));
-      attempt(() => note(`drawings of ${idOf(source)}`, () => shapes(source)));
+      tryRead(() => takeSnapshot(`trades of ${idOf(source)}`, () => firstTrades(source)));
+      tryRead(() => takeSnapshot(`values of ${idOf(source)}`, () => plots(source)));
+      tryRead(() => takeSnapshot(`drawings of ${idOf(source)}`, () => shapes(source)));
     }
   });
-  notes().changedAt = Date.now();
+  snapshots().changedAt = Date.now();
 }
 
-/** The note on `name`, if it is recent and from another symbol or timeframe. */
-function noteFromBefore(name, doubt) {
-  const note = notes().shown.get(name);
-  return note && Date.now() - notes().changedAt < doubt && note.place !== place() ? note : null;
+/** Returns the snapshot called `name`, if it is recent and from another symbol or timeframe. */
+function earlierSnapshot(name, windowMs) {
+  const snapshot = snapshots().shown.get(name);
+  const isRecent = Date.now() - snapshots().changedAt < windowMs;
+  return snapshot && isRecent && snapshot.place !== symbolAndResolution() ? snapshot : null;
 }
 
-function unlessLeftOver(name, data) {
-  const note = noteFromBefore(name, DOUBT_MS);
-  if (note?.print === JSON.stringify(data)) throw new Waiting(`the ${name} are still those of ${note.place}`);
+function throwIfStale(name, data) {
+  const snapshot = earlierSnapshot(name, STALE_WINDOW_MS);
+  if (snapshot?.json === JSON.stringify(data)) throw new NotReady(`the ${name} are still those of ${snapshot.place}`);
 }
 
-function unlessRecalculating(name, data) {
-  const note = noteFromBefore(name, BRIEF_DOUBT_MS);
-  if (note && (isBlank(data) || note.print === JSON.stringify(data))) {
-    throw new Waiting(`the ${name} have not been recalculated`);
+/** Returns `data`, or throws `NotReady` if it is blank or unchanged just after a change of chart. */
+function requireRecalculated(name, data) {
+  const snapshot = earlierSnapshot(name, RECALCULATION_WINDOW_MS);
+  if (snapshot && (isBlank(data) || snapshot.json === JSON.stringify(data))) {
+    throw new NotReady(`the ${name} have not been recalculated`);
   }
   return data;
 }
 
-/** Null, or why `read` failed. */
-function attempt(read) {
+/** Calls `read`, and returns why it failed, or null if it did not. */
+function tryRead(read) {
   try {
     read();
     return null;
   } catch (error) {
-    if (error instanceof Waiting || error instanceof Failure) return error.message;
+    if (error instanceof NotReady || error instanceof PageError) return error.message;
     throw error;
   }
 }

@@ -1,30 +1,30 @@
-// The scripts on the chart: their inputs, values, drawings and reports.
+// Reads the scripts on the chart: their inputs, values, drawings and reports.
 
-/** Among a script's inputs, the app keeps its compiled text and other things that nobody sets. */
+/** The app keeps a script's compiled text and other internal values among its inputs. */
 const INTERNAL_INPUTS = /^(text|pine[A-Z].*|__.*)$/;
 
-/** The series and the user's own drawings are data sources too, but have no `metaInfo`. */
+/** Returns the scripts' data sources. The series and the user's own drawings have no `metaInfo`. */
 function sources() {
   return model().call("model").call("dataSources").items().filter((source) => !source.get("metaInfo").isAbsent);
 }
 
-const listed = () => widget().call("getAllStudies").items();
+const listedStudies = () => widget().call("getAllStudies").items();
 const titleOf = (source) => source.call("metaInfo").get("description").text();
 const hasId = (source) => !source.get("id").isAbsent;
 const idOf = (source) => (hasId(source) ? source.call("id").text() : titleOf(source));
 
-/** A data source that states no id is known by its title, if no other has that title. */
+/** Finds a study's data source. One that has no id is matched by its title, which must then be unique. */
 function sourceOf(id) {
-  const study = listed().find((study) => study.get("id").text() === id);
-  if (!study) throw new Failure("study_unknown", `the chart no longer has the study ${id}`);
+  const study = listedStudies().find((study) => study.get("id").text() === id);
+  if (!study) throw new PageError("study_unknown", `the chart no longer has the study ${id}`);
   const name = study.get("name").text();
-  const found = sources().filter((source) => idOf(source) === (hasId(source) ? id : name));
-  if (found.length === 1) return found[0];
-  return model().call("model").call("dataSources").fail(`has ${found.length} items for the study ${name}`);
+  const matches = sources().filter((source) => idOf(source) === (hasId(source) ? id : name));
+  if (matches.length === 1) return matches[0];
+  return model().call("model").call("dataSources").fail(`has ${matches.length} items for the study ${name}`);
 }
 
 function studies() {
-  return listed().map((study) => {
+  return listedStudies().map((study) => {
     const id = study.get("id").text();
     const meta = sourceOf(id).call("metaInfo");
     const inputs = widget().call("getStudyById", id).call("getInputValues").items();
@@ -52,9 +52,10 @@ function plots(source) {
 function values(id) {
   settled();
   const source = sourceOf(id);
-  return unlessRecalculating(`values of ${idOf(source)}`, plots(source));
+  return requireRecalculated(`values of ${idOf(source)}`, plots(source));
 }
 
+/** Returns a script's drawings of one kind, which the app calls primitives. */
 function primitives(source, group, key) {
   const collection = source.get("_graphics").get("_primitivesCollection").get(group);
   let store = collection.call("get", key);
@@ -64,7 +65,7 @@ function primitives(source, group, key) {
   if (store.isAbsent) return [];
   const byId = store.get("_primitivesDataById");
   const map = byId.expect(byId.value instanceof Map, "a Map");
-  return [...map].map(([id, primitive]) => new Found(`${byId.name}.get(${id})`, primitive));
+  return [...map].map(([id, primitive]) => new PageValue(`${byId.name}.get(${id})`, primitive));
 }
 
 function shapes(source) {
@@ -86,52 +87,53 @@ function shapes(source) {
 function drawings(id) {
   settled();
   const source = sourceOf(id);
-  return unlessRecalculating(`drawings of ${idOf(source)}`, shapes(source));
+  return requireRecalculated(`drawings of ${idOf(source)}`, shapes(source));
 }
 
-function fill(found) {
-  const time = found.get("tm");
+function fill(pageFill) {
+  const time = pageFill.get("tm");
   time.expect(Math.abs(time.number()) > 1e10, "a time in milliseconds");
-  return { time: Math.round(time.value), price: found.get("p").number(), signal: found.get("c").textOrEmpty() };
+  return { time: Math.round(time.value), price: pageFill.get("p").number(), signal: pageFill.get("c").textOrEmpty() };
 }
 
-function trade(found) {
-  const kind = found.get("e").get("tp");
+/** Converts a trade of the report. Its keys are `e` (entry), `x` (exit), `q` (quantity) and `tp` (profit). */
+function trade(pageTrade) {
+  const kind = pageTrade.get("e").get("tp");
   return {
     isLong: kind.expect(["le", "se"].includes(kind.value), '"le" or "se"') === "le",
-    qty: Math.abs(found.get("q").number()),
-    entry: fill(found.get("e")),
-    exit: found.get("x").isAbsent ? null : fill(found.get("x")),
-    profit: found.get("tp").get("v").numberOrNull(),
+    qty: Math.abs(pageTrade.get("q").number()),
+    entry: fill(pageTrade.get("e")),
+    exit: pageTrade.get("x").isAbsent ? null : fill(pageTrade.get("x")),
+    profit: pageTrade.get("tp").get("v").numberOrNull(),
   };
 }
 
 const tradeList = (source) => source.get("_reportData").get("trades").items();
-const firstTrades = (source) => tradeList(source).slice(0, 5).map((found) => trade(found).entry);
+const firstTrades = (source) => tradeList(source).slice(0, 5).map((pageTrade) => trade(pageTrade).entry);
 
-/** `paths` lead to figures under `performance`. */
+/** Returns a strategy's currency, its trades, and the figures at `paths` under `performance`. */
 function report(id, paths) {
   settled();
   const source = sourceOf(id);
   const data = source.call("reportData");
   if (data.isAbsent) {
     bottomBar().call("showWidget", "backtesting");
-    throw new Waiting(`${titleOf(source)} has no report; select it in the Strategy Tester`);
+    throw new NotReady(`${titleOf(source)} has no report; select it in the Strategy Tester`);
   }
-  unlessLeftOver(`trades of ${idOf(source)}`, firstTrades(source));
+  throwIfStale(`trades of ${idOf(source)}`, firstTrades(source));
   const figures = paths.map((path) => path.split(".").reduce((at, key) => at.get(key), data.get("performance")));
   const trades = tradeList(source).map(trade);
-  const [known, absent] = [{}, []];
+  const [present, absent] = [{}, []];
   figures.forEach((figure, index) => {
     if (figure.value === undefined) absent.push(figure.name);
-    else known[paths[index]] = figure.value === Infinity ? null : figure.numberOrNull();
+    else present[paths[index]] = figure.value === Infinity ? null : figure.numberOrNull();
   });
   if (absent.length === paths.length) figures[0].fail();
-  return { currency: data.get("currency").text(), figures: known, absent, trades };
+  return { currency: data.get("currency").text(), figures: present, absent, trades };
 }
 
-/** What cannot be read, without opening any panel. */
+/** Lists the parts of the page that cannot be read. It opens no panel. */
 function faults() {
   const checks = [() => bars(1), studies, () => bottomBar().method("showWidget")];
-  return [...new Set(checks.map(attempt))].filter((fault) => fault !== null);
+  return [...new Set(checks.map(tryRead))].filter((fault) => fault !== null);
 }

@@ -1,4 +1,4 @@
-//! Numbers and times as exports and spreadsheets spell them.
+//! Parses numbers and times as exports and spreadsheets write them.
 
 mod number;
 mod short_year;
@@ -7,5 +7,5 @@ mod wall_clock;
 
 pub use number::{DecimalMark, is_missing};
 pub use short_year::is_year_first;
-pub use stamp::{DAY, DateOrder, Spelling, Stamp, clock_time, format_time};
+pub use stamp::{DAY, DateOrder, DateOrderClue, ParsedTime, format_time, parse_time_of_day};
 pub use wall_clock::WallClock;

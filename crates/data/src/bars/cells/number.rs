@@ -1,4 +1,4 @@
-//! Numbers with either decimal mark, grouped digits, a currency sign or a `K`, `M` or `B`.
+//! Parses numbers with either decimal mark, grouped digits, a currency sign, or a suffix of `K`, `M`, `B` or `T`.
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum DecimalMark {
@@ -13,7 +13,7 @@ pub fn is_missing(cell: &[u8]) -> bool {
 }
 
 impl DecimalMark {
-    /// The mark that most of `cells` need. `None` if they read equally well with both, like `1,234`.
+    /// Returns the mark with which more of `cells` parse, or `None` if both do equally well, as with `1,234`.
     pub fn detect<'a>(cells: impl IntoIterator<Item = &'a [u8]>) -> Option<Self> {
         let reads = |mark: Self, cell| i64::from(mark.parse(cell).is_some());
         let lead: i64 =
@@ -21,12 +21,12 @@ impl DecimalMark {
         (lead != 0).then_some(if lead > 0 { Self::Point } else { Self::Comma })
     }
 
-    /// A finite number, or `None`.
+    /// Parses a finite number.
     #[inline]
     pub fn parse(self, cell: &[u8]) -> Option<f64> {
         let plain = match self {
             Self::Point => fast_float2::parse(cell).ok(),
-            Self::Comma => with_point(cell),
+            Self::Comma => parse_with_comma(cell),
         };
         plain.or_else(|| self.parse_decorated(cell)).filter(|number: &f64| number.is_finite())
     }
@@ -45,11 +45,11 @@ impl DecimalMark {
         let (whole, fraction) =
             text.split_once(if self == Self::Point { '.' } else { ',' }).unwrap_or((text, ""));
         let sign = if negative.is_some() { "-" } else { "" };
-        fast_float2::parse(format!("{sign}{}.{fraction}e{exponent}", self.ungrouped(whole)?)).ok()
+        fast_float2::parse(format!("{sign}{}.{fraction}e{exponent}", self.strip_grouping(whole)?)).ok()
     }
 
-    /// The digits of a whole number, if they are grouped in threes (or twos, as in India) or not at all.
-    fn ungrouped(self, whole: &str) -> Option<String> {
+    /// Returns the digits of a whole number, if they are grouped in threes (or twos, as in India) or not at all.
+    fn strip_grouping(self, whole: &str) -> Option<String> {
         let other_mark = if self == Self::Point { ',' } else { '.' };
         let groups: Vec<&str> =
             whole.split([other_mark, ' ', '\u{a0}', '\u{202f}', '\'', '\u{2019}']).collect();
@@ -67,7 +67,7 @@ impl DecimalMark {
 }
 
 /// Reads a plain number that has a decimal comma, without allocating.
-fn with_point(cell: &[u8]) -> Option<f64> {
+fn parse_with_comma(cell: &[u8]) -> Option<f64> {
     let mut buffer = [0; 32];
     let text = buffer.get_mut(..cell.len())?;
     for (to, &from) in text.iter_mut().zip(cell) {

@@ -1,4 +1,4 @@
-//! Years in two digits: their century, and whether they come first, as in East Asia.
+//! Decides the century of a two-digit year, and whether the year comes first, as in East Asia.
 
 use std::sync::LazyLock;
 
@@ -6,45 +6,49 @@ use jiff::civil::Date;
 use jiff::tz::Offset;
 use jiff::{Timestamp, ToSpan};
 
-use super::stamp::{DAY, DateOrder, Spelling, Stamp, midnight};
+use super::stamp::{DAY, DateOrder, DateOrderClue, ParsedTime, midnight};
 
-/// History does not lie in the future, though a calendar of earnings reaches a year into it.
-static HORIZON: LazyLock<Date> =
+/// The latest date that a two-digit year can mean. It is a year from today, since an earnings calendar reaches that
+/// far ahead.
+static MAX_DATE: LazyLock<Date> =
     LazyLock::new(|| Offset::UTC.to_datetime(Timestamp::now()).date().saturating_add(1.year()));
 
-/// The latest such date that is not past the horizon.
+/// Makes a date from a two-digit year: in the 2000s unless that is after `MAX_DATE`, and otherwise in the 1900s.
 pub(super) fn short_date(year: i64, month: i64, day: i64) -> Option<Date> {
     let in_century = |century: i64| Date::new((century + year) as i16, month as i8, day as i8).ok();
-    in_century(2000).filter(|date| *date <= *HORIZON).or_else(|| in_century(1900))
+    in_century(2000).filter(|date| *date <= *MAX_DATE).or_else(|| in_century(1900))
 }
 
-impl Stamp {
+impl ParsedTime {
     /// The three numbers of a date such as `24/01/15`, as they were written.
-    fn written(self) -> Option<[i64; 3]> {
+    fn written_parts(self) -> Option<[i64; 3]> {
         let date = Offset::UTC.to_datetime(Timestamp::from_millisecond(self.wall).ok()?);
         let [year, month, day] = [date.year() % 100, date.month().into(), date.day().into()].map(i64::from);
-        Some(match self.spelling {
-            Spelling::Proves(DateOrder::YearFirst) => [year, month, day],
-            Spelling::Proves(DateOrder::MonthFirst) => [month, day, year],
+        Some(match self.order_clue {
+            DateOrderClue::Proves(DateOrder::YearFirst) => [year, month, day],
+            DateOrderClue::Proves(DateOrder::MonthFirst) => [month, day, year],
             _ => [day, month, year],
         })
     }
 
-    /// Reads such a date with its year first.
-    pub fn year_first(self) -> Option<Self> {
-        let [year, month, day] = self.written()?;
+    /// Reads a date of three two-digit numbers again, with its year first.
+    pub fn with_year_first(self) -> Option<Self> {
+        let [year, month, day] = self.written_parts()?;
         let wall = midnight(short_date(year, month, day)?) + self.wall.rem_euclid(DAY);
-        Some(Self { wall, spelling: Spelling::Plain, ..self })
+        Some(Self { wall, order_clue: DateOrderClue::Irrelevant, ..self })
     }
 }
 
-/// The year is the number that changes least from row to row. `None` if the rows do not show it.
-pub fn is_year_first(stamps: impl Iterator<Item = Stamp>) -> Option<bool> {
+/// Whether the dates have the year first, given that the year is the number that changes least from row to row.
+/// Returns `None` if the rows do not show it.
+pub fn is_year_first(stamps: impl Iterator<Item = ParsedTime>) -> Option<bool> {
     let (mut changes, mut steps, mut rises, mut falls) = ([0; 3], 0, false, false);
     let (mut last, mut is_proven): (Option<([i64; 3], i64)>, _) = (None, false);
     for stamp in stamps {
-        let Some((parts, read)) = stamp.written().zip(stamp.year_first()) else { return Some(false) };
-        is_proven |= stamp.spelling == Spelling::Proves(DateOrder::YearFirst);
+        let Some((parts, read)) = stamp.written_parts().zip(stamp.with_year_first()) else {
+            return Some(false);
+        };
+        is_proven |= stamp.order_clue == DateOrderClue::Proves(DateOrder::YearFirst);
         let day = read.wall.div_euclid(DAY);
         if let Some((last_parts, last_day)) = last.replace((parts, day)) {
             (0..3).for_each(|part| changes[part] += usize::from(parts[part] != last_parts[part]));

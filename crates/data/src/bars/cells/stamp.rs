@@ -1,4 +1,4 @@
-//! Dates and times written as text.
+//! Parses dates and times that are written as text.
 
 use jiff::civil::Date;
 use jiff::tz::Offset;
@@ -7,7 +7,7 @@ use jiff::{SignedDuration, Timestamp};
 use super::WallClock;
 use super::short_year::short_date;
 
-/// In milliseconds.
+/// The length of a day in milliseconds.
 pub const DAY: i64 = 86_400_000;
 const EPOCH: Date = Date::constant(1970, 1, 1);
 
@@ -16,7 +16,7 @@ const EPOCH: Date = Date::constant(1970, 1, 1);
 pub enum DateOrder {
     DayFirst,
     MonthFirst,
-    /// Only a year in two digits leaves this in doubt.
+    /// The year comes first. This needs stating only if the year has two digits.
     YearFirst,
 }
 
@@ -24,36 +24,36 @@ impl DateOrder {
     pub const HINT: &str = "pass `--date-order day-first`, `month-first` or `year-first`";
 }
 
-/// What a date's spelling says about the order of day and month.
+/// The evidence that one written date gives about the order of day and month.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Spelling {
+pub enum DateOrderClue {
     /// The order does not matter: `2024-02-01`, `Feb 1, 2024`, `01/01/2024`.
-    Plain,
+    Irrelevant,
     /// Only one order gives a date: `13/02/2024`.
     Proves(DateOrder),
-    /// Both do: `01/02/2024`.
+    /// Both orders give a date: `01/02/2024`.
     Ambiguous,
 }
 
 /// A date, perhaps with a time of day and an offset, as a cell gave it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Stamp {
+pub struct ParsedTime {
     /// Milliseconds since 1970 on the writer's clock. An ambiguous date is read day first.
     pub wall: i64,
     /// Minutes east of UTC.
     pub offset: Option<i16>,
     pub has_clock: bool,
-    pub spelling: Spelling,
+    pub order_clue: DateOrderClue,
     /// Whether the date is three numbers of two digits, so that its year may come first.
     pub has_short_year: bool,
 }
 
-impl Stamp {
-    /// Reads `2024-02-01T09:30:00+01:00`, `01.02.2024 09:30 GMT+0300`, `Feb 1, 2024 9:30 AM`, `20240201`
-    /// and their kin.
+impl ParsedTime {
+    /// Parses `2024-02-01T09:30:00+01:00`, `01.02.2024 09:30 GMT+0300`, `Feb 1, 2024 9:30 AM`, `20240201` and
+    /// similar forms.
     pub fn parse(cell: &[u8]) -> Option<Self> {
-        let mut text = Scanner(cell);
-        let (date, spelling, has_short_year) = text.date()?;
+        let mut text = TimeScanner(cell);
+        let (date, order_clue, has_short_year) = text.date()?;
         text.skip(|byte| matches!(byte, b'T' | b't' | b' ' | b',' | b'_' | b'-' | b'.' | b';' | 0x80..));
         let has_clock = text.0.first().is_some_and(u8::is_ascii_digit);
         let clock = if has_clock { text.clock()? } else { 0 };
@@ -62,21 +62,22 @@ impl Stamp {
             [] => None,
             zone => Some(text.offset().or_else(|| named_offset(zone, wall))?),
         };
-        Some(Self { wall, offset, has_clock, spelling, has_short_year })
+        Some(Self { wall, offset, has_clock, order_clue, has_short_year })
     }
 
-    /// An instant in Unix milliseconds.
+    /// Makes a time from Unix milliseconds.
     pub fn utc(time: i64) -> Self {
         Self {
             wall: time,
             offset: Some(0),
             has_clock: true,
-            spelling: Spelling::Plain,
+            order_clue: DateOrderClue::Irrelevant,
             has_short_year: false,
         }
     }
 
-    /// A spreadsheet's count of days since 30 December 1899, to the nearest second.
+    /// Converts a spreadsheet's count of days since 30 December 1899, to the nearest second. Day 25,569 is 1
+    /// January 1970. Days before 61 are refused, since Excel counts a 29 February 1900 that never was.
     pub fn from_serial(days: f64) -> Option<Self> {
         let wall = ((days - 25_569.0) * 86_400.0).round() * 1000.0;
         let stamp = Self { offset: None, has_clock: days.fract() != 0.0, ..Self::utc(wall as i64) };
@@ -84,42 +85,42 @@ impl Stamp {
     }
 
     /// Adds a time of day, in milliseconds, to a date.
-    pub fn at_clock(self, clock: i64) -> Self {
+    pub fn with_time_of_day(self, clock: i64) -> Self {
         Self { wall: self.wall + clock, has_clock: true, ..self }
     }
 
-    /// Settles an ambiguous date. `None` if the date cannot be read in that order.
-    pub fn in_order(self, order: DateOrder) -> Option<Self> {
-        match self.spelling {
-            _ if order == DateOrder::YearFirst && self.has_short_year => self.year_first(),
-            Spelling::Proves(proven) if proven != order => None,
-            Spelling::Ambiguous if order == DateOrder::MonthFirst => {
+    /// Reads the date in the given order. Returns `None` if that gives no valid date.
+    pub fn with_date_order(self, order: DateOrder) -> Option<Self> {
+        match self.order_clue {
+            _ if order == DateOrder::YearFirst && self.has_short_year => self.with_year_first(),
+            DateOrderClue::Proves(proven) if proven != order => None,
+            DateOrderClue::Ambiguous if order == DateOrder::MonthFirst => {
                 let read =
                     EPOCH.checked_add(SignedDuration::from_hours(24 * self.wall.div_euclid(DAY))).ok()?;
                 let swapped = Date::new(read.year(), read.day(), read.month()).ok()?;
                 Some(Self {
                     wall: midnight(swapped) + self.wall.rem_euclid(DAY),
-                    spelling: Spelling::Plain,
+                    order_clue: DateOrderClue::Irrelevant,
                     ..self
                 })
             }
-            _ => Some(Self { spelling: Spelling::Plain, ..self }),
+            _ => Some(Self { order_clue: DateOrderClue::Irrelevant, ..self }),
         }
     }
 
-    /// Unix milliseconds, if the stamp has an offset.
+    /// Returns Unix milliseconds, if the time has an offset.
     pub fn instant(self) -> Option<i64> {
         self.offset.map(|minutes| self.wall - i64::from(minutes) * 60_000)
     }
 }
 
-/// A time of day alone, in milliseconds: `9:30`, `09:30:00.000`, `093000`, `9:30 PM`.
-pub fn clock_time(cell: &[u8]) -> Option<i64> {
-    let mut text = Scanner(cell);
+/// Parses a time of day such as `9:30`, `09:30:00.000`, `093000` or `9:30 PM`, as milliseconds since midnight.
+pub fn parse_time_of_day(cell: &[u8]) -> Option<i64> {
+    let mut text = TimeScanner(cell);
     text.clock().filter(|_| text.0.is_empty())
 }
 
-/// Unix milliseconds as `2024-02-01 09:30 UTC`, with seconds if there are any.
+/// Formats Unix milliseconds as `2024-02-01 09:30 UTC`, with seconds if there are any.
 pub fn format_time(time: i64) -> String {
     let format = if time % 60_000 == 0 { "%Y-%m-%d %H:%M UTC" } else { "%Y-%m-%d %H:%M:%S%.f UTC" };
     Timestamp::from_millisecond(time)
@@ -138,9 +139,9 @@ pub(super) fn midnight(date: Date) -> i64 {
     date.duration_since(EPOCH).as_secs() * 1000
 }
 
-/// A third of a date.
+/// One of the three parts of a date.
 #[derive(Clone, Copy)]
-enum Part {
+enum DatePart {
     Year(i64),
     /// One or two digits.
     Short(i64),
@@ -148,9 +149,9 @@ enum Part {
 }
 
 /// The text still to be read.
-struct Scanner<'a>(&'a [u8]);
+struct TimeScanner<'a>(&'a [u8]);
 
-impl<'a> Scanner<'a> {
+impl<'a> TimeScanner<'a> {
     fn skip(&mut self, accept: impl Fn(u8) -> bool) -> &'a [u8] {
         let (taken, rest) =
             self.0.split_at(self.0.iter().position(|&byte| !accept(byte)).unwrap_or(self.0.len()));
@@ -166,26 +167,26 @@ impl<'a> Scanner<'a> {
         rest.map(|(_, rest)| self.0 = rest).is_some()
     }
 
-    /// Up to `most` digits: their value and their count.
-    fn digits(&mut self, most: usize) -> (i64, usize) {
+    /// Reads up to `max_count` digits, and returns their value and their count.
+    fn digits(&mut self, max_count: usize) -> (i64, usize) {
         let (mut value, mut count) = (0, 0);
-        while let Some((digit @ b'0'..=b'9', rest)) = self.0.split_first().filter(|_| count < most) {
+        while let Some((digit @ b'0'..=b'9', rest)) = self.0.split_first().filter(|_| count < max_count) {
             (value, count, self.0) = (value * 10 + i64::from(digit - b'0'), count + 1, rest);
         }
         (value, count)
     }
 
-    /// The flag is `Stamp::has_short_year`.
-    fn date(&mut self) -> Option<(Date, Spelling, bool)> {
-        use Part::{Month, Short, Year};
+    /// Reads a date. The flag in the result is `ParsedTime::has_short_year`.
+    fn date(&mut self) -> Option<(Date, DateOrderClue, bool)> {
+        use DatePart::{Month, Short, Year};
         let long_date = |year, month, day| Date::new(year as i16, month as i8, day as i8).ok();
-        let plain = |date: Option<Date>| Some((date?, Spelling::Plain, false));
+        let plain = |date: Option<Date>| Some((date?, DateOrderClue::Irrelevant, false));
 
-        let (compact, length) = Scanner(self.0).digits(8);
+        let (compact, length) = TimeScanner(self.0).digits(8);
         if length == 8 {
             self.0 = &self.0[8..];
-            let found = long_date(compact / 10_000, compact / 100 % 100, compact % 100);
-            return plain(found.filter(|date| (1700..2200).contains(&date.year())));
+            let date = long_date(compact / 10_000, compact / 100 % 100, compact % 100);
+            return plain(date.filter(|date| (1700..2200).contains(&date.year())));
         }
         let (first, second, year, is_short) = match (self.part()?, self.part()?, self.part()?) {
             (Year(year), Short(month) | Month(month), Short(day))
@@ -195,38 +196,42 @@ impl<'a> Scanner<'a> {
                 return plain(short_date(year, month, day));
             }
             (Short(year @ (0 | 32..)), Short(month), Short(day)) => {
-                return Some((short_date(year, month, day)?, Spelling::Proves(DateOrder::YearFirst), true));
+                return Some((
+                    short_date(year, month, day)?,
+                    DateOrderClue::Proves(DateOrder::YearFirst),
+                    true,
+                ));
             }
             (Short(first), Short(second), Year(year)) => (first, second, year, false),
             (Short(first), Short(second), Short(year)) => (first, second, year, true),
             _ => return None,
         };
         let date = if is_short { short_date } else { long_date };
-        let (date, spelling) = match (date(year, second, first), date(year, first, second)) {
-            (Some(date), Some(_)) if first == second => (date, Spelling::Plain),
-            (Some(date), Some(_)) => (date, Spelling::Ambiguous),
-            (Some(date), None) => (date, Spelling::Proves(DateOrder::DayFirst)),
-            (None, date) => (date?, Spelling::Proves(DateOrder::MonthFirst)),
+        let (date, order_clue) = match (date(year, second, first), date(year, first, second)) {
+            (Some(date), Some(_)) if first == second => (date, DateOrderClue::Irrelevant),
+            (Some(date), Some(_)) => (date, DateOrderClue::Ambiguous),
+            (Some(date), None) => (date, DateOrderClue::Proves(DateOrder::DayFirst)),
+            (None, date) => (date?, DateOrderClue::Proves(DateOrder::MonthFirst)),
         };
-        Some((date, spelling, is_short))
+        Some((date, order_clue, is_short))
     }
 
-    fn part(&mut self) -> Option<Part> {
+    fn part(&mut self) -> Option<DatePart> {
         const MONTHS: &str =
             "january february march april may june july august september october november december";
         const WEEKDAYS: &str = "monday tuesday wednesday thursday friday saturday sunday";
         loop {
             self.skip(|byte| matches!(byte, b'-' | b'/' | b'.' | b',' | b' ' | 0x80..));
             match self.digits(5) {
-                (year @ 1700..2200, 4) => return Some(Part::Year(year)),
-                (value, 1 | 2) => return Some(Part::Short(value)),
+                (year @ 1700..2200, 4) => return Some(DatePart::Year(year)),
+                (value, 1 | 2) => return Some(DatePart::Short(value)),
                 (_, 0) => {}
                 _ => return None,
             }
             let word = self.skip(|byte| byte.is_ascii_alphabetic()).to_ascii_lowercase();
             let begins = |name: &str| word.len() >= 3 && name.as_bytes().starts_with(&word);
             if let Some(index) = MONTHS.split(' ').position(begins) {
-                return Some(Part::Month(index as i64 + 1));
+                return Some(DatePart::Month(index as i64 + 1));
             }
             if !WEEKDAYS.split(' ').any(begins) && !matches!(&word[..], b"st" | b"nd" | b"rd" | b"th") {
                 return None;
@@ -238,7 +243,7 @@ impl<'a> Scanner<'a> {
         let (hour, minute, second) = match self.digits(7) {
             (all, 6) => (all / 10_000, all / 100 % 100, all % 100),
             (all, 4) => (all / 100, all % 100, 0),
-            (hour, 1 | 2) => (hour, self.sixtieths()?, self.sixtieths()?),
+            (hour, 1 | 2) => (hour, self.minutes_or_seconds()?, self.minutes_or_seconds()?),
             _ => return None,
         };
         let mut millisecond = 0;
@@ -258,8 +263,8 @@ impl<'a> Scanner<'a> {
             .then_some(((hour * 60 + minute) * 60 + second) * 1000 + millisecond)
     }
 
-    /// `:30`, or zero if no colon follows.
-    fn sixtieths(&mut self) -> Option<i64> {
+    /// Reads minutes or seconds such as `:30`. Returns zero if no colon follows.
+    fn minutes_or_seconds(&mut self) -> Option<i64> {
         if !self.eat(":") {
             return Some(0);
         }
@@ -267,7 +272,7 @@ impl<'a> Scanner<'a> {
         (count == 2).then_some(value)
     }
 
-    /// Minutes east of UTC, if that is all that is left.
+    /// Reads the rest of the text as an offset, in minutes east of UTC.
     fn offset(&mut self) -> Option<i16> {
         self.skip(|byte| byte == b' ');
         if (self.eat("z") || self.eat("utc") || self.eat("gmt")) && self.0.is_empty() {
@@ -276,7 +281,7 @@ impl<'a> Scanner<'a> {
         let sign = if self.eat("+") { 1 } else { self.eat("-").then_some(-1)? };
         let (hours, minutes) = match self.digits(4) {
             (all, 4) => (all / 100, all % 100),
-            (hours, 1 | 2) => (hours, self.sixtieths()?),
+            (hours, 1 | 2) => (hours, self.minutes_or_seconds()?),
             _ => return None,
         };
         // Go and Java add the zone's name, as in `+0000 UTC` and `-05:00[America/New_York]`.
@@ -290,7 +295,7 @@ mod tests {
     use super::*;
 
     fn read(text: &str, order: DateOrder) -> Option<String> {
-        let stamp = Stamp::parse(text.as_bytes())?.in_order(order)?;
+        let stamp = ParsedTime::parse(text.as_bytes())?.with_date_order(order)?;
         Some(format_time(stamp.instant().unwrap_or(stamp.wall)))
     }
 
@@ -318,7 +323,7 @@ mod tests {
             assert_eq!(read(text, DateOrder::DayFirst).as_deref(), Some("2024-02-03 13:30 UTC"), "{text}");
         }
         assert_eq!(read("2/3/2024 12:05 AM", DateOrder::MonthFirst).as_deref(), Some("2024-02-03 00:05 UTC"));
-        assert_eq!(Stamp::from_serial(45325.5625).map(|stamp| stamp.wall), Some(1_706_967_000_000));
+        assert_eq!(ParsedTime::from_serial(45325.5625).map(|stamp| stamp.wall), Some(1_706_967_000_000));
     }
 
     #[test]
@@ -333,7 +338,10 @@ mod tests {
         let mut random = fastrand::Rng::with_seed(1);
         for _ in 0..2000 {
             let time = random.i64(-2_000_000_000_000..4_000_000_000_000);
-            assert_eq!(Stamp::parse(format_time(time).as_bytes()).and_then(Stamp::instant), Some(time));
+            assert_eq!(
+                ParsedTime::parse(format_time(time).as_bytes()).and_then(ParsedTime::instant),
+                Some(time)
+            );
         }
     }
 }

@@ -1,29 +1,29 @@
-//! The zone in which times that state none are read.
+//! The time zone in which to read times that state no zone.
 
 use std::str::FromStr;
 
 use jiff::Timestamp;
 use jiff::tz::{AmbiguousOffset, Offset, TimeZone};
 
-use super::Stamp;
+use super::ParsedTime;
 
 #[derive(Clone, Debug)]
 pub struct WallClock {
     zone: TimeZone,
-    /// Milliseconds ahead of `zone`.
+    /// The milliseconds by which the clock is ahead of `zone`.
     ahead: i64,
 }
 
 impl FromStr for WallClock {
     type Err = String;
 
-    /// An IANA name, a fixed offset such as `UTC+3`, or `NY+7`, the clock of most MetaTrader brokers.
+    /// Parses an IANA name, a fixed offset such as `UTC+3`, or `NY+7`, the clock of most MetaTrader brokers.
     fn from_str(name: &str) -> Result<Self, String> {
         let name = name.trim();
         let (zone, hours) =
             if name.eq_ignore_ascii_case("NY+7") { ("America/New_York", 7) } else { (name, 0) };
         let fixed = || {
-            let minutes = Stamp::parse(format!("2000-01-01 00:00 {name}").as_bytes())?.offset?;
+            let minutes = ParsedTime::parse(format!("2000-01-01 00:00 {name}").as_bytes())?.offset?;
             Offset::from_seconds(i32::from(minutes) * 60).ok().map(TimeZone::fixed)
         };
         let zone = TimeZone::get(zone).ok().or_else(fixed).ok_or_else(|| {
@@ -40,8 +40,8 @@ impl WallClock {
         Some(Self { zone: TimeZone::get(name).ok()?, ahead: 0 })
     }
 
-    /// The first and last instant at which the clock shows `wall`, which differ in the hour that repeats
-    /// when summer time ends. `None` in the hour that is skipped when it begins.
+    /// Returns the first and last instant at which the clock shows `wall`. They differ in the hour that repeats
+    /// when summer time ends. Returns `None` in the hour that is skipped when it begins.
     pub fn instants(&self, wall: i64) -> Option<(i64, i64)> {
         let wall = wall - self.ahead;
         let shown = Offset::UTC.to_datetime(Timestamp::from_millisecond(wall).ok()?);

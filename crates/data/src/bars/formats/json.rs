@@ -1,4 +1,4 @@
-//! A JSON list of rows, as freqtrade and ccxt keep them, or of objects.
+//! Reads a JSON list of arrays, as freqtrade and ccxt store them, or of objects.
 
 use std::collections::BTreeMap;
 use std::io::Read;
@@ -8,16 +8,16 @@ use pineforge_base::files;
 use serde_json::value::RawValue;
 
 use crate::bars::reader::read_rows;
-use crate::bars::rows::Row;
-use crate::bars::{Dialect, Table, io_error, unreadable};
+use crate::bars::rows::CellRow;
+use crate::bars::{BarTable, Dialect, io_error, unreadable};
 
 pub fn is_list(start: &[u8]) -> bool {
     let inside = start.trim_ascii_start().strip_prefix(b"[").map(<[u8]>::trim_ascii_start);
     matches!(inside, Some([b'[' | b'{' | b']', ..]))
 }
 
-/// Rows are numbered by their place in the list, from 1.
-pub fn read(input: &mut dyn Read, dialect: &Dialect) -> Result<Table> {
+/// Reads the list. Messages number its rows from 1.
+pub fn read(input: &mut dyn Read, dialect: &Dialect) -> Result<BarTable> {
     let mut bytes = Vec::new();
     input.read_to_end(&mut bytes).map_err(io_error)?;
     let text = files::decode(&bytes).map_err(|why| io_error(why).hint(files::SAVE_AS_UTF_8))?;
@@ -34,9 +34,9 @@ pub fn read(input: &mut dyn Read, dialect: &Dialect) -> Result<Table> {
         };
         let cells = cells
             .map_err(|_| unreadable("value", format!("row {line}: it is of another shape than the first")))?;
-        Ok(Row::of(line, cells.into_iter().map(|cell| cell.map_or(String::new(), text_of))))
+        Ok(CellRow::of(line, cells.into_iter().map(|cell| cell.map_or(String::new(), text_of))))
     };
-    let header = names.as_ref().map(|names| Ok(Row::of(0, names)));
+    let header = names.as_ref().map(|names| Ok(CellRow::of(0, names)));
     read_rows(header.into_iter().chain(items.iter().zip(1..).map(row)), dialect)
 }
 

@@ -1,4 +1,4 @@
-//! The formats in which rows come. Each hands them to the one `Reader`.
+//! The file formats. Each passes its rows to `BarReader`.
 
 pub mod columns;
 pub(super) mod feather;
@@ -13,21 +13,22 @@ use std::cell::Cell;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::Once;
 
-/// The libraries for binary formats can panic on a damaged file. That gives `None`, and prints nothing.
-fn guarded<T>(read: impl FnOnce() -> T) -> Option<T> {
-    thread_local!(static IS_GUARDED: Cell<bool> = const { Cell::new(false) });
+/// Runs `read`, and returns `None` without printing anything if it panics. The libraries for binary formats can
+/// panic on a damaged file.
+fn catch_panic<T>(read: impl FnOnce() -> T) -> Option<T> {
+    thread_local!(static IS_CATCHING: Cell<bool> = const { Cell::new(false) });
     static HOOK: Once = Once::new();
     HOOK.call_once(|| {
         let print = panic::take_hook();
         panic::set_hook(Box::new(move |info| {
-            if !IS_GUARDED.get() {
+            if !IS_CATCHING.get() {
                 print(info)
             }
         }));
     });
-    IS_GUARDED.set(true);
+    IS_CATCHING.set(true);
     let result = panic::catch_unwind(AssertUnwindSafe(read));
-    IS_GUARDED.set(false);
+    IS_CATCHING.set(false);
     result.ok()
 }
 

@@ -1,20 +1,20 @@
-//! What pandas notes of its columns beside a Parquet or Feather file.
+//! Reads the column metadata that pandas stores in a Parquet or Feather file.
 
 use jiff::tz::Offset;
 use pineforge_base::error::Result;
 
-use super::columns::{Cells, MISSING, TimeKind};
+use super::columns::{ColumnData, MISSING, TimeKind};
 use crate::bars::cells::DAY;
 use crate::bars::io_error;
 
-pub struct PandasNotes(Vec<serde_json::Value>);
+pub struct PandasMetadata(Vec<serde_json::Value>);
 
-impl PandasNotes {
-    pub fn parse(notes: Option<&String>) -> Self {
-        let columns = |notes: &String| {
-            serde_json::from_str::<serde_json::Value>(notes).ok()?.get("columns")?.as_array().cloned()
+impl PandasMetadata {
+    pub fn parse(json: Option<&String>) -> Self {
+        let columns = |json: &String| {
+            serde_json::from_str::<serde_json::Value>(json).ok()?.get("columns")?.as_array().cloned()
         };
-        Self(notes.and_then(columns).unwrap_or_default())
+        Self(json.and_then(columns).unwrap_or_default())
     }
 
     pub fn timezone(&self) -> Option<String> {
@@ -22,13 +22,13 @@ impl PandasNotes {
     }
 
     /// Turns a column of periods, which pandas stores as counts since 1970, into the times at which they begin.
-    pub fn apply(&self, name: &str, cells: Cells) -> Result<Cells> {
+    pub fn convert_periods(&self, name: &str, cells: ColumnData) -> Result<ColumnData> {
         let kind = self
             .0
             .iter()
             .find(|column| column["field_name"] == name)
-            .and_then(|it| it["numpy_type"].as_str());
-        let (Some(unit), Cells::Integers(counts)) =
+            .and_then(|column| column["numpy_type"].as_str());
+        let (Some(unit), ColumnData::Integers(counts)) =
             (kind.and_then(|kind| kind.strip_prefix("period[")), &cells)
         else {
             return Ok(cells);
@@ -47,6 +47,7 @@ impl PandasNotes {
                 "min" | "T" => |count| count.checked_mul(60_000),
                 "h" | "H" => |count| count.checked_mul(3_600_000),
                 "D" => |count| count.checked_mul(DAY),
+                // pandas' week 0 begins on Monday 22 December 1969, ten days before 1970.
                 "W-SUN" => |count| count.checked_mul(7 * DAY)?.checked_sub(10 * DAY),
                 "M" => month,
                 "Q-DEC" => |count| month(count.checked_mul(3)?),
@@ -55,7 +56,7 @@ impl PandasNotes {
                     return Err(io_error(message).hint("save the frame after `to_timestamp()`"));
                 }
             };
-        Ok(Cells::Times(
+        Ok(ColumnData::Times(
             counts.iter().map(|&count| start(count).unwrap_or(MISSING)).collect(),
             TimeKind::Wall,
         ))

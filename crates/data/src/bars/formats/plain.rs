@@ -1,45 +1,52 @@
-//! Reads an ordinary row in one pass, which is much faster than splitting it first. A row with
-//! anything unusual in it is left to the general reader, so this only has to be right, not complete.
+//! The fast path for delimited text. It parses an ordinary row in one pass, without splitting it first. Any unusual
+//! row is left to the general reader, so this parser must be correct but need not be complete.
 
-use crate::bars::cells::{DecimalMark, Stamp};
-use crate::bars::layout::Layout;
-use crate::bars::reader::{Reader, SoundRow};
+use crate::bars::cells::{DecimalMark, ParsedTime};
+use crate::bars::layout::ColumnLayout;
+use crate::bars::reader::{BarReader, ValidRow};
 use crate::bars::times::NumericTime;
 
 #[derive(Clone, Copy, PartialEq)]
-enum Role {
+enum ColumnRole {
     Time,
     Clock,
     Symbol,
-    /// Open, high, low, close, volume or one of the layout's adjustments, by position in that list.
+    /// A price, the volume or an adjustment, by its index in `ColumnLayout::number_columns`.
     Number(usize),
     Ignored,
 }
 
-pub struct PlainRows {
-    roles: Vec<Role>,
+pub struct FastRowParser {
+    roles: Vec<ColumnRole>,
     separator: u8,
     decimal: DecimalMark,
 }
 
-impl PlainRows {
-    /// For rows of `width` cells. `None` if the general reader has a use for other cells or checks.
-    pub fn new(layout: &Layout, separator: u8, width: usize) -> Option<Self> {
-        let mut roles = vec![Role::Ignored; layout.named.unwrap_or(width)];
-        let numbers =
-            layout.numbers().into_iter().enumerate().map(|(which, column)| (column, Role::Number(which)));
-        let others =
-            [(Some(layout.time), Role::Time), (layout.clock, Role::Clock), (layout.symbol, Role::Symbol)];
+impl FastRowParser {
+    /// Makes a parser for rows of `width` cells, or of as many as the header names. Returns `None` if a column has
+    /// two roles or lies beyond the row, or if the comma is both the separator and the decimal mark.
+    pub fn new(layout: &ColumnLayout, separator: u8, width: usize) -> Option<Self> {
+        let mut roles = vec![ColumnRole::Ignored; layout.header_width.unwrap_or(width)];
+        let numbers = layout
+            .number_columns()
+            .into_iter()
+            .enumerate()
+            .map(|(slot, column)| (column, ColumnRole::Number(slot)));
+        let others = [
+            (Some(layout.time), ColumnRole::Time),
+            (layout.clock, ColumnRole::Clock),
+            (layout.symbol, ColumnRole::Symbol),
+        ];
         for (column, role) in numbers.chain(others).filter_map(|(column, role)| Some((column?, role))) {
-            *roles.get_mut(column).filter(|taken| **taken == Role::Ignored)? = role;
+            *roles.get_mut(column).filter(|taken| **taken == ColumnRole::Ignored)? = role;
         }
         let marks_clash = separator == b',' && layout.decimal == DecimalMark::Comma;
         (!marks_clash).then_some(Self { roles, separator, decimal: layout.decimal })
     }
 
-    /// The sound row at the start of `text`, and the length of its line.
+    /// Parses the row at the start of `text`, and returns it with the length of its line if it is ordinary.
     #[inline]
-    pub fn read(&self, text: &[u8], reader: &mut Reader) -> Option<(SoundRow, usize)> {
+    pub fn read(&self, text: &[u8], reader: &mut BarReader) -> Option<(ValidRow, usize)> {
         let (mut numbers, mut stamp, mut clock) = ([f64::NAN; 8], None, None);
         let mut at = 0;
         for (index, &role) in self.roles.iter().enumerate() {
@@ -48,15 +55,17 @@ impl PlainRows {
             }
             let rest = &text[at..];
             at += match role {
-                Role::Number(which) => self.number(rest, &mut numbers[which]),
-                Role::Time => self.time(rest, &mut reader.layout.numeric_time, &mut stamp),
-                Role::Clock => {
+                ColumnRole::Number(slot) => self.number(rest, &mut numbers[slot]),
+                ColumnRole::Time => self.time(rest, &mut reader.layout.numeric_time, &mut stamp),
+                ColumnRole::Clock => {
                     let cell = self.cell(rest);
                     clock = Some(reader.layout.time_of_day(cell)?);
                     cell.len()
                 }
-                Role::Symbol => Some(self.cell(rest)).filter(|cell| reader.symbols.is_current(cell))?.len(),
-                Role::Ignored => self.cell(rest).len(),
+                ColumnRole::Symbol => {
+                    Some(self.cell(rest)).filter(|cell| reader.symbols.is_current(cell))?.len()
+                }
+                ColumnRole::Ignored => self.cell(rest).len(),
             };
         }
         let length = match text[at..] {
@@ -64,11 +73,12 @@ impl PlainRows {
             [b'\r', b'\n', ..] => at + 2,
             _ => return None,
         };
-        let stamp = clock.into_iter().fold(stamp?, Stamp::at_clock);
-        Some((SoundRow::new(stamp, numbers)?, length))
+        let stamp = clock.into_iter().fold(stamp?, ParsedTime::with_time_of_day);
+        Some((ValidRow::new(stamp, numbers)?, length))
     }
 
-    /// Stops at a quote or outside ASCII too, where no separator follows, so the row is given up.
+    /// Returns the cell at the start of `text`. A quote or a byte outside ASCII also ends the cell. The caller then
+    /// finds no separator, and leaves the row to the general reader.
     #[inline]
     fn cell<'a>(&self, text: &'a [u8]) -> &'a [u8] {
         let ends = |&byte: &u8| byte == self.separator || matches!(byte, b'\n' | b'\r' | b'"' | 0x80..);
@@ -76,11 +86,11 @@ impl PlainRows {
     }
 
     #[inline]
-    fn time(&self, text: &[u8], numeric_time: &mut NumericTime, stamp: &mut Option<Stamp>) -> usize {
+    fn time(&self, text: &[u8], numeric_time: &mut NumericTime, stamp: &mut Option<ParsedTime>) -> usize {
         let (whole, length) = digits(text, 0, 0);
         if numeric_time.is_epoch() && (1..=18).contains(&length) && text.get(length) == Some(&self.separator)
         {
-            *stamp = numeric_time.of_epoch(whole as i64, 0.0);
+            *stamp = numeric_time.read_epoch(whole as i64, 0.0);
             return length;
         }
         let cell = self.cell(text);
@@ -91,7 +101,7 @@ impl PlainRows {
     /// Reads unsigned digits with or without a decimal mark, and returns how many bytes they take.
     #[inline]
     fn number(&self, text: &[u8], number: &mut f64) -> usize {
-        const TENS: [f64; 16] =
+        const POWERS_OF_TEN: [f64; 16] =
             [1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15];
         let mark = if self.decimal == DecimalMark::Point { b'.' } else { b',' };
         let (whole, point) = digits(text, 0, 0);
@@ -100,7 +110,7 @@ impl PlainRows {
         match (point, end) {
             (0, _) => return 0,
             // Up to 15 digits and a power of ten are exact as floats, so one division rounds correctly.
-            (_, ..=15) => *number = all as i64 as f64 / TENS[end.saturating_sub(point + 1)],
+            (_, ..=15) => *number = all as i64 as f64 / POWERS_OF_TEN[end.saturating_sub(point + 1)],
             _ => match self.decimal.parse(&text[..end]) {
                 Some(long) => *number = long,
                 None => return 0,
@@ -110,7 +120,7 @@ impl PlainRows {
     }
 }
 
-/// Appends the digits from `at` on to `value`, and says where they end.
+/// Appends the digits that start at `at` to `value`, and returns the result and the index after them.
 #[inline]
 fn digits(text: &[u8], mut at: usize, mut value: u64) -> (u64, usize) {
     while let Some(digit @ 0..=9) = text.get(at).map(|byte| byte.wrapping_sub(b'0')) {

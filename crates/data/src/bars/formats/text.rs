@@ -1,4 +1,4 @@
-//! Text: rows of delimited cells, or JSON.
+//! Reads a text file, which holds delimited rows or JSON.
 
 use std::io::{BufReader, Read};
 
@@ -6,14 +6,14 @@ use pineforge_base::error::Result;
 use pineforge_base::files::{NOT_TEXT, SAVE_AS_UTF_8};
 
 use super::json;
-use super::plain::PlainRows;
-use crate::bars::reader::{Reader, SAMPLE_ROWS};
-use crate::bars::rows::{Row, Rows};
-use crate::bars::{Dialect, Table, io_error, unreadable};
+use super::plain::FastRowParser;
+use crate::bars::reader::{BarReader, SAMPLE_ROWS};
+use crate::bars::rows::{CellRow, DelimitedReader};
+use crate::bars::{BarTable, Dialect, io_error, unreadable};
 
 const SAMPLE_BYTES: u64 = 16 << 10;
 
-pub fn read(input: &mut dyn Read, dialect: &Dialect) -> Result<Table> {
+pub fn read(input: &mut dyn Read, dialect: &Dialect) -> Result<BarTable> {
     let mut text =
         encoding_rs_io::DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(input);
     let mut start = Vec::new();
@@ -24,10 +24,10 @@ pub fn read(input: &mut dyn Read, dialect: &Dialect) -> Result<Table> {
     if json::is_list(&start) {
         return json::read(&mut start.chain(text), dialect);
     }
-    let mut rows = Rows::new(BufReader::with_capacity(64 << 10, start.chain(text)), &start);
-    let (mut sample, mut row) = (Vec::new(), Row::default());
-    let next = |rows: &mut Rows<_>, row: &mut Row| match rows.read(row).map_err(io_error)? {
-        true if !row.is_text() => {
+    let mut rows = DelimitedReader::new(BufReader::with_capacity(64 << 10, start.chain(text)), &start);
+    let (mut sample, mut row) = (Vec::new(), CellRow::default());
+    let next = |rows: &mut DelimitedReader<_>, row: &mut CellRow| match rows.read(row).map_err(io_error)? {
+        true if !row.is_utf8() => {
             Err(unreadable("io", format!("row {}: {NOT_TEXT}", row.line)).hint(SAVE_AS_UTF_8))
         }
         has_row => Ok(has_row),
@@ -35,15 +35,15 @@ pub fn read(input: &mut dyn Read, dialect: &Dialect) -> Result<Table> {
     while sample.len() < SAMPLE_ROWS && next(&mut rows, &mut row)? {
         sample.push(row.clone());
     }
-    let mut reader = Reader::new(&sample, rows.separator(), dialect)?;
+    let mut reader = BarReader::new(&sample, rows.separator(), dialect)?;
     sample.iter().for_each(|row| reader.push(row));
-    let plain = PlainRows::new(&reader.layout, rows.separator(), row.cells().len());
+    let fast_parser = FastRowParser::new(&reader.layout, rows.separator(), row.cells().len());
     while reader.wants_more() && next(&mut rows, &mut row)? {
         reader.push(&row);
-        if let Some(plain) = &plain {
+        if let Some(fast_parser) = &fast_parser {
             let take = |text: &[u8], line| {
-                let (bar, length) = plain.read(text, &mut reader)?;
-                reader.push_sound(bar, line).then_some(length)
+                let (bar, length) = fast_parser.read(text, &mut reader)?;
+                reader.push_valid(bar, line).then_some(length)
             };
             rows.take_lines(take).map_err(io_error)?;
         }

@@ -1,4 +1,4 @@
-//! The sheets of an Excel workbook.
+//! Reads the sheets of an Excel workbook.
 
 use std::fmt::Display;
 use std::io::{self, Cursor, Read, Seek};
@@ -6,43 +6,43 @@ use std::io::{self, Cursor, Read, Seek};
 use calamine::{Data, Reader, Xls, Xlsx, XlsxError};
 use pineforge_base::error::Result;
 
-use super::{DAMAGED, guarded};
+use super::{DAMAGED, catch_panic};
 use crate::bars::reader::read_rows;
-use crate::bars::rows::Row;
-use crate::bars::{Dialect, Table, io_error, quoted, unreadable};
+use crate::bars::rows::CellRow;
+use crate::bars::{BarTable, Dialect, io_error, quoted, unreadable};
 
 /// A sheet's name, and its rows that are not blank.
-pub type Sheet = (String, Vec<Row>);
+pub type Worksheet = (String, Vec<CellRow>);
 
 #[derive(Clone, Copy)]
-pub struct Limits {
+pub struct WorkbookLimits {
     pub unpacked_mebibytes: u64,
     pub cells: usize,
 }
 
-/// Enough for a full sheet of a million bars.
-const OF_BARS: Limits = Limits { unpacked_mebibytes: 1024, cells: 20_000_000 };
+/// These limits allow a full sheet of a million bars.
+const BAR_FILE_LIMITS: WorkbookLimits = WorkbookLimits { unpacked_mebibytes: 1024, cells: 20_000_000 };
 
 /// Reads the one sheet that holds bars.
-pub(in crate::bars) fn read(mut stream: impl Read + Seek, dialect: &Dialect) -> Result<Table> {
+pub(in crate::bars) fn read(mut stream: impl Read + Seek, dialect: &Dialect) -> Result<BarTable> {
     let mut bytes = Vec::new();
     stream.rewind().and_then(|()| stream.read_to_end(&mut bytes)).map_err(io_error)?;
-    let (mut found, mut errors) = (Vec::new(), Vec::new());
-    for (name, rows) in sheets(&bytes, OF_BARS).map_err(io_error)? {
+    let (mut tables, mut errors) = (Vec::new(), Vec::new());
+    for (name, rows) in sheets(&bytes, BAR_FILE_LIMITS).map_err(io_error)? {
         let (name, size) = (quoted(name.as_bytes()), rows.len());
         match read_rows(rows.into_iter().map(Ok), dialect) {
-            Ok(table) => found.push((name, table)),
-            // A sheet of bars with a faulty row must not be passed over for another.
+            Ok(table) => tables.push((name, table)),
+            // A sheet of bars with a bad row is an error, even if another sheet can be read.
             Err(error) if error.args.iter().any(|(_, reason)| reason == "value") => {
                 return Err(error.during(name));
             }
             Err(error) => errors.push((size, error.during(name))),
         }
     }
-    if found.iter().any(|(_, table)| !table.single_value) {
-        found.retain(|(_, table)| !table.single_value);
+    if tables.iter().any(|(_, table)| !table.single_value) {
+        tables.retain(|(_, table)| !table.single_value);
     }
-    match (found.pop(), found.pop()) {
+    match (tables.pop(), tables.pop()) {
         (Some((_, table)), None) => Ok(table),
         (Some((last, _)), Some((other, _))) => {
             let message = format!("the sheets {other} and {last} both hold bars");
@@ -56,16 +56,16 @@ pub(in crate::bars) fn read(mut stream: impl Read + Seek, dialect: &Dialect) -> 
     }
 }
 
-pub fn sheets(bytes: &[u8], limits: Limits) -> Result<Vec<Sheet>, String> {
-    guarded(|| read_sheets(bytes, limits)).ok_or(DAMAGED)?
+pub fn sheets(bytes: &[u8], limits: WorkbookLimits) -> Result<Vec<Worksheet>, String> {
+    catch_panic(|| read_sheets(bytes, limits)).ok_or(DAMAGED)?
 }
 
-fn read_sheets(bytes: &[u8], limits: Limits) -> Result<Vec<Sheet>, String> {
+fn read_sheets(bytes: &[u8], limits: WorkbookLimits) -> Result<Vec<Worksheet>, String> {
     let (mut sheets, mut cells_left) = (Vec::new(), limits.cells);
-    let mut add = |rows: &mut Vec<Row>, (row, column): (u32, u32), value: &Data| {
+    let mut add = |rows: &mut Vec<CellRow>, (row, column): (u32, u32), value: &Data| {
         let (line, text) = (row.saturating_add(1), text_of(value));
         if !text.is_empty() {
-            let mut row = rows.pop_if(|last| last.line == line).unwrap_or_else(|| Row::of(line, [""; 0]));
+            let mut row = rows.pop_if(|last| last.line == line).unwrap_or_else(|| CellRow::of(line, [""; 0]));
             let blanks =
                 (column as usize).checked_sub(row.cells().len()).ok_or("its cells are out of order")?;
             let too_many = || format!("it has more than {} cells", limits.cells);
@@ -76,7 +76,7 @@ fn read_sheets(bytes: &[u8], limits: Limits) -> Result<Vec<Sheet>, String> {
         Ok::<_, String>(())
     };
     if !bytes.starts_with(b"PK") {
-        let mut workbook = Xls::new(Cursor::new(bytes)).map_err(|error| damaged("XLS", error))?;
+        let mut workbook = Xls::new(Cursor::new(bytes)).map_err(|error| damaged_message("XLS", error))?;
         for (name, range) in workbook.worksheets() {
             let ((top, left), mut rows) = (range.start().unwrap_or_default(), Vec::new());
             let mut cells = range.used_cells();
@@ -88,15 +88,15 @@ fn read_sheets(bytes: &[u8], limits: Limits) -> Result<Vec<Sheet>, String> {
         return Ok(sheets);
     }
     check_unpacked_size(bytes, limits.unpacked_mebibytes)?;
-    let mut workbook = Xlsx::new(Cursor::new(bytes)).map_err(|error| damaged("XLSX", error))?;
+    let mut workbook = Xlsx::new(Cursor::new(bytes)).map_err(|error| damaged_message("XLSX", error))?;
     for name in workbook.sheet_names() {
-        // Cell by cell, since a range would fill memory up to a stray cell in the far corner.
+        // Cells are read one at a time, since a range would allocate every cell up to a stray one far away.
         let mut reader = match workbook.worksheet_cells_reader(&name) {
             Err(XlsxError::NotAWorksheet(_)) => continue,
-            other => other.map_err(|error| damaged("XLSX", error))?,
+            other => other.map_err(|error| damaged_message("XLSX", error))?,
         };
         let mut rows = Vec::new();
-        while let Some(cell) = reader.next_cell().map_err(|error| damaged("XLSX", error))? {
+        while let Some(cell) = reader.next_cell().map_err(|error| damaged_message("XLSX", error))? {
             add(&mut rows, cell.get_position(), &cell.get_value().clone().into())?;
         }
         sheets.push((name, rows));
@@ -113,12 +113,13 @@ fn text_of(value: &Data) -> String {
 
 /// Unpacks every part to count its bytes, since the sizes that an archive declares may be false.
 fn check_unpacked_size(bytes: &[u8], mebibytes: u64) -> Result<(), String> {
-    let mut archive = zip::ZipArchive::new(Cursor::new(bytes)).map_err(|error| damaged("XLSX", error))?;
+    let mut archive =
+        zip::ZipArchive::new(Cursor::new(bytes)).map_err(|error| damaged_message("XLSX", error))?;
     let mut left = mebibytes << 20;
     for index in 0..archive.len() {
-        let part = archive.by_index(index).map_err(|error| damaged("XLSX", error))?;
-        let size =
-            io::copy(&mut part.take(left + 1), &mut io::sink()).map_err(|error| damaged("XLSX", error))?;
+        let part = archive.by_index(index).map_err(|error| damaged_message("XLSX", error))?;
+        let size = io::copy(&mut part.take(left + 1), &mut io::sink())
+            .map_err(|error| damaged_message("XLSX", error))?;
         left = left
             .checked_sub(size)
             .ok_or_else(|| format!("the workbook unpacks to more than {mebibytes} MiB"))?;
@@ -126,6 +127,6 @@ fn check_unpacked_size(bytes: &[u8], mebibytes: u64) -> Result<(), String> {
     Ok(())
 }
 
-fn damaged(format: &str, error: impl Display) -> String {
+fn damaged_message(format: &str, error: impl Display) -> String {
     format!("it is not a readable {format} workbook: {error}")
 }

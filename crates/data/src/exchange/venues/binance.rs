@@ -5,9 +5,12 @@ use std::time::Duration;
 use pineforge_runtime::market::Timeframe::{self, Days, Minutes, Months, Seconds, Weeks};
 use serde_json::Value;
 
-use super::{Api, Candle, Category, Client, OHLCV, PageRequest, Paging, Refusal, Result, Symbol};
+use super::{
+    ApiError, Category, ExchangeApi, ExchangeCandle, ExchangeClient, ListedSymbol, OHLCV, PageRequest,
+    Paging, Result,
+};
 use super::{list, number, parse_candles, text};
-use crate::exchange::{interval_name, now};
+use crate::exchange::{interval_name, now_millis};
 
 #[rustfmt::skip]
 const TIMEFRAMES: &[Timeframe] = &[
@@ -15,7 +18,7 @@ const TIMEFRAMES: &[Timeframe] = &[
     Minutes(240), Minutes(360), Minutes(480), Minutes(720), Days(1), Days(3), Weeks(1), Months(1),
 ];
 
-pub const SPOT_API: Api = Api {
+pub const SPOT_API: ExchangeApi = ExchangeApi {
     url_variable: "PINEFORGE_BINANCE_SPOT_URL",
     // Binance's host for public data also serves the regions that its main host blocks.
     default_url: "https://data-api.binance.vision",
@@ -28,7 +31,7 @@ pub const SPOT_API: Api = Api {
     fetch_symbols,
 };
 
-pub const FUTURES_API: Api = Api {
+pub const FUTURES_API: ExchangeApi = ExchangeApi {
     url_variable: "PINEFORGE_BINANCE_FAPI_URL",
     default_url: "https://fapi.binance.com",
     request_spacing: Duration::from_millis(150),
@@ -37,34 +40,36 @@ pub const FUTURES_API: Api = Api {
     ..SPOT_API
 };
 
-fn path(client: &Client, name: &str) -> String {
+fn path(client: &ExchangeClient, name: &str) -> String {
     format!("{}/{name}", if client.category == Category::Spot { "/api/v3" } else { "/fapi/v1" })
 }
 
-fn find_error(reply: &Value) -> Option<Refusal> {
-    Some(Refusal::from_code(reply["code"].as_i64()?, &reply["msg"], &[-1003], &[-1001, -1007, -1008]))
+fn find_error(reply: &Value) -> Option<ApiError> {
+    Some(ApiError::from_code(reply["code"].as_i64()?, &reply["msg"], &[-1003], &[-1001, -1007, -1008]))
 }
 
-fn fetch_page(client: &mut Client, page: &PageRequest) -> Result<Vec<Candle>> {
+fn fetch_page(client: &mut ExchangeClient, page: &PageRequest) -> Result<Vec<ExchangeCandle>> {
     let [start, end] = page.inclusive_bounds().map(|time| time.to_string());
     let range = [("startTime", &*start), ("endTime", &end), ("limit", "1000")];
     let query = [&[("symbol", page.symbol), ("interval", page.interval)], &range[..]].concat();
     let reply = client.get(&path(client, "klines"), &query)?;
-    parse_candles(&reply, 1.0, OHLCV, |row| row[6].as_i64().is_some_and(|close_time| close_time >= now()))
+    parse_candles(&reply, 1.0, OHLCV, |row| {
+        row[6].as_i64().is_some_and(|close_time| close_time >= now_millis())
+    })
 }
 
-fn fetch_symbols(client: &mut Client, only: Option<&str>) -> Result<Vec<Symbol>> {
+fn fetch_symbols(client: &mut ExchangeClient, only: Option<&str>) -> Result<Vec<ListedSymbol>> {
     let query = only.filter(|_| client.category == Category::Spot).map(|symbol| ("symbol", symbol));
     let reply = client.get(&path(client, "exchangeInfo"), query.as_slice())?;
     let symbol = |entry: &Value| {
         let filter = |kind: &str, key: &str| {
             number(&entry["filters"].as_array()?.iter().find(|filter| filter["filterType"] == kind)?[key])
         };
-        Symbol {
+        ListedSymbol {
             contract_type: entry.get("contractType").map(text),
             mintick: filter("PRICE_FILTER", "tickSize"),
             qty_step: filter("LOT_SIZE", "stepSize"),
-            ..Symbol::from_keys(entry, ["symbol", "baseAsset", "quoteAsset", "status"])
+            ..ListedSymbol::from_keys(entry, ["symbol", "baseAsset", "quoteAsset", "status"])
         }
     };
     Ok(list(&reply["symbols"])?.iter().map(symbol).collect())

@@ -5,12 +5,15 @@ use std::time::Duration;
 use percent_encoding::percent_decode_str;
 use serde_json::Value;
 
-use super::{Api, Candle, Category, Client, OHLCV, PageRequest, Paging, Refusal, Result, Symbol};
-use super::{COMMON_TIMEFRAMES, failed, list, number, parse_candles, text};
+use super::{
+    ApiError, Category, ExchangeApi, ExchangeCandle, ExchangeClient, ListedSymbol, OHLCV, PageRequest,
+    Paging, Result,
+};
+use super::{COMMON_TIMEFRAMES, exchange_error, list, number, parse_candles, text};
 
 const MAX_SYMBOL_PAGES: usize = 100;
 
-pub const API: Api = Api {
+pub const API: ExchangeApi = ExchangeApi {
     url_variable: "PINEFORGE_BYBIT_URL",
     default_url: "https://api.bybit.com",
     request_spacing: Duration::from_millis(50),
@@ -23,23 +26,23 @@ pub const API: Api = Api {
     fetch_symbols,
 };
 
-fn category(client: &Client) -> (&'static str, &'static str) {
+fn category(client: &ExchangeClient) -> (&'static str, &'static str) {
     ("category", if client.category == Category::Spot { "spot" } else { "linear" })
 }
 
-fn find_error(reply: &Value) -> Option<Refusal> {
+fn find_error(reply: &Value) -> Option<ApiError> {
     let code = reply["retCode"].as_i64().filter(|&code| code != 0)?;
-    Some(Refusal::from_code(code, &reply["retMsg"], &[429, 10006, 10429], &[10000, 10016]))
+    Some(ApiError::from_code(code, &reply["retMsg"], &[429, 10006, 10429], &[10000, 10016]))
 }
 
-fn fetch_page(client: &mut Client, page: &PageRequest) -> Result<Vec<Candle>> {
+fn fetch_page(client: &mut ExchangeClient, page: &PageRequest) -> Result<Vec<ExchangeCandle>> {
     let [start, end] = page.inclusive_bounds().map(|time| time.to_string());
     let range = [("start", &*start), ("end", &end), ("limit", "1000")];
     let query = [[category(client), ("symbol", page.symbol), ("interval", page.interval)], range].concat();
     parse_candles(&client.get("/v5/market/kline", &query)?["result"]["list"], 1.0, OHLCV, |_| false)
 }
 
-fn fetch_symbols(client: &mut Client, only: Option<&str>) -> Result<Vec<Symbol>> {
+fn fetch_symbols(client: &mut ExchangeClient, only: Option<&str>) -> Result<Vec<ListedSymbol>> {
     let (mut symbols, mut cursor) = (Vec::new(), String::new());
     for _ in 0..MAX_SYMBOL_PAGES {
         let mut query = vec![category(client), ("limit", "1000")];
@@ -53,15 +56,15 @@ fn fetch_symbols(client: &mut Client, only: Option<&str>) -> Result<Vec<Symbol>>
             return Ok(symbols);
         }
     }
-    Err(failed("Bybit's list of symbols does not end"))
+    Err(exchange_error("Bybit's list of symbols does not end"))
 }
 
-fn parse_symbol(entry: &Value) -> Symbol {
+fn parse_symbol(entry: &Value) -> ListedSymbol {
     let lots = &entry["lotSizeFilter"];
-    Symbol {
+    ListedSymbol {
         contract_type: entry.get("contractType").map(text),
         mintick: number(&entry["priceFilter"]["tickSize"]),
         qty_step: number(&lots["qtyStep"]).or_else(|| number(&lots["basePrecision"])),
-        ..Symbol::from_keys(entry, ["symbol", "baseCoin", "quoteCoin", "status"])
+        ..ListedSymbol::from_keys(entry, ["symbol", "baseCoin", "quoteCoin", "status"])
     }
 }

@@ -6,22 +6,24 @@ use jiff::Timestamp;
 use pineforge_runtime::market::Timeframe::{Days, Minutes};
 use serde_json::Value;
 
-use super::{Api, Candle, Client, PageRequest, Paging, Refusal, Result, Symbol};
+use super::{
+    ApiError, ExchangeApi, ExchangeCandle, ExchangeClient, ListedSymbol, PageRequest, Paging, Result,
+};
 use super::{list, number, parse_candles, text};
 
-pub const API: Api = Api {
+pub const API: ExchangeApi = ExchangeApi {
     url_variable: "PINEFORGE_COINBASE_URL",
     default_url: "https://api.exchange.coinbase.com",
     request_spacing: Duration::from_millis(110),
     timeframes: &[Minutes(1), Minutes(5), Minutes(15), Minutes(60), Minutes(360), Days(1)],
     interval_name: |timeframe| timeframe.seconds().to_string(),
     paging: Paging::Windows(300),
-    find_error: |reply| reply.get("message").map(|message| Refusal::Other(text(message))),
+    find_error: |reply| reply.get("message").map(|message| ApiError::Other(text(message))),
     fetch_page,
     fetch_symbols,
 };
 
-fn fetch_page(client: &mut Client, page: &PageRequest) -> Result<Vec<Candle>> {
+fn fetch_page(client: &mut ExchangeClient, page: &PageRequest) -> Result<Vec<ExchangeCandle>> {
     let iso = |time: i64| Timestamp::from_second(time / 1000).unwrap_or_default().to_string();
     let [start, end] = page.inclusive_bounds().map(iso);
     let query = [("granularity", page.interval), ("start", &start), ("end", &end)];
@@ -30,11 +32,11 @@ fn fetch_page(client: &mut Client, page: &PageRequest) -> Result<Vec<Candle>> {
     parse_candles(&reply, 1000.0, [3, 2, 1, 4, 5], |_| false)
 }
 
-fn fetch_symbols(client: &mut Client, _: Option<&str>) -> Result<Vec<Symbol>> {
-    let symbol = |entry: &Value| Symbol {
+fn fetch_symbols(client: &mut ExchangeClient, _: Option<&str>) -> Result<Vec<ListedSymbol>> {
+    let symbol = |entry: &Value| ListedSymbol {
         mintick: number(&entry["quote_increment"]),
         qty_step: number(&entry["base_increment"]),
-        ..Symbol::from_keys(entry, ["id", "base_currency", "quote_currency", "status"])
+        ..ListedSymbol::from_keys(entry, ["id", "base_currency", "quote_currency", "status"])
     };
     Ok(list(&client.get("/products", &[])?)?.iter().map(symbol).collect())
 }

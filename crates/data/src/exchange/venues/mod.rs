@@ -1,4 +1,4 @@
-//! What each exchange's service is asked, and how it answers.
+//! The requests and replies of each exchange's public API, and the parsing that they share.
 
 mod binance;
 mod bybit;
@@ -14,9 +14,9 @@ use pineforge_runtime::market::Bar;
 use pineforge_runtime::market::Timeframe::{self, Days, Minutes, Months, Weeks};
 use serde_json::Value;
 
-use super::client::Client;
-use super::symbols::Symbol;
-use super::{Category, Venue, failed};
+use super::client::ExchangeClient;
+use super::symbols::ListedSymbol;
+use super::{Category, Venue, exchange_error};
 use crate::bars::quoted;
 
 #[rustfmt::skip]
@@ -29,7 +29,7 @@ const COMMON_TIMEFRAMES: &[Timeframe] = &[
 const OHLCV: [usize; 5] = [1, 2, 3, 4, 5];
 
 /// The facts and functions that are particular to one exchange's public API.
-pub struct Api {
+pub struct ExchangeApi {
     /// The environment variable that replaces `default_url`.
     pub url_variable: &'static str,
     pub default_url: &'static str,
@@ -41,11 +41,11 @@ pub struct Api {
     pub interval_name: fn(Timeframe) -> String,
     pub paging: Paging,
     /// Returns the error in a reply's body, which may come with any HTTP status.
-    pub find_error: fn(&Value) -> Option<Refusal>,
+    pub find_error: fn(&Value) -> Option<ApiError>,
     /// Fetches one page of candles, in any order.
-    pub fetch_page: fn(&mut Client, &PageRequest) -> Result<Vec<Candle>>,
+    pub fetch_page: fn(&mut ExchangeClient, &PageRequest) -> Result<Vec<ExchangeCandle>>,
     /// Fetches every symbol or, given a symbol's name, at least that one.
-    pub fetch_symbols: fn(&mut Client, Option<&str>) -> Result<Vec<Symbol>>,
+    pub fetch_symbols: fn(&mut ExchangeClient, Option<&str>) -> Result<Vec<ListedSymbol>>,
 }
 
 /// A request for the candles that open in `times`. The symbol and the interval are in the exchange's spelling.
@@ -61,43 +61,45 @@ impl PageRequest<'_> {
     }
 }
 
+/// The way in which an exchange splits a range of candles into pages.
 #[derive(Clone, Copy)]
 pub enum Paging {
     /// A page holds the oldest candles of its range, and an empty one means that there are no more.
     Forward,
-    /// It holds the newest.
+    /// A page holds the newest candles of its range, and an empty one means that there are no older ones.
     Backward,
-    /// A range may span only so many candles, and an empty page says nothing about the next.
+    /// A request may span at most this many candles, and an empty page says nothing about the next.
     Windows(i64),
 }
 
-pub enum Refusal {
+/// An error that an exchange reports in the body of a reply.
+pub enum ApiError {
     Throttled,
-    /// A passing failure on the exchange's side.
-    Fault(String),
+    /// A temporary failure on the exchange's side, which is worth a retry.
+    Transient(String),
     Other(String),
 }
 
-impl Refusal {
+impl ApiError {
     /// Classifies an error by the exchange's lists of codes for rate limits and for transient failures.
     fn from_code<T: Display + PartialEq>(code: T, message: &Value, throttled: &[T], transient: &[T]) -> Self {
         let message = format!("{} ({code})", text(message));
         match code {
             _ if throttled.contains(&code) => Self::Throttled,
-            _ if transient.contains(&code) => Self::Fault(message),
+            _ if transient.contains(&code) => Self::Transient(message),
             _ => Self::Other(message),
         }
     }
 }
 
-pub struct Candle {
+pub struct ExchangeCandle {
     pub bar: Bar,
-    /// Whether the exchange says that it is still forming.
-    pub forming: bool,
+    /// Whether the exchange says that the candle has not closed yet.
+    pub is_forming: bool,
 }
 
 impl Venue {
-    pub(super) fn api(self, category: Category) -> &'static Api {
+    pub(super) fn api(self, category: Category) -> &'static ExchangeApi {
         match self {
             Self::Binance if category == Category::Spot => &binance::SPOT_API,
             Self::Binance => &binance::FUTURES_API,
@@ -108,7 +110,7 @@ impl Venue {
     }
 }
 
-impl Symbol {
+impl ListedSymbol {
     /// Reads the name, base currency, quote currency and status under `keys`, and leaves the rest unknown.
     fn from_keys(entry: &Value, keys: [&str; 4]) -> Self {
         let [symbol, base, quote, status] = keys.map(|key| text(&entry[key]));
@@ -116,22 +118,22 @@ impl Symbol {
     }
 }
 
-fn unexpected(value: &Value) -> Error {
-    failed(format!(
+fn malformed_reply(value: &Value) -> Error {
+    exchange_error(format!(
         "the exchange's reply is not in its documented form: {}",
         quoted(value.to_string().as_bytes())
     ))
 }
 
 fn list(value: &Value) -> Result<&Vec<Value>> {
-    value.as_array().ok_or_else(|| unexpected(value))
+    value.as_array().ok_or_else(|| malformed_reply(value))
 }
 
 fn text(value: &Value) -> String {
     value.as_str().unwrap_or_default().replace(char::is_control, " ")
 }
 
-/// Exchanges send most numbers as text.
+/// Reads a finite number. Exchanges send most numbers as text.
 fn number(value: &Value) -> Option<f64> {
     value.as_f64().or_else(|| value.as_str()?.parse().ok()).filter(|number| number.is_finite())
 }
@@ -143,22 +145,25 @@ fn parse_candles(
     unit_millis: f64,
     columns: [usize; 5],
     is_forming: fn(&Value) -> bool,
-) -> Result<Vec<Candle>> {
+) -> Result<Vec<ExchangeCandle>> {
     let candle = |row: &Value| {
-        let cell = |at: usize| number(&row[at]).ok_or_else(|| unexpected(row));
+        let cell = |at: usize| number(&row[at]).ok_or_else(|| malformed_reply(row));
         let [open, high, low, close, volume] = columns.map(cell);
         let time = (cell(0)? * unit_millis) as i64;
         let bar = Bar { time, open: open?, high: high?, low: low?, close: close?, volume: volume? };
         let is_valid = bar.high >= bar.low && bar.volume >= 0.0;
-        is_valid.then(|| Candle { bar, forming: is_forming(row) }).ok_or_else(|| unexpected(row))
+        is_valid
+            .then(|| ExchangeCandle { bar, is_forming: is_forming(row) })
+            .ok_or_else(|| malformed_reply(row))
     };
     list(rows)?.iter().map(candle).collect()
 }
 
 #[test]
 fn each_exchange_gets_its_own_interval_names() {
-    let names =
-        |api: Api| api.timeframes.iter().copied().map(api.interval_name).collect::<Vec<_>>().join(" ");
+    let names = |api: ExchangeApi| {
+        api.timeframes.iter().copied().map(api.interval_name).collect::<Vec<_>>().join(" ")
+    };
     assert_eq!(names(binance::SPOT_API), "1s 1m 3m 5m 15m 30m 1h 2h 4h 6h 8h 12h 1d 3d 1w 1M");
     assert_eq!(names(binance::FUTURES_API), "1m 3m 5m 15m 30m 1h 2h 4h 6h 8h 12h 1d 3d 1w 1M");
     assert_eq!(names(bybit::API), "1 3 5 15 30 60 120 240 360 720 D W M");

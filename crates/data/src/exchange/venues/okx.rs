@@ -4,11 +4,14 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use super::{Api, Candle, Category, Client, PageRequest, Paging, Refusal, Result, Symbol};
+use super::{
+    ApiError, Category, ExchangeApi, ExchangeCandle, ExchangeClient, ListedSymbol, PageRequest, Paging,
+    Result,
+};
 use super::{COMMON_TIMEFRAMES, list, number, parse_candles, text};
 use crate::exchange::interval_name;
 
-pub const API: Api = Api {
+pub const API: ExchangeApi = ExchangeApi {
     url_variable: "PINEFORGE_OKX_URL",
     default_url: "https://www.okx.com",
     request_spacing: Duration::from_millis(110),
@@ -24,12 +27,12 @@ pub const API: Api = Api {
     fetch_symbols,
 };
 
-fn find_error(reply: &Value) -> Option<Refusal> {
+fn find_error(reply: &Value) -> Option<ApiError> {
     let code = reply["code"].as_str().filter(|&code| code != "0")?;
-    Some(Refusal::from_code(code, &reply["msg"], &["50011"], &["50001", "50004", "50013", "50026"]))
+    Some(ApiError::from_code(code, &reply["msg"], &["50011"], &["50001", "50004", "50013", "50026"]))
 }
 
-fn fetch_page(client: &mut Client, page: &PageRequest) -> Result<Vec<Candle>> {
+fn fetch_page(client: &mut ExchangeClient, page: &PageRequest) -> Result<Vec<ExchangeCandle>> {
     // Despite its name, `after` asks for the candles before a time.
     let end = page.times.end.to_string();
     let query = [("instId", page.symbol), ("bar", page.interval), ("after", &end), ("limit", "300")];
@@ -39,7 +42,7 @@ fn fetch_page(client: &mut Client, page: &PageRequest) -> Result<Vec<Candle>> {
     parse_candles(&reply["data"], 1.0, [1, 2, 3, 4, volume], |row| row[8] == "0")
 }
 
-fn fetch_symbols(client: &mut Client, only: Option<&str>) -> Result<Vec<Symbol>> {
+fn fetch_symbols(client: &mut ExchangeClient, only: Option<&str>) -> Result<Vec<ListedSymbol>> {
     let is_spot = client.category == Category::Spot;
     let [kind, base, quote] =
         if is_spot { ["SPOT", "baseCcy", "quoteCcy"] } else { ["SWAP", "ctValCcy", "settleCcy"] };
@@ -49,12 +52,12 @@ fn fetch_symbols(client: &mut Client, only: Option<&str>) -> Result<Vec<Symbol>>
     let symbol = |entry: &Value| {
         let contract = if is_spot { Some(1.0) } else { number(&entry["ctVal"]) };
         let step = number(&entry["lotSz"]).zip(contract).map(|(lots, size)| lots * size);
-        Symbol {
+        ListedSymbol {
             contract_type: (!is_spot).then(|| text(&entry["ctType"])),
             mintick: number(&entry["tickSz"]),
             // Rounding removes the float error in the product of two decimals.
             qty_step: step.map(|step| (step * 1e12).round() / 1e12),
-            ..Symbol::from_keys(entry, ["instId", base, quote, "state"])
+            ..ListedSymbol::from_keys(entry, ["instId", base, quote, "state"])
         }
     };
     Ok(list(&reply["data"])?.iter().filter(|entry| entry["ctType"] != "inverse").map(symbol).collect())

@@ -9,28 +9,30 @@ use serde::de::DeserializeOwned;
 use super::InstrumentSpec;
 
 pub static EXCHANGES: LazyLock<Vec<Exchange>> = LazyLock::new(|| read(include_str!("exchanges.csv")));
-pub static FUTURES: LazyLock<Vec<Future>> = LazyLock::new(|| read(include_str!("futures.csv")));
+pub static FUTURES: LazyLock<Vec<FuturesContract>> = LazyLock::new(|| read(include_str!("futures.csv")));
 
 #[derive(Deserialize)]
 pub struct Exchange {
     pub place: String,
     #[serde(rename = "type")]
     pub kind: String,
-    /// TradingView's, separated by spaces.
+    /// TradingView's prefixes for the exchange, separated by spaces.
     prefixes: String,
-    /// Yahoo's.
+    /// Yahoo's suffixes for the exchange, separated by spaces.
     suffixes: String,
     pub timezone: String,
     pub session: String,
     #[serde(rename = "extended session")]
     pub extended_session: Option<String>,
     pub currency: Option<String>,
+    /// The rules for yearly holidays, separated by spaces. `12-25` is a date, `01-15Mon` is the first Monday on or
+    /// after a date, and `E-2` is two days before Easter Sunday.
     #[serde(rename = "always shut")]
-    always_shut: String,
+    holiday_rules: String,
 }
 
 #[derive(Deserialize)]
-pub struct Future {
+pub struct FuturesContract {
     pub root: String,
     pub prefix: String,
     pub description: String,
@@ -45,7 +47,7 @@ pub struct Future {
 /// The lot step that TradingView gives a symbol of Binance. A perpetual's `ticker` ends in `.P`.
 pub fn binance_lot_step(ticker: &str, coin: &str) -> f64 {
     static STEPS: LazyLock<Vec<(String, f64)>> = LazyLock::new(|| read(include_str!("binance.csv")));
-    let step_of = |name: &str| STEPS.iter().find(|(known, _)| known == name).map(|&(_, step)| step);
+    let step_of = |name: &str| STEPS.iter().find(|(entry, _)| entry == name).map(|&(_, step)| step);
     step_of(ticker).or_else(|| step_of(coin)).unwrap_or(0.001)
 }
 
@@ -56,18 +58,18 @@ fn read<T: DeserializeOwned>(table: &str) -> Vec<T> {
 
 impl Exchange {
     pub fn with_prefix(prefix: &str) -> Option<&'static Self> {
-        EXCHANGES.iter().find(|exchange| exchange.prefixes.split_whitespace().any(|known| known == prefix))
+        EXCHANGES.iter().find(|exchange| exchange.prefixes.split_whitespace().any(|entry| entry == prefix))
     }
 
     pub fn with_suffix(suffix: &str) -> Option<&'static Self> {
-        EXCHANGES.iter().find(|exchange| exchange.suffixes.split_whitespace().any(|known| known == suffix))
+        EXCHANGES.iter().find(|exchange| exchange.suffixes.split_whitespace().any(|entry| entry == suffix))
     }
 
     pub fn with_hours(timezone: &str, session: &str) -> Option<&'static Self> {
         EXCHANGES.iter().find(|exchange| exchange.timezone == timezone && exchange.session == session)
     }
 
-    /// The first of its kind: New York for stocks, and the CME for futures.
+    /// Returns the first exchange of a type: New York for stocks, and the CME for futures.
     pub fn of_kind(kind: &str) -> &'static Self {
         EXCHANGES.iter().find(|exchange| exchange.kind == kind).expect("the catalogue has each kind")
     }
@@ -76,7 +78,7 @@ impl Exchange {
     pub fn prefix_for(&self, suffix: &str) -> Option<&str> {
         let (prefixes, suffixes) = (self.prefixes.split_whitespace(), self.suffixes.split_whitespace());
         let are_paired = prefixes.clone().count() == suffixes.clone().count();
-        prefixes.zip(suffixes).find(|&(_, known)| are_paired && known == suffix).map(|(prefix, _)| prefix)
+        prefixes.zip(suffixes).find(|&(_, entry)| are_paired && entry == suffix).map(|(prefix, _)| prefix)
     }
 
     pub fn spec(&self) -> InstrumentSpec {
@@ -89,9 +91,9 @@ impl Exchange {
         }
     }
 
-    /// The days of `year` on which it never opens, counted from 1970.
-    pub fn shut_days(&self, year: i64) -> impl Iterator<Item = i64> {
-        self.always_shut.split_whitespace().map(move |rule| {
+    /// Returns the yearly holidays of `year`, as days since 1970.
+    pub fn holidays(&self, year: i64) -> impl Iterator<Item = i64> {
+        self.holiday_rules.split_whitespace().map(move |rule| {
             let number = |digits: &str| digits.parse::<i64>().expect("a rule is well formed");
             if let Some(days) = rule.strip_prefix('E') {
                 return easter(year) + number(days);
@@ -112,7 +114,7 @@ fn easter(year: i64) -> i64 {
     civil::day_number(year, 3, 22 + moon + sunday - 7 * ((cycle + 11 * moon + 22 * sunday) / 451))
 }
 
-impl Future {
+impl FuturesContract {
     pub fn spec(&self) -> InstrumentSpec {
         let exchange = Exchange::with_prefix(&self.prefix).map(Exchange::spec).unwrap_or_default();
         InstrumentSpec {
@@ -138,11 +140,7 @@ mod tests {
             let spec =
                 InstrumentSpec { extended_session: exchange.extended_session.clone(), ..exchange.spec() };
             spec.check().unwrap();
-            assert!(
-                exchange.shut_days(2024).all(|day| civil::date(day).year() == 2024),
-                "{}",
-                exchange.place
-            );
+            assert!(exchange.holidays(2024).all(|day| civil::date(day).year() == 2024), "{}", exchange.place);
         }
         for future in FUTURES.iter() {
             let spec = future.spec();
@@ -159,8 +157,8 @@ mod tests {
     }
 
     #[test]
-    fn rules_find_their_days() {
-        let days = Exchange::of_kind("stock").shut_days(2024).map(|day| civil::date(day).to_string());
+    fn holiday_rules_give_the_right_dates() {
+        let days = Exchange::of_kind("stock").holidays(2024).map(|day| civil::date(day).to_string());
         assert_eq!(
             days.collect::<Vec<_>>().join(" "),
             "2024-01-01 2024-01-15 2024-02-19 2024-05-27 2024-07-04 2024-09-02 2024-11-28 2024-12-25 2024-03-29"

@@ -1,23 +1,23 @@
-//! The clocks that a file's times may have been written on.
+//! The time zones in which a file's times may have been written.
 
 use pineforge_runtime::market::Bar;
 use pineforge_runtime::time::Zone;
 use pineforge_runtime::time::civil::{DAY, HOUR, MINUTE};
 
-use crate::bars::{Table, Times};
+use crate::bars::{BarTable, TimeBasis};
 
 /// The offsets from UTC that a file gives its times in, where they are not all zero.
 pub enum WrittenZone {
     Named(String, Zone),
-    /// Each with the time from which it holds.
+    /// Pairs of a time and the offset in milliseconds that applies from then on.
     Offsets(Vec<(i64, i64)>),
 }
 
 impl WrittenZone {
-    pub fn of(table: &Table) -> Option<Self> {
-        let named = table.labels.timezone.as_ref().filter(|_| table.times == Times::Absolute);
+    pub fn of(table: &BarTable) -> Option<Self> {
+        let named = table.labels.timezone.as_ref().filter(|_| table.times == TimeBasis::Absolute);
         match named.and_then(|name| Some((name, name.parse::<Zone>().ok()?))) {
-            Some((_, zone)) if are_alike(&zone, &Zone::default(), table.bars[0].time) => None,
+            Some((_, zone)) if have_same_offsets(&zone, &Zone::default(), table.bars[0].time) => None,
             Some((name, zone)) => Some(Self::Named(name.clone(), zone)),
             None => table
                 .offsets
@@ -41,7 +41,7 @@ impl WrittenZone {
         sample.all(|bar| self.offset(bar.time) == zone.offset(bar.time))
     }
 
-    /// Offsets that change have no name.
+    /// Returns the zone's name, or `None` if it is known only by offsets that change.
     pub fn name(&self) -> Option<String> {
         match self {
             Self::Named(name, _) => Some(name.clone()),
@@ -55,14 +55,14 @@ impl WrittenZone {
 }
 
 /// Whether two zones show the same time in every season around `time`.
-pub fn are_alike(one: &Zone, other: &Zone, time: i64) -> bool {
+pub fn have_same_offsets(one: &Zone, other: &Zone, time: i64) -> bool {
     (0..4).map(|season| time - season * 91 * DAY).all(|time| one.offset(time) == other.offset(time))
 }
 
 /// A way to read times that state no zone.
 #[derive(Clone)]
 pub struct LocalClock {
-    /// As `--bars-timezone` takes it.
+    /// The name in the form that `--bars-timezone` accepts.
     pub name: String,
     zone: Zone,
     ahead: i64,
@@ -73,8 +73,8 @@ impl LocalClock {
         Self { name: name.into(), zone: zone.clone(), ahead: 0 }
     }
 
-    /// Most MetaTrader brokers put midnight at the end of the forex day, 17:00 in New York.
-    pub fn of_brokers() -> Self {
+    /// Returns the clock of most MetaTrader brokers, whose midnight is the end of the forex day, 17:00 in New York.
+    pub fn metatrader() -> Self {
         Self {
             name: "NY+7".into(),
             zone: "America/New_York".parse().expect("the zone exists"),
@@ -82,16 +82,16 @@ impl LocalClock {
         }
     }
 
-    pub fn is_brokers(&self) -> bool {
+    pub fn is_metatrader(&self) -> bool {
         self.ahead != 0
     }
 
-    pub fn instant(&self, shown: i64) -> i64 {
-        self.zone.utc(shown - self.ahead)
+    pub fn instant(&self, wall: i64) -> i64 {
+        self.zone.utc(wall - self.ahead)
     }
 
     /// Whether the clock shows that time at all. It skips an hour when summer time begins.
-    pub fn shows(&self, shown: i64) -> bool {
-        self.zone.local(self.instant(shown)) == shown - self.ahead
+    pub fn is_valid_time(&self, wall: i64) -> bool {
+        self.zone.local(self.instant(wall)) == wall - self.ahead
     }
 }

@@ -1,21 +1,22 @@
-//! Bars that are stamped with their close, as NinjaTrader's and TradeStation's are.
+//! Detects bars that are stamped with their close, as NinjaTrader's and TradeStation's are, and restamps them.
 
 use pineforge_runtime::market::{Bar, Calendar, Timeframe};
 
-use super::hours::Streak;
+use super::hours::BarRun;
 
-/// Whether trading regularly lacks its opening bar, and has one at the very close.
-pub fn are_closes(streaks: &[Streak], step: i64, calendar: &Calendar) -> bool {
-    let is_late = |streak: &&Streak| {
-        let (first, last) = (calendar.stretch(streak.first - 1), streak.last);
+/// Whether intraday bars are stamped with their close: at least three in four runs have no bar at the session's
+/// open, and have one at its close.
+pub fn are_stamped_at_close(runs: &[BarRun], step: i64, calendar: &Calendar) -> bool {
+    let is_late = |run: &&BarRun| {
+        let (first, last) = (calendar.stretch(run.first - 1), run.last);
         first.is_open
-            && streak.first - first.from <= step
+            && run.first - first.from <= step
             && !calendar.is_open(first.from - 1)
             && calendar.is_open(last - 1)
             && !calendar.is_open(last)
     };
     // A file may begin and end in the middle of a day, and half days end early.
-    let whole = if streaks.len() > 3 { &streaks[1..streaks.len() - 1] } else { streaks };
+    let whole = if runs.len() > 3 { &runs[1..runs.len() - 1] } else { runs };
     whole.len() > 1 && whole.iter().filter(is_late).count() * 4 >= whole.len() * 3
 }
 
@@ -30,7 +31,7 @@ pub fn closing_days(bars: &[Bar], calendar: &Calendar) -> Option<Vec<i64>> {
 }
 
 /// The open of the intraday bar that closes at `close`. A session's first bar may be short.
-pub fn open_of(close: i64, step: i64, calendar: &Calendar) -> i64 {
+pub fn open_time(close: i64, step: i64, calendar: &Calendar) -> i64 {
     let stretch = calendar.extended_stretch(close - 1);
     if stretch.is_open { stretch.from.max(close - step) } else { close - step }
 }
@@ -40,7 +41,7 @@ pub fn move_to_opens(bars: &mut [Bar], timeframe: Timeframe, calendar: &Calendar
     for bar in bars {
         let open = if timeframe.is_intraday() {
             // A session's last bar may be short too.
-            open_of(bar.time, timeframe.millis(), calendar).max(before)
+            open_time(bar.time, timeframe.millis(), calendar).max(before)
         } else {
             calendar.day_open(calendar.trading_day(bar.time - 1))
         };

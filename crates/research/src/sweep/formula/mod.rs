@@ -3,26 +3,26 @@
 mod names;
 mod parser;
 
-use super::{Figures, Metric, Space};
+use super::{Metric, MetricValues, Space};
 
 #[derive(Clone, Debug)]
 pub struct Formula {
     pub text: String,
-    /// The metrics that it reads.
+    /// The metrics that the formula reads.
     pub metrics: Vec<Metric>,
-    root: Node,
+    root: FormulaNode,
 }
 
-/// A condition is 1 or 0, and what is undefined is NaN.
+/// A node of a formula's tree. A condition evaluates to 1 or 0, and an undefined value to NaN.
 #[derive(Clone, Debug)]
-enum Node {
+enum FormulaNode {
     Number(f64),
     Bool(bool),
     Metric(Metric),
     Axis(usize),
-    /// The position of an axis is one of these.
+    /// True if the point's position on this axis is one of those listed.
     Among(usize, Vec<u64>),
-    Binary(Operator, Box<[Node; 2]>),
+    Binary(Operator, Box<[FormulaNode; 2]>),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -50,23 +50,23 @@ impl Formula {
         parser::parse(text, space, false)
     }
 
-    /// The metric that it consists of, if it is no more than that.
+    /// Returns the metric if the formula is that metric and nothing else.
     pub fn as_metric(&self) -> Option<Metric> {
-        if let Node::Metric(metric) = self.root { Some(metric) } else { None }
+        if let FormulaNode::Metric(metric) = self.root { Some(metric) } else { None }
     }
 
-    pub fn value(&self, space: &Space, point: &[u64], figures: &Figures) -> Option<f64> {
+    pub fn value(&self, space: &Space, point: &[u64], figures: &MetricValues) -> Option<f64> {
         Some(self.root.value(space, point, figures)).filter(|value| !value.is_nan())
     }
 
-    /// No comparison with an undefined metric holds.
-    pub fn holds(&self, space: &Space, point: &[u64], figures: &Figures) -> bool {
+    /// Whether the condition is true. Every comparison with an undefined metric is false.
+    pub fn holds(&self, space: &Space, point: &[u64], figures: &MetricValues) -> bool {
         self.root.value(space, point, figures) == 1.0
     }
 }
 
-impl Node {
-    fn value(&self, space: &Space, point: &[u64], figures: &Figures) -> f64 {
+impl FormulaNode {
+    fn value(&self, space: &Space, point: &[u64], figures: &MetricValues) -> f64 {
         match self {
             Self::Number(number) => *number,
             Self::Bool(flag) => f64::from(*flag),
@@ -82,7 +82,7 @@ impl Node {
 
 impl Operator {
     fn apply(self, left: f64, right: f64) -> f64 {
-        // Parameters are decimals, of which 0.1 + 0.2 is 0.3.
+        // Allow for float error, since parameters are decimals and 0.1 + 0.2 should equal 0.3.
         let equal = left == right || (left - right).abs() < 1e-14 * left.abs().min(right.abs());
         match self {
             Self::Or => f64::from(left == 1.0 || right == 1.0),

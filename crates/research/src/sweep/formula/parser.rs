@@ -1,27 +1,27 @@
-//! From a formula's text to its tree.
+//! Parses a formula into a tree, by precedence climbing.
 
-use super::names::{Meaning, Names, after_word, is_in_word};
-use super::{Formula, Node, Operator};
-use crate::sweep::space::Kind;
-use crate::sweep::{Axis, Metric, Space};
+use super::names::{FormulaNames, NameTarget, is_word_character, strip_word};
+use super::{Formula, FormulaNode, Operator};
+use crate::sweep::space::AxisKind;
+use crate::sweep::{Metric, ParameterAxis, Space};
 
-/// Also bounds the depth of the tree.
-const MOST_BYTES: usize = 1000;
-/// Of the values of a text parameter, these many are looked through.
-const MOST_TEXTS: u64 = 100_000;
+/// The longest formula. This also bounds the depth of the tree, and so of the recursion.
+const MAX_FORMULA_BYTES: usize = 1000;
+/// How many values of a text parameter are searched for a match.
+const MAX_TEXT_VALUES: u64 = 100_000;
 
-const COMPARISON: u8 = 3;
-/// Each with how tightly it binds. A spelling comes before those that it starts with.
+const COMPARISON_PRECEDENCE: u8 = 3;
+/// Each operator's spelling and precedence. `<=` must come before `<`, and likewise for other prefixes.
 const OPERATORS: [(&str, Operator, u8); 13] = [
     ("or", Operator::Or, 1),
     ("and", Operator::And, 2),
-    ("<=", Operator::AtMost, COMPARISON),
-    (">=", Operator::AtLeast, COMPARISON),
-    ("==", Operator::Equal, COMPARISON),
-    ("!=", Operator::Unequal, COMPARISON),
-    ("=", Operator::Equal, COMPARISON),
-    ("<", Operator::Less, COMPARISON),
-    (">", Operator::Greater, COMPARISON),
+    ("<=", Operator::AtMost, COMPARISON_PRECEDENCE),
+    (">=", Operator::AtLeast, COMPARISON_PRECEDENCE),
+    ("==", Operator::Equal, COMPARISON_PRECEDENCE),
+    ("!=", Operator::Unequal, COMPARISON_PRECEDENCE),
+    ("=", Operator::Equal, COMPARISON_PRECEDENCE),
+    ("<", Operator::Less, COMPARISON_PRECEDENCE),
+    (">", Operator::Greater, COMPARISON_PRECEDENCE),
     ("+", Operator::Add, 4),
     ("-", Operator::Subtract, 4),
     ("*", Operator::Multiply, 5),
@@ -29,10 +29,11 @@ const OPERATORS: [(&str, Operator, u8); 13] = [
 ];
 
 pub fn parse(text: &str, space: &Space, is_condition: bool) -> Result<Formula, String> {
-    if text.len() > MOST_BYTES {
-        return Err(format!("it is longer than {MOST_BYTES} characters"));
+    if text.len() > MAX_FORMULA_BYTES {
+        return Err(format!("it is longer than {MAX_FORMULA_BYTES} characters"));
     }
-    let mut parser = Parser { rest: text.trim(), space, names: Names::new(space), metrics: Vec::new() };
+    let mut parser =
+        Parser { rest: text.trim(), space, names: FormulaNames::new(space), metrics: Vec::new() };
     let root = parser.expression(0)?;
     match parser.rest {
         "" if parser.is_condition(&root) == is_condition => {
@@ -49,16 +50,16 @@ pub fn parse(text: &str, space: &Space, is_condition: bool) -> Result<Formula, S
 }
 
 struct Parser<'a> {
-    /// Never starts with a space.
+    /// The text that is left to parse, which never starts with a space.
     rest: &'a str,
     space: &'a Space,
-    names: Names<'a>,
+    names: FormulaNames<'a>,
     metrics: Vec<Metric>,
 }
 
 impl<'a> Parser<'a> {
     fn eat(&mut self, word: &str) -> bool {
-        after_word(self.rest, word).map(|rest| self.rest = rest.trim_start()).is_some()
+        strip_word(self.rest, word).map(|rest| self.rest = rest.trim_start()).is_some()
     }
 
     fn take(&mut self, length: usize) -> &'a str {
@@ -67,29 +68,29 @@ impl<'a> Parser<'a> {
         taken
     }
 
-    /// Takes the operators that bind more tightly than `floor`.
-    fn expression(&mut self, floor: u8) -> Result<Node, String> {
+    /// Parses an expression whose operators all have a precedence above `min_precedence`.
+    fn expression(&mut self, min_precedence: u8) -> Result<FormulaNode, String> {
         let mut left = self.operand()?;
-        while let Some((word, operator, binding)) =
-            OPERATORS.into_iter().find(|&(word, _, binding)| binding > floor && self.eat(word))
+        while let Some((word, operator, precedence)) =
+            OPERATORS.into_iter().find(|&(word, _, precedence)| precedence > min_precedence && self.eat(word))
         {
-            let sides = [left, self.expression(binding)?];
+            let sides = [left, self.expression(precedence)?];
             let conditions = sides.iter().filter(|side| self.is_condition(side)).count();
             match (operator, conditions) {
                 (Operator::Or | Operator::And, ..2) => return Err(format!("`{word}` joins two conditions")),
                 (Operator::Or | Operator::And | Operator::Equal | Operator::Unequal, 2) | (_, 0) => {}
                 _ => return Err(format!("`{word}` takes two numbers; join conditions with `and`")),
             }
-            if binding == COMPARISON {
+            if precedence == COMPARISON_PRECEDENCE {
                 check_sign(&sides)?;
             }
-            left = Node::Binary(operator, sides.into());
+            left = FormulaNode::Binary(operator, sides.into());
         }
         Ok(left)
     }
 
-    fn operand(&mut self) -> Result<Node, String> {
-        if let Some((meaning, length)) = self.names.at_start_of(self.rest)? {
+    fn operand(&mut self) -> Result<FormulaNode, String> {
+        if let Some((meaning, length)) = self.names.find_at_start(self.rest)? {
             self.take(length);
             return self.named(meaning);
         }
@@ -98,42 +99,48 @@ impl<'a> Parser<'a> {
             return if self.eat(")") { Ok(inner) } else { Err("a `(` is not closed".into()) };
         }
         if self.eat("-") {
-            return Ok(Node::Binary(Operator::Subtract, [Node::Number(0.0), self.operand()?].into()));
+            return Ok(FormulaNode::Binary(
+                Operator::Subtract,
+                [FormulaNode::Number(0.0), self.operand()?].into(),
+            ));
         }
         if let Some(flag) = [true, false].into_iter().find(|flag| self.eat(&flag.to_string())) {
-            return Ok(Node::Bool(flag));
+            return Ok(FormulaNode::Bool(flag));
         }
         if let Ok((number, length)) = fast_float2::parse_partial::<f64, _>(self.rest)
-            && !self.rest[length..].starts_with(is_in_word)
+            && !self.rest[length..].starts_with(is_word_character)
             && number.is_finite()
         {
             self.take(length);
-            return Ok(Node::Number(number));
+            return Ok(FormulaNode::Number(number));
         }
-        Err(match self.rest.split(|next| !is_in_word(next) && next != ' ').next().unwrap_or("").trim() {
-            "" if self.rest.is_empty() => "it ends too soon".into(),
-            "" => format!("expected a name or a number before `{}`", self.rest),
-            words => self.names.unknown(words),
-        })
+        Err(
+            match self.rest.split(|next| !is_word_character(next) && next != ' ').next().unwrap_or("").trim()
+            {
+                "" if self.rest.is_empty() => "it ends too soon".into(),
+                "" => format!("expected a name or a number before `{}`", self.rest),
+                words => self.names.unknown_name_message(words),
+            },
+        )
     }
 
-    fn named(&mut self, meaning: Meaning) -> Result<Node, String> {
+    fn named(&mut self, meaning: NameTarget) -> Result<FormulaNode, String> {
         Ok(match meaning {
-            Meaning::Metric(metric) => {
+            NameTarget::Metric(metric) => {
                 self.metrics.push(metric);
-                Node::Metric(metric)
+                FormulaNode::Metric(metric)
             }
-            Meaning::Parameter(axis, place) => match (axis.kind, place) {
-                (Kind::Text, _) => self.text_comparison(axis, place)?,
-                (_, Some(place)) => Node::Axis(place),
-                (Kind::Bool, None) => Node::Bool(axis.number(0) == 1.0),
-                (Kind::Number, None) => Node::Number(axis.number(0)),
+            NameTarget::Parameter(axis, index) => match (axis.kind, index) {
+                (AxisKind::Text, _) => self.text_comparison(axis, index)?,
+                (_, Some(index)) => FormulaNode::Axis(index),
+                (AxisKind::Bool, None) => FormulaNode::Bool(axis.number(0) == 1.0),
+                (AxisKind::Number, None) => FormulaNode::Number(axis.number(0)),
             },
         })
     }
 
-    /// `== "EMA"` or `!= EMA`, after a parameter that holds text.
-    fn text_comparison(&mut self, axis: &Axis, place: Option<usize>) -> Result<Node, String> {
+    /// Parses the `== "EMA"` or `!= EMA` that must follow a text parameter.
+    fn text_comparison(&mut self, axis: &ParameterAxis, index: Option<usize>) -> Result<FormulaNode, String> {
         let is_equal = self.eat("==") || self.eat("=");
         if !is_equal && !self.eat("!=") {
             return Err(format!("`{}` is text, so compare it with == or != to one of its values", axis.name));
@@ -143,37 +150,38 @@ impl<'a> Parser<'a> {
                 let length = self.rest[1..].find(quote).ok_or("a quote is not closed")?;
                 &self.take(length + 2)[1..=length]
             }
-            _ => self.take(self.rest.find(|next| !is_in_word(next)).unwrap_or(self.rest.len())),
+            _ => self.take(self.rest.find(|next| !is_word_character(next)).unwrap_or(self.rest.len())),
         };
-        let positions = 0..axis.values.count().min(MOST_TEXTS);
+        let positions = 0..axis.values.count().min(MAX_TEXT_VALUES);
         let among: Vec<_> =
             positions.filter(|&at| axis.values.text(at).trim().eq_ignore_ascii_case(wanted)).collect();
-        let is_among = match place {
-            None => Node::Bool(!among.is_empty()),
+        let is_among = match index {
+            None => FormulaNode::Bool(!among.is_empty()),
             Some(_) if among.is_empty() => {
                 return Err(format!("`{wanted}` is not among the values of `{}`", axis.name));
             }
-            Some(place) => Node::Among(place, among),
+            Some(index) => FormulaNode::Among(index, among),
         };
-        Ok(Node::Binary(Operator::Equal, [is_among, Node::Bool(is_equal)].into()))
+        Ok(FormulaNode::Binary(Operator::Equal, [is_among, FormulaNode::Bool(is_equal)].into()))
     }
 
-    fn is_condition(&self, node: &Node) -> bool {
+    fn is_condition(&self, node: &FormulaNode) -> bool {
         match node {
-            Node::Number(_) | Node::Metric(_) => false,
-            Node::Bool(_) | Node::Among(..) => true,
-            Node::Axis(axis) => self.space.axes[*axis].kind == Kind::Bool,
-            Node::Binary(operator, _) => {
-                OPERATORS.iter().any(|(_, known, binding)| known == operator && *binding <= COMPARISON)
-            }
+            FormulaNode::Number(_) | FormulaNode::Metric(_) => false,
+            FormulaNode::Bool(_) | FormulaNode::Among(..) => true,
+            FormulaNode::Axis(axis) => self.space.axes[*axis].kind == AxisKind::Bool,
+            FormulaNode::Binary(operator, _) => OPERATORS
+                .iter()
+                .any(|(_, listed, precedence)| listed == operator && *precedence <= COMPARISON_PRECEDENCE),
         }
     }
 }
 
-/// `max_drawdown < 20` looks like a limit, and would let everything through.
-fn check_sign(sides: &[Node; 2]) -> Result<(), String> {
+/// Refuses a comparison such as `max_drawdown < 20`. It looks like a limit, but that metric is never positive.
+fn check_sign(sides: &[FormulaNode; 2]) -> Result<(), String> {
     match sides {
-        [Node::Metric(metric), Node::Number(limit)] | [Node::Number(limit), Node::Metric(metric)]
+        [FormulaNode::Metric(metric), FormulaNode::Number(limit)]
+        | [FormulaNode::Number(limit), FormulaNode::Metric(metric)]
             if metric.name() == "summary.max_drawdown" && *limit > 0.0 =>
         {
             Err("max_drawdown is a sum of money that is never above 0; \

@@ -1,4 +1,4 @@
-//! Says which sweep a file of rows belongs to.
+//! The manifest, which records the sweep that a file of rows belongs to.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -7,7 +7,7 @@ use pineforge_backtest::RunSpec;
 use pineforge_base::error::Result;
 use pineforge_base::files;
 use pineforge_base::findings::{Finding, Findings};
-use pineforge_data::market::digest::AS_GIVEN;
+use pineforge_data::market::digest::AS_GIVEN_HINT;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -29,7 +29,7 @@ pub struct Manifest {
     #[serde(default)]
     libraries_sha256: String,
     options_sha256: String,
-    /// Of the charts that the shard reaches, by their place in the plan.
+    /// The hash of each of the shard's charts, by index in the plan.
     pub market_sha256: BTreeMap<usize, String>,
     pub arguments: Vec<String>,
     pub rank: String,
@@ -37,7 +37,7 @@ pub struct Manifest {
     #[serde(flatten)]
     pub findings: Findings,
     pub plan: Plan,
-    /// Of the best row, which a merge cannot run again.
+    /// The best row's headline and findings. They are stored because a merge cannot run the script.
     #[serde(default)]
     pub conclusion: Option<Conclusion>,
     /// For each of the best rows, its index and the metrics that the file's columns lack.
@@ -64,21 +64,21 @@ impl Manifest {
             arguments: standings.arguments.clone(),
             rank: standings.criteria.rank(),
             conditions: standings.criteria.condition_texts(),
-            findings: standings.of_sweep.clone(),
+            findings: standings.sweep_findings.clone(),
             plan: standings.plan.clone(),
             conclusion: None,
             shown: Vec::new(),
         })
     }
 
-    /// Notes how the sweep ended.
-    pub fn record(&mut self, standings: &Standings) {
+    /// Records whether the sweep finished, and the details of its best rows.
+    pub fn record_outcome(&mut self, standings: &Standings) {
         (self.version, self.complete) = (VERSION, standings.is_complete());
-        (self.findings, self.conclusion) = (standings.of_sweep.clone(), standings.conclusion.clone());
+        (self.findings, self.conclusion) = (standings.sweep_findings.clone(), standings.conclusion.clone());
         let examined =
             standings.leaders.iter().filter(|leader| leader.figures.0.len() == Metric::all().count());
         let shown = examined.map(|leader| {
-            let lacking = Metric::all().filter(|&metric| !self.plan.records(metric));
+            let lacking = Metric::all().filter(|&metric| !self.plan.has_column(metric));
             (
                 leader.combination.index,
                 lacking.map(|metric| (metric.name().into(), leader.figures.get(metric))).collect(),
@@ -93,7 +93,7 @@ impl Manifest {
         path.into()
     }
 
-    /// The manifest of the file `rows`.
+    /// Reads the manifest that lies beside the file `rows`.
     pub fn read(rows: &Path) -> Result<Self> {
         let path = Self::path(rows);
         let text = files::read_text(&path).map_err(|error| {
@@ -115,15 +115,15 @@ impl Manifest {
         files::write_atomically(&Self::path(rows), |file| writeln!(file, "{:#}", json!(self)))
     }
 
-    /// What to say if the rows of the two are joined.
-    pub fn caution(&self, other: &Self) -> Option<Finding> {
+    /// Returns a warning if the two manifests were written by different releases.
+    pub fn release_warning(&self, other: &Self) -> Option<Finding> {
         (self.engine != other.engine).then(|| mixed_releases(&self.engine, &other.engine))
     }
 
-    /// What keeps the rows of the two from being parts of one sweep.
+    /// Describes the first difference that keeps the two files from being parts of one sweep.
     pub fn difference(&self, other: &Self) -> Option<String> {
         let (ours, theirs) = (&self.plan, &other.plan);
-        // One chart is named in no row, so its file may move.
+        // The rows of a sweep with one chart do not name it, so its bar file may move.
         let are_same_charts =
             ours.charts == theirs.charts || ours.charts.len() == 1 && theirs.charts.len() == 1;
         let differences = [
@@ -144,7 +144,7 @@ impl Manifest {
             other.market_sha256.get(chart).is_some_and(|theirs| theirs != *sha256)
         };
         let chart = ours.charts.get(*self.market_sha256.iter().find(differs)?.0)?;
-        let advice = if self.version.min(other.version) == 1 { AS_GIVEN } else { "" };
+        let advice = if self.version.min(other.version) == 1 { AS_GIVEN_HINT } else { "" };
         Some(format!("different bars, or a different instrument or feed, for {}{advice}", chart.bars))
     }
 }

@@ -12,19 +12,21 @@ use pineforge_base::task::Task;
 use super::manifest::SUFFIX;
 use super::writer::lock;
 use super::{Manifest, refused, rows};
-use crate::sweep::{Criteria, Metric, Row, Shard, Standings};
+use crate::sweep::{Criteria, Metric, Shard, Standings, SweepResult};
 
-const MOST_NAMED: usize = 50;
+const MAX_NAMES_LISTED: usize = 50;
 
 /// All the shards of one sweep.
-pub struct Shards {
-    /// In order.
+pub struct ShardFiles {
+    /// Each shard's file and manifest, by shard number.
     files: Vec<(PathBuf, Manifest)>,
+    /// The manifest of the merged sweep.
     whole: Manifest,
 }
 
-impl Shards {
-    /// Manifests among `paths` are passed over, since a wildcard easily takes them in.
+impl ShardFiles {
+    /// Reads and checks the shards' manifests. Manifests among `paths` are skipped, since a wildcard easily matches
+    /// them.
     pub fn open(paths: &[PathBuf], task: &Task) -> Result<Self> {
         let paths = paths.iter().filter(|path| !path.to_string_lossy().ends_with(SUFFIX));
         let read = |path: &PathBuf| {
@@ -46,7 +48,8 @@ impl Shards {
                 )));
             }
             whole.market_sha256.extend(manifest.market_sha256.clone());
-            // The whole has only the columns that every shard has, and the ranking of one with the fewest.
+            // The merged file has only the columns that every shard has, and the ranking of a shard with the
+            // fewest.
             let columns = whole.plan.metrics().count();
             whole.plan.has_account &= manifest.plan.has_account;
             whole.plan.has_equity_metrics &= manifest.plan.has_equity_metrics;
@@ -54,11 +57,12 @@ impl Shards {
                 (whole.rank, whole.conditions) = (manifest.rank.clone(), manifest.conditions.clone());
             }
         }
-        check_all_there(&files, whole.shard.count)?;
+        check_all_shards_complete(&files, whole.shard.count)?;
         whole.shard = Shard::WHOLE;
-        let cautions = files.iter().filter_map(|(_, manifest)| whole.caution(manifest));
-        whole.findings =
-            cautions.chain(files.iter().flat_map(|(_, it)| it.findings.iter().cloned())).collect();
+        let release_warnings = files.iter().filter_map(|(_, manifest)| whole.release_warning(manifest));
+        whole.findings = release_warnings
+            .chain(files.iter().flat_map(|(_, manifest)| manifest.findings.iter().cloned()))
+            .collect();
         Ok(Self { files, whole })
     }
 
@@ -73,18 +77,18 @@ impl Shards {
         let Manifest { plan, arguments, .. } = &self.whole;
         let conditions = if conditions.is_empty() { &self.whole.conditions } else { conditions };
         let criteria = Criteria::parse(&plan.space, rank.unwrap_or(&self.whole.rank), conditions)?;
-        plan.check_records(&criteria)?;
-        let rows = plan.rows(Shard::WHOLE, &Task::default())?;
+        plan.check_columns(&criteria)?;
+        let rows = plan.count_rows(Shard::WHOLE, &Task::default())?;
         let mut standings = Standings::new(plan.clone(), Shard::WHOLE, rows, criteria, top);
-        (standings.arguments, standings.of_sweep) = (arguments.clone(), self.whole.findings.clone());
+        (standings.arguments, standings.sweep_findings) = (arguments.clone(), self.whole.findings.clone());
         let Some(out) = out else {
-            return self.copy(&mut standings, &mut |_| Ok(())).map(|()| standings);
+            return self.read_rows_into(&mut standings, &mut |_| Ok(())).map(|()| standings);
         };
         let _lock = out.exists().then(|| lock(out)).transpose()?;
         let (mut copied, mut line) = (Ok(()), Vec::new());
         let written = write_atomically(out, |file: &mut dyn Write| {
             file.write_all(&rows::header(plan))?;
-            copied = self.copy(&mut standings, &mut |row| {
+            copied = self.read_rows_into(&mut standings, &mut |row| {
                 line.clear();
                 rows::push_row(&mut line, plan, row);
                 file.write_all(&line).map_err(|error| Error::unwritable(out, error))
@@ -93,12 +97,12 @@ impl Shards {
         });
         copied.and(written)?;
         let mut whole = self.whole.clone();
-        whole.record(&standings);
+        whole.record_outcome(&standings);
         whole.write(out).map(|()| standings)
     }
 
-    /// Reads the rows in order.
-    pub fn each_row(&self, on_row: &mut dyn FnMut(&Row)) -> Result<()> {
+    /// Calls `on_row` with every row, in order.
+    pub fn for_each_row(&self, on_row: &mut dyn FnMut(&SweepResult)) -> Result<()> {
         self.files.iter().try_for_each(|(path, manifest)| {
             let file = File::open(path).map_err(|error| Error::unreadable(path, error))?;
             let mut pass_on = |row| {
@@ -109,41 +113,50 @@ impl Shards {
         })
     }
 
-    fn copy(&self, standings: &mut Standings, on_row: &mut dyn FnMut(&Row) -> Result<()>) -> Result<()> {
+    fn read_rows_into(
+        &self,
+        standings: &mut Standings,
+        on_row: &mut dyn FnMut(&SweepResult) -> Result<()>,
+    ) -> Result<()> {
         for (path, manifest) in &self.files {
             let file = File::open(path).map_err(|error| Error::unreadable(path, error))?;
-            let (before, due) = (standings.done(), manifest.plan.rows(manifest.shard, &Task::default())?);
+            let (before, expected) =
+                (standings.done(), manifest.plan.count_rows(manifest.shard, &Task::default())?);
             rows::read(path, BufReader::new(file), manifest, &mut |row| {
                 on_row(&row).map(|()| standings.add(row))
             })?;
-            let found = standings.done() - before;
-            if found < due {
+            let row_count = standings.done() - before;
+            if row_count < expected {
                 let (shard, path) = (manifest.shard, path.display());
-                return Err(incomplete(format!("shard {shard} in {path} has {found} of its {due} rows")));
+                return Err(incomplete(format!(
+                    "shard {shard} in {path} has {row_count} of its {expected} rows"
+                )));
             }
         }
         standings.rank();
-        self.recall_details(standings);
+        self.restore_leader_details(standings);
         Ok(())
     }
 
-    /// Gives the leaders what their shards worked out about them beyond the rows.
-    fn recall_details(&self, standings: &mut Standings) {
+    /// Restores the extra metrics and the conclusion that the shards' manifests hold for the leaders.
+    fn restore_leader_details(&self, standings: &mut Standings) {
         let manifests = || self.files.iter().map(|(_, manifest)| manifest);
         let shown: HashMap<_, _> =
-            manifests().flat_map(|it| &it.shown).map(|(index, more)| (index, more)).collect();
+            manifests().flat_map(|manifest| &manifest.shown).map(|(index, more)| (index, more)).collect();
         for leader in &mut standings.leaders {
             for (name, &value) in shown.get(&leader.combination.index).copied().into_iter().flatten() {
                 Metric::find(name).into_iter().for_each(|metric| leader.figures.set(metric, value));
             }
         }
         let best = standings.leaders.first().map(|best| best.combination.index);
-        standings.conclusion =
-            manifests().flat_map(|it| &it.conclusion).find(|it| Some(it.index) == best).cloned();
+        standings.conclusion = manifests()
+            .flat_map(|manifest| &manifest.conclusion)
+            .find(|conclusion| Some(conclusion.index) == best)
+            .cloned();
     }
 }
 
-fn check_all_there(files: &[(PathBuf, Manifest)], count: u32) -> Result<()> {
+fn check_all_shards_complete(files: &[(PathBuf, Manifest)], count: u32) -> Result<()> {
     if let Some(pair) = files.windows(2).find(|pair| pair[0].1.shard == pair[1].1.shard) {
         let (one, other, shard) = (pair[0].0.display(), pair[1].0.display(), pair[0].1.shard);
         return Err(refused(format!("{one} and {other} both hold shard {shard}")));
@@ -153,9 +166,9 @@ fn check_all_there(files: &[(PathBuf, Manifest)], count: u32) -> Result<()> {
         Ok(at) => Some(format!("shard {number}/{count} in {} is not finished", files[at].0.display())),
         Err(_) => Some(format!("shard {number}/{count} is missing")),
     };
-    let mut faults: Vec<_> = (1..=count).filter_map(fault).take(MOST_NAMED).collect();
+    let mut faults: Vec<_> = (1..=count).filter_map(fault).take(MAX_NAMES_LISTED).collect();
     let all = count as usize - files.iter().filter(|(_, manifest)| manifest.complete).count();
-    faults.extend((all > MOST_NAMED).then(|| format!("and {} more", all - MOST_NAMED)));
+    faults.extend((all > MAX_NAMES_LISTED).then(|| format!("and {} more", all - MAX_NAMES_LISTED)));
     if faults.is_empty() { Ok(()) } else { Err(incomplete(faults.join(", "))) }
 }
 

@@ -1,7 +1,7 @@
 //! A sweep on disk: a CSV file of rows in their order, and a manifest beside it.
 //!
-//! A row is one line, and lines are only ever appended. However the sweep ends, the file holds its
-//! first rows and perhaps the start of one more, so the file itself says where to go on.
+//! A row is one line, and lines are only ever appended. However the sweep ends, the file holds its first rows and
+//! perhaps the start of one more, so the file itself shows where to resume.
 
 mod manifest;
 mod merge;
@@ -12,10 +12,10 @@ use pineforge_base::error::Error;
 use pineforge_base::findings::{Code, Finding};
 
 pub use manifest::Manifest;
-pub use merge::Shards;
-pub use writer::{Destination, Writer};
+pub use merge::ShardFiles;
+pub use writer::{RowWriter, SweepFile};
 
-/// For stored results that are joined with those of another release.
+/// Returns the warning for stored results that are combined with those of another release.
 pub fn mixed_releases(one: &str, other: &str) -> Finding {
     Code::MixedReleases.warning(format!(
         "these results come from different versions of pineforge ({one} and {other}); \

@@ -1,17 +1,17 @@
-//! Rows as lines of CSV, and back. Numbers keep every bit.
+//! Writes rows as lines of CSV and reads them back. Numbers survive the round trip exactly.
 
 use std::io::BufRead;
 use std::path::Path;
 use std::time::Duration;
 
 use pineforge_base::error::{Error, Result};
-use pineforge_base::format::{as_text, plain};
+use pineforge_base::format::{escape_formula, plain};
 use pineforge_base::task::Task;
 
 use super::{Manifest, refused};
 use crate::sweep::figures::as_integer;
-use crate::sweep::space::Kind;
-use crate::sweep::{Axis, Combination, Figures, Metric, Plan, Row};
+use crate::sweep::space::AxisKind;
+use crate::sweep::{Combination, Metric, MetricValues, ParameterAxis, Plan, SweepResult};
 
 pub fn header(plan: &Plan) -> Vec<u8> {
     let title = |metric: Metric| metric.name().trim_start_matches("summary.");
@@ -20,7 +20,7 @@ pub fn header(plan: &Plan) -> Vec<u8> {
     let after: Vec<_> = plan.metrics().map(title).chain(["error"]).collect();
     let settings = plan.space.axes.iter().filter(|axis| axis.slot.is_none()).map(|axis| axis.name.as_str());
     let taken: Vec<_> = before.iter().chain(&after).copied().chain(settings).collect();
-    let name = |axis: &Axis| match axis.slot {
+    let name = |axis: &ParameterAxis| match axis.slot {
         Some(_) if taken.contains(&axis.name.as_str()) => format!("input.{}", axis.name),
         _ => axis.name.clone(),
     };
@@ -37,7 +37,7 @@ pub fn header(plan: &Plan) -> Vec<u8> {
 }
 
 /// Appends the row's line to `out`.
-pub fn push_row(out: &mut Vec<u8>, plan: &Plan, row: &Row) {
+pub fn push_row(out: &mut Vec<u8>, plan: &Plan, row: &SweepResult) {
     push_combination(out, plan, &row.combination);
     match &row.figures {
         Ok(figures) => {
@@ -68,8 +68,8 @@ fn push_combination(out: &mut Vec<u8>, plan: &Plan, combination: &Combination) {
     for (axis, &position) in plan.space.axes.iter().zip(&combination.point) {
         out.push(b',');
         match (axis.kind, axis.values.text(position)) {
-            (Kind::Text, text) => push_text(out, &text),
-            (Kind::Number | Kind::Bool, text) => out.extend_from_slice(text.as_bytes()),
+            (AxisKind::Text, text) => push_text(out, &text),
+            (AxisKind::Number | AxisKind::Bool, text) => out.extend_from_slice(text.as_bytes()),
         }
     }
     out.push(b',');
@@ -84,7 +84,7 @@ fn push_number(out: &mut Vec<u8>, number: f64) {
 
 fn push_text(out: &mut Vec<u8>, text: &str) {
     let text = plain(text);
-    match as_text(&text) {
+    match escape_formula(&text) {
         text if text.contains([',', ';', '"']) => {
             out.extend(format!("\"{}\"", text.replace('"', "\"\"")).bytes())
         }
@@ -92,16 +92,16 @@ fn push_text(out: &mut Vec<u8>, text: &str) {
     }
 }
 
-/// Gives `on_row` each row that was written whole, after checking that it is the one
-/// due. Returns the length of those lines and the header.
+/// Calls `on_row` with each complete row, after checking that it is the next combination of the plan. Returns the
+/// length in bytes of the header and those rows.
 pub fn read(
     path: &Path,
     mut file: impl BufRead,
     manifest: &Manifest,
-    on_row: &mut dyn FnMut(Row) -> Result<()>,
+    on_row: &mut dyn FnMut(SweepResult) -> Result<()>,
 ) -> Result<u64> {
     let (plan, task) = (&manifest.plan, Task::default());
-    let mut due = plan.combinations(manifest.shard.range(plan.size()), &task)?;
+    let mut expected = plan.combinations(manifest.shard.range(plan.size()), &task)?;
     let (mut line, mut number, mut length) = (Vec::new(), 0, 0);
     loop {
         line.clear();
@@ -113,7 +113,9 @@ pub fn read(
                 .hint("a file that was edited, sorted or saved by a spreadsheet cannot be resumed or merged")
         };
         if number > 1 {
-            on_row(due.next().and_then(|due| parse_row(cells, plan, due)).ok_or_else(changed)?)?;
+            on_row(
+                expected.next().and_then(|expected| parse_row(cells, plan, expected)).ok_or_else(changed)?,
+            )?;
         } else if line != header(plan) {
             return Err(changed());
         }
@@ -121,13 +123,13 @@ pub fn read(
     }
 }
 
-fn parse_row(line: &[u8], plan: &Plan, combination: Combination) -> Option<Row> {
+fn parse_row(line: &[u8], plan: &Plan, combination: Combination) -> Option<SweepResult> {
     let mut start = Vec::new();
     push_combination(&mut start, plan, &combination);
     let mut cells = line.strip_prefix(&start[..])?.splitn(plan.metrics().count() + 1, |&byte| byte == b',');
     let figure =
         |cell: &[u8]| if cell.is_empty() { Some(None) } else { fast_float2::parse(cell).ok().map(Some) };
-    let mut figures = Figures::default();
+    let mut figures = MetricValues::default();
     for metric in plan.metrics() {
         figures.set(metric, figure(cells.next()?)?);
     }
@@ -138,5 +140,5 @@ fn parse_row(line: &[u8], plan: &Plan, combination: Combination) -> Option<Row> 
             None => error.into(),
         }),
     };
-    Some(Row { combination, figures, elapsed: Duration::ZERO })
+    Some(SweepResult { combination, figures, elapsed: Duration::ZERO })
 }
