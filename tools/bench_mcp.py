@@ -1,7 +1,8 @@
 #!/usr/bin/env python3
-"""Times `market_get_context` as an MCP client sees it, on a chart of synthetic one-minute bars."""
+"""Times MCP calls as a client sees them, on synthetic bars: a cached backtest, and the analysis of a long chart."""
 
 import argparse
+import itertools
 import json
 import random
 import statistics
@@ -9,6 +10,9 @@ import subprocess
 import tempfile
 import time
 from pathlib import Path
+
+SCRIPT = Path(__file__).parents[1] / "corpus/examples/sma_cross.pine"
+BACKTEST_BARS = 672
 
 
 def write_bars(path: Path, count: int) -> None:
@@ -35,6 +39,10 @@ def send(server: "subprocess.Popen[str]", message: dict[str, object]) -> float:
     return 1000 * (time.perf_counter() - started)
 
 
+def show(label: str, times: list[float]) -> None:
+    print(f"{label}: first {times[0]:.1f}, median {statistics.median(times):.1f}, least {min(times):.1f} ms")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("pineforge", type=Path)
@@ -42,23 +50,24 @@ def main() -> None:
     parser.add_argument("--calls", type=int, default=200)
     args = parser.parse_args()
 
+    ids = itertools.count(1)
     with tempfile.TemporaryDirectory() as folder:
         write_bars(Path(folder, "bars.csv"), args.bars)
+        write_bars(Path(folder, "short.csv"), BACKTEST_BARS)
         command = [args.pineforge.resolve(), "mcp", "--tools", "chart"]
         with subprocess.Popen(command, cwd=folder, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as server:
 
-            def call(number: int, tool: str, **arguments: str) -> float:
+            def call(tool: str, **arguments: str) -> float:
                 params = {"name": tool, "arguments": arguments}
-                return send(server, {"id": number, "method": "tools/call", "params": params})
+                return send(server, {"id": next(ids), "method": "tools/call", "params": params})
 
             hello = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "-", "version": "1"}}
             send(server, {"id": 0, "method": "initialize", "params": hello})
             send(server, {"method": "notifications/initialized"})
-            loading = call(1, "chart_set_symbol", symbol="bars.csv")
-            times = [call(2 + number, "market_get_context") for number in range(args.calls)]
-
-    print(f"{args.bars:,} bars, loaded in {loading:.0f} ms")
-    print(f"market_get_context: first {times[0]:.1f}, median {statistics.median(times):.1f}, most {max(times):.1f} ms")
+            job = {"source": SCRIPT.read_text(), "ohlcv_csv_path": "short.csv"}
+            show(f"backtest_pine on {BACKTEST_BARS} bars", [call("backtest_pine", **job) for _ in range(args.calls)])
+            print(f"{args.bars:,} bars, loaded in {call('chart_set_symbol', symbol='bars.csv'):.0f} ms")
+            show("market_get_context", [call("market_get_context") for _ in range(args.calls)])
 
 
 if __name__ == "__main__":

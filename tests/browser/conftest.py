@@ -45,9 +45,8 @@ def visit(browser):
     context.on("console", lambda message: message.type in ("error", "warning") and problems.append(message.text))
     context.on("request", lambda request: request.is_navigation_request() or problems.append(request.url))
 
-    def open_page(path, scheme="light", before=lambda page: None):
+    def open_page(path, scheme="light"):
         page = context.new_page()
-        before(page)
         page.emulate_media(color_scheme=scheme)
         page.goto(path.as_uri())
         page.wait_for_function("() => [...document.querySelectorAll('.chart')].every((chart) => chart.data)")

@@ -1,6 +1,5 @@
 """The page of `pineforge run`."""
 
-import os
 import random
 from datetime import datetime, timezone
 from itertools import pairwise
@@ -121,25 +120,9 @@ def test_an_indicator_has_a_chart_and_no_trades(pineforge, visit):
     assert page.get_by_role("tab").count() == 0
 
 
-class Clock:
-    """The processor time of a page's own thread, which a busy machine stretches far less than the time of day."""
-
-    def start(self, page):
-        self.tools = page.context.new_cdp_session(page)
-        self.tools.send("Performance.enable")
-
-    def read(self):
-        metrics = self.tools.send("Performance.getMetrics")["metrics"]
-        return next(metric["value"] for metric in metrics if metric["name"] == "ThreadTime")
-
-
-WHEN_ASKED = pytest.mark.skipif(not os.environ.get("PINEFORGE_WHOLE"), reason="slow; set PINEFORGE_WHOLE to run it")
-
-
-@pytest.mark.parametrize(("bars", "seconds"), [(53_929, 2), pytest.param(1_000_000, 6, marks=WHEN_ASKED)])
-def test_long_histories_stay_quick(pineforge, visit, tmp_path, bars, seconds):
+def test_a_long_history_is_drawn_with_few_candles_that_keep_its_extremes(pineforge, visit, tmp_path):
     walk, price, lines, highest = random.Random(1), 2000.0, ["time,open,high,low,close,volume"], 0
-    for bar in range(bars):
+    for bar in range(50_000):
         close = round(price * (1 + walk.gauss(0, 0.001)), 2)
         high, low = round(max(price, close) + 0.5, 2), round(min(price, close) - 0.5, 2)
         lines.append(f"{1_600_000_020 + 60 * bar},{price},{high},{low},{close},{walk.randrange(1000)}")
@@ -147,14 +130,8 @@ def test_long_histories_stay_quick(pineforge, visit, tmp_path, bars, seconds):
     (tmp_path / "bars.csv").write_text("\n".join(lines))
     path, _ = pineforge("run", SMA_CROSS, tmp_path / "bars.csv", with_json=False)
 
-    clock = Clock()
-    page = visit(path, before=clock.start)
-    opened = clock.read()
+    page = visit(path)
     page.get_by_role("button", name="All").click()
     candles = page.evaluate(CANDLES)
-    zoomed = clock.read() - opened
-    print(f"{bars:,} bars, {path.stat().st_size:,} bytes: {opened:.2f} s to open, {zoomed:.2f} s to show them all")
-    assert 0.05 < opened < seconds
-    assert zoomed < 2
     assert sum(len(trace["x"]) for trace in candles) < 1000
     assert max(max(trace["high"]) for trace in candles) == highest

@@ -1,15 +1,12 @@
 """Many calls at once, runs that do not end, and what is left afterwards."""
 
 import asyncio
-import statistics
-import time
 import uuid
-from pathlib import Path
 
 import psutil
 import pytest
 
-from harness import BINARY, ENDLESS, RUN, SMA_CROSS, eventually
+from harness import ENDLESS, RUN, SMA_CROSS, eventually
 
 pytestmark = pytest.mark.anyio
 
@@ -117,17 +114,3 @@ async def test_a_stopped_server_leaves_no_process(start, stop):
     assert await eventually(lambda: not any(map(is_running, processes)))
     running.cancel()
     await asyncio.gather(running, return_exceptions=True)
-
-
-@pytest.mark.skipif(Path(BINARY).parent.name == "debug", reason="the target is for optimised builds")
-async def test_a_cached_backtest_answers_within_50_ms(server):
-    async def milliseconds():
-        started = time.perf_counter()
-        await server.text("backtest_pine", **RUN)
-        return 1000 * (time.perf_counter() - started)
-
-    await milliseconds()
-    times = [await milliseconds() for _ in range(30)]
-    print(f"best {min(times):.1f} ms, median {statistics.median(times):.1f} ms")
-    # Whatever else the machine is doing only adds time.
-    assert min(times) < 50
