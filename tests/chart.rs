@@ -111,6 +111,7 @@ fn plots_and_drawings_of_a_script_are_read() {
     let top = highest(&bars[BARS - 200..BARS]);
     assert_eq!(chart.tool("indicator_set_inputs st1 --inputs Length=200")["values"]["Top"], top);
     chart.assert_refuses("indicator_set_inputs st1 --inputs Length=0", "setting_rejected");
+    chart.assert_refuses("indicator_set_inputs st1 --inputs Length=5 --inputs length=6", "setting_rejected");
     assert_eq!(chart.command(4, "chart indicator_set_inputs st1 --inputs Length=13")["line"], 11);
 
     let read =

@@ -206,6 +206,7 @@ fn the_properties_of_a_workbook_are_applied() {
     assert_eq!(result["export"]["settings_from_export"]["Fast"], "12");
     assert_eq!(result["window"]["range_start"], "2024-02-01T00:00Z");
     assert_eq!(result["warnings"], json!([]));
+    case.output(0, &["--properties", &properties, "--input", "fastLength=12"]);
 
     for contradiction in [["--input", "Fast=13"], ["--set", "slippage=0"], ["--timeframe", "4h"]] {
         let (_, error) = case.output(2, &[&["--properties", &properties], &contradiction[..]].concat());

@@ -48,6 +48,19 @@ pub fn find(inputs: &[Input], key: &str) -> Result<usize> {
     }
 }
 
+/// Refuses two different `keys` that name one input, since one of their values would be ignored.
+pub fn check_distinct(inputs: &[Input], keys: &mut dyn Iterator<Item = &String>) -> Result<()> {
+    let mut first_keys = vec![None; inputs.len()];
+    for key in keys {
+        let first = *first_keys[find(inputs, key)?].get_or_insert(key);
+        if first != key {
+            let message = format!("`{first}` and `{key}` name the same input");
+            return Err(rejected("duplicate_key", key, message).hint("give only one of them"));
+        }
+    }
+    Ok(())
+}
+
 /// The most natural key that names only the input at `slot`.
 pub fn key(inputs: &[Input], slot: usize) -> String {
     let input = &inputs[slot];

@@ -10,7 +10,7 @@ use super::{inputs, rejected, suggest};
 const DRAWING_CAPS: [&str; 4] =
     ["max_lines_count", "max_labels_count", "max_boxes_count", "max_polylines_count"];
 
-/// Names and values as the user gave them. Of two with one name, the later wins.
+/// Names and values as the user gave them. Of two with the very same name, the later wins.
 #[derive(Clone, Debug, Default)]
 pub struct Overrides {
     pub inputs: Vec<(String, String)>,
@@ -62,6 +62,7 @@ impl Setup {
 
     pub fn resolve(interface: &Interface, overrides: &Overrides) -> Result<Self> {
         let mut setup = Self::declared(interface)?;
+        inputs::check_distinct(&interface.inputs, &mut overrides.inputs.iter().map(|(key, _)| key))?;
         for (key, text) in &overrides.inputs {
             let slot = inputs::find(&interface.inputs, key)?;
             setup.inputs[slot] = inputs::parse(&interface.inputs[slot], key, text)?;

@@ -184,6 +184,9 @@ impl ResolvedRequest {
                 return Err(conflict(name, text, value));
             }
         }
+        // The user may name an input in another way than the workbook does, and it must be named only once.
+        let slot = |key: &str| inputs::find(&interface.inputs, key).ok();
+        self.overrides.inputs.retain(|(own, _)| given.inputs.iter().all(|(key, _)| slot(key) != slot(own)));
         self.overrides.inputs.extend_from_slice(&given.inputs);
         self.overrides.settings.extend_from_slice(&given.settings);
         Ok(())

@@ -80,8 +80,14 @@ impl AttachedStudy {
         Script::check(source, libraries.as_deref())
     }
 
-    fn overrides(&self) -> Result<Overrides> {
-        let inputs = pairs("inputs", &self.inputs)?;
+    /// Successive calls may have named one input in several ways. Only the latest is kept.
+    fn overrides(&self, script: &Script) -> Result<Overrides> {
+        let mut inputs: Vec<(String, String)> = Vec::new();
+        let slot = |key: &str| inputs::find(&script.interface().inputs, key).ok();
+        for (key, text) in pairs("inputs", &self.inputs)? {
+            inputs.retain(|(earlier, _)| slot(earlier).is_none() || slot(earlier) != slot(&key));
+            inputs.push((key, text));
+        }
         Ok(Overrides { inputs, settings: pairs("overrides", &self.overrides)? })
     }
 }
@@ -91,6 +97,8 @@ impl LocalChart {
     pub fn add_study(&mut self, call: &Call, study: AttachedStudy) -> Result<String> {
         self.try_change(call, |chart| {
             let id = chart.insert_or_replace(None, study);
+            let script = chart.script(call, &id)?;
+            inputs::check_distinct(&script.interface().inputs, &mut chart.attached(&id)?.inputs.keys())?;
             chart.run(call, &id).map(|_| id)
         })
     }
@@ -114,6 +122,7 @@ impl LocalChart {
     }
 
     pub fn set_inputs(&mut self, call: &Call, id: &str, inputs: Object, overrides: Object) -> Result<()> {
+        inputs::check_distinct(&self.script(call, id)?.interface().inputs, &mut inputs.keys())?;
         let study = self.attached(id)?.clone().with_overrides(inputs, overrides);
         self.try_change(call, |chart| {
             chart.insert_or_replace(Some(id), study);
@@ -128,7 +137,7 @@ impl LocalChart {
     pub fn describe(&mut self, call: &Call, id: &str) -> Result<StudyInfo> {
         let script = self.script(call, id)?;
         let interface = script.interface();
-        let setup = Setup::resolve(interface, &self.attached(id)?.overrides()?)?;
+        let setup = Setup::resolve(interface, &self.attached(id)?.overrides(&script)?)?;
         let input = |(slot, input)| -> (String, Value) {
             (inputs::key(&interface.inputs, slot), inputs::to_json(input, &setup.inputs[slot]))
         };
@@ -190,7 +199,8 @@ impl LocalChart {
         let (time, memory_bytes) = (Some(call.limits().run_time), call.limits().memory_bytes);
         let options =
             RunOptions { limits: Limits { time, loops: true, memory_bytes }, ..RunOptions::default() };
-        let spec = RunSpec::new(script, self.attached(id)?.overrides()?, options)?;
+        let overrides = self.attached(id)?.overrides(&script)?;
+        let spec = RunSpec::new(script, overrides, options)?;
         let evaluator = Evaluator::compile(&spec.script, view.data.clone(), Some(1), &call.work());
         let run = evaluator
             .and_then(|mut evaluator| evaluator.backtest(&spec, Wanted::PAGE, &call.work()))

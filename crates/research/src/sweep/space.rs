@@ -78,6 +78,7 @@ impl Space {
         settings: &[(String, T)],
         read: impl Fn(&T, Option<f64>) -> Result<AxisValues, String>,
     ) -> Result<Self> {
+        inputs::check_distinct(&interface.inputs, &mut inputs.iter().map(|(key, _)| key))?;
         let values = |key: &str, given: &T, step| {
             read(given, step).map_err(|message| {
                 let message = format!("cannot read the values of `{key}`: {message}");

@@ -91,12 +91,18 @@ fn values_are_checked_before_any_run() {
 
 #[test]
 fn the_last_axis_varies_fastest_and_the_later_of_two_wins() {
-    let inputs = [("fast", "9"), ("level", "0.1..0.3"), ("Fast length", "1,2")];
+    let inputs = [("fast", "9"), ("level", "0.1..0.3"), ("fast", "1,2")];
     let space = space(&inputs, &[("commission_type", "Percent,strategy.commission.cash_per_order")]).unwrap();
     assert_eq!(space.size(), 12.0);
     let overrides = space.overrides(&space.point(5));
     assert_eq!(overrides.inputs, [("RSI > level".into(), "0.2".into()), ("Fast length".into(), "1".into())]);
     assert_eq!(overrides.settings, [("commission_type".into(), "cash_per_order".into())]);
+}
+
+#[test]
+fn two_names_for_one_input_are_refused() {
+    let error = space(&[("fast", "9"), ("Fast length", "1,2")], &[]).unwrap_err();
+    assert_eq!(error.message, "`fast` and `Fast length` name the same input");
 }
 
 #[test]

@@ -94,6 +94,7 @@ struct GridArgs {
 impl GridArgs {
     /// Builds the grid. Fixed values are added first, so that an axis of the same name replaces them.
     fn space(&self, interface: &Interface) -> Result<Space> {
+        inputs::check_distinct(&interface.inputs, &mut self.fixed_inputs.keys().chain(self.inputs.keys()))?;
         let mut axes = Vec::new();
         for (key, text) in pairs("fixed_inputs", &self.fixed_inputs)? {
             axes.push(ParameterAxis::input(interface, &key, AxisValues::one(text))?);
