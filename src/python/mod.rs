@@ -5,12 +5,12 @@
 //! toolchain. Requests name them by key, and carry them only when asked to. So a process holds
 //! nothing that cannot be given again, and may be killed or replaced at any time.
 
-mod benches;
 mod chart;
 mod frame;
 mod message;
 mod run;
 mod script;
+mod strategies;
 mod sweep;
 mod table;
 
@@ -28,8 +28,8 @@ use pineforge_data::market::MarketRequest;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use benches::{Bench, Benches, Keys};
 use message::Message;
+use strategies::{Bench, Benches, Keys};
 
 /// Raised with any change to the messages, here and in `python/src/pineforge/_server.py`.
 const PROTOCOL: u32 = 2;

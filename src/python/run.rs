@@ -10,8 +10,8 @@ use pineforge_runtime::output::Level;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::benches::Bench;
 use super::message::Message;
+use super::strategies::Bench;
 use super::table::{Table, floats};
 use super::{Options, garbled, task};
 use crate::report::html;

@@ -14,9 +14,9 @@ use pineforge_transpiler::interface::{InputKind, Interface};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::benches::Bench;
 use super::message::Message;
 use super::script::Compiled;
+use super::strategies::Bench;
 use super::table::Table;
 use super::{Options, error_json, task};
 
