@@ -8,7 +8,7 @@ use crate::broker::Broker;
 use crate::drawing::Drawings;
 use crate::engine::{Sharing, Watch};
 use crate::heap::{Heap, Tracer};
-use crate::market::{Bar, Feed, Frame, Source};
+use crate::market::{Bar, Feed, Frame, Series, Source};
 use crate::math::Generator;
 use crate::output::Outputs;
 use crate::request::Requests;
@@ -195,10 +195,30 @@ impl Context {
     /// A price of the bar `offset` bars ago.
     #[inline]
     pub fn past(&self, source: Source, offset: usize) -> f64 {
+        if let Source::Column(column) = source {
+            return self.past_column(column as usize, offset);
+        }
         if offset == 0 {
             return source.of(&self.frame.bar);
         }
         self.frame.feed.bars.get(self.frame.index.wrapping_sub(offset)).map_or(NA, |bar| source.of(bar))
+    }
+
+    /// The value of one of the market's columns, `offset` bars ago.
+    #[inline(never)]
+    fn past_column(&self, column: usize, offset: usize) -> f64 {
+        let Series { name, points } = &self.requests.market().columns[column];
+        if self.waiting_bar.is_some() {
+            fail!("a request cannot read the column `{name}`, which has values only for the chart's bars");
+        }
+        // A bar's value is not known until its close, so the previous bar's stands until then.
+        let index = self.frame.index.wrapping_sub(offset.max(self.frame.is_forming.into()));
+        let Some(bar) = self.frame.feed.bars.get(index) else { return NA };
+        // The positions agree unless the run starts after the chart's first bar.
+        match points.get(index) {
+            Some(&(time, value)) if time == bar.time => value,
+            _ => points.binary_search_by_key(&bar.time, |&(time, _)| time).map_or(NA, |at| points[at].1),
+        }
     }
 
     /// A context on the first of `feed`'s bars with every default, for running built-ins alone.

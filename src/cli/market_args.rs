@@ -45,6 +45,9 @@ pub struct MarketArgs {
     /// Bars to compare the account with [default: holding the symbol]
     #[arg(long, value_name = "FILE")]
     benchmark: Option<String>,
+    /// An extra column of the bars to load, which a source input reads as column:NAME. Repeatable
+    #[arg(long, value_name = "NAME")]
+    column: Vec<String>,
     /// The timeframe of the bars themselves, if their spacing misleads
     #[arg(long, value_name = "TF", value_parser = timeframe)]
     bars_timeframe: Option<Timeframe>,
@@ -97,10 +100,12 @@ impl MarketArgs {
             feeds: self.feed.iter().map(|argument| parse_feed(argument)).collect::<Result<_>>()?,
             fx: self.fx.as_deref().map(BarSource::parse).transpose()?,
             benchmark: self.benchmark.as_deref().map(BarSource::parse).transpose()?,
+            columns: self.column.clone(),
             dialect: Dialect {
                 zone: self.bars_timezone.clone(),
                 date_order: self.date_order,
                 decimal: self.decimal,
+                ..Dialect::default()
             },
         };
         request.files().chain(self.syminfo.clone()).try_for_each(|path| TASK.reads(&path))?;

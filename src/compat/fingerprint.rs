@@ -64,7 +64,7 @@ fn provenance(run: &Backtest, runtime: &Value, settings: &Value) -> Value {
             "canonicalization": "pf-ohlcv-barc-le-v1",
             "source_values_sha256": hash_bars(&given.bars),
             "other_feeds": others.iter().map(|feed| describe_feed(feed)).collect::<Value>(),
-            "series": market.series.iter().map(describe_series).collect::<Value>(),
+            "series": market.series.iter().chain(&market.columns).map(describe_series).collect::<Value>(),
             "fx": market.fx.as_ref().map(hash_series),
         },
         "codegen": {

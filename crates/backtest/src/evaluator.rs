@@ -12,7 +12,7 @@ use pineforge_runtime::engine::protocol::Reply;
 use pineforge_runtime::engine::{Job, Outcome};
 use pineforge_transpiler::interface::ScriptKind;
 
-use super::{Script, Session, check_money};
+use super::{Script, Session, check_money, inputs};
 use crate::build::Program;
 
 /// Enough that no thread waits for work, and few enough that memory stays flat.
@@ -106,6 +106,7 @@ impl Evaluator {
     }
 
     fn check(&self, job: &Job) -> Result<()> {
+        inputs::check_columns(&job.inputs, &self.data.market)?;
         let is_strategy = self.script.interface().kind == ScriptKind::Strategy;
         if is_strategy { check_money(&self.data, &job.settings) } else { Ok(()) }
     }

@@ -4,11 +4,14 @@ use pineforge_base::error::Result;
 use pineforge_data::market::parse_instant;
 use pineforge_runtime::broker::Settings;
 use pineforge_runtime::engine::InputValue;
-use pineforge_runtime::market::{Source, Timeframe};
+use pineforge_runtime::market::{Market, Source, Timeframe};
 use pineforge_transpiler::interface::{Constant, Input, InputKind};
 use serde_json::{Value, json};
 
 use super::{rejected, suggest};
+
+/// A source input's value that starts with this names an extra column of the bars.
+const COLUMN_PREFIX: &str = "column:";
 
 /// The slots that `key` could mean: by title, or else by variable, `group/title` or `#position`.
 fn matches(inputs: &[Input], key: &str) -> Vec<usize> {
@@ -75,6 +78,17 @@ pub fn split_assignment<'a>(inputs: &[Input], text: &'a str) -> Option<(&'a str,
     splits.find(|(key, _)| !matches(inputs, key).is_empty()).or_else(|| text.split_once('='))
 }
 
+/// Refuses `values` that name a column which `market` lacks.
+pub(crate) fn check_columns(values: &[InputValue], market: &Market) -> Result<()> {
+    values.iter().try_for_each(|value| match value {
+        InputValue::Column(name) if market.columns.iter().all(|column| column.name != *name) => {
+            Err(rejected("unknown_column", name, format!("the column `{name}` was not loaded with the bars"))
+                .hint(format!("add --column \"{name}\", or in MCP list it in `columns`")))
+        }
+        _ => Ok(()),
+    })
+}
+
 pub fn value_of(constant: &Constant) -> InputValue {
     match constant {
         Constant::Na => InputValue::Na,
@@ -101,6 +115,10 @@ pub fn parse(input: &Input, key: &str, text: &str) -> Result<InputValue> {
     let refuse = |reason: &str, rule: String| {
         rejected(reason, key, format!("the input `{key}` must be {rule}, not `{text}`"))
     };
+    let is_source = matches!(input.kind, InputKind::Source);
+    if let Some(name) = text.trim().strip_prefix(COLUMN_PREFIX).filter(|_| is_source) {
+        return Ok(InputValue::Column(name.trim().into()));
+    }
     let options = options(input);
     if !options.is_empty() {
         let names: Vec<_> = options.iter().map(|option| to_text(input, option)).collect();
@@ -109,7 +127,9 @@ pub fn parse(input: &Input, key: &str, text: &str) -> Result<InputValue> {
         let only_alike = alike.next().filter(|_| alike.next().is_none()).map(|at| options[at].clone());
         return read.or(only_alike).ok_or_else(|| {
             let mut error = refuse("invalid_input_option", format!("one of `{}`", names.join("`, `")));
-            error.hint = suggest(text, names.iter().map(String::as_str));
+            let as_column = || format!("to read a column of the bars, write `{COLUMN_PREFIX}{text}`");
+            error.hint =
+                suggest(text, names.iter().map(String::as_str)).or_else(|| is_source.then(as_column));
             error
         });
     }
@@ -181,6 +201,7 @@ pub fn to_json(input: &Input, value: &InputValue) -> Value {
         (InputValue::Na, _) => Value::Null,
         (InputValue::Bool(flag), _) => json!(flag),
         (InputValue::Text(text), _) => json!(text),
+        (InputValue::Column(name), _) => json!(format!("{COLUMN_PREFIX}{name}")),
         (InputValue::Color(rgba), _) => json!(format!("#{rgba:08X}")),
         (&InputValue::Number(at), InputKind::Source) => {
             json!(Source::ALL.get(at as usize).map(|found| found.0))
@@ -288,6 +309,7 @@ mod tests {
             (InputKind::Color, "4278190335", "#0000FFFF"),
             (InputKind::Time, "2024-01-01", "1704067200000"),
             (InputKind::Source, "HL2", "hl2"),
+            (InputKind::Source, "column: My signal", "column:My signal"),
             (InputKind::Float, "2.0", "2"),
             (InputKind::Bool, "True", "true"),
             (sides.clone(), "Long only", "up"),

@@ -62,6 +62,8 @@ pub enum InputValue {
     Text(String),
     /// `0xRRGGBBAA`
     Color(u32),
+    /// The name of one of the market's columns, as the value of a source input.
+    Column(String),
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]

@@ -13,7 +13,7 @@ use crate::color::Color;
 use crate::context::{Context, NewScript, Script};
 use crate::drawing::{Caps, Drawings};
 use crate::heap::{Heap, Tracer};
-use crate::market::Frame;
+use crate::market::{Frame, Market, Source};
 use crate::output::{Level, Outputs};
 use crate::request::Requests;
 use crate::value::{NA, Value};
@@ -51,7 +51,7 @@ impl Simulation<'_> {
             Box::new(Sharing { cache: charts.series.clone(), inputs: job.inputs.clone(), bars, now })
         });
         Context {
-            inputs: input_values(&job.inputs, &mut heap),
+            inputs: input_values(&job.inputs, &charts.market, &mut heap),
             drawings: self.no_drawings(),
             outputs: Outputs::new(outputs),
             requests: Requests::new(charts.market.clone(), options.hides_future),
@@ -98,7 +98,8 @@ impl Simulation<'_> {
         let mut idle = Broker::default();
         idle.reset(settings, &Options { trade_from: Some(i64::MAX), ..options }, &self.chart.tape);
         cx.waiting_broker = Some(Box::new(mem::replace(&mut cx.broker, idle)));
-        (cx.inputs, cx.drawings) = (input_values(inputs, &mut cx.heap), self.no_drawings());
+        (cx.inputs, cx.drawings) =
+            (input_values(inputs, &self.charts.market, &mut cx.heap), self.no_drawings());
         cx.requests.restart();
         let mut script = (self.new_script)(cx);
         run_bars(&mut *script, 0..bars, settings.recalculates(), cx);
@@ -115,13 +116,17 @@ impl Simulation<'_> {
     }
 }
 
-fn input_values(inputs: &[InputValue], heap: &mut Heap) -> Vec<Value> {
+fn input_values(inputs: &[InputValue], market: &Market, heap: &mut Heap) -> Vec<Value> {
     let value = |input: &InputValue| match input {
         InputValue::Na => Value::NA,
         InputValue::Bool(flag) => (*flag).into(),
         InputValue::Number(number) => (*number).into(),
         InputValue::Text(text) => heap.intern(text).into(),
         InputValue::Color(rgba) => Color::rgba(*rgba).into(),
+        InputValue::Column(name) => match market.columns.iter().position(|column| column.name == *name) {
+            Some(position) => ((Source::ALL.len() + position) as f64).into(),
+            None => fail!("the column `{name}` was not loaded with the bars"),
+        },
     };
     inputs.iter().map(value).collect()
 }

@@ -50,10 +50,13 @@ pub enum Source {
     Ohlc4,
     Hlcc4,
     Time,
+    /// A position in `Market::columns`. A bar does not hold its value: `Context::past` reads it.
+    Column(u32),
 }
 
 impl Source {
-    /// Every source with its Pine name. A source input's value is a position in this list.
+    /// Every source with its Pine name. A source input's value is a position in this list, or past
+    /// its end a position among the market's columns.
     pub const ALL: [(&str, Self); 10] = [
         ("open", Self::Open),
         ("high", Self::High),
@@ -80,6 +83,7 @@ impl Source {
             Self::Ohlc4 => (bar.open + bar.high + bar.low + bar.close) / 4.0,
             Self::Hlcc4 => (bar.high + bar.low + 2.0 * bar.close) / 4.0,
             Self::Time => bar.time as f64,
+            Self::Column(_) => f64::NAN,
         }
     }
 }
@@ -87,6 +91,10 @@ impl Source {
 impl From<crate::value::Value> for Source {
     #[inline]
     fn from(value: crate::value::Value) -> Self {
-        Self::ALL[value.get::<f64>() as usize].1
+        let position = value.get::<f64>() as usize;
+        match Self::ALL.get(position) {
+            Some(&(_, source)) => source,
+            None => Self::Column((position - Self::ALL.len()) as u32),
+        }
     }
 }

@@ -53,13 +53,16 @@ pub struct Market {
     /// What the account is compared with, in place of holding the chart's symbol. A point gives its
     /// level from the close of the chart's bar that opens at that time, or NaN where it is unknown.
     pub benchmark: Option<Series>,
+    /// Extra columns of the chart's bars, for source inputs. Each has a point for every bar, at the
+    /// bar's own time, whose value is known only once the bar has closed.
+    pub columns: Vec<Series>,
 }
 
 impl Market {
     /// A market that has nothing but the chart's bars.
     pub fn of(chart: Arc<Feed>) -> Self {
-        let (feeds, series, dividends) = Default::default();
-        Self { chart, heikin_ashi: false, feeds, series, fx: None, dividends, benchmark: None }
+        let (feeds, series, dividends, columns) = Default::default();
+        Self { chart, heikin_ashi: false, feeds, series, fx: None, dividends, benchmark: None, columns }
     }
 }
 

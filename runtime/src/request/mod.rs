@@ -69,6 +69,10 @@ impl Requests {
         self.positions.clear();
     }
 
+    pub(crate) fn market(&self) -> &Market {
+        &self.library.market
+    }
+
     pub fn lines_ahead(&self) -> &[u32] {
         &self.lines_ahead
     }

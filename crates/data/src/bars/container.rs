@@ -179,6 +179,9 @@ impl TableParts {
             }
             joined.bars.extend(table.bars);
             joined.adjustments.extend(table.adjustments);
+            for (values, more) in joined.extra_columns.iter_mut().zip(table.extra_columns) {
+                values.extend(more);
+            }
             joined.offsets.extend(table.offsets);
             joined.warnings.extend(table.warnings);
             previous_name = name;

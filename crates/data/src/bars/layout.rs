@@ -3,6 +3,7 @@
 use pineforge_base::error::{Error, Result};
 
 use super::cells::{DAY, DateOrder, DecimalMark, ParsedTime, parse_time_of_day};
+use super::extra_columns::ExtraColumn;
 use super::header::{
     ADJUSTED_CLOSE, CLOSE, DIVIDEND, HIGH, HeaderRow, LOW, OPEN, SPLIT, SYMBOL, VOLUME, is_time_name,
     normalise_name, parse_symbol,
@@ -30,6 +31,7 @@ pub struct ColumnLayout {
     /// The columns of the adjusted close, the dividend and the split.
     pub adjustments: [Option<usize>; 3],
     pub symbol: Option<usize>,
+    pub extra_columns: Vec<ExtraColumn>,
     pub labels: Labels,
     pub decimal: DecimalMark,
     pub numeric_time: NumericTime,
@@ -46,6 +48,7 @@ impl ColumnLayout {
     pub fn detect(sample: &[CellRow], separator: u8, dialect: &Dialect) -> Result<Self> {
         let first_bar = sample.iter().position(|row| is_bar(row, 4));
         let header = HeaderRow::find(&sample[..first_bar.unwrap_or(sample.len())])?;
+        let header_row = header.as_ref().map(|header| header.row);
         let (mut layout, start) = match header {
             Some(header) => (Self::from_header(&header, &sample[header.end..])?, header.end),
             None => {
@@ -58,6 +61,8 @@ impl ColumnLayout {
                 (Self::from_positions(&sample[..start], &sample[at..])?, start)
             }
         };
+        let extra_columns = dialect.extra_columns.iter().map(|name| ExtraColumn::find(name, header_row));
+        layout.extra_columns = extra_columns.collect::<Result<_>>()?;
         layout.preamble = sample[..start].to_vec();
         let body = &sample[start..];
         layout.numeric_time = NumericTime::detect(body.iter().map(|row| row.cell(layout.time)));
@@ -110,6 +115,7 @@ impl ColumnLayout {
             adjustments: [None; 3],
             clock_digits: 0,
             symbol: None,
+            extra_columns: Vec::new(),
             has_local_epochs: false,
             labels: Labels::default(),
             decimal: DecimalMark::Point,

@@ -6,6 +6,7 @@
 
 pub mod cells;
 mod container;
+mod extra_columns;
 pub mod formats;
 mod header;
 mod layout;
@@ -31,6 +32,8 @@ pub struct Dialect {
     pub zone: Option<WallClock>,
     pub date_order: Option<DateOrder>,
     pub decimal: Option<DecimalMark>,
+    /// The names of further columns of numbers to read. The file must have them all.
+    pub extra_columns: Vec<String>,
 }
 
 /// The way in which a file wrote its times.
@@ -55,6 +58,8 @@ pub struct BarTable {
     pub single_value: bool,
     /// One entry for each bar, or none if the file has no adjusted close, dividend or split column.
     pub adjustments: Vec<Adjustment>,
+    /// For each of the dialect's extra columns, one value for each bar. NaN where a cell is empty.
+    pub extra_columns: Vec<Vec<f64>>,
     pub labels: Labels,
     /// The times at which the written offset from UTC changes, the first row's included, with the new
     /// offset in milliseconds. Empty unless the times are `Absolute`.

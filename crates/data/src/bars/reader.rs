@@ -98,12 +98,14 @@ impl BarReader {
     /// Detects the layout from `sample`, the file's first rows. The caller must still push those rows.
     pub fn new(sample: &[CellRow], separator: u8, dialect: &Dialect) -> Result<Self> {
         let layout = ColumnLayout::detect(sample, separator, dialect)?;
+        let mut timeline = BarTimeline::default();
+        timeline.extra_columns.resize(layout.extra_columns.len(), Vec::new());
         Ok(Self {
             symbols: SymbolTracker::default(),
             preamble_end: layout.preamble.last().map(|row| row.line),
             has_adjustments: layout.has_adjustments(),
             layout,
-            timeline: BarTimeline::default(),
+            timeline,
             errors: Vec::new(),
             footer_rows: RowTally::default(),
             first_footer_error: None,
@@ -135,7 +137,10 @@ impl BarReader {
     /// Adds a row from a fast path. Returns false if the row must go through `push` instead.
     #[inline]
     pub fn push_valid(&mut self, ValidRow { stamp, bar, adjustment }: ValidRow, line: u32) -> bool {
-        let is_taken = self.first_footer_error.is_none() && self.timeline.bars.len() < MAX_BARS;
+        // Only `push` reads extra columns.
+        let is_taken = self.first_footer_error.is_none()
+            && self.timeline.bars.len() < MAX_BARS
+            && self.layout.extra_columns.is_empty();
         if is_taken {
             self.timeline.push(bar, stamp, line);
             if self.has_adjustments {
@@ -176,6 +181,9 @@ impl BarReader {
         let volume = self.volume(row)?;
         if self.has_adjustments {
             self.timeline.adjustments.push(self.adjustment(row)?);
+        }
+        for (column, values) in self.layout.extra_columns.iter().zip(&mut self.timeline.extra_columns) {
+            values.push(column.read(row, self.layout.decimal)?);
         }
         if let Some(column) = self.layout.symbol {
             self.symbols.add(row.cell(column), row.line);
@@ -304,6 +312,7 @@ impl BarReader {
             times,
             single_value: self.layout.has_single_value(),
             adjustments: self.timeline.adjustments,
+            extra_columns: self.timeline.extra_columns,
             labels: self.layout.labels,
             warnings,
         })

@@ -156,6 +156,7 @@ pub struct BarTimeline {
     pub origins: Vec<RowOrigin>,
     /// One entry for each bar, or none if the file has no adjustment columns.
     pub adjustments: Vec<Adjustment>,
+    pub extra_columns: Vec<Vec<f64>>,
     has_long_years: bool,
 }
 
@@ -186,6 +187,7 @@ impl BarTimeline {
             self.bars.reverse();
             self.origins.reverse();
             self.adjustments.reverse();
+            self.extra_columns.iter_mut().for_each(|values| values.reverse());
         }
         let zone = dialect.zone.as_ref().filter(|_| !layout.is_utc);
         if layout.has_local_epochs {
@@ -330,7 +332,11 @@ impl BarTimeline {
         }
         let bits =
             |bar: Bar| (bar.time, [bar.open, bar.high, bar.low, bar.close, bar.volume].map(f64::to_bits));
-        let is_copy = |&at: &usize| at > 0 && bits(self.bars[at]) == bits(self.bars[at - 1]);
+        let is_copy = |&at: &usize| {
+            at > 0
+                && bits(self.bars[at]) == bits(self.bars[at - 1])
+                && self.extra_columns.iter().all(|values| values[at].to_bits() == values[at - 1].to_bits())
+        };
         let (copies, kept): (Vec<_>, Vec<_>) = (0..self.bars.len()).partition(is_copy);
         let mut skipped = RowTally::default();
         copies.into_iter().for_each(|at| skipped.add(self.origins[at].line));
@@ -359,6 +365,7 @@ impl BarTimeline {
         reorder(&mut self.bars, order);
         reorder(&mut self.origins, order);
         reorder(&mut self.adjustments, order);
+        self.extra_columns.iter_mut().for_each(|values| reorder(values, order));
     }
 }
 

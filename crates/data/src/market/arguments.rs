@@ -53,6 +53,9 @@ pub struct MarketCallArgs {
     fx_path: Option<String>,
     /// A file of bars to compare the account with, in place of holding the symbol.
     benchmark_path: Option<String>,
+    /// Extra columns of the file to load. A source input reads one as "column:NAME".
+    #[serde(default)]
+    columns: Vec<String>,
     /// The zone of times that state none, such as Europe/London. UTC by default.
     bars_timezone: Option<String>,
     /// How to read 01/02/2024, if the file does not show it.
@@ -191,6 +194,7 @@ impl MarketCallArgs {
             feeds: self.feeds.iter().map(|feed| feed.request(call)).collect::<Result<_>>()?,
             fx: self.fx_path.as_deref().map(|path| file_source(call, path)).transpose()?,
             benchmark: self.benchmark_path.as_deref().map(|path| file_source(call, path)).transpose()?,
+            columns: self.columns.clone(),
             dialect: self.dialect()?,
             ..MarketRequest::default()
         })
@@ -209,6 +213,7 @@ impl MarketCallArgs {
                 DecimalName::Point => DecimalMark::Point,
                 DecimalName::Comma => DecimalMark::Comma,
             }),
+            ..Dialect::default()
         })
     }
 

@@ -17,8 +17,8 @@ impl MarketLoader<'_> {
     pub(super) fn load_chart(&mut self) -> Result<(Feed, BarInput, CorporateActions)> {
         let request = self.request;
         let timeframe = request.input_timeframe.or(request.timeframe);
-        let mut input =
-            self.read(&request.bars, DownloadRange { timeframe, from: request.from, to: request.to })?;
+        let window = DownloadRange { timeframe, from: request.from, to: request.to };
+        let mut input = self.read_with_columns(&request.bars, window, &request.columns)?;
         if input.table.single_value {
             let message = format!("cannot load {}: it has no open, high and low columns", input.name);
             return Err(unreadable("columns", message).hint("a chart needs all four prices"));
@@ -50,6 +50,7 @@ impl MarketLoader<'_> {
         }
         bars.truncate(end);
         bars.drain(..start);
+        input.table.extra_columns.iter_mut().for_each(|values| *values = values[start..end].to_vec());
         Ok(())
     }
 }

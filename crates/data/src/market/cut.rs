@@ -12,6 +12,10 @@ pub fn market(whole: &Market, bars: usize) -> Market {
         Series { name: name.clone(), points: points.iter().copied().take(kept).collect() }
     };
     let series = |series: &Series| at_least(0, series);
+    let column = |Series { name, points }: &Series| {
+        let known = points.partition_point(|&(time, _)| time <= whole.chart.bars[bars - 1].time);
+        Series { name: name.clone(), points: points[..known].to_vec() }
+    };
     Market {
         chart: with_bars(&whole.chart, whole.chart.bars[..bars].to_vec()),
         heikin_ashi: whole.heikin_ashi,
@@ -21,6 +25,7 @@ pub fn market(whole: &Market, bars: usize) -> Market {
         fx: whole.fx.as_ref().map(|fx| at_least(1, fx)),
         dividends: whole.dividends.iter().copied().take_while(|&(time, _)| time < until).collect(),
         benchmark: whole.benchmark.as_ref().map(series),
+        columns: whole.columns.iter().map(column).collect(),
     }
 }
 

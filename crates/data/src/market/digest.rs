@@ -9,12 +9,13 @@ pub const AS_GIVEN_HINT: &str = "; the release that began it recognised no marke
 
 /// Returns the digest of everything that a script can see, and of the dividends and the benchmark if there are any.
 pub fn hash_market(
-    Market { chart, heikin_ashi, feeds, series, fx, dividends, benchmark }: &Market,
+    Market { chart, heikin_ashi, feeds, series, fx, dividends, benchmark, columns }: &Market,
 ) -> String {
     let feeds: Value = [chart].into_iter().chain(feeds).map(|feed| describe_feed(feed)).collect();
     let dividends =
         (!dividends.is_empty()).then(|| Series { name: "dividends".into(), points: dividends.clone() });
-    let series: Value = series.iter().chain(benchmark).chain(&dividends).map(describe_series).collect();
+    let series: Value =
+        series.iter().chain(benchmark).chain(&dividends).chain(columns).map(describe_series).collect();
     sha256(json!([feeds, heikin_ashi, series, fx.as_ref().map(hash_series)]).to_string())
 }
 

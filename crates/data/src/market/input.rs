@@ -9,7 +9,7 @@ use pineforge_runtime::market::{Bar, Calendar, Instrument, Timeframe};
 use super::recognise::{BarRun, WrittenZone};
 use super::{BarSource, MarketLoader, timeframe};
 use crate::bars::cells::DAY;
-use crate::bars::{self, BarTable, Labels, TimeBasis, unreadable};
+use crate::bars::{self, BarTable, Dialect, Labels, TimeBasis, unreadable};
 use crate::exchange::{self, Listing};
 use crate::instrument::sidecar::Sidecar;
 use crate::instrument::{InstrumentLayers, InstrumentSpec, ValueOrigin, symbol};
@@ -63,7 +63,17 @@ impl MarketLoader<'_> {
     }
 
     pub(super) fn read(&mut self, source: &BarSource, window: DownloadRange) -> Result<BarInput> {
-        let (name, dialect) = (source.to_string(), &self.request.dialect);
+        self.read_with_columns(source, window, &[])
+    }
+
+    pub(super) fn read_with_columns(
+        &mut self,
+        source: &BarSource,
+        window: DownloadRange,
+        columns: &[String],
+    ) -> Result<BarInput> {
+        let dialect = &Dialect { extra_columns: columns.to_vec(), ..self.request.dialect.clone() };
+        let name = source.to_string();
         let mut table = match source {
             BarSource::File(path) => bars::read_file(path, dialect)?,
             BarSource::Bytes(_, bytes) => bars::read_bytes(&name, bytes.clone(), dialect)?,

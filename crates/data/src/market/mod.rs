@@ -5,6 +5,7 @@ mod anomalies;
 pub mod arguments;
 mod benchmark;
 mod chart;
+mod columns;
 pub mod cut;
 mod description;
 pub mod digest;
@@ -79,7 +80,9 @@ pub fn load(request: &MarketRequest, task: &Task) -> Result<LoadedMarket> {
     let benchmark =
         request.benchmark.as_ref().map(|source| loader.load_benchmark(source, &chart)).transpose()?;
     let (heikin_ashi, dividends) = (request.heikin_ashi, actions.dividends);
-    let market = Market { chart, heikin_ashi, feeds, series, fx, dividends, benchmark };
+    let columns =
+        columns::on_chart(&request.columns, &bar_input.table.extra_columns, &input, chart.timeframe)?;
+    let market = Market { chart, heikin_ashi, feeds, series, fx, dividends, benchmark, columns };
     Ok(LoadedMarket { market, description, findings: loader.findings })
 }
 

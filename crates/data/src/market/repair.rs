@@ -23,6 +23,10 @@ impl BarInput {
         }
         let mut closes = bars.iter().map(|bar| bar.close);
         self.table.adjustments.retain(|_| closes.next() != Some(0.0));
+        for values in &mut self.table.extra_columns {
+            let mut closes = bars.iter().map(|bar| bar.close);
+            values.retain(|_| closes.next() != Some(0.0));
+        }
         bars.retain(|bar| bar.close != 0.0);
         self.findings.push(Code::MissingPrices.warning(format!(
             "a price is 0 on {}, the first at {}, so it was filled in from the other prices, or the bar left out if it \
@@ -62,6 +66,8 @@ impl BarInput {
             if timeframe == Timeframe::Days(1) {
                 bars[at - 1].volume = before.volume.max(last.volume);
             }
+            // The later row's values win, as its close does.
+            self.table.extra_columns.iter_mut().for_each(|values| _ = values.remove(at - 1));
             let rows = &mut self.table.adjustments;
             if let Some((live, row)) = rows.pop().zip(rows.last_mut()) {
                 row.adjusted_close = live.adjusted_close;

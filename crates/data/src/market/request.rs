@@ -76,6 +76,8 @@ pub struct MarketRequest {
     pub fx: Option<BarSource>,
     /// The bars that the account is compared with, in place of holding the chart's symbol.
     pub benchmark: Option<BarSource>,
+    /// The names of extra columns of the chart's bars, which source inputs may then read.
+    pub columns: Vec<String>,
     /// Whether to use the bars as they are, with no market recognition, adjustment or repair.
     pub as_given: bool,
     /// The reading options, which apply to every file.
@@ -110,6 +112,9 @@ impl MarketRequest {
             let message =
                 format!("the range is empty: {} is not before {}", format_time(from), format_time(to));
             return Err(invalid("from", message));
+        }
+        if let (BarSource::Exchange(listing), [name, ..]) = (&self.bars, &self.columns[..]) {
+            return Err(invalid("column", format!("the bars of {listing} have no column `{name}`")));
         }
         if self.sources().filter(|source| matches!(source, BarSource::Stdin)).count() > 1 {
             return Err(invalid("feed", "standard input can supply only one file"));
