@@ -1,6 +1,6 @@
 """Puts the `pineforge` binary in the wheel, and tags the wheel with the systems that it runs on.
 
-PINEFORGE_BINARY names a binary to take. Without it, cargo builds one from the checkout.
+PINEFORGE_BINARY names a binary to use. Without it, cargo builds one from the checkout.
 """
 
 import json
@@ -21,10 +21,12 @@ from packaging.version import Version
 class Hook(BuildHookInterface):  # type: ignore[type-arg]
     def initialize(self, version: str, build_data: dict[str, Any]) -> None:
         checkout, given = Path(self.root).parent, os.environ.get("PINEFORGE_BINARY")
-        binary = take(Path(given)) if given else build(checkout)
-        found = subprocess.run([binary, "--version"], stdout=subprocess.PIPE, text=True, check=True).stdout.split()[-1]
-        if Version(found) != Version(self.metadata.version):
-            sys.exit(f"{binary} is pineforge {found}, but the package is {self.metadata.version}")
+        binary = checked_binary(Path(given)) if given else build(checkout)
+        binary_version = subprocess.run(
+            [binary, "--version"], stdout=subprocess.PIPE, text=True, check=True
+        ).stdout.split()[-1]
+        if Version(binary_version) != Version(self.metadata.version):
+            sys.exit(f"{binary} is pineforge {binary_version}, but the package is {self.metadata.version}")
 
         name = "pineforge.exe" if os.name == "nt" else "pineforge"
         files = build_data["force_include_editable" if version == "editable" else "force_include"]
@@ -33,7 +35,7 @@ class Hook(BuildHookInterface):  # type: ignore[type-arg]
         build_data.update(pure_python=False, tag=f"py3-none-{platform_tag(binary)}")
 
 
-def take(binary: Path) -> Path:
+def checked_binary(binary: Path) -> Path:
     if not (binary.is_absolute() and binary.is_file()):
         sys.exit(f"PINEFORGE_BINARY must be the absolute path of a pineforge binary, not {binary}")
     return binary

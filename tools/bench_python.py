@@ -43,8 +43,8 @@ def timed(work: Callable[[], Any]) -> tuple[float, Any]:
     return time.perf_counter() - start, result
 
 
-def overhead(strategy: Any, bars: int) -> None:
-    """A call's time, less what the compiled script measured of its own simulation in that call."""
+def time_overhead(strategy: Any, bars: int) -> None:
+    """Prints the time of a call, less the time that the compiled script measured for its simulation."""
     frame = random_walk(bars)
     with tempfile.TemporaryDirectory() as scratch:
         path = Path(scratch) / "bars.csv"
@@ -58,7 +58,7 @@ def overhead(strategy: Any, bars: int) -> None:
             print(f"{bars:>9,} bars, {name:<10}{figures} ({extra[8]:.2f} at the 90th percentile)", flush=True)
 
 
-def sweeps(strategy: Any, bars: int, seconds: float, rounds: int) -> None:
+def time_sweeps(strategy: Any, bars: int, seconds: float, rounds: int) -> None:
     frame, slow = random_walk(bars), range(50, 250, 2)
     strategy.run(frame)
     pilot, _ = timed(partial(strategy.sweep, frame, {"Fast": range(20, 200, 60), "Slow": slow}, threads=2))
@@ -70,22 +70,22 @@ def sweeps(strategy: Any, bars: int, seconds: float, rounds: int) -> None:
 
     distributed = importlib.import_module("distributed")
     shape = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
-    local, spread = [took], []
+    local, on_dask = [took], []
     for round_ in range(rounds):
         with distributed.LocalCluster(**shape) as cluster, distributed.Client(cluster) as client:
-            took, theirs = timed(partial(sweep, client=client))
-        spread.append(took)
-        took, ours = timed(partial(sweep, threads=2))
+            took, dask_table = timed(partial(sweep, client=client))
+        on_dask.append(took)
+        took, local_table = timed(partial(sweep, threads=2))
         local.append(took)
-        if not theirs.equals(ours):
+        if not dask_table.equals(local_table):
             sys.exit("the rows differ")
         print(
-            f"  round {round_ + 1}: Dask {spread[-1]:.1f} s, between local sweeps of {local[-2]:.1f} s and {took:.1f} s",
+            f"  round {round_ + 1}: Dask {on_dask[-1]:.1f} s, between local sweeps of {local[-2]:.1f} s and {took:.1f} s",
             flush=True,
         )
-    here, there = statistics.median(local), statistics.median(spread)
+    local_median, dask_median = statistics.median(local), statistics.median(on_dask)
     print(
-        f"{len(ours):,} combinations of {bars:,} bars: two threads {here:.1f} s, two Dask workers {there:.1f} s ({there / here - 1:+.1%})"
+        f"{len(local_table):,} combinations of {bars:,} bars: two threads {local_median:.1f} s, two Dask workers {dask_median:.1f} s ({dask_median / local_median - 1:+.1%})"
     )
 
 
@@ -106,9 +106,9 @@ def main() -> None:
     warnings.simplefilter("ignore", pineforge.PineforgeWarning)
     strategy = pineforge.Strategy(SCRIPT)
     for bars in args.bars:
-        overhead(strategy, bars)
+        time_overhead(strategy, bars)
     if args.seconds:
-        sweeps(strategy, args.bars[-1], args.seconds, args.rounds)
+        time_sweeps(strategy, args.bars[-1], args.seconds, args.rounds)
 
 
 if __name__ == "__main__":

@@ -7,10 +7,13 @@ import pandas as pd
 import pytest
 
 import pineforge as pf
-from support import BARS, PROBE, PROJECT, SCRIPT, read_csv, wait_until
+from support import BARS, PROBE, PROJECT, SCRIPT, SIGNAL, read_csv, wait_until
 
 
 def pytest_configure(config):
+    # Child processes run in other folders, where a relative path would miss the package under test.
+    if paths := os.environ.get("PYTHONPATH"):
+        os.environ["PYTHONPATH"] = os.pathsep.join(map(os.path.abspath, paths.split(os.pathsep)))
     config.addinivalue_line("filterwarnings", "error")
     config.addinivalue_line("filterwarnings", "ignore::pineforge.PineforgeWarning")
 
@@ -25,6 +28,11 @@ def probe():
     return pf.Strategy(PROBE, libraries=PROJECT / "corpus/checks/libraries")
 
 
+@pytest.fixture(scope="session")
+def follower():
+    return pf.Strategy(SIGNAL)
+
+
 @pytest.fixture
 def frame():
     bars = read_csv(BARS, index_col="timestamp")
@@ -33,7 +41,7 @@ def frame():
 
 @pytest.fixture(scope="session")
 def cluster(tmp_path_factory):
-    """A scheduler on loopback. `add_worker` starts a process that has no cargo, no cache and no bar files."""
+    """A scheduler on loopback. `add_workers` starts processes that have no cargo, no cache and no bar files."""
     from distributed import Client
 
     folder, processes = tmp_path_factory.mktemp("cluster"), []

@@ -12,7 +12,7 @@ SCRIPT = PROJECT / "corpus/examples/sma_cross.pine"
 BARS = PROJECT / "corpus/bars/sample.csv"
 SYMINFO = {"mintick": 0.01, "mincontract": 0.001}
 
-# One script for all that the example cannot show, since each takes a second to compile.
+# Two scripts cover all that the example cannot show, since each takes a second to compile.
 PROBE = """//@version=6
 strategy("Probe")
 import example/tools/1
@@ -34,6 +34,28 @@ if ta.crossunder(close, ta.sma(close, length))
     strategy.close_all()
 plot(request.security(other == "" ? syminfo.tickerid : other, timeframe.period, close), "other")
 plot(volume, "time")
+"""
+
+SIGNAL = """//@version=6
+strategy("Signal", default_qty_type = strategy.fixed, default_qty_value = 1)
+source = input.source(close, "Source")
+level = input.float(0, "Level")
+note = input.string("crossed", "Note")
+daily = input.bool(false, "Daily")
+logs = input.int(1, "Logs")
+if source > level
+    strategy.entry("Long", strategy.long, alert_message = "buy")
+if source < level
+    strategy.entry("Short", strategy.short, alert_message = "sell")
+if ta.cross(source, level) or barstate.isfirst
+    alert(note)
+for i = 1 to logs
+    log.info("bar {0}", bar_index)
+alertcondition(source > level, "Above", "at {{close}}")
+plot(source, "source")
+plot(source[1], "previous")
+plot(close, "close")
+plot(daily ? request.security(syminfo.tickerid, "D", source) : na, "daily")
 """
 
 
@@ -67,12 +89,12 @@ def assert_same_rows(table, path):
         assert table[ours].dropna().tolist() == expected[theirs].dropna().tolist(), ours
 
 
-def wait_until(is_so, seconds=60):
+def wait_until(condition, seconds=60):
     deadline = time.monotonic() + seconds
-    while not (found := is_so()):
+    while not (result := condition()):
         assert time.monotonic() < deadline, "it did not happen in time"
         time.sleep(0.01)
-    return found
+    return result
 
 
 def is_running(process):
@@ -84,10 +106,10 @@ def is_running(process):
 
 def started_by(pid=None, word="serve"):
     """The live servers below a process, or with "--serve" the compiled scripts."""
-    found = []
+    result = []
     for child in psutil.Process(pid).children(recursive=True):
         try:
-            found += [child] * (word in child.cmdline())
+            result += [child] * (word in child.cmdline())
         except psutil.NoSuchProcess:
             pass
-    return found
+    return result

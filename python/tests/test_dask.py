@@ -1,5 +1,6 @@
 import dataclasses
 import shutil
+import signal
 import sys
 import threading
 from concurrent.futures import Future
@@ -28,7 +29,7 @@ def bars_received(dask_worker):
 
 
 def in_background(work, *arguments, **options):
-    """On a thread that cannot keep the tests from ending."""
+    """Runs `work` on a thread that cannot keep the tests from ending."""
     future = Future()
 
     def run():
@@ -76,7 +77,7 @@ def test_an_unfit_worker_is_named_before_any_work(cluster, strategy, ours, their
         data = data[:at] + new + data[at + len(new) :]
     foreign, before = dataclasses.replace(strategy._script, data=data), cluster.client.run_on_scheduler(chunks_done)
     with pytest.raises(pf.PineforgeError, match=cause) as raised:
-        pineforge._dask.spread(foreign, iter([None]), cluster.client)
+        pineforge._dask.run_chunks(foreign, iter([None]), cluster.client)
     assert raised.value.code == "worker_unfit"
     assert all(address in str(raised.value) for address in cluster.client.nthreads())
     assert cluster.client.run_on_scheduler(chunks_done) == before
@@ -122,3 +123,32 @@ def test_the_bars_outlive_every_worker_that_had_them(cluster, probe):
     assert not table.done()
     cluster.workers += cluster.add_workers(1)
     assert table.result(120).equals(probe.sweep(BARS, grid))
+
+
+def test_a_cluster_without_workers_is_reported_and_can_be_interrupted_or_scaled_up(cluster, strategy, capsys):
+    client, grid, stderr = cluster.client, {"Fast": "5..9"}, []
+    while cluster.workers:
+        cluster.workers.pop().kill()
+    wait_until(lambda: not client.nthreads())
+
+    def wait_for_the_notice():
+        wait_until(lambda: stderr.append(capsys.readouterr().err) or "has no workers" in stderr[-1], seconds=20)
+
+    # A job that a shell starts in the background inherits an order to ignore Ctrl-C.
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        noticed = in_background(wait_for_the_notice)
+        noticed.add_done_callback(lambda _: signal.raise_signal(signal.SIGINT))
+        with pytest.raises(KeyboardInterrupt):
+            strategy.sweep(BARS, grid, client=client)
+        noticed.result()
+    finally:
+        signal.signal(signal.SIGINT, handler)
+    wait_until(lambda: client.run_on_scheduler(tasks) == 0)
+
+    table = in_background(strategy.sweep, BARS, grid, client=client)
+    wait_for_the_notice()
+    # An adaptive cluster adds workers only for tasks that the scheduler has.
+    assert client.run_on_scheduler(tasks) > 0
+    cluster.workers += cluster.add_workers(1)
+    assert table.result(120).equals(strategy.sweep(BARS, grid))

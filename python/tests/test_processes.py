@@ -30,7 +30,7 @@ def python(code, *held, **options):
 def test_runs_reuse_the_process_and_the_bars(strategy, frame, monkeypatch):
     expected = profit(strategy, frame, 9), profit(strategy, BARS, 9)
     before = started_by(word="--serve")
-    monkeypatch.setattr(pf._bars.Reading, "load", None)
+    monkeypatch.setattr(pf._bars.Snapshot, "load", None)
     assert (profit(strategy, frame.copy(), 9), profit(strategy, BARS, 9)) == expected
     assert before and started_by(word="--serve") == before
 
@@ -81,15 +81,16 @@ def test_ctrl_c_stops_the_work_and_no_process_outlives_python(probe, frame):
     code = """
 import signal
 signal.signal(signal.SIGINT, signal.default_int_handler)
-for work in (held[0].run, held[0].sweep, held[0].run):
+for name in ["run", "sweep", "optimize", "walk_forward", "lookahead", "run"]:
     try:
-        work(held[1], {"Spins": 10**9}, timeout=600)
+        ranges = {"Length": "2,3"} if name in ("optimize", "walk_forward") else {}
+        getattr(held[0], name)(held[1], {"Spins": 10**9, **ranges}, timeout=600)
     except KeyboardInterrupt:
         print(held[0].run(held[1])["net_profit"], flush=True)
 """
     process, expected = python(code, probe, frame, start_new_session=True), probe.run(frame)["net_profit"]
     try:
-        for _ in range(2):
+        for _ in range(5):
             [busy] = wait_until(lambda: is_busy(process.pid))
             os.killpg(process.pid, signal.SIGINT)
             assert float(process.stdout.readline()) == expected
@@ -113,7 +114,7 @@ def test_another_binary_is_refused(monkeypatch):
 
 def test_a_closed_pool_leaves_not_even_a_zombie(strategy):
     run, pool, before = strategy.run(BARS)._run, _server.Pool(), psutil.Process().children(recursive=True)
-    pool.work("run", run.script, run.chart, {**run.request, "part": "figures"})
+    pool.run_on_chart("run", run.script, run.chart, {"arguments": run.arguments, "part": "figures"})
     started = set(psutil.Process().children(recursive=True)) - set(before)
     pool.close()
     assert len(started) == 2 and not any(process.is_running() for process in started)

@@ -250,3 +250,11 @@ def test_a_notebook_shows_the_report(strategy, tmp_path):
     assert (
         attributes["srcdoc"] == (tmp_path / "report.html").read_bytes().decode() and "SMA cross" in attributes["srcdoc"]
     )
+
+
+def test_bars_come_back_as_a_run_gets_them(frame):
+    rules = {"open": "first", "high": "max", "low": "min", "close": "last", "volume": "sum"}
+    expected = frame["2024-02-01":].resample("4h").agg(rules)
+    bars = pf.Bars(frame, timeframe="4h", start="2024-02-01").to_frame()
+    assert bars.index.tolist() == expected.index.tolist() and bars.columns.tolist() == list(rules)
+    assert bars.to_numpy() == pytest.approx(expected.to_numpy())

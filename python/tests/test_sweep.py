@@ -72,14 +72,14 @@ def test_a_bad_frame_is_named(strategy, frame):
 
 
 def test_bars_that_change_before_their_turn_stop_the_sweep(strategy, frame, monkeypatch):
-    other, run_chunks = frame.copy(), pf._sweep.locally
+    other, run_chunks = frame.copy(), pf._sweep.run_chunks_locally
 
     def change_then_run(*arguments, **options):
         other.iloc[5, 4] += 1
         return run_chunks(*arguments, **options)
 
-    monkeypatch.setattr(pf._sweep, "_BYTES_KEPT", 0)
+    monkeypatch.setattr(pf._sweep, "_MAX_BYTES_KEPT", 0)
     assert strategy.sweep([frame, other])["net_profit"].nunique() == 1
-    monkeypatch.setattr(pf._sweep, "locally", change_then_run)
+    monkeypatch.setattr(pf._sweep, "run_chunks_locally", change_then_run)
     with pytest.raises(pf.PineforgeError, match="^1: .* changed while the sweep ran"):
         strategy.sweep([frame, other])

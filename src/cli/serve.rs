@@ -8,10 +8,10 @@ use pineforge_base::error::{Error, Result};
 use super::market_args::MarketArgs;
 use super::script_args::JobArgs;
 use crate::python;
-use crate::python::Options;
+use crate::python::OptionParsers;
 
 pub fn run() -> ExitCode {
-    let options = Options {
+    let options = OptionParsers {
         market: |words| parse::<MarketArgs>(words)?.request("-"),
         run: |words| parse::<JobArgs>(words)?.options(),
     };

@@ -10,46 +10,49 @@ use pineforge_base::error::Result;
 use pineforge_data::instrument::InstrumentSpec;
 use pineforge_data::market::{self, BarSource, FeedRequest, LoadedMarket, MarketRequest};
 use pineforge_runtime::engine::protocol;
+use pineforge_runtime::market::Source;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::frame::Frame;
-use super::message::Message;
-use super::{Options, enter, garbled, part, task};
+use super::frame::EncodedFrame;
+use super::message::WireMessage;
+use super::table::ReplyTable;
+use super::{OptionParsers, change_directory, part, protocol_error, task};
 
 #[derive(Deserialize)]
-pub struct Request {
+pub struct LoadRequest {
     folder: PathBuf,
-    bars: Bars,
-    feeds: Vec<(Option<String>, Bars)>,
-    fx: Option<Source>,
-    benchmark: Option<Source>,
+    bars: BarsArgument,
+    feeds: Vec<(Option<String>, BarsArgument)>,
+    fx: Option<SourceArgument>,
+    benchmark: Option<SourceArgument>,
+    /// The extra columns that source inputs name.
+    columns: Vec<String>,
 }
 
 #[derive(Deserialize)]
-struct Bars {
-    source: Source,
-    /// As on the command line.
+struct BarsArgument {
+    source: SourceArgument,
+    /// Options as words of the command line.
     options: Vec<String>,
-    /// In place of a `--syminfo` file.
+    /// The instrument, given in place of a `--syminfo` file.
     syminfo: Option<Value>,
 }
 
 #[derive(Deserialize)]
 #[serde(untagged)]
-enum Source {
+enum SourceArgument {
     /// A path or `EXCHANGE:SYMBOL`.
     Named(String),
-    Frame(Frame),
+    Frame(EncodedFrame),
 }
 
-impl Request {
-    /// The reply lists the files that would change the chart if they changed.
-    pub fn load(&self, parts: &[Bytes], options: Options) -> Result<Message> {
-        enter(&self.folder)?;
-        let mut request = self.bars.request(parts, options)?;
+impl LoadRequest {
+    pub fn market_request(&self, parts: &[Bytes], parsers: OptionParsers) -> Result<MarketRequest> {
+        change_directory(&self.folder)?;
+        let mut request = self.bars.request(parts, parsers)?;
         for (symbol, bars) in &self.feeds {
-            let MarketRequest { bars, input_timeframe, syminfo, .. } = bars.request(parts, options)?;
+            let MarketRequest { bars, input_timeframe, syminfo, .. } = bars.request(parts, parsers)?;
             request.feeds.push(FeedRequest {
                 symbol: symbol.clone(),
                 source: bars,
@@ -59,6 +62,13 @@ impl Request {
         }
         request.fx = self.fx.as_ref().map(|fx| fx.resolve(parts)).transpose()?;
         request.benchmark = self.benchmark.as_ref().map(|bars| bars.resolve(parts)).transpose()?;
+        request.columns.clone_from(&self.columns);
+        Ok(request)
+    }
+
+    /// Replies with the packed chart, and lists the files that it was read from.
+    pub fn load(&self, parts: &[Bytes], parsers: OptionParsers) -> Result<WireMessage> {
+        let request = self.market_request(parts, parsers)?;
         let data = market::load(&request, &task())?;
 
         let is_open_ended = request.to.is_none_or(|to| to > jiff::Timestamp::now().as_millisecond());
@@ -71,14 +81,14 @@ impl Request {
             "files": request.files().collect::<Vec<_>>(),
             "can_grow": is_open_ended && request.sources().any(|source| matches!(source, BarSource::Exchange(_))),
         });
-        Ok(Message::new(&header).with(packed))
+        Ok(WireMessage::new(&header).with(packed))
     }
 }
 
-impl Bars {
-    fn request(&self, parts: &[Bytes], options: Options) -> Result<MarketRequest> {
+impl BarsArgument {
+    fn request(&self, parts: &[Bytes], parsers: OptionParsers) -> Result<MarketRequest> {
         let mut request =
-            MarketRequest { bars: self.source.resolve(parts)?, ..(options.market)(&self.options)? };
+            MarketRequest { bars: self.source.resolve(parts)?, ..(parsers.market)(&self.options)? };
         if let Some(syminfo) = &self.syminfo {
             request.syminfo =
                 InstrumentSpec::from_json(syminfo, false).map_err(|error| error.during("syminfo"))?;
@@ -87,10 +97,10 @@ impl Bars {
     }
 }
 
-impl Source {
+impl SourceArgument {
     fn resolve(&self, parts: &[Bytes]) -> Result<BarSource> {
         match self {
-            // Standard input is taken.
+            // Standard input carries the requests, so `-` can only be a file's name.
             Self::Named(name) if name == "-" => Ok(BarSource::File(name.into())),
             Self::Named(name) => BarSource::parse(name),
             Self::Frame(frame) => {
@@ -100,19 +110,30 @@ impl Source {
     }
 }
 
+/// Replies with the bars of a packed chart.
+pub fn bars_table(packed: &Bytes) -> Result<WireMessage> {
+    let chart = unpack(packed)?.market.chart;
+    let times: Vec<_> = chart.bars.iter().map(|bar| bar.time).collect();
+    let mut table = ReplyTable::by_bar(&chart.instrument, &times)?;
+    for (name, source) in Source::ALL.into_iter().take_while(|&(_, source)| source != Source::Hl2) {
+        table.floats(name, chart.bars.iter().map(|bar| Some(source.of(bar))));
+    }
+    Ok(table.into_message(json!({})))
+}
+
 fn pack(data: &LoadedMarket) -> Result<Bytes> {
     let mut market = Vec::new();
-    protocol::Request::Load(Arc::new(data.market.clone())).write(&mut market).map_err(garbled)?;
-    Ok(Message::new(&json!([data.description, data.findings])).with(market).pack())
+    protocol::Request::Load(Arc::new(data.market.clone())).write(&mut market).map_err(protocol_error)?;
+    Ok(WireMessage::new(&json!([data.description, data.findings])).with(market).pack())
 }
 
 pub fn unpack(packed: &Bytes) -> Result<LoadedMarket> {
-    let message = Message::unpack(packed)?;
+    let message = WireMessage::unpack(packed)?;
     let (description, findings) = message.header()?;
-    match protocol::Request::read(&mut &part(&message.parts, 0)?[..]).map_err(garbled)? {
+    match protocol::Request::read(&mut &part(&message.parts, 0)?[..]).map_err(protocol_error)? {
         protocol::Request::Load(market) => {
             Ok(LoadedMarket { market: Arc::unwrap_or_clone(market), description, findings })
         }
-        _ => Err(garbled("it holds no market")),
+        _ => Err(protocol_error("it holds no market")),
     }
 }

@@ -11,23 +11,23 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::garbled;
+use super::protocol_error;
 
-const LENGTH: usize = size_of::<u64>();
+const LENGTH_BYTES: usize = size_of::<u64>();
 
-pub struct Message {
+pub struct WireMessage {
     header: Bytes,
     pub parts: Vec<Bytes>,
 }
 
-/// Who packed something. Only the same build can take it up.
+/// The build of pineforge that packed a message. Only the same build can unpack it.
 #[derive(PartialEq, Serialize, Deserialize)]
-struct Maker {
+struct BuildId {
     version: String,
     runtime: String,
 }
 
-impl Message {
+impl WireMessage {
     pub fn new(header: &Value) -> Self {
         Self { header: header.to_string().into(), parts: Vec::new() }
     }
@@ -38,11 +38,11 @@ impl Message {
     }
 
     pub fn header<T: DeserializeOwned>(&self) -> Result<T> {
-        serde_json::from_slice(&self.header).map_err(garbled)
+        serde_json::from_slice(&self.header).map_err(protocol_error)
     }
 
     pub fn read(pipe: &mut dyn Read) -> io::Result<Self> {
-        let mut length = [0; LENGTH];
+        let mut length = [0; LENGTH_BYTES];
         pipe.read_exact(&mut length)?;
         let (length, mut body) = (u64::from_le_bytes(length), Vec::new());
         body.try_reserve_exact(length as usize)?;
@@ -51,7 +51,7 @@ impl Message {
     }
 
     pub fn write(&self, pipe: &mut dyn Write) -> io::Result<()> {
-        let length: usize = self.pieces().map(|piece| LENGTH + piece.len()).sum();
+        let length: usize = self.pieces().map(|piece| LENGTH_BYTES + piece.len()).sum();
         pipe.write_all(&(length as u64).to_le_bytes())?;
         for piece in self.pieces() {
             pipe.write_all(&(piece.len() as u64).to_le_bytes())?;
@@ -62,9 +62,9 @@ impl Message {
 
     /// The message as bytes that can be kept, or sent to another machine.
     pub fn pack(self) -> Bytes {
-        let maker = Self::new(&serde_json::json!(Maker::this())).header;
+        let build = Self::new(&serde_json::json!(BuildId::current())).header;
         let mut packed = Vec::new();
-        for piece in [&maker].into_iter().chain(self.pieces()) {
+        for piece in [&build].into_iter().chain(self.pieces()) {
             packed.extend((piece.len() as u64).to_le_bytes());
             packed.extend_from_slice(piece);
         }
@@ -73,10 +73,10 @@ impl Message {
 
     pub fn unpack(packed: &Bytes) -> Result<Self> {
         let mut outer = Self::split(packed.clone()).filter(|outer| !outer.parts.is_empty());
-        let outer = outer.as_mut().ok_or_else(|| garbled("it is cut short"))?;
-        let maker: Maker = outer.header()?;
-        if maker != Maker::this() {
-            return Err(other_build(&maker.version));
+        let outer = outer.as_mut().ok_or_else(|| protocol_error("it is cut short"))?;
+        let build: BuildId = outer.header()?;
+        if build != BuildId::current() {
+            return Err(version_mismatch(&build.version));
         }
         Ok(Self { header: outer.parts.remove(0), parts: std::mem::take(&mut outer.parts) })
     }
@@ -96,13 +96,13 @@ impl Message {
     }
 }
 
-impl Maker {
-    fn this() -> Self {
+impl BuildId {
+    fn current() -> Self {
         Self { version: env!("CARGO_PKG_VERSION").into(), runtime: source::HASH.into() }
     }
 }
 
-pub fn other_build(version: &str) -> Error {
+pub fn version_mismatch(version: &str) -> Error {
     let ours = env!("CARGO_PKG_VERSION");
     let theirs = if version == ours { "another build of " } else { "" };
     let message =
@@ -120,20 +120,20 @@ mod tests {
     #[test]
     fn a_message_survives_the_pipe_and_packing() {
         let mut pipe = Vec::new();
-        Message::new(&json!([1, "a"])).with("").with("part").write(&mut pipe).unwrap();
-        let packed = Message::read(&mut &pipe[..]).unwrap().pack();
-        let message = Message::unpack(&packed).unwrap();
+        WireMessage::new(&json!([1, "a"])).with("").with("part").write(&mut pipe).unwrap();
+        let packed = WireMessage::read(&mut &pipe[..]).unwrap().pack();
+        let message = WireMessage::unpack(&packed).unwrap();
         assert_eq!(message.header::<Value>().unwrap(), json!([1, "a"]));
         assert_eq!(message.parts, ["", "part"]);
-        assert!(Message::read(&mut &pipe[..pipe.len() - 1]).is_err());
-        assert!(Message::unpack(&packed.slice(..packed.len() - 1)).is_err());
+        assert!(WireMessage::read(&mut &pipe[..pipe.len() - 1]).is_err());
+        assert!(WireMessage::unpack(&packed.slice(..packed.len() - 1)).is_err());
     }
 
     #[test]
     fn another_version_is_refused_by_name() {
         let mut pipe = Vec::new();
-        Message::new(&json!({"version": "99.0.0", "runtime": ""})).with("{}").write(&mut pipe).unwrap();
-        let error = Message::unpack(&Bytes::from(pipe).slice(LENGTH..)).err().unwrap();
+        WireMessage::new(&json!({"version": "99.0.0", "runtime": ""})).with("{}").write(&mut pipe).unwrap();
+        let error = WireMessage::unpack(&Bytes::from(pipe).slice(LENGTH_BYTES..)).err().unwrap();
         assert!(error.message.contains("pineforge 99.0.0"), "{error}");
     }
 }

@@ -1,18 +1,21 @@
 //! The live process behind the Python package. Internal: both ends ship in one wheel, and change together.
 //!
 //! It answers one request at a time, on stdin and stdout. A compiled script and a loaded chart go to
-//! the caller *packed*, as bytes that any other such process can take up with no files and no
+//! the caller *packed*, as bytes that any other such process can load with no files and no
 //! toolchain. Requests name them by key, and carry them only when asked to. So a process holds
 //! nothing that cannot be given again, and may be killed or replaced at any time.
 
 mod chart;
 mod frame;
 mod message;
+mod parity;
+mod research;
 mod run;
 mod script;
 mod strategies;
 mod sweep;
 mod table;
+mod values;
 
 use std::io::{self, BufWriter};
 use std::path::Path;
@@ -28,56 +31,64 @@ use pineforge_data::market::MarketRequest;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use message::Message;
-use strategies::{Bench, Benches, Keys};
+use crate::report::html::HtmlPage;
+use message::WireMessage;
+use strategies::{LoadedStrategies, LoadedStrategy, StrategyKey};
 
-/// Raised with any change to the messages, here and in `python/src/pineforge/_server.py`.
-const PROTOCOL: u32 = 2;
+/// Increase this with any change to the messages, here and in `python/src/pineforge/_server.py`.
+const PROTOCOL: u32 = 3;
 
-/// After this long without a request, the memory of scripts and charts is given back.
-const IDLE: Duration = Duration::from_secs(600);
+/// After this long without a request, the memory of scripts and charts is freed.
+const IDLE_TIMEOUT: Duration = Duration::from_secs(600);
 
-/// Reads options as the command line does, so that they mean the same in both.
+/// The command line's own parsers, so that an option means the same in both.
 #[derive(Clone, Copy)]
-pub struct Options {
+pub struct OptionParsers {
     pub market: fn(&[String]) -> Result<MarketRequest>,
     pub run: fn(&[String]) -> Result<RunOptions>,
 }
 
 #[derive(Deserialize)]
 #[serde(rename_all = "snake_case")]
-enum Request {
-    Compile(script::Request),
-    /// Starts the packed script that follows, to show that it can run here.
+enum ServerRequest {
+    Compile(script::CompileRequest),
+    /// Starts the packed script in the first part, to show that it can run here.
     Try {},
-    Load(Box<chart::Request>),
-    Run(Keys, run::Request),
-    Plan(sweep::Request),
-    Chunk(Keys, sweep::Chunk),
-    Conclude(Keys, sweep::Ending),
+    Load(Box<chart::LoadRequest>),
+    /// Lists the bars of the packed chart in the first part.
+    Bars {},
+    Run(StrategyKey, run::RunRequest),
+    Plan(sweep::PlanRequest),
+    Chunk(StrategyKey, sweep::ChunkRequest),
+    Conclude(StrategyKey, sweep::ConcludeRequest),
+    Optimize(StrategyKey, research::OptimizeRequest),
+    WalkForward(StrategyKey, research::WalkForwardRequest),
+    Lookahead(StrategyKey, research::LookaheadRequest),
+    Parity(Box<parity::CompareRequest>),
 }
 
-pub fn serve(options: Options) -> io::Result<()> {
-    send(&Message::new(&json!({"protocol": PROTOCOL, "version": env!("CARGO_PKG_VERSION")})))?;
-    let (requests, mut benches) = (listen(), Benches::default());
+pub fn serve(parsers: OptionParsers) -> io::Result<()> {
+    send(&WireMessage::new(&json!({"protocol": PROTOCOL, "version": env!("CARGO_PKG_VERSION")})))?;
+    let (requests, mut strategies) = (listen(), LoadedStrategies::default());
     loop {
-        let Ok(request) = requests.recv_timeout(IDLE).or_else(|_| {
-            benches = Benches::default();
+        let Ok(request) = requests.recv_timeout(IDLE_TIMEOUT).or_else(|_| {
+            strategies = LoadedStrategies::default();
             requests.recv()
         }) else {
             return Ok(());
         };
-        let reply = answer(&request, options, &mut benches);
-        send(&reply.unwrap_or_else(|error| Message::new(&json!({"error": error_json(&error)}))))?;
+        let reply = answer(&request, parsers, &mut strategies);
+        send(&reply.unwrap_or_else(|error| WireMessage::new(&json!({"error": error_json(&error)}))))?;
     }
 }
 
-/// Ends the process when stdin closes, even in the middle of a request, since the caller is gone.
-fn listen() -> Receiver<Message> {
+/// Reads requests on a thread. That thread ends the process when stdin closes, even in the middle of a request,
+/// since the caller is gone.
+fn listen() -> Receiver<WireMessage> {
     let (sender, requests) = mpsc::channel();
     thread::spawn(move || {
-        while Message::read(&mut io::stdin().lock()).is_ok_and(|request| sender.send(request).is_ok()) {}
-        // An idle process ends by itself meanwhile, and waits for its programs.
+        while WireMessage::read(&mut io::stdin().lock()).is_ok_and(|request| sender.send(request).is_ok()) {}
+        // The delay lets an idle main thread return by itself, which waits for its compiled scripts to end.
         drop(sender);
         thread::sleep(Duration::from_secs(1));
         process::exit(0)
@@ -85,33 +96,59 @@ fn listen() -> Receiver<Message> {
     requests
 }
 
-fn send(message: &Message) -> io::Result<()> {
+fn send(message: &WireMessage) -> io::Result<()> {
     message.write(&mut BufWriter::with_capacity(1 << 16, io::stdout().lock()))
 }
 
-/// Its notices explain a long wait, ahead of the reply. The caller cancels by ending the process.
+/// A task that sends its notices ahead of the reply. The caller cancels by ending the process.
 fn task() -> Task {
     Task::new(|event| {
         if let TaskEvent::Notice(note) = event {
-            send(&Message::new(&json!({"note": note}))).ok();
+            send(&WireMessage::new(&json!({"note": note}))).ok();
         }
     })
 }
 
-fn answer(request: &Message, options: Options, benches: &mut Benches) -> Result<Message> {
+fn answer(
+    request: &WireMessage,
+    parsers: OptionParsers,
+    strategies: &mut LoadedStrategies,
+) -> Result<WireMessage> {
     let parts = &request.parts[..];
-    let mut on_bench = |keys: Keys, work: &dyn Fn(&mut Bench) -> Result<Message>| {
-        benches.take_up(keys, parts)?.map_or_else(|| Ok(Message::new(&json!({"send_packed": true}))), work)
+    let mut with_strategy = |key: StrategyKey, work: &dyn Fn(&mut LoadedStrategy) -> Result<WireMessage>| {
+        strategies
+            .get_or_load(key, parts)?
+            .map_or_else(|| Ok(WireMessage::new(&json!({"send_packed": true}))), work)
     };
     match request.header()? {
-        Request::Compile(request) => request.compile(),
-        Request::Try {} => script::Compiled::unpack(part(parts, 0)?)?.try_here(),
-        Request::Load(request) => request.load(parts, options),
-        Request::Run(keys, request) => on_bench(keys, &|bench| request.run(bench, options)),
-        Request::Plan(request) => request.plan(part(parts, 0)?, options),
-        Request::Chunk(keys, chunk) => on_bench(keys, &|bench| chunk.run(bench, options)),
-        Request::Conclude(keys, ending) => on_bench(keys, &|bench| ending.conclude(bench, options)),
+        ServerRequest::Compile(request) => request.compile(),
+        ServerRequest::Try {} => script::CompiledScript::unpack(part(parts, 0)?)?.check_runs_here(),
+        ServerRequest::Load(request) => request.load(parts, parsers),
+        ServerRequest::Bars {} => chart::bars_table(part(parts, 0)?),
+        ServerRequest::Run(key, request) => with_strategy(key, &|strategy| request.run(strategy, parsers)),
+        ServerRequest::Plan(request) => request.plan(part(parts, 0)?, parsers),
+        ServerRequest::Chunk(key, request) => with_strategy(key, &|strategy| request.run(strategy, parsers)),
+        ServerRequest::Conclude(key, request) => {
+            with_strategy(key, &|strategy| request.conclude(strategy, parsers))
+        }
+        ServerRequest::Optimize(key, request) => {
+            with_strategy(key, &|strategy| request.run(strategy, parsers))
+        }
+        ServerRequest::WalkForward(key, request) => {
+            with_strategy(key, &|strategy| request.run(strategy, parsers))
+        }
+        ServerRequest::Lookahead(key, request) => {
+            with_strategy(key, &|strategy| request.run(strategy, parsers))
+        }
+        ServerRequest::Parity(request) => request.run(parts, parsers),
     }
+}
+
+/// Adds a web page to `reply` as its last part.
+fn with_page(reply: WireMessage, page: &HtmlPage) -> Result<WireMessage> {
+    let mut html = Vec::new();
+    page.write(&mut html).map_err(protocol_error)?;
+    Ok(reply.with(html))
 }
 
 fn error_json(error: &Error) -> Value {
@@ -126,17 +163,17 @@ fn error_json(error: &Error) -> Value {
 }
 
 fn part(parts: &[Bytes], at: usize) -> Result<&Bytes> {
-    parts.get(at).ok_or_else(|| garbled("a part is missing"))
+    parts.get(at).ok_or_else(|| protocol_error("a part is missing"))
 }
 
-/// Paths are relative to the caller's folder, which can change between requests.
-fn enter(folder: &Path) -> Result<()> {
+/// Follows the caller's working directory, which paths are relative to and which can change between requests.
+fn change_directory(folder: &Path) -> Result<()> {
     env::set_current_dir(folder).map_err(|error| {
         Error::input("file_unreadable", format!("cannot enter {}: {error}", folder.display()))
     })
 }
 
-fn garbled(cause: impl std::fmt::Display) -> Error {
+fn protocol_error(cause: impl std::fmt::Display) -> Error {
     Error::new(ErrorKind::Run, "harness_internal_error", format!("cannot read a message: {cause}"))
         .hint("this is a bug in pineforge; please report it")
 }

@@ -2,49 +2,67 @@
 
 use pineforge_backtest::{Backtest, Overrides, RunSpec, Wanted};
 use pineforge_base::error::Result;
-use pineforge_data::bars::cells::DAY;
 use pineforge_research::sweep::{Metric, MetricValues};
 use pineforge_runtime::broker::{ResultParts, Side, Trade};
-use pineforge_runtime::market::Calendar;
 use pineforge_runtime::output::Level;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::message::Message;
-use super::strategies::Bench;
-use super::table::{Table, floats};
-use super::{Options, garbled, task};
+use super::message::WireMessage;
+use super::strategies::LoadedStrategy;
+use super::table::{ReplyTable, floats};
+use super::{OptionParsers, task, with_page};
+use crate::compat::fingerprint::fingerprinted_report;
 use crate::report::html;
 
+/// The arguments of a single run.
 #[derive(Deserialize)]
-pub struct Request {
+pub struct RunArguments {
     inputs: Vec<(String, String)>,
     settings: Vec<(String, String)>,
-    /// As on the command line.
-    options: Vec<String>,
-    part: Part,
+    /// Options as words of the command line.
+    pub options: Vec<String>,
+}
+
+#[derive(Deserialize)]
+pub struct RunRequest {
+    arguments: RunArguments,
+    part: ResultPart,
 }
 
 #[derive(Clone, Copy, Deserialize)]
 #[serde(rename_all = "snake_case")]
-enum Part {
+enum ResultPart {
     Figures,
     Account,
     Trades,
     Equity,
     Plots,
+    /// Alerts of every kind, and logs.
+    Events,
+    /// The JSON report with all outputs.
+    Report,
     Html,
 }
 
-impl Request {
-    pub fn run(&self, bench: &mut Bench, options: Options) -> Result<Message> {
-        let overrides = Overrides { inputs: self.inputs.clone(), settings: self.settings.clone() };
-        let spec = RunSpec::new(bench.script(), overrides, (options.run)(&self.options)?)?;
-        self.part.reply(&bench.evaluator()?.backtest(&spec, self.part.wanted(), &task())?)
+impl RunArguments {
+    pub fn overrides(&self) -> Overrides {
+        Overrides { inputs: self.inputs.clone(), settings: self.settings.clone() }
+    }
+
+    pub fn spec(&self, strategy: &LoadedStrategy, parsers: OptionParsers) -> Result<RunSpec> {
+        RunSpec::new(strategy.script(), self.overrides(), (parsers.run)(&self.options)?)
     }
 }
 
-impl Part {
+impl RunRequest {
+    pub fn run(&self, strategy: &mut LoadedStrategy, parsers: OptionParsers) -> Result<WireMessage> {
+        let spec = self.arguments.spec(strategy, parsers)?;
+        self.part.reply(&strategy.evaluator()?.backtest(&spec, self.part.wanted(), &task())?)
+    }
+}
+
+impl ResultPart {
     fn wanted(self) -> Wanted {
         match self {
             Self::Figures => Wanted::FIGURES,
@@ -54,28 +72,38 @@ impl Part {
                 Wanted { parts: ResultParts { equity_curve: true, ..ResultParts::SCORE }, ..Wanted::FIGURES }
             }
             Self::Plots => Wanted { outputs: Level::PlotValues, ..Wanted::FIGURES },
+            Self::Events => Wanted { outputs: Level::Everything, order_alerts: true, ..Wanted::FIGURES },
+            Self::Report => Wanted { order_alerts: true, ..Wanted::PAGE },
             Self::Html => Wanted::PAGE,
         }
     }
 
-    fn reply(self, run: &Backtest) -> Result<Message> {
+    fn reply(self, run: &Backtest) -> Result<WireMessage> {
         let table = match self {
             Self::Figures => {
                 let figures = MetricValues::of(&run.outcome);
                 let header = json!({
                     "headline": run.headline(),
                     "findings": run.findings.iter().collect::<Vec<_>>(),
-                    "waiting_orders": run.account().and_then(|it| it.notes.as_ref()).map(|it| &it.waiting_orders),
+                    "waiting_orders": run.account().and_then(|account| account.notes.as_ref()).map(|account| &account.waiting_orders),
                     "simulation_ns": run.outcome.samples_ns.last(),
                 });
                 return Ok(
-                    Message::new(&header).with(floats(Metric::all().map(|metric| figures.get(metric))))
+                    WireMessage::new(&header).with(floats(Metric::all().map(|metric| figures.get(metric))))
                 );
             }
-            Self::Html => {
-                let mut page = Vec::new();
-                html::run(run).write(&mut page).map_err(garbled)?;
-                return Ok(Message::new(&json!({})).with(page));
+            Self::Html => return with_page(WireMessage::new(&json!({})), &html::run(run)),
+            Self::Report => return Ok(WireMessage::new(&json!(fingerprinted_report(run).with_outputs(run)))),
+            Self::Events => {
+                let outputs = &run.outcome.outputs;
+                return Ok(WireMessage::new(&json!({
+                    "alerts": outputs.alerts,
+                    "alerts_dropped": outputs.alerts_dropped,
+                    "alert_conditions": outputs.alert_conditions,
+                    "order_alerts": run.outcome.results.alerts,
+                    "logs": outputs.logs,
+                    "logs_dropped": outputs.logs_dropped,
+                })));
             }
             Self::Trades => trades(&run.outcome.results.trades),
             Self::Account => account(run)?,
@@ -86,9 +114,9 @@ impl Part {
     }
 }
 
-/// With the keys of the JSON report.
-fn trades(trades: &[Trade]) -> Table {
-    let mut table = Table::default();
+/// The trades, with the keys of the JSON report as column names.
+fn trades(trades: &[Trade]) -> ReplyTable {
+    let mut table = ReplyTable::default();
     macro_rules! columns {
         ($kind:ident, $convert:expr, $($field:ident)*) => {
             $(table.$kind(stringify!($field), trades.iter().map(|trade| trade.$field.clone()).map($convert));)*
@@ -105,15 +133,11 @@ fn trades(trades: &[Trade]) -> Table {
     table
 }
 
-/// A table that starts with the time and the trading day of each bar.
-fn by_bar(run: &Backtest, times: impl Iterator<Item = i64> + Clone) -> Result<Table> {
-    let (mut table, calendar) = (Table::default(), Calendar::new(run.instrument()).map_err(garbled)?);
-    table.times("time", times.clone());
-    table.wall_times("day", times.map(|time| calendar.trading_day(time) * DAY));
-    Ok(table)
+fn by_bar(run: &Backtest, times: impl Iterator<Item = i64>) -> Result<ReplyTable> {
+    ReplyTable::by_bar(run.instrument(), &times.collect::<Vec<_>>())
 }
 
-fn account(run: &Backtest) -> Result<Table> {
+fn account(run: &Backtest) -> Result<ReplyTable> {
     let account = run.account().cloned().unwrap_or_default();
     let mut table = by_bar(run, run.bars()[account.bars].iter().map(|bar| bar.time))?;
     table.floats("equity", account.equity.into_iter().map(Some));
@@ -121,7 +145,7 @@ fn account(run: &Backtest) -> Result<Table> {
     Ok(table)
 }
 
-fn equity(run: &Backtest) -> Result<Table> {
+fn equity(run: &Backtest) -> Result<ReplyTable> {
     let curve = &run.outcome.results.equity_curve;
     let mut table = by_bar(run, curve.iter().map(|point| point.time_ms))?;
     table.floats("equity", curve.iter().map(|point| Some(point.equity)));
@@ -129,7 +153,7 @@ fn equity(run: &Backtest) -> Result<Table> {
     Ok(table)
 }
 
-fn plots(run: &Backtest) -> Result<Table> {
+fn plots(run: &Backtest) -> Result<ReplyTable> {
     let mut table = by_bar(run, run.bars().iter().map(|bar| bar.time))?;
     for plot in &run.outcome.outputs.plots {
         table.floats(&plot.title, (0..run.bars().len()).map(|index| plot.values.get(index).copied()));

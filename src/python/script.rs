@@ -14,12 +14,12 @@ use pineforge_transpiler::Source;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::message::{Message, other_build};
-use super::{enter, part, task};
+use super::message::{WireMessage, version_mismatch};
+use super::{change_directory, part, task};
 use crate::report::interface;
 
 #[derive(Deserialize)]
-pub struct Request {
+pub struct CompileRequest {
     folder: PathBuf,
     /// The script's path, unless `text` is given.
     name: String,
@@ -27,27 +27,27 @@ pub struct Request {
     libraries: Option<PathBuf>,
 }
 
-/// A name and a text.
-type File = (String, String);
+/// A source file's name and its text.
+type NamedText = (String, String);
 
 #[derive(Serialize, Deserialize)]
-struct Packed {
-    script: File,
-    imports: BTreeMap<String, File>,
-    /// Shows that whoever unpacks it reads the script in the same way.
+struct PackedScript {
+    script: NamedText,
+    imports: BTreeMap<String, NamedText>,
+    /// Lets the unpacking process check that it transpiles the script to the same Rust.
     rust_sha256: String,
     program: Portable,
 }
 
-pub struct Compiled {
+pub struct CompiledScript {
     pub script: Arc<Script>,
     program: Portable,
     executable: Vec<u8>,
 }
 
-impl Request {
-    pub fn compile(self) -> Result<Message> {
-        enter(&self.folder)?;
+impl CompileRequest {
+    pub fn compile(self) -> Result<WireMessage> {
+        change_directory(&self.folder)?;
         let script = match self.text {
             Some(text) => Script::check(Source { name: self.name, text }, self.libraries.as_deref())?,
             None => Script::load(self.name.as_ref(), self.libraries.as_deref())?,
@@ -55,7 +55,7 @@ impl Request {
         let interface = interface::to_json(script.interface(), &Setup::declared(script.interface())?);
         let (program, executable) = Portable::of(&script.compile(&task())?)?;
         let file = |source: &Source| (source.name.clone(), source.text.clone());
-        let packed = Packed {
+        let packed = PackedScript {
             script: file(&script.source),
             imports: script.imports.iter().map(|(path, source)| (path.clone(), file(source))).collect(),
             rust_sha256: sha256(script.rust()?.as_bytes()),
@@ -65,11 +65,11 @@ impl Request {
         let metrics: Vec<_> = Metric::all().map(names).collect();
         let header =
             json!({"key": sha256(packed.to_string().as_bytes()), "interface": interface, "metrics": metrics});
-        Ok(Message::new(&header).with(Message::new(&packed).with(executable).pack()))
+        Ok(WireMessage::new(&header).with(WireMessage::new(&packed).with(executable).pack()))
     }
 }
 
-/// The spellings that mean `metric`, from the shortest.
+/// The names of `metric`, the shortest first.
 fn names(metric: Metric) -> Vec<&'static str> {
     let mut names: Vec<_> =
         metric.spellings().filter(|name| name.len() >= metric.short_name().len()).collect();
@@ -77,16 +77,16 @@ fn names(metric: Metric) -> Vec<&'static str> {
     names
 }
 
-impl Compiled {
+impl CompiledScript {
     pub fn unpack(packed: &Bytes) -> Result<Self> {
-        let message = Message::unpack(packed)?;
-        let Packed { script, imports, rust_sha256, program } = message.header()?;
-        let source = |(name, text): File| Source { name, text };
+        let message = WireMessage::unpack(packed)?;
+        let PackedScript { script, imports, rust_sha256, program } = message.header()?;
+        let source = |(name, text): NamedText| Source { name, text };
         let script = Script::check_with(source(script), &|author, name, version| {
             imports.get(&format!("{author}/{name}/{version}")).cloned().map(source).ok_or_else(String::new)
         })?;
         if sha256(script.rust()?.as_bytes()) != rust_sha256 {
-            return Err(other_build(env!("CARGO_PKG_VERSION")));
+            return Err(version_mismatch(env!("CARGO_PKG_VERSION")));
         }
         Ok(Self { script: script.into(), program, executable: part(&message.parts, 0)?.to_vec() })
     }
@@ -95,13 +95,13 @@ impl Compiled {
         self.program.install(&self.executable)
     }
 
-    pub fn try_here(&self) -> Result<Message> {
+    pub fn check_runs_here(&self) -> Result<WireMessage> {
         try_program(&self.install()?).map_err(|error| match error {
             Error { ref message, .. } if message.contains("GLIBC_") => {
                 error.hint("compile the script on a system whose C library is no newer than this one's")
             }
             other => other,
         })?;
-        Ok(Message::new(&json!({})))
+        Ok(WireMessage::new(&json!({})))
     }
 }

@@ -10,72 +10,73 @@ use pineforge_data::market::LoadedMarket;
 use serde::Deserialize;
 
 use super::chart;
-use super::script::Compiled;
+use super::script::CompiledScript;
 
-/// Each is a process with three pipes, and macOS allows 256 open files.
-const MOST: usize = 64;
-const MOST_BYTES: usize = 512 << 20;
+/// Each loaded strategy is a process with three pipes, and macOS allows 256 open files.
+const MAX_STRATEGIES: usize = 64;
+const MAX_BYTES: usize = 512 << 20;
 
 #[derive(Deserialize, PartialEq)]
-pub struct Keys {
+pub struct StrategyKey {
     script: String,
     chart: String,
-    /// Only a sweep has any. 0 means one for each core.
+    /// Set only for sweeps and searches. 0 means one for each core.
     threads: Option<usize>,
 }
 
-/// A script's live program, with one chart loaded.
-pub struct Bench {
-    keys: Keys,
+/// A compiled script with one chart, ready to run.
+pub struct LoadedStrategy {
+    key: StrategyKey,
     bytes: usize,
-    compiled: Compiled,
+    compiled: CompiledScript,
     data: Arc<LoadedMarket>,
-    live: Option<Evaluator>,
+    evaluator: Option<Evaluator>,
 }
 
-/// The one used last comes first.
+/// A least-recently-used cache, with the most recent first.
 #[derive(Default)]
-pub struct Benches(VecDeque<Bench>);
+pub struct LoadedStrategies(VecDeque<LoadedStrategy>);
 
-impl Benches {
-    /// The bench for `keys`. If there is none, it is made from the packed script and chart in `parts`.
-    pub fn take_up(&mut self, keys: Keys, parts: &[Bytes]) -> Result<Option<&mut Bench>> {
-        let known = self.0.iter().position(|bench| bench.keys == keys).and_then(|at| self.0.remove(at));
-        let bench = match (known, parts) {
-            (Some(bench), _) => bench,
+impl LoadedStrategies {
+    /// The strategy for `key`. One that is not loaded yet is made from the packed script and chart in
+    /// `parts`, and is `None` if they were not sent.
+    pub fn get_or_load(&mut self, key: StrategyKey, parts: &[Bytes]) -> Result<Option<&mut LoadedStrategy>> {
+        let cached = self.0.iter().position(|strategy| strategy.key == key).and_then(|at| self.0.remove(at));
+        let strategy = match (cached, parts) {
+            (Some(strategy), _) => strategy,
             (None, [script, chart]) => {
-                // A sweep's shared series are large, and it never returns to a chart.
-                self.0.retain(|bench| bench.keys.threads.is_none());
-                let (compiled, data) = (Compiled::unpack(script)?, Arc::new(chart::unpack(chart)?));
-                // Both processes hold the bars.
-                Bench { keys, bytes: script.len() + 2 * chart.len(), compiled, data, live: None }
+                // A sweep's shared series are large, and a sweep never returns to a chart.
+                self.0.retain(|strategy| strategy.key.threads.is_none());
+                let (compiled, data) = (CompiledScript::unpack(script)?, Arc::new(chart::unpack(chart)?));
+                // This process and the compiled script each hold a copy of the bars.
+                LoadedStrategy { key, bytes: script.len() + 2 * chart.len(), compiled, data, evaluator: None }
             }
             (None, _) => return Ok(None),
         };
-        self.0.push_front(bench);
-        while self.0.len() > MOST || (self.0.len() > 1 && self.bytes() > MOST_BYTES) {
+        self.0.push_front(strategy);
+        while self.0.len() > MAX_STRATEGIES || (self.0.len() > 1 && self.bytes() > MAX_BYTES) {
             self.0.pop_back();
         }
         Ok(self.0.front_mut())
     }
 
     fn bytes(&self) -> usize {
-        self.0.iter().map(|bench| bench.bytes).sum()
+        self.0.iter().map(|strategy| strategy.bytes).sum()
     }
 }
 
-impl Bench {
+impl LoadedStrategy {
     pub fn script(&self) -> Arc<Script> {
         self.compiled.script.clone()
     }
 
-    /// The program is installed again if the cache has lost it.
+    /// The strategy's evaluator. Its program is installed again if the cache has lost it.
     pub fn evaluator(&mut self) -> Result<&mut Evaluator> {
-        let threads = Some(self.keys.threads.unwrap_or(1)).filter(|&threads| threads > 0);
-        let evaluator = match self.live.take().filter(|live| live.program.path.exists()) {
+        let threads = Some(self.key.threads.unwrap_or(1)).filter(|&threads| threads > 0);
+        let evaluator = match self.evaluator.take().filter(|evaluator| evaluator.program.path.exists()) {
             Some(evaluator) => evaluator,
             None => Evaluator::new(self.script(), self.compiled.install()?, self.data.clone(), threads),
         };
-        Ok(self.live.insert(evaluator))
+        Ok(self.evaluator.insert(evaluator))
     }
 }

@@ -1,75 +1,87 @@
 //! Columns, laid out so that numpy takes them as they are. They travel in both directions.
 
 use bytes::Bytes;
+use pineforge_base::error::Result;
+use pineforge_data::bars::cells::DAY;
+use pineforge_runtime::market::{Calendar, Instrument};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::message::Message;
+use super::message::WireMessage;
+use super::protocol_error;
 
 /// How a column's part holds its cells. Numbers are little-endian.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Kind {
+pub enum ColumnKind {
     Float,
-    /// In single precision.
+    /// A float in single precision.
     Single,
     Int,
     Bool,
     /// Unix milliseconds.
     Time,
-    /// The same, by a clock of unknown zone.
+    /// Milliseconds since 1970 on a clock of unknown zone.
     WallTime,
     /// A JSON list of strings and nulls.
     Text,
 }
 
 #[derive(Serialize, Deserialize)]
-pub struct Column {
+pub struct ColumnHeader {
     pub name: String,
-    pub kind: Kind,
+    pub kind: ColumnKind,
 }
 
 #[derive(Default)]
-pub struct Table {
-    columns: Vec<Column>,
+pub struct ReplyTable {
+    columns: Vec<ColumnHeader>,
     parts: Vec<Bytes>,
 }
 
-impl Table {
+impl ReplyTable {
+    /// A table whose first columns are the `time` and the trading `day` of each bar.
+    pub fn by_bar(instrument: &Instrument, times: &[i64]) -> Result<Self> {
+        let (mut table, calendar) = (Self::default(), Calendar::new(instrument).map_err(protocol_error)?);
+        table.times("time", times.iter().copied());
+        table.wall_times("day", times.iter().map(|&time| calendar.trading_day(time) * DAY));
+        Ok(table)
+    }
+
     /// An undefined cell becomes NaN.
     pub fn floats(&mut self, name: &str, cells: impl Iterator<Item = Option<f64>>) {
-        self.add(name, Kind::Float, floats(cells));
+        self.add(name, ColumnKind::Float, floats(cells));
     }
 
     pub fn ints(&mut self, name: &str, cells: impl Iterator<Item = i64>) {
-        self.add(name, Kind::Int, ints(cells));
+        self.add(name, ColumnKind::Int, ints(cells));
     }
 
     pub fn times(&mut self, name: &str, cells: impl Iterator<Item = i64>) {
-        self.add(name, Kind::Time, ints(cells));
+        self.add(name, ColumnKind::Time, ints(cells));
     }
 
-    pub fn wall_times(&mut self, name: &str, cells: impl Iterator<Item = i64>) {
-        self.add(name, Kind::WallTime, ints(cells));
+    fn wall_times(&mut self, name: &str, cells: impl Iterator<Item = i64>) {
+        self.add(name, ColumnKind::WallTime, ints(cells));
     }
 
     pub fn bools(&mut self, name: &str, cells: impl Iterator<Item = bool>) {
-        self.add(name, Kind::Bool, cells.map(u8::from).collect());
+        self.add(name, ColumnKind::Bool, cells.map(u8::from).collect());
     }
 
     pub fn texts(&mut self, name: &str, cells: impl Iterator<Item = impl Into<Value>>) {
-        self.add(name, Kind::Text, cells.collect::<Value>().to_string().into());
+        self.add(name, ColumnKind::Text, cells.collect::<Value>().to_string().into());
     }
 
-    fn add(&mut self, name: &str, kind: Kind, cells: Vec<u8>) {
-        self.columns.push(Column { name: name.into(), kind });
+    fn add(&mut self, name: &str, kind: ColumnKind, cells: Vec<u8>) {
+        self.columns.push(ColumnHeader { name: name.into(), kind });
         self.parts.push(cells.into());
     }
 
-    /// `header` is an object, to which the columns are added.
-    pub fn into_message(self, mut header: Value) -> Message {
+    /// The reply that carries the table. `header` must be an object, and gains the key `columns`.
+    pub fn into_message(self, mut header: Value) -> WireMessage {
         header["columns"] = json!(self.columns);
-        self.parts.into_iter().fold(Message::new(&header), Message::with)
+        self.parts.into_iter().fold(WireMessage::new(&header), WireMessage::with)
     }
 }
 

@@ -10,20 +10,36 @@ import typing
 
 from ._version import __version__ as __version__
 
-__all__ = ["Bars", "Finding", "PineError", "PineforgeError", "PineforgeWarning", "Result", "Strategy"]
+__all__ = [
+    "Bars",
+    "Choice",
+    "Finding",
+    "Lookahead",
+    "Optimization",
+    "Parity",
+    "PineError",
+    "PineforgeError",
+    "PineforgeWarning",
+    "Result",
+    "Strategy",
+    "WalkForward",
+]
 
 if typing.TYPE_CHECKING:
     from ._bars import Bars
     from ._errors import PineError, PineforgeError, PineforgeWarning
     from ._finding import Finding
+    from ._research import Choice, Lookahead, Optimization, Parity, WalkForward
     from ._result import Result
     from ._strategy import Strategy
 else:
-    # On first use, so that the command and Dask's workers need not import pandas.
+    _MODULES = {"Bars": "._bars", "Finding": "._finding", "Result": "._result", "Strategy": "._strategy"}
+
+    # Names are imported on first use, so that the command and Dask's workers need not import pandas.
     def __getattr__(name):
         if name not in __all__:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        module = "._errors" if name.startswith("Pine") else f"._{name.lower()}"
+        module = "._errors" if name.startswith("Pine") else _MODULES.get(name, "._research")
         return getattr(importlib.import_module(module, __name__), name)
 
     def __dir__():

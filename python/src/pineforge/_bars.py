@@ -1,4 +1,4 @@
-"""Which bars to run on, and loading them once."""
+"""The bars to run on, and a cache of those that were loaded."""
 
 import datetime
 import json
@@ -11,16 +11,16 @@ from typing import Any, Literal
 
 import pandas as pd
 
-from . import _frames, _server, _values
+from . import _finding, _frames, _server, _values
 from ._server import Packed, Part
 from ._values import Time
 
 FilePath = str | os.PathLike[str]
 Source = pd.DataFrame | FilePath
 
-_MOST_BYTES = 512 << 20
-_MOST_CHARTS = 256
-_DOWNLOADS_LAST_SECONDS = 60
+_MAX_BYTES = 512 << 20
+_MAX_CHARTS = 256
+_DOWNLOAD_LIFETIME_SECONDS = 60
 
 
 class Bars:
@@ -52,14 +52,14 @@ class Bars:
         date_order: Literal["day-first", "month-first", "year-first"] | None = None,
         decimal: Literal["point", "comma"] | None = None,
     ) -> None:
-        self._source = _checked(source)
+        self._source = _checked_source(source)
         self._timeframe = timeframe
         self._is_zoned = bars_timezone is not None
         self._syminfo = syminfo if isinstance(syminfo, Mapping) else None
         self._syminfo_file = None if syminfo is None or isinstance(syminfo, Mapping) else os.fspath(syminfo)
-        self._fx = None if fx is None else _checked(fx)
-        self._benchmark = None if benchmark is None else _checked(benchmark)
-        of_charts = _values.options(
+        self._fx = None if fx is None else _checked_source(fx)
+        self._benchmark = None if benchmark is None else _checked_source(benchmark)
+        chart_options = _values.options(
             timeframe=timeframe,
             from_=start,
             to=end,
@@ -69,11 +69,11 @@ class Bars:
             date_order=date_order,
             decimal=decimal,
         ) + (["--as-given"] if as_given else [])
-        self._options = of_charts + _values.options(syminfo=self._syminfo_file, bars_timeframe=bars_timeframe)
-        self._can_be_feed = not (of_charts or feeds) and fx is None and benchmark is None
+        self._options = chart_options + _values.options(syminfo=self._syminfo_file, bars_timeframe=bars_timeframe)
+        self._can_be_feed = not (chart_options or feeds) and fx is None and benchmark is None
         self._feeds: list[tuple[str | None, Bars]] = []
         for symbol, given in (feeds or {}).items():
-            self._feeds += [(symbol, of(each)) for each in (given if isinstance(given, list | tuple) else [given])]
+            self._feeds += [(symbol, as_bars(each)) for each in (given if isinstance(given, list | tuple) else [given])]
         if not all(feed._can_be_feed for _, feed in self._feeds):
             raise TypeError("the Bars of a feed take only `syminfo` and `bars_timeframe`")
 
@@ -81,8 +81,14 @@ class Bars:
         source = repr(self._source) if isinstance(self._source, str) else f"<{len(self._source)} rows>"
         return f"Bars({source})"
 
-    def _request(self, describe: Callable[[Any, str], object]) -> dict[str, Any]:
-        """`describe` is given each DataFrame or Series with its name."""
+    def to_frame(self) -> pd.DataFrame:
+        """The bars as a run gets them: downloaded or read, adjusted, trimmed and aggregated."""
+        chart = Snapshot(self).current()
+        _finding.warn(_finding.from_json(chart.findings))
+        return _frames.decode_by_bar(_server.pool.ask({"bars": {}}, [chart.packed.data]), chart.clock)
+
+    def _request(self, describe: Callable[[Any, str], object], columns: Sequence[str]) -> dict[str, Any]:
+        """The request to load the bars. `describe` turns each DataFrame or Series, with its name, into JSON."""
 
         def source(given: object, name: str) -> object:
             return given if given is None or isinstance(given, str) else describe(given, name)
@@ -97,21 +103,22 @@ class Bars:
             "feeds": [(symbol, bars(feed, f"the feed {symbol or 'of the chart'}")) for symbol, feed in self._feeds],
             "fx": source(self._fx, "the exchange rates"),
             "benchmark": source(self._benchmark, "the benchmark"),
+            "columns": list(columns),
         }
 
-    def _clock(self, recognised_zone: str | None) -> _frames.Clock:
-        """Results are indexed as the DataFrame is, so that the two can be joined."""
+    def _clock(self, recognised_zone: str | None) -> _frames.IndexClock:
+        """The clock of the DataFrame's index. Results use it too, so that they can be joined to the DataFrame."""
         index = None if isinstance(self._source, str) else self._source.index
         if isinstance(index, pd.DatetimeIndex) and (index.tz or not self._is_zoned):
-            return _frames.Clock(index.tz, has_dates=index.is_normalized, local=recognised_zone)
-        return _frames.Clock(datetime.timezone.utc, has_dates=False)
+            return _frames.IndexClock(index.tz, has_dates=index.is_normalized, local=recognised_zone)
+        return _frames.IndexClock(datetime.timezone.utc, has_dates=False)
 
 
-def of(given: Any) -> Bars:
+def as_bars(given: Any) -> Bars:
     return given if isinstance(given, Bars) else Bars(given)
 
 
-def _checked(source: object) -> "str | pd.DataFrame | pd.Series[Any]":
+def _checked_source(source: object) -> "str | pd.DataFrame | pd.Series[Any]":
     if isinstance(source, pd.DataFrame | pd.Series):
         return source
     if isinstance(source, str | os.PathLike):
@@ -121,13 +128,13 @@ def _checked(source: object) -> "str | pd.DataFrame | pd.Series[Any]":
 
 @dataclass(frozen=True)
 class Chart:
-    """Loaded bars, with what it takes to tell whether their sources have changed since."""
+    """Loaded bars, with the copies and stamps that tell whether their sources have changed since."""
 
     packed: Packed
     findings: list[dict[str, str]]
     years: float
-    clock: _frames.Clock
-    copies: list[_frames.Contents]
+    clock: _frames.IndexClock
+    copies: list[_frames.FrameContents]
     stamps: dict[str, object]
     expires: float
 
@@ -135,80 +142,88 @@ class Chart:
         return len(self.packed.data) + sum(copy.size() for copy in self.copies)
 
 
-class Reading:
-    """One look at some bars."""
+class Snapshot:
+    """Bars as they are during one call, with the extra `columns` that source inputs name."""
 
-    def __init__(self, bars: Bars) -> None:
-        self._bars = bars
+    def __init__(self, bars: Bars, columns: Sequence[str] = ()) -> None:
+        self._bars, self._columns = bars, columns
         self._frames: list[pd.DataFrame] = []
-        self._contents: list[_frames.Contents] = []
-        self._is_confirmed: bool | None = None
-        self._key = repr(bars._request(self._sample))
+        self._contents: list[_frames.FrameContents] = []
+        self._is_match: bool | None = None
+        self._key = repr(bars._request(self._sample, columns))
 
     def _sample(self, source: "pd.DataFrame | pd.Series[Any]", _name: str) -> object:
         self._frames.append(source.to_frame("close") if isinstance(source, pd.Series) else source)
-        self._contents.append(_frames.Contents.of(self._frames[-1]))
+        self._contents.append(_frames.FrameContents.of(self._frames[-1]))
         return self._contents[-1].sample()
 
-    def likely(self) -> Chart | None:
-        """The chart that was loaded from these files, and from DataFrames that look the same at a glance."""
+    def cached(self) -> Chart | None:
+        """The chart that was loaded from these files, and from DataFrames whose sampled cells are the same."""
         with _lock:
             if chart := _charts.pop(self._key, None):
                 _charts[self._key] = chart
         if (
             chart
             and time.monotonic() < chart.expires
-            and all(_stamp(path) == old for path, old in chart.stamps.items())
+            and all(_file_stamp(path) == old for path, old in chart.stamps.items())
         ):
             return chart
         return None
 
-    def confirms(self, chart: Chart) -> bool:
-        """Compares every cell of the DataFrames with those of the likely chart, once."""
-        if self._is_confirmed is None:
-            self._is_confirmed = all(copy.equals(now) for copy, now in zip(chart.copies, self._contents, strict=True))
-        return self._is_confirmed
+    def matches(self, chart: Chart) -> bool:
+        """Compares every cell of the DataFrames with the cached chart's copies. The answer is remembered."""
+        if self._is_match is None:
+            self._is_match = all(copy.equals(now) for copy, now in zip(chart.copies, self._contents, strict=True))
+        return self._is_match
 
     def current(self) -> Chart:
-        return chart if (chart := self.likely()) and self.confirms(chart) else self.load()
+        return chart if (chart := self.cached()) and self.matches(chart) else self.load()
+
+    def encode(self, parts: list[Part]) -> dict[str, Any]:
+        """The request to load the bars. The columns of its DataFrames are appended to `parts`."""
+        frames = iter(self._frames)
+        return self._bars._request(lambda _, name: _frames.encode(next(frames), name, parts), self._columns)
 
     def load(self) -> Chart:
         parts: list[Part] = []
-        started, frames = time.time_ns(), iter(self._frames)
+        started = time.time_ns()
         copies = [contents.copy() for contents in self._contents]
-        request = self._bars._request(lambda _, name: _frames.encode(next(frames), name, parts))
-        reply = _server.pool.ask({"load": request}, parts)
+        reply = _server.pool.ask({"load": self.encode(parts)}, parts)
 
         own_files = [each._syminfo_file for each in [self._bars, *(feed for _, feed in self._bars._feeds)]]
-        stamps = {path: _stamp(path, settled_by=started) for path in [*reply.header["files"], *own_files] if path}
-        expires = time.monotonic() + (_DOWNLOADS_LAST_SECONDS if reply.header["can_grow"] else float("inf"))
+        stamps = {path: _file_stamp(path, settled_by=started) for path in [*reply.header["files"], *own_files] if path}
+        expires = time.monotonic() + (_DOWNLOAD_LIFETIME_SECONDS if reply.header["can_grow"] else float("inf"))
         findings, years = reply.header["findings"], reply.header["years"]
         clock = self._bars._clock(reply.header["bars_timezone"])
         chart = Chart(reply.packed(), findings, years, clock, copies, stamps, expires)
         with _lock:
             _charts.pop(self._key, None)
             size = chart.size() + sum(each.size() for each in _charts.values())
-            while _charts and (size > _MOST_BYTES or len(_charts) >= _MOST_CHARTS):
+            while _charts and (size > _MAX_BYTES or len(_charts) >= _MAX_CHARTS):
                 size -= _charts.pop(next(iter(_charts))).size()
             _charts[self._key] = chart
         return chart
 
 
-def _stamp(path: str, settled_by: int | None = None) -> object:
-    """Changes when the file does. That of a file changed within a clock tick of `settled_by` equals no other."""
+def _file_stamp(path: str, settled_by: int | None = None) -> object:
+    """A value that changes when the file does.
+
+    A file that changed within a tick of `settled_by` could change again with the same times, so its stamp
+    equals no other. A tick is 20 ms, or 2 s where the file system keeps only whole seconds.
+    """
     try:
-        found = os.stat(path)
+        status = os.stat(path)
     except OSError:
         return None
     # A file that is moved into place, or copied with its times, has only a new ctime.
-    for change in found.st_mtime_ns, found.st_ctime_ns:
+    for change in status.st_mtime_ns, status.st_ctime_ns:
         tick = 20_000_000 if change % 1_000_000_000 else 2_000_000_000
         if settled_by and settled_by - tick < change < time.time_ns() + tick:
             return object()
-    return found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns
+    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
-# The one used last comes last.
+# A least-recently-used cache, with the most recent last.
 _charts: dict[str, Chart] = {}
 _lock = threading.Lock()
 

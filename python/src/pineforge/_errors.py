@@ -1,18 +1,21 @@
-"""What the binary reports, as exceptions and warnings."""
+"""The binary's errors and findings as exceptions and warnings."""
 
 import functools
 import re
 from typing import Any
 
-# The binary words its advice for the command line.
-_RENAMED = {"from": "start", "to": "end", "input": "inputs", "set": "settings", "feed": "feeds"}
-_OF_BARS = (
+# The binary's advice names command-line options, which are reworded as the arguments of this package.
+_ARGUMENT_NAMES = {"from": "start", "to": "end", "input": "inputs", "set": "settings", "feed": "feeds"}
+_BARS_OPTIONS = (
     "from|to|feed|fx|benchmark|syminfo|preset|as-given|timeframe|chart-type|"
     "bars-timeframe|bars-timezone|date-order|decimal"
 )
-_OTHERS = "input|set|where|libraries|trade-from|timenow|timeout|max-memory|max-combinations"
+_OTHER_OPTIONS = (
+    "input|set|where|libraries|trade-from|timenow|timeout|max-memory|max-combinations|"
+    "rank|trials|train|test|warmup|timezone|properties"
+)
 _OPTION = re.compile(
-    rf"(?<![\w-])--(?:(?P<of_bars>{_OF_BARS})|(?P<other>{_OTHERS}))(?![\w-])"
+    rf"(?<![\w-])--(?:(?P<of_bars>{_BARS_OPTIONS})|(?P<other>{_OTHER_OPTIONS}))(?![\w-])"
     r"(?: (?P<placeholder><\w+>)| (?P<symbol>\S+)=FILE| FILE| (?P<value>[\w-]+)(?=`| --))?"
 )
 
@@ -45,29 +48,31 @@ PineforgeError.__module__ = PineError.__module__ = PineforgeWarning.__module__ =
 
 
 def error(code: str, text: str) -> PineforgeError:
-    made = PineforgeError(text)
-    made.code = code
-    return made
+    exception = PineforgeError(text)
+    exception.code = code
+    return exception
 
 
 def from_json(reported: dict[str, Any]) -> PineforgeError:
     text, places = in_python_terms(reported["text"]), reported["diagnostics"]
     if not (places or reported["kind"] == "Pine" or reported["code"] == "strategy_runtime_error"):
         return error(reported["code"], text)
-    made = PineError(text)
-    made.code = reported["code"]
+    exception = PineError(text)
+    exception.code = reported["code"]
     if places:
-        made.file, made.line, made.column = places[0]["file"], places[0]["line"], places[0]["column"]
+        exception.file, exception.line, exception.column = places[0]["file"], places[0]["line"], places[0]["column"]
     if "bar_index" in reported["args"]:
-        made.bar_index = int(reported["args"]["bar_index"])
-    return made
+        exception.bar_index = int(reported["args"]["bar_index"])
+    return exception
 
 
 @functools.lru_cache(256)
 def in_python_terms(text: str) -> str:
+    """The text with command-line options reworded as Python arguments."""
+
     def argument(match: re.Match[str]) -> str:
         option = match["of_bars"] or match["other"]
-        name = _RENAMED.get(option, option.replace("-", "_"))
+        name = _ARGUMENT_NAMES.get(option, option.replace("-", "_"))
         if match["placeholder"]:
             return name
         value = (
@@ -76,4 +81,5 @@ def in_python_terms(text: str) -> str:
         return f"Bars({name}={value})" if match["of_bars"] else f"{name}={value}"
 
     text = text.replace("`pineforge inspect SCRIPT`", "`strategy.inputs`").replace(", divide it with --shard,", ",")
+    text = text.replace("`pineforge lookahead`", "`strategy.lookahead`")
     return _OPTION.sub(argument, text)

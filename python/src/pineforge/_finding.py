@@ -1,4 +1,4 @@
-"""What to know about a result before acting on it."""
+"""Findings: the things to know about a result before acting on it."""
 
 import warnings
 from collections.abc import Iterable
@@ -23,6 +23,6 @@ def from_json(reported: Iterable[dict[str, str]]) -> list[Finding]:
 
 
 def warn(findings: Iterable[Finding]) -> None:
-    """Warns at the line that called the caller."""
+    """Issues warnings at the user's line. Call it straight from a public method."""
     for finding in findings:
         warnings.warn(finding.message, PineforgeWarning, stacklevel=3)

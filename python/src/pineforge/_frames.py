@@ -13,44 +13,48 @@ from . import _errors
 from ._server import Part, Reply
 
 _TYPES = {"float": "<f8", "int": "<i8", "bool": "?", "time": "<M8[ms]", "wall_time": "<M8[ms]"}
-# What pandas wraps a numpy array in. Its name depends on the version.
+# The class in which pandas wraps a numpy array. Its name depends on the version of pandas.
 _WRAPPER = type(pd.Series([0.0]).array)
 
 
-class Clock(NamedTuple):
+class IndexClock(NamedTuple):
     """How a DataFrame's index gives its times."""
 
     zone: datetime.tzinfo | None
     has_dates: bool
-    # Of a naive index that was recognised to be in a market's own time, as `--bars-timezone` names it.
+    # The zone that a naive index was recognised to be in, spelt as for `--bars-timezone`.
     local: str | None = None
 
     def show(self, times: pd.DatetimeIndex) -> pd.DatetimeIndex:
-        """Naive times in UTC, as the index would have them."""
+        """Converts naive UTC times to the form that the index has."""
         if self.local is None:
             return times if self.zone is None else times.tz_localize("UTC").tz_convert(self.zone)
         zone, hours = ("America/New_York", 7) if self.local == "NY+7" else (self.local, 0)
         return times.tz_localize("UTC").tz_convert(zone).tz_localize(None) + datetime.timedelta(hours=hours)
 
+    def show_millis(self, times: Sequence[int]) -> pd.DatetimeIndex:
+        """Converts Unix milliseconds to the form that the index has."""
+        return self.show(pd.DatetimeIndex(np.array(times, "<M8[ms]")))
 
-class Contents:
+
+class FrameContents:
     """The labels and the cells of a DataFrame."""
 
     def __init__(self, labels: tuple[Any, ...], arrays: list[Any]) -> None:
         self._labels, self._arrays = labels, arrays
 
     @staticmethod
-    def of(frame: pd.DataFrame) -> "Contents":
-        """Shares the frame's memory."""
+    def of(frame: pd.DataFrame) -> "FrameContents":
+        """A view that shares the frame's memory."""
         # The public way makes a Series of each column, which costs more than a small backtest.
-        quickly = getattr(frame, "_iter_column_arrays", None)
-        columns = quickly() if quickly else (column.array for _, column in frame.items())
+        iter_arrays = getattr(frame, "_iter_column_arrays", None)
+        columns = iter_arrays() if iter_arrays else (column.array for _, column in frame.items())
         arrays = [*(level.array for level in _levels(frame.index)), *columns]
         labels = len(frame), frame.columns.tolist(), list(frame.index.names), [array.dtype for array in arrays]
-        return Contents(labels, [_plain(array) for array in arrays])
+        return FrameContents(labels, [_as_numpy(array) for array in arrays])
 
-    def copy(self) -> "Contents":
-        return Contents(self._labels, [_copy(array) for array in self._arrays])
+    def copy(self) -> "FrameContents":
+        return FrameContents(self._labels, [_copy(array) for array in self._arrays])
 
     def size(self) -> int:
         return sum(len(array) if isinstance(array, bytearray) else array.nbytes for array in self._arrays)
@@ -60,7 +64,7 @@ class Contents:
         middle = slice(self._labels[0] // 2, self._labels[0] // 2 + 2)
         return self._labels[0], [array[middle].tolist() for array in self._arrays[:6]]
 
-    def equals(self, other: "Contents") -> bool:
+    def equals(self, other: "FrameContents") -> bool:
         return self._labels == other._labels and all(map(_are_same, self._arrays, other._arrays))
 
 
@@ -68,8 +72,8 @@ def _levels(index: "pd.Index[Any]") -> "list[pd.Index[Any]]":
     return [index] if index.nlevels == 1 else [index.get_level_values(level) for level in range(index.nlevels)]
 
 
-def _plain(array: Any) -> Any:
-    """As a numpy array, if that copies nothing."""
+def _as_numpy(array: Any) -> Any:
+    """The cells as a numpy array if that copies nothing, and otherwise as they are."""
     if isinstance(array, np.ndarray):
         return array
     if isinstance(array, pd.arrays.DatetimeArray):
@@ -80,19 +84,19 @@ def _plain(array: Any) -> Any:
 
 def _copy(array: Any) -> Any:
     """Numbers become a bytearray, which Python compares with any buffer by one memcmp."""
-    return bytearray(_bits(array)) if isinstance(array, np.ndarray) and array.dtype != object else array.copy()
+    return bytearray(_raw_bytes(array)) if isinstance(array, np.ndarray) and array.dtype != object else array.copy()
 
 
-def _bits(array: NDArray[Any]) -> memoryview:
+def _raw_bytes(array: NDArray[Any]) -> memoryview:
     return np.ascontiguousarray(array).view(np.uint8).data
 
 
 def _are_same(kept: Any, now: Any) -> bool:
     if isinstance(kept, bytearray):
-        return kept == _bits(now)
+        return kept == _raw_bytes(now)
     if not isinstance(kept, np.ndarray):
         return bool(kept.equals(now))
-    # These are the objects' addresses, which the copy keeps from being used again.
+    # The bytes are the objects' addresses. The copy keeps those objects alive, so no address is reused.
     return bool(kept.tobytes() == now.tobytes()) or pd.Series(kept).equals(pd.Series(now))
 
 
@@ -159,7 +163,7 @@ def _encode_column(column: "pd.Index[Any]") -> tuple[str, Part]:
     return "text", json.dumps(texts).encode()
 
 
-def decode(replies: Sequence[Reply], clock: Clock | None = None) -> pd.DataFrame:
+def decode(replies: Sequence[Reply], clock: IndexClock | None = None) -> pd.DataFrame:
     """The rows of all the replies, which have the same columns. Without a clock, times are naive."""
     columns: dict[int, Any] = {}
     for at, column in enumerate(replies[0].header["columns"]):
@@ -173,3 +177,14 @@ def decode(replies: Sequence[Reply], clock: Clock | None = None) -> pd.DataFrame
         )
         columns[at] = clock.show(pd.DatetimeIndex(cells)) if clock and column["kind"] == "time" else cells
     return pd.DataFrame(columns).set_axis([column["name"] for column in replies[0].header["columns"]], axis=1)
+
+
+def decode_by_bar(reply: Reply, clock: IndexClock) -> pd.DataFrame:
+    """A table that starts with each bar's time and trading day, indexed as the user's DataFrame is."""
+    table = decode([reply], clock)
+    # By position, since a plot may have any title.
+    times, days = pd.DatetimeIndex(table.iloc[:, 0]), pd.DatetimeIndex(table.iloc[:, 1], name="time")
+    if clock.has_dates and not times.is_normalized:
+        # The bars were moved to the open of their trading days.
+        times = days.tz_localize(clock.zone, ambiguous=np.ones(len(days), bool), nonexistent="shift_forward")
+    return table.iloc[:, 2:].set_axis(times, axis=0)

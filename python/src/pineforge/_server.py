@@ -16,13 +16,13 @@ from typing import IO, Any, cast
 from . import _binary, _errors
 from ._version import __version__
 
-PROTOCOL = 2
+PROTOCOL = 3
 Part = bytes | memoryview
 
 
 @dataclass(frozen=True)
 class Packed:
-    """A compiled script or a loaded chart, which any server can take up."""
+    """A compiled script or a loaded chart, as bytes that any server can load."""
 
     key: str
     data: bytes = field(repr=False)
@@ -33,6 +33,8 @@ class Packed:
 
 
 class Reply:
+    """A server's answer: a JSON header and binary parts."""
+
     def __init__(self, body: bytes) -> None:
         self._body = body
         view, pieces, at = memoryview(body), [], 0
@@ -53,7 +55,7 @@ class Reply:
         return Packed(self.header["key"], bytes(self.parts[0]))
 
 
-class Died(_errors.PineforgeError):
+class ServerDied(_errors.PineforgeError):
     """A server ended without an answer."""
 
 
@@ -82,12 +84,12 @@ class Server:
         try:
             hello = self._receive().header
             if (hello["protocol"], hello["version"]) != (PROTOCOL, __version__):
-                found = f"{hello['version']} (protocol {hello['protocol']})"
-                message = f"{binary} is pineforge {found}, but the package is {__version__} (protocol {PROTOCOL})"
+                theirs = f"{hello['version']} (protocol {hello['protocol']})"
+                message = f"{binary} is pineforge {theirs}, but the package is {__version__} (protocol {PROTOCOL})"
                 raise _errors.error("version_mismatch", message)
         except BaseException as cause:
             self.close()
-            if isinstance(cause, Died):
+            if isinstance(cause, ServerDied):
                 raise _errors.error("binary_unusable", f"{binary} cannot serve the package: {cause}") from None
             raise
 
@@ -101,7 +103,7 @@ class Server:
                 self._write(length)
                 self._write(part)
         except OSError:
-            raise self._died() from None
+            raise self._death_error() from None
 
     def reply(self) -> Reply:
         while "note" in (reply := self._receive()).header:
@@ -109,7 +111,7 @@ class Server:
         return reply
 
     def kill(self) -> None:
-        """Ends it with all that it started. Any thread may call this."""
+        """Ends the server and every process that it started. Any thread may call this."""
         if self._process.returncode is None:
             with contextlib.suppress(OSError):
                 if sys.platform == "win32":
@@ -117,7 +119,7 @@ class Server:
                 else:
                     os.killpg(self._process.pid, signal.SIGKILL)
 
-    def retire(self) -> None:
+    def shut_down(self) -> None:
         """Lets an idle server end its programs, which a container with no init would keep as zombies."""
         self._pipes[0].close()
         with contextlib.suppress(subprocess.TimeoutExpired):
@@ -126,18 +128,18 @@ class Server:
     def close(self) -> None:
         self.kill()
         self._process.wait()
-        self.disown()
+        self.close_pipes()
 
-    def disown(self) -> None:
-        """Lets go of the pipes, and leaves the process to whoever else holds them."""
+    def close_pipes(self) -> None:
+        """Closes our ends of the pipes. After a fork, the server goes on serving the parent."""
         for pipe in self._pipes:
             pipe.close()
         self._process.poll()
 
     def _write(self, data: Part) -> None:
-        left = memoryview(data)
-        while left:
-            left = left[self._pipes[0].write(left) :]
+        unwritten = memoryview(data)
+        while unwritten:
+            unwritten = unwritten[self._pipes[0].write(unwritten) :]
 
     def _receive(self) -> Reply:
         return Reply(self._read(int.from_bytes(self._read(8), "little")))
@@ -147,14 +149,14 @@ class Server:
         while size:
             pieces.append(self._pipes[1].read(min(size, 1 << 16)))
             if not pieces[-1]:
-                raise self._died()
+                raise self._death_error()
             size -= len(pieces[-1])
         return b"".join(pieces)
 
-    def _died(self) -> Died:
+    def _death_error(self) -> ServerDied:
         self.kill()
-        said = self._pipes[2].read().decode(errors="replace")
-        return Died(f"the pineforge process ended with status {self._process.wait()}\n{said}".strip())
+        stderr = self._pipes[2].read().decode(errors="replace")
+        return ServerDied(f"the pineforge process ended with status {self._process.wait()}\n{stderr}".strip())
 
 
 class Pool:
@@ -169,34 +171,36 @@ class Pool:
         _pools.add(self)
 
     def ask(self, request: Mapping[str, Any], parts: Sequence[Part] = ()) -> Reply:
-        def talk(server: Server) -> Reply:
+        """Sends a request that carries all that it needs."""
+
+        def exchange(server: Server) -> Reply:
             server.send(request, parts)
             return server.reply()
 
-        return self._with_server(talk)
+        return self._with_server(exchange)
 
-    def work(
+    def run_on_chart(
         self,
         kind: str,
         script: Packed,
         chart: Packed,
         request: Mapping[str, Any],
         threads: int | None = None,
-        meanwhile: Callable[[], object] | None = None,
+        while_waiting: Callable[[], object] | None = None,
     ) -> Reply:
         """Runs a script on a chart, and sends them only if the server lacks them."""
         message = {kind: [{"script": script.key, "chart": chart.key, "threads": threads}, request]}
 
-        def talk(server: Server) -> Reply:
+        def exchange(server: Server) -> Reply:
             server.send(message)
-            if meanwhile:
-                meanwhile()
+            if while_waiting:
+                while_waiting()
             if "send_packed" not in (reply := server.reply()).header:
                 return reply
             server.send(message, [script.data, chart.data])
             return server.reply()
 
-        return self._with_server(talk)
+        return self._with_server(exchange)
 
     def close(self) -> None:
         """Ends every server, and so every request that is under way."""
@@ -206,17 +210,17 @@ class Pool:
         for server in busy:
             server.kill()
         for server in idle:
-            server.retire()
+            server.shut_down()
             self._discard(server)
 
-    def _with_server(self, talk: Callable[[Server], Reply]) -> Reply:
+    def _with_server(self, exchange: Callable[[Server], Reply]) -> Reply:
         try:
             with self._server(reuse=True) as server:
-                reply = talk(server)
-        except Died:
-            # It may have been killed long ago, and a new one can do all that it could.
+                reply = exchange(server)
+        except ServerDied:
+            # The server may have been killed while it was idle. It held no state, so a new one can stand in.
             with self._server(reuse=False) as server:
-                reply = talk(server)
+                reply = exchange(server)
         if "error" in reply.header:
             raise _errors.from_json(reply.header["error"])
         return reply
@@ -233,7 +237,7 @@ class Pool:
                     raise _errors.error("cancelled", "the run was cancelled")
             yield server
         except BaseException:
-            # After Ctrl-C it may be busy for a long time yet.
+            # After Ctrl-C the server may stay busy for a long time, so it cannot be reused.
             self._discard(server)
             raise
         with self._lock:
@@ -247,9 +251,9 @@ class Pool:
         with self._lock:
             self._all.discard(server)
 
-    def _leave_to_parent(self) -> None:
+    def _forget_servers(self) -> None:
         for server in self._all:
-            server.disown()
+            server.close_pipes()
         self._lock, self._idle, self._all = threading.Lock(), [], set()
 
 
@@ -259,7 +263,7 @@ pool = Pool()
 
 def _after_fork() -> None:
     for each in _pools:
-        each._leave_to_parent()
+        each._forget_servers()
 
 
 atexit.register(pool.close)

@@ -10,8 +10,8 @@ import pandas as pd
 from . import _bars, _errors, _finding, _frames, _server
 from ._server import Packed, Reply
 
-# Past this, charts are loaded again in their turn.
-_BYTES_KEPT = 256 << 20
+# Charts beyond this total size are not kept, but loaded again when their turn comes.
+_MAX_BYTES_KEPT = 256 << 20
 
 Chunk = dict[str, Any]
 # Each chart in turn, with its chunks.
@@ -24,29 +24,32 @@ class Charts:
     # None for a lone chart, whose rows need no label.
     labels: list[Any] | None
 
+    # The extra columns that source inputs name.
+    columns: list[str]
+
     @staticmethod
-    def of(given: object) -> "Charts":
+    def of(given: object, columns: list[str]) -> "Charts":
         if isinstance(given, Mapping):
-            charts = Charts([_bars.of(each) for each in given.values()], list(given))
+            charts = Charts([_bars.as_bars(each) for each in given.values()], list(given), columns)
         elif isinstance(given, Iterable) and not isinstance(given, str | pd.DataFrame):
-            bars = [_bars.of(each) for each in given]
+            bars = [_bars.as_bars(each) for each in given]
             names = [each._source for each in bars if isinstance(each._source, str)]
-            charts = Charts(bars, list(names) if len(set(names)) == len(bars) else list(range(len(bars))))
+            charts = Charts(bars, list(names) if len(set(names)) == len(bars) else list(range(len(bars))), columns)
         else:
-            charts = Charts([_bars.of(given)], None)
+            charts = Charts([_bars.as_bars(given)], None, columns)
         if not charts.bars:
             raise _errors.error("run_request_invalid", "there are no bars to sweep")
         return charts
 
     def load(self, number: int) -> _bars.Chart:
         try:
-            return _bars.Reading(self.bars[number]).current()
+            return _bars.Snapshot(self.bars[number], self.columns).current()
         except _errors.PineforgeError as error:
-            error.args = (self.about(number, str(error)),)
+            error.args = (self.label_message(number, str(error)),)
             raise
 
-    def about(self, number: int, text: str) -> str:
-        """Files name themselves, but DataFrames do not."""
+    def label_message(self, number: int, text: str) -> str:
+        """Puts a DataFrame's label before a message about it. A message about a file names the file already."""
         return (
             text
             if self.labels is None or isinstance(self.bars[number]._source, str)
@@ -54,15 +57,25 @@ class Charts:
         )
 
 
-def locally(script: Packed, work: Work, threads: int | None) -> list[Reply]:
+def run_chunks_locally(script: Packed, work: Work, threads: int | None) -> list[Reply]:
     return [
-        _server.pool.work("chunk", script, chart, chunk, threads or 0) for chart, chunks in work for chunk in chunks
+        _server.pool.run_on_chart("chunk", script, chart, chunk, threads or 0)
+        for chart, chunks in work
+        for chunk in chunks
     ]
 
 
-def run(script: Packed, charts: Charts, plan: Reply, execute: Callable[[Work], list[Reply]]) -> pd.DataFrame:
+def run(
+    script: Packed,
+    charts: Charts,
+    plan: Reply,
+    execute: Callable[[Work], list[Reply]],
+    overfitting: bool,
+    threads: int | None,
+) -> pd.DataFrame:
+    """The table of the sweep that `plan` describes. `execute` runs its chunks."""
     keys, findings, years = [], [], []
-    common, places = plan.header["common"], plan.header["places"]
+    definition, places = plan.header["sweep"], plan.header["places"]
     kept: dict[int, Packed] = {}
     size = 0
     # A bad file stops the sweep before it starts.
@@ -70,20 +83,20 @@ def run(script: Packed, charts: Charts, plan: Reply, execute: Callable[[Work], l
         chart = charts.load(number)
         keys.append(chart.packed.key)
         years.append(chart.years)
-        if (size := size + len(chart.packed.data)) <= _BYTES_KEPT or not kept:
+        if (size := size + len(chart.packed.data)) <= _MAX_BYTES_KEPT or not kept:
             kept[number] = chart.packed
         for finding in chart.findings:
             text = finding["message"]
-            findings.append({**finding, "message": charts.about(number, text) if "DataFrame" in text else text})
+            findings.append({**finding, "message": charts.label_message(number, text) if "DataFrame" in text else text})
 
     def packed(number: int) -> Packed:
         if (chart := kept.get(number) or charts.load(number).packed).key != keys[number]:
             message = f"{charts.bars[number]} changed while the sweep ran\nhelp: give their range an `end`"
-            raise _errors.error("chart_bars_unreadable", charts.about(number, message))
+            raise _errors.error("chart_bars_unreadable", charts.label_message(number, message))
         return chart
 
     def chunks(number: int) -> list[Chunk]:
-        return [{"sweep": common, "chart": number, "places": each} for each in places]
+        return [{"sweep": definition, "chart": number, "places": each} for each in places]
 
     replies = execute((packed(number), chunks(number)) for number in range(len(keys)))
     table = _frames.decode(replies).set_index("combination")
@@ -99,11 +112,17 @@ def run(script: Packed, charts: Charts, plan: Reply, execute: Callable[[Work], l
     leaders = [(reply.header["best"], at // len(places)) for at, reply in enumerate(replies) if reply.header["best"]]
     (_, best), number = max(leaders, key=lambda leader: float(leader[0][0]), default=((0, None), 0))
     failures = (len(failed), failed.iloc[0]) if len(failed) else None
-    ending = {"sweep": common, "best": best, "findings": findings, "years": years, "failures": failures}
-    said = _server.pool.work("conclude", script, packed(number), ending).header
+    totals = {"sweep": definition, "best": best, "findings": findings, "years": years, "failures": failures}
+    totals |= {"succeeded": sum(reply.header["succeeded"] for reply in replies), "overfitting": overfitting}
+    conclusion = _server.pool.run_on_chart(
+        "conclude", script, packed(number), totals, (threads or 0) if overfitting else None
+    ).header
     table.attrs = {
         "best": None if best is None else best + 1,
-        "headline": said["headline"] and _errors.in_python_terms(said["headline"]),
-        "findings": _finding.from_json(said["findings"]),
+        "headline": conclusion["headline"] and _errors.in_python_terms(conclusion["headline"]),
+        "findings": _finding.from_json(conclusion["findings"]),
     }
+    if overfitting:
+        test = conclusion["overfitting"]
+        table.attrs.update(verdict=test and test["verdict"], overfitting=test)
     return table

@@ -1,6 +1,7 @@
 """Python's values as the text that the binary reads."""
 
 import datetime
+import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -25,7 +26,24 @@ def pairs(values: Mapping[str, Any] | None) -> list[tuple[str, str]]:
     return [] if values is None else [(str(name), text(name, value)) for name, value in values.items()]
 
 
+def optional_text(name: str, value: object) -> str | None:
+    return None if value is None else text(name, value)
+
+
+def conditions(where: str | Iterable[str]) -> list[str]:
+    return [where] if isinstance(where, str) else list(where)
+
+
+def column_names(values: str | list[str], is_grid: bool) -> list[str]:
+    """The NAME of each value `column:NAME`. In a grid, a string is a list with commas."""
+    if isinstance(values, str):
+        values = [item.replace("\\,", ",") for item in re.split(r"(?<!\\),", values)] if is_grid else [values]
+    return [match[1] for value in values if (match := re.fullmatch(r"\s*column:\s*(.*?)\s*", value))]
+
+
 def axes(grid: Mapping[str, Any] | None) -> list[tuple[str, str | list[str]]]:
+    """The values to try for each name: a string of ranges and lists, or a list of single values."""
+
     def axis(name: str, values: object) -> str | list[str]:
         if isinstance(values, range) and values and values.step > 0:
             return f"{values[0]}..{values[-1]}:{values.step}"
@@ -37,6 +55,6 @@ def axes(grid: Mapping[str, Any] | None) -> list[tuple[str, str | list[str]]]:
 
 
 def options(**given: object) -> list[str]:
-    """As words of the command line."""
+    """The arguments that are not None, as words of the command line."""
     names = {name: name.rstrip("_").replace("_", "-") for name, value in given.items() if value is not None}
     return [f"--{option}={text(name, given[name])}" for name, option in names.items()]

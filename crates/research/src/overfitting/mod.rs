@@ -36,15 +36,26 @@ pub fn judge_sweep(
     task: &Task,
 ) -> Result<Option<Overfitting>> {
     let Some((best, evaluator)) = standings.leaders.first().zip(evaluator.as_mut()) else { return Ok(None) };
-    let (study, point) = (ParameterStudy::of_sweep(sweep), &best.combination.point);
-    let wanted = Wanted { curves: true, ..Wanted::FIGURES };
-    let run = evaluator.backtest(&study.space.spec(&study.spec, point)?, wanted, task)?;
-    let trials = TrialSet { count: standings.succeeded, charts: sweep.plan.charts.len(), seed: 0 };
-    let overfitting = judge_best(&study, evaluator, point, &run, trials, task)?;
+    let (point, charts) = (&best.combination.point, sweep.plan.charts.len());
+    let overfitting = judge_sweep_point(sweep, evaluator, point, standings.succeeded, charts, task)?;
     if let Some(best) = &mut standings.conclusion {
         overfitting.judgement.apply_to_headline(&mut best.headline, &mut best.findings);
     }
     Ok(Some(overfitting))
+}
+
+/// Judges `point`, which was the best of a sweep's `count` runs on `charts` charts. `evaluator` holds its chart.
+pub fn judge_sweep_point(
+    sweep: &Sweep,
+    evaluator: &mut Evaluator,
+    point: &[u64],
+    count: u64,
+    charts: usize,
+    task: &Task,
+) -> Result<Overfitting> {
+    let (study, wanted) = (ParameterStudy::of_sweep(sweep), Wanted { curves: true, ..Wanted::FIGURES });
+    let run = evaluator.backtest(&study.space.spec(&study.spec, point)?, wanted, task)?;
+    judge_best(&study, evaluator, point, &run, TrialSet { count, charts, seed: 0 }, task)
 }
 
 /// Runs every overfitting test on the point `best`. `run` is that point's backtest, and must include its curves.
