@@ -6,14 +6,16 @@ use std::sync::Arc;
 
 use crate::broker::Broker;
 use crate::drawing::Drawings;
-use crate::engine::{Sharing, Watch};
 use crate::heap::{Heap, Tracer};
+use crate::history::bars_back;
 use crate::market::{Bar, Feed, Frame, Series, Source};
 use crate::math::Generator;
 use crate::output::Outputs;
 use crate::request::Requests;
 use crate::seldom;
-use crate::value::{NA, Value};
+use crate::shared::Sharing;
+use crate::value::{NA, Str, Value};
+use crate::watch::Watch;
 
 /// A compiled Pine program: the main script, or the slice of it that a request evaluates.
 pub trait Script {
@@ -192,16 +194,13 @@ impl Context {
         self.frame.index as i64 as f64
     }
 
-    /// A price of the bar `offset` bars ago.
+    /// A price or a column of the bar `offset` bars ago.
     #[inline]
     pub fn past(&self, source: Source, offset: usize) -> f64 {
-        if let Source::Column(column) = source {
-            return self.past_column(column as usize, offset);
+        match source {
+            Source::Column(column) => self.past_column(column as usize, offset),
+            price => self.frame.past(price, offset),
         }
-        if offset == 0 {
-            return source.of(&self.frame.bar);
-        }
-        self.frame.feed.bars.get(self.frame.index.wrapping_sub(offset)).map_or(NA, |bar| source.of(bar))
     }
 
     /// The value of one of the market's columns, `offset` bars ago.
@@ -245,4 +244,22 @@ impl Context {
             waiting_broker: None,
         }
     }
+}
+
+/// Notes the Pine line on the way into a call that can fail but takes no context.
+#[inline]
+pub fn at_line<T>(argument: T, line: u32, cx: &mut Context) -> T {
+    cx.at(line);
+    argument
+}
+
+/// `close[offset]` and its kin, with a computed offset.
+#[inline]
+pub fn past_price(source: Source, offset: f64, cx: &Context) -> f64 {
+    cx.past(source, bars_back(offset))
+}
+
+/// `runtime.error`
+pub fn stop(message: Str, cx: &Context) {
+    fail!("{}", cx.heap.text(message));
 }

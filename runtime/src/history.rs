@@ -3,9 +3,9 @@
 //! History counts bars, not executions: a bar on which the variable was not written repeats the
 //! entry before it.
 
-use crate::context::Context;
 use crate::heap::Tracer;
-use crate::value::Value;
+use crate::market::Frame;
+use crate::value::{NA, Value};
 
 /// The history of a variable whose offsets are all constants below `N`, a power of two.
 #[derive(Clone)]
@@ -24,25 +24,25 @@ impl<const N: usize> Default for History<N> {
 impl<const N: usize> History<N> {
     /// Stores this bar's value of a variable that is written on every bar.
     #[inline]
-    pub fn record(&mut self, value: Value, cx: &Context) {
-        self.ring[cx.frame.index % N] = value;
+    pub fn record(&mut self, value: Value, frame: &Frame) {
+        self.ring[frame.index % N] = value;
     }
 
     /// Stores this bar's value of a variable whose scope may have skipped bars.
     #[inline]
-    pub fn resume(&mut self, value: Value, cx: &Context) {
-        let bar = cx.frame.index;
+    pub fn resume(&mut self, value: Value, frame: &Frame) {
+        let bar = frame.index;
         if bar > self.next_bar {
             repeat_last(&mut self.ring, self.next_bar, bar);
         }
         self.next_bar = bar + 1;
-        self.record(value, cx);
+        self.record(value, frame);
     }
 
     /// The value `offset` bars ago. This bar's value must have been stored.
     #[inline]
-    pub fn ago(&self, offset: usize, cx: &Context) -> Value {
-        self.ring[cx.frame.index.wrapping_sub(offset) % N]
+    pub fn ago(&self, offset: usize, frame: &Frame) -> Value {
+        self.ring[frame.index.wrapping_sub(offset) % N]
     }
 
     pub fn trace(&self, tracer: &mut Tracer) {
@@ -73,8 +73,8 @@ pub struct DeepHistory {
 impl DeepHistory {
     /// Stores this bar's value.
     #[inline]
-    pub fn resume(&mut self, value: Value, cx: &Context) {
-        let bar = cx.frame.index;
+    pub fn resume(&mut self, value: Value, frame: &Frame) {
+        let bar = frame.index;
         if bar > self.next_bar || bar % MAX_DEPTH >= self.ring.len() {
             self.catch_up(bar);
         }
@@ -95,9 +95,9 @@ impl DeepHistory {
     }
 
     /// The value `offset` bars ago. This bar's value must have been stored.
-    pub fn ago(&self, offset: f64, cx: &Context) -> Value {
+    pub fn ago(&self, offset: f64, frame: &Frame) -> Value {
         let bars = bars_back(offset);
-        match cx.frame.index.checked_sub(bars) {
+        match frame.index.checked_sub(bars) {
             None => Value::NA,
             Some(bar) if bars < MAX_DEPTH => self.ring[bar % MAX_DEPTH],
             Some(_) => fail!("cannot look {bars} bars back: history holds {MAX_DEPTH} bars"),
@@ -107,6 +107,12 @@ impl DeepHistory {
     pub fn trace(&self, tracer: &mut Tracer) {
         self.ring.iter().for_each(|&value| tracer.mark(value));
     }
+}
+
+/// `bar_index[offset]`
+#[inline]
+pub fn past_index(offset: f64, frame: &Frame) -> f64 {
+    frame.index.checked_sub(bars_back(offset)).map_or(NA, |index| index as f64)
 }
 
 /// The `k` of `x[k]`: a fraction is dropped, and na counts as 0.
@@ -126,4 +132,18 @@ fn unusual_bars_back(offset: f64) -> usize {
         fail!("cannot look {offset} bars back: the offset in `[]` must not be negative");
     }
     if offset.is_finite() { offset as usize } else { 0 }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_offset_drops_its_fraction() {
+        let offsets = [0.0, 2.9, -0.5, NA, 4_294_967_295.0, 5e9];
+        assert_eq!(
+            offsets.map(|offset| bars_back(offset) as f64),
+            [0.0, 2.0, 0.0, 0.0, 4_294_967_295.0, 5e9]
+        );
+    }
 }

@@ -16,6 +16,7 @@ pub mod drawing;
 pub mod engine;
 pub mod heap;
 pub mod history;
+mod input;
 pub mod market;
 pub mod math;
 pub mod ops;
@@ -23,10 +24,17 @@ pub mod output;
 pub mod prelude;
 pub mod request;
 pub mod ta;
+#[cfg(test)]
+mod testing;
 pub mod text;
+pub mod ticker;
 pub mod time;
+pub mod timeframe;
 pub mod value;
 pub mod var;
+
+pub use broker::builtins as strategy;
+use engine::{shared, watch};
 
 /// Tells the optimiser that a branch is seldom taken, without making what it calls slower.
 #[cold]

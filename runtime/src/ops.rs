@@ -1,9 +1,6 @@
 //! Pine's operators, where they differ from Rust's.
 
-use crate::context::Context;
-use crate::history::bars_back;
-use crate::market::Source;
-use crate::value::{NA, NaBool, Str};
+use crate::value::NaBool;
 
 /// Numbers closer than this compare equal, at any magnitude.
 pub const EPSILON: f64 = 1e-10;
@@ -114,30 +111,6 @@ pub fn positions() -> impl Iterator<Item = f64> {
     (0..u32::MAX).map(f64::from)
 }
 
-/// Notes the Pine line on the way into a call that can fail but takes no context.
-#[inline]
-pub fn at_line<T>(argument: T, line: u32, cx: &mut Context) -> T {
-    cx.at(line);
-    argument
-}
-
-/// `close[offset]` and its kin, with a computed offset.
-#[inline]
-pub fn past_price(source: Source, offset: f64, cx: &Context) -> f64 {
-    cx.past(source, bars_back(offset))
-}
-
-/// `bar_index[offset]`
-#[inline]
-pub fn past_index(offset: f64, cx: &Context) -> f64 {
-    cx.frame.index.checked_sub(bars_back(offset)).map_or(NA, |index| index as f64)
-}
-
-/// `runtime.error`
-pub fn stop(message: Str, cx: &Context) {
-    fail!("{}", cx.heap.text(message));
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -151,14 +124,5 @@ mod tests {
                 assert_eq!(rem(a, b).to_string(), libm::fmod(a, b).to_string(), "{a} % {b}");
             }
         }
-    }
-
-    #[test]
-    fn an_offset_drops_its_fraction() {
-        let offsets = [0.0, 2.9, -0.5, NA, 4_294_967_295.0, 5e9];
-        assert_eq!(
-            offsets.map(|offset| bars_back(offset) as f64),
-            [0.0, 2.0, 0.0, 0.0, 4_294_967_295.0, 5e9]
-        );
     }
 }

@@ -3,8 +3,8 @@
 use std::cell::Cell;
 use std::rc::Rc;
 
-use crate::context::Context;
 use crate::heap::Tracer;
+use crate::market::Frame;
 use crate::value::Value;
 
 /// A `varip` variable. Rolling a script back restores a clone of it, and clones share this cell.
@@ -42,11 +42,11 @@ pub struct InLoop<T> {
 }
 
 impl<T: Clone> InLoop<T> {
-    pub fn restart(&mut self, cx: &Context) -> &mut T {
-        if self.next_bar == cx.frame.index + 1 {
+    pub fn restart(&mut self, frame: &Frame) -> &mut T {
+        if self.next_bar == frame.index + 1 {
             self.current.clone_from(&self.at_bar_start);
         } else {
-            self.next_bar = cx.frame.index + 1;
+            self.next_bar = frame.index + 1;
             self.at_bar_start.clone_from(&self.current);
         }
         &mut self.current

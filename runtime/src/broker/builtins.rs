@@ -1,6 +1,6 @@
 //! The `strategy.*` calls that generated code makes. Only here does the broker meet a script's context.
 
-use super::{Allowance, Close, Entry, Exit, OcaType, Rule, Side};
+use crate::broker::{Allowance, Close, Entry, Exit, OcaType, Rule, Side};
 use crate::context::Context;
 use crate::value::Str;
 
@@ -30,14 +30,14 @@ fn group_type(name: Str, oca_type: Str, cx: &Context) -> OcaType {
 
 #[inline]
 pub fn exit(call: Exit, cx: &mut Context) {
-    if cx.broker.ledger.position != 0 || !cx.broker.book.orders.is_empty() {
+    if cx.broker.has_position() || cx.broker.has_orders() {
         cx.broker.exit(&call);
     }
 }
 
 #[inline]
 pub fn close(call: Close, site: u32, cx: &mut Context) {
-    if cx.broker.ledger.position != 0 {
+    if cx.broker.has_position() {
         cx.broker.close(&call, site);
     }
 }

@@ -7,7 +7,7 @@
 mod account;
 mod book;
 mod bracket;
-mod builtins;
+pub mod builtins;
 mod calls;
 mod closes;
 mod entries;
@@ -35,7 +35,6 @@ use std::mem::take;
 use std::sync::Arc;
 
 pub use account::TradeView;
-pub use builtins::*;
 pub use calls::{Close, Entry, Exit, OcaType};
 pub use report::*;
 pub use risk::{Allowance, Rule};
@@ -128,6 +127,16 @@ impl Broker {
         self.terms.set_rate(self.opening_rate());
         self.book.clear();
         self.ledger.reset(&self.terms);
+    }
+
+    #[inline]
+    pub fn has_position(&self) -> bool {
+        self.ledger.position != 0
+    }
+
+    #[inline]
+    pub fn has_orders(&self) -> bool {
+        !self.book.orders.is_empty()
     }
 
     /// The sign of the position now, and once the market orders in the book have filled.

@@ -6,13 +6,13 @@ use std::time::Instant;
 
 use super::charts::{Chart, Charts};
 use super::simulation::{Simulation, Spare};
-use super::watch::Errand;
-use super::{Cause, Failure, Job, Outcome, Watch};
+use super::{Failure, Job, Outcome};
 use crate::broker::{AccountDetail, AccountReport, Broker, Options};
 use crate::context::{Context, NewScript};
 use crate::failure;
 use crate::heap::Heap;
 use crate::output::{self, Level};
+use crate::watch::{Cause, Errand, Watch};
 
 thread_local! {
     static PANIC_MESSAGE: Cell<String> = const { Cell::new(String::new()) };
@@ -70,7 +70,7 @@ impl Driver {
         self.is_second_run = false;
         let (chart, job_started) = (charts.for_job(job), Instant::now());
         let simulation = Simulation { job, charts, chart: &chart, new_script: self.new_script };
-        let watch = || Watch::new(job, errand, job_started, chart.bars.len());
+        let watch = || Watch::new(job.limits, job.reports_progress, errand, job_started, chart.bars.len());
         let mut samples_ns = Vec::new();
         loop {
             let started = Instant::now();

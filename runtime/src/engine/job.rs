@@ -1,12 +1,13 @@
 //! What to run, and what comes of it.
 
 use std::ops::Range;
-use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
 use crate::broker::{AccountDetail, AccountReport, Options, ResultParts, Results, Settings};
+use crate::input::InputValue;
 use crate::output::{Level, Recorded};
+use crate::watch::{Cause, Limits};
 
 /// One run of the script over the loaded market.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -53,35 +54,6 @@ pub struct Handover {
     pub to: Option<(Vec<InputValue>, Settings)>,
 }
 
-/// The value of an input slot. Sources and enums are numbers.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub enum InputValue {
-    Na,
-    Bool(bool),
-    Number(f64),
-    Text(String),
-    /// `0xRRGGBBAA`
-    Color(u32),
-    /// The name of one of the market's columns, as the value of a source input.
-    Column(String),
-}
-
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub struct Limits {
-    /// For the whole job.
-    pub time: Option<Duration>,
-    /// Whether to stop loops that run for very long on one bar.
-    pub loops: bool,
-    /// For strings, collections and objects.
-    pub memory_bytes: usize,
-}
-
-impl Default for Limits {
-    fn default() -> Self {
-        Self { time: None, loops: true, memory_bytes: 2 << 30 }
-    }
-}
-
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Outcome {
     /// The chart's bars that were run on. The script's bar 0 is the first of them.
@@ -104,18 +76,4 @@ pub struct Failure {
     pub line: u32,
     /// The `bar_index` and the time of the chart's bar.
     pub bar: Option<(usize, i64)>,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Cause {
-    /// An error of Pine's.
-    #[default]
-    Script,
-    /// The script asked for data that the market lacks.
-    MissingData,
-    Loop,
-    Deadline,
-    Cancelled,
-    /// A fault of ours.
-    Bug,
 }

@@ -9,16 +9,16 @@ mod job;
 pub mod protocol;
 mod series_cache;
 mod server;
-mod shared;
+pub(crate) mod shared;
 mod simulation;
 #[cfg(feature = "source")]
 pub mod source;
 #[cfg(test)]
 mod tests;
-mod watch;
+pub(crate) mod watch;
 
-pub use job::{Cause, Failure, Handover, InputValue, Job, Limits, Outcome};
+pub use job::{Failure, Handover, Job, Outcome};
 pub use server::serve;
-pub use shared::Shared;
-pub(crate) use shared::Sharing;
-pub(crate) use watch::Watch;
+
+pub use crate::input::InputValue;
+pub use crate::watch::{Cause, Limits};

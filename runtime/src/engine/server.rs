@@ -11,8 +11,8 @@ use super::Job;
 use super::charts::Charts;
 use super::driver::{self, Driver};
 use super::protocol::{Reply, Request, SERVE};
-use super::watch::Errand;
 use crate::context::NewScript;
+use crate::watch::Errand;
 
 /// A long script's state is built on the stack. Only what is used is ever committed.
 const STACK_BYTES: usize = 256 << 20;
@@ -66,7 +66,7 @@ fn listen(threads: usize, texts: &'static [&'static str], new_script: NewScript)
                 let charts =
                     loaded.as_ref().ok_or_else(|| io::Error::other("a job came before any market"))?;
                 for (id, job) in jobs {
-                    let errand = Errand::new(id, &cancellations, send);
+                    let errand = Errand::new(id, &cancellations, report_progress);
                     queue.send(Queued { errand, charts: charts.clone(), job }).map_err(io::Error::other)?;
                 }
             }
@@ -88,6 +88,10 @@ fn work(mut driver: Driver, waiting: &Mutex<Receiver<Queued>>) {
         let Some(Queued { errand, charts, job }) = next else { return };
         encode(&Reply::Done { job: errand.id, outcome: driver.run(&job, &charts, &errand) }, &mut unsent);
     }
+}
+
+fn report_progress(job: u64, bars_done: usize, bars: usize) {
+    send(&Reply::Progress { job, bars_done, bars });
 }
 
 fn send(reply: &Reply) {

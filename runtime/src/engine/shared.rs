@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use super::job::InputValue;
 use super::series_cache::{Key, Lookup, Room, SeriesCache};
 use crate::context::Context;
+use crate::input::InputValue;
 
 /// The state of a call site whose value depends only on the bars and on some inputs.
 #[derive(Clone, Default)]

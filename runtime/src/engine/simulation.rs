@@ -6,17 +6,19 @@
 use std::mem;
 use std::ops::Range;
 
+use super::Job;
 use super::charts::{Chart, Charts};
-use super::{InputValue, Job, Sharing, Watch};
 use crate::broker::{Broker, Close, Options, Settings};
-use crate::color::Color;
 use crate::context::{Context, NewScript, Script};
 use crate::drawing::{Caps, Drawings};
 use crate::heap::{Heap, Tracer};
-use crate::market::{Frame, Market, Source};
+use crate::input::{InputValue, input_values};
+use crate::market::Frame;
 use crate::output::{Level, Outputs};
 use crate::request::Requests;
-use crate::value::{NA, Value};
+use crate::shared::Sharing;
+use crate::value::NA;
+use crate::watch::Watch;
 
 const BARS_PER_LOOK: usize = 1024;
 
@@ -114,21 +116,6 @@ impl Simulation<'_> {
         let [lines, labels, boxes, polylines] = self.job.drawing_caps.map(|cap| cap.unwrap_or(NA));
         Drawings::new(Caps::new(lines, labels, boxes, polylines))
     }
-}
-
-fn input_values(inputs: &[InputValue], market: &Market, heap: &mut Heap) -> Vec<Value> {
-    let value = |input: &InputValue| match input {
-        InputValue::Na => Value::NA,
-        InputValue::Bool(flag) => (*flag).into(),
-        InputValue::Number(number) => (*number).into(),
-        InputValue::Text(text) => heap.intern(text).into(),
-        InputValue::Color(rgba) => Color::rgba(*rgba).into(),
-        InputValue::Column(name) => match market.columns.iter().position(|column| column.name == *name) {
-            Some(position) => ((Source::ALL.len() + position) as f64).into(),
-            None => fail!("the column `{name}` was not loaded with the bars"),
-        },
-    };
-    inputs.iter().map(value).collect()
 }
 
 /// Only the instance that opened a position knows its stops and targets. So it runs until it leaves that

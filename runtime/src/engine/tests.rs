@@ -5,12 +5,13 @@ use std::time::Duration;
 use super::charts::Charts;
 use super::driver::Driver;
 use super::protocol::Request;
-use super::watch::Errand;
 use super::*;
 use crate::context::{Context, NewScript, Script};
 use crate::heap::Tracer;
 use crate::market::{Bar, Feed, Frame, Instrument, Market, Timeframe};
+use crate::shared::Shared;
 use crate::value::Str;
+use crate::watch::{Errand, Watch};
 
 const BARS: usize = 3000;
 const MINUTE: i64 = 60_000;
@@ -62,7 +63,7 @@ macro_rules! script {
 }
 
 fn run_on(charts: &Charts, script: NewScript, job: &Job) -> Result<Box<Outcome>, Failure> {
-    Driver::new(&[], script).run(job, charts, &Errand::new(0, &Arc::default(), |_| {}))
+    Driver::new(&[], script).run(job, charts, &Errand::new(0, &Arc::default(), |_, _, _| {}))
 }
 
 fn run(script: NewScript, job: &Job) -> Result<Box<Outcome>, Failure> {
@@ -115,9 +116,9 @@ fn an_endless_loop_ends_with_its_line() {
 #[test]
 fn a_cancellation_spares_later_jobs() {
     let (cancellations, charts) = (Arc::new(AtomicU64::new(0)), Charts::new(market()));
-    let earlier = Errand::new(0, &cancellations, |_| {});
+    let earlier = Errand::new(0, &cancellations, |_, _, _| {});
     cancellations.fetch_add(1, Ordering::Relaxed);
-    let later = Errand::new(1, &cancellations, |_| {});
+    let later = Errand::new(1, &cancellations, |_, _, _| {});
     let mut driver = Driver::new(&[], script!(|_, _| {}));
     assert_eq!(driver.run(&Job::default(), &charts, &earlier).unwrap_err().cause, Cause::Cancelled);
     assert!(driver.run(&Job::default(), &charts, &later).is_ok());

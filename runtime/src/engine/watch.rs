@@ -4,8 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
-use super::protocol::Reply;
-use super::{Cause, Job};
+use serde::{Deserialize, Serialize};
 
 /// How many passes of loops go by between two looks.
 const PASSES_PER_LOOK: u32 = 4096;
@@ -13,18 +12,55 @@ const MAX_PASSES_PER_BAR: u64 = 200_000_000;
 const MAX_LOOPING_PER_BAR: Duration = Duration::from_secs(30);
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(100);
 
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Limits {
+    /// For the whole job.
+    pub time: Option<Duration>,
+    /// Whether to stop loops that run for very long on one bar.
+    pub loops: bool,
+    /// For strings, collections and objects.
+    pub memory_bytes: usize,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self { time: None, loops: true, memory_bytes: 2 << 30 }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Cause {
+    /// An error of Pine's.
+    #[default]
+    Script,
+    /// The script asked for data that the market lacks.
+    MissingData,
+    Loop,
+    Deadline,
+    Cancelled,
+    /// A fault of ours.
+    Bug,
+}
+
+/// Tells the sender of the job `id` how many of its bars are done.
+pub type ReportProgress = fn(id: u64, bars_done: usize, bars: usize);
+
 /// A job's line to the process that sent it.
 #[derive(Clone)]
 pub struct Errand {
     pub id: u64,
     /// How often the sender has cancelled, and how often it had when it sent this job.
     cancellations: (Arc<AtomicU64>, u64),
-    send: fn(&Reply),
+    report_progress: ReportProgress,
 }
 
 impl Errand {
-    pub fn new(id: u64, cancellations: &Arc<AtomicU64>, send: fn(&Reply)) -> Self {
-        Self { id, cancellations: (cancellations.clone(), cancellations.load(Ordering::Relaxed)), send }
+    pub fn new(id: u64, cancellations: &Arc<AtomicU64>, report_progress: ReportProgress) -> Self {
+        Self {
+            id,
+            cancellations: (cancellations.clone(), cancellations.load(Ordering::Relaxed)),
+            report_progress,
+        }
     }
 
     fn is_cancelled(&self) -> bool {
@@ -67,13 +103,19 @@ impl Default for Watch {
 }
 
 impl Watch {
-    pub(super) fn new(job: &Job, errand: &Errand, started: Instant, bars: usize) -> Self {
+    pub fn new(
+        limits: Limits,
+        reports_progress: bool,
+        errand: &Errand,
+        started: Instant,
+        bars: usize,
+    ) -> Self {
         Self {
             errand: Some(errand.clone()),
             bars,
-            deadline: job.limits.time.and_then(|limit| Some((started.checked_add(limit)?, limit))),
-            next_progress: job.reports_progress.then(|| Instant::now() + PROGRESS_INTERVAL),
-            limits_loops: job.limits.loops,
+            deadline: limits.time.and_then(|limit| Some((started.checked_add(limit)?, limit))),
+            next_progress: reports_progress.then(|| Instant::now() + PROGRESS_INTERVAL),
+            limits_loops: limits.loops,
             ..Self::default()
         }
     }
@@ -88,7 +130,7 @@ impl Watch {
             && Instant::now() >= *due
         {
             *due = Instant::now() + PROGRESS_INTERVAL;
-            (errand.send)(&Reply::Progress { job: errand.id, bars_done: bar, bars: self.bars });
+            (errand.report_progress)(errand.id, bar, self.bars);
         }
         if let Some((deadline, limit)) = self.deadline
             && Instant::now() >= deadline

@@ -5,12 +5,10 @@ use hashbrown::HashMap;
 
 use super::Heap;
 use super::slot::{READ_ONLY, Shape};
-use crate::context::Context;
 use crate::value::{Kind, Object, Value};
 
 /// A handle that will hold a read-only copy of `collection` as it stands when this bar ends.
-pub fn snapshot(collection: Value, cx: &mut Context) -> Value {
-    let heap = &mut cx.heap;
+pub fn snapshot(collection: Value, heap: &mut Heap) -> Value {
     let source = Object::from(collection).0;
     if heap.slots[source as usize].saved_in == READ_ONLY {
         return collection;
@@ -55,7 +53,7 @@ impl Heap {
     }
 
     /// A writable copy of anything but na. That of a slice is a plain array.
-    pub(super) fn shallow_copy(&mut self, source: u32) -> u32 {
+    pub(crate) fn shallow_copy(&mut self, source: u32) -> u32 {
         let id = self.allocate(Shape::Array, &[]);
         self.copy_into(id, source);
         id

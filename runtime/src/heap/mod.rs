@@ -7,14 +7,14 @@ pub mod array;
 mod collect;
 mod copies;
 mod index;
-mod items;
-mod keys;
+pub(crate) mod items;
+pub(crate) mod keys;
 pub mod map;
 pub mod matrix;
 pub mod object;
 mod ordering;
 mod rollback;
-mod slot;
+pub(crate) mod slot;
 mod summary;
 #[cfg(test)]
 mod tests;
@@ -37,9 +37,9 @@ pub const DEFAULT_MEMORY_CAP: usize = 1 << 30;
 
 pub struct Heap {
     /// Indexed by handle. Slot 0 stands for na: it is empty and read-only, so fast paths miss it.
-    slots: Vec<Slot>,
+    pub(crate) slots: Vec<Slot>,
     free: Vec<u32>,
-    texts: Texts,
+    pub(crate) texts: Texts,
     /// Bytes that survived the last collection, and all that were allocated since.
     used: usize,
     collect_at: usize,
@@ -155,19 +155,19 @@ impl Heap {
 
     /// The slot to read for a handle: until the bar ends, a snapshot shows its source.
     #[inline]
-    fn slot(&self, id: u32) -> &Slot {
+    pub(crate) fn slot(&self, id: u32) -> &Slot {
         let slot = &self.slots[id as usize];
         if let Shape::Pending { source } = slot.shape { &self.slots[source as usize] } else { slot }
     }
 
     /// The handle of that slot.
-    fn source(&self, id: u32) -> u32 {
+    pub(crate) fn source(&self, id: u32) -> u32 {
         if let Shape::Pending { source } = self.slots[id as usize].shape { source } else { id }
     }
 
     /// Lends an empty list.
     #[inline]
-    fn with_scratch<T>(&mut self, work: impl FnOnce(&mut Self, &mut Vec<Value>) -> T) -> T {
+    pub(crate) fn with_scratch<T>(&mut self, work: impl FnOnce(&mut Self, &mut Vec<Value>) -> T) -> T {
         let mut scratch = mem::take(&mut self.scratch);
         scratch.clear();
         let result = work(self, &mut scratch);
@@ -184,7 +184,7 @@ impl Heap {
     }
 
     /// Where a slice lies in the array that owns its elements.
-    fn span(&self, slice: slot::Slice, function: &str) -> std::ops::Range<usize> {
+    pub(crate) fn span(&self, slice: slot::Slice, function: &str) -> std::ops::Range<usize> {
         let span = slice.from as usize..(slice.from + slice.size) as usize;
         let size = self.slots[slice.root as usize].items.len();
         if span.end > size {
@@ -196,7 +196,7 @@ impl Heap {
         span
     }
 
-    fn allocate(&mut self, shape: Shape, values: &[Value]) -> u32 {
+    pub(crate) fn allocate(&mut self, shape: Shape, values: &[Value]) -> u32 {
         let id = self.free.pop().unwrap_or_else(|| self.add_slot());
         let slot = &mut self.slots[id as usize];
         slot.items.assign(values);
@@ -209,7 +209,7 @@ impl Heap {
     }
 
     /// A slot that shows another's items.
-    fn allocate_view(&mut self, shape: Shape, read_only: bool) -> u32 {
+    pub(crate) fn allocate_view(&mut self, shape: Shape, read_only: bool) -> u32 {
         let id = self.allocate(shape, &[]);
         let slot = &mut self.slots[id as usize];
         if read_only {
@@ -221,7 +221,7 @@ impl Heap {
     }
 
     /// Makes a change that may allocate.
-    fn grow(&mut self, id: u32, function: &str, change: impl FnOnce(&mut Slot)) {
+    pub(crate) fn grow(&mut self, id: u32, function: &str, change: impl FnOnce(&mut Slot)) {
         let slot = self.writable(id, function);
         let before = slot.bytes();
         change(slot);
@@ -272,11 +272,11 @@ impl<'heap> Grid<'heap> {
         &self.cells[row * self.columns..][..self.columns]
     }
 
-    fn column(self, column: usize) -> impl Iterator<Item = Value> {
+    pub(crate) fn column(self, column: usize) -> impl Iterator<Item = Value> {
         (0..self.rows).map(move |row| self.cells[row * self.columns + column])
     }
 
-    fn number(self, row: usize, column: usize) -> f64 {
+    pub(crate) fn number(self, row: usize, column: usize) -> f64 {
         self.cells[row * self.columns + column].into()
     }
 }
@@ -288,13 +288,13 @@ impl fmt::Display for Grid<'_> {
     }
 }
 
-fn check_elements(count: usize, function: &str) {
+pub(crate) fn check_elements(count: usize, function: &str) {
     if count > MAX_ELEMENTS {
         fail!("{function}: {count} elements are more than the limit of {MAX_ELEMENTS}");
     }
 }
 
 #[cold]
-fn fail_na(function: &str, kind: &str) -> ! {
+pub(crate) fn fail_na(function: &str, kind: &str) -> ! {
     fail!("{function}: the {kind} is na")
 }

@@ -5,7 +5,6 @@ use std::mem;
 
 use super::slot::{ESCAPED, FIRST_EPOCH, READ_ONLY, Shape, Slot};
 use super::{Heap, fail_na};
-use crate::context::Context;
 use crate::value::{Kind, Object, Value};
 
 /// The changes of a run that is set aside.
@@ -48,12 +47,12 @@ impl Heap {
 
     /// The slot, if changing it needs no more than the change itself.
     #[inline]
-    pub(super) fn ready(&mut self, id: u32) -> Option<&mut Slot> {
+    pub(crate) fn ready(&mut self, id: u32) -> Option<&mut Slot> {
         self.slots.get_mut(id as usize).filter(|slot| slot.saved_in >= self.epoch)
     }
 
     /// The slot, for a change that allocates nothing.
-    pub(super) fn writable(&mut self, id: u32, function: &str) -> &mut Slot {
+    pub(crate) fn writable(&mut self, id: u32, function: &str) -> &mut Slot {
         if self.slots[id as usize].saved_in < self.epoch {
             self.save(id, function);
         }
@@ -90,9 +89,9 @@ impl Heap {
 }
 
 /// Exempts a collection from rollback, because a `varip` variable or field holds it.
-pub fn escape_rollback(value: Value, cx: &mut Context) -> Value {
+pub fn escape_rollback(value: Value, heap: &mut Heap) -> Value {
     if value.kind() == Kind::Reference {
-        cx.heap.escape(Object::from(value).0);
+        heap.escape(Object::from(value).0);
     }
     value
 }

@@ -3,7 +3,8 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Bar, Calendar, Instrument, Timeframe};
+use super::{Bar, Calendar, Instrument, Source, Timeframe};
+use crate::value::NA;
 
 /// One instrument's bars on one timeframe, oldest first, with no time repeated.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -124,6 +125,15 @@ impl Frame {
     #[inline]
     pub fn trading_day(&self) -> i64 {
         self.calendar.trading_day(self.calendar.bar_start(self.bar.time, self.feed.timeframe))
+    }
+
+    /// A price of the bar `offset` bars ago.
+    #[inline]
+    pub fn past(&self, source: Source, offset: usize) -> f64 {
+        if offset == 0 {
+            return source.of(&self.bar);
+        }
+        self.feed.bars.get(self.index.wrapping_sub(offset)).map_or(NA, |bar| source.of(bar))
     }
 
     #[inline]

@@ -8,7 +8,7 @@ mod instrument;
 mod packed;
 mod session;
 pub mod syminfo;
-pub mod ticker;
+mod ticker;
 mod timeframe;
 mod transform;
 
@@ -18,6 +18,6 @@ pub use calendar::{Calendar, Stretch};
 pub use feed::{Feed, Frame, Market, Series};
 pub use instrument::Instrument;
 pub use session::Session;
-pub use ticker::{HEIKIN_ASHI, Ticker};
+pub use ticker::{HEIKIN_ASHI, Ticker, futures_root};
 pub use timeframe::Timeframe;
 pub use transform::{aggregate, heikin_ashi};

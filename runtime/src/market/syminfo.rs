@@ -3,8 +3,8 @@
 //! A fact that TradingView would know, and that the instrument lacks, stops the run. One that does
 //! not apply to this kind of instrument is na, as it is there.
 
-use super::{Feed, Instrument, Ticker};
 use crate::context::Context;
+use crate::market::{Feed, Instrument, Ticker, futures_root};
 use crate::request;
 use crate::time::parse_timestamp;
 use crate::value::{NA, Str};
@@ -112,15 +112,6 @@ pub fn root(cx: &mut Context) -> Str {
     cx.heap.intern(instrument.fact("root").unwrap_or(derived))
 }
 
-/// `ES` for `ES1!`, `ESZ2025` or `ESZ5`.
-pub fn futures_root(name: &str) -> &str {
-    if let Some(numbered) = name.strip_suffix('!') {
-        return numbered.strip_suffix(|c: char| c.is_ascii_digit()).unwrap_or(numbered);
-    }
-    let undated = name.trim_end_matches(|c: char| c.is_ascii_digit());
-    undated.strip_suffix(|month| undated != name && "FGHJKMNQUVXZ".contains(month)).unwrap_or(name)
-}
-
 pub fn volume_type(cx: &mut Context) -> Str {
     let instrument = &cx.frame.feed.instrument;
     let usual = match instrument.kind.as_str() {
@@ -148,7 +139,8 @@ mod tests {
     use super::*;
     use crate::failure::catch;
     use crate::market::Timeframe;
-    use crate::time::testing::{at, context, feed, forex, stock};
+    use crate::testing::context;
+    use crate::time::testing::{at, feed, forex, stock};
 
     #[test]
     fn a_missing_fact_stops_the_run_only_where_it_applies() {
@@ -167,11 +159,6 @@ mod tests {
             read("earnings.future_time", Instrument { facts, ..stock() }),
             Ok(at("2024-04-30") as f64)
         );
-    }
-
-    #[test]
-    fn a_future_is_named_after_its_root() {
-        assert_eq!(["ES1!", "M2K2!", "MESH2026", "NQ"].map(futures_root), ["ES", "M2K", "MES", "NQ"]);
     }
 
     #[test]

@@ -8,7 +8,7 @@ use super::{Query, note_lack};
 use crate::context::{Context, NewScript, Script};
 use crate::heap::{Heap, Tracer};
 use crate::market::Frame;
-use crate::time::timeframe_named;
+use crate::timeframe;
 use crate::value::{Str, Value};
 
 /// Which of the requested bars a bar of the caller sees.
@@ -111,7 +111,7 @@ pub fn position(query: &Query, view: View, slice: NewScript, cx: &mut Context) -
 }
 
 fn requested_frame(query: &Query, view: View, cx: &mut Context) -> Option<Frame> {
-    let (timeframe, own) = (timeframe_named(query.timeframe, cx), cx.frame.feed.timeframe);
+    let (timeframe, own) = (timeframe::named(query.timeframe, cx), cx.frame.feed.timeframe);
     if view == View::Intrabars && timeframe.seconds() > own.seconds() {
         if query.ignore_invalid_timeframe {
             return None;

@@ -5,7 +5,8 @@ use crate::context::{NewScript, Script};
 use crate::failure::catch;
 use crate::market::Series;
 use crate::market::Timeframe::*;
-use crate::time::testing::{at, each_bar, feed, stock};
+use crate::testing::each_bar;
+use crate::time::testing::{at, feed, stock};
 use crate::value::{Array, Str};
 
 /// A slice that gives what a function of its one call site and the context makes.

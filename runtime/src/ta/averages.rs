@@ -6,7 +6,7 @@ use super::length::KnownLength;
 use super::weighted::WeightedSum;
 use super::window::BarWindow;
 use super::{Fixed, Last, Length, finite, missing, seldom};
-use crate::context::Context;
+use crate::market::Frame;
 use crate::value::NA;
 
 /// The weights 1, 2, 3 and so on.
@@ -24,8 +24,8 @@ pub struct Wma {
 
 impl Wma {
     /// An na input gives na, and counts as the input before it from then on.
-    pub fn next(&mut self, source: f64, length: Length, cx: &Context) -> f64 {
-        self.step(source, length, cx.frame.index)
+    pub fn next(&mut self, source: f64, length: Length, frame: &Frame) -> f64 {
+        self.step(source, length, frame.index)
     }
 
     #[inline(always)]
@@ -65,12 +65,12 @@ pub struct Hma {
 }
 
 impl Hma {
-    pub fn next(&mut self, source: f64, length: f64, cx: &Context) -> f64 {
+    pub fn next(&mut self, source: f64, length: f64, frame: &Frame) -> f64 {
         let [half, whole, root] = *self.lengths.get_or_insert_with(|| {
             let whole = Fixed(length).bars() as f64;
             [(whole / 2.0).max(1.0), whole, whole.sqrt()]
         });
-        let bar = cx.frame.index;
+        let bar = frame.index;
         let (half, whole) =
             (self.half.step(source, Fixed(half), bar), self.whole.step(source, Fixed(whole), bar));
         self.root.step(2.0 * half - whole, Fixed(root), bar)
@@ -86,8 +86,8 @@ pub struct Swma {
 
 impl Swma {
     #[inline]
-    pub fn next(&mut self, source: f64, cx: &Context) -> f64 {
-        let bar = cx.frame.index;
+    pub fn next(&mut self, source: f64, frame: &Frame) -> f64 {
+        let bar = frame.index;
         if bar > self.next_bar {
             self.repeat_last(bar - self.next_bar);
         }
@@ -121,9 +121,9 @@ impl Alma {
         offset: f64,
         sigma: f64,
         floor: bool,
-        cx: &Context,
+        frame: &Frame,
     ) -> f64 {
-        let (shape, bar) = ((offset, sigma, floor), cx.frame.index);
+        let (shape, bar) = ((offset, sigma, floor), frame.index);
         if self.length.is(length)
             && shape == self.shape
             && !missing(source)
@@ -177,8 +177,8 @@ pub struct Linreg {
 }
 
 impl Linreg {
-    pub fn next(&mut self, source: f64, length: Length, offset: f64, cx: &Context) -> f64 {
-        let (bars, bar, input) = (self.length.update(length), cx.frame.index, finite(source));
+    pub fn next(&mut self, source: f64, length: Length, offset: f64, frame: &Frame) -> f64 {
+        let (bars, bar, input) = (self.length.update(length), frame.index, finite(source));
         let slid = (bar == self.window.next_bar).then_some(source);
         if !self.window.try_push(input, bar) {
             self.window.record_in_ring(input, length, bar);

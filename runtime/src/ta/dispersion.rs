@@ -6,7 +6,7 @@ use std::ops::Add;
 use super::length::KnownLength;
 use super::window::BarWindow;
 use super::{Length, Sma, Sum, finite};
-use crate::context::Context;
+use crate::market::Frame;
 use crate::math;
 use crate::ops::EPSILON;
 
@@ -83,20 +83,20 @@ pub struct Deviation {
 }
 
 impl Deviation {
-    pub fn next(&mut self, source: f64, length: Length, cx: &Context) -> f64 {
-        self.with_mean(source, length, cx).1
+    pub fn next(&mut self, source: f64, length: Length, frame: &Frame) -> f64 {
+        self.with_mean(source, length, frame).1
     }
 
-    pub fn cci(&mut self, source: f64, length: Length, cx: &Context) -> f64 {
-        let (mean, deviation) = self.with_mean(source, length, cx);
+    pub fn cci(&mut self, source: f64, length: Length, frame: &Frame) -> f64 {
+        let (mean, deviation) = self.with_mean(source, length, frame);
         if deviation == 0.0 { 0.0 } else { (source - mean) / (0.015 * deviation) }
     }
 
     #[inline(always)]
-    fn with_mean(&mut self, source: f64, length: Length, cx: &Context) -> (f64, f64) {
+    fn with_mean(&mut self, source: f64, length: Length, frame: &Frame) -> (f64, f64) {
         let mean = self.sum.next(source, length) / self.sum.length.count;
         let KnownLength { bars, count, depth, .. } = self.sum.length;
-        self.window.push(source, depth, cx.frame.index);
+        self.window.push(source, depth, frame.index);
         // Fours of distances are worked out at once, though they must be added one by one.
         let (oldest, fours) = self.window.inputs.up_to(bars).as_rchunks::<4>();
         let distance = |input: &Cell<f64>| (input.get() - mean).abs();

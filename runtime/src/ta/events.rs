@@ -6,8 +6,8 @@ use std::rc::Rc;
 
 use super::length::whole;
 use super::{Last, Length, missing};
-use crate::context::Context;
 use crate::heap::Tracer;
+use crate::market::Frame;
 use crate::ops::{EPSILON, ne};
 use crate::value::{NaBool, Value};
 
@@ -110,15 +110,15 @@ pub struct ValueWhen {
 }
 
 impl ValueWhen {
-    pub fn next(&mut self, condition: bool, source: Value, occurrence: Length, cx: &Context) -> Value {
+    pub fn next(&mut self, condition: bool, source: Value, occurrence: Length, frame: &Frame) -> Value {
         let mut records = self.records.borrow_mut();
-        if self.recorded_on.take() == Some(cx.frame.index) {
+        if self.recorded_on.take() == Some(frame.index) {
             records.pop_front();
         }
         if condition {
             records.truncate(occurrence.depth());
             records.push_front(source);
-            self.recorded_on = Some(cx.frame.index);
+            self.recorded_on = Some(frame.index);
         }
         records.get(occurrence.at_least(0)).copied().unwrap_or_default()
     }

@@ -7,7 +7,7 @@ use std::rc::Rc;
 use super::length::KnownLength;
 use super::window::BarWindow;
 use super::{Last, Length, finite, missing, seldom};
-use crate::context::Context;
+use crate::market::Frame;
 use crate::value::NA;
 
 /// The highest input and its bar, found as TradingView does: it is remembered until it is beaten,
@@ -23,15 +23,15 @@ pub struct Extreme {
 }
 
 impl Extreme {
-    pub fn highest_offset(&mut self, source: f64, length: Length, cx: &Context) -> f64 {
-        let bar = cx.frame.index;
+    pub fn highest_offset(&mut self, source: f64, length: Length, frame: &Frame) -> f64 {
+        let bar = frame.index;
         self.next(source, length, bar);
         if self.is_warm(bar) { 0.0 - f64::from((bar - self.bar) as u32) } else { NA }
     }
 
     #[inline]
-    pub fn lowest_offset(&mut self, source: f64, length: Length, cx: &Context) -> f64 {
-        self.highest_offset(-source, length, cx)
+    pub fn lowest_offset(&mut self, source: f64, length: Length, frame: &Frame) -> f64 {
+        self.highest_offset(-source, length, frame)
     }
 
     pub(super) fn highest(&mut self, source: f64, length: Length, bar: usize) -> f64 {
@@ -104,13 +104,13 @@ struct Step {
 
 impl Highest {
     #[inline]
-    pub fn highest(&mut self, source: f64, length: Length, cx: &Context) -> f64 {
-        self.next(source, length, cx.frame.index)
+    pub fn highest(&mut self, source: f64, length: Length, frame: &Frame) -> f64 {
+        self.next(source, length, frame.index)
     }
 
     #[inline]
-    pub fn lowest(&mut self, source: f64, length: Length, cx: &Context) -> f64 {
-        0.0 - self.next(-source, length, cx.frame.index)
+    pub fn lowest(&mut self, source: f64, length: Length, frame: &Frame) -> f64 {
+        0.0 - self.next(-source, length, frame.index)
     }
 
     #[inline]
@@ -220,8 +220,8 @@ pub struct Stochastic {
 impl Stochastic {
     /// An na input, or a source that lies on a flat channel, repeats the last result.
     #[inline]
-    pub fn next(&mut self, source: f64, high: f64, low: f64, length: Length, cx: &Context) -> f64 {
-        let (top, bottom) = self.channel.next(high, low, length, cx.frame.index);
+    pub fn next(&mut self, source: f64, high: f64, low: f64, length: Length, frame: &Frame) -> f64 {
+        let (top, bottom) = self.channel.next(high, low, length, frame.index);
         let mut place = 100.0 * (source - bottom) / (top - bottom);
         if missing(place) {
             seldom();
@@ -231,9 +231,9 @@ impl Stochastic {
         place
     }
 
-    pub fn wpr(&mut self, length: Length, cx: &Context) -> f64 {
-        let bar = cx.bar();
-        let (top, bottom) = self.channel.next(bar.high, bar.low, length, cx.frame.index);
+    pub fn wpr(&mut self, length: Length, frame: &Frame) -> f64 {
+        let bar = &frame.bar;
+        let (top, bottom) = self.channel.next(bar.high, bar.low, length, frame.index);
         100.0 * (bar.close - top) / (top - bottom)
     }
 }

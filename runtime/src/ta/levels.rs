@@ -1,6 +1,6 @@
 //! `ta.pivot_point_levels`: support and resistance from the prices of a period.
 
-use crate::context::Context;
+use crate::heap::Heap;
 use crate::market::Bar;
 use crate::value::{Array, NA, Str, Value};
 
@@ -13,8 +13,7 @@ pub struct PivotLevels {
 
 impl PivotLevels {
     /// `[P, R1, S1, .. R5, S5]`, with na for the levels that `kind` lacks.
-    pub fn next(&mut self, kind: Str, anchor: bool, developing: bool, cx: &mut Context) -> Array {
-        let bar = *cx.bar();
+    pub fn next(&mut self, kind: Str, anchor: bool, developing: bool, bar: Bar, heap: &mut Heap) -> Array {
         if anchor {
             self.completed = self.running.take();
         }
@@ -23,14 +22,14 @@ impl PivotLevels {
         running.low = running.low.min(bar.low);
         running.close = bar.close;
 
-        let kind = cx.heap.text(kind);
+        let kind = heap.text(kind);
         if developing && kind == "Woodie" {
             fail!("Woodie pivot levels cannot be `developing`: they need the next period's open");
         }
         let unknown = Bar { open: NA, high: NA, low: NA, close: NA, ..bar };
         let period = if developing { *running } else { self.completed.unwrap_or(unknown) };
         let levels = levels(kind, period, running.open);
-        cx.heap.new_array(&levels.map(Value::from))
+        heap.new_array(&levels.map(Value::from))
     }
 }
 

@@ -1,7 +1,7 @@
 //! Pine's `ta.*`, with TradingView's order of operations, so that results match to the last bit.
 //!
 //! Each type is the state of one call site, and takes one input a call. Most see only the bars on
-//! which they are called. Those that take the [`Context`](crate::context::Context) also count the
+//! which they are called. Those that take the [`Frame`](crate::market::Frame) also count the
 //! bars that they miss, or read the chart's prices.
 //!
 //! Cloning a state copies no history, since the clone shares it. So a clone is a checkpoint to

@@ -3,7 +3,7 @@
 use super::length::KnownLength;
 use super::window::BarWindow;
 use super::{Ema, Last, Length, Rma, Sum, finite, seldom};
-use crate::context::Context;
+use crate::market::Frame;
 use crate::math;
 use crate::ops::{EPSILON, ge, le, ne, or_na};
 use crate::value::{NA, NaBool};
@@ -17,20 +17,20 @@ pub struct Change {
 
 impl Change {
     #[inline]
-    pub fn next(&mut self, source: f64, length: Length, cx: &Context) -> f64 {
-        source - self.earlier(source, length, cx.frame.index)
+    pub fn next(&mut self, source: f64, length: Length, frame: &Frame) -> f64 {
+        source - self.earlier(source, length, frame.index)
     }
 
     #[inline]
-    pub fn percent(&mut self, source: f64, length: Length, cx: &Context) -> f64 {
-        let earlier = self.earlier(source, length, cx.frame.index);
+    pub fn percent(&mut self, source: f64, length: Length, frame: &Frame) -> f64 {
+        let earlier = self.earlier(source, length, frame.index);
         100.0 * (source - earlier) / earlier
     }
 
     #[inline]
-    pub fn flipped(&mut self, source: NaBool, length: Length, cx: &Context) -> NaBool {
+    pub fn flipped(&mut self, source: NaBool, length: Length, frame: &Frame) -> NaBool {
         let number = if source == NaBool::Na { NA } else { f64::from(source.is_true()) };
-        or_na(ne, number, self.earlier(number, length, cx.frame.index))
+        or_na(ne, number, self.earlier(number, length, frame.index))
     }
 
     #[inline]
@@ -134,11 +134,11 @@ pub struct Mfi {
 }
 
 impl Mfi {
-    pub fn next(&mut self, source: f64, length: Length, cx: &Context) -> f64 {
+    pub fn next(&mut self, source: f64, length: Length, frame: &Frame) -> f64 {
         let change = self.last.change(source);
         // The first change is na, so the first bar counts on both sides.
         let flow = |sum: &mut Sum, excluded: bool| {
-            let total = sum.next(cx.bar().volume * if excluded { 0.0 } else { source }, length);
+            let total = sum.next(frame.bar.volume * if excluded { 0.0 } else { source }, length);
             if total.abs() <= EPSILON { 0.0 } else { total }
         };
         let inflow = flow(&mut self.inflow, le(change, 0.0));
@@ -157,9 +157,9 @@ pub struct Cog {
 }
 
 impl Cog {
-    pub fn next(&mut self, source: f64, length: Length, cx: &Context) -> f64 {
+    pub fn next(&mut self, source: f64, length: Length, frame: &Frame) -> f64 {
         let total = self.sum.next(source, length);
-        self.window.push(source, self.sum.length.depth, cx.frame.index);
+        self.window.push(source, self.sum.length.depth, frame.index);
         let inputs = self.window.inputs.up_to(self.sum.length.bars).iter().rev();
         let moment: f64 = inputs.zip(1..).map(|(input, age)| input.get() * f64::from(age)).sum();
         -finite(moment) / total

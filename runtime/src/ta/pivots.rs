@@ -5,7 +5,7 @@ use std::cell::Cell;
 use super::length::KnownLength;
 use super::window::BarWindow;
 use super::{Length, finite};
-use crate::context::Context;
+use crate::market::Frame;
 use crate::value::NA;
 
 #[derive(Clone, Default)]
@@ -18,8 +18,8 @@ pub struct Pivot {
 impl Pivot {
     /// The input `right` bars ago, if none of the `left` before it is higher and all since are lower.
     #[inline]
-    pub fn high(&mut self, source: f64, left: Length, right: Length, cx: &Context) -> f64 {
-        let bar = cx.frame.index;
+    pub fn high(&mut self, source: f64, left: Length, right: Length, frame: &Frame) -> f64 {
+        let bar = frame.index;
         if self.left.is(left)
             && self.right.is(right)
             && let Some(window) = self.window.try_slide(source, self.left.bars + self.right.bars, bar)
@@ -30,8 +30,8 @@ impl Pivot {
     }
 
     #[inline]
-    pub fn low(&mut self, source: f64, left: Length, right: Length, cx: &Context) -> f64 {
-        -self.high(-source, left, right, cx)
+    pub fn low(&mut self, source: f64, left: Length, right: Length, frame: &Frame) -> f64 {
+        -self.high(-source, left, right, frame)
     }
 
     #[cold]

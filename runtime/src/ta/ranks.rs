@@ -5,7 +5,7 @@ use std::cell::Cell;
 use super::length::KnownLength;
 use super::window::{BarWindow, Window};
 use super::{Fixed, Length, Varying, finite, missing};
-use crate::context::Context;
+use crate::market::Frame;
 use crate::ops::{EPSILON, gt, le, lt};
 use crate::value::NA;
 
@@ -123,8 +123,8 @@ pub struct PercentRank {
 impl PercentRank {
     /// An earlier input that is na, or from before the first call, is not counted but stays in the divisor.
     #[inline]
-    pub fn next(&mut self, source: f64, length: Length, cx: &Context) -> f64 {
-        let (bar, input) = (cx.frame.index, finite(source));
+    pub fn next(&mut self, source: f64, length: Length, frame: &Frame) -> f64 {
+        let (bar, input) = (frame.index, finite(source));
         if self.length.is(length)
             && let Some([earlier @ .., _]) = self.window.try_slide(input, self.length.bars, bar)
         {
@@ -162,11 +162,11 @@ pub struct Rci {
 }
 
 impl Rci {
-    pub fn next(&mut self, source: f64, length: f64, cx: &Context) -> f64 {
+    pub fn next(&mut self, source: f64, length: f64, frame: &Frame) -> f64 {
         if self.length == 0 {
             self.length = Fixed(length).bars();
         }
-        let (input, bar) = (finite(source), cx.frame.index);
+        let (input, bar) = (finite(source), frame.index);
         if !self.ring.try_push(input, bar) {
             self.catch_up(input, bar);
         }

@@ -3,7 +3,7 @@
 use super::length::KnownLength;
 use super::window::Window;
 use super::{Length, missing, seldom};
-use crate::context::Context;
+use crate::market::Frame;
 use crate::math::KahanSum;
 use crate::value::NA;
 
@@ -94,8 +94,8 @@ pub struct Vwma {
 }
 
 impl Vwma {
-    pub fn next(&mut self, source: f64, length: Length, cx: &Context) -> f64 {
-        let volume = cx.bar().volume;
+    pub fn next(&mut self, source: f64, length: Length, frame: &Frame) -> f64 {
+        let volume = frame.bar.volume;
         self.turnover.next(source * volume, length) / self.volume.next(volume, length)
     }
 }

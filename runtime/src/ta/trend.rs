@@ -1,16 +1,15 @@
 //! True range, and the trend followers that read the chart's own prices.
 
 use super::{Ema, Last, Rma, missing};
-use crate::context::Context;
-use crate::market::{Bar, Source};
+use crate::market::{Bar, Frame, Source};
 use crate::math;
 use crate::ops::{gt, nz};
 use crate::value::NA;
 
 /// With no previous close, this is the bar's range if `handle_na`, and otherwise na.
 #[inline]
-pub fn true_range(handle_na: bool, cx: &Context) -> f64 {
-    let (&Bar { high, low, .. }, previous) = (cx.bar(), cx.past(Source::Close, 1));
+pub fn true_range(handle_na: bool, frame: &Frame) -> f64 {
+    let (Bar { high, low, .. }, previous) = (frame.bar, frame.past(Source::Close, 1));
     let top = if previous > high { previous } else { high };
     let bottom = if previous < low { previous } else { low };
     if handle_na || !previous.is_nan() { top - bottom } else { NA }
@@ -21,8 +20,8 @@ pub struct Atr(Rma);
 
 impl Atr {
     #[inline]
-    pub fn next(&mut self, length: f64, cx: &Context) -> f64 {
-        self.0.next(true_range(true, cx), length)
+    pub fn next(&mut self, length: f64, frame: &Frame) -> f64 {
+        self.0.next(true_range(true, frame), length)
     }
 }
 
@@ -40,15 +39,15 @@ impl Keltner {
         length: f64,
         mult: f64,
         gaps: bool,
-        cx: &Context,
+        frame: &Frame,
     ) -> (f64, f64, f64) {
-        let range = if gaps { true_range(false, cx) } else { cx.bar().high - cx.bar().low };
+        let range = if gaps { true_range(false, frame) } else { frame.bar.high - frame.bar.low };
         let (basis, reach) = (self.basis.next(source, length), self.range.next(range, length) * mult);
         (basis, basis + reach, basis - reach)
     }
 
-    pub fn width(&mut self, source: f64, length: f64, mult: f64, gaps: bool, cx: &Context) -> f64 {
-        let (basis, upper, lower) = self.bands(source, length, mult, gaps, cx);
+    pub fn width(&mut self, source: f64, length: f64, mult: f64, gaps: bool, frame: &Frame) -> f64 {
+        let (basis, upper, lower) = self.bands(source, length, mult, gaps, frame);
         (upper - lower) / basis
     }
 }
@@ -81,9 +80,9 @@ impl Direction {
 
 impl Dmi {
     /// +DI, -DI and ADX.
-    pub fn next(&mut self, length: f64, smoothing: f64, cx: &Context) -> (f64, f64, f64) {
-        let (up, down) = (self.high.change(cx.bar().high), -self.low.change(cx.bar().low));
-        let range = self.range.next(true_range(false, cx), length);
+    pub fn next(&mut self, length: f64, smoothing: f64, frame: &Frame) -> (f64, f64, f64) {
+        let (up, down) = (self.high.change(frame.bar.high), -self.low.change(frame.bar.low));
+        let range = self.range.next(true_range(false, frame), length);
         let (plus, minus) =
             (self.plus.next(up, down, range, length), self.minus.next(down, up, range, length));
         let total = if plus + minus == 0.0 { 1.0 } else { plus + minus };
@@ -106,13 +105,13 @@ pub struct Supertrend {
 impl Supertrend {
     /// The line, and the direction: -1 is up.
     #[inline]
-    pub fn next(&mut self, factor: f64, length: f64, cx: &Context) -> (f64, f64) {
+    pub fn next(&mut self, factor: f64, length: f64, frame: &Frame) -> (f64, f64) {
         if self.factor.0.is_nan() {
             self.factor.0 = factor;
         }
-        let reach = self.factor.0 * self.atr.next(length, cx);
-        let (middle, close) = (Source::Hl2.of(cx.bar()), cx.bar().close);
-        let previous_close = cx.past(Source::Close, 1);
+        let reach = self.factor.0 * self.atr.next(length, frame);
+        let (middle, close) = (Source::Hl2.of(&frame.bar), frame.bar.close);
+        let previous_close = frame.past(Source::Close, 1);
         let (upper, lower) = (middle + reach, middle - reach);
         let upper = if (upper < self.upper) | (previous_close > self.upper) { upper } else { self.upper };
         let lower = if (lower > self.lower) | (previous_close < self.lower) { lower } else { self.lower };
@@ -142,8 +141,8 @@ pub struct Sar {
 }
 
 impl Sar {
-    pub fn next(&mut self, start: f64, increment: f64, max: f64, cx: &Context) -> f64 {
-        let (bar, earlier) = (cx.bar(), &cx.frame.feed.bars[..cx.frame.index]);
+    pub fn next(&mut self, start: f64, increment: f64, max: f64, frame: &Frame) -> f64 {
+        let (bar, earlier) = (&frame.bar, &frame.feed.bars[..frame.index]);
         if self.side == 0.0 {
             self.saw_first_bar |= earlier.is_empty();
             let ([previous], true) = (earlier, self.saw_first_bar) else { return NA };

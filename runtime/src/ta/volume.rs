@@ -1,8 +1,7 @@
 //! Indicators of volume. Each `_step` is this bar's addition to a [`Cum`](super::Cum).
 
 use super::{Last, missing};
-use crate::context::Context;
-use crate::market::{Bar, Source};
+use crate::market::{Bar, Frame, Source};
 use crate::math;
 use crate::ops::nz;
 use crate::value::NA;
@@ -17,11 +16,11 @@ pub struct Vwap {
 
 impl Vwap {
     #[inline]
-    pub fn next(&mut self, source: f64, anchor: bool, cx: &Context) -> f64 {
+    pub fn next(&mut self, source: f64, anchor: bool, frame: &Frame) -> f64 {
         if anchor {
             *self = Self { volume: Last(0.0), turnover: 0.0, squares: 0.0 };
         }
-        let volume = cx.bar().volume;
+        let volume = frame.bar.volume;
         if missing(source * volume) {
             return NA;
         }
@@ -32,8 +31,8 @@ impl Vwap {
     }
 
     /// The average, and the upper and lower bands.
-    pub fn bands(&mut self, source: f64, anchor: bool, mult: f64, cx: &Context) -> (f64, f64, f64) {
-        let mean = self.next(source, anchor, cx);
+    pub fn bands(&mut self, source: f64, anchor: bool, mult: f64, frame: &Frame) -> (f64, f64, f64) {
+        let mean = self.next(source, anchor, frame);
         let reach = mult * math::max(0.0, self.squares / self.volume.0 - mean * mean).sqrt();
         (mean, mean + reach, mean - reach)
     }
@@ -44,46 +43,46 @@ impl Vwap {
 pub struct VolumeIndex(f64);
 
 impl VolumeIndex {
-    pub fn negative(&mut self, cx: &Context) -> f64 {
-        self.next(cx.bar().volume < cx.past(Source::Volume, 1), cx)
+    pub fn negative(&mut self, frame: &Frame) -> f64 {
+        self.next(frame.bar.volume < frame.past(Source::Volume, 1), frame)
     }
 
-    pub fn positive(&mut self, cx: &Context) -> f64 {
-        self.next(cx.bar().volume > cx.past(Source::Volume, 1), cx)
+    pub fn positive(&mut self, frame: &Frame) -> f64 {
+        self.next(frame.bar.volume > frame.past(Source::Volume, 1), frame)
     }
 
-    fn next(&mut self, counts: bool, cx: &Context) -> f64 {
+    fn next(&mut self, counts: bool, frame: &Frame) -> f64 {
         if self.0 == 0.0 {
             self.0 = 1.0;
         }
-        if counts && cx.bar().close != 0.0 {
-            self.0 += nz(growth(cx), 0.0) * self.0;
+        if counts && frame.bar.close != 0.0 {
+            self.0 += nz(growth(frame), 0.0) * self.0;
         }
         self.0
     }
 }
 
-fn growth(cx: &Context) -> f64 {
-    let previous = cx.past(Source::Close, 1);
-    (cx.bar().close - previous) / previous
+fn growth(frame: &Frame) -> f64 {
+    let previous = frame.past(Source::Close, 1);
+    (frame.bar.close - previous) / previous
 }
 
-pub fn obv_step(cx: &Context) -> f64 {
-    math::sign(cx.bar().close - cx.past(Source::Close, 1)) * cx.bar().volume
+pub fn obv_step(frame: &Frame) -> f64 {
+    math::sign(frame.bar.close - frame.past(Source::Close, 1)) * frame.bar.volume
 }
 
-pub fn pvt_step(cx: &Context) -> f64 {
-    growth(cx) * cx.bar().volume
+pub fn pvt_step(frame: &Frame) -> f64 {
+    growth(frame) * frame.bar.volume
 }
 
-pub fn accdist_step(cx: &Context) -> f64 {
-    let &Bar { high, low, close, volume, .. } = cx.bar();
+pub fn accdist_step(frame: &Frame) -> f64 {
+    let Bar { high, low, close, volume, .. } = frame.bar;
     let balance = if high == low { 0.0 } else { ((close - low) - (high - close)) / (high - low) };
     balance * volume
 }
 
-pub fn wad_step(cx: &Context) -> f64 {
-    let (&Bar { high, low, close, .. }, previous) = (cx.bar(), cx.past(Source::Close, 1));
+pub fn wad_step(frame: &Frame) -> f64 {
+    let (Bar { high, low, close, .. }, previous) = (frame.bar, frame.past(Source::Close, 1));
     if close > previous {
         close - low.min(previous)
     } else if close < previous {
@@ -93,12 +92,12 @@ pub fn wad_step(cx: &Context) -> f64 {
     }
 }
 
-pub fn wvad(cx: &Context) -> f64 {
-    let &Bar { open, high, low, close, volume, .. } = cx.bar();
+pub fn wvad(frame: &Frame) -> f64 {
+    let Bar { open, high, low, close, volume, .. } = frame.bar;
     (close - open) / (high - low) * volume
 }
 
-pub fn iii(cx: &Context) -> f64 {
-    let &Bar { high, low, close, volume, .. } = cx.bar();
+pub fn iii(frame: &Frame) -> f64 {
+    let Bar { high, low, close, volume, .. } = frame.bar;
     (2.0 * close - high - low) / ((high - low) * volume)
 }

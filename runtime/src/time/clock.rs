@@ -169,7 +169,8 @@ pub fn timestamp(text: Str, cx: &Context) -> f64 {
 mod tests {
     use super::*;
     use crate::market::Timeframe;
-    use crate::time::testing::{at, context, feed, stock};
+    use crate::testing::context;
+    use crate::time::testing::{at, feed, stock};
 
     fn new_york() -> Context {
         context(feed(stock(), Timeframe::Days(1), "2024-01-02", 1))

@@ -3,9 +3,9 @@
 use std::rc::Rc;
 
 use super::clock::zone_named;
-use super::timeframe_named;
 use crate::context::Context;
 use crate::market::{Bucket, Calendar, Frame, Session, Timeframe};
+use crate::timeframe;
 use crate::value::{NA, Str};
 
 /// The arguments of `time()` and `time_close()`.
@@ -136,7 +136,7 @@ impl Layout {
     #[cold]
     fn new(names: [Str; 3], weekdays: bool, cx: &mut Context) -> Self {
         names.into_iter().for_each(|name| cx.heap.pin(name));
-        let timeframe = timeframe_named(names[0], cx);
+        let timeframe = timeframe::named(names[0], cx);
         let session = cx.heap.text(names[1]);
         if session.starts_with(|first: char| first.is_ascii_digit()) {
             let session = Session::parse(session, weekdays).unwrap_or_else(|error| fail!("{error}"));
@@ -231,7 +231,7 @@ impl Change {
             cx.heap.pin(name);
             (self.name, self.timeframe) = (name, None);
         }
-        let timeframe = *self.timeframe.get_or_insert_with(|| timeframe_named(name, cx));
+        let timeframe = *self.timeframe.get_or_insert_with(|| timeframe::named(name, cx));
         let frame = &cx.frame;
         let bucket = frame.calendar.bucket(frame.start_of(frame.index), timeframe);
         let is_first = frame.index > 0 && frame.start_of(frame.index - 1) < bucket.from;
@@ -245,7 +245,8 @@ mod tests {
     use super::Timeframe::*;
     use super::*;
     use crate::market::Instrument;
-    use crate::time::testing::{at, context, each_bar, feed, forex};
+    use crate::testing::{context, each_bar};
+    use crate::time::testing::{at, feed, forex};
 
     fn period([timeframe, session, timezone]: [&str; 3], cx: &mut Context) -> Period {
         let [timeframe, session, timezone] = [timeframe, session, timezone].map(|name| cx.heap.intern(name));

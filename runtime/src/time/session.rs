@@ -5,6 +5,15 @@
 
 use crate::context::Context;
 use crate::market::Frame;
+use crate::time::civil::DAY;
+
+/// `time_tradingday`. A bar of several days takes its last.
+#[inline]
+pub fn trading_day(Context { frame, .. }: &Context) -> f64 {
+    let time =
+        if frame.feed.timeframe.is_intraday() { frame.bar.time } else { frame.close_of(frame.index) - 1 };
+    (frame.calendar.trading_day(time) * DAY) as f64
+}
 
 fn is_whole_session(frame: &Frame) -> bool {
     !frame.feed.timeframe.is_intraday()
@@ -58,7 +67,8 @@ pub fn is_last_regular_bar(cx @ Context { frame, .. }: &Context) -> bool {
 mod tests {
     use super::*;
     use crate::market::Timeframe;
-    use crate::time::testing::{context, each_bar, feed, stock};
+    use crate::testing::{context, each_bar};
+    use crate::time::testing::{feed, stock};
 
     #[test]
     fn a_half_day_with_extended_hours() {

@@ -1,8 +1,5 @@
 //! Synthetic instruments and bars for tests.
 
-use std::sync::Arc;
-
-use crate::context::Context;
 use crate::market::{Bar, Calendar, Feed, Instrument, Timeframe};
 
 pub fn at(text: &str) -> i64 {
@@ -43,17 +40,4 @@ pub fn feed(instrument: Instrument, timeframe: Timeframe, first: &str, count: us
         Bar { time, open: close - 0.5, high: close + 1.0, low: close - 1.0, close, volume: 1.0 }
     };
     Feed { instrument, timeframe, bars: (0..count).map(bar).collect() }
-}
-
-pub fn context(feed: Feed) -> Context {
-    Context::standalone(Arc::new(feed))
-}
-
-pub fn each_bar<T>(cx: &mut Context, mut read: impl FnMut(&mut Context) -> T) -> Vec<T> {
-    let count = cx.frame.feed.bars.len();
-    let visit = |index| {
-        cx.frame.move_to(index);
-        read(cx)
-    };
-    (0..count).map(visit).collect()
 }

@@ -17,7 +17,7 @@ pub struct Zone {
 
 /// The times `from..until`, during which the clocks are `offset` ahead of UTC.
 #[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Era {
+pub(crate) struct Era {
     pub from: i64,
     pub until: i64,
     pub offset: i64,
@@ -55,7 +55,7 @@ impl Zone {
     }
 
     #[inline]
-    pub(super) fn era(&self, time: i64) -> Era {
+    pub(crate) fn era(&self, time: i64) -> Era {
         let era = self.era.get();
         if (era.from..era.until).contains(&time) { era } else { self.find_era(time) }
     }

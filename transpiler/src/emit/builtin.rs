@@ -79,7 +79,7 @@ impl<'p> Body<'_, 'p> {
             };
             copies.into_iter().for_each(|copy| self.fields.trace(copy));
         }
-        if restarts { quote!(self.#site.restart(cx).) } else { quote!(self.#site.) }
+        if restarts { quote!(self.#site.restart(&cx.frame).) } else { quote!(self.#site.) }
     }
 
     fn argument(&mut self, parameter: &Parameter, arg: &'p Expr) -> TokenStream {

@@ -193,9 +193,8 @@ impl<'p> Body<'_, 'p> {
     }
 
     fn shared(&mut self, inputs: &[usize], value: &'p Expr) -> TokenStream {
-        let field = self
-            .fields
-            .add(&format!("shared {}", self.declaring.unwrap_or("series")), quote!(engine::Shared));
+        let field =
+            self.fields.add(&format!("shared {}", self.declaring.unwrap_or("series")), quote!(Shared));
         let site = Literal::usize_unsuffixed(self.fields.declarations.len());
         let (inputs, code) = (inputs.iter().copied().map(Literal::usize_unsuffixed), self.expr(value));
         match &value.ty {

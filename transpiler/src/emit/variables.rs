@@ -116,11 +116,11 @@ impl<'p> Body<'_, 'p> {
         match (depth, offset.number()) {
             (Depth::Ring(_), Some(bars)) => {
                 let bars = Literal::usize_unsuffixed(bars as usize);
-                quote!(#owner.#history.ago(#bars, cx))
+                quote!(#owner.#history.ago(#bars, &cx.frame))
             }
             _ => {
                 let (bars, cx) = (self.expr(offset), self.cx_at(offset.at));
-                quote!(#owner.#history.ago(#bars, #cx))
+                quote!(#owner.#history.ago(#bars, &#cx.frame))
             }
         }
     }
@@ -195,11 +195,11 @@ impl<'p> Body<'_, 'p> {
             let method =
                 if variable.global && depth != Depth::Deep { quote!(record) } else { quote!(resume) };
             let entry = if variable.ty.is_collection() {
-                quote!(heap::snapshot(#value.into(), cx))
+                quote!(heap::snapshot(#value.into(), &mut cx.heap))
             } else {
                 quote!(#value.into())
             };
-            quote!(#owner.#history.#method(#entry, cx);)
+            quote!(#owner.#history.#method(#entry, &cx.frame);)
         });
         quote!(#hold #record)
     }

@@ -2,8 +2,7 @@
 
 use std::sync::Arc;
 
-use pineforge_runtime::context::Context;
-use pineforge_runtime::market::{Bar, Source};
+use pineforge_runtime::market::{Bar, Frame, Source};
 use pineforge_runtime::ta::{Atr, Bollinger, Dmi, Ema, Fixed, Macd, Rsi, Vwap};
 use serde::Serialize;
 
@@ -49,9 +48,9 @@ impl AtrAndDmi {
     pub fn new(chart: &ClosedBars) -> Self {
         let (mut atr, mut dmi, unit) = (Atr::default(), Dmi::default(), chart.price_unit());
         let mut atrs = Vec::new();
-        let directional = run_on_bars(chart, chart.tail(WARM_UP), |cx| {
-            atrs.push(atr.next(14.0, cx) * unit);
-            dmi.next(14.0, 14.0, cx)
+        let directional = run_on_bars(chart, chart.tail(WARM_UP), |frame| {
+            atrs.push(atr.next(14.0, frame) * unit);
+            dmi.next(14.0, 14.0, frame)
         });
         atrs.retain(|atr| !atr.is_nan());
         let (plus_di, minus_di, adx) = directional;
@@ -67,8 +66,8 @@ pub fn indicators(chart: &ClosedBars, atr_dmi: &AtrAndDmi, warnings: &mut Vec<St
     let (mut rsi, mut macd, mut bollinger) = (Rsi::default(), Macd::default(), Bollinger::default());
     let mut emas = EMA_LENGTHS.map(|length| (Ema::default(), length));
     let (rsi, (line, signal, histogram), (basis, upper, lower), emas) =
-        run_on_bars(chart, chart.tail(WARM_UP), |cx| {
-            let close = cx.bar().close;
+        run_on_bars(chart, chart.tail(WARM_UP), |frame| {
+            let close = frame.bar.close;
             (
                 rsi.next(close, 14.0),
                 macd.next(close, 12.0, 26.0, 9.0),
@@ -117,12 +116,13 @@ fn vwap(chart: &ClosedBars) -> Result<f64, &'static str> {
         today = &chart.bars[chart.bars.partition_point(|bar| bar.time < start)..];
     }
     let mut vwap = Vwap::default();
-    let value = run_on_bars(chart, today, |cx| vwap.next(Source::Hlc3.of(cx.bar()), cx.frame.index == 0, cx));
+    let value =
+        run_on_bars(chart, today, |frame| vwap.next(Source::Hlc3.of(&frame.bar), frame.index == 0, frame));
     if value.is_nan() { Err("the bars have no volume") } else { Ok(value) }
 }
 
 /// Calls `step` on each of `bars`, with prices in [`ClosedBars::price_unit`]s, and returns its last result.
-fn run_on_bars<T>(chart: &ClosedBars, bars: &[Bar], mut step: impl FnMut(&Context) -> T) -> T {
+fn run_on_bars<T>(chart: &ClosedBars, bars: &[Bar], mut step: impl FnMut(&Frame) -> T) -> T {
     let unit = chart.price_unit();
     let in_units = |bar: &Bar| Bar {
         open: bar.open / unit,
@@ -131,9 +131,9 @@ fn run_on_bars<T>(chart: &ClosedBars, bars: &[Bar], mut step: impl FnMut(&Contex
         close: bar.close / unit,
         ..*bar
     };
-    let mut cx = Context::standalone(Arc::new(chart.feed(bars.iter().map(in_units).collect())));
-    (1..bars.len()).fold(step(&cx), |_, index| {
-        cx.frame.move_to(index);
-        step(&cx)
+    let mut frame = Frame::new(Arc::new(chart.feed(bars.iter().map(in_units).collect())));
+    (1..bars.len()).fold(step(&frame), |_, index| {
+        frame.move_to(index);
+        step(&frame)
     })
 }

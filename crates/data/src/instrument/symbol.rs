@@ -1,7 +1,7 @@
 //! Infers an instrument from the name of its symbol, in TradingView's, Yahoo's or a plain spelling.
 
 use pineforge_runtime::market::Ticker;
-use pineforge_runtime::market::syminfo::futures_root;
+use pineforge_runtime::market::futures_root;
 
 use super::InstrumentSpec;
 use super::catalogue::{Exchange, FUTURES, FuturesContract};

@@ -31,7 +31,7 @@ fn an_na_object_is_an_error() {
 fn a_snapshot_holds_the_end_of_its_bar_and_is_read_only() {
     let cx = &mut context();
     let a = list(&[1.0], cx);
-    let past: Array = snapshot(a.into(), cx).get();
+    let past: Array = snapshot(a.into(), &mut cx.heap).get();
     array::push(a, value(2.0), cx);
     assert!(cx.heap.has_chores() && array::size(past, cx) == 2.0);
     cx.heap.end_bar();
@@ -43,14 +43,15 @@ fn a_snapshot_holds_the_end_of_its_bar_and_is_read_only() {
     }
     let copy = array::copy(past, cx);
     assert_eq!(array::pop(copy, cx).get::<f64>(), 2.0);
-    assert!(snapshot(Value::NA, cx).is_na());
+    assert!(snapshot(Value::NA, &mut cx.heap).is_na());
 }
 
 #[test]
 fn maps_and_matrices_have_snapshots_too() {
     let cx = &mut context();
     let (pairs, cells) = (map::new(cx), matrix::new(1.0, 1.0, value(1.0), cx));
-    let (past_pairs, past_cells) = (snapshot(pairs.into(), cx).get(), snapshot(cells.into(), cx).get());
+    let (past_pairs, past_cells) =
+        (snapshot(pairs.into(), &mut cx.heap).get(), snapshot(cells.into(), &mut cx.heap).get());
     map::put(pairs, value(1.0), value(2.0), cx);
     cx.heap.end_bar();
     map::clear(pairs, cx);
@@ -133,8 +134,8 @@ fn varip_collections_and_fields_escape_rollback() {
     let cx = &mut context();
     let (plain, varip) = (list(&[], cx), list(&[], cx));
     let counter = object::new(&[value(0.0); 70], 1 << 1 | 1 << 63, cx);
-    escape_rollback(varip.into(), cx);
-    escape_rollback(counter.into(), cx);
+    escape_rollback(varip.into(), &mut cx.heap);
+    escape_rollback(counter.into(), &mut cx.heap);
     cx.heap.checkpoint();
     for _ in 0..3 {
         [plain, varip].into_iter().for_each(|a| array::push(a, Value::NA, cx));
@@ -151,7 +152,7 @@ fn varip_collections_and_fields_escape_rollback() {
 fn a_nested_run_leaves_the_outer_bar_alone() {
     let cx = &mut context();
     let (local, word) = (list(&[1.0], cx), text("local", cx));
-    let past: Array = snapshot(local.into(), cx).get();
+    let past: Array = snapshot(local.into(), &mut cx.heap).get();
     let state = list(&[], cx);
     cx.heap.checkpoint();
 

@@ -6,7 +6,7 @@ use crate::ops::nz;
 /// Checks `next` on every seed against a definition of the result of the last of some calls.
 #[track_caller]
 fn check<T: Default>(
-    next: impl Fn(&mut T, f64, Length, &Context) -> f64,
+    next: impl Fn(&mut T, f64, Length, &Frame) -> f64,
     defined: impl Fn(&[Call], usize) -> f64,
 ) {
     for seed in SEEDS {
@@ -110,7 +110,7 @@ fn wma_is_summed_oldest_first() {
 #[test]
 fn swma_counts_bars() {
     check(
-        |swma: &mut Swma, x, _, cx| swma.next(x, cx),
+        |swma: &mut Swma, x, _, frame| swma.next(x, frame),
         |calls, _| with_last(4, &repeated(calls), |x| (x[3] + 2.0 * x[2] + 2.0 * x[1] + x[0]) / 6.0),
     );
 }
@@ -118,7 +118,7 @@ fn swma_counts_bars() {
 #[test]
 fn alma_is_summed_with_normalised_weights() {
     check(
-        |alma: &mut Alma, x, length, cx| alma.next(x, length, 0.85, 6.0, true, cx),
+        |alma: &mut Alma, x, length, frame| alma.next(x, length, 0.85, 6.0, true, frame),
         |calls, n| {
             let (m, s) = ((0.85 * (n - 1) as f64).floor(), n as f64 / 6.0);
             let height = |at: f64| libm::exp(-((at - m) * (at - m)) / (2.0 * s * s));
@@ -145,7 +145,7 @@ fn dev_and_cog_total_the_last_calls_but_weigh_the_last_bars() {
 #[test]
 fn linreg_is_least_squares_on_its_ring() {
     check(
-        |linreg: &mut Linreg, x, length, cx| linreg.next(x, length, 2.0, cx),
+        |linreg: &mut Linreg, x, length, frame| linreg.next(x, length, 2.0, frame),
         |calls, length| {
             // One bar makes no line, so the last that was fitted stands.
             let is_fitted = |call: &Call| (2..=call.bar + 1).contains(&call.length.bars());
@@ -188,7 +188,7 @@ fn the_highest_is_remembered_until_it_is_beaten_or_leaves() {
         let (values, offsets): (Vec<f64>, Vec<f64>) = calls.iter().enumerate().map(result).unzip();
         assert_same(&run(&calls, Highest::highest), &values);
         assert_same(
-            &run(&calls, |state: &mut Highest, x, length, cx| -state.lowest(-x, length, cx)),
+            &run(&calls, |state: &mut Highest, x, length, frame| -state.lowest(-x, length, frame)),
             &values,
         );
         assert_same(&run(&calls, Extreme::highest_offset), &offsets);
@@ -210,7 +210,7 @@ fn stoch_counts_bars_and_repeats_itself_where_it_has_no_answer() {
         };
         let expected: Vec<f64> = calls.iter().enumerate().map(result).collect();
         assert_same(
-            &run(&calls, |state: &mut Stochastic, x, length, cx| state.next(x, x, x, length, cx)),
+            &run(&calls, |state: &mut Stochastic, x, length, frame| state.next(x, x, x, length, frame)),
             &expected,
         );
     }
@@ -294,7 +294,7 @@ fn rci_correlates_average_ranks_with_time() {
         100.0 * covariance / (stdev(&ranks) * stdev(&[0.0, 1.0, 2.0, 3.0, 4.0, 5.0]))
     };
     check(
-        |state: &mut Rci, x, _, cx| state.next(x, 6.0, cx),
+        |state: &mut Rci, x, _, frame| state.next(x, 6.0, frame),
         |calls, _| {
             let fixed: Vec<Call> = calls.iter().map(|&call| Call { length: Fixed(6.0), ..call }).collect();
             if calls[calls.len() - 1].bar < 6 { NA } else { rci(&ring_window(&fixed, 6)) }
@@ -311,7 +311,7 @@ fn a_pivot_allows_ties_on_its_left_only_and_looks_no_further_than_an_na() {
         if left.all(|&x| x <= window[at]) && right.all(|&x| x < window[at]) { window[at] } else { NA }
     };
     check(
-        |state: &mut Pivot, x, left, cx| -state.low(-x, left, Fixed(2.0), cx),
+        |state: &mut Pivot, x, left, frame| -state.low(-x, left, Fixed(2.0), frame),
         |calls, n| with_last(n + 3, &repeated(calls)[calls[0].bar..], pivot),
     );
 }

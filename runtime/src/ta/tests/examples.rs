@@ -1,5 +1,6 @@
 use super::*;
 use crate::failure::catch;
+use crate::heap::Heap;
 use crate::value::{NaBool, Value};
 
 /// The results of one call a bar.
@@ -9,27 +10,27 @@ fn on<T: Default>(sources: &[f64], mut next: impl FnMut(&mut T, f64) -> f64) -> 
 }
 
 /// Like [`on`], for an indicator that counts bars.
-fn on_each_bar<T: Default>(sources: &[f64], mut next: impl FnMut(&mut T, f64, &Context) -> f64) -> Vec<f64> {
+fn on_each_bar<T: Default>(sources: &[f64], mut next: impl FnMut(&mut T, f64, &Frame) -> f64) -> Vec<f64> {
     let call = |(bar, &source)| Call { bar, source, length: Fixed(NA) };
     let calls: Vec<Call> = sources.iter().enumerate().map(call).collect();
-    run(&calls, |state, source, _, cx| next(state, source, cx))
+    run(&calls, |state, source, _, frame| next(state, source, frame))
 }
 
 /// The results of calls on only some bars.
 fn on_bars<T: Default>(
     inputs: &[(usize, f64)],
     length: Length,
-    next: fn(&mut T, f64, Length, &Context) -> f64,
+    next: fn(&mut T, f64, Length, &Frame) -> f64,
 ) -> Vec<f64> {
     let calls: Vec<Call> = inputs.iter().map(|&(bar, source)| Call { bar, source, length }).collect();
     run(&calls, next)
 }
 
-fn on_chart<T: Default>(prices: &[[f64; 5]], mut next: impl FnMut(&mut T, &mut Context) -> f64) -> Vec<f64> {
-    let (mut state, mut cx) = (T::default(), chart(prices));
+fn on_chart<T: Default>(prices: &[[f64; 5]], mut next: impl FnMut(&mut T, &Frame) -> f64) -> Vec<f64> {
+    let (mut state, mut frame) = (T::default(), chart(prices));
     let result = |bar| {
-        cx.frame.move_to(bar);
-        next(&mut state, &mut cx)
+        frame.move_to(bar);
+        next(&mut state, &frame)
     };
     (0..prices.len()).map(result).collect()
 }
@@ -53,7 +54,7 @@ fn averages_warm_up_and_meet_na_each_in_their_own_way() {
     assert_same(&on(&sources, |ema: &mut Ema, x| ema.next(x, 3.0)), &[NA, NA, NA, 4.0, NA, 7.0]);
     assert_same(&on(&sources, |rma: &mut Rma, x| rma.next(x, 3.0)), &[NA, NA, NA, 4.0, NA, 6.0]);
     assert_same(
-        &on_each_bar(&sources, |wma: &mut Wma, x, cx| wma.next(x, Fixed(3.0), cx)),
+        &on_each_bar(&sources, |wma: &mut Wma, x, frame| wma.next(x, Fixed(3.0), frame)),
         &[NA, NA, NA, 28.0 / 6.0, NA, 8.0],
     );
     assert_same(&on_each_bar(&[6.0, 12.0, 6.0, 18.0, NA], Swma::next), &[NA, NA, NA, 10.0, NA]);
@@ -67,7 +68,7 @@ fn a_length_of_one_or_a_little_more_gives_the_source() {
     assert_same(&on(&sources, |sma: &mut Sma, x| sma.next(x, Fixed(1.75))), &sources);
     assert_same(&on(&sources, |ema: &mut Ema, x| ema.next(x, 1.75)), &sources);
     assert_same(&on(&sources, |rma: &mut Rma, x| rma.next(x, 1.75)), &sources);
-    assert_same(&on_each_bar(&sources, |hma: &mut Hma, x, cx| hma.next(x, 1.75, cx)), &sources);
+    assert_same(&on_each_bar(&sources, |hma: &mut Hma, x, frame| hma.next(x, 1.75, frame)), &sources);
 }
 
 #[test]
@@ -93,7 +94,7 @@ fn the_hull_average_floors_its_lengths() {
     // On a straight line, wma(2) is 1/3 behind and wma(5) 4/3, so twice one less the other is 2/3 ahead.
     let line = [3.0, 6.0, 9.0, 12.0, 15.0, 18.0];
     assert_same(
-        &on_each_bar(&line, |hma: &mut Hma, x, cx| hma.next(x, 5.0, cx)),
+        &on_each_bar(&line, |hma: &mut Hma, x, frame| hma.next(x, 5.0, frame)),
         &[NA, NA, NA, NA, NA, 19.0],
     );
 }
@@ -104,7 +105,7 @@ fn dispersion_of_a_small_window() {
     assert_same(&on(&sources, |state: &mut Variance, x| state.stdev(x, two, true)), &[NA, 2.0, 0.0]);
     assert_same(&on(&sources, |state: &mut Variance, x| state.next(x, two, false)), &[NA, 8.0, 0.0]);
     assert_same(
-        &on_each_bar(&sources, |state: &mut Deviation, x, cx| state.cci(x, two, cx)),
+        &on_each_bar(&sources, |state: &mut Deviation, x, frame| state.cci(x, two, frame)),
         &[NA, 2.0 / 0.03, 0.0],
     );
     assert_same(&on(&sources, |state: &mut Bollinger, x| state.width(x, two, 1.5)), &[NA, 200.0, 0.0]);
@@ -141,11 +142,11 @@ fn oscillators_on_flat_and_one_sided_inputs() {
     assert_same(&on(&sources, |cmo: &mut Cmo, x| cmo.next(x, two)), &[NA, NA, NA, -100.0, 20.0]);
     assert_same(&on(&sources, |tsi: &mut Tsi, x| tsi.next(x, 1.0, 1.0)), &[NA, NA, NA, -1.0, 1.0]);
     assert_same(
-        &on_each_bar(&sources, |cog: &mut Cog, x, cx| cog.next(x, two, cx)),
+        &on_each_bar(&sources, |cog: &mut Cog, x, frame| cog.next(x, two, frame)),
         &[NA, -1.5, -1.5, -10.0 / 6.0, -9.0 / 7.0],
     );
     assert_same(
-        &on_each_bar(&sources, |state: &mut Stochastic, x, cx| state.next(3.0, x, x, two, cx))[..4],
+        &on_each_bar(&sources, |state: &mut Stochastic, x, frame| state.next(3.0, x, x, two, frame))[..4],
         &[NA, NA, NA, 50.0],
     );
     assert_same(&on(&sources, |macd: &mut Macd, x| macd.next(x, 1.0, 3.0, 2.0).1)[..4], &[NA, NA, NA, -0.5]);
@@ -202,74 +203,78 @@ fn looking_back_to_a_condition() {
     let sources = [-1.0, 2.0, -3.0, NA, 5.0];
     assert_same(&on(&sources, |state: &mut BarsSince, x| state.next(x > 0.0)), &[NA, 0.0, 1.0, 2.0, 0.0]);
     let inputs: Vec<_> = sources.into_iter().enumerate().collect();
-    let when_not_negative = |state: &mut ValueWhen, x: f64, occurrence, cx: &Context| {
-        state.next(x.is_nan() || x > 0.0, Value::from(x), occurrence, cx).get()
+    let when_not_negative = |state: &mut ValueWhen, x: f64, occurrence, frame: &Frame| {
+        state.next(x.is_nan() || x > 0.0, Value::from(x), occurrence, frame).get()
     };
     assert_same(&on_bars(&inputs, Fixed(0.0), when_not_negative), &[NA, 2.0, 2.0, NA, 5.0]);
     assert_same(&on_bars(&inputs, Fixed(2.0), when_not_negative), &[NA, NA, NA, NA, 2.0]);
-    let flipped = |state: &mut Change, x: f64, length, cx: &Context| {
-        state.flipped(if x.is_nan() { NaBool::Na } else { (x > 0.0).into() }, length, cx).is_true().into()
+    let flipped = |state: &mut Change, x: f64, length, frame: &Frame| {
+        state.flipped(if x.is_nan() { NaBool::Na } else { (x > 0.0).into() }, length, frame).is_true().into()
     };
     assert_same(&on_bars(&inputs, Fixed(1.0), flipped), &[0.0, 1.0, 1.0, 0.0, 0.0]);
 }
 
 #[test]
 fn true_range_reads_the_charts_previous_close() {
-    assert_same(&on_chart(&PRICES, |(), cx| true_range(false, cx)), &[NA, 4.0, 5.0, 0.0, 12.0]);
-    assert_same(&on_chart(&PRICES, |atr: &mut Atr, cx| atr.next(2.0, cx)), &[NA, 4.0, 4.5, 2.25, 7.125]);
-    let on_even_bars = |atr: &mut Atr, cx: &mut Context| {
-        if cx.frame.index.is_multiple_of(2) { atr.next(2.0, cx) } else { NA }
+    assert_same(&on_chart(&PRICES, |(), frame| true_range(false, frame)), &[NA, 4.0, 5.0, 0.0, 12.0]);
+    assert_same(
+        &on_chart(&PRICES, |atr: &mut Atr, frame| atr.next(2.0, frame)),
+        &[NA, 4.0, 4.5, 2.25, 7.125],
+    );
+    let on_even_bars = |atr: &mut Atr, frame: &Frame| {
+        if frame.index.is_multiple_of(2) { atr.next(2.0, frame) } else { NA }
     };
     assert_same(&on_chart(&PRICES, on_even_bars), &[NA, NA, 4.5, NA, 8.25]);
 }
 
 #[test]
 fn trend_followers_turn_with_the_prices() {
-    let line = |state: &mut Supertrend, cx: &mut Context| {
-        let (line, direction) = state.next(1.0 + cx.bar_index(), 2.0, cx);
+    let line = |state: &mut Supertrend, frame: &Frame| {
+        let (line, direction) = state.next(1.0 + frame.index as f64, 2.0, frame);
         line * direction
     };
     assert_same(&on_chart(&PRICES, line), &[0.0, 16.0, -12.5, -14.75, 18.125]);
     assert_same(
-        &on_chart(&PRICES, |sar: &mut Sar, cx| sar.next(0.25, 0.25, 0.5, cx)),
+        &on_chart(&PRICES, |sar: &mut Sar, frame| sar.next(0.25, 0.25, 0.5, frame)),
         &[NA, 8.0, 8.0, 10.0, 18.0],
     );
     for missed in [0, 1] {
-        let stop = |sar: &mut Sar, cx: &mut Context| {
-            if cx.frame.index == missed { NA } else { sar.next(0.25, 0.25, 0.5, cx) }
+        let stop = |sar: &mut Sar, frame: &Frame| {
+            if frame.index == missed { NA } else { sar.next(0.25, 0.25, 0.5, frame) }
         };
         assert_same(&on_chart(&PRICES, stop), &[NA; 5]);
     }
-    let plus = on_chart(&PRICES, |dmi: &mut Dmi, cx| dmi.next(2.0, 2.0, cx).0);
+    let plus = on_chart(&PRICES, |dmi: &mut Dmi, frame| dmi.next(2.0, 2.0, frame).0);
     assert_same(&plus[..3], &[NA, NA, 300.0 / 4.5]);
 }
 
 #[test]
 fn volume_accumulates() {
-    let total = |step: fn(&Context) -> f64| on_chart(&PRICES, |cum: &mut Cum, cx| cum.next(step(cx)));
+    let total = |step: fn(&Frame) -> f64| on_chart(&PRICES, |cum: &mut Cum, frame| cum.next(step(frame)));
     assert_same(&total(obv_step), &[NA, 200.0, 300.0, 300.0, -100.0]);
     assert_same(&total(accdist_step), &[50.0, 150.0, 150.0, 150.0, -50.0]);
     assert_same(&total(wad_step), &[0.0, 3.0, 7.0, 7.0, -2.0]);
-    let negative = on_chart(&PRICES, |index: &mut VolumeIndex, cx| index.negative(cx));
+    let negative = on_chart(&PRICES, |index: &mut VolumeIndex, frame| index.negative(frame));
     assert_same(&negative[..3], &[1.0, 1.0, 1.0 + 4.0 / 13.0]);
-    let flow = on_chart(&PRICES, |mfi: &mut Mfi, cx| mfi.next(cx.bar().close, Fixed(2.0), cx));
+    let flow = on_chart(&PRICES, |mfi: &mut Mfi, frame| mfi.next(frame.bar.close, Fixed(2.0), frame));
     assert_same(&flow, &[NA, 100.0 - 100.0 / (1.0 + 3700.0 / 1100.0), 100.0, 100.0, 0.0]);
 }
 
 #[test]
 fn vwap_waits_for_its_anchor_and_restarts_on_it() {
     let vwap =
-        on_chart(&PRICES, |vwap: &mut Vwap, cx| vwap.next(cx.bar().close, cx.frame.index % 2 == 1, cx));
+        on_chart(&PRICES, |vwap: &mut Vwap, frame| vwap.next(frame.bar.close, frame.index % 2 == 1, frame));
     assert_same(&vwap, &[NA, 13.0, 4300.0 / 300.0, 17.0, 9.0]);
 }
 
 #[test]
 fn pivot_levels_come_from_the_completed_period() {
     let level = |kind: &str, developing: bool, place: usize| {
-        on_chart(&PRICES, |state: &mut PivotLevels, cx| {
-            let kind = cx.heap.intern(kind);
-            let levels = state.next(kind, cx.frame.index == 2, developing, cx);
-            cx.heap.items(levels, "array.get")[place].get()
+        on_chart(&PRICES, |state: &mut PivotLevels, frame| {
+            let mut heap = Heap::new(&[]);
+            let kind = heap.intern(kind);
+            let levels = state.next(kind, frame.index == 2, developing, frame.bar, &mut heap);
+            heap.items(levels, "array.get")[place].get()
         })
     };
     assert_same(&level("Woodie", false, 0), &[NA, NA, 13.5, 13.5, 13.5]);

@@ -9,11 +9,10 @@ use std::sync::Arc;
 use fastrand::Rng;
 
 use super::*;
-use crate::context::Context;
-use crate::market::{Bar, Feed, Instrument, Timeframe};
+use crate::market::{Bar, Feed, Frame, Instrument, Timeframe};
 
-/// A context over bars of `[open, high, low, close, volume]`.
-fn chart(prices: &[[f64; 5]]) -> Context {
+/// A frame over bars of `[open, high, low, close, volume]`.
+fn chart(prices: &[[f64; 5]]) -> Frame {
     let bar = |(&[open, high, low, close, volume], time): (&[f64; 5], _)| Bar {
         time,
         open,
@@ -23,11 +22,7 @@ fn chart(prices: &[[f64; 5]]) -> Context {
         volume,
     };
     let bars = prices.iter().zip((0..).step_by(60_000)).map(bar).collect();
-    Context::standalone(Arc::new(Feed {
-        instrument: Instrument::default(),
-        timeframe: Timeframe::Minutes(1),
-        bars,
-    }))
+    Frame::new(Arc::new(Feed { instrument: Instrument::default(), timeframe: Timeframe::Minutes(1), bars }))
 }
 
 /// One call of an indicator.
@@ -39,11 +34,11 @@ struct Call {
 }
 
 /// The results of one call site's `calls`.
-fn run<T: Default>(calls: &[Call], mut next: impl FnMut(&mut T, f64, Length, &Context) -> f64) -> Vec<f64> {
-    let (mut state, mut cx) = (T::default(), chart(&[]));
+fn run<T: Default>(calls: &[Call], mut next: impl FnMut(&mut T, f64, Length, &Frame) -> f64) -> Vec<f64> {
+    let (mut state, mut frame) = (T::default(), chart(&[]));
     let result = |call: &Call| {
-        cx.frame.index = call.bar;
-        next(&mut state, call.source, call.length, &cx)
+        frame.index = call.bar;
+        next(&mut state, call.source, call.length, &frame)
     };
     calls.iter().map(result).collect()
 }
