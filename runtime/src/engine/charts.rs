@@ -5,9 +5,9 @@ use std::ops::Range;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use super::Job;
-use super::series_cache::SeriesCache;
-use crate::broker::Tape;
-use crate::market::{self, Feed, Market};
+use crate::base::market::{self, Feed, Market};
+use crate::script::series_cache::SeriesCache;
+use crate::trading::broker::Tape;
 
 const STRETCHES_KEPT: usize = 4;
 const SHARED_SERIES_BYTES: usize = 96 << 20;

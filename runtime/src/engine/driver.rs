@@ -7,12 +7,12 @@ use std::time::Instant;
 use super::charts::{Chart, Charts};
 use super::simulation::{Simulation, Spare};
 use super::{Failure, Job, Outcome};
-use crate::broker::{AccountDetail, AccountReport, Broker, Options};
-use crate::context::{Context, NewScript};
-use crate::failure;
-use crate::heap::Heap;
-use crate::output::{self, Level};
-use crate::watch::{Cause, Errand, Watch};
+use crate::base::failure;
+use crate::base::heap::Heap;
+use crate::script::context::{Context, NewScript};
+use crate::script::output::{self, Level};
+use crate::script::watchdog::{Cause, Errand, Watch};
+use crate::trading::broker::{AccountDetail, AccountReport, Broker, Options};
 
 thread_local! {
     static PANIC_MESSAGE: Cell<String> = const { Cell::new(String::new()) };

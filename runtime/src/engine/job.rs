@@ -4,10 +4,10 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use crate::broker::{AccountDetail, AccountReport, Options, ResultParts, Results, Settings};
-use crate::input::InputValue;
-use crate::output::{Level, Recorded};
-use crate::watch::{Cause, Limits};
+use crate::script::input::InputValue;
+use crate::script::output::{Level, Recorded};
+use crate::script::watchdog::{Cause, Limits};
+use crate::trading::broker::{AccountDetail, AccountReport, Options, ResultParts, Results, Settings};
 
 /// One run of the script over the loaded market.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

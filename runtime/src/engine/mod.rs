@@ -7,18 +7,15 @@ mod charts;
 mod driver;
 mod job;
 pub mod protocol;
-mod series_cache;
 mod server;
-pub(crate) mod shared;
 mod simulation;
 #[cfg(feature = "source")]
 pub mod source;
 #[cfg(test)]
 mod tests;
-pub(crate) mod watch;
 
 pub use job::{Failure, Handover, Job, Outcome};
 pub use server::serve;
 
-pub use crate::input::InputValue;
-pub use crate::watch::{Cause, Limits};
+pub use crate::script::input::InputValue;
+pub use crate::script::watchdog::{Cause, Limits};

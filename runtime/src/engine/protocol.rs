@@ -10,7 +10,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::{Failure, Job, Outcome};
-use crate::market::Market;
+use crate::base::market::Market;
 
 /// The program's first argument. The second is its number of worker threads.
 pub const SERVE: &str = "--serve";

@@ -11,8 +11,8 @@ use super::Job;
 use super::charts::Charts;
 use super::driver::{self, Driver};
 use super::protocol::{Reply, Request, SERVE};
-use crate::context::NewScript;
-use crate::watch::Errand;
+use crate::script::context::NewScript;
+use crate::script::watchdog::Errand;
 
 /// A long script's state is built on the stack. Only what is used is ever committed.
 const STACK_BYTES: usize = 256 << 20;

@@ -8,17 +8,17 @@ use std::ops::Range;
 
 use super::Job;
 use super::charts::{Chart, Charts};
-use crate::broker::{Broker, Close, Options, Settings};
-use crate::context::{Context, NewScript, Script};
-use crate::drawing::{Caps, Drawings};
-use crate::heap::{Heap, Tracer};
-use crate::input::{InputValue, input_values};
-use crate::market::Frame;
-use crate::output::{Level, Outputs};
-use crate::request::Requests;
-use crate::shared::Sharing;
-use crate::value::NA;
-use crate::watch::Watch;
+use crate::base::heap::{Heap, Tracer};
+use crate::base::market::Frame;
+use crate::base::value::NA;
+use crate::script::context::{Context, NewScript, Script};
+use crate::script::drawing::{Caps, Drawings};
+use crate::script::input::{InputValue, input_values};
+use crate::script::output::{Level, Outputs};
+use crate::script::request::Requests;
+use crate::script::shared::Sharing;
+use crate::script::watchdog::Watch;
+use crate::trading::broker::{Broker, Close, Options, Settings};
 
 const BARS_PER_LOOK: usize = 1024;
 

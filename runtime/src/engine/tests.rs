@@ -6,12 +6,12 @@ use super::charts::Charts;
 use super::driver::Driver;
 use super::protocol::Request;
 use super::*;
-use crate::context::{Context, NewScript, Script};
-use crate::heap::Tracer;
-use crate::market::{Bar, Feed, Frame, Instrument, Market, Timeframe};
-use crate::shared::Shared;
-use crate::value::Str;
-use crate::watch::{Errand, Watch};
+use crate::base::heap::Tracer;
+use crate::base::market::{Bar, Feed, Frame, Instrument, Market, Timeframe};
+use crate::base::value::Str;
+use crate::script::context::{Context, NewScript, Script};
+use crate::script::shared::Shared;
+use crate::script::watchdog::{Errand, Watch};
 
 const BARS: usize = 3000;
 const MINUTE: i64 = 60_000;
@@ -108,7 +108,8 @@ fn an_endless_loop_ends_with_its_line() {
     assert_eq!((failure.cause, failure.line), (Cause::Deadline, 12));
 
     let mut watch = Watch::default();
-    let message = crate::failure::catch(|| (0..100_000).for_each(|_| watch.look_at_loops(5))).unwrap_err();
+    let message =
+        crate::base::failure::catch(|| (0..100_000).for_each(|_| watch.look_at_loops(5))).unwrap_err();
     assert!(message.contains("has not ended"), "{message}");
     (0..100_000).for_each(|look| watch.look_at_loops(10 + look / 1000));
 }

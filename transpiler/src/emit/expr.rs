@@ -25,15 +25,15 @@ impl<'p> Body<'_, 'p> {
             Kind::New { fields, varip_fields } => {
                 let fields: Vec<_> = fields.iter().map(|field| self.boxed(field)).collect();
                 let (varip_fields, cx) = (Literal::u64_unsuffixed(*varip_fields), self.cx_at(expr.at));
-                quote!(heap::object::new(&[#(#fields),*], #varip_fields, #cx))
+                quote!(object::new(&[#(#fields),*], #varip_fields, #cx))
             }
             Kind::Field { object, index } => {
                 let (field, cx) = (self.field(object, *index), self.cx_at(expr.at));
-                unboxed(quote!(heap::object::get(#field, #cx)), &expr.ty)
+                unboxed(quote!(object::get(#field, #cx)), &expr.ty)
             }
             Kind::SetField { object, index, value } => {
                 let (field, value, cx) = (self.field(object, *index), self.boxed(value), self.cx_at(expr.at));
-                quote!(heap::object::set(#field, #value, #cx))
+                quote!(object::set(#field, #value, #cx))
             }
             Kind::If { condition, then, otherwise } => self.choice(condition, then, otherwise),
             Kind::Lazy { and, left, right } => {

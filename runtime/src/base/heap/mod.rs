@@ -1,0 +1,290 @@
+//! Strings, collections and objects, behind `Copy` handles that are collected between bars.
+//!
+//! Every collection and object is one slot of [`Value`]s, so none of this code is generic.
+
+mod collect;
+mod copies;
+pub(crate) mod items;
+pub(crate) mod keys;
+mod rollback;
+pub(crate) mod slot;
+mod texts;
+
+use std::{fmt, mem};
+
+use crate::base::value::{Array, Matrix, Object, Str, Value};
+pub use collect::{Outer, Tracer};
+pub use copies::snapshot;
+pub use rollback::escape_rollback;
+use slot::{FIRST_EPOCH, READ_ONLY, SLOT_BYTES, Shape, Slot};
+use texts::Texts;
+
+/// The most elements of an array or a matrix, as on TradingView.
+pub const MAX_ELEMENTS: usize = 100_000;
+/// The most characters of a string, as on TradingView.
+pub const MAX_CHARACTERS: usize = 40_960;
+pub const DEFAULT_MEMORY_CAP: usize = 1 << 30;
+
+pub struct Heap {
+    /// Indexed by handle. Slot 0 stands for na: it is empty and read-only, so fast paths miss it.
+    pub(crate) slots: Vec<Slot>,
+    free: Vec<u32>,
+    pub(crate) texts: Texts,
+    /// Bytes that survived the last collection, and all that were allocated since.
+    used: usize,
+    collect_at: usize,
+    memory_cap: usize,
+    has_chores: bool,
+    tracer: Tracer,
+    /// Snapshots to fill when the bar ends.
+    pending: Vec<u32>,
+    /// Rises with each checkpoint.
+    epoch: u32,
+    /// Slots as they were at the checkpoint, for those that have changed since.
+    undo: Vec<(u32, Slot)>,
+    /// Rises with each nested run, to tell what that run made from what it found.
+    generation: u32,
+    scope: collect::Scope,
+    /// Working space for built-ins, so that they do not allocate.
+    scratch: Vec<Value>,
+}
+
+impl Heap {
+    /// A heap in which `Str::literal(i)` is `literals[i]`. They are distinct and not empty.
+    pub fn new(literals: &[&str]) -> Self {
+        Self::with_texts(Texts::new(literals), DEFAULT_MEMORY_CAP)
+    }
+
+    fn with_texts(texts: Texts, memory_cap: usize) -> Self {
+        Self {
+            slots: vec![Slot::default()],
+            free: Vec::new(),
+            texts,
+            used: 0,
+            collect_at: collect::next_collection(0, 0, memory_cap),
+            memory_cap,
+            has_chores: false,
+            tracer: Tracer::default(),
+            pending: Vec::new(),
+            epoch: FIRST_EPOCH,
+            undo: Vec::new(),
+            generation: 0,
+            scope: collect::Scope::default(),
+            scratch: Vec::new(),
+        }
+    }
+
+    /// Forgets everything but the literals and the memory cap, ready for another job.
+    pub fn reset(&mut self) {
+        self.texts.reset();
+        *self = Self::with_texts(mem::take(&mut self.texts), self.memory_cap);
+    }
+
+    /// Makes the run fail as soon as the heap holds more than `bytes`, even within a bar.
+    pub fn set_memory_cap(&mut self, bytes: usize) {
+        self.memory_cap = bytes;
+        self.collect_at = collect::next_collection(self.used, 0, bytes);
+    }
+
+    /// What is live, and the garbage that waits for the next collection.
+    pub fn bytes(&self) -> usize {
+        self.used
+    }
+
+    #[inline]
+    pub fn text(&self, handle: Str) -> &str {
+        self.texts.get(handle)
+    }
+
+    pub fn intern(&mut self, text: &str) -> Str {
+        if text.len() > MAX_CHARACTERS && text.encode_utf16().count() > MAX_CHARACTERS {
+            fail!("a string cannot be longer than {MAX_CHARACTERS} characters");
+        }
+        let (handle, new_bytes) = self.texts.intern(text, self.generation);
+        self.charge(new_bytes);
+        handle
+    }
+
+    /// Keeps a string for the rest of the run, so that its handle can key a cache.
+    pub fn pin(&mut self, handle: Str) {
+        self.texts.pin(handle);
+    }
+
+    pub fn new_array(&mut self, values: &[Value]) -> Array {
+        check_elements(values.len(), "array");
+        Array(self.allocate(Shape::Array, values))
+    }
+
+    /// The elements of an array. `function` is the built-in to blame if it is na.
+    pub fn items(&self, array: Array, function: &str) -> &[Value] {
+        let slot = self.slot(array.0);
+        match slot.shape {
+            Shape::Array => &slot.items,
+            Shape::Slice(slice) => &self.slots[slice.root as usize].items[self.span(slice, function)],
+            _ => fail_na(function, "array"),
+        }
+    }
+
+    /// The cells of a matrix. `function` is the built-in to blame if it is na.
+    pub fn grid(&self, matrix: Matrix, function: &str) -> Grid<'_> {
+        let slot = self.slot(matrix.0);
+        let Shape::Matrix { rows, columns } = slot.shape else { fail_na(function, "matrix") };
+        Grid { rows, columns, cells: &slot.items }
+    }
+
+    /// An object with no `varip` field.
+    pub fn new_object(&mut self, fields: &[Value]) -> Object {
+        Object(self.allocate(Shape::Object { varip_fields: 0 }, fields))
+    }
+
+    /// The fields of an object, of which na has none.
+    #[inline]
+    pub fn fields(&self, object: Object) -> &[Value] {
+        &self.slots[object.0 as usize].items
+    }
+
+    /// The slot to read for a handle: until the bar ends, a snapshot shows its source.
+    #[inline]
+    pub(crate) fn slot(&self, id: u32) -> &Slot {
+        let slot = &self.slots[id as usize];
+        if let Shape::Pending { source } = slot.shape { &self.slots[source as usize] } else { slot }
+    }
+
+    /// The handle of that slot.
+    pub(crate) fn source(&self, id: u32) -> u32 {
+        if let Shape::Pending { source } = self.slots[id as usize].shape { source } else { id }
+    }
+
+    /// Lends an empty list.
+    #[inline]
+    pub(crate) fn with_scratch<T>(&mut self, work: impl FnOnce(&mut Self, &mut Vec<Value>) -> T) -> T {
+        let mut scratch = mem::take(&mut self.scratch);
+        scratch.clear();
+        let result = work(self, &mut scratch);
+        self.scratch = scratch;
+        result
+    }
+
+    /// A new array of the values that `write` appends.
+    pub fn build_array(&mut self, write: impl FnOnce(&Self, &mut Vec<Value>)) -> Array {
+        self.with_scratch(|heap, values| {
+            write(heap, values);
+            heap.new_array(values)
+        })
+    }
+
+    /// Where a slice lies in the array that owns its elements.
+    pub(crate) fn span(&self, slice: slot::Slice, function: &str) -> std::ops::Range<usize> {
+        let span = slice.from as usize..(slice.from + slice.size) as usize;
+        let size = self.slots[slice.root as usize].items.len();
+        if span.end > size {
+            fail!(
+                "{function}: the slice ends at index {}, but its array has shrunk to size {size}",
+                span.end
+            );
+        }
+        span
+    }
+
+    pub(crate) fn allocate(&mut self, shape: Shape, values: &[Value]) -> u32 {
+        let id = self.free.pop().unwrap_or_else(|| self.add_slot());
+        let slot = &mut self.slots[id as usize];
+        slot.items.assign(values);
+        slot.shape = shape;
+        slot.saved_in = self.epoch;
+        slot.generation = self.generation;
+        let bytes = SLOT_BYTES + slot.items.bytes();
+        self.charge(bytes);
+        id
+    }
+
+    /// A slot that shows another's items.
+    pub(crate) fn allocate_view(&mut self, shape: Shape, read_only: bool) -> u32 {
+        let id = self.allocate(shape, &[]);
+        let slot = &mut self.slots[id as usize];
+        if read_only {
+            slot.saved_in = READ_ONLY;
+        }
+        let freed = mem::take(&mut slot.items).bytes();
+        self.refund(freed);
+        id
+    }
+
+    /// Makes a change that may allocate.
+    pub(crate) fn grow(&mut self, id: u32, function: &str, change: impl FnOnce(&mut Slot)) {
+        let slot = self.writable(id, function);
+        let before = slot.bytes();
+        change(slot);
+        let after = slot.bytes();
+        self.refund(before);
+        self.charge(after);
+    }
+
+    fn refund(&mut self, bytes: usize) {
+        self.used = self.used.saturating_sub(bytes);
+    }
+
+    #[cold]
+    fn add_slot(&mut self) -> u32 {
+        self.slots.push(Slot::default());
+        (self.slots.len() - 1) as u32
+    }
+
+    #[inline]
+    fn charge(&mut self, bytes: usize) {
+        self.used += bytes;
+        if self.used > self.collect_at {
+            self.ask_for_collection();
+        }
+    }
+
+    #[cold]
+    fn ask_for_collection(&mut self) {
+        self.has_chores = true;
+        if self.used > self.memory_cap {
+            let megabytes = self.memory_cap.div_ceil(1 << 20);
+            fail!("the script's collections, objects and strings need more than {megabytes} MB of memory");
+        }
+    }
+}
+
+/// A matrix, for reading.
+#[derive(Clone, Copy)]
+pub struct Grid<'heap> {
+    pub rows: usize,
+    pub columns: usize,
+    /// Row after row.
+    pub cells: &'heap [Value],
+}
+
+impl<'heap> Grid<'heap> {
+    pub fn row(self, row: usize) -> &'heap [Value] {
+        &self.cells[row * self.columns..][..self.columns]
+    }
+
+    pub(crate) fn column(self, column: usize) -> impl Iterator<Item = Value> {
+        (0..self.rows).map(move |row| self.cells[row * self.columns + column])
+    }
+
+    pub(crate) fn number(self, row: usize, column: usize) -> f64 {
+        self.cells[row * self.columns + column].into()
+    }
+}
+
+/// The size, as in `2x3`.
+impl fmt::Display for Grid<'_> {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        write!(formatter, "{}x{}", self.rows, self.columns)
+    }
+}
+
+pub(crate) fn check_elements(count: usize, function: &str) {
+    if count > MAX_ELEMENTS {
+        fail!("{function}: {count} elements are more than the limit of {MAX_ELEMENTS}");
+    }
+}
+
+#[cold]
+pub(crate) fn fail_na(function: &str, kind: &str) -> ! {
+    fail!("{function}: the {kind} is na")
+}

@@ -1,0 +1,345 @@
+//! When an instrument trades. Days are counted from 1970, and times are Unix milliseconds.
+
+use std::cell::Cell;
+use std::ops::Range;
+
+use super::{Bar, Instrument, Session, Timeframe};
+use crate::base::time::Zone;
+use crate::base::time::civil::{self, DAY};
+
+/// Trading hours in a time zone, with holidays and half days.
+///
+/// Every time has a trading day, even while the market is shut. Lookups are cached, so asking about
+/// times in order is cheap.
+#[derive(Clone, Debug)]
+pub struct Calendar {
+    zone: Zone,
+    session: Session,
+    hours: Vec<Range<i64>>,
+    /// From the start of the hours before the session to the end of those after it.
+    extended: Option<Range<i64>>,
+    holidays: Vec<i64>,
+    half_days: Vec<(i64, Vec<Range<i64>>)>,
+    /// How long before its midnight a trading day starts: 0 unless the session is overnight.
+    lead: i64,
+    latest: Cell<Stretch>,
+}
+
+/// An unbroken part of one trading day, during which the market is either open or shut.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Stretch {
+    pub from: i64,
+    pub until: i64,
+    pub day: i64,
+    pub is_open: bool,
+}
+
+impl Calendar {
+    pub fn new(instrument: &Instrument) -> Result<Self, String> {
+        let read_session = |text: &str| Session::parse(text, false).map(Session::in_trading_order);
+        let mut calendar = Self::of_session(read_session(&instrument.session)?, instrument.timezone.parse()?);
+        if !instrument.extended_session.is_empty() {
+            calendar.extend(&read_session(&instrument.extended_session)?.hours())?;
+        }
+        for date in &instrument.holidays {
+            calendar.holidays.push(read_day(date)?);
+        }
+        for (date, hours) in &instrument.half_days {
+            calendar.half_days.push((read_day(date)?, read_session(hours)?.hours()));
+        }
+        calendar.holidays.sort_unstable();
+        calendar.half_days.sort_by_key(|&(day, _)| day);
+        Ok(calendar)
+    }
+
+    pub fn of_session(session: Session, zone: Zone) -> Self {
+        let hours = session.hours();
+        let lead = (-hours[0].start).max(0);
+        Self {
+            zone,
+            session,
+            hours,
+            extended: None,
+            holidays: Vec::new(),
+            half_days: Vec::new(),
+            lead,
+            latest: Cell::default(),
+        }
+    }
+
+    fn extend(&mut self, hours: &[Range<i64>]) -> Result<(), String> {
+        let (open, close) = (self.hours[0].start, self.hours[self.hours.len() - 1].end);
+        match hours {
+            [all]
+                if (-self.lead..=open).contains(&all.start)
+                    && (close..=DAY - self.lead).contains(&all.end) =>
+            {
+                self.extended = Some(all.clone());
+                Ok(())
+            }
+            _ => {
+                Err("the extended session must be one range that holds the session, such as \"0400-2000\""
+                    .into())
+            }
+        }
+    }
+
+    pub fn zone(&self) -> &Zone {
+        &self.zone
+    }
+
+    /// The session's ranges by the wall clock, from the trading day's midnight and earliest first.
+    pub fn hours(&self) -> &[Range<i64>] {
+        &self.hours
+    }
+
+    /// The trading day of `time`. An overnight session belongs to the day on which it ends.
+    #[inline]
+    pub fn trading_day(&self, time: i64) -> i64 {
+        self.stretch(time).day
+    }
+
+    #[inline]
+    pub fn is_open(&self, time: i64) -> bool {
+        self.stretch(time).is_open
+    }
+
+    pub fn is_trading_day(&self, day: i64) -> bool {
+        (self.session.runs_on(day) || self.half_day(day).is_some())
+            && self.holidays.binary_search(&day).is_err()
+    }
+
+    /// When `day` opens, or would open if it were a trading day.
+    pub fn day_open(&self, day: i64) -> i64 {
+        self.zone.utc(day * DAY + self.hours_on(day)[0].start)
+    }
+
+    pub fn day_close(&self, day: i64) -> i64 {
+        let hours = self.hours_on(day);
+        self.zone.utc(day * DAY + hours[hours.len() - 1].end)
+    }
+
+    /// The first time whose trading day is `day`.
+    pub fn day_start(&self, day: i64) -> i64 {
+        self.zone.utc(day * DAY - self.lead)
+    }
+
+    /// The first time from `time` on at which the market is open.
+    pub fn next_open(&self, mut time: i64) -> i64 {
+        while !self.is_open(time) && time < civil::MAX_TIME {
+            time = self.stretch(time).until;
+        }
+        time
+    }
+
+    /// The last time before `time` at which the market is open.
+    pub fn last_open(&self, mut time: i64) -> i64 {
+        while !self.is_open(time - 1) && time > -civil::MAX_TIME {
+            time = self.stretch(time - 1).from;
+        }
+        time - 1
+    }
+
+    /// The time by which a bar is placed in the calendar. That is its open, except that files often
+    /// stamp a daily or longer bar with its date's midnight, here or in UTC.
+    #[inline]
+    pub fn bar_start(&self, time: i64, timeframe: Timeframe) -> i64 {
+        if timeframe.is_intraday() || self.is_open(time) {
+            return time;
+        }
+        let day = self.trading_day(time);
+        let open = self.day_open(match time % DAY {
+            0 => time / DAY,
+            // TradingView stamps some bars in the break before their overnight session.
+            _ if self.lead > 0 && time >= self.day_close(day) => day + 1,
+            _ => day,
+        });
+        // A week stamped with its Sunday starts on the Monday after.
+        if timeframe == Timeframe::Days(1) { open } else { self.next_open(open) }
+    }
+
+    /// The scheduled open of a bar.
+    #[inline]
+    pub fn bar_open(&self, time: i64, timeframe: Timeframe) -> i64 {
+        if timeframe.is_intraday() {
+            time
+        } else {
+            self.day_open(self.trading_day(self.bar_start(time, timeframe)))
+        }
+    }
+
+    /// The scheduled close of `bars[index]`.
+    #[inline]
+    pub fn bar_close(&self, bars: &[Bar], index: usize, timeframe: Timeframe) -> i64 {
+        let time = bars[index].time;
+        if !timeframe.is_intraday() {
+            return self.long_bar_close(time, bars.get(index + 1), timeframe);
+        }
+        // Counting from the bar's own open also suits bars that are not on the session's grid.
+        let stretch = self.extended_stretch(time);
+        let cut = if stretch.is_open { stretch.until } else { i64::MAX };
+        let next = bars.get(index + 1).map_or(i64::MAX, |bar| bar.time);
+        (time + timeframe.millis()).min(cut).min(next)
+    }
+
+    #[inline(never)]
+    fn long_bar_close(&self, time: i64, next: Option<&Bar>, timeframe: Timeframe) -> i64 {
+        let open = self.bar_open(time, timeframe);
+        let bucket = self.bucket(open, timeframe);
+        match next {
+            // A bar from a source that groups days differently lasts until the next one.
+            Some(next) if open != bucket.open => {
+                bucket.close.max(self.last_open(self.bar_open(next.time, timeframe)) + 1)
+            }
+            _ => bucket.close.max(self.day_close(self.trading_day(open))),
+        }
+    }
+
+    #[inline]
+    pub fn stretch(&self, time: i64) -> Stretch {
+        let latest = self.latest.get();
+        if (latest.from..latest.until).contains(&time) { latest } else { self.find_stretch(time) }
+    }
+
+    /// The stretch over which intraday bars are laid. Extended hours make one with their session.
+    #[inline]
+    pub fn extended_stretch(&self, time: i64) -> Stretch {
+        let stretch = self.stretch(time);
+        match &self.extended {
+            Some(hours) if self.is_trading_day(stretch.day) => self.widen(stretch, hours, time),
+            _ => stretch,
+        }
+    }
+
+    #[inline(never)]
+    fn widen(&self, stretch: Stretch, extended: &Range<i64>, time: i64) -> Stretch {
+        let (day, end_of) = (stretch.day, |hours: &[Range<i64>]| hours[hours.len() - 1].end);
+        // On a half day the evening ends as much earlier as the session does.
+        let early = (end_of(&self.hours) - end_of(self.hours_on(day))).max(0);
+        let (from, until) =
+            (self.zone.utc(day * DAY + extended.start), self.zone.utc(day * DAY + extended.end - early));
+        match stretch {
+            _ if (from..until).contains(&time) => Stretch { from, until, day, is_open: true },
+            Stretch { is_open: true, .. } => stretch,
+            _ if time < from => Stretch { until: stretch.until.min(from), ..stretch },
+            _ => Stretch { from: stretch.from.max(until), ..stretch },
+        }
+    }
+
+    #[cold]
+    fn find_stretch(&self, time: i64) -> Stretch {
+        let mut day = (self.zone.local(time) + self.lead).div_euclid(DAY);
+        let (mut from, mut until) = (self.day_start(day), self.day_start(day + 1));
+        // A day can start inside an hour that the clocks skip or repeat.
+        if time < from {
+            (day, from, until) = (day - 1, self.day_start(day - 1), from);
+        } else if time >= until {
+            (day, from, until) = (day + 1, until, self.day_start(day + 2));
+        }
+        let mut stretch = Stretch { from, until, day, is_open: false };
+        // A script's session can span more than a day, and its last hours then fall in the next.
+        let spills = self.hours[self.hours.len() - 1].end + self.lead > DAY;
+        for day in (day - i64::from(spills)..=day).filter(|&day| self.is_trading_day(day)) {
+            for hours in self.hours_on(day) {
+                let (open, close) =
+                    (self.zone.utc(day * DAY + hours.start), self.zone.utc(day * DAY + hours.end));
+                if (open..close).contains(&time) {
+                    stretch = Stretch { from: open, until: close, day, is_open: true };
+                } else if !stretch.is_open && close <= time {
+                    stretch.from = stretch.from.max(close);
+                } else if !stretch.is_open {
+                    stretch.until = stretch.until.min(open);
+                }
+            }
+        }
+        self.latest.set(stretch);
+        stretch
+    }
+
+    fn half_day(&self, day: i64) -> Option<&[Range<i64>]> {
+        let index = self.half_days.binary_search_by_key(&day, |&(day, _)| day).ok()?;
+        Some(&self.half_days[index].1)
+    }
+
+    fn hours_on(&self, day: i64) -> &[Range<i64>] {
+        self.half_day(day).unwrap_or(&self.hours)
+    }
+}
+
+fn read_day(text: &str) -> Result<i64, String> {
+    let date: jiff::civil::Date =
+        text.parse().map_err(|_| format!("\"{text}\" is not a date: write it as YYYY-MM-DD"))?;
+    Ok(civil::day_number(date.year().into(), date.month().into(), date.day().into()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::base::time::testing::{at, calendar, forex, stock};
+
+    #[test]
+    fn an_overnight_session_belongs_to_the_day_it_ends() {
+        let forex = calendar(&forex());
+        let monday = at("2024-01-08") / DAY;
+        assert_eq!(forex.trading_day(at("2024-01-07 17:00 -0500")), monday);
+        assert_eq!(forex.trading_day(at("2024-01-08 16:59 -0500")), monday);
+        assert_eq!(forex.trading_day(at("2024-01-08 17:00 -0500")), monday + 1);
+        assert!(!forex.is_open(at("2024-01-05 17:00 -0500")));
+        assert_eq!(forex.next_open(at("2024-01-05 17:00 -0500")), forex.day_open(monday));
+    }
+
+    #[test]
+    fn hours_follow_the_wall_clock_through_daylight_saving() {
+        let stock = calendar(&stock());
+        assert_eq!(stock.day_open(at("2024-03-08") / DAY), at("2024-03-08 14:30"));
+        assert_eq!(stock.day_open(at("2024-03-11") / DAY), at("2024-03-11 13:30"));
+    }
+
+    #[test]
+    fn holidays_and_half_days() {
+        let stock = calendar(&stock());
+        assert!(!stock.is_open(at("2024-07-04 12:00 -0400")));
+        assert_eq!(stock.next_open(at("2024-07-03 13:00 -0400")), at("2024-07-05 09:30 -0400"));
+        assert_eq!(stock.last_open(at("2024-07-05 09:30 -0400")), at("2024-07-03 13:00 -0400") - 1);
+    }
+
+    #[test]
+    fn a_daily_bar_stamped_at_midnight_closes_on_its_date() {
+        let stock = calendar(&stock());
+        for stamp in ["2024-07-02", "2024-07-02 00:00 -0400", "2024-07-02 09:30 -0400"] {
+            let bars = [Bar { time: at(stamp), ..Bar::default() }];
+            assert_eq!(stock.bar_close(&bars, 0, Timeframe::Days(1)), at("2024-07-02 16:00 -0400"));
+        }
+    }
+
+    #[test]
+    fn a_daily_bar_stamped_in_the_break_belongs_to_the_coming_session() {
+        let gold = calendar(&Instrument { session: "1800-1700:23456".into(), ..forex() });
+        for (stamp, close) in [("2024-01-07", "2024-01-08"), ("2024-01-11", "2024-01-12")] {
+            let bars = [Bar { time: at(&format!("{stamp} 17:00 -0500")), ..Bar::default() }];
+            assert_eq!(gold.bar_close(&bars, 0, Timeframe::Days(1)), at(&format!("{close} 17:00 -0500")));
+        }
+    }
+
+    #[test]
+    fn a_week_stamped_with_its_sunday_does_not_close_early() {
+        let bars = ["2024-07-07", "2024-07-14"].map(|stamp| Bar { time: at(stamp), ..Bar::default() });
+        let close = |instrument| calendar(&instrument).bar_close(&bars, 0, Timeframe::Weeks(1));
+        assert_eq!(close(stock()), at("2024-07-12 16:00 -0400"));
+        assert_eq!(close(Instrument::default()), at("2024-07-14"));
+    }
+
+    #[test]
+    fn a_bad_instrument_is_named() {
+        let error = |instrument| Calendar::new(&instrument).unwrap_err();
+        assert!(
+            error(Instrument { timezone: "York".into(), ..stock() }).contains("\"York\" is not a time zone")
+        );
+        assert!(error(Instrument { session: "9-5".into(), ..stock() }).contains("\"9-5\" is not a session"));
+        assert!(
+            error(Instrument { extended_session: "1000-2000".into(), ..stock() })
+                .contains("holds the session")
+        );
+        assert!(error(Instrument { holidays: vec!["4 July".into()], ..stock() }).contains("YYYY-MM-DD"));
+    }
+}

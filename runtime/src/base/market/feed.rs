@@ -1,0 +1,144 @@
+use std::rc::Rc;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Bar, Calendar, Instrument, Source, Timeframe};
+use crate::base::value::NA;
+
+/// One instrument's bars on one timeframe, oldest first, with no time repeated.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Feed {
+    pub instrument: Instrument,
+    pub timeframe: Timeframe,
+    #[serde(with = "super::packed")]
+    pub bars: Vec<Bar>,
+}
+
+impl Feed {
+    /// The open of the last bar, as a Pine number.
+    #[inline]
+    pub fn last_time(&self) -> f64 {
+        self.bars.last().map_or(f64::NAN, |bar| bar.time as f64)
+    }
+
+    /// Whether `bar` lies wholly outside the instrument's session.
+    pub fn is_extended(&self, bar: &Bar, calendar: &Calendar) -> bool {
+        self.timeframe.is_intraday() && calendar.next_open(bar.time) >= bar.time + self.timeframe.millis()
+    }
+}
+
+/// Dated values that are not bars, such as exchange rates or earnings. Oldest first.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Series {
+    pub name: String,
+    pub points: Vec<(i64, f64)>,
+}
+
+/// All the data of a run.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Market {
+    /// The chart's real bars.
+    pub chart: Arc<Feed>,
+    /// Whether the script sees the chart as Heikin Ashi bars.
+    pub heikin_ashi: bool,
+    /// What requests and the bar magnifier draw on, each named by its instrument's `tickerid`.
+    /// The finer bars that the chart was aggregated from are among them.
+    pub feeds: Vec<Arc<Feed>>,
+    /// What `request.financial` and its kin draw on.
+    pub series: Vec<Series>,
+    /// Daily closes of the symbol's currency in the account's.
+    pub fx: Option<Series>,
+    /// What one share of the chart's symbol pays, by the time at which its ex-date opens.
+    pub dividends: Vec<(i64, f64)>,
+    /// What the account is compared with, in place of holding the chart's symbol. A point gives its
+    /// level from the close of the chart's bar that opens at that time, or NaN where it is unknown.
+    pub benchmark: Option<Series>,
+    /// Extra columns of the chart's bars, for source inputs. Each has a point for every bar, at the
+    /// bar's own time, whose value is known only once the bar has closed.
+    pub columns: Vec<Series>,
+}
+
+impl Market {
+    /// A market that has nothing but the chart's bars.
+    pub fn of(chart: Arc<Feed>) -> Self {
+        let (feeds, series, dividends, columns) = Default::default();
+        Self { chart, heikin_ashi: false, feeds, series, fx: None, dividends, benchmark: None, columns }
+    }
+}
+
+/// A position in a feed: the bars that a script runs over, and the one it stands on.
+#[derive(Clone)]
+pub struct Frame {
+    pub feed: Arc<Feed>,
+    /// Pine's `bar_index`.
+    pub index: usize,
+    /// The bar at `index`, as much of it as the script may see.
+    pub bar: Bar,
+    /// Whether `bar` is only the part that has traded so far.
+    pub is_forming: bool,
+    /// The calendar of the feed's instrument.
+    pub calendar: Rc<Calendar>,
+}
+
+impl Frame {
+    pub fn new(feed: Arc<Feed>) -> Self {
+        let calendar = Calendar::new(&feed.instrument).unwrap_or_else(|error| fail!("{error}"));
+        Self {
+            bar: feed.bars.first().copied().unwrap_or_default(),
+            feed,
+            index: 0,
+            is_forming: false,
+            calendar: Rc::new(calendar),
+        }
+    }
+
+    #[inline]
+    pub fn is_last(&self) -> bool {
+        self.index + 1 == self.feed.bars.len()
+    }
+
+    /// The time by which the bar at `index` is placed in the calendar.
+    #[inline]
+    pub fn start_of(&self, index: usize) -> i64 {
+        self.calendar.bar_start(self.feed.bars[index].time, self.feed.timeframe)
+    }
+
+    /// The scheduled open of the bar at `index`.
+    #[inline]
+    pub fn open_of(&self, index: usize) -> i64 {
+        self.calendar.bar_open(self.feed.bars[index].time, self.feed.timeframe)
+    }
+
+    /// The scheduled close of the bar at `index`.
+    #[inline]
+    pub fn close_of(&self, index: usize) -> i64 {
+        self.calendar.bar_close(&self.feed.bars, index, self.feed.timeframe)
+    }
+
+    /// The time by which all that has closed may be seen.
+    pub fn now(&self) -> i64 {
+        if self.is_forming { self.open_of(self.index) } else { self.close_of(self.index) }
+    }
+
+    /// The trading day of the current bar, in days since 1970.
+    #[inline]
+    pub fn trading_day(&self) -> i64 {
+        self.calendar.trading_day(self.calendar.bar_start(self.bar.time, self.feed.timeframe))
+    }
+
+    /// A price of the bar `offset` bars ago.
+    #[inline]
+    pub fn past(&self, source: Source, offset: usize) -> f64 {
+        if offset == 0 {
+            return source.of(&self.bar);
+        }
+        self.feed.bars.get(self.index.wrapping_sub(offset)).map_or(NA, |bar| source.of(bar))
+    }
+
+    #[inline]
+    pub fn move_to(&mut self, index: usize) {
+        self.bar = self.feed.bars[index];
+        self.index = index;
+    }
+}

@@ -1,0 +1,22 @@
+//! Bars, and the instruments, calendars and timeframes that they belong to.
+
+mod bar;
+mod bucket;
+mod calendar;
+mod feed;
+mod instrument;
+mod packed;
+mod session;
+mod ticker;
+mod timeframe;
+mod transform;
+
+pub use bar::{Bar, Source};
+pub use bucket::Bucket;
+pub use calendar::{Calendar, Stretch};
+pub use feed::{Feed, Frame, Market, Series};
+pub use instrument::Instrument;
+pub use session::Session;
+pub use ticker::{HEIKIN_ASHI, Ticker, futures_root};
+pub use timeframe::Timeframe;
+pub use transform::{aggregate, heikin_ashi};

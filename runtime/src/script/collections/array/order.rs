@@ -1,0 +1,128 @@
+//! Sorting and searching. `field` is the position of the field that orders objects, or else na.
+
+use std::cmp::Ordering;
+
+use crate::base::heap::Heap;
+use crate::base::ops;
+use crate::base::value::{Array, Kind, Str, Value};
+use crate::script::collections::index::to_number;
+use crate::script::collections::ordering::compare_numbers;
+use crate::script::context::Context;
+
+const ABSENT: f64 = -1.0;
+
+pub fn sort_numbers(array: Array, ascending: bool, cx: &mut Context) {
+    let items = cx.heap.items_mut(array, "array.sort");
+    items.sort_unstable_by(compare_numbers);
+    if !ascending {
+        items.reverse();
+    }
+}
+
+pub fn sort(array: Array, ascending: bool, field: f64, cx: &mut Context) {
+    const NAME: &str = "array.sort";
+    let positions = sorted_positions(&mut cx.heap, array, ascending, field, NAME);
+    cx.heap.with_scratch(|heap, sorted| {
+        let items = heap.items_mut(array, NAME);
+        sorted.extend(positions.iter().map(|&position| items[position]));
+        items.copy_from_slice(sorted);
+    });
+}
+
+pub fn sort_indices(array: Array, ascending: bool, field: f64, cx: &mut Context) -> Array {
+    let positions = sorted_positions(&mut cx.heap, array, ascending, field, "array.sort_indices");
+    cx.heap.build_array(|_, values| values.extend(positions.iter().map(|&at| Value::from(to_number(at)))))
+}
+
+fn sorted_positions(
+    heap: &mut Heap,
+    array: Array,
+    ascending: bool,
+    field: f64,
+    function: &str,
+) -> Vec<usize> {
+    heap.with_scratch(|heap, keys| {
+        keys.extend(heap.items(array, function).iter().map(|&item| heap.sort_key(item, field, function)));
+        heap.sorted_positions(keys, ascending)
+    })
+}
+
+pub fn includes(array: Array, value: Value, cx: &mut Context) -> bool {
+    cx.heap.items(array, "array.includes").iter().any(|&item| matches(item, value))
+}
+
+pub fn indexof(array: Array, value: Value, cx: &mut Context) -> f64 {
+    cx.heap
+        .items(array, "array.indexof")
+        .iter()
+        .position(|&item| matches(item, value))
+        .map_or(ABSENT, to_number)
+}
+
+pub fn lastindexof(array: Array, value: Value, cx: &mut Context) -> f64 {
+    let items = cx.heap.items(array, "array.lastindexof");
+    items.iter().rposition(|&item| matches(item, value)).map_or(ABSENT, to_number)
+}
+
+#[inline]
+fn matches(item: Value, wanted: Value) -> bool {
+    match wanted.kind() {
+        Kind::Number => ops::eq(item.into(), wanted.into()),
+        Kind::Color => item.bits() == wanted.bits(),
+        // Payloads alone, so that a typed na matches an untyped one.
+        Kind::Bool | Kind::Str | Kind::Reference | Kind::Drawing => Str::from(item) == Str::from(wanted),
+    }
+}
+
+pub fn binary_search(array: Array, value: Value, field: f64, cx: &mut Context) -> f64 {
+    let search = Search::new(&cx.heap, array, value, field, "array.binary_search");
+    let (mut low, mut end) = (0, search.items.len());
+    while low < end {
+        let middle = (low + end - 1) / 2;
+        match search.compare(search.items[middle]) {
+            Ordering::Less => low = middle + 1,
+            Ordering::Equal => return to_number(middle),
+            Ordering::Greater => end = middle,
+        }
+    }
+    ABSENT
+}
+
+pub fn binary_search_leftmost(array: Array, value: Value, field: f64, cx: &mut Context) -> f64 {
+    let search = Search::new(&cx.heap, array, value, field, "array.binary_search_leftmost");
+    let below = search.items.partition_point(|&item| search.compare(item).is_lt());
+    to_number(if search.matches_at(below) { below } else { below.saturating_sub(1) })
+}
+
+pub fn binary_search_rightmost(array: Array, value: Value, field: f64, cx: &mut Context) -> f64 {
+    let search = Search::new(&cx.heap, array, value, field, "array.binary_search_rightmost");
+    let up_to = search.items.partition_point(|&item| search.compare(item).is_le());
+    to_number(if up_to > 0 && search.matches_at(up_to - 1) { up_to - 1 } else { up_to })
+}
+
+struct Search<'heap> {
+    heap: &'heap Heap,
+    items: &'heap [Value],
+    wanted: Value,
+    field: f64,
+    function: &'static str,
+}
+
+impl<'heap> Search<'heap> {
+    fn new(heap: &'heap Heap, array: Array, wanted: Value, field: f64, function: &'static str) -> Self {
+        Self { heap, items: heap.items(array, function), wanted, field, function }
+    }
+
+    fn compare(&self, item: Value) -> Ordering {
+        let key = self.heap.sort_key(item, self.field, self.function);
+        let is_other = |value: Value, kind| !value.is_na() && value.kind() != kind;
+        if is_other(key, self.wanted.kind()) && is_other(self.wanted, key.kind()) {
+            fail!("{}: the value and the field that it is compared with differ in type", self.function);
+        }
+        self.heap.compare(key, self.wanted)
+    }
+
+    fn matches_at(&self, index: usize) -> bool {
+        self.items.get(index).is_some_and(|&item| self.compare(item).is_eq())
+    }
+}

@@ -1,0 +1,47 @@
+//! The order that sorts and binary searches share.
+
+use std::cmp::Ordering;
+
+use crate::base::heap::Heap;
+use crate::base::value::{Kind, Value};
+use crate::script::collections::index;
+
+/// Exact, with na last.
+#[inline]
+pub fn compare_numbers(a: &Value, b: &Value) -> Ordering {
+    let (a, b) = (f64::from(*a), f64::from(*b));
+    a.partial_cmp(&b).unwrap_or_else(|| a.is_nan().cmp(&b.is_nan()))
+}
+
+impl Heap {
+    /// Numbers, or strings in the order of their UTF-16 units and so with na first.
+    pub(super) fn compare(&self, a: Value, b: Value) -> Ordering {
+        if a.kind() == Kind::Str || b.kind() == Kind::Str {
+            let units = |value: Value| {
+                if value.kind() == Kind::Str { self.text(value.into()) } else { "" }.encode_utf16()
+            };
+            units(a).cmp(units(b))
+        } else {
+            compare_numbers(&a, &b)
+        }
+    }
+
+    /// What an element is ordered by: its field at that position or, if `field` is na, itself.
+    pub(super) fn sort_key(&self, item: Value, field: f64, function: &str) -> Value {
+        let Some(field) = index::natural(field) else { return item };
+        match self.fields(item.into()).get(field) {
+            Some(&key) => key,
+            None => fail!("{function}: cannot order by the field of an object that is na"),
+        }
+    }
+
+    /// The positions of `keys` in sorted order. Descending is the exact reverse of ascending.
+    pub(super) fn sorted_positions(&self, keys: &[Value], ascending: bool) -> Vec<usize> {
+        let mut positions: Vec<usize> = (0..keys.len()).collect();
+        positions.sort_unstable_by(|&a, &b| self.compare(keys[a], keys[b]).then(a.cmp(&b)));
+        if !ascending {
+            positions.reverse();
+        }
+        positions
+    }
+}

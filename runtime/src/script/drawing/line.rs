@@ -1,0 +1,97 @@
+//! `line.*`.
+
+use super::{linefill, point};
+use crate::base::color::Color;
+use crate::base::value::{Array, Drawing, NA, Object, Str};
+use crate::script::context::Context;
+use crate::script::output::arguments::arguments;
+
+arguments!(Line {
+    x1: f64,
+    y1: f64,
+    x2: f64,
+    y2: f64,
+    xloc: Str,
+    extend: Str,
+    color: Color,
+    style: Str,
+    width: f64,
+    force_overlay: bool,
+});
+
+pub fn new(line: Line, cx: &mut Context) -> Drawing {
+    let super::Drawings { caps, lines, linefills, .. } = &mut cx.drawings;
+    lines.insert_capped(line, caps.lines, |deleted| linefill::delete_along(deleted, linefills))
+}
+
+pub fn between(first: Object, second: Object, line: Line, cx: &mut Context) -> Drawing {
+    let [(x1, y1), (x2, y2)] = [first, second].map(|end| point::coordinates(end, line.xloc, cx));
+    new(Line { x1, y1, x2, y2, ..line }, cx)
+}
+
+pub fn copy(id: Drawing, cx: &mut Context) -> Drawing {
+    cx.drawings.lines.get(id).copied().map_or(Drawing::NA, |line| new(line, cx))
+}
+
+pub fn delete(id: Drawing, cx: &mut Context) {
+    cx.drawings.lines.remove(id);
+    linefill::delete_along(id, &mut cx.drawings.linefills);
+}
+
+pub fn all(cx: &mut Context) -> Array {
+    super::all(|all| &all.lines, cx)
+}
+
+setters! { lines:
+    set_x1(x1: f64);
+    set_y1(y1: f64);
+    set_x2(x2: f64);
+    set_y2(y2: f64);
+    set_xy1(x1: f64, y1: f64);
+    set_xy2(x2: f64, y2: f64);
+    set_xloc(x1: f64, x2: f64, xloc: Str);
+    set_extend(extend: Str);
+    set_color(color: Color);
+    set_style(style: Str);
+    set_width(width: f64);
+}
+
+fn locate(id: Drawing, point: Object, cx: &Context) -> (f64, f64) {
+    cx.drawings.lines.get(id).map_or((NA, NA), |line| point::coordinates(point, line.xloc, cx))
+}
+
+pub fn set_first_point(id: Drawing, point: Object, cx: &mut Context) {
+    let (x, y) = locate(id, point, cx);
+    set_xy1(id, x, y, cx);
+}
+
+pub fn set_second_point(id: Drawing, point: Object, cx: &mut Context) {
+    let (x, y) = locate(id, point, cx);
+    set_xy2(id, x, y, cx);
+}
+
+pub fn get_x1(id: Drawing, cx: &Context) -> f64 {
+    cx.drawings.lines.get(id).map_or(NA, |line| line.x1.trunc())
+}
+
+pub fn get_y1(id: Drawing, cx: &Context) -> f64 {
+    cx.drawings.lines.get(id).map_or(NA, |line| line.y1)
+}
+
+pub fn get_x2(id: Drawing, cx: &Context) -> f64 {
+    cx.drawings.lines.get(id).map_or(NA, |line| line.x2.trunc())
+}
+
+pub fn get_y2(id: Drawing, cx: &Context) -> f64 {
+    cx.drawings.lines.get(id).map_or(NA, |line| line.y2)
+}
+
+/// The line's price at bar `x`, as if it were extended both ways. An upright line has none.
+pub fn get_price(id: Drawing, x: f64, cx: &Context) -> f64 {
+    let Some(line) = cx.drawings.lines.get(id) else { return NA };
+    if point::by_time(line.xloc, cx) {
+        fail!("line.get_price: the line must use xloc.bar_index, not xloc.bar_time");
+    }
+    let (x1, x2) = (line.x1.trunc(), line.x2.trunc());
+    if x1 == x2 { NA } else { line.y1 + (line.y2 - line.y1) / (x2 - x1) * (x.trunc() - x1) }
+}

@@ -1,0 +1,132 @@
+//! Lines, labels, boxes and tables.
+//!
+//! Scripts read drawings back, so they are kept whether or not the run asked for outputs. On an na
+//! or deleted drawing, getters give na and setters do nothing.
+
+/// Declares setters that assign their arguments to the fields of the same names.
+macro_rules! setters {
+    ($store:ident: $($name:ident($($field:ident: $type:ty),+);)+) => {$(
+        pub fn $name(id: Drawing, $($field: $type,)+ cx: &mut Context) {
+            if let Some(item) = cx.drawings.$store.get_mut(id) {
+                $(item.$field = $field;)+
+            }
+        }
+    )+};
+}
+
+pub mod boxes;
+mod drawn;
+pub mod label;
+pub mod line;
+pub mod linefill;
+pub mod point;
+pub mod polyline;
+mod resolve;
+mod store;
+pub mod table;
+#[cfg(test)]
+mod tests;
+
+pub use drawn::*;
+pub(crate) use resolve::drawn;
+use store::Store;
+
+use crate::base::heap::Tracer;
+use crate::base::value::{Array, Drawing, Value};
+use crate::script::context::Context;
+
+const LINE: u32 = 1;
+const LABEL: u32 = 2;
+const BOX: u32 = 3;
+const POLYLINE: u32 = 4;
+const LINEFILL: u32 = 5;
+const TABLE: u32 = 6;
+
+/// How many drawings of each kind a script keeps.
+#[derive(Clone, Copy, Debug)]
+pub struct Caps {
+    pub lines: usize,
+    pub labels: usize,
+    pub boxes: usize,
+    pub polylines: usize,
+}
+
+impl Caps {
+    /// From the declaration's `max_*_count` arguments, with na for one that is not given.
+    pub fn new(lines: f64, labels: f64, boxes: f64, polylines: f64) -> Self {
+        let cap = |count: f64, most: f64| if count >= 1.0 { count.min(most) as usize } else { 50 };
+        Self {
+            lines: cap(lines, 500.0),
+            labels: cap(labels, 500.0),
+            boxes: cap(boxes, 500.0),
+            polylines: cap(polylines, 100.0),
+        }
+    }
+}
+
+impl Default for Caps {
+    fn default() -> Self {
+        Self { lines: 50, labels: 50, boxes: 50, polylines: 50 }
+    }
+}
+
+/// Every live drawing. A clone is a checkpoint to roll back to.
+#[derive(Clone, Default)]
+pub struct Drawings {
+    caps: Caps,
+    lines: Store<line::Line, LINE>,
+    labels: Store<label::Label, LABEL>,
+    boxes: Store<boxes::Rectangle, BOX>,
+    polylines: Store<polyline::Polyline, POLYLINE>,
+    linefills: Store<linefill::Linefill, LINEFILL>,
+    tables: Store<table::Table, TABLE>,
+}
+
+impl Drawings {
+    pub fn new(caps: Caps) -> Self {
+        Self { caps, ..Self::default() }
+    }
+
+    /// Marks the strings that the drawings hold.
+    pub fn trace(&self, tracer: &mut Tracer) {
+        self.lines.iter().for_each(|(_, line)| line.trace(tracer));
+        self.labels.iter().for_each(|(_, label)| label.trace(tracer));
+        self.boxes.iter().for_each(|(_, rectangle)| rectangle.trace(tracer));
+        self.polylines.iter().for_each(|(_, polyline)| polyline.look.trace(tracer));
+        self.tables.iter().for_each(|(_, table)| table.trace(tracer));
+    }
+
+    fn holders(&mut self, id: Drawing) -> Option<&mut u32> {
+        match store::kind(id) {
+            LINE => self.lines.holders(id),
+            LABEL => self.labels.holders(id),
+            BOX => self.boxes.holders(id),
+            POLYLINE => self.polylines.holders(id),
+            LINEFILL => self.linefills.holders(id),
+            TABLE => self.tables.holders(id),
+            _ => None,
+        }
+    }
+}
+
+/// Notes that a `var` or history-indexed variable now holds `new` in place of `old`, and returns
+/// `new`. The caps spare a drawing that such a variable holds.
+pub fn hold(old: Drawing, new: Drawing, cx: &mut Context) -> Drawing {
+    if let Some(holders) = cx.drawings.holders(old) {
+        *holders = holders.saturating_sub(1);
+    }
+    if let Some(holders) = cx.drawings.holders(new) {
+        *holders = holders.saturating_add(1);
+    }
+    new
+}
+
+/// True for a deleted drawing too.
+pub fn is_na(id: Drawing, cx: &mut Context) -> bool {
+    cx.drawings.holders(id).is_none()
+}
+
+fn all<T, const KIND: u32>(store: fn(&Drawings) -> &Store<T, KIND>, cx: &mut Context) -> Array {
+    let ids: Vec<Value> = store(&cx.drawings).iter().map(|(id, _)| id.into()).collect();
+    cx.heap.new_array(&ids)
+}

@@ -1,0 +1,178 @@
+//! Turns the live drawings into the report's, with text for handles and names for constants.
+
+use super::boxes::Rectangle;
+use super::label::Label;
+use super::line::Line;
+use super::polyline::Polyline;
+use super::table::{Cell, Place, Table, within};
+use super::{
+    Drawn, DrawnBox, DrawnCell, DrawnLabel, DrawnLine, DrawnLinefill, DrawnPoint, DrawnPolyline, DrawnTable,
+    DrawnText, point,
+};
+use crate::base::color::Color;
+use crate::base::value::{Drawing, Kind, Str, Value};
+use crate::script::context::Context;
+use crate::script::output::arguments::{known, whole};
+use crate::script::output::names;
+
+/// The bits of `text.format_bold` and `text.format_italic`.
+const BOLD: u32 = 1;
+const ITALIC: u32 = 2;
+
+pub(crate) fn drawn(cx: &Context) -> Drawn {
+    let all = &cx.drawings;
+    let position = |line: Drawing| all.lines.iter().position(|(id, _)| id == line);
+    let linefills = all.linefills.iter().filter_map(|(_, fill)| {
+        Some(DrawnLinefill { lines: [position(fill.lines[0])?, position(fill.lines[1])?], color: fill.color })
+    });
+    let mut tables: Vec<DrawnTable> = Vec::new();
+    for newer in all.tables.iter().map(|(_, item)| table(item, cx)) {
+        tables.retain(|older| older.position != newer.position);
+        tables.push(newer);
+    }
+    Drawn {
+        lines: all.lines.iter().map(|(_, item)| line(item, cx)).collect(),
+        labels: all.labels.iter().map(|(_, item)| label(item, cx)).collect(),
+        boxes: all.boxes.iter().map(|(_, item)| rectangle(item, cx)).collect(),
+        polylines: all.polylines.iter().map(|(_, item)| polyline(item, cx)).collect(),
+        linefills: linefills.collect(),
+        tables,
+    }
+}
+
+/// Only the bars run so far are consulted, so a run that stops early reveals nothing later.
+fn locate(x: f64, y: f64, xloc: Str, cx: &Context) -> DrawnPoint {
+    let bars = cx.frame.feed.bars.get(..=cx.frame.index).unwrap_or_default();
+    let (x, price) = (whole(x), known(y));
+    if point::by_time(xloc, cx) {
+        let inside = x.filter(|&time| bars.last().is_some_and(|last| time <= last.time));
+        let bar = inside.and_then(|time| bars.partition_point(|bar| bar.time <= time).checked_sub(1));
+        DrawnPoint { bar_index: bar.map(|index| index as i64), time: x, price }
+    } else {
+        let bar = x.and_then(|index| bars.get(usize::try_from(index).ok()?));
+        DrawnPoint { bar_index: x, time: bar.map(|bar| bar.time), price }
+    }
+}
+
+fn content(
+    (text, text_color, size): (Str, Color, Value),
+    (halign, valign): (Str, Str),
+    (font, formatting): (Str, f64),
+    cx: &Context,
+) -> DrawnText {
+    let size = match (size.kind(), whole(size.get())) {
+        (Kind::Str, _) => names::SIZES.of(size.get(), cx).into(),
+        (_, Some(points @ 1..)) => points.to_string(),
+        (_, Some(_)) => "auto".into(),
+        (_, None) => "normal".into(),
+    };
+    DrawnText {
+        text: cx.heap.text(text).into(),
+        text_color,
+        size,
+        halign: names::HALIGNS.of(halign, cx).into(),
+        valign: names::VALIGNS.of(valign, cx).into(),
+        font: names::FONTS.of(font, cx).into(),
+        bold: formatting as u32 & BOLD != 0,
+        italic: formatting as u32 & ITALIC != 0,
+    }
+}
+
+fn line(line: &Line, cx: &Context) -> DrawnLine {
+    DrawnLine {
+        from: locate(line.x1, line.y1, line.xloc, cx),
+        to: locate(line.x2, line.y2, line.xloc, cx),
+        extend: names::EXTENDS.of(line.extend, cx).into(),
+        color: line.color,
+        style: names::LINE_STYLES.of(line.style, cx).into(),
+        width: whole(line.width).unwrap_or(1),
+        force_overlay: line.force_overlay,
+    }
+}
+
+fn label(label: &Label, cx: &Context) -> DrawnLabel {
+    let font = (label.text_font_family, label.text_formatting);
+    DrawnLabel {
+        point: locate(label.x, label.y, label.xloc, cx),
+        yloc: names::YLOCS.of(label.yloc, cx).into(),
+        style: names::LABEL_STYLES.of(label.style, cx).into(),
+        color: label.color,
+        content: content((label.text, label.textcolor, label.size), (label.textalign, Str::NA), font, cx),
+        tooltip: cx.heap.text(label.tooltip).into(),
+        force_overlay: label.force_overlay,
+    }
+}
+
+fn rectangle(rectangle: &Rectangle, cx: &Context) -> DrawnBox {
+    let &Rectangle { left, top, right, bottom, xloc, text, text_color, text_size, .. } = rectangle;
+    let font = (rectangle.text_font_family, rectangle.text_formatting);
+    DrawnBox {
+        top_left: locate(left, top, xloc, cx),
+        bottom_right: locate(right, bottom, xloc, cx),
+        extend: names::EXTENDS.of(rectangle.extend, cx).into(),
+        bgcolor: rectangle.bgcolor,
+        border_color: rectangle.border_color,
+        border_style: names::LINE_STYLES.of(rectangle.border_style, cx).into(),
+        border_width: whole(rectangle.border_width).unwrap_or(1),
+        content: content(
+            (text, text_color, text_size),
+            (rectangle.text_halign, rectangle.text_valign),
+            font,
+            cx,
+        ),
+        wrap: cx.heap.text(rectangle.text_wrap) == "auto",
+        force_overlay: rectangle.force_overlay,
+    }
+}
+
+fn polyline(Polyline { look, points }: &Polyline, cx: &Context) -> DrawnPolyline {
+    DrawnPolyline {
+        points: points.iter().map(|&(x, y)| locate(x, y, look.xloc, cx)).collect(),
+        curved: look.curved,
+        closed: look.closed,
+        color: look.line_color,
+        fill_color: look.fill_color,
+        style: names::LINE_STYLES.of(look.line_style, cx).into(),
+        width: whole(look.line_width).unwrap_or(1),
+        force_overlay: look.force_overlay,
+    }
+}
+
+fn table(Table { frame, cells, merges }: &Table, cx: &Context) -> DrawnTable {
+    let covered = |place: Place| merges.range(..place).any(|(&first, &last)| within(place, first, last));
+    let shown = cells.iter().filter(|&(&place, _)| !covered(place));
+    DrawnTable {
+        position: names::POSITIONS.of(frame.position, cx).into(),
+        columns: frame.columns as u32,
+        rows: frame.rows as u32,
+        bgcolor: frame.bgcolor,
+        frame_color: frame.frame_color,
+        frame_width: frame.frame_width as i64,
+        border_color: frame.border_color,
+        border_width: frame.border_width as i64,
+        force_overlay: frame.force_overlay,
+        cells: shown
+            .map(|(first, item)| cell(item, *first, *merges.get(first).unwrap_or(first), cx))
+            .collect(),
+    }
+}
+
+fn cell(cell: &Cell, (row, column): Place, last: Place, cx: &Context) -> DrawnCell {
+    let font = (cell.text_font_family, cell.text_formatting);
+    DrawnCell {
+        row,
+        column,
+        row_span: last.0 - row + 1,
+        column_span: last.1 - column + 1,
+        content: content(
+            (cell.text, cell.text_color, cell.text_size),
+            (cell.text_halign, cell.text_valign),
+            font,
+            cx,
+        ),
+        bgcolor: cell.bgcolor,
+        width: known(cell.width).filter(|&width| width > 0.0),
+        height: known(cell.height).filter(|&height| height > 0.0),
+        tooltip: cx.heap.text(cell.tooltip).into(),
+    }
+}

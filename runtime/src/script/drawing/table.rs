@@ -1,0 +1,171 @@
+//! `table.*`. No script can read a cell back, so cells are kept only when the run reports them.
+
+use std::collections::BTreeMap;
+
+use crate::base::color::Color;
+use crate::base::heap::Tracer;
+use crate::base::value::{Array, Drawing, Str, Value};
+use crate::script::context::Context;
+use crate::script::output::arguments::arguments;
+
+/// Past this many tables, those that a newer one hides are deleted.
+const MAX_TABLES: usize = 50;
+const BLACK: Color = Color::rgba(0x363A45FF);
+
+arguments!(Frame {
+    position: Str,
+    columns: f64,
+    rows: f64,
+    bgcolor: Color,
+    frame_color: Color,
+    frame_width: f64,
+    border_color: Color,
+    border_width: f64,
+    force_overlay: bool,
+});
+
+arguments!(Cell {
+    text: Str,
+    width: f64,
+    height: f64,
+    text_color: Color,
+    text_halign: Str,
+    text_valign: Str,
+    text_size: Value,
+    bgcolor: Color,
+    tooltip: Str,
+    text_font_family: Str,
+    text_formatting: f64,
+});
+
+/// A row, then a column.
+pub(super) type Place = (u32, u32);
+
+#[derive(Clone)]
+pub(super) struct Table {
+    pub frame: Frame,
+    pub cells: BTreeMap<Place, Cell>,
+    /// From each merged area's first corner to its last.
+    pub merges: BTreeMap<Place, Place>,
+}
+
+pub(super) fn within((row, column): Place, first: Place, last: Place) -> bool {
+    (first.0..=last.0).contains(&row) && (first.1..=last.1).contains(&column)
+}
+
+impl Table {
+    pub fn trace(&self, tracer: &mut Tracer) {
+        self.frame.trace(tracer);
+        self.cells.values().for_each(|cell| cell.trace(tracer));
+    }
+
+    fn place(&self, column: f64, row: f64) -> Place {
+        (index(row, self.frame.rows, "row"), index(column, self.frame.columns, "column"))
+    }
+
+    fn cell(&mut self, place: Place) -> &mut Cell {
+        self.cells.entry(place).or_insert_with(|| Cell { text_color: BLACK, ..Cell::default() })
+    }
+}
+
+/// Na counts as 0.
+fn index(position: f64, count: f64, axis: &str) -> u32 {
+    if position <= -1.0 || position as u32 >= count as u32 {
+        fail!("{axis} {} is outside the table, whose number of {axis}s is {}", position as i64, count as u32);
+    }
+    position as u32
+}
+
+pub fn new(frame: Frame, cx: &mut Context) -> Drawing {
+    let tables = &mut cx.drawings.tables;
+    let id = tables.insert(Table { frame, cells: BTreeMap::new(), merges: BTreeMap::new() });
+    if tables.len() > MAX_TABLES {
+        let hidden = tables.collectable().find(|(_, table)| table.frame.position == frame.position);
+        tables.remove(hidden.map_or(Drawing::NA, |(id, _)| id));
+    }
+    id
+}
+
+pub fn delete(id: Drawing, cx: &mut Context) {
+    cx.drawings.tables.remove(id);
+}
+
+pub fn all(cx: &mut Context) -> Array {
+    super::all(|all| &all.tables, cx)
+}
+
+/// Checks the place in every run, and gives the cell only in one that reports it.
+fn cell_at(id: Drawing, column: f64, row: f64, cx: &mut Context) -> Option<&mut Cell> {
+    let table = cx.drawings.tables.get_mut(id)?;
+    let place = table.place(column, row);
+    cx.outputs.keeps_everything().then(|| table.cell(place))
+}
+
+pub fn cell(id: Drawing, column: f64, row: f64, contents: Cell, cx: &mut Context) {
+    if let Some(cell) = cell_at(id, column, row, cx) {
+        *cell = contents;
+    }
+}
+
+/// Each corner is a column and a row.
+pub fn merge_cells(id: Drawing, start: [f64; 2], end: [f64; 2], cx: &mut Context) {
+    let Some(table) = cx.drawings.tables.get_mut(id) else { return };
+    let (start, end) = (table.place(start[0], start[1]), table.place(end[0], end[1]));
+    if cx.outputs.keeps_everything() {
+        let first = (start.0.min(end.0), start.1.min(end.1));
+        table.merges.insert(first, (start.0.max(end.0), start.1.max(end.1)));
+        table.cell(first);
+    }
+}
+
+/// Each corner is a column and a row. An na end stands for the start.
+pub fn clear(id: Drawing, start: [f64; 2], end: [f64; 2], cx: &mut Context) {
+    let Some(table) = cx.drawings.tables.get_mut(id) else { return };
+    let first = (start[1] as u32, start[0] as u32);
+    let last = (end[1].max(start[1]) as u32, end[0].max(start[0]) as u32);
+    table.cells.retain(|&place, _| !within(place, first, last));
+    table.merges.retain(|&place, _| !within(place, first, last));
+}
+
+macro_rules! frame_setters {
+    ($($name:ident($field:ident: $type:ty);)+) => {$(
+        pub fn $name(id: Drawing, $field: $type, cx: &mut Context) {
+            if let Some(table) = cx.drawings.tables.get_mut(id) {
+                table.frame.$field = $field;
+            }
+        }
+    )+};
+}
+
+frame_setters! {
+    set_position(position: Str);
+    set_bgcolor(bgcolor: Color);
+    set_frame_color(frame_color: Color);
+    set_frame_width(frame_width: f64);
+    set_border_color(border_color: Color);
+    set_border_width(border_width: f64);
+}
+
+macro_rules! cell_setters {
+    ($($name:ident($field:ident: $type:ty);)+) => {$(
+        pub fn $name(id: Drawing, column: f64, row: f64, $field: $type, cx: &mut Context) {
+            if let Some(cell) = cell_at(id, column, row, cx) {
+                cell.$field = $field;
+            }
+        }
+    )+};
+}
+
+cell_setters! {
+    cell_set_text(text: Str);
+    cell_set_width(width: f64);
+    cell_set_height(height: f64);
+    cell_set_text_color(text_color: Color);
+    cell_set_text_halign(text_halign: Str);
+    cell_set_text_valign(text_valign: Str);
+    cell_set_text_size(text_size: Value);
+    cell_set_bgcolor(bgcolor: Color);
+    cell_set_tooltip(tooltip: Str);
+    cell_set_text_font_family(text_font_family: Str);
+    cell_set_text_formatting(text_formatting: f64);
+}

@@ -1,0 +1,19 @@
+//! The third layer: a running script's [`Context`](context::Context), and the built-ins that need it.
+
+pub mod collections;
+pub mod context;
+pub mod drawing;
+pub mod input;
+pub mod output;
+pub mod request;
+pub mod series_cache;
+pub mod shared;
+pub mod strategy;
+pub mod syminfo;
+#[cfg(test)]
+mod testing;
+pub mod text;
+pub mod ticker;
+pub mod time;
+pub mod timeframe;
+pub mod watchdog;

@@ -1,0 +1,136 @@
+//! Finds or makes the bars that a request asks for.
+
+use std::fmt;
+use std::sync::Arc;
+
+use super::rates::Rates;
+use super::sources::{assemble, check_coverage, extent, sources};
+use crate::base::market::{self, Feed, Frame, HEIKIN_ASHI, Instrument, Market, Ticker, Timeframe};
+
+/// The most sets of bars that one job may request. TradingView allows 64.
+const MAX_FEEDS: usize = 256;
+
+/// Data that the market lacks. It prints as what it is and the argument that would supply it.
+pub enum Lack {
+    Bars { symbol: String, timeframe: Timeframe },
+    Series { name: String },
+}
+
+impl fmt::Display for Lack {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Bars { symbol, timeframe } => write!(
+                out,
+                "{symbol} on timeframe {timeframe}: add --feed {symbol}=FILE with bars of {timeframe}, or finer ones that add up to it"
+            ),
+            Self::Series { name } => {
+                write!(out, "the series {name}: add --feed {name}=FILE with a time and a value on each row")
+            }
+        }
+    }
+}
+
+/// A set of bars, as a request describes it.
+#[derive(PartialEq)]
+pub struct Wanted {
+    pub ticker: String,
+    pub timeframe: Timeframe,
+    /// The currency to convert prices to, or `""`.
+    pub currency: String,
+    /// How many bars to keep before the chart's end, or 0 for all.
+    pub count: usize,
+}
+
+/// The market, and the feeds that have been made from it.
+pub struct Library {
+    pub market: Arc<Market>,
+    made: Vec<(Wanted, Arc<Feed>)>,
+}
+
+impl Library {
+    pub fn new(market: Arc<Market>) -> Self {
+        Self { market, made: Vec::new() }
+    }
+
+    /// `chart` is the main script's bars. What the user should know is added to `warnings`.
+    pub fn get(
+        &mut self,
+        wanted: Wanted,
+        chart: &Arc<Feed>,
+        warnings: &mut Vec<String>,
+    ) -> Result<Arc<Feed>, Lack> {
+        if let Some((_, feed)) = self.made.iter().find(|(known, _)| *known == wanted) {
+            return Ok(feed.clone());
+        }
+        if self.made.len() == MAX_FEEDS {
+            fail!("a script cannot request more than {MAX_FEEDS} combinations of symbol and timeframe");
+        }
+        let ticker = Ticker::parse(&wanted.ticker);
+        if !matches!(ticker.chart(), "" | HEIKIN_ASHI) {
+            fail!("`ticker.{}` bars are not supported: request standard or Heikin Ashi bars", ticker.chart());
+        }
+        let lack = || Lack::Bars { symbol: ticker.symbol.to_owned(), timeframe: wanted.timeframe };
+        let (market, chart) = (&self.market, extent(chart));
+        let sources = sources(market, &ticker, wanted.timeframe);
+        let is_plain =
+            Ticker::parse(&sources.first().ok_or_else(lack)?.instrument.tickerid).modifiers.is_empty();
+        let is_regular = is_plain && ticker.modifier("session") == "regular";
+        let sources: Vec<_> = sources
+            .into_iter()
+            .map(|feed| if is_regular { regular_hours(feed) } else { feed.clone() })
+            .collect();
+        let sources: Vec<_> = sources.iter().filter(|feed| !feed.bars.is_empty()).collect();
+        let mut feed = assemble(&sources, wanted.timeframe, &chart, warnings).ok_or_else(lack)?;
+        if is_plain {
+            warnings.extend(unapplied_modifiers(&feed, &ticker));
+        }
+        if let Some(rates) = Rates::find(market, &feed.instrument.currency, &wanted.currency)? {
+            feed = Arc::new(rates.convert(&feed, &wanted.currency));
+        }
+        check_coverage(&feed, &chart, warnings);
+        if is_plain && ticker.chart() == HEIKIN_ASHI {
+            feed = Arc::new(market::heikin_ashi(&feed));
+        }
+        // A feed can go on past the chart, and those bars are never seen.
+        let reached = feed.bars.partition_point(|bar| bar.time < chart.end);
+        if (1..reached).contains(&wanted.count) {
+            Arc::make_mut(&mut feed).bars.drain(..reached - wanted.count);
+        }
+        self.made.push((wanted, feed.clone()));
+        Ok(feed)
+    }
+}
+
+fn has_extended_bars(feed: &Arc<Feed>) -> bool {
+    let Frame { calendar, .. } = Frame::new(feed.clone());
+    feed.bars.iter().any(|bar| feed.is_extended(bar, &calendar))
+}
+
+/// `feed` without its extended hours, so that longer bars are laid from the session's open.
+fn regular_hours(feed: &Arc<Feed>) -> Arc<Feed> {
+    if !has_extended_bars(feed) {
+        return feed.clone();
+    }
+    let Frame { calendar, .. } = Frame::new(feed.clone());
+    let bars = feed.bars.iter().filter(|bar| !feed.is_extended(bar, &calendar)).copied().collect();
+    // Nested requests inherit the modifier through `syminfo.tickerid`.
+    let tickerid = Ticker::parse(&feed.instrument.tickerid).with("session", "regular").to_string();
+    let instrument = Instrument { tickerid, extended_session: String::new(), ..feed.instrument.clone() };
+    Arc::new(Feed { instrument, timeframe: feed.timeframe, bars })
+}
+
+/// A warning for each modifier that the bars do not allow.
+fn unapplied_modifiers(feed: &Arc<Feed>, ticker: &Ticker) -> Vec<String> {
+    let is_applied = |modifier: &(&str, &str)| match modifier {
+        ("chart", _) | ("session", "regular") => true,
+        ("session", "extended") => feed.instrument.session == "24x7" || has_extended_bars(feed),
+        _ => false,
+    };
+    let warning = |(name, value): &(&str, &str)| {
+        format!(
+            "{} is requested with {name} \"{value}\", but its bars are used as they were given",
+            ticker.symbol
+        )
+    };
+    ticker.modifiers.iter().filter(|modifier| !is_applied(modifier)).map(warning).collect()
+}

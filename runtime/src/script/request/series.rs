@@ -1,0 +1,135 @@
+//! Requests for dated values that are not bars: financials, earnings, exchange rates and the like.
+
+use std::rc::Rc;
+
+use super::feeds::Lack;
+use super::note_lack;
+use super::rates::Rates;
+use crate::base::market::{Market, Ticker};
+use crate::base::value::{NA, Str};
+use crate::script::context::Context;
+
+/// The position of the series named `OWNER/FIELD`, where the owner is matched as a symbol is.
+pub(super) fn find_series(market: &Market, name: &str) -> Option<usize> {
+    let (owner, field) = name.rsplit_once('/')?;
+    market.series.iter().position(|series| {
+        series.name.rsplit_once('/').is_some_and(|(known_owner, known_field)| {
+            known_field.eq_ignore_ascii_case(field)
+                && Ticker::parse(known_owner).is_same_symbol(&Ticker::parse(owner))
+        })
+    })
+}
+
+/// How a dated value is to be read.
+#[derive(Clone, Copy, Default)]
+pub struct Reading {
+    pub gaps: bool,
+    /// Changes nothing: a value is seen from the time that its file gives.
+    pub lookahead: bool,
+    pub ignore_invalid_symbol: bool,
+    pub currency: Str,
+}
+
+/// A call of `request.financial`, `earnings`, `dividends`, `splits`, `economic` or `quandl`.
+#[derive(Clone, Default)]
+pub struct Dated {
+    /// The parts of the name last asked for, and its position among the market's series.
+    found: Option<([Str; 3], Option<usize>)>,
+    rate: Rate,
+}
+
+impl Dated {
+    /// Reads `SYMBOL/KIND.FIELD`, or `SYMBOL/KIND.FIELD.PERIOD`.
+    pub fn of_symbol(&mut self, kind: &str, parts: [Str; 3], reading: Reading, cx: &mut Context) -> f64 {
+        let value = self.read(parts, reading, cx, |[symbol, field, period], cx| {
+            let symbol = if symbol.is_empty() { &cx.frame.feed.instrument.tickerid } else { symbol };
+            let dot = if period.is_empty() { "" } else { "." };
+            format!("{}/{kind}.{field}{dot}{period}", Ticker::parse(symbol).symbol)
+        });
+        value * self.rate.between(Str::NA, reading.currency, reading.ignore_invalid_symbol, cx)
+    }
+
+    pub fn economic(&mut self, country: Str, field: Str, reading: Reading, cx: &mut Context) -> f64 {
+        self.read([country, field, Str::NA], reading, cx, |[country, field, _], _| {
+            format!("economic/{country}.{field}")
+        })
+    }
+
+    pub fn quandl(&mut self, ticker: Str, column: f64, reading: Reading, cx: &mut Context) -> f64 {
+        let column = cx.heap.intern(&(column as u32).to_string());
+        self.read([ticker, column, Str::NA], reading, cx, |[ticker, column, _], _| {
+            format!("quandl/{ticker}.{column}")
+        })
+    }
+
+    /// The latest value dated before this bar's close or, while the bar is forming, by its open.
+    fn read(
+        &mut self,
+        parts: [Str; 3],
+        reading: Reading,
+        cx: &mut Context,
+        name: impl FnOnce([&str; 3], &Context) -> String,
+    ) -> f64 {
+        if self.found.is_none_or(|(known, _)| known != parts) {
+            parts.into_iter().for_each(|part| cx.heap.pin(part));
+            let name = name(parts.map(|part| cx.heap.text(part)), cx);
+            let position = find_series(&cx.requests.library.market, &name);
+            if position.is_none() {
+                note_lack(&Lack::Series { name }, reading.ignore_invalid_symbol, cx);
+            }
+            self.found = Some((parts, position));
+        }
+        let Some((_, Some(position))) = self.found else { return NA };
+        let (points, frame) = (&cx.requests.library.market.series[position].points, &cx.frame);
+        let close = if frame.is_forming { frame.now() + 1 } else { frame.close_of(frame.index) };
+        let bar_from =
+            || frame.index.checked_sub(1).map_or(frame.open_of(0), |previous| frame.close_of(previous));
+        match points[..points.partition_point(|&(time, _)| time < close)].last() {
+            Some(&(time, value)) if !reading.gaps || time >= bar_from() => value,
+            _ => NA,
+        }
+    }
+}
+
+/// A call of `request.currency_rate`.
+#[derive(Clone, Default)]
+pub struct Rate {
+    pair: [Str; 2],
+    conversion: Conversion,
+}
+
+#[derive(Clone, Default)]
+enum Conversion {
+    #[default]
+    NotNeeded,
+    Daily(Rc<Rates>),
+    Missing,
+}
+
+impl Rate {
+    /// The price of `from` in `to`. No currency, or `currency.NONE`, means the instrument's.
+    pub fn between(&mut self, from: Str, to: Str, ignore_invalid: bool, cx: &mut Context) -> f64 {
+        if self.pair != [from, to] {
+            self.pair = [from, to];
+            self.pair.into_iter().for_each(|name| cx.heap.pin(name));
+            self.conversion = self.look_up(cx).unwrap_or_else(|lack| {
+                note_lack(&lack, ignore_invalid, cx);
+                Conversion::Missing
+            });
+        }
+        match &self.conversion {
+            Conversion::NotNeeded => 1.0,
+            Conversion::Daily(rates) => rates.at(cx.frame.bar.time).unwrap_or(NA),
+            Conversion::Missing => NA,
+        }
+    }
+
+    fn look_up(&self, cx: &Context) -> Result<Conversion, Lack> {
+        let [from, to] = self.pair.map(|name| match cx.heap.text(name) {
+            "" | "NONE" => &cx.frame.feed.instrument.currency,
+            named => named,
+        });
+        let rates = Rates::find(&cx.requests.library.market, from, to)?;
+        Ok(rates.map_or(Conversion::NotNeeded, |rates| Conversion::Daily(Rc::new(rates))))
+    }
+}

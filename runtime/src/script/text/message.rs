@@ -1,0 +1,120 @@
+//! `str.format`, which is Java's `MessageFormat` in US English.
+
+use super::date::write_time;
+use super::decimal::Rounding;
+use super::number::Mask;
+use super::{check_size, write_value};
+use crate::base::time::Zone;
+use crate::base::value::{Kind, Value};
+use crate::script::context::Context;
+
+pub(crate) fn write_message(out: &mut String, pattern: &str, arguments: &[Value], cx: &Context) {
+    let mut quoted = false;
+    let mut chars = pattern.chars();
+    while let Some(c) = chars.next() {
+        match c {
+            '\'' if chars.as_str().starts_with('\'') => out.extend(chars.next()),
+            '\'' => quoted = !quoted,
+            '{' if !quoted => {
+                let Some((placeholder, rest)) = split_placeholder(chars.as_str()) else {
+                    fail!(
+                        "the format \"{pattern}\" has a `{{` with no `}}`; write '{{' for the character itself"
+                    );
+                };
+                write_placeholder(out, placeholder, arguments, cx);
+                check_size(out.len());
+                chars = rest.chars();
+            }
+            _ => out.push(c),
+        }
+    }
+}
+
+/// The text before and after the `}` that closes a placeholder.
+fn split_placeholder(text: &str) -> Option<(&str, &str)> {
+    let (mut quoted, mut depth) = (false, 1);
+    text.split_once(|c| {
+        match c {
+            '\'' => quoted = !quoted,
+            '{' if !quoted => depth += 1,
+            '}' if !quoted => depth -= 1,
+            _ => {}
+        }
+        depth == 0
+    })
+}
+
+fn write_placeholder(out: &mut String, placeholder: &str, arguments: &[Value], cx: &Context) {
+    let (index, rest) = placeholder.split_once(',').unwrap_or((placeholder, ""));
+    let (kind, style) = rest.split_once(',').unwrap_or((rest, ""));
+    let Ok(position) = index.parse::<usize>() else {
+        fail!("the placeholder {{{placeholder}}} does not start with the number of an argument");
+    };
+    let Some(&argument) = arguments.get(position) else {
+        return out.extend(["{", index, "}"]);
+    };
+    match (&*kind.trim().to_ascii_lowercase(), argument.kind()) {
+        ("" | "number", Kind::Number) => {
+            Mask::parse(number_mask(style)).write(out, argument.get(), Rounding::HalfEven)
+        }
+        ("", _) => write_value(out, argument, "", cx),
+        ("date", Kind::Number) => write_time(out, argument.get(), date_pattern(style), &Zone::default()),
+        ("time", Kind::Number) => write_time(out, argument.get(), time_pattern(style), &Zone::default()),
+        ("choice", Kind::Number) => write_choice(out, argument.get(), style, arguments, cx),
+        ("number" | "date" | "time" | "choice", _) => {
+            fail!("the placeholder {{{placeholder}}} needs a number")
+        }
+        _ => fail!("the type in {{{placeholder}}} is not one of number, date, time and choice"),
+    }
+}
+
+fn number_mask(style: &str) -> &str {
+    match style.trim() {
+        "" => "#,##0.###",
+        "integer" => "#,##0",
+        "percent" => "#,##0%",
+        "currency" => "$#,##0.00",
+        _ => style,
+    }
+}
+
+fn date_pattern(style: &str) -> &str {
+    match style.trim() {
+        "short" => "M/d/yy",
+        "" | "medium" => "MMM d, yyyy",
+        "long" => "MMMM d, yyyy",
+        "full" => "EEEE, MMMM d, yyyy",
+        _ => style,
+    }
+}
+
+fn time_pattern(style: &str) -> &str {
+    match style.trim() {
+        "short" => "h:mm a",
+        "" | "medium" => "h:mm:ss a",
+        "long" | "full" => "h:mm:ss a z",
+        _ => style,
+    }
+}
+
+/// `0#none|1#one|1<many`: the last choice whose limit the number reaches, or else the first.
+fn write_choice(out: &mut String, number: f64, style: &str, arguments: &[Value], cx: &Context) {
+    let mut chosen = None;
+    for choice in style.split('|') {
+        let parts = choice.split_once(['#', '<']);
+        let Some((text, limit)) =
+            parts.and_then(|(limit, text)| Some((text, limit.trim().parse::<f64>().ok()?)))
+        else {
+            fail!("the choice \"{choice}\" does not start with a number and `#` or `<`");
+        };
+        let exclusive = choice[..choice.len() - text.len()].ends_with('<');
+        if chosen.is_none() || number > limit || number == limit && !exclusive {
+            chosen = Some(text);
+        }
+    }
+    let chosen = chosen.unwrap_or_default();
+    if chosen.contains("choice") && chosen.contains('{') {
+        fail!("a choice inside a choice is not supported");
+    }
+    write_message(out, chosen, arguments, cx);
+}

@@ -1,0 +1,199 @@
+//! Numbers as text: Pine's default form, its named formats and Java's `DecimalFormat` masks.
+
+use std::fmt::Write;
+
+use super::decimal::{Decimal, Rounding};
+use crate::base::ops::{EPSILON, is_na};
+
+/// `str.tostring(number)`.
+pub fn number_to_string(number: f64) -> String {
+    let mut out = String::new();
+    write_number(&mut out, number);
+    out
+}
+
+/// Appends `str.tostring(number)`.
+pub fn write_number(out: &mut String, number: f64) {
+    let size = number.abs();
+    if is_na(number) {
+        out.push_str("NaN");
+    } else if size < 1e15 && number as i64 as f64 == number {
+        let _ = write!(out, "{}", number as i64);
+    } else if (1e-21..1e21).contains(&size) {
+        Mask::decimals(0, 10).write(out, number, Rounding::HalfUp);
+    } else {
+        let _ = write!(out, "{number:E}");
+    }
+}
+
+/// Appends a float as Java's `Double.toString` writes it, with every digit and always a fraction.
+pub fn write_float(out: &mut String, number: f64) {
+    if is_na(number) {
+        out.push_str("NaN");
+    } else if number == 0.0 || (1e-3..1e7).contains(&number.abs()) {
+        let _ = write!(out, "{number}{}", if number.fract() == 0.0 { ".0" } else { "" });
+    } else {
+        let text = format!("{number:E}");
+        out.push_str(&if text.contains('.') { text } else { text.replace('E', ".0E") });
+    }
+}
+
+/// Appends `str.tostring(number, format)`, where `format` is a mask or one of `format.*`.
+pub fn write_formatted(out: &mut String, number: f64, format: &str, mintick: f64) {
+    match format {
+        _ if is_na(number) => out.push_str("NaN"),
+        "" => write_number(out, number),
+        "mintick" => write_ticks(out, number, mintick),
+        "volume" => write_volume(out, number),
+        "percent" => {
+            Mask::decimals(2, 2).write(out, number, Rounding::HalfUp);
+            out.push('%');
+        }
+        mask => Mask::parse(mask).write(out, number, Rounding::HalfUp),
+    }
+}
+
+fn write_ticks(out: &mut String, price: f64, mintick: f64) {
+    let ticks = (price.abs() / mintick + 0.5 + EPSILON).floor().copysign(price);
+    let decimals = Decimal::of(mintick).decimals();
+    Mask::decimals(decimals, decimals).write(out, ticks * mintick, Rounding::HalfUp);
+}
+
+fn write_volume(out: &mut String, volume: f64) {
+    let units = [(1e12, 'T'), (1e9, 'B'), (1e6, 'M'), (1e3, 'K')];
+    match units.into_iter().find(|&(size, _)| volume.abs() >= size) {
+        Some((size, letter)) => {
+            Mask::decimals(0, 3).write(out, volume / size, Rounding::HalfUp);
+            out.push(letter);
+        }
+        None => Mask::decimals(0, 0).write(out, volume, Rounding::HalfUp),
+    }
+}
+
+/// A `DecimalFormat` pattern. Any text is one: what is not a digit's place is literal.
+#[derive(Default)]
+pub(super) struct Mask<'a> {
+    affixes: (&'a str, &'a str),
+    negative_affixes: Option<(&'a str, &'a str)>,
+    min_whole: usize,
+    min_decimals: usize,
+    max_decimals: usize,
+    /// Digits between commas, or 0 for no commas.
+    group: usize,
+    /// The least digits of the exponent, or 0 for no exponent.
+    exponent: usize,
+    /// The power of ten that `%` or `‰` scales by.
+    scale: i32,
+}
+
+impl<'a> Mask<'a> {
+    fn decimals(min_decimals: usize, max_decimals: usize) -> Self {
+        Self { min_whole: 1, min_decimals, max_decimals, ..Self::default() }
+    }
+
+    pub fn parse(pattern: &'a str) -> Self {
+        let (positive, negative) = pattern.split_at(find_unquoted(pattern, &[';']).unwrap_or(pattern.len()));
+        let (prefix, places, suffix) = split_affixes(positive);
+        let (places, exponent) = places.split_once('E').unwrap_or((places, ""));
+        let (whole, fraction) = places.split_once('.').unwrap_or((places, ""));
+        let fraction = || fraction.bytes().filter(|place| matches!(place, b'0' | b'#'));
+        let has = |sign| find_unquoted(positive, &[sign]).is_some();
+        let mut mask = Self {
+            affixes: (prefix, suffix),
+            negative_affixes: negative.get(1..).filter(|form| !form.is_empty()).map(|form| {
+                let (prefix, _, suffix) = split_affixes(form);
+                (prefix, suffix)
+            }),
+            min_whole: whole.matches('0').count(),
+            min_decimals: fraction().rev().skip_while(|&place| place == b'#').count(),
+            max_decimals: fraction().count(),
+            group: whole.rsplit_once(',').map_or(0, |(_, last)| last.len()),
+            exponent: exponent.len(),
+            scale: if has('%') { 2 } else { 3 * i32::from(has('‰')) },
+        };
+        // Java reads `#.##` as `0.##`, and `.##` as `.0#`.
+        if places.contains('.') && !places.contains('0') {
+            if whole.is_empty() {
+                mask.min_decimals = mask.max_decimals.min(1);
+            } else {
+                mask.min_whole = 1;
+            }
+        }
+        mask
+    }
+
+    pub fn write(&self, out: &mut String, number: f64, rounding: Rounding) {
+        if is_na(number) {
+            return out.push_str("NaN");
+        }
+        let mut digits = Decimal::scaled(number.abs(), self.scale, rounding);
+        let whole = self.min_whole.max(1) as i32;
+        let mut exponent = 0;
+        if self.exponent > 0 {
+            exponent = digits.move_point_after(whole);
+        }
+        digits.round(self.max_decimals, rounding);
+        if self.exponent > 0 {
+            exponent += digits.move_point_after(whole);
+        }
+
+        // Only `str.format` keeps the sign of a number that rounds to zero.
+        let negative = number < 0.0 && (!digits.is_zero() || rounding == Rounding::HalfEven);
+        let own_form = self.negative_affixes.filter(|&form| negative && form != self.affixes);
+        if negative && own_form.is_none() {
+            out.push('-');
+        }
+        let (prefix, suffix) = own_form.unwrap_or(self.affixes);
+        write_unquoted(out, prefix);
+        self.write_digits(out, &digits);
+        if self.exponent > 0 {
+            let sign = if exponent < 0 { "-" } else { "" };
+            let _ = write!(out, "E{sign}{:01$}", exponent.abs(), self.exponent.min(u16::MAX.into()));
+        }
+        write_unquoted(out, suffix);
+    }
+
+    fn write_digits(&self, out: &mut String, digits: &Decimal) {
+        let decimals = digits.decimals().max(self.min_decimals);
+        let whole = digits.whole_digits().max(self.min_whole).max(usize::from(decimals == 0));
+        for power in (0..whole).rev() {
+            out.push(digits.at(power as i32));
+            if power > 0 && power.checked_rem(self.group) == Some(0) {
+                out.push(',');
+            }
+        }
+        if decimals > 0 {
+            out.push('.');
+            out.extend((1..=decimals).map(|place| digits.at(-(place as i32))));
+        }
+    }
+}
+
+/// The text before the digits' places, the places with their exponent, and the text after.
+fn split_affixes(pattern: &str) -> (&str, &str, &str) {
+    const PLACES: [char; 4] = ['#', '0', ',', '.'];
+    let (prefix, rest) = pattern.split_at(find_unquoted(pattern, &PLACES).unwrap_or(pattern.len()));
+    let mut suffix = rest.trim_start_matches(PLACES);
+    if let Some(exponent) = suffix.strip_prefix("E0") {
+        suffix = exponent.trim_start_matches('0');
+    }
+    (prefix, &rest[..rest.len() - suffix.len()], suffix)
+}
+
+fn find_unquoted(pattern: &str, wanted: &[char]) -> Option<usize> {
+    let mut quoted = false;
+    pattern.find(|c| {
+        quoted ^= c == '\'';
+        !quoted && wanted.contains(&c)
+    })
+}
+
+/// Appends literal text, in which `''` is an apostrophe and a lone one only quotes.
+fn write_unquoted(out: &mut String, text: &str) {
+    let mut chars = text.chars().peekable();
+    while let Some(c) = chars.next() {
+        if c != '\'' || chars.next_if_eq(&'\'').is_some() {
+            out.push(c);
+        }
+    }
+}

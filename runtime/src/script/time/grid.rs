@@ -1,0 +1,323 @@
+//! `time()`, `time_close()` and `timeframe.change()`: the bar of another timeframe that this one is in.
+
+use std::rc::Rc;
+
+use super::clock::zone_named;
+use crate::base::market::{Bucket, Calendar, Frame, Session, Timeframe};
+use crate::base::value::{NA, Str};
+use crate::script::context::Context;
+use crate::script::timeframe;
+
+/// The arguments of `time()` and `time_close()`.
+#[derive(Clone, Copy)]
+pub struct Period {
+    pub timeframe: Str,
+    pub session: Str,
+    pub timezone: Str,
+    pub bars_back: f64,
+    pub timeframe_bars_back: f64,
+    /// Whether a session without days means Monday to Friday, as in v4.
+    pub weekdays: bool,
+}
+
+impl Default for Period {
+    #[inline]
+    fn default() -> Self {
+        let none = Str::NA;
+        Self {
+            timeframe: none,
+            session: none,
+            timezone: none,
+            bars_back: NA,
+            timeframe_bars_back: NA,
+            weekdays: false,
+        }
+    }
+}
+
+impl Period {
+    #[inline]
+    pub fn in_v4(timeframe: Str, session: Str, timezone: Str) -> Self {
+        Self { timeframe, session, timezone, weekdays: true, ..Self::default() }
+    }
+
+    #[inline]
+    fn names(&self) -> [Str; 3] {
+        [self.timeframe, self.session, self.timezone]
+    }
+
+    #[inline]
+    fn is_shifted(&self) -> bool {
+        self.bars_back.abs() >= 1.0 || self.timeframe_bars_back.abs() >= 1.0
+    }
+}
+
+/// A call of `time()` or `time_close()`.
+#[derive(Clone)]
+pub struct Grid {
+    names: [Str; 3],
+    layout: Option<Layout>,
+    /// Bars that open before this lie on `tiles`.
+    until: i64,
+    tiles: Tiles,
+}
+
+/// Buckets laid end to end from `open`, the last cut at `close`. Both are na outside the session.
+#[derive(Clone, Copy)]
+struct Tiles {
+    open: f64,
+    length: f64,
+    close: f64,
+}
+
+impl Tiles {
+    const NONE: Self = Self::one(NA, NA);
+
+    const fn one(open: f64, close: f64) -> Self {
+        Self { open, length: f64::MAX, close }
+    }
+}
+
+impl Default for Grid {
+    fn default() -> Self {
+        Self { names: [Str::NA; 3], layout: None, until: i64::MIN, tiles: Tiles::NONE }
+    }
+}
+
+impl Grid {
+    #[inline]
+    pub fn open(&mut self, period: Period, cx: &mut Context) -> f64 {
+        let time = cx.frame.bar.time;
+        if time >= self.until || period.names() != self.names || period.is_shifted() {
+            self.lay(period.names(), [period.bars_back, period.timeframe_bars_back], period.weekdays, cx);
+        }
+        let Tiles { open, length, .. } = self.tiles;
+        open + ((time as f64 - open) / length).trunc() * length
+    }
+
+    #[inline]
+    pub fn close(&mut self, period: Period, cx: &mut Context) -> f64 {
+        let close = self.open(period, cx) + self.tiles.length;
+        if close < self.tiles.close { close } else { self.tiles.close }
+    }
+
+    #[inline(never)]
+    fn lay(&mut self, names: [Str; 3], [bars, buckets]: [f64; 2], weekdays: bool, cx: &mut Context) {
+        if names != self.names {
+            (self.names, self.layout) = (names, None);
+        }
+        let layout = self.layout.get_or_insert_with(|| Layout::new(names, weekdays, cx));
+        (self.tiles, self.until) = match (steps(bars, "bars_back"), steps(buckets, "timeframe_bars_back")) {
+            (0, 0) => layout.tiles(&cx.frame),
+            (bars, buckets) => (layout.shifted(bars, buckets, &cx.frame).unwrap_or(Tiles::NONE), i64::MIN),
+        };
+    }
+}
+
+fn steps(count: f64, name: &str) -> i64 {
+    if count <= -501.0 || count >= 5001.0 {
+        fail!("`{name}` is {count}, but must be from -500 to 5000");
+    }
+    count as i64
+}
+
+/// What a call's timeframe, session and zone mean.
+#[derive(Clone)]
+struct Layout {
+    timeframe: Timeframe,
+    calendar: Rc<Calendar>,
+    /// Whether a bar that opens outside the calendar's hours has no bucket.
+    filters: bool,
+    /// Whether the buckets are the very bars that the script runs on.
+    is_own: bool,
+}
+
+impl Layout {
+    #[cold]
+    fn new(names: [Str; 3], weekdays: bool, cx: &mut Context) -> Self {
+        names.into_iter().for_each(|name| cx.heap.pin(name));
+        let timeframe = timeframe::named(names[0], cx);
+        let session = cx.heap.text(names[1]);
+        if session.starts_with(|first: char| first.is_ascii_digit()) {
+            let session = Session::parse(session, weekdays).unwrap_or_else(|error| fail!("{error}"));
+            let calendar = Rc::new(Calendar::of_session(session, zone_named(names[2], cx)));
+            return Self { timeframe, calendar, filters: true, is_own: false };
+        }
+        let (calendar, is_own) = (cx.frame.calendar.clone(), timeframe == cx.frame.feed.timeframe);
+        Self { timeframe, calendar, filters: !matches!(session, "" | "extended"), is_own }
+    }
+
+    /// The tiles under the current bar, and the time before which bars stay on them.
+    fn tiles(&self, frame: &Frame) -> (Tiles, i64) {
+        let time = frame.start_of(frame.index);
+        let stretch =
+            if self.filters { self.calendar.stretch(time) } else { self.calendar.extended_stretch(time) };
+        let is_intraday = frame.feed.timeframe.is_intraday();
+        let until = if is_intraday { stretch.until } else { i64::MIN };
+        if self.filters && !stretch.is_open {
+            (Tiles::NONE, until)
+        } else if self.is_own {
+            (own_tile(frame.index, frame), i64::MIN)
+        } else if self.timeframe.is_intraday() && is_intraday {
+            let length = self.timeframe.millis() as f64;
+            (Tiles { open: stretch.from as f64, length, close: stretch.until as f64 }, until)
+        } else {
+            (self.tile(self.calendar.bucket(time, self.timeframe), frame), until)
+        }
+    }
+
+    /// Goes back `bars` of the chart's and then `buckets` of its own. The future follows the schedule.
+    fn shifted(&self, bars: i64, buckets: i64, frame: &Frame) -> Option<Tiles> {
+        let index = frame.index.checked_sub(bars.max(0) as usize)?;
+        let mut time = frame.start_of(index);
+        if bars < 0 {
+            let timeframe = frame.feed.timeframe;
+            time = frame.calendar.shift(frame.calendar.bucket(time, timeframe), -bars, timeframe).open;
+        }
+        if self.filters && !self.calendar.is_open(time) {
+            return None;
+        }
+        if self.is_own && bars > 0 && buckets == 0 {
+            return Some(own_tile(index, frame));
+        }
+        Some(self.tile(
+            self.calendar.shift(self.calendar.bucket(time, self.timeframe), -buckets, self.timeframe),
+            frame,
+        ))
+    }
+
+    fn tile(&self, bucket: Bucket, frame: &Frame) -> Tiles {
+        // Seen from an intraday chart, a week or a month lasts until the next one opens.
+        let runs_on = frame.feed.timeframe.is_intraday()
+            && matches!(self.timeframe, Timeframe::Weeks(_) | Timeframe::Months(_));
+        let close = if runs_on { self.calendar.next_open(bucket.until) } else { bucket.close };
+        Tiles::one(bucket.open as f64, close as f64)
+    }
+}
+
+fn own_tile(index: usize, frame: &Frame) -> Tiles {
+    Tiles::one(frame.feed.bars[index].time as f64, frame.close_of(index) as f64)
+}
+
+/// A call of `timeframe.change()`. It compares with the previous bar even if it was not called there.
+#[derive(Clone)]
+pub struct Change {
+    name: Str,
+    timeframe: Option<Timeframe>,
+    /// The end of the latest bucket, and the time of its first bar.
+    until: i64,
+    first: i64,
+}
+
+impl Default for Change {
+    fn default() -> Self {
+        Self { name: Str::NA, timeframe: None, until: i64::MIN, first: i64::MIN }
+    }
+}
+
+impl Change {
+    #[inline]
+    pub fn happened(&mut self, timeframe: Str, cx: &mut Context) -> bool {
+        let time = cx.frame.bar.time;
+        if time >= self.until || timeframe != self.name {
+            self.enter(timeframe, cx);
+        }
+        time == self.first
+    }
+
+    #[inline(never)]
+    fn enter(&mut self, name: Str, cx: &mut Context) {
+        if name != self.name {
+            cx.heap.pin(name);
+            (self.name, self.timeframe) = (name, None);
+        }
+        let timeframe = *self.timeframe.get_or_insert_with(|| timeframe::named(name, cx));
+        let frame = &cx.frame;
+        let bucket = frame.calendar.bucket(frame.start_of(frame.index), timeframe);
+        let is_first = frame.index > 0 && frame.start_of(frame.index - 1) < bucket.from;
+        self.first = if is_first { frame.bar.time } else { i64::MIN };
+        self.until = if frame.feed.timeframe.is_intraday() { bucket.until } else { i64::MIN };
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Timeframe::*;
+    use super::*;
+    use crate::base::market::Instrument;
+    use crate::base::time::testing::{at, feed, forex};
+    use crate::script::testing::{context, each_bar};
+
+    fn period([timeframe, session, timezone]: [&str; 3], cx: &mut Context) -> Period {
+        let [timeframe, session, timezone] = [timeframe, session, timezone].map(|name| cx.heap.intern(name));
+        Period { timeframe, session, timezone, ..Period::default() }
+    }
+
+    /// The hours since `first` of the bars in `session`, on an hourly chart.
+    fn hours_in(session: &str, zone: &str, first: &str, count: usize) -> Vec<usize> {
+        let cx = &mut context(feed(Instrument::default(), Minutes(60), first, count));
+        let (mut grid, period) = (Grid::default(), period(["", session, zone], cx));
+        let opens = each_bar(cx, |cx| grid.open(period, cx));
+        (0..count).filter(|&hour| !opens[hour].is_nan()).collect()
+    }
+
+    #[test]
+    fn a_bar_is_in_session_when_its_open_is() {
+        assert_eq!(hours_in("0930-1200", "", "2024-01-01", 24), [10, 11]);
+        assert_eq!(hours_in("0100-0200,0400-0600", "", "2024-01-05", 48), [1, 4, 5]);
+        assert_eq!(hours_in("0100-0200,2300-0100:2", "", "2024-01-07", 48), [23, 24, 25]);
+    }
+
+    #[test]
+    fn an_overnight_session_takes_the_day_of_its_last_minute() {
+        assert_eq!(hours_in("2200-0200:2", "", "2024-01-07", 72), [22, 23, 24, 25]);
+        assert_eq!(hours_in("2200-0000:2", "", "2024-01-07", 72), [46, 47]);
+    }
+
+    #[test]
+    fn a_session_keeps_its_wall_clock_hours_through_daylight_saving() {
+        assert_eq!(hours_in("0900-1000", "America/New_York", "2024-03-09", 48), [14, 37]);
+        assert_eq!(hours_in("0000-0400", "America/New_York", "2024-03-10", 24), [5, 6, 7]);
+    }
+
+    #[test]
+    fn a_session_replaces_the_grid() {
+        let cx = &mut context(feed(Instrument::default(), Minutes(15), "2024-01-01 15:45", 1));
+        let (hourly, daily) = (period(["60", "0930-1600", ""], cx), period(["D", "0930-1600", ""], cx));
+        let mut grid = Grid::default();
+        assert_eq!(grid.open(hourly, cx), at("2024-01-01 15:30") as f64);
+        assert_eq!(grid.close(hourly, cx), at("2024-01-01 16:00") as f64);
+        assert_eq!(grid.open(daily, cx), at("2024-01-01 09:30") as f64);
+    }
+
+    #[test]
+    fn a_week_closes_at_the_next_open_only_on_intraday_charts() {
+        for (timeframe, close) in [(Minutes(60), "2024-01-14 22:00"), (Days(1), "2024-01-12 22:00")] {
+            let cx = &mut context(feed(forex(), timeframe, "2024-01-09 22:00", 1));
+            assert_eq!(Grid::default().close(period(["W", "", ""], cx), cx), at(close) as f64);
+        }
+    }
+
+    #[test]
+    fn shifts_count_chart_bars_and_then_buckets() {
+        let cx = &mut context(feed(forex(), Minutes(60), "2024-01-11 21:00", 2));
+        cx.frame.move_to(1);
+        let (mut grid, daily) = (Grid::default(), period(["D", "", ""], cx));
+        let mut open = |bars_back, timeframe_bars_back| {
+            grid.open(Period { bars_back, timeframe_bars_back, ..daily }, cx)
+        };
+        assert_eq!(open(1.0, 1.0), at("2024-01-09 22:00") as f64);
+        assert_eq!(open(-24.0, 0.0), at("2024-01-14 22:00") as f64);
+        assert_eq!(open(0.0, 0.0), at("2024-01-11 22:00") as f64);
+        assert!(open(2.0, 0.0).is_nan());
+    }
+
+    #[test]
+    fn a_change_does_not_depend_on_earlier_calls() {
+        let cx = &mut context(feed(Instrument::default(), Minutes(20), "2024-01-01", 8));
+        let (mut change, hour) = (Change::default(), cx.heap.intern("60"));
+        let seen =
+            each_bar(cx, |cx| cx.frame.index != 3 && change.happened(hour, cx) && change.happened(hour, cx));
+        assert_eq!(seen, [false, false, false, false, false, false, true, false]);
+    }
+}

@@ -1,0 +1,122 @@
+//! The arguments of the calls that place orders. What a call leaves out is na.
+
+use crate::base::value::{NA, Str};
+
+/// `strategy.entry` and `strategy.order`.
+#[derive(Clone, Copy, Debug)]
+pub struct Entry {
+    pub id: Str,
+    pub qty: f64,
+    pub limit: f64,
+    pub stop: f64,
+    pub oca_name: Str,
+    pub comment: Str,
+    pub alert_message: Str,
+    pub disable_alert: bool,
+}
+
+/// What the fill of one order in a group does to the others.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum OcaType {
+    None,
+    Cancel,
+    Reduce,
+}
+
+/// `strategy.close`, and without the first three `strategy.close_all`.
+#[derive(Clone, Copy, Debug)]
+pub struct Close {
+    pub id: Str,
+    pub qty: f64,
+    pub qty_percent: f64,
+    pub comment: Str,
+    pub alert_message: Str,
+    pub immediately: bool,
+    pub disable_alert: bool,
+}
+
+/// `strategy.exit`.
+#[derive(Clone, Copy, Debug)]
+pub struct Exit {
+    pub qty: f64,
+    pub qty_percent: f64,
+    pub profit: f64,
+    pub limit: f64,
+    pub loss: f64,
+    pub stop: f64,
+    pub trail_price: f64,
+    pub trail_points: f64,
+    pub trail_offset: f64,
+    pub id: Str,
+    pub from_entry: Str,
+    pub oca_name: Str,
+    pub comment: Str,
+    pub comment_profit: Str,
+    pub comment_loss: Str,
+    pub comment_trailing: Str,
+    pub alert_message: Str,
+    pub alert_profit: Str,
+    pub alert_loss: Str,
+    pub alert_trailing: Str,
+    pub disable_alert: bool,
+}
+
+impl Exit {
+    /// Whether it applies to the lots of the entry `id`.
+    #[inline]
+    pub(super) fn covers(&self, id: Str) -> bool {
+        self.from_entry.is_na() || self.from_entry == id
+    }
+
+    #[inline]
+    pub(super) fn same_size(&self, other: &Self) -> bool {
+        same_bits([self, other].map(|exit| [exit.qty, exit.qty_percent]))
+    }
+
+    #[inline]
+    pub(super) fn same_levels(&self, other: &Self) -> bool {
+        same_bits([self, other].map(|&Self { profit, limit, loss, stop, .. }| [profit, limit, loss, stop]))
+            && same_bits([self, other].map(|exit| [exit.trail_price, exit.trail_points, exit.trail_offset]))
+    }
+
+    pub(super) fn texts(&self) -> [Str; 11] {
+        [
+            self.id,
+            self.from_entry,
+            self.oca_name,
+            self.comment,
+            self.comment_profit,
+            self.comment_loss,
+            self.comment_trailing,
+            self.alert_message,
+            self.alert_profit,
+            self.alert_loss,
+            self.alert_trailing,
+        ]
+    }
+}
+
+/// Unlike `==`, takes na for equal to na.
+#[inline(always)]
+fn same_bits<const N: usize>([these, those]: [[f64; N]; 2]) -> bool {
+    these.iter().zip(those).fold(0, |difference, (a, b)| difference | (a.to_bits() ^ b.to_bits())) == 0
+}
+
+macro_rules! na_by_default {
+    ($name:ident: [$($number:ident)*] [$($other:ident)*]) => {
+        impl Default for $name {
+            #[inline]
+            fn default() -> Self {
+                Self { $($number: NA,)* $($other: Default::default(),)* }
+            }
+        }
+    };
+}
+
+na_by_default!(Entry: [qty limit stop] [id oca_name comment alert_message disable_alert]);
+na_by_default!(Close: [qty qty_percent] [id comment alert_message immediately disable_alert]);
+na_by_default!(Exit:
+    [qty qty_percent profit limit loss stop trail_price trail_points trail_offset]
+    [id from_entry oca_name comment comment_profit comment_loss comment_trailing
+     alert_message alert_profit alert_loss alert_trailing disable_alert]
+);

@@ -1,0 +1,221 @@
+//! What the broker works out once from a market, and every run on that market shares.
+
+use std::sync::{Arc, OnceLock};
+
+use crate::base::market::{
+    Bar, Calendar, Feed, Instrument, Market, Series, Ticker, Timeframe, aggregate, heikin_ashi,
+};
+use crate::base::time::Zone;
+use crate::base::time::civil::{self, DAY};
+
+pub struct Tape {
+    /// The real bars.
+    pub(super) chart: Arc<Feed>,
+    pub(super) heikin_ashi: Option<Feed>,
+    /// The first bar at each exchange rate, if rates were given.
+    pub(super) rates: Option<Vec<(usize, f64)>>,
+    /// The last bar of each month, in UTC and in the instrument's time zone.
+    pub(super) month_ends: Vec<usize>,
+    pub(super) local_month_ends: Vec<usize>,
+    pub(super) benchmark: Option<Series>,
+    feeds: Vec<Arc<Feed>>,
+    dividends: Vec<(i64, f64)>,
+    ex_dates: OnceLock<Vec<ExDate>>,
+    end_time: OnceLock<i64>,
+    day_starts: OnceLock<Vec<usize>>,
+    magnifier: OnceLock<Option<Magnifier>>,
+    finest: OnceLock<Option<Magnifier>>,
+}
+
+/// A dividend, placed among the chart's bars.
+pub(super) struct ExDate {
+    pub bar: usize,
+    /// Whether the bar opens on an earlier day, as a week's may.
+    pub is_inside_bar: bool,
+    /// For one share.
+    pub amount: f64,
+}
+
+/// Finer bars, shared out among the chart's.
+pub struct Magnifier {
+    feed: Arc<Feed>,
+    parts: Vec<std::ops::Range<usize>>,
+}
+
+impl Magnifier {
+    pub fn timeframe(&self) -> Timeframe {
+        self.feed.timeframe
+    }
+
+    pub fn bars(&self, chart_index: usize) -> &[Bar] {
+        &self.feed.bars[self.parts[chart_index].clone()]
+    }
+}
+
+impl Default for Tape {
+    fn default() -> Self {
+        let chart =
+            Feed { instrument: Instrument::default(), timeframe: Timeframe::Days(1), bars: Vec::new() };
+        Self::new(&Market::of(Arc::new(chart)))
+    }
+}
+
+impl Tape {
+    pub fn new(market: &Market) -> Self {
+        let bars = &market.chart.bars;
+        let month_ends = month_ends(bars, |time| time);
+        let local_month_ends = match market.chart.instrument.timezone.parse::<Zone>() {
+            Ok(zone) if market.chart.timeframe.is_intraday() => {
+                self::month_ends(bars, |time| zone.local(time))
+            }
+            _ => month_ends.clone(),
+        };
+        // A day's close is known, and applies, from the end of that day.
+        let first_bar_after = |day: i64| bars.partition_point(|bar| bar.time < day.saturating_add(DAY));
+        Self {
+            chart: market.chart.clone(),
+            heikin_ashi: market.heikin_ashi.then(|| heikin_ashi(&market.chart)),
+            rates: (market.fx.as_ref())
+                .map(|fx| fx.points.iter().map(|&(day, rate)| (first_bar_after(day), rate)).collect()),
+            month_ends,
+            local_month_ends,
+            benchmark: market.benchmark.clone(),
+            feeds: market.feeds.clone(),
+            dividends: market.dividends.clone(),
+            ex_dates: OnceLock::new(),
+            end_time: OnceLock::new(),
+            day_starts: OnceLock::new(),
+            magnifier: OnceLock::new(),
+            finest: OnceLock::new(),
+        }
+    }
+
+    /// When the last bar closes.
+    pub(super) fn end_time(&self) -> i64 {
+        let Feed { bars, timeframe, .. } = &*self.chart;
+        *self.end_time.get_or_init(|| self.calendar().bar_close(bars, bars.len() - 1, *timeframe))
+    }
+
+    /// Those that fall among the bars, oldest first.
+    pub(super) fn ex_dates(&self) -> &[ExDate] {
+        self.ex_dates.get_or_init(|| {
+            let (calendar, Feed { bars, timeframe, .. }) = (self.calendar(), &*self.chart);
+            let place = |&(time, amount): &(i64, f64)| {
+                let next = bars.partition_point(|bar| bar.time < time);
+                let is_inside_bar = time < calendar.bar_close(bars, next.checked_sub(1)?, *timeframe);
+                let bar = next - usize::from(is_inside_bar);
+                (bar < bars.len()).then_some(ExDate { bar, is_inside_bar, amount })
+            };
+            self.dividends.iter().filter_map(place).collect()
+        })
+    }
+
+    /// The bars that start a trading day, apart from the very first.
+    pub(super) fn day_starts(&self) -> &[usize] {
+        self.day_starts.get_or_init(|| {
+            let (calendar, Feed { bars, timeframe, .. }) = (self.calendar(), &*self.chart);
+            let mut days =
+                bars.iter().map(|bar| calendar.trading_day(calendar.bar_start(bar.time, *timeframe)));
+            let mut previous = days.next();
+            let starts = days.zip(1..).filter(|&(day, _)| previous.replace(day) != Some(day));
+            starts.map(|(_, index)| index).collect()
+        })
+    }
+
+    /// The first bar after `index` that starts a trading day.
+    pub(super) fn next_day(&self, index: usize) -> usize {
+        let starts = self.day_starts();
+        starts.get(starts.partition_point(|&start| start <= index)).copied().unwrap_or(usize::MAX)
+    }
+
+    /// The finest bars of the chart's symbol that add up to the chart's, if any overlap it.
+    pub(super) fn finest(&self) -> Option<&Magnifier> {
+        let share_out = || {
+            let fitting = self.finer_feeds().filter(|feed| {
+                feed.timeframe.divides(self.chart.timeframe)
+                    && Ticker::parse(&feed.instrument.tickerid).chart().is_empty()
+            });
+            self.share_out(fitting.min_by_key(|feed| feed.timeframe.seconds())?.clone())
+        };
+        self.finest.get_or_init(share_out).as_ref()
+    }
+
+    /// `None` if no finer bars of the chart's symbol overlap the chart.
+    pub(super) fn magnifier(&self) -> Option<&Magnifier> {
+        self.magnifier.get_or_init(|| self.share_out(self.finer_feed()?)).as_ref()
+    }
+
+    fn calendar(&self) -> Calendar {
+        Calendar::new(&self.chart.instrument).unwrap_or_else(|error| fail!("{error}"))
+    }
+
+    fn finer_feeds(&self) -> impl Iterator<Item = &Arc<Feed>> + Clone {
+        let symbol = Ticker::parse(&self.chart.instrument.tickerid);
+        self.feeds.iter().filter(move |feed| {
+            feed.timeframe.seconds() < self.chart.timeframe.seconds()
+                && Ticker::parse(&feed.instrument.tickerid).is_same_symbol(&symbol)
+        })
+    }
+
+    /// The bars of the timeframe that TradingView would use or, failing that, the finest there are.
+    fn finer_feed(&self) -> Option<Arc<Feed>> {
+        let finer = self.finer_feeds();
+        let wanted = magnified(self.chart.timeframe);
+        let fitting = finer.clone().filter(|feed| feed.timeframe.divides(wanted));
+        match fitting.max_by_key(|feed| feed.timeframe.seconds()) {
+            Some(feed) if feed.timeframe == wanted => Some(feed.clone()),
+            Some(feed) => aggregate(feed, wanted).ok().map(Arc::new),
+            None => finer.min_by_key(|feed| feed.timeframe.seconds()).cloned(),
+        }
+    }
+
+    /// A finer bar belongs to the chart bar in which it ends, so one that straddles two goes to the later.
+    fn share_out(&self, feed: Arc<Feed>) -> Option<Magnifier> {
+        let (calendar, chart) = (self.calendar(), &*self.chart);
+        let mut next = 0;
+        let mut ended_by = |time: i64| {
+            while next < feed.bars.len() && calendar.bar_close(&feed.bars, next, feed.timeframe) <= time {
+                next += 1;
+            }
+            next
+        };
+        let parts: Vec<_> = (0..chart.bars.len())
+            .map(|index| {
+                let first = ended_by(calendar.bar_start(chart.bars[index].time, chart.timeframe));
+                first..ended_by(calendar.bar_close(&chart.bars, index, chart.timeframe))
+            })
+            .collect();
+        parts.iter().any(|part| !part.is_empty()).then_some(Magnifier { feed, parts })
+    }
+}
+
+/// The timeframe on which TradingView's magnifier looks inside the bars of `chart`.
+fn magnified(chart: Timeframe) -> Timeframe {
+    use Timeframe::{Days, Minutes, Seconds, Weeks};
+    let steps = [
+        (Weeks(1), Days(1)),
+        (Days(3), Minutes(240)),
+        (Days(1), Minutes(60)),
+        (Minutes(240), Minutes(30)),
+        (Minutes(60), Minutes(10)),
+        (Minutes(30), Minutes(5)),
+        (Minutes(15), Minutes(2)),
+        (Minutes(10), Minutes(1)),
+        (Minutes(5), Seconds(30)),
+        (Minutes(1), Seconds(10)),
+        (Seconds(30), Seconds(5)),
+    ];
+    steps.iter().find(|(from, _)| from.seconds() <= chart.seconds()).map_or(Seconds(1), |&(_, finer)| finer)
+}
+
+fn month_ends(bars: &[Bar], local: impl Fn(i64) -> i64) -> Vec<usize> {
+    let mut ends = Vec::new();
+    let mut start = 0;
+    while let Some(first) = bars.get(start) {
+        let date = civil::date_time(local(first.time));
+        let next_month = civil::day_number(date.year().into(), i64::from(date.month()) + 1, 1) * DAY;
+        start += bars[start..].partition_point(|bar| local(bar.time) < next_month).max(1);
+        ends.push(start - 1);
+    }
+    ends
+}

@@ -1,0 +1,76 @@
+//! What the broker notes on the side: refusals, alerts, and the trace of one bar.
+
+use super::book::Book;
+use super::fills::Fill;
+use super::{Broker, Refusal, Refusals};
+use crate::base::heap::Tracer;
+use crate::base::value::Str;
+
+#[derive(Debug, Default)]
+pub struct Journal {
+    pub refusals: Refusals,
+    pub ambiguous_exits: u64,
+    /// Whether price met an order or a limit after some bar's open, where finer bars could matter.
+    pub acted_inside_bars: bool,
+    /// Whether a bar's prices in another order could have given other fills.
+    pub path_mattered: bool,
+    /// Whether the script was shown a bar's final prices before its close.
+    pub showed_final_prices: bool,
+    /// Each fill with its bar and the position after it, if alerts were asked for.
+    pub alerts: Option<Vec<(Fill, usize, f64)>>,
+    pub traced_bar: Option<usize>,
+    pub snapshot: Option<Snapshot>,
+    /// The refusals on the traced bar and the one before.
+    pub traced_refusals: Vec<(usize, Str, Refusal)>,
+}
+
+/// The broker as the traced bar opens.
+#[derive(Debug)]
+pub struct Snapshot {
+    pub book: Book,
+    pub path: Vec<f64>,
+    pub contracts: f64,
+    pub equity: f64,
+}
+
+impl Journal {
+    #[inline]
+    pub fn note_fill(&mut self, fill: &Fill, bar: usize, contracts: f64) {
+        if let Some(alerts) = &mut self.alerts
+            && fill.alert.is_some()
+        {
+            alerts.push((*fill, bar, contracts));
+        }
+    }
+
+    pub fn trace(&self, tracer: &mut Tracer) {
+        for (fill, ..) in self.alerts.iter().flatten() {
+            fill.label.trace(tracer);
+            tracer.mark(fill.alert.unwrap_or_default().into());
+        }
+        self.snapshot.iter().for_each(|snapshot| snapshot.book.trace(tracer));
+        self.traced_refusals.iter().for_each(|&(_, id, _)| tracer.mark(id.into()));
+    }
+}
+
+impl Broker {
+    #[inline]
+    pub(super) fn refuse(&mut self, id: Str, cause: Refusal) {
+        if self.index < self.first_tradable {
+            return;
+        }
+        self.journal.refusals.count(cause);
+        if self.journal.traced_bar.is_some_and(|bar| bar == self.index || bar == self.index + 1) {
+            self.journal.traced_refusals.push((self.index, id, cause));
+        }
+    }
+
+    pub(super) fn record_trace(&mut self) {
+        self.journal.snapshot = Some(Snapshot {
+            book: self.book.clone(),
+            path: self.path.iter().map(|point| point.price).collect(),
+            contracts: self.ledger.contracts,
+            equity: self.equity(),
+        });
+    }
+}

@@ -1,0 +1,105 @@
+//! The account and its benchmark at each close.
+
+use super::dividends::Dividends;
+use crate::base::market::Series;
+use crate::trading::broker::Broker;
+
+pub struct Curves {
+    pub equity: Vec<f64>,
+    /// What the benchmark made of the same capital, or NaN where that is unknown.
+    pub benchmark: Vec<f64>,
+    /// The bars that close with a position, or that hold a whole trade.
+    pub bars_in_market: usize,
+    /// The sums over all closes of the position's value as a share of equity, without and with its sign.
+    pub exposure: f64,
+    pub net_exposure: f64,
+}
+
+impl Broker {
+    pub(super) fn curves(&self, ruined_at: Option<usize>, dividends: &Dividends) -> Curves {
+        let (tradable, tick) = (self.tradable(), self.terms.tick);
+        let (equity, benchmark) = (Vec::with_capacity(tradable.len()), self.benchmark());
+        let mut curves = Curves { equity, benchmark, bars_in_market: 0, exposure: 0.0, net_exposure: 0.0 };
+        let mut earlier = self.stance_at(0);
+        for (range, stance) in self.segments() {
+            let range = range.start.max(tradable.start)..range.end.min(ruined_at.unwrap_or(usize::MAX));
+            let bars = self.bars().get(range).unwrap_or_default();
+            if stance.position == 0.0 {
+                curves.bars_in_market +=
+                    usize::from(earlier.position == 0.0 && earlier.balance != stance.balance);
+                curves.equity.extend(bars.iter().map(|_| stance.balance));
+            } else {
+                let mut exposure = 0.0;
+                curves.equity.extend(bars.iter().map(|bar| {
+                    let price = tick.nearest(bar.close);
+                    exposure += price / stance.equity(price);
+                    stance.equity(price)
+                }));
+                curves.bars_in_market += bars.len();
+                curves.exposure += (exposure * stance.position * stance.unit).abs();
+                curves.net_exposure += exposure * stance.position * stance.unit;
+            }
+            earlier = stance;
+        }
+        if !dividends.is_empty() {
+            curves
+                .equity
+                .iter_mut()
+                .zip(tradable.clone())
+                .for_each(|(equity, bar)| *equity += dividends.by(bar));
+        }
+        curves.equity.resize(tradable.len(), 0.0);
+        curves
+    }
+
+    fn benchmark(&self) -> Vec<f64> {
+        let (start, mut levels) = match &self.tape.benchmark {
+            Some(series) => self.levels_of(series),
+            None => self.levels_of_symbol(),
+        };
+        let units = if start > 0.0 { self.initial_capital() / start } else { f64::NAN };
+        levels.iter_mut().for_each(|level| *level *= units);
+        levels
+    }
+
+    /// The level before the first bar that could be traded, and at each close from there on.
+    fn levels_of(&self, Series { points, .. }: &Series) -> (f64, Vec<f64>) {
+        let (mut points, mut level) = (points.iter().peekable(), f64::NAN);
+        let mut level_by = |time: i64| {
+            while let Some(point) = points.next_if(|point| point.0 <= time) {
+                level = point.1;
+            }
+            level
+        };
+        let bars = &self.tape.chart.bars[self.tradable()];
+        let start = bars.first().map_or(f64::NAN, |first| level_by(first.time - 1));
+        (start, bars.iter().map(|bar| level_by(bar.time)).collect())
+    }
+
+    /// The same for the chart's real prices, in the account's currency and with dividends reinvested.
+    fn levels_of_symbol(&self) -> (f64, Vec<f64>) {
+        let mut rates = self.rates().iter().peekable();
+        let mut rate = self.opening_rate();
+        let mut rate_on = |index: usize| {
+            while let Some(next) = rates.next_if(|next| next.0 <= index) {
+                rate = next.1;
+            }
+            rate
+        };
+        let bars = &self.tape.chart.bars;
+        let start = self.tradable().next().map_or(f64::NAN, |first| bars[first].open * rate_on(first));
+        let mut levels: Vec<f64> = self.tradable().map(|index| bars[index].close * rate_on(index)).collect();
+        let (first, mut shares) = (self.tradable().start, 1.0);
+        let ex_dates = self.tape.ex_dates().iter();
+        let mut ex_dates = ex_dates.filter(|it| it.bar + usize::from(it.is_inside_bar) > first).peekable();
+        if ex_dates.peek().is_some() {
+            for (level, bar) in levels.iter_mut().zip(first..) {
+                while let Some(ex_date) = ex_dates.next_if(|it| it.bar <= bar) {
+                    shares *= 1.0 + ex_date.amount / bars[bar].close;
+                }
+                *level *= shares;
+            }
+        }
+        (start, levels)
+    }
+}

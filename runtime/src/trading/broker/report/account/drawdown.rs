@@ -1,0 +1,114 @@
+//! How far and how long the account stood below its peak.
+
+use std::collections::HashSet;
+use std::slice;
+
+use crate::trading::broker::Broker;
+use crate::trading::broker::units::higher;
+
+/// The deepest falls of a value from its highest close.
+#[derive(Default)]
+pub struct Drawdown {
+    peak: f64,
+    /// The lowest close since that peak, and the lowest value at any price.
+    trough: f64,
+    low: f64,
+    pub money: f64,
+    pub share: f64,
+    /// To the worst price inside any bar.
+    pub share_inside_bars: f64,
+}
+
+impl Drawdown {
+    fn new(start: f64) -> Self {
+        Self { peak: start, trough: start, low: start, ..Self::default() }
+    }
+
+    #[inline]
+    fn close_at(&mut self, value: f64) {
+        if value > self.peak {
+            (self.peak, self.trough, self.low) = (value, value, value);
+        } else if value < self.trough {
+            self.trough = value;
+            self.money = higher(self.peak - value, self.money);
+            self.share = higher(1.0 - value / self.peak, self.share);
+        }
+    }
+
+    #[inline]
+    fn touch(&mut self, value: f64) {
+        if value < self.low {
+            self.low = value;
+            self.share_inside_bars = higher(1.0 - value / self.peak, self.share_inside_bars);
+        }
+    }
+}
+
+impl Broker {
+    /// `equity` is that at the chart's closes. Finer bars add theirs wherever the position is known.
+    pub(super) fn drawdown(&self, equity: &[f64]) -> Drawdown {
+        let (first, tick, finest) = (self.tradable().start, self.terms.tick, self.tape.finest());
+        let (mut drawdown, filled_inside) =
+            (Drawdown::new(self.initial_capital()), self.bars_filled_inside());
+        for (range, stance) in self.segments() {
+            for at in range.start.max(first)..range.end {
+                let (bar, at_close) = (&self.tape.chart.bars[at], equity[at - first]);
+                let is_held_throughout = || at > range.start || !filled_inside.contains(&at);
+                if stance.position != 0.0 && at_close > 0.0 && is_held_throughout() {
+                    let equity_at = |price| {
+                        at_close
+                            + stance.position * stance.unit * (tick.nearest(price) - tick.nearest(bar.close))
+                    };
+                    for part in finest.map_or(slice::from_ref(bar), |finest| finest.bars(at)) {
+                        drawdown.touch(equity_at(if stance.position > 0.0 { part.low } else { part.high }));
+                        drawdown.close_at(equity_at(part.close));
+                    }
+                }
+                drawdown.close_at(at_close);
+            }
+        }
+        Drawdown { share_inside_bars: drawdown.share_inside_bars.max(drawdown.share), ..drawdown }
+    }
+
+    /// The same for the benchmark's `levels`, which has finer bars if it is the symbol.
+    pub(super) fn benchmark_drawdown(&self, levels: &[f64]) -> Drawdown {
+        let finest = self.tape.finest().filter(|_| self.tape.benchmark.is_none());
+        let mut drawdown = Drawdown::new(self.initial_capital());
+        for (&level, at) in levels.iter().zip(self.tradable()) {
+            for part in finest.map_or(&[][..], |finest| finest.bars(at)) {
+                drawdown.close_at(level * part.close / self.tape.chart.bars[at].close);
+            }
+            drawdown.close_at(level);
+        }
+        drawdown
+    }
+
+    /// The bars with a fill after the open, in which the position changed at an unknown time.
+    fn bars_filled_inside(&self) -> HashSet<usize> {
+        let closed = self.ledger.closed.iter().flat_map(|row| [row.entry, row.exit]);
+        let fills = closed.chain(self.ledger.open.iter().map(|trade| trade.entry));
+        let open = |bar: u32| self.terms.tick.nearest(self.tape.chart.bars[bar as usize].open);
+        let inside = fills.filter(|fill| (fill.price - open(fill.bar)).abs() > self.terms.slippage);
+        inside.map(|fill| fill.bar as usize).collect()
+    }
+
+    /// How many of the chart's closes lay below an earlier peak, and the longest time in milliseconds from
+    /// a peak to its recovery or to the end.
+    pub(super) fn time_under_water(&self, equity: &[f64]) -> (usize, i64) {
+        let bars = &self.tape.chart.bars[self.tradable()];
+        let (mut peak, mut peak_time) = (self.initial_capital(), bars[0].time);
+        let (mut closes, mut longest, mut is_below) = (0, 0, false);
+        for (&value, bar) in equity.iter().zip(bars) {
+            if is_below || value < peak {
+                longest = longest.max(bar.time - peak_time);
+            }
+            is_below = value < peak;
+            if is_below {
+                closes += 1;
+            } else {
+                (peak, peak_time) = (value, bar.time);
+            }
+        }
+        (closes, longest)
+    }
+}

@@ -1,0 +1,182 @@
+//! What a trader would have had: equity with open profit, over the bars that could be traded.
+//!
+//! The figures are true only of a run without [`Departures`]. The engine simulates any other run again
+//! under [`Options::of_account`](crate::trading::broker::Options::of_account). `docs/metrics.md` defines them.
+
+mod curve;
+mod dividends;
+mod drawdown;
+mod notes;
+mod risk;
+
+use std::ops::Range;
+
+use dividends::Dividends;
+pub use notes::{AccountNotes, VolumeExcess};
+use serde::{Deserialize, Serialize};
+
+use super::equity::{YEAR, growth_rate};
+use super::{AccountRisk, AccountScore};
+use crate::base::heap::Heap;
+use crate::trading::broker::{Broker, PricePath};
+
+/// How much of an [`AccountReport`] to work out. Each level includes those before it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum AccountDetail {
+    #[default]
+    Nothing,
+    Score,
+    /// `risk`, `notes` and `equity_at`, which take a pass over the bars.
+    Risk,
+    Curves,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct AccountReport {
+    pub score: AccountScore,
+    /// The bars that could be traded, by `bar_index`.
+    pub bars: Range<usize>,
+    /// The bar on which equity fell to zero.
+    pub ruined_at: Option<usize>,
+    /// What it received in dividends, less what it owed. The profit includes them.
+    pub dividends: f64,
+    /// Why the account needed a simulation of its own, if it did.
+    pub departures: Departures,
+    pub risk: Option<Box<AccountRisk>>,
+    pub notes: Option<Box<AccountNotes>>,
+    /// The equity at the close of each bar that was asked for.
+    pub equity_at: Vec<f64>,
+    /// The equity at the close of each of `bars`, and what the benchmark made of the same capital.
+    pub equity: Vec<f64>,
+    pub benchmark: Vec<f64>,
+    pub days: Vec<AccountDay>,
+}
+
+/// The account at the end of a trading day, or of a longer bar.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct AccountDay {
+    /// When the day's last bar opens.
+    pub time_ms: i64,
+    pub equity: f64,
+    pub benchmark: Option<f64>,
+    pub rolling_sharpe: Option<f64>,
+}
+
+/// The ways in which a run by TradingView's rules left what a trader could have done.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Departures {
+    /// Orders filled at Heikin Ashi prices.
+    pub heikin_ashi: bool,
+    /// Orders filled along another path than that of the finest bars given.
+    pub coarse_path: bool,
+    /// `calc_on_order_fills` showed the script a bar's final prices before its close.
+    pub final_prices: bool,
+    /// The lines of the requests that showed it another bar's.
+    pub lines_ahead: Vec<u32>,
+}
+
+impl Departures {
+    pub fn any(&self) -> bool {
+        self.heikin_ashi || self.coarse_path || self.saw_future()
+    }
+
+    pub fn saw_future(&self) -> bool {
+        self.final_prices || !self.lines_ahead.is_empty()
+    }
+}
+
+impl Broker {
+    /// `lines_ahead` are those of the run's requests.
+    pub fn departures(&self, lines_ahead: &[u32]) -> Departures {
+        let follows_settings = self.options.path == PricePath::TradingView;
+        let is_coarse = || {
+            let used = self.magnified.then(|| self.tape.magnifier()).flatten().map(|bars| bars.timeframe());
+            self.options.sampling.is_some()
+                || self.tape.finest().is_some_and(|bars| Some(bars.timeframe()) != used)
+        };
+        Departures {
+            heikin_ashi: !self.fills_on_real_bars(),
+            coarse_path: follows_settings && self.journal.acted_inside_bars && is_coarse(),
+            final_prices: self.journal.showed_final_prices,
+            lines_ahead: lines_ahead.to_vec(),
+        }
+    }
+
+    /// The report of a finished run. `wanted` lists bars for `equity_at`.
+    pub fn account(&self, detail: AccountDetail, wanted: &[usize], heap: &Heap) -> AccountReport {
+        let paid = self.dividends();
+        // A script may declare no capital, to count only its profit. Nothing can be a share of that.
+        let has_capital = self.initial_capital() > 0.0;
+        let (bars, ruined_at) = (self.tradable(), self.ruin(&paid).filter(|_| has_capital));
+        let dividends = paid.by(ruined_at.unwrap_or(self.index));
+        let score = self.account_score(ruined_at, dividends);
+        let mut report = AccountReport { score, bars, ruined_at, dividends, ..Default::default() };
+        if detail < AccountDetail::Risk {
+            return report;
+        }
+        let curves = self.curves(ruined_at, &paid);
+        let (risk, days) = self.account_risk(&report.score, &curves);
+        report.risk = has_capital.then(|| risk.into());
+        report.notes = Some(self.account_notes(ruined_at, heap).into());
+        let equity_at = |bar: &usize| curves.equity.get(bar.checked_sub(report.bars.start)?).copied();
+        report.equity_at =
+            wanted.iter().map(|bar| equity_at(bar).unwrap_or(self.initial_capital())).collect();
+        if detail == AccountDetail::Curves {
+            (report.equity, report.benchmark, report.days) = (curves.equity, curves.benchmark, days);
+        }
+        report
+    }
+
+    fn account_score(&self, ruined_at: Option<usize>, dividends: f64) -> AccountScore {
+        let (capital, ledger) = (self.initial_capital(), &self.ledger);
+        let (final_equity, annual_return_pct, trades) = match ruined_at {
+            None => {
+                let equity = self.equity() + dividends;
+                (equity, growth_rate(equity / capital, self.years()), ledger.closed.len() + ledger.open.len())
+            }
+            Some(ruin) => {
+                let open = ledger.open.iter().map(|trade| trade.entry.bar);
+                let entries = ledger.closed.iter().map(|row| row.entry.bar).chain(open);
+                (0.0, Some(-100.0), entries.filter(|&bar| bar as usize <= ruin).count())
+            }
+        };
+        AccountScore {
+            profit: final_equity - capital,
+            return_pct: (final_equity - capital) / capital * 100.0,
+            annual_return_pct,
+            final_equity,
+            trades: trades as u64,
+            ruined: ruined_at.is_some().into(),
+        }
+    }
+
+    /// From the open of the first bar that could be traded to the close of the last.
+    fn years(&self) -> f64 {
+        self.tradable().next().map_or(0.0, |first| (self.tape.end_time() - self.time(first)) as f64 / YEAR)
+    }
+
+    /// The first bar on which equity was gone at any price.
+    fn ruin(&self, dividends: &Dividends) -> Option<usize> {
+        if self.swings().drawdown_share < 1.0 && self.equity() > 0.0 && dividends.is_empty() {
+            return None;
+        }
+        let (bars, tick) = (self.bars(), self.terms.tick);
+        let while_held = self.segments().find_map(|(range, stance)| {
+            // A stance begins inside its first bar, of which it surely saw only the close.
+            range.clone().find(|&at| {
+                let paid = dividends.by(at);
+                let is_gone = |price| stance.equity(tick.nearest(price)) + paid <= 0.0;
+                is_gone(bars[at].close)
+                    || (at > range.start && (is_gone(bars[at].low) || is_gone(bars[at].high)))
+            })
+        });
+        let mut closed = self.ledger.closed.iter();
+        let before_an_exit = closed.find(|row| {
+            self.initial_capital() + dividends.by(row.exit.bar as usize) + row.net_profit - row.profit
+                <= row.drawdown
+        });
+        // Without dividends, the test above has already shown that equity was gone at some price.
+        let unplaced = dividends.is_empty().then_some(self.index);
+        while_held.into_iter().chain(before_an_exit.map(|row| row.exit.bar as usize)).chain(unplaced).min()
+    }
+}

@@ -1,0 +1,191 @@
+//! The parts of the results that have texts: trades, alerts and the trace.
+
+use std::sync::Arc;
+
+use super::{FillAlert, OrderTrace, RefusedOrder, TracedOrder, Trade};
+use crate::base::heap::Heap;
+use crate::trading::broker::book::Book;
+use crate::trading::broker::bracket::{Bracket, Levels};
+use crate::trading::broker::ledger::Row;
+use crate::trading::broker::order::{Kind, Label, Order, Trigger};
+use crate::trading::broker::units::Ticks;
+use crate::trading::broker::{Broker, Side};
+
+/// The ids and signals of the labels met lately, so that trades share them.
+struct Texts<'a> {
+    heap: &'a Heap,
+    recent: Vec<(Label, [Arc<str>; 2])>,
+}
+
+impl Texts<'_> {
+    const MOST: usize = 16;
+
+    #[inline]
+    fn of(&mut self, label: Label) -> [Arc<str>; 2] {
+        if let Some((_, texts)) = self.recent.iter().find(|(known, _)| *known == label) {
+            return texts.clone();
+        }
+        if self.recent.len() == Self::MOST {
+            self.recent.clear();
+        }
+        let texts = [label.id_text(self.heap), label.signal(self.heap)].map(Arc::from);
+        self.recent.push((label, texts.clone()));
+        texts
+    }
+}
+
+impl Broker {
+    pub(super) fn trades<'a>(&self, rows: impl Iterator<Item = &'a Row>, heap: &Heap) -> Vec<Trade> {
+        let mut texts = Texts { heap, recent: Vec::new() };
+        rows.enumerate().map(|(place, row)| self.trade(place, row, &mut texts)).collect()
+    }
+
+    #[inline]
+    fn trade(&self, place: usize, row: &Row, texts: &mut Texts) -> Trade {
+        let Row { entry, exit, .. } = row;
+        let open_at_end = place >= self.ledger.closed.len();
+        let ([entry_id, entry_signal], [exit_id, exit_signal]) =
+            (texts.of(entry.label), texts.of(exit.label));
+        Trade {
+            n: place as u64 + 1,
+            side: row.side,
+            qty: self.terms.contracts(row.qty),
+            entry_time: self.time(entry.bar as usize),
+            exit_time: self.time(exit.bar as usize),
+            entry_price: self.terms.tick.value(entry.price),
+            exit_price: self.terms.tick.value(exit.price),
+            pnl: row.profit,
+            pnl_pct: row.profit / row.value * 100.0,
+            commission: row.entry_fee + row.exit_fee,
+            entry_commission: row.entry_fee,
+            entry_value: row.value,
+            max_runup: row.runup,
+            max_drawdown: row.drawdown,
+            cumulative_pnl: row.net_profit,
+            entry_bar_index: entry.bar.into(),
+            exit_bar_index: exit.bar.into(),
+            open_at_end,
+            entry_incarnation: row.serial.into(),
+            entry_id,
+            exit_id,
+            entry_signal,
+            exit_signal: if open_at_end { "Open".into() } else { exit_signal },
+        }
+    }
+
+    pub(super) fn alerts(&self, heap: &Heap) -> Vec<FillAlert> {
+        let fills = self.journal.alerts.iter().flatten();
+        fills
+            .map(|&(fill, bar, position_size)| FillAlert {
+                bar_index: bar as u64,
+                time: self.time(bar),
+                id: fill.label.id_text(heap).into(),
+                signal: fill.label.signal(heap).into(),
+                side: fill.side,
+                qty: self.terms.contracts(fill.qty),
+                price: self.terms.tick.value(fill.price),
+                position_size,
+                message: heap.text(fill.alert.unwrap_or_default()).into(),
+            })
+            .collect()
+    }
+
+    pub(super) fn order_trace(&self, heap: &Heap) -> Option<OrderTrace> {
+        let (bar, snapshot) = self.journal.traced_bar.zip(self.journal.snapshot.as_ref())?;
+        let refused = self.journal.traced_refusals.iter().map(|&(bar, id, cause)| RefusedOrder {
+            bar_index: bar as u64,
+            id: heap.text(id).into(),
+            cause,
+        });
+        Some(OrderTrace {
+            bar_index: bar as u64,
+            time: self.time(bar),
+            path: snapshot.path.clone(),
+            position_size: snapshot.contracts,
+            equity: snapshot.equity,
+            orders: self.list_orders(&snapshot.book, heap),
+            refused: refused.collect(),
+        })
+    }
+
+    /// The orders in the book, and then the exits that wait for one of its entries to fill.
+    pub(super) fn waiting_orders(&self, heap: &Heap) -> Vec<TracedOrder> {
+        let mut orders = self.list_orders(&self.book, heap);
+        for entry in self.book.orders.iter().filter(|order| order.opens) {
+            let exits = self.book.templates.iter().map(|template| &template.exit);
+            orders.extend(exits.filter(|exit| exit.covers(entry.label.id)).map(|exit| {
+                // Levels that are counted from the entry's price are not known before it fills.
+                let levels = Levels::new(exit, entry.side, f64::NAN, &self.terms);
+                let held = self.ledger.held(entry.side.opposite());
+                TracedOrder {
+                    kind: "exit after entry".into(),
+                    id: heap.text(exit.id).into(),
+                    side: entry.side.opposite(),
+                    qty: self.terms.contracts(self.terms.portion(
+                        (entry.qty - held).max(0),
+                        exit.qty,
+                        exit.qty_percent,
+                    )),
+                    limit: self.unmirrored(levels.limit, entry.side),
+                    stop: self.unmirrored(levels.stop, entry.side),
+                    trail_activation: self.unmirrored(levels.activation, entry.side),
+                }
+            }));
+        }
+        orders.retain(|order| order.qty > 0.0);
+        orders
+    }
+
+    fn list_orders(&self, book: &Book, heap: &Heap) -> Vec<TracedOrder> {
+        let mut orders = book.orders.clone();
+        orders.sort_by_key(|order| order.number);
+        let orders = orders.iter().map(|order| self.traced_order(order, heap));
+        let brackets = book.brackets.iter().filter(|bracket| bracket.can_fire());
+        orders.chain(brackets.map(|bracket| self.traced_bracket(bracket, heap))).collect()
+    }
+
+    fn traced_order(&self, order: &Order, heap: &Heap) -> TracedOrder {
+        let (limit, stop) = match order.trigger {
+            Trigger::Market | Trigger::Immediate => (None, None),
+            Trigger::Limit(limit) | Trigger::Triggered { limit, .. } => (Some(limit), None),
+            Trigger::Stop(stop) => (None, Some(stop)),
+            Trigger::StopLimit { stop, limit } => (Some(limit), Some(stop)),
+        };
+        let kind = match order.label.kind {
+            Kind::Entry => "entry",
+            Kind::Order => "order",
+            Kind::Exit => "exit",
+            Kind::Close => "close",
+            Kind::CloseAll => "close_all",
+            Kind::MarginCall => "margin call",
+            Kind::Halt(_) => "risk rule",
+        };
+        TracedOrder {
+            kind: kind.into(),
+            id: heap.text(order.label.id).into(),
+            side: order.side,
+            qty: self.terms.contracts(order.qty),
+            limit: limit.and_then(|level| self.unmirrored(level, order.side)),
+            stop: stop.and_then(|level| self.unmirrored(level, order.side)),
+            trail_activation: None,
+        }
+    }
+
+    fn traced_bracket(&self, bracket: &Bracket, heap: &Heap) -> TracedOrder {
+        let activation = self.unmirrored(bracket.levels.activation, bracket.side);
+        TracedOrder {
+            kind: "exit".into(),
+            id: heap.text(bracket.id).into(),
+            side: bracket.side.opposite(),
+            qty: self.terms.contracts(bracket.share),
+            limit: self.unmirrored(bracket.levels.limit, bracket.side),
+            stop: self.unmirrored(bracket.stop().0, bracket.side),
+            trail_activation: activation.filter(|_| !bracket.is_trailing()),
+        }
+    }
+
+    /// The price of a mirrored level, if it is set.
+    fn unmirrored(&self, level: Ticks, side: Side) -> Option<f64> {
+        level.is_finite().then(|| self.terms.tick.value(side.mirror(level)))
+    }
+}

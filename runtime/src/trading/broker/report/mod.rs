@@ -1,0 +1,84 @@
+//! From the ledger to the report.
+
+mod account;
+mod equity;
+mod figures;
+mod listing;
+mod results;
+mod statistics;
+mod tester;
+
+use std::ops::Range;
+
+pub use account::*;
+pub use figures::*;
+pub use results::*;
+
+use super::Broker;
+use super::ledger::Row;
+use crate::base::heap::Heap;
+use crate::base::market::Bar;
+
+impl Broker {
+    /// The results up to the last bar walked.
+    pub fn results(&self, parts: ResultParts, heap: &Heap) -> Results {
+        let open: Vec<Row> = (0..).map_while(|place| self.open_row(place)).collect();
+        let rows = || self.ledger.closed.iter().chain(&open);
+        let summary = statistics::summary(rows(), self.walked().len());
+        let score = Score { summary, tradingview: self.tester_metrics() };
+        let has_curve = parts.equity_curve;
+        let mut equity_curve = Vec::with_capacity(if has_curve { self.walked().len() } else { 0 });
+        let metrics = (parts.metrics || has_curve).then(|| {
+            let [all, longs, shorts] = statistics::by_side(rows(), self.initial_capital());
+            let equity = self.equity_metrics(score.summary.net_pnl, has_curve.then_some(&mut equity_curve));
+            Metrics { all, longs, shorts, equity, tradingview: score.tradingview.clone() }
+        });
+        Results {
+            score,
+            notes: self.notes(),
+            trades: if parts.trades { self.trades(rows(), heap) } else { Vec::new() },
+            metrics,
+            equity_curve,
+            alerts: self.alerts(heap),
+            trace: self.order_trace(heap),
+        }
+    }
+
+    fn walked(&self) -> &[Bar] {
+        self.bars().get(..=self.index).unwrap_or_default()
+    }
+
+    /// The bars walked on which orders were allowed.
+    fn tradable(&self) -> Range<usize> {
+        self.first_tradable.min(self.walked().len())..self.walked().len()
+    }
+
+    fn notes(&self) -> Notes {
+        let mut notes = Notes {
+            refused_orders: self.journal.refusals.clone(),
+            ambiguous_exits: self.journal.ambiguous_exits,
+            bar_magnifier_enabled: self.magnified,
+            ..Notes::default()
+        };
+        if self.magnified {
+            self.note_magnifier(&mut notes);
+        }
+        notes
+    }
+
+    fn note_magnifier(&self, notes: &mut Notes) {
+        let bars = self.walked().len();
+        let magnifier = self.tape.magnifier().filter(|_| self.fills_on_real_bars());
+        let counts = (0..bars).map(|index| magnifier.map_or(0, |magnifier| magnifier.bars(index).len()));
+        let plain = counts.clone().filter(|&count| count == 0).count();
+        notes.magnifier_sub_bars_total = (counts.sum::<usize>() + plain) as u64;
+        notes.magnifier_sample_ticks_total =
+            notes.magnifier_sub_bars_total * u64::from(self.options.sampling.unwrap_or_default().count());
+        notes.bars_not_magnified = plain as u64;
+    }
+}
+
+/// `None` for a ratio that is undefined.
+fn defined(number: f64) -> Option<f64> {
+    number.is_finite().then_some(number)
+}

@@ -1,0 +1,204 @@
+//! What a finished run hands over.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::figures::{Metrics, Refusals, Score};
+use crate::trading::broker::Side;
+
+/// The parts of [`Results`] to work out besides `score` and `notes`, which need no pass over the bars.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ResultParts {
+    pub trades: bool,
+    pub metrics: bool,
+    pub equity_curve: bool,
+}
+
+impl ResultParts {
+    pub const SCORE: Self = Self { trades: false, metrics: false, equity_curve: false };
+    pub const TRADES: Self = Self { trades: true, ..Self::SCORE };
+    pub const METRICS: Self = Self { metrics: true, ..Self::SCORE };
+    pub const ALL: Self = Self { trades: true, metrics: true, equity_curve: true };
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Results {
+    pub score: Score,
+    pub notes: Notes,
+    /// Closed trades in closing order, then the open ones.
+    pub trades: Vec<Trade>,
+    pub metrics: Option<Metrics>,
+    pub equity_curve: Vec<EquityPoint>,
+    /// Present if `Options::alerts` asked for them.
+    pub alerts: Vec<FillAlert>,
+    /// Present if `Options::trace_at` named one of the bars.
+    pub trace: Option<OrderTrace>,
+}
+
+/// Counts of what the broker did without saying so.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Notes {
+    pub refused_orders: Refusals,
+    /// Exits on a bar that touched both the stop and the target, where the assumed path decided.
+    pub ambiguous_exits: u64,
+    pub bar_magnifier_enabled: bool,
+    pub magnifier_sub_bars_total: u64,
+    pub magnifier_sample_ticks_total: u64,
+    /// The bars that the magnifier had no finer ones for.
+    pub bars_not_magnified: u64,
+    /// What the script's requests lacked, or had to assume.
+    pub request_warnings: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Trade {
+    pub n: u64,
+    pub side: Side,
+    pub qty: f64,
+    pub entry_time: i64,
+    pub exit_time: i64,
+    pub entry_price: f64,
+    pub exit_price: f64,
+    pub pnl: f64,
+    /// Of the entry's value.
+    pub pnl_pct: f64,
+    /// Of both fills.
+    pub commission: f64,
+    /// With the entry's value, the base of the percentages in TradingView's list.
+    pub entry_commission: f64,
+    /// Price times quantity times point value, in the account's currency.
+    pub entry_value: f64,
+    pub max_runup: f64,
+    pub max_drawdown: f64,
+    /// As in TradingView's list: net profit just after this trade.
+    pub cumulative_pnl: f64,
+    pub entry_bar_index: u64,
+    pub exit_bar_index: u64,
+    pub open_at_end: bool,
+    /// Shared by all the parts of one entry.
+    pub entry_incarnation: u64,
+    pub entry_id: Arc<str>,
+    pub exit_id: Arc<str>,
+    pub entry_signal: Arc<str>,
+    pub exit_signal: Arc<str>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct EquityPoint {
+    pub time_ms: i64,
+    pub equity: f64,
+    pub open_profit: f64,
+}
+
+/// What an order-fill alert would have been sent with.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct FillAlert {
+    pub bar_index: u64,
+    pub time: i64,
+    pub id: String,
+    pub signal: String,
+    /// Long for a buy.
+    pub side: Side,
+    pub qty: f64,
+    pub price: f64,
+    /// Signed, after the fill.
+    pub position_size: f64,
+    /// The order's `alert_message`, or empty.
+    pub message: String,
+}
+
+/// The broker as one bar opens.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct OrderTrace {
+    pub bar_index: u64,
+    pub time: i64,
+    /// The prices that the bar is taken to pass through, in order.
+    pub path: Vec<f64>,
+    pub position_size: f64,
+    /// At the previous close.
+    pub equity: f64,
+    pub orders: Vec<TracedOrder>,
+    /// Orders refused on this bar and the one before.
+    pub refused: Vec<RefusedOrder>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct TracedOrder {
+    /// `entry`, `order`, `exit`, `exit after entry`, `close`, `close_all`, `margin call` or `risk rule`.
+    pub kind: String,
+    pub id: String,
+    /// Long for a buy.
+    pub side: Side,
+    pub qty: f64,
+    pub limit: Option<f64>,
+    /// For an exit, the nearer of its fixed and its trailing stop.
+    pub stop: Option<f64>,
+    /// Where a trailing stop that is still dormant will start.
+    pub trail_activation: Option<f64>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct RefusedOrder {
+    pub bar_index: u64,
+    pub id: String,
+    pub cause: Refusal,
+}
+
+/// The causes that [`Refusals`] counts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Refusal {
+    Pyramiding,
+    MarginAtPlacement,
+    MarginAtFill,
+    Size,
+    Direction,
+    PositionSize,
+    Halted,
+}
+
+impl Refusal {
+    /// Completes "212 orders ...".
+    pub fn reason(self) -> &'static str {
+        match self {
+            Self::Pyramiding => "exceeded the pyramiding limit",
+            Self::MarginAtPlacement => "lacked margin when placed",
+            Self::MarginAtFill => "lacked margin at the fill price",
+            Self::Size => "had a quantity below one lot step",
+            Self::Direction => "went against strategy.risk.allow_entry_in",
+            Self::PositionSize => "exceeded strategy.risk.max_position_size",
+            Self::Halted => "came after a strategy.risk rule had stopped trading",
+        }
+    }
+}
+
+impl Refusals {
+    /// The causes that occurred, with their counts.
+    pub fn causes(&self) -> impl Iterator<Item = (Refusal, u64)> {
+        [
+            (Refusal::MarginAtPlacement, self.margin_at_placement),
+            (Refusal::MarginAtFill, self.margin_at_fill),
+            (Refusal::Size, self.size),
+            (Refusal::Direction, self.direction),
+            (Refusal::PositionSize, self.position_size),
+            (Refusal::Halted, self.halted),
+            (Refusal::Pyramiding, self.pyramiding),
+        ]
+        .into_iter()
+        .filter(|&(_, count)| count > 0)
+    }
+
+    #[inline]
+    pub(crate) fn count(&mut self, cause: Refusal) {
+        *match cause {
+            Refusal::Pyramiding => &mut self.pyramiding,
+            Refusal::MarginAtPlacement => &mut self.margin_at_placement,
+            Refusal::MarginAtFill => &mut self.margin_at_fill,
+            Refusal::Size => &mut self.size,
+            Refusal::Direction => &mut self.direction,
+            Refusal::PositionSize => &mut self.position_size,
+            Refusal::Halted => &mut self.halted,
+        } += 1;
+    }
+}

@@ -1,0 +1,85 @@
+//! Statistics of a list of trades.
+
+use super::{Summary, TradeStatistics, defined};
+use crate::trading::broker::Side;
+use crate::trading::broker::ledger::Row;
+use crate::trading::broker::tally::{Outcome, Tally};
+use crate::trading::broker::units::{higher, lower};
+
+pub fn summary<'a>(rows: impl Iterator<Item = &'a Row>, bars: usize) -> Summary {
+    let mut summary = Summary { best_trade: f64::MIN, worst_trade: f64::MAX, ..Summary::default() };
+    let mut peak = 0.0;
+    rows.for_each(|&Row { profit, .. }| {
+        summary.total_trades += 1;
+        summary.wins += u64::from(profit > 0.0);
+        summary.losses += u64::from(profit < 0.0);
+        summary.net_pnl += profit;
+        summary.best_trade = higher(profit, summary.best_trade);
+        summary.worst_trade = lower(profit, summary.worst_trade);
+        peak = higher(summary.net_pnl, peak);
+        summary.max_drawdown = lower(summary.net_pnl - peak, summary.max_drawdown);
+    });
+    if summary.total_trades == 0 {
+        return Summary { bars_processed: bars as u64, ..Summary::default() };
+    }
+    let count = summary.total_trades as f64;
+    Summary {
+        win_rate_pct: (summary.wins as f64 / count * 1e6).round() / 1e4,
+        avg_trade: summary.net_pnl / count,
+        bars_processed: bars as u64,
+        ..summary
+    }
+}
+
+/// All trades, the longs and the shorts, with percentages of each entry's value.
+pub fn by_side<'a>(rows: impl Iterator<Item = &'a Row>, capital: f64) -> [TradeStatistics; 3] {
+    let mut tallies = [Tally::default(); 3];
+    rows.for_each(|row| {
+        let percent = row.profit / row.value * 100.0;
+        tallies[0].add(row, percent);
+        tallies[if row.side == Side::Long { 1 } else { 2 }].add(row, percent);
+    });
+    tallies.map(|tally| of(&tally, 0.0, capital))
+}
+
+/// `open_fees` is commission that counts as a loss although its trades are not in the tally.
+pub fn of(tally: &Tally, open_fees: f64, capital: f64) -> TradeStatistics {
+    let Tally { wins, losses, even, .. } = tally;
+    let gross_loss = losses.money + open_fees;
+    let net_profit = wins.money - gross_loss;
+    let mean = |total: f64, count: u64| defined(total / count as f64);
+    let if_any = |outcome: &Outcome, value: f64| defined(value).filter(|_| outcome.count > 0);
+    let (avg_win, avg_loss) = (mean(wins.money, wins.count), mean(gross_loss, losses.count));
+    TradeStatistics {
+        num_trades: tally.count,
+        num_wins: wins.count,
+        num_losses: losses.count,
+        num_even: even.count,
+        percent_profitable: mean(wins.count as f64 * 100.0, tally.count),
+        net_profit,
+        net_profit_pct: net_profit / capital * 100.0,
+        gross_profit: wins.money,
+        gross_profit_pct: wins.money / capital * 100.0,
+        gross_loss,
+        gross_loss_pct: gross_loss / capital * 100.0,
+        profit_factor: defined(wins.money / gross_loss),
+        avg_trade: mean(net_profit, tally.count),
+        avg_trade_pct: mean(wins.percent - losses.percent, tally.count),
+        avg_win,
+        avg_win_pct: mean(wins.percent, wins.count),
+        avg_loss,
+        avg_loss_pct: mean(losses.percent, losses.count),
+        ratio_avg_win_avg_loss: avg_win.zip(avg_loss).map(|(win, loss)| win / loss),
+        largest_win: if_any(wins, wins.largest),
+        largest_win_pct: if_any(wins, wins.largest_percent),
+        largest_loss: if_any(losses, losses.largest),
+        largest_loss_pct: if_any(losses, losses.largest_percent),
+        commission_paid: tally.commission + open_fees,
+        expectancy: mean(wins.money - losses.money, tally.count),
+        max_consecutive_wins: wins.longest_streak,
+        max_consecutive_losses: losses.longest_streak,
+        avg_bars_in_trade: mean((wins.bars + losses.bars + even.bars) as f64, tally.count),
+        avg_bars_in_wins: mean(wins.bars as f64, wins.count),
+        avg_bars_in_losses: mean(losses.bars as f64, losses.count),
+    }
+}

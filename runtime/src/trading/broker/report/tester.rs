@@ -1,0 +1,65 @@
+//! The figures of TradingView's Strategy Tester. None needs a pass over the bars.
+
+use super::equity::{Returns, growth_rate};
+use super::{TradingView, defined, statistics};
+use crate::base::time::civil::DAY;
+use crate::trading::broker::tally::{MarginCalls, Tally};
+use crate::trading::broker::{Broker, Side};
+
+impl Broker {
+    pub(super) fn tester_metrics(&self) -> TradingView {
+        let (ledger, capital, swings) = (&self.ledger, self.initial_capital(), self.swings());
+        let (mut longs, mut shorts, mut calls) = (Tally::default(), Tally::default(), MarginCalls::default());
+        for row in &ledger.closed {
+            (if row.side == Side::Long { &mut longs } else { &mut shorts }).add(row, row.percent(row.profit));
+            calls.add(row);
+        }
+        let open_fees = |side| if ledger.side() == side { ledger.open_fees } else { 0.0 };
+        let buy_hold = self.first_entry_price().and_then(|price| defined(self.price() / price - 1.0));
+        let months = self.monthly_returns();
+        TradingView {
+            all: statistics::of(&ledger.tally, ledger.open_fees, capital),
+            longs: statistics::of(&longs, open_fees(Side::Long), capital),
+            shorts: statistics::of(&shorts, open_fees(Side::Short), capital),
+            open_trades: ledger.open.len() as u64,
+            open_pl: self.openprofit(),
+            open_pl_pct: defined(self.openprofit_percent()),
+            max_equity_drawdown: swings.drawdown,
+            max_equity_drawdown_pct: swings.drawdown_share * 100.0,
+            max_equity_runup: swings.runup,
+            max_equity_runup_pct: swings.runup_share * 100.0,
+            buy_hold_return: buy_hold.map(|gain| gain * capital),
+            buy_hold_return_pct: buy_hold.map(|gain| gain * 100.0),
+            sharpe_ratio: months.sharpe(0.0),
+            sortino_ratio: months.sortino(),
+            cagr: self
+                .tested_days()
+                .and_then(|days| growth_rate(ledger.stance.balance / capital, days / 365.0)),
+            max_contracts_held: self.max_contracts_held_all(),
+            margin_calls: calls.count,
+        }
+    }
+
+    fn first_entry_price(&self) -> Option<f64> {
+        let closed = self.ledger.closed.iter().map(|row| (row.serial, row.entry.price));
+        let open = self.ledger.open.iter().map(|trade| (trade.lot.serial, trade.lot.price));
+        closed.chain(open).find(|&(serial, _)| serial == 1).map(|(_, price)| price)
+    }
+
+    fn tested_days(&self) -> Option<f64> {
+        let tested = self.walked().get(self.first_tradable..)?;
+        Some((tested.last()?.time - tested.first()?.time) as f64 / DAY as f64)
+    }
+
+    /// Of closed equity, in the months that the strategy was allowed to trade in.
+    fn monthly_returns(&self) -> Returns {
+        let mut returns = Returns::new(self.terms.settings.risk_free_rate / 100.0 / 12.0);
+        let mut previous = self.initial_capital();
+        for end in self.month_ends(&self.tape.month_ends).filter(|&end| end >= self.first_tradable) {
+            let balance = self.stance_at(end).balance;
+            returns.add(previous, balance);
+            previous = balance;
+        }
+        returns
+    }
+}

@@ -1,0 +1,134 @@
+//! The broker driven by hand, on an instrument whose tick and lot step are both 1.
+
+mod entries;
+mod exits;
+mod margin;
+mod modes;
+mod money;
+mod properties;
+
+use std::sync::Arc;
+
+use super::Side::{Long, Short};
+use super::*;
+use crate::base::heap::Heap;
+use crate::base::market::{Feed, Instrument, Market, Timeframe};
+use crate::base::value::Str;
+
+const NAMES: [&str; 5] = ["A", "B", "C", "X", "Y"];
+const A: Str = Str::literal(0);
+const B: Str = Str::literal(1);
+const C: Str = Str::literal(2);
+const X: Str = Str::literal(3);
+const Y: Str = Str::literal(4);
+
+const HOUR: i64 = 3_600_000;
+const FLAT: [i32; 4] = [100; 4];
+
+fn feed(timeframe: Timeframe, prices: &[[i32; 4]]) -> Arc<Feed> {
+    let bar = |(index, prices): (usize, &[i32; 4])| {
+        let [open, high, low, close] = prices.map(f64::from);
+        Bar { time: index as i64 * timeframe.millis(), open, high, low, close, volume: 8.0 }
+    };
+    let instrument = Instrument { mintick: 1.0, mincontract: 1.0, ..Instrument::default() };
+    Arc::new(Feed { instrument, timeframe, bars: prices.iter().enumerate().map(bar).collect() })
+}
+
+/// One backtest. It starts with v6's rules, but a fixed size of 1, a capital of 1000 and no margin.
+struct Test {
+    settings: Settings,
+    options: Options,
+    market: Market,
+}
+
+impl Test {
+    /// On hourly bars, each an open, a high, a low and a close.
+    fn on(prices: &[[i32; 4]]) -> Self {
+        Self::every(Timeframe::Minutes(60), prices)
+    }
+
+    fn every(timeframe: Timeframe, prices: &[[i32; 4]]) -> Self {
+        Self {
+            settings: Settings { version: 6, initial_capital: 1000.0, ..Settings::new(5) },
+            options: Options::default(),
+            market: Market::of(feed(timeframe, prices)),
+        }
+    }
+
+    /// Applies settings such as `slippage=2 pyramiding=3`.
+    fn with(mut self, settings: &str) -> Self {
+        for (name, value) in settings.split_whitespace().filter_map(|pair| pair.split_once('=')) {
+            self.settings.set(name, value).unwrap();
+        }
+        self
+    }
+
+    /// Runs `script`, which is told the bar's index.
+    fn run(&self, mut script: impl FnMut(&mut Broker, usize)) -> Results {
+        let tape = Arc::new(Tape::new(&self.market));
+        let mut broker = Broker::default();
+        broker.reset(&self.settings, &self.options, &tape);
+        for (index, bar) in tape.heikin_ashi.as_ref().unwrap_or(&tape.chart).bars.iter().enumerate() {
+            if self.settings.recalculates() {
+                broker.begin(index, bar);
+                while broker.step(bar).is_some() {
+                    script(&mut broker, index);
+                }
+            } else {
+                broker.walk(index, bar);
+            }
+            script(&mut broker, index);
+            broker.finish();
+        }
+        broker.results(ResultParts::ALL, &heap())
+    }
+
+    /// Runs each of `steps` on the bar of its position.
+    fn steps(&self, steps: &[fn(&mut Broker)]) -> Results {
+        self.run(|broker, index| steps.get(index).into_iter().for_each(|step| step(broker)))
+    }
+}
+
+/// Each trade as its signed size, then the signal, bar and price of either end.
+fn list(results: &Results) -> Vec<String> {
+    let line = |trade: &Trade| {
+        let entry = format!("{} {}@{}", trade.entry_signal, trade.entry_bar_index, trade.entry_price);
+        let exit = format!("{} {}@{}", trade.exit_signal, trade.exit_bar_index, trade.exit_price);
+        format!(
+            "{:+} {entry} > {}",
+            trade.side.mirror(trade.qty),
+            if trade.open_at_end { "open" } else { &exit }
+        )
+    };
+    results.trades.iter().map(line).collect()
+}
+
+fn heap() -> Heap {
+    Heap::new(&NAMES)
+}
+
+fn order(id: Str) -> Entry {
+    Entry { id, ..Entry::default() }
+}
+
+fn exit(id: Str) -> Exit {
+    Exit { id, ..Exit::default() }
+}
+
+fn close(id: Str) -> Close {
+    Close { id, ..Close::default() }
+}
+
+impl Broker {
+    fn buy(&mut self, call: Entry) {
+        self.entry(&call, Long, OcaType::None, &heap());
+    }
+
+    fn sell(&mut self, call: Entry) {
+        self.entry(&call, Short, OcaType::None, &heap());
+    }
+}
+
+fn assert_near(actual: f64, expected: f64) {
+    assert!((actual - expected).abs() <= 1e-9 * expected.abs().max(1.0), "{actual} is not {expected}");
+}

@@ -1,0 +1,208 @@
+//! The broker counts prices in ticks and quantities in lot steps, so that neither ever drifts.
+
+use serde::{Deserialize, Serialize};
+
+use crate::base::market::Bar;
+
+/// A price as a whole number of ticks. Being a float, it is infinite for a level that is not set.
+pub type Ticks = f64;
+
+/// A quantity in lot steps.
+pub type Qty = i64;
+
+/// The largest order or position. A few of them still add up within a [`Qty`].
+pub const MOST_QTY: Qty = 1 << 60;
+
+/// The side of a position, or of an order: long buys and short sells.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Side {
+    #[default]
+    Long = 1,
+    Short = -1,
+}
+
+impl Side {
+    /// The side of a signed position.
+    #[inline]
+    pub(super) fn of(position: Qty) -> Self {
+        if position < 0 { Self::Short } else { Self::Long }
+    }
+
+    #[inline]
+    pub(super) fn opposite(self) -> Self {
+        if self == Self::Long { Self::Short } else { Self::Long }
+    }
+
+    /// Negates prices for a short, so that a rule written for a long serves both.
+    #[inline]
+    pub(super) fn mirror(self, price: f64) -> f64 {
+        f64::from(self as i8) * price
+    }
+
+    #[inline]
+    pub(super) fn signed(self, qty: Qty) -> Qty {
+        self as Qty * qty
+    }
+}
+
+/// The multiples of a decimal step: a tick, or a lot step.
+#[derive(Clone, Copy, Debug)]
+pub struct Grid {
+    pub step: f64,
+    per_unit: f64,
+    /// The step is `numerator / denominator`, both whole, so that multiples come out as decimals.
+    numerator: f64,
+    denominator: f64,
+}
+
+impl Grid {
+    pub fn new(step: f64) -> Self {
+        let is_whole = |scaled: f64| (scaled - scaled.round()).abs() <= scaled * 1e-12;
+        let (numerator, denominator) = POWERS_OF_TEN
+            .iter()
+            .find(|&&power| is_whole(step * power))
+            .map_or((step, 1.0), |&power| ((step * power).round(), power));
+        Self { step, per_unit: denominator / numerator, numerator, denominator }
+    }
+
+    /// What `count` steps come to.
+    #[inline]
+    pub fn value(&self, count: f64) -> f64 {
+        count * self.numerator / self.denominator
+    }
+
+    /// `value` in steps, fraction included.
+    #[inline]
+    pub fn steps(&self, value: f64) -> f64 {
+        value * self.per_unit
+    }
+
+    /// Divides as TradingView does. Multiplying by the inverse rounds some half steps the other way.
+    #[inline]
+    pub fn nearest(&self, value: f64) -> f64 {
+        (value / self.step + 0.5).floor()
+    }
+
+    /// The whole steps in the decimal that `value` stands for: 0.3 holds three steps of 0.1.
+    #[inline]
+    pub fn floor(&self, value: f64) -> Qty {
+        let count = self.nearest(value);
+        (if self.value(count) > value { count - 1.0 } else { count }) as Qty
+    }
+}
+
+/// A level this near a tick is on it, so that `high + syminfo.mintick` is one tick above the high.
+const ON_TICK: f64 = 1e-4;
+
+#[inline]
+pub fn round_up(level: f64) -> Ticks {
+    (level - ON_TICK).ceil()
+}
+
+#[inline]
+pub fn round_down(level: f64) -> Ticks {
+    (level + ON_TICK).floor()
+}
+
+const POWERS_OF_TEN: [f64; 16] =
+    [1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15];
+
+/// More than the share by which rounding an amount twice can change it.
+pub const MONEY_ROUNDING: f64 = 2e-9;
+
+/// Whether `equity` covers `margin` however either is rounded.
+#[inline]
+pub fn is_ample(equity: f64, margin: f64) -> bool {
+    margin * (1.0 + MONEY_ROUNDING) <= equity || margin <= 0.0
+}
+
+/// Rounds half up to ten significant digits, as TradingView does money, but to 15 decimals at most.
+#[inline]
+pub fn round_money(amount: f64) -> f64 {
+    let whole_digits = POWERS_OF_TEN.iter().take_while(|&&power| power <= amount).count();
+    let leading_zeros = POWERS_OF_TEN[1..6].iter().take_while(|&&power| amount * power < 1.0).count();
+    match (10 + leading_zeros).checked_sub(whole_digits) {
+        Some(decimals) => (amount * POWERS_OF_TEN[decimals] + 0.5).floor() / POWERS_OF_TEN[decimals],
+        None => {
+            let unit = POWERS_OF_TEN[whole_digits - 10];
+            (amount / unit + 0.5).floor() * unit
+        }
+    }
+}
+
+/// Like `f64::max`, in one instruction. Gives `b` if either is NaN.
+#[inline]
+pub fn higher(a: f64, b: f64) -> f64 {
+    if a > b { a } else { b }
+}
+
+/// Like `f64::min`, in one instruction. Gives `b` if either is NaN.
+#[inline]
+pub fn lower(a: f64, b: f64) -> f64 {
+    if a < b { a } else { b }
+}
+
+/// An infinity is na to Pine. This makes it NaN, which [`lower`] and [`higher`] pass over.
+#[inline]
+pub fn finite(number: f64) -> f64 {
+    number + number * 0.0
+}
+
+/// A stretch of prices.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Span {
+    pub low: f64,
+    pub high: f64,
+}
+
+impl Span {
+    pub const ALL: Self = Self::new(f64::NEG_INFINITY, f64::INFINITY);
+    pub const EMPTY: Self = Self::new(f64::INFINITY, f64::NEG_INFINITY);
+
+    #[inline]
+    pub const fn new(low: f64, high: f64) -> Self {
+        Self { low, high }
+    }
+
+    #[inline]
+    pub fn at(price: f64) -> Self {
+        Self::new(price, price)
+    }
+
+    #[inline]
+    pub fn of(bar: &Bar) -> Self {
+        Self::new(bar.low, bar.high)
+    }
+
+    #[inline]
+    pub fn below(high: f64) -> Self {
+        Self::new(f64::NEG_INFINITY, high)
+    }
+
+    #[inline]
+    pub fn above(low: f64) -> Self {
+        Self::new(low, f64::INFINITY)
+    }
+
+    /// Whether `price` stays clear of both ends.
+    #[inline]
+    pub fn surrounds(self, price: f64) -> bool {
+        price < self.high && price > self.low
+    }
+
+    #[inline]
+    pub fn including(self, price: f64) -> Self {
+        Self::new(lower(price, self.low), higher(price, self.high))
+    }
+
+    #[inline]
+    pub fn overlap(self, other: Self) -> Self {
+        Self::new(higher(other.low, self.low), lower(other.high, self.high))
+    }
+
+    #[inline]
+    pub fn mirror(self, side: Side) -> Self {
+        if side == Side::Long { self } else { Self::new(-self.high, -self.low) }
+    }
+}

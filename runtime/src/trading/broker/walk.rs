@@ -1,0 +1,304 @@
+//! Moving price along each bar.
+//!
+//! Placing an order narrows the lookout's band. When price leaves it, the broker wakes, walks the bar
+//! and works the band out anew.
+
+use super::book::Moment;
+use super::path::{self, Point};
+use super::units::{Span, Ticks, higher, lower};
+use super::{Broker, PricePath};
+use crate::base::market::Bar;
+use crate::base::seldom;
+
+impl Broker {
+    /// Fills orders along the bar at `index`, before the script runs on it. `bar` is the script's.
+    #[inline]
+    pub fn walk(&mut self, index: usize, bar: &Bar) {
+        self.index = index;
+        if index >= self.alarm || !self.lookout.skip(Span::of(bar), bar.close) {
+            seldom();
+            self.wake();
+        }
+    }
+
+    /// Fills what fills at the close, after the script's ordinary run.
+    #[inline]
+    pub fn finish(&mut self) {
+        if self.fills_at_close {
+            seldom();
+            self.settle_close();
+        }
+    }
+
+    /// Replaces `walk` when `Settings::recalculates`: call it, then `step` until that gives `None`.
+    pub fn begin(&mut self, index: usize, bar: &Bar) {
+        (self.index, self.next_point, self.unseen_fill) = (index, 0, false);
+        if index < self.alarm
+            && !self.terms.settings.calc_on_every_history_tick
+            && self.lookout.skip(Span::of(bar), bar.close)
+        {
+            self.path.clear();
+        } else {
+            let bar = self.open_bar();
+            self.journal.acted_inside_bars = true;
+            self.lay_out_path(&bar);
+        }
+    }
+
+    /// Whether `step` gives only the part of a bar that has traded so far.
+    pub fn shows_forming_bars(&self) -> bool {
+        self.terms.settings.calc_on_every_history_tick || self.options.hides_future
+    }
+
+    /// Walks on until the script must run inside the bar, and returns what it may see of `bar`.
+    pub fn step(&mut self, bar: &Bar) -> Option<Bar> {
+        if self.path.is_empty() {
+            return None;
+        }
+        if self.next_point > 0 {
+            // The orders of a run just before a jump wait for it, as those of the ordinary run do.
+            if !self.path[self.next_point].jumps {
+                self.move_to(self.price());
+                self.settle(Moment::Point);
+            }
+            self.test_limits(false);
+        }
+        while let Some(&point) = self.path.get(self.next_point) {
+            self.next_point += 1;
+            self.reach(point);
+            let every_tick = self.terms.settings.calc_on_every_history_tick;
+            // The run at the last point is the ordinary one.
+            if !point.closes && (every_tick || self.unseen_fill) {
+                self.unseen_fill = false;
+                self.journal.showed_final_prices = !self.shows_forming_bars();
+                return Some(if self.shows_forming_bars() { self.bar_so_far(bar) } else { *bar });
+            }
+            self.test_limits(point.closes);
+        }
+        self.path.clear();
+        self.lookout.pass(Span::EMPTY, self.bars()[self.index].close);
+        None
+    }
+
+    fn bar_so_far(&self, bar: &Bar) -> Bar {
+        let passed = &self.path[..self.next_point];
+        let (open, close) = (passed[0].price, passed[passed.len() - 1].price);
+        let span = passed.iter().fold(Span::at(open), |span, point| span.including(point.price));
+        let volume = bar.volume * passed.len() as f64 / self.path.len() as f64;
+        let so_far = Bar { open, high: span.high, low: span.low, close, volume, ..*bar };
+        if self.tape.heikin_ashi.is_some() && self.fills_on_real_bars() {
+            so_far.smoothed(bar.open)
+        } else {
+            so_far
+        }
+    }
+
+    #[inline(never)]
+    fn wake(&mut self) {
+        let bar = self.open_bar();
+        self.visit(Point::open(&bar));
+        if self.magnified {
+            self.journal.acted_inside_bars |= !self.lookout.is_calm(Span::of(&bar));
+            self.walk_magnified(&bar);
+        } else if !self.lookout.skip(Span::of(&bar), bar.close) {
+            self.walk_from_open(&bar);
+        }
+    }
+
+    #[inline(never)]
+    fn walk_from_open(&mut self, bar: &Bar) {
+        self.journal.acted_inside_bars = true;
+        if self.options.path != PricePath::TradingView {
+            return self.walk_magnified(bar);
+        }
+        for point in path::after_open(bar) {
+            self.visit(point);
+        }
+        // A close that orders filled at stands rounded to the tick.
+        self.lookout.pass(Span::EMPTY, bar.close);
+    }
+
+    #[inline(never)]
+    fn walk_magnified(&mut self, bar: &Bar) {
+        self.lay_out_path(bar);
+        for place in 1..self.path.len() {
+            self.visit(self.path[place]);
+        }
+        self.lookout.pass(Span::EMPTY, bar.close);
+    }
+
+    /// Deals with whatever is due on the current bar, and returns the prices that it fills on.
+    #[inline]
+    fn open_bar(&mut self) -> Bar {
+        let bar = self.bars()[self.index];
+        if self.index >= self.next_event {
+            self.handle_events(&bar);
+        }
+        bar
+    }
+
+    #[cold]
+    fn handle_events(&mut self, bar: &Bar) {
+        if self.journal.traced_bar == Some(self.index) {
+            self.lay_out_path(bar);
+            self.record_trace();
+        }
+        if self.risk.can_halt && self.index >= self.risk.next_day {
+            self.start_day();
+        }
+        let due =
+            self.rates()[self.next_rate..].iter().take_while(|&&(first_bar, _)| first_bar <= self.index);
+        if let Some((passed, &(_, rate))) = due.enumerate().last() {
+            self.ledger.observe(self.seen());
+            self.lookout.forget(Span::EMPTY);
+            self.terms.set_rate(rate);
+            self.ledger.restate(self.index, &self.terms);
+            self.next_rate += passed + 1;
+        }
+        self.lookout.set_band(Span::EMPTY, 1.0);
+        self.schedule();
+    }
+
+    /// Finds the next bar that matters whatever its prices.
+    pub(super) fn schedule(&mut self) {
+        let events = [
+            self.rates().get(self.next_rate).map(|&(first_bar, _)| first_bar),
+            self.risk.can_halt.then_some(self.risk.next_day),
+            self.journal.traced_bar.filter(|_| self.journal.snapshot.is_none()),
+        ];
+        self.next_event = events.into_iter().flatten().min().unwrap_or(usize::MAX);
+        let fills_on_other_prices =
+            self.magnified || (self.tape.heikin_ashi.is_some() && self.fills_on_real_bars());
+        self.alarm = if fills_on_other_prices { 0 } else { self.next_event };
+    }
+
+    #[inline]
+    fn lay_out_path(&mut self, bar: &Bar) {
+        let magnifier = match self.options.path {
+            PricePath::TradingView if self.magnified && self.fills_on_real_bars() => self.tape.magnifier(),
+            PricePath::TradingView => None,
+            PricePath::Real | PricePath::Worst => self.tape.finest(),
+        };
+        let finer = magnifier.map_or(&[][..], |magnifier| magnifier.bars(self.index));
+        path::lay_out(&mut self.path, bar, finer, self.options.sampling);
+        if self.options.path == PricePath::Worst {
+            self.fill_limit_entries_late();
+        }
+    }
+
+    #[inline(always)]
+    fn visit(&mut self, point: Point) {
+        if !self.lookout.skip(Span::at(point.price), point.price) {
+            self.reach(point);
+            self.test_limits(point.closes);
+        }
+    }
+
+    /// Takes price to `point`, filling orders on the way and there.
+    #[inline(always)]
+    fn reach(&mut self, point: Point) {
+        let target = self.terms.tick.nearest(point.price);
+        self.bar_span = point.span;
+        if !point.jumps {
+            self.travel(target);
+        }
+        self.move_to(target);
+        // A call that has waited since a close goes ahead of the open's own test.
+        if point.jumps {
+            self.fill_margin_call();
+        }
+        self.settle(Moment::Point);
+    }
+
+    #[inline(never)]
+    fn travel(&mut self, target: Ticks) {
+        if self.options.path == PricePath::Worst {
+            self.travel_against_position(target);
+        } else {
+            self.travel_straight(target);
+        }
+    }
+
+    /// Stops at each level that lies on the way to `target`.
+    #[inline(always)]
+    pub(super) fn travel_straight(&mut self, target: Ticks) {
+        let mut has_stopped = false;
+        while !self.book.is_empty() {
+            let gates = self.book.gates(self.terms.limit_excess);
+            self.journal.path_mattered = self.journal.path_mattered || self.path_matters(gates, has_stopped);
+            if gates.surrounds(target) {
+                break;
+            }
+            self.stop_at_gate(gates, target);
+            has_stopped = true;
+        }
+    }
+
+    /// Moves to the one of `gates` that lies on the way to `target`, and fills what is due there.
+    #[inline(always)]
+    pub(super) fn stop_at_gate(&mut self, gates: Span, target: Ticks) {
+        let price = self.price();
+        self.move_to(if target >= gates.high { higher(gates.high, price) } else { lower(gates.low, price) });
+        self.settle(Moment::Midway);
+    }
+
+    #[inline]
+    pub(super) fn move_to(&mut self, price: Ticks) {
+        let quote = price * self.terms.tick.step;
+        self.lookout.pass(Span::at(quote), quote);
+        self.book.follow(price);
+    }
+
+    /// What follows the fills at each point of the path.
+    fn test_limits(&mut self, at_close: bool) {
+        if at_close {
+            // Margin is tested there after the script has run.
+            self.fills_at_close = true;
+        } else {
+            self.test_margin();
+            if self.fill_margin_call() {
+                self.settle(Moment::Point);
+            }
+        }
+        if self.risk.can_halt {
+            self.test_daily_loss();
+        }
+        self.set_band();
+    }
+
+    #[inline(never)]
+    fn settle_close(&mut self) {
+        let on_close = self.terms.settings.process_orders_on_close;
+        if !self.lookout.is_calm(Span::at(self.lookout.quote())) {
+            self.test_margin();
+            self.fill_margin_call();
+            self.unseen_fill = false;
+            self.settle(Moment::AfterRun);
+            if on_close {
+                self.move_to(self.price());
+                self.settle(Moment::OnClose);
+            }
+            if on_close && self.unseen_fill {
+                self.test_margin();
+            }
+            self.set_band();
+        }
+        self.fills_at_close = false;
+    }
+
+    #[inline]
+    fn set_band(&mut self) {
+        let mut calm = self.book.calm(self.terms.limit_excess).overlap(self.funded_prices());
+        if self.risk.can_halt {
+            calm = calm.overlap(self.tolerated_prices());
+        }
+        self.lookout.set_band(calm, self.terms.tick.step);
+    }
+
+    /// Narrows the band for an order that is `calm` only between those levels.
+    #[inline(always)]
+    pub(super) fn watch(&mut self, calm: Span) {
+        self.lookout.narrow_band(calm, self.terms.tick.step);
+        self.fills_at_close |= self.terms.settings.process_orders_on_close;
+    }
+}

@@ -1,0 +1,201 @@
+//! Weighted moving averages and linear regression.
+
+use std::rc::Rc;
+
+use super::length::KnownLength;
+use super::weighted::WeightedSum;
+use super::window::BarWindow;
+use super::{Fixed, Last, Length, finite, missing, seldom};
+use crate::base::market::Frame;
+use crate::base::value::NA;
+
+/// The weights 1, 2, 3 and so on.
+fn ramp(position: usize) -> f64 {
+    f64::from(position as u32 + 1)
+}
+
+#[derive(Clone, Default)]
+pub struct Wma {
+    window: BarWindow,
+    length: KnownLength,
+    sum: WeightedSum,
+    total_weight: f64,
+}
+
+impl Wma {
+    /// An na input gives na, and counts as the input before it from then on.
+    pub fn next(&mut self, source: f64, length: Length, frame: &Frame) -> f64 {
+        self.step(source, length, frame.index)
+    }
+
+    #[inline(always)]
+    fn step(&mut self, source: f64, length: Length, bar: usize) -> f64 {
+        if self.length.is(length) && !missing(source) && self.window.try_push(source, bar) {
+            return self.average(Some(source));
+        }
+        seldom();
+        self.step_in_general(source, length, bar)
+    }
+
+    #[inline(never)]
+    fn step_in_general(&mut self, source: f64, length: Length, bar: usize) -> f64 {
+        self.length.update(length);
+        self.total_weight = self.length.count * (self.length.count + 1.0) / 2.0;
+        let Some(input) = (if missing(source) { self.window.inputs.ago(0) } else { Some(source) }) else {
+            return NA;
+        };
+        let slid = self.window.push(input, self.length.depth, bar);
+        let average = self.average(slid.then_some(input));
+        if missing(source) { NA } else { average }
+    }
+
+    #[inline(always)]
+    fn average(&mut self, slid: Option<f64>) -> f64 {
+        self.sum.of(&self.window.inputs, self.length.bars, slid, ramp) / self.total_weight
+    }
+}
+
+#[derive(Clone, Default)]
+pub struct Hma {
+    half: Wma,
+    whole: Wma,
+    root: Wma,
+    /// The lengths of the three, from the first call.
+    lengths: Option<[f64; 3]>,
+}
+
+impl Hma {
+    pub fn next(&mut self, source: f64, length: f64, frame: &Frame) -> f64 {
+        let [half, whole, root] = *self.lengths.get_or_insert_with(|| {
+            let whole = Fixed(length).bars() as f64;
+            [(whole / 2.0).max(1.0), whole, whole.sqrt()]
+        });
+        let bar = frame.index;
+        let (half, whole) =
+            (self.half.step(source, Fixed(half), bar), self.whole.step(source, Fixed(whole), bar));
+        self.root.step(2.0 * half - whole, Fixed(root), bar)
+    }
+}
+
+#[derive(Clone, Default)]
+pub struct Swma {
+    /// The inputs of the three bars before `next_bar`, oldest first.
+    inputs: [Last; 3],
+    next_bar: usize,
+}
+
+impl Swma {
+    #[inline]
+    pub fn next(&mut self, source: f64, frame: &Frame) -> f64 {
+        let bar = frame.index;
+        if bar > self.next_bar {
+            self.repeat_last(bar - self.next_bar);
+        }
+        let [Last(oldest), Last(older), Last(old)] = self.inputs;
+        *self = Self { inputs: [Last(older), Last(old), Last(source)], next_bar: bar + 1 };
+        (source + 2.0 * old + 2.0 * older + oldest) / 6.0
+    }
+
+    #[cold]
+    fn repeat_last(&mut self, skipped: usize) {
+        let [_, older, old] = self.inputs;
+        self.inputs = [if skipped == 1 { older } else { old }, old, old];
+    }
+}
+
+#[derive(Clone, Default)]
+pub struct Alma {
+    window: BarWindow,
+    length: KnownLength,
+    sum: WeightedSum,
+    weights: Rc<[f64]>,
+    /// The `offset`, `sigma` and `floor` that `weights` follows.
+    shape: (f64, f64, bool),
+}
+
+impl Alma {
+    pub fn next(
+        &mut self,
+        source: f64,
+        length: Length,
+        offset: f64,
+        sigma: f64,
+        floor: bool,
+        frame: &Frame,
+    ) -> f64 {
+        let (shape, bar) = ((offset, sigma, floor), frame.index);
+        if self.length.is(length)
+            && shape == self.shape
+            && !missing(source)
+            && self.window.try_push(source, bar)
+        {
+            return self.average(Some(source));
+        }
+        self.next_in_general(finite(source), length, shape, bar)
+    }
+
+    #[cold]
+    fn next_in_general(&mut self, input: f64, length: Length, shape: (f64, f64, bool), bar: usize) -> f64 {
+        let bars = self.length.update(length);
+        let unchanged = shape == self.shape && bars == self.weights.len();
+        if !unchanged {
+            (self.shape, self.weights) = (shape, bell(bars, shape));
+        }
+        let slid = self.window.push(input, self.length.depth, bar) && unchanged;
+        self.average(slid.then_some(input))
+    }
+
+    #[inline(always)]
+    fn average(&mut self, slid: Option<f64>) -> f64 {
+        self.sum.of(&self.window.inputs, self.length.bars, slid, |position| self.weights[position])
+    }
+}
+
+/// Gaussian weights that add up to 1.
+#[cold]
+fn bell(bars: usize, (offset, sigma, floor): (f64, f64, bool)) -> Rc<[f64]> {
+    let (centre, width) = (offset * (bars as f64 - 1.0), bars as f64 / sigma);
+    let centre = if floor { centre.floor() } else { centre };
+    let height = |position| {
+        let distance = position as f64 - centre;
+        libm::exp(-(distance * distance) / (2.0 * width * width))
+    };
+    let heights: Vec<f64> = (0..bars).map(height).collect();
+    let total: f64 = heights.iter().sum();
+    heights.iter().map(|height| height / total).collect()
+}
+
+#[derive(Clone, Default)]
+pub struct Linreg {
+    window: BarWindow,
+    length: KnownLength,
+    sum_y: WeightedSum,
+    sum_ty: WeightedSum,
+    /// Of the last line. One bar makes none, so where a length falls to 1 this still stands.
+    intercept: Last,
+    slope: f64,
+}
+
+impl Linreg {
+    pub fn next(&mut self, source: f64, length: Length, offset: f64, frame: &Frame) -> f64 {
+        let (bars, bar, input) = (self.length.update(length), frame.index, finite(source));
+        let slid = (bar == self.window.next_bar).then_some(source);
+        if !self.window.try_push(input, bar) {
+            self.window.record_in_ring(input, length, bar);
+        }
+        let sum_y = self.sum_y.of(&self.window.inputs, bars, slid, |_| 1.0);
+        let sum_ty = self.sum_ty.of(&self.window.inputs, bars, slid, ramp);
+        if bar + 1 < bars {
+            return NA;
+        }
+
+        let n = self.length.count;
+        let sum_t = n * (n + 1.0) / 2.0;
+        let sum_tt = sum_t * (2.0 * n + 1.0) / 3.0;
+        let slope = (n * sum_ty - sum_t * sum_y) / (n * sum_tt - sum_t * sum_t);
+        if bars > 1 {
+            (self.slope, self.intercept.0) = (slope, sum_y / n - slope * sum_t / n + slope);
+        }
+        self.intercept.0 + self.slope * (n - 1.0 - offset.trunc())
+    }
+}

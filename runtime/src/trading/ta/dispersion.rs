@@ -1,0 +1,108 @@
+//! How far inputs spread about their mean.
+
+use std::cell::Cell;
+use std::ops::Add;
+
+use super::length::KnownLength;
+use super::window::BarWindow;
+use super::{Length, Sma, Sum, finite};
+use crate::base::market::Frame;
+use crate::base::math;
+use crate::base::ops::EPSILON;
+
+/// The one-pass variance that TradingView uses, cancellation included.
+#[derive(Clone, Default)]
+pub struct Variance {
+    sum: Sum,
+    squares: Sum,
+}
+
+impl Variance {
+    #[inline]
+    pub fn next(&mut self, source: f64, length: Length, biased: bool) -> f64 {
+        self.with_mean(source, length, biased).1
+    }
+
+    #[inline]
+    pub fn stdev(&mut self, source: f64, length: Length, biased: bool) -> f64 {
+        self.next(source, length, biased).sqrt()
+    }
+
+    #[inline(always)]
+    fn with_mean(&mut self, source: f64, length: Length, biased: bool) -> (f64, f64) {
+        let (sum, squares) = (self.sum.next(source, length), self.squares.next(source * source, length));
+        let n = self.sum.length.count;
+        let mean = sum / n;
+        let variance =
+            if biased { squares / n - mean * mean } else { squares / (n - 1.0) - sum * mean / (n - 1.0) };
+        (mean, math::max(0.0, variance))
+    }
+}
+
+#[derive(Clone, Default)]
+pub struct Bollinger(Variance);
+
+impl Bollinger {
+    /// The basis, and the upper and lower bands.
+    #[inline]
+    pub fn bands(&mut self, source: f64, length: Length, mult: f64) -> (f64, f64, f64) {
+        let (basis, variance) = self.0.with_mean(source, length, true);
+        let reach = mult * variance.sqrt();
+        (basis, basis + reach, basis - reach)
+    }
+
+    pub fn width(&mut self, source: f64, length: Length, mult: f64) -> f64 {
+        let (basis, upper, lower) = self.bands(source, length, mult);
+        (upper - lower) / basis * 100.0
+    }
+}
+
+#[derive(Clone, Default)]
+pub struct Correlation {
+    x: Variance,
+    y: Variance,
+    product: Sma,
+}
+
+impl Correlation {
+    pub fn next(&mut self, x: f64, y: f64, length: Length) -> f64 {
+        let (mean_x, variance_x) = self.x.with_mean(x, length, true);
+        let (mean_y, variance_y) = self.y.with_mean(y, length, true);
+        let covariance = self.product.next(x * y, length) - mean_x * mean_y;
+        if covariance.abs() <= EPSILON { 0.0 } else { covariance / (variance_x * variance_y).sqrt() }
+    }
+}
+
+/// The mean absolute deviation. Each term needs this bar's mean, so none can be added early.
+///
+/// The mean is that of the last calls with a number, but the distances are those of the last bars.
+#[derive(Clone, Default)]
+pub struct Deviation {
+    sum: Sum,
+    window: BarWindow,
+}
+
+impl Deviation {
+    pub fn next(&mut self, source: f64, length: Length, frame: &Frame) -> f64 {
+        self.with_mean(source, length, frame).1
+    }
+
+    pub fn cci(&mut self, source: f64, length: Length, frame: &Frame) -> f64 {
+        let (mean, deviation) = self.with_mean(source, length, frame);
+        if deviation == 0.0 { 0.0 } else { (source - mean) / (0.015 * deviation) }
+    }
+
+    #[inline(always)]
+    fn with_mean(&mut self, source: f64, length: Length, frame: &Frame) -> (f64, f64) {
+        let mean = self.sum.next(source, length) / self.sum.length.count;
+        let KnownLength { bars, count, depth, .. } = self.sum.length;
+        self.window.push(source, depth, frame.index);
+        // Fours of distances are worked out at once, though they must be added one by one.
+        let (oldest, fours) = self.window.inputs.up_to(bars).as_rchunks::<4>();
+        let distance = |input: &Cell<f64>| (input.get() - mean).abs();
+        let add =
+            |total, four: &[Cell<f64>; 4]| four.each_ref().map(distance).into_iter().rfold(total, f64::add);
+        let total = oldest.iter().map(distance).rfold(fours.iter().rfold(0.0, add), f64::add);
+        (mean, finite(total / count))
+    }
+}

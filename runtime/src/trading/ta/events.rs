@@ -1,0 +1,129 @@
+//! Crosses, streaks, and looking back to when a condition held.
+
+use std::cell::RefCell;
+use std::collections::VecDeque;
+use std::rc::Rc;
+
+use super::length::whole;
+use super::{Last, Length, missing};
+use crate::base::heap::Tracer;
+use crate::base::market::Frame;
+use crate::base::ops::{EPSILON, ne};
+use crate::base::value::{NaBool, Value};
+
+/// `ta.crossover`, and with its arguments swapped `ta.crossunder`. Unlike `>`, it is exact.
+#[derive(Clone, Default)]
+pub struct Crossover {
+    /// Whether `a <= b` on the last call on which both were numbers.
+    armed: bool,
+}
+
+impl Crossover {
+    #[inline]
+    pub fn next(&mut self, a: f64, b: f64) -> bool {
+        let crossed = self.armed & (a > b);
+        self.armed = (self.armed ^ crossed) | (a <= b);
+        crossed
+    }
+
+    /// The cross before v6, which is na if an input is.
+    #[inline]
+    pub fn next_or_na(&mut self, a: f64, b: f64) -> NaBool {
+        unless_na(self.next(a, b), a, b)
+    }
+}
+
+/// `ta.cross`, to which touching and turning back is no cross.
+#[derive(Clone, Default)]
+pub struct Cross {
+    /// The last `a - b` that was clearly not 0.
+    gap: f64,
+}
+
+impl Cross {
+    #[inline]
+    pub fn next(&mut self, a: f64, b: f64) -> bool {
+        let crossed = (self.gap < 0.0) & (a > b) | (self.gap > 0.0) & (a < b);
+        if ne(a, b) {
+            self.gap = a - b;
+        }
+        crossed
+    }
+
+    /// The cross before v6, which is na if an input is.
+    #[inline]
+    pub fn next_or_na(&mut self, a: f64, b: f64) -> NaBool {
+        unless_na(self.next(a, b), a, b)
+    }
+}
+
+/// Tests `crossed` first, so that nothing else is left where the result is only a condition.
+#[inline]
+fn unless_na(crossed: bool, a: f64, b: f64) -> NaBool {
+    if !crossed && (a.is_nan() || b.is_nan()) { NaBool::Na } else { crossed.into() }
+}
+
+/// `ta.rising` and `ta.falling`. A step with na at either end neither counts nor breaks the run.
+#[derive(Clone, Default)]
+pub struct Streak {
+    last: Last,
+    rises: usize,
+}
+
+impl Streak {
+    #[inline]
+    pub fn rising(&mut self, source: f64, length: f64) -> bool {
+        let needed = whole(length, 1, u32::MAX as usize);
+        let step = self.last.change(source);
+        if !missing(step) {
+            self.rises = if step > EPSILON { self.rises + 1 } else { 0 };
+        }
+        self.rises >= needed
+    }
+
+    #[inline]
+    pub fn falling(&mut self, source: f64, length: f64) -> bool {
+        self.rising(-source, length)
+    }
+}
+
+#[derive(Clone, Default)]
+pub struct BarsSince(Last);
+
+impl BarsSince {
+    #[inline]
+    pub fn next(&mut self, condition: bool) -> f64 {
+        let Last(bars) = &mut self.0;
+        *bars = if condition { 0.0 } else { *bars + 1.0 };
+        *bars
+    }
+}
+
+/// `ta.valuewhen`. Of a loop's calls on one bar only the last is kept, as usual. But TradingView
+/// never rolls its records back, so a bar that is run again after a fill records again.
+#[derive(Clone, Default)]
+pub struct ValueWhen {
+    /// Newest first.
+    records: Rc<RefCell<VecDeque<Value>>>,
+    /// The bar of the newest record, unless that run of the bar was rolled back.
+    recorded_on: Option<usize>,
+}
+
+impl ValueWhen {
+    pub fn next(&mut self, condition: bool, source: Value, occurrence: Length, frame: &Frame) -> Value {
+        let mut records = self.records.borrow_mut();
+        if self.recorded_on.take() == Some(frame.index) {
+            records.pop_front();
+        }
+        if condition {
+            records.truncate(occurrence.depth());
+            records.push_front(source);
+            self.recorded_on = Some(frame.index);
+        }
+        records.get(occurrence.at_least(0)).copied().unwrap_or_default()
+    }
+
+    pub fn trace(&self, tracer: &mut Tracer) {
+        self.records.borrow().iter().for_each(|&value| tracer.mark(value));
+    }
+}

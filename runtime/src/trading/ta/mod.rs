@@ -1,0 +1,69 @@
+//! Pine's `ta.*`, with TradingView's order of operations, so that results match to the last bit.
+//!
+//! Each type is the state of one call site, and takes one input a call. Most see only the bars on
+//! which they are called. Those that take the [`Frame`](crate::base::market::Frame) also count the
+//! bars that they miss, or read the chart's prices.
+//!
+//! Cloning a state copies no history, since the clone shares it. So a clone is a checkpoint to
+//! roll back to, and only one of the two may go on running.
+
+mod averages;
+mod dispersion;
+mod events;
+mod extremes;
+mod length;
+mod levels;
+mod momentum;
+mod pivots;
+mod ranks;
+mod smoothing;
+mod sum;
+#[cfg(test)]
+mod tests;
+mod trend;
+mod volume;
+mod weighted;
+mod window;
+
+pub use averages::{Alma, Hma, Linreg, Swma, Wma};
+pub use dispersion::{Bollinger, Correlation, Deviation, Variance};
+pub use events::{BarsSince, Cross, Crossover, Streak, ValueWhen};
+pub use extremes::{Extreme, Highest, Range, Record, Stochastic};
+pub use length::Length::{self, Fixed, Varying};
+pub use levels::PivotLevels;
+pub use momentum::{Change, Cmo, Cog, Macd, Mfi, Rsi, Tsi};
+pub use pivots::Pivot;
+pub use ranks::{PercentRank, Rci, Sorted};
+pub use smoothing::{Ema, Rma};
+pub use sum::{Cum, Sma, Sum, Vwma};
+pub use trend::{Atr, Dmi, Keltner, Sar, Supertrend, true_range};
+pub use volume::{VolumeIndex, Vwap, accdist_step, iii, obv_step, pvt_step, wad_step, wvad};
+
+use crate::base::ops::is_na as missing;
+use crate::base::seldom;
+use crate::base::value::NA;
+
+/// The number, with an infinity turned into na.
+#[inline]
+fn finite(number: f64) -> f64 {
+    if missing(number) { NA } else { number }
+}
+
+/// A number remembered from an earlier call: na until there is one.
+#[derive(Clone, Copy)]
+struct Last(f64);
+
+impl Default for Last {
+    #[inline]
+    fn default() -> Self {
+        Self(NA)
+    }
+}
+
+impl Last {
+    /// Remembers `source`, and returns how far it moved.
+    #[inline]
+    fn change(&mut self, source: f64) -> f64 {
+        source - std::mem::replace(&mut self.0, source)
+    }
+}

@@ -1,0 +1,167 @@
+//! Changes over time, and the oscillators built on them.
+
+use super::length::KnownLength;
+use super::window::BarWindow;
+use super::{Ema, Last, Length, Rma, Sum, finite, seldom};
+use crate::base::market::Frame;
+use crate::base::math;
+use crate::base::ops::{EPSILON, ge, le, ne, or_na};
+use crate::base::value::{NA, NaBool};
+
+/// `ta.change`, `ta.mom` and `ta.roc`. Their length counts bars, not calls.
+#[derive(Clone, Default)]
+pub struct Change {
+    window: BarWindow,
+    length: KnownLength,
+}
+
+impl Change {
+    #[inline]
+    pub fn next(&mut self, source: f64, length: Length, frame: &Frame) -> f64 {
+        source - self.earlier(source, length, frame.index)
+    }
+
+    #[inline]
+    pub fn percent(&mut self, source: f64, length: Length, frame: &Frame) -> f64 {
+        let earlier = self.earlier(source, length, frame.index);
+        100.0 * (source - earlier) / earlier
+    }
+
+    #[inline]
+    pub fn flipped(&mut self, source: NaBool, length: Length, frame: &Frame) -> NaBool {
+        let number = if source == NaBool::Na { NA } else { f64::from(source.is_true()) };
+        or_na(ne, number, self.earlier(number, length, frame.index))
+    }
+
+    #[inline]
+    fn earlier(&mut self, source: f64, length: Length, bar: usize) -> f64 {
+        if self.length.is(length)
+            && bar == self.window.next_bar
+            && let Some((earlier, entering)) = self.window.inputs.slide(self.length.bars)
+        {
+            entering.set(source);
+            self.window.next_bar = bar + 1;
+            return earlier;
+        }
+        seldom();
+        self.earlier_in_general(source, length, bar)
+    }
+
+    #[inline(never)]
+    fn earlier_in_general(&mut self, source: f64, length: Length, bar: usize) -> f64 {
+        let bars = self.length.update(length);
+        self.window.record(source, self.length.depth, bar);
+        self.window.inputs.ago(bars).unwrap_or(NA)
+    }
+}
+
+#[derive(Clone, Default)]
+pub struct Rsi {
+    last: Last,
+    gains: Rma,
+    losses: Rma,
+}
+
+impl Rsi {
+    #[inline]
+    pub fn next(&mut self, source: f64, length: f64) -> f64 {
+        let change = self.last.change(source);
+        let gain = math::max(0.0, change);
+        let (gains, losses) = (self.gains.next(gain, length), self.losses.next(gain - change, length));
+        if losses <= EPSILON {
+            100.0
+        } else if gains <= EPSILON {
+            0.0
+        } else {
+            100.0 - 100.0 / (1.0 + gains / losses)
+        }
+    }
+}
+
+#[derive(Clone, Default)]
+pub struct Macd {
+    fast: Ema,
+    slow: Ema,
+    signal: Ema,
+}
+
+impl Macd {
+    /// The line, its signal and the histogram.
+    #[inline]
+    pub fn next(&mut self, source: f64, fast: f64, slow: f64, signal: f64) -> (f64, f64, f64) {
+        let line = self.fast.next(source, fast) - self.slow.next(source, slow);
+        let signal = self.signal.next(line, signal);
+        (line, signal, line - signal)
+    }
+}
+
+#[derive(Clone, Default)]
+pub struct Tsi {
+    last: Last,
+    change: [Ema; 2],
+    size: [Ema; 2],
+}
+
+impl Tsi {
+    pub fn next(&mut self, source: f64, short: f64, long: f64) -> f64 {
+        let smooth = |[first, second]: &mut [Ema; 2], input| second.next(first.next(input, long), short);
+        let change = self.last.change(source);
+        smooth(&mut self.change, change) / smooth(&mut self.size, change.abs())
+    }
+}
+
+#[derive(Clone, Default)]
+pub struct Cmo {
+    last: Last,
+    gains: Sum,
+    losses: Sum,
+}
+
+impl Cmo {
+    pub fn next(&mut self, source: f64, length: Length) -> f64 {
+        let change = self.last.change(source);
+        let (gain, loss) = if ge(change, 0.0) { (change, 0.0) } else { (0.0, -change) };
+        let (gains, losses) = (self.gains.next(gain, length), self.losses.next(loss, length));
+        100.0 * (gains - losses) / (gains + losses)
+    }
+}
+
+#[derive(Clone, Default)]
+pub struct Mfi {
+    last: Last,
+    inflow: Sum,
+    outflow: Sum,
+}
+
+impl Mfi {
+    pub fn next(&mut self, source: f64, length: Length, frame: &Frame) -> f64 {
+        let change = self.last.change(source);
+        // The first change is na, so the first bar counts on both sides.
+        let flow = |sum: &mut Sum, excluded: bool| {
+            let total = sum.next(frame.bar.volume * if excluded { 0.0 } else { source }, length);
+            if total.abs() <= EPSILON { 0.0 } else { total }
+        };
+        let inflow = flow(&mut self.inflow, le(change, 0.0));
+        let outflow = flow(&mut self.outflow, ge(change, 0.0));
+        if outflow == 0.0 { 100.0 } else { 100.0 - 100.0 / (1.0 + inflow / outflow) }
+    }
+}
+
+/// The centre of gravity. Its sum runs newest first, so no term of it can be added early.
+///
+/// The weights go to the last bars, but the divisor is the total of the last calls with a number.
+#[derive(Clone, Default)]
+pub struct Cog {
+    sum: Sum,
+    window: BarWindow,
+}
+
+impl Cog {
+    pub fn next(&mut self, source: f64, length: Length, frame: &Frame) -> f64 {
+        let total = self.sum.next(source, length);
+        self.window.push(source, self.sum.length.depth, frame.index);
+        let inputs = self.window.inputs.up_to(self.sum.length.bars).iter().rev();
+        let moment: f64 = inputs.zip(1..).map(|(input, age)| input.get() * f64::from(age)).sum();
+        -finite(moment) / total
+    }
+}

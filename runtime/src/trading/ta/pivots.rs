@@ -1,0 +1,61 @@
+//! Swing highs and lows.
+
+use std::cell::Cell;
+
+use super::length::KnownLength;
+use super::window::BarWindow;
+use super::{Length, finite};
+use crate::base::market::Frame;
+use crate::base::value::NA;
+
+#[derive(Clone, Default)]
+pub struct Pivot {
+    window: BarWindow,
+    left: KnownLength,
+    right: KnownLength,
+}
+
+impl Pivot {
+    /// The input `right` bars ago, if none of the `left` before it is higher and all since are lower.
+    #[inline]
+    pub fn high(&mut self, source: f64, left: Length, right: Length, frame: &Frame) -> f64 {
+        let bar = frame.index;
+        if self.left.is(left)
+            && self.right.is(right)
+            && let Some(window) = self.window.try_slide(source, self.left.bars + self.right.bars, bar)
+        {
+            return peak(window, self.left.bars);
+        }
+        self.high_in_general(source, left, right, bar)
+    }
+
+    #[inline]
+    pub fn low(&mut self, source: f64, left: Length, right: Length, frame: &Frame) -> f64 {
+        -self.high(-source, left, right, frame)
+    }
+
+    #[cold]
+    fn high_in_general(&mut self, source: f64, left: Length, right: Length, bar: usize) -> f64 {
+        self.left.convert(left, 0);
+        self.right.convert(right, 0);
+        self.window.record(source, self.left.depth + self.right.depth, bar);
+        let window = self.window.inputs.last(self.left.bars + 1 + self.right.bars);
+        window.map_or(NA, |window| peak(window, self.left.bars))
+    }
+}
+
+/// Works outwards from the candidate, since its neighbours are the likeliest to rule it out.
+#[inline(always)]
+fn peak(window: &[Cell<f64>], left: usize) -> f64 {
+    let Some((before, [candidate, after @ ..])) = window.split_at_checked(left) else { return NA };
+    let candidate = candidate.get();
+    let stands_out = all_up_to_na(after.iter(), |input| input < candidate)
+        && all_up_to_na(before.iter().rev(), |input| input <= candidate);
+    if stands_out { finite(candidate) } else { NA }
+}
+
+/// Whether every input before the first na passes `test`, which an na must fail.
+#[inline(always)]
+fn all_up_to_na<'a>(inputs: impl Iterator<Item = &'a Cell<f64>>, test: impl Fn(f64) -> bool) -> bool {
+    inputs.map(Cell::get).find(|&input| !test(input)).is_none_or(f64::is_nan)
+}

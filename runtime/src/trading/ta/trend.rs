@@ -1,0 +1,176 @@
+//! True range, and the trend followers that read the chart's own prices.
+
+use super::{Ema, Last, Rma, missing};
+use crate::base::market::{Bar, Frame, Source};
+use crate::base::math;
+use crate::base::ops::{gt, nz};
+use crate::base::value::NA;
+
+/// With no previous close, this is the bar's range if `handle_na`, and otherwise na.
+#[inline]
+pub fn true_range(handle_na: bool, frame: &Frame) -> f64 {
+    let (Bar { high, low, .. }, previous) = (frame.bar, frame.past(Source::Close, 1));
+    let top = if previous > high { previous } else { high };
+    let bottom = if previous < low { previous } else { low };
+    if handle_na || !previous.is_nan() { top - bottom } else { NA }
+}
+
+#[derive(Clone, Default)]
+pub struct Atr(Rma);
+
+impl Atr {
+    #[inline]
+    pub fn next(&mut self, length: f64, frame: &Frame) -> f64 {
+        self.0.next(true_range(true, frame), length)
+    }
+}
+
+#[derive(Clone, Default)]
+pub struct Keltner {
+    basis: Ema,
+    range: Ema,
+}
+
+impl Keltner {
+    /// The basis, and the upper and lower bands.
+    pub fn bands(
+        &mut self,
+        source: f64,
+        length: f64,
+        mult: f64,
+        gaps: bool,
+        frame: &Frame,
+    ) -> (f64, f64, f64) {
+        let range = if gaps { true_range(false, frame) } else { frame.bar.high - frame.bar.low };
+        let (basis, reach) = (self.basis.next(source, length), self.range.next(range, length) * mult);
+        (basis, basis + reach, basis - reach)
+    }
+
+    pub fn width(&mut self, source: f64, length: f64, mult: f64, gaps: bool, frame: &Frame) -> f64 {
+        let (basis, upper, lower) = self.bands(source, length, mult, gaps, frame);
+        (upper - lower) / basis
+    }
+}
+
+#[derive(Clone, Default)]
+pub struct Dmi {
+    high: Last,
+    low: Last,
+    range: Rma,
+    plus: Direction,
+    minus: Direction,
+    adx: Rma,
+}
+
+#[derive(Clone, Default)]
+struct Direction {
+    movement: Rma,
+    index: Last,
+}
+
+impl Direction {
+    #[inline]
+    fn next(&mut self, own: f64, opposite: f64, range: f64, length: f64) -> f64 {
+        let counts = own.is_nan() | gt(own, opposite) & gt(own, 0.0);
+        let movement = self.movement.next(if counts { own } else { 0.0 }, length);
+        self.index.0 = nz(100.0 * movement / range, self.index.0);
+        self.index.0
+    }
+}
+
+impl Dmi {
+    /// +DI, -DI and ADX.
+    pub fn next(&mut self, length: f64, smoothing: f64, frame: &Frame) -> (f64, f64, f64) {
+        let (up, down) = (self.high.change(frame.bar.high), -self.low.change(frame.bar.low));
+        let range = self.range.next(true_range(false, frame), length);
+        let (plus, minus) =
+            (self.plus.next(up, down, range, length), self.minus.next(down, up, range, length));
+        let total = if plus + minus == 0.0 { 1.0 } else { plus + minus };
+        (plus, minus, 100.0 * self.adx.next((plus - minus).abs() / total, smoothing))
+    }
+}
+
+#[derive(Clone, Default)]
+pub struct Supertrend {
+    atr: Atr,
+    /// TradingView keeps the first factor, although it takes a series.
+    factor: Last,
+    /// The previous call's bands, or 0 for none.
+    upper: f64,
+    lower: f64,
+    /// Whether the previous call's line was its upper band, if it had an ATR.
+    on_upper: Option<bool>,
+}
+
+impl Supertrend {
+    /// The line, and the direction: -1 is up.
+    #[inline]
+    pub fn next(&mut self, factor: f64, length: f64, frame: &Frame) -> (f64, f64) {
+        if self.factor.0.is_nan() {
+            self.factor.0 = factor;
+        }
+        let reach = self.factor.0 * self.atr.next(length, frame);
+        let (middle, close) = (Source::Hl2.of(&frame.bar), frame.bar.close);
+        let previous_close = frame.past(Source::Close, 1);
+        let (upper, lower) = (middle + reach, middle - reach);
+        let upper = if (upper < self.upper) | (previous_close > self.upper) { upper } else { self.upper };
+        let lower = if (lower > self.lower) | (previous_close < self.lower) { lower } else { self.lower };
+        let rising =
+            self.on_upper.is_some_and(|on_upper| if on_upper { close > upper } else { close >= lower });
+        let line = if rising { lower } else { upper };
+        if missing(reach) {
+            (self.upper, self.lower, self.on_upper) = (nz(upper, 0.0), nz(lower, 0.0), None);
+        } else {
+            (self.upper, self.lower, self.on_upper) = (upper, lower, Some(line == upper));
+        }
+        (line, if rising { -1.0 } else { 1.0 })
+    }
+}
+
+/// The parabolic stop. A falling trend is a rising one in negated prices.
+///
+/// TradingView starts it from the chart's first two bars, so a call that misses either stays na.
+#[derive(Clone, Default)]
+pub struct Sar {
+    /// 1 while rising, -1 while falling, and 0 before the first trend.
+    side: f64,
+    stop: f64,
+    extreme: f64,
+    acceleration: f64,
+    saw_first_bar: bool,
+}
+
+impl Sar {
+    pub fn next(&mut self, start: f64, increment: f64, max: f64, frame: &Frame) -> f64 {
+        let (bar, earlier) = (&frame.bar, &frame.feed.bars[..frame.index]);
+        if self.side == 0.0 {
+            self.saw_first_bar |= earlier.is_empty();
+            let ([previous], true) = (earlier, self.saw_first_bar) else { return NA };
+            self.side = if bar.close > previous.close { 1.0 } else { -1.0 };
+            (self.stop, self.extreme, self.acceleration) = (self.rear(previous), self.front(bar), start);
+        }
+        self.stop += self.acceleration * (self.extreme - self.stop);
+        if self.stop > self.rear(bar) {
+            self.stop = -self.extreme.max(self.front(bar));
+            self.side = -self.side;
+            (self.extreme, self.acceleration) = (self.front(bar), start);
+        } else if self.front(bar) > self.extreme {
+            (self.extreme, self.acceleration) =
+                (self.front(bar), math::min(self.acceleration + increment, max));
+        }
+        for bar in earlier.iter().rev().take(2) {
+            self.stop = math::min(self.stop, self.rear(bar));
+        }
+        self.side * self.stop
+    }
+
+    /// The end of a bar that leads the trend.
+    fn front(&self, bar: &Bar) -> f64 {
+        if self.side > 0.0 { bar.high } else { -bar.low }
+    }
+
+    /// The end of a bar that faces the stop.
+    fn rear(&self, bar: &Bar) -> f64 {
+        if self.side > 0.0 { bar.low } else { -bar.high }
+    }
+}
