@@ -16,4 +16,4 @@ pub mod var;
 /// Tells the optimiser that a branch is seldom taken, without making what it calls slower.
 #[cold]
 #[inline]
-pub(crate) fn seldom() {}
+pub(crate) fn cold_path() {}

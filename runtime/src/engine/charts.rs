@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use super::Job;
 use crate::base::market::{self, Feed, Market};
 use crate::script::series_cache::SeriesCache;
-use crate::trading::broker::Tape;
+use crate::trading::broker::FillData;
 
 const STRETCHES_KEPT: usize = 4;
 const SHARED_SERIES_BYTES: usize = 96 << 20;
@@ -22,7 +22,7 @@ pub struct Charts {
 pub struct Chart {
     pub bars: Range<usize>,
     pub feed: Arc<Feed>,
-    pub tape: Arc<Tape>,
+    pub fill_data: Arc<FillData>,
 }
 
 impl Charts {
@@ -66,7 +66,7 @@ impl Charts {
         Chart {
             bars,
             feed,
-            tape: Arc::new(Tape::new(&Market { chart: real, ..Market::clone(&self.market) })),
+            fill_data: Arc::new(FillData::new(&Market { chart: real, ..Market::clone(&self.market) })),
         }
     }
 }

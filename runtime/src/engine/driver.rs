@@ -11,7 +11,7 @@ use crate::base::failure;
 use crate::base::heap::Heap;
 use crate::script::context::{Context, NewScript};
 use crate::script::output::{self, Level};
-use crate::script::watchdog::{Cause, Errand, Watch};
+use crate::script::watchdog::{Cause, JobHandle, Watchdog};
 use crate::trading::broker::{AccountDetail, AccountReport, Broker, Options};
 
 thread_local! {
@@ -38,10 +38,10 @@ impl Driver {
         Self { texts, new_script, context: None, is_second_run: false }
     }
 
-    pub fn run(&mut self, job: &Job, charts: &Charts, errand: &Errand) -> Result<Box<Outcome>, Failure> {
+    pub fn run(&mut self, job: &Job, charts: &Charts, handle: &JobHandle) -> Result<Box<Outcome>, Failure> {
         // An earlier job's line and bar must not be blamed for a failure before this one's first bar.
         let spare = self.take_spare();
-        let attempt = AssertUnwindSafe(|| failure::catch(|| self.work(job, charts, errand, spare)));
+        let attempt = AssertUnwindSafe(|| failure::catch(|| self.work(job, charts, handle, spare)));
         let (message, is_bug) = match panic::catch_unwind(attempt) {
             Ok(Ok(outcome)) => return Ok(outcome),
             Ok(Err(message)) => (message, false),
@@ -52,7 +52,8 @@ impl Driver {
         if let Some(message) = cx.as_ref().and_then(|cx| cx.requests.missing()) {
             return Err(Failure { cause: Cause::MissingData, message, line: 0, bar: None });
         }
-        let cause = if is_bug { Cause::Bug } else { cx.as_ref().map_or(Cause::Script, |cx| cx.watch.cause) };
+        let cause =
+            if is_bug { Cause::Bug } else { cx.as_ref().map_or(Cause::Script, |cx| cx.watchdog.cause) };
         let note =
             if self.is_second_run { " (only at real prices, or with no view of the future)" } else { "" };
         let message = if cause == Cause::Script { message + note } else { message };
@@ -64,33 +65,34 @@ impl Driver {
         &mut self,
         job: &Job,
         charts: &Charts,
-        errand: &Errand,
+        handle: &JobHandle,
         mut spare: Option<Spare>,
     ) -> Box<Outcome> {
         self.is_second_run = false;
         let (chart, job_started) = (charts.for_job(job), Instant::now());
         let simulation = Simulation { job, charts, chart: &chart, new_script: self.new_script };
-        let watch = || Watch::new(job.limits, job.reports_progress, errand, job_started, chart.bars.len());
+        let watchdog =
+            || Watchdog::new(job.limits, job.reports_progress, handle, job_started, chart.bars.len());
         let mut samples_ns = Vec::new();
         loop {
             let started = Instant::now();
             let buffers = spare.take().or_else(|| self.take_spare());
             let buffers = buffers.unwrap_or_else(|| (Heap::new(self.texts), Broker::default()));
-            let cx = self.context.insert(simulation.prepare(job.options, job.outputs, buffers, watch()));
+            let cx = self.context.insert(simulation.prepare(job.options, job.outputs, buffers, watchdog()));
             simulation.run(job.options, cx);
             let (mut results, outputs) = (cx.broker.results(job.parts, &cx.heap), output::finish(cx));
             samples_ns.push(started.elapsed().as_nanos() as u64);
             if samples_ns.len() > job.extra_runs as usize {
                 results.notes.request_warnings = cx.requests.warnings().to_vec();
                 let (bars, now) = (chart.bars.clone(), cx.now);
-                let account = self.account(&simulation, watch());
+                let account = self.account(&simulation, watchdog());
                 return Box::new(Outcome { bars, now, results, account, outputs, samples_ns });
             }
         }
     }
 
     /// The account after the run that has just ended, simulated again if no trader could have made that run.
-    fn account(&mut self, simulation: &Simulation, watch: Watch) -> Option<AccountReport> {
+    fn account(&mut self, simulation: &Simulation, watchdog: Watchdog) -> Option<AccountReport> {
         let Simulation { job, chart: Chart { bars, .. }, .. } = simulation;
         let first = self.context.as_ref().filter(|_| job.account != AccountDetail::Nothing)?;
         let departures = first.broker.departures(first.requests.lines_ahead());
@@ -99,7 +101,7 @@ impl Driver {
             self.is_second_run = true;
             simulation.run(
                 options,
-                self.context.insert(simulation.prepare(options, Level::Nothing, buffers, watch)),
+                self.context.insert(simulation.prepare(options, Level::Nothing, buffers, watchdog)),
             );
         }
         let wanted: Vec<_> = job.equity_at.iter().map(|bar| bar.saturating_sub(bars.start)).collect();

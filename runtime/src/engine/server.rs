@@ -12,7 +12,7 @@ use super::charts::Charts;
 use super::driver::{self, Driver};
 use super::protocol::{Reply, Request, SERVE};
 use crate::script::context::NewScript;
-use crate::script::watchdog::Errand;
+use crate::script::watchdog::{CancellationToken, JobHandle};
 
 /// A long script's state is built on the stack. Only what is used is ever committed.
 const STACK_BYTES: usize = 256 << 20;
@@ -21,7 +21,7 @@ const BATCH_BYTES: usize = 32 << 10;
 const BATCH_DELAY: Duration = Duration::from_millis(20);
 
 struct Queued {
-    errand: Errand,
+    handle: JobHandle,
     charts: Arc<Charts>,
     job: Job,
 }
@@ -66,8 +66,12 @@ fn listen(threads: usize, texts: &'static [&'static str], new_script: NewScript)
                 let charts =
                     loaded.as_ref().ok_or_else(|| io::Error::other("a job came before any market"))?;
                 for (id, job) in jobs {
-                    let errand = Errand::new(id, &cancellations, report_progress);
-                    queue.send(Queued { errand, charts: charts.clone(), job }).map_err(io::Error::other)?;
+                    let handle = JobHandle {
+                        id,
+                        cancellation: CancellationToken::new(&cancellations),
+                        report_progress,
+                    };
+                    queue.send(Queued { handle, charts: charts.clone(), job }).map_err(io::Error::other)?;
                 }
             }
             Request::Cancel => _ = cancellations.fetch_add(1, Ordering::Relaxed),
@@ -85,8 +89,8 @@ fn work(mut driver: Driver, waiting: &Mutex<Receiver<Queued>>) {
             last_sent = Instant::now();
             next = next.or_else(|| waiting.lock().ok()?.recv().ok());
         }
-        let Some(Queued { errand, charts, job }) = next else { return };
-        encode(&Reply::Done { job: errand.id, outcome: driver.run(&job, &charts, &errand) }, &mut unsent);
+        let Some(Queued { handle, charts, job }) = next else { return };
+        encode(&Reply::Done { job: handle.id, outcome: driver.run(&job, &charts, &handle) }, &mut unsent);
     }
 }
 

@@ -17,10 +17,10 @@ use crate::script::input::{InputValue, input_values};
 use crate::script::output::{Level, Outputs};
 use crate::script::request::Requests;
 use crate::script::shared::Sharing;
-use crate::script::watchdog::Watch;
+use crate::script::watchdog::Watchdog;
 use crate::trading::broker::{Broker, Close, Options, Settings};
 
-const BARS_PER_LOOK: usize = 1024;
+const BARS_PER_CHECK: usize = 1024;
 
 /// The memory of an earlier run.
 pub type Spare = (Heap, Broker);
@@ -38,12 +38,12 @@ impl Simulation<'_> {
         options: Options,
         outputs: Level,
         (mut heap, mut broker): Spare,
-        watch: Watch,
+        watchdog: Watchdog,
     ) -> Context {
         let Self { job, charts, chart, .. } = self;
         heap.reset();
         heap.set_memory_cap(job.limits.memory_bytes);
-        broker.reset(&job.settings, &options, &chart.tape);
+        broker.reset(&job.settings, &options, &chart.fill_data);
         let frame = Frame::new(chart.feed.clone());
         let now = job.now.unwrap_or_else(|| frame.close_of(chart.bars.len() - 1));
         // A bar that runs several times has no one value to share.
@@ -59,7 +59,7 @@ impl Simulation<'_> {
             requests: Requests::new(charts.market.clone(), options.hides_future),
             now,
             sharing,
-            watch,
+            watchdog,
             ..Context::new(frame, heap, broker)
         }
     }
@@ -98,7 +98,7 @@ impl Simulation<'_> {
         cx: &mut Context,
     ) -> Box<dyn Script> {
         let mut idle = Broker::default();
-        idle.reset(settings, &Options { trade_from: Some(i64::MAX), ..options }, &self.chart.tape);
+        idle.reset(settings, &Options { trade_from: Some(i64::MAX), ..options }, &self.chart.fill_data);
         cx.waiting_broker = Some(Box::new(mem::replace(&mut cx.broker, idle)));
         (cx.inputs, cx.drawings) =
             (input_values(inputs, &self.charts.market, &mut cx.heap), self.no_drawings());
@@ -141,19 +141,19 @@ fn run_out_position(
 }
 
 fn run_bars(script: &mut dyn Script, bars: Range<usize>, recalculates: bool, cx: &mut Context) {
-    let (mut index, mut next_look) = (bars.start, bars.start);
+    let (mut index, mut next_check) = (bars.start, bars.start);
     while index < bars.end {
         cx.frame.move_to(index);
-        if index == next_look {
+        if index == next_check {
             cx.line = 0;
-            cx.watch.look(index);
-            next_look = bars.end.min(index + BARS_PER_LOOK);
+            cx.watchdog.check(index);
+            next_check = bars.end.min(index + BARS_PER_CHECK);
         }
         if recalculates {
             cx.pause = index + 1;
             run_inside_bar(script, cx);
         } else {
-            cx.pause = next_look;
+            cx.pause = next_check;
             cx.broker.walk(index, &cx.frame.bar);
         }
         script.run(cx);
@@ -161,7 +161,7 @@ fn run_bars(script: &mut dyn Script, bars: Range<usize>, recalculates: bool, cx:
             fail!("{missing}");
         }
         cx.broker.finish();
-        cx.do_chores(script);
+        cx.maintain_heap(script);
         index = cx.frame.index + 1;
     }
 }

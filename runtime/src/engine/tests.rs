@@ -11,7 +11,7 @@ use crate::base::market::{Bar, Feed, Frame, Instrument, Market, Timeframe};
 use crate::base::value::Str;
 use crate::script::context::{Context, NewScript, Script};
 use crate::script::shared::Shared;
-use crate::script::watchdog::{Errand, Watch};
+use crate::script::watchdog::{CancellationToken, JobHandle, Watchdog};
 
 const BARS: usize = 3000;
 const MINUTE: i64 = 60_000;
@@ -62,8 +62,12 @@ macro_rules! script {
     };
 }
 
+fn handle(cancellations: &Arc<AtomicU64>) -> JobHandle {
+    JobHandle { id: 0, cancellation: CancellationToken::new(cancellations), report_progress: |_, _, _| {} }
+}
+
 fn run_on(charts: &Charts, script: NewScript, job: &Job) -> Result<Box<Outcome>, Failure> {
-    Driver::new(&[], script).run(job, charts, &Errand::new(0, &Arc::default(), |_, _, _| {}))
+    Driver::new(&[], script).run(job, charts, &handle(&Arc::default()))
 }
 
 fn run(script: NewScript, job: &Job) -> Result<Box<Outcome>, Failure> {
@@ -107,19 +111,19 @@ fn an_endless_loop_ends_with_its_line() {
     let failure = run(script, &Job { limits, ..Job::default() }).unwrap_err();
     assert_eq!((failure.cause, failure.line), (Cause::Deadline, 12));
 
-    let mut watch = Watch::default();
+    let mut watchdog = Watchdog::default();
     let message =
-        crate::base::failure::catch(|| (0..100_000).for_each(|_| watch.look_at_loops(5))).unwrap_err();
+        crate::base::failure::catch(|| (0..100_000).for_each(|_| watchdog.check_loops(5))).unwrap_err();
     assert!(message.contains("has not ended"), "{message}");
-    (0..100_000).for_each(|look| watch.look_at_loops(10 + look / 1000));
+    (0..100_000).for_each(|check| watchdog.check_loops(10 + check / 1000));
 }
 
 #[test]
 fn a_cancellation_spares_later_jobs() {
     let (cancellations, charts) = (Arc::new(AtomicU64::new(0)), Charts::new(market()));
-    let earlier = Errand::new(0, &cancellations, |_, _, _| {});
+    let earlier = handle(&cancellations);
     cancellations.fetch_add(1, Ordering::Relaxed);
-    let later = Errand::new(1, &cancellations, |_, _, _| {});
+    let later = handle(&cancellations);
     let mut driver = Driver::new(&[], script!(|_, _| {}));
     assert_eq!(driver.run(&Job::default(), &charts, &earlier).unwrap_err().cause, Cause::Cancelled);
     assert!(driver.run(&Job::default(), &charts, &later).is_ok());

@@ -4,17 +4,17 @@ use std::mem;
 use std::ops::Range;
 use std::sync::Arc;
 
+use crate::base::cold_path;
 use crate::base::heap::{Heap, Tracer};
 use crate::base::history::bars_back;
 use crate::base::market::{Bar, Feed, Frame, Series, Source};
 use crate::base::math::Generator;
-use crate::base::seldom;
 use crate::base::value::{NA, Str, Value};
 use crate::script::drawing::Drawings;
 use crate::script::output::Outputs;
 use crate::script::request::Requests;
 use crate::script::shared::Sharing;
-use crate::script::watchdog::Watch;
+use crate::script::watchdog::Watchdog;
 use crate::trading::broker::Broker;
 
 /// A compiled Pine program: the main script, or the slice of it that a request evaluates.
@@ -52,7 +52,7 @@ pub struct Context {
     pub(crate) pause: usize,
     /// While a request's slice runs, the index and time of the chart's bar.
     pub(crate) waiting_bar: Option<(usize, i64)>,
-    pub(crate) watch: Watch,
+    pub(crate) watchdog: Watchdog,
     /// Present in a sweep.
     pub(crate) sharing: Option<Box<Sharing>>,
     /// The account's broker, while a script that will take it over warms up with another.
@@ -70,18 +70,18 @@ impl Context {
     /// Called on every pass of a loop, so that an endless one ends with its line.
     #[inline]
     pub fn looping(&mut self, line: u32) {
-        self.watch.passes_until_look -= 1;
-        if self.watch.passes_until_look == 0 {
-            self.look_at_loop(line);
+        self.watchdog.passes_until_check -= 1;
+        if self.watchdog.passes_until_check == 0 {
+            self.check_loop_limits(line);
         }
     }
 
     #[cold]
     #[inline(never)]
-    fn look_at_loop(&mut self, line: u32) {
+    fn check_loop_limits(&mut self, line: u32) {
         let outer = mem::replace(&mut self.line, line);
-        self.watch.look(self.chart_bar().0);
-        self.watch.look_at_loops(self.frame.index);
+        self.watchdog.check(self.chart_bar().0);
+        self.watchdog.check_loops(self.frame.index);
         self.line = outer;
     }
 
@@ -89,8 +89,8 @@ impl Context {
     #[inline(always)]
     pub fn next_bar(&mut self) -> bool {
         let next = self.frame.index + 1;
-        if next >= self.pause || self.heap.has_chores() {
-            seldom();
+        if next >= self.pause || self.heap.needs_maintenance() {
+            cold_path();
             return false;
         }
         self.broker.finish();
@@ -103,7 +103,7 @@ impl Context {
     #[inline(always)]
     pub fn next_requested_bar(&mut self) -> bool {
         let next = self.frame.index + 1;
-        let goes_on = next < self.pause && !self.heap.has_chores();
+        let goes_on = next < self.pause && !self.heap.needs_maintenance();
         if goes_on {
             self.frame.move_to(next);
         }
@@ -121,7 +121,7 @@ impl Context {
             while index < bars.end {
                 cx.frame.move_to(index);
                 slice.run(cx);
-                cx.do_chores(slice);
+                cx.maintain_heap(slice);
                 index = cx.frame.index + 1;
             }
         });
@@ -154,13 +154,13 @@ impl Context {
 
     /// What the heap needs done between two of `script`'s bars.
     #[inline]
-    pub(crate) fn do_chores(&mut self, script: &dyn Script) {
-        if self.heap.has_chores() {
-            self.tidy_heap(script);
+    pub(crate) fn maintain_heap(&mut self, script: &dyn Script) {
+        if self.heap.needs_maintenance() {
+            self.end_bar_and_collect(script);
         }
     }
 
-    fn tidy_heap(&mut self, script: &dyn Script) {
+    fn end_bar_and_collect(&mut self, script: &dyn Script) {
         self.heap.end_bar();
         if self.heap.collection_due() {
             self.heap.collect(|tracer| {
@@ -239,7 +239,7 @@ impl Context {
             line: 0,
             pause: 0,
             waiting_bar: None,
-            watch: Watch::default(),
+            watchdog: Watchdog::default(),
             sharing: None,
             waiting_broker: None,
         }

@@ -27,12 +27,12 @@ struct Store {
 pub enum Lookup {
     Found(Arc<[f64]>),
     /// The series is worth recording.
-    Wanted(Room),
+    Wanted(CacheReservation),
     Unwanted,
 }
 
 /// Memory set aside for a series that is being recorded. It is given back unless it is filled.
-pub struct Room {
+pub struct CacheReservation {
     cache: Arc<SeriesCache>,
     key: Key,
     bytes: usize,
@@ -54,7 +54,9 @@ impl SeriesCache {
         let bytes = bytes(&key, length);
         match store.touch(&key) {
             Some(values) => Lookup::Found(values),
-            None if store.reserve(&key, bytes) => Lookup::Wanted(Room { cache: self.clone(), key, bytes }),
+            None if store.reserve(&key, bytes) => {
+                Lookup::Wanted(CacheReservation { cache: self.clone(), key, bytes })
+            }
             None => Lookup::Unwanted,
         }
     }
@@ -92,7 +94,7 @@ impl Store {
     }
 }
 
-impl Room {
+impl CacheReservation {
     pub fn fill(mut self, values: Arc<[f64]>) {
         let Ok(mut store) = self.cache.0.lock() else { return };
         // Another thread may have recorded the same series meanwhile.
@@ -106,7 +108,7 @@ impl Room {
     }
 }
 
-impl Drop for Room {
+impl Drop for CacheReservation {
     fn drop(&mut self) {
         if let Ok(mut store) = self.cache.0.lock() {
             store.free_bytes += self.bytes;
@@ -135,8 +137,8 @@ mod tests {
             let values: Arc<[f64]> = [number.into(); LENGTH].into();
             match cache.look_up(key(number), LENGTH) {
                 Lookup::Found(kept) => found += usize::from(kept == values),
-                Lookup::Wanted(room) => {
-                    room.fill(values);
+                Lookup::Wanted(reservation) => {
+                    reservation.fill(values);
                     recorded += 1;
                 }
                 Lookup::Unwanted => {}
@@ -148,9 +150,9 @@ mod tests {
     #[test]
     fn recordings_count_against_the_cap_until_they_end() {
         let cache = with_room_for(2);
-        let rooms = [1, 1].map(|number| cache.look_up(key(number), LENGTH));
+        let reservations = [1, 1].map(|number| cache.look_up(key(number), LENGTH));
         assert_eq!(run(&cache, [2, 2, 2]), (0, 0));
-        drop(rooms);
+        drop(reservations);
         assert_eq!(run(&cache, [2, 3, 2, 3]), (2, 2));
     }
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::series_cache::{Key, Lookup, Room, SeriesCache};
+use super::series_cache::{CacheReservation, Key, Lookup, SeriesCache};
 use crate::script::context::Context;
 use crate::script::input::InputValue;
 
@@ -18,7 +18,7 @@ pub struct Shared {
 
 /// The values so far, and their place in the cache.
 #[derive(Default)]
-struct Recording(Option<Box<(Vec<f64>, Room)>>);
+struct Recording(Option<Box<(Vec<f64>, CacheReservation)>>);
 
 /// A copy of a script leaves the recording to the original.
 impl Clone for Recording {
@@ -75,7 +75,9 @@ impl Shared {
         if let (None, Some(sharing), 0) = (&self.recording.0, &cx.sharing, bar) {
             match sharing.cache.look_up(sharing.key(site, inputs), all) {
                 Lookup::Found(found) => self.replayed = found,
-                Lookup::Wanted(room) => self.recording.0 = Some(Box::new((Vec::with_capacity(all), room))),
+                Lookup::Wanted(reservation) => {
+                    self.recording.0 = Some(Box::new((Vec::with_capacity(all), reservation)))
+                }
                 Lookup::Unwanted => {}
             }
         }
@@ -87,10 +89,10 @@ impl Shared {
                 return;
             }
         }
-        if let Some((recorded, room)) = self.recording.0.take().map(|recording| *recording)
+        if let Some((recorded, reservation)) = self.recording.0.take().map(|recording| *recording)
             && recorded.len() == all
         {
-            room.fill(recorded.into());
+            reservation.fill(recorded.into());
         }
         self.settled = true;
     }

@@ -6,8 +6,8 @@ use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
-/// How many passes of loops go by between two looks.
-const PASSES_PER_LOOK: u32 = 4096;
+/// How many passes of loops go by between two checks.
+const PASSES_PER_CHECK: u32 = 4096;
 const MAX_PASSES_PER_BAR: u64 = 200_000_000;
 const MAX_LOOPING_PER_BAR: Duration = Duration::from_secs(30);
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(100);
@@ -45,34 +45,37 @@ pub enum Cause {
 /// Tells the sender of the job `id` how many of its bars are done.
 pub type ReportProgress = fn(id: u64, bars_done: usize, bars: usize);
 
-/// A job's line to the process that sent it.
+/// Tells whether the sender has cancelled since the token was made.
 #[derive(Clone)]
-pub struct Errand {
-    pub id: u64,
-    /// How often the sender has cancelled, and how often it had when it sent this job.
-    cancellations: (Arc<AtomicU64>, u64),
-    report_progress: ReportProgress,
+pub struct CancellationToken {
+    cancellations: Arc<AtomicU64>,
+    count_at_start: u64,
 }
 
-impl Errand {
-    pub fn new(id: u64, cancellations: &Arc<AtomicU64>, report_progress: ReportProgress) -> Self {
-        Self {
-            id,
-            cancellations: (cancellations.clone(), cancellations.load(Ordering::Relaxed)),
-            report_progress,
-        }
+impl CancellationToken {
+    /// The sender adds one to `cancellations` each time that it cancels.
+    pub fn new(cancellations: &Arc<AtomicU64>) -> Self {
+        Self { cancellations: cancellations.clone(), count_at_start: cancellations.load(Ordering::Relaxed) }
     }
 
     fn is_cancelled(&self) -> bool {
-        self.cancellations.0.load(Ordering::Relaxed) != self.cancellations.1
+        self.cancellations.load(Ordering::Relaxed) != self.count_at_start
     }
 }
 
-pub struct Watch {
-    pub passes_until_look: u32,
+/// Connects a job to the process that sent it.
+#[derive(Clone)]
+pub struct JobHandle {
+    pub id: u64,
+    pub cancellation: CancellationToken,
+    pub report_progress: ReportProgress,
+}
+
+pub struct Watchdog {
+    pub passes_until_check: u32,
     /// Why the run failed, if it has.
     pub cause: Cause,
-    errand: Option<Errand>,
+    handle: Option<JobHandle>,
     bars: usize,
     deadline: Option<(Instant, Duration)>,
     next_progress: Option<Instant>,
@@ -80,19 +83,19 @@ pub struct Watch {
     looping: Option<Looping>,
 }
 
-/// The loops of one bar, since they were first looked at.
+/// The loops of one bar, since they were first checked.
 struct Looping {
     bar: usize,
     since: Instant,
     passes: u64,
 }
 
-impl Default for Watch {
+impl Default for Watchdog {
     fn default() -> Self {
         Self {
-            passes_until_look: PASSES_PER_LOOK,
+            passes_until_check: PASSES_PER_CHECK,
             cause: Cause::Script,
-            errand: None,
+            handle: None,
             bars: 0,
             deadline: None,
             next_progress: None,
@@ -102,16 +105,16 @@ impl Default for Watch {
     }
 }
 
-impl Watch {
+impl Watchdog {
     pub fn new(
         limits: Limits,
         reports_progress: bool,
-        errand: &Errand,
+        handle: &JobHandle,
         started: Instant,
         bars: usize,
     ) -> Self {
         Self {
-            errand: Some(errand.clone()),
+            handle: Some(handle.clone()),
             bars,
             deadline: limits.time.and_then(|limit| Some((started.checked_add(limit)?, limit))),
             next_progress: reports_progress.then(|| Instant::now() + PROGRESS_INTERVAL),
@@ -121,16 +124,16 @@ impl Watch {
     }
 
     /// Reports that the chart's `bar` has been reached, and ends a run that must not go on.
-    pub fn look(&mut self, bar: usize) {
-        let Some(errand) = &self.errand else { return };
-        if errand.is_cancelled() {
+    pub fn check(&mut self, bar: usize) {
+        let Some(handle) = &self.handle else { return };
+        if handle.cancellation.is_cancelled() {
             self.stop(Cause::Cancelled, "the run was cancelled");
         }
         if let Some(due) = &mut self.next_progress
             && Instant::now() >= *due
         {
             *due = Instant::now() + PROGRESS_INTERVAL;
-            (errand.report_progress)(errand.id, bar, self.bars);
+            (handle.report_progress)(handle.id, bar, self.bars);
         }
         if let Some((deadline, limit)) = self.deadline
             && Instant::now() >= deadline
@@ -140,11 +143,11 @@ impl Watch {
     }
 
     /// Ends the run if loops have gone on for too long on `bar`, which may be a request's.
-    pub fn look_at_loops(&mut self, bar: usize) {
-        self.passes_until_look = PASSES_PER_LOOK;
+    pub fn check_loops(&mut self, bar: usize) {
+        self.passes_until_check = PASSES_PER_CHECK;
         match &mut self.looping {
             Some(looping) if looping.bar == bar && self.limits_loops => {
-                looping.passes += u64::from(PASSES_PER_LOOK);
+                looping.passes += u64::from(PASSES_PER_CHECK);
                 let spent = if looping.passes >= MAX_PASSES_PER_BAR {
                     format!("{} million passes", MAX_PASSES_PER_BAR / 1_000_000)
                 } else if looping.since.elapsed() >= MAX_LOOPING_PER_BAR {

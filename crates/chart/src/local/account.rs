@@ -7,7 +7,7 @@ use pineforge_base::error::{Error, Result, invalid};
 use pineforge_base::json::{Object, pairs};
 use pineforge_data::market::LoadedMarket;
 use pineforge_runtime::broker::{
-    Broker, Close, CloseRule, Entry, Exit, OcaType, Options, ResultParts, Results, Settings, Side, Tape,
+    Broker, Close, CloseRule, Entry, Exit, FillData, OcaType, Options, ResultParts, Results, Settings, Side,
     TracedOrder, Trade,
 };
 use pineforge_runtime::failure;
@@ -96,7 +96,7 @@ impl ReplayAccount {
 
         let (mut broker, mut heap) = (Broker::default(), Heap::new(&[]));
         let options = Options { trace_at: Some(blank.time), alerts: true, ..Options::default() };
-        broker.reset(&settings, &options, &Arc::new(Tape::new(&market)));
+        broker.reset(&settings, &options, &Arc::new(FillData::new(&market)));
         let mut orders = self.orders.iter().zip(1..).peekable();
         for (index, pair) in market.chart.bars.windows(2).enumerate() {
             broker.walk(index, &pair[0]);

@@ -76,8 +76,8 @@ pub struct Outer {
 impl Heap {
     /// Whether this bar must finish with [`Self::end_bar`], and [`Self::collect`] if that is due.
     #[inline]
-    pub fn has_chores(&self) -> bool {
-        self.has_chores
+    pub fn needs_maintenance(&self) -> bool {
+        self.needs_maintenance
     }
 
     #[inline]
@@ -126,7 +126,7 @@ impl Heap {
     }
 
     fn note_chores(&mut self) {
-        self.has_chores = self.collection_due() || self.pending.len() > self.scope.first_pending;
+        self.needs_maintenance = self.collection_due() || self.pending.len() > self.scope.first_pending;
     }
 
     fn finish_collection(&mut self) {

@@ -16,7 +16,7 @@ pub fn snapshot(collection: Value, heap: &mut Heap) -> Value {
     let id = heap.allocate(Shape::Pending { source }, &[]);
     heap.slots[id as usize].saved_in = READ_ONLY;
     heap.pending.push(id);
-    heap.has_chores = true;
+    heap.needs_maintenance = true;
     Object(id).into()
 }
 

@@ -34,7 +34,7 @@ pub struct Heap {
     used: usize,
     collect_at: usize,
     memory_cap: usize,
-    has_chores: bool,
+    needs_maintenance: bool,
     tracer: Tracer,
     /// Snapshots to fill when the bar ends.
     pending: Vec<u32>,
@@ -63,7 +63,7 @@ impl Heap {
             used: 0,
             collect_at: collect::next_collection(0, 0, memory_cap),
             memory_cap,
-            has_chores: false,
+            needs_maintenance: false,
             tracer: Tracer::default(),
             pending: Vec::new(),
             epoch: FIRST_EPOCH,
@@ -240,7 +240,7 @@ impl Heap {
 
     #[cold]
     fn ask_for_collection(&mut self) {
-        self.has_chores = true;
+        self.needs_maintenance = true;
         if self.used > self.memory_cap {
             let megabytes = self.memory_cap.div_ceil(1 << 20);
             fail!("the script's collections, objects and strings need more than {megabytes} MB of memory");

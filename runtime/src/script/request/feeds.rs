@@ -11,12 +11,12 @@ use crate::base::market::{self, Feed, Frame, HEIKIN_ASHI, Instrument, Market, Ti
 const MAX_FEEDS: usize = 256;
 
 /// Data that the market lacks. It prints as what it is and the argument that would supply it.
-pub enum Lack {
+pub enum MissingData {
     Bars { symbol: String, timeframe: Timeframe },
     Series { name: String },
 }
 
-impl fmt::Display for Lack {
+impl fmt::Display for MissingData {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         match self {
             Self::Bars { symbol, timeframe } => write!(
@@ -58,7 +58,7 @@ impl Library {
         wanted: Wanted,
         chart: &Arc<Feed>,
         warnings: &mut Vec<String>,
-    ) -> Result<Arc<Feed>, Lack> {
+    ) -> Result<Arc<Feed>, MissingData> {
         if let Some((_, feed)) = self.made.iter().find(|(known, _)| *known == wanted) {
             return Ok(feed.clone());
         }
@@ -69,18 +69,18 @@ impl Library {
         if !matches!(ticker.chart(), "" | HEIKIN_ASHI) {
             fail!("`ticker.{}` bars are not supported: request standard or Heikin Ashi bars", ticker.chart());
         }
-        let lack = || Lack::Bars { symbol: ticker.symbol.to_owned(), timeframe: wanted.timeframe };
+        let missing = || MissingData::Bars { symbol: ticker.symbol.to_owned(), timeframe: wanted.timeframe };
         let (market, chart) = (&self.market, extent(chart));
         let sources = sources(market, &ticker, wanted.timeframe);
         let is_plain =
-            Ticker::parse(&sources.first().ok_or_else(lack)?.instrument.tickerid).modifiers.is_empty();
+            Ticker::parse(&sources.first().ok_or_else(missing)?.instrument.tickerid).modifiers.is_empty();
         let is_regular = is_plain && ticker.modifier("session") == "regular";
         let sources: Vec<_> = sources
             .into_iter()
             .map(|feed| if is_regular { regular_hours(feed) } else { feed.clone() })
             .collect();
         let sources: Vec<_> = sources.iter().filter(|feed| !feed.bars.is_empty()).collect();
-        let mut feed = assemble(&sources, wanted.timeframe, &chart, warnings).ok_or_else(lack)?;
+        let mut feed = assemble(&sources, wanted.timeframe, &chart, warnings).ok_or_else(missing)?;
         if is_plain {
             warnings.extend(unapplied_modifiers(&feed, &ticker));
         }

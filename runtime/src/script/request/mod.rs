@@ -23,7 +23,7 @@ use crate::base::heap::{Heap, Tracer};
 use crate::base::market::{Feed, Instrument, Market, Timeframe};
 use crate::base::value::Value;
 use crate::script::context::Context;
-use feeds::{Lack, Library};
+use feeds::{Library, MissingData};
 use run::{Given, Key, Run};
 pub use series::{Dated, Rate, Reading};
 pub use sites::{Intrabars, Query, Security};
@@ -123,11 +123,11 @@ fn push_new(notes: &mut Vec<String>, note: String) {
 }
 
 /// Notes missing data, which ends the run after this bar unless the script chose to ignore it.
-fn note_lack(lack: &Lack, is_ignored: bool, cx: &mut Context) {
+fn note_missing_data(missing: &MissingData, is_ignored: bool, cx: &mut Context) {
     if is_ignored {
-        cx.requests.warn(format!("a request gives na for want of {lack}"));
+        cx.requests.warn(format!("a request gives na for want of {missing}"));
     } else {
-        push_new(&mut cx.requests.missing, lack.to_string());
+        push_new(&mut cx.requests.missing, missing.to_string());
         cx.pause = 0;
     }
 }

@@ -1,6 +1,6 @@
 //! Exchange rates. As on TradingView, a day's close applies once that day is over.
 
-use super::feeds::Lack;
+use super::feeds::MissingData;
 use super::series::find_series;
 use super::sources::{on_timeframe, sources};
 use crate::base::market::{Bar, Feed, Frame, Market, Ticker, Timeframe};
@@ -11,7 +11,7 @@ pub struct Rates(Vec<(i64, f64)>);
 
 impl Rates {
     /// The price of `from` in `to`, or `None` when there is nothing to convert.
-    pub fn find(market: &Market, from: &str, to: &str) -> Result<Option<Self>, Lack> {
+    pub fn find(market: &Market, from: &str, to: &str) -> Result<Option<Self>, MissingData> {
         if matches!(to, "" | "NONE") || from.eq_ignore_ascii_case(to) {
             return Ok(None);
         }
@@ -19,7 +19,7 @@ impl Rates {
             || Some(closes(market, to, from)?.into_iter().map(|(time, rate)| (time, 1.0 / rate)).collect());
         match closes(market, from, to).or_else(inverse) {
             Some(rates) => Ok(Some(Self(rates))),
-            None => Err(Lack::Series { name: format!("currency/{from}{to}") }),
+            None => Err(MissingData::Series { name: format!("currency/{from}{to}") }),
         }
     }
 

@@ -4,7 +4,7 @@ use std::mem;
 
 use super::feeds::Wanted;
 use super::forming::FormingBar;
-use super::{Query, note_lack};
+use super::{Query, note_missing_data};
 use crate::base::heap::{Heap, Tracer};
 use crate::base::market::Frame;
 use crate::base::value::{Str, Value};
@@ -127,7 +127,9 @@ fn requested_frame(query: &Query, view: View, cx: &mut Context) -> Option<Frame>
     let mut warnings = Vec::new();
     let feed = cx.requests.library.get(wanted, chart, &mut warnings);
     warnings.into_iter().for_each(|warning| cx.requests.warn(warning));
-    feed.inspect_err(|lack| note_lack(lack, query.ignore_invalid_symbol, cx)).ok().map(Frame::new)
+    feed.inspect_err(|missing| note_missing_data(missing, query.ignore_invalid_symbol, cx))
+        .ok()
+        .map(Frame::new)
 }
 
 impl Run {

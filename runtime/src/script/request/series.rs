@@ -2,8 +2,8 @@
 
 use std::rc::Rc;
 
-use super::feeds::Lack;
-use super::note_lack;
+use super::feeds::MissingData;
+use super::note_missing_data;
 use super::rates::Rates;
 use crate::base::market::{Market, Ticker};
 use crate::base::value::{NA, Str};
@@ -75,7 +75,7 @@ impl Dated {
             let name = name(parts.map(|part| cx.heap.text(part)), cx);
             let position = find_series(&cx.requests.library.market, &name);
             if position.is_none() {
-                note_lack(&Lack::Series { name }, reading.ignore_invalid_symbol, cx);
+                note_missing_data(&MissingData::Series { name }, reading.ignore_invalid_symbol, cx);
             }
             self.found = Some((parts, position));
         }
@@ -112,8 +112,8 @@ impl Rate {
         if self.pair != [from, to] {
             self.pair = [from, to];
             self.pair.into_iter().for_each(|name| cx.heap.pin(name));
-            self.conversion = self.look_up(cx).unwrap_or_else(|lack| {
-                note_lack(&lack, ignore_invalid, cx);
+            self.conversion = self.look_up(cx).unwrap_or_else(|missing| {
+                note_missing_data(&missing, ignore_invalid, cx);
                 Conversion::Missing
             });
         }
@@ -124,7 +124,7 @@ impl Rate {
         }
     }
 
-    fn look_up(&self, cx: &Context) -> Result<Conversion, Lack> {
+    fn look_up(&self, cx: &Context) -> Result<Conversion, MissingData> {
         let [from, to] = self.pair.map(|name| match cx.heap.text(name) {
             "" | "NONE" => &cx.frame.feed.instrument.currency,
             named => named,

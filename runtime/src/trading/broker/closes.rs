@@ -3,7 +3,7 @@
 use super::Broker;
 use super::bracket::State;
 use super::calls::Close;
-use super::order::{Aim, Kind, Label, Order, Trigger};
+use super::order::{CloseTarget, Kind, Label, Order, Trigger};
 use super::units::Qty;
 use crate::base::value::Str;
 
@@ -28,9 +28,9 @@ impl Broker {
         };
         let qty = qty.min(self.closable());
         if qty > 0 {
-            let aim = earlier.map_or(Aim::Id(call.id), |place| self.book.orders[place].aim);
+            let target = earlier.map_or(CloseTarget::Id(call.id), |place| self.book.orders[place].target);
             let order = self.close_order(Kind::Close, call, qty);
-            self.add(Order { aim, site, ..order }, earlier);
+            self.add(Order { target, site, ..order }, earlier);
         }
     }
 

@@ -1,7 +1,7 @@
 //! Placing `strategy.entry` and `strategy.order`. The quantity is fixed here, and a fill only nets it.
 
 use super::calls::{Entry, OcaType};
-use super::order::{Aim, Funding, Kind, Label, Oca, Order, Trigger, slot};
+use super::order::{CloseTarget, Funding, Kind, Label, Oca, Order, Trigger, slot};
 use super::units::{MOST_QTY, Qty, Side, Ticks};
 use super::{Broker, Refusal};
 use crate::base::heap::Heap;
@@ -49,7 +49,7 @@ impl Broker {
             return self.drop_call(call.id, Refusal::Size);
         };
         let (price, reversed) = (self.price(), (-ahead).max(0));
-        let equity = self.ledger.stance.equity(price);
+        let equity = self.ledger.state.equity(price);
         let own = match self.allowed_qty(own, kind, side, ahead.max(0), price, equity) {
             Ok(own) => own,
             Err(cause) if reversed == 0 || cause == Refusal::Halted => return self.drop_call(call.id, cause),
@@ -141,7 +141,7 @@ impl Broker {
         if !contracts.is_finite() {
             let price = self.price();
             let expected = side.mirror(trigger.expected_price(side.mirror(price), self.terms.slippage));
-            contracts = self.terms.default_size(expected, self.ledger.stance.equity(price));
+            contracts = self.terms.default_size(expected, self.ledger.state.equity(price));
         }
         (0.0..f64::INFINITY).contains(&contracts).then(|| self.terms.qty(contracts))
     }
@@ -183,6 +183,11 @@ impl Broker {
     /// How much of the entry `id` the closes in the book will take.
     #[inline]
     pub(super) fn closing(&self, id: Str) -> Qty {
-        self.book.orders.iter().filter(|order| order.aim == Aim::Id(id)).map(|order| order.qty).sum()
+        self.book
+            .orders
+            .iter()
+            .filter(|order| order.target == CloseTarget::Id(id))
+            .map(|order| order.qty)
+            .sum()
     }
 }

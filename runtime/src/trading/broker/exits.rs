@@ -39,7 +39,7 @@ impl Broker {
                 self.book.numbers += 1;
                 bracket.number = self.book.numbers;
                 bracket.set_levels(levels, price);
-                self.lookout.narrow_band(bracket.calm(self.terms.limit_excess), self.terms.tick.step);
+                self.idle_band.narrow_band(bracket.calm(self.terms.limit_excess), self.terms.tick.step);
             }
         }
         self.fills_at_close |= self.terms.settings.process_orders_on_close;
@@ -68,7 +68,7 @@ impl Broker {
 
     /// Gives a new lot the brackets of the templates that cover it.
     #[inline(never)]
-    pub(super) fn protect(&mut self, lot: &Lot) {
+    pub(super) fn attach_brackets(&mut self, lot: &Lot) {
         for place in 0..self.book.templates.len() {
             let template = &mut self.book.templates[place];
             if template.exit.covers(lot.id) {

@@ -8,7 +8,7 @@ use crate::base::market::{
 use crate::base::time::Zone;
 use crate::base::time::civil::{self, DAY};
 
-pub struct Tape {
+pub struct FillData {
     /// The real bars.
     pub(super) chart: Arc<Feed>,
     pub(super) heikin_ashi: Option<Feed>,
@@ -52,7 +52,7 @@ impl Magnifier {
     }
 }
 
-impl Default for Tape {
+impl Default for FillData {
     fn default() -> Self {
         let chart =
             Feed { instrument: Instrument::default(), timeframe: Timeframe::Days(1), bars: Vec::new() };
@@ -60,7 +60,7 @@ impl Default for Tape {
     }
 }
 
-impl Tape {
+impl FillData {
     pub fn new(market: &Market) -> Self {
         let bars = &market.chart.bars;
         let month_ends = month_ends(bars, |time| time);

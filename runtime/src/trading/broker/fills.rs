@@ -3,7 +3,7 @@
 use super::book::{Moment, Source, triggered};
 use super::bracket::{Bracket, Cause, State};
 use super::ledger::Execution;
-use super::order::{Aim, Kind, Label, Oca, Order};
+use super::order::{CloseTarget, Kind, Label, Oca, Order};
 use super::units::{MOST_QTY, Qty, Side, Span, Ticks};
 use super::{Broker, Refusal};
 use crate::base::value::Str;
@@ -14,7 +14,7 @@ pub struct Fill {
     pub side: Side,
     pub qty: Qty,
     pub price: Ticks,
-    pub aim: Aim,
+    pub target: CloseTarget,
     pub slot: u8,
     pub alert: Option<Str>,
 }
@@ -48,7 +48,7 @@ impl Broker {
 
     #[inline]
     fn fill_order(&mut self, order: &Order, price: Ticks) {
-        let &Order { label, side, aim, slot, alert, .. } = order;
+        let &Order { label, side, target, slot, alert, .. } = order;
         let held = self.ledger.held(side.opposite());
         let qty = if order.is_reduce_only() { order.qty.min(held) } else { order.qty };
         if !self.terms.affords(order.funding.equity, side, order.funding.qty, price) {
@@ -57,7 +57,7 @@ impl Broker {
             if !order.is_market() && (1..qty).contains(&held) {
                 self.release_triggered_brackets();
             }
-            self.execute(&Fill { label, side, qty, price, aim, slot, alert });
+            self.execute(&Fill { label, side, qty, price, target, slot, alert });
             if order.oca != Oca::None {
                 self.book.notify(order.oca, qty, None);
             }
@@ -100,8 +100,8 @@ impl Broker {
         if moment == Moment::Midway && bar.low <= levels.stop && bar.high >= levels.limit {
             self.journal.ambiguous_exits += 1;
         }
-        let Order { label, side, qty, aim, slot, alert, oca, .. } = self.take_bracket(place, cause);
-        self.execute(&Fill { label, side, qty, price, aim, slot, alert });
+        let Order { label, side, qty, target, slot, alert, oca, .. } = self.take_bracket(place, cause);
+        self.execute(&Fill { label, side, qty, price, target, slot, alert });
         if oca != Oca::None {
             self.book.notify(oca, qty, Some(label.id));
         }
@@ -124,7 +124,7 @@ impl Broker {
         let label = Label { kind: Kind::Exit, id: exit.id, comment: or(comment, exit.comment) };
         let alert = (!exit.disable_alert).then_some(or(alert, exit.alert_message));
         Order {
-            aim: Aim::Lot(lot.serial),
+            target: CloseTarget::Lot(lot.serial),
             oca: if exit.oca_name.is_na() { Oca::None } else { Oca::Reduce(exit.oca_name) },
             ..Order::closing(label, bracket.side.opposite(), bracket.share.min(lot.qty), alert)
         }
@@ -141,7 +141,7 @@ impl Broker {
             self.ledger.observe(self.seen().including(fill.price));
         }
         if closing > 0 {
-            self.ledger.leave(fill.aim, closing, execution, fee, &self.terms);
+            self.ledger.leave(fill.target, closing, execution, fee, &self.terms);
             if !(self.book.templates.is_empty() && self.book.brackets.is_empty()) {
                 self.book.forget_closed(&self.ledger.lots);
             }
@@ -156,10 +156,10 @@ impl Broker {
                 );
             }
             if !self.book.templates.is_empty() {
-                self.protect(&lot);
+                self.attach_brackets(&lot);
             }
         }
-        self.lookout.forget(Span::at(self.lookout.quote()));
+        self.idle_band.forget(Span::at(self.idle_band.quote()));
         self.book.revision += 1;
         self.unseen_fill = true;
         self.journal.note_fill(fill, self.index, self.ledger.contracts);

@@ -11,7 +11,7 @@ use super::units::{Span, higher, lower};
 /// vector store, which stalls the next bar's load.
 #[derive(Clone, Copy, Debug, Default)]
 #[repr(C)]
-pub struct Lookout {
+pub struct IdleBand {
     band_high: f64,
     seen_high: f64,
     quote: f64,
@@ -19,9 +19,9 @@ pub struct Lookout {
     band_low: f64,
 }
 
-impl Lookout {
+impl IdleBand {
     /// With nothing seen, and nothing to look out for.
-    pub const IDLE: Self = Self {
+    pub const UNBOUNDED: Self = Self {
         band_high: Span::ALL.high,
         band_low: Span::ALL.low,
         seen_high: Span::EMPTY.high,
@@ -55,14 +55,14 @@ impl Lookout {
     }
 
     #[inline]
-    pub fn is_calm(&self, span: Span) -> bool {
+    pub fn contains(&self, span: Span) -> bool {
         span.high < self.band_high && span.low > self.band_low
     }
 
     /// Passes over `span` if it lies inside the band.
     #[inline]
     pub fn skip(&mut self, span: Span, quote: f64) -> bool {
-        let calm = self.is_calm(span);
+        let calm = self.contains(span);
         if calm {
             self.pass(span, quote);
         }

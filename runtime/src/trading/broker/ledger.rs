@@ -3,7 +3,7 @@
 //! The position is kept twice. Lots size the exits and closes and count toward pyramiding. Trades are
 //! what the report and the script see, and close oldest first whichever lot an order was aimed at.
 
-use super::order::{Aim, Label};
+use super::order::{CloseTarget, Label};
 use super::settings::CloseRule;
 use super::tally::Tally;
 use super::terms::Terms;
@@ -25,11 +25,11 @@ pub struct Lot {
 
 impl Lot {
     #[inline]
-    pub fn is_in(&self, aim: Aim) -> bool {
-        match aim {
-            Aim::Oldest => true,
-            Aim::Id(id) => self.id == id,
-            Aim::Lot(serial) => self.serial == serial,
+    pub fn is_in(&self, target: CloseTarget) -> bool {
+        match target {
+            CloseTarget::Oldest => true,
+            CloseTarget::Id(id) => self.id == id,
+            CloseTarget::Lot(serial) => self.serial == serial,
         }
     }
 }
@@ -64,11 +64,11 @@ impl OpenTrade {
 
     /// The row for `qty` of this trade, closed by `exit` at `fee` for each lot step.
     #[inline]
-    fn row(&self, side: Side, qty: Qty, exit: Execution, fee: f64, unit: f64) -> Row {
+    fn row(&self, side: Side, qty: Qty, exit: Execution, fee: f64, unit: f64) -> TradeRecord {
         let size = qty as f64;
         let (entry_fee, exit_fee) = (self.fee * size, fee * size);
         let gain = side.mirror(exit.price) - side.mirror(self.entry.price);
-        Row {
+        TradeRecord {
             serial: self.lot.serial,
             side,
             qty,
@@ -87,7 +87,7 @@ impl OpenTrade {
 
 /// A line of the list of trades.
 #[derive(Clone, Copy, Debug)]
-pub struct Row {
+pub struct TradeRecord {
     pub serial: u32,
     pub side: Side,
     pub qty: Qty,
@@ -104,7 +104,7 @@ pub struct Row {
     pub net_profit: f64,
 }
 
-impl Row {
+impl TradeRecord {
     /// `amount` as TradingView shows it: in percent of the entry's value and commission.
     #[inline]
     pub fn percent(&self, amount: f64) -> f64 {
@@ -114,7 +114,7 @@ impl Row {
 
 /// All that equity depends on, apart from the price.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Stance {
+pub struct EquityState {
     /// The initial capital plus the net profit.
     pub balance: f64,
     /// Signed.
@@ -124,7 +124,7 @@ pub struct Stance {
     pub unit: f64,
 }
 
-impl Stance {
+impl EquityState {
     #[inline]
     pub fn open_profit(&self, price: Ticks) -> f64 {
         (self.position * price - self.cost) * self.unit
@@ -138,7 +138,7 @@ impl Stance {
 
 /// The largest fall and rise of equity, as TradingView measures them.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Swings {
+pub struct EquityExtremes {
     /// The highest closed equity. Open profit never raises it.
     pub peak: f64,
     /// The lowest equity just after an entry.
@@ -149,10 +149,10 @@ pub struct Swings {
     pub runup_share: f64,
 }
 
-impl Swings {
+impl EquityExtremes {
     #[inline]
-    fn observe(&mut self, stance: &Stance, span: Span) {
-        let (at_low, at_high) = (stance.equity(span.low), stance.equity(span.high));
+    fn observe(&mut self, state: &EquityState, span: Span) {
+        let (at_low, at_high) = (state.equity(span.low), state.equity(span.high));
         let top = higher(at_low, at_high);
         let (drawdown, runup) = (self.peak - lower(at_low, at_high), top - self.trough);
         self.drawdown = higher(drawdown, self.drawdown);
@@ -170,15 +170,15 @@ pub struct Ledger {
     pub position: Qty,
     /// The same in contracts, which scripts read on every bar.
     pub contracts: f64,
-    pub stance: Stance,
+    pub state: EquityState,
     pub lots: Vec<Lot>,
     pub open: Vec<OpenTrade>,
-    pub closed: Vec<Row>,
+    pub closed: Vec<TradeRecord>,
     /// Of the closed trades.
     pub tally: Tally,
-    pub swings: Swings,
-    /// Each stance, with the first bar that closed in it.
-    pub history: Vec<(usize, Stance)>,
+    pub extremes: EquityExtremes,
+    /// Each state, with the first bar that closed in it.
+    pub history: Vec<(usize, EquityState)>,
     pub most_long: Qty,
     pub most_short: Qty,
     /// The entry commission of the open trades.
@@ -199,10 +199,10 @@ impl Ledger {
             open: emptied(&mut self.open),
             closed: emptied(&mut self.closed),
             history: emptied(&mut self.history),
-            swings: Swings {
+            extremes: EquityExtremes {
                 peak: terms.settings.initial_capital,
                 trough: f64::INFINITY,
-                ..Swings::default()
+                ..EquityExtremes::default()
             },
             ..Self::default()
         };
@@ -230,29 +230,29 @@ impl Ledger {
     pub fn observe(&mut self, span: Span) {
         let side = self.side();
         for trade in &mut self.open {
-            trade.observe(span.mirror(side), side, self.stance.unit);
+            trade.observe(span.mirror(side), side, self.state.unit);
         }
         if self.position != 0 {
-            self.swings.observe(&self.stance, span);
+            self.extremes.observe(&self.state, span);
         }
     }
 
-    /// The swings, once `span` is observed.
+    /// The extremes, once `span` is observed.
     #[inline]
-    pub fn swings_with(&self, span: Span) -> Swings {
-        let mut swings = self.swings;
+    pub fn extremes_with(&self, span: Span) -> EquityExtremes {
+        let mut extremes = self.extremes;
         if self.position != 0 {
-            swings.observe(&self.stance, span);
+            extremes.observe(&self.state, span);
         }
-        swings
+        extremes
     }
 
     /// The row that an open trade would make if `exit` closed it, once `span` is observed.
-    pub fn preview(&self, mut trade: OpenTrade, span: Span, exit: Execution, terms: &Terms) -> Row {
+    pub fn preview(&self, mut trade: OpenTrade, span: Span, exit: Execution, terms: &Terms) -> TradeRecord {
         let (side, qty) = (self.side(), trade.lot.qty);
         trade.observe(span.mirror(side), side, terms.unit);
         let row = trade.row(side, qty, exit, terms.fee(qty, exit.price), terms.unit);
-        Row { net_profit: self.net_profit() + row.profit, ..row }
+        TradeRecord { net_profit: self.net_profit() + row.profit, ..row }
     }
 
     /// Opens a lot and a trade, at `fee` for each lot step.
@@ -273,64 +273,70 @@ impl Ledger {
         self.lots.push(lot);
         self.open.push(OpenTrade { lot, entry, value, fee, best_gain: 0.0, worst_gain: 0.0 });
         self.position += side.signed(qty);
-        self.stance.cost += side.signed(qty) as f64 * entry.price;
+        self.state.cost += side.signed(qty) as f64 * entry.price;
         self.open_fees += fee * qty as f64;
         self.most_long = self.most_long.max(self.position);
         self.most_short = self.most_short.max(-self.position);
         self.restate(entry.bar as usize, terms);
-        self.swings.trough = lower(self.stance.equity(entry.price), self.swings.trough);
+        self.extremes.trough = lower(self.state.equity(entry.price), self.extremes.trough);
         lot
     }
 
     /// Closes `qty`, which is at most the position, at `fee` for each lot step.
     #[inline]
-    pub fn leave(&mut self, aim: Aim, qty: Qty, exit: Execution, fee: f64, terms: &Terms) {
+    pub fn leave(&mut self, target: CloseTarget, qty: Qty, exit: Execution, fee: f64, terms: &Terms) {
         if let [trade] = self.open[..]
             && qty == trade.lot.qty
         {
             self.record(&trade, qty, exit, fee);
         } else {
-            self.leave_several(aim, qty, exit, fee, terms.settings.close_entries_rule);
+            self.leave_several(target, qty, exit, fee, terms.settings.close_entries_rule);
         }
         self.position -= self.side().signed(qty);
         if self.position == 0 {
             self.open.clear();
             self.lots.clear();
-            (self.stance.cost, self.open_fees) = (0.0, 0.0);
+            (self.state.cost, self.open_fees) = (0.0, 0.0);
         }
         self.restate(exit.bar as usize, terms);
-        self.swings.peak = higher(self.stance.balance, self.swings.peak);
+        self.extremes.peak = higher(self.state.balance, self.extremes.peak);
     }
 
     #[inline(never)]
-    fn leave_several(&mut self, aim: Aim, qty: Qty, exit: Execution, fee: f64, rule: CloseRule) {
-        drain(&mut self.lots, |lot| lot, aim, qty, |_, _| {});
+    fn leave_several(&mut self, target: CloseTarget, qty: Qty, exit: Execution, fee: f64, rule: CloseRule) {
+        drain(&mut self.lots, |lot| lot, target, qty, |_, _| {});
         let mut open = std::mem::take(&mut self.open);
-        let aim = if rule == CloseRule::Any { aim } else { Aim::Oldest };
-        drain(&mut open, |trade| &mut trade.lot, aim, qty, |trade, qty| self.record(trade, qty, exit, fee));
+        let target = if rule == CloseRule::Any { target } else { CloseTarget::Oldest };
+        drain(
+            &mut open,
+            |trade| &mut trade.lot,
+            target,
+            qty,
+            |trade, qty| self.record(trade, qty, exit, fee),
+        );
         self.open = open;
     }
 
     #[inline(always)]
     fn record(&mut self, trade: &OpenTrade, qty: Qty, exit: Execution, fee: f64) {
-        let row = trade.row(self.side(), qty, exit, fee, self.stance.unit);
-        self.stance.cost -= row.side.signed(qty) as f64 * row.entry.price;
+        let row = trade.row(self.side(), qty, exit, fee, self.state.unit);
+        self.state.cost -= row.side.signed(qty) as f64 * row.entry.price;
         self.open_fees -= row.entry_fee;
         self.closed_profit += row.profit;
         self.tally.add(&row, row.percent(row.profit));
-        self.closed.push(Row { net_profit: self.closed_profit - self.open_fees, ..row });
+        self.closed.push(TradeRecord { net_profit: self.closed_profit - self.open_fees, ..row });
     }
 
-    /// Brings the stance up to date after a fill or a new exchange rate on `bar`.
+    /// Brings the state up to date after a fill or a new exchange rate on `bar`.
     #[inline]
     pub fn restate(&mut self, bar: usize, terms: &Terms) {
         self.contracts = terms.contracts(self.position);
-        self.stance.balance = terms.settings.initial_capital + self.net_profit();
-        self.stance.position = self.position as f64;
-        self.stance.unit = terms.unit;
+        self.state.balance = terms.settings.initial_capital + self.net_profit();
+        self.state.position = self.position as f64;
+        self.state.unit = terms.unit;
         match self.history.last_mut() {
-            Some(last) if last.0 == bar => last.1 = self.stance,
-            _ => self.history.push((bar, self.stance)),
+            Some(last) if last.0 == bar => last.1 = self.state,
+            _ => self.history.push((bar, self.state)),
         }
     }
 
@@ -341,19 +347,19 @@ impl Ledger {
     }
 }
 
-/// Takes `qty` from the items in `aim`, oldest first, and what they cannot cover from the oldest of all.
+/// Takes `qty` from the items in `target`, oldest first, and what they cannot cover from the oldest of all.
 fn drain<T>(
     items: &mut Vec<T>,
     lot_of: impl Fn(&mut T) -> &mut Lot,
-    aim: Aim,
+    target: CloseTarget,
     mut qty: Qty,
     mut taken: impl FnMut(&T, Qty),
 ) {
-    for aim in [aim, Aim::Oldest] {
+    for target in [target, CloseTarget::Oldest] {
         for item in items.iter_mut() {
             let lot = lot_of(item);
             let part = lot.qty.min(qty);
-            if part > 0 && lot.is_in(aim) {
+            if part > 0 && lot.is_in(target) {
                 lot.qty -= part;
                 qty -= part;
                 taken(item, part);

@@ -6,7 +6,7 @@
 use super::Broker;
 use super::bracket::State;
 use super::fills::Fill;
-use super::order::{Aim, Kind, Label};
+use super::order::{CloseTarget, Kind, Label};
 use super::units::{MONEY_ROUNDING, Qty, Side, Span, Ticks, is_ample, round_down, round_money};
 use crate::base::value::{NA, Str};
 
@@ -24,7 +24,7 @@ impl Broker {
     #[inline]
     pub(super) fn test_margin(&mut self) {
         let (side, held, price) = (self.ledger.side(), self.ledger.position.abs(), self.price());
-        let (equity, margin) = (self.ledger.stance.equity(price), self.terms.margin_of(side, held, price));
+        let (equity, margin) = (self.ledger.state.equity(price), self.terms.margin_of(side, held, price));
         if !is_ample(equity, margin) {
             self.test_position(held, price, self.equity_against(margin, price));
         }
@@ -43,7 +43,7 @@ impl Broker {
     /// error then decides, and only the same sums in the same order give the same answer.
     #[cold]
     fn equity_against(&self, margin: f64, price: Ticks) -> f64 {
-        let equity = self.ledger.stance.equity(price);
+        let equity = self.ledger.state.equity(price);
         let is_tie = (equity - margin).abs() < margin * MONEY_ROUNDING && !self.converts_currency();
         if is_tie { self.equity_as_tradingview_adds_it(price) } else { equity }
     }
@@ -90,9 +90,17 @@ impl Broker {
         if qty < held && self.terms.margin_of(call.side, held - qty, price) > call.equity {
             return self.change_brackets(State::Working, State::Suspended);
         }
-        let (first_row, equity) = (self.ledger.closed.len(), self.ledger.stance.equity(price));
+        let (first_row, equity) = (self.ledger.closed.len(), self.ledger.state.equity(price));
         let label = Label::forced(Kind::MarginCall);
-        self.execute(&Fill { label, side, qty, price, aim: Aim::Oldest, slot: 0, alert: Some(Str::NA) });
+        self.execute(&Fill {
+            label,
+            side,
+            qty,
+            price,
+            target: CloseTarget::Oldest,
+            slot: 0,
+            alert: Some(Str::NA),
+        });
         self.change_brackets(State::Suspended, State::Working);
         if qty < held {
             self.test_after_each_row(first_row, held, price, equity);
@@ -114,7 +122,7 @@ impl Broker {
     /// Prices between which there is no margin call.
     #[inline]
     pub(super) fn funded_prices(&self) -> Span {
-        let needed = self.ledger.stance.position.abs() * self.terms.margin(self.ledger.side());
+        let needed = self.ledger.state.position.abs() * self.terms.margin(self.ledger.side());
         match self.margin_call {
             Some(_) => Span::EMPTY,
             None if needed == 0.0 => Span::ALL,
@@ -125,8 +133,8 @@ impl Broker {
     /// Prices between which equity stays above `floor` plus the value of `qty` lot steps.
     #[inline]
     pub(super) fn prices_with_equity_above(&self, floor: f64, qty: f64) -> Span {
-        let stance = &self.ledger.stance;
-        let (at_zero, slope) = (stance.equity(0.0) - floor, (stance.position - qty) * stance.unit);
+        let state = &self.ledger.state;
+        let (at_zero, slope) = (state.equity(0.0) - floor, (state.position - qty) * state.unit);
         match slope {
             slope if slope > 0.0 => Span::above(1.0 - at_zero / slope),
             slope if slope < 0.0 => Span::below(-1.0 - at_zero / slope),
@@ -137,12 +145,12 @@ impl Broker {
 
     /// `strategy.margin_liquidation_price`.
     pub fn margin_liquidation_price(&self) -> f64 {
-        let (side, stance) = (self.ledger.side(), &self.ledger.stance);
+        let (side, state) = (self.ledger.side(), &self.ledger.state);
         let margin = self.terms.margin(side);
         if self.ledger.position == 0 || margin == 0.0 || (side == Side::Long && margin == 1.0) {
             return NA;
         }
-        let level = stance.equity(0.0) / ((stance.position.abs() * margin - stance.position) * stance.unit);
+        let level = state.equity(0.0) / ((state.position.abs() * margin - state.position) * state.unit);
         self.terms.tick.value(side.mirror(round_down(side.mirror(level))))
     }
 }

@@ -34,7 +34,7 @@ use std::mem::take;
 use std::sync::Arc;
 
 pub use calls::{Close, Entry, Exit, OcaType};
-pub use fill_data::Tape;
+pub use fill_data::FillData;
 pub use report::*;
 pub use risk::{Allowance, Rule};
 pub use settings::*;
@@ -44,7 +44,7 @@ pub use view::TradeView;
 use crate::base::heap::Tracer;
 use crate::base::market::Bar;
 use book::Book;
-use idle_band::Lookout;
+use idle_band::IdleBand;
 use journal::Journal;
 use ledger::Ledger;
 use margin::MarginCall;
@@ -55,7 +55,7 @@ use units::Span;
 
 #[derive(Default)]
 pub struct Broker {
-    tape: Arc<Tape>,
+    data: Arc<FillData>,
     terms: Terms,
     book: Book,
     ledger: Ledger,
@@ -72,7 +72,7 @@ pub struct Broker {
 
     /// The current bar.
     index: usize,
-    lookout: Lookout,
+    idle_band: IdleBand,
     /// The next bar with a new day, a new exchange rate or a trace.
     next_event: usize,
     /// The first bar that the script's own prices cannot show to be uneventful.
@@ -91,14 +91,14 @@ pub struct Broker {
 
 impl Broker {
     /// Starts a run, keeping the memory of the last.
-    pub fn reset(&mut self, settings: &Settings, options: &Options, tape: &Arc<Tape>) {
-        let bars = &tape.chart.bars;
+    pub fn reset(&mut self, settings: &Settings, options: &Options, data: &Arc<FillData>) {
+        let bars = &data.chart.bars;
         let opened_by = |time: i64| bars.partition_point(|bar| bar.time <= time);
         let follows_settings = options.path == PricePath::TradingView;
-        let mut terms = Terms::new(settings, &tape.chart);
+        let mut terms = Terms::new(settings, &data.chart);
         terms.settings.fill_orders_on_standard_ohlc |= !follows_settings;
         *self = Self {
-            tape: tape.clone(),
+            data: data.clone(),
             terms,
             book: take(&mut self.book),
             ledger: take(&mut self.ledger),
@@ -113,7 +113,7 @@ impl Broker {
             magnified: follows_settings && (settings.use_bar_magnifier || options.sampling.is_some()),
             options: *options,
             index: 0,
-            lookout: Lookout::IDLE,
+            idle_band: IdleBand::UNBOUNDED,
             next_event: 0,
             alarm: 0,
             next_rate: 0,
@@ -148,11 +148,11 @@ impl Broker {
         let Settings { initial_capital, currency, .. } = self.terms.settings.clone();
         let (settings, rate) =
             (Settings { initial_capital, currency, ..other.terms.settings.clone() }, self.terms.rate);
-        self.terms = Terms::new(&settings, &self.tape.chart);
+        self.terms = Terms::new(&settings, &self.data.chart);
         self.terms.set_rate(rate);
         self.magnified = other.magnified;
         self.adopt_risk_rules(&other.risk);
-        self.lookout.set_band(Span::EMPTY, 1.0);
+        self.idle_band.set_band(Span::EMPTY, 1.0);
         self.schedule();
     }
 
@@ -165,35 +165,35 @@ impl Broker {
     }
 
     fn fills_on_real_bars(&self) -> bool {
-        self.tape.heikin_ashi.is_none() || self.terms.settings.fill_orders_on_standard_ohlc
+        self.data.heikin_ashi.is_none() || self.terms.settings.fill_orders_on_standard_ohlc
     }
 
     /// The bars that orders fill on.
     #[inline]
     fn bars(&self) -> &[Bar] {
-        match &self.tape.heikin_ashi {
+        match &self.data.heikin_ashi {
             Some(smoothed) if !self.terms.settings.fill_orders_on_standard_ohlc => &smoothed.bars,
-            _ => &self.tape.chart.bars,
+            _ => &self.data.chart.bars,
         }
     }
 
     #[inline]
     fn time(&self, index: usize) -> i64 {
-        self.tape.chart.bars[index].time
+        self.data.chart.bars[index].time
     }
 
     fn converts_currency(&self) -> bool {
-        self.account_currency() != self.tape.chart.instrument.currency
+        self.account_currency() != self.data.chart.instrument.currency
     }
 
     /// The exchange rate until the first that was given applies: the peg if there is one, or else that rate.
     fn opening_rate(&self) -> f64 {
-        let pegged = self.tape.chart.instrument.pegged_rate(self.account_currency());
+        let pegged = self.data.chart.instrument.pegged_rate(self.account_currency());
         pegged.or_else(|| self.rates().first().map(|&(_, rate)| rate)).unwrap_or(1.0)
     }
 
     /// The first bar at each exchange rate.
     fn rates(&self) -> &[(usize, f64)] {
-        self.tape.rates.as_deref().filter(|_| self.converts_currency()).unwrap_or_default()
+        self.data.rates.as_deref().filter(|_| self.converts_currency()).unwrap_or_default()
     }
 }

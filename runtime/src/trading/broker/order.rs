@@ -16,7 +16,7 @@ pub struct Order {
     pub number: u64,
     /// Whether it was placed to open a lot, and not only to close some.
     pub opens: bool,
-    pub aim: Aim,
+    pub target: CloseTarget,
     pub funding: Funding,
     pub oca: Oca,
     /// The message of its alert, unless that is disabled.
@@ -31,7 +31,7 @@ impl Order {
     /// A market order that is placed to close.
     #[inline]
     pub fn closing(label: Label, side: Side, qty: Qty, alert: Option<Str>) -> Self {
-        let (trigger, aim, oca) = (Trigger::Market, Aim::Oldest, Oca::None);
+        let (trigger, target, oca) = (Trigger::Market, CloseTarget::Oldest, Oca::None);
         Self {
             label,
             side,
@@ -39,7 +39,7 @@ impl Order {
             trigger,
             number: 0,
             opens: false,
-            aim,
+            target,
             funding: Funding::default(),
             oca,
             alert,
@@ -77,7 +77,7 @@ impl Order {
         if let Oca::Cancel(name) | Oca::Reduce(name) = self.oca {
             tracer.mark(name.into());
         }
-        if let Aim::Id(id) = self.aim {
+        if let CloseTarget::Id(id) = self.target {
             tracer.mark(id.into());
         }
     }
@@ -151,7 +151,7 @@ impl Trigger {
 
 /// Which lots a closing fill drains first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Aim {
+pub enum CloseTarget {
     Oldest,
     Id(Str),
     Lot(u32),

@@ -124,7 +124,7 @@ impl Broker {
         if !self.risk.can_halt {
             (self.risk.is_in_force, self.risk.can_halt) = (true, true);
             self.risk.opening_equity = self.equity();
-            self.risk.next_day = self.tape.next_day(self.index);
+            self.risk.next_day = self.data.next_day(self.index);
             self.schedule();
         }
     }
@@ -144,7 +144,7 @@ impl Broker {
         let risk = &mut self.risk;
         risk.loss_days = if equity < risk.opening_equity { risk.loss_days + 1.0 } else { 0.0 };
         (risk.opening_equity, risk.fills_today) = (equity, 0.0);
-        risk.next_day = self.tape.next_day(self.index);
+        risk.next_day = self.data.next_day(self.index);
         if risk.halt == Halt::ForTheDay {
             risk.halt = Halt::No;
         }
@@ -157,7 +157,7 @@ impl Broker {
         self.risk.fills_today += 1.0;
         if let Some(loss) = self.risk.allowance(Rule::Drawdown)
             && closed_some
-            && self.equity() <= loss.floor(self.ledger.swings.peak)
+            && self.equity() <= loss.floor(self.ledger.extremes.peak)
         {
             self.halt(Rule::Drawdown, Halt::ForGood);
         }

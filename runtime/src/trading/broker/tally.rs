@@ -1,12 +1,12 @@
 //! Running totals over a list of trades.
 
-use super::ledger::Row;
+use super::ledger::TradeRecord;
 use super::order::Kind;
 use super::units::{Ticks, higher};
 
 /// The winning, the losing or the even trades.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Outcome {
+pub struct TradeTotals {
     pub count: u64,
     /// This and the next three are positive for losses too.
     pub money: f64,
@@ -23,31 +23,31 @@ pub struct Outcome {
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Tally {
     pub count: u64,
-    pub wins: Outcome,
-    pub losses: Outcome,
-    pub even: Outcome,
+    pub wins: TradeTotals,
+    pub losses: TradeTotals,
+    pub even: TradeTotals,
     pub commission: f64,
 }
 
 impl Tally {
     /// Counts a trade whose profit was `percent`.
     #[inline]
-    pub fn add(&mut self, row: &Row, percent: f64) {
-        let outcome = match row.profit {
+    pub fn add(&mut self, row: &TradeRecord, percent: f64) {
+        let totals = match row.profit {
             profit if profit > 0.0 => &mut self.wins,
             profit if profit < 0.0 => &mut self.losses,
             _ => &mut self.even,
         };
-        outcome.count += 1;
-        outcome.money += row.profit.abs();
-        outcome.percent += percent.abs();
-        outcome.largest = higher(row.profit.abs(), outcome.largest);
-        outcome.largest_percent = higher(percent.abs(), outcome.largest_percent);
-        outcome.bars += u64::from(row.exit.bar - row.entry.bar) + 1;
-        outcome.streak = if outcome.latest == self.count { outcome.streak + 1 } else { 1 };
-        outcome.longest_streak = outcome.longest_streak.max(outcome.streak);
+        totals.count += 1;
+        totals.money += row.profit.abs();
+        totals.percent += percent.abs();
+        totals.largest = higher(row.profit.abs(), totals.largest);
+        totals.largest_percent = higher(percent.abs(), totals.largest_percent);
+        totals.bars += u64::from(row.exit.bar - row.entry.bar) + 1;
+        totals.streak = if totals.latest == self.count { totals.streak + 1 } else { 1 };
+        totals.longest_streak = totals.longest_streak.max(totals.streak);
         self.count += 1;
-        outcome.latest = self.count;
+        totals.latest = self.count;
         self.commission += row.entry_fee + row.exit_fee;
     }
 }
@@ -61,7 +61,7 @@ pub struct MarginCalls {
 
 impl MarginCalls {
     #[inline]
-    pub fn add(&mut self, row: &Row) {
+    pub fn add(&mut self, row: &TradeRecord) {
         if row.exit.label.kind == Kind::MarginCall {
             let call = Some((row.exit.bar, row.exit.price));
             self.count += u64::from(call != self.last);

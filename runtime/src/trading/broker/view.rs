@@ -1,7 +1,7 @@
 //! The `strategy.*` values that a script reads. One that is undefined comes out as 0/0, which is na.
 
 use super::Broker;
-use super::ledger::{Execution, Row, Swings};
+use super::ledger::{EquityExtremes, Execution, TradeRecord};
 use super::order::{Kind, Label};
 use super::units::{Span, Ticks};
 use crate::base::value::{NA, Str};
@@ -20,16 +20,16 @@ macro_rules! values {
 values! { self;
     initial_capital = self.terms.settings.initial_capital;
     position_size = self.ledger.contracts;
-    position_avg_price = self.terms.tick.value(self.ledger.stance.cost / self.ledger.stance.position);
-    equity = self.ledger.stance.equity(self.price());
+    position_avg_price = self.terms.tick.value(self.ledger.state.cost / self.ledger.state.position);
+    equity = self.ledger.state.equity(self.price());
     netprofit = self.ledger.net_profit();
     grossprofit = self.ledger.tally.wins.money;
     grossloss = self.ledger.tally.losses.money + self.ledger.open_fees;
-    openprofit = self.ledger.stance.open_profit(self.price());
+    openprofit = self.ledger.state.open_profit(self.price());
     netprofit_percent = self.netprofit() / self.initial_capital() * 100.0;
     grossprofit_percent = self.grossprofit() / self.initial_capital() * 100.0;
     grossloss_percent = self.grossloss() / self.initial_capital() * 100.0;
-    openprofit_percent = self.openprofit() / self.ledger.stance.balance * 100.0;
+    openprofit_percent = self.openprofit() / self.ledger.state.balance * 100.0;
     opentrades = self.ledger.open.len() as i64 as f64;
     closedtrades = self.ledger.closed.len() as i64 as f64;
     wintrades = self.ledger.tally.wins.count as i64 as f64;
@@ -44,10 +44,10 @@ values! { self;
     max_contracts_held_all = self.terms.contracts(self.ledger.most_long.max(self.ledger.most_short));
     max_contracts_held_long = self.terms.contracts(self.ledger.most_long);
     max_contracts_held_short = self.terms.contracts(self.ledger.most_short);
-    max_drawdown = self.swings().drawdown;
-    max_drawdown_percent = self.swings().drawdown_share * 100.0;
-    max_runup = self.swings().runup;
-    max_runup_percent = self.swings().runup_share * 100.0;
+    max_drawdown = self.extremes().drawdown;
+    max_drawdown_percent = self.extremes().drawdown_share * 100.0;
+    max_runup = self.extremes().runup;
+    max_runup_percent = self.extremes().runup_share * 100.0;
 }
 
 #[inline]
@@ -59,17 +59,17 @@ impl Broker {
     /// Where price stands.
     #[inline]
     pub(super) fn price(&self) -> Ticks {
-        self.terms.tick.nearest(self.lookout.quote())
+        self.terms.tick.nearest(self.idle_band.quote())
     }
 
     /// The prices passed since the ledger last heard of them.
     #[inline]
     pub(super) fn seen(&self) -> Span {
-        self.terms.in_ticks(self.lookout.seen())
+        self.terms.in_ticks(self.idle_band.seen())
     }
 
-    pub(super) fn swings(&self) -> Swings {
-        self.ledger.swings_with(self.seen())
+    pub(super) fn extremes(&self) -> EquityExtremes {
+        self.ledger.extremes_with(self.seen())
     }
 
     pub fn position_entry_name(&self) -> Str {
@@ -78,7 +78,7 @@ impl Broker {
 
     pub fn capital_held(&self) -> f64 {
         let unmargined = self.terms.settings.margin_long == 0.0 && self.terms.settings.margin_short == 0.0;
-        if unmargined { NA } else { self.ledger.stance.cost.abs() * self.terms.unit }
+        if unmargined { NA } else { self.ledger.state.cost.abs() * self.terms.unit }
     }
 
     pub fn default_entry_qty(&self, fill_price: f64) -> f64 {
@@ -95,7 +95,7 @@ impl Broker {
     }
 
     pub fn account_currency(&self) -> &str {
-        self.terms.settings.account_currency(&self.tape.chart.instrument.currency)
+        self.terms.settings.account_currency(&self.data.chart.instrument.currency)
     }
 
     /// `strategy.closedtrades.*(trade_num)`.
@@ -113,7 +113,7 @@ impl Broker {
 
     /// An open trade, as if it were closed where price stands.
     #[inline]
-    pub(super) fn open_row(&self, place: usize) -> Option<Row> {
+    pub(super) fn open_row(&self, place: usize) -> Option<TradeRecord> {
         let exit =
             Execution { label: Label::forced(Kind::Exit), bar: self.index as u32, price: self.price() };
         let trade = *self.ledger.open.get(place)?;
@@ -129,7 +129,7 @@ fn place(trade_num: f64) -> Option<usize> {
 /// One trade as a script sees it. Asking about a trade that does not exist is not an error.
 pub struct TradeView<'a> {
     broker: &'a Broker,
-    row: Option<Row>,
+    row: Option<TradeRecord>,
 }
 
 macro_rules! fields {

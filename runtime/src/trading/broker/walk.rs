@@ -1,22 +1,22 @@
 //! Moving price along each bar.
 //!
-//! Placing an order narrows the lookout's band. When price leaves it, the broker wakes, walks the bar
+//! Placing an order narrows the idle band. When price leaves it, the broker wakes, walks the bar
 //! and works the band out anew.
 
 use super::book::Moment;
 use super::path::{self, Point};
 use super::units::{Span, Ticks, higher, lower};
 use super::{Broker, PricePath};
+use crate::base::cold_path;
 use crate::base::market::Bar;
-use crate::base::seldom;
 
 impl Broker {
     /// Fills orders along the bar at `index`, before the script runs on it. `bar` is the script's.
     #[inline]
     pub fn walk(&mut self, index: usize, bar: &Bar) {
         self.index = index;
-        if index >= self.alarm || !self.lookout.skip(Span::of(bar), bar.close) {
-            seldom();
+        if index >= self.alarm || !self.idle_band.skip(Span::of(bar), bar.close) {
+            cold_path();
             self.wake();
         }
     }
@@ -25,7 +25,7 @@ impl Broker {
     #[inline]
     pub fn finish(&mut self) {
         if self.fills_at_close {
-            seldom();
+            cold_path();
             self.settle_close();
         }
     }
@@ -35,7 +35,7 @@ impl Broker {
         (self.index, self.next_point, self.unseen_fill) = (index, 0, false);
         if index < self.alarm
             && !self.terms.settings.calc_on_every_history_tick
-            && self.lookout.skip(Span::of(bar), bar.close)
+            && self.idle_band.skip(Span::of(bar), bar.close)
         {
             self.path.clear();
         } else {
@@ -76,7 +76,7 @@ impl Broker {
             self.test_limits(point.closes);
         }
         self.path.clear();
-        self.lookout.pass(Span::EMPTY, self.bars()[self.index].close);
+        self.idle_band.pass(Span::EMPTY, self.bars()[self.index].close);
         None
     }
 
@@ -86,7 +86,7 @@ impl Broker {
         let span = passed.iter().fold(Span::at(open), |span, point| span.including(point.price));
         let volume = bar.volume * passed.len() as f64 / self.path.len() as f64;
         let so_far = Bar { open, high: span.high, low: span.low, close, volume, ..*bar };
-        if self.tape.heikin_ashi.is_some() && self.fills_on_real_bars() {
+        if self.data.heikin_ashi.is_some() && self.fills_on_real_bars() {
             so_far.smoothed(bar.open)
         } else {
             so_far
@@ -98,9 +98,9 @@ impl Broker {
         let bar = self.open_bar();
         self.visit(Point::open(&bar));
         if self.magnified {
-            self.journal.acted_inside_bars |= !self.lookout.is_calm(Span::of(&bar));
+            self.journal.acted_inside_bars |= !self.idle_band.contains(Span::of(&bar));
             self.walk_magnified(&bar);
-        } else if !self.lookout.skip(Span::of(&bar), bar.close) {
+        } else if !self.idle_band.skip(Span::of(&bar), bar.close) {
             self.walk_from_open(&bar);
         }
     }
@@ -115,7 +115,7 @@ impl Broker {
             self.visit(point);
         }
         // A close that orders filled at stands rounded to the tick.
-        self.lookout.pass(Span::EMPTY, bar.close);
+        self.idle_band.pass(Span::EMPTY, bar.close);
     }
 
     #[inline(never)]
@@ -124,7 +124,7 @@ impl Broker {
         for place in 1..self.path.len() {
             self.visit(self.path[place]);
         }
-        self.lookout.pass(Span::EMPTY, bar.close);
+        self.idle_band.pass(Span::EMPTY, bar.close);
     }
 
     /// Deals with whatever is due on the current bar, and returns the prices that it fills on.
@@ -150,12 +150,12 @@ impl Broker {
             self.rates()[self.next_rate..].iter().take_while(|&&(first_bar, _)| first_bar <= self.index);
         if let Some((passed, &(_, rate))) = due.enumerate().last() {
             self.ledger.observe(self.seen());
-            self.lookout.forget(Span::EMPTY);
+            self.idle_band.forget(Span::EMPTY);
             self.terms.set_rate(rate);
             self.ledger.restate(self.index, &self.terms);
             self.next_rate += passed + 1;
         }
-        self.lookout.set_band(Span::EMPTY, 1.0);
+        self.idle_band.set_band(Span::EMPTY, 1.0);
         self.schedule();
     }
 
@@ -168,16 +168,16 @@ impl Broker {
         ];
         self.next_event = events.into_iter().flatten().min().unwrap_or(usize::MAX);
         let fills_on_other_prices =
-            self.magnified || (self.tape.heikin_ashi.is_some() && self.fills_on_real_bars());
+            self.magnified || (self.data.heikin_ashi.is_some() && self.fills_on_real_bars());
         self.alarm = if fills_on_other_prices { 0 } else { self.next_event };
     }
 
     #[inline]
     fn lay_out_path(&mut self, bar: &Bar) {
         let magnifier = match self.options.path {
-            PricePath::TradingView if self.magnified && self.fills_on_real_bars() => self.tape.magnifier(),
+            PricePath::TradingView if self.magnified && self.fills_on_real_bars() => self.data.magnifier(),
             PricePath::TradingView => None,
-            PricePath::Real | PricePath::Worst => self.tape.finest(),
+            PricePath::Real | PricePath::Worst => self.data.finest(),
         };
         let finer = magnifier.map_or(&[][..], |magnifier| magnifier.bars(self.index));
         path::lay_out(&mut self.path, bar, finer, self.options.sampling);
@@ -188,7 +188,7 @@ impl Broker {
 
     #[inline(always)]
     fn visit(&mut self, point: Point) {
-        if !self.lookout.skip(Span::at(point.price), point.price) {
+        if !self.idle_band.skip(Span::at(point.price), point.price) {
             self.reach(point);
             self.test_limits(point.closes);
         }
@@ -245,7 +245,7 @@ impl Broker {
     #[inline]
     pub(super) fn move_to(&mut self, price: Ticks) {
         let quote = price * self.terms.tick.step;
-        self.lookout.pass(Span::at(quote), quote);
+        self.idle_band.pass(Span::at(quote), quote);
         self.book.follow(price);
     }
 
@@ -269,7 +269,7 @@ impl Broker {
     #[inline(never)]
     fn settle_close(&mut self) {
         let on_close = self.terms.settings.process_orders_on_close;
-        if !self.lookout.is_calm(Span::at(self.lookout.quote())) {
+        if !self.idle_band.contains(Span::at(self.idle_band.quote())) {
             self.test_margin();
             self.fill_margin_call();
             self.unseen_fill = false;
@@ -292,13 +292,13 @@ impl Broker {
         if self.risk.can_halt {
             calm = calm.overlap(self.tolerated_prices());
         }
-        self.lookout.set_band(calm, self.terms.tick.step);
+        self.idle_band.set_band(calm, self.terms.tick.step);
     }
 
     /// Narrows the band for an order that is `calm` only between those levels.
     #[inline(always)]
     pub(super) fn watch(&mut self, calm: Span) {
-        self.lookout.narrow_band(calm, self.terms.tick.step);
+        self.idle_band.narrow_band(calm, self.terms.tick.step);
         self.fills_at_close |= self.terms.settings.process_orders_on_close;
     }
 }

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use super::length::KnownLength;
 use super::weighted::WeightedSum;
 use super::window::BarWindow;
-use super::{Fixed, Last, Length, finite, missing, seldom};
+use super::{Fixed, Last, Length, cold_path, finite, missing};
 use crate::base::market::Frame;
 use crate::base::value::NA;
 
@@ -33,7 +33,7 @@ impl Wma {
         if self.length.is(length) && !missing(source) && self.window.try_push(source, bar) {
             return self.average(Some(source));
         }
-        seldom();
+        cold_path();
         self.step_in_general(source, length, bar)
     }
 

@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use super::length::KnownLength;
 use super::window::BarWindow;
-use super::{Last, Length, finite, missing, seldom};
+use super::{Last, Length, cold_path, finite, missing};
 use crate::base::market::Frame;
 use crate::base::value::NA;
 
@@ -125,7 +125,7 @@ impl Highest {
             self.highest_of_lap = higher(self.highest_of_lap, source);
             return higher(step.tail.get(), self.highest_of_lap);
         }
-        seldom();
+        cold_path();
         self.next_in_general(source, length, bar)
     }
 
@@ -224,7 +224,7 @@ impl Stochastic {
         let (top, bottom) = self.channel.next(high, low, length, frame.index);
         let mut place = 100.0 * (source - bottom) / (top - bottom);
         if missing(place) {
-            seldom();
+            cold_path();
             place = if place.is_nan() { self.last.0 } else { NA };
         }
         self.last.0 = place;
@@ -252,7 +252,7 @@ impl Range {
     #[inline]
     pub fn next(&mut self, source: f64, length: Length) -> f64 {
         let place = if missing(source) {
-            seldom();
+            cold_path();
             self.numbers.saturating_sub(1)
         } else {
             self.last.0 = source;

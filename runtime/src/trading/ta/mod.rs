@@ -39,8 +39,8 @@ pub use sum::{Cum, Sma, Sum, Vwma};
 pub use trend::{Atr, Dmi, Keltner, Sar, Supertrend, true_range};
 pub use volume::{VolumeIndex, Vwap, accdist_step, iii, obv_step, pvt_step, wad_step, wvad};
 
+use crate::base::cold_path;
 use crate::base::ops::is_na as missing;
-use crate::base::seldom;
 use crate::base::value::NA;
 
 /// The number, with an infinity turned into na.

@@ -2,7 +2,7 @@
 
 use super::length::KnownLength;
 use super::window::BarWindow;
-use super::{Ema, Last, Length, Rma, Sum, finite, seldom};
+use super::{Ema, Last, Length, Rma, Sum, cold_path, finite};
 use crate::base::market::Frame;
 use crate::base::math;
 use crate::base::ops::{EPSILON, ge, le, ne, or_na};
@@ -43,7 +43,7 @@ impl Change {
             self.window.next_bar = bar + 1;
             return earlier;
         }
-        seldom();
+        cold_path();
         self.earlier_in_general(source, length, bar)
     }
 

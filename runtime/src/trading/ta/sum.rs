@@ -2,7 +2,7 @@
 
 use super::length::KnownLength;
 use super::window::Window;
-use super::{Length, missing, seldom};
+use super::{Length, cold_path, missing};
 use crate::base::market::Frame;
 use crate::base::math::KahanSum;
 use crate::base::value::NA;
@@ -35,7 +35,7 @@ impl Sum {
             self.sum = sum;
             return sum.total;
         }
-        seldom();
+        cold_path();
         self.next_in_general(source, length)
     }
 

@@ -8,7 +8,7 @@ use std::cell::Cell;
 use std::rc::Rc;
 
 use super::window::Window;
-use super::{missing, seldom};
+use super::{cold_path, missing};
 use crate::base::value::NA;
 
 #[derive(Clone, Default)]
@@ -35,7 +35,7 @@ impl WeightedSum {
         if let (Some(newest), Some(ahead)) = (slid, &mut self.ahead) {
             return ahead.next(newest);
         }
-        seldom();
+        cold_path();
         self.afresh(inputs, length, slid.is_some(), weight)
     }
 

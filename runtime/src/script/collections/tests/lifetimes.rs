@@ -34,10 +34,10 @@ fn a_snapshot_holds_the_end_of_its_bar_and_is_read_only() {
     let a = list(&[1.0], cx);
     let past: Array = snapshot(a.into(), &mut cx.heap).get();
     array::push(a, value(2.0), cx);
-    assert!(cx.heap.has_chores() && array::size(past, cx) == 2.0);
+    assert!(cx.heap.needs_maintenance() && array::size(past, cx) == 2.0);
     cx.heap.end_bar();
     array::clear(a, cx);
-    assert!(!cx.heap.has_chores());
+    assert!(!cx.heap.needs_maintenance());
     assert_eq!(read(past, cx), [1.0, 2.0]);
     for frozen in [past, array::slice(past, 0.0, 1.0, cx)] {
         assert!(error(|| array::set(frozen, 0.0, Value::NA, cx)).ends_with("cannot be changed"));
@@ -92,7 +92,7 @@ fn memory_does_not_grow_with_the_bars() {
         let cycle = object::new(&[text(&bar.to_string(), cx), Value::NA], 0, cx);
         object::set(cycle, 1, cycle.into(), cx);
         array::new(50.0, cycle.into(), cx);
-        if cx.heap.has_chores() {
+        if cx.heap.needs_maintenance() {
             collect(&[], cx);
         }
     }
@@ -167,7 +167,7 @@ fn a_nested_run_leaves_the_outer_bar_alone() {
 
     cx.heap.rollback();
     array::push(local, value(2.0), cx);
-    assert!(cx.heap.has_chores());
+    assert!(cx.heap.needs_maintenance());
     cx.heap.end_bar();
     assert_eq!(
         (read(past, cx), read(state, cx), cx.heap.text(word.get())),

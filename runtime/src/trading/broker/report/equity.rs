@@ -1,4 +1,4 @@
-//! Equity at each bar's close, worked out afterwards from the stances that the ledger went through.
+//! Equity at each bar's close, worked out afterwards from the states that the ledger went through.
 
 use std::ops::Range;
 
@@ -6,21 +6,21 @@ use super::{EquityMetrics, EquityPoint, defined};
 use crate::base::market::Bar;
 use crate::base::time::civil::DAY;
 use crate::trading::broker::Broker;
-use crate::trading::broker::ledger::Stance;
+use crate::trading::broker::ledger::EquityState;
 use crate::trading::broker::units::{higher, lower};
 
 pub const YEAR: f64 = 365.25 * DAY as f64;
 const RISK_FREE_RATE: f64 = 0.02;
 
 impl Broker {
-    /// The runs of bars that closed in one stance. Any of them may be empty.
-    pub(super) fn segments(&self) -> impl Iterator<Item = (Range<usize>, Stance)> {
+    /// The runs of bars that closed in one state. Any of them may be empty.
+    pub(super) fn segments(&self) -> impl Iterator<Item = (Range<usize>, EquityState)> {
         let history = &self.ledger.history;
         let ends = history.iter().skip(1).map(|&(start, _)| start).chain([self.walked().len()]);
-        history.iter().zip(ends).map(|(&(start, stance), end)| (start..end, stance))
+        history.iter().zip(ends).map(|(&(start, state), end)| (start..end, state))
     }
 
-    pub(super) fn stance_at(&self, index: usize) -> Stance {
+    pub(super) fn equity_state_at(&self, index: usize) -> EquityState {
         let history = &self.ledger.history;
         history[history.partition_point(|&(start, _)| start <= index) - 1].1
     }
@@ -54,7 +54,7 @@ impl Broker {
         let bars_a_year = (bars.len() - 1) as f64 / years;
         let (curve, bars_in_market) = self.follow_curve(RISK_FREE_RATE / bars_a_year, points);
         let mut months = Returns::new(RISK_FREE_RATE / 12.0);
-        let month_ends = self.month_ends(&self.tape.local_month_ends).filter(|&end| end >= warm_up.len());
+        let month_ends = self.month_ends(&self.data.local_month_ends).filter(|&end| end >= warm_up.len());
         month_ends.map(|end| self.equity_at(end)).reduce(|from, to| {
             months.add(from, to);
             to
@@ -83,7 +83,7 @@ impl Broker {
     }
 
     fn equity_at(&self, index: usize) -> f64 {
-        self.stance_at(index).equity(self.terms.tick.nearest(self.bars()[index].close))
+        self.equity_state_at(index).equity(self.terms.tick.nearest(self.bars()[index].close))
     }
 
     /// One pass over the closes, which also counts those with a position.
@@ -94,18 +94,18 @@ impl Broker {
         let returns = Returns::new(risk_free);
         let mut curve = Curve { equity, peak: equity, trough: equity, returns, ..Curve::default() };
         let (mut in_market, mut skipped) = (0, 1);
-        for (range, stance) in self.segments().filter(|(range, _)| range.end > range.start.max(first_bar)) {
+        for (range, state) in self.segments().filter(|(range, _)| range.end > range.start.max(first_bar)) {
             let bars = &self.bars()[range.start.max(first_bar)..range.end];
             let point = |bar: &Bar| {
-                let open_profit = stance.open_profit(tick.nearest(bar.close)) + 0.0;
-                EquityPoint { time_ms: bar.time, equity: stance.balance + open_profit, open_profit }
+                let open_profit = state.open_profit(tick.nearest(bar.close)) + 0.0;
+                EquityPoint { time_ms: bar.time, equity: state.balance + open_profit, open_profit }
             };
             // The very first close has no return.
             let (first, later) = bars.split_at(std::mem::take(&mut skipped));
             if let Some(points) = &mut points {
                 points.extend(first.iter().map(point));
             }
-            if stance.position != 0.0 {
+            if state.position != 0.0 {
                 in_market += bars.len();
                 let followed = later.iter().map(point).map(|point| curve.pass(point));
                 match &mut points {
@@ -113,8 +113,8 @@ impl Broker {
                     None => followed.for_each(drop),
                 }
             } else if !later.is_empty() {
-                curve.add(stance.balance);
-                curve.returns.add_zeros(if stance.balance > 0.0 { later.len() - 1 } else { 0 });
+                curve.add(state.balance);
+                curve.returns.add_zeros(if state.balance > 0.0 { later.len() - 1 } else { 0 });
                 if let Some(points) = &mut points {
                     let flat = point(&later[0]);
                     points.extend(later.iter().map(|bar| EquityPoint { time_ms: bar.time, ..flat }));

@@ -6,7 +6,7 @@ use super::{FillAlert, OrderTrace, RefusedOrder, TracedOrder, Trade};
 use crate::base::heap::Heap;
 use crate::trading::broker::book::Book;
 use crate::trading::broker::bracket::{Bracket, Levels};
-use crate::trading::broker::ledger::Row;
+use crate::trading::broker::ledger::TradeRecord;
 use crate::trading::broker::order::{Kind, Label, Order, Trigger};
 use crate::trading::broker::units::Ticks;
 use crate::trading::broker::{Broker, Side};
@@ -35,14 +35,14 @@ impl Texts<'_> {
 }
 
 impl Broker {
-    pub(super) fn trades<'a>(&self, rows: impl Iterator<Item = &'a Row>, heap: &Heap) -> Vec<Trade> {
+    pub(super) fn trades<'a>(&self, rows: impl Iterator<Item = &'a TradeRecord>, heap: &Heap) -> Vec<Trade> {
         let mut texts = Texts { heap, recent: Vec::new() };
         rows.enumerate().map(|(place, row)| self.trade(place, row, &mut texts)).collect()
     }
 
     #[inline]
-    fn trade(&self, place: usize, row: &Row, texts: &mut Texts) -> Trade {
-        let Row { entry, exit, .. } = row;
+    fn trade(&self, place: usize, row: &TradeRecord, texts: &mut Texts) -> Trade {
+        let TradeRecord { entry, exit, .. } = row;
         let open_at_end = place >= self.ledger.closed.len();
         let ([entry_id, entry_signal], [exit_id, exit_signal]) =
             (texts.of(entry.label), texts.of(exit.label));

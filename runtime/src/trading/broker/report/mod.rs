@@ -15,14 +15,14 @@ pub use figures::*;
 pub use results::*;
 
 use super::Broker;
-use super::ledger::Row;
+use super::ledger::TradeRecord;
 use crate::base::heap::Heap;
 use crate::base::market::Bar;
 
 impl Broker {
     /// The results up to the last bar walked.
     pub fn results(&self, parts: ResultParts, heap: &Heap) -> Results {
-        let open: Vec<Row> = (0..).map_while(|place| self.open_row(place)).collect();
+        let open: Vec<TradeRecord> = (0..).map_while(|place| self.open_row(place)).collect();
         let rows = || self.ledger.closed.iter().chain(&open);
         let summary = statistics::summary(rows(), self.walked().len());
         let score = Score { summary, tradingview: self.tester_metrics() };
@@ -68,7 +68,7 @@ impl Broker {
 
     fn note_magnifier(&self, notes: &mut Notes) {
         let bars = self.walked().len();
-        let magnifier = self.tape.magnifier().filter(|_| self.fills_on_real_bars());
+        let magnifier = self.data.magnifier().filter(|_| self.fills_on_real_bars());
         let counts = (0..bars).map(|index| magnifier.map_or(0, |magnifier| magnifier.bars(index).len()));
         let plain = counts.clone().filter(|&count| count == 0).count();
         notes.magnifier_sub_bars_total = (counts.sum::<usize>() + plain) as u64;

@@ -2,14 +2,14 @@
 
 use super::{Summary, TradeStatistics, defined};
 use crate::trading::broker::Side;
-use crate::trading::broker::ledger::Row;
-use crate::trading::broker::tally::{Outcome, Tally};
+use crate::trading::broker::ledger::TradeRecord;
+use crate::trading::broker::tally::{Tally, TradeTotals};
 use crate::trading::broker::units::{higher, lower};
 
-pub fn summary<'a>(rows: impl Iterator<Item = &'a Row>, bars: usize) -> Summary {
+pub fn summary<'a>(rows: impl Iterator<Item = &'a TradeRecord>, bars: usize) -> Summary {
     let mut summary = Summary { best_trade: f64::MIN, worst_trade: f64::MAX, ..Summary::default() };
     let mut peak = 0.0;
-    rows.for_each(|&Row { profit, .. }| {
+    rows.for_each(|&TradeRecord { profit, .. }| {
         summary.total_trades += 1;
         summary.wins += u64::from(profit > 0.0);
         summary.losses += u64::from(profit < 0.0);
@@ -32,7 +32,7 @@ pub fn summary<'a>(rows: impl Iterator<Item = &'a Row>, bars: usize) -> Summary 
 }
 
 /// All trades, the longs and the shorts, with percentages of each entry's value.
-pub fn by_side<'a>(rows: impl Iterator<Item = &'a Row>, capital: f64) -> [TradeStatistics; 3] {
+pub fn by_side<'a>(rows: impl Iterator<Item = &'a TradeRecord>, capital: f64) -> [TradeStatistics; 3] {
     let mut tallies = [Tally::default(); 3];
     rows.for_each(|row| {
         let percent = row.profit / row.value * 100.0;
@@ -48,7 +48,7 @@ pub fn of(tally: &Tally, open_fees: f64, capital: f64) -> TradeStatistics {
     let gross_loss = losses.money + open_fees;
     let net_profit = wins.money - gross_loss;
     let mean = |total: f64, count: u64| defined(total / count as f64);
-    let if_any = |outcome: &Outcome, value: f64| defined(value).filter(|_| outcome.count > 0);
+    let if_any = |totals: &TradeTotals, value: f64| defined(value).filter(|_| totals.count > 0);
     let (avg_win, avg_loss) = (mean(wins.money, wins.count), mean(gross_loss, losses.count));
     TradeStatistics {
         num_trades: tally.count,

@@ -8,7 +8,7 @@ use crate::trading::broker::{Broker, Side};
 
 impl Broker {
     pub(super) fn tester_metrics(&self) -> TradingView {
-        let (ledger, capital, swings) = (&self.ledger, self.initial_capital(), self.swings());
+        let (ledger, capital, extremes) = (&self.ledger, self.initial_capital(), self.extremes());
         let (mut longs, mut shorts, mut calls) = (Tally::default(), Tally::default(), MarginCalls::default());
         for row in &ledger.closed {
             (if row.side == Side::Long { &mut longs } else { &mut shorts }).add(row, row.percent(row.profit));
@@ -24,17 +24,17 @@ impl Broker {
             open_trades: ledger.open.len() as u64,
             open_pl: self.openprofit(),
             open_pl_pct: defined(self.openprofit_percent()),
-            max_equity_drawdown: swings.drawdown,
-            max_equity_drawdown_pct: swings.drawdown_share * 100.0,
-            max_equity_runup: swings.runup,
-            max_equity_runup_pct: swings.runup_share * 100.0,
+            max_equity_drawdown: extremes.drawdown,
+            max_equity_drawdown_pct: extremes.drawdown_share * 100.0,
+            max_equity_runup: extremes.runup,
+            max_equity_runup_pct: extremes.runup_share * 100.0,
             buy_hold_return: buy_hold.map(|gain| gain * capital),
             buy_hold_return_pct: buy_hold.map(|gain| gain * 100.0),
             sharpe_ratio: months.sharpe(0.0),
             sortino_ratio: months.sortino(),
             cagr: self
                 .tested_days()
-                .and_then(|days| growth_rate(ledger.stance.balance / capital, days / 365.0)),
+                .and_then(|days| growth_rate(ledger.state.balance / capital, days / 365.0)),
             max_contracts_held: self.max_contracts_held_all(),
             margin_calls: calls.count,
         }
@@ -55,8 +55,8 @@ impl Broker {
     fn monthly_returns(&self) -> Returns {
         let mut returns = Returns::new(self.terms.settings.risk_free_rate / 100.0 / 12.0);
         let mut previous = self.initial_capital();
-        for end in self.month_ends(&self.tape.month_ends).filter(|&end| end >= self.first_tradable) {
-            let balance = self.stance_at(end).balance;
+        for end in self.month_ends(&self.data.month_ends).filter(|&end| end >= self.first_tradable) {
+            let balance = self.equity_state_at(end).balance;
             returns.add(previous, balance);
             previous = balance;
         }

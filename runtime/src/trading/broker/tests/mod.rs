@@ -65,10 +65,10 @@ impl Test {
 
     /// Runs `script`, which is told the bar's index.
     fn run(&self, mut script: impl FnMut(&mut Broker, usize)) -> Results {
-        let tape = Arc::new(Tape::new(&self.market));
+        let data = Arc::new(FillData::new(&self.market));
         let mut broker = Broker::default();
-        broker.reset(&self.settings, &self.options, &tape);
-        for (index, bar) in tape.heikin_ashi.as_ref().unwrap_or(&tape.chart).bars.iter().enumerate() {
+        broker.reset(&self.settings, &self.options, &data);
+        for (index, bar) in data.heikin_ashi.as_ref().unwrap_or(&data.chart).bars.iter().enumerate() {
             if self.settings.recalculates() {
                 broker.begin(index, bar);
                 while broker.step(bar).is_some() {

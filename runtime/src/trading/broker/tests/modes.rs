@@ -26,7 +26,7 @@ fn a_script_that_enters_on_every_run_fills_four_times_a_bar() {
 fn every_history_tick_shows_the_bar_so_far() {
     let test = Test::on(&[RISING]).with("calc_on_every_history_tick=true");
     let (mut broker, bar) = (Broker::default(), test.market.chart.bars[0]);
-    broker.reset(&test.settings, &test.options, &Arc::new(Tape::new(&test.market)));
+    broker.reset(&test.settings, &test.options, &Arc::new(FillData::new(&test.market)));
     broker.begin(0, &bar);
     let views: Vec<_> = std::iter::from_fn(|| broker.step(&bar))
         .map(|bar| [bar.high, bar.low, bar.close, bar.volume])

@@ -20,26 +20,26 @@ impl Broker {
         let (tradable, tick) = (self.tradable(), self.terms.tick);
         let (equity, benchmark) = (Vec::with_capacity(tradable.len()), self.benchmark());
         let mut curves = Curves { equity, benchmark, bars_in_market: 0, exposure: 0.0, net_exposure: 0.0 };
-        let mut earlier = self.stance_at(0);
-        for (range, stance) in self.segments() {
+        let mut earlier = self.equity_state_at(0);
+        for (range, state) in self.segments() {
             let range = range.start.max(tradable.start)..range.end.min(ruined_at.unwrap_or(usize::MAX));
             let bars = self.bars().get(range).unwrap_or_default();
-            if stance.position == 0.0 {
+            if state.position == 0.0 {
                 curves.bars_in_market +=
-                    usize::from(earlier.position == 0.0 && earlier.balance != stance.balance);
-                curves.equity.extend(bars.iter().map(|_| stance.balance));
+                    usize::from(earlier.position == 0.0 && earlier.balance != state.balance);
+                curves.equity.extend(bars.iter().map(|_| state.balance));
             } else {
                 let mut exposure = 0.0;
                 curves.equity.extend(bars.iter().map(|bar| {
                     let price = tick.nearest(bar.close);
-                    exposure += price / stance.equity(price);
-                    stance.equity(price)
+                    exposure += price / state.equity(price);
+                    state.equity(price)
                 }));
                 curves.bars_in_market += bars.len();
-                curves.exposure += (exposure * stance.position * stance.unit).abs();
-                curves.net_exposure += exposure * stance.position * stance.unit;
+                curves.exposure += (exposure * state.position * state.unit).abs();
+                curves.net_exposure += exposure * state.position * state.unit;
             }
-            earlier = stance;
+            earlier = state;
         }
         if !dividends.is_empty() {
             curves
@@ -53,7 +53,7 @@ impl Broker {
     }
 
     fn benchmark(&self) -> Vec<f64> {
-        let (start, mut levels) = match &self.tape.benchmark {
+        let (start, mut levels) = match &self.data.benchmark {
             Some(series) => self.levels_of(series),
             None => self.levels_of_symbol(),
         };
@@ -71,7 +71,7 @@ impl Broker {
             }
             level
         };
-        let bars = &self.tape.chart.bars[self.tradable()];
+        let bars = &self.data.chart.bars[self.tradable()];
         let start = bars.first().map_or(f64::NAN, |first| level_by(first.time - 1));
         (start, bars.iter().map(|bar| level_by(bar.time)).collect())
     }
@@ -86,11 +86,11 @@ impl Broker {
             }
             rate
         };
-        let bars = &self.tape.chart.bars;
+        let bars = &self.data.chart.bars;
         let start = self.tradable().next().map_or(f64::NAN, |first| bars[first].open * rate_on(first));
         let mut levels: Vec<f64> = self.tradable().map(|index| bars[index].close * rate_on(index)).collect();
         let (first, mut shares) = (self.tradable().start, 1.0);
-        let ex_dates = self.tape.ex_dates().iter();
+        let ex_dates = self.data.ex_dates().iter();
         let mut ex_dates = ex_dates.filter(|it| it.bar + usize::from(it.is_inside_bar) > first).peekable();
         if ex_dates.peek().is_some() {
             for (level, bar) in levels.iter_mut().zip(first..) {

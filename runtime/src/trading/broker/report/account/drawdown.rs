@@ -47,20 +47,20 @@ impl Drawdown {
 impl Broker {
     /// `equity` is that at the chart's closes. Finer bars add theirs wherever the position is known.
     pub(super) fn drawdown(&self, equity: &[f64]) -> Drawdown {
-        let (first, tick, finest) = (self.tradable().start, self.terms.tick, self.tape.finest());
+        let (first, tick, finest) = (self.tradable().start, self.terms.tick, self.data.finest());
         let (mut drawdown, filled_inside) =
             (Drawdown::new(self.initial_capital()), self.bars_filled_inside());
-        for (range, stance) in self.segments() {
+        for (range, state) in self.segments() {
             for at in range.start.max(first)..range.end {
-                let (bar, at_close) = (&self.tape.chart.bars[at], equity[at - first]);
+                let (bar, at_close) = (&self.data.chart.bars[at], equity[at - first]);
                 let is_held_throughout = || at > range.start || !filled_inside.contains(&at);
-                if stance.position != 0.0 && at_close > 0.0 && is_held_throughout() {
+                if state.position != 0.0 && at_close > 0.0 && is_held_throughout() {
                     let equity_at = |price| {
                         at_close
-                            + stance.position * stance.unit * (tick.nearest(price) - tick.nearest(bar.close))
+                            + state.position * state.unit * (tick.nearest(price) - tick.nearest(bar.close))
                     };
                     for part in finest.map_or(slice::from_ref(bar), |finest| finest.bars(at)) {
-                        drawdown.touch(equity_at(if stance.position > 0.0 { part.low } else { part.high }));
+                        drawdown.touch(equity_at(if state.position > 0.0 { part.low } else { part.high }));
                         drawdown.close_at(equity_at(part.close));
                     }
                 }
@@ -72,11 +72,11 @@ impl Broker {
 
     /// The same for the benchmark's `levels`, which has finer bars if it is the symbol.
     pub(super) fn benchmark_drawdown(&self, levels: &[f64]) -> Drawdown {
-        let finest = self.tape.finest().filter(|_| self.tape.benchmark.is_none());
+        let finest = self.data.finest().filter(|_| self.data.benchmark.is_none());
         let mut drawdown = Drawdown::new(self.initial_capital());
         for (&level, at) in levels.iter().zip(self.tradable()) {
             for part in finest.map_or(&[][..], |finest| finest.bars(at)) {
-                drawdown.close_at(level * part.close / self.tape.chart.bars[at].close);
+                drawdown.close_at(level * part.close / self.data.chart.bars[at].close);
             }
             drawdown.close_at(level);
         }
@@ -87,7 +87,7 @@ impl Broker {
     fn bars_filled_inside(&self) -> HashSet<usize> {
         let closed = self.ledger.closed.iter().flat_map(|row| [row.entry, row.exit]);
         let fills = closed.chain(self.ledger.open.iter().map(|trade| trade.entry));
-        let open = |bar: u32| self.terms.tick.nearest(self.tape.chart.bars[bar as usize].open);
+        let open = |bar: u32| self.terms.tick.nearest(self.data.chart.bars[bar as usize].open);
         let inside = fills.filter(|fill| (fill.price - open(fill.bar)).abs() > self.terms.slippage);
         inside.map(|fill| fill.bar as usize).collect()
     }
@@ -95,7 +95,7 @@ impl Broker {
     /// How many of the chart's closes lay below an earlier peak, and the longest time in milliseconds from
     /// a peak to its recovery or to the end.
     pub(super) fn time_under_water(&self, equity: &[f64]) -> (usize, i64) {
-        let bars = &self.tape.chart.bars[self.tradable()];
+        let bars = &self.data.chart.bars[self.tradable()];
         let (mut peak, mut peak_time) = (self.initial_capital(), bars[0].time);
         let (mut closes, mut longest, mut is_below) = (0, 0, false);
         for (&value, bar) in equity.iter().zip(bars) {

@@ -90,9 +90,9 @@ impl Broker {
     pub fn departures(&self, lines_ahead: &[u32]) -> Departures {
         let follows_settings = self.options.path == PricePath::TradingView;
         let is_coarse = || {
-            let used = self.magnified.then(|| self.tape.magnifier()).flatten().map(|bars| bars.timeframe());
+            let used = self.magnified.then(|| self.data.magnifier()).flatten().map(|bars| bars.timeframe());
             self.options.sampling.is_some()
-                || self.tape.finest().is_some_and(|bars| Some(bars.timeframe()) != used)
+                || self.data.finest().is_some_and(|bars| Some(bars.timeframe()) != used)
         };
         Departures {
             heikin_ashi: !self.fills_on_real_bars(),
@@ -152,20 +152,20 @@ impl Broker {
 
     /// From the open of the first bar that could be traded to the close of the last.
     fn years(&self) -> f64 {
-        self.tradable().next().map_or(0.0, |first| (self.tape.end_time() - self.time(first)) as f64 / YEAR)
+        self.tradable().next().map_or(0.0, |first| (self.data.end_time() - self.time(first)) as f64 / YEAR)
     }
 
     /// The first bar on which equity was gone at any price.
     fn ruin(&self, dividends: &Dividends) -> Option<usize> {
-        if self.swings().drawdown_share < 1.0 && self.equity() > 0.0 && dividends.is_empty() {
+        if self.extremes().drawdown_share < 1.0 && self.equity() > 0.0 && dividends.is_empty() {
             return None;
         }
         let (bars, tick) = (self.bars(), self.terms.tick);
-        let while_held = self.segments().find_map(|(range, stance)| {
-            // A stance begins inside its first bar, of which it surely saw only the close.
+        let while_held = self.segments().find_map(|(range, state)| {
+            // A state begins inside its first bar, of which it surely saw only the close.
             range.clone().find(|&at| {
                 let paid = dividends.by(at);
-                let is_gone = |price| stance.equity(tick.nearest(price)) + paid <= 0.0;
+                let is_gone = |price| state.equity(tick.nearest(price)) + paid <= 0.0;
                 is_gone(bars[at].close)
                     || (at > range.start && (is_gone(bars[at].low) || is_gone(bars[at].high)))
             })

@@ -66,7 +66,7 @@ impl Broker {
     }
 
     fn volume_excess(&self) -> Option<VolumeExcess> {
-        let fills = self.fills().map(|(bar, qty)| (&self.tape.chart.bars[bar], qty));
+        let fills = self.fills().map(|(bar, qty)| (&self.data.chart.bars[bar], qty));
         // Sources that know no volume write 0.
         let excesses = fills.filter(|(bar, qty)| bar.volume > 0.0 && *qty > bar.volume);
         let excesses =

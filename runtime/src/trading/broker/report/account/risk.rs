@@ -3,7 +3,7 @@
 use super::AccountDay;
 use super::curve::Curves;
 use crate::base::time::civil::DAY;
-use crate::trading::broker::ledger::Row;
+use crate::trading::broker::ledger::TradeRecord;
 use crate::trading::broker::report::equity::{Returns, growth_rate};
 use crate::trading::broker::report::{AccountRisk, AccountScore, defined};
 use crate::trading::broker::{Broker, QtyType};
@@ -65,7 +65,7 @@ impl Broker {
 
     fn days(&self, curves: &Curves) -> Vec<AccountDay> {
         let bars = self.tradable();
-        let starts = self.tape.day_starts().iter().copied().filter(|&start| start > bars.start);
+        let starts = self.data.day_starts().iter().copied().filter(|&start| start > bars.start);
         let day = |end: usize| AccountDay {
             time_ms: self.time(end - 1),
             equity: curves.equity[end - 1 - bars.start],
@@ -79,7 +79,7 @@ impl Broker {
     fn break_even_cost(&self, score: &AccountScore) -> f64 {
         let open = (0..).map_while(|place| self.open_row(place));
         let (rows, capital) = (self.ledger.closed.iter().copied().chain(open), self.initial_capital());
-        let exit_value = |row: &Row| (row.value * row.exit.price / row.entry.price).abs();
+        let exit_value = |row: &TradeRecord| (row.value * row.exit.price / row.entry.price).abs();
         if self.terms.settings.default_qty_type != QtyType::PercentOfEquity {
             return score.profit / rows.map(|row| row.value.abs() + exit_value(&row)).sum::<f64>();
         }
