@@ -33,22 +33,16 @@ pub fn new(rectangle: Rectangle, cx: &mut Context) -> Drawing {
 }
 
 pub fn between(top_left: Object, bottom_right: Object, rectangle: Rectangle, cx: &mut Context) -> Drawing {
-    let (left, top) = point::coordinates(top_left, rectangle.xloc, cx);
-    let (right, bottom) = point::coordinates(bottom_right, rectangle.xloc, cx);
+    let (left, top) = point::coordinates(top_left, rectangle.xloc, &cx.heap);
+    let (right, bottom) = point::coordinates(bottom_right, rectangle.xloc, &cx.heap);
     new(Rectangle { left, top, right, bottom, ..rectangle }, cx)
-}
-
-pub fn copy(id: Drawing, cx: &mut Context) -> Drawing {
-    cx.drawings.boxes.get(id).copied().map_or(Drawing::NA, |rectangle| new(rectangle, cx))
 }
 
 pub fn delete(id: Drawing, cx: &mut Context) {
     cx.drawings.boxes.remove(id);
 }
 
-pub fn all(cx: &mut Context) -> Array {
-    super::all(|all| &all.boxes, cx)
-}
+copy_and_all!(boxes);
 
 setters! { boxes:
     set_left(left: f64);
@@ -73,32 +67,12 @@ setters! { boxes:
     set_text_formatting(text_formatting: f64);
 }
 
-fn locate(id: Drawing, point: Object, cx: &Context) -> (f64, f64) {
-    cx.drawings.boxes.get(id).map_or((NA, NA), |rectangle| point::coordinates(point, rectangle.xloc, cx))
+point_setters! { boxes:
+    set_top_left_point(left, top);
+    set_bottom_right_point(right, bottom);
 }
 
-pub fn set_top_left_point(id: Drawing, point: Object, cx: &mut Context) {
-    let (left, top) = locate(id, point, cx);
-    set_lefttop(id, left, top, cx);
-}
-
-pub fn set_bottom_right_point(id: Drawing, point: Object, cx: &mut Context) {
-    let (right, bottom) = locate(id, point, cx);
-    set_rightbottom(id, right, bottom, cx);
-}
-
-pub fn get_left(id: Drawing, cx: &Context) -> f64 {
-    cx.drawings.boxes.get(id).map_or(NA, |rectangle| rectangle.left.trunc())
-}
-
-pub fn get_top(id: Drawing, cx: &Context) -> f64 {
-    cx.drawings.boxes.get(id).map_or(NA, |rectangle| rectangle.top)
-}
-
-pub fn get_right(id: Drawing, cx: &Context) -> f64 {
-    cx.drawings.boxes.get(id).map_or(NA, |rectangle| rectangle.right.trunc())
-}
-
-pub fn get_bottom(id: Drawing, cx: &Context) -> f64 {
-    cx.drawings.boxes.get(id).map_or(NA, |rectangle| rectangle.bottom)
+getters! { boxes:
+    get_left(left), get_top(top);
+    get_right(right), get_bottom(bottom);
 }

@@ -28,21 +28,15 @@ pub fn new(label: Label, cx: &mut Context) -> Drawing {
 }
 
 pub fn at(point: Object, label: Label, cx: &mut Context) -> Drawing {
-    let (x, y) = point::coordinates(point, label.xloc, cx);
+    let (x, y) = point::coordinates(point, label.xloc, &cx.heap);
     new(Label { x, y, ..label }, cx)
-}
-
-pub fn copy(id: Drawing, cx: &mut Context) -> Drawing {
-    cx.drawings.labels.get(id).copied().map_or(Drawing::NA, |label| new(label, cx))
 }
 
 pub fn delete(id: Drawing, cx: &mut Context) {
     cx.drawings.labels.remove(id);
 }
 
-pub fn all(cx: &mut Context) -> Array {
-    super::all(|all| &all.labels, cx)
-}
+copy_and_all!(labels);
 
 setters! { labels:
     set_x(x: f64);
@@ -61,19 +55,12 @@ setters! { labels:
     set_text_formatting(text_formatting: f64);
 }
 
-pub fn set_point(id: Drawing, point: Object, cx: &mut Context) {
-    if let Some(label) = cx.drawings.labels.get(id) {
-        let (x, y) = point::coordinates(point, label.xloc, cx);
-        set_xy(id, x, y, cx);
-    }
+point_setters! { labels:
+    set_point(x, y);
 }
 
-pub fn get_x(id: Drawing, cx: &Context) -> f64 {
-    cx.drawings.labels.get(id).map_or(NA, |label| label.x.trunc())
-}
-
-pub fn get_y(id: Drawing, cx: &Context) -> f64 {
-    cx.drawings.labels.get(id).map_or(NA, |label| label.y)
+getters! { labels:
+    get_x(x), get_y(y);
 }
 
 pub fn get_text(id: Drawing, cx: &Context) -> Str {

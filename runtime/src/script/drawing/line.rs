@@ -25,12 +25,8 @@ pub fn new(line: Line, cx: &mut Context) -> Drawing {
 }
 
 pub fn between(first: Object, second: Object, line: Line, cx: &mut Context) -> Drawing {
-    let [(x1, y1), (x2, y2)] = [first, second].map(|end| point::coordinates(end, line.xloc, cx));
+    let [(x1, y1), (x2, y2)] = [first, second].map(|end| point::coordinates(end, line.xloc, &cx.heap));
     new(Line { x1, y1, x2, y2, ..line }, cx)
-}
-
-pub fn copy(id: Drawing, cx: &mut Context) -> Drawing {
-    cx.drawings.lines.get(id).copied().map_or(Drawing::NA, |line| new(line, cx))
 }
 
 pub fn delete(id: Drawing, cx: &mut Context) {
@@ -38,9 +34,7 @@ pub fn delete(id: Drawing, cx: &mut Context) {
     linefill::delete_along(id, &mut cx.drawings.linefills);
 }
 
-pub fn all(cx: &mut Context) -> Array {
-    super::all(|all| &all.lines, cx)
-}
+copy_and_all!(lines);
 
 setters! { lines:
     set_x1(x1: f64);
@@ -56,40 +50,20 @@ setters! { lines:
     set_width(width: f64);
 }
 
-fn locate(id: Drawing, point: Object, cx: &Context) -> (f64, f64) {
-    cx.drawings.lines.get(id).map_or((NA, NA), |line| point::coordinates(point, line.xloc, cx))
+point_setters! { lines:
+    set_first_point(x1, y1);
+    set_second_point(x2, y2);
 }
 
-pub fn set_first_point(id: Drawing, point: Object, cx: &mut Context) {
-    let (x, y) = locate(id, point, cx);
-    set_xy1(id, x, y, cx);
-}
-
-pub fn set_second_point(id: Drawing, point: Object, cx: &mut Context) {
-    let (x, y) = locate(id, point, cx);
-    set_xy2(id, x, y, cx);
-}
-
-pub fn get_x1(id: Drawing, cx: &Context) -> f64 {
-    cx.drawings.lines.get(id).map_or(NA, |line| line.x1.trunc())
-}
-
-pub fn get_y1(id: Drawing, cx: &Context) -> f64 {
-    cx.drawings.lines.get(id).map_or(NA, |line| line.y1)
-}
-
-pub fn get_x2(id: Drawing, cx: &Context) -> f64 {
-    cx.drawings.lines.get(id).map_or(NA, |line| line.x2.trunc())
-}
-
-pub fn get_y2(id: Drawing, cx: &Context) -> f64 {
-    cx.drawings.lines.get(id).map_or(NA, |line| line.y2)
+getters! { lines:
+    get_x1(x1), get_y1(y1);
+    get_x2(x2), get_y2(y2);
 }
 
 /// The line's price at bar `x`, as if it were extended both ways. An upright line has none.
 pub fn get_price(id: Drawing, x: f64, cx: &Context) -> f64 {
     let Some(line) = cx.drawings.lines.get(id) else { return NA };
-    if point::by_time(line.xloc, cx) {
+    if point::by_time(line.xloc, &cx.heap) {
         fail!("line.get_price: the line must use xloc.bar_index, not xloc.bar_time");
     }
     let (x1, x2) = (line.x1.trunc(), line.x2.trunc());

@@ -14,6 +14,43 @@ macro_rules! setters {
     )+};
 }
 
+/// Declares getters of coordinates. An x is a bar index or a time, and so is read without its fraction.
+macro_rules! getters {
+    ($store:ident: $($get_x:ident($x:ident), $get_y:ident($y:ident);)+) => {$(
+        pub fn $get_x(id: Drawing, cx: &Context) -> f64 {
+            cx.drawings.$store.get(id).map_or(NA, |item| item.$x.trunc())
+        }
+
+        pub fn $get_y(id: Drawing, cx: &Context) -> f64 {
+            cx.drawings.$store.get(id).map_or(NA, |item| item.$y)
+        }
+    )+};
+}
+
+/// Declares setters that take a pair of coordinates from a `chart.point`.
+macro_rules! point_setters {
+    ($store:ident: $($name:ident($x:ident, $y:ident);)+) => {$(
+        pub fn $name(id: Drawing, point: Object, cx: &mut Context) {
+            if let Some(item) = cx.drawings.$store.get_mut(id) {
+                (item.$x, item.$y) = point::coordinates(point, item.xloc, &cx.heap);
+            }
+        }
+    )+};
+}
+
+/// Declares `copy` and `all`, beside a `new`.
+macro_rules! copy_and_all {
+    ($store:ident) => {
+        pub fn copy(id: Drawing, cx: &mut Context) -> Drawing {
+            cx.drawings.$store.get(id).copied().map_or(Drawing::NA, |item| new(item, cx))
+        }
+
+        pub fn all(cx: &mut Context) -> Array {
+            super::all(|all| &all.$store, cx)
+        }
+    };
+}
+
 pub mod boxes;
 mod drawn;
 pub mod label;

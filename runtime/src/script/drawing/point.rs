@@ -1,5 +1,6 @@
 //! `chart.point`, an object whose fields are a time, a bar index and a price.
 
+use crate::base::heap::Heap;
 use crate::base::value::{NA, Object, Str};
 use crate::script::context::Context;
 
@@ -8,14 +9,14 @@ pub fn new(time: f64, index: f64, price: f64, cx: &mut Context) -> Object {
 }
 
 /// Whether `xloc` is `xloc.bar_time`.
-pub(super) fn by_time(xloc: Str, cx: &Context) -> bool {
-    cx.heap.text(xloc) == "bt"
+pub(super) fn by_time(xloc: Str, heap: &Heap) -> bool {
+    heap.text(xloc) == "bt"
 }
 
 /// The x that `xloc` calls for, and the price. Both are na for an na point.
-pub(super) fn coordinates(point: Object, xloc: Str, cx: &Context) -> (f64, f64) {
-    match *cx.heap.fields(point) {
-        [time, index, price] => (if by_time(xloc, cx) { time } else { index }.get(), price.get()),
+pub(super) fn coordinates(point: Object, xloc: Str, heap: &Heap) -> (f64, f64) {
+    match *heap.fields(point) {
+        [time, index, price] => (if by_time(xloc, heap) { time } else { index }.get(), price.get()),
         _ => (NA, NA),
     }
 }

@@ -33,7 +33,7 @@ pub fn new(points: Array, look: Look, cx: &mut Context) -> Drawing {
         fail!("polyline.new: {} points are more than the limit of {MAX_POINTS}", points.len());
     }
     let kept = if cx.outputs.keeps_everything() { points } else { &[] };
-    let points = kept.iter().map(|point| point::coordinates(point.get(), look.xloc, cx)).collect();
+    let points = kept.iter().map(|point| point::coordinates(point.get(), look.xloc, &cx.heap)).collect();
     cx.drawings.polylines.insert_capped(Polyline { look, points }, cx.drawings.caps.polylines, drop)
 }
 

@@ -44,7 +44,7 @@ pub(crate) fn drawn(cx: &Context) -> Drawn {
 fn locate(x: f64, y: f64, xloc: Str, cx: &Context) -> DrawnPoint {
     let bars = cx.frame.feed.bars.get(..=cx.frame.index).unwrap_or_default();
     let (x, price) = (whole(x), known(y));
-    if point::by_time(xloc, cx) {
+    if point::by_time(xloc, &cx.heap) {
         let inside = x.filter(|&time| bars.last().is_some_and(|last| time <= last.time));
         let bar = inside.and_then(|time| bars.partition_point(|bar| bar.time <= time).checked_sub(1));
         DrawnPoint { bar_index: bar.map(|index| index as i64), time: x, price }
