@@ -12,7 +12,7 @@ use crate::base::heap::Heap;
 use crate::script::context::{Context, NewScript};
 use crate::script::output::{self, Level};
 use crate::script::watchdog::{Cause, JobHandle, Watchdog};
-use crate::trading::broker::{AccountDetail, AccountReport, Broker, Options};
+use crate::trading::broker::{Account, AccountDetail, AccountReport, Broker, Options};
 
 thread_local! {
     static PANIC_MESSAGE: Cell<String> = const { Cell::new(String::new()) };
@@ -77,10 +77,11 @@ impl Driver {
         loop {
             let started = Instant::now();
             let buffers = spare.take().or_else(|| self.take_spare());
-            let buffers = buffers.unwrap_or_else(|| (Heap::new(self.texts), Broker::default()));
+            let buffers =
+                buffers.unwrap_or_else(|| (Heap::new(self.texts), Broker::default(), Account::default()));
             let cx = self.context.insert(simulation.prepare(job.options, job.outputs, buffers, watchdog()));
             simulation.run(job.options, cx);
-            let (mut results, outputs) = (cx.broker.results(job.parts, &cx.heap), output::finish(cx));
+            let (mut results, outputs) = (cx.strategy().results(job.parts, &cx.heap), output::finish(cx));
             samples_ns.push(started.elapsed().as_nanos() as u64);
             if samples_ns.len() > job.extra_runs as usize {
                 results.notes.request_warnings = cx.requests.warnings().to_vec();
@@ -95,7 +96,7 @@ impl Driver {
     fn account(&mut self, simulation: &Simulation, watchdog: Watchdog) -> Option<AccountReport> {
         let Simulation { job, chart: Chart { bars, .. }, .. } = simulation;
         let first = self.context.as_ref().filter(|_| job.account != AccountDetail::Nothing)?;
-        let departures = first.broker.departures(first.requests.lines_ahead());
+        let departures = first.strategy().departures(first.requests.lines_ahead());
         if departures.any() {
             let (options, buffers) = (Options::of_account(job.options), self.take_spare()?);
             self.is_second_run = true;
@@ -106,10 +107,10 @@ impl Driver {
         }
         let wanted: Vec<_> = job.equity_at.iter().map(|bar| bar.saturating_sub(bars.start)).collect();
         let cx = self.context.as_ref()?;
-        Some(AccountReport { departures, ..cx.broker.account(job.account, &wanted, &cx.heap) })
+        Some(AccountReport { departures, ..cx.strategy().account_report(job.account, &wanted, &cx.heap) })
     }
 
     fn take_spare(&mut self) -> Option<Spare> {
-        self.context.take().map(|old| (old.heap, old.broker))
+        self.context.take().map(|old| (old.heap, old.broker, old.account))
     }
 }

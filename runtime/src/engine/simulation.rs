@@ -18,12 +18,12 @@ use crate::script::output::{Level, Outputs};
 use crate::script::request::Requests;
 use crate::script::shared::Sharing;
 use crate::script::watchdog::Watchdog;
-use crate::trading::broker::{Broker, Close, Options, Settings};
+use crate::trading::broker::{Account, Broker, Close, Options, Settings};
 
 const BARS_PER_CHECK: usize = 1024;
 
 /// The memory of an earlier run.
-pub type Spare = (Heap, Broker);
+pub type Spare = (Heap, Broker, Account);
 
 pub struct Simulation<'a> {
     pub job: &'a Job,
@@ -37,13 +37,14 @@ impl Simulation<'_> {
         &self,
         options: Options,
         outputs: Level,
-        (mut heap, mut broker): Spare,
+        (mut heap, mut broker, mut account): Spare,
         watchdog: Watchdog,
     ) -> Context {
         let Self { job, charts, chart, .. } = self;
         heap.reset();
         heap.set_memory_cap(job.limits.memory_bytes);
-        broker.reset(&job.settings, &options, &chart.fill_data);
+        account.reset(&job.settings, &chart.feed.instrument.currency);
+        broker.reset(&job.settings, &options, &chart.fill_data, &mut account);
         let frame = Frame::new(chart.feed.clone());
         let now = job.now.unwrap_or_else(|| frame.close_of(chart.bars.len() - 1));
         // A bar that runs several times has no one value to share.
@@ -60,7 +61,7 @@ impl Simulation<'_> {
             now,
             sharing,
             watchdog,
-            ..Context::new(frame, heap, broker)
+            ..Context::new(frame, heap, broker, account)
         }
     }
 
@@ -97,8 +98,14 @@ impl Simulation<'_> {
         bars: usize,
         cx: &mut Context,
     ) -> Box<dyn Script> {
-        let mut idle = Broker::default();
-        idle.reset(settings, &Options { trade_from: Some(i64::MAX), ..options }, &self.chart.fill_data);
+        let (mut idle, mut account) = (Broker::default(), mem::take(&mut cx.account));
+        cx.account.reset(settings, &self.chart.feed.instrument.currency);
+        idle.reset(
+            settings,
+            &Options { trade_from: Some(i64::MAX), ..options },
+            &self.chart.fill_data,
+            &mut cx.account,
+        );
         cx.waiting_broker = Some(Box::new(mem::replace(&mut cx.broker, idle)));
         (cx.inputs, cx.drawings) =
             (input_values(inputs, &self.charts.market, &mut cx.heap), self.no_drawings());
@@ -106,8 +113,8 @@ impl Simulation<'_> {
         let mut script = (self.new_script)(cx);
         run_bars(&mut *script, 0..bars, settings.recalculates(), cx);
         if let Some(mut broker) = cx.waiting_broker.take() {
-            broker.adopt_terms(&cx.broker);
-            cx.broker = *broker;
+            broker.adopt_terms(&cx.broker, &mut account);
+            (cx.broker, cx.account) = (*broker, account);
         }
         script
     }
@@ -154,13 +161,13 @@ fn run_bars(script: &mut dyn Script, bars: Range<usize>, recalculates: bool, cx:
             run_inside_bar(script, cx);
         } else {
             cx.pause = next_check;
-            cx.broker.walk(index, &cx.frame.bar);
+            cx.broker.walk(index, &cx.frame.bar, &mut cx.account);
         }
         script.run(cx);
         if let Some(missing) = cx.requests.missing() {
             fail!("{missing}");
         }
-        cx.broker.finish();
+        cx.broker.finish(&mut cx.account);
         cx.maintain_heap(script);
         index = cx.frame.index + 1;
     }
@@ -170,8 +177,8 @@ fn run_bars(script: &mut dyn Script, bars: Range<usize>, recalculates: bool, cx:
 /// and undone but for its orders and its `varip` variables.
 fn run_inside_bar(script: &dyn Script, cx: &mut Context) {
     let whole = cx.frame.bar;
-    cx.broker.begin(cx.frame.index, &whole);
-    while let Some(seen) = cx.broker.step(&whole) {
+    cx.broker.begin(cx.frame.index, &whole, &mut cx.account);
+    while let Some(seen) = cx.broker.step(&whole, &mut cx.account) {
         let drawings = cx.drawings.clone();
         cx.heap.checkpoint();
         (cx.frame.bar, cx.frame.is_forming) = (seen, cx.broker.shows_forming_bars());

@@ -15,7 +15,7 @@ use crate::script::output::Outputs;
 use crate::script::request::Requests;
 use crate::script::shared::Sharing;
 use crate::script::watchdog::Watchdog;
-use crate::trading::broker::Broker;
+use crate::trading::broker::{Account, Broker, StrategyView};
 
 /// A compiled Pine program: the main script, or the slice of it that a request evaluates.
 pub trait Script {
@@ -38,6 +38,8 @@ pub struct Context {
     pub frame: Frame,
     pub heap: Heap,
     pub broker: Broker,
+    /// The money that the broker trades with.
+    pub account: Account,
     pub drawings: Drawings,
     pub outputs: Outputs,
     pub requests: Requests,
@@ -55,7 +57,7 @@ pub struct Context {
     pub(crate) watchdog: Watchdog,
     /// Present in a sweep.
     pub(crate) sharing: Option<Box<Sharing>>,
-    /// The account's broker, while a script that will take it over warms up with another.
+    /// The broker of the real trades, while a script that will take it over warms up with another.
     pub(crate) waiting_broker: Option<Box<Broker>>,
 }
 
@@ -93,9 +95,9 @@ impl Context {
             cold_path();
             return false;
         }
-        self.broker.finish();
+        self.broker.finish(&mut self.account);
         self.frame.move_to(next);
-        self.broker.walk(next, &self.frame.bar);
+        self.broker.walk(next, &self.frame.bar, &mut self.account);
         true
     }
 
@@ -184,6 +186,12 @@ impl Context {
         self.inputs[index]
     }
 
+    /// The position, the trades and the money, as the `strategy.*` variables read them.
+    #[inline]
+    pub fn strategy(&self) -> StrategyView<'_> {
+        StrategyView { broker: &self.broker, account: &self.account }
+    }
+
     #[inline]
     pub fn bar(&self) -> &Bar {
         &self.frame.bar
@@ -222,14 +230,15 @@ impl Context {
 
     /// A context on the first of `feed`'s bars with every default, for running built-ins alone.
     pub fn standalone(feed: Arc<Feed>) -> Self {
-        Self::new(Frame::new(feed), Heap::new(&[]), Broker::default())
+        Self::new(Frame::new(feed), Heap::new(&[]), Broker::default(), Account::default())
     }
 
-    pub(crate) fn new(frame: Frame, heap: Heap, broker: Broker) -> Self {
+    pub(crate) fn new(frame: Frame, heap: Heap, broker: Broker, account: Account) -> Self {
         Self {
             frame,
             heap,
             broker,
+            account,
             drawings: Drawings::default(),
             outputs: Outputs::default(),
             requests: Requests::default(),

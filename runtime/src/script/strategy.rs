@@ -2,18 +2,18 @@
 
 use crate::base::value::Str;
 use crate::script::context::Context;
-use crate::trading::broker::{Allowance, Close, Entry, Exit, OcaType, Rule, Side};
+use crate::trading::broker::{Allowance, Close, Entry, Exit, OcaType, Rule, Side, StrategyView};
 
 #[inline]
 pub fn entry(call: Entry, long: bool, oca_type: Str, cx: &mut Context) {
     let oca_type = group_type(call.oca_name, oca_type, cx);
-    cx.broker.entry(&call, if long { Side::Long } else { Side::Short }, oca_type, &cx.heap);
+    cx.broker.entry(&call, if long { Side::Long } else { Side::Short }, oca_type, &cx.heap, &cx.account);
 }
 
 #[inline]
 pub fn order(call: Entry, long: bool, oca_type: Str, cx: &mut Context) {
     let oca_type = group_type(call.oca_name, oca_type, cx);
-    cx.broker.order(&call, if long { Side::Long } else { Side::Short }, oca_type, &cx.heap);
+    cx.broker.order(&call, if long { Side::Long } else { Side::Short }, oca_type, &cx.heap, &cx.account);
 }
 
 #[inline]
@@ -60,7 +60,7 @@ pub fn allow_entry_in(direction: Str, cx: &mut Context) {
 
 /// A rule that counts orders or days.
 pub fn limit_count(rule: Rule, value: f64, alert_message: Str, cx: &mut Context) {
-    cx.broker.allow(rule, Allowance { value, percent: false, alert_message });
+    cx.broker.allow(rule, Allowance { value, percent: false, alert_message }, &cx.account);
 }
 
 /// A rule that limits a loss, in the given `unit`.
@@ -70,13 +70,14 @@ pub fn limit_loss(rule: Rule, value: f64, unit: Str, alert_message: Str, cx: &mu
         "cash" => false,
         other => fail!("a loss limit is in `strategy.percent_of_equity` or `strategy.cash`, not \"{other}\""),
     };
-    cx.broker.allow(rule, Allowance { value, percent, alert_message });
+    cx.broker.allow(rule, Allowance { value, percent, alert_message }, &cx.account);
 }
 
 pub fn account_currency(cx: &mut Context) -> Str {
-    cx.heap.intern(cx.broker.account_currency())
+    cx.heap.intern(cx.account.currency())
 }
 
 pub fn exit_id(trade_num: f64, cx: &mut Context) -> Str {
-    cx.broker.closed_trade(trade_num).exit_id(&mut cx.heap)
+    let strategy = StrategyView { broker: &cx.broker, account: &cx.account };
+    strategy.closed_trade(trade_num).exit_id(&mut cx.heap)
 }

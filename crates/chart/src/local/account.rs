@@ -7,8 +7,8 @@ use pineforge_base::error::{Error, Result, invalid};
 use pineforge_base::json::{Object, pairs};
 use pineforge_data::market::LoadedMarket;
 use pineforge_runtime::broker::{
-    Broker, Close, CloseRule, Entry, Exit, FillData, OcaType, Options, ResultParts, Results, Settings, Side,
-    TracedOrder, Trade,
+    Account, Broker, Close, CloseRule, Entry, Exit, FillData, OcaType, Options, ResultParts, Results,
+    Settings, Side, StrategyView, TracedOrder, Trade,
 };
 use pineforge_runtime::failure;
 use pineforge_runtime::heap::Heap;
@@ -94,28 +94,32 @@ impl ReplayAccount {
         let (chart, fx) = (Arc::new(with_bars(feed, bars)), loaded.market.fx.clone());
         let market = Market { fx, ..Market::of(chart) };
 
-        let (mut broker, mut heap) = (Broker::default(), Heap::new(&[]));
+        let (mut broker, mut account, mut heap) = (Broker::default(), Account::default(), Heap::new(&[]));
         let options = Options { trace_at: Some(blank.time), alerts: true, ..Options::default() };
-        broker.reset(&settings, &options, &Arc::new(FillData::new(&market)));
+        account.reset(&settings, &market.chart.instrument.currency);
+        broker.reset(&settings, &options, &Arc::new(FillData::new(&market)), &mut account);
         let mut orders = self.orders.iter().zip(1..).peekable();
         for (index, pair) in market.chart.bars.windows(2).enumerate() {
-            broker.walk(index, &pair[0]);
+            broker.walk(index, &pair[0], &mut account);
             while let Some(((_, order), number)) = orders.next_if(|((placed, _), _)| *placed <= pair[1].time)
             {
-                order.place(number, &mut broker, &mut heap);
+                order.place(number, &mut broker, &account, &mut heap);
             }
-            broker.finish();
+            broker.finish(&mut account);
         }
+        let strategy = StrategyView { broker: &broker, account: &account };
         let mut statement = AccountStatement {
-            results: broker.results(ResultParts::ALL, &heap),
-            currency: broker.account_currency().into(),
-            position: broker.position_size(),
-            average_price: broker.position_avg_price(),
-            equity: broker.equity(),
+            results: strategy.results(ResultParts::ALL, &heap),
+            currency: account.currency().into(),
+            position: strategy.position_size(),
+            average_price: strategy.position_avg_price(),
+            equity: strategy.equity(),
             pending_orders: Vec::new(),
         };
-        broker.walk(blank_index, &blank);
-        let book = broker.results(ResultParts::SCORE, &heap).trace.into_iter().flat_map(|trace| trace.orders);
+        broker.walk(blank_index, &blank, &mut account);
+        let strategy = StrategyView { broker: &broker, account: &account };
+        let book =
+            strategy.results(ResultParts::SCORE, &heap).trace.into_iter().flat_map(|trace| trace.orders);
         statement.pending_orders.extend(book.map(|mut order| {
             // An exit keeps the size that it was placed with, but closes only what is left of its trade.
             if let Some(number) = order.id.strip_prefix("Exit ") {
@@ -204,7 +208,7 @@ impl ReplayOrder {
         }
     }
 
-    fn place(&self, number: usize, broker: &mut Broker, heap: &mut Heap) {
+    fn place(&self, number: usize, broker: &mut Broker, account: &Account, heap: &mut Heap) {
         let id = heap.intern(&self.id(number));
         let mut name = |word: &str| heap.intern(&format!("{word} {number}"));
         let Some(side) = self.side() else {
@@ -224,7 +228,7 @@ impl ReplayOrder {
             comment_profit: name("Take profit"),
             ..Exit::default()
         };
-        broker.order(&Entry { id, qty, limit, stop, ..Entry::default() }, side, OcaType::None, heap);
+        broker.order(&Entry { id, qty, limit, stop, ..Entry::default() }, side, OcaType::None, heap, account);
         if self.stop_loss.or(self.take_profit).is_some() {
             broker.exit(&exit);
         }

@@ -3,13 +3,13 @@
 use super::calls::{Entry, OcaType};
 use super::order::{CloseTarget, Funding, Kind, Label, Oca, Order, Trigger, slot};
 use super::units::{MOST_QTY, Qty, Side, Ticks};
-use super::{Broker, Refusal};
+use super::{Account, Broker, Refusal};
 use crate::base::heap::Heap;
 use crate::base::value::Str;
 
 impl Broker {
     /// `strategy.entry`: an order that respects pyramiding, and reverses an opposite position.
-    pub fn entry(&mut self, call: &Entry, side: Side, oca_type: OcaType, heap: &Heap) {
+    pub fn entry(&mut self, call: &Entry, side: Side, oca_type: OcaType, heap: &Heap, account: &Account) {
         let (ahead, lots) = if self.book.orders.iter().any(Order::is_market) {
             let ahead = side.signed(self.projected_position());
             (ahead, if ahead > 0 { self.lots_ahead(side, call.id) } else { 0 })
@@ -19,12 +19,12 @@ impl Broker {
         if ahead > 0 && lots >= self.terms.settings.pyramiding.max(1) as usize {
             return self.drop_call(call.id, Refusal::Pyramiding);
         }
-        self.place(call, Kind::Entry, side, oca_type, ahead, heap);
+        self.place(call, Kind::Entry, side, oca_type, ahead, heap, account);
     }
 
     /// `strategy.order`.
-    pub fn order(&mut self, call: &Entry, side: Side, oca_type: OcaType, heap: &Heap) {
-        self.place(call, Kind::Order, side, oca_type, 0, heap);
+    pub fn order(&mut self, call: &Entry, side: Side, oca_type: OcaType, heap: &Heap, account: &Account) {
+        self.place(call, Kind::Order, side, oca_type, 0, heap, account);
     }
 
     /// A refused call still removes the order that it was to replace.
@@ -36,21 +36,31 @@ impl Broker {
 
     /// `ahead` is the projected position on the order's side.
     #[inline(never)]
-    fn place(&mut self, call: &Entry, kind: Kind, side: Side, oca_type: OcaType, ahead: Qty, heap: &Heap) {
+    #[expect(clippy::too_many_arguments, reason = "a struct of them would go through memory on every order")]
+    fn place(
+        &mut self,
+        call: &Entry,
+        kind: Kind,
+        side: Side,
+        oca_type: OcaType,
+        ahead: Qty,
+        heap: &Heap,
+        account: &Account,
+    ) {
         if self.index < self.first_tradable {
             return;
         }
         let mut trigger = Trigger::new(side, call.limit, call.stop, &self.terms.tick);
         let own = match self.terms.fixed_qty {
             Some(qty) if call.qty.is_nan() => Some(qty),
-            _ => self.own_qty(call.qty, side, trigger),
+            _ => self.own_qty(call.qty, side, trigger, account),
         };
         let Some(own) = own else {
             return self.drop_call(call.id, Refusal::Size);
         };
         let (price, reversed) = (self.price(), (-ahead).max(0));
-        let equity = self.ledger.state.equity(price);
-        let own = match self.allowed_qty(own, kind, side, ahead.max(0), price, equity) {
+        let equity = account.equity(price);
+        let own = match self.allowed_qty(own, kind, side, ahead.max(0), price, account) {
             Ok(own) => own,
             Err(cause) if reversed == 0 || cause == Refusal::Halted => return self.drop_call(call.id, cause),
             // A reversal keeps its closing part.
@@ -60,7 +70,7 @@ impl Broker {
             }
         };
         let qty = own + reversed;
-        let Some(funding) = self.admit(side, qty, trigger, price, equity) else {
+        let Some(funding) = self.admit(side, qty, trigger, price, equity, account) else {
             return self.drop_call(call.id, Refusal::MarginAtPlacement);
         };
         let (replaced, mut number) = (self.book.named(call.id), self.book.next_number());
@@ -110,14 +120,14 @@ impl Broker {
         side: Side,
         held: Qty,
         price: Ticks,
-        equity: f64,
+        account: &Account,
     ) -> Result<Qty, Refusal> {
         if self.risk.is_in_force {
             own = self.risk.limit(kind, side, own, held)?;
         }
         if own == 0 {
             Err(Refusal::Size)
-        } else if kind == Kind::Entry && !self.covers(equity, side, own, price) {
+        } else if kind == Kind::Entry && !self.covers(account.equity(price), side, own, price, account) {
             Err(Refusal::MarginAtPlacement)
         } else {
             Ok(own)
@@ -126,22 +136,31 @@ impl Broker {
 
     /// Takes an order if equity covers the position that it would leave, and can pay for the new part.
     #[inline(always)]
-    fn admit(&self, side: Side, qty: Qty, trigger: Trigger, price: Ticks, equity: f64) -> Option<Funding> {
+    fn admit(
+        &self,
+        side: Side,
+        qty: Qty,
+        trigger: Trigger,
+        price: Ticks,
+        equity: f64,
+        account: &Account,
+    ) -> Option<Funding> {
         let position = (side.signed(self.ledger.position) + qty).max(0);
         let funding = Funding { qty: qty.min(position), equity };
         let slips = side == Side::Long && matches!(trigger, Trigger::Market | Trigger::Stop(_));
         let asked = if slips { price + self.terms.slippage } else { price };
-        (self.covers(equity, side, position, price) && self.terms.affords(equity, side, funding.qty, asked))
-            .then_some(funding)
+        (self.covers(equity, side, position, price, account)
+            && self.terms.affords(equity, side, funding.qty, asked))
+        .then_some(funding)
     }
 
     /// `contracts` or, if that is na, the default size. `None` if it is negative or undefined.
     #[inline(never)]
-    fn own_qty(&self, mut contracts: f64, side: Side, trigger: Trigger) -> Option<Qty> {
+    fn own_qty(&self, mut contracts: f64, side: Side, trigger: Trigger, account: &Account) -> Option<Qty> {
         if !contracts.is_finite() {
             let price = self.price();
             let expected = side.mirror(trigger.expected_price(side.mirror(price), self.terms.slippage));
-            contracts = self.terms.default_size(expected, self.ledger.state.equity(price));
+            contracts = self.terms.default_size(expected, account.equity(price));
         }
         (0.0..f64::INFINITY).contains(&contracts).then(|| self.terms.qty(contracts))
     }

@@ -5,7 +5,7 @@ use super::bracket::{Bracket, Cause, State};
 use super::ledger::Execution;
 use super::order::{CloseTarget, Kind, Label, Oca, Order};
 use super::units::{MOST_QTY, Qty, Side, Span, Ticks};
-use super::{Broker, Refusal};
+use super::{Account, Broker, Refusal};
 use crate::base::value::Str;
 
 #[derive(Clone, Copy, Debug)]
@@ -22,15 +22,15 @@ pub struct Fill {
 impl Broker {
     /// Fills all that can fill where price stands, choosing again after each fill.
     #[inline]
-    pub(super) fn settle(&mut self, moment: Moment) {
-        while !self.book.is_empty() && self.fill_next(moment) {}
+    pub(super) fn settle(&mut self, moment: Moment, account: &mut Account) {
+        while !self.book.is_empty() && self.fill_next(moment, account) {}
         if self.risk.can_halt && self.test_filled_orders() {
-            self.fill_next(moment);
+            self.fill_next(moment, account);
         }
     }
 
     /// Says whether there was an order to fill.
-    fn fill_next(&mut self, moment: Moment) -> bool {
+    fn fill_next(&mut self, moment: Moment, account: &mut Account) -> bool {
         let price = self.price();
         let Some(found) = self.book.next_match(price, moment, self.terms.limit_excess) else {
             return false;
@@ -39,25 +39,25 @@ impl Broker {
         match found.source {
             Source::Order(place) => {
                 let order = self.book.orders.swap_remove(place);
-                self.fill_order(&order, price);
+                self.fill_order(&order, price, account);
             }
-            Source::Bracket(place, cause) => self.fill_bracket(place, cause, price, moment),
+            Source::Bracket(place, cause) => self.fill_bracket(place, cause, price, moment, account),
         }
         true
     }
 
     #[inline]
-    fn fill_order(&mut self, order: &Order, price: Ticks) {
+    fn fill_order(&mut self, order: &Order, price: Ticks, account: &mut Account) {
         let &Order { label, side, target, slot, alert, .. } = order;
         let held = self.ledger.held(side.opposite());
         let qty = if order.is_reduce_only() { order.qty.min(held) } else { order.qty };
         if !self.terms.affords(order.funding.equity, side, order.funding.qty, price) {
             self.refuse_at_fill(order);
         } else if qty > 0 {
-            if !order.is_market() && (1..qty).contains(&held) {
+            if !order.is_market() && !self.book.brackets.is_empty() && (1..qty).contains(&held) {
                 self.release_triggered_brackets();
             }
-            self.execute(&Fill { label, side, qty, price, target, slot, alert });
+            self.execute(&Fill { label, side, qty, price, target, slot, alert }, account);
             if order.oca != Oca::None {
                 self.book.notify(order.oca, qty, None);
             }
@@ -94,14 +94,21 @@ impl Broker {
     }
 
     #[inline(never)]
-    fn fill_bracket(&mut self, place: usize, cause: Cause, price: Ticks, moment: Moment) {
+    fn fill_bracket(
+        &mut self,
+        place: usize,
+        cause: Cause,
+        price: Ticks,
+        moment: Moment,
+        account: &mut Account,
+    ) {
         let Bracket { side, levels, .. } = self.book.brackets[place];
         let bar = self.terms.in_ticks(self.bar_span).mirror(side);
         if moment == Moment::Midway && bar.low <= levels.stop && bar.high >= levels.limit {
             self.journal.ambiguous_exits += 1;
         }
         let Order { label, side, qty, target, slot, alert, oca, .. } = self.take_bracket(place, cause);
-        self.execute(&Fill { label, side, qty, price, target, slot, alert });
+        self.execute(&Fill { label, side, qty, price, target, slot, alert }, account);
         if oca != Oca::None {
             self.book.notify(oca, qty, Some(label.id));
         }
@@ -132,23 +139,22 @@ impl Broker {
 
     /// Nets a fill against the position, and opens the excess.
     #[inline(always)]
-    pub(super) fn execute(&mut self, fill: &Fill) {
+    pub(super) fn execute(&mut self, fill: &Fill, account: &mut Account) {
         let execution = Execution { label: fill.label, bar: self.index as u32, price: fill.price };
         let fee = self.terms.fee(fill.qty, fill.price);
         let closing = fill.qty.min(self.ledger.held(fill.side.opposite()));
         if self.ledger.position != 0 {
             // For the trades that are open, a slipped price counts as a point of the path.
-            self.ledger.observe(self.seen().including(fill.price));
+            self.ledger.observe(self.seen().including(fill.price), account);
         }
         if closing > 0 {
-            self.ledger.leave(fill.target, closing, execution, fee, &self.terms);
+            self.ledger.leave(fill.target, closing, execution, fee, &self.terms, account);
             if !(self.book.templates.is_empty() && self.book.brackets.is_empty()) {
                 self.book.forget_closed(&self.ledger.lots);
             }
         }
         if fill.qty > closing {
-            let lot =
-                self.ledger.enter(fill.side, fill.qty - closing, execution, fill.slot, fee, &self.terms);
+            let lot = self.ledger.enter(fill, fill.qty - closing, execution, fee, &self.terms, account);
             if fill.side.signed(self.ledger.position) >= MOST_QTY {
                 fail!(
                     "the position has grown to {:e} contracts, too many for the lot step",
@@ -164,7 +170,7 @@ impl Broker {
         self.unseen_fill = true;
         self.journal.note_fill(fill, self.index, self.ledger.contracts);
         if self.risk.can_halt && !fill.label.kind.is_forced() {
-            self.test_risk_after_fill(closing > 0);
+            self.test_risk_after_fill(closing > 0, account);
         }
     }
 }

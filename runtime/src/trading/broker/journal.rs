@@ -2,7 +2,7 @@
 
 use super::book::Book;
 use super::fills::Fill;
-use super::{Broker, Refusal, Refusals};
+use super::{Account, Broker, Refusal, Refusals};
 use crate::base::heap::Tracer;
 use crate::base::value::Str;
 
@@ -65,12 +65,12 @@ impl Broker {
         }
     }
 
-    pub(super) fn record_trace(&mut self) {
+    pub(super) fn record_trace(&mut self, account: &Account) {
         self.journal.snapshot = Some(Snapshot {
             book: self.book.clone(),
             path: self.path.iter().map(|point| point.price).collect(),
             contracts: self.ledger.contracts,
-            equity: self.equity(),
+            equity: account.equity(self.price()),
         });
     }
 }

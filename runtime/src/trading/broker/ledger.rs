@@ -1,8 +1,10 @@
-//! The position and the money.
+//! The position and its trades.
 //!
 //! The position is kept twice. Lots size the exits and closes and count toward pyramiding. Trades are
 //! what the report and the script see, and close oldest first whichever lot an order was aimed at.
 
+use super::account::Account;
+use super::fills::Fill;
 use super::order::{CloseTarget, Label};
 use super::settings::CloseRule;
 use super::tally::Tally;
@@ -112,84 +114,25 @@ impl TradeRecord {
     }
 }
 
-/// All that equity depends on, apart from the price.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct EquityState {
-    /// The initial capital plus the net profit.
-    pub balance: f64,
-    /// Signed.
-    pub position: f64,
-    /// The sum of entry price times signed quantity over the open trades.
-    pub cost: f64,
-    pub unit: f64,
-}
-
-impl EquityState {
-    #[inline]
-    pub fn open_profit(&self, price: Ticks) -> f64 {
-        (self.position * price - self.cost) * self.unit
-    }
-
-    #[inline]
-    pub fn equity(&self, price: Ticks) -> f64 {
-        self.balance + self.open_profit(price)
-    }
-}
-
-/// The largest fall and rise of equity, as TradingView measures them.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct EquityExtremes {
-    /// The highest closed equity. Open profit never raises it.
-    pub peak: f64,
-    /// The lowest equity just after an entry.
-    trough: f64,
-    pub drawdown: f64,
-    pub drawdown_share: f64,
-    pub runup: f64,
-    pub runup_share: f64,
-}
-
-impl EquityExtremes {
-    #[inline]
-    fn observe(&mut self, state: &EquityState, span: Span) {
-        let (at_low, at_high) = (state.equity(span.low), state.equity(span.high));
-        let top = higher(at_low, at_high);
-        let (drawdown, runup) = (self.peak - lower(at_low, at_high), top - self.trough);
-        self.drawdown = higher(drawdown, self.drawdown);
-        self.drawdown_share = higher(drawdown / self.peak, self.drawdown_share);
-        self.runup = higher(runup, self.runup);
-        if top > 0.0 {
-            self.runup_share = higher(runup / top, self.runup_share);
-        }
-    }
-}
-
 #[derive(Debug, Default)]
 pub struct Ledger {
     /// Signed.
     pub position: Qty,
     /// The same in contracts, which scripts read on every bar.
     pub contracts: f64,
-    pub state: EquityState,
     pub lots: Vec<Lot>,
     pub open: Vec<OpenTrade>,
     pub closed: Vec<TradeRecord>,
     /// Of the closed trades.
     pub tally: Tally,
-    pub extremes: EquityExtremes,
-    /// Each state, with the first bar that closed in it.
-    pub history: Vec<(usize, EquityState)>,
     pub most_long: Qty,
     pub most_short: Qty,
-    /// The entry commission of the open trades.
-    pub open_fees: f64,
-    closed_profit: f64,
     serials: u32,
 }
 
 impl Ledger {
     /// Starts a run, keeping the memory of the last.
-    pub fn reset(&mut self, terms: &Terms) {
+    pub fn reset(&mut self) {
         fn emptied<T>(list: &mut Vec<T>) -> Vec<T> {
             list.clear();
             std::mem::take(list)
@@ -198,15 +141,8 @@ impl Ledger {
             lots: emptied(&mut self.lots),
             open: emptied(&mut self.open),
             closed: emptied(&mut self.closed),
-            history: emptied(&mut self.history),
-            extremes: EquityExtremes {
-                peak: terms.settings.initial_capital,
-                trough: f64::INFINITY,
-                ..EquityExtremes::default()
-            },
             ..Self::default()
         };
-        self.restate(0, terms);
     }
 
     #[inline]
@@ -220,51 +156,43 @@ impl Ledger {
         side.signed(self.position).max(0)
     }
 
-    #[inline]
-    pub fn net_profit(&self) -> f64 {
-        self.closed_profit - self.open_fees
-    }
-
     /// Notes that price has covered `span` since the last change.
     #[inline(always)]
-    pub fn observe(&mut self, span: Span) {
+    pub fn observe(&mut self, span: Span, account: &mut Account) {
         let side = self.side();
         for trade in &mut self.open {
-            trade.observe(span.mirror(side), side, self.state.unit);
+            trade.observe(span.mirror(side), side, account.state.unit);
         }
         if self.position != 0 {
-            self.extremes.observe(&self.state, span);
+            account.extremes.observe(&account.state, span);
         }
-    }
-
-    /// The extremes, once `span` is observed.
-    #[inline]
-    pub fn extremes_with(&self, span: Span) -> EquityExtremes {
-        let mut extremes = self.extremes;
-        if self.position != 0 {
-            extremes.observe(&self.state, span);
-        }
-        extremes
     }
 
     /// The row that an open trade would make if `exit` closed it, once `span` is observed.
-    pub fn preview(&self, mut trade: OpenTrade, span: Span, exit: Execution, terms: &Terms) -> TradeRecord {
+    pub fn preview(
+        &self,
+        mut trade: OpenTrade,
+        span: Span,
+        exit: Execution,
+        terms: &Terms,
+        account: &Account,
+    ) -> TradeRecord {
         let (side, qty) = (self.side(), trade.lot.qty);
         trade.observe(span.mirror(side), side, terms.unit);
         let row = trade.row(side, qty, exit, terms.fee(qty, exit.price), terms.unit);
-        TradeRecord { net_profit: self.net_profit() + row.profit, ..row }
+        TradeRecord { net_profit: account.net_profit() + row.profit, ..row }
     }
 
-    /// Opens a lot and a trade, at `fee` for each lot step.
+    /// Opens a lot and a trade with `qty` of a fill, at `fee` for each lot step.
     #[inline]
     pub fn enter(
         &mut self,
-        side: Side,
+        &Fill { side, slot, .. }: &Fill,
         qty: Qty,
         entry: Execution,
-        slot: u8,
         fee: f64,
         terms: &Terms,
+        account: &mut Account,
     ) -> Lot {
         self.serials += 1;
         let lot =
@@ -273,37 +201,52 @@ impl Ledger {
         self.lots.push(lot);
         self.open.push(OpenTrade { lot, entry, value, fee, best_gain: 0.0, worst_gain: 0.0 });
         self.position += side.signed(qty);
-        self.state.cost += side.signed(qty) as f64 * entry.price;
-        self.open_fees += fee * qty as f64;
+        account.book_entry(side.signed(qty) as f64 * entry.price, fee * qty as f64, terms.margin(side));
         self.most_long = self.most_long.max(self.position);
         self.most_short = self.most_short.max(-self.position);
-        self.restate(entry.bar as usize, terms);
-        self.extremes.trough = lower(self.state.equity(entry.price), self.extremes.trough);
+        self.restate(entry.bar as usize, terms, account);
+        account.extremes.trough = lower(account.equity(entry.price), account.extremes.trough);
         lot
     }
 
     /// Closes `qty`, which is at most the position, at `fee` for each lot step.
     #[inline]
-    pub fn leave(&mut self, target: CloseTarget, qty: Qty, exit: Execution, fee: f64, terms: &Terms) {
+    pub fn leave(
+        &mut self,
+        target: CloseTarget,
+        qty: Qty,
+        exit: Execution,
+        fee: f64,
+        terms: &Terms,
+        account: &mut Account,
+    ) {
         if let [trade] = self.open[..]
             && qty == trade.lot.qty
         {
-            self.record(&trade, qty, exit, fee);
+            self.record(&trade, qty, exit, fee, account);
         } else {
-            self.leave_several(target, qty, exit, fee, terms.settings.close_entries_rule);
+            self.leave_several(target, qty, exit, fee, terms.settings.close_entries_rule, account);
         }
         self.position -= self.side().signed(qty);
         if self.position == 0 {
             self.open.clear();
             self.lots.clear();
-            (self.state.cost, self.open_fees) = (0.0, 0.0);
+            account.book_flat();
         }
-        self.restate(exit.bar as usize, terms);
-        self.extremes.peak = higher(self.state.balance, self.extremes.peak);
+        self.restate(exit.bar as usize, terms, account);
+        account.extremes.peak = higher(account.state.balance, account.extremes.peak);
     }
 
     #[inline(never)]
-    fn leave_several(&mut self, target: CloseTarget, qty: Qty, exit: Execution, fee: f64, rule: CloseRule) {
+    fn leave_several(
+        &mut self,
+        target: CloseTarget,
+        qty: Qty,
+        exit: Execution,
+        fee: f64,
+        rule: CloseRule,
+        account: &mut Account,
+    ) {
         drain(&mut self.lots, |lot| lot, target, qty, |_, _| {});
         let mut open = std::mem::take(&mut self.open);
         let target = if rule == CloseRule::Any { target } else { CloseTarget::Oldest };
@@ -312,32 +255,24 @@ impl Ledger {
             |trade| &mut trade.lot,
             target,
             qty,
-            |trade, qty| self.record(trade, qty, exit, fee),
+            |trade, qty| self.record(trade, qty, exit, fee, account),
         );
         self.open = open;
     }
 
     #[inline(always)]
-    fn record(&mut self, trade: &OpenTrade, qty: Qty, exit: Execution, fee: f64) {
-        let row = trade.row(self.side(), qty, exit, fee, self.state.unit);
-        self.state.cost -= row.side.signed(qty) as f64 * row.entry.price;
-        self.open_fees -= row.entry_fee;
-        self.closed_profit += row.profit;
+    fn record(&mut self, trade: &OpenTrade, qty: Qty, exit: Execution, fee: f64, account: &mut Account) {
+        let row = trade.row(self.side(), qty, exit, fee, account.state.unit);
+        account.book_exit(row.side.signed(qty) as f64 * row.entry.price, row.entry_fee, row.profit);
         self.tally.add(&row, row.percent(row.profit));
-        self.closed.push(TradeRecord { net_profit: self.closed_profit - self.open_fees, ..row });
+        self.closed.push(TradeRecord { net_profit: account.net_profit(), ..row });
     }
 
-    /// Brings the state up to date after a fill or a new exchange rate on `bar`.
+    /// Brings the account up to date after a fill or a new exchange rate on `bar`.
     #[inline]
-    pub fn restate(&mut self, bar: usize, terms: &Terms) {
+    pub fn restate(&mut self, bar: usize, terms: &Terms, account: &mut Account) {
         self.contracts = terms.contracts(self.position);
-        self.state.balance = terms.settings.initial_capital + self.net_profit();
-        self.state.position = self.position as f64;
-        self.state.unit = terms.unit;
-        match self.history.last_mut() {
-            Some(last) if last.0 == bar => last.1 = self.state,
-            _ => self.history.push((bar, self.state)),
-        }
+        account.restate(bar, self.position, terms);
     }
 
     pub fn trace(&self, tracer: &mut Tracer) {

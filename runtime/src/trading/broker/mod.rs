@@ -1,9 +1,10 @@
 //! The broker emulator: how `strategy.*` calls become trades. `docs/broker.md` gives the rules.
 //!
 //! Calls put orders in the book (`entries`, `exits`, `closes`). Price then follows each bar's `path`
-//! (`walk`), the `book` says which order is next, and its fill (`fills`) changes the `ledger`.
-//! `margin` and `risk` force closes. The broker never sees a script.
+//! (`walk`), the `book` says which order is next, and its fill (`fills`) changes the `ledger`
+//! and the `account`. `margin` and `risk` force closes. The broker never sees a script.
 
+mod account;
 mod book;
 mod bracket;
 mod calls;
@@ -33,13 +34,14 @@ mod worst_path;
 use std::mem::take;
 use std::sync::Arc;
 
+pub use account::Account;
 pub use calls::{Close, Entry, Exit, OcaType};
 pub use fill_data::FillData;
 pub use report::*;
 pub use risk::{Allowance, Rule};
 pub use settings::*;
 pub use units::Side;
-pub use view::TradeView;
+pub use view::{StrategyView, TradeView};
 
 use crate::base::heap::Tracer;
 use crate::base::market::Bar;
@@ -51,7 +53,7 @@ use margin::MarginCall;
 use path::Point;
 use risk::Risk;
 use terms::Terms;
-use units::Span;
+use units::{Span, Ticks};
 
 #[derive(Default)]
 pub struct Broker {
@@ -66,6 +68,8 @@ pub struct Broker {
 
     /// Orders are ignored before this bar.
     first_tradable: usize,
+    /// Whether the account's currency differs from the symbol's.
+    converts_currency: bool,
     /// Whether TradingView's magnifier is on.
     magnified: bool,
     options: Options,
@@ -90,8 +94,14 @@ pub struct Broker {
 }
 
 impl Broker {
-    /// Starts a run, keeping the memory of the last.
-    pub fn reset(&mut self, settings: &Settings, options: &Options, data: &Arc<FillData>) {
+    /// Starts a run on an account that has been opened, keeping the memory of the last run.
+    pub fn reset(
+        &mut self,
+        settings: &Settings,
+        options: &Options,
+        data: &Arc<FillData>,
+        account: &mut Account,
+    ) {
         let bars = &data.chart.bars;
         let opened_by = |time: i64| bars.partition_point(|bar| bar.time <= time);
         let follows_settings = options.path == PricePath::TradingView;
@@ -110,6 +120,7 @@ impl Broker {
                 ..Journal::default()
             },
             first_tradable: options.trade_from.map_or(0, |time| opened_by(time.saturating_sub(1))),
+            converts_currency: account.currency != data.chart.instrument.currency,
             magnified: follows_settings && (settings.use_bar_magnifier || options.sampling.is_some()),
             options: *options,
             index: 0,
@@ -123,9 +134,10 @@ impl Broker {
             bar_span: Span::EMPTY,
             unseen_fill: false,
         };
-        self.terms.set_rate(self.opening_rate());
+        self.terms.set_rate(self.opening_rate(account));
         self.book.clear();
-        self.ledger.reset(&self.terms);
+        self.ledger.reset();
+        self.ledger.restate(0, &self.terms, account);
     }
 
     #[inline]
@@ -144,14 +156,13 @@ impl Broker {
     }
 
     /// Goes on with the same money, position and orders, under the settings and risk rules of `other`.
-    pub fn adopt_terms(&mut self, other: &Self) {
-        let Settings { initial_capital, currency, .. } = self.terms.settings.clone();
-        let (settings, rate) =
-            (Settings { initial_capital, currency, ..other.terms.settings.clone() }, self.terms.rate);
-        self.terms = Terms::new(&settings, &self.data.chart);
+    pub fn adopt_terms(&mut self, other: &Self, account: &mut Account) {
+        let rate = self.terms.rate;
+        self.terms = Terms::new(&other.terms.settings, &self.data.chart);
         self.terms.set_rate(rate);
+        account.margin_rate = self.terms.margin(self.ledger.side());
         self.magnified = other.magnified;
-        self.adopt_risk_rules(&other.risk);
+        self.adopt_risk_rules(&other.risk, account);
         self.idle_band.set_band(Span::EMPTY, 1.0);
         self.schedule();
     }
@@ -162,6 +173,18 @@ impl Broker {
         self.ledger.trace(tracer);
         self.risk.trace(tracer);
         self.journal.trace(tracer);
+    }
+
+    /// Where price stands.
+    #[inline]
+    fn price(&self) -> Ticks {
+        self.terms.tick.nearest(self.idle_band.quote())
+    }
+
+    /// The prices passed since the ledger last heard of them.
+    #[inline]
+    fn seen(&self) -> Span {
+        self.terms.in_ticks(self.idle_band.seen())
     }
 
     fn fills_on_real_bars(&self) -> bool {
@@ -182,18 +205,14 @@ impl Broker {
         self.data.chart.bars[index].time
     }
 
-    fn converts_currency(&self) -> bool {
-        self.account_currency() != self.data.chart.instrument.currency
-    }
-
     /// The exchange rate until the first that was given applies: the peg if there is one, or else that rate.
-    fn opening_rate(&self) -> f64 {
-        let pegged = self.data.chart.instrument.pegged_rate(self.account_currency());
+    fn opening_rate(&self, account: &Account) -> f64 {
+        let pegged = self.data.chart.instrument.pegged_rate(&account.currency);
         pegged.or_else(|| self.rates().first().map(|&(_, rate)| rate)).unwrap_or(1.0)
     }
 
     /// The first bar at each exchange rate.
     fn rates(&self) -> &[(usize, f64)] {
-        self.data.rates.as_deref().filter(|_| self.converts_currency()).unwrap_or_default()
+        self.data.rates.as_deref().filter(|_| self.converts_currency).unwrap_or_default()
     }
 }

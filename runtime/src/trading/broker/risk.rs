@@ -3,7 +3,7 @@
 use super::book::Moment;
 use super::order::{Kind, Label, Order};
 use super::units::{Qty, Side, Span};
-use super::{Broker, Refusal};
+use super::{Account, Broker, Refusal};
 use crate::base::heap::Tracer;
 use crate::base::value::Str;
 
@@ -119,28 +119,28 @@ impl Broker {
     }
 
     /// Puts one of the rules that stop trading in force.
-    pub fn allow(&mut self, rule: Rule, allowance: Allowance) {
+    pub fn allow(&mut self, rule: Rule, allowance: Allowance, account: &Account) {
         self.risk.allowances[rule as usize] = allowance.value.is_finite().then_some(allowance);
         if !self.risk.can_halt {
             (self.risk.is_in_force, self.risk.can_halt) = (true, true);
-            self.risk.opening_equity = self.equity();
+            self.risk.opening_equity = account.equity(self.price());
             self.risk.next_day = self.data.next_day(self.index);
             self.schedule();
         }
     }
 
-    pub(super) fn adopt_risk_rules(&mut self, other: &Risk) {
+    pub(super) fn adopt_risk_rules(&mut self, other: &Risk, account: &Account) {
         self.risk.is_in_force |= other.is_in_force;
         (self.risk.only_side, self.risk.most_position) = (other.only_side, other.most_position);
         self.risk.allowances = [None; 4];
         for rule in [Rule::FilledOrders, Rule::IntradayLoss, Rule::Drawdown, Rule::LossDays] {
-            other.allowance(rule).into_iter().for_each(|allowance| self.allow(rule, allowance));
+            other.allowance(rule).into_iter().for_each(|allowance| self.allow(rule, allowance, account));
         }
     }
 
     /// Called with the last day's closing price still standing.
-    pub(super) fn start_day(&mut self) {
-        let equity = self.equity();
+    pub(super) fn start_day(&mut self, account: &Account) {
+        let equity = account.equity(self.price());
         let risk = &mut self.risk;
         risk.loss_days = if equity < risk.opening_equity { risk.loss_days + 1.0 } else { 0.0 };
         (risk.opening_equity, risk.fills_today) = (equity, 0.0);
@@ -153,11 +153,11 @@ impl Broker {
         }
     }
 
-    pub(super) fn test_risk_after_fill(&mut self, closed_some: bool) {
+    pub(super) fn test_risk_after_fill(&mut self, closed_some: bool, account: &Account) {
         self.risk.fills_today += 1.0;
         if let Some(loss) = self.risk.allowance(Rule::Drawdown)
             && closed_some
-            && self.equity() <= loss.floor(self.ledger.extremes.peak)
+            && account.equity(self.price()) <= loss.floor(account.extremes.peak)
         {
             self.halt(Rule::Drawdown, Halt::ForGood);
         }
@@ -174,19 +174,19 @@ impl Broker {
     }
 
     /// The test at each point of the path.
-    pub(super) fn test_daily_loss(&mut self) {
-        let equity = self.equity();
+    pub(super) fn test_daily_loss(&mut self, account: &mut Account) {
+        let equity = account.equity(self.price());
         if self.risk.daily_floor().is_some_and(|floor| equity <= floor) {
             let ruined =
                 equity <= 0.0 && self.risk.allowance(Rule::IntradayLoss).is_some_and(|loss| loss.percent);
             self.halt(Rule::IntradayLoss, if ruined { Halt::ForGood } else { Halt::ForTheDay });
-            self.settle(Moment::Point);
+            self.settle(Moment::Point, account);
         }
     }
 
     /// Prices between which the day's loss stays within its limit.
-    pub(super) fn tolerated_prices(&self) -> Span {
-        self.risk.daily_floor().map_or(Span::ALL, |floor| self.prices_with_equity_above(floor, 0.0))
+    pub(super) fn tolerated_prices(&self, account: &Account) -> Span {
+        self.risk.daily_floor().map_or(Span::ALL, |floor| self.prices_with_equity_above(floor, 0.0, account))
     }
 
     /// Cancels every order, and closes the position at the next point of the path.

@@ -1,14 +1,33 @@
 //! The `strategy.*` values that a script reads. One that is undefined comes out as 0/0, which is na.
 
-use super::Broker;
-use super::ledger::{EquityExtremes, Execution, TradeRecord};
+use std::ops::Deref;
+
+use super::account::EquityExtremes;
+use super::ledger::{Execution, TradeRecord};
 use super::order::{Kind, Label};
-use super::units::{Span, Ticks};
+use super::units::{Side, round_down};
+use super::{Account, Broker};
 use crate::base::value::{NA, Str};
+
+/// A broker together with its account, for reading.
+#[derive(Clone, Copy)]
+pub struct StrategyView<'a> {
+    pub broker: &'a Broker,
+    pub account: &'a Account,
+}
+
+impl Deref for StrategyView<'_> {
+    type Target = Broker;
+
+    #[inline]
+    fn deref(&self) -> &Broker {
+        self.broker
+    }
+}
 
 macro_rules! values {
     ($broker:ident; $($name:ident = $value:expr;)*) => {
-        impl Broker {$(
+        impl StrategyView<'_> {$(
             #[inline]
             pub fn $name(&$broker) -> f64 {
                 $value
@@ -18,18 +37,18 @@ macro_rules! values {
 }
 
 values! { self;
-    initial_capital = self.terms.settings.initial_capital;
+    initial_capital = self.account.initial_capital;
     position_size = self.ledger.contracts;
-    position_avg_price = self.terms.tick.value(self.ledger.state.cost / self.ledger.state.position);
-    equity = self.ledger.state.equity(self.price());
-    netprofit = self.ledger.net_profit();
+    position_avg_price = self.terms.tick.value(self.account.state.cost / self.account.state.position);
+    equity = self.account.state.equity(self.price());
+    netprofit = self.account.net_profit();
     grossprofit = self.ledger.tally.wins.money;
-    grossloss = self.ledger.tally.losses.money + self.ledger.open_fees;
-    openprofit = self.ledger.state.open_profit(self.price());
+    grossloss = self.ledger.tally.losses.money + self.account.open_fees;
+    openprofit = self.account.state.open_profit(self.price());
     netprofit_percent = self.netprofit() / self.initial_capital() * 100.0;
     grossprofit_percent = self.grossprofit() / self.initial_capital() * 100.0;
     grossloss_percent = self.grossloss() / self.initial_capital() * 100.0;
-    openprofit_percent = self.openprofit() / self.ledger.state.balance * 100.0;
+    openprofit_percent = self.openprofit() / self.account.state.balance * 100.0;
     opentrades = self.ledger.open.len() as i64 as f64;
     closedtrades = self.ledger.closed.len() as i64 as f64;
     wintrades = self.ledger.tally.wins.count as i64 as f64;
@@ -55,21 +74,13 @@ fn mean(total: f64, count: f64) -> f64 {
     if count > 0.0 { total / count } else { NA }
 }
 
-impl Broker {
-    /// Where price stands.
-    #[inline]
-    pub(super) fn price(&self) -> Ticks {
-        self.terms.tick.nearest(self.idle_band.quote())
-    }
-
-    /// The prices passed since the ledger last heard of them.
-    #[inline]
-    pub(super) fn seen(&self) -> Span {
-        self.terms.in_ticks(self.idle_band.seen())
-    }
-
+impl<'a> StrategyView<'a> {
     pub(super) fn extremes(&self) -> EquityExtremes {
-        self.ledger.extremes_with(self.seen())
+        let mut extremes = self.account.extremes;
+        if self.has_position() {
+            extremes.observe(&self.account.state, self.seen());
+        }
+        extremes
     }
 
     pub fn position_entry_name(&self) -> Str {
@@ -78,7 +89,17 @@ impl Broker {
 
     pub fn capital_held(&self) -> f64 {
         let unmargined = self.terms.settings.margin_long == 0.0 && self.terms.settings.margin_short == 0.0;
-        if unmargined { NA } else { self.ledger.state.cost.abs() * self.terms.unit }
+        if unmargined { NA } else { self.account.state.cost.abs() * self.terms.unit }
+    }
+
+    pub fn margin_liquidation_price(&self) -> f64 {
+        let (side, state) = (self.ledger.side(), &self.account.state);
+        let margin = self.terms.margin(side);
+        if self.ledger.position == 0 || margin == 0.0 || (side == Side::Long && margin == 1.0) {
+            return NA;
+        }
+        let level = state.equity(0.0) / ((state.position.abs() * margin - state.position) * state.unit);
+        self.terms.tick.value(side.mirror(round_down(side.mirror(level))))
     }
 
     pub fn default_entry_qty(&self, fill_price: f64) -> f64 {
@@ -94,21 +115,17 @@ impl Broker {
         value / self.terms.rate
     }
 
-    pub fn account_currency(&self) -> &str {
-        self.terms.settings.account_currency(&self.data.chart.instrument.currency)
-    }
-
     /// `strategy.closedtrades.*(trade_num)`.
     #[inline]
-    pub fn closed_trade(&self, trade_num: f64) -> TradeView<'_> {
+    pub fn closed_trade(&self, trade_num: f64) -> TradeView<'a> {
         let row = place(trade_num).and_then(|place| self.ledger.closed.get(place).copied());
-        TradeView { broker: self, row }
+        TradeView { broker: self.broker, row }
     }
 
     /// `strategy.opentrades.*(trade_num)`.
     #[inline]
-    pub fn open_trade(&self, trade_num: f64) -> TradeView<'_> {
-        TradeView { broker: self, row: place(trade_num).and_then(|place| self.open_row(place)) }
+    pub fn open_trade(&self, trade_num: f64) -> TradeView<'a> {
+        TradeView { broker: self.broker, row: place(trade_num).and_then(|place| self.open_row(place)) }
     }
 
     /// An open trade, as if it were closed where price stands.
@@ -117,7 +134,7 @@ impl Broker {
         let exit =
             Execution { label: Label::forced(Kind::Exit), bar: self.index as u32, price: self.price() };
         let trade = *self.ledger.open.get(place)?;
-        Some(self.ledger.preview(trade, self.seen(), exit, &self.terms))
+        Some(self.ledger.preview(trade, self.seen(), exit, &self.terms, self.account))
     }
 }
 

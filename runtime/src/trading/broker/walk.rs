@@ -6,32 +6,32 @@
 use super::book::Moment;
 use super::path::{self, Point};
 use super::units::{Span, Ticks, higher, lower};
-use super::{Broker, PricePath};
+use super::{Account, Broker, PricePath};
 use crate::base::cold_path;
 use crate::base::market::Bar;
 
 impl Broker {
     /// Fills orders along the bar at `index`, before the script runs on it. `bar` is the script's.
     #[inline]
-    pub fn walk(&mut self, index: usize, bar: &Bar) {
+    pub fn walk(&mut self, index: usize, bar: &Bar, account: &mut Account) {
         self.index = index;
         if index >= self.alarm || !self.idle_band.skip(Span::of(bar), bar.close) {
             cold_path();
-            self.wake();
+            self.wake(account);
         }
     }
 
     /// Fills what fills at the close, after the script's ordinary run.
     #[inline]
-    pub fn finish(&mut self) {
+    pub fn finish(&mut self, account: &mut Account) {
         if self.fills_at_close {
             cold_path();
-            self.settle_close();
+            self.settle_close(account);
         }
     }
 
     /// Replaces `walk` when `Settings::recalculates`: call it, then `step` until that gives `None`.
-    pub fn begin(&mut self, index: usize, bar: &Bar) {
+    pub fn begin(&mut self, index: usize, bar: &Bar, account: &mut Account) {
         (self.index, self.next_point, self.unseen_fill) = (index, 0, false);
         if index < self.alarm
             && !self.terms.settings.calc_on_every_history_tick
@@ -39,7 +39,7 @@ impl Broker {
         {
             self.path.clear();
         } else {
-            let bar = self.open_bar();
+            let bar = self.open_bar(account);
             self.journal.acted_inside_bars = true;
             self.lay_out_path(&bar);
         }
@@ -51,7 +51,7 @@ impl Broker {
     }
 
     /// Walks on until the script must run inside the bar, and returns what it may see of `bar`.
-    pub fn step(&mut self, bar: &Bar) -> Option<Bar> {
+    pub fn step(&mut self, bar: &Bar, account: &mut Account) -> Option<Bar> {
         if self.path.is_empty() {
             return None;
         }
@@ -59,13 +59,13 @@ impl Broker {
             // The orders of a run just before a jump wait for it, as those of the ordinary run do.
             if !self.path[self.next_point].jumps {
                 self.move_to(self.price());
-                self.settle(Moment::Point);
+                self.settle(Moment::Point, account);
             }
-            self.test_limits(false);
+            self.test_limits(false, account);
         }
         while let Some(&point) = self.path.get(self.next_point) {
             self.next_point += 1;
-            self.reach(point);
+            self.reach(point, account);
             let every_tick = self.terms.settings.calc_on_every_history_tick;
             // The run at the last point is the ordinary one.
             if !point.closes && (every_tick || self.unseen_fill) {
@@ -73,7 +73,7 @@ impl Broker {
                 self.journal.showed_final_prices = !self.shows_forming_bars();
                 return Some(if self.shows_forming_bars() { self.bar_so_far(bar) } else { *bar });
             }
-            self.test_limits(point.closes);
+            self.test_limits(point.closes, account);
         }
         self.path.clear();
         self.idle_band.pass(Span::EMPTY, self.bars()[self.index].close);
@@ -94,65 +94,65 @@ impl Broker {
     }
 
     #[inline(never)]
-    fn wake(&mut self) {
-        let bar = self.open_bar();
-        self.visit(Point::open(&bar));
+    fn wake(&mut self, account: &mut Account) {
+        let bar = self.open_bar(account);
+        self.visit(Point::open(&bar), account);
         if self.magnified {
             self.journal.acted_inside_bars |= !self.idle_band.contains(Span::of(&bar));
-            self.walk_magnified(&bar);
+            self.walk_magnified(&bar, account);
         } else if !self.idle_band.skip(Span::of(&bar), bar.close) {
-            self.walk_from_open(&bar);
+            self.walk_from_open(&bar, account);
         }
     }
 
     #[inline(never)]
-    fn walk_from_open(&mut self, bar: &Bar) {
+    fn walk_from_open(&mut self, bar: &Bar, account: &mut Account) {
         self.journal.acted_inside_bars = true;
         if self.options.path != PricePath::TradingView {
-            return self.walk_magnified(bar);
+            return self.walk_magnified(bar, account);
         }
         for point in path::after_open(bar) {
-            self.visit(point);
+            self.visit(point, account);
         }
         // A close that orders filled at stands rounded to the tick.
         self.idle_band.pass(Span::EMPTY, bar.close);
     }
 
     #[inline(never)]
-    fn walk_magnified(&mut self, bar: &Bar) {
+    fn walk_magnified(&mut self, bar: &Bar, account: &mut Account) {
         self.lay_out_path(bar);
         for place in 1..self.path.len() {
-            self.visit(self.path[place]);
+            self.visit(self.path[place], account);
         }
         self.idle_band.pass(Span::EMPTY, bar.close);
     }
 
     /// Deals with whatever is due on the current bar, and returns the prices that it fills on.
     #[inline]
-    fn open_bar(&mut self) -> Bar {
+    fn open_bar(&mut self, account: &mut Account) -> Bar {
         let bar = self.bars()[self.index];
         if self.index >= self.next_event {
-            self.handle_events(&bar);
+            self.handle_events(&bar, account);
         }
         bar
     }
 
     #[cold]
-    fn handle_events(&mut self, bar: &Bar) {
+    fn handle_events(&mut self, bar: &Bar, account: &mut Account) {
         if self.journal.traced_bar == Some(self.index) {
             self.lay_out_path(bar);
-            self.record_trace();
+            self.record_trace(account);
         }
         if self.risk.can_halt && self.index >= self.risk.next_day {
-            self.start_day();
+            self.start_day(account);
         }
         let due =
             self.rates()[self.next_rate..].iter().take_while(|&&(first_bar, _)| first_bar <= self.index);
         if let Some((passed, &(_, rate))) = due.enumerate().last() {
-            self.ledger.observe(self.seen());
+            self.ledger.observe(self.seen(), account);
             self.idle_band.forget(Span::EMPTY);
             self.terms.set_rate(rate);
-            self.ledger.restate(self.index, &self.terms);
+            self.ledger.restate(self.index, &self.terms, account);
             self.next_rate += passed + 1;
         }
         self.idle_band.set_band(Span::EMPTY, 1.0);
@@ -187,41 +187,41 @@ impl Broker {
     }
 
     #[inline(always)]
-    fn visit(&mut self, point: Point) {
+    fn visit(&mut self, point: Point, account: &mut Account) {
         if !self.idle_band.skip(Span::at(point.price), point.price) {
-            self.reach(point);
-            self.test_limits(point.closes);
+            self.reach(point, account);
+            self.test_limits(point.closes, account);
         }
     }
 
     /// Takes price to `point`, filling orders on the way and there.
     #[inline(always)]
-    fn reach(&mut self, point: Point) {
+    fn reach(&mut self, point: Point, account: &mut Account) {
         let target = self.terms.tick.nearest(point.price);
         self.bar_span = point.span;
         if !point.jumps {
-            self.travel(target);
+            self.travel(target, account);
         }
         self.move_to(target);
         // A call that has waited since a close goes ahead of the open's own test.
         if point.jumps {
-            self.fill_margin_call();
+            self.fill_margin_call(account);
         }
-        self.settle(Moment::Point);
+        self.settle(Moment::Point, account);
     }
 
     #[inline(never)]
-    fn travel(&mut self, target: Ticks) {
+    fn travel(&mut self, target: Ticks, account: &mut Account) {
         if self.options.path == PricePath::Worst {
-            self.travel_against_position(target);
+            self.travel_against_position(target, account);
         } else {
-            self.travel_straight(target);
+            self.travel_straight(target, account);
         }
     }
 
     /// Stops at each level that lies on the way to `target`.
     #[inline(always)]
-    pub(super) fn travel_straight(&mut self, target: Ticks) {
+    pub(super) fn travel_straight(&mut self, target: Ticks, account: &mut Account) {
         let mut has_stopped = false;
         while !self.book.is_empty() {
             let gates = self.book.gates(self.terms.limit_excess);
@@ -229,17 +229,17 @@ impl Broker {
             if gates.surrounds(target) {
                 break;
             }
-            self.stop_at_gate(gates, target);
+            self.stop_at_gate(gates, target, account);
             has_stopped = true;
         }
     }
 
     /// Moves to the one of `gates` that lies on the way to `target`, and fills what is due there.
     #[inline(always)]
-    pub(super) fn stop_at_gate(&mut self, gates: Span, target: Ticks) {
+    pub(super) fn stop_at_gate(&mut self, gates: Span, target: Ticks, account: &mut Account) {
         let price = self.price();
         self.move_to(if target >= gates.high { higher(gates.high, price) } else { lower(gates.low, price) });
-        self.settle(Moment::Midway);
+        self.settle(Moment::Midway, account);
     }
 
     #[inline]
@@ -250,47 +250,47 @@ impl Broker {
     }
 
     /// What follows the fills at each point of the path.
-    fn test_limits(&mut self, at_close: bool) {
+    fn test_limits(&mut self, at_close: bool, account: &mut Account) {
         if at_close {
             // Margin is tested there after the script has run.
             self.fills_at_close = true;
         } else {
-            self.test_margin();
-            if self.fill_margin_call() {
-                self.settle(Moment::Point);
+            self.test_margin(account);
+            if self.fill_margin_call(account) {
+                self.settle(Moment::Point, account);
             }
         }
         if self.risk.can_halt {
-            self.test_daily_loss();
+            self.test_daily_loss(account);
         }
-        self.set_band();
+        self.set_band(account);
     }
 
     #[inline(never)]
-    fn settle_close(&mut self) {
+    fn settle_close(&mut self, account: &mut Account) {
         let on_close = self.terms.settings.process_orders_on_close;
         if !self.idle_band.contains(Span::at(self.idle_band.quote())) {
-            self.test_margin();
-            self.fill_margin_call();
+            self.test_margin(account);
+            self.fill_margin_call(account);
             self.unseen_fill = false;
-            self.settle(Moment::AfterRun);
+            self.settle(Moment::AfterRun, account);
             if on_close {
                 self.move_to(self.price());
-                self.settle(Moment::OnClose);
+                self.settle(Moment::OnClose, account);
             }
             if on_close && self.unseen_fill {
-                self.test_margin();
+                self.test_margin(account);
             }
-            self.set_band();
+            self.set_band(account);
         }
         self.fills_at_close = false;
     }
 
     #[inline]
-    fn set_band(&mut self) {
-        let mut calm = self.book.calm(self.terms.limit_excess).overlap(self.funded_prices());
+    fn set_band(&mut self, account: &Account) {
+        let mut calm = self.book.calm(self.terms.limit_excess).overlap(self.funded_prices(account));
         if self.risk.can_halt {
-            calm = calm.overlap(self.tolerated_prices());
+            calm = calm.overlap(self.tolerated_prices(account));
         }
         self.idle_band.set_band(calm, self.terms.tick.step);
     }

@@ -4,9 +4,9 @@
 //! extreme that hurts the position before every other move. So a stop comes before a target, a new
 //! position meets the whole range, and a trailing stop is shaken out as early as the range allows.
 
-use super::Broker;
 use super::order::Trigger;
 use super::units::{Side, Span, Ticks};
+use super::{Account, Broker};
 
 impl Broker {
     /// Whether the bar holds two things that can happen, so that their order is only assumed.
@@ -20,19 +20,19 @@ impl Broker {
 
     /// Like `travel_straight`, with a detour to the adverse extreme at the start and after each stop.
     #[cold]
-    pub(super) fn travel_against_position(&mut self, target: Ticks) {
+    pub(super) fn travel_against_position(&mut self, target: Ticks, account: &mut Account) {
         let bar = self.terms.in_ticks(self.bar_span);
         loop {
             if self.ledger.position != 0 {
                 let adverse = if self.ledger.side() == Side::Long { bar.low } else { bar.high };
-                self.travel_straight(adverse);
+                self.travel_straight(adverse, account);
                 self.move_to(adverse);
             }
             let gates = self.book.gates(self.terms.limit_excess).overlap(self.shake_out_levels(bar));
             if gates.surrounds(target) {
                 return;
             }
-            self.stop_at_gate(gates, target);
+            self.stop_at_gate(gates, target, account);
         }
     }
 

@@ -5,23 +5,23 @@ use std::ops::Range;
 use super::{EquityMetrics, EquityPoint, defined};
 use crate::base::market::Bar;
 use crate::base::time::civil::DAY;
-use crate::trading::broker::Broker;
-use crate::trading::broker::ledger::EquityState;
+use crate::trading::broker::StrategyView;
+use crate::trading::broker::account::EquityState;
 use crate::trading::broker::units::{higher, lower};
 
 pub const YEAR: f64 = 365.25 * DAY as f64;
 const RISK_FREE_RATE: f64 = 0.02;
 
-impl Broker {
+impl StrategyView<'_> {
     /// The runs of bars that closed in one state. Any of them may be empty.
     pub(super) fn segments(&self) -> impl Iterator<Item = (Range<usize>, EquityState)> {
-        let history = &self.ledger.history;
+        let history = &self.account.history;
         let ends = history.iter().skip(1).map(|&(start, _)| start).chain([self.walked().len()]);
         history.iter().zip(ends).map(|(&(start, state), end)| (start..end, state))
     }
 
     pub(super) fn equity_state_at(&self, index: usize) -> EquityState {
-        let history = &self.ledger.history;
+        let history = &self.account.history;
         history[history.partition_point(|&(start, _)| start <= index) - 1].1
     }
 

@@ -9,7 +9,7 @@ use crate::trading::broker::bracket::{Bracket, Levels};
 use crate::trading::broker::ledger::TradeRecord;
 use crate::trading::broker::order::{Kind, Label, Order, Trigger};
 use crate::trading::broker::units::Ticks;
-use crate::trading::broker::{Broker, Side};
+use crate::trading::broker::{Side, StrategyView};
 
 /// The ids and signals of the labels met lately, so that trades share them.
 struct Texts<'a> {
@@ -34,7 +34,7 @@ impl Texts<'_> {
     }
 }
 
-impl Broker {
+impl StrategyView<'_> {
     pub(super) fn trades<'a>(&self, rows: impl Iterator<Item = &'a TradeRecord>, heap: &Heap) -> Vec<Trade> {
         let mut texts = Texts { heap, recent: Vec::new() };
         rows.enumerate().map(|(place, row)| self.trade(place, row, &mut texts)).collect()

@@ -14,12 +14,12 @@ pub use account::*;
 pub use figures::*;
 pub use results::*;
 
-use super::Broker;
+use super::StrategyView;
 use super::ledger::TradeRecord;
 use crate::base::heap::Heap;
 use crate::base::market::Bar;
 
-impl Broker {
+impl StrategyView<'_> {
     /// The results up to the last bar walked.
     pub fn results(&self, parts: ResultParts, heap: &Heap) -> Results {
         let open: Vec<TradeRecord> = (0..).map_while(|place| self.open_row(place)).collect();

@@ -4,9 +4,9 @@ use super::equity::{Returns, growth_rate};
 use super::{TradingView, defined, statistics};
 use crate::base::time::civil::DAY;
 use crate::trading::broker::tally::{MarginCalls, Tally};
-use crate::trading::broker::{Broker, Side};
+use crate::trading::broker::{Side, StrategyView};
 
-impl Broker {
+impl StrategyView<'_> {
     pub(super) fn tester_metrics(&self) -> TradingView {
         let (ledger, capital, extremes) = (&self.ledger, self.initial_capital(), self.extremes());
         let (mut longs, mut shorts, mut calls) = (Tally::default(), Tally::default(), MarginCalls::default());
@@ -14,11 +14,11 @@ impl Broker {
             (if row.side == Side::Long { &mut longs } else { &mut shorts }).add(row, row.percent(row.profit));
             calls.add(row);
         }
-        let open_fees = |side| if ledger.side() == side { ledger.open_fees } else { 0.0 };
+        let open_fees = |side| if ledger.side() == side { self.account.open_fees } else { 0.0 };
         let buy_hold = self.first_entry_price().and_then(|price| defined(self.price() / price - 1.0));
         let months = self.monthly_returns();
         TradingView {
-            all: statistics::of(&ledger.tally, ledger.open_fees, capital),
+            all: statistics::of(&ledger.tally, self.account.open_fees, capital),
             longs: statistics::of(&longs, open_fees(Side::Long), capital),
             shorts: statistics::of(&shorts, open_fees(Side::Short), capital),
             open_trades: ledger.open.len() as u64,
@@ -34,7 +34,7 @@ impl Broker {
             sortino_ratio: months.sortino(),
             cagr: self
                 .tested_days()
-                .and_then(|days| growth_rate(ledger.state.balance / capital, days / 365.0)),
+                .and_then(|days| growth_rate(self.account.state.balance / capital, days / 365.0)),
             max_contracts_held: self.max_contracts_held_all(),
             margin_calls: calls.count,
         }

@@ -9,7 +9,7 @@ fn a_market_order_fills_at_the_next_open_and_reverses() {
 
 #[test]
 fn two_stops_placed_while_flat_only_net_in_the_order_of_the_path() {
-    let both: fn(&mut Broker) = |b| {
+    let both: fn(&mut Trader) = |b| {
         b.buy(Entry { stop: 103.0, ..order(A) });
         b.sell(Entry { stop: 97.0, ..order(B) });
     };
@@ -86,15 +86,15 @@ fn pyramiding_limits_entries_but_not_orders() {
     let test = Test::on(&[FLAT; 5]).with("pyramiding=2");
     let entries = test.run(|b, _| b.buy(order(A)));
     assert_eq!((entries.trades.len(), entries.notes.refused_orders.pyramiding), (2, 3));
-    assert_eq!(test.run(|b, _| b.order(&order(A), Long, OcaType::None, &heap())).trades.len(), 4);
+    assert_eq!(test.run(|b, _| b.order(&order(A), Long, OcaType::None)).trades.len(), 4);
 }
 
 #[test]
 fn a_fill_cancels_or_reduces_its_group() {
     let run = |oca_type| {
         list(&Test::on(&[FLAT, [100, 110, 100, 110]]).run(|b, _| {
-            b.order(&Entry { qty: 2.0, stop: 102.0, oca_name: X, ..order(A) }, Long, oca_type, &heap());
-            b.order(&Entry { qty: 5.0, stop: 104.0, oca_name: X, ..order(B) }, Long, oca_type, &heap());
+            b.order(&Entry { qty: 2.0, stop: 102.0, oca_name: X, ..order(A) }, Long, oca_type);
+            b.order(&Entry { qty: 5.0, stop: 104.0, oca_name: X, ..order(B) }, Long, oca_type);
         }))
     };
     assert_eq!(run(OcaType::Cancel), ["+2 A 1@102 > open"]);
@@ -104,7 +104,7 @@ fn a_fill_cancels_or_reduces_its_group() {
 
 #[test]
 fn a_close_is_sized_by_its_id_but_takes_the_oldest_trades() {
-    let steps: [fn(&mut Broker); 4] = [
+    let steps: [fn(&mut Trader); 4] = [
         |b| b.buy(Entry { qty: 5.0, ..order(A) }),
         |b| b.buy(Entry { qty: 10.0, ..order(B) }),
         |b| b.close(&Close { comment: X, ..close(B) }, 0),
@@ -154,7 +154,7 @@ fn a_close_is_capped_when_it_is_placed_and_not_when_it_fills() {
     let results = Test::on(&[FLAT; 3]).steps(&[
         |b| b.buy(Entry { qty: 5.0, ..order(A) }),
         |b| {
-            b.order(&Entry { qty: 2.0, ..order(B) }, Short, OcaType::None, &heap());
+            b.order(&Entry { qty: 2.0, ..order(B) }, Short, OcaType::None);
             b.close(&Close { comment: X, ..close(A) }, 0);
         },
     ]);
@@ -242,9 +242,9 @@ fn a_refused_call_removes_the_order_that_it_was_to_replace() {
 
 #[test]
 fn a_close_frees_its_pyramiding_slot_only_for_later_calls() {
-    let run = |second: fn(&mut Broker)| {
+    let run = |second: fn(&mut Trader)| {
         let test = Test::on(&[FLAT; 3]).with("pyramiding=2");
-        let both = |b: &mut Broker| [A, B].into_iter().for_each(|id| b.buy(order(id)));
+        let both = |b: &mut Trader| [A, B].into_iter().for_each(|id| b.buy(order(id)));
         test.steps(&[both, second]).trades.len()
     };
     let close_first = run(|b| {

@@ -145,14 +145,14 @@ fn a_margin_call_sells_four_times_the_cover() {
 fn a_shortfall_below_one_lot_step_costs_one_contract() {
     let results = Test::on(&[FLAT, FLAT, [100, 101, 100, 100]]).with("margin_short=100").steps(&[
         |b| b.sell(Entry { qty: 10.0, ..order(A) }),
-        |b| assert_eq!(b.margin_liquidation_price(), 100.0),
+        |b| assert_eq!(b.view().margin_liquidation_price(), 100.0),
     ]);
     assert_eq!(list(&results)[0], "-1 A 1@100 > Margin call 2@101");
 }
 
 #[test]
 fn a_call_at_the_close_follows_the_run_and_makes_its_close_overshoot() {
-    let steps: [fn(&mut Broker); 2] = [
+    let steps: [fn(&mut Trader); 2] = [
         |b| b.sell(Entry { stop: 100.0, ..contracts(A, 10.0) }),
         |b| b.close(&Close { comment: X, ..close(A) }, 0),
     ];

@@ -7,6 +7,7 @@ mod modes;
 mod money;
 mod properties;
 
+use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 
 use super::Side::{Long, Short};
@@ -63,28 +64,34 @@ impl Test {
         self
     }
 
+    fn start(&self) -> Trader {
+        let Trader { mut broker, mut account } = Trader::default();
+        account.reset(&self.settings, &self.market.chart.instrument.currency);
+        broker.reset(&self.settings, &self.options, &Arc::new(FillData::new(&self.market)), &mut account);
+        Trader { broker, account }
+    }
+
     /// Runs `script`, which is told the bar's index.
-    fn run(&self, mut script: impl FnMut(&mut Broker, usize)) -> Results {
-        let data = Arc::new(FillData::new(&self.market));
-        let mut broker = Broker::default();
-        broker.reset(&self.settings, &self.options, &data);
+    fn run(&self, mut script: impl FnMut(&mut Trader, usize)) -> Results {
+        let mut trader = self.start();
+        let data = trader.data.clone();
         for (index, bar) in data.heikin_ashi.as_ref().unwrap_or(&data.chart).bars.iter().enumerate() {
             if self.settings.recalculates() {
-                broker.begin(index, bar);
-                while broker.step(bar).is_some() {
-                    script(&mut broker, index);
+                trader.broker.begin(index, bar, &mut trader.account);
+                while trader.broker.step(bar, &mut trader.account).is_some() {
+                    script(&mut trader, index);
                 }
             } else {
-                broker.walk(index, bar);
+                trader.broker.walk(index, bar, &mut trader.account);
             }
-            script(&mut broker, index);
-            broker.finish();
+            script(&mut trader, index);
+            trader.broker.finish(&mut trader.account);
         }
-        broker.results(ResultParts::ALL, &heap())
+        trader.view().results(ResultParts::ALL, &heap())
     }
 
     /// Runs each of `steps` on the bar of its position.
-    fn steps(&self, steps: &[fn(&mut Broker)]) -> Results {
+    fn steps(&self, steps: &[fn(&mut Trader)]) -> Results {
         self.run(|broker, index| steps.get(index).into_iter().for_each(|step| step(broker)))
     }
 }
@@ -119,13 +126,50 @@ fn close(id: Str) -> Close {
     Close { id, ..Close::default() }
 }
 
-impl Broker {
+/// A broker and its account, which a test calls as a script would.
+#[derive(Default)]
+struct Trader {
+    broker: Broker,
+    account: Account,
+}
+
+impl Trader {
+    fn entry(&mut self, call: &Entry, side: Side, oca_type: OcaType) {
+        self.broker.entry(call, side, oca_type, &heap(), &self.account);
+    }
+
+    fn order(&mut self, call: &Entry, side: Side, oca_type: OcaType) {
+        self.broker.order(call, side, oca_type, &heap(), &self.account);
+    }
+
     fn buy(&mut self, call: Entry) {
-        self.entry(&call, Long, OcaType::None, &heap());
+        self.entry(&call, Long, OcaType::None);
     }
 
     fn sell(&mut self, call: Entry) {
-        self.entry(&call, Short, OcaType::None, &heap());
+        self.entry(&call, Short, OcaType::None);
+    }
+
+    fn allow(&mut self, rule: Rule, allowance: Allowance) {
+        self.broker.allow(rule, allowance, &self.account);
+    }
+
+    fn view(&self) -> StrategyView<'_> {
+        StrategyView { broker: &self.broker, account: &self.account }
+    }
+}
+
+impl Deref for Trader {
+    type Target = Broker;
+
+    fn deref(&self) -> &Broker {
+        &self.broker
+    }
+}
+
+impl DerefMut for Trader {
+    fn deref_mut(&mut self) -> &mut Broker {
+        &mut self.broker
     }
 }
 

@@ -5,7 +5,7 @@ const RISING: [i32; 4] = [100, 110, 98, 106];
 #[test]
 fn orders_can_fill_at_the_close() {
     let test = Test::on(&[RISING, RISING]);
-    let steps: [fn(&mut Broker); 2] = [
+    let steps: [fn(&mut Trader); 2] = [
         |b| b.buy(Entry { limit: 108.0, ..order(A) }),
         |b| b.close_all(&Close { immediately: true, ..Close::default() }),
     ];
@@ -25,16 +25,15 @@ fn a_script_that_enters_on_every_run_fills_four_times_a_bar() {
 #[test]
 fn every_history_tick_shows_the_bar_so_far() {
     let test = Test::on(&[RISING]).with("calc_on_every_history_tick=true");
-    let (mut broker, bar) = (Broker::default(), test.market.chart.bars[0]);
-    broker.reset(&test.settings, &test.options, &Arc::new(FillData::new(&test.market)));
-    broker.begin(0, &bar);
-    let views: Vec<_> = std::iter::from_fn(|| broker.step(&bar))
+    let (Trader { mut broker, mut account }, bar) = (test.start(), test.market.chart.bars[0]);
+    broker.begin(0, &bar, &mut account);
+    let views: Vec<_> = std::iter::from_fn(|| broker.step(&bar, &mut account))
         .map(|bar| [bar.high, bar.low, bar.close, bar.volume])
         .collect();
     assert_eq!(views, [[100.0, 100.0, 100.0, 2.0], [100.0, 98.0, 98.0, 4.0], [110.0, 98.0, 110.0, 6.0]]);
 }
 
-fn bracketed(broker: &mut Broker) {
+fn bracketed(broker: &mut Trader) {
     broker.buy(order(A));
     broker.exit(&Exit { limit: 108.0, stop: 99.0, ..exit(X) });
 }
@@ -133,7 +132,7 @@ fn the_trace_and_the_alerts_tell_what_happened() {
     assert_eq!(alerts, [("C", 99.0)]);
 }
 
-fn allow(broker: &mut Broker, rule: Rule, value: f64) {
+fn allow(broker: &mut Trader, rule: Rule, value: f64) {
     broker.allow(rule, Allowance { value, percent: false, alert_message: Str::NA });
 }
 

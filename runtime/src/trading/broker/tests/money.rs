@@ -64,7 +64,10 @@ fn a_reversal_shares_one_fee_and_an_entry_fee_counts_at_once() {
     let results = test.steps(&[
         |b| b.buy(order(A)),
         |b| {
-            assert_eq!((b.netprofit(), b.equity(), b.openprofit(), b.grossloss()), (-8.0, 992.0, 0.0, 8.0));
+            assert_eq!(
+                (b.view().netprofit(), b.view().equity(), b.view().openprofit(), b.view().grossloss()),
+                (-8.0, 992.0, 0.0, 8.0)
+            );
             b.sell(Entry { qty: 3.0, ..order(B) });
         },
     ]);

@@ -36,7 +36,7 @@ fn random_test(seed: u64, bars: usize) -> Test {
     test
 }
 
-fn random_call(broker: &mut Broker, rng: &mut Rng) {
+fn random_call(broker: &mut Trader, rng: &mut Rng) {
     let mut maybe = |from: f64, width: f64| if rng.u8(..3) == 0 { from + rng.f64() * width } else { NA };
     let [limit, stop, trail_price] = [(); 3].map(|()| maybe(broker.price() - 25.0, 50.0));
     let [profit, loss, trail_points, trail_offset] = [(); 4].map(|()| maybe(0.0, 25.0));
@@ -48,8 +48,8 @@ fn random_call(broker: &mut Broker, rng: &mut Rng) {
     let from_entry = [id, Str::NA][rng.usize(..2)];
     let exit = Exit { qty, qty_percent, from_entry, oca_name, ..exit([X, Y][rng.usize(..2)]) };
     match rng.u8(..20) {
-        0..6 => broker.entry(&entry, side, if oca_name.is_na() { OcaType::None } else { oca_type }, &heap()),
-        6..8 => broker.order(&entry, side, OcaType::None, &heap()),
+        0..6 => broker.entry(&entry, side, if oca_name.is_na() { OcaType::None } else { oca_type }),
+        6..8 => broker.order(&entry, side, OcaType::None),
         8..11 => broker.exit(&Exit { limit, stop, profit, loss, ..exit }),
         11..14 => broker.exit(&Exit { stop, trail_price, trail_points, trail_offset, ..exit }),
         14..16 => {
@@ -62,7 +62,7 @@ fn random_call(broker: &mut Broker, rng: &mut Rng) {
 }
 
 /// Runs the random script of `seed`, calling `after` at the end of each run.
-fn run_random(test: &Test, seed: u64, mut after: impl FnMut(&mut Broker)) -> Results {
+fn run_random(test: &Test, seed: u64, mut after: impl FnMut(&mut Trader)) -> Results {
     let mut rng = Rng::with_seed(!seed);
     let rule = [Rule::FilledOrders, Rule::IntradayLoss, Rule::Drawdown, Rule::LossDays].get(rng.usize(..12));
     test.run(|broker, _| {
@@ -85,10 +85,12 @@ fn the_books_balance_after_every_run() {
             assert_eq!(ledger.lots.iter().map(|lot| lot.qty).sum::<i64>(), size);
             assert_eq!(ledger.open.iter().map(|trade| trade.lot.qty).sum::<i64>(), size);
             let closed: f64 = ledger.closed.iter().map(|row| row.profit).sum();
-            let open: f64 =
-                (0..).map_while(|place| broker.open_row(place)).map(|row| row.profit + row.exit_fee).sum();
-            assert_near(broker.equity(), broker.initial_capital() + closed + open);
-            assert_near(broker.netprofit(), broker.grossprofit() - broker.grossloss());
+            let open: f64 = (0..)
+                .map_while(|place| broker.view().open_row(place))
+                .map(|row| row.profit + row.exit_fee)
+                .sum();
+            assert_near(broker.view().equity(), broker.view().initial_capital() + closed + open);
+            assert_near(broker.view().netprofit(), broker.view().grossprofit() - broker.view().grossloss());
         });
         trades += results.trades.len();
     }
@@ -101,7 +103,7 @@ fn the_equity_curve_is_what_the_script_saw() {
         let test = random_test(seed, BARS).with("process_orders_on_close=false");
         let mut seen = vec![None; BARS];
         let results = run_random(&test, seed, |broker| {
-            seen[broker.index] = (!broker.fills_at_close).then(|| broker.equity());
+            seen[broker.index] = (!broker.fills_at_close).then(|| broker.view().equity());
         });
         assert!(
             results

@@ -2,7 +2,7 @@
 
 use super::dividends::Dividends;
 use crate::base::market::Series;
-use crate::trading::broker::Broker;
+use crate::trading::broker::StrategyView;
 
 pub struct Curves {
     pub equity: Vec<f64>,
@@ -15,7 +15,7 @@ pub struct Curves {
     pub net_exposure: f64,
 }
 
-impl Broker {
+impl StrategyView<'_> {
     pub(super) fn curves(&self, ruined_at: Option<usize>, dividends: &Dividends) -> Curves {
         let (tradable, tick) = (self.tradable(), self.terms.tick);
         let (equity, benchmark) = (Vec::with_capacity(tradable.len()), self.benchmark());
@@ -79,7 +79,7 @@ impl Broker {
     /// The same for the chart's real prices, in the account's currency and with dividends reinvested.
     fn levels_of_symbol(&self) -> (f64, Vec<f64>) {
         let mut rates = self.rates().iter().peekable();
-        let mut rate = self.opening_rate();
+        let mut rate = self.opening_rate(self.account);
         let mut rate_on = |index: usize| {
             while let Some(next) = rates.next_if(|next| next.0 <= index) {
                 rate = next.1;

@@ -1,6 +1,6 @@
 //! The dividends that the account receives and owes. TradingView books none, so they change no order.
 
-use crate::trading::broker::Broker;
+use crate::trading::broker::StrategyView;
 
 /// The running total of the dividends, with the bar from which each holds.
 #[derive(Default)]
@@ -18,7 +18,7 @@ impl Dividends {
     }
 }
 
-impl Broker {
+impl StrategyView<'_> {
     /// A dividend goes to the position that was held at the last close before its ex-date.
     pub(super) fn dividends(&self) -> Dividends {
         let mut total = 0.0;

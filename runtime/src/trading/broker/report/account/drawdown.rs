@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::slice;
 
-use crate::trading::broker::Broker;
+use crate::trading::broker::StrategyView;
 use crate::trading::broker::units::higher;
 
 /// The deepest falls of a value from its highest close.
@@ -44,7 +44,7 @@ impl Drawdown {
     }
 }
 
-impl Broker {
+impl StrategyView<'_> {
     /// `equity` is that at the chart's closes. Finer bars add theirs wherever the position is known.
     pub(super) fn drawdown(&self, equity: &[f64]) -> Drawdown {
         let (first, tick, finest) = (self.tradable().start, self.terms.tick, self.data.finest());

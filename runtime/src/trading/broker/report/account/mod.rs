@@ -18,7 +18,7 @@ use serde::{Deserialize, Serialize};
 use super::equity::{YEAR, growth_rate};
 use super::{AccountRisk, AccountScore};
 use crate::base::heap::Heap;
-use crate::trading::broker::{Broker, PricePath};
+use crate::trading::broker::{PricePath, StrategyView};
 
 /// How much of an [`AccountReport`] to work out. Each level includes those before it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -85,7 +85,7 @@ impl Departures {
     }
 }
 
-impl Broker {
+impl StrategyView<'_> {
     /// `lines_ahead` are those of the run's requests.
     pub fn departures(&self, lines_ahead: &[u32]) -> Departures {
         let follows_settings = self.options.path == PricePath::TradingView;
@@ -103,7 +103,7 @@ impl Broker {
     }
 
     /// The report of a finished run. `wanted` lists bars for `equity_at`.
-    pub fn account(&self, detail: AccountDetail, wanted: &[usize], heap: &Heap) -> AccountReport {
+    pub fn account_report(&self, detail: AccountDetail, wanted: &[usize], heap: &Heap) -> AccountReport {
         let paid = self.dividends();
         // A script may declare no capital, to count only its profit. Nothing can be a share of that.
         let has_capital = self.initial_capital() > 0.0;

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::base::heap::Heap;
-use crate::trading::broker::Broker;
+use crate::trading::broker::StrategyView;
 use crate::trading::broker::report::{Refusals, TracedOrder};
 use crate::trading::broker::tally::MarginCalls;
 
@@ -35,7 +35,7 @@ pub struct VolumeExcess {
     pub volume: f64,
 }
 
-impl Broker {
+impl StrategyView<'_> {
     pub(super) fn account_notes(&self, ruined_at: Option<usize>, heap: &Heap) -> AccountNotes {
         let mut calls = MarginCalls::default();
         self.ledger.closed.iter().for_each(|row| calls.add(row));

@@ -6,13 +6,13 @@ use crate::base::time::civil::DAY;
 use crate::trading::broker::ledger::TradeRecord;
 use crate::trading::broker::report::equity::{Returns, growth_rate};
 use crate::trading::broker::report::{AccountRisk, AccountScore, defined};
-use crate::trading::broker::{Broker, QtyType};
+use crate::trading::broker::{QtyType, StrategyView};
 
 /// A ratio of fewer daily returns than this would be mostly noise.
 const FEWEST_RETURNS: usize = 20;
 const ROLLING_YEARS: f64 = 0.5;
 
-impl Broker {
+impl StrategyView<'_> {
     pub(super) fn account_risk(
         &self,
         score: &AccountScore,
