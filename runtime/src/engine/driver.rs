@@ -5,11 +5,12 @@ use std::panic::{self, AssertUnwindSafe};
 use std::time::Instant;
 
 use super::charts::{Chart, Charts};
+use super::run::Run;
 use super::simulation::{Simulation, Spare};
 use super::{Failure, Job, Outcome};
 use crate::base::failure;
 use crate::base::heap::Heap;
-use crate::script::context::{Context, NewScript};
+use crate::script::context::NewScript;
 use crate::script::output::{self, Level};
 use crate::script::watchdog::{Cause, JobHandle, Watchdog};
 use crate::trading::broker::{Account, AccountDetail, AccountReport, Broker, Options};
@@ -28,14 +29,14 @@ pub struct Driver {
     texts: &'static [&'static str],
     new_script: NewScript,
     /// The run in progress, or the last one, whose memory the next takes over.
-    context: Option<Context>,
+    run: Option<Run>,
     /// Whether that run is the account's own.
     is_second_run: bool,
 }
 
 impl Driver {
     pub fn new(texts: &'static [&'static str], new_script: NewScript) -> Self {
-        Self { texts, new_script, context: None, is_second_run: false }
+        Self { texts, new_script, run: None, is_second_run: false }
     }
 
     pub fn run(&mut self, job: &Job, charts: &Charts, handle: &JobHandle) -> Result<Box<Outcome>, Failure> {
@@ -47,7 +48,7 @@ impl Driver {
             Ok(Err(message)) => (message, false),
             Err(_) => (PANIC_MESSAGE.take(), true),
         };
-        let cx = self.context.take();
+        let cx = self.run.take().map(|run| run.cx);
         // A request without its data gives na for one bar, which may be what the script tripped on.
         if let Some(message) = cx.as_ref().and_then(|cx| cx.requests.missing()) {
             return Err(Failure { cause: Cause::MissingData, message, line: 0, bar: None });
@@ -79,13 +80,13 @@ impl Driver {
             let buffers = spare.take().or_else(|| self.take_spare());
             let buffers =
                 buffers.unwrap_or_else(|| (Heap::new(self.texts), Broker::default(), Account::default()));
-            let cx = self.context.insert(simulation.prepare(job.options, job.outputs, buffers, watchdog()));
-            simulation.run(job.options, cx);
-            let (mut results, outputs) = (cx.strategy().results(job.parts, &cx.heap), output::finish(cx));
+            let run = self.run.insert(simulation.start(job.options, job.outputs, buffers, watchdog()));
+            simulation.finish(job.options, run);
+            let (mut results, outputs) = (run.results(job.parts), output::finish(&mut run.cx));
             samples_ns.push(started.elapsed().as_nanos() as u64);
             if samples_ns.len() > job.extra_runs as usize {
-                results.notes.request_warnings = cx.requests.warnings().to_vec();
-                let (bars, now) = (chart.bars.clone(), cx.now);
+                results.notes.request_warnings = run.cx.requests.warnings().to_vec();
+                let (bars, now) = (chart.bars.clone(), run.cx.now);
                 let account = self.account(&simulation, watchdog());
                 return Box::new(Outcome { bars, now, results, account, outputs, samples_ns });
             }
@@ -95,22 +96,22 @@ impl Driver {
     /// The account after the run that has just ended, simulated again if no trader could have made that run.
     fn account(&mut self, simulation: &Simulation, watchdog: Watchdog) -> Option<AccountReport> {
         let Simulation { job, chart: Chart { bars, .. }, .. } = simulation;
-        let first = self.context.as_ref().filter(|_| job.account != AccountDetail::Nothing)?;
+        let first = &self.run.as_ref().filter(|_| job.account != AccountDetail::Nothing)?.cx;
         let departures = first.strategy().departures(first.requests.lines_ahead());
         if departures.any() {
             let (options, buffers) = (Options::of_account(job.options), self.take_spare()?);
             self.is_second_run = true;
-            simulation.run(
+            simulation.finish(
                 options,
-                self.context.insert(simulation.prepare(options, Level::Nothing, buffers, watchdog)),
+                self.run.insert(simulation.start(options, Level::Nothing, buffers, watchdog)),
             );
         }
         let wanted: Vec<_> = job.equity_at.iter().map(|bar| bar.saturating_sub(bars.start)).collect();
-        let cx = self.context.as_ref()?;
+        let cx = &self.run.as_ref()?.cx;
         Some(AccountReport { departures, ..cx.strategy().account_report(job.account, &wanted, &cx.heap) })
     }
 
     fn take_spare(&mut self) -> Option<Spare> {
-        self.context.take().map(|old| (old.heap, old.broker, old.account))
+        self.run.take().map(|Run { cx, .. }| (cx.heap, cx.broker, cx.account))
     }
 }

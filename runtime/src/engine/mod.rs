@@ -7,6 +7,7 @@ mod charts;
 mod driver;
 mod job;
 pub mod protocol;
+mod run;
 mod server;
 mod simulation;
 #[cfg(feature = "source")]

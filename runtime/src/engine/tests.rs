@@ -5,13 +5,18 @@ use std::time::Duration;
 use super::charts::Charts;
 use super::driver::Driver;
 use super::protocol::Request;
+use super::simulation::Simulation;
 use super::*;
+use crate::base::heap::Heap;
 use crate::base::heap::Tracer;
 use crate::base::market::{Bar, Feed, Frame, Instrument, Market, Timeframe};
 use crate::base::value::Str;
 use crate::script::context::{Context, NewScript, Script};
+use crate::script::output::Level;
 use crate::script::shared::Shared;
+use crate::script::strategy;
 use crate::script::watchdog::{CancellationToken, JobHandle, Watchdog};
+use crate::trading::broker::{Account, Broker, Entry, Exit, ResultParts};
 
 const BARS: usize = 3000;
 const MINUTE: i64 = 60_000;
@@ -84,6 +89,44 @@ fn each_bar_of_the_range_runs_once_and_each_repeat_starts_afresh() {
     });
     let outcome = run(script, &job).unwrap();
     assert_eq!((outcome.bars, outcome.samples_ns.len(), outcome.now), (400..2900, 3, 2900 * MINUTE));
+}
+
+#[test]
+fn advancing_in_any_steps_equals_one_run() {
+    const ID: Str = Str::literal(0);
+    let new_script: NewScript = script!(|state, cx| {
+        state.count += 1.0;
+        // This makes garbage, so that collections fall between and within the steps.
+        state.text = cx.heap.intern(&format!("{:>2000}", state.count));
+        if state.count % 7.0 == 0.0 {
+            let entry = Entry { id: ID, qty: 1.0 + cx.strategy().equity() % 3.0, ..Entry::default() };
+            strategy::entry(entry, state.count % 3.0 == 0.0, Str::NA, cx);
+            strategy::exit(Exit { id: ID, profit: 300.0, loss: 400.0, ..Exit::default() }, cx);
+        }
+    });
+    let charts = Charts::new(market());
+    for seed in 0..12 {
+        let (mut job, mut random) = (Job::default(), fastrand::Rng::with_seed(seed));
+        job.settings.calc_on_order_fills = seed % 2 == 1;
+        job.settings.process_orders_on_close = seed % 3 == 1;
+        let simulation = Simulation { job: &job, charts: &charts, chart: &charts.for_job(&job), new_script };
+        let [mut whole, mut stepped] = [(); 2].map(|()| {
+            let spare = (Heap::new(&["id"]), Broker::default(), Account::default());
+            simulation.start(job.options, Level::Nothing, spare, Watchdog::default())
+        });
+        whole.advance(BARS);
+        while stepped.next_bar() < BARS {
+            stepped.advance(BARS.min(stepped.next_bar() + random.usize(..=1 << seed)));
+            stepped.results(ResultParts::SCORE);
+        }
+        let expected = whole.results(ResultParts::ALL);
+        assert!(expected.trades.len() > 100, "seed {seed}");
+        assert_eq!(
+            format!("{:?}", stepped.results(ResultParts::ALL)),
+            format!("{expected:?}"),
+            "seed {seed}"
+        );
+    }
 }
 
 #[test]
