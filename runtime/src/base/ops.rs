@@ -42,10 +42,16 @@ pub fn or_na(comparison: fn(f64, f64) -> bool, a: f64, b: f64) -> NaBool {
     if a.is_nan() || b.is_nan() { NaBool::Na } else { comparison(a, b).into() }
 }
 
-/// `a == b` (or `a != b`, when `equal` is false) on bools that can be na.
+/// `a == b` on bools that can be na.
 #[inline]
-pub fn compare_bools(a: NaBool, b: NaBool, equal: bool) -> NaBool {
-    if a == NaBool::Na || b == NaBool::Na { NaBool::Na } else { ((a == b) == equal).into() }
+pub fn eq_or_na(a: NaBool, b: NaBool) -> NaBool {
+    if a == NaBool::Na || b == NaBool::Na { NaBool::Na } else { (a == b).into() }
+}
+
+/// `a != b` on bools that can be na.
+#[inline]
+pub fn ne_or_na(a: NaBool, b: NaBool) -> NaBool {
+    if a == NaBool::Na || b == NaBool::Na { NaBool::Na } else { (a != b).into() }
 }
 
 /// `a % b`, with the dividend's sign.

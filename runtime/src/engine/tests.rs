@@ -13,10 +13,10 @@ use crate::base::market::{Bar, Feed, Frame, Instrument, Market, Timeframe};
 use crate::base::value::Str;
 use crate::script::context::{Context, NewScript, Script};
 use crate::script::output::Level;
-use crate::script::shared::Shared;
+use crate::script::shared::SharedSeries;
 use crate::script::strategy;
 use crate::script::watchdog::{CancellationToken, JobHandle, Watchdog};
-use crate::trading::broker::{Account, Broker, Entry, Exit, ResultParts};
+use crate::trading::broker::{Account, Broker, Entry, Exit, OcaType, ResultParts};
 
 const BARS: usize = 3000;
 const MINUTE: i64 = 60_000;
@@ -35,7 +35,7 @@ fn market() -> Arc<Market> {
 struct State {
     count: f64,
     text: Str,
-    shared: Shared,
+    shared: SharedSeries,
 }
 
 /// A script as the transpiler would write it, but for its bar.
@@ -100,7 +100,7 @@ fn advancing_in_any_steps_equals_one_run() {
         state.text = cx.heap.intern(&format!("{:>2000}", state.count));
         if state.count % 7.0 == 0.0 {
             let entry = Entry { id: ID, qty: 1.0 + cx.strategy().equity() % 3.0, ..Entry::default() };
-            strategy::entry(entry, state.count % 3.0 == 0.0, Str::NA, cx);
+            strategy::entry(entry, strategy::side(state.count % 3.0 == 0.0), OcaType::None, cx);
             strategy::exit(Exit { id: ID, profit: 300.0, loss: 400.0, ..Exit::default() }, cx);
         }
     });
@@ -148,7 +148,7 @@ fn a_failure_in_a_slice_names_its_line_and_the_charts_bar() {
 #[test]
 fn an_endless_loop_ends_with_its_line() {
     let script: NewScript = script!(|_, cx| loop {
-        cx.looping(12);
+        cx.check_loop(12);
     });
     let limits = Limits { time: Some(Duration::from_millis(50)), ..Limits::default() };
     let failure = run(script, &Job { limits, ..Job::default() }).unwrap_err();

@@ -71,7 +71,7 @@ impl Context {
 
     /// Called on every pass of a loop, so that an endless one ends with its line.
     #[inline]
-    pub fn looping(&mut self, line: u32) {
+    pub fn check_loop(&mut self, line: u32) {
         self.watchdog.passes_until_check -= 1;
         if self.watchdog.passes_until_check == 0 {
             self.check_loop_limits(line);
@@ -269,6 +269,6 @@ pub fn past_price(source: Source, offset: f64, cx: &Context) -> f64 {
 }
 
 /// `runtime.error`
-pub fn stop(message: Str, cx: &Context) {
+pub fn runtime_error(message: Str, cx: &Context) {
     fail!("{}", cx.heap.text(message));
 }

@@ -8,7 +8,7 @@ use crate::script::input::InputValue;
 
 /// The state of a call site whose value depends only on the bars and on some inputs.
 #[derive(Clone, Default)]
-pub struct Shared {
+pub struct SharedSeries {
     /// Every bar's values, if an earlier job left them.
     replayed: Arc<[f64]>,
     /// False until the cache has been asked, and while recording.
@@ -27,7 +27,7 @@ impl Clone for Recording {
     }
 }
 
-impl Shared {
+impl SharedSeries {
     /// This bar's value of `compute`, which stands at `site` and reads the input slots `inputs`.
     #[inline(always)]
     pub fn get(

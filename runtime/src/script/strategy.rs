@@ -2,26 +2,30 @@
 
 use crate::base::value::Str;
 use crate::script::context::Context;
-use crate::trading::broker::{Allowance, Close, Entry, Exit, OcaType, Rule, Side, StrategyView};
+use crate::trading::broker::{Allowance, OcaType, Side, StrategyView};
+pub use crate::trading::broker::{Close, Entry, Exit, Rule};
 
 #[inline]
-pub fn entry(call: Entry, long: bool, oca_type: Str, cx: &mut Context) {
-    let oca_type = group_type(call.oca_name, oca_type, cx);
-    cx.broker.entry(&call, if long { Side::Long } else { Side::Short }, oca_type, &cx.heap, &cx.account);
+pub fn entry(call: Entry, side: Side, oca_type: OcaType, cx: &mut Context) {
+    let oca_type = if call.oca_name.is_na() { OcaType::None } else { oca_type };
+    cx.broker.entry(&call, side, oca_type, &cx.heap, &cx.account);
 }
 
 #[inline]
-pub fn order(call: Entry, long: bool, oca_type: Str, cx: &mut Context) {
-    let oca_type = group_type(call.oca_name, oca_type, cx);
-    cx.broker.order(&call, if long { Side::Long } else { Side::Short }, oca_type, &cx.heap, &cx.account);
+pub fn order(call: Entry, side: Side, oca_type: OcaType, cx: &mut Context) {
+    let oca_type = if call.oca_name.is_na() { OcaType::None } else { oca_type };
+    cx.broker.order(&call, side, oca_type, &cx.heap, &cx.account);
 }
 
+/// The side that `strategy.long` or `strategy.short` stands for.
 #[inline]
-fn group_type(name: Str, oca_type: Str, cx: &Context) -> OcaType {
-    if name.is_na() {
-        return OcaType::None;
-    }
-    match cx.heap.text(oca_type) {
+pub fn side(is_long: bool) -> Side {
+    if is_long { Side::Long } else { Side::Short }
+}
+
+/// The type that a `strategy.oca.*` constant stands for.
+pub fn oca_type(name: Str, cx: &Context) -> OcaType {
+    match cx.heap.text(name) {
         "cancel" => OcaType::Cancel,
         "reduce" => OcaType::Reduce,
         _ => OcaType::None,

@@ -4,6 +4,7 @@ use proc_macro2::{Delimiter, Group, Literal, TokenStream, TokenTree};
 use quote::quote;
 
 use super::body::Body;
+use super::enums::RuntimeEnum;
 use super::expr::unboxed;
 use super::precedence::{Binding, operand};
 use super::{names, rust_type};
@@ -33,7 +34,9 @@ impl<'p> Body<'_, 'p> {
         let in_order = given().all(|((parameter, arg), used)| used.fits_inline(parameter, arg));
         let (mut before, mut unnamed) = (TokenStream::new(), Vec::new());
         for ((parameter, arg), used) in given() {
-            if used.is_named {
+            if let Some(variant) = used.cast.and_then(|cast| cast.variant(arg)) {
+                words.push((parameter.name, variant));
+            } else if used.is_named {
                 let mut value = self.argument(parameter, arg);
                 if carries_line.is_some_and(|((last, _), _)| last.name == parameter.name) {
                     let line = self.line(call.at);
@@ -44,6 +47,9 @@ impl<'p> Body<'_, 'p> {
                     let ty = if parameter.pattern.is_boxed() { quote!(Value) } else { rust_type(&arg.ty) };
                     before.extend(quote!(let #name: #ty = #value;));
                     value = quote!(#name);
+                }
+                if let Some(cast) = used.cast {
+                    value = cast.convert(value);
                 }
                 words.push((parameter.name, value));
             } else if template.has_struct {
@@ -135,14 +141,19 @@ impl Template {
         let context = occurrences(code, "cx").next();
         let used = |parameter: &Parameter| {
             let places: Vec<_> = occurrences(code, parameter.name).collect();
+            let follows =
+                |words| places.iter().any(|at| code[at + parameter.name.len()..].starts_with(words));
             Use {
+                cast: RuntimeEnum::CASTS.into_iter().find(|(words, _)| follows(*words)).map(|(_, cast)| cast),
                 is_named: !places.is_empty(),
-                is_receiver: places.iter().any(|at| code[at + parameter.name.len()..].starts_with('.')),
+                is_receiver: follows("."),
                 once: places.len() <= 1 && places.iter().all(|&at| at < context.unwrap_or(code.len())),
             }
         };
+        let uncast =
+            RuntimeEnum::CASTS.iter().fold(code.to_owned(), |code, (words, _)| code.replace(words, ""));
         Self {
-            tokens: code.parse().expect("the table's Rust has balanced brackets"),
+            tokens: uncast.parse().expect("the table's Rust has balanced brackets"),
             uses: row.parameters().iter().map(used).collect(),
             uses_context: context.is_some(),
             has_struct: code.contains("{..}"),
@@ -152,6 +163,7 @@ impl Template {
 
 /// How a lowering uses a parameter.
 struct Use {
+    cast: Option<RuntimeEnum>,
     is_named: bool,
     is_receiver: bool,
     /// At most once, and before the context is borrowed.

@@ -24,8 +24,12 @@ impl<'p> Body<'_, 'p> {
             Kind::Tuple(items) => tuple(items.iter().map(|item| self.expr(item)).collect()),
             Kind::New { fields, varip_fields } => {
                 let fields: Vec<_> = fields.iter().map(|field| self.boxed(field)).collect();
-                let (varip_fields, cx) = (Literal::u64_unsuffixed(*varip_fields), self.cx_at(expr.at));
-                quote!(object::new(&[#(#fields),*], #varip_fields, #cx))
+                let cx = self.cx_at(expr.at);
+                if *varip_fields == 0 {
+                    return quote!(object::new(&[#(#fields),*], #cx));
+                }
+                let mask: TokenStream = format!("{varip_fields:#b}").parse().expect("a binary literal");
+                quote!(object::with_varip(&[#(#fields),*], #mask, #cx))
             }
             Kind::Field { object, index } => {
                 let (field, cx) = (self.field(object, *index), self.cx_at(expr.at));
@@ -194,7 +198,7 @@ impl<'p> Body<'_, 'p> {
 
     fn shared(&mut self, inputs: &[usize], value: &'p Expr) -> TokenStream {
         let field =
-            self.fields.add(&format!("shared {}", self.declaring.unwrap_or("series")), quote!(Shared));
+            self.fields.add(&format!("shared {}", self.declaring.unwrap_or("series")), quote!(SharedSeries));
         let site = Literal::usize_unsuffixed(self.fields.declarations.len());
         let (inputs, code) = (inputs.iter().copied().map(Literal::usize_unsuffixed), self.expr(value));
         match &value.ty {

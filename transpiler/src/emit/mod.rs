@@ -2,6 +2,7 @@
 
 mod body;
 mod builtin;
+mod enums;
 mod expr;
 mod items;
 mod names;

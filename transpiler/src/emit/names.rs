@@ -17,7 +17,7 @@ const KEYWORDS: [&str; 52] = [
 ];
 
 /// What generated code and the runtime's prelude use, beside the modules and the types.
-const RESERVED: [&str; 28] = [
+const RESERVED: [&str; 29] = [
     "cx",
     "inputs",
     "globals",
@@ -29,13 +29,14 @@ const RESERVED: [&str; 28] = [
     "eq",
     "ne",
     "or_na",
-    "compare_bools",
+    "eq_or_na",
+    "ne_or_na",
     "rem",
     "truthy",
     "is_na",
     "nz",
     "past_index",
-    "stop",
+    "runtime_error",
     "past_price",
     "at_line",
     "positions",

@@ -98,6 +98,6 @@ impl<'p> Body<'_, 'p> {
         self.repeats = true;
         let (body, line) = (self.statement(body), self.line(at));
         self.repeats = outside;
-        quote!(#opening { cx.looping(#line); #each_pass #body })
+        quote!(#opening { cx.check_loop(#line); #each_pass #body })
     }
 }

@@ -9,3 +9,5 @@ mod ordering;
 mod summary;
 #[cfg(test)]
 mod tests;
+
+pub use ordering::SortOrder;

@@ -4,8 +4,12 @@ use crate::base::heap::slot::Shape;
 use crate::base::value::{Object, Value};
 use crate::script::context::Context;
 
+pub fn new(fields: &[Value], cx: &mut Context) -> Object {
+    cx.heap.new_object(fields)
+}
+
 /// Bit `i` of `varip_fields` exempts field `i` from rollback. Later fields follow bit 63.
-pub fn new(fields: &[Value], varip_fields: u64, cx: &mut Context) -> Object {
+pub fn with_varip(fields: &[Value], varip_fields: u64, cx: &mut Context) -> Object {
     Object(cx.heap.allocate(Shape::Object { varip_fields }, fields))
 }
 

@@ -6,6 +6,20 @@ use crate::base::heap::Heap;
 use crate::base::value::{Kind, Value};
 use crate::script::collections::index;
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum SortOrder {
+    Ascending,
+    Descending,
+}
+
+impl SortOrder {
+    /// Pine's `order.ascending` is true, and `order.descending` false.
+    #[inline]
+    pub fn ascending_if(is_ascending: bool) -> Self {
+        if is_ascending { Self::Ascending } else { Self::Descending }
+    }
+}
+
 /// Exact, with na last.
 #[inline]
 pub fn compare_numbers(a: &Value, b: &Value) -> Ordering {
@@ -36,10 +50,10 @@ impl Heap {
     }
 
     /// The positions of `keys` in sorted order. Descending is the exact reverse of ascending.
-    pub(super) fn sorted_positions(&self, keys: &[Value], ascending: bool) -> Vec<usize> {
+    pub(super) fn sorted_positions(&self, keys: &[Value], order: SortOrder) -> Vec<usize> {
         let mut positions: Vec<usize> = (0..keys.len()).collect();
         positions.sort_unstable_by(|&a, &b| self.compare(keys[a], keys[b]).then(a.cmp(&b)));
-        if !ascending {
+        if order == SortOrder::Descending {
             positions.reverse();
         }
         positions

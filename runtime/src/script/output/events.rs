@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use super::{Alert, AlertCondition, Frequency, Log, Moment, Recorded, Severity, Track, text_or};
+use super::{Alert, AlertCondition, Frequency, Log, Moment, Recorded, Recorder, Severity, text_or};
 use crate::base::failure;
 use crate::base::value::{Str, Value};
 use crate::script::context::Context;
@@ -126,7 +126,7 @@ pub fn log(level: Severity, message: Str, arguments: &[Value], cx: &mut Context)
     cx.outputs.events.logs.push(entry.message.len(), entry, MAX_LOGS);
 }
 
-impl Track {
+impl Recorder {
     pub fn alertcondition(&mut self, condition: bool, title: Str, message: Str, site: u32, cx: &mut Context) {
         if !cx.outputs.keeps_everything() {
             return;

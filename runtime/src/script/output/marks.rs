@@ -1,7 +1,7 @@
 //! `plotshape`, `plotchar` and `plotarrow`.
 
 use super::arguments::{arguments, known};
-use super::{Mark, Shapes, Track, names, placement, text_or};
+use super::{Mark, Recorder, Shapes, names, placement, text_or};
 use crate::base::color::{Color, with_transp};
 use crate::base::ops::truthy;
 use crate::base::value::{Kind, NaBool, Str, Value};
@@ -51,7 +51,7 @@ fn as_number(series: Value) -> Option<f64> {
     }
 }
 
-impl Track {
+impl Recorder {
     pub fn plotshape(&mut self, args: ShapeArgs, site: u32, cx: &mut Context) {
         self.mark("Shapes", |cx| names::SHAPES.of(args.style, cx), args, site, cx);
     }

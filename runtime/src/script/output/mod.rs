@@ -42,7 +42,7 @@ pub enum Level {
 pub struct Outputs {
     level: Level,
     recorded: Recorded,
-    /// Each call site's position in its list, for when rollback has made its [`Track`] forget.
+    /// Each call site's position in its list, for when rollback has made its [`Recorder`] forget.
     registered: Vec<(u32, usize)>,
     events: events::Events,
 }
@@ -81,9 +81,9 @@ pub fn finish(cx: &mut Context) -> Recorded {
 
 /// A call of `plot` or its kin. These run on every bar, so they register in source order.
 #[derive(Clone, Default)]
-pub struct Track(Option<usize>);
+pub struct Recorder(Option<usize>);
 
-impl Track {
+impl Recorder {
     /// This call's entry in `list` and its position, which the first call makes with `describe`.
     fn entry<'a, T>(
         &mut self,

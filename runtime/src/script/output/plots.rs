@@ -1,7 +1,7 @@
 //! `plot`, `plotcandle`, `plotbar` and `hline`.
 
 use super::arguments::{arguments, known, whole};
-use super::{Candles, Hline, Level, Plot, Track, names, placement, put_color, put_value, text_or};
+use super::{Candles, Hline, Level, Plot, Recorder, names, placement, put_color, put_value, text_or};
 use crate::base::color::{Color, with_transp};
 use crate::base::value::{Kind, NA, Str, Value};
 use crate::script::context::Context;
@@ -85,7 +85,7 @@ impl PlotArgs {
     }
 }
 
-impl Track {
+impl Recorder {
     /// Returns the plot's position, for `fill`.
     pub fn plot(&mut self, args: PlotArgs, site: u32, cx: &mut Context) -> f64 {
         let (level, bar) = (cx.outputs.level, cx.frame.index);

@@ -7,7 +7,7 @@ const RED: Color = Color::rgba(0xFF0000FF);
 fn plot_bars(level: Level, values: &[f64]) -> Plot {
     let cx = &mut context(values.len() as i64);
     cx.outputs = Outputs::new(level);
-    let mut track = Track::default();
+    let mut track = Recorder::default();
     for (bar, &series) in values.iter().enumerate() {
         cx.frame.move_to(bar);
         track.plot(PlotArgs { series, color: RED, offset: 2.0, ..PlotArgs::default() }, 0, cx);
@@ -37,9 +37,9 @@ fn a_second_run_on_a_bar_replaces_the_first() {
     let cx = &mut context(1);
     for (series, color) in [(1.0, RED), (0.0, Color::NA)] {
         // A new track is what rolling the script back to before its first bar leaves.
-        assert_eq!(Track::default().plot(PlotArgs { series, color, ..PlotArgs::default() }, 7, cx), 0.0);
-        Track::default().plotshape(ShapeArgs { series: series.into(), ..ShapeArgs::default() }, 8, cx);
-        Track::default().alertcondition(series > 0.0, Str::NA, Str::NA, 9, cx);
+        assert_eq!(Recorder::default().plot(PlotArgs { series, color, ..PlotArgs::default() }, 7, cx), 0.0);
+        Recorder::default().plotshape(ShapeArgs { series: series.into(), ..ShapeArgs::default() }, 8, cx);
+        Recorder::default().alertcondition(series > 0.0, Str::NA, Str::NA, 9, cx);
     }
     let recorded = finish(cx);
     assert_eq!((recorded.plots.len(), &recorded.plots[0].values), (1, &vec![0.0]));
@@ -51,7 +51,7 @@ fn a_second_run_on_a_bar_replaces_the_first() {
 fn zero_marks_a_bar_only_at_an_absolute_location() {
     for (location, expected) in [("AboveBar", vec![0, 3]), ("Absolute", vec![0, 2, 3])] {
         let cx = &mut context(5);
-        let (mut track, location) = (Track::default(), cx.heap.intern(location));
+        let (mut track, location) = (Recorder::default(), cx.heap.intern(location));
         for (bar, series) in
             [true.into(), false.into(), 0.0.into(), 5.0.into(), Value::NA].into_iter().enumerate()
         {
@@ -66,7 +66,7 @@ fn zero_marks_a_bar_only_at_an_absolute_location() {
 #[test]
 fn v4_numbers_are_styles_and_display_is_a_set() {
     let cx = &mut context(1);
-    Track::default().plot(PlotArgs { style: 5.0.into(), display: 3.0, ..PlotArgs::default() }, 0, cx);
+    Recorder::default().plot(PlotArgs { style: 5.0.into(), display: 3.0, ..PlotArgs::default() }, 0, cx);
     let plot = finish(cx).plots.remove(0);
     assert_eq!(plot.style, "columns");
     assert_eq!(plot.placement.display, ["pane", "data_window"]);
@@ -112,9 +112,9 @@ fn logs_keep_the_newest_and_never_fail() {
 fn the_record_survives_postcard() {
     let cx = &mut context(1);
     let args = PlotArgs { series: 1.5, color: RED, ..PlotArgs::default() };
-    let edges = [0, 1].map(|site| Track::default().plot(args, site, cx));
+    let edges = [0, 1].map(|site| Recorder::default().plot(args, site, cx));
     let args = FillArgs { color: RED, transp: 90.0, ..FillArgs::default() };
-    Track::default().fill(Between::Plots, edges, args, 2, cx);
+    Recorder::default().fill(Between::Plots, edges, args, 2, cx);
     let copy: Recorded = postcard::from_bytes(&postcard::to_stdvec(&finish(cx)).unwrap()).unwrap();
     assert_eq!(copy.fills[0].edges, [Some(0), Some(1)]);
     assert_eq!(copy.fills[0].colors[0].color.to_string(), "#FF00001A");

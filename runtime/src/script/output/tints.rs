@@ -1,7 +1,7 @@
 //! `fill`, `bgcolor` and `barcolor`.
 
 use super::arguments::{arguments, known};
-use super::{Between, Fill, Recorded, Tint, Track, placement, put_color, put_value, text_or};
+use super::{Between, Fill, Recorded, Recorder, Tint, placement, put_color, put_value, text_or};
 use crate::base::color::{Color, with_transp};
 use crate::base::value::Str;
 use crate::script::context::Context;
@@ -31,7 +31,7 @@ arguments!(TintArgs {
     force_overlay: bool,
 });
 
-impl Track {
+impl Recorder {
     pub fn fill(&mut self, between: Between, edges: [f64; 2], args: FillArgs, site: u32, cx: &mut Context) {
         let bar = cx.frame.index;
         if let Some(fill) = self.fill_entry(between, edges, &args, site, cx) {

@@ -139,7 +139,7 @@ pub fn chart(cx: &Context) -> &Feed {
 
 /// Ends a slice's bar with the values of its expression.
 #[inline]
-pub fn give(values: &[Value], cx: &mut Context) {
+pub fn set_result(values: &[Value], cx: &mut Context) {
     cx.requests.given.take(values, &mut cx.heap);
 }
 

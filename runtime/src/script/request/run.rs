@@ -111,7 +111,7 @@ pub fn position(query: &Query, view: View, slice: NewScript, cx: &mut Context) -
 }
 
 fn requested_frame(query: &Query, view: View, cx: &mut Context) -> Option<Frame> {
-    let (timeframe, own) = (timeframe::named(query.timeframe, cx), cx.frame.feed.timeframe);
+    let (timeframe, own) = (timeframe::parse(query.timeframe, cx), cx.frame.feed.timeframe);
     if view == View::Intrabars && timeframe.seconds() > own.seconds() {
         if query.ignore_invalid_timeframe {
             return None;

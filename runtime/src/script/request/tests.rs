@@ -16,7 +16,7 @@ struct Slice(Security, fn(&mut Security, &mut Context) -> Value);
 impl Script for Slice {
     fn run(&mut self, cx: &mut Context) {
         loop {
-            give(&[self.1(&mut self.0, cx)], cx);
+            set_result(&[self.1(&mut self.0, cx)], cx);
             if !cx.next_requested_bar() {
                 break;
             }

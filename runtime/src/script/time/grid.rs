@@ -136,7 +136,7 @@ impl Layout {
     #[cold]
     fn new(names: [Str; 3], weekdays: bool, cx: &mut Context) -> Self {
         names.into_iter().for_each(|name| cx.heap.pin(name));
-        let timeframe = timeframe::named(names[0], cx);
+        let timeframe = timeframe::parse(names[0], cx);
         let session = cx.heap.text(names[1]);
         if session.starts_with(|first: char| first.is_ascii_digit()) {
             let session = Session::parse(session, weekdays).unwrap_or_else(|error| fail!("{error}"));
@@ -231,7 +231,7 @@ impl Change {
             cx.heap.pin(name);
             (self.name, self.timeframe) = (name, None);
         }
-        let timeframe = *self.timeframe.get_or_insert_with(|| timeframe::named(name, cx));
+        let timeframe = *self.timeframe.get_or_insert_with(|| timeframe::parse(name, cx));
         let frame = &cx.frame;
         let bucket = frame.calendar.bucket(frame.start_of(frame.index), timeframe);
         let is_first = frame.index > 0 && frame.start_of(frame.index - 1) < bucket.from;

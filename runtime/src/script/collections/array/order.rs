@@ -5,23 +5,24 @@ use std::cmp::Ordering;
 use crate::base::heap::Heap;
 use crate::base::ops;
 use crate::base::value::{Array, Kind, Str, Value};
+use crate::script::collections::SortOrder;
 use crate::script::collections::index::to_number;
 use crate::script::collections::ordering::compare_numbers;
 use crate::script::context::Context;
 
 const ABSENT: f64 = -1.0;
 
-pub fn sort_numbers(array: Array, ascending: bool, cx: &mut Context) {
+pub fn sort_numbers(array: Array, order: SortOrder, cx: &mut Context) {
     let items = cx.heap.items_mut(array, "array.sort");
     items.sort_unstable_by(compare_numbers);
-    if !ascending {
+    if order == SortOrder::Descending {
         items.reverse();
     }
 }
 
-pub fn sort(array: Array, ascending: bool, field: f64, cx: &mut Context) {
+pub fn sort(array: Array, order: SortOrder, field: f64, cx: &mut Context) {
     const NAME: &str = "array.sort";
-    let positions = sorted_positions(&mut cx.heap, array, ascending, field, NAME);
+    let positions = sorted_positions(&mut cx.heap, array, order, field, NAME);
     cx.heap.with_scratch(|heap, sorted| {
         let items = heap.items_mut(array, NAME);
         sorted.extend(positions.iter().map(|&position| items[position]));
@@ -29,21 +30,21 @@ pub fn sort(array: Array, ascending: bool, field: f64, cx: &mut Context) {
     });
 }
 
-pub fn sort_indices(array: Array, ascending: bool, field: f64, cx: &mut Context) -> Array {
-    let positions = sorted_positions(&mut cx.heap, array, ascending, field, "array.sort_indices");
+pub fn sort_indices(array: Array, order: SortOrder, field: f64, cx: &mut Context) -> Array {
+    let positions = sorted_positions(&mut cx.heap, array, order, field, "array.sort_indices");
     cx.heap.build_array(|_, values| values.extend(positions.iter().map(|&at| Value::from(to_number(at)))))
 }
 
 fn sorted_positions(
     heap: &mut Heap,
     array: Array,
-    ascending: bool,
+    order: SortOrder,
     field: f64,
     function: &str,
 ) -> Vec<usize> {
     heap.with_scratch(|heap, keys| {
         keys.extend(heap.items(array, function).iter().map(|&item| heap.sort_key(item, field, function)));
-        heap.sorted_positions(keys, ascending)
+        heap.sorted_positions(keys, order)
     })
 }
 

@@ -5,6 +5,7 @@ use crate::base::heap::Heap;
 use crate::base::heap::items::Items;
 use crate::base::heap::slot::Shape;
 use crate::base::value::{Array, Matrix, Value};
+use crate::script::collections::SortOrder;
 use crate::script::collections::index::{self, to_number};
 use crate::script::context::Context;
 
@@ -121,7 +122,7 @@ pub fn swap_columns(matrix: Matrix, first: f64, second: f64, cx: &mut Context) {
 }
 
 /// `field` is the position of the field that orders objects, or else na.
-pub fn sort(matrix: Matrix, column: f64, ascending: bool, field: f64, cx: &mut Context) {
+pub fn sort(matrix: Matrix, column: f64, order: SortOrder, field: f64, cx: &mut Context) {
     const NAME: &str = "matrix.sort";
     cx.heap.with_scratch(|heap, scratch| {
         let grid = heap.grid(matrix, NAME);
@@ -130,7 +131,7 @@ pub fn sort(matrix: Matrix, column: f64, ascending: bool, field: f64, cx: &mut C
         }
         let column = Axis::columns(grid, NAME).existing(column);
         scratch.extend(grid.column(column).map(|cell| heap.sort_key(cell, field, NAME)));
-        let rows = heap.sorted_positions(scratch, ascending);
+        let rows = heap.sorted_positions(scratch, order);
         scratch.clear();
         rows.into_iter().for_each(|row| scratch.extend_from_slice(grid.row(row)));
         heap.writable(matrix.0, NAME).items.copy_from_slice(scratch);

@@ -2,6 +2,7 @@ use super::{context, error, list, read, text, value};
 use crate::base::color::Color;
 use crate::base::heap::MAX_ELEMENTS;
 use crate::base::value::{Array, NA, Object, Str, Value};
+use crate::script::collections::SortOrder;
 use crate::script::collections::array::{self, signed};
 use crate::script::collections::object;
 
@@ -167,15 +168,15 @@ fn percentiles_and_ranks() {
 fn sorting_puts_numeric_na_last_and_string_na_first() {
     let cx = &mut context();
     let a = list(&[2.0, NA, 1.0, 2.0], cx);
-    assert_eq!(read(array::sort_indices(a, true, NA, cx), cx), [2.0, 0.0, 3.0, 1.0]);
-    assert_eq!(read(array::sort_indices(a, false, NA, cx), cx), [1.0, 3.0, 0.0, 2.0]);
-    array::sort_numbers(a, false, cx);
+    assert_eq!(read(array::sort_indices(a, SortOrder::Ascending, NA, cx), cx), [2.0, 0.0, 3.0, 1.0]);
+    assert_eq!(read(array::sort_indices(a, SortOrder::Descending, NA, cx), cx), [1.0, 3.0, 0.0, 2.0]);
+    array::sort_numbers(a, SortOrder::Descending, cx);
     let comma: Str = text(",", cx).get();
     let joined = array::join(a, comma, Some(crate::script::text::write_number), cx);
     assert_eq!(cx.heap.text(joined), "NaN,2,2,1");
 
     let words = array::from(&[text("b", cx), Value::NA, text("B", cx), text("a", cx)], cx);
-    array::sort(words, true, NA, cx);
+    array::sort(words, SortOrder::Ascending, NA, cx);
     let joined = array::join(words, comma, None, cx);
     assert_eq!(cx.heap.text(joined), ",B,a,b");
 }
@@ -183,14 +184,14 @@ fn sorting_puts_numeric_na_last_and_string_na_first() {
 #[test]
 fn objects_sort_and_search_by_a_field() {
     let cx = &mut context();
-    let objects = [3.0, 1.0, 2.0].map(|key| Value::from(object::new(&[value(-key), value(key)], 0, cx)));
+    let objects = [3.0, 1.0, 2.0].map(|key| Value::from(object::new(&[value(-key), value(key)], cx)));
     let a = array::from(&objects, cx);
-    array::sort(a, true, 1.0, cx);
+    array::sort(a, SortOrder::Ascending, 1.0, cx);
     assert_eq!(array::indexof(a, objects[0], cx), 2.0);
     assert_eq!(array::binary_search(a, value(2.0), 1.0, cx), 1.0);
     assert!(error(|| array::binary_search(a, text("2", cx), 1.0, cx)).contains("differ in type"));
     array::push(a, Object::NA.into(), cx);
-    assert!(error(|| array::sort(a, true, 1.0, cx)).contains("object that is na"));
+    assert!(error(|| array::sort(a, SortOrder::Ascending, 1.0, cx)).contains("object that is na"));
 }
 
 #[test]

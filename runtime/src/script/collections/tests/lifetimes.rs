@@ -66,7 +66,7 @@ fn maps_and_matrices_have_snapshots_too() {
 fn a_deep_copy_keeps_cycles_and_shares_nothing() {
     let cx = &mut context();
     let children = list(&[], cx);
-    let parent = object::new(&[children.into(), value(1.0)], 0, cx);
+    let parent = object::new(&[children.into(), value(1.0)], cx);
     array::push(children, parent.into(), cx);
     let copy: Object = cx.heap.deep_copy(parent.into()).get();
     let copied_children: Array = object::get(copy, 0, cx).get();
@@ -78,7 +78,7 @@ fn a_deep_copy_keeps_cycles_and_shares_nothing() {
 #[test]
 fn a_long_chain_needs_no_stack() {
     let cx = &mut context();
-    let head = (0..100_000).fold(Value::NA, |next, _| object::new(&[next], 0, cx).into());
+    let head = (0..100_000).fold(Value::NA, |next, _| object::new(&[next], cx).into());
     let copy = cx.heap.deep_copy(head);
     let both = cx.heap.bytes();
     collect(&[copy], cx);
@@ -89,7 +89,7 @@ fn a_long_chain_needs_no_stack() {
 fn memory_does_not_grow_with_the_bars() {
     let cx = &mut context();
     for bar in 0..20_000 {
-        let cycle = object::new(&[text(&bar.to_string(), cx), Value::NA], 0, cx);
+        let cycle = object::new(&[text(&bar.to_string(), cx), Value::NA], cx);
         object::set(cycle, 1, cycle.into(), cx);
         array::new(50.0, cycle.into(), cx);
         if cx.heap.needs_maintenance() {
@@ -134,7 +134,7 @@ fn the_memory_cap_holds_within_a_bar() {
 fn varip_collections_and_fields_escape_rollback() {
     let cx = &mut context();
     let (plain, varip) = (list(&[], cx), list(&[], cx));
-    let counter = object::new(&[value(0.0); 70], 1 << 1 | 1 << 63, cx);
+    let counter = object::with_varip(&[value(0.0); 70], 1 << 1 | 1 << 63, cx);
     escape_rollback(varip.into(), &mut cx.heap);
     escape_rollback(counter.into(), &mut cx.heap);
     cx.heap.checkpoint();

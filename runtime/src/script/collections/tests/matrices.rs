@@ -1,5 +1,6 @@
 use super::{context, error, list, read, value};
 use crate::base::value::{Array, Matrix, NA, Value};
+use crate::script::collections::SortOrder;
 use crate::script::collections::matrix;
 use crate::script::context::Context;
 
@@ -81,7 +82,7 @@ fn blocks_exclude_their_ends_and_are_copies() {
 fn reordering_moves_whole_rows_and_columns() {
     let cx = &mut context();
     let m = table(&[[1.0, 9.0], [2.0, 7.0], [3.0, 8.0]], cx);
-    matrix::sort(m, 1.0, true, NA, cx);
+    matrix::sort(m, 1.0, SortOrder::Ascending, NA, cx);
     assert_eq!(cells(m, cx), [2.0, 7.0, 3.0, 8.0, 1.0, 9.0]);
     matrix::swap_rows(m, 0.0, 2.0, cx);
     matrix::swap_columns(m, 0.0, 1.0, cx);

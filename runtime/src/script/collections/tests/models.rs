@@ -102,7 +102,7 @@ struct Graph {
 impl Graph {
     fn add(&mut self, cx: &mut Context) -> usize {
         let node = self.handles.len();
-        let handle = object::new(&[Value::NA, Value::NA, text(&node.to_string(), cx)], 0, cx);
+        let handle = object::new(&[Value::NA, Value::NA, text(&node.to_string(), cx)], cx);
         self.handles.push(handle);
         self.links.push([node; 2]);
         (0..2).for_each(|side| self.link(node, side, node, cx));

@@ -76,7 +76,7 @@ pub struct Trade {
     pub entry_bar_index: u64,
     pub exit_bar_index: u64,
     pub open_at_end: bool,
-    /// Shared by all the parts of one entry.
+    /// SharedSeries by all the parts of one entry.
     pub entry_incarnation: u64,
     pub entry_id: Arc<str>,
     pub exit_id: Arc<str>,
