@@ -185,6 +185,17 @@ fn a_failed_run_names_its_line_and_bar() {
 }
 
 #[test]
+fn a_new_comment_builds_nothing_and_moves_the_line_of_an_error() {
+    let (_folder, plain) = save_script(FAILING_SCRIPT);
+    let (_other, commented) =
+        save_script(&FAILING_SCRIPT.replace("var rows", "// One more line.\nvar rows").replace('\n', "\r\n"));
+    let [first, second] = [&plain, &commented].map(|script| exits(0, &mut pineforge(&["build", script])).0);
+    assert_eq!(first, second);
+    let (_, stderr) = exits(4, &mut pineforge(&["run", &commented, SAMPLE_BARS]));
+    assert!(stderr.contains("line 9"), "{stderr}");
+}
+
+#[test]
 fn check_reports_errors_to_people_and_to_programs() {
     assert_eq!(json_of(&["check", SMA_CROSS])["ok"], true);
     let (_folder, script) = save_script("//@version=6\nindicator(\"x\")\nplot(clsoe)\n");
@@ -227,6 +238,8 @@ fn transpile_writes_the_rust_that_it_prints() {
     exits(0, &mut pineforge(&["transpile", SMA_CROSS, "-o", &path_in(&folder, "")]));
     assert_eq!(fs::read_to_string(folder.path().join("src/main.rs")).unwrap().trim(), rust.trim());
     assert!(folder.path().join("runtime/Cargo.toml").exists());
+    let sites = fs::read_to_string(folder.path().join("sites.txt")).unwrap();
+    assert_eq!(sites.lines().count(), rust.matches("SiteId(").count(), "{sites}");
 }
 
 #[test]

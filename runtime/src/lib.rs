@@ -16,6 +16,6 @@ mod script;
 mod trading;
 
 // These are what `pineforge` and the transpiler use. Generated code uses the prelude.
-pub use base::{color, failure, heap, market, math, ops, time, value};
+pub use base::{color, failure, heap, market, math, ops, site, time, value};
 pub use script::{drawing, output, text};
 pub use trading::{broker, ta};

@@ -23,7 +23,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let script = args.script.load()?;
     match args.out {
         Some(folder) => {
-            build::export(&folder, &script.interface().title, script.rust()?)?;
+            build::export(&folder, &script.interface().title, script.rust()?, &script.list_sites())?;
             terminal::print(&format!("Wrote a crate to {}", folder.display()))?;
         }
         None => terminal::print(script.rust()?.trim_end())?,

@@ -14,10 +14,12 @@ mod sources;
 mod types;
 
 use std::collections::HashSet;
+use std::sync::OnceLock;
 use std::thread;
 
 use diagnostic::{Diagnostic, Place, Severity};
 use interface::{InputRole, Interface};
+use pineforge_runtime::site::SiteId;
 use sources::{Problem, Sources};
 
 /// A Pine file.
@@ -37,6 +39,7 @@ pub struct Checked {
     pub warnings: Vec<Diagnostic>,
     program: ir::Program,
     sources: Sources,
+    generated: OnceLock<emit::Generated>,
 }
 
 /// Checks a strategy, an indicator or a library. A failure holds the errors and the warnings.
@@ -56,15 +59,31 @@ pub fn check(script: Source, libraries: Libraries) -> Result<Checked, Vec<Diagno
         if failed {
             Err(diagnostics)
         } else {
-            Ok(Checked { interface, warnings: diagnostics, program, sources: loaded.sources })
+            Ok(Checked {
+                interface,
+                warnings: diagnostics,
+                program,
+                sources: loaded.sources,
+                generated: OnceLock::new(),
+            })
         }
     })
 }
 
 impl Checked {
     /// The `main.rs` of the script's crate.
-    pub fn to_rust(&self) -> String {
-        with_deep_stack(|| emit::to_rust(&self.program, &self.interface, &self.sources))
+    pub fn rust(&self) -> &str {
+        &self.generated().rust
+    }
+
+    /// The line of a site that the compiled program reported, in the script or a library.
+    pub fn locate(&self, site: SiteId) -> Option<Place> {
+        let at = self.generated().sites.get((site.0 as usize).checked_sub(1)?)?;
+        Some(self.sources.whole_line(*at))
+    }
+
+    fn generated(&self) -> &emit::Generated {
+        self.generated.get_or_init(|| with_deep_stack(|| emit::generate(&self.program, &self.interface)))
     }
 
     /// The role of each input, in the order of `interface.inputs`.
@@ -75,11 +94,6 @@ impl Checked {
     /// Whether anything that the script does or shows depends on the volume.
     pub fn reads_volume(&self) -> bool {
         with_deep_stack(|| passes::reads_volume(&self.program))
-    }
-
-    /// Where a line number reported by the compiled program lies, in the script or a library.
-    pub fn locate(&self, line: u32) -> Option<Place> {
-        self.sources.locate(line)
     }
 }
 

@@ -18,9 +18,6 @@ const LINE_ENDS: [char; 2] = ['\r', '\n'];
 struct File {
     source: Source,
     line_starts: Vec<usize>,
-    /// The compiled program numbers lines and bytes straight through all the files.
-    lines_before: usize,
-    bytes_before: usize,
 }
 
 #[derive(Default)]
@@ -33,10 +30,7 @@ impl Sources {
         let breaks = source.text.match_indices(LINE_ENDS).map(|(at, _)| at + 1);
         let breaks = breaks.filter(|&after| !source.text[after - 1..].starts_with("\r\n"));
         let line_starts = std::iter::once(0).chain(breaks).collect();
-        let (lines_before, bytes_before) = self.files.last().map_or((0, 0), |last| {
-            (last.lines_before + last.line_starts.len(), last.bytes_before + last.source.text.len())
-        });
-        self.files.push(File { source, line_starts, lines_before, bytes_before });
+        self.files.push(File { source, line_starts });
         self.files.len() - 1
     }
 
@@ -44,24 +38,17 @@ impl Sources {
         &self.files[file].source.text
     }
 
-    /// The line number that the compiled program reports for `at`.
+    /// The line of `at` in its own file, from 1.
     pub fn line(&self, at: Location) -> u32 {
+        self.files[at.file].line_of(at.span.start as usize) as u32 + 1
+    }
+
+    /// All the code on the line where `at` starts.
+    pub fn whole_line(&self, at: Location) -> Place {
         let file = &self.files[at.file];
-        (file.lines_before + file.line_of(at.span.start as usize) + 1) as u32
-    }
-
-    /// A number that differs for every place in the sources.
-    pub fn site(&self, at: Location) -> u32 {
-        self.files[at.file].bytes_before as u32 + at.span.start
-    }
-
-    /// The code on a line that the compiled program reported.
-    pub fn locate(&self, line: u32) -> Option<Place> {
-        let index = (line as usize).checked_sub(1)?;
-        let file = self.files.iter().rfind(|file| file.lines_before <= index)?;
-        let start = *file.line_starts.get(index - file.lines_before)?;
+        let start = file.line_starts[file.line_of(at.span.start as usize)];
         let text = file.source.text[start..].split(LINE_ENDS).next().unwrap_or_default();
-        Some(file.place(start + text.len() - text.trim_start().len(), start + text.trim_end().len()))
+        file.place(start + text.len() - text.trim_start().len(), start + text.trim_end().len())
     }
 
     pub fn diagnose(&self, problem: Problem) -> Diagnostic {

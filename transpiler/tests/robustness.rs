@@ -12,7 +12,7 @@ use pineforge_transpiler::{Source, check};
 fn refusal(text: String) -> Option<&'static str> {
     match check(Source { name: "script.pine".into(), text }, &|_, _, _| Err("not here".into())) {
         Ok(checked) => {
-            assert!(checked.to_rust().starts_with("#![forbid(unsafe_code)]\n"), "the Rust does not parse");
+            assert!(checked.rust().starts_with("#![forbid(unsafe_code)]\n"), "the Rust does not parse");
             None
         }
         Err(diagnostics) => {

@@ -9,7 +9,7 @@ fn transpile(pine: &str) -> String {
         diagnostics.iter().map(|diagnostic| diagnostic.render(false) + "\n\n").collect::<String>()
     };
     let outcome = match check(source, &|_, _, _| Err("no library folder was given".into())) {
-        Ok(checked) if checked.warnings.is_empty() => checked.to_rust(),
+        Ok(checked) if checked.warnings.is_empty() => checked.rust().to_owned(),
         Ok(checked) => rendered(&checked.warnings),
         Err(diagnostics) => rendered(&diagnostics),
     };

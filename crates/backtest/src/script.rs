@@ -1,15 +1,15 @@
 //! A script that has passed the checker.
 
 use std::cell::RefCell;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
-use std::sync::OnceLock;
 
 use pineforge_base::call::Call;
 use pineforge_base::digest::sha256;
 use pineforge_base::error::{Error, ErrorKind, Result};
 use pineforge_base::files;
 use pineforge_runtime::engine::source;
+use pineforge_runtime::site::SiteId;
 use pineforge_transpiler::diagnostic::{Diagnostic, Place, Severity};
 use pineforge_transpiler::interface::{InputRole, Interface, ScriptKind};
 use pineforge_transpiler::{Checked, Libraries, Source};
@@ -19,7 +19,6 @@ pub struct Script {
     /// The libraries that it uses, by `author/name/version`.
     pub imports: BTreeMap<String, Source>,
     checked: Checked,
-    rust: OnceLock<String>,
 }
 
 impl Script {
@@ -40,7 +39,7 @@ impl Script {
             })
         };
         match pineforge_transpiler::check(source.clone(), &find) {
-            Ok(checked) => Ok(Self { source, imports: imports.take(), checked, rust: OnceLock::new() }),
+            Ok(checked) => Ok(Self { source, imports: imports.take(), checked }),
             Err(diagnostics) => {
                 let errors = diagnostics.iter().filter(|found| found.severity == Severity::Error).count();
                 let plural = if errors == 1 { "" } else { "s" };
@@ -58,17 +57,33 @@ impl Script {
         &self.checked.warnings
     }
 
-    /// Where a line number reported by the compiled program lies.
-    pub fn locate(&self, line: u32) -> Option<Place> {
-        self.checked.locate(line)
+    /// The line of a site that the compiled program reported.
+    pub fn locate(&self, site: SiteId) -> Option<Place> {
+        self.checked.locate(site)
     }
 
-    /// Such as "line 4", or "lines 4, 9 of lib.pine", for lines that the compiled program reported.
-    pub fn name_lines(&self, lines: &[u32]) -> Option<String> {
+    /// The lines of `sites`, each once.
+    pub fn lines_of(&self, sites: &[SiteId]) -> Vec<Place> {
+        let mut seen = HashSet::new();
+        let places = sites.iter().filter_map(|&site| self.locate(site));
+        places.filter(|place| seen.insert((place.file.clone(), place.line))).collect()
+    }
+
+    /// Lists every site with its line, for a reader of the Rust.
+    pub fn list_sites(&self) -> String {
+        let describe = |number| {
+            let Place { file, line, source_line, .. } = self.locate(SiteId(number))?;
+            Some(format!("SiteId({number})\t{file}:{line}\t{}\n", source_line.trim()))
+        };
+        (1..).map_while(describe).collect()
+    }
+
+    /// Such as "line 4", or "lines 4, 9 of lib.pine", for sites that the compiled program reported.
+    pub fn name_lines(&self, sites: &[SiteId]) -> Option<String> {
         let name = |Place { file, line, .. }| {
             if file == self.source.name { line.to_string() } else { format!("{line} of {file}") }
         };
-        let names: Vec<_> = lines.iter().filter_map(|&line| self.locate(line)).map(name).collect();
+        let names: Vec<_> = self.lines_of(sites).into_iter().map(name).collect();
         let noun = if names.len() == 1 { "line" } else { "lines" };
         (!names.is_empty()).then(|| format!("{noun} {}", names.join(", ")))
     }
@@ -88,7 +103,7 @@ impl Script {
             return Err(Error::new(ErrorKind::Pine, "pine_rejected", message)
                 .hint("import it from a strategy or an indicator, and name its folder with --libraries"));
         }
-        Ok(self.rust.get_or_init(|| self.checked.to_rust()))
+        Ok(self.checked.rust())
     }
 
     /// Of its text, and of that of its libraries. Checkouts on Windows differ in their line ends alone.

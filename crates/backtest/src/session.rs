@@ -9,6 +9,7 @@ use pineforge_base::task::Task;
 use pineforge_runtime::engine::protocol::{Reply, Request};
 use pineforge_runtime::engine::{Cause, Failure, Job, Outcome};
 use pineforge_runtime::market::Market;
+use pineforge_runtime::site::SiteId;
 use pineforge_transpiler::diagnostic::{Diagnostic, Severity};
 
 use super::Script;
@@ -83,9 +84,10 @@ impl Session {
                 && since.elapsed() > GRACE
             {
                 self.process.kill();
-                return Err(
-                    self.explain(script, Failure { cause, message: message.into(), line: 0, bar: None })
-                );
+                return Err(self.explain(
+                    script,
+                    Failure { cause, message: message.into(), site: SiteId::NONE, bar: None },
+                ));
             }
         }
     }
@@ -111,7 +113,7 @@ impl Session {
         if let Some((index, time)) = failure.bar {
             error = error.arg("bar_index", index.to_string()).arg("time", time.to_string());
         }
-        let place = (failure.line != 0).then(|| script.locate(failure.line)).flatten();
+        let place = script.locate(failure.site);
         let line = place.as_ref().map(|place| format!("at line {}", place.line));
         if let Some(place) = place {
             error = error.arg("line", place.line.to_string());

@@ -1,7 +1,7 @@
 //! Run-time errors.
 //!
 //! A Pine error ends the whole run and no script can catch it, so it unwinds straight to the
-//! engine, which adds the Pine line and the bar. Generated code therefore has no error paths.
+//! engine, which adds the call site and the bar. Generated code therefore has no error paths.
 
 use std::fmt;
 use std::panic::{self, AssertUnwindSafe};

@@ -9,6 +9,7 @@ pub mod history;
 pub mod market;
 pub mod math;
 pub mod ops;
+pub mod site;
 pub mod time;
 pub mod value;
 pub mod var;

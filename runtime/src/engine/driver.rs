@@ -10,6 +10,7 @@ use super::simulation::{Simulation, Spare};
 use super::{Failure, Job, Outcome};
 use crate::base::failure;
 use crate::base::heap::Heap;
+use crate::base::site::SiteId;
 use crate::script::context::NewScript;
 use crate::script::output::{self, Level};
 use crate::script::watchdog::{Cause, JobHandle, Watchdog};
@@ -40,7 +41,7 @@ impl Driver {
     }
 
     pub fn run(&mut self, job: &Job, charts: &Charts, handle: &JobHandle) -> Result<Box<Outcome>, Failure> {
-        // An earlier job's line and bar must not be blamed for a failure before this one's first bar.
+        // An earlier job's site and bar must not be blamed for a failure before this one's first bar.
         let spare = self.take_spare();
         let attempt = AssertUnwindSafe(|| failure::catch(|| self.work(job, charts, handle, spare)));
         let (message, is_bug) = match panic::catch_unwind(attempt) {
@@ -51,15 +52,15 @@ impl Driver {
         let cx = self.run.take().map(|run| run.cx);
         // A request without its data gives na for one bar, which may be what the script tripped on.
         if let Some(message) = cx.as_ref().and_then(|cx| cx.requests.missing()) {
-            return Err(Failure { cause: Cause::MissingData, message, line: 0, bar: None });
+            return Err(Failure { cause: Cause::MissingData, message, site: SiteId::NONE, bar: None });
         }
         let cause =
             if is_bug { Cause::Bug } else { cx.as_ref().map_or(Cause::Script, |cx| cx.watchdog.cause) };
         let note =
             if self.is_second_run { " (only at real prices, or with no view of the future)" } else { "" };
         let message = if cause == Cause::Script { message + note } else { message };
-        let line = cx.as_ref().map_or(0, |cx| cx.line);
-        Err(Failure { cause, message, line, bar: cx.map(|cx| cx.chart_bar()) })
+        let site = cx.as_ref().map_or(SiteId::NONE, |cx| cx.site);
+        Err(Failure { cause, message, site, bar: cx.map(|cx| cx.chart_bar()) })
     }
 
     fn work(
@@ -97,7 +98,7 @@ impl Driver {
     fn account(&mut self, simulation: &Simulation, watchdog: Watchdog) -> Option<AccountReport> {
         let Simulation { job, chart: Chart { bars, .. }, .. } = simulation;
         let first = &self.run.as_ref().filter(|_| job.account != AccountDetail::Nothing)?.cx;
-        let departures = first.strategy().departures(first.requests.lines_ahead());
+        let departures = first.strategy().departures(first.requests.sites_ahead());
         if departures.any() {
             let (options, buffers) = (Options::of_account(job.options), self.take_spare()?);
             self.is_second_run = true;

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
+use crate::base::site::SiteId;
 use crate::script::input::InputValue;
 use crate::script::output::{Level, Recorded};
 use crate::script::watchdog::{Cause, Limits};
@@ -72,8 +73,7 @@ pub struct Outcome {
 pub struct Failure {
     pub cause: Cause,
     pub message: String,
-    /// As generated code numbers lines, or 0.
-    pub line: u32,
+    pub site: SiteId,
     /// The `bar_index` and the time of the chart's bar.
     pub bar: Option<(usize, i64)>,
 }

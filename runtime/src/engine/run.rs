@@ -5,6 +5,7 @@
 
 use std::mem;
 
+use crate::base::site::SiteId;
 use crate::script::context::{Context, NewScript, Script};
 use crate::trading::broker::{ResultParts, Results};
 
@@ -37,7 +38,7 @@ impl Run {
             let index = self.next_bar;
             cx.frame.move_to(index);
             if index == next_check {
-                cx.line = 0;
+                cx.site = SiteId::NONE;
                 cx.watchdog.check(index);
                 next_check = until.min(index + BARS_PER_CHECK);
             }

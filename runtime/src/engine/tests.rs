@@ -10,6 +10,7 @@ use super::*;
 use crate::base::heap::Heap;
 use crate::base::heap::Tracer;
 use crate::base::market::{Bar, Feed, Frame, Instrument, Market, Timeframe};
+use crate::base::site::SiteId;
 use crate::base::value::Str;
 use crate::script::context::{Context, NewScript, Script};
 use crate::script::output::Level;
@@ -130,10 +131,10 @@ fn advancing_in_any_steps_equals_one_run() {
 }
 
 #[test]
-fn a_failure_in_a_slice_names_its_line_and_the_charts_bar() {
+fn a_failure_in_a_slice_names_its_site_and_the_charts_bar() {
     let script: NewScript = script!(|_, cx| {
         let mut slice = Probe(State::default(), |_, cx| {
-            if cx.at(7).frame.index == 20 {
+            if cx.at(SiteId(7)).frame.index == 20 {
                 fail!("too far");
             }
         });
@@ -141,18 +142,21 @@ fn a_failure_in_a_slice_names_its_line_and_the_charts_bar() {
         cx.run_slice(&mut slice, &mut frame, 0..here * 10 + 1);
         assert_eq!((cx.frame.index, frame.index), (here, here * 10));
     });
-    let Failure { cause, message, line, bar } = run(script, &Job::default()).unwrap_err();
-    assert_eq!((cause, message.as_str(), line, bar), (Cause::Script, "too far", 7, Some((2, 2 * MINUTE))));
+    let Failure { cause, message, site, bar } = run(script, &Job::default()).unwrap_err();
+    assert_eq!(
+        (cause, message.as_str(), site, bar),
+        (Cause::Script, "too far", SiteId(7), Some((2, 2 * MINUTE)))
+    );
 }
 
 #[test]
-fn an_endless_loop_ends_with_its_line() {
+fn an_endless_loop_ends_with_its_site() {
     let script: NewScript = script!(|_, cx| loop {
-        cx.check_loop(12);
+        cx.check_loop(SiteId(12));
     });
     let limits = Limits { time: Some(Duration::from_millis(50)), ..Limits::default() };
     let failure = run(script, &Job { limits, ..Job::default() }).unwrap_err();
-    assert_eq!((failure.cause, failure.line), (Cause::Deadline, 12));
+    assert_eq!((failure.cause, failure.site), (Cause::Deadline, SiteId(12)));
 
     let mut watchdog = Watchdog::default();
     let message =

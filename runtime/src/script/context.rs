@@ -9,6 +9,7 @@ use crate::base::heap::{Heap, Tracer};
 use crate::base::history::bars_back;
 use crate::base::market::{Bar, Feed, Frame, Series, Source};
 use crate::base::math::Generator;
+use crate::base::site::SiteId;
 use crate::base::value::{NA, Str, Value};
 use crate::script::drawing::Drawings;
 use crate::script::output::Outputs;
@@ -48,8 +49,8 @@ pub struct Context {
     pub(crate) inputs: Vec<Value>,
     /// The value of `timenow`.
     pub now: i64,
-    /// The Pine line that a failure is reported at.
-    pub(crate) line: u32,
+    /// The call site that a failure is reported at.
+    pub(crate) site: SiteId,
     /// The first bar that [`Self::next_bar`] does not move to.
     pub(crate) pause: usize,
     /// While a request's slice runs, the index and time of the chart's bar.
@@ -62,29 +63,29 @@ pub struct Context {
 }
 
 impl Context {
-    /// Notes the Pine line of a call that can fail.
+    /// Notes the site of a call that can fail.
     #[inline]
-    pub fn at(&mut self, line: u32) -> &mut Self {
-        self.line = line;
+    pub fn at(&mut self, site: SiteId) -> &mut Self {
+        self.site = site;
         self
     }
 
     /// Called on every pass of a loop, so that an endless one ends with its line.
     #[inline]
-    pub fn check_loop(&mut self, line: u32) {
+    pub fn check_loop(&mut self, site: SiteId) {
         self.watchdog.passes_until_check -= 1;
         if self.watchdog.passes_until_check == 0 {
-            self.check_loop_limits(line);
+            self.check_loop_limits(site);
         }
     }
 
     #[cold]
     #[inline(never)]
-    fn check_loop_limits(&mut self, line: u32) {
-        let outer = mem::replace(&mut self.line, line);
+    fn check_loop_limits(&mut self, site: SiteId) {
+        let outer = mem::replace(&mut self.site, site);
         self.watchdog.check(self.chart_bar().0);
         self.watchdog.check_loops(self.frame.index);
-        self.line = outer;
+        self.site = outer;
     }
 
     /// Ends the script's run on this bar, and says whether it should go straight on to the next.
@@ -144,14 +145,14 @@ impl Context {
 
     #[inline(always)]
     fn on_other_bars(&mut self, frame: &mut Frame, pause: usize, work: impl FnOnce(&mut Self)) {
-        let outer = (self.pause, self.waiting_bar, self.line, self.sharing.take());
+        let outer = (self.pause, self.waiting_bar, self.site, self.sharing.take());
         let outer_heap = self.heap.enter_nested();
         (self.pause, self.waiting_bar) = (pause, Some(self.chart_bar()));
         mem::swap(&mut self.frame, frame);
         work(self);
         mem::swap(&mut self.frame, frame);
         self.heap.leave_nested(outer_heap);
-        (self.pause, self.waiting_bar, self.line, self.sharing) = outer;
+        (self.pause, self.waiting_bar, self.site, self.sharing) = outer;
     }
 
     /// What the heap needs done between two of `script`'s bars.
@@ -245,7 +246,7 @@ impl Context {
             random: Generator::default(),
             inputs: Vec::new(),
             now: 0,
-            line: 0,
+            site: SiteId::NONE,
             pause: 0,
             waiting_bar: None,
             watchdog: Watchdog::default(),
@@ -255,10 +256,10 @@ impl Context {
     }
 }
 
-/// Notes the Pine line on the way into a call that can fail but takes no context.
+/// Notes the site on the way into a call that can fail but takes no context.
 #[inline]
-pub fn at_line<T>(argument: T, line: u32, cx: &mut Context) -> T {
-    cx.at(line);
+pub fn at_site<T>(argument: T, site: SiteId, cx: &mut Context) -> T {
+    cx.at(site);
     argument
 }
 

@@ -28,11 +28,11 @@ impl Clone for Recording {
 }
 
 impl SharedSeries {
-    /// This bar's value of `compute`, which stands at `site` and reads the input slots `inputs`.
+    /// This bar's value of `compute`, which is the script's shared series number `series` and reads the input slots `inputs`.
     #[inline(always)]
     pub fn get(
         &mut self,
-        site: u32,
+        series: u32,
         inputs: &[usize],
         cx: &mut Context,
         compute: impl FnOnce(&mut Context) -> f64,
@@ -42,7 +42,7 @@ impl SharedSeries {
         }
         let value = compute(cx);
         if !self.settled {
-            self.offer(&[value], site, inputs, cx);
+            self.offer(&[value], series, inputs, cx);
         }
         value
     }
@@ -51,7 +51,7 @@ impl SharedSeries {
     #[inline(always)]
     pub fn get_all<const N: usize>(
         &mut self,
-        site: u32,
+        series: u32,
         inputs: &[usize],
         cx: &mut Context,
         compute: impl FnOnce(&mut Context) -> [f64; N],
@@ -62,7 +62,7 @@ impl SharedSeries {
         let values = compute(cx);
         if !self.settled {
             // A copy, so that `values` can stay in registers when this branch is not taken.
-            self.offer(&{ values }, site, inputs, cx);
+            self.offer(&{ values }, series, inputs, cx);
         }
         values
     }
@@ -70,10 +70,10 @@ impl SharedSeries {
     /// Asks the cache on the first bar, and records until the last if it had nothing.
     #[cold]
     #[inline(never)]
-    fn offer(&mut self, values: &[f64], site: u32, inputs: &[usize], cx: &Context) {
+    fn offer(&mut self, values: &[f64], series: u32, inputs: &[usize], cx: &Context) {
         let (bar, all) = (cx.frame.index, cx.frame.feed.bars.len() * values.len());
         if let (None, Some(sharing), 0) = (&self.recording.0, &cx.sharing, bar) {
-            match sharing.cache.look_up(sharing.key(site, inputs), all) {
+            match sharing.cache.look_up(sharing.key(series, inputs), all) {
                 Lookup::Found(found) => self.replayed = found,
                 Lookup::Wanted(reservation) => {
                     self.recording.0 = Some(Box::new((Vec::with_capacity(all), reservation)))
@@ -108,8 +108,8 @@ pub(crate) struct Sharing {
 }
 
 impl Sharing {
-    fn key(&self, site: u32, inputs: &[usize]) -> Key {
+    fn key(&self, series: u32, inputs: &[usize]) -> Key {
         let values: Vec<_> = inputs.iter().map(|&slot| &self.inputs[slot]).collect();
-        postcard::to_stdvec(&(site, self.bars, self.now, values)).expect("plain data always encodes").into()
+        postcard::to_stdvec(&(series, self.bars, self.now, values)).expect("plain data always encodes").into()
     }
 }

@@ -1,5 +1,6 @@
 //! The `strategy.*` calls that generated code makes. Only here does the broker meet a script's context.
 
+use crate::base::site::SiteId;
 use crate::base::value::Str;
 use crate::script::context::Context;
 use crate::trading::broker::{Allowance, OcaType, Side, StrategyView};
@@ -40,7 +41,7 @@ pub fn exit(call: Exit, cx: &mut Context) {
 }
 
 #[inline]
-pub fn close(call: Close, site: u32, cx: &mut Context) {
+pub fn close(call: Close, site: SiteId, cx: &mut Context) {
     if cx.broker.has_position() {
         cx.broker.close(&call, site);
     }

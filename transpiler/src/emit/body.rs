@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use proc_macro2::{Ident, Literal, TokenStream};
+use proc_macro2::{Ident, TokenStream};
 use quote::quote;
 
 use super::Emitter;
@@ -54,14 +54,10 @@ impl<'e, 'p> Body<'e, 'p> {
         if self.is_function { quote!(globals) } else { quote!(self.globals) }
     }
 
-    pub fn line(&self, at: Location) -> Literal {
-        Literal::u32_unsuffixed(self.emitter.sources.line(at))
-    }
-
     /// The context, for a call that can fail.
-    pub fn cx_at(&self, at: Location) -> TokenStream {
-        let line = self.line(at);
-        quote!(cx.at(#line))
+    pub fn cx_at(&mut self, at: Location) -> TokenStream {
+        let site = self.emitter.site_id(at);
+        quote!(cx.at(#site))
     }
 
     /// A field for a call site's state.

@@ -1,6 +1,6 @@
 //! Calls of built-ins: a row's lowering, with the arguments put in.
 
-use proc_macro2::{Delimiter, Group, Literal, TokenStream, TokenTree};
+use proc_macro2::{Delimiter, Group, TokenStream, TokenTree};
 use quote::quote;
 
 use super::body::Body;
@@ -8,7 +8,7 @@ use super::enums::RuntimeEnum;
 use super::expr::unboxed;
 use super::precedence::{Binding, operand};
 use super::{names, rust_type};
-use crate::builtins::{Flags, Lowering, Parameter, Row, occurrences};
+use crate::builtins::{Flags, Lowering, Parameter, Row, mentions, occurrences};
 use crate::interface::Constant;
 use crate::ir::{Expr, Kind};
 use crate::passes::effects::Effects;
@@ -21,15 +21,13 @@ impl<'p> Body<'_, 'p> {
         };
         let receiver = state.map(|state| self.state(row, state));
         let fails = self.emitter.analysis.can_fail(row, args);
-        let mut words = vec![
-            ("cx", if fails { self.cx_at(call.at) } else { quote!(cx) }),
-            ("site", TokenTree::from(Literal::u32_unsuffixed(self.emitter.sources.site(call.at))).into()),
-        ];
-
         let template =
             self.emitter.templates.entry(row).or_insert_with(|| Template::new(row, code).into()).clone();
+        let mut words =
+            vec![("cx", if fails && template.uses_context { self.cx_at(call.at) } else { quote!(cx) })];
+        words.extend(template.uses_site.then(|| ("site", self.emitter.site_id(call.at))));
         let given = || row.parameters().iter().zip(args).zip(&template.uses);
-        let carries_line =
+        let carries_site =
             given().rfind(|(_, used)| used.is_named).filter(|_| fails && !template.uses_context);
         let in_order = given().all(|((parameter, arg), used)| used.fits_inline(parameter, arg));
         let (mut before, mut unnamed) = (TokenStream::new(), Vec::new());
@@ -38,9 +36,9 @@ impl<'p> Body<'_, 'p> {
                 words.push((parameter.name, variant));
             } else if used.is_named {
                 let mut value = self.argument(parameter, arg);
-                if carries_line.is_some_and(|((last, _), _)| last.name == parameter.name) {
-                    let line = self.line(call.at);
-                    value = quote!(at_line(#value, #line, cx));
+                if carries_site.is_some_and(|((last, _), _)| last.name == parameter.name) {
+                    let site = self.emitter.site_id(call.at);
+                    value = quote!(at_site(#value, #site, cx));
                 }
                 if !in_order && !parameter.variadic {
                     let name = self.locals.snake(parameter.name, "value");
@@ -133,6 +131,7 @@ pub(super) struct Template {
     /// One for each parameter.
     uses: Vec<Use>,
     uses_context: bool,
+    uses_site: bool,
     has_struct: bool,
 }
 
@@ -156,6 +155,7 @@ impl Template {
             tokens: uncast.parse().expect("the table's Rust has balanced brackets"),
             uses: row.parameters().iter().map(used).collect(),
             uses_context: context.is_some(),
+            uses_site: mentions(code, "site"),
             has_struct: code.contains("{..}"),
         }
     }

@@ -71,10 +71,10 @@ impl<'p> Body<'_, 'p> {
         quote!(Value::from(#value))
     }
 
-    /// An argument of a call that can fail, but that takes no context to be told its line.
-    pub(super) fn at_line(&mut self, expr: &'p Expr) -> TokenStream {
-        let (value, line) = (self.expr(expr), self.line(expr.at));
-        quote!(at_line(#value, #line, cx))
+    /// An argument of a call that can fail, but that takes no context to be told its site.
+    pub(super) fn at_site(&mut self, expr: &'p Expr) -> TokenStream {
+        let (value, site) = (self.expr(expr), self.emitter.site_id(expr.at));
+        quote!(at_site(#value, #site, cx))
     }
 
     fn constant(&mut self, value: &'p Constant, ty: &Type) -> TokenStream {

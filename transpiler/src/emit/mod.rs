@@ -21,25 +21,35 @@ use crate::builtins::Row;
 use crate::interface::{InputKind, Interface};
 use crate::ir::{Program, VarId};
 use crate::passes::effects::Analysis;
-use crate::sources::Sources;
+use crate::sources::Location;
 use crate::types::Type;
 use body::Fields;
 use names::Names;
 use usage::Usage;
 
-pub fn to_rust(program: &Program, interface: &Interface, sources: &Sources) -> String {
-    match syn::parse2(tokens(program, interface, sources)) {
-        Ok(file) => spaced(&prettyplease::unparse(&file)),
-        // rustc then says what is wrong, and the build reports it as our fault.
-        Err(_) => tokens(program, interface, sources).to_string(),
-    }
+/// A script's `main.rs`. It holds no line or offset, so that the layout of the Pine cannot change it.
+pub struct Generated {
+    pub rust: String,
+    /// The place of each `SiteId`, in order.
+    pub sites: Vec<Location>,
 }
 
-fn tokens(program: &Program, interface: &Interface, sources: &Sources) -> TokenStream {
+pub fn generate(program: &Program, interface: &Interface) -> Generated {
+    let (code, sites) = tokens(program, interface);
+    let rust = match syn::parse2(code) {
+        Ok(file) => spaced(&prettyplease::unparse(&file)),
+        // rustc then says what is wrong, and the build reports it as our fault.
+        Err(_) => tokens(program, interface).0.to_string(),
+    };
+    Generated { rust, sites }
+}
+
+fn tokens(program: &Program, interface: &Interface) -> (TokenStream, Vec<Location>) {
     let mut emitter = Emitter {
         program,
         interface,
-        sources,
+        sites: Vec::new(),
+        site_numbers: HashMap::new(),
         analysis: Analysis::new(program, interface),
         usage: Usage::of(program),
         names: Names::of_items(program),
@@ -64,7 +74,9 @@ fn tokens(program: &Program, interface: &Interface, sources: &Sources) -> TokenS
 struct Emitter<'p> {
     program: &'p Program,
     interface: &'p Interface,
-    sources: &'p Sources,
+    sites: Vec<Location>,
+    /// Each site's number, by the file and the offset at which it starts.
+    site_numbers: HashMap<(usize, u32), usize>,
     analysis: Analysis,
     usage: Usage,
     /// The names of items. Every body's locals avoid them too.
@@ -89,11 +101,11 @@ struct Emitter<'p> {
 }
 
 impl<'p> Emitter<'p> {
-    fn file(mut self) -> TokenStream {
+    fn file(mut self) -> (TokenStream, Vec<Location>) {
         let script = self.script(&self.program.main).named(&names::ident("Main"));
         let (inputs, globals) = (self.inputs_struct(), self.globals_struct());
-        let Self { text_list, constant_items, items, .. } = self;
-        quote! {
+        let Self { text_list, constant_items, items, sites, .. } = self;
+        let code = quote! {
             #![forbid(unsafe_code)]
             #![allow(unused)]
 
@@ -109,7 +121,8 @@ impl<'p> Emitter<'p> {
             #globals
             #script
             #items
-        }
+        };
+        (code, sites)
     }
 
     fn inputs_struct(&self) -> TokenStream {
@@ -162,6 +175,16 @@ impl<'p> Emitter<'p> {
         self.inputs.entry(index).or_insert_with(|| {
             self.input_names.snake(input.variable.as_ref().unwrap_or(&input.title), "input")
         })
+    }
+
+    /// Every copy of one place in the source gets the same id, as when a function is specialised.
+    fn site_id(&mut self, at: Location) -> TokenStream {
+        let number = *self.site_numbers.entry((at.file, at.span.start)).or_insert_with(|| {
+            self.sites.push(at);
+            self.sites.len()
+        });
+        let number = Literal::usize_unsuffixed(number);
+        quote!(SiteId(#number))
     }
 
     fn text(&mut self, text: &'p str) -> &Ident {

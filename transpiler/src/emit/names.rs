@@ -38,7 +38,7 @@ const RESERVED: [&str; 29] = [
     "past_index",
     "runtime_error",
     "past_price",
-    "at_line",
+    "at_site",
     "positions",
     "NA",
     "EPSILON",

@@ -78,7 +78,7 @@ impl<'p> Body<'_, 'p> {
                 let step = if step.number().is_some_and(|step| step != 0.0) {
                     self.expr(step)
                 } else {
-                    self.at_line(step)
+                    self.at_site(step)
                 };
                 self.repeats |= reread;
                 let (mut last, mut setup) = (self.expr(end), quote!(let mut #name: f64 = #from;));
@@ -96,8 +96,8 @@ impl<'p> Body<'_, 'p> {
             }
         };
         self.repeats = true;
-        let (body, line) = (self.statement(body), self.line(at));
+        let (body, site) = (self.statement(body), self.emitter.site_id(at));
         self.repeats = outside;
-        quote!(#opening { cx.check_loop(#line); #each_pass #body })
+        quote!(#opening { cx.check_loop(#site); #each_pass #body })
     }
 }

@@ -13,11 +13,17 @@ pub const MANIFEST: &str = include_str!("Cargo.toml.in");
 const RUNTIME_DEPENDENCY: &str = "pineforge-runtime = { path = \"runtime\" }\n";
 
 /// Writes a crate for the user to keep, named after `title`, with its own copy of the runtime.
-pub fn export(folder: &Path, title: &str, rust: &str) -> Result<()> {
+/// `sites` gives the Pine line of each `SiteId` in `rust`.
+pub fn export(folder: &Path, title: &str, rust: &str, sites: &str) -> Result<()> {
     let signature = MANIFEST.lines().next().unwrap_or_default();
     let ours = fs::read_to_string(folder.join("Cargo.toml")).is_ok_and(|text| text.starts_with(signature));
     let manifest = manifest(&package_name(title)) + RUNTIME_DEPENDENCY;
-    let contents = || own_files(&manifest, rust).into_iter().chain(source::FILES.iter().copied());
+    let contents = || {
+        own_files(&manifest, rust)
+            .into_iter()
+            .chain([("sites.txt", sites)])
+            .chain(source::FILES.iter().copied())
+    };
     if !ours && let Some((name, _)) = contents().find(|(name, _)| folder.join(name).exists()) {
         let message = format!("{} exists, and pineforge did not write it", folder.join(name).display());
         return Err(Error::input("file_unwritable", message).hint("name a new or empty folder"));
@@ -72,12 +78,12 @@ mod tests {
     #[test]
     fn an_export_replaces_only_an_earlier_export() {
         let folder = tempfile::tempdir().unwrap();
-        export(folder.path(), "a", "fn main() {}").unwrap();
-        export(folder.path(), "b", "fn main() {}").unwrap();
+        export(folder.path(), "a", "fn main() {}", "").unwrap();
+        export(folder.path(), "b", "fn main() {}", "").unwrap();
         assert!(folder.path().join("runtime/src/lib.rs").exists());
 
         fs::write(folder.path().join("Cargo.toml"), "mine").unwrap();
-        assert!(export(folder.path(), "c", "").is_err());
+        assert!(export(folder.path(), "c", "", "").is_err());
         assert_eq!(fs::read_to_string(folder.path().join("Cargo.toml")).unwrap(), "mine");
     }
 }

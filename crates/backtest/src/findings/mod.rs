@@ -57,7 +57,7 @@ pub fn of_run(run: &Backtest) -> Findings {
 /// What showed the script prices before their time, if anything did.
 pub fn lookahead_cause(script: &Script, departures: &Departures) -> Option<String> {
     let requests = script
-        .name_lines(&departures.lines_ahead)
+        .name_lines(&departures.sites_ahead)
         .map(|lines| format!("a request at {lines} reads a bar's final values before it has closed"));
     let fills = departures
         .final_prices

@@ -64,7 +64,7 @@ pub fn check(evaluator: &mut Evaluator, spec: &RunSpec, cuts: usize, task: &Task
         passed: first_change.is_none(),
         cuts: compared,
         first_change,
-        requests_ahead: departures.lines_ahead.iter().filter_map(|&line| script.locate(line)).collect(),
+        requests_ahead: script.lines_of(&departures.sites_ahead),
         meaning,
         findings,
         timezone,

@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 
 use super::{Alert, AlertCondition, Frequency, Log, Moment, Recorded, Recorder, Severity, text_or};
 use crate::base::failure;
+use crate::base::site::SiteId;
 use crate::base::value::{Str, Value};
 use crate::script::context::Context;
 use crate::script::text;
@@ -48,9 +49,9 @@ pub(super) struct Events {
     /// The bar of the latest alert.
     bar_index: usize,
     /// The calls that have used their one alert of that bar.
-    spent: Vec<u32>,
+    spent: Vec<SiteId>,
     /// The calls whose alerts wait for that bar to close.
-    at_close: Vec<(u32, Alert)>,
+    at_close: Vec<(SiteId, Alert)>,
 }
 
 impl Events {
@@ -78,7 +79,7 @@ impl Events {
     }
 }
 
-pub fn alert(message: Str, frequency: Str, site: u32, cx: &mut Context) {
+pub fn alert(message: Str, frequency: Str, site: SiteId, cx: &mut Context) {
     if !cx.outputs.keeps_everything() {
         return;
     }
@@ -127,7 +128,14 @@ pub fn log(level: Severity, message: Str, arguments: &[Value], cx: &mut Context)
 }
 
 impl Recorder {
-    pub fn alertcondition(&mut self, condition: bool, title: Str, message: Str, site: u32, cx: &mut Context) {
+    pub fn alertcondition(
+        &mut self,
+        condition: bool,
+        title: Str,
+        message: Str,
+        site: SiteId,
+        cx: &mut Context,
+    ) {
         if !cx.outputs.keeps_everything() {
             return;
         }

@@ -4,6 +4,7 @@ use super::arguments::{arguments, known};
 use super::{Mark, Recorder, Shapes, names, placement, text_or};
 use crate::base::color::{Color, with_transp};
 use crate::base::ops::truthy;
+use crate::base::site::SiteId;
 use crate::base::value::{Kind, NaBool, Str, Value};
 use crate::script::context::Context;
 
@@ -52,15 +53,15 @@ fn as_number(series: Value) -> Option<f64> {
 }
 
 impl Recorder {
-    pub fn plotshape(&mut self, args: ShapeArgs, site: u32, cx: &mut Context) {
+    pub fn plotshape(&mut self, args: ShapeArgs, site: SiteId, cx: &mut Context) {
         self.mark("Shapes", |cx| names::SHAPES.of(args.style, cx), args, site, cx);
     }
 
-    pub fn plotchar(&mut self, args: ShapeArgs, site: u32, cx: &mut Context) {
+    pub fn plotchar(&mut self, args: ShapeArgs, site: SiteId, cx: &mut Context) {
         self.mark("Chars", |_| "char", args, site, cx);
     }
 
-    pub fn plotarrow(&mut self, args: ArrowArgs, site: u32, cx: &mut Context) {
+    pub fn plotarrow(&mut self, args: ArrowArgs, site: SiteId, cx: &mut Context) {
         let ArrowArgs { series, title, transp, offset, show_last, display, force_overlay, .. } = args;
         let color = if series > 0.0 { args.colorup } else { args.colordown };
         let placed = ShapeArgs { title, offset, show_last, display, force_overlay, ..ShapeArgs::default() };
@@ -78,7 +79,7 @@ impl Recorder {
         untitled: &str,
         style: impl FnOnce(&Context) -> &'static str,
         args: ShapeArgs,
-        site: u32,
+        site: SiteId,
         cx: &mut Context,
     ) {
         let describe = |cx: &Context| Shapes {

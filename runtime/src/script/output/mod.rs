@@ -22,6 +22,7 @@ use serde::{Deserialize, Serialize};
 pub use tints::{FillArgs, TintArgs};
 
 use crate::base::color::Color;
+use crate::base::site::SiteId;
 use crate::base::value::{NA, Str};
 use crate::script::context::Context;
 use crate::script::drawing;
@@ -43,7 +44,7 @@ pub struct Outputs {
     level: Level,
     recorded: Recorded,
     /// Each call site's position in its list, for when rollback has made its [`Recorder`] forget.
-    registered: Vec<(u32, usize)>,
+    registered: Vec<(SiteId, usize)>,
     events: events::Events,
 }
 
@@ -87,7 +88,7 @@ impl Recorder {
     /// This call's entry in `list` and its position, which the first call makes with `describe`.
     fn entry<'a, T>(
         &mut self,
-        site: u32,
+        site: SiteId,
         list: fn(&mut Recorded) -> &mut Vec<T>,
         describe: impl FnOnce(&Context) -> T,
         cx: &'a mut Context,

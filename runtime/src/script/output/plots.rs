@@ -3,6 +3,7 @@
 use super::arguments::{arguments, known, whole};
 use super::{Candles, Hline, Level, Plot, Recorder, names, placement, put_color, put_value, text_or};
 use crate::base::color::{Color, with_transp};
+use crate::base::site::SiteId;
 use crate::base::value::{Kind, NA, Str, Value};
 use crate::script::context::Context;
 
@@ -87,7 +88,7 @@ impl PlotArgs {
 
 impl Recorder {
     /// Returns the plot's position, for `fill`.
-    pub fn plot(&mut self, args: PlotArgs, site: u32, cx: &mut Context) -> f64 {
+    pub fn plot(&mut self, args: PlotArgs, site: SiteId, cx: &mut Context) -> f64 {
         let (level, bar) = (cx.outputs.level, cx.frame.index);
         let (id, plot) = self.entry(site, |all| &mut all.plots, |cx| args.describe(cx), cx);
         plot.last = known(args.series);
@@ -102,15 +103,15 @@ impl Recorder {
         id as f64
     }
 
-    pub fn plotcandle(&mut self, args: CandleArgs, site: u32, cx: &mut Context) {
+    pub fn plotcandle(&mut self, args: CandleArgs, site: SiteId, cx: &mut Context) {
         self.candles("candle", args, site, cx);
     }
 
-    pub fn plotbar(&mut self, args: CandleArgs, site: u32, cx: &mut Context) {
+    pub fn plotbar(&mut self, args: CandleArgs, site: SiteId, cx: &mut Context) {
         self.candles("bar", args, site, cx);
     }
 
-    fn candles(&mut self, style: &str, args: CandleArgs, site: u32, cx: &mut Context) {
+    fn candles(&mut self, style: &str, args: CandleArgs, site: SiteId, cx: &mut Context) {
         if !cx.outputs.keeps_everything() {
             return;
         }
@@ -132,7 +133,7 @@ impl Recorder {
     }
 
     /// Returns the line's position, for `fill`.
-    pub fn hline(&mut self, args: HlineArgs, site: u32, cx: &mut Context) -> f64 {
+    pub fn hline(&mut self, args: HlineArgs, site: SiteId, cx: &mut Context) -> f64 {
         if !cx.outputs.keeps_everything() {
             return NA;
         }

@@ -1,5 +1,6 @@
 use super::testing::context;
 use super::*;
+use crate::base::site::SiteId;
 use crate::base::value::Value;
 
 const RED: Color = Color::rgba(0xFF0000FF);
@@ -10,7 +11,7 @@ fn plot_bars(level: Level, values: &[f64]) -> Plot {
     let mut track = Recorder::default();
     for (bar, &series) in values.iter().enumerate() {
         cx.frame.move_to(bar);
-        track.plot(PlotArgs { series, color: RED, offset: 2.0, ..PlotArgs::default() }, 0, cx);
+        track.plot(PlotArgs { series, color: RED, offset: 2.0, ..PlotArgs::default() }, SiteId(0), cx);
     }
     finish(cx).plots.remove(0)
 }
@@ -37,9 +38,16 @@ fn a_second_run_on_a_bar_replaces_the_first() {
     let cx = &mut context(1);
     for (series, color) in [(1.0, RED), (0.0, Color::NA)] {
         // A new track is what rolling the script back to before its first bar leaves.
-        assert_eq!(Recorder::default().plot(PlotArgs { series, color, ..PlotArgs::default() }, 7, cx), 0.0);
-        Recorder::default().plotshape(ShapeArgs { series: series.into(), ..ShapeArgs::default() }, 8, cx);
-        Recorder::default().alertcondition(series > 0.0, Str::NA, Str::NA, 9, cx);
+        assert_eq!(
+            Recorder::default().plot(PlotArgs { series, color, ..PlotArgs::default() }, SiteId(7), cx),
+            0.0
+        );
+        Recorder::default().plotshape(
+            ShapeArgs { series: series.into(), ..ShapeArgs::default() },
+            SiteId(8),
+            cx,
+        );
+        Recorder::default().alertcondition(series > 0.0, Str::NA, Str::NA, SiteId(9), cx);
     }
     let recorded = finish(cx);
     assert_eq!((recorded.plots.len(), &recorded.plots[0].values), (1, &vec![0.0]));
@@ -56,7 +64,7 @@ fn zero_marks_a_bar_only_at_an_absolute_location() {
             [true.into(), false.into(), 0.0.into(), 5.0.into(), Value::NA].into_iter().enumerate()
         {
             cx.frame.move_to(bar);
-            track.plotshape(ShapeArgs { series, location, ..ShapeArgs::default() }, 0, cx);
+            track.plotshape(ShapeArgs { series, location, ..ShapeArgs::default() }, SiteId(0), cx);
         }
         let bars: Vec<_> = finish(cx).shapes[0].marks.iter().map(|mark| mark.bar_index).collect();
         assert_eq!(bars, expected);
@@ -66,7 +74,11 @@ fn zero_marks_a_bar_only_at_an_absolute_location() {
 #[test]
 fn v4_numbers_are_styles_and_display_is_a_set() {
     let cx = &mut context(1);
-    Recorder::default().plot(PlotArgs { style: 5.0.into(), display: 3.0, ..PlotArgs::default() }, 0, cx);
+    Recorder::default().plot(
+        PlotArgs { style: 5.0.into(), display: 3.0, ..PlotArgs::default() },
+        SiteId(0),
+        cx,
+    );
     let plot = finish(cx).plots.remove(0);
     assert_eq!(plot.style, "columns");
     assert_eq!(plot.placement.display, ["pane", "data_window"]);
@@ -80,7 +92,7 @@ fn alerts_keep_to_their_frequency_across_extra_runs() {
         cx.frame.move_to(bar);
         let message = cx.heap.intern(run);
         for (site, frequency) in (0..).zip(frequencies) {
-            alert(message, frequency, site, cx);
+            alert(message, frequency, SiteId(site), cx);
         }
         if run == "fill" {
             cx.outputs.rollback(bar);
@@ -112,9 +124,9 @@ fn logs_keep_the_newest_and_never_fail() {
 fn the_record_survives_postcard() {
     let cx = &mut context(1);
     let args = PlotArgs { series: 1.5, color: RED, ..PlotArgs::default() };
-    let edges = [0, 1].map(|site| Recorder::default().plot(args, site, cx));
+    let edges = [0, 1].map(|site| Recorder::default().plot(args, SiteId(site), cx));
     let args = FillArgs { color: RED, transp: 90.0, ..FillArgs::default() };
-    Recorder::default().fill(Between::Plots, edges, args, 2, cx);
+    Recorder::default().fill(Between::Plots, edges, args, SiteId(2), cx);
     let copy: Recorded = postcard::from_bytes(&postcard::to_stdvec(&finish(cx)).unwrap()).unwrap();
     assert_eq!(copy.fills[0].edges, [Some(0), Some(1)]);
     assert_eq!(copy.fills[0].colors[0].color.to_string(), "#FF00001A");

@@ -3,6 +3,7 @@
 use super::arguments::{arguments, known};
 use super::{Between, Fill, Recorded, Recorder, Tint, placement, put_color, put_value, text_or};
 use crate::base::color::{Color, with_transp};
+use crate::base::site::SiteId;
 use crate::base::value::Str;
 use crate::script::context::Context;
 
@@ -32,7 +33,14 @@ arguments!(TintArgs {
 });
 
 impl Recorder {
-    pub fn fill(&mut self, between: Between, edges: [f64; 2], args: FillArgs, site: u32, cx: &mut Context) {
+    pub fn fill(
+        &mut self,
+        between: Between,
+        edges: [f64; 2],
+        args: FillArgs,
+        site: SiteId,
+        cx: &mut Context,
+    ) {
         let bar = cx.frame.index;
         if let Some(fill) = self.fill_entry(between, edges, &args, site, cx) {
             put_color(&mut fill.colors, bar, with_transp(args.color, args.transp));
@@ -44,7 +52,7 @@ impl Recorder {
         between: Between,
         edges: [f64; 2],
         args: FillArgs,
-        site: u32,
+        site: SiteId,
         cx: &mut Context,
     ) {
         let bar = cx.frame.index;
@@ -62,7 +70,7 @@ impl Recorder {
         between: Between,
         edges: [f64; 2],
         args: &FillArgs,
-        site: u32,
+        site: SiteId,
         cx: &'a mut Context,
     ) -> Option<&'a mut Fill> {
         let describe = |cx: &Context| Fill {
@@ -77,11 +85,11 @@ impl Recorder {
         cx.outputs.keeps_everything().then(|| self.entry(site, |all| &mut all.fills, describe, cx).1)
     }
 
-    pub fn bgcolor(&mut self, args: TintArgs, site: u32, cx: &mut Context) {
+    pub fn bgcolor(&mut self, args: TintArgs, site: SiteId, cx: &mut Context) {
         self.tint("Background", |all| &mut all.backgrounds, args, site, cx);
     }
 
-    pub fn barcolor(&mut self, args: TintArgs, site: u32, cx: &mut Context) {
+    pub fn barcolor(&mut self, args: TintArgs, site: SiteId, cx: &mut Context) {
         self.tint("Bar color", |all| &mut all.bar_colors, args, site, cx);
     }
 
@@ -90,7 +98,7 @@ impl Recorder {
         untitled: &str,
         list: fn(&mut Recorded) -> &mut Vec<Tint>,
         args: TintArgs,
-        site: u32,
+        site: SiteId,
         cx: &mut Context,
     ) {
         if !cx.outputs.keeps_everything() {

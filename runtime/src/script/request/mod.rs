@@ -21,6 +21,7 @@ use hashbrown::HashMap;
 
 use crate::base::heap::{Heap, Tracer};
 use crate::base::market::{Feed, Instrument, Market, Timeframe};
+use crate::base::site::SiteId;
 use crate::base::value::Value;
 use crate::script::context::Context;
 use feeds::{Library, MissingData};
@@ -43,8 +44,8 @@ pub struct Requests {
     warnings: Vec<String>,
     /// Whether `lookahead_on` shows a bar in progress as it stands, and not as it will close.
     hides_future: bool,
-    /// The lines of the requests that were shown a bar before it had closed.
-    lines_ahead: Vec<u32>,
+    /// The sites of the requests that were shown a bar before it had closed.
+    sites_ahead: Vec<SiteId>,
 }
 
 impl Requests {
@@ -59,7 +60,7 @@ impl Requests {
             missing: Vec::new(),
             warnings: Vec::new(),
             hides_future,
-            lines_ahead: Vec::new(),
+            sites_ahead: Vec::new(),
         }
     }
 
@@ -73,8 +74,8 @@ impl Requests {
         &self.library.market
     }
 
-    pub fn lines_ahead(&self) -> &[u32] {
-        &self.lines_ahead
+    pub fn sites_ahead(&self) -> &[SiteId] {
+        &self.sites_ahead
     }
 
     /// Replaces the collections that a slice has given by copies, which outlast its rollback.

@@ -7,6 +7,7 @@ use super::forming::FormingBar;
 use super::{Query, note_missing_data};
 use crate::base::heap::{Heap, Tracer};
 use crate::base::market::Frame;
+use crate::base::site::SiteId;
 use crate::base::value::{Str, Value};
 use crate::script::context::{Context, NewScript, Script};
 use crate::script::timeframe;
@@ -83,8 +84,8 @@ pub struct Run {
 enum Future {
     /// It cannot see any, or has been reported already.
     Ignored,
-    /// It sees them whole, as on TradingView, and is reported at this line when it first does.
-    Shown(u32),
+    /// It sees them whole, as on TradingView, and is reported at this site when it first does.
+    Shown(SiteId),
     Hidden,
 }
 
@@ -100,7 +101,7 @@ pub fn position(query: &Query, view: View, slice: NewScript, cx: &mut Context) -
     let position = cx.requests.runs.len();
     let future = match view {
         View::Ahead if query.needs_final_bar && cx.requests.hides_future => Future::Hidden,
-        View::Ahead if query.needs_final_bar => Future::Shown(cx.line),
+        View::Ahead if query.needs_final_bar => Future::Shown(cx.site),
         View::Ahead | View::Closed | View::Intrabars => Future::Ignored,
     };
     let run = requested_frame(query, view, cx)
@@ -176,8 +177,8 @@ impl Run {
         } else {
             self.advance(self.horizon(index, &cx.frame), false, cx);
         }
-        if let Future::Shown(line) = self.future {
-            self.report_future(line, cx);
+        if let Future::Shown(site) = self.future {
+            self.report_future(site, cx);
         }
     }
 
@@ -202,11 +203,11 @@ impl Run {
     }
 
     #[inline(never)]
-    fn report_future(&mut self, line: u32, cx: &mut Context) {
+    fn report_future(&mut self, site: SiteId, cx: &mut Context) {
         if self.done > 0 && self.frame.close_of(self.done - 1) > cx.frame.now() {
             self.future = Future::Ignored;
-            if !cx.requests.lines_ahead.contains(&line) {
-                cx.requests.lines_ahead.push(line);
+            if !cx.requests.sites_ahead.contains(&site) {
+                cx.requests.sites_ahead.push(site);
             }
         }
     }

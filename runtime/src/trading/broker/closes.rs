@@ -5,11 +5,12 @@ use super::bracket::State;
 use super::calls::Close;
 use super::order::{CloseTarget, Kind, Label, Order, Trigger};
 use super::units::Qty;
+use crate::base::site::SiteId;
 use crate::base::value::Str;
 
 impl Broker {
     /// `strategy.close`. `site` tells its statement from the script's others.
-    pub fn close(&mut self, call: &Close, site: u32) {
+    pub fn close(&mut self, call: &Close, site: SiteId) {
         let open: Qty = self.ledger.lots.iter().filter(|lot| lot.id == call.id).map(|lot| lot.qty).sum();
         if open == 0 {
             return;

@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use super::risk::Rule;
 use super::units::{Grid, Qty, Side, Span, Ticks, finite, higher, lower, round_down, round_up};
 use crate::base::heap::{Heap, Tracer};
+use crate::base::site::SiteId;
 use crate::base::value::Str;
 
 #[derive(Clone, Copy, Debug)]
@@ -22,7 +23,7 @@ pub struct Order {
     /// The message of its alert, unless that is disabled.
     pub alert: Option<Str>,
     /// Which `strategy.close` statement placed it.
-    pub site: u32,
+    pub site: SiteId,
     /// The [`slot`] of its id.
     pub slot: u8,
 }
@@ -43,7 +44,7 @@ impl Order {
             funding: Funding::default(),
             oca,
             alert,
-            site: 0,
+            site: SiteId::NONE,
             slot: 0,
         }
     }

@@ -49,14 +49,14 @@ fn the_reversal_part_depends_on_the_closes_placed_earlier() {
         |b| b.buy(order(A)),
         |b| {
             b.sell(Entry { stop: 95.0, ..order(B) });
-            b.close(&close(A), 0);
+            b.close(&close(A), SiteId(0));
         },
     ]);
     assert_eq!(list(&stop_first), ["+1 A 1@100 > Close entry(s) order A 2@100", "-2 B 2@95 > open"]);
     let close_first = test.steps(&[
         |b| b.buy(order(A)),
         |b| {
-            b.close(&close(A), 0);
+            b.close(&close(A), SiteId(0));
             b.sell(Entry { stop: 95.0, ..order(B) });
         },
     ]);
@@ -107,8 +107,8 @@ fn a_close_is_sized_by_its_id_but_takes_the_oldest_trades() {
     let steps: [fn(&mut Trader); 4] = [
         |b| b.buy(Entry { qty: 5.0, ..order(A) }),
         |b| b.buy(Entry { qty: 10.0, ..order(B) }),
-        |b| b.close(&Close { comment: X, ..close(B) }, 0),
-        |b| b.close(&close(B), 0),
+        |b| b.close(&Close { comment: X, ..close(B) }, SiteId(0)),
+        |b| b.close(&close(B), SiteId(0)),
     ];
     let test = Test::on(&[FLAT; 5]).with("pyramiding=2");
     assert_eq!(
@@ -126,7 +126,9 @@ fn repeated_closes_merge_by_statement_in_v6_and_by_id_before() {
         test.settings.version = version;
         let results = test.run(|b, index| match index {
             0 => b.buy(Entry { qty: 100.0, ..order(A) }),
-            _ => sites.iter().for_each(|&site| b.close(&Close { qty_percent: 20.0, ..close(A) }, site)),
+            _ => {
+                sites.iter().for_each(|&site| b.close(&Close { qty_percent: 20.0, ..close(A) }, SiteId(site)))
+            }
         });
         results.trades.iter().filter(|trade| !trade.open_at_end).map(|trade| trade.qty).collect::<Vec<_>>()
     };
@@ -142,7 +144,7 @@ fn a_close_after_a_reversal_is_not_placed() {
         |b| b.buy(order(A)),
         |b| {
             b.sell(Entry { qty: 10.0, ..order(B) });
-            b.close(&close(A), 0);
+            b.close(&close(A), SiteId(0));
             b.close_all(&Close::default());
         },
     ]);
@@ -155,7 +157,7 @@ fn a_close_is_capped_when_it_is_placed_and_not_when_it_fills() {
         |b| b.buy(Entry { qty: 5.0, ..order(A) }),
         |b| {
             b.order(&Entry { qty: 2.0, ..order(B) }, Short, OcaType::None);
-            b.close(&Close { comment: X, ..close(A) }, 0);
+            b.close(&Close { comment: X, ..close(A) }, SiteId(0));
         },
     ]);
     assert_eq!(list(&results), ["+2 A 1@100 > B 2@100", "+3 A 1@100 > X 2@100"]);
@@ -164,7 +166,7 @@ fn a_close_is_capped_when_it_is_placed_and_not_when_it_fills() {
         |b| {
             b.buy(order(B));
             b.sell(order(C));
-            b.close(&Close { comment: X, ..close(A) }, 0);
+            b.close(&Close { comment: X, ..close(A) }, SiteId(0));
         },
     ]);
     assert_eq!(list(&results)[1..], ["+1 B 2@100 > C 2@100", "+1 X 2@100 > C 2@100"]);
@@ -248,12 +250,12 @@ fn a_close_frees_its_pyramiding_slot_only_for_later_calls() {
         test.steps(&[both, second]).trades.len()
     };
     let close_first = run(|b| {
-        b.close(&close(A), 0);
+        b.close(&close(A), SiteId(0));
         b.buy(order(C));
     });
     let entry_first = run(|b| {
         b.buy(order(C));
-        b.close(&close(A), 0);
+        b.close(&close(A), SiteId(0));
     });
     assert_eq!((close_first, entry_first), (3, 2));
 }

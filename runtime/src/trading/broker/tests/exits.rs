@@ -179,7 +179,7 @@ fn exits_that_share_a_group_reduce_each_other() {
 fn a_percentage_is_of_the_original_size_of_the_lot() {
     let results = Test::on(&[FLAT; 4]).steps(&[
         |b| b.buy(Entry { qty: 10.0, ..order(A) }),
-        |b| b.close(&Close { qty: 4.0, ..close(A) }, 0),
+        |b| b.close(&Close { qty: 4.0, ..close(A) }, SiteId(0)),
         |b| b.exit(&Exit { qty_percent: 50.0, limit: 100.0, ..exit(X) }),
     ]);
     assert_eq!(list(&results)[1], "+5 A 1@100 > X 3@100");

@@ -78,7 +78,7 @@ fn an_entry_after_a_close_needs_its_own_size_but_survives_a_gap() {
         let results = margined(&[FLAT, FLAT, [101; 4]]).run(|b, index| match index {
             0 => b.sell(contracts(A, 5.0)),
             1 => {
-                b.close(&close(A), 0);
+                b.close(&close(A), SiteId(0));
                 b.buy(contracts(B, qty));
             }
             _ => {}
@@ -154,7 +154,7 @@ fn a_shortfall_below_one_lot_step_costs_one_contract() {
 fn a_call_at_the_close_follows_the_run_and_makes_its_close_overshoot() {
     let steps: [fn(&mut Trader); 2] = [
         |b| b.sell(Entry { stop: 100.0, ..contracts(A, 10.0) }),
-        |b| b.close(&Close { comment: X, ..close(A) }, 0),
+        |b| b.close(&Close { comment: X, ..close(A) }, SiteId(0)),
     ];
     let test = margined(&[FLAT, [101, 102, 99, 102], FLAT]);
     let expected = ["-1 A 1@100 > Margin call 1@102", "-9 A 1@100 > X 2@100", "+1 X 2@100 > open"];

@@ -14,6 +14,7 @@ use super::Side::{Long, Short};
 use super::*;
 use crate::base::heap::Heap;
 use crate::base::market::{Feed, Instrument, Market, Timeframe};
+use crate::base::site::SiteId;
 use crate::base::value::Str;
 
 const NAMES: [&str; 5] = ["A", "B", "C", "X", "Y"];

@@ -174,7 +174,7 @@ fn loss_rules_stop_trading() {
             allow(b, rule, value);
             b.buy(order(A));
             if rule == Rule::Drawdown && index == 2 {
-                b.close(&Close { comment: X, ..close(A) }, 0);
+                b.close(&Close { comment: X, ..close(A) }, SiteId(0));
             }
         }))
     };
@@ -192,7 +192,7 @@ fn drawdown_is_from_the_peak_of_closed_equity_and_waits_for_a_closing_fill() {
         match index {
             0 | 2 => b.buy(order(A)),
             3 => b.buy(order(B)),
-            1 | 4 => b.close(&Close { comment: X, ..close(A) }, 0),
+            1 | 4 => b.close(&Close { comment: X, ..close(A) }, SiteId(0)),
             _ => {}
         }
     });

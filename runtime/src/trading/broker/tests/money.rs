@@ -81,7 +81,7 @@ fn money_converts_at_the_previous_close_of_the_rate() {
         Test::every(Timeframe::Days(1), &[FLAT, [100, 120, 100, 110], [110; 4]]).with("currency=EUR");
     test.market.fx =
         Some(Series { name: String::new(), points: vec![(0, 2.0), (24 * HOUR, 3.0), (48 * HOUR, 9.0)] });
-    let results = test.steps(&[|b| b.buy(order(A)), |b| b.close(&close(A), 0)]);
+    let results = test.steps(&[|b| b.buy(order(A)), |b| b.close(&close(A), SiteId(0))]);
     assert_eq!((results.trades[0].pnl, results.trades[0].max_runup), (30.0, 40.0));
 }
 

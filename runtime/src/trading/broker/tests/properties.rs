@@ -52,9 +52,8 @@ fn random_call(broker: &mut Trader, rng: &mut Rng) {
         6..8 => broker.order(&entry, side, OcaType::None),
         8..11 => broker.exit(&Exit { limit, stop, profit, loss, ..exit }),
         11..14 => broker.exit(&Exit { stop, trail_price, trail_points, trail_offset, ..exit }),
-        14..16 => {
-            broker.close(&Close { qty, qty_percent, immediately: rng.bool(), ..close(id) }, rng.u32(..2))
-        }
+        14..16 => broker
+            .close(&Close { qty, qty_percent, immediately: rng.bool(), ..close(id) }, SiteId(rng.u32(..2))),
         16 => broker.close_all(&Close::default()),
         17..19 => broker.cancel([id, X][rng.usize(..2)]),
         _ => broker.cancel_all(),

@@ -18,6 +18,7 @@ use serde::{Deserialize, Serialize};
 use super::equity::{YEAR, growth_rate};
 use super::{AccountRisk, AccountScore};
 use crate::base::heap::Heap;
+use crate::base::site::SiteId;
 use crate::trading::broker::{PricePath, StrategyView};
 
 /// How much of an [`AccountReport`] to work out. Each level includes those before it.
@@ -71,8 +72,8 @@ pub struct Departures {
     pub coarse_path: bool,
     /// `calc_on_order_fills` showed the script a bar's final prices before its close.
     pub final_prices: bool,
-    /// The lines of the requests that showed it another bar's.
-    pub lines_ahead: Vec<u32>,
+    /// The sites of the requests that showed it another bar's.
+    pub sites_ahead: Vec<SiteId>,
 }
 
 impl Departures {
@@ -81,13 +82,13 @@ impl Departures {
     }
 
     pub fn saw_future(&self) -> bool {
-        self.final_prices || !self.lines_ahead.is_empty()
+        self.final_prices || !self.sites_ahead.is_empty()
     }
 }
 
 impl StrategyView<'_> {
-    /// `lines_ahead` are those of the run's requests.
-    pub fn departures(&self, lines_ahead: &[u32]) -> Departures {
+    /// `sites_ahead` are those of the run's requests.
+    pub fn departures(&self, sites_ahead: &[SiteId]) -> Departures {
         let follows_settings = self.options.path == PricePath::TradingView;
         let is_coarse = || {
             let used = self.magnified.then(|| self.data.magnifier()).flatten().map(|bars| bars.timeframe());
@@ -98,7 +99,7 @@ impl StrategyView<'_> {
             heikin_ashi: !self.fills_on_real_bars(),
             coarse_path: follows_settings && self.journal.acted_inside_bars && is_coarse(),
             final_prices: self.journal.showed_final_prices,
-            lines_ahead: lines_ahead.to_vec(),
+            sites_ahead: sites_ahead.to_vec(),
         }
     }
 
