@@ -185,6 +185,27 @@ fn a_failed_run_names_its_line_and_bar() {
 }
 
 #[test]
+fn a_stalled_call_names_its_line_and_bar_and_fails_alone() {
+    let (_folder, script) = save_script(
+        r#"//@version=6
+strategy("Stall")
+letters = input.int(60, "Letters")
+if request.security("", "D", bar_index == 2 and str.match(str.repeat("a", letters), "(a+)+b") == "")
+    strategy.entry("Long", strategy.long)
+"#,
+    );
+    let (_, stderr) = exits(4, &mut pineforge(&["run", &script, SAMPLE_BARS, "--timeout", "1"]));
+    assert!(stderr.contains("at line 4 on bar 71"), "{stderr}");
+    let mut sweep =
+        pineforge(&["sweep", &script, SAMPLE_BARS, "--input", "Letters=1,60,2", "--threads", "1"]);
+    let (stdout, stderr) = exits(0, sweep.args(["--timeout", "1", "--json"]));
+    assert!(
+        stdout.contains("at line 4 on bar 71") && !stdout.contains("without an answer"),
+        "{stdout}{stderr}"
+    );
+}
+
+#[test]
 fn a_new_comment_builds_nothing_and_moves_the_line_of_an_error() {
     let (_folder, plain) = save_script(FAILING_SCRIPT);
     let (_other, commented) =

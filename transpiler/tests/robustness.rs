@@ -79,6 +79,18 @@ fn deep_nesting_is_refused() {
 }
 
 #[test]
+fn calls_that_double_with_every_function_are_watched_for_a_stall() {
+    let is_watched = |levels: usize| {
+        let chain = (1..=levels).map(|n| format!("f{n}(x) => f{0}(x) + f{0}(x + 1)\n", n - 1));
+        let last = format!("plot(f{levels}(close))\n");
+        let text = indicator(["f0(x) => math.sin(x)\n".to_owned()].into_iter().chain(chain).chain([last]));
+        let checked = check(Source { name: "script.pine".into(), text }, &|_, _, _| Err("not here".into()));
+        checked.ok().unwrap().rust().contains("slow_function")
+    };
+    assert!(is_watched(70) && !is_watched(8));
+}
+
+#[test]
 fn state_that_doubles_with_every_function_is_refused() {
     let chain = (1..60).map(|n| format!("f{n}(x) => f{0}(x) + f{0}(x)\n", n - 1));
     let calls =

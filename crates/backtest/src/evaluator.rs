@@ -135,7 +135,7 @@ impl Evaluator {
                 pending.extend(items.take(ahead - sent).map(|item| (item, None)));
             }
             if pending.is_empty() {
-                self.session = Some(session);
+                self.session = session.is_alive().then_some(session);
                 return Ok(None);
             }
             if pending.len() > sent {

@@ -69,9 +69,11 @@ impl Process {
         matches!(self.child.try_wait(), Ok(None))
     }
 
+    /// Ends the child, and drops the replies that have not been received.
     pub fn kill(&mut self) {
         self.child.kill().ok();
         self.child.wait().ok();
+        self.replies = mpsc::channel().1;
     }
 
     fn died(&mut self) -> Error {

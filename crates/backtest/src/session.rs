@@ -54,9 +54,16 @@ impl Session {
         self.process.is_alive()
     }
 
-    /// The next word on any submitted job, unless none comes within a moment.
+    /// The next word on any submitted job, unless none comes within a moment. A job that has
+    /// stalled fails, and takes the program with it.
     pub fn poll(&mut self) -> Result<Option<Reply>> {
-        self.process.receive(POLL)
+        Ok(match self.process.receive(POLL)? {
+            Some(Reply::Stalled { job, failure }) => {
+                self.process.kill();
+                Some(Reply::Done { job, outcome: Err(failure) })
+            }
+            reply => reply,
+        })
     }
 
     pub fn run(&mut self, script: &Script, job: Job, task: &Task) -> Result<Outcome> {

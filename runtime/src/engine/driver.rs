@@ -2,11 +2,13 @@
 
 use std::cell::Cell;
 use std::panic::{self, AssertUnwindSafe};
+use std::sync::Arc;
 use std::time::Instant;
 
 use super::charts::{Chart, Charts};
 use super::run::Run;
 use super::simulation::{Simulation, Spare};
+use super::stall::StallDetector;
 use super::{Failure, Job, Outcome};
 use crate::base::failure;
 use crate::base::heap::Heap;
@@ -33,18 +35,25 @@ pub struct Driver {
     run: Option<Run>,
     /// Whether that run is the account's own.
     is_second_run: bool,
+    stall_detector: Arc<StallDetector>,
 }
 
 impl Driver {
-    pub fn new(texts: &'static [&'static str], new_script: NewScript) -> Self {
-        Self { texts, new_script, run: None, is_second_run: false }
+    pub fn new(
+        texts: &'static [&'static str],
+        new_script: NewScript,
+        stall_detector: Arc<StallDetector>,
+    ) -> Self {
+        Self { texts, new_script, run: None, is_second_run: false, stall_detector }
     }
 
     pub fn run(&mut self, job: &Job, charts: &Charts, handle: &JobHandle) -> Result<Box<Outcome>, Failure> {
         // An earlier job's site and bar must not be blamed for a failure before this one's first bar.
         let spare = self.take_spare();
         let attempt = AssertUnwindSafe(|| failure::catch(|| self.work(job, charts, handle, spare)));
-        let (message, is_bug) = match panic::catch_unwind(attempt) {
+        let attempt = panic::catch_unwind(attempt);
+        self.stall_detector.end_watch();
+        let (message, is_bug) = match attempt {
             Ok(Ok(outcome)) => return Ok(outcome),
             Ok(Err(message)) => (message, false),
             Err(_) => (PANIC_MESSAGE.take(), true),
@@ -73,8 +82,19 @@ impl Driver {
         self.is_second_run = false;
         let (chart, job_started) = (charts.for_job(job), Instant::now());
         let simulation = Simulation { job, charts, chart: &chart, new_script: self.new_script };
-        let watchdog =
-            || Watchdog::new(job.limits, job.reports_progress, handle, job_started, chart.bars.len());
+        let stall_detector = self.stall_detector.clone();
+        let watchdog = || {
+            let watchdog =
+                Watchdog::new(job.limits, job.reports_progress, handle, job_started, chart.bars.len());
+            stall_detector.watch(
+                handle.id,
+                job.limits,
+                job_started,
+                chart.feed.clone(),
+                watchdog.slow_call.clone(),
+            );
+            watchdog
+        };
         let mut samples_ns = Vec::new();
         loop {
             let started = Instant::now();

@@ -12,6 +12,7 @@ mod server;
 mod simulation;
 #[cfg(feature = "source")]
 pub mod source;
+mod stall;
 #[cfg(test)]
 mod tests;
 

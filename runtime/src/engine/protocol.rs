@@ -31,6 +31,8 @@ pub enum Reply {
     Ready(String),
     /// Comes about ten times a second, if the job asked.
     Progress { job: u64, bars_done: usize, bars: usize },
+    /// Comes in place of `Done` for a job whose thread cannot be stopped. The parent must end the program.
+    Stalled { job: u64, failure: Failure },
     /// Comes once for every job.
     Done { job: u64, outcome: Result<Box<Outcome>, Failure> },
 }

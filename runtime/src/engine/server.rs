@@ -11,6 +11,7 @@ use super::Job;
 use super::charts::Charts;
 use super::driver::{self, Driver};
 use super::protocol::{Reply, Request, SERVE};
+use super::stall::StallDetector;
 use crate::script::context::NewScript;
 use crate::script::watchdog::{CancellationToken, JobHandle};
 
@@ -19,6 +20,7 @@ const STACK_BYTES: usize = 256 << 20;
 /// Half of what a pipe holds.
 const BATCH_BYTES: usize = 32 << 10;
 const BATCH_DELAY: Duration = Duration::from_millis(20);
+const STALL_POLL: Duration = Duration::from_millis(250);
 
 struct Queued {
     handle: JobHandle,
@@ -51,11 +53,13 @@ pub fn serve(name: &str, texts: &'static [&'static str], new_script: NewScript) 
 fn listen(threads: usize, texts: &'static [&'static str], new_script: NewScript) -> io::Result<()> {
     let (queue, waiting) = mpsc::channel();
     let waiting = Arc::new(Mutex::new(waiting));
-    for _ in 0..threads.max(1) {
+    let stall_detectors: Vec<Arc<StallDetector>> = (0..threads.max(1)).map(|_| Arc::default()).collect();
+    for stall_detector in stall_detectors.iter().cloned() {
         let waiting = waiting.clone();
-        let worker = move || work(Driver::new(texts, new_script), &waiting);
+        let worker = move || work(Driver::new(texts, new_script, stall_detector), &waiting);
         thread::Builder::new().stack_size(STACK_BYTES).spawn(worker)?;
     }
+    thread::Builder::new().spawn(move || report_stalls(&stall_detectors))?;
 
     let (mut stdin, mut loaded) = (io::stdin().lock(), None);
     let cancellations = Arc::new(AtomicU64::new(0));
@@ -91,6 +95,15 @@ fn work(mut driver: Driver, waiting: &Mutex<Receiver<Queued>>) {
         }
         let Some(Queued { handle, charts, job }) = next else { return };
         encode(&Reply::Done { job: handle.id, outcome: driver.run(&job, &charts, &handle) }, &mut unsent);
+    }
+}
+
+fn report_stalls(detectors: &[Arc<StallDetector>]) {
+    loop {
+        thread::sleep(STALL_POLL);
+        for (job, failure) in detectors.iter().filter_map(|detector| detector.poll(Instant::now())) {
+            send(&Reply::Stalled { job, failure });
+        }
     }
 }
 

@@ -73,7 +73,7 @@ fn handle(cancellations: &Arc<AtomicU64>) -> JobHandle {
 }
 
 fn run_on(charts: &Charts, script: NewScript, job: &Job) -> Result<Box<Outcome>, Failure> {
-    Driver::new(&[], script).run(job, charts, &handle(&Arc::default()))
+    Driver::new(&[], script, Arc::default()).run(job, charts, &handle(&Arc::default()))
 }
 
 fn run(script: NewScript, job: &Job) -> Result<Box<Outcome>, Failure> {
@@ -171,7 +171,7 @@ fn a_cancellation_spares_later_jobs() {
     let earlier = handle(&cancellations);
     cancellations.fetch_add(1, Ordering::Relaxed);
     let later = handle(&cancellations);
-    let mut driver = Driver::new(&[], script!(|_, _| {}));
+    let mut driver = Driver::new(&[], script!(|_, _| {}), Arc::default());
     assert_eq!(driver.run(&Job::default(), &charts, &earlier).unwrap_err().cause, Cause::Cancelled);
     assert!(driver.run(&Job::default(), &charts, &later).is_ok());
 }

@@ -148,11 +148,18 @@ impl Context {
         let outer = (self.pause, self.waiting_bar, self.site, self.sharing.take());
         let outer_heap = self.heap.enter_nested();
         (self.pause, self.waiting_bar) = (pause, Some(self.chart_bar()));
+        self.publish_waiting_bar();
         mem::swap(&mut self.frame, frame);
         work(self);
         mem::swap(&mut self.frame, frame);
         self.heap.leave_nested(outer_heap);
         (self.pause, self.waiting_bar, self.site, self.sharing) = outer;
+        self.publish_waiting_bar();
+    }
+
+    #[inline(always)]
+    fn publish_waiting_bar(&self) {
+        self.watchdog.slow_call.set_waiting_bar(self.waiting_bar.map(|(index, _)| index));
     }
 
     /// What the heap needs done between two of `script`'s bars.

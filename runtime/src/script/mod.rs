@@ -8,6 +8,7 @@ pub mod output;
 pub mod request;
 pub mod series_cache;
 pub mod shared;
+pub mod slow_call;
 pub mod strategy;
 pub mod syminfo;
 #[cfg(test)]

@@ -6,17 +6,19 @@ use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
+use super::slow_call::SlowCall;
+
 /// How many passes of loops go by between two checks.
 const PASSES_PER_CHECK: u32 = 4096;
 const MAX_PASSES_PER_BAR: u64 = 200_000_000;
-const MAX_LOOPING_PER_BAR: Duration = Duration::from_secs(30);
+pub const MAX_TIME_PER_BAR: Duration = Duration::from_secs(30);
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(100);
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Limits {
     /// For the whole job.
     pub time: Option<Duration>,
-    /// Whether to stop loops that run for very long on one bar.
+    /// Whether to stop loops and slow calls that run for very long on one bar.
     pub loops: bool,
     /// For strings, collections and objects.
     pub memory_bytes: usize,
@@ -35,6 +37,7 @@ pub enum Cause {
     Script,
     /// The script asked for data that the market lacks.
     MissingData,
+    /// A loop or a slow call passed the limits on one bar.
     Loop,
     Deadline,
     Cancelled,
@@ -75,6 +78,7 @@ pub struct Watchdog {
     pub passes_until_check: u32,
     /// Why the run failed, if it has.
     pub cause: Cause,
+    pub slow_call: Arc<SlowCall>,
     handle: Option<JobHandle>,
     bars: usize,
     deadline: Option<(Instant, Duration)>,
@@ -95,6 +99,7 @@ impl Default for Watchdog {
         Self {
             passes_until_check: PASSES_PER_CHECK,
             cause: Cause::Script,
+            slow_call: Arc::default(),
             handle: None,
             bars: 0,
             deadline: None,
@@ -138,7 +143,7 @@ impl Watchdog {
         if let Some((deadline, limit)) = self.deadline
             && Instant::now() >= deadline
         {
-            self.stop(Cause::Deadline, &format!("the run took longer than {} s", limit.as_secs_f64()));
+            self.stop(Cause::Deadline, &deadline_message(limit));
         }
     }
 
@@ -150,8 +155,8 @@ impl Watchdog {
                 looping.passes += u64::from(PASSES_PER_CHECK);
                 let spent = if looping.passes >= MAX_PASSES_PER_BAR {
                     format!("{} million passes", MAX_PASSES_PER_BAR / 1_000_000)
-                } else if looping.since.elapsed() >= MAX_LOOPING_PER_BAR {
-                    format!("{} seconds", MAX_LOOPING_PER_BAR.as_secs())
+                } else if looping.since.elapsed() >= MAX_TIME_PER_BAR {
+                    format!("{} seconds", MAX_TIME_PER_BAR.as_secs())
                 } else {
                     return;
                 };
@@ -165,4 +170,8 @@ impl Watchdog {
         self.cause = cause;
         fail!("{message}")
     }
+}
+
+pub fn deadline_message(limit: Duration) -> String {
+    format!("the run took longer than {} s", limit.as_secs_f64())
 }

@@ -81,6 +81,7 @@ bitflags::bitflags! {
         const EACHCALL = 1 << 12;
         const TRACED = 1 << 13;
         const PERCALL = 1 << 14;
+        const SLOW = 1 << 15;
     }
 }
 

@@ -23,6 +23,8 @@ pub(super) struct Body<'e, 'p> {
     pub repeats: bool,
     /// The variable being declared, which lends its name to the state of its value.
     pub declaring: Option<&'p str>,
+    /// How many calls of functions one pass through the code can lead to.
+    pub calls: usize,
     pub uses_inputs: bool,
     pub uses_globals: bool,
 }
@@ -38,6 +40,7 @@ impl<'e, 'p> Body<'e, 'p> {
             crossing: HashSet::new(),
             repeats: false,
             declaring: None,
+            calls: 0,
             uses_inputs: false,
             uses_globals: false,
         }

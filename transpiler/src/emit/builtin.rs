@@ -23,13 +23,19 @@ impl<'p> Body<'_, 'p> {
         let fails = self.emitter.analysis.can_fail(row, args);
         let template =
             self.emitter.templates.entry(row).or_insert_with(|| Template::new(row, code).into()).clone();
-        let mut words =
-            vec![("cx", if fails && template.uses_context { self.cx_at(call.at) } else { quote!(cx) })];
+        let is_slow = row.flags.contains(Flags::SLOW);
+        let mut words = vec![(
+            "cx",
+            if fails && template.uses_context && !is_slow { self.cx_at(call.at) } else { quote!(cx) },
+        )];
         words.extend(template.uses_site.then(|| ("site", self.emitter.site_id(call.at))));
         let given = || row.parameters().iter().zip(args).zip(&template.uses);
         let carries_site =
             given().rfind(|(_, used)| used.is_named).filter(|_| fails && !template.uses_context);
-        let in_order = given().all(|((parameter, arg), used)| used.fits_inline(parameter, arg));
+        // A slow call is made in a closure, and at its own site, so its arguments are worked out first.
+        let in_order = given().all(|((parameter, arg), used)| {
+            used.fits_inline(parameter, arg) && (!is_slow || arg.is_trivial())
+        });
         let (mut before, mut unnamed) = (TokenStream::new(), Vec::new());
         for ((parameter, arg), used) in given() {
             if let Some(variant) = used.cast.and_then(|cast| cast.variant(arg)) {
@@ -65,6 +71,12 @@ impl<'p> Body<'_, 'p> {
 
         let code = substitute(template.tokens.clone(), &words);
         let code = if let Some(receiver) = receiver { quote!(#receiver #code) } else { code };
+        let code = if is_slow {
+            let cx = self.cx_at(call.at);
+            quote!(#cx.slow_call(|cx| #code))
+        } else {
+            code
+        };
         let code = if row.result.is_boxed() { unboxed(code, &call.ty) } else { code };
         if before.is_empty() { code } else { quote!({ #before #code }) }
     }

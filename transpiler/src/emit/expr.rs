@@ -137,6 +137,7 @@ impl<'p> Body<'_, 'p> {
 
     fn call(&mut self, function: usize, args: &'p [Expr]) -> TokenStream {
         let callable = self.emitter.function(function);
+        self.calls = self.calls.saturating_add(callable.calls).saturating_add(1);
         let callee = match &callable.state {
             Some(state) => {
                 let site = self.site(&self.emitter.program.functions[function].name, quote!(#state));

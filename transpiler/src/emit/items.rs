@@ -8,12 +8,18 @@ use super::{Emitter, rust_type, usage};
 use crate::ir::Expr;
 use crate::types::Type;
 
+/// Functions that each call the last twice can stall a bar with no loop. One that leads to more calls than
+/// this is treated as a slow call.
+const SLOW_FUNCTION_CALLS: usize = 10_000;
+
 /// How to call a function that has been emitted.
 #[derive(Clone)]
 pub(super) struct Callable {
     /// The struct that each call site owns, if it keeps state.
     pub state: Option<Ident>,
     pub traced: bool,
+    /// How many calls of other functions one call of it can lead to.
+    pub calls: usize,
     pub uses_inputs: bool,
     pub uses_globals: bool,
 }
@@ -123,8 +129,12 @@ impl<'p> Emitter<'p> {
             code.extend(body.written(var));
         }
         code.extend(body.block(&function.body));
+        if body.calls > SLOW_FUNCTION_CALLS {
+            let cx = body.cx_at(function.body.at);
+            code = quote!(#cx.slow_function(|cx| { #code }));
+        }
 
-        let Body { fields, uses_inputs, uses_globals, .. } = body;
+        let Body { fields, calls, uses_inputs, uses_globals, .. } = body;
         parameters.extend(uses_inputs.then(|| quote!(inputs: &Inputs)));
         parameters.extend(uses_globals.then(|| quote!(globals: &Globals)));
         let result =
@@ -145,7 +155,7 @@ impl<'p> Emitter<'p> {
                 }
             },
         });
-        let callable = Callable { state, traced: trace.is_some(), uses_inputs, uses_globals };
+        let callable = Callable { state, traced: trace.is_some(), calls, uses_inputs, uses_globals };
         self.functions.entry(index).or_insert(callable).clone()
     }
 }

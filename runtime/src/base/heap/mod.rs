@@ -126,6 +126,7 @@ impl Heap {
     }
 
     /// The cells of a matrix. `function` is the built-in to blame if it is na.
+    #[inline]
     pub fn grid(&self, matrix: Matrix, function: &str) -> Grid<'_> {
         let slot = self.slot(matrix.0);
         let Shape::Matrix { rows, columns } = slot.shape else { fail_na(function, "matrix") };
