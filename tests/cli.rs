@@ -205,6 +205,21 @@ if request.security("", "D", bar_index == 2 and str.match(str.repeat("a", letter
     );
 }
 
+#[cfg(target_os = "linux")]
+#[test]
+fn limited_address_space_gives_fewer_threads() {
+    let limited = |megabytes: u32, arguments: &[&str]| {
+        let mut shell = std::process::Command::new("sh");
+        let script = format!("ulimit -v {} && exec \"$@\"", megabytes << 10);
+        shell.args(["-c", &script, "sh", env!("CARGO_BIN_EXE_pineforge")]).args(arguments);
+        shell
+    };
+    let sweep = ["sweep", SMA_CROSS, SAMPLE_BARS, "--input", "Fast=2..9", "--threads", "200"];
+    exits(0, &mut pineforge(&sweep));
+    exits(0, &mut limited(1024, &sweep));
+    exits(0, &mut limited(512, &["check", SMA_CROSS]));
+}
+
 #[test]
 fn a_new_comment_builds_nothing_and_moves_the_line_of_an_error() {
     let (_folder, plain) = save_script(FAILING_SCRIPT);

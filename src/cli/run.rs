@@ -69,7 +69,8 @@ pub fn run(args: Args) -> Result<ExitCode> {
     // The bars load on another thread while the script is checked and transpiled. Errors in the script are
     // still reported first.
     let request = args.market.request(&args.bars);
-    let loading = thread::spawn(|| market::load(&request?, &TASK));
+    let loading =
+        thread::Builder::new().spawn(|| market::load(&request?, &TASK)).map_err(Error::out_of_resources)?;
     let script = args.script.load()?;
     let overrides = args.overrides.split(&script)?;
     let mut spec = RunSpec::new(script, overrides, args.job.options()?)?;

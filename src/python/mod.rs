@@ -69,7 +69,10 @@ enum ServerRequest {
 
 pub fn serve(parsers: OptionParsers) -> io::Result<()> {
     send(&WireMessage::new(&json!({"protocol": PROTOCOL, "version": env!("CARGO_PKG_VERSION")})))?;
-    let (requests, mut strategies) = (listen(), LoadedStrategies::default());
+    let (requests, mut strategies) = (
+        listen().inspect_err(|error| eprintln!("{}", Error::out_of_resources(error)))?,
+        LoadedStrategies::default(),
+    );
     loop {
         let Ok(request) = requests.recv_timeout(IDLE_TIMEOUT).or_else(|_| {
             strategies = LoadedStrategies::default();
@@ -84,16 +87,16 @@ pub fn serve(parsers: OptionParsers) -> io::Result<()> {
 
 /// Reads requests on a thread. That thread ends the process when stdin closes, even in the middle of a request,
 /// since the caller is gone.
-fn listen() -> Receiver<WireMessage> {
+fn listen() -> io::Result<Receiver<WireMessage>> {
     let (sender, requests) = mpsc::channel();
-    thread::spawn(move || {
+    thread::Builder::new().spawn(move || {
         while WireMessage::read(&mut io::stdin().lock()).is_ok_and(|request| sender.send(request).is_ok()) {}
         // The delay lets an idle main thread return by itself, which waits for its compiled scripts to end.
         drop(sender);
         thread::sleep(Duration::from_secs(1));
         process::exit(0)
-    });
-    requests
+    })?;
+    Ok(requests)
 }
 
 fn send(message: &WireMessage) -> io::Result<()> {

@@ -15,7 +15,7 @@ mod types;
 
 use std::collections::HashSet;
 use std::sync::OnceLock;
-use std::thread;
+use std::{io, thread};
 
 use diagnostic::{Diagnostic, Place, Severity};
 use interface::{InputRole, Interface};
@@ -37,16 +37,26 @@ pub type Libraries<'a> = &'a dyn Fn(&str, &str, u32) -> Result<Source, String>;
 pub struct Checked {
     pub interface: Interface,
     pub warnings: Vec<Diagnostic>,
+    /// Whether anything that the script does or shows depends on the volume.
+    pub reads_volume: bool,
     program: ir::Program,
     sources: Sources,
     generated: OnceLock<emit::Generated>,
 }
 
-/// Checks a strategy, an indicator or a library. A failure holds the errors and the warnings.
-pub fn check(script: Source, libraries: Libraries) -> Result<Checked, Vec<Diagnostic>> {
+#[derive(Debug)]
+pub enum CheckError {
+    /// The script's errors, and its warnings.
+    Rejected(Vec<Diagnostic>),
+    /// The system refused the thread that the transpiler works on.
+    NoThread(io::Error),
+}
+
+/// Checks a strategy, an indicator or a library.
+pub fn check(script: Source, libraries: Libraries) -> Result<Checked, CheckError> {
     let loaded = modules::load(script, libraries);
     if !loaded.problems.is_empty() {
-        return Err(diagnose(loaded.problems, &loaded.sources));
+        return Err(CheckError::Rejected(diagnose(loaded.problems, &loaded.sources)));
     }
     with_deep_stack(move || {
         let check::Outcome { mut program, interface, mut problems } = check::check(&loaded);
@@ -57,43 +67,45 @@ pub fn check(script: Source, libraries: Libraries) -> Result<Checked, Vec<Diagno
         }
         let (failed, diagnostics) = (has_errors(&problems), diagnose(problems, &loaded.sources));
         if failed {
-            Err(diagnostics)
+            Err(CheckError::Rejected(diagnostics))
         } else {
             Ok(Checked {
                 interface,
                 warnings: diagnostics,
+                reads_volume: passes::reads_volume(&program),
                 program,
                 sources: loaded.sources,
                 generated: OnceLock::new(),
             })
         }
     })
+    .map_err(CheckError::NoThread)?
 }
 
+/// These fail only as [`CheckError::NoThread`] does.
 impl Checked {
     /// The `main.rs` of the script's crate.
-    pub fn rust(&self) -> &str {
-        &self.generated().rust
+    pub fn rust(&self) -> io::Result<&str> {
+        Ok(&self.generated()?.rust)
     }
 
     /// The line of a site that the compiled program reported, in the script or a library.
     pub fn locate(&self, site: SiteId) -> Option<Place> {
-        let at = self.generated().sites.get((site.0 as usize).checked_sub(1)?)?;
+        let at = self.generated().ok()?.sites.get((site.0 as usize).checked_sub(1)?)?;
         Some(self.sources.whole_line(*at))
     }
 
-    fn generated(&self) -> &emit::Generated {
-        self.generated.get_or_init(|| with_deep_stack(|| emit::generate(&self.program, &self.interface)))
+    fn generated(&self) -> io::Result<&emit::Generated> {
+        if let Some(generated) = self.generated.get() {
+            return Ok(generated);
+        }
+        let generated = with_deep_stack(|| emit::generate(&self.program, &self.interface))?;
+        Ok(self.generated.get_or_init(|| generated))
     }
 
     /// The role of each input, in the order of `interface.inputs`.
-    pub fn input_roles(&self) -> Vec<InputRole> {
+    pub fn input_roles(&self) -> io::Result<Vec<InputRole>> {
         with_deep_stack(|| passes::input_roles(&self.program, &self.interface))
-    }
-
-    /// Whether anything that the script does or shows depends on the volume.
-    pub fn reads_volume(&self) -> bool {
-        with_deep_stack(|| passes::reads_volume(&self.program))
     }
 }
 
@@ -108,11 +120,13 @@ fn diagnose(mut problems: Vec<Problem>, sources: &Sources) -> Vec<Diagnostic> {
     problems.into_iter().take(MOST).map(|problem| sources.diagnose(problem)).collect()
 }
 
-/// Every stage recurses over the tree, as deep as the checker allows. Only the part of the stack
-/// that is used takes memory.
-fn with_deep_stack<T: Send>(work: impl FnOnce() -> T + Send) -> T {
+/// Every stage recurses over the tree, as deep as the checker allows. At that depth the most measured is
+/// 23 MB, in a debug build. Only the part that is used takes memory.
+const STACK_BYTES: usize = 64 << 20;
+
+fn with_deep_stack<T: Send>(work: impl FnOnce() -> T + Send) -> io::Result<T> {
     thread::scope(|scope| {
-        let worker = thread::Builder::new().stack_size(512 << 20).spawn_scoped(scope, work);
-        worker.expect("a thread can be started").join().unwrap_or_else(|bug| std::panic::resume_unwind(bug))
+        let worker = thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, work)?;
+        Ok(worker.join().unwrap_or_else(|bug| std::panic::resume_unwind(bug)))
     })
 }

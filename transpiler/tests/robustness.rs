@@ -6,16 +6,20 @@ use std::fs;
 use std::path::Path;
 
 use fastrand::Rng;
-use pineforge_transpiler::{Source, check};
+use pineforge_transpiler::{CheckError, Source, check};
 
 /// The code of the first error, if there is one.
 fn refusal(text: String) -> Option<&'static str> {
     match check(Source { name: "script.pine".into(), text }, &|_, _, _| Err("not here".into())) {
         Ok(checked) => {
-            assert!(checked.rust().starts_with("#![forbid(unsafe_code)]\n"), "the Rust does not parse");
+            assert!(
+                checked.rust().unwrap().starts_with("#![forbid(unsafe_code)]\n"),
+                "the Rust does not parse"
+            );
             None
         }
-        Err(diagnostics) => {
+        Err(CheckError::NoThread(error)) => panic!("{error}"),
+        Err(CheckError::Rejected(diagnostics)) => {
             assert!(diagnostics.iter().all(|diagnostic| !diagnostic.render(false).is_empty()));
             Some(diagnostics[0].code)
         }
@@ -58,11 +62,20 @@ fn mutated_scripts_never_panic() {
 fn every_kind_of_line_end_counts_once() {
     for end in ["\n", "\r\n", "\r"] {
         let text = ["//@version=6", "indicator(\"\")", "\u{3000}// A comment", "plot(lost)", ""].join(end);
-        let errors =
-            check(Source { name: "script.pine".into(), text }, &|_, _, _| Err("not here".into())).err();
-        let place = &errors.unwrap()[0].place;
+        let checked = check(Source { name: "script.pine".into(), text }, &|_, _, _| Err("not here".into()));
+        let Err(CheckError::Rejected(errors)) = checked else { panic!("`lost` was accepted") };
+        let place = &errors[0].place;
         assert_eq!((place.line, place.column, &*place.source_line), (4, 6, "plot(lost)"));
     }
+}
+
+/// Few ways to nest take more stack than a chain of calls.
+#[test]
+fn the_deepest_nesting_allowed_fits_the_stack() {
+    let chain = (1..1_990).map(|n| format!("f{n}(x) => f{}(x)\n", n - 1));
+    let calls =
+        ["f0(x) => ta.cum(x)\n".to_owned()].into_iter().chain(chain).chain(["plot(f1989(close))\n".into()]);
+    assert_eq!(refusal(indicator(calls)), None);
 }
 
 #[test]
@@ -85,7 +98,7 @@ fn calls_that_double_with_every_function_are_watched_for_a_stall() {
         let last = format!("plot(f{levels}(close))\n");
         let text = indicator(["f0(x) => math.sin(x)\n".to_owned()].into_iter().chain(chain).chain([last]));
         let checked = check(Source { name: "script.pine".into(), text }, &|_, _, _| Err("not here".into()));
-        checked.ok().unwrap().rust().contains("slow_function")
+        checked.ok().unwrap().rust().unwrap().contains("slow_function")
     };
     assert!(is_watched(70) && !is_watched(8));
 }

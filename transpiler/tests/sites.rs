@@ -42,7 +42,7 @@ fn lines(checked: &Checked) -> Vec<(String, u32)> {
 fn sites_follow_their_lines_in_the_script_and_its_libraries() {
     let plain = checked(SCRIPT, LIBRARY).unwrap();
     let spread = checked(&spread_out(SCRIPT), &spread_out(LIBRARY)).unwrap();
-    assert_eq!(plain.rust(), spread.rust());
+    assert_eq!(plain.rust().unwrap(), spread.rust().unwrap());
     for (file, line) in [4, 5, 6, 7, 8].map(|line| ("script", line)).into_iter().chain([("library", 4)]) {
         assert!(lines(&plain).contains(&(file.into(), line)), "{file}:{line}");
     }
@@ -62,7 +62,11 @@ fn layout_changes_the_rust_of_no_script_in_the_corpus() {
             continue;
         };
         let Some(plain) = checked(&text, "") else { continue };
-        assert!(plain.rust() == checked(&spread_out(&text), "").unwrap().rust(), "{}", path.display());
+        assert!(
+            plain.rust().unwrap() == checked(&spread_out(&text), "").unwrap().rust().unwrap(),
+            "{}",
+            path.display()
+        );
         compared += 1;
     }
     assert!(compared > 5, "{compared}");

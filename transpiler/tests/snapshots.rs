@@ -1,7 +1,7 @@
 //! Each snapshot shows Pine above its Rust, or above what is wrong with it.
 
 use pineforge_transpiler::diagnostic::Diagnostic;
-use pineforge_transpiler::{Source, check};
+use pineforge_transpiler::{CheckError, Source, check};
 
 fn transpile(pine: &str) -> String {
     let source = Source { name: "script.pine".into(), text: pine.trim_start().into() };
@@ -9,9 +9,10 @@ fn transpile(pine: &str) -> String {
         diagnostics.iter().map(|diagnostic| diagnostic.render(false) + "\n\n").collect::<String>()
     };
     let outcome = match check(source, &|_, _, _| Err("no library folder was given".into())) {
-        Ok(checked) if checked.warnings.is_empty() => checked.rust().to_owned(),
+        Ok(checked) if checked.warnings.is_empty() => checked.rust().unwrap().to_owned(),
         Ok(checked) => rendered(&checked.warnings),
-        Err(diagnostics) => rendered(&diagnostics),
+        Err(CheckError::Rejected(diagnostics)) => rendered(&diagnostics),
+        Err(CheckError::NoThread(error)) => panic!("{error}"),
     };
     format!("{}\n----------\n\n{outcome}", pine.trim_start())
 }

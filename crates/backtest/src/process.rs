@@ -7,12 +7,14 @@ use std::time::Duration;
 use std::{fs, thread};
 
 use pineforge_base::error::{Error, ErrorKind, Result};
-use pineforge_runtime::engine::protocol::{Reply, Request, SERVE};
+use pineforge_runtime::engine::protocol::{NO_THREAD, Reply, Request, SERVE};
 
 use crate::build::Program;
 
 /// Replies read ahead of the caller. Beyond these the child waits, so that memory stays flat.
 const READ_AHEAD: usize = 256;
+/// Rust says this before it aborts a program that has been refused memory.
+const NO_MEMORY: &str = "memory allocation of";
 
 /// Ends the child when dropped. The child also ends by itself if this process dies.
 pub struct Process {
@@ -29,11 +31,14 @@ impl Process {
             Error::new(ErrorKind::Build, "cache_unusable", message)
                 .hint("try again, or set PINEFORGE_CACHE_DIR to a folder from which programs may run")
         };
-        let mut process = Self::spawn(program, threads).map_err(|error| unusable(&error))?;
+        let mut process = Self::spawn(program, threads).map_err(|error| match error.kind() {
+            io::ErrorKind::OutOfMemory | io::ErrorKind::WouldBlock => Error::out_of_resources(error),
+            _ => unusable(&error),
+        })?;
         match process.replies.recv() {
             Ok(Reply::Ready(name)) if name == program.name => Ok(process),
             Ok(_) => Err(unusable(&"it is another script's program")),
-            Err(_) => Err(unusable(&process.last_words())),
+            Err(_) => Err(unusable(&process.last_words()?)),
         }
     }
 
@@ -77,17 +82,24 @@ impl Process {
     }
 
     fn died(&mut self) -> Error {
-        let message = format!("the compiled script stopped without an answer: {}", self.last_words());
+        let message = match self.last_words() {
+            Ok(words) => format!("the compiled script stopped without an answer: {words}"),
+            Err(error) => return error,
+        };
         Error::new(ErrorKind::Run, "harness_internal_error", message)
             .hint("if the system did not run out of memory, this is a bug in pineforge; please report it")
     }
 
-    fn last_words(&mut self) -> String {
+    /// How the child ended, or the error if that was for want of memory or threads.
+    fn last_words(&mut self) -> Result<String> {
         self.kill();
         let status = self.child.wait().map_or_else(|error| error.to_string(), |status| status.to_string());
         let said =
             self.child.stderr.take().and_then(|pipe| io::read_to_string(pipe).ok()).unwrap_or_default();
-        format!("{status}\n{said}").trim_end().to_owned()
+        match said.lines().find(|line| line.starts_with(NO_THREAD) || line.starts_with(NO_MEMORY)) {
+            Some(cause) => Err(Error::out_of_resources(cause)),
+            None => Ok(format!("{status}\n{said}").trim_end().to_owned()),
+        }
     }
 }
 

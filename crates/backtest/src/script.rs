@@ -12,7 +12,7 @@ use pineforge_runtime::engine::source;
 use pineforge_runtime::site::SiteId;
 use pineforge_transpiler::diagnostic::{Diagnostic, Place, Severity};
 use pineforge_transpiler::interface::{InputRole, Interface, ScriptKind};
-use pineforge_transpiler::{Checked, Libraries, Source};
+use pineforge_transpiler::{CheckError, Checked, Libraries, Source};
 
 pub struct Script {
     pub source: Source,
@@ -40,7 +40,8 @@ impl Script {
         };
         match pineforge_transpiler::check(source.clone(), &find) {
             Ok(checked) => Ok(Self { source, imports: imports.take(), checked }),
-            Err(diagnostics) => {
+            Err(CheckError::NoThread(error)) => Err(Error::out_of_resources(error)),
+            Err(CheckError::Rejected(diagnostics)) => {
                 let errors = diagnostics.iter().filter(|found| found.severity == Severity::Error).count();
                 let plural = if errors == 1 { "" } else { "s" };
                 let message = format!("{} has {errors} error{plural}", source.name);
@@ -89,11 +90,11 @@ impl Script {
     }
 
     pub fn reads_volume(&self) -> bool {
-        self.checked.reads_volume()
+        self.checked.reads_volume
     }
 
-    pub fn input_roles(&self) -> Vec<InputRole> {
-        self.checked.input_roles()
+    pub fn input_roles(&self) -> Result<Vec<InputRole>> {
+        self.checked.input_roles().map_err(Error::out_of_resources)
     }
 
     /// The `main.rs` of the script's crate. A library has none.
@@ -103,7 +104,7 @@ impl Script {
             return Err(Error::new(ErrorKind::Pine, "pine_rejected", message)
                 .hint("import it from a strategy or an indicator, and name its folder with --libraries"));
         }
-        Ok(self.checked.rust())
+        self.checked.rust().map_err(Error::out_of_resources)
     }
 
     /// Of its text, and of that of its libraries. Checkouts on Windows differ in their line ends alone.

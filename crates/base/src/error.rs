@@ -45,6 +45,16 @@ impl Error {
         Self::new(ErrorKind::Run, "cancelled", "the run was cancelled")
     }
 
+    /// The system refused memory or a thread.
+    pub fn out_of_resources(cause: impl fmt::Display) -> Self {
+        Self::new(
+            ErrorKind::Run,
+            "out_of_resources",
+            format!("the system has no more memory or threads to give: {cause}"),
+        )
+        .hint("raise its limits, such as `ulimit -v` and `ulimit -u`, or use fewer threads")
+    }
+
     pub fn unreadable(path: &Path, cause: impl fmt::Display) -> Self {
         Self::input("file_unreadable", format!("cannot read {}: {cause}", path.display()))
     }

@@ -36,7 +36,7 @@ impl Ranges {
         let mut axes = Space::parse(interface, given)?.axes;
         let given_axes = axes.len();
         let [mut unbounded, mut of_dates, mut of_display] = [const { Vec::new() }; 3];
-        for ((slot, input), role) in interface.inputs.iter().enumerate().zip(script.input_roles()) {
+        for ((slot, input), role) in interface.inputs.iter().enumerate().zip(script.input_roles()?) {
             if scope == SearchScope::Given || axes.iter().any(|axis| axis.slot == Some(slot)) {
                 continue;
             }

@@ -14,6 +14,8 @@ use crate::base::market::Market;
 
 /// The program's first argument. The second is its number of worker threads.
 pub const SERVE: &str = "--serve";
+/// The program says this on stderr, and exits, if it can have no worker at all.
+pub const NO_THREAD: &str = "cannot start a thread";
 
 #[derive(Serialize, Deserialize)]
 pub enum Request {

@@ -109,6 +109,7 @@ impl<'p> Emitter<'p> {
         let name = self.slice_code.entry(code).or_insert_with(|| {
             let name = self.names.camel("", "Slice");
             self.items.extend(script.named(&name));
+            self.state_structs.push(name.clone());
             name
         });
         self.slices.entry(index).or_insert(name.clone()).clone()
@@ -141,6 +142,7 @@ impl<'p> Emitter<'p> {
             Some(&function.body.ty).filter(|&ty| *ty != Type::Void).map(rust_type).map(|ty| quote!(-> #ty));
         let (declarations, trace) = (&fields.declarations, fields.trace_method());
         let state = (!declarations.is_empty()).then(|| self.names.camel(&function.name, "State"));
+        self.state_structs.extend(state.clone());
         let name = self.names.function(index);
         self.items.extend(match &state {
             None => quote!(fn #name(#(#parameters,)* cx: &mut Context) #result { #code }),

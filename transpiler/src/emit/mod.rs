@@ -66,6 +66,7 @@ fn tokens(program: &Program, interface: &Interface) -> (TokenStream, Vec<Locatio
         slices: HashMap::new(),
         slice_code: HashMap::new(),
         items: TokenStream::new(),
+        state_structs: Vec::new(),
     };
     emitter.declare_globals();
     emitter.file()
@@ -98,13 +99,15 @@ struct Emitter<'p> {
     /// Each slice's code, so that equal ones are emitted once.
     slice_code: HashMap<String, Ident>,
     items: TokenStream,
+    /// The structs of slices and functions, by whose sizes the engine sizes its stacks.
+    state_structs: Vec<Ident>,
 }
 
 impl<'p> Emitter<'p> {
     fn file(mut self) -> (TokenStream, Vec<Location>) {
         let script = self.script(&self.program.main).named(&names::ident("Main"));
         let (inputs, globals) = (self.inputs_struct(), self.globals_struct());
-        let Self { text_list, constant_items, items, sites, .. } = self;
+        let Self { text_list, constant_items, items, sites, state_structs, .. } = self;
         let code = quote! {
             #![forbid(unsafe_code)]
             #![allow(unused)]
@@ -112,9 +115,10 @@ impl<'p> Emitter<'p> {
             use pineforge_runtime::prelude::*;
 
             fn main() {
-                engine::serve(env!("CARGO_PKG_NAME"), TEXTS, Main::new)
+                engine::serve(env!("CARGO_PKG_NAME"), TEXTS, STATE_SIZES, Main::new)
             }
 
+            const STATE_SIZES: &[usize] = &[size_of::<Main>() #(, size_of::<#state_structs>())*];
             const TEXTS: &[&str] = &[#(#text_list),*];
             #constant_items
             #inputs

@@ -17,7 +17,7 @@ const KEYWORDS: [&str; 52] = [
 ];
 
 /// What generated code and the runtime's prelude use, beside the modules and the types.
-const RESERVED: [&str; 29] = [
+const RESERVED: [&str; 31] = [
     "cx",
     "inputs",
     "globals",
@@ -43,6 +43,8 @@ const RESERVED: [&str; 29] = [
     "NA",
     "EPSILON",
     "TEXTS",
+    "STATE_SIZES",
+    "size_of",
     "drop",
     "Inputs",
     "Globals",

@@ -52,7 +52,11 @@ pub fn run(mut command: Command, on_library: &mut dyn FnMut(&str)) -> Result<Art
     command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
     let _group = ProcessGroup::around(&mut command);
     let mut child = command.spawn().map_err(CargoFailure::NotStarted)?;
-    let stderr = child.stderr.take().map(|pipe| thread::spawn(|| io::read_to_string(pipe)));
+    let stderr = child.stderr.take().map(|pipe| thread::Builder::new().spawn(|| io::read_to_string(pipe)));
+    let stderr = stderr.transpose().map_err(|error| {
+        child.kill().and_then(|()| child.wait()).ok();
+        CargoFailure::NotStarted(error)
+    })?;
     let lines = child.stdout.take().into_iter().flat_map(|pipe| BufReader::new(pipe).lines());
 
     let (mut artifacts, mut errors) = (Artifacts::default(), String::new());
@@ -83,6 +87,11 @@ pub fn run(mut command: Command, on_library: &mut dyn FnMut(&str)) -> Result<Art
 impl CargoFailure {
     pub fn explain(self, attempt: &str) -> Error {
         let (details, hint) = match self {
+            Self::NotStarted(error)
+                if matches!(error.kind(), io::ErrorKind::OutOfMemory | io::ErrorKind::WouldBlock) =>
+            {
+                return Error::out_of_resources(error);
+            }
             Self::NotStarted(error) => return toolchain::missing("cargo", error),
             Self::Rejected(errors) if errors.starts_with("error: link") => {
                 let hint = "Rust needs the system's linker: install build-essential on Debian and Ubuntu, \
