@@ -14,10 +14,11 @@ use pineforge_base::files::write_atomically;
 use pineforge_base::json::Object;
 use pineforge_chart::desktop::{DEFAULT_PORT, Desktop};
 use pineforge_chart::{ChartSession, LocalChart, SharedChart};
+use pineforge_mcp::{Tool, ToolReply};
 use serde_json::{Value, json};
 
 use super::terminal;
-use crate::mcp::{Tool, ToolReply, chart};
+use crate::mcp::chart;
 
 // The words are parsed later, in `run`, so that other commands do not spend time building the tools' schemas.
 #[derive(clap::Args)]

@@ -12,10 +12,11 @@ use pineforge_base::call::{CallConfig, CallLimits};
 use pineforge_base::error::Result;
 use pineforge_base::workspace::Workspace;
 use pineforge_chart::{LocalChart, SharedChart};
+use pineforge_mcp::Transport;
 use pineforge_runtime::engine;
 
 use super::chart::DesktopArgs;
-use crate::mcp::{self, Transport, chart};
+use crate::mcp::{self, chart};
 
 /// Extra time for a chart's call, which may have to wait while another call builds the runtime.
 const BUILD_ALLOWANCE: Duration = Duration::from_secs(300);
@@ -110,7 +111,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         }
         None => mcp::tools().collect(),
     };
-    mcp::serve(CallConfig { workspace, limits }, tools, transport)?;
+    pineforge_mcp::serve(CallConfig { workspace, limits }, tools, transport)?;
     Ok(ExitCode::SUCCESS)
 }
 

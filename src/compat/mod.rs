@@ -2,4 +2,5 @@
 
 pub mod container;
 pub mod fingerprint;
+pub mod image;
 pub mod params;

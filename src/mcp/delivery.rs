@@ -7,11 +7,10 @@ use std::sync::atomic::{AtomicI64, Ordering};
 use pineforge_base::call::Call;
 use pineforge_base::error::Result;
 use pineforge_base::files::write_atomically;
+use pineforge_mcp::ToolReply;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-
-use super::tool::ToolReply;
 
 #[derive(Deserialize, JsonSchema)]
 pub struct DeliveryArgs {

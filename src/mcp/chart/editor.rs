@@ -3,12 +3,12 @@
 use pineforge_base::error::{Result, bounded};
 use pineforge_chart::local::LocalChart;
 use pineforge_chart::unsupported;
+use pineforge_mcp::NoArguments;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{last, merged, studies};
-use crate::mcp::NoArguments;
 use crate::mcp::chart::tool::{ChartTool, ChartToolContext};
 
 const MAX_LINES: usize = 1000;

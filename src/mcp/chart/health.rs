@@ -2,9 +2,9 @@
 
 use pineforge_base::error::Result;
 use pineforge_chart::desktop::Desktop;
+use pineforge_mcp::NoArguments;
 use serde_json::{Value, json};
 
-use crate::mcp::NoArguments;
 use crate::mcp::chart::tool::{ChartTool, ChartToolContext};
 
 pub fn tools() -> Vec<ChartTool> {

@@ -17,11 +17,11 @@ use std::sync::Arc;
 
 use pineforge_base::json::Object;
 use pineforge_chart::{SharedChart, during_replay};
+use pineforge_mcp::Tool;
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
 use super::chart::tool::ChartTool;
-use crate::mcp::Tool;
 
 pub fn all(chart: &Arc<SharedChart>) -> Vec<Tool> {
     let groups = [

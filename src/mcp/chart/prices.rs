@@ -4,13 +4,13 @@ use pineforge_base::error::{Error, Result, bounded};
 use pineforge_chart::reply::time;
 use pineforge_chart::source::{ChartBars, SymbolTimeframe};
 use pineforge_data::instrument::InstrumentSpec;
+use pineforge_mcp::NoArguments;
 use pineforge_runtime::market::Bar;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{last, merged};
-use crate::mcp::NoArguments;
 use crate::mcp::chart::tool::{ChartTool, ChartToolContext, ExpectedChart};
 
 const MAX_BARS: usize = 5000;

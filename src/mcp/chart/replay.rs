@@ -7,13 +7,13 @@ use pineforge_chart::ChartDataSource;
 use pineforge_chart::local::{AccountStatement, LocalChart, REPLAY_ACCOUNT_ID, ReplayOrder, broker_warnings};
 use pineforge_chart::reply::time;
 use pineforge_data::market::parse_instant;
+use pineforge_mcp::NoArguments;
 use pineforge_runtime::broker::{FillAlert, Side, TracedOrder};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{merged, object_or_text, prices, strategy, with_list};
-use crate::mcp::NoArguments;
 use crate::mcp::chart::tool::{ChartTool, ChartToolContext};
 
 const MAX_STEPS: usize = 1000;

@@ -8,12 +8,11 @@ use pineforge_base::error::{Error, Result};
 use pineforge_chart::source::{ChartBars, ChartDataSource, SymbolTimeframe};
 use pineforge_chart::{SharedChart, reply, unsupported};
 use pineforge_data::market::parse_timeframe;
+use pineforge_mcp::{Hints, Tool, ToolReply};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-
-use crate::mcp::{Hints, Tool, ToolReply};
 
 /// The function behind a tool, which returns a JSON object. The doc comment of `A` is the tool's description, and
 /// the doc comments of its fields describe the arguments.

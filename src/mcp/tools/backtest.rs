@@ -3,19 +3,19 @@
 use std::fs::File;
 use std::io::BufReader;
 
-use pineforge_backtest::{Evaluator, Script, Wanted};
+use pineforge_backtest::{Evaluator, Wanted};
 use pineforge_base::call::Call;
 use pineforge_base::error::{Error, Result, bounded};
+use pineforge_mcp::{Hints, Tool, ToolReply};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
-use super::engine::{IMAGE, ImageArg};
 use crate::compat::fingerprint::fingerprinted_report;
+use crate::compat::image::{ImageArg, meta};
 use crate::mcp::arguments::{BacktestArgs, PageArgs};
 use crate::mcp::delivery::DeliveryArgs;
-use crate::mcp::tool::{Hints, Tool, ToolReply};
 use crate::report::html;
 
 const MAX_TRADES_PER_PAGE: usize = 200;
@@ -67,12 +67,6 @@ fn backtest(call: &Call, args: BacktestToolArgs) -> Result<ToolReply> {
             short
         },
     )
-}
-
-/// The reply's `_meta` field. `strategy_cpp_bytes` is the C++ PineForge's name for `strategy_source_bytes`.
-pub fn meta(script: &Script) -> Result<Value> {
-    let bytes = script.rust()?.len();
-    Ok(json!({"strategy_source_bytes": bytes, "strategy_cpp_bytes": bytes, "image": IMAGE}))
 }
 
 fn without_keys(mut object: Value, keys: &[&str]) -> Value {

@@ -1,37 +1,18 @@
-//! Tools that describe the engine itself.
+//! The tool that lists the settings of a backtest.
 
 use pineforge_base::call::Call;
 use pineforge_base::error::Result;
+use pineforge_mcp::{Hints, NoArguments, Tool, ToolReply};
 use pineforge_runtime::broker::Settings;
-use schemars::JsonSchema;
-use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::compat::params::{OVERRIDES, Param, RUNTIME};
-use crate::mcp::tool::{Hints, NoArguments, Tool, ToolReply};
-
-/// The value that results give where the C++ PineForge names its Docker image.
-pub const IMAGE: &str = "local";
-const NO_IMAGE_NOTE: &str = "The engine is built into this server, so there is no image to pull or to compare. \
-    To update it, update pineforge.";
 
 pub fn tools() -> Vec<Tool> {
     vec![
         Tool::new("list_engine_params", "List the engine's parameters", Hints::LOOKUP, list_params)
             .with_description("Lists the keys that a backtest takes in `overrides` and in `runtime`."),
-        Tool::new("engine_info", "Show the engine's version", Hints::LOOKUP, info)
-            .with_description("Gives the version of the engine, which is built into this server."),
-        Tool::new("pull_engine_image", "Pull the engine's image", Hints::LOOKUP, pull_image)
-            .with_description("Does nothing, since the engine is built in. Kept for older clients."),
-        Tool::new("check_engine_image", "Check the engine's image", Hints::LOOKUP, check_image),
     ]
-}
-
-#[derive(Deserialize, JsonSchema)]
-pub struct ImageArg {
-    /// Ignored: the engine is built in.
-    #[serde(rename = "image")]
-    _image: Option<String>,
 }
 
 fn list_params(_: &Call, _: NoArguments) -> Result<ToolReply> {
@@ -43,35 +24,4 @@ fn list_params(_: &Call, _: NoArguments) -> Result<ToolReply> {
     ToolReply::json(
         &json!({"strategy_overrides": overrides, "other_overrides": others, "runtime_args": list(&RUNTIME)}),
     )
-}
-
-fn info(_: &Call, _: NoArguments) -> Result<ToolReply> {
-    ToolReply::json(&json!({"mode": "local", "baked_in": true, "version": env!("CARGO_PKG_VERSION")}))
-}
-
-fn pull_image(_: &Call, _: ImageArg) -> Result<ToolReply> {
-    ToolReply::json(&json!({"image": IMAGE, "pulled": false, "output": NO_IMAGE_NOTE}))
-}
-
-/// Says that the engine is built in, and asks no registry. Kept for older clients.
-#[derive(Deserialize, JsonSchema)]
-struct CheckImageArgs {
-    #[serde(flatten)]
-    _image: ImageArg,
-    /// Ignored: there is nothing to pull.
-    #[serde(rename = "auto_pull")]
-    _auto_pull: Option<bool>,
-}
-
-fn check_image(_: &Call, _: CheckImageArgs) -> Result<ToolReply> {
-    ToolReply::json(&json!({
-        "image": IMAGE,
-        "local_present": true,
-        "local_digest": null,
-        "remote_digest": null,
-        "remote_digests_all": [],
-        "up_to_date": null,
-        "recommend_pull": false,
-        "notes": [NO_IMAGE_NOTE],
-    }))
 }

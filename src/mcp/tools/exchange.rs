@@ -7,11 +7,10 @@ use pineforge_data::exchange::{self, FetchRequest, Listing, SymbolQuery, Venue, 
 use pineforge_data::instrument::sidecar;
 use pineforge_data::market::arguments::CategoryName;
 use pineforge_data::market::parse_timeframe;
+use pineforge_mcp::{Hints, Tool, ToolReply};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
-
-use crate::mcp::tool::{Hints, Tool, ToolReply};
 
 const MAX_BARS: usize = 100_000;
 const MAX_SYMBOLS: usize = 2000;

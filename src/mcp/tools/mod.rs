@@ -9,7 +9,9 @@ mod parity;
 mod research;
 mod script;
 
-use super::tool::Tool;
+use pineforge_mcp::Tool;
+
+use crate::compat::image;
 
 pub fn all() -> impl Iterator<Item = Tool> {
     let tables = [
@@ -21,6 +23,7 @@ pub fn all() -> impl Iterator<Item = Tool> {
         exchange::tools,
         coverage::tools,
         engine::tools,
+        image::tools,
     ];
     tables.into_iter().flat_map(|table| table())
 }

@@ -7,6 +7,7 @@ use pineforge_base::json::{Object, pairs};
 use pineforge_data::exchange::Listing;
 use pineforge_data::market::arguments::{FeedArgs, Syminfo, file_source};
 use pineforge_data::market::{BarSource, FeedRequest, MarketRequest, parse_instant, parse_timeframe};
+use pineforge_mcp::{Hints, Tool, ToolReply};
 use pineforge_parity::Export;
 use pineforge_runtime::engine::{Job, Limits};
 use pineforge_runtime::market::Timeframe;
@@ -16,7 +17,6 @@ use serde_json::json;
 
 use crate::compat::params::{self, Runtime};
 use crate::mcp::arguments::{PageArgs, load_script};
-use crate::mcp::tool::{Hints, Tool, ToolReply};
 use crate::report::html;
 
 const MAX_MISMATCHES: usize = 50;

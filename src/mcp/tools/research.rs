@@ -4,6 +4,7 @@ use pineforge_backtest::{Evaluator, Overrides, RunSpec};
 use pineforge_base::call::Call;
 use pineforge_base::error::{Result, bounded, invalid};
 use pineforge_base::json::Object;
+use pineforge_mcp::{Hints, Tool, ToolReply};
 use pineforge_research::walk_forward::{Schedule, walk_forward};
 use pineforge_research::{
     JournalFile, Method, ParameterStudy, SearchOptions, StudyRequest, lookahead, optimize,
@@ -14,7 +15,6 @@ use serde_json::json;
 
 use crate::mcp::arguments::{BacktestArgs, PageArgs};
 use crate::mcp::delivery::{Delivery, DeliveryArgs};
-use crate::mcp::tool::{Hints, Tool, ToolReply};
 use crate::report::html;
 
 const MAX_TOP: usize = 100;

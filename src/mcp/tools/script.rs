@@ -3,15 +3,15 @@
 use pineforge_backtest::{Script, Setup};
 use pineforge_base::call::Call;
 use pineforge_base::error::{Error, ErrorKind, Result};
+use pineforge_mcp::{Hints, Tool, ToolReply};
 use pineforge_transpiler::diagnostic::{Diagnostic, Severity};
 use pineforge_transpiler::interface::Known;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::engine::ImageArg;
+use crate::compat::image::ImageArg;
 use crate::mcp::arguments::ScriptArgs;
-use crate::mcp::tool::{Hints, Tool, ToolReply};
 use crate::report::interface;
 
 pub fn tools() -> Vec<Tool> {

@@ -6,12 +6,12 @@ use std::collections::BTreeSet;
 
 use pineforge_base::call::Call;
 use pineforge_base::error::Result;
+use pineforge_mcp::{Hints, NoArguments, Tool, ToolReply};
 use pineforge_transpiler::coverage::{self, Entry};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::mcp::tool::{Hints, NoArguments, Tool, ToolReply};
 use topics::{SupportStatus, TOPICS, Topic, status_of, topic_of};
 
 pub fn tools() -> Vec<Tool> {

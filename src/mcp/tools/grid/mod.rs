@@ -12,6 +12,7 @@ use pineforge_base::error::{Result, bounded, invalid};
 use pineforge_base::format::grouped;
 use pineforge_base::json::{Object, argument_text, pairs};
 use pineforge_data::market::arguments::MarketCallArgs;
+use pineforge_mcp::{Hints, Tool, ToolReply};
 use pineforge_research::overfitting;
 use pineforge_research::sweep::{
     AxisValues, ChartSource, ChartSpec, Criteria, ParameterAxis, Shard, Space, Sweep, SweepOptions,
@@ -21,12 +22,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::backtest::meta;
-use super::engine::{IMAGE, ImageArg};
+use crate::compat::image::{IMAGE, ImageArg, meta};
 use crate::compat::params;
 use crate::mcp::arguments::{PageArgs, RunArgs, ScriptArgs};
 use crate::mcp::delivery::DeliveryArgs;
-use crate::mcp::tool::{Hints, Tool, ToolReply};
 use crate::report::html::{self, SweepPageBuilder};
 use rows::GridRow;
 
