@@ -53,15 +53,18 @@ impl Backtest {
         }
         let has_other_fills = differs(tester.all.net_profit + tester.open_pl + dividends);
         let verb = if *dividends < 0.0 { "owed" } else { "received" };
-        let paid = format!("leaves out the {} {verb} in dividends", self.money().of(dividends.abs()));
-        let open = format!("leaves out an open profit of {}", self.money().of(tester.open_pl));
+        let paid = format!("the {} {verb} in dividends", self.money().of(dividends.abs()));
+        let open = format!("an open profit of {}", self.money().of(tester.open_pl));
+        let left_out = [(*dividends != 0.0, paid), (ruined_at.is_none() && tester.open_pl != 0.0, open)];
+        let left_out: Vec<_> =
+            left_out.into_iter().filter_map(|(applies, sum)| applies.then_some(sum)).collect();
+        let leaves_out = format!("leaves out {}", left_out.join(" and "));
         let causes = [
             (self.findings.has(Code::Lookahead), "lets the script see the future"),
             (has_other_fills && departures.heikin_ashi, "fills at Heikin Ashi prices"),
             (has_other_fills && departures.coarse_path, "does not follow the finest bars given"),
-            (*dividends != 0.0, &paid),
             (ruined_at.is_some(), "goes on after the account is empty"),
-            (ruined_at.is_none() && tester.open_pl != 0.0, &open),
+            (!left_out.is_empty(), &leaves_out),
         ];
         let causes: Vec<_> =
             causes.into_iter().filter_map(|(applies, cause)| applies.then_some(cause)).collect();

@@ -33,11 +33,15 @@ pub fn try_program(program: &build::Program) -> pineforge_base::error::Result<()
     process::Process::start(program, 1).map(drop)
 }
 
-/// "did you mean ...?" for the candidate nearest to `given`, if one is near.
+/// Returns "did you mean ...?" for the candidate nearest to `given`, or for both if two begin with it.
 fn suggest<'a>(given: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<String> {
     let given = given.to_lowercase();
-    let scored =
-        candidates.into_iter().map(|name| (strsim::jaro_winkler(&given, &name.to_lowercase()), name));
+    let candidates: Vec<_> = candidates.into_iter().map(|name| (name, name.to_lowercase())).collect();
+    let longer = candidates.iter().filter(|(_, lower)| lower.starts_with(&given)).map(|(name, _)| *name);
+    if let longer @ [_, _] = &longer.collect::<Vec<_>>()[..] {
+        return Some(format!("did you mean `{}`?", longer.join("` or `")));
+    }
+    let scored = candidates.iter().map(|(name, lower)| (strsim::jaro_winkler(&given, lower), name));
     let (_, nearest) = scored.filter(|&(score, _)| score > 0.8).max_by(|a, b| a.0.total_cmp(&b.0))?;
     Some(format!("did you mean `{nearest}`?"))
 }

@@ -1,6 +1,7 @@
 //! `batch_run`, which repeats one read over several symbols and timeframes.
 
 use pineforge_base::error::{Result, invalid};
+use pineforge_base::json::joined;
 use pineforge_chart::desktop;
 use pineforge_chart::reply::error_json;
 use pineforge_chart::source::SymbolTimeframe;
@@ -10,7 +11,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::prices::{self, OhlcvArgs};
-use super::{merged, screenshot, strategy, studies};
+use super::{screenshot, strategy, studies};
 use crate::mcp::chart::tool::{ChartTool, ChartToolContext};
 
 const MAX_CHARTS: usize = 100;
@@ -67,7 +68,7 @@ fn batch(cx: &mut ChartToolContext, args: BatchArgs) -> Result<Value> {
             cx.call.check_cancelled()?;
             results.push(result.unwrap_or_else(|error| {
                 let timeframe = timeframe.map(|timeframe| timeframe.to_string());
-                merged(json!({"symbol": symbol, "timeframe": timeframe}), error_json(&error))
+                joined([json!({"symbol": symbol, "timeframe": timeframe}), error_json(&error)])
             }));
         }
     }

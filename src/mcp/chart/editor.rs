@@ -1,6 +1,7 @@
 //! The tools that read, write and compile the Pine editor's script, and read the scripts' logs.
 
 use pineforge_base::error::{Result, bounded};
+use pineforge_base::json::joined;
 use pineforge_chart::local::LocalChart;
 use pineforge_chart::unsupported;
 use pineforge_mcp::NoArguments;
@@ -8,7 +9,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{last, merged, studies};
+use super::{last, studies};
 use crate::mcp::chart::tool::{ChartTool, ChartToolContext};
 
 const MAX_LINES: usize = 1000;
@@ -65,9 +66,9 @@ fn set_source(cx: &mut ChartToolContext, args: SetSourceArgs) -> Result<Value> {
 fn compile(cx: &mut ChartToolContext, _: NoArguments) -> Result<Value> {
     let call = cx.call;
     let id = cx.require_source::<LocalChart>()?.compile(call)?;
-    let reply = merged(errors(cx, NoArguments {})?, json!({"entity_id": id}));
+    let reply = joined([errors(cx, NoArguments {})?, json!({"entity_id": id})]);
     match id {
-        Some(id) if reply["has_errors"] == false => Ok(merged(reply, studies::values_of(cx, &id)?)),
+        Some(id) if reply["has_errors"] == false => Ok(joined([reply, studies::values_of(cx, &id)?])),
         _ => Ok(reply),
     }
 }

@@ -2,7 +2,7 @@
 
 use pineforge_base::call::Call;
 use pineforge_base::error::{Result, invalid};
-use pineforge_base::json::Object;
+use pineforge_base::json::{Object, joined};
 use pineforge_chart::local::{AttachedStudy, ChartSymbol, LocalChart};
 use pineforge_chart::reply::time;
 use pineforge_chart::source::StudyInfo;
@@ -12,7 +12,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{merged, object_or_text, studies, with_list};
+use super::{object_or_text, studies, with_list};
 use crate::mcp::chart::tool::{ChartTool, ChartToolContext};
 
 pub fn tools() -> Vec<ChartTool> {
@@ -44,7 +44,7 @@ pub fn get_state(cx: &mut ChartToolContext, args: StateArgs) -> Result<Value> {
     if let Some(chart) = cx.source_as::<LocalChart>() {
         let ((bars, first), clock) = (chart.extent(call)?, chart.clock());
         let last = cx.source.bars(call, 1)?.feed.bars[0].time;
-        reply = merged(reply, json!({"bars": bars, "first_bar": time(first), "last_bar": time(last)}));
+        reply = joined([reply, json!({"bars": bars, "first_bar": time(first), "last_bar": time(last)})]);
         clock.into_iter().for_each(|clock| reply["replay_time"] = json!(time(clock)));
     }
     reply["studies"] = state.studies.iter().map(study).collect();
@@ -52,7 +52,7 @@ pub fn get_state(cx: &mut ChartToolContext, args: StateArgs) -> Result<Value> {
 }
 
 fn with_inputs(study: &StudyInfo) -> Value {
-    merged(json!(study), json!({"inputs": study.inputs}))
+    joined([json!(study), json!({"inputs": study.inputs})])
 }
 
 fn set_symbol(cx: &mut ChartToolContext, args: ChartSymbol) -> Result<Value> {
@@ -175,5 +175,5 @@ fn set_inputs(cx: &mut ChartToolContext, args: SetInputsArgs) -> Result<Value> {
 fn study_with_values(cx: &mut ChartToolContext, id: &str) -> Result<Value> {
     let call = cx.call;
     let study = cx.require_source::<LocalChart>()?.describe(call, id)?;
-    Ok(merged(with_inputs(&study), studies::values_of(cx, id)?))
+    Ok(joined([with_inputs(&study), studies::values_of(cx, id)?]))
 }

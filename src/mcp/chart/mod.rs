@@ -63,14 +63,6 @@ fn with_list<T: serde::Serialize>(mut reply: Value, name: &str, items: &[T]) -> 
     reply
 }
 
-/// Adds the fields of `second` to `first`. Both are JSON objects.
-fn merged(mut first: Value, second: Value) -> Value {
-    if let (Some(fields), Value::Object(more)) = (first.as_object_mut(), second) {
-        fields.extend(more);
-    }
-    first
-}
-
 /// Reads an object, or a string that holds its JSON. Other MCP bridges to TradingView take the string form.
 fn object_or_text<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Object, D::Error> {
     match Value::deserialize(deserializer)? {

@@ -1,6 +1,7 @@
 //! The tools that read the instrument and its bars.
 
 use pineforge_base::error::{Error, Result, bounded};
+use pineforge_base::json::joined;
 use pineforge_chart::reply::time;
 use pineforge_chart::source::{ChartBars, SymbolTimeframe};
 use pineforge_data::instrument::InstrumentSpec;
@@ -10,7 +11,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{last, merged};
+use super::last;
 use crate::mcp::chart::tool::{ChartTool, ChartToolContext, ExpectedChart};
 
 const MAX_BARS: usize = 5000;
@@ -27,7 +28,7 @@ pub fn tools() -> Vec<ChartTool> {
 
 fn symbol_info(cx: &mut ChartToolContext, _: NoArguments) -> Result<Value> {
     let bars = cx.source.bars(cx.call, 1)?;
-    Ok(merged(heading(&bars), json!(InstrumentSpec::from(&bars.feed.instrument))))
+    Ok(joined([heading(&bars), json!(InstrumentSpec::from(&bars.feed.instrument))]))
 }
 
 /// Gives the last bar, and its change from the close before. It is as recent as the chart's bars are.
@@ -53,9 +54,7 @@ pub fn quote(cx: &mut ChartToolContext, args: QuoteArgs) -> Result<Value> {
     let (first, latest) = (&bars.feed.bars[0], &bars.feed.bars[bars.feed.bars.len() - 1]);
     let before = if bars.feed.bars.len() > 1 { first.close } else { f64::NAN };
     let price = json!({"last": latest.close, "forming": bars.is_forming});
-    Ok([price, bar_json(latest), price_change(&bars, before, latest.close)]
-        .into_iter()
-        .fold(heading(&bars), merged))
+    Ok(joined([heading(&bars), price, bar_json(latest), price_change(&bars, before, latest.close)]))
 }
 
 /// Gives the last bars, oldest first, as rows of time (UTC), open, high, low, close and volume.
@@ -88,12 +87,12 @@ pub fn ohlcv(cx: &mut ChartToolContext, args: OhlcvArgs) -> Result<Value> {
             .map(|bar| json!([time(bar.time), bar.open, bar.high, bar.low, bar.close, bar.volume]))
             .collect()
     };
-    let reply = merged(
+    let reply = joined([
         heading(&chart_bars),
         json!({"bar_count": bars.len(), "last_bar_forming": chart_bars.is_forming}),
-    );
+    ]);
     if !args.summary {
-        return Ok(merged(reply, json!({"columns": COLUMNS, "bars": rows(bars)})));
+        return Ok(joined([reply, json!({"columns": COLUMNS, "bars": rows(bars)})]));
     }
     let volumes = bars.iter().map(|bar| bar.volume).filter(|volume| !volume.is_nan());
     let range = json!({
@@ -106,7 +105,7 @@ pub fn ohlcv(cx: &mut ChartToolContext, args: OhlcvArgs) -> Result<Value> {
         "avg_volume": volumes.clone().sum::<f64>() / volumes.count() as f64,
     });
     let recent = json!({"columns": COLUMNS, "last_bars": rows(last(bars, 5))});
-    Ok([range, price_change(&chart_bars, first.open, latest.close), recent].into_iter().fold(reply, merged))
+    Ok(joined([reply, range, price_change(&chart_bars, first.open, latest.close), recent]))
 }
 
 pub fn bar_json(bar: &Bar) -> Value {

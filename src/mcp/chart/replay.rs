@@ -2,7 +2,7 @@
 
 use pineforge_base::call::Call;
 use pineforge_base::error::{Result, bounded};
-use pineforge_base::json::Object;
+use pineforge_base::json::{Object, joined};
 use pineforge_chart::ChartDataSource;
 use pineforge_chart::local::{AccountStatement, LocalChart, REPLAY_ACCOUNT_ID, ReplayOrder, broker_warnings};
 use pineforge_chart::reply::time;
@@ -13,7 +13,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{merged, object_or_text, prices, strategy, with_list};
+use super::{object_or_text, prices, strategy, with_list};
 use crate::mcp::chart::tool::{ChartTool, ChartToolContext};
 
 const MAX_STEPS: usize = 1000;
@@ -62,7 +62,7 @@ fn step(cx: &mut ChartToolContext, args: ReplayStepArgs) -> Result<Value> {
     let (call, chart) = (cx.call, cx.require_source::<LocalChart>()?);
     let (count, before) = (bounded("count", args.count, 1, MAX_STEPS)?, chart.statement(call)?);
     let stepped = chart.step(call, count)?;
-    Ok(merged(json!({"stepped": stepped}), status_json(call, chart, Some(&before))?))
+    Ok(joined([json!({"stepped": stepped}), status_json(call, chart, Some(&before))?]))
 }
 
 fn trade(cx: &mut ChartToolContext, order: ReplayOrder) -> Result<Value> {
@@ -91,7 +91,7 @@ fn stop(cx: &mut ChartToolContext, _: NoArguments) -> Result<Value> {
         }
         Err(error) => json!({"warnings": [error.message]}),
     };
-    Ok(merged(json!({"active": false, "replay_time": clock.map(time)}), fields))
+    Ok(joined([json!({"active": false, "replay_time": clock.map(time)}), fields]))
 }
 
 /// Describes the replay's current state, with the fills since the statement `before`.
@@ -114,7 +114,7 @@ fn status_json(call: &Call, chart: &mut LocalChart, before: Option<&AccountState
     let earlier_fills = before.map_or(results.alerts.len(), |before| before.results.alerts.len());
     let fills: Vec<_> = results.alerts.iter().skip(earlier_fills).map(fill_json).collect();
     let orders: Vec<_> = now.pending_orders.iter().map(order_json).collect();
-    let reply = with_list(merged(prices::heading(&bars), fields), "fills", &fills);
+    let reply = with_list(joined([prices::heading(&bars), fields]), "fills", &fills);
     Ok(with_list(with_list(reply, "orders", &orders), "warnings", &broker_warnings(results)))
 }
 

@@ -9,7 +9,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::studies::{matching, names};
-use super::{last, merged, with_list};
+use super::{last, with_list};
 use crate::mcp::chart::tool::{ChartTool, ChartToolContext};
 
 const MAX_TRADES: usize = 200;
@@ -78,17 +78,17 @@ fn trades(cx: &mut ChartToolContext, args: StrategyTradesArgs) -> Result<Value> 
     let (id, heading) = args.strategy.find(cx)?;
     let results = cx.source.results(cx.call, &id)?;
     let page = numbered(&results.trades[..results.trades.len().saturating_sub(args.offset)], count);
-    Ok(merged(
+    Ok(joined([
         heading,
         json!({"currency": results.currency, "total_trades": results.trades.len(), "trades": page}),
-    ))
+    ]))
 }
 
 /// Returns the last `count` trades, each with its number.
 pub fn numbered(trades: &[ChartTrade], count: usize) -> Value {
     let page = last(trades, count);
     let numbers = trades.len() - page.len() + 1..;
-    page.iter().zip(numbers).map(|(trade, number)| merged(json!({"n": number}), json!(trade))).collect()
+    page.iter().zip(numbers).map(|(trade, number)| joined([json!({"n": number}), json!(trade)])).collect()
 }
 
 /// Gives a strategy's equity at the close of evenly spaced bars, with its highest and lowest over all of them.
@@ -117,5 +117,5 @@ fn equity(cx: &mut ChartToolContext, args: EquityArgs) -> Result<Value> {
         "lowest": curve.iter().min_by(by_equity).map(row),
         "points": points.map(|index| row(&curve[index])).collect::<Value>(),
     });
-    Ok(merged(heading, fields))
+    Ok(joined([heading, fields]))
 }

@@ -1,14 +1,14 @@
 //! The tools that read the plots and drawings of the scripts on the chart.
 
 use pineforge_base::error::{Error, Result, bounded};
-use pineforge_base::json::Object;
+use pineforge_base::json::{Object, joined};
 use pineforge_chart::reply::{error_json, time};
 use pineforge_chart::source::{BoxDrawing, LineDrawing, StudyInfo};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{last, merged, with_list};
+use super::{last, with_list};
 use crate::mcp::chart::tool::{ChartTool, ChartToolContext, ExpectedChart};
 
 const MAX_DRAWINGS: usize = 1000;
@@ -55,7 +55,7 @@ impl StudyFilter {
                 fields => fields?,
             };
             entries.extend(
-                fields.map(|fields| merged(json!({"entity_id": study.id, "name": study.name}), fields)),
+                fields.map(|fields| joined([json!({"entity_id": study.id, "name": study.name}), fields])),
             );
         }
         Ok(json!({"symbol": state.symbol, "timeframe": state.timeframe, "studies": entries}))

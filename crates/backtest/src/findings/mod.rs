@@ -31,7 +31,7 @@ pub fn of_run(run: &Backtest) -> Findings {
     if let Some((account, notes)) =
         run.account().and_then(|account| Some((account, account.notes.as_deref()?)))
     {
-        findings.extend(refused_orders(account, notes));
+        findings.extend(refused_orders(run, account, notes));
         findings.extend(assumptions(run, account, notes));
         if account.score.trades > 0 {
             let of_trades = [
@@ -104,10 +104,19 @@ fn nothing_tradable(run: &Backtest) -> Option<Finding> {
 }
 
 /// Entries beyond `pyramiding` are left out: scripts repeat an entry on every bar, and rely on that.
-fn refused_orders(account: &AccountReport, notes: &AccountNotes) -> impl Iterator<Item = Finding> {
-    notes.refused_orders.causes().filter_map(|(cause, orders)| {
+fn refused_orders(
+    run: &Backtest,
+    account: &AccountReport,
+    notes: &AccountNotes,
+) -> impl Iterator<Item = Finding> {
+    // More capital does not help an order that grows with it.
+    let is_share_of_equity = run.spec.job.settings.default_qty_type == QtyType::PercentOfEquity;
+    notes.refused_orders.causes().filter_map(move |(cause, orders)| {
         let (weight, advice) = match cause {
             Refusal::Pyramiding => return None,
+            Refusal::MarginAtPlacement | Refusal::MarginAtFill if is_share_of_equity => {
+                (Weight::Warning, "; lower `default_qty_value`")
+            }
             Refusal::MarginAtPlacement | Refusal::MarginAtFill => {
                 (Weight::Warning, "; lower `default_qty_value` or raise `initial_capital`")
             }

@@ -64,7 +64,7 @@ fn read_csv(bytes: &[u8]) -> Result<ExportSheet> {
 
 impl ExportSheet {
     fn push(&mut self, row: &rows::CellRow) -> Result<()> {
-        if self.rows.len() > MAX_ROWS || row.width() > MAX_COLUMNS {
+        if self.rows.len() >= MAX_ROWS || row.width() > MAX_COLUMNS {
             return Err(unreadable(format!("it has more than {MAX_ROWS} rows or {MAX_COLUMNS} columns")));
         }
         let cells = row.cells().take(row.width()).map(|cell| String::from_utf8_lossy(cell).trim().to_owned());

@@ -91,7 +91,7 @@ fn summarise(winner_ranks: &[(f64, bool)], combinations: usize) -> BacktestOverf
     let share = |count: f64| count / splits as f64;
     let meaning = format!(
         "The winner on half of the bars fell into the worse half of the field on the rest {} of the time, \
-         and lost money there {} of the time; picking blindly gives 50% for the first.",
+         as a blind pick would 50% of the time. It lost money there {} of the time.",
         crate::format_share(share(below)),
         crate::format_share(share(losses)),
     );

@@ -59,7 +59,7 @@ fn summarise(runs: Vec<Neighbour>, best_net_profit: f64) -> Neighbours {
     let profitable_share = profits.iter().filter(|&&profit| profit > 0.0).count() as f64 / runs.len() as f64;
     let conclusion = match median_net_profit / best_net_profit {
         _ if best_net_profit <= 0.0 => "",
-        0.5.. => ", so small changes to the values do not undo it",
+        0.5.. => ", so on these bars small changes to the values do not undo it",
         _ => ", so it is a narrow peak that small changes undo",
     };
     let meaning = format!(

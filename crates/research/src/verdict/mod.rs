@@ -126,7 +126,7 @@ fn choose_verdict(
 /// Returns the worst reason, if any, to doubt the fills of a run whose profit is more than luck.
 fn judge_fills(run: &Backtest, account: &AccountReport, stress: &StressTests) -> Option<(Verdict, String)> {
     let stress_runs = [
-        (stress.one_tick, "with one tick of slippage"),
+        (stress.one_tick, "with at least one tick of slippage"),
         (stress.worst_path, "on the worst path that the bars allow, which finer bars would narrow down"),
     ];
     let first_failure = |fails: fn(StressedRun) -> bool| {

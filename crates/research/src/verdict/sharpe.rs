@@ -72,10 +72,11 @@ pub fn deflate(
             format!("the {sharpe_by_luck:.2} that the best of {} would reach by luck", count(trials, "trial"))
         }
     };
+    // It is rounded down, so that a result that fails never shows 95%.
+    let shown_percent = (probability * 1000.0).floor() / 10.0;
     let meaning = format!(
-        "Beyond what the same exposure to the market gave, the yearly Sharpe ratio is {sharpe:.2}. That gives {} \
-         confidence that it is really above {rival}, and 95% is the usual bar.",
-        crate::format_share((probability * 100.0).floor() / 100.0),
+        "Beyond what the same exposure to the market gave, the yearly Sharpe ratio is {sharpe:.2}. That gives \
+         {shown_percent:.1}% confidence that it is really above {rival}, and it takes 95% to pass.",
     );
     let Moments { periods, skewness, kurtosis, .. } = best;
     Some(DeflatedSharpe { probability, sharpe, sharpe_by_luck, trials, periods, skewness, kurtosis, meaning })

@@ -55,7 +55,7 @@ pub fn run_stress_tests(
     let [slipped, worst] =
         [one_tick, worst_path].map(|stressed| percent(stressed.map(|stressed| stressed.return_pct)));
     let meaning = format!(
-        "The account returns {slipped} with one tick of slippage, and {worst} on the worst path that the bars allow. {}",
+        "The account returns {slipped} with at least one tick of slippage, and {worst} on the worst path that the bars allow. {}",
         match &lookahead {
             Some(change) => lookahead::explain_change(change, &run.clock()),
             None => "No order changed when the history was cut short.".into(),
