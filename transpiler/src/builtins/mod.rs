@@ -3,7 +3,7 @@
 mod row;
 
 use std::collections::HashMap;
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock, OnceLock};
 
 pub use row::{Flags, Lowering, Parameter, Pattern, Row, Snippet, mentions, occurrences};
 
@@ -16,34 +16,56 @@ const TOPICS: [(&str, &str); 15] = topics![
     "output", "drawing", "v4"
 ];
 
-static ROWS: LazyLock<Vec<Row>> = LazyLock::new(|| {
+/// A row's line in the table. Parsing every row would be a third of a short run, so each waits until it is used.
+struct RowSource {
+    line: &'static str,
+    topic: &'static str,
+    /// The `#` lines above it, without their marks.
+    description: Arc<[&'static str]>,
+    parsed: OnceLock<Row>,
+}
+
+impl RowSource {
+    fn row(&self) -> &Row {
+        self.parsed.get_or_init(|| {
+            let row = Row::parse(self.line, &self.description.join(" "), self.topic);
+            row.unwrap_or_else(|| panic!("the built-in table has a malformed row: {}", self.line))
+        })
+    }
+}
+
+static ROWS: LazyLock<Vec<RowSource>> = LazyLock::new(|| {
     let operations = [("", include_str!("table/operations.txt"))];
-    TOPICS.into_iter().chain(operations).flat_map(|(topic, text)| read(topic, text)).collect()
+    TOPICS.into_iter().chain(operations).flat_map(|(topic, text)| split_rows(topic, text)).collect()
 });
 
-static BY_NAME: LazyLock<HashMap<&str, Vec<&Row>>> = LazyLock::new(|| {
-    let mut by_name = HashMap::<_, Vec<_>>::new();
-    ROWS.iter().for_each(|row| by_name.entry(row.name).or_default().push(row));
+static BY_NAME: LazyLock<HashMap<&str, Vec<&RowSource>>> = LazyLock::new(|| {
+    let mut by_name = HashMap::<_, Vec<_>>::with_capacity(ROWS.len());
+    for source in &*ROWS {
+        let name = source.line.split(['(', '<', ' ']).next().unwrap_or_default();
+        by_name.entry(name).or_default().push(source);
+    }
     by_name
 });
 
-fn read(topic: &'static str, text: &'static str) -> Vec<Row> {
-    let (mut rows, mut description, mut described) = (Vec::new(), String::new(), false);
+fn split_rows(topic: &'static str, text: &'static str) -> Vec<RowSource> {
+    let (mut rows, mut words, mut description) = (Vec::new(), Vec::new(), Arc::default());
     for line in text.lines().filter(|line| !line.is_empty() && !line.starts_with("//")) {
-        if let Some(words) = line.strip_prefix("# ") {
-            description = if described { format!("{description} {words}") } else { words.to_owned() };
-        } else {
-            let row = Row::parse(line, &description, topic);
-            rows.push(row.unwrap_or_else(|| panic!("the built-in table has a malformed row: {line}")));
+        if let Some(more) = line.strip_prefix("# ") {
+            words.push(more);
+            continue;
         }
-        described = line.starts_with('#');
+        if !words.is_empty() {
+            description = words.drain(..).collect();
+        }
+        rows.push(RowSource { line, topic, description: Arc::clone(&description), parsed: OnceLock::new() });
     }
     rows
 }
 
 /// Every row that a script can name, topic by topic.
 pub fn all() -> impl Iterator<Item = &'static Row> {
-    ROWS.iter().filter(|row| !row.is_internal())
+    ROWS.iter().map(RowSource::row).filter(|row| !row.is_internal())
 }
 
 /// The rows that `name` means in this version of Pine, internal ones included.
@@ -52,12 +74,12 @@ pub fn named(name: &str, version: u32) -> impl Iterator<Item = &'static Row> + u
         |last| later_name(name, last).filter(|_| version <= last).and_then(|later| BY_NAME.get(later));
     // A name of v3, such as `cross`, can be a variable beside v4's function.
     let rows = [BY_NAME.get(name).or_else(|| renamed(4)), renamed(3)].into_iter().flatten().flatten();
-    rows.copied().filter(move |row| row.exists_in(version))
+    rows.map(|source| source.row()).filter(move |row| row.exists_in(version))
 }
 
 /// An internal row.
 pub fn operation(name: &str) -> &'static Row {
-    BY_NAME[name][0]
+    BY_NAME[name][0].row()
 }
 
 /// Each name that was last used in v3, or in v4, with its name in the next version.
