@@ -23,10 +23,15 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let script = args.script.load()?;
     match args.out {
         Some(folder) => {
-            build::export(&folder, &script.interface().title, script.rust()?, &script.list_sites())?;
+            build::export(
+                &folder,
+                &script.interface().title,
+                script.formatted_rust()?,
+                &script.list_sites(),
+            )?;
             terminal::print(&format!("Wrote a crate to {}", folder.display()))?;
         }
-        None => terminal::print(script.rust()?.trim_end())?,
+        None => terminal::print(script.formatted_rust()?.trim_end())?,
     }
     Ok(ExitCode::SUCCESS)
 }

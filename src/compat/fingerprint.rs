@@ -33,7 +33,7 @@ fn provenance(run: &Backtest, runtime: &Value, settings: &Value) -> Value {
         Some(split) if run.data.description.input_timeframe != market.chart.timeframe => split,
         _ => (&market.chart, &market.feeds[..]),
     };
-    let rust = run.spec.script.rust().ok().map(|rust| sha256(rust.as_bytes()));
+    let rust = run.spec.script.formatted_rust().ok().map(|rust| sha256(rust.as_bytes()));
     let number = |part: &str| part.parse::<u64>().ok();
 
     let values = run.spec.job.inputs.iter().zip(declared).enumerate();

@@ -32,7 +32,7 @@ pub struct ImageArg {
 
 /// The reply's `_meta` field. `strategy_cpp_bytes` is the C++ PineForge's name for `strategy_source_bytes`.
 pub fn meta(script: &Script) -> Result<Value> {
-    let bytes = script.rust()?.len();
+    let bytes = script.formatted_rust()?.len();
     Ok(json!({"strategy_source_bytes": bytes, "strategy_cpp_bytes": bytes, "image": IMAGE}))
 }
 

@@ -42,6 +42,7 @@ pub struct Checked {
     program: ir::Program,
     sources: Sources,
     generated: OnceLock<emit::Generated>,
+    formatted: OnceLock<String>,
 }
 
 #[derive(Debug)]
@@ -76,6 +77,7 @@ pub fn check(script: Source, libraries: Libraries) -> Result<Checked, CheckError
                 program,
                 sources: loaded.sources,
                 generated: OnceLock::new(),
+                formatted: OnceLock::new(),
             })
         }
     })
@@ -84,9 +86,19 @@ pub fn check(script: Source, libraries: Libraries) -> Result<Checked, CheckError
 
 /// These fail only as [`CheckError::NoThread`] does.
 impl Checked {
-    /// The `main.rs` of the script's crate.
+    /// The `main.rs` of the script's crate, on one line.
     pub fn rust(&self) -> io::Result<&str> {
         Ok(&self.generated()?.rust)
+    }
+
+    /// The same Rust, laid out for people to read. A run does without, since formatting is slow.
+    pub fn formatted_rust(&self) -> io::Result<&str> {
+        if let Some(formatted) = self.formatted.get() {
+            return Ok(formatted);
+        }
+        let rust = self.rust()?;
+        with_deep_stack(|| emit::format(rust))
+            .map(|formatted| self.formatted.get_or_init(|| formatted).as_str())
     }
 
     /// The line of a site that the compiled program reported, in the script or a library.

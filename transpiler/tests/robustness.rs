@@ -13,7 +13,7 @@ fn refusal(text: String) -> Option<&'static str> {
     match check(Source { name: "script.pine".into(), text }, &|_, _, _| Err("not here".into())) {
         Ok(checked) => {
             assert!(
-                checked.rust().unwrap().starts_with("#![forbid(unsafe_code)]\n"),
+                checked.formatted_rust().unwrap().starts_with("#![forbid(unsafe_code)]\n"),
                 "the Rust does not parse"
             );
             None
@@ -98,7 +98,7 @@ fn calls_that_double_with_every_function_are_watched_for_a_stall() {
         let last = format!("plot(f{levels}(close))\n");
         let text = indicator(["f0(x) => math.sin(x)\n".to_owned()].into_iter().chain(chain).chain([last]));
         let checked = check(Source { name: "script.pine".into(), text }, &|_, _, _| Err("not here".into()));
-        checked.ok().unwrap().rust().unwrap().contains("slow_function")
+        checked.ok().unwrap().formatted_rust().unwrap().contains("slow_function")
     };
     assert!(is_watched(70) && !is_watched(8));
 }

@@ -9,7 +9,7 @@ fn transpile(pine: &str) -> String {
         diagnostics.iter().map(|diagnostic| diagnostic.render(false) + "\n\n").collect::<String>()
     };
     let outcome = match check(source, &|_, _, _| Err("no library folder was given".into())) {
-        Ok(checked) if checked.warnings.is_empty() => checked.rust().unwrap().to_owned(),
+        Ok(checked) if checked.warnings.is_empty() => checked.formatted_rust().unwrap().to_owned(),
         Ok(checked) => rendered(&checked.warnings),
         Err(CheckError::Rejected(diagnostics)) => rendered(&diagnostics),
         Err(CheckError::NoThread(error)) => panic!("{error}"),

@@ -107,6 +107,12 @@ impl Script {
         self.checked.rust().map_err(Error::out_of_resources)
     }
 
+    /// The same Rust, laid out for people to read.
+    pub fn formatted_rust(&self) -> Result<&str> {
+        self.rust()?;
+        self.checked.formatted_rust().map_err(Error::out_of_resources)
+    }
+
     /// Of its text, and of that of its libraries. Checkouts on Windows differ in their line ends alone.
     pub fn digests(&self) -> [String; 2] {
         let digest = |source: &Source| sha256(source.text.replace("\r\n", "\n"));

@@ -70,7 +70,7 @@ fn transpile_or_backtest(task: &Task) -> Result<ContainerOutput> {
     let source = require_mounted_file(folder.join("strategy.pine"))?;
     let load_script = || Script::load(&source, Some(&folder.join("libraries")));
     if EnvVar("TRANSPILE_ONLY").flag()? == Some(true) {
-        return Ok(ContainerOutput::Rust(load_script()?.rust()?.into()));
+        return Ok(ContainerOutput::Rust(load_script()?.formatted_rust()?.into()));
     }
     let bars = require_mounted_file(folder.join("ohlcv.csv"))?;
     backtest(load_script()?, ContainerRequest::from_environment(bars)?, task)

@@ -85,5 +85,5 @@ struct TranspileArgs {
 }
 
 fn transpile(call: &Call, args: TranspileArgs) -> Result<ToolReply> {
-    Ok(ToolReply::text(args.script.load(call)?.rust()?))
+    Ok(ToolReply::text(args.script.load(call)?.formatted_rust()?))
 }

@@ -36,12 +36,13 @@ pub struct Generated {
 
 pub fn generate(program: &Program, interface: &Interface) -> Generated {
     let (code, sites) = tokens(program, interface);
-    let rust = match syn::parse2(code) {
-        Ok(file) => spaced(&prettyplease::unparse(&file)),
-        // rustc then says what is wrong, and the build reports it as our fault.
-        Err(_) => tokens(program, interface).0.to_string(),
-    };
-    Generated { rust, sites }
+    Generated { rust: code.to_string(), sites }
+}
+
+/// Lays out generated Rust for people to read.
+pub fn format(rust: &str) -> String {
+    // Only a bug in the emitter fails to parse, and rustc will say what is wrong.
+    syn::parse_file(rust).map_or_else(|_| rust.into(), |file| spaced(&prettyplease::unparse(&file)))
 }
 
 fn tokens(program: &Program, interface: &Interface) -> (TokenStream, Vec<Location>) {
