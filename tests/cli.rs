@@ -221,6 +221,15 @@ fn limited_address_space_gives_fewer_threads() {
 }
 
 #[test]
+fn a_long_chain_of_functions_that_keep_state_builds_and_runs() {
+    let chain: String = (1..=200).map(|n| format!("f{n}(x) => f{}(x)\n", n - 1)).collect();
+    let (_folder, script) = save_script(&format!(
+        "//@version=6\nindicator(\"x\")\nf0(x) => ta.cum(x)\n{chain}plot(f200(close))\n"
+    ));
+    exits(0, &mut pineforge(&["run", &script, SAMPLE_BARS]));
+}
+
+#[test]
 fn a_new_comment_builds_nothing_and_moves_the_line_of_an_error() {
     let (_folder, plain) = save_script(FAILING_SCRIPT);
     let (_other, commented) =

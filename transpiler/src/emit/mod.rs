@@ -109,9 +109,12 @@ impl<'p> Emitter<'p> {
         let script = self.script(&self.program.main).named(&names::ident("Main"));
         let (inputs, globals) = (self.inputs_struct(), self.globals_struct());
         let Self { text_list, constant_items, items, sites, state_structs, .. } = self;
+        // rustc's own limit is 128, and the state of one function may hold that of the next.
+        let recursion_limit = (state_structs.len() > 100).then(|| quote!(#![recursion_limit = "8192"]));
         let code = quote! {
             #![forbid(unsafe_code)]
             #![allow(unused)]
+            #recursion_limit
 
             use pineforge_runtime::prelude::*;
 
