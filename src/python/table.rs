@@ -2,8 +2,8 @@
 
 use bytes::Bytes;
 use pineforge_base::error::Result;
-use pineforge_data::bars::cells::DAY;
 use pineforge_runtime::market::{Calendar, Instrument};
+use pineforge_runtime::time::civil::DAY;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 

@@ -177,7 +177,7 @@ pub mod tests {
     use pineforge_runtime::broker::Side;
 
     use super::*;
-    use crate::zoned_export::HOUR;
+    use pineforge_runtime::time::civil::HOUR;
 
     /// Returns a long trade of one contract, with its times in hours.
     pub fn trade(entry: i64, entry_price: f64, exit: i64, exit_price: f64) -> ComparedTrade {

@@ -25,9 +25,9 @@ use pineforge_base::error::{Error, Result};
 use pineforge_base::format::{timeframe, utc};
 use pineforge_base::task::Task;
 use pineforge_data::bars::TimeBasis;
-use pineforge_data::bars::cells::DAY;
 use pineforge_data::market::{self, LoadedMarket, MarketRequest};
 use pineforge_runtime::market::{Market, heikin_ashi};
+use pineforge_runtime::time::civil::DAY;
 use pineforge_transpiler::interface::ScriptKind;
 
 pub use export::Export;

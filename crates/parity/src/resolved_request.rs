@@ -2,10 +2,10 @@
 
 use pineforge_backtest::{Overrides, Setup, inputs};
 use pineforge_base::error::{Error, Result};
-use pineforge_data::bars::cells::DAY;
 use pineforge_data::bars::quoted;
 use pineforge_data::market::{BarSource, MarketRequest};
 use pineforge_runtime::engine::InputValue;
+use pineforge_runtime::time::civil::DAY;
 use pineforge_transpiler::interface::{Constant, Input, InputKind, Interface};
 
 use super::export::properties::{Property, PropertyKey, split_range};

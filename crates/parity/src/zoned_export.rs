@@ -3,14 +3,14 @@
 use pineforge_base::error::{Error, Result};
 use pineforge_base::format::date_time;
 use pineforge_data::bars::TimeBasis;
-use pineforge_data::bars::cells::{DAY, WallClock};
+use pineforge_data::bars::cells::WallClock;
 use pineforge_runtime::market::{Bar, Feed};
+use pineforge_runtime::time::civil::{DAY, HOUR};
 
 use super::Export;
 use super::resolved_request::ResolvedRequest;
 use super::trade::{ComparedTrade, sort_by_entry};
 
-pub const HOUR: i64 = 3_600_000;
 /// About how many trades are sampled to score each zone.
 const SAMPLE_TRADES: usize = 150;
 const MAX_ZONE_CANDIDATES: usize = 4;

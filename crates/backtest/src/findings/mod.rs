@@ -4,10 +4,10 @@ mod account;
 
 use pineforge_base::findings::{Code, Finding, Findings, Weight};
 use pineforge_base::format::{count, significant};
-use pineforge_data::bars::cells::DAY;
 use pineforge_data::instrument::ValueOrigin;
 use pineforge_data::market::LoadedMarket;
 use pineforge_runtime::broker::{AccountNotes, AccountReport, Departures, QtyType, Refusal};
+use pineforge_runtime::time::civil::DAY;
 
 use crate::{Backtest, Script};
 use account::{assumed_path, deeper_drawdown, fills_on_close, idle_bars, no_costs, weight_of_gap};

@@ -1,6 +1,7 @@
 //! The last closed bar's pattern, and a score of how much the bar stands out.
 
 use pineforge_base::error::Result;
+use pineforge_runtime::time::civil::HOUR;
 use serde::Serialize;
 
 use super::closed_bars::{ClosedBars, MarketAnalysis, check_window, rounded};
@@ -9,8 +10,6 @@ use super::patterns::{self, CandleShape, PatternInputs, VolumePattern};
 use super::structure;
 use super::volume::VolumeStats;
 use super::zones::{Clustering, zones};
-
-const HOUR_MS: i64 = 3_600_000;
 
 #[derive(Debug, Default, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -113,7 +112,7 @@ fn grade(value: f64, low: f64, high: f64) -> &'static str {
 
 /// Names the trading session from the hour in UTC, with no allowance for daylight saving.
 fn trading_session(time: i64) -> &'static str {
-    match time.div_euclid(HOUR_MS).rem_euclid(24) {
+    match time.div_euclid(HOUR).rem_euclid(24) {
         0..7 => "asia",
         7..12 => "london",
         12..16 => "overlap",

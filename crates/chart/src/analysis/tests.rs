@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use pineforge_runtime::market::{Bar, Instrument, Timeframe};
+use pineforge_runtime::time::civil::HOUR;
 use serde_json::{Value, json};
 
 use super::changes::recent_changes;
@@ -15,7 +16,6 @@ use super::timeframes::compare_timeframes;
 use super::zones::{Clustering, detect_zones};
 use super::{divergence, indicators};
 
-const HOUR: i64 = 3_600_000;
 /// Monday, 1 January 2024.
 const START: i64 = 1_704_067_200_000;
 

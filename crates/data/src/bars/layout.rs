@@ -1,8 +1,9 @@
 //! Detects from a file's first rows which column holds each value, and how its cells are written.
 
 use pineforge_base::error::{Error, Result};
+use pineforge_runtime::time::civil::DAY;
 
-use super::cells::{DAY, DateOrder, DecimalMark, ParsedTime, parse_time_of_day};
+use super::cells::{DateOrder, DecimalMark, ParsedTime, parse_time_of_day};
 use super::extra_columns::ExtraColumn;
 use super::header::{
     ADJUSTED_CLOSE, CLOSE, DIVIDEND, HIGH, HeaderRow, LOW, OPEN, SPLIT, SYMBOL, VOLUME, is_time_name,

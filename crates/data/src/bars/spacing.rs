@@ -3,10 +3,7 @@
 use std::collections::BTreeMap;
 
 use pineforge_runtime::market::{Bar, Timeframe};
-
-use super::cells::DAY;
-
-const HOUR: i64 = 3_600_000;
+use pineforge_runtime::time::civil::{DAY, HOUR};
 
 /// Returns the timeframe of the most common gap between bars, or a finer one that divides it and is at least a
 /// third as common. Longer gaps come from closed markets and from periods without trades. Returns `None` for a

@@ -2,9 +2,10 @@
 
 use pineforge_base::error::Result;
 use pineforge_runtime::market::Bar;
+use pineforge_runtime::time::civil::DAY;
 
 use super::cells::{
-    DAY, DateOrder, DateOrderClue, DecimalMark, ParsedTime, WallClock, format_time, is_year_first,
+    DateOrder, DateOrderClue, DecimalMark, ParsedTime, WallClock, format_time, is_year_first,
 };
 use super::layout::ColumnLayout;
 use super::{Adjustment, Dialect, RowTally, TimeBasis, unreadable};

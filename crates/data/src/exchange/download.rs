@@ -5,12 +5,13 @@ use std::ops::Range;
 use pineforge_base::error::{Error, Result};
 use pineforge_base::task::Task;
 use pineforge_runtime::market::{Bar, Timeframe};
+use pineforge_runtime::time::civil::DAY;
 use serde::Serialize;
 
 use super::client::ExchangeClient;
 use super::venues::{PageRequest, Paging};
 use super::{Listing, exchange_error, now_millis};
-use crate::bars::cells::{DAY, format_time};
+use crate::bars::cells::format_time;
 
 /// The start of 2010 in Unix milliseconds, which is before any of these exchanges opened.
 const MIN_TIME: i64 = 1_262_304_000_000;

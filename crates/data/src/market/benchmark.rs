@@ -6,12 +6,12 @@ use std::sync::Arc;
 use pineforge_base::error::{Result, invalid};
 use pineforge_base::findings::Code;
 use pineforge_runtime::market::{Bar, Feed, Frame, Series, Timeframe};
+use pineforge_runtime::time::civil::DAY;
 
 use super::feeds::range_covering;
 use super::input::calendar;
 use super::recognise::BarRole;
 use super::{BarSource, MarketLoader};
-use crate::bars::cells::DAY;
 
 /// A price is stale once it is older than this plus one bar. No holiday lasts so long.
 const MAX_PRICE_AGE: i64 = 10 * DAY;

@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 
 use pineforge_base::format::{Clock, count};
 use pineforge_runtime::market::{Feed, Instrument, Series, Ticker, Timeframe};
+use pineforge_runtime::time::civil::DAY;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::BarSource;
 use super::actions::CorporateActions;
 use super::input::BarInput;
-use crate::bars::cells::DAY;
 use crate::instrument::{InstrumentSpec, ValueOrigin};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -5,11 +5,12 @@ use std::sync::Arc;
 use pineforge_base::error::{Error, Result};
 use pineforge_base::findings::Code;
 use pineforge_runtime::market::{Feed, Instrument, Series, Ticker, Timeframe};
+use pineforge_runtime::time::civil::DAY;
 
 use super::input::{BarInput, DownloadRange, calendar};
 use super::recognise::BarRole;
 use super::{BarSource, FeedDescription, FeedRequest, MarketLoader, anomalies};
-use crate::bars::cells::{DAY, format_time};
+use crate::bars::cells::format_time;
 use crate::instrument::{InstrumentLayers, InstrumentSpec, ValueOrigin};
 
 pub enum FeedData {

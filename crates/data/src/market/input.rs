@@ -5,10 +5,10 @@ use std::io::Read;
 use pineforge_base::error::{Result, invalid};
 use pineforge_base::findings::{Code, Finding};
 use pineforge_runtime::market::{Bar, Calendar, Instrument, Timeframe};
+use pineforge_runtime::time::civil::DAY;
 
 use super::recognise::{BarRun, WrittenZone};
 use super::{BarSource, MarketLoader, timeframe};
-use crate::bars::cells::DAY;
 use crate::bars::{self, BarTable, Dialect, Labels, TimeBasis, unreadable};
 use crate::exchange::{self, Listing};
 use crate::instrument::sidecar::Sidecar;

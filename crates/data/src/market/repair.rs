@@ -3,9 +3,10 @@
 use pineforge_base::findings::Code;
 use pineforge_base::format::count;
 use pineforge_runtime::market::{Bar, Calendar, Timeframe};
+use pineforge_runtime::time::civil::DAY;
 
 use super::input::BarInput;
-use crate::bars::cells::{DAY, format_time};
+use crate::bars::cells::format_time;
 
 impl BarInput {
     /// Fills in prices of 0, which vendors write for a missing price. A row without its close is dropped.

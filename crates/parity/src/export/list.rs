@@ -5,10 +5,11 @@ use std::collections::BTreeMap;
 use pineforge_base::error::{Error, Result};
 use pineforge_base::format::count;
 use pineforge_data::bars::cells::{
-    DAY, DateOrder, DateOrderClue, DecimalMark, ParsedTime, is_missing, is_year_first,
+    DateOrder, DateOrderClue, DecimalMark, ParsedTime, is_missing, is_year_first,
 };
 use pineforge_data::bars::{Dialect, TimeBasis, quoted};
 use pineforge_runtime::broker::Side;
+use pineforge_runtime::time::civil::DAY;
 
 use super::columns::{self, TradeColumns};
 use super::sheet::{ExportSheet, SheetRow};

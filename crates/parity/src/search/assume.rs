@@ -5,11 +5,11 @@ use std::sync::Arc;
 
 use pineforge_base::error::Result;
 use pineforge_base::format::{date_time, significant, utc};
-use pineforge_data::bars::cells::DAY;
 use pineforge_data::instrument::ValueOrigin;
 use pineforge_data::market::Description;
 use pineforge_runtime::broker::Settings;
 use pineforge_runtime::market::Market;
+use pineforge_runtime::time::civil::DAY;
 
 use super::{HistoryStart, Scenario, ScenarioRun, ScenarioRunner, rates};
 use crate::Export;

@@ -1,9 +1,9 @@
 //! Estimates daily exchange rates from an export's profits.
 
 use pineforge_base::error::Result;
-use pineforge_data::bars::cells::DAY;
 use pineforge_runtime::broker::CommissionType;
 use pineforge_runtime::market::Series;
+use pineforge_runtime::time::civil::DAY;
 
 use super::{Scenario, ScenarioRun, ScenarioRunner};
 use crate::exact::{Agreement, TradePair};

@@ -2,8 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use pineforge_runtime::time::civil::HOUR;
+
 use crate::trade::{ComparedTrade, relative_gap};
-use crate::zoned_export::HOUR;
 
 /// The largest gap between the entry prices of a pair. It is in units of price, and is not relative.
 const MAX_ENTRY_PRICE_GAP: f64 = 3.0;

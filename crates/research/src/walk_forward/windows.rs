@@ -8,9 +8,9 @@ use jiff::{Span, Timestamp};
 use pineforge_base::error::{Result, invalid};
 use pineforge_base::format::count;
 use pineforge_runtime::market::Bar;
+use pineforge_runtime::time::civil::HOUR;
 
 const MAX_WINDOWS: i64 = 1000;
-const HOUR: i64 = 3_600_000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum WindowLength {

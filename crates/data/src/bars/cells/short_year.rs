@@ -5,8 +5,9 @@ use std::sync::LazyLock;
 use jiff::civil::Date;
 use jiff::tz::Offset;
 use jiff::{Timestamp, ToSpan};
+use pineforge_runtime::time::civil::DAY;
 
-use super::stamp::{DAY, DateOrder, DateOrderClue, ParsedTime, midnight};
+use super::stamp::{DateOrder, DateOrderClue, ParsedTime, midnight};
 
 /// The latest date that a two-digit year can mean. It is a year from today, since an earnings calendar reaches that
 /// far ahead.

@@ -3,12 +3,12 @@
 use jiff::civil::Date;
 use jiff::tz::Offset;
 use jiff::{SignedDuration, Timestamp};
+use pineforge_runtime::time::civil::DAY;
 
 use super::WallClock;
 use super::short_year::short_date;
 
 /// The length of a day in milliseconds.
-pub const DAY: i64 = 86_400_000;
 const EPOCH: Date = Date::constant(1970, 1, 1);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

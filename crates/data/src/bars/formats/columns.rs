@@ -9,8 +9,9 @@ use bytes::Bytes;
 use jiff::Timestamp;
 use jiff::tz::Offset;
 use pineforge_base::error::Result;
+use pineforge_runtime::time::civil::DAY;
 
-use crate::bars::cells::{DAY, DateOrderClue, ParsedTime};
+use crate::bars::cells::{DateOrderClue, ParsedTime};
 use crate::bars::reader::{BarReader, SAMPLE_ROWS, ValidRow};
 use crate::bars::rows::CellRow;
 use crate::bars::{BarTable, Dialect};

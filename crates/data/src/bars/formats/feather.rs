@@ -8,11 +8,11 @@ use arrow_ipc::reader::FileReader;
 use arrow_schema::{DataType, TimeUnit};
 use bytes::Bytes;
 use pineforge_base::error::Result;
+use pineforge_runtime::time::civil::DAY;
 
 use super::columns::{self, ColumnData, MISSING, TimeKind, decimal_to_f64, widen_f32};
 use super::pandas::PandasMetadata;
 use super::{DAMAGED, catch_panic};
-use crate::bars::cells::DAY;
 use crate::bars::{BarTable, Dialect, io_error};
 
 pub trait ReadSeek: Read + Seek {}

@@ -2,9 +2,9 @@
 
 use jiff::tz::Offset;
 use pineforge_base::error::Result;
+use pineforge_runtime::time::civil::DAY;
 
 use super::columns::{ColumnData, MISSING, TimeKind};
-use crate::bars::cells::DAY;
 use crate::bars::io_error;
 
 pub struct PandasMetadata(Vec<serde_json::Value>);

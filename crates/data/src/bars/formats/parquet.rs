@@ -9,11 +9,11 @@ use parquet::data_type::DataType;
 use parquet::file::reader::{ChunkReader, FileReader, SerializedFileReader};
 use parquet::schema::types::ColumnDescriptor;
 use pineforge_base::error::Result;
+use pineforge_runtime::time::civil::DAY;
 
 use super::columns::{self, ColumnData, MISSING, TimeKind, decimal_to_f64, widen_f32};
 use super::pandas::PandasMetadata;
 use super::{DAMAGED, catch_panic};
-use crate::bars::cells::DAY;
 use crate::bars::{BarTable, Dialect, io_error};
 
 const BATCH_ROWS: usize = 8192;
