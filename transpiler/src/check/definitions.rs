@@ -8,7 +8,7 @@ use pineforge_syntax::ast::{self, ExprKind, Span, StatementKind};
 use super::Checker;
 use super::names::dotted;
 use super::scope::{Binding, Scope};
-use super::survey::Survey;
+use super::prescan::Survey;
 use crate::builtins::{self, Flags, Lowering, Pattern, Row};
 use crate::sources::Problem;
 use crate::types::{BUILTIN_OBJECTS, Named, Type};

@@ -19,7 +19,7 @@ mod overloads;
 mod requests;
 mod scope;
 mod statements;
-mod survey;
+mod prescan;
 mod untyped;
 
 use std::collections::{HashMap, HashSet};

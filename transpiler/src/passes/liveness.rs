@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::cells::Cell;
+use super::heap_access::Cell;
 use super::effects::{Analysis, Effects};
 use super::regions::Regions;
 use crate::ir::{Column, Expr, Kind, Subject, VarId};

@@ -1,7 +1,7 @@
 //! Rewrites of the checked program. They all rest on one analysis, in `effects`.
 
 mod cache;
-mod cells;
+mod heap_access;
 pub mod effects;
 mod input_roles;
 mod lint;

@@ -3,7 +3,7 @@
 //! Two variables are in one region if a statement could make one reach what the other does. That
 //! errs towards too few regions, and so towards keeping a statement.
 
-use super::cells::Accesses;
+use super::heap_access::Accesses;
 use super::effects::{Analysis, Effects};
 use crate::ir::{Expr, Kind, Program, VarId};
 
