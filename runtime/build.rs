@@ -19,7 +19,7 @@ fn main() -> io::Result<()> {
     }
 
     let mut files = vec![("Cargo.lock".to_owned(), lock), ("runtime/Cargo.toml".to_owned(), manifest)];
-    list(&root.join("src"), "runtime/src", &mut files)?;
+    list_source_files(&root.join("src"), "runtime/src", &mut files)?;
     files.sort();
 
     let (mut rows, mut hasher) = (String::new(), DefaultHasher::new());
@@ -34,11 +34,11 @@ fn main() -> io::Result<()> {
 }
 
 fn first_existing(root: &Path, names: [&str; 2]) -> io::Result<PathBuf> {
-    let found = names.iter().map(|name| root.join(name)).find(|path| path.exists());
-    found.ok_or_else(|| io::Error::other(format!("none of {names:?} exists")))
+    let path = names.iter().map(|name| root.join(name)).find(|path| path.exists());
+    path.ok_or_else(|| io::Error::other(format!("none of {names:?} exists")))
 }
 
-fn list(folder: &Path, prefix: &str, files: &mut Vec<(String, PathBuf)>) -> io::Result<()> {
+fn list_source_files(folder: &Path, prefix: &str, files: &mut Vec<(String, PathBuf)>) -> io::Result<()> {
     for entry in fs::read_dir(folder)? {
         let path = entry?.path();
         let name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
@@ -46,7 +46,7 @@ fn list(folder: &Path, prefix: &str, files: &mut Vec<(String, PathBuf)>) -> io::
             continue;
         }
         if path.is_dir() {
-            list(&path, &format!("{prefix}/{name}"), files)?;
+            list_source_files(&path, &format!("{prefix}/{name}"), files)?;
         } else {
             files.push((format!("{prefix}/{name}"), path));
         }

@@ -8,7 +8,7 @@ use std::fs;
 use common::{SAMPLE_BARS, exits, pineforge};
 use serde_json::Value;
 
-/// A script has one declaration, which the examples cover.
+/// These are skipped, since a script can have only one declaration. The examples cover them.
 const DECLARATIONS: [&str; 4] = ["strategy", "indicator", "study", "library"];
 
 #[test]
@@ -35,8 +35,8 @@ fn the_coverage_page_is_current() {
 
 #[test]
 fn coverage_finds_old_names_and_suggests_near_ones() {
-    let (found, _) = exits(0, &mut pineforge(&["coverage", "sma"]));
-    assert!(found.contains("ta.sma(float source"), "{found}");
+    let (listing, _) = exits(0, &mut pineforge(&["coverage", "sma"]));
+    assert!(listing.contains("ta.sma(float source"), "{listing}");
     let (_, refusal) = exits(2, &mut pineforge(&["coverage", "ta.supertrnd"]));
     assert!(refusal.contains("did you mean `ta.supertrend`?"), "{refusal}");
 }
@@ -49,7 +49,7 @@ fn compile_every_overload(version: u64) {
     for entry in table["builtins"].as_array().unwrap() {
         let name = entry["name"].as_str().unwrap();
         for overload in entry["overloads"].as_array().unwrap() {
-            // Rows that v6 shares were compiled there.
+            // Each overload is compiled only for the newest version that has it.
             let newest = overload["versions"].as_array().unwrap().last().unwrap();
             if *newest == version && !DECLARATIONS.contains(&name) {
                 script += &statement(name, entry["kind"] == "function", overload);
@@ -65,7 +65,7 @@ fn compile_every_overload(version: u64) {
     exits(0, &mut pineforge(&["run", path.to_str().unwrap(), SAMPLE_BARS]));
 }
 
-/// Arguments that cannot be folded away.
+/// Declares the variables to pass as arguments. They are not constants, so the transpiler cannot fold a call away.
 fn prelude(version: u64) -> String {
     let mut prelude = "fixed = input(3)\nfixedText = input(\"a\")\nfixedFlag = input(true)\n".to_owned();
     prelude += "whole = bar_index + 1\nflag = close > open\nwords = flag ? \"a\" : \"b\"\n";
@@ -77,6 +77,7 @@ fn prelude(version: u64) -> String {
     prelude
 }
 
+/// Returns a Pine statement that uses `overload` in a branch that never runs.
 fn statement(name: &str, is_function: bool, overload: &Value) -> String {
     let signature = overload["signature"].as_str().unwrap();
     let mut call = signature.split(['(', ' ']).next().unwrap().to_owned();
@@ -108,11 +109,12 @@ fn statement(name: &str, is_function: bool, overload: &Value) -> String {
     statement
 }
 
+/// Returns a Pine expression that fits `parameter`. `generic` is the type to use for `T`.
 fn argument(function: &str, parameter: &Value, generic: &str) -> String {
     let ty = parameter["type"].as_str().unwrap().replace("K, V", "string, float");
     let ty = ty.replace('T', generic).replace(['N', 'V'], "float").replace('K', "string");
     if function.starts_with("input") {
-        return constant(function, parameter["name"].as_str().unwrap(), &ty).to_owned();
+        return input_argument(function, parameter["name"].as_str().unwrap(), &ty).to_owned();
     }
     let fixed = parameter["qualifier"] != "series" || function.starts_with("strategy.risk");
     match ty.as_str() {
@@ -141,7 +143,8 @@ fn argument(function: &str, parameter: &Value, generic: &str) -> String {
     .to_owned()
 }
 
-fn constant(function: &str, parameter: &str, ty: &str) -> &'static str {
+/// Returns an argument for one of the `input` functions, which cannot take the prelude's variables.
+fn input_argument(function: &str, parameter: &str, ty: &str) -> &'static str {
     match (function, parameter, ty) {
         ("input.enum", "defval", _) => "Mode.fast",
         ("input.enum", _, "list") => "[Mode.fast]",

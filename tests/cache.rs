@@ -1,4 +1,4 @@
-//! The build cache, `cache` and `doctor`, each on a cache of its own.
+//! Tests the build cache and the `cache` and `doctor` commands, mostly on temporary caches.
 
 mod common;
 
@@ -13,17 +13,17 @@ use tempfile::TempDir;
 
 const SMA_CROSS: &str = "corpus/examples/sma_cross.pine";
 
-struct Cache {
+struct TestCache {
     folder: TempDir,
     prefix: Option<PathBuf>,
 }
 
-impl Cache {
+impl TestCache {
     fn empty() -> Self {
         Self { folder: tempfile::tempdir().unwrap(), prefix: None }
     }
 
-    /// Borrows a runtime that is already built, as the images do.
+    /// Returns an empty cache that uses the user's runtime as a prebuilt one, as the container images do.
     fn with_the_users_runtime() -> Self {
         let usage = json_of(0, pineforge(&["cache"]));
         Self { prefix: Some(Path::new(usage["path"].as_str().unwrap()).join("v1")), ..Self::empty() }
@@ -51,7 +51,7 @@ impl Cache {
         #[cfg(unix)]
         std::os::unix::process::CommandExt::process_group(&mut command, 0);
         let mut build = command.stderr(Stdio::null()).spawn().unwrap();
-        while !holds(&self.path(folder), ending) {
+        while !has_file_ending(&self.path(folder), ending) {
             assert_eq!(build.try_wait().unwrap(), None, "the build ended before it could be killed");
             thread::sleep(Duration::from_millis(10));
         }
@@ -59,9 +59,9 @@ impl Cache {
     }
 }
 
-fn holds(folder: &Path, ending: &str) -> bool {
+fn has_file_ending(folder: &Path, ending: &str) -> bool {
     let mut paths = fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
-    paths.any(|path| path.to_string_lossy().ends_with(ending) || holds(&path, ending))
+    paths.any(|path| path.to_string_lossy().ends_with(ending) || has_file_ending(&path, ending))
 }
 
 fn kill_with_children(mut build: Child) {
@@ -79,10 +79,10 @@ fn json_of(code: i32, mut command: Command) -> Value {
     serde_json::from_str(&exits(code, command.arg("--json")).0).unwrap()
 }
 
-/// Finishing a runtime takes minutes, so that is left to `tools/check_install.sh`.
+/// Building a whole runtime takes minutes, so that is left to `tools/check_install.sh`.
 #[test]
 fn a_killed_build_of_the_runtime_leaves_no_runtime_and_no_lock() {
-    let cache = Cache::empty();
+    let cache = TestCache::empty();
     kill_with_children(cache.build_until("v1/workshops", "main.rs"));
     kill_with_children(cache.build_until("v1/workshops", ".rmeta"));
     assert_eq!(cache.runtimes_and_scripts(), json!([0, 0]));
@@ -95,7 +95,7 @@ fn killed_and_overlapping_builds_of_a_script_leave_the_cache_usable() {
     let expected = trades(pineforge(&run));
     assert!(expected[0].is_object());
 
-    let cache = Cache::with_the_users_runtime();
+    let cache = TestCache::with_the_users_runtime();
     kill_with_children(cache.build_until("v1/scratch", "main.rs"));
     assert_eq!(cache.runtimes_and_scripts(), json!([0, 0]));
     thread::scope(|scope| {
@@ -107,11 +107,12 @@ fn killed_and_overlapping_builds_of_a_script_leave_the_cache_usable() {
 }
 
 #[test]
-fn clearing_removes_only_what_is_ours_and_bars_only_when_asked() {
-    let cache = Cache::empty();
-    let ours = ["v1/programs/a", "v1/runtimes/b/c", "v1/workshops/d/target/e", "v1/scratch/f/g", "bars/v1/h"];
-    let theirs = ["notes.txt", "bars/mine.csv"];
-    for name in ours.iter().chain(&theirs) {
+fn clearing_keeps_the_users_files_and_removes_bars_only_when_asked() {
+    let cache = TestCache::empty();
+    let cache_files =
+        ["v1/programs/a", "v1/runtimes/b/c", "v1/workshops/d/target/e", "v1/scratch/f/g", "bars/v1/h"];
+    let user_files = ["notes.txt", "bars/mine.csv"];
+    for name in cache_files.iter().chain(&user_files) {
         fs::create_dir_all(cache.path(name).parent().unwrap()).unwrap();
         fs::write(cache.path(name), [0; 100]).unwrap();
     }
@@ -122,7 +123,7 @@ fn clearing_removes_only_what_is_ours_and_bars_only_when_asked() {
     let cleared = json_of(0, cache.command(&["cache", "clear"]));
     assert_eq!(json!([cleared["freed_bytes"], cleared["bar_bytes"]]), json!([400, 100]));
     assert_eq!(json_of(0, cache.command(&["cache", "clear", "--bars"]))["total_bytes"], 0);
-    assert!(theirs.iter().all(|name| cache.path(name).exists()));
+    assert!(user_files.iter().all(|name| cache.path(name).exists()));
 }
 
 #[test]
@@ -130,7 +131,7 @@ fn the_doctor_runs_a_backtest_or_names_what_is_missing() {
     let report = json_of(0, pineforge(&["doctor"]));
     assert_eq!(json!([report["ok"], report["checks"][2]["name"]]), json!([true, "backtest"]));
 
-    let cache = Cache::empty();
+    let cache = TestCache::empty();
     let mut command = cache.command(&["doctor"]);
     command.env("PATH", cache.path("nothing"));
     let report = json_of(3, command);
@@ -142,10 +143,10 @@ fn the_doctor_runs_a_backtest_or_names_what_is_missing() {
 }
 
 #[test]
-fn a_runtime_that_a_cleaner_emptied_is_built_again() {
+fn a_runtime_that_a_disk_cleaner_emptied_is_built_again() {
     exits(0, &mut pineforge(&["build", SMA_CROSS]));
-    let (users, cache) = (Cache::with_the_users_runtime().prefix.unwrap(), Cache::empty());
-    for runtime in fs::read_dir(users.join("runtimes")).unwrap() {
+    let (user_cache, cache) = (TestCache::with_the_users_runtime().prefix.unwrap(), TestCache::empty());
+    for runtime in fs::read_dir(user_cache.join("runtimes")).unwrap() {
         fs::create_dir_all(cache.path("v1/runtimes").join(runtime.unwrap().file_name())).unwrap();
     }
     kill_with_children(cache.build_until("v1/workshops", "main.rs"));
@@ -158,17 +159,17 @@ fn cargo_and_its_children_end_with_a_killed_build() {
     use std::os::unix::fs::PermissionsExt;
 
     // A stand-in for cargo has a child that holds a pipe open, and writes to it if it lives for a minute.
-    let cache = Cache::empty();
+    let cache = TestCache::empty();
     let (cargo, pipe) = (cache.path("cargo"), cache.path("pipe"));
     assert!(Command::new("mkfifo").arg(&pipe).status().unwrap().success());
     let script = format!("#!/bin/sh\n(sleep 60; echo survived) > '{}' &\nwait\n", pipe.display());
     fs::write(&cargo, script).unwrap();
     fs::set_permissions(&cargo, fs::Permissions::from_mode(0o755)).unwrap();
     kill_with_children(cache.build_until("v1", "toolchain.json"));
-    let note = cache.path("v1/toolchain.json");
-    let mut toolchain: Value = serde_json::from_slice(&fs::read(&note).unwrap()).unwrap();
+    let record = cache.path("v1/toolchain.json");
+    let mut toolchain: Value = serde_json::from_slice(&fs::read(&record).unwrap()).unwrap();
     toolchain["cargo"] = json!(cargo);
-    fs::write(note, toolchain.to_string()).unwrap();
+    fs::write(record, toolchain.to_string()).unwrap();
 
     let mut build = cache.command(&["build", SMA_CROSS]).stderr(Stdio::null()).spawn().unwrap();
     let (mut pipe, mut written) = (fs::File::open(pipe).unwrap(), String::new());

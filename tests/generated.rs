@@ -1,4 +1,4 @@
-//! Random well-typed programs must build, must compute what they say, and must trade the same with and without outputs.
+//! Random well-typed programs must build, compute the expected values, and trade the same with and without outputs.
 //! `PINEFORGE_SEEDS=200` tries more of them.
 
 mod common;
@@ -15,7 +15,7 @@ fn well_typed_programs_build_and_outputs_change_no_trade() {
     let folder = tempfile::tempdir().unwrap();
     for seed in 0..seeds {
         let path = folder.path().join(format!("seed-{seed}.pine"));
-        fs::write(&path, Generator::program(seed)).unwrap();
+        fs::write(&path, ProgramGenerator::program(seed)).unwrap();
         let trades = |options: &[&str]| {
             let (report, _) =
                 exits(0, pineforge(&["run", path.to_str().unwrap(), SAMPLE_BARS, "--json"]).args(options));
@@ -32,7 +32,7 @@ fn operators_keep_their_grouping() {
     let (script, plots) = (folder.path().join("grouping.pine"), folder.path().join("plots.csv"));
     for version in [5, 6] {
         let (lines, expected): (String, Vec<_>) = (0..150)
-            .map(|_| number(&mut rng, 4))
+            .map(|_| random_number(&mut rng, 4))
             .map(|(text, value)| (format!("plot({text})\n"), value))
             .unzip();
         let inputs: String =
@@ -51,32 +51,32 @@ fn operators_keep_their_grouping() {
 
 const PRIMES: [u8; 6] = [2, 3, 5, 7, 11, 13];
 
-/// A fully parenthesised Pine expression, and its value.
-fn number(rng: &mut Rng, depth: usize) -> (String, f64) {
+/// Returns a random, fully parenthesised Pine expression, and its value.
+fn random_number(rng: &mut Rng, depth: usize) -> (String, f64) {
     if depth == 0 || rng.u8(..8) == 0 {
         let prime = rng.choice(PRIMES).unwrap();
         return (format!("p{prime}"), format!("{prime}.1").parse().unwrap());
     }
-    let ((left, a), (right, b)) = (number(rng, depth - 1), number(rng, depth - 1));
+    let ((left, a), (right, b)) = (random_number(rng, depth - 1), random_number(rng, depth - 1));
     match rng.u8(..9) {
         0 | 1 => (format!("({left} - {right})"), a - b),
         2 | 3 => (format!("({left} * {right})"), a * b),
         4 if b != 0.0 => (format!("({left} / {right})"), a / b),
         5 => (format!("(-{left})"), -a),
         6 => {
-            let (test, holds) = condition(rng, depth - 1);
-            (format!("({test} ? {left} : {right})"), if holds { a } else { b })
+            let (test, is_true) = random_condition(rng, depth - 1);
+            (format!("({test} ? {left} : {right})"), if is_true { a } else { b })
         }
         _ => (format!("({left} + {right})"), a + b),
     }
 }
 
-fn condition(rng: &mut Rng, depth: usize) -> (String, bool) {
+fn random_condition(rng: &mut Rng, depth: usize) -> (String, bool) {
     if depth == 0 {
-        let ((left, a), (right, b)) = (number(rng, 0), number(rng, 0));
+        let ((left, a), (right, b)) = (random_number(rng, 0), random_number(rng, 0));
         return (format!("({left} > {right})"), a > b);
     }
-    let ((left, a), (right, b)) = (condition(rng, depth - 1), condition(rng, depth - 1));
+    let ((left, a), (right, b)) = (random_condition(rng, depth - 1), random_condition(rng, depth - 1));
     match rng.u8(..5) {
         0 => (format!("({left} and {right})"), a && b),
         1 => (format!("({left} or {right})"), a || b),
@@ -89,7 +89,7 @@ fn condition(rng: &mut Rng, depth: usize) -> (String, bool) {
 const TYPES: [&str; 7] = ["float", "int", "bool", "string", "color", "array<float>", "Pair"];
 
 /// The ways to make a value of each type. `$n` stands for a value of `TYPES[n]`. None can fail.
-const FORMS: [&[&str]; 7] = [
+const TEMPLATES: [&[&str]; 7] = [
     &[
         "($0 + $0)",
         "($0 * $1 / $0)",
@@ -141,6 +141,7 @@ const FORMS: [&[&str]; 7] = [
     &["Pair.new($0, $3)", "Pair.new(name = $3)", "Pair.copy($6)"],
 ];
 
+/// The expressions of each type that have no `$n` to fill in.
 const LEAVES: [&[&str]; 7] = [
     &["close", "hl2[1]", "1.5", "-0.25", "source", "ta.tr", "syminfo.mintick", "math.exp(size)"],
     &["bar_index", "3", "size", "hour", "hour[1]"],
@@ -155,22 +156,24 @@ const LEAVES: [&[&str]; 7] = [
 const NAMES: [&str; 12] =
     ["self", "fn", "cx", "gt", "loop", "Main", "inputs", "fastMA", "fast_ma", "ref", "NA", "x"];
 
-struct Variable {
+struct PineVariable {
     name: String,
+    /// An index into `TYPES`.
     ty: usize,
-    assignable: bool,
+    is_assignable: bool,
 }
 
-struct Generator {
+/// Writes a random Pine strategy, and tracks the variables and functions that are in scope.
+struct ProgramGenerator {
     rng: Rng,
     text: String,
-    variables: Vec<Variable>,
+    variables: Vec<PineVariable>,
     /// Each function's name, the type of its parameter and that of its result.
     functions: Vec<(String, usize, usize)>,
-    names: usize,
+    name_count: usize,
 }
 
-impl Generator {
+impl ProgramGenerator {
     fn program(seed: u64) -> String {
         let text = format!(
             "//@version={}\nstrategy(\"Seed {seed}\", default_qty_type = strategy.fixed, default_qty_value = 1)\n\
@@ -178,8 +181,13 @@ impl Generator {
              type Pair\n    float price = 1\n    string name\n",
             6 - seed % 2
         );
-        let mut generator =
-            Self { rng: Rng::with_seed(seed), text, variables: Vec::new(), functions: Vec::new(), names: 0 };
+        let mut generator = Self {
+            rng: Rng::with_seed(seed),
+            text,
+            variables: Vec::new(),
+            functions: Vec::new(),
+            name_count: 0,
+        };
         (0..40).for_each(|_| generator.top_level());
         generator.text
     }
@@ -207,32 +215,33 @@ impl Generator {
     }
 
     fn function(&mut self) {
-        let (name, parameter, takes, gives) =
-            (self.name(), self.name(), self.rng.usize(..7), self.rng.usize(..7));
-        let written = if self.rng.bool() { TYPES[takes] } else { "" };
-        self.line(0, &format!("{name}({}) =>", format!("{written} {parameter}").trim()));
+        let (name, parameter, parameter_type, result_type) =
+            (self.fresh_name(), self.fresh_name(), self.rng.usize(..7), self.rng.usize(..7));
+        let annotation = if self.rng.bool() { TYPES[parameter_type] } else { "" };
+        self.line(0, &format!("{name}({}) =>", format!("{annotation} {parameter}").trim()));
+        // A Pine function cannot assign to a global, so globals are read-only while its body is written.
         let globals: Vec<_> =
-            self.variables.iter_mut().map(|global| std::mem::take(&mut global.assignable)).collect();
-        self.variables.push(Variable { name: parameter, ty: takes, assignable: false });
-        self.block(1, false, Some(gives));
+            self.variables.iter_mut().map(|global| std::mem::take(&mut global.is_assignable)).collect();
+        self.variables.push(PineVariable { name: parameter, ty: parameter_type, is_assignable: false });
+        self.block(1, false, Some(result_type));
         self.variables.truncate(globals.len());
         self.variables
             .iter_mut()
             .zip(globals)
-            .for_each(|(global, assignable)| global.assignable = assignable);
-        self.functions.push((name, takes, gives));
+            .for_each(|(global, is_assignable)| global.is_assignable = is_assignable);
+        self.functions.push((name, parameter_type, result_type));
     }
 
-    fn block(&mut self, indent: usize, in_loop: bool, gives: Option<usize>) {
+    fn block(&mut self, indent: usize, in_loop: bool, result_type: Option<usize>) {
         let visible = self.variables.len();
         (0..self.rng.u8(1..4)).for_each(|_| self.statement(indent, in_loop));
-        gives.into_iter().for_each(|ty| self.line(indent, &format!("${ty}")));
+        result_type.into_iter().for_each(|ty| self.line(indent, &format!("${ty}")));
         self.variables.truncate(visible);
     }
 
     fn statement(&mut self, indent: usize, in_loop: bool) {
         let ty = self.rng.usize(..7);
-        let targets: Vec<_> = self.variables.iter().filter(|variable| variable.assignable).collect();
+        let targets: Vec<_> = self.variables.iter().filter(|variable| variable.is_assignable).collect();
         let assignment = self.rng.choice(targets).map(|target| format!("{} := ${}", target.name, target.ty));
         match (self.rng.u8(..if indent < 3 { 12 } else { 7 }), assignment) {
             (0 | 1, Some(assignment)) => self.line(indent, &assignment),
@@ -249,19 +258,21 @@ impl Generator {
                 self.block(indent + 1, in_loop, None);
             }
             (9, _) => {
-                let (counter, header) =
-                    (self.name(), self.rng.choice(["= 0 to bar_index % 3", "in array.from(1, 2)"]).unwrap());
+                let (counter, header) = (
+                    self.fresh_name(),
+                    self.rng.choice(["= 0 to bar_index % 3", "in array.from(1, 2)"]).unwrap(),
+                );
                 self.line(indent, &format!("for {counter} {header}"));
                 self.block(indent + 1, true, None);
             }
             (10 | 11, _) => {
-                let name = self.name();
+                let name = self.fresh_name();
                 self.line(indent, &format!("{name} = switch"));
                 for arm in ["$2 =>", "=>"] {
                     self.line(indent + 1, arm);
                     self.block(indent + 2, in_loop, Some(ty));
                 }
-                self.variables.push(Variable { name, ty, assignable: false });
+                self.variables.push(PineVariable { name, ty, is_assignable: false });
             }
             _ => {
                 let (persistence, value) =
@@ -272,23 +283,24 @@ impl Generator {
     }
 
     fn declare(&mut self, indent: usize, persistence: &str, ty: usize, value: &str) {
-        let name = self.name();
+        let name = self.fresh_name();
         self.line(indent, &format!("{persistence}{} {name} = {value}", TYPES[ty]));
-        self.variables.push(Variable { name, ty, assignable: true });
+        self.variables.push(PineVariable { name, ty, is_assignable: true });
     }
 
-    fn name(&mut self) -> String {
-        self.names += 1;
-        NAMES.get(self.names - 1).map_or(format!("v{}", self.names), |name| name.to_string())
+    fn fresh_name(&mut self) -> String {
+        self.name_count += 1;
+        NAMES.get(self.name_count - 1).map_or(format!("v{}", self.name_count), |name| name.to_string())
     }
 
-    fn line(&mut self, indent: usize, form: &str) {
-        let line = self.fill(form, 2);
+    fn line(&mut self, indent: usize, template: &str) {
+        let line = self.fill(template, 2);
         self.text += &format!("{}{line}\n", "    ".repeat(indent));
     }
 
-    fn fill(&mut self, form: &str, depth: usize) -> String {
-        let mut pieces = form.split('$');
+    /// Replaces each `$n` in `template` with a random expression of type `TYPES[n]`.
+    fn fill(&mut self, template: &str, depth: usize) -> String {
+        let mut pieces = template.split('$');
         let first = pieces.next().unwrap().to_owned();
         pieces.fold(first, |text, piece| text + &self.expr(piece[..1].parse().unwrap(), depth) + &piece[1..])
     }
@@ -296,15 +308,17 @@ impl Generator {
     fn expr(&mut self, ty: usize, depth: usize) -> String {
         let variables: Vec<_> = self.variables.iter().filter(|variable| variable.ty == ty).collect();
         let variable = self.rng.choice(variables).map(|variable| variable.name.clone());
-        let functions: Vec<_> = self.functions.iter().filter(|(.., gives)| *gives == ty).collect();
-        let call = self.rng.choice(functions).map(|(name, takes, _)| format!("{name}(${takes})"));
-        let form = match (self.rng.u8(..if depth == 0 { 3 } else { 10 }), variable, call) {
+        let functions: Vec<_> =
+            self.functions.iter().filter(|(.., result_type)| *result_type == ty).collect();
+        let call =
+            self.rng.choice(functions).map(|(name, parameter_type, _)| format!("{name}(${parameter_type})"));
+        let template = match (self.rng.u8(..if depth == 0 { 3 } else { 10 }), variable, call) {
             (0 | 1, Some(variable), _) => variable,
             (0..=2, ..) => self.rng.choice(LEAVES[ty]).unwrap().to_string(),
             (3, _, Some(call)) => call,
             (4, ..) => format!("($2 ? ${ty} : ${ty})"),
-            _ => self.rng.choice(FORMS[ty]).unwrap().to_string(),
+            _ => self.rng.choice(TEMPLATES[ty]).unwrap().to_string(),
         };
-        self.fill(&form, depth.saturating_sub(1))
+        self.fill(&template, depth.saturating_sub(1))
     }
 }

@@ -1,6 +1,6 @@
-//! The trades of the scripts in `corpus/golden`, as the broker gave them when they were last reviewed.
+//! Compares the trades of the scripts in `corpus/golden` with their last reviewed snapshots.
 //!
-//! They catch change. Only TradingView's exports show that the broker is right.
+//! Snapshots catch change. Only TradingView's exports show that the broker is right.
 
 mod common;
 
@@ -9,7 +9,8 @@ use std::fmt::Write;
 use common::{exits, pineforge};
 use serde_json::Value;
 
-/// One line for each trade: its signed size, the signal, bar and price of either end, and its money.
+/// Runs a scenario, and returns one line for each trade: its signed size, the signal, bar and price of its entry
+/// and exit, and its profit, drawdown and run-up.
 fn trades(script: &str, scenario: &str, options: &str) -> String {
     let (script, input) = (format!("corpus/golden/{script}.pine"), format!("Scenario={scenario}"));
     let mut command = pineforge(&["run", &script, "corpus/bars/gaps.csv", "--json", "--input", &input]);
@@ -35,7 +36,8 @@ fn trades(script: &str, scenario: &str, options: &str) -> String {
     list
 }
 
-/// Each run is a scenario and its options, in which `NAME=VALUE` is a setting.
+/// Compares `runs` with the snapshot `name`. Each run is a scenario and its options, in which
+/// `NAME=VALUE` is a setting.
 fn check(name: &str, script: &str, runs: &[(&str, &str)]) {
     let lists: Vec<_> = runs.iter().map(|(scenario, options)| trades(script, scenario, options)).collect();
     insta::with_settings!(

@@ -5,7 +5,7 @@ Arguments after `--` follow the script in every command, starting with the bars:
 
     tools/bench_commands.py target/release/pineforge corpus/examples/sma_cross.pine Fast Slow -- corpus/bars/sample.csv
 
-With `--vectorbt`, which must be installed, the same grid also runs there, turn and turn about.
+With `--vectorbt`, which must be installed, the same grid also runs in vectorbt, in alternating rounds.
 Runs on Linux and macOS.
 """
 
@@ -25,7 +25,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 FAST, SLOW = range(2, 42), range(50, 75)
-MEGABYTE = 2**20 if sys.platform == "darwin" else 2**10
+# `ru_maxrss` is in bytes on macOS, and in kilobytes on Linux.
+RSS_UNITS_PER_MB = 2**20 if sys.platform == "darwin" else 2**10
 
 
 @dataclass(frozen=True)
@@ -35,14 +36,14 @@ class Cost:
     megabytes: float
 
 
-def cost(command: list[str]) -> Cost:
-    """Of the command and the processes that it waited for. Memory is that of the largest."""
+def measure(command: list[str]) -> Cost:
+    """Run the command, and measure it with the processes that it waited for. Memory is the peak of the largest."""
     start = time.perf_counter()
     process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)
     if status:
         sys.exit(f"{' '.join(command)} failed")
-    return Cost(time.perf_counter() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / MEGABYTE)
+    return Cost(time.perf_counter() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / RSS_UNITS_PER_MB)
 
 
 def median(costs: list[Cost]) -> Cost:
@@ -50,13 +51,13 @@ def median(costs: list[Cost]) -> Cost:
     return Cost(wall, cpu, max(each.megabytes for each in costs))
 
 
-def show(what: str, measured: Cost, more: str = "") -> None:
+def show(label: str, measured: Cost, remark: str = "") -> None:
     figures = f"{measured.wall * 1000:9.0f} ms {measured.cpu * 1000:9.0f} ms CPU {measured.megabytes:6.0f} MB"
-    print(f"{what:<34}{figures}  {more}", flush=True)
+    print(f"{label:<34}{figures}  {remark}", flush=True)
 
 
 def vectorbt_grid(bars: str) -> float:
-    """The CPU time of the same grid, as far as each combination's profit."""
+    """Return the CPU time that vectorbt takes to compute the profit of each combination in the grid."""
     pandas, vectorbt = importlib.import_module("pandas"), importlib.import_module("vectorbt")
     close = pandas.read_csv(bars)["close"]
     fast, slow = zip(*itertools.product(FAST, SLOW), strict=True)
@@ -74,35 +75,37 @@ def vectorbt_grid(bars: str) -> float:
 
 
 def single_runs(args: argparse.Namespace, market: list[str], scratch: Path) -> None:
-    def unseen() -> str:
+    def new_script() -> str:
         script = scratch / "new.pine"
         script.write_text(f'{args.script.read_text()}\nif close < 0\n    strategy.cancel("{uuid.uuid4()}")\n')
         return str(script)
 
     run = [args.program, "run", str(args.script), *market]
-    show("new script, to the summary", median([cost([args.program, "run", unseen(), *market]) for _ in range(5)]))
-    show("cached, to the summary", median([cost(run) for _ in range(15)]))
-    show("cached, to the full JSON", median([cost([*run, "--json"]) for _ in range(15)]))
+    show(
+        "new script, to the summary", median([measure([args.program, "run", new_script(), *market]) for _ in range(5)])
+    )
+    show("cached, to the summary", median([measure(run) for _ in range(15)]))
+    show("cached, to the full JSON", median([measure([*run, "--json"]) for _ in range(15)]))
 
 
 def sweeps(args: argparse.Namespace, market: list[str], scratch: Path, bars: int) -> None:
     grid = [f"--input={title}={values[0]}..{values[-1]}" for title, values in [(args.fast, FAST), (args.slow, SLOW)]]
     sweep = [args.program, "sweep", str(args.script), *market, *grid, "--out", str(scratch / "sweep.csv")]
-    one, two, theirs = [], [], []
+    one, two, vectorbt_times = [], [], []
     for _ in range(args.rounds):
-        one.append(cost([*sweep, "--threads=1"]))
-        two.append(cost([*sweep, "--threads=2"]))
+        one.append(measure([*sweep, "--threads=1"]))
+        two.append(measure([*sweep, "--threads=2"]))
         if args.vectorbt:
-            # In another process, since a command inherits the peak memory of this one.
+            # vectorbt runs in another process, since a command inherits the peak memory of this one.
             with ProcessPoolExecutor(1) as pool:
-                theirs.append(pool.submit(vectorbt_grid, market[0]).result())
+                vectorbt_times.append(pool.submit(vectorbt_grid, market[0]).result())
     per_unit = 1e9 / (bars * len(FAST) * len(SLOW))
     show("1,000 combinations, one thread", median(one), f"{median(one).cpu * per_unit:.1f} ns a bar and combination")
-    # Each round's own ratio, since the machine's speed drifts from one round to the next.
+    # The ratio is taken within each round, since the machine's speed drifts from one round to the next.
     gain = statistics.median(alone.wall / paired.wall for alone, paired in zip(one, two, strict=True))
     show("1,000 combinations, two threads", median(two), f"{gain:.2f}x one")
-    if theirs:
-        cpu = statistics.median(theirs)
+    if vectorbt_times:
+        cpu = statistics.median(vectorbt_times)
         print(f"vectorbt: {cpu * per_unit:.0f} ns a bar and combination, {cpu / median(one).cpu:.1f}x our CPU")
 
 

@@ -25,7 +25,7 @@ install_tools() {
     DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends podman runc debootstrap jq
 }
 
-# This system's release, so that BINARY finds its C library, with this system's Rust.
+# Makes the base image from this system's Rust and OS release, so that BINARY finds the C library that it needs.
 import_base() {
     podman image exists "$base" && return
     local root=$work/root sysroot host
@@ -54,7 +54,7 @@ build_images() {
     # One runtime is enough to check, and each takes minutes.
     local cpu=x86-64
     grep -qw avx2 /proc/cpuinfo && cpu=x86-64-v3
-    # The build is lent this system's crates. The finished images have none.
+    # This system's downloaded crates are mounted during the build only, so the finished images have none.
     cargo fetch --locked --quiet
     options+=(--volume "${CARGO_HOME:-$HOME/.cargo}/registry:/root/.cargo/registry:ro")
     options+=(--build-arg "BASE=$base" --build-arg "CPUS=$cpu" --file docker/Dockerfile --pull=never --layers)

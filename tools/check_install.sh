@@ -45,7 +45,7 @@ from_crates() {
         tar -xzmf "$file" -C "$work/unpacked/$crate" --strip-components=1
         [ "$crate" = pineforge ] || patches+=$'\n'"$crate.path = '$work/unpacked/$crate'"
     done
-    # The crates stand in for the registry, which may not have this version yet.
+    # The unpacked crates replace those of the registry, which may not have this version yet.
     mkdir "$work/unpacked/.cargo"
     echo "$patches" >"$work/unpacked/.cargo/config.toml"
     (cd "$work/unpacked/pineforge" && cargo fetch --quiet && "${install[@]}" --root "$work/crates" --path .)

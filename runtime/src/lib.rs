@@ -1,10 +1,10 @@
-//! What strategies compiled by `pineforge` link against: series, indicators, collections, time,
+//! The library that strategies compiled by `pineforge` link against: series, indicators, collections, time,
 //! requests, drawings and the broker.
 //!
 //! Each folder is a layer, and uses only those before it: `base`, `trading`, `script`, `engine`.
 //!
-//! This crate has no stable API. It changes together with the code generator, and every generated
-//! crate is built against the copy that came with the `pineforge` binary that wrote it.
+//! This crate has no stable API. It changes together with the code generator, and every generated crate is
+//! built against the copy that came with the `pineforge` binary that wrote it.
 #![doc(hidden)]
 #![forbid(unsafe_code)]
 
@@ -15,7 +15,7 @@ pub mod prelude;
 mod script;
 mod trading;
 
-// These are what `pineforge` and the transpiler use. Generated code uses the prelude.
+// `pineforge` and the transpiler use these modules. Generated code uses the prelude.
 pub use base::{color, failure, heap, market, math, ops, site, time, value};
 pub use script::{drawing, output, text};
 pub use trading::{broker, ta};

@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 
-/// Lowest first.
+/// The layers, lowest first.
 const LAYERS: [&str; 4] = ["base", "trading", "script", "engine"];
 
 #[test]
@@ -32,7 +32,8 @@ fn check_folder(folder: &Path, depth: usize, allowed: &[&str]) {
             let to_root = "super::".repeat(depth + usize::from(!path.ends_with("mod.rs")));
             let text = fs::read_to_string(&path).unwrap();
             for line in text.lines().filter(|line| !line.trim_start().starts_with("//")) {
-                // A path from the root must name a layer, so the root's re-exports are no way round.
+                // A path from the root must name a layer, so that the root's re-exports cannot bypass the
+                // check.
                 for rest in line.replace(&to_root, "crate::").split("crate::").skip(1) {
                     let first = rest.split("::").next().unwrap_or(rest);
                     assert!(allowed.contains(&first), "{} uses `crate::{rest}`", path.display());

@@ -3,7 +3,7 @@
 use std::process::ExitCode;
 
 use indicatif::DecimalBytes;
-use pineforge_backtest::build::{Cache, Usage};
+use pineforge_backtest::build::{Cache, CacheUsage};
 use pineforge_base::error::Result;
 use pineforge_base::format::{count, table};
 use serde_json::json;
@@ -57,7 +57,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-fn render(usage: &Usage) -> String {
+fn render(usage: &CacheUsage) -> String {
     let rows = [
         (count(usage.scripts, "compiled script"), usage.script_bytes),
         (count(usage.runtimes, "runtime"), usage.runtime_bytes),

@@ -2,7 +2,7 @@
 
 use std::process::ExitCode;
 
-use pineforge_backtest::{Script, Setup};
+use pineforge_backtest::{CheckedScript, ScriptSetup};
 use pineforge_base::error::{ErrorKind, Result};
 use pineforge_base::format::count;
 use pineforge_transpiler::diagnostic::Diagnostic;
@@ -22,7 +22,8 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let checked = args.script.load().and_then(|script| Setup::declared(script.interface()).map(|_| script));
+    let checked =
+        args.script.load().and_then(|script| ScriptSetup::declared(script.interface()).map(|_| script));
     match checked {
         Ok(script) if args.json => print_json(script.warnings(), None)?,
         Ok(script) => print_success(&script)?,
@@ -39,7 +40,7 @@ fn print_json(diagnostics: &[Diagnostic], error: Option<&str>) -> Result<()> {
     terminal::print_json(&json!({"ok": error.is_none(), "error": error, "diagnostics": diagnostics}))
 }
 
-fn print_success(script: &Script) -> Result<()> {
+fn print_success(script: &CheckedScript) -> Result<()> {
     terminal::show_warnings(script);
     let warnings = count(script.warnings().len() as u64, "warning");
     terminal::print(&format!("{}: no errors, {warnings}", script.source.name))

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 
 use pineforge_base::error::{Error, Result};
 use pineforge_base::format::table;
-use pineforge_transpiler::coverage::{self, Entry, EntryKind};
+use pineforge_transpiler::coverage::{self, CoverageEntry, CoverageEntryKind};
 
 use super::terminal;
 
@@ -39,7 +39,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-fn find(name: &str) -> Result<Vec<Entry>> {
+fn find(name: &str) -> Result<Vec<CoverageEntry>> {
     let entries = coverage::find(name);
     if !entries.is_empty() {
         return Ok(entries);
@@ -49,13 +49,13 @@ fn find(name: &str) -> Result<Vec<Entry>> {
     Err(Error::input("unknown_builtin", format!("Pine has no built-in called `{name}`")).hint(hint))
 }
 
-fn by_topic(entries: &[Entry]) -> impl Iterator<Item = &[Entry]> {
+fn by_topic(entries: &[CoverageEntry]) -> impl Iterator<Item = &[CoverageEntry]> {
     entries.chunk_by(|a, b| a.topic == b.topic)
 }
 
-fn topics(entries: &[Entry]) -> String {
+fn topics(entries: &[CoverageEntry]) -> String {
     let rows = by_topic(entries).map(|entries| {
-        let counts = [EntryKind::Function, EntryKind::Variable, EntryKind::Constant]
+        let counts = [CoverageEntryKind::Function, CoverageEntryKind::Variable, CoverageEntryKind::Constant]
             .map(|kind| entries.iter().filter(|entry| entry.kind == kind).count().to_string());
         [entries[0].topic.to_owned()].into_iter().chain(counts).collect()
     });
@@ -64,7 +64,7 @@ fn topics(entries: &[Entry]) -> String {
     format!("{table}\n\n`pineforge coverage NAME` shows a topic, a namespace or one built-in.")
 }
 
-fn details(entry: &Entry) -> String {
+fn details(entry: &CoverageEntry) -> String {
     let mut text = format!("{}: {}\n", entry.name, entry.description);
     for overload in &entry.overloads {
         let _ = writeln!(text, "  {}{}", overload.signature, version_note(&overload.versions));
@@ -79,7 +79,7 @@ fn version_note(versions: &[u32]) -> String {
     if names.len() == 3 { String::new() } else { format!(" ({})", names.join(", ")) }
 }
 
-fn markdown_page(entries: &[Entry]) -> String {
+fn markdown_page(entries: &[CoverageEntry]) -> String {
     let mut page = "# Built-ins\n\n\
         Every function, variable and constant that a script can use, in Pine v4, v5 and v6 unless marked.\n\
         Versions 1 to 3 have those of v4, some under [older names](language.md#versions-1-to-3).\n\
@@ -89,8 +89,8 @@ fn markdown_page(entries: &[Entry]) -> String {
     for entries in by_topic(entries) {
         let _ = write!(page, "\n\n## {}\n\n| Name | Meaning |\n|---|---|", entries[0].topic);
         for group in entries.chunk_by(|a, b| a.description == b.description) {
-            let name = |entry: &Entry| {
-                let call = if entry.kind == EntryKind::Function { "()" } else { "" };
+            let name = |entry: &CoverageEntry| {
+                let call = if entry.kind == CoverageEntryKind::Function { "()" } else { "" };
                 format!("`{}{call}`{}", entry.name, version_note(&entry.versions))
             };
             let names: Vec<_> = group.iter().map(name).collect();

@@ -5,10 +5,10 @@ use std::process::ExitCode;
 use anstyle::AnsiColor;
 use indicatif::DecimalBytes;
 use pineforge_backtest::build::{Cache, Toolchain};
-use pineforge_backtest::{Evaluator, Overrides, RunOptions, RunSpec, Script};
+use pineforge_backtest::{CheckedScript, Evaluator, Overrides, RunOptions, RunSpec};
 use pineforge_base::error::{Error, ErrorKind, Result};
 use pineforge_data::market::{self, BarSource, MarketRequest};
-use pineforge_transpiler::Source;
+use pineforge_transpiler::SourceFile;
 use serde_json::{Value, json};
 
 use super::terminal;
@@ -83,7 +83,8 @@ fn toolchain() -> Result<String> {
 }
 
 fn backtest() -> Result<String> {
-    let script = Script::check(Source { name: "doctor.pine".into(), text: TRIAL_SCRIPT.into() }, None)?;
+    let script =
+        CheckedScript::check(SourceFile { name: "doctor.pine".into(), text: TRIAL_SCRIPT.into() }, None)?;
     let bars = BarSource::Bytes("doctor.csv".into(), TRIAL_BARS.into());
     let data = market::load(&MarketRequest { bars, ..MarketRequest::default() }, &terminal::TASK)?;
     let spec = RunSpec::new(script, Overrides::default(), RunOptions::default())?;

@@ -2,7 +2,7 @@
 
 use std::process::ExitCode;
 
-use pineforge_backtest::Setup;
+use pineforge_backtest::ScriptSetup;
 use pineforge_base::error::Result;
 
 use super::script_args::ScriptArgs;
@@ -21,7 +21,7 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<ExitCode> {
     let script = args.script.load()?;
-    let setup = Setup::declared(script.interface())?;
+    let setup = ScriptSetup::declared(script.interface())?;
     if args.json {
         terminal::print_json(&interface::to_json(script.interface(), &setup))?;
     } else {

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::{panic, thread};
 
-use pineforge_backtest::{Backtest, Evaluator, RunSpec, Wanted};
+use pineforge_backtest::{Backtest, BacktestDetail, Evaluator, RunSpec};
 use pineforge_base::error::{Error, Result};
 use pineforge_base::files::write_output;
 use pineforge_base::findings::Code;
@@ -89,13 +89,13 @@ pub fn run(args: Args) -> Result<ExitCode> {
 
 impl Args {
     /// The parts of the result to compute, which are only those that will be shown.
-    fn wanted(&self, spec: &RunSpec) -> Wanted {
+    fn wanted(&self, spec: &RunSpec) -> BacktestDetail {
         let wanted = match self.json {
-            _ if self.report.is_wanted() => Wanted::PAGE,
-            true => Wanted::REPORT,
-            false => Wanted {
+            _ if self.report.is_wanted() => BacktestDetail::PAGE,
+            true => BacktestDetail::REPORT,
+            false => BacktestDetail {
                 parts: ResultParts { trades: self.trades.is_some(), ..ResultParts::SCORE },
-                ..Wanted::FIGURES
+                ..BacktestDetail::FIGURES
             },
         };
         let outputs = match &self.plots {
@@ -104,7 +104,7 @@ impl Args {
             None if !spec.is_strategy() && !self.json => Level::LastValues,
             None => Level::Nothing,
         };
-        Wanted {
+        BacktestDetail {
             outputs: outputs.max(wanted.outputs),
             order_alerts: self.all_outputs,
             extra_runs: self.repeat - 1,

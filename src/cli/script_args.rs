@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use pineforge_backtest::{Overrides, RunOptions, Script, inputs};
+use pineforge_backtest::{CheckedScript, Overrides, RunOptions, inputs};
 use pineforge_base::error::{Error, Result};
 use pineforge_data::market::parse_instant;
 use pineforge_runtime::engine::Limits;
@@ -21,8 +21,8 @@ pub struct ScriptArgs {
 }
 
 impl ScriptArgs {
-    pub fn load(&self) -> Result<Script> {
-        let script = Script::load(&self.script, self.libraries.as_deref())?;
+    pub fn load(&self) -> Result<CheckedScript> {
+        let script = CheckedScript::load(&self.script, self.libraries.as_deref())?;
         script
             .imports
             .values()
@@ -45,7 +45,7 @@ pub struct OverrideArgs {
 
 impl OverrideArgs {
     /// Splits each `--input` and `--set` into a name and a value.
-    pub fn split(&self, script: &Script) -> Result<Overrides> {
+    pub fn split(&self, script: &CheckedScript) -> Result<Overrides> {
         let pairs = |option: &str, texts: &[String], declared| {
             let pair = |text: &String| {
                 let (key, value) = inputs::split_assignment(declared, text).ok_or_else(|| {

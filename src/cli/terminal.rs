@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anstyle::AnsiColor;
 use indicatif::{ProgressBar, ProgressStyle};
-use pineforge_backtest::Script;
+use pineforge_backtest::CheckedScript;
 use pineforge_base::error::{Error, Result};
 use pineforge_base::findings::Findings;
 use pineforge_base::task::{Task, TaskEvent, lock};
@@ -90,7 +90,7 @@ pub fn show_findings(findings: &Findings) {
 }
 
 /// Shows the script's warnings with their source lines.
-pub fn show_warnings(script: &Script) {
+pub fn show_warnings(script: &CheckedScript) {
     for warning in script.warnings() {
         anstream::eprintln!("{}\n", warning.render(true));
     }

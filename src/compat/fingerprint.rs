@@ -41,13 +41,13 @@ fn provenance(run: &Backtest, runtime: &Value, settings: &Value) -> Value {
         let (default, value) =
             (inputs::to_json(input, &inputs::value_of(&input.default)), inputs::to_json(input, value));
         (
-            inputs::key(declared, slot),
+            inputs::unique_key(declared, slot),
             json!({"type": inputs::type_name(&input.kind), "default": default, "value": value}),
         )
     });
-    let slots = run.spec.overrides.inputs.iter().filter_map(|(key, _)| inputs::find(declared, key).ok());
+    let slots = run.spec.overrides.inputs.iter().filter_map(|(key, _)| inputs::find_slot(declared, key).ok());
     let applied_inputs = slots.map(|slot| {
-        (inputs::key(declared, slot), inputs::to_json(&declared[slot], &run.spec.job.inputs[slot]))
+        (inputs::unique_key(declared, slot), inputs::to_json(&declared[slot], &run.spec.job.inputs[slot]))
     });
     let applied_overrides =
         run.spec.overrides.settings.iter().map(|(name, _)| (name.clone(), settings[name].clone()));

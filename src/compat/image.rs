@@ -1,6 +1,6 @@
 //! The MCP tools and fields with which the C++ PineForge manages its Docker image. Here the engine is built in.
 
-use pineforge_backtest::Script;
+use pineforge_backtest::CheckedScript;
 use pineforge_base::call::Call;
 use pineforge_base::error::Result;
 use pineforge_mcp::{Hints, NoArguments, Tool, ToolReply};
@@ -31,7 +31,7 @@ pub struct ImageArg {
 }
 
 /// The reply's `_meta` field. `strategy_cpp_bytes` is the C++ PineForge's name for `strategy_source_bytes`.
-pub fn meta(script: &Script) -> Result<Value> {
+pub fn meta(script: &CheckedScript) -> Result<Value> {
     let bytes = script.formatted_rust()?.len();
     Ok(json!({"strategy_source_bytes": bytes, "strategy_cpp_bytes": bytes, "image": IMAGE}))
 }

@@ -1,6 +1,6 @@
 //! The C++ PineForge's `overrides` and `runtime` parameters, which the MCP server and the container both take.
 
-use pineforge_backtest::Magnifier;
+use pineforge_backtest::MagnifierOptions;
 use pineforge_base::error::{Result, invalid};
 use pineforge_data::market::{MarketRequest, parse_timeframe};
 use pineforge_runtime::broker::{Distribution, Sampling};
@@ -120,13 +120,13 @@ impl Runtime {
         Ok(())
     }
 
-    pub fn magnifier(&self) -> Result<Magnifier> {
+    pub fn magnifier(&self) -> Result<MagnifierOptions> {
         let sampling = self.sampling();
-        if !(2..=Sampling::MOST_SAMPLES).contains(&sampling.samples) {
-            let message = format!("`magnifier_samples` must be from 2 to {}", Sampling::MOST_SAMPLES);
+        if !(2..=Sampling::MAX_SAMPLES).contains(&sampling.samples) {
+            let message = format!("`magnifier_samples` must be from 2 to {}", Sampling::MAX_SAMPLES);
             return Err(invalid("magnifier_samples", message));
         }
-        Ok(Magnifier { is_on: self.bar_magnifier, sampling })
+        Ok(MagnifierOptions { is_on: self.bar_magnifier, sampling })
     }
 
     /// Echoes the timeframes and the magnifier's sampling in a report's `applied_runtime`, as they were sent.

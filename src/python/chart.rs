@@ -123,15 +123,17 @@ pub fn bars_table(packed: &Bytes) -> Result<WireMessage> {
 
 fn pack(data: &LoadedMarket) -> Result<Bytes> {
     let mut market = Vec::new();
-    protocol::Request::Load(Arc::new(data.market.clone())).write(&mut market).map_err(protocol_error)?;
+    protocol::EngineRequest::Load(Arc::new(data.market.clone()))
+        .write(&mut market)
+        .map_err(protocol_error)?;
     Ok(WireMessage::new(&json!([data.description, data.findings])).with(market).pack())
 }
 
 pub fn unpack(packed: &Bytes) -> Result<LoadedMarket> {
     let message = WireMessage::unpack(packed)?;
     let (description, findings) = message.header()?;
-    match protocol::Request::read(&mut &part(&message.parts, 0)?[..]).map_err(protocol_error)? {
-        protocol::Request::Load(market) => {
+    match protocol::EngineRequest::read(&mut &part(&message.parts, 0)?[..]).map_err(protocol_error)? {
+        protocol::EngineRequest::Load(market) => {
             Ok(LoadedMarket { market: Arc::unwrap_or_clone(market), description, findings })
         }
         _ => Err(protocol_error("it holds no market")),

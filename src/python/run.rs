@@ -1,6 +1,6 @@
 //! One backtest, and one part of its results. Runs are deterministic, so each part has a run of its own.
 
-use pineforge_backtest::{Backtest, Overrides, RunSpec, Wanted};
+use pineforge_backtest::{Backtest, BacktestDetail, Overrides, RunSpec};
 use pineforge_base::error::Result;
 use pineforge_research::sweep::{Metric, MetricValues};
 use pineforge_runtime::broker::{ResultParts, Side, Trade};
@@ -63,18 +63,21 @@ impl RunRequest {
 }
 
 impl ResultPart {
-    fn wanted(self) -> Wanted {
+    fn wanted(self) -> BacktestDetail {
         match self {
-            Self::Figures => Wanted::FIGURES,
-            Self::Account => Wanted { curves: true, ..Wanted::FIGURES },
-            Self::Trades => Wanted { parts: ResultParts::TRADES, ..Wanted::FIGURES },
-            Self::Equity => {
-                Wanted { parts: ResultParts { equity_curve: true, ..ResultParts::SCORE }, ..Wanted::FIGURES }
+            Self::Figures => BacktestDetail::FIGURES,
+            Self::Account => BacktestDetail { curves: true, ..BacktestDetail::FIGURES },
+            Self::Trades => BacktestDetail { parts: ResultParts::TRADES, ..BacktestDetail::FIGURES },
+            Self::Equity => BacktestDetail {
+                parts: ResultParts { equity_curve: true, ..ResultParts::SCORE },
+                ..BacktestDetail::FIGURES
+            },
+            Self::Plots => BacktestDetail { outputs: Level::PlotValues, ..BacktestDetail::FIGURES },
+            Self::Events => {
+                BacktestDetail { outputs: Level::Everything, order_alerts: true, ..BacktestDetail::FIGURES }
             }
-            Self::Plots => Wanted { outputs: Level::PlotValues, ..Wanted::FIGURES },
-            Self::Events => Wanted { outputs: Level::Everything, order_alerts: true, ..Wanted::FIGURES },
-            Self::Report => Wanted { order_alerts: true, ..Wanted::PAGE },
-            Self::Html => Wanted::PAGE,
+            Self::Report => BacktestDetail { order_alerts: true, ..BacktestDetail::PAGE },
+            Self::Html => BacktestDetail::PAGE,
         }
     }
 

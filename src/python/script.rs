@@ -5,12 +5,12 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use pineforge_backtest::build::{Portable, Program};
-use pineforge_backtest::{Script, Setup, try_program};
+use pineforge_backtest::build::{CompiledProgram, PortableProgram};
+use pineforge_backtest::{CheckedScript, ScriptSetup, check_program_starts};
 use pineforge_base::digest::sha256;
 use pineforge_base::error::{Error, Result};
 use pineforge_research::sweep::Metric;
-use pineforge_transpiler::Source;
+use pineforge_transpiler::SourceFile;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
@@ -36,12 +36,12 @@ struct PackedScript {
     imports: BTreeMap<String, NamedText>,
     /// Lets the unpacking process check that it transpiles the script to the same Rust.
     rust_sha256: String,
-    program: Portable,
+    program: PortableProgram,
 }
 
 pub struct CompiledScript {
-    pub script: Arc<Script>,
-    program: Portable,
+    pub script: Arc<CheckedScript>,
+    program: PortableProgram,
     executable: Vec<u8>,
 }
 
@@ -49,12 +49,14 @@ impl CompileRequest {
     pub fn compile(self) -> Result<WireMessage> {
         change_directory(&self.folder)?;
         let script = match self.text {
-            Some(text) => Script::check(Source { name: self.name, text }, self.libraries.as_deref())?,
-            None => Script::load(self.name.as_ref(), self.libraries.as_deref())?,
+            Some(text) => {
+                CheckedScript::check(SourceFile { name: self.name, text }, self.libraries.as_deref())?
+            }
+            None => CheckedScript::load(self.name.as_ref(), self.libraries.as_deref())?,
         };
-        let interface = interface::to_json(script.interface(), &Setup::declared(script.interface())?);
-        let (program, executable) = Portable::of(&script.compile(&task())?)?;
-        let file = |source: &Source| (source.name.clone(), source.text.clone());
+        let interface = interface::to_json(script.interface(), &ScriptSetup::declared(script.interface())?);
+        let (program, executable) = PortableProgram::of(&script.compile(&task())?)?;
+        let file = |source: &SourceFile| (source.name.clone(), source.text.clone());
         let packed = PackedScript {
             script: file(&script.source),
             imports: script.imports.iter().map(|(path, source)| (path.clone(), file(source))).collect(),
@@ -81,8 +83,8 @@ impl CompiledScript {
     pub fn unpack(packed: &Bytes) -> Result<Self> {
         let message = WireMessage::unpack(packed)?;
         let PackedScript { script, imports, rust_sha256, program } = message.header()?;
-        let source = |(name, text): NamedText| Source { name, text };
-        let script = Script::check_with(source(script), &|author, name, version| {
+        let source = |(name, text): NamedText| SourceFile { name, text };
+        let script = CheckedScript::check_with(source(script), &|author, name, version| {
             imports.get(&format!("{author}/{name}/{version}")).cloned().map(source).ok_or_else(String::new)
         })?;
         if sha256(script.rust()?.as_bytes()) != rust_sha256 {
@@ -91,12 +93,12 @@ impl CompiledScript {
         Ok(Self { script: script.into(), program, executable: part(&message.parts, 0)?.to_vec() })
     }
 
-    pub fn install(&self) -> Result<Program> {
+    pub fn install(&self) -> Result<CompiledProgram> {
         self.program.install(&self.executable)
     }
 
     pub fn check_runs_here(&self) -> Result<WireMessage> {
-        try_program(&self.install()?).map_err(|error| match error {
+        check_program_starts(&self.install()?).map_err(|error| match error {
             Error { ref message, .. } if message.contains("GLIBC_") => {
                 error.hint("compile the script on a system whose C library is no newer than this one's")
             }

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use pineforge_backtest::{Evaluator, Script};
+use pineforge_backtest::{CheckedScript, Evaluator};
 use pineforge_base::error::Result;
 use pineforge_data::market::LoadedMarket;
 use serde::Deserialize;
@@ -66,7 +66,7 @@ impl LoadedStrategies {
 }
 
 impl LoadedStrategy {
-    pub fn script(&self) -> Arc<Script> {
+    pub fn script(&self) -> Arc<CheckedScript> {
         self.compiled.script.clone()
     }
 

@@ -1,16 +1,16 @@
 //! Describes a script's inputs, settings and requests, as text or as JSON.
 
-use pineforge_backtest::json::settings;
-use pineforge_backtest::{Setup, inputs};
+use pineforge_backtest::json::settings_json;
+use pineforge_backtest::{ScriptSetup, inputs};
 use pineforge_base::format::{plain, table};
 use pineforge_runtime::broker::Settings;
-use pineforge_transpiler::interface::{Input, Interface, Known, ScriptKind};
+use pineforge_transpiler::interface::{Input, Interface, RequestArgument, ScriptKind};
 use serde_json::{Value, json};
 
-pub fn to_json(interface: &Interface, setup: &Setup) -> Value {
+pub fn to_json(interface: &Interface, setup: &ScriptSetup) -> Value {
     let input = |(slot, input): (usize, &Input)| {
         json!({
-            "key": inputs::key(&interface.inputs, slot),
+            "key": inputs::unique_key(&interface.inputs, slot),
             "title": input.title,
             "variable": input.variable,
             "group": input.group,
@@ -24,14 +24,14 @@ pub fn to_json(interface: &Interface, setup: &Setup) -> Value {
             "line": input.line,
         })
     };
-    let source_json = |source: &Known| match source {
-        Known::Chart => json!({"from": "chart"}),
-        Known::Fixed(text) => json!({"from": "script", "value": text}),
-        Known::Input(slot) => {
+    let source_json = |source: &RequestArgument| match source {
+        RequestArgument::Chart => json!({"from": "chart"}),
+        RequestArgument::Fixed(text) => json!({"from": "script", "value": text}),
+        RequestArgument::Input(slot) => {
             let value = inputs::to_json(&interface.inputs[*slot], &setup.inputs[*slot]);
-            json!({"from": "input", "key": inputs::key(&interface.inputs, *slot), "value": value})
+            json!({"from": "input", "key": inputs::unique_key(&interface.inputs, *slot), "value": value})
         }
-        Known::Computed => json!({"from": "computed"}),
+        RequestArgument::Computed => json!({"from": "computed"}),
     };
     let requests = interface.requests.iter().map(|request| {
         let (symbol, timeframe) = (source_json(&request.symbol), source_json(&request.timeframe));
@@ -42,12 +42,12 @@ pub fn to_json(interface: &Interface, setup: &Setup) -> Value {
         "kind": interface.kind,
         "version": interface.version,
         "inputs": interface.inputs.iter().enumerate().map(input).collect::<Value>(),
-        "settings": (interface.kind == ScriptKind::Strategy).then(|| settings(&setup.settings)),
+        "settings": (interface.kind == ScriptKind::Strategy).then(|| settings_json(&setup.settings)),
         "requests": requests.collect::<Value>(),
     })
 }
 
-pub fn render(interface: &Interface, setup: &Setup) -> String {
+pub fn render(interface: &Interface, setup: &ScriptSetup) -> String {
     let kind = match interface.kind {
         ScriptKind::Strategy => "strategy",
         ScriptKind::Indicator => "indicator",
@@ -65,13 +65,13 @@ pub fn render(interface: &Interface, setup: &Setup) -> String {
         add(&["--set", "Value", "From"], setting_rows(interface, setup));
     }
     add(&["Request", "Symbol", "Timeframe", "Line"], request_rows(interface, setup));
-    if interface.requests.iter().any(|request| request.symbol != Known::Chart) {
+    if interface.requests.iter().any(|request| request.symbol != RequestArgument::Chart) {
         sections.push("Give the bars of any symbol but the chart's with --feed SYMBOL=FILE.".into());
     }
     sections.join("\n\n")
 }
 
-fn input_rows(interface: &Interface, setup: &Setup) -> Vec<Vec<String>> {
+fn input_rows(interface: &Interface, setup: &ScriptSetup) -> Vec<Vec<String>> {
     let row = |(slot, input): (usize, &Input)| {
         let options: Vec<_> =
             inputs::options(input).iter().map(|option| inputs::to_text(input, option)).collect();
@@ -81,14 +81,15 @@ fn input_rows(interface: &Interface, setup: &Setup) -> Vec<Vec<String>> {
             (None, Some(max)) => format!("{max} or less"),
             (None, None) => options.join(", "),
         };
-        let (key, kind) = (inputs::key(&interface.inputs, slot), inputs::type_name(&input.kind).into());
+        let (key, kind) =
+            (inputs::unique_key(&interface.inputs, slot), inputs::type_name(&input.kind).into());
         vec![key, kind, inputs::to_text(input, &setup.inputs[slot]), allowed]
     };
     interface.inputs.iter().enumerate().map(row).collect()
 }
 
-fn setting_rows(interface: &Interface, setup: &Setup) -> Vec<Vec<String>> {
-    let values = settings(&setup.settings);
+fn setting_rows(interface: &Interface, setup: &ScriptSetup) -> Vec<Vec<String>> {
+    let values = settings_json(&setup.settings);
     let row = |name: &str| {
         let value = match &values[name] {
             Value::String(text) => text.clone(),
@@ -100,16 +101,16 @@ fn setting_rows(interface: &Interface, setup: &Setup) -> Vec<Vec<String>> {
     Settings::NAMES.map(row).to_vec()
 }
 
-fn request_rows(interface: &Interface, setup: &Setup) -> Vec<Vec<String>> {
-    let cell = |source: &Known| match source {
-        Known::Chart => "the chart's".into(),
-        Known::Fixed(text) => text.clone(),
-        Known::Input(slot) => {
+fn request_rows(interface: &Interface, setup: &ScriptSetup) -> Vec<Vec<String>> {
+    let cell = |source: &RequestArgument| match source {
+        RequestArgument::Chart => "the chart's".into(),
+        RequestArgument::Fixed(text) => text.clone(),
+        RequestArgument::Input(slot) => {
             let value = inputs::to_text(&interface.inputs[*slot], &setup.inputs[*slot]);
             let value = if value.is_empty() { "the chart's" } else { &value };
-            format!("{value} (input `{}`)", inputs::key(&interface.inputs, *slot))
+            format!("{value} (input `{}`)", inputs::unique_key(&interface.inputs, *slot))
         }
-        Known::Computed => "worked out during the run".into(),
+        RequestArgument::Computed => "worked out during the run".into(),
     };
     let rows = interface.requests.iter().map(|request| {
         vec![

@@ -1,10 +1,10 @@
 //! The JSON report. `docs/report.md` describes its fields, which never change their meaning.
 
 use pineforge_backtest::Backtest;
-use pineforge_backtest::json::{account_json, settings};
+use pineforge_backtest::json::{account_json, settings_json};
 use pineforge_base::findings::Findings;
 use pineforge_base::format::utc;
-use pineforge_runtime::broker::{AccountDay, EquityPoint, FillAlert, Metrics, Summary, Trade};
+use pineforge_runtime::broker::{AccountDay, EquityPoint, FillAlert, Metrics, RunSummary, Trade};
 use pineforge_runtime::output::Recorded;
 use serde::Serialize;
 use serde_json::{Map, Value, json};
@@ -39,7 +39,7 @@ struct ReportHead<'a> {
     applied_overrides: Map<String, Value>,
     applied_runtime: Value,
     elapsed_seconds: f64,
-    summary: &'a Summary,
+    summary: &'a RunSummary,
     diagnostics: Value,
     metrics: Option<&'a Metrics>,
 }
@@ -73,7 +73,7 @@ impl<'a> JsonReport<'a> {
             summary: &results.score.summary,
             diagnostics: diagnostics(run),
             metrics: results.metrics.as_ref(),
-            settings: settings(&run.spec.job.settings),
+            settings: settings_json(&run.spec.job.settings),
             applied_runtime: applied_runtime(run),
         });
         let account_curve = run.account().map_or(&[][..], |account| &account.days);

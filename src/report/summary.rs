@@ -98,7 +98,7 @@ fn account_settings(run: &Backtest) -> String {
     };
     format!(
         "{} {currency}, default order size {size}, {fee}, {slippage}",
-        run.money().of(settings.initial_capital)
+        run.money_format().of(settings.initial_capital)
     )
 }
 
@@ -126,7 +126,7 @@ fn account_table(run: &Backtest, AccountReport { score, risk, .. }: &AccountRepo
         ("  longest, in days", fixed(risk.longest_underwater_days, 1)),
         ("Time in the market", percent(risk.time_in_market_pct)),
         ("Average exposure", percent(risk.exposure_pct)),
-        ("Break-even cost of a trade", run.money().of(risk.break_even_cost)),
+        ("Break-even cost of a trade", run.money_format().of(risk.break_even_cost)),
         ("  of each fill's value", cost.unwrap_or(NONE.into())),
     ];
     let compared = compared.map(|(name, account, holding)| vec![name.into(), account, holding]);
@@ -140,7 +140,7 @@ fn next_orders(run: &Backtest, account: &AccountReport) -> String {
     let mut lines = Vec::new();
     if notes.position != 0.0 {
         let side = if notes.position > 0.0 { "long" } else { "short" };
-        let (size, profit) = (notes.position.abs(), run.money().of(notes.open_profit));
+        let (size, profit) = (notes.position.abs(), run.money_format().of(notes.open_profit));
         lines.push(format!("{BOLD}Position{BOLD:#}: {side} {size}, with an open profit of {profit}"));
     }
     if !notes.waiting_orders.is_empty() {

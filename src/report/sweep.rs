@@ -1,4 +1,4 @@
-//! A sweep's standings for people and for programs, and the command that repeats one of its runs.
+//! Formats a sweep's results as text and as JSON, and builds the command that repeats one of its runs.
 
 use std::time::Duration;
 
@@ -12,16 +12,16 @@ use serde_json::{Map, Value, json};
 use crate::report::command;
 use crate::report::summary::{BOLD, headline_and_findings, sections};
 
-/// The figures that are shown wherever the rows have them, with their titles.
-const SHOWN: [(&str, &str); 5] = [
+/// The metrics that the table shows by default, with their titles. One that no row has is left out.
+const ACCOUNT_COLUMNS: [(&str, &str); 5] = [
     ("account.return_pct", "Return %"),
     ("account.profit", "Profit"),
     ("account.max_drawdown_pct", "Drawdown %"),
     ("account.sharpe", "Sharpe"),
     ("account.trades", "Trades"),
 ];
-/// The figures shown for rows that were stored without the account's.
-const SHOWN_OF_TESTER: [(&str, &str); 5] = [
+/// The default metrics for a sweep that was stored without the account's figures.
+const TRADINGVIEW_COLUMNS: [(&str, &str); 5] = [
     ("net_profit", "Net profit"),
     ("num_trades", "Closed trades"),
     ("percent_profitable", "Won %"),
@@ -29,21 +29,22 @@ const SHOWN_OF_TESTER: [(&str, &str); 5] = [
     ("max_equity_drawdown_pct", "Drawdown %"),
 ];
 
-/// The words of the `pineforge run` command that gives this combination's results.
+/// Returns the arguments of the `pineforge run` command that gives this combination's results.
 pub fn arguments(standings: &Standings, combination: &Combination) -> Vec<String> {
     let (chart, overrides) =
         (&standings.plan.charts[combination.chart], standings.plan.space.overrides(&combination.point));
     command::run(&standings.arguments, &chart.bars, chart.timeframe.as_deref(), &overrides)
 }
 
-/// A sweep as JSON. Leaders are converted as they are written, since a `Value` of them all would be 20 times their size.
+/// A sweep as JSON. The best results are converted one at a time as they are written, since a `Value` of them all
+/// would take 20 times their memory.
 #[derive(Serialize)]
 pub struct SweepJson<'a> {
     #[serde(flatten)]
     head: Value,
     #[serde(serialize_with = "serialize_leaders")]
     top: &'a Standings,
-    /// Present if the test for overfitting was asked for.
+    /// The result of the test for overfitting, if it was requested.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub overfitting: Option<Value>,
 }
@@ -55,7 +56,7 @@ fn serialize_leaders<S: Serializer>(standings: &Standings, serializer: S) -> Res
 pub fn json(standings: &Standings, elapsed: Duration) -> SweepJson<'_> {
     let criteria = &standings.criteria;
     let failure = standings.failures.first();
-    let lead = json!({"engine": "pineforge", "headline": standings.headline()});
+    let opening = json!({"engine": "pineforge", "headline": standings.headline()});
     let rest = json!({
         "complete": standings.is_complete(),
         "shard": (standings.shard != Shard::WHOLE).then_some(standings.shard),
@@ -70,24 +71,29 @@ pub fn json(standings: &Standings, elapsed: Duration) -> SweepJson<'_> {
         "first_failure": failure.map(|(combination, error)| row_json(standings, combination, [json!({"error": error})])),
         "best": standings.leaders.first().map(|best| leader_json(standings, best)),
     });
-    SweepJson { head: joined([lead, json!(standings.findings()), rest]), top: standings, overfitting: None }
+    SweepJson {
+        head: joined([opening, json!(standings.findings()), rest]),
+        top: standings,
+        overfitting: None,
+    }
 }
 
 fn leader_json(standings: &Standings, leader: &RankedResult) -> Value {
-    let value = json!({"rank_value": objective(standings, leader).map(json_number)});
+    let value = json!({"rank_value": objective_value(standings, leader).map(json_number)});
     row_json(standings, &leader.combination, [value, leader.figures.to_json()])
 }
 
-/// Describes the combination, followed by the fields of the objects in `more`.
+/// Describes the combination, followed by the fields of the objects in `extra_fields`.
 fn row_json(
     standings: &Standings,
     combination: &Combination,
-    more: impl IntoIterator<Item = Value>,
+    extra_fields: impl IntoIterator<Item = Value>,
 ) -> Value {
-    let (chart, words) = (&standings.plan.charts[combination.chart], arguments(standings, combination));
-    let values = |of_inputs: bool| {
+    let (chart, run_arguments) =
+        (&standings.plan.charts[combination.chart], arguments(standings, combination));
+    let values = |is_input: bool| {
         let axes = standings.plan.space.axes.iter().zip(&combination.point);
-        let axes = axes.filter(|(axis, _)| axis.slot.is_some() == of_inputs);
+        let axes = axes.filter(|(axis, _)| axis.slot.is_some() == is_input);
         axes.map(|(axis, &position)| (axis.name.clone(), axis.json(position))).collect::<Map<_, _>>()
     };
     let row = json!({
@@ -96,13 +102,14 @@ fn row_json(
         "timeframe": chart.timeframe,
         "inputs": values(true),
         "overrides": values(false),
-        "command": command::line(&words),
-        "arguments": words,
+        "command": command::line(&run_arguments),
+        "arguments": run_arguments,
     });
-    joined([row].into_iter().chain(more))
+    joined([row].into_iter().chain(extra_fields))
 }
 
-pub fn objective(standings: &Standings, leader: &RankedResult) -> Option<f64> {
+/// Returns the value by which `leader` is ranked.
+pub fn objective_value(standings: &Standings, leader: &RankedResult) -> Option<f64> {
     standings.criteria.objective.value(&standings.plan.space, &leader.combination.point, &leader.figures)
 }
 
@@ -110,7 +117,7 @@ pub fn objective(standings: &Standings, leader: &RankedResult) -> Option<f64> {
 pub fn render(standings: &Standings, elapsed: Duration) -> String {
     let mut parts = vec![
         headline_and_findings(standings.headline().as_deref(), &standings.findings()),
-        counts(standings, elapsed),
+        describe_counts(standings, elapsed),
     ];
     let command = |combination| plain(&command::line(&arguments(standings, combination)));
     if let Some(best) = standings.leaders.first() {
@@ -119,7 +126,7 @@ pub fn render(standings: &Standings, elapsed: Duration) -> String {
         parts.push(format!(
             "{BOLD}{order} {}{BOLD:#}\n{}",
             plain(&criteria.objective.text),
-            leaders(standings)
+            leaders_table(standings)
         ));
         parts.push(format!("To run the best:\n{best}"));
     }
@@ -132,7 +139,7 @@ pub fn render(standings: &Standings, elapsed: Duration) -> String {
     sections(parts)
 }
 
-fn counts(standings: &Standings, elapsed: Duration) -> String {
+fn describe_counts(standings: &Standings, elapsed: Duration) -> String {
     let number = |count: u64| grouped(count as f64, 0);
     let others = [
         (standings.size() - standings.rows, "skipped"),
@@ -160,12 +167,12 @@ fn counts(standings: &Standings, elapsed: Duration) -> String {
 }
 
 /// A column's title, and a function that gives its cell for a leader.
-type Column<'a> = (String, Box<dyn Fn(&RankedResult) -> String + 'a>);
+type LeaderColumn<'a> = (String, Box<dyn Fn(&RankedResult) -> String + 'a>);
 
-fn leaders(standings: &Standings) -> String {
+fn leaders_table(standings: &Standings) -> String {
     let (plan, ranked_by) = (&standings.plan, &standings.criteria.objective);
     let chart = |leader: &RankedResult| &plan.charts[leader.combination.chart];
-    let mut columns: Vec<Column> = Vec::new();
+    let mut columns: Vec<LeaderColumn> = Vec::new();
     if plan.charts.iter().any(|chart| chart.bars != plan.charts[0].bars) {
         columns.push(("Bars".into(), Box::new(move |leader| chart(leader).bars.clone())));
     }
@@ -175,17 +182,17 @@ fn leaders(standings: &Standings) -> String {
             Box::new(move |leader| chart(leader).timeframe.clone().unwrap_or_default()),
         ));
     }
-    for (place, axis) in plan.space.axes.iter().enumerate().filter(|(_, axis)| axis.values.count() > 1) {
+    for (axis_index, axis) in plan.space.axes.iter().enumerate().filter(|(_, axis)| axis.values.count() > 1) {
         let value =
-            move |leader: &RankedResult| axis.values.text(leader.combination.point[place]).into_owned();
+            move |leader: &RankedResult| axis.values.text(leader.combination.point[axis_index]).into_owned();
         columns.push((axis.name.clone(), Box::new(value)));
     }
-    let defaults = if plan.has_account { SHOWN } else { SHOWN_OF_TESTER };
+    let defaults = if plan.has_account { ACCOUNT_COLUMNS } else { TRADINGVIEW_COLUMNS };
     let mut shown: Vec<_> =
         defaults.iter().filter_map(|&(name, title)| Some((Metric::find(name)?, title))).collect();
     shown.retain(|&(metric, _)| standings.leaders.iter().any(|leader| leader.figures.get(metric).is_some()));
     for metric in standings.criteria.metrics() {
-        if !shown.iter().any(|&(known, _)| known == metric) {
+        if !shown.iter().any(|&(listed, _)| listed == metric) {
             shown.push((metric, metric.short_name()));
         }
     }
@@ -193,22 +200,22 @@ fn leaders(standings: &Standings) -> String {
         columns.push(figure_column(standings, title, move |leader| leader.figures.get(metric)));
     }
     if ranked_by.as_metric().is_none() {
-        columns.push(figure_column(standings, &ranked_by.text, |leader| objective(standings, leader)));
+        columns.push(figure_column(standings, &ranked_by.text, |leader| objective_value(standings, leader)));
     }
 
     let titles = ["#".into()].into_iter().chain(columns.iter().map(|(title, _)| title.clone())).collect();
-    let rows = standings.leaders.iter().zip(1..).map(|(leader, place): (_, u32)| {
-        [place.to_string()].into_iter().chain(columns.iter().map(|(_, cell)| cell(leader))).collect()
+    let rows = standings.leaders.iter().zip(1..).map(|(leader, rank): (_, u32)| {
+        [rank.to_string()].into_iter().chain(columns.iter().map(|(_, cell)| cell(leader))).collect()
     });
     table([titles].into_iter().chain(rows), 0)
 }
 
-/// Shows as many decimals as the leaders' figures call for.
+/// Makes a column of numbers. Whole numbers get no decimals, and a column of small numbers gets more of them.
 fn figure_column<'a>(
     standings: &Standings,
     title: &str,
     figure: impl Fn(&RankedResult) -> Option<f64> + 'a,
-) -> Column<'a> {
+) -> LeaderColumn<'a> {
     let all: Vec<_> = standings.leaders.iter().filter_map(&figure).collect();
     let decimals = match all.iter().fold(0.0, |largest: f64, figure| largest.max(figure.abs())) {
         _ if all.iter().all(|figure| figure.fract() == 0.0) => 0,

@@ -8,12 +8,12 @@ use super::summary::BOLD;
 
 /// Renders the figures, or returns an empty string if there are no trades, closed or open.
 pub fn render(run: &Backtest) -> String {
-    let (figures, money) = (&run.outcome.results.score.tradingview, run.money());
+    let (figures, money) = (&run.outcome.results.score.tradingview, run.money_format());
     if figures.all.num_trades + figures.open_trades == 0 {
         return String::new();
     }
     let mut lines = vec![format!("{BOLD}TradingView's Strategy Tester{BOLD:#}, which counts closed trades")];
-    lines.extend(run.explanation());
+    lines.extend(run.explain_tradingview_profit());
     lines.extend((figures.all.num_trades > 0).then(|| trade_table(figures, money) + "\n"));
     lines.push(equity_table(figures, money));
     lines.join("\n")

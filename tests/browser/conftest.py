@@ -23,22 +23,22 @@ def browser():
 
 @pytest.fixture(scope="session")
 def pineforge(tmp_path_factory):
-    """Runs a command with --report, and gives the page's path and the command's JSON."""
+    """Runs a command with --report, and returns the page's path and the command's JSON."""
     binary = Path(os.environ.get("PINEFORGE", ROOT / "target/debug/pineforge")).resolve()
 
     def run(*arguments, exit_code=0, with_json=True):
         path = tmp_path_factory.mktemp("report") / "page.html"
         command = [binary, *arguments, "--report", path, *(["--json"] if with_json else [])]
-        done = subprocess.run(command, cwd=ROOT, capture_output=True, encoding="utf-8", check=False)
-        assert done.returncode == exit_code, done.stderr
-        return path, json.loads(done.stdout) if with_json else None
+        process = subprocess.run(command, cwd=ROOT, capture_output=True, encoding="utf-8", check=False)
+        assert process.returncode == exit_code, process.stderr
+        return path, json.loads(process.stdout) if with_json else None
 
     return run
 
 
 @pytest.fixture
 def visit(browser):
-    """Opens a page offline. The test fails if the page logs an error or a warning or asks for anything."""
+    """Opens a page offline. The test fails if the page logs an error or a warning, or requests any resource."""
     context = browser.new_context(viewport={"width": 1400, "height": 1000}, offline=True)
     problems = []
     context.on("weberror", lambda error: problems.append(error.error))

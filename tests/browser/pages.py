@@ -1,4 +1,4 @@
-"""What the tests of several pages share."""
+"""Constants and helpers that the tests of several pages share."""
 
 SMA_CROSS = "corpus/examples/sma_cross.pine"
 SHOWCASE = "tests/browser/showcase.pine"
@@ -12,16 +12,16 @@ def number(text):
 
 
 def figure(page, name):
-    """The value of the first headline figure with this name."""
+    """Returns the value of the first headline figure with this name."""
     return page.locator(f".figure:has(.name:text-is('{name}')) .value").first.evaluate(
         "(value) => value.firstChild.textContent"
     )
 
 
 def rows(page, title):
-    """The cells of the table in the card with this title."""
-    found = page.locator(f".card:has(> h2:has-text('{title}')) tbody tr")
-    return found.evaluate_all("(rows) => rows.map((row) => [...row.cells].map((cell) => cell.textContent))")
+    """Returns the cells of the table in the card with this title."""
+    table_rows = page.locator(f".card:has(> h2:has-text('{title}')) tbody tr")
+    return table_rows.evaluate_all("(rows) => rows.map((row) => [...row.cells].map((cell) => cell.textContent))")
 
 
 def assert_no_markup(page):

@@ -1,4 +1,4 @@
-"""The pages of sweeps, optimisations, walk-forward and look-ahead tests, and parity."""
+"""Tests the pages of sweeps, optimisations, walk-forward and look-ahead tests, and parity."""
 
 import pytest
 from pages import BARS, SHOWCASE, SMA_CROSS, assert_no_markup, figure, number, rows
@@ -19,7 +19,7 @@ def test_a_sweep_peaks_at_its_best_combination(pineforge, visit):
     expect(page.locator("body")).to_contain_text(report["overfitting"]["deflated_sharpe"]["meaning"])
 
 
-def test_a_parameters_name_stays_text_in_a_heat_map(pineforge, visit):
+def test_markup_in_a_parameter_name_is_escaped_in_a_heat_map(pineforge, visit):
     page = visit(pineforge("sweep", SHOWCASE, BARS, "--input", "length=10..14", "--input", "Smoothing=5..7")[0])
     page.locator(".tall .nsewdrag").hover()
     expect(page.locator(".hovertext")).to_contain_text("<a href='x'>Length</a>: 12")

@@ -1,4 +1,4 @@
-"""The page of `pineforge run`."""
+"""Tests the page of `pineforge run`."""
 
 import random
 from datetime import datetime, timezone
@@ -13,12 +13,12 @@ CANDLES = "() => document.querySelector('.price .chart').data.filter((trace) => 
 
 
 @pytest.fixture(scope="module")
-def cross(pineforge):
+def sma_run(pineforge):
     return pineforge("run", SMA_CROSS, BARS)
 
 
-def test_figures_are_those_of_the_report(cross, visit):
-    path, report = cross
+def test_figures_match_the_json_report(sma_run, visit):
+    path, report = sma_run
     page, tester = visit(path), report["metrics"]["tradingview"]
     assert number(figure(page, "Return")) == round(report["account"]["return_pct"], 2)
 
@@ -30,8 +30,8 @@ def test_figures_are_those_of_the_report(cross, visit):
     [[_, *shown]] = rows(page, "Monthly returns")
     assert [number(cell) for cell in shown if cell] == pytest.approx(expected, abs=0.0051)
 
-    held = page.evaluate("() => document.querySelector('.tall').data.find((line) => line.name === 'Benchmark').y")
-    assert 100 * (held[-1] / ends[0] - 1) == pytest.approx(report["account"]["benchmark_return_pct"])
+    benchmark = page.evaluate("() => document.querySelector('.tall').data.find((line) => line.name === 'Benchmark').y")
+    assert 100 * (benchmark[-1] / ends[0] - 1) == pytest.approx(report["account"]["benchmark_return_pct"])
 
     page.get_by_role("tab", name="TradingView's figures").click()
     expect(page.get_by_role("tabpanel")).to_contain_text(report["account"]["explanation"])
@@ -43,8 +43,8 @@ def test_figures_are_those_of_the_report(cross, visit):
     assert (losses, sum(bins["y"])) == (tester["all"]["num_losses"], tester["all"]["num_trades"])
 
 
-def test_trades_sort_and_lead_to_the_chart(cross, visit):
-    path, report = cross
+def test_trades_sort_and_a_click_shows_one_on_the_chart(sma_run, visit):
+    path, report = sma_run
     page, worst = visit(path), min(report["trades"], key=lambda trade: trade["pnl"])
     page.get_by_role("tab", name="Trades").click()
     first, by_profit = page.locator(".trades tbody tr").first, page.get_by_role("button", name="Profit")
@@ -61,19 +61,19 @@ def test_trades_sort_and_lead_to_the_chart(cross, visit):
     expect(page.locator(".price")).to_be_in_viewport(ratio=0.9)
 
 
-def test_the_crosshair_reads_the_scales(cross, visit):
-    page = visit(cross[0])
+def test_the_crosshair_shows_its_time_and_price(sma_run, visit):
+    page = visit(sma_run[0])
     pane, axis = page.locator(".price .nsewdrag"), page.evaluate("() => document.querySelector('.chart').layout.yaxis")
     pane.hover()
     time, price = page.locator(".crosshair span").all_inner_texts()
     (low, high), middle = axis["range"], sum(page.evaluate(RANGE)) / 2
     assert number(price) == pytest.approx((low + high) / 2, abs=(high - low) / pane.bounding_box()["height"])
     shown = datetime.fromisoformat(f"{time}+00:00").timestamp()
-    assert abs(shown - cross[1]["equity_curve"][round(middle)]["time_ms"] / 1000) <= 3600
+    assert abs(shown - sma_run[1]["equity_curve"][round(middle)]["time_ms"] / 1000) <= 3600
 
 
-def test_dragging_brings_in_earlier_bars(cross, visit):
-    page = visit(cross[0])
+def test_dragging_brings_in_earlier_bars(sma_run, visit):
+    page = visit(sma_run[0])
     earliest = min(min(trace["x"]) for trace in page.evaluate(CANDLES))
     page.mouse.move(200, 450)
     page.mouse.down()
@@ -82,15 +82,15 @@ def test_dragging_brings_in_earlier_bars(cross, visit):
     page.wait_for_function(f"() => ({CANDLES})().some((trace) => trace.x[0] < {earliest - 100})")
 
 
-def test_the_theme_follows_the_system_and_the_button(cross, visit):
-    page = visit(cross[0], "dark")
+def test_the_theme_follows_the_system_and_the_button(sma_run, visit):
+    page = visit(sma_run[0], "dark")
     backdrop = page.locator(".price .main-svg").first
     expect(backdrop).to_have_css("background-color", "rgb(20, 24, 35)")
     page.get_by_role("button", name="Theme").click()
     expect(backdrop).to_have_css("background-color", "rgb(255, 255, 255)")
 
 
-def test_a_scripts_texts_stay_text(pineforge, visit):
+def test_markup_in_a_script_is_escaped(pineforge, visit):
     page = visit(pineforge("run", SHOWCASE, BARS)[0])
     for place in [".readout", ".script-tables", ".annotation:has-text('href')"]:
         expect(page.locator(place)).to_contain_text(MARKUP)
@@ -105,11 +105,11 @@ def test_a_scripts_texts_stay_text(pineforge, visit):
 
 def test_extreme_and_missing_values_survive_packing(pineforge, visit):
     page = visit(pineforge("run", SHOWCASE, BARS)[0])
-    seen = set()
+    readings = set()
     for x in range(600, 630, 2):
         page.mouse.move(x, 450)
-        seen.add(page.locator(".readout span:has-text('Extremes') b").inner_text())
-    assert seen == {"–", "−0.125", f"{10**30:,}"}
+        readings.add(page.locator(".readout span:has-text('Extremes') b").inner_text())
+    assert readings == {"–", "−0.125", f"{10**30:,}"}
 
 
 def test_an_indicator_has_a_chart_and_no_trades(pineforge, visit):

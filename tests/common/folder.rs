@@ -6,10 +6,10 @@ use std::fs;
 use tempfile::TempDir;
 
 pub const HOUR: i64 = 3_600_000;
-/// The first moment of 2024.
+/// The start of 2024 in UTC, in Unix milliseconds.
 pub const START: i64 = 1_704_067_200_000;
 
-/// A random walk. With a `trend`, the price drifts by it and turns every 150 steps.
+/// Returns a random walk from 100. The price drifts by the fraction `trend` a step, and reverses every 150 steps.
 pub fn closes(seed: u64, count: usize, trend: f64) -> Vec<f64> {
     let (mut rng, mut price) = (fastrand::Rng::with_seed(seed), 100.0);
     let next = |bar: usize| {
@@ -36,19 +36,20 @@ impl Folder {
         self.path(name)
     }
 
-    /// Joins hourly `closes` into one bar for every so many `hours`, with ample volume.
+    /// Writes a bar file with ample volume, and returns its path. Each bar covers `hours` of the hourly `closes`.
     pub fn bars(&self, name: &str, closes: &[f64], hours: usize) -> String {
         let (mut text, mut open) = ("timestamp,open,high,low,close,volume\n".to_owned(), closes[0]);
-        for (bar, within) in closes.chunks(hours).enumerate() {
-            let (time, close) = (START + (bar * hours) as i64 * HOUR, within[within.len() - 1]);
-            let [high, low] = [f64::max, f64::min].map(|extreme| within.iter().copied().fold(open, extreme));
+        for (bar, bar_closes) in closes.chunks(hours).enumerate() {
+            let (time, close) = (START + (bar * hours) as i64 * HOUR, bar_closes[bar_closes.len() - 1]);
+            let [high, low] =
+                [f64::max, f64::min].map(|extreme| bar_closes.iter().copied().fold(open, extreme));
             writeln!(text, "{time},{open:.2},{high:.2},{low:.2},{close:.2},1000000").unwrap();
             open = close;
         }
         self.write(name, &text)
     }
 
-    /// One bar a day, which goes straight from the last close to its own.
+    /// Writes a file of daily bars, each of which goes straight from the previous close to its own.
     pub fn days(&self, name: &str, closes: &[f64]) -> String {
         self.bars(name, &closes.iter().flat_map(|&close| [close; 24]).collect::<Vec<_>>(), 24)
     }

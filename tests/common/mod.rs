@@ -11,7 +11,7 @@ use serde_json::Value;
 /// Synthetic hourly bars, as a path from the project's root.
 pub const SAMPLE_BARS: &str = "corpus/bars/sample.csv";
 
-/// The binary, working in the project's root. Tests share the user's build cache.
+/// Returns a command that runs the binary in the project's root. Tests share the user's build cache.
 pub fn pineforge(arguments: &[&str]) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_pineforge"));
     command.args(arguments).current_dir(env!("CARGO_MANIFEST_DIR")).env("NO_COLOR", "1");
@@ -27,7 +27,7 @@ pub fn exits(code: i32, command: &mut Command) -> (String, String) {
     (stdout, stderr)
 }
 
-/// What `command` prints with `options` and `--json`.
+/// Runs `command` with `options` and `--json`, checks its exit code, and returns the parsed output.
 #[track_caller]
 pub fn report(code: i32, command: &[&str], options: &[&str]) -> Value {
     serde_json::from_str(&exits(code, pineforge(command).args(options).arg("--json")).0).unwrap()
@@ -43,7 +43,7 @@ pub fn number(value: &Value) -> f64 {
     value.as_f64().unwrap()
 }
 
-/// The weight of a result's first finding with this code.
+/// Returns the weight of a result's first finding with this code.
 pub fn weight<'a>(result: &'a Value, code: &str) -> Option<&'a str> {
     list(&result["findings"]).iter().find(|finding| finding["code"] == code)?["weight"].as_str()
 }

@@ -1,4 +1,4 @@
-"""Run with `pytest tests/mcp_client`. PINEFORGE names the binary, by default the debug build."""
+"""Fixtures for `pytest tests/mcp_client`. PINEFORGE names the binary, by default the debug build."""
 
 import os
 import threading
@@ -19,7 +19,7 @@ def anyio_backend():
 
 @pytest.fixture(scope="session", autouse=True)
 def exchange():
-    """Every server that a test starts asks this, and no real exchange."""
+    """Points every server that a test starts at a mock exchange, so that none contacts a real one."""
     with ThreadingHTTPServer(("127.0.0.1", 0), Exchange) as service:
         threading.Thread(target=service.serve_forever, daemon=True).start()
         for venue in VENUES:

@@ -1,4 +1,4 @@
-"""A stand-in for the exchanges, on loopback, with synthetic hourly bars."""
+"""A mock of the exchanges' APIs, which serves synthetic hourly bars on the loopback address."""
 
 import json
 import math
@@ -7,8 +7,8 @@ from urllib.parse import parse_qsl, urlsplit
 
 HOUR = 3_600_000
 START = 1_704_067_200_000
-BARS = 3000
-# Downloads for a backtest stay in the cache, so those use a coin that no exchange lists.
+BAR_COUNT = 3000
+# Downloads for a backtest stay in the cache, so those tests use a coin that no exchange lists.
 COINS = ["BTC", "ETH", "SYNTHETIC"]
 
 
@@ -26,8 +26,8 @@ def klines(query):
     if query["symbol"][:-4] not in COINS:
         return 400, {"code": -1121, "msg": "Invalid symbol."}
     first, last = int(query["startTime"]), int(query["endTime"])
-    wanted = [index for index in range(BARS) if first <= START + index * HOUR <= last]
-    return 200, [kline(index) for index in wanted[: int(query["limit"])]]
+    indices = [index for index in range(BAR_COUNT) if first <= START + index * HOUR <= last]
+    return 200, [kline(index) for index in indices[: int(query["limit"])]]
 
 
 def binance_symbols(step, **more):
@@ -39,7 +39,7 @@ def binance_symbols(step, **more):
     return {"symbols": [{"symbol": f"{coin}USDT", "baseAsset": coin, **common} for coin in COINS]}
 
 
-LISTS = {
+SYMBOL_LISTS = {
     "/api/v3/exchangeInfo": binance_symbols("0.01"),
     "/fapi/v1/exchangeInfo": binance_symbols("0.5", contractType="PERPETUAL"),
     "/v5/market/instruments-info": {
@@ -57,8 +57,8 @@ LISTS = {
 class Exchange(BaseHTTPRequestHandler):
     def do_GET(self):
         url = urlsplit(self.path)
-        is_list = url.path in LISTS
-        status, reply = (200, LISTS[url.path]) if is_list else klines(dict(parse_qsl(url.query)))
+        is_list = url.path in SYMBOL_LISTS
+        status, reply = (200, SYMBOL_LISTS[url.path]) if is_list else klines(dict(parse_qsl(url.query)))
         body = json.dumps(reply).encode()
         self.send_response(status)
         self.send_header("Content-Length", str(len(body)))

@@ -51,8 +51,8 @@ class Server:
     def __init__(self, client, folder):
         self.client = client
         self.folder = folder
-        ours = psutil.Process().children()
-        (self.process,) = [child for child in ours if Path(child.cwd()).samefile(folder)]
+        children = psutil.Process().children()
+        (self.process,) = [child for child in children if Path(child.cwd()).samefile(folder)]
 
     async def text(self, tool, **arguments):
         result = await self.client.call_tool(tool, arguments)
@@ -69,7 +69,7 @@ class Server:
         return result.structured_content
 
     def scripts(self):
-        """The compiled scripts that are running."""
+        """Returns the processes of the compiled scripts that are running."""
         return [child for child in self.process.children() if is_script(child)]
 
     async def is_idle(self):
@@ -84,6 +84,7 @@ def is_script(process):
 
 
 async def eventually(condition, seconds=10):
+    """Waits up to `seconds` for `condition` to hold, and returns whether it does."""
     with anyio.move_on_after(seconds):
         while not condition():
             await anyio.sleep(0.05)
@@ -91,6 +92,6 @@ async def eventually(condition, seconds=10):
 
 
 def command_line(folder, *arguments):
-    """What the same binary prints as a command."""
-    done = subprocess.run([BINARY, *arguments], cwd=folder, capture_output=True, check=True)
-    return done.stdout
+    """Runs the same binary as a command, and returns its stdout."""
+    result = subprocess.run([BINARY, *arguments], cwd=folder, capture_output=True, check=True)
+    return result.stdout

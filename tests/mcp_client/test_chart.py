@@ -1,4 +1,4 @@
-"""The chart's tools, as an assistant uses them."""
+"""Tests the chart's tools, as an assistant uses them."""
 
 import base64
 import json
@@ -13,8 +13,8 @@ from harness import ROOT, RUN, connect
 
 pytestmark = pytest.mark.anyio
 
-OURS = ROOT / "tests/chart/levels.pine"
-PUBLISHED = ROOT.parent / "shared/scripts/v5/meridianalgo-liquidity-sweep-detector.pine"
+OWN_INDICATOR = ROOT / "tests/chart/levels.pine"
+PUBLISHED_INDICATOR = ROOT.parent / "shared/scripts/v5/meridianalgo-liquidity-sweep-detector.pine"
 
 
 @pytest.fixture
@@ -23,12 +23,12 @@ async def chart(folder):
         yield server
 
 
-async def names(server):
+async def tool_names(server):
     return {tool.name for tool in (await server.client.list_tools()).tools}
 
 
-@pytest.mark.parametrize("indicator", [OURS, PUBLISHED], ids=["ours", "published"])
-async def test_load_read_look_replay_and_trade(chart, indicator):
+@pytest.mark.parametrize("indicator", [OWN_INDICATOR, PUBLISHED_INDICATOR], ids=["ours", "published"])
+async def test_an_indicator_is_loaded_read_captured_and_replayed(chart, indicator):
     if not indicator.exists():
         pytest.skip(f"{indicator.name} is not here")
     shutil.copy(indicator, chart.folder / "indicator.pine")
@@ -63,12 +63,12 @@ async def test_load_read_look_replay_and_trade(chart, indicator):
     assert trade["profit"] == pytest.approx(2 * (float(rows[first + 10][1]) - float(rows[first][1])))
 
 
-async def test_the_set_is_switched_on_by_name(folder):
+async def test_the_tools_option_adds_the_chart_tools(folder):
     async with connect("stdio", "auto", folder) as server:
-        usual = await names(server)
+        default_tools = await tool_names(server)
     async with connect("http", "legacy", folder, "--tools", "chart") as server:
-        added = await names(server) - usual
-        assert usual <= await names(server)
+        added = await tool_names(server) - default_tools
+        assert default_tools <= await tool_names(server)
         await server.json("chart_set_symbol", symbol="bars.csv")
         assert (await server.json("chart_get_state"))["symbol"] == "bars.csv"
     assert {"chart_get_state", "replay_start", "capture_screenshot", "session_get"} <= added
@@ -139,7 +139,7 @@ async def test_paths_stay_inside_the_working_directory(chart):
         assert (await chart.error(tool, **arguments))["error"] == "path_forbidden", tool
 
 
-async def test_calls_at_one_time_take_turns(chart):
+async def test_concurrent_calls_run_one_at_a_time(chart):
     await chart.json("chart_set_symbol", symbol="bars.csv")
     await chart.json("replay_start", date="2024-01-10")
     async with anyio.create_task_group() as group:

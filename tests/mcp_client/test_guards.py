@@ -1,4 +1,4 @@
-"""Paths stay in the working directory, and HTTP serves only those it should."""
+"""Tests that paths stay in the working directory, and that HTTP serves only local or authorised clients."""
 
 import subprocess
 
@@ -11,7 +11,7 @@ from harness import BINARY, RUN, SMA_CROSS, http_server
 
 pytestmark = pytest.mark.anyio
 
-HELLO = {
+INITIALIZE = {
     "jsonrpc": "2.0",
     "id": 1,
     "method": "initialize",
@@ -25,7 +25,7 @@ HELLO = {
 
 @pytest.fixture
 def outside(folder):
-    """A folder beside the working directory, which has links to it."""
+    """Makes a folder beside the working directory, and links to it from inside."""
     outside = folder.parent / "work-outside"
     outside.mkdir()
     (outside / "bars.csv").write_text((folder / "bars.csv").read_text())
@@ -40,10 +40,10 @@ def outside(folder):
 
 
 async def test_paths_stay_inside(server, outside):
-    ways_out = [str(outside / "bars.csv"), "../work-outside/bars.csv", "link.csv", "door/bars.csv"]
-    ways_out += ["none/../door/bars.csv", "door/../work-outside/bars.csv", "door/a/b", "dangling"]
+    bad_paths = [str(outside / "bars.csv"), "../work-outside/bars.csv", "link.csv", "door/bars.csv"]
+    bad_paths += ["none/../door/bars.csv", "door/../work-outside/bars.csv", "door/a/b", "dangling"]
     parity = {"pine": SMA_CROSS, "ohlcv_csv_path": "bars.csv"}
-    for path in ways_out:
+    for path in bad_paths:
         for tool, arguments in [
             ("backtest_pine", RUN | {"ohlcv_csv_path": path}),
             ("backtest_pine", RUN | {"report_path": path, "compact": True}),
@@ -91,7 +91,7 @@ async def test_a_message_may_be_large(server):
 
 def status(url, **headers):
     headers = {"Accept": "application/json, text/event-stream", **headers}
-    return httpx2.post(url, json=HELLO, headers=headers, trust_env=False).status_code
+    return httpx2.post(url, json=INITIALIZE, headers=headers, trust_env=False).status_code
 
 
 def test_origin_and_host_must_be_local(folder):
@@ -119,5 +119,5 @@ async def test_a_token_is_required_once_it_is_set(folder, monkeypatch):
 
 def test_other_addresses_need_a_token(folder):
     command = [BINARY, "mcp", "--http", "0.0.0.0:0", "--token", ""]
-    done = subprocess.run(command, cwd=folder, capture_output=True, timeout=30, check=False)
-    assert done.returncode == 2 and b"PINEFORGE_MCP_TOKEN" in done.stderr
+    result = subprocess.run(command, cwd=folder, capture_output=True, timeout=30, check=False)
+    assert result.returncode == 2 and b"PINEFORGE_MCP_TOKEN" in result.stderr

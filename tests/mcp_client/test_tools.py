@@ -1,4 +1,4 @@
-"""The tools, over both transports."""
+"""Tests the tools, over both transports."""
 
 import json
 from pathlib import Path
@@ -47,7 +47,7 @@ async def test_reading_a_script(server):
     assert [(it["key"], it["default"]) for it in inspected["inputs"]] == [("Fast", 20), ("Slow", 50)]
 
     analysis = await server.json("pine_analyze", source=PEEKING)
-    assert [found["code"] for found in analysis["diagnostics"]] == ["no_commission", "lookahead"]
+    assert [diagnostic["code"] for diagnostic in analysis["diagnostics"]] == ["no_commission", "lookahead"]
     assert analysis["feeds_needed"][0]["symbol"]["value"] == "TEST:OTHER"
 
     checked = await server.json("pine_check", source=BROKEN)
@@ -56,7 +56,7 @@ async def test_reading_a_script(server):
     assert (error["error"], error["line"], error["column"]) == ("pine_rejected", 3, 10)
 
 
-async def test_a_backtest_is_the_command_lines(server):
+async def test_a_backtest_matches_the_command(server):
     report = await server.json("backtest_pine", **RUN, inputs={"Fast": 5.0}, report_path="r.json")
     options = ["--input", "Fast=5", "--json"]
     expected = json.loads(command_line(server.folder, "run", "sma.pine", "bars.csv", *options))
@@ -257,14 +257,14 @@ async def test_a_symbol_and_a_window_replace_a_file(server):
 
 
 async def test_symbols(server):
-    found = await server.json("binance_symbols", market="usdt_perp", query="ethu")
-    assert (found["total_symbols"], found["matched"]) == (3, 1)
-    assert found["symbols"][0]["contract_type"] == "PERPETUAL"
+    listing = await server.json("binance_symbols", market="usdt_perp", query="ethu")
+    assert (listing["total_symbols"], listing["matched"]) == (3, 1)
+    assert listing["symbols"][0]["contract_type"] == "PERPETUAL"
     assert (await server.json("binance_symbols", market="spot", limit=1))["truncated"]
     assert "missing argument `market`" in (await server.error("binance_symbols"))["message"]
     for venue, quote in [("bybit", "USDT"), ("okx", "USDT"), ("coinbase", "USD")]:
-        found = await server.json("list_symbols", venue=venue, base_asset="sol")
-        assert [it["tickerid"] for it in found["symbols"]] == [f"{venue.upper()}:SOL{quote}"]
+        listing = await server.json("list_symbols", venue=venue, base_asset="sol")
+        assert [it["tickerid"] for it in listing["symbols"]] == [f"{venue.upper()}:SOL{quote}"]
 
 
 async def test_coverage(server):

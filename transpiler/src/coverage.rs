@@ -4,19 +4,19 @@ use std::collections::HashMap;
 
 use serde::Serialize;
 
-use crate::builtins::{self, Row};
-use crate::sources::closest;
+use crate::builtins::{self, Builtin};
+use crate::sources::closest_name;
 use crate::types::Qualifier;
 
-/// A function with all its overloads, a variable or a constant.
+/// One built-in name: a function with all its overloads, a variable or a constant.
 #[derive(Clone, Debug, Serialize)]
-pub struct Entry {
+pub struct CoverageEntry {
     pub name: &'static str,
-    pub kind: EntryKind,
+    pub kind: CoverageEntryKind,
     pub topic: &'static str,
     pub description: String,
     pub versions: Vec<u32>,
-    /// What v4 calls it, if not `name`.
+    /// The name in Pine v4, if it differs from `name`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub v4_name: Option<&'static str>,
     pub overloads: Vec<Overload>,
@@ -24,7 +24,7 @@ pub struct Entry {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
 #[serde(rename_all = "lowercase")]
-pub enum EntryKind {
+pub enum CoverageEntryKind {
     Function,
     Variable,
     Constant,
@@ -34,13 +34,13 @@ pub enum EntryKind {
 pub struct Overload {
     pub signature: String,
     pub versions: Vec<u32>,
-    pub parameters: Vec<Parameter>,
+    pub parameters: Vec<CoverageParameter>,
 }
 
 #[derive(Clone, Debug, Serialize)]
-pub struct Parameter {
+pub struct CoverageParameter {
     pub name: &'static str,
-    /// The strongest qualifier that it takes.
+    /// The strongest qualifier that an argument may have.
     pub qualifier: String,
     #[serde(rename = "type")]
     pub type_name: String,
@@ -48,15 +48,15 @@ pub struct Parameter {
     pub repeats: bool,
 }
 
-/// Every built-in, topic by topic.
-pub fn entries() -> Vec<Entry> {
+/// Returns every built-in, topic by topic.
+pub fn entries() -> Vec<CoverageEntry> {
     let (mut entries, mut positions) = (Vec::new(), HashMap::new());
     let v4_names: HashMap<_, _> = builtins::renamed(4).map(|(old, later)| (later, old)).collect();
-    for row in builtins::all() {
-        let (name, kind, topic) = (row.name, kind(row), row.topic);
+    for builtin in builtins::all() {
+        let (name, kind, topic) = (builtin.name, entry_kind(builtin), builtin.topic);
         let position = *positions.entry((name, kind)).or_insert_with(|| {
-            let (description, v4_name) = (row.description.clone(), v4_names.get(name).copied());
-            entries.push(Entry {
+            let (description, v4_name) = (builtin.description.clone(), v4_names.get(name).copied());
+            entries.push(CoverageEntry {
                 name,
                 kind,
                 topic,
@@ -67,33 +67,33 @@ pub fn entries() -> Vec<Entry> {
             });
             entries.len() - 1
         });
-        entries[position].add(row);
+        entries[position].add_overload(builtin);
     }
     entries
 }
 
-/// The built-ins of this name, or else those in this namespace or topic.
-pub fn find(query: &str) -> Vec<Entry> {
+/// Returns the built-ins called `query`, followed by those in the namespace or topic of that name.
+pub fn find(query: &str) -> Vec<CoverageEntry> {
     let query = query.trim().trim_end_matches("()").trim_end_matches(".*");
     let (exact, others): (Vec<_>, Vec<_>) =
         entries().into_iter().partition(|entry| entry.name == query || entry.v4_name == Some(query));
-    let within = |entry: &Entry| {
+    let is_in_group = |entry: &CoverageEntry| {
         entry.topic == query || entry.name.strip_prefix(query).is_some_and(|rest| rest.starts_with('.'))
     };
-    exact.into_iter().chain(others.into_iter().filter(within)).collect()
+    exact.into_iter().chain(others.into_iter().filter(is_in_group)).collect()
 }
 
 /// The built-in that `query` is most likely a misspelling of.
 pub fn suggestion(query: &str) -> Option<String> {
-    closest(query, builtins::all().map(|row| row.name))
+    closest_name(query, builtins::all().map(|builtin| builtin.name))
 }
 
-impl Entry {
-    fn add(&mut self, row: &Row) {
-        let signature = row.signature.replace("nabool", "bool");
+impl CoverageEntry {
+    fn add_overload(&mut self, builtin: &Builtin) {
+        let signature = builtin.signature.replace("nabool", "bool");
         let position =
-            self.overloads.iter().position(|known| known.signature == signature).unwrap_or_else(|| {
-                let parameters = row.parameters().iter().map(|parameter| Parameter {
+            self.overloads.iter().position(|overload| overload.signature == signature).unwrap_or_else(|| {
+                let parameters = builtin.parameters().iter().map(|parameter| CoverageParameter {
                     name: parameter.name,
                     qualifier: parameter.qualifier.to_string(),
                     type_name: parameter.type_name.replace("nabool", "bool"),
@@ -109,15 +109,15 @@ impl Entry {
             });
         for versions in [&mut self.overloads[position].versions, &mut self.versions] {
             *versions =
-                (4..=6).filter(|version| versions.contains(version) || row.exists_in(*version)).collect();
+                (4..=6).filter(|version| versions.contains(version) || builtin.exists_in(*version)).collect();
         }
     }
 }
 
-fn kind(row: &Row) -> EntryKind {
-    match row.qualifier {
-        _ if row.is_function() => EntryKind::Function,
-        Qualifier::Const => EntryKind::Constant,
-        _ => EntryKind::Variable,
+fn entry_kind(builtin: &Builtin) -> CoverageEntryKind {
+    match builtin.qualifier {
+        _ if builtin.is_function() => CoverageEntryKind::Function,
+        Qualifier::Const => CoverageEntryKind::Constant,
+        _ => CoverageEntryKind::Variable,
     }
 }

@@ -1,18 +1,18 @@
-//! What the transpiler has to say about a script. One value feeds the terminal, JSON and MCP.
+//! Errors and warnings about a script. One value feeds the terminal, JSON and MCP.
 
 use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
 use serde::Serialize;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Severity {
+pub enum DiagnosticSeverity {
     Error,
     Warning,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Diagnostic {
-    pub severity: Severity,
+    pub severity: DiagnosticSeverity,
     /// The kind of problem, for programs: `unknown_name`, `type_mismatch` and so on.
     pub code: &'static str,
     pub message: String,
@@ -22,25 +22,26 @@ pub struct Diagnostic {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub hint: Option<String>,
     #[serde(flatten)]
-    pub place: Place,
+    pub place: SourcePlace,
 }
 
-/// A stretch of one line of Pine.
+/// A range of columns on one line of Pine, with the text of that line.
 #[derive(Clone, Debug, PartialEq, Serialize)]
-pub struct Place {
+pub struct SourcePlace {
     pub file: String,
-    /// From 1.
+    /// The line number, counted from 1.
     pub line: u32,
-    /// From 1, in characters.
+    /// The first column, counted in characters from 1.
     pub column: u32,
+    /// The column just after the range.
     pub end_column: u32,
     pub source_line: String,
 }
 
 impl Diagnostic {
-    /// The message, with the source line and a caret.
+    /// Formats the message for a terminal, with the source line and a caret.
     pub fn render(&self, coloured: bool) -> String {
-        let Place { file, line, column, end_column, source_line } = &self.place;
+        let SourcePlace { file, line, column, end_column, source_line } = &self.place;
         let byte = |column: u32| {
             let mut starts = source_line.char_indices().map(|(start, _)| start);
             starts.nth(column as usize - 1).unwrap_or(source_line.len())
@@ -49,8 +50,8 @@ impl Diagnostic {
             AnnotationKind::Primary.span(byte(*column)..byte(*end_column)).label(self.label.as_deref());
         let snippet = Snippet::source(source_line.as_str()).path(file.as_str()).line_start(*line as usize);
         let level = match self.severity {
-            Severity::Error => Level::ERROR,
-            Severity::Warning => Level::WARNING,
+            DiagnosticSeverity::Error => Level::ERROR,
+            DiagnosticSeverity::Warning => Level::WARNING,
         };
         let mut group = level.primary_title(self.message.as_str()).element(snippet.annotation(caret));
         if let Some(hint) = &self.hint {

@@ -1,4 +1,4 @@
-//! What a script shows to the outside: its declaration, its inputs and the data it asks for.
+//! The parts of a script that callers see: its declaration, its inputs and the data that it requests.
 
 use serde::{Deserialize, Serialize};
 
@@ -7,11 +7,11 @@ pub struct Interface {
     pub kind: ScriptKind,
     pub version: u32,
     pub title: String,
-    /// The arguments that `strategy()` or `indicator()` was given, by name. No defaults.
+    /// The arguments that `strategy()` or `indicator()` was given, by name. Omitted arguments are not listed.
     pub settings: Vec<(String, Constant)>,
-    /// In the order of the compiled program's input slots.
+    /// The inputs, in the order of the compiled program's input slots.
     pub inputs: Vec<Input>,
-    pub requests: Vec<Request>,
+    pub requests: Vec<DataRequest>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -37,7 +37,7 @@ pub enum Constant {
 pub struct Input {
     /// The title, or else the variable's name. Titles may be empty and may repeat.
     pub title: String,
-    /// The variable in whose declaration it stands.
+    /// The variable whose declaration contains the `input` call.
     pub variable: Option<String>,
     pub group: Option<String>,
     pub tooltip: Option<String>,
@@ -46,7 +46,7 @@ pub struct Input {
     pub min: Option<f64>,
     pub max: Option<f64>,
     pub step: Option<f64>,
-    /// The values allowed, or empty if any is.
+    /// The allowed values. An empty list allows any value.
     pub options: Vec<Constant>,
     pub line: u32,
 }
@@ -66,40 +66,42 @@ pub enum InputKind {
     Symbol,
     Timeframe,
     Session,
-    /// Its value is a position in the runtime's `Source::ALL`.
+    /// The input's value is an index into the runtime's `Source::ALL`.
     Source,
-    /// Its value is a position in this list of names and titles.
+    /// The input's value is an index into this list of member names and titles.
     Enum(Vec<(String, String)>),
 }
 
-/// What an input can change.
+/// The part of a strategy's behaviour that an input can change.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum InputRole {
+    /// The input can change orders.
     Trading,
-    /// Only the dates between which the strategy trades.
+    /// The input changes only the dates between which the strategy trades.
     Dates,
-    /// No order.
+    /// The input changes no order.
     Display,
 }
 
 /// A `request.*` call, as far as it is known before the run.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Request {
-    /// Such as `request.security`.
+pub struct DataRequest {
+    /// The function's name, such as `request.security`.
     pub function: String,
-    pub symbol: Known,
-    pub timeframe: Known,
+    pub symbol: RequestArgument,
+    pub timeframe: RequestArgument,
     pub line: u32,
 }
 
+/// A request's symbol or timeframe, as far as it is known before the run.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Known {
-    /// The chart's own.
+pub enum RequestArgument {
+    /// The chart's own symbol or timeframe.
     Chart,
     Fixed(String),
     /// The value of the input at this position.
     Input(usize),
-    /// Worked out while the script runs.
+    /// The value is computed while the script runs.
     Computed,
 }

@@ -1,33 +1,33 @@
-//! The typed, fully resolved program. It is the same language for every Pine version.
+//! The intermediate representation (IR): a typed, fully resolved program, the same for every Pine version.
 
 use pineforge_syntax::ast::Persistence;
 
-use crate::builtins::{self, Row};
+use crate::builtins::{self, Builtin};
 use crate::interface::Constant;
 use crate::sources::Location;
 use crate::types::{Qualifier, Type};
 
 #[derive(Clone, Default)]
-pub struct Program {
+pub struct TypedProgram {
     /// The statements that run on every bar of the chart.
-    pub main: Vec<Expr>,
-    /// The programs that requests run over other bars. Each ends by giving its result.
-    pub slices: Vec<Vec<Expr>>,
-    /// One for each specialisation, each after those that it calls.
-    pub functions: Vec<Function>,
-    pub variables: Vec<Variable>,
+    pub main: Vec<TypedExpr>,
+    /// The programs that requests run over other bars. Each slice ends by setting its request's result.
+    pub slices: Vec<Vec<TypedExpr>>,
+    /// One entry for each specialisation of a user function. A function comes after the functions that it calls.
+    pub functions: Vec<TypedFunction>,
+    pub variables: Vec<TypedVariable>,
     /// The field names of each object type.
     pub fields: Vec<Vec<String>>,
     /// The member names of each enum.
     pub members: Vec<Vec<String>>,
-    /// Where `strategy()` or its kin stands.
+    /// The location of the `strategy()`, `indicator()` or `library()` call.
     pub declared_at: Location,
 }
 
-impl Program {
-    /// A new local variable.
-    pub fn temporary(&mut self, name: &str, ty: &Type) -> VarId {
-        let variable = Variable {
+impl TypedProgram {
+    /// Adds a local variable that does not persist between bars.
+    pub fn add_local(&mut self, name: &str, ty: &Type) -> VarId {
+        let variable = TypedVariable {
             name: name.to_owned(),
             ty: ty.clone(),
             persistence: Persistence::EachBar,
@@ -38,13 +38,13 @@ impl Program {
         VarId(self.variables.len() - 1)
     }
 
-    /// Every top-level statement, and every function's body.
-    pub fn bodies(&self) -> impl Iterator<Item = &Expr> {
+    /// Returns every top-level statement of the script and its slices, and every function's body.
+    pub fn bodies(&self) -> impl Iterator<Item = &TypedExpr> {
         let functions = self.functions.iter().map(|function| &function.body);
         self.main.iter().chain(self.slices.iter().flatten()).chain(functions)
     }
 
-    pub fn bodies_mut(&mut self) -> impl Iterator<Item = &mut Expr> {
+    pub fn bodies_mut(&mut self) -> impl Iterator<Item = &mut TypedExpr> {
         let functions = self.functions.iter_mut().map(|function| &mut function.body);
         self.main.iter_mut().chain(self.slices.iter_mut().flatten()).chain(functions)
     }
@@ -54,190 +54,195 @@ impl Program {
 pub struct VarId(pub usize);
 
 #[derive(Clone)]
-pub struct Variable {
+pub struct TypedVariable {
     pub name: String,
     pub ty: Type,
     pub persistence: Persistence,
-    /// Declared at the top level, so it is written on every bar and functions can read it.
+    /// Whether it is declared at the top level, so that it is written on every bar and functions can read it.
     pub global: bool,
-    /// Declared as na ahead of the script's own declaration, which is an assignment.
+    /// Whether it is declared as na at the start of its block, because its history is read early (v1 and v2).
+    /// The script's own declaration then becomes an assignment.
     pub early: bool,
 }
 
 #[derive(Clone)]
-pub struct Function {
+pub struct TypedFunction {
     pub name: String,
     pub parameters: Vec<VarId>,
-    pub body: Expr,
-    /// Called from a loop, so its built-ins may run several times on one bar.
+    pub body: TypedExpr,
+    /// Whether the function is called from a loop, so that its built-ins may run several times on one bar.
     pub repeats: bool,
-    /// Neither it nor anything that it calls uses a built-in that keeps state.
+    /// Whether the function and everything that it calls use no built-in that keeps state.
     pub stateless: bool,
 }
 
 #[derive(Clone, Debug)]
-pub struct Expr {
-    pub kind: Kind,
+pub struct TypedExpr {
+    pub kind: NodeKind,
     pub ty: Type,
     pub qualifier: Qualifier,
     pub at: Location,
 }
 
-/// Statements are expressions of type void.
+/// The kinds of IR node. A statement is an expression of type void.
 #[derive(Clone, Debug)]
-pub enum Kind {
+pub enum NodeKind {
     Const(Constant),
     Input(usize),
     Var(VarId),
     /// A column of the bars, `offset` bars ago.
     Price {
-        column: Column,
-        offset: Box<Expr>,
+        column: PriceColumn,
+        offset: Box<TypedExpr>,
     },
     History {
         var: VarId,
-        offset: Box<Expr>,
+        offset: Box<TypedExpr>,
     },
-    /// A row of the built-in table, with one argument for each parameter. Operators are rows too.
+    /// A call of a built-in, with one argument for each parameter. Operators are built-ins too.
     Builtin {
-        row: &'static Row,
-        args: Vec<Expr>,
+        builtin: &'static Builtin,
+        args: Vec<TypedExpr>,
     },
     Call {
         function: usize,
-        args: Vec<Expr>,
+        args: Vec<TypedExpr>,
     },
-    Request(Box<Request>),
-    Tuple(Vec<Expr>),
+    Request(Box<RequestCall>),
+    Tuple(Vec<TypedExpr>),
     New {
-        fields: Vec<Expr>,
+        fields: Vec<TypedExpr>,
+        /// A bit for each field that is `varip`. Fields from position 63 on share the last bit.
         varip_fields: u64,
     },
     Field {
-        object: Box<Expr>,
+        object: Box<TypedExpr>,
         index: usize,
     },
     SetField {
-        object: Box<Expr>,
+        object: Box<TypedExpr>,
         index: usize,
-        value: Box<Expr>,
+        value: Box<TypedExpr>,
     },
     Declare {
         var: VarId,
-        value: Box<Expr>,
+        value: Box<TypedExpr>,
     },
     Destructure {
         vars: Vec<VarId>,
-        value: Box<Expr>,
+        value: Box<TypedExpr>,
     },
     Assign {
         var: VarId,
-        value: Box<Expr>,
+        value: Box<TypedExpr>,
     },
-    /// Unless it is void, its value is that of its last item.
-    Block(Vec<Expr>),
+    /// A sequence of statements. Unless the block is void, its value is that of its last item.
+    Block(Vec<TypedExpr>),
     If {
-        condition: Box<Expr>,
-        then: Box<Expr>,
-        otherwise: Box<Expr>,
+        condition: Box<TypedExpr>,
+        then: Box<TypedExpr>,
+        otherwise: Box<TypedExpr>,
     },
-    /// `and`, or `or`, evaluating `right` only if it has to.
+    /// A short-circuit `and`, or an `or` if `and` is false.
     Lazy {
         and: bool,
-        left: Box<Expr>,
-        right: Box<Expr>,
+        left: Box<TypedExpr>,
+        right: Box<TypedExpr>,
     },
     Loop {
-        header: Header,
-        body: Box<Expr>,
+        header: LoopHeader,
+        body: Box<TypedExpr>,
     },
     Break,
     Continue,
     /// An expression with the same value on every bar, computed when first reached.
-    Cached(Box<Expr>),
-    /// A series that depends only on the bars and these inputs, which a sweep computes once.
+    Cached(Box<TypedExpr>),
+    /// A series that depends only on the bars and these inputs, so that the jobs of a sweep can share it.
     Shared {
         inputs: Vec<usize>,
-        value: Box<Expr>,
+        value: Box<TypedExpr>,
     },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Column {
+pub enum PriceColumn {
     Named(&'static str),
-    /// Whichever column this source input selects.
+    /// The column that the source input at this position selects.
     Input(usize),
 }
 
 #[derive(Clone, Debug)]
-pub enum Header {
-    While(Box<Expr>),
-    /// `for counter = from to end by step`. With `reread`, `end` is evaluated again for each pass.
+pub enum LoopHeader {
+    While(Box<TypedExpr>),
+    /// `for counter = from to end by step`. With `reread`, `end` is evaluated again for each iteration.
     Range {
         counter: VarId,
-        from: Box<Expr>,
-        end: Box<Expr>,
-        step: Box<Expr>,
+        from: Box<TypedExpr>,
+        end: Box<TypedExpr>,
+        step: Box<TypedExpr>,
         reread: bool,
     },
     /// Counts from 0 for as long as `index` is below `size`.
     Each {
         index: VarId,
-        size: Box<Expr>,
+        size: Box<TypedExpr>,
     },
 }
 
 #[derive(Clone, Debug)]
-pub struct Request {
-    /// `request.security_lower_tf`, whose results are arrays.
+pub struct RequestCall {
+    /// Whether this is `request.security_lower_tf`, whose results are arrays.
     pub intrabars: bool,
     /// The fields of the runtime's `Query`.
-    pub query: Vec<(&'static str, Expr)>,
-    pub subject: Subject,
+    pub query: Vec<(&'static str, TypedExpr)>,
+    pub subject: RequestSubject,
 }
 
+/// The expression that a request evaluates over other bars.
 #[derive(Clone, Debug)]
-pub enum Subject {
-    /// As checked.
-    Expr(Expr),
-    /// Once it has been cut out into one of the program's slices.
+pub enum RequestSubject {
+    /// The expression as the checker left it.
+    Expr(TypedExpr),
+    /// The index of the slice that the `slices` pass moved the expression into.
     Slice(usize),
 }
 
 macro_rules! each_child {
     ($kind:expr, $visit:ident, $($borrow:tt)*) => {
         match $kind {
-            Kind::Const(_) | Kind::Input(_) | Kind::Var(_) | Kind::Break | Kind::Continue => {}
-            Kind::Price { offset: only, .. }
-            | Kind::History { offset: only, .. }
-            | Kind::Field { object: only, .. }
-            | Kind::Declare { value: only, .. }
-            | Kind::Destructure { value: only, .. }
-            | Kind::Assign { value: only, .. }
-            | Kind::Cached(only)
-            | Kind::Shared { value: only, .. } => $visit(only),
-            Kind::Builtin { args: items, .. }
-            | Kind::Call { args: items, .. }
-            | Kind::New { fields: items, .. }
-            | Kind::Tuple(items)
-            | Kind::Block(items) => {
+            NodeKind::Const(_) | NodeKind::Input(_) | NodeKind::Var(_) => {}
+            NodeKind::Break | NodeKind::Continue => {}
+            NodeKind::Price { offset: only, .. }
+            | NodeKind::History { offset: only, .. }
+            | NodeKind::Field { object: only, .. }
+            | NodeKind::Declare { value: only, .. }
+            | NodeKind::Destructure { value: only, .. }
+            | NodeKind::Assign { value: only, .. }
+            | NodeKind::Cached(only)
+            | NodeKind::Shared { value: only, .. } => $visit(only),
+            NodeKind::Builtin { args: items, .. }
+            | NodeKind::Call { args: items, .. }
+            | NodeKind::New { fields: items, .. }
+            | NodeKind::Tuple(items)
+            | NodeKind::Block(items) => {
                 for item in items {
                     $visit(item);
                 }
             }
-            Kind::SetField { object: first, value: second, .. } | Kind::Lazy { left: first, right: second, .. } => {
+            NodeKind::SetField { object: first, value: second, .. }
+            | NodeKind::Lazy { left: first, right: second, .. } => {
                 $visit(first);
                 $visit(second);
             }
-            Kind::If { condition, then, otherwise } => {
+            NodeKind::If { condition, then, otherwise } => {
                 $visit(condition);
                 $visit(then);
                 $visit(otherwise);
             }
-            Kind::Loop { header, body } => {
+            NodeKind::Loop { header, body } => {
                 match header {
-                    Header::While(only) | Header::Each { size: only, .. } => $visit(only),
-                    Header::Range { from, end, step, .. } => {
+                    LoopHeader::While(only) | LoopHeader::Each { size: only, .. } => $visit(only),
+                    LoopHeader::Range { from, end, step, .. } => {
                         $visit(from);
                         $visit(end);
                         $visit(step);
@@ -245,11 +250,11 @@ macro_rules! each_child {
                 }
                 $visit(body);
             }
-            Kind::Request(request) => {
+            NodeKind::Request(request) => {
                 for (_, value) in $($borrow)* request.query {
                     $visit(value);
                 }
-                if let Subject::Expr(subject) = $($borrow)* request.subject {
+                if let RequestSubject::Expr(subject) = $($borrow)* request.subject {
                     $visit(subject);
                 }
             }
@@ -257,13 +262,14 @@ macro_rules! each_child {
     };
 }
 
-impl Expr {
-    /// An expression as strongly qualified as its strongest part.
-    pub fn new(kind: Kind, ty: Type, at: Location) -> Self {
+impl TypedExpr {
+    /// Builds a node with the strongest qualifier of its children, or of the last item if it is a block. A
+    /// collection or an object is always a series.
+    pub fn new(kind: NodeKind, ty: Type, at: Location) -> Self {
         let mut expr = Self { kind, ty, qualifier: Qualifier::Const, at };
         let mut qualifier = if expr.ty.is_reference() { Qualifier::Series } else { Qualifier::Const };
         match &expr.kind {
-            Kind::Block(items) => {
+            NodeKind::Block(items) => {
                 items.last().iter().for_each(|last| qualifier = qualifier.max(last.qualifier))
             }
             _ => expr.children(|child| qualifier = qualifier.max(child.qualifier)),
@@ -272,17 +278,18 @@ impl Expr {
         expr
     }
 
+    /// Raises the qualifier to `qualifier` if it is weaker.
     pub fn at_least(mut self, qualifier: Qualifier) -> Self {
         self.qualifier = self.qualifier.max(qualifier);
         self
     }
 
     pub fn constant(value: Constant, ty: Type, at: Location) -> Self {
-        Self { kind: Kind::Const(value), ty, qualifier: Qualifier::Const, at }
+        Self { kind: NodeKind::Const(value), ty, qualifier: Qualifier::Const, at }
     }
 
     pub fn series(var: VarId, ty: &Type, at: Location) -> Self {
-        Self::new(Kind::Var(var), ty.clone(), at).at_least(Qualifier::Series)
+        Self::new(NodeKind::Var(var), ty.clone(), at).at_least(Qualifier::Series)
     }
 
     pub fn int(value: f64, at: Location) -> Self {
@@ -297,7 +304,7 @@ impl Expr {
         Self::constant(Constant::Text(value.into()), Type::String, at)
     }
 
-    /// The missing value of a type.
+    /// Returns the missing value of a type: false for a bool that cannot be na, and "" for a string.
     pub fn na(ty: &Type, at: Location) -> Self {
         match ty {
             Type::Void => Self::nothing(at),
@@ -309,62 +316,64 @@ impl Expr {
     }
 
     pub fn nothing(at: Location) -> Self {
-        Self::new(Kind::Block(Vec::new()), Type::Void, at)
+        Self::new(NodeKind::Block(Vec::new()), Type::Void, at)
     }
 
     pub fn tuple(items: Vec<Self>, at: Location) -> Self {
         let ty = Type::Tuple(items.iter().map(|item| item.ty.clone()).collect());
-        Self::new(Kind::Tuple(items), ty, at)
+        Self::new(NodeKind::Tuple(items), ty, at)
     }
 
-    /// `value`, after `statements` have run.
+    /// Builds a block that runs `statements` and then evaluates to `value`.
     pub fn after(mut statements: Vec<Self>, value: Self) -> Self {
         if statements.is_empty() {
             return value;
         }
         let (ty, at) = (value.ty.clone(), value.at);
         statements.push(value);
-        Self::new(Kind::Block(statements), ty, at)
+        Self::new(NodeKind::Block(statements), ty, at)
     }
 
     pub fn declare(var: VarId, value: Self) -> Self {
         let at = value.at;
-        Self::new(Kind::Declare { var, value: Box::new(value) }, Type::Void, at)
+        Self::new(NodeKind::Declare { var, value: Box::new(value) }, Type::Void, at)
     }
 
     pub fn assign(var: VarId, value: Self) -> Self {
         let at = value.at;
-        Self::new(Kind::Assign { var, value: Box::new(value) }, Type::Void, at)
+        Self::new(NodeKind::Assign { var, value: Box::new(value) }, Type::Void, at)
     }
 
-    /// The branches must have one type.
+    /// Builds an `if`. Both branches must have the same type.
     pub fn choice(condition: Self, then: Self, otherwise: Self) -> Self {
         let (ty, at) = (then.ty.clone(), condition.at);
-        let kind = Kind::If { condition: condition.into(), then: then.into(), otherwise: otherwise.into() };
+        let kind =
+            NodeKind::If { condition: condition.into(), then: then.into(), otherwise: otherwise.into() };
         Self::new(kind, ty, at)
     }
 
-    /// A call of one of the table's internal rows, with arguments of the right types.
+    /// Builds a call of an internal built-in from `table/operations.txt`. The arguments must already have the
+    /// right types.
     pub fn operation(name: &str, args: Vec<Self>, ty: Type, at: Location) -> Self {
-        let row = builtins::operation(name);
-        Self::new(Kind::Builtin { row, args }, ty, at).at_least(row.qualifier)
+        let builtin = builtins::operation(name);
+        Self::new(NodeKind::Builtin { builtin, args }, ty, at).at_least(builtin.qualifier)
     }
 
-    /// The same effects, with no value.
+    /// Returns a void expression that has the same effects as this one.
     pub fn discarded(self) -> Self {
         let at = self.at;
         match self.kind {
             _ if self.ty == Type::Void => self,
-            Kind::Const(_) | Kind::Var(_) => Self::nothing(at),
-            Kind::If { condition, then, otherwise } => {
+            NodeKind::Const(_) | NodeKind::Var(_) => Self::nothing(at),
+            NodeKind::If { condition, then, otherwise } => {
                 Self::choice(*condition, then.discarded(), otherwise.discarded())
             }
-            Kind::Block(mut items) => {
+            NodeKind::Block(mut items) => {
                 let last = items.pop().map(Self::discarded);
                 items.extend(last);
-                Self::new(Kind::Block(items), Type::Void, at)
+                Self::new(NodeKind::Block(items), Type::Void, at)
             }
-            _ => Self::new(Kind::Block(vec![self]), Type::Void, at),
+            _ => Self::new(NodeKind::Block(vec![self]), Type::Void, at),
         }
     }
 
@@ -375,20 +384,20 @@ impl Expr {
     }
 
     pub fn is_nothing(&self) -> bool {
-        matches!(&self.kind, Kind::Block(items) if items.is_empty())
+        matches!(&self.kind, NodeKind::Block(items) if items.is_empty())
     }
 
-    /// Whether it is free to evaluate, any number of times.
+    /// Whether the expression costs nothing to evaluate, cannot fail, and so may be repeated.
     pub fn is_trivial(&self) -> bool {
         match &self.kind {
-            Kind::Const(_) | Kind::Input(_) | Kind::Var(_) => true,
-            Kind::Price { offset, .. } => offset.number().is_some_and(|offset| offset >= 0.0),
+            NodeKind::Const(_) | NodeKind::Input(_) | NodeKind::Var(_) => true,
+            NodeKind::Price { offset, .. } => offset.number().is_some_and(|offset| offset >= 0.0),
             _ => false,
         }
     }
 
     pub fn value(&self) -> Option<&Constant> {
-        if let Kind::Const(value) = &self.kind { Some(value) } else { None }
+        if let NodeKind::Const(value) = &self.kind { Some(value) } else { None }
     }
 
     pub fn number(&self) -> Option<f64> {
@@ -399,16 +408,16 @@ impl Expr {
         if let Some(Constant::Text(text)) = self.value() { Some(text) } else { None }
     }
 
-    pub fn truth(&self) -> Option<bool> {
+    pub fn as_bool(&self) -> Option<bool> {
         if let Some(Constant::Bool(truth)) = self.value() { Some(*truth) } else { None }
     }
 
-    /// The name and arguments, if this is a call of a built-in.
+    /// Returns the name and arguments, if this is a call of a built-in.
     pub fn builtin(&self) -> Option<(&'static str, &[Self])> {
-        if let Kind::Builtin { row, args } = &self.kind { Some((row.name, args)) } else { None }
+        if let NodeKind::Builtin { builtin, args } = &self.kind { Some((builtin.name, args)) } else { None }
     }
 
-    /// Visits the direct parts, in the order of evaluation.
+    /// Visits the direct children, in the order of evaluation.
     pub fn children<'a>(&'a self, mut visit: impl FnMut(&'a Self)) {
         each_child!(&self.kind, visit, &);
     }
@@ -430,14 +439,14 @@ impl Expr {
     }
 
     /// The variables that this node itself introduces.
-    pub fn declares(&self) -> &[VarId] {
+    pub fn declared_variables(&self) -> &[VarId] {
         match &self.kind {
-            Kind::Declare { var, .. }
-            | Kind::Loop {
-                header: Header::Range { counter: var, .. } | Header::Each { index: var, .. },
+            NodeKind::Declare { var, .. }
+            | NodeKind::Loop {
+                header: LoopHeader::Range { counter: var, .. } | LoopHeader::Each { index: var, .. },
                 ..
             } => std::slice::from_ref(var),
-            Kind::Destructure { vars, .. } => vars,
+            NodeKind::Destructure { vars, .. } => vars,
             _ => &[],
         }
     }

@@ -1,4 +1,7 @@
-//! Pine text to Rust text, or to diagnostics. Internal to `pineforge`: this crate has no stable API.
+//! Turns Pine text into Rust text, or into diagnostics. Internal to `pineforge`: this crate has no stable API.
+//!
+//! `modules` parses a script and its libraries, `check` builds the typed `ir`, `passes` rewrites it, and
+//! `emit` writes the Rust. `builtins` holds the table that declares every built-in.
 #![doc(hidden)]
 
 mod builtins;
@@ -17,31 +20,31 @@ use std::collections::HashSet;
 use std::sync::OnceLock;
 use std::{io, thread};
 
-use diagnostic::{Diagnostic, Place, Severity};
+use diagnostic::{Diagnostic, DiagnosticSeverity, SourcePlace};
 use interface::{InputRole, Interface};
 use pineforge_runtime::site::SiteId;
 use sources::{Problem, Sources};
 
 /// A Pine file.
 #[derive(Clone, Debug)]
-pub struct Source {
-    /// What diagnostics call it.
+pub struct SourceFile {
+    /// The file name that diagnostics show.
     pub name: String,
     pub text: String,
 }
 
-/// Finds the library that `import author/name/version` names, or says what to do about it.
-pub type Libraries<'a> = &'a dyn Fn(&str, &str, u32) -> Result<Source, String>;
+/// Finds the library that `import author/name/version` names. The error is a hint for the user.
+pub type LibraryResolver<'a> = &'a dyn Fn(&str, &str, u32) -> Result<SourceFile, String>;
 
 /// A script without errors.
-pub struct Checked {
+pub struct TranspiledScript {
     pub interface: Interface,
     pub warnings: Vec<Diagnostic>,
     /// Whether anything that the script does or shows depends on the volume.
     pub reads_volume: bool,
-    program: ir::Program,
+    program: ir::TypedProgram,
     sources: Sources,
-    generated: OnceLock<emit::Generated>,
+    generated: OnceLock<emit::GeneratedRust>,
     formatted: OnceLock<String>,
 }
 
@@ -54,23 +57,24 @@ pub enum CheckError {
 }
 
 /// Checks a strategy, an indicator or a library.
-pub fn check(script: Source, libraries: Libraries) -> Result<Checked, CheckError> {
+pub fn check(script: SourceFile, libraries: LibraryResolver) -> Result<TranspiledScript, CheckError> {
     let loaded = modules::load(script, libraries);
     if !loaded.problems.is_empty() {
-        return Err(CheckError::Rejected(diagnose(loaded.problems, &loaded.sources)));
+        return Err(CheckError::Rejected(to_diagnostics(loaded.problems, &loaded.sources)));
     }
     with_deep_stack(move || {
-        let check::Outcome { mut program, interface, mut problems } = check::check(&loaded);
-        let has_errors =
-            |problems: &[Problem]| problems.iter().any(|problem| problem.severity == Severity::Error);
+        let check::CheckedProgram { mut program, interface, mut problems } = check::check(&loaded);
+        let has_errors = |problems: &[Problem]| {
+            problems.iter().any(|problem| problem.severity == DiagnosticSeverity::Error)
+        };
         if !has_errors(&problems) {
             problems.extend(passes::run(&mut program, &interface));
         }
-        let (failed, diagnostics) = (has_errors(&problems), diagnose(problems, &loaded.sources));
+        let (failed, diagnostics) = (has_errors(&problems), to_diagnostics(problems, &loaded.sources));
         if failed {
             Err(CheckError::Rejected(diagnostics))
         } else {
-            Ok(Checked {
+            Ok(TranspiledScript {
                 interface,
                 warnings: diagnostics,
                 reads_volume: passes::reads_volume(&program),
@@ -84,14 +88,14 @@ pub fn check(script: Source, libraries: Libraries) -> Result<Checked, CheckError
     .map_err(CheckError::NoThread)?
 }
 
-/// These fail only as [`CheckError::NoThread`] does.
-impl Checked {
+/// The methods that return `io::Result` fail only if the system refuses a thread, like [`CheckError::NoThread`].
+impl TranspiledScript {
     /// The `main.rs` of the script's crate, on one line.
     pub fn rust(&self) -> io::Result<&str> {
         Ok(&self.generated()?.rust)
     }
 
-    /// The same Rust, laid out for people to read. A run does without, since formatting is slow.
+    /// The crate's `main.rs`, formatted for people to read. A run uses [`Self::rust`], since formatting is slow.
     pub fn formatted_rust(&self) -> io::Result<&str> {
         if let Some(formatted) = self.formatted.get() {
             return Ok(formatted);
@@ -102,12 +106,12 @@ impl Checked {
     }
 
     /// The line of a site that the compiled program reported, in the script or a library.
-    pub fn locate(&self, site: SiteId) -> Option<Place> {
+    pub fn locate(&self, site: SiteId) -> Option<SourcePlace> {
         let at = self.generated().ok()?.sites.get((site.0 as usize).checked_sub(1)?)?;
         Some(self.sources.whole_line(*at))
     }
 
-    fn generated(&self) -> io::Result<&emit::Generated> {
+    fn generated(&self) -> io::Result<&emit::GeneratedRust> {
         if let Some(generated) = self.generated.get() {
             return Ok(generated);
         }
@@ -121,19 +125,21 @@ impl Checked {
     }
 }
 
-/// In source order, errors first. A function is checked once for each way it is called, so one
-/// mistake can have been found several times.
-fn diagnose(mut problems: Vec<Problem>, sources: &Sources) -> Vec<Diagnostic> {
-    const MOST: usize = 100;
-    let mut seen = HashSet::new();
-    problems
-        .sort_by_key(|problem| (problem.severity != Severity::Error, problem.at.file, problem.at.span.start));
-    problems.retain(|problem| seen.insert((problem.code, problem.at)));
-    problems.into_iter().take(MOST).map(|problem| sources.diagnose(problem)).collect()
+/// Turns problems into diagnostics, errors first and then in source order. Duplicates are removed: a function
+/// is checked once for each way it is called, so one mistake can be found several times.
+fn to_diagnostics(mut problems: Vec<Problem>, sources: &Sources) -> Vec<Diagnostic> {
+    const MAX_DIAGNOSTICS: usize = 100;
+    let mut reported = HashSet::new();
+    problems.sort_by_key(|problem| {
+        (problem.severity != DiagnosticSeverity::Error, problem.at.file, problem.at.span.start)
+    });
+    problems.retain(|problem| reported.insert((problem.code, problem.at)));
+    problems.into_iter().take(MAX_DIAGNOSTICS).map(|problem| sources.diagnose(problem)).collect()
 }
 
-/// Every stage recurses over the tree, as deep as the checker allows. At that depth the most measured is
-/// 23 MB, in a debug build. Only the part that is used takes memory.
+/// The stack size of the transpiler's thread. Every stage recurses over the tree, as deep as the checker
+/// allows. At that depth the largest use measured is 23 MB, in a debug build. Only the part that is used
+/// takes memory.
 const STACK_BYTES: usize = 64 << 20;
 
 fn with_deep_stack<T: Send>(work: impl FnOnce() -> T + Send) -> io::Result<T> {

@@ -5,11 +5,11 @@ use std::collections::HashMap;
 use pineforge_syntax::ast::{self, StatementKind};
 
 use crate::sources::{Location, Problem, Sources};
-use crate::{Libraries, Source};
+use crate::{LibraryResolver, SourceFile};
 
 const MAX_LIBRARIES: usize = 200;
 
-/// One parsed file. Its position among the modules is its file number.
+/// One parsed file. Its index among the modules is also the `file` of its locations.
 #[derive(Default)]
 pub struct Module {
     pub version: u32,
@@ -18,7 +18,8 @@ pub struct Module {
     pub imports: Vec<(String, usize)>,
 }
 
-pub struct Loaded {
+/// A script and its libraries, parsed. Module 0 is the script.
+pub struct LoadedModules {
     pub sources: Sources,
     pub modules: Vec<Module>,
     /// Module numbers, each after the modules that it imports.
@@ -26,30 +27,35 @@ pub struct Loaded {
     pub problems: Vec<Problem>,
 }
 
-pub fn load(script: Source, libraries: Libraries) -> Loaded {
-    let loaded =
-        Loaded { sources: Sources::default(), modules: Vec::new(), order: Vec::new(), problems: Vec::new() };
-    let mut loader = Loader { loaded, libraries, seen: HashMap::new() };
-    loader.module(script);
+pub fn load(script: SourceFile, libraries: LibraryResolver) -> LoadedModules {
+    let loaded = LoadedModules {
+        sources: Sources::default(),
+        modules: Vec::new(),
+        order: Vec::new(),
+        problems: Vec::new(),
+    };
+    let mut loader = ModuleLoader { loaded, libraries, module_by_path: HashMap::new() };
+    loader.load_module(script);
     loader.loaded
 }
 
-struct Loader<'a> {
-    loaded: Loaded,
-    libraries: Libraries<'a>,
-    seen: HashMap<String, usize>,
+struct ModuleLoader<'a> {
+    loaded: LoadedModules,
+    libraries: LibraryResolver<'a>,
+    /// The module number of each library that has been loaded or is being loaded, by import path.
+    module_by_path: HashMap<String, usize>,
 }
 
-impl Loader<'_> {
-    fn module(&mut self, source: Source) -> usize {
+impl ModuleLoader<'_> {
+    fn load_module(&mut self, source: SourceFile) -> usize {
         let file = self.loaded.sources.add(source);
         self.loaded.modules.push(Module::default());
         match pineforge_syntax::parse(self.loaded.sources.text(file)) {
             Ok(script) => {
-                let version = self.version(file, script.version);
+                let version = self.check_version(file, script.version);
                 let imports = script.statements.iter().filter_map(|statement| match &statement.kind {
                     StatementKind::Import(import) => {
-                        self.import(import, Location { file, span: statement.span })
+                        self.load_import(import, Location { file, span: statement.span })
                     }
                     _ => None,
                 });
@@ -66,7 +72,7 @@ impl Loader<'_> {
         file
     }
 
-    fn version(&mut self, file: usize, directive: Option<(u32, ast::Span)>) -> u32 {
+    fn check_version(&mut self, file: usize, directive: Option<(u32, ast::ByteSpan)>) -> u32 {
         match directive {
             None => 1,
             Some((version @ 1..=6, _)) => version,
@@ -79,24 +85,24 @@ impl Loader<'_> {
         }
     }
 
-    fn import(&mut self, import: &ast::Import, at: Location) -> Option<(String, usize)> {
+    fn load_import(&mut self, import: &ast::Import, at: Location) -> Option<(String, usize)> {
         let path = format!("{}/{}/{}", import.author, import.name, import.version);
-        let found = match self.seen.get(&path) {
+        let imported = match self.module_by_path.get(&path) {
             Some(module) if self.loaded.order.contains(module) => Ok(*module),
             Some(_) => Err("it imports itself, directly or through other libraries".to_owned()),
-            None if self.seen.len() == MAX_LIBRARIES => {
+            None if self.module_by_path.len() == MAX_LIBRARIES => {
                 Err(format!("a script may use {MAX_LIBRARIES} libraries"))
             }
             None => (self.libraries)(&import.author, &import.name, import.version).map(|source| {
-                self.seen.insert(path.clone(), self.loaded.modules.len());
-                self.module(source)
+                self.module_by_path.insert(path.clone(), self.loaded.modules.len());
+                self.load_module(source)
             }),
         };
         let alias = import.alias.as_ref().map_or(&import.name, |alias| &alias.text);
-        let report = |why| {
+        let report = |reason| {
             let problem = Problem::error("missing_library", at, format!("cannot import `{path}`"));
-            self.loaded.problems.push(problem.hint(why));
+            self.loaded.problems.push(problem.hint(reason));
         };
-        found.map_err(report).ok().map(|module| (alias.clone(), module))
+        imported.map_err(report).ok().map(|module| (alias.clone(), module))
     }
 }

@@ -1,36 +1,36 @@
-//! The script and its libraries as text, and positions in them.
+//! The text of the script and its libraries, locations in them, and the problems found at those locations.
 
-use pineforge_syntax::ast::Span;
+use pineforge_syntax::ast::ByteSpan;
 
-use crate::Source;
-use crate::diagnostic::{Diagnostic, Place, Severity};
+use crate::SourceFile;
+use crate::diagnostic::{Diagnostic, DiagnosticSeverity, SourcePlace};
 
-/// A stretch of one of the sources. File 0 is the script.
+/// A range of bytes in one of the source files. File 0 is the script.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Location {
     pub file: usize,
-    pub span: Span,
+    pub span: ByteSpan,
 }
 
-/// Either ends a line, and so does the pair.
+/// Each of these characters ends a line, but "\r\n" counts as one line end.
 const LINE_ENDS: [char; 2] = ['\r', '\n'];
 
-struct File {
-    source: Source,
+struct IndexedFile {
+    source: SourceFile,
     line_starts: Vec<usize>,
 }
 
 #[derive(Default)]
 pub struct Sources {
-    files: Vec<File>,
+    files: Vec<IndexedFile>,
 }
 
 impl Sources {
-    pub fn add(&mut self, source: Source) -> usize {
+    pub fn add(&mut self, source: SourceFile) -> usize {
         let breaks = source.text.match_indices(LINE_ENDS).map(|(at, _)| at + 1);
         let breaks = breaks.filter(|&after| !source.text[after - 1..].starts_with("\r\n"));
         let line_starts = std::iter::once(0).chain(breaks).collect();
-        self.files.push(File { source, line_starts });
+        self.files.push(IndexedFile { source, line_starts });
         self.files.len() - 1
     }
 
@@ -38,13 +38,13 @@ impl Sources {
         &self.files[file].source.text
     }
 
-    /// The line of `at` in its own file, from 1.
+    /// Returns the line number of `at` in its own file, counted from 1.
     pub fn line(&self, at: Location) -> u32 {
         self.files[at.file].line_of(at.span.start as usize) as u32 + 1
     }
 
-    /// All the code on the line where `at` starts.
-    pub fn whole_line(&self, at: Location) -> Place {
+    /// Returns the whole line on which `at` starts, without leading and trailing white space.
+    pub fn whole_line(&self, at: Location) -> SourcePlace {
         let file = &self.files[at.file];
         let start = file.line_starts[file.line_of(at.span.start as usize)];
         let text = file.source.text[start..].split(LINE_ENDS).next().unwrap_or_default();
@@ -58,20 +58,20 @@ impl Sources {
     }
 }
 
-impl File {
+impl IndexedFile {
     fn line_of(&self, offset: usize) -> usize {
         self.line_starts.partition_point(|&start| start <= offset) - 1
     }
 
-    /// The part of `start..end` that lies on its first line.
-    fn place(&self, start: usize, end: usize) -> Place {
+    /// Returns the part of the byte range `start..end` that lies on its first line.
+    fn place(&self, start: usize, end: usize) -> SourcePlace {
         let line = self.line_of(start);
         let line_start = self.line_starts[line];
         let text = self.source.text[line_start..].split(LINE_ENDS).next().unwrap_or_default();
         let column = |offset: usize| {
             text.char_indices().take_while(|&(at, _)| line_start + at < offset).count() as u32 + 1
         };
-        Place {
+        SourcePlace {
             file: self.source.name.clone(),
             line: line as u32 + 1,
             column: column(start),
@@ -81,10 +81,10 @@ impl File {
     }
 }
 
-/// A diagnostic whose place is still a span.
+/// A diagnostic whose location has not yet been turned into a line and columns.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Problem {
-    pub severity: Severity,
+    pub severity: DiagnosticSeverity,
     pub code: &'static str,
     pub at: Location,
     pub message: String,
@@ -94,11 +94,18 @@ pub struct Problem {
 
 impl Problem {
     pub fn error(code: &'static str, at: Location, message: impl Into<String>) -> Self {
-        Self { severity: Severity::Error, code, at, message: message.into(), label: None, hint: None }
+        Self {
+            severity: DiagnosticSeverity::Error,
+            code,
+            at,
+            message: message.into(),
+            label: None,
+            hint: None,
+        }
     }
 
     pub fn warning(code: &'static str, at: Location, message: impl Into<String>) -> Self {
-        Self { severity: Severity::Warning, ..Self::error(code, at, message) }
+        Self { severity: DiagnosticSeverity::Warning, ..Self::error(code, at, message) }
     }
 
     pub fn label(mut self, label: impl Into<String>) -> Self {
@@ -113,15 +120,18 @@ impl Problem {
 
     /// Adds a "did you mean" hint if one of `known` is close to `written`.
     pub fn suggest<S: AsRef<str>>(self, written: &str, known: impl IntoIterator<Item = S>) -> Self {
-        match closest(written, known) {
+        match closest_name(written, known) {
             Some(name) => self.hint(format!("did you mean `{name}`?")),
             None => self,
         }
     }
 }
 
-/// The one of `known` that `written` is most likely a misspelling of.
-pub fn closest<S: AsRef<str>>(written: &str, known: impl IntoIterator<Item = S>) -> Option<String> {
+/// Returns the name in `known` that `written` is most likely a misspelling of.
+///
+/// The measure is the optimal string alignment distance, ignoring case. It allows one edit for every three
+/// characters after the last dot, but at least 1 and at most 3.
+pub fn closest_name<S: AsRef<str>>(written: &str, known: impl IntoIterator<Item = S>) -> Option<String> {
     let lower = written.to_lowercase();
     let allowed = (written.rsplit('.').next().unwrap_or(written).len() / 3).clamp(1, 3);
     known

@@ -15,8 +15,8 @@ pub enum Type {
     Plot,
     Hline,
     Drawing(&'static str),
-    Enum(Named),
-    Object(Named),
+    Enum(NamedType),
+    Object(NamedType),
     Array(Arc<Type>),
     Matrix(Arc<Type>),
     Map(Arc<Type>, Arc<Type>),
@@ -24,20 +24,20 @@ pub enum Type {
     Void,
     /// A bare `na`, which takes its type from where it is used.
     Na,
-    /// What a reported mistake evaluates to. It fits anywhere, so that it is reported once.
+    /// The type of an expression whose error has been reported. It fits anywhere, so that it causes no more errors.
     Error,
 }
 
-/// A user-defined type: its position in the program's list, and its name.
+/// An object type or an enum: its index in the program's list of that kind, and its name.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Named {
+pub struct NamedType {
     pub index: usize,
     pub name: Arc<str>,
 }
 
 const DRAWINGS: [&str; 6] = ["line", "label", "box", "table", "linefill", "polyline"];
 
-/// Pine's own object types, which open every program's list.
+/// Pine's own object types, which come first in every program's list of object types.
 pub const BUILTIN_OBJECTS: [&str; 3] = ["chart.point", "footprint", "volume_row"];
 
 impl Type {
@@ -52,7 +52,7 @@ impl Type {
             "plot" => Self::Plot,
             "hline" => Self::Hline,
             _ => match BUILTIN_OBJECTS.iter().position(|&object| object == name) {
-                Some(index) => Self::Object(Named { index, name: name.into() }),
+                Some(index) => Self::Object(NamedType { index, name: name.into() }),
                 None => Self::Drawing(DRAWINGS.into_iter().find(|&drawing| drawing == name)?),
             },
         })
@@ -83,7 +83,7 @@ impl Type {
         self.is_reference() || *self == Self::String
     }
 
-    /// The type as a collection or a field declares it.
+    /// Returns the type as a collection or a field declares it, which turns `NaBool` into `Bool`.
     pub fn stored(&self) -> Self {
         if *self == Self::NaBool { Self::Bool } else { self.clone() }
     }
@@ -100,7 +100,7 @@ impl Type {
         }
     }
 
-    /// The one type that holds values of both, as the branches of an `if` need.
+    /// Returns the type that can hold values of both types, as the branches of an `if` need.
     pub fn join(&self, other: &Self) -> Option<Self> {
         Some(match (self, other) {
             (a, b) if a == b => a.clone(),
@@ -149,7 +149,7 @@ pub enum Qualifier {
     Const,
     Input,
     Simple,
-    /// May vary only because a variable is reassigned. TradingView often lets that pass for simple.
+    /// The value may vary, but only because a variable is reassigned. TradingView often accepts it as simple.
     Reassigned,
     Series,
 }

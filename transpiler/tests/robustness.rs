@@ -1,4 +1,4 @@
-//! Whatever the source, the transpiler answers: with Rust, or with a diagnostic.
+//! Tests that any source gives either Rust or a diagnostic, and never a panic or a stack overflow.
 
 #![expect(clippy::disallowed_methods, reason = "the test reads scripts for the transpiler")]
 
@@ -6,11 +6,11 @@ use std::fs;
 use std::path::Path;
 
 use fastrand::Rng;
-use pineforge_transpiler::{CheckError, Source, check};
+use pineforge_transpiler::{CheckError, SourceFile, check};
 
-/// The code of the first error, if there is one.
-fn refusal(text: String) -> Option<&'static str> {
-    match check(Source { name: "script.pine".into(), text }, &|_, _, _| Err("not here".into())) {
+/// Transpiles `text`, and returns the code of the first error, if there is one.
+fn first_error_code(text: String) -> Option<&'static str> {
+    match check(SourceFile { name: "script.pine".into(), text }, &|_, _, _| Err("not here".into())) {
         Ok(checked) => {
             assert!(
                 checked.formatted_rust().unwrap().starts_with("#![forbid(unsafe_code)]\n"),
@@ -49,7 +49,7 @@ fn mutated_scripts_never_panic() {
             let alike: Vec<_> =
                 words.iter().filter(|word| word.chars().last() == words[at].chars().last()).collect();
             mutant[at] = if rng.u8(..4) == 0 { "" } else { rng.choice(alike).unwrap() };
-            match refusal(mutant.concat()) {
+            match first_error_code(mutant.concat()) {
                 None => accepted += 1,
                 Some(_) => refused += 1,
             }
@@ -62,31 +62,32 @@ fn mutated_scripts_never_panic() {
 fn every_kind_of_line_end_counts_once() {
     for end in ["\n", "\r\n", "\r"] {
         let text = ["//@version=6", "indicator(\"\")", "\u{3000}// A comment", "plot(lost)", ""].join(end);
-        let checked = check(Source { name: "script.pine".into(), text }, &|_, _, _| Err("not here".into()));
+        let checked =
+            check(SourceFile { name: "script.pine".into(), text }, &|_, _, _| Err("not here".into()));
         let Err(CheckError::Rejected(errors)) = checked else { panic!("`lost` was accepted") };
         let place = &errors[0].place;
         assert_eq!((place.line, place.column, &*place.source_line), (4, 6, "plot(lost)"));
     }
 }
 
-/// Few ways to nest take more stack than a chain of calls.
+/// A chain of calls is among the kinds of nesting that take the most stack.
 #[test]
 fn the_deepest_nesting_allowed_fits_the_stack() {
     let chain = (1..1_990).map(|n| format!("f{n}(x) => f{}(x)\n", n - 1));
     let calls =
         ["f0(x) => ta.cum(x)\n".to_owned()].into_iter().chain(chain).chain(["plot(f1989(close))\n".into()]);
-    assert_eq!(refusal(indicator(calls)), None);
+    assert_eq!(first_error_code(indicator(calls)), None);
 }
 
 #[test]
 fn deep_nesting_is_refused() {
     let chain = (1..3_000).map(|n| format!("f{n}(x) => f{}(x) + 1\n", n - 1));
     let calls = ["f0(x) => x\n".to_owned()].into_iter().chain(chain).chain(["plot(f2999(close))\n".into()]);
-    assert_eq!(refusal(indicator(calls)), Some("limit"));
+    assert_eq!(first_error_code(indicator(calls)), Some("limit"));
 
     let arms = (0..5_000).map(|n| format!("    {n} => {n}\n"));
     assert_eq!(
-        refusal(indicator(["x = switch bar_index\n".to_owned()].into_iter().chain(arms))),
+        first_error_code(indicator(["x = switch bar_index\n".to_owned()].into_iter().chain(arms))),
         Some("limit")
     );
 }
@@ -97,7 +98,8 @@ fn calls_that_double_with_every_function_are_watched_for_a_stall() {
         let chain = (1..=levels).map(|n| format!("f{n}(x) => f{0}(x) + f{0}(x + 1)\n", n - 1));
         let last = format!("plot(f{levels}(close))\n");
         let text = indicator(["f0(x) => math.sin(x)\n".to_owned()].into_iter().chain(chain).chain([last]));
-        let checked = check(Source { name: "script.pine".into(), text }, &|_, _, _| Err("not here".into()));
+        let checked =
+            check(SourceFile { name: "script.pine".into(), text }, &|_, _, _| Err("not here".into()));
         checked.ok().unwrap().formatted_rust().unwrap().contains("slow_function")
     };
     assert!(is_watched(70) && !is_watched(8));
@@ -108,5 +110,5 @@ fn state_that_doubles_with_every_function_is_refused() {
     let chain = (1..60).map(|n| format!("f{n}(x) => f{0}(x) + f{0}(x)\n", n - 1));
     let calls =
         ["f0(x) => ta.cum(x)\n".to_owned()].into_iter().chain(chain).chain(["plot(f59(close))\n".into()]);
-    assert_eq!(refusal(indicator(calls)), Some("limit"));
+    assert_eq!(first_error_code(indicator(calls)), Some("limit"));
 }

@@ -1,4 +1,4 @@
-//! Generated Rust knows call sites by number, so the layout of the Pine cannot change it.
+//! Tests that generated Rust refers to call sites by number, so that the layout of the Pine cannot change it.
 
 #![expect(clippy::disallowed_methods, reason = "the test reads scripts for the transpiler")]
 
@@ -6,7 +6,7 @@ use std::fs;
 use std::path::Path;
 
 use pineforge_runtime::site::SiteId;
-use pineforge_transpiler::{Checked, Source, check};
+use pineforge_transpiler::{SourceFile, TranspiledScript, check};
 
 const SCRIPT: &str = r#"//@version=6
 strategy("Sites")
@@ -23,17 +23,17 @@ export item(int index) =>
     array.from(1, 2).get(index)
 "#;
 
-fn checked(script: &str, library: &str) -> Option<Checked> {
-    let source = |name: &str, text: &str| Source { name: name.into(), text: text.into() };
+fn checked(script: &str, library: &str) -> Option<TranspiledScript> {
+    let source = |name: &str, text: &str| SourceFile { name: name.into(), text: text.into() };
     check(source("script", script), &|_, _, _| Ok(source("library", library))).ok()
 }
 
-/// The same program with Windows line ends, and line `n` moved to line `3n`.
+/// Returns the program with Windows line ends, and with line `n` moved to line `3n`.
 fn spread_out(text: &str) -> String {
     text.lines().flat_map(|line| ["// A comment é\r\n\r\n", line, "\r\n"]).collect()
 }
 
-fn lines(checked: &Checked) -> Vec<(String, u32)> {
+fn lines(checked: &TranspiledScript) -> Vec<(String, u32)> {
     let places = (1..).map_while(|number| checked.locate(SiteId(number)));
     places.map(|place| (place.file, place.line)).collect()
 }

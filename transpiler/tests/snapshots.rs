@@ -1,10 +1,10 @@
-//! Each snapshot shows Pine above its Rust, or above what is wrong with it.
+//! Snapshot tests. Each snapshot shows a script above its Rust, or above its diagnostics.
 
 use pineforge_transpiler::diagnostic::Diagnostic;
-use pineforge_transpiler::{CheckError, Source, check};
+use pineforge_transpiler::{CheckError, SourceFile, check};
 
 fn transpile(pine: &str) -> String {
-    let source = Source { name: "script.pine".into(), text: pine.trim_start().into() };
+    let source = SourceFile { name: "script.pine".into(), text: pine.trim_start().into() };
     let rendered = |diagnostics: &[Diagnostic]| {
         diagnostics.iter().map(|diagnostic| diagnostic.render(false) + "\n\n").collect::<String>()
     };

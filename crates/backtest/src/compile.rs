@@ -1,4 +1,4 @@
-//! Compiles a script for a task. Tasks that bring the same new script wait for one build of it.
+//! Compiles a script for a task. Tasks that need the same uncached script share one build of it.
 
 use std::sync::{Condvar, Mutex, PoisonError};
 use std::time::Duration;
@@ -6,17 +6,18 @@ use std::time::Duration;
 use pineforge_base::error::Result;
 use pineforge_base::task::{Task, lock};
 
-use super::Script;
-use crate::build::{self, BuildStep, Program};
+use super::CheckedScript;
+use crate::build::{self, BuildStep, CompiledProgram};
 
-/// The Rust of the scripts that some task is building.
+/// The generated Rust of each script that a task of this process is building.
 static BUILDING: Mutex<Vec<String>> = Mutex::new(Vec::new());
 static BUILD_ENDED: Condvar = Condvar::new();
 
-impl Script {
-    pub fn compile(&self, task: &Task) -> Result<Program> {
+impl CheckedScript {
+    /// Returns the script's program, from the cache or by building it, and reports progress to `task`.
+    pub fn compile(&self, task: &Task) -> Result<CompiledProgram> {
         let rust = self.rust()?;
-        let _turn = Turn::wait_for(rust, task)?;
+        let _guard = BuildGuard::acquire(rust, task)?;
         let program = build::compile(rust, &mut |step| match step {
             BuildStep::Waiting => task.notice("Waiting for another pineforge to build the runtime."),
             BuildStep::Runtime(None) => {
@@ -31,10 +32,12 @@ impl Script {
     }
 }
 
-struct Turn<'a>(&'a str);
+/// Keeps other tasks from building the same Rust until it is dropped.
+struct BuildGuard<'a>(&'a str);
 
-impl<'a> Turn<'a> {
-    fn wait_for(rust: &'a str, task: &Task) -> Result<Self> {
+impl<'a> BuildGuard<'a> {
+    /// Waits until no other task is building `rust`, and checks for cancellation ten times a second.
+    fn acquire(rust: &'a str, task: &Task) -> Result<Self> {
         let mut building = lock(&BUILDING);
         while building.iter().any(|other| other == rust) {
             task.check_cancelled()?;
@@ -46,7 +49,7 @@ impl<'a> Turn<'a> {
     }
 }
 
-impl Drop for Turn<'_> {
+impl Drop for BuildGuard<'_> {
     fn drop(&mut self) {
         lock(&BUILDING).retain(|rust| rust != self.0);
         BUILD_ENDED.notify_all();

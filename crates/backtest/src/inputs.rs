@@ -1,4 +1,7 @@
-//! Naming a script's inputs from outside, and reading and showing their values.
+//! Finds a script's inputs by the names that users give, and parses and formats their values.
+//!
+//! An input's *slot* is its index in the script's list of inputs. A *key* is a user's name for an input: its title,
+//! its variable, `group/title`, or `#position` counted from 1.
 
 use pineforge_base::error::Result;
 use pineforge_data::market::parse_instant;
@@ -8,34 +11,35 @@ use pineforge_runtime::market::{Market, Source, Timeframe};
 use pineforge_transpiler::interface::{Constant, Input, InputKind};
 use serde_json::{Value, json};
 
-use super::{rejected, suggest};
+use super::{setting_rejected, suggest};
 
 /// A source input's value that starts with this names an extra column of the bars.
 const COLUMN_PREFIX: &str = "column:";
 
-/// The slots that `key` could mean: by title, or else by variable, `group/title` or `#position`.
-fn matches(inputs: &[Input], key: &str) -> Vec<usize> {
-    type Test<'a> = &'a dyn Fn(usize, &Input) -> bool;
-    let tests: [Test; 5] = [
+/// Returns the slots that `key` could mean. The first kind of match that finds any wins: title, variable,
+/// `group/title`, `#position`, and last the title without regard to case or surrounding spaces.
+fn matching_slots(inputs: &[Input], key: &str) -> Vec<usize> {
+    type KeyMatcher<'a> = &'a dyn Fn(usize, &Input) -> bool;
+    let matchers: [KeyMatcher; 5] = [
         &|_, input| input.title == key,
         &|_, input| input.variable.as_deref() == Some(key),
         &|_, input| grouped_title(input).as_deref() == Some(key),
         &|slot, _| key.strip_prefix('#').and_then(|number| number.parse().ok()) == Some(slot + 1),
         &|_, input| input.title.trim().to_lowercase() == key.trim().to_lowercase(),
     ];
-    let found =
-        tests.map(|test| (0..inputs.len()).filter(|&slot| test(slot, &inputs[slot])).collect::<Vec<_>>());
-    found.into_iter().find(|slots| !slots.is_empty()).unwrap_or_default()
+    let slots_by_matcher = matchers
+        .map(|is_match| (0..inputs.len()).filter(|&slot| is_match(slot, &inputs[slot])).collect::<Vec<_>>());
+    slots_by_matcher.into_iter().find(|slots| !slots.is_empty()).unwrap_or_default()
 }
 
 fn grouped_title(input: &Input) -> Option<String> {
     Some(format!("{}/{}", input.group.as_ref()?, input.title))
 }
 
-/// The slot of the one input that `key` names.
-pub fn find(inputs: &[Input], key: &str) -> Result<usize> {
-    let keys = |slots: &[usize]| slots.iter().map(|&slot| self::key(inputs, slot)).collect::<Vec<_>>();
-    match matches(inputs, key).as_slice() {
+/// Returns the slot of the input that `key` names, or an error if it names none or several.
+pub fn find_slot(inputs: &[Input], key: &str) -> Result<usize> {
+    let keys = |slots: &[usize]| slots.iter().map(|&slot| unique_key(inputs, slot)).collect::<Vec<_>>();
+    match matching_slots(inputs, key).as_slice() {
         [slot] => Ok(*slot),
         [] => {
             let names =
@@ -43,11 +47,13 @@ pub fn find(inputs: &[Input], key: &str) -> Result<usize> {
             let is_setting = Settings::NAMES.contains(&key);
             let hint = is_setting.then(|| format!("`{key}` is an argument of strategy(), so use --set"));
             let hint = hint.or_else(|| suggest(key, names.flatten()));
-            Err(rejected("unknown_key", key, format!("the script has no input called `{key}`"))
+            Err(setting_rejected("unknown_key", key, format!("the script has no input called `{key}`"))
                 .hint(hint.unwrap_or_else(|| "`pineforge inspect SCRIPT` lists its inputs".into())))
         }
-        slots => Err(rejected("ambiguous_key", key, format!("{} inputs are called `{key}`", slots.len()))
-            .hint(format!("name one of them as `{}`", keys(slots).join("`, `")))),
+        slots => {
+            Err(setting_rejected("ambiguous_key", key, format!("{} inputs are called `{key}`", slots.len()))
+                .hint(format!("name one of them as `{}`", keys(slots).join("`, `"))))
+        }
     }
 }
 
@@ -55,35 +61,40 @@ pub fn find(inputs: &[Input], key: &str) -> Result<usize> {
 pub fn check_distinct(inputs: &[Input], keys: &mut dyn Iterator<Item = &String>) -> Result<()> {
     let mut first_keys = vec![None; inputs.len()];
     for key in keys {
-        let first = *first_keys[find(inputs, key)?].get_or_insert(key);
+        let first = *first_keys[find_slot(inputs, key)?].get_or_insert(key);
         if first != key {
             let message = format!("`{first}` and `{key}` name the same input");
-            return Err(rejected("duplicate_key", key, message).hint("give only one of them"));
+            return Err(setting_rejected("duplicate_key", key, message).hint("give only one of them"));
         }
     }
     Ok(())
 }
 
-/// The most natural key that names only the input at `slot`.
-pub fn key(inputs: &[Input], slot: usize) -> String {
+/// Returns a key that names only the input at `slot`: its title, variable, `group/title` or else its `#position`.
+pub fn unique_key(inputs: &[Input], slot: usize) -> String {
     let input = &inputs[slot];
     let candidates = [Some(input.title.clone()), input.variable.clone(), grouped_title(input)];
-    let fits = |key: &String| !key.trim().is_empty() && matches(inputs, key) == [slot];
-    candidates.into_iter().flatten().find(fits).unwrap_or_else(|| format!("#{}", slot + 1))
+    let is_unique = |key: &String| !key.trim().is_empty() && matching_slots(inputs, key) == [slot];
+    candidates.into_iter().flatten().find(is_unique).unwrap_or_else(|| format!("#{}", slot + 1))
 }
 
-/// Splits `KEY=VALUE`, where either side may hold an equals sign of its own.
+/// Splits `KEY=VALUE`, where either side may contain an equals sign. The split is at the first sign that follows
+/// the key of an input, or else at the very first.
 pub fn split_assignment<'a>(inputs: &[Input], text: &'a str) -> Option<(&'a str, &'a str)> {
     let mut splits = text.match_indices('=').map(|(at, _)| (&text[..at], &text[at + 1..]));
-    splits.find(|(key, _)| !matches(inputs, key).is_empty()).or_else(|| text.split_once('='))
+    splits.find(|(key, _)| !matching_slots(inputs, key).is_empty()).or_else(|| text.split_once('='))
 }
 
 /// Refuses `values` that name a column which `market` lacks.
 pub(crate) fn check_columns(values: &[InputValue], market: &Market) -> Result<()> {
     values.iter().try_for_each(|value| match value {
         InputValue::Column(name) if market.columns.iter().all(|column| column.name != *name) => {
-            Err(rejected("unknown_column", name, format!("the column `{name}` was not loaded with the bars"))
-                .hint(format!("add --column \"{name}\", or in MCP list it in `columns`")))
+            Err(setting_rejected(
+                "unknown_column",
+                name,
+                format!("the column `{name}` was not loaded with the bars"),
+            )
+            .hint(format!("add --column \"{name}\", or in MCP list it in `columns`")))
         }
         _ => Ok(()),
     })
@@ -99,7 +110,8 @@ pub fn value_of(constant: &Constant) -> InputValue {
     }
 }
 
-/// The values that `input` is limited to. Empty if it is not limited to a list.
+/// Returns the values that `input` may take, or an empty list if it is not limited to a list.
+/// The value of an enum or source input is the index of its member or source.
 pub fn options(input: &Input) -> Vec<InputValue> {
     let count = match &input.kind {
         _ if !input.options.is_empty() => return input.options.iter().map(value_of).collect(),
@@ -113,7 +125,7 @@ pub fn options(input: &Input) -> Vec<InputValue> {
 /// Reads `text` as a value of `input`, and checks it against the input's limits.
 pub fn parse(input: &Input, key: &str, text: &str) -> Result<InputValue> {
     let refuse = |reason: &str, rule: String| {
-        rejected(reason, key, format!("the input `{key}` must be {rule}, not `{text}`"))
+        setting_rejected(reason, key, format!("the input `{key}` must be {rule}, not `{text}`"))
     };
     let is_source = matches!(input.kind, InputKind::Source);
     if let Some(name) = text.trim().strip_prefix(COLUMN_PREFIX).filter(|_| is_source) {
@@ -122,10 +134,11 @@ pub fn parse(input: &Input, key: &str, text: &str) -> Result<InputValue> {
     let options = options(input);
     if !options.is_empty() {
         let names: Vec<_> = options.iter().map(|option| to_text(input, option)).collect();
-        let read = read(&input.kind, text).ok().filter(|value| options.contains(value));
-        let mut alike = (0..names.len()).filter(|&at| names[at].trim().eq_ignore_ascii_case(text.trim()));
-        let only_alike = alike.next().filter(|_| alike.next().is_none()).map(|at| options[at].clone());
-        return read.or(only_alike).ok_or_else(|| {
+        let exact = parse_by_kind(&input.kind, text).ok().filter(|value| options.contains(value));
+        let mut caseless = (0..names.len()).filter(|&at| names[at].trim().eq_ignore_ascii_case(text.trim()));
+        let only_caseless =
+            caseless.next().filter(|_| caseless.next().is_none()).map(|at| options[at].clone());
+        return exact.or(only_caseless).ok_or_else(|| {
             let mut error = refuse("invalid_input_option", format!("one of `{}`", names.join("`, `")));
             let as_column = || format!("to read a column of the bars, write `{COLUMN_PREFIX}{text}`");
             error.hint =
@@ -133,7 +146,7 @@ pub fn parse(input: &Input, key: &str, text: &str) -> Result<InputValue> {
             error
         });
     }
-    let value = read(&input.kind, text).map_err(|(reason, rule)| refuse(reason, rule.into()))?;
+    let value = parse_by_kind(&input.kind, text).map_err(|(reason, rule)| refuse(reason, rule.into()))?;
     match (&value, input.min, input.max) {
         (&InputValue::Number(number), Some(min), _) if number < min => {
             Err(refuse("value_below_minimum", format!("at least {min}")))
@@ -145,19 +158,20 @@ pub fn parse(input: &Input, key: &str, text: &str) -> Result<InputValue> {
     }
 }
 
-/// The error is a reason for programs, and what was expected.
-fn read(kind: &InputKind, raw: &str) -> Result<InputValue, (&'static str, &'static str)> {
+/// Parses `raw` as a value of `kind`. The error holds a reason code, and a description of the expected value.
+fn parse_by_kind(kind: &InputKind, raw: &str) -> Result<InputValue, (&'static str, &'static str)> {
     let text = raw.trim();
     let number = text.parse::<f64>().ok().filter(|number| number.is_finite());
     let whole = number.filter(|number| number.fract() == 0.0);
-    let position = |found: Option<usize>| {
-        found.map(|at| InputValue::Number(at as f64)).ok_or(("invalid_input_option", "one of its options"))
+    let position = |index: Option<usize>| {
+        index.map(|at| InputValue::Number(at as f64)).ok_or(("invalid_input_option", "one of its options"))
     };
     match kind {
         InputKind::Int => whole.map(InputValue::Number).ok_or(("expected_integer", "a whole number")),
         InputKind::Float | InputKind::Price => {
             number.map(InputValue::Number).ok_or(("expected_number", "a number such as 1.5"))
         }
+        // A number of up to eight digits may be a date such as 20240131, so it is not taken for milliseconds.
         InputKind::Time => (whole.filter(|_| text.len() > 8 || text == "0"))
             .or_else(|| Some(parse_instant(text).ok()? as f64))
             .map(InputValue::Number)
@@ -168,7 +182,7 @@ fn read(kind: &InputKind, raw: &str) -> Result<InputValue, (&'static str, &'stat
             _ => Err(("expected_boolean", "true or false")),
         },
         InputKind::Color => {
-            color(text).map(InputValue::Color).ok_or(("expected_color", "#RRGGBB or #RRGGBBAA"))
+            parse_color(text).map(InputValue::Color).ok_or(("expected_color", "#RRGGBB or #RRGGBBAA"))
         }
         InputKind::Timeframe if text.is_empty() || text.parse::<Timeframe>().is_ok() => {
             Ok(InputValue::Text(text.into()))
@@ -186,8 +200,8 @@ fn read(kind: &InputKind, raw: &str) -> Result<InputValue, (&'static str, &'stat
     }
 }
 
-/// `#RRGGBB`, `#RRGGBBAA`, or ARGB as a decimal number.
-fn color(text: &str) -> Option<u32> {
+/// Parses `#RRGGBB`, `#RRGGBBAA`, or ARGB as a decimal number, and returns RGBA.
+fn parse_color(text: &str) -> Option<u32> {
     match text.strip_prefix('#') {
         Some(hex) if hex.len() == 6 => Some(u32::from_str_radix(hex, 16).ok()? << 8 | 0xFF),
         Some(hex) if hex.len() == 8 => u32::from_str_radix(hex, 16).ok(),
@@ -204,9 +218,11 @@ pub fn to_json(input: &Input, value: &InputValue) -> Value {
         (InputValue::Column(name), _) => json!(format!("{COLUMN_PREFIX}{name}")),
         (InputValue::Color(rgba), _) => json!(format!("#{rgba:08X}")),
         (&InputValue::Number(at), InputKind::Source) => {
-            json!(Source::ALL.get(at as usize).map(|found| found.0))
+            json!(Source::ALL.get(at as usize).map(|source| source.0))
         }
-        (&InputValue::Number(at), InputKind::Enum(members)) => json!(members.get(at as usize).map(|m| &m.0)),
+        (&InputValue::Number(at), InputKind::Enum(members)) => {
+            json!(members.get(at as usize).map(|member| &member.0))
+        }
         (&InputValue::Number(number), InputKind::Int | InputKind::Time) if number.fract() == 0.0 => {
             json!(number as i64)
         }
@@ -214,7 +230,7 @@ pub fn to_json(input: &Input, value: &InputValue) -> Value {
     }
 }
 
-/// The value as [`parse`] reads it back.
+/// Formats `value` as text that [`parse`] can read back.
 pub fn to_text(input: &Input, value: &InputValue) -> String {
     match to_json(input, value) {
         Value::String(text) => text,
@@ -223,7 +239,7 @@ pub fn to_text(input: &Input, value: &InputValue) -> String {
     }
 }
 
-/// What follows `input.` in Pine.
+/// Returns the word that follows `input.` in Pine, such as `int`.
 pub fn type_name(kind: &InputKind) -> &'static str {
     match kind {
         InputKind::Int => "int",
@@ -267,18 +283,18 @@ mod tests {
     }
 
     #[test]
-    fn every_input_has_a_key_of_its_own() {
+    fn every_input_has_a_unique_key() {
         let inputs = [
             input("Length", Some("fast"), None, InputKind::Int),
             input("Length", None, Some("Slow"), InputKind::Int),
             input("", None, None, InputKind::Bool),
             input("RSI >= level", None, None, InputKind::Float),
         ];
-        let keys: Vec<_> = (0..4).map(|slot| key(&inputs, slot)).collect();
+        let keys: Vec<_> = (0..4).map(|slot| unique_key(&inputs, slot)).collect();
         assert_eq!(keys, ["fast", "Slow/Length", "#3", "RSI >= level"]);
-        assert!(keys.iter().enumerate().all(|(slot, key)| find(&inputs, key).unwrap() == slot));
-        assert_eq!(reason(find(&inputs, "Length")), "ambiguous_key");
-        assert_eq!(find(&inputs, "Lenght").unwrap_err().hint.unwrap(), "did you mean `Length`?");
+        assert!(keys.iter().enumerate().all(|(slot, key)| find_slot(&inputs, key).unwrap() == slot));
+        assert_eq!(reason(find_slot(&inputs, "Length")), "ambiguous_key");
+        assert_eq!(find_slot(&inputs, "Lenght").unwrap_err().hint.unwrap(), "did you mean `Length`?");
         assert_eq!(split_assignment(&inputs, "RSI >= level=70"), Some(("RSI >= level", "70")));
         assert_eq!(split_assignment(&inputs, "fast=a=b"), Some(("fast", "a=b")));
     }
@@ -302,7 +318,7 @@ mod tests {
     }
 
     #[test]
-    fn values_read_back_as_they_are_shown() {
+    fn formatted_values_parse_back_to_the_same_value() {
         let sides = InputKind::Enum(vec![("up".into(), "Long only".into()), ("down".into(), "Short".into())]);
         for (kind, typed, shown) in [
             (InputKind::Color, "#ff0000", "#FF0000FF"),

@@ -1,8 +1,38 @@
-//! Runs a script on a market. The commands, the MCP server and the Python package all come here.
+//! Backtests a Pine script on a market. The commands, the MCP server and the Python package all use this crate.
 //!
-//! A front end turns its arguments into a [`RunSpec`]: a checked [`Script`] with its overrides and
-//! limits. An [`Evaluator`] holds the compiled program with a market loaded. It runs any number of
-//! jobs, and gives a [`Backtest`], which is one run with its account, its findings and its headline.
+//! # The path of one run
+//!
+//! ```no_run
+//! use pineforge_backtest::{BacktestDetail, CheckedScript, Evaluator, Overrides, RunOptions, RunSpec};
+//! use pineforge_base::task::Task;
+//! use pineforge_data::market::{self, BarSource, MarketRequest};
+//! use pineforge_transpiler::Source;
+//!
+//! # fn main() -> pineforge_base::error::Result<()> {
+//! # let text = String::new();
+//! // A task carries progress and cancellation.
+//! let task = Task::default();
+//! let request = MarketRequest { bars: BarSource::File("bars.csv".into()), ..MarketRequest::default() };
+//! let data = market::load(&request, &task)?;
+//!
+//! let script = CheckedScript::check(Source { name: "sma_cross.pine".into(), text }, None)?;
+//! let spec = RunSpec::new(script, Overrides::default(), RunOptions::default())?;
+//! let mut evaluator = Evaluator::compile(&spec.script, data, None, &task)?;
+//! let backtest = evaluator.backtest(&spec, BacktestDetail::REPORT, &task)?;
+//! println!("{}", backtest.headline().unwrap_or_default());
+//! # Ok(())
+//! # }
+//! ```
+//!
+//! 1. [`CheckedScript::check`] passes the text to the transpiler, which reports Pine errors or accepts the script.
+//! 2. [`RunSpec::new`] applies the user's [`Overrides`] to the script's inputs and settings, and makes a *job*: the
+//!    description of one backtest that is sent to the compiled script.
+//! 3. [`Evaluator::compile`] has [`build`] compile the script's Rust with cargo, unless the program is cached.
+//! 4. [`Evaluator::backtest`] starts the program as a child process (a [`ProgramSession`]), and sends it the bars and
+//!    the job. It runs further jobs to test the result's assumptions, such as the path of price inside each bar.
+//! 5. The [`Backtest`] holds the outcome and its [`findings`], and gives the headline. [`json`] formats parts of it.
+//!
+//! A sweep shares steps 1 to 3, and then sends all its jobs to one process with [`Evaluator::run_many`].
 
 pub mod build;
 mod compile;
@@ -20,32 +50,34 @@ mod setup;
 mod spec;
 
 pub use evaluator::Evaluator;
-pub use headline::headline;
-pub use money::check_money;
-pub use run::{Backtest, Wanted};
-pub use script::{Script, library_folder};
-pub use session::Session;
-pub use setup::{Overrides, Setup};
-pub use spec::{Magnifier, RunOptions, RunSpec};
+pub use headline::score_headline;
+pub use money::check_profit_conversion;
+pub use run::{Backtest, BacktestDetail};
+pub use script::{CheckedScript, library_folder};
+pub use session::ProgramSession;
+pub use setup::{Overrides, ScriptSetup};
+pub use spec::{MagnifierOptions, RunOptions, RunSpec};
 
-/// Starts the program and ends it, to show that this machine can run it.
-pub fn try_program(program: &build::Program) -> pineforge_base::error::Result<()> {
-    process::Process::start(program, 1).map(drop)
+/// Checks that this machine can run `program`, by starting it and letting it exit.
+pub fn check_program_starts(program: &build::CompiledProgram) -> pineforge_base::error::Result<()> {
+    process::ScriptProcess::start(program, 1).map(drop)
 }
 
-/// Returns "did you mean ...?" for the candidate nearest to `given`, or for both if two begin with it.
+/// Returns "did you mean ...?" for the candidate nearest to `given`, if its Jaro-Winkler similarity is over 0.8.
+/// If exactly two candidates begin with `given`, both are suggested.
 fn suggest<'a>(given: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<String> {
     let given = given.to_lowercase();
     let candidates: Vec<_> = candidates.into_iter().map(|name| (name, name.to_lowercase())).collect();
-    let longer = candidates.iter().filter(|(_, lower)| lower.starts_with(&given)).map(|(name, _)| *name);
-    if let longer @ [_, _] = &longer.collect::<Vec<_>>()[..] {
-        return Some(format!("did you mean `{}`?", longer.join("` or `")));
+    let completions = candidates.iter().filter(|(_, lower)| lower.starts_with(&given)).map(|(name, _)| *name);
+    if let pair @ [_, _] = &completions.collect::<Vec<_>>()[..] {
+        return Some(format!("did you mean `{}`?", pair.join("` or `")));
     }
     let scored = candidates.iter().map(|(name, lower)| (strsim::jaro_winkler(&given, lower), name));
     let (_, nearest) = scored.filter(|&(score, _)| score > 0.8).max_by(|a, b| a.0.total_cmp(&b.0))?;
     Some(format!("did you mean `{nearest}`?"))
 }
 
-fn rejected(reason: &str, key: &str, message: String) -> pineforge_base::error::Error {
+/// Returns the error for a bad override of the input or setting `key`. `reason` is a code for programs to read.
+fn setting_rejected(reason: &str, key: &str, message: String) -> pineforge_base::error::Error {
     pineforge_base::error::Error::input("setting_rejected", message).arg("reason", reason).arg("key", key)
 }

@@ -1,4 +1,4 @@
-//! A compiled script, running as a child process.
+//! Starts a compiled script as a child process, and exchanges messages with it through pipes.
 
 use std::io::{self, BufReader};
 use std::process::{Child, Command, Stdio};
@@ -7,25 +7,26 @@ use std::time::Duration;
 use std::{fs, thread};
 
 use pineforge_base::error::{Error, ErrorKind, Result};
-use pineforge_runtime::engine::protocol::{NO_THREAD, Reply, Request, SERVE};
+use pineforge_runtime::engine::protocol::{EngineReply, EngineRequest, NO_THREAD, SERVE};
 
-use crate::build::Program;
+use crate::build::CompiledProgram;
 
-/// Replies read ahead of the caller. Beyond these the child waits, so that memory stays flat.
-const READ_AHEAD: usize = 256;
-/// Rust says this before it aborts a program that has been refused memory.
+/// The most replies that are read ahead of the caller. The child then has to wait, which bounds memory use.
+const MAX_QUEUED_REPLIES: usize = 256;
+/// The start of the line that Rust prints before it aborts a program whose allocation failed.
 const NO_MEMORY: &str = "memory allocation of";
 
-/// Ends the child when dropped. The child also ends by itself if this process dies.
-pub struct Process {
+/// A running script. The child exits when this value is dropped, and also if this process dies.
+pub struct ScriptProcess {
     child: Child,
-    replies: Receiver<Reply>,
+    replies: Receiver<EngineReply>,
 }
 
-impl Process {
-    pub fn start(program: &Program, threads: usize) -> Result<Self> {
+impl ScriptProcess {
+    /// Starts `program`, and waits for it to confirm its name.
+    pub fn start(program: &CompiledProgram, threads: usize) -> Result<Self> {
         let unusable = |cause: &dyn std::fmt::Display| {
-            // So that the next attempt builds it afresh.
+            // Removing the file makes the next attempt build it again.
             fs::remove_file(&program.path).ok();
             let message = format!("cannot start {}: {cause}", program.path.display());
             Error::new(ErrorKind::Build, "cache_unusable", message)
@@ -36,37 +37,37 @@ impl Process {
             _ => unusable(&error),
         })?;
         match process.replies.recv() {
-            Ok(Reply::Ready(name)) if name == program.name => Ok(process),
+            Ok(EngineReply::Ready(name)) if name == program.name => Ok(process),
             Ok(_) => Err(unusable(&"it is another script's program")),
-            Err(_) => Err(unusable(&process.last_words()?)),
+            Err(_) => Err(unusable(&process.describe_exit()?)),
         }
     }
 
-    fn spawn(program: &Program, threads: usize) -> io::Result<Self> {
+    fn spawn(program: &CompiledProgram, threads: usize) -> io::Result<Self> {
         let mut command = Command::new(&program.path);
         command.args([SERVE, &threads.to_string()]);
         let mut child =
             command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
         let stdout = child.stdout.take().ok_or(io::ErrorKind::BrokenPipe)?;
-        let (sender, replies) = mpsc::sync_channel(READ_AHEAD);
+        let (sender, replies) = mpsc::sync_channel(MAX_QUEUED_REPLIES);
         thread::Builder::new().spawn(move || {
             let mut stdout = BufReader::new(stdout);
-            while Reply::read(&mut stdout).is_ok_and(|reply| sender.send(reply).is_ok()) {}
+            while EngineReply::read(&mut stdout).is_ok_and(|reply| sender.send(reply).is_ok()) {}
         })?;
         Ok(Self { child, replies })
     }
 
-    pub fn send(&mut self, request: &Request) -> Result<()> {
+    pub fn send(&mut self, request: &EngineRequest) -> Result<()> {
         let sent = self.child.stdin.as_mut().is_some_and(|stdin| request.write(stdin).is_ok());
-        if sent { Ok(()) } else { Err(self.died()) }
+        if sent { Ok(()) } else { Err(self.crash_error()) }
     }
 
-    /// The next reply, unless none comes within `patience`.
-    pub fn receive(&mut self, patience: Duration) -> Result<Option<Reply>> {
-        match self.replies.recv_timeout(patience) {
+    /// Returns the next reply, or `None` if none comes within `timeout`.
+    pub fn receive(&mut self, timeout: Duration) -> Result<Option<EngineReply>> {
+        match self.replies.recv_timeout(timeout) {
             Ok(reply) => Ok(Some(reply)),
             Err(RecvTimeoutError::Timeout) => Ok(None),
-            Err(RecvTimeoutError::Disconnected) => Err(self.died()),
+            Err(RecvTimeoutError::Disconnected) => Err(self.crash_error()),
         }
     }
 
@@ -81,31 +82,31 @@ impl Process {
         self.replies = mpsc::channel().1;
     }
 
-    fn died(&mut self) -> Error {
-        let message = match self.last_words() {
-            Ok(words) => format!("the compiled script stopped without an answer: {words}"),
+    fn crash_error(&mut self) -> Error {
+        let message = match self.describe_exit() {
+            Ok(details) => format!("the compiled script stopped without an answer: {details}"),
             Err(error) => return error,
         };
         Error::new(ErrorKind::Run, "harness_internal_error", message)
             .hint("if the system did not run out of memory, this is a bug in pineforge; please report it")
     }
 
-    /// How the child ended, or the error if that was for want of memory or threads.
-    fn last_words(&mut self) -> Result<String> {
+    /// Ends the child, and returns its exit status and stderr. Fails if the child ran out of memory or threads.
+    fn describe_exit(&mut self) -> Result<String> {
         self.kill();
         let status = self.child.wait().map_or_else(|error| error.to_string(), |status| status.to_string());
-        let said =
+        let stderr =
             self.child.stderr.take().and_then(|pipe| io::read_to_string(pipe).ok()).unwrap_or_default();
-        match said.lines().find(|line| line.starts_with(NO_THREAD) || line.starts_with(NO_MEMORY)) {
+        match stderr.lines().find(|line| line.starts_with(NO_THREAD) || line.starts_with(NO_MEMORY)) {
             Some(cause) => Err(Error::out_of_resources(cause)),
-            None => Ok(format!("{status}\n{said}").trim_end().to_owned()),
+            None => Ok(format!("{status}\n{stderr}").trim_end().to_owned()),
         }
     }
 }
 
-impl Drop for Process {
+impl Drop for ScriptProcess {
     fn drop(&mut self) {
-        // This closes its stdin, on which it exits at once. Killing it would lose a profiler's output.
+        // `wait` closes the child's stdin, which makes it exit at once. Killing it would lose a profiler's output.
         self.child.wait().ok();
     }
 }

@@ -1,4 +1,4 @@
-//! One backtest, with all that is said about it. Every front end gets its runs from here.
+//! Runs one backtest, tests its assumptions with further jobs, and attaches its findings.
 
 use std::sync::Arc;
 
@@ -8,28 +8,29 @@ use pineforge_base::format::Clock;
 use pineforge_base::task::Task;
 use pineforge_data::market::LoadedMarket;
 use pineforge_runtime::broker::{
-    AccountDetail, AccountReport, AccountScore, Options, PricePath, ResultParts, Summary,
+    AccountDetail, AccountReport, AccountScore, Options, PricePath, ResultParts, RunSummary,
 };
-use pineforge_runtime::engine::{Job, Outcome};
+use pineforge_runtime::engine::{Job, JobOutput};
 use pineforge_runtime::market::{Bar, Instrument};
 use pineforge_runtime::output::Level;
 
 use super::{Evaluator, RunSpec};
 use crate::findings;
 
-/// What to work out besides the scores, the account's figures and the findings.
+/// The details that a backtest computes besides its scores, the account's figures and the findings.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Wanted {
+pub struct BacktestDetail {
     pub parts: ResultParts,
-    /// The account's equity on every bar and day.
+    /// Whether to record the account's equity on every bar and day.
     pub curves: bool,
     pub outputs: Level,
     pub order_alerts: bool,
-    /// How many more times to run it from scratch, for timing.
+    /// The number of times to repeat the run from scratch, for timing.
     pub extra_runs: u32,
 }
 
-impl Wanted {
+impl BacktestDetail {
+    /// The metrics alone, with no trades, curves or plots.
     pub const FIGURES: Self = Self {
         parts: ResultParts::METRICS,
         curves: false,
@@ -37,38 +38,40 @@ impl Wanted {
         order_alerts: false,
         extra_runs: 0,
     };
-    /// What the JSON report holds.
+    /// The details of the JSON report.
     pub const REPORT: Self = Self { parts: ResultParts::ALL, curves: true, ..Self::FIGURES };
-    /// What a page or a chart shows.
+    /// The details of an HTML page or a chart: those of the report, and all the script's outputs.
     pub const PAGE: Self = Self { outputs: Level::Everything, ..Self::REPORT };
 }
 
+/// A finished run of one script on one market.
 pub struct Backtest {
     pub spec: RunSpec,
     pub data: Arc<LoadedMarket>,
-    pub outcome: Outcome,
+    pub outcome: JobOutput,
     /// The account on the worst path that the bars allow, if the path mattered.
     pub worst_path: Option<AccountScore>,
-    /// The account without `process_orders_on_close`, if that is on.
+    /// The account without `process_orders_on_close`, if that setting is on and the run made a profit.
     pub at_next_open: Option<AccountScore>,
-    /// TradingView's trades with the future hidden, if a strategy saw any of it.
-    pub without_future: Option<Summary>,
+    /// The summary of TradingView's trades with look-ahead prevented, if the strategy looked ahead.
+    pub without_future: Option<RunSummary>,
     pub findings: Findings,
 }
 
 impl Evaluator {
-    pub fn backtest(&mut self, spec: &RunSpec, wanted: Wanted, task: &Task) -> Result<Backtest> {
-        // A series taken from another job would come without its request's warnings.
-        let plain = Job { shares_series: false, ..spec.job.clone() };
-        let Wanted { parts, outputs, extra_runs, .. } = wanted;
-        let account = match (spec.is_strategy(), wanted.curves) {
+    /// Runs `spec`, and then up to three variations of it, which the findings compare with the result.
+    pub fn backtest(&mut self, spec: &RunSpec, detail: BacktestDetail, task: &Task) -> Result<Backtest> {
+        // Series are not shared, since one reused from another job would lack its request's warnings.
+        let base_job = Job { shares_series: false, ..spec.job.clone() };
+        let BacktestDetail { parts, outputs, extra_runs, .. } = detail;
+        let account = match (spec.is_strategy(), detail.curves) {
             (false, _) => AccountDetail::Score,
             (true, false) => AccountDetail::Risk,
             (true, true) => AccountDetail::Curves,
         };
-        let options = Options { alerts: wanted.order_alerts, ..plain.options };
+        let options = Options { alerts: detail.order_alerts, ..base_job.options };
         let outcome =
-            self.run_one(Job { parts, outputs, extra_runs, account, options, ..plain.clone() }, task)?;
+            self.run_one(Job { parts, outputs, extra_runs, account, options, ..base_job.clone() }, task)?;
         let (spec, data, findings) = (spec.clone(), self.data.clone(), Findings::default());
         let mut run = Backtest {
             spec,
@@ -84,25 +87,29 @@ impl Evaluator {
             (account.notes.as_ref().is_some_and(|notes| notes.path_mattered), account.departures.saw_future())
         });
         if path_mattered {
-            let options = Options { path: PricePath::Worst, ..plain.options }.of_account();
-            run.worst_path =
-                self.probe(Job { options, ..plain.clone() }, task)?.and_then(|it| Some(it.account?.score));
+            let options = Options { path: PricePath::Worst, ..base_job.options }.for_account();
+            run.worst_path = self
+                .run_variation(Job { options, ..base_job.clone() }, task)?
+                .and_then(|outcome| Some(outcome.account?.score));
         }
-        if plain.settings.process_orders_on_close && run.account().is_some_and(|it| it.score.profit > 0.0) {
-            let mut job = Job { options: plain.options.of_account(), ..plain.clone() };
+        if base_job.settings.process_orders_on_close
+            && run.account().is_some_and(|account| account.score.profit > 0.0)
+        {
+            let mut job = Job { options: base_job.options.for_account(), ..base_job.clone() };
             job.all_settings().for_each(|settings| settings.process_orders_on_close = false);
-            run.at_next_open = self.probe(job, task)?.and_then(|it| Some(it.account?.score));
+            run.at_next_open =
+                self.run_variation(job, task)?.and_then(|outcome| Some(outcome.account?.score));
         }
         if saw_future {
-            let options = Options { hides_future: true, ..plain.options };
-            let job = Job { options, account: AccountDetail::Nothing, ..plain };
-            run.without_future = self.probe(job, task)?.map(|outcome| outcome.results.score.summary);
+            let options = Options { hides_future: true, ..base_job.options };
+            let job = Job { options, account: AccountDetail::Nothing, ..base_job };
+            run.without_future = self.run_variation(job, task)?.map(|outcome| outcome.results.score.summary);
         }
         Ok(Backtest { findings: findings::of_run(&run), ..run })
     }
 
-    /// Runs a variation of a backtest. A script that stops on it has no result, and the backtest stands.
-    pub fn probe(&mut self, job: Job, task: &Task) -> Result<Option<Outcome>> {
+    /// Runs a variation of a backtest. A runtime error in the script gives `None`, so that the backtest still succeeds.
+    pub fn run_variation(&mut self, job: Job, task: &Task) -> Result<Option<JobOutput>> {
         match self.run_one(job, task) {
             Err(error) if error.code == "strategy_runtime_error" => Ok(None),
             outcome => outcome.map(Some),
@@ -111,12 +118,12 @@ impl Evaluator {
 }
 
 impl Backtest {
-    /// An indicator has none.
+    /// Returns the result that a trader would have had, or `None` for an indicator.
     pub fn account(&self) -> Option<&AccountReport> {
         self.outcome.account.as_ref().filter(|_| self.spec.is_strategy())
     }
 
-    /// The chart's bars that the script ran on. There is at least one.
+    /// Returns the chart's bars that the script ran on. There is at least one.
     pub fn bars(&self) -> &[Bar] {
         &self.data.market.chart.bars[self.outcome.bars.clone()]
     }
@@ -129,7 +136,7 @@ impl Backtest {
         Clock::new(&self.instrument().timezone)
     }
 
-    /// The currency of all money.
+    /// Returns the account's currency, in which all amounts of money are reported.
     pub fn currency(&self) -> &str {
         self.spec.job.settings.account_currency(&self.instrument().currency)
     }

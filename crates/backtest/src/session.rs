@@ -1,4 +1,4 @@
-//! A live program with a market loaded, which runs any number of jobs.
+//! Submits jobs to a running script, enforces deadlines and cancellation, and turns failures into errors.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -6,32 +6,34 @@ use std::time::{Duration, Instant};
 use pineforge_base::error::{Error, ErrorKind, Result};
 use pineforge_base::format::Clock;
 use pineforge_base::task::Task;
-use pineforge_runtime::engine::protocol::{Reply, Request};
-use pineforge_runtime::engine::{Cause, Failure, Job, Outcome};
+use pineforge_runtime::engine::protocol::{EngineReply, EngineRequest};
+use pineforge_runtime::engine::{FailureCause, Job, JobFailure, JobOutput};
 use pineforge_runtime::market::Market;
 use pineforge_runtime::site::SiteId;
-use pineforge_transpiler::diagnostic::{Diagnostic, Severity};
+use pineforge_transpiler::diagnostic::{Diagnostic, DiagnosticSeverity};
 
-use super::Script;
-use super::process::Process;
-use crate::build::Program;
+use super::CheckedScript;
+use super::process::ScriptProcess;
+use crate::build::CompiledProgram;
 
-/// How often the caller is asked whether to go on while the program is silent.
-const POLL: Duration = Duration::from_millis(100);
-/// How long the program has to stop by itself, with a line and a bar, before it is killed.
-const GRACE: Duration = Duration::from_secs(2);
+/// The longest wait for a reply, after which the caller can check for cancellation.
+const POLL_INTERVAL: Duration = Duration::from_millis(100);
+/// The time that a late or cancelled job has to stop and report its line and bar, before the process is killed.
+const GRACE_PERIOD: Duration = Duration::from_secs(2);
 
-pub struct Session {
-    process: Process,
+/// A running script with a market loaded. Unlike an [`Evaluator`](crate::Evaluator), it can change markets, and it
+/// does not restart after a crash.
+pub struct ProgramSession {
+    process: ScriptProcess,
     next_id: u64,
-    /// Of the loaded market, for the times in errors.
+    /// The loaded market's time zone, in which errors show times.
     timezone: String,
 }
 
-impl Session {
-    pub fn start(program: &Program, market: Arc<Market>, threads: usize) -> Result<Self> {
+impl ProgramSession {
+    pub fn start(program: &CompiledProgram, market: Arc<Market>, threads: usize) -> Result<Self> {
         let mut session =
-            Self { process: Process::start(program, threads)?, next_id: 0, timezone: String::new() };
+            Self { process: ScriptProcess::start(program, threads)?, next_id: 0, timezone: String::new() };
         session.load(market)?;
         Ok(session)
     }
@@ -39,75 +41,80 @@ impl Session {
     /// Sets the market of the jobs submitted from now on.
     pub fn load(&mut self, market: Arc<Market>) -> Result<()> {
         self.timezone.clone_from(&market.chart.instrument.timezone);
-        self.process.send(&Request::Load(market))
+        self.process.send(&EngineRequest::Load(market))
     }
 
-    /// Queues jobs for the program's threads, and returns the id of the first. The others follow it.
+    /// Queues jobs for the program's threads, and returns the id of the first. The ids are consecutive.
     pub fn submit(&mut self, jobs: impl IntoIterator<Item = Job>) -> Result<u64> {
         let first = self.next_id;
         let jobs: Vec<_> = (first..).zip(jobs).collect();
         self.next_id += jobs.len() as u64;
-        self.process.send(&Request::Run(jobs)).map(|()| first)
+        self.process.send(&EngineRequest::Run(jobs)).map(|()| first)
     }
 
     pub fn is_alive(&mut self) -> bool {
         self.process.is_alive()
     }
 
-    /// The next word on any submitted job, unless none comes within a moment. A job that has
-    /// stalled fails, and takes the program with it.
-    pub fn poll(&mut self) -> Result<Option<Reply>> {
-        Ok(match self.process.receive(POLL)? {
-            Some(Reply::Stalled { job, failure }) => {
+    /// Returns the next reply about any submitted job, or `None` if none comes within `POLL_INTERVAL`.
+    ///
+    /// A stalled job cannot be interrupted, so the process is killed and the job is reported as failed.
+    pub fn poll(&mut self) -> Result<Option<EngineReply>> {
+        Ok(match self.process.receive(POLL_INTERVAL)? {
+            Some(EngineReply::Stalled { job, failure }) => {
                 self.process.kill();
-                Some(Reply::Done { job, outcome: Err(failure) })
+                Some(EngineReply::Done { job, outcome: Err(failure) })
             }
             reply => reply,
         })
     }
 
-    pub fn run(&mut self, script: &Script, job: Job, task: &Task) -> Result<Outcome> {
+    /// Runs one job to its end, and reports its progress to `task`.
+    pub fn run(&mut self, script: &CheckedScript, job: Job, task: &Task) -> Result<JobOutput> {
         task.check_cancelled()?;
         let deadline = job.limits.time.and_then(|limit| Instant::now().checked_add(limit));
-        let mut stopping = deadline.map(|at| (at, Cause::Deadline, "the run took too long"));
+        // This holds the time at which the job should stop, and the failure to report if it has to be killed.
+        let mut stopping = deadline.map(|at| (at, FailureCause::Deadline, "the run took too long"));
         let id = self.submit([Job { reports_progress: true, ..job }])?;
         let mut cancelled = false;
         loop {
             match self.poll()? {
-                Some(Reply::Done { job, outcome }) if job == id => {
-                    return outcome.map(|outcome| *outcome).map_err(|failure| self.explain(script, failure));
+                Some(EngineReply::Done { job, outcome }) if job == id => {
+                    return outcome
+                        .map(|outcome| *outcome)
+                        .map_err(|failure| self.failure_to_error(script, failure));
                 }
-                Some(Reply::Progress { job, bars_done, bars }) if job == id => {
+                Some(EngineReply::Progress { job, bars_done, bars }) if job == id => {
                     task.count(bars_done as u64, bars as u64, "bars");
                 }
                 _ => {}
             }
             if !cancelled && task.is_cancelled() {
-                self.process.send(&Request::Cancel)?;
+                self.process.send(&EngineRequest::Cancel)?;
                 (cancelled, stopping) =
-                    (true, Some((Instant::now(), Cause::Cancelled, "the run was cancelled")));
+                    (true, Some((Instant::now(), FailureCause::Cancelled, "the run was cancelled")));
             }
             if let Some((since, cause, message)) = stopping
-                && since.elapsed() > GRACE
+                && since.elapsed() > GRACE_PERIOD
             {
                 self.process.kill();
-                return Err(self.explain(
+                return Err(self.failure_to_error(
                     script,
-                    Failure { cause, message: message.into(), site: SiteId::NONE, bar: None },
+                    JobFailure { cause, message: message.into(), site: SiteId::NONE, bar: None },
                 ));
             }
         }
     }
 
-    /// A job's failure as an error that shows the Pine line and names the bar.
-    pub fn explain(&self, script: &Script, failure: Failure) -> Error {
+    /// Converts a job's failure to an error that shows the Pine line and names the bar.
+    pub fn failure_to_error(&self, script: &CheckedScript, failure: JobFailure) -> Error {
         let (code, hint) = match failure.cause {
-            Cause::Script => ("strategy_runtime_error", None),
-            Cause::MissingData => return Error::input("feed_missing", failure.message),
-            Cause::Loop => ("loop_limit", Some("if it does end, allow it more with --timeout")),
-            Cause::Deadline => ("timeout", None),
-            Cause::Cancelled => ("cancelled", None),
-            Cause::Bug => {
+            FailureCause::Script => ("strategy_runtime_error", None),
+            FailureCause::MissingData => return Error::input("feed_missing", failure.message),
+            FailureCause::Loop => ("loop_limit", Some("if it does end, allow it more with --timeout")),
+            FailureCause::Deadline => ("timeout", None),
+            FailureCause::Cancelled => ("cancelled", None),
+            FailureCause::Bug => {
                 let hint = "this is a bug in pineforge, not in your script; please report it with the script";
                 ("harness_internal_error", Some(hint))
             }
@@ -124,10 +131,10 @@ impl Session {
         let line = place.as_ref().map(|place| format!("at line {}", place.line));
         if let Some(place) = place {
             error = error.arg("line", place.line.to_string());
-            let (severity, message, label) = (Severity::Error, failure.message, bar.clone());
+            let (severity, message, label) = (DiagnosticSeverity::Error, failure.message, bar.clone());
             error.diagnostics.push(Diagnostic { severity, code, message, label, hint: None, place });
         }
-        let words: Vec<_> = [Some("the script stopped".into()), line, bar].into_iter().flatten().collect();
-        error.during(words.join(" "))
+        let context: Vec<_> = [Some("the script stopped".into()), line, bar].into_iter().flatten().collect();
+        error.during(context.join(" "))
     }
 }

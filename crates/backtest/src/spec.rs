@@ -1,4 +1,4 @@
-//! What to run, as every front end says it.
+//! Defines [`RunSpec`], the description of a run that every front end builds from its arguments.
 
 use std::sync::Arc;
 
@@ -10,55 +10,61 @@ use pineforge_runtime::engine::{Job, Limits};
 use pineforge_transpiler::interface::ScriptKind;
 use serde_json::json;
 
-use super::{Overrides, Script, Setup};
+use super::{CheckedScript, Overrides, ScriptSetup};
 
 /// A script with its overrides and limits, all validated. It can run on any market.
 #[derive(Clone)]
 pub struct RunSpec {
-    pub script: Arc<Script>,
+    pub script: Arc<CheckedScript>,
     pub overrides: Overrides,
-    /// Asks for the scores alone.
+    /// The job for this run. It asks only for scores, so callers that need more detail change a copy.
     pub job: Job,
-    pub magnifier: Magnifier,
-    /// About the options themselves.
+    pub magnifier: MagnifierOptions,
+    /// Findings about the options, such as one that has no effect.
     pub findings: Findings,
 }
 
-/// How a script is run, apart from its own inputs and settings.
+/// The options of a run, apart from the script's own inputs and settings.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct RunOptions {
-    /// Earlier bars only warm the script up.
+    /// The time at which trading starts, in Unix milliseconds. Earlier bars only warm the script up.
     pub trade_from: Option<i64>,
     /// The value of `timenow`.
     pub now: Option<i64>,
     pub limits: Limits,
-    pub magnifier: Magnifier,
+    pub magnifier: MagnifierOptions,
 }
 
-/// The magnifier that samples each bar's path.
+/// The options of the synthetic magnifier, which samples the assumed path of price inside each bar.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Magnifier {
-    /// If absent, the script's `use_bar_magnifier` decides.
+pub struct MagnifierOptions {
+    /// The user's choice. If `None`, it is on when the script sets `use_bar_magnifier` and `sampling` is not
+    /// the default. `Some(false)` also turns `use_bar_magnifier` off.
     pub is_on: Option<bool>,
     pub sampling: Sampling,
 }
 
-impl Magnifier {
-    /// Call it whenever the job's settings have changed.
+impl MagnifierOptions {
+    /// Sets the job's magnifier. The result depends on the job's settings, so call this again after they change.
     pub fn apply(self, job: &mut Job) {
-        let by_script = job.settings.use_bar_magnifier && self.sampling != Sampling::default();
-        job.options.sampling = self.is_on.unwrap_or(by_script).then_some(self.sampling);
+        let is_on_by_default = job.settings.use_bar_magnifier && self.sampling != Sampling::default();
+        job.options.sampling = self.is_on.unwrap_or(is_on_by_default).then_some(self.sampling);
         job.settings.use_bar_magnifier &= self.is_on != Some(false);
     }
 }
 
 impl RunSpec {
-    pub fn new(script: impl Into<Arc<Script>>, overrides: Overrides, options: RunOptions) -> Result<Self> {
+    pub fn new(
+        script: impl Into<Arc<CheckedScript>>,
+        overrides: Overrides,
+        options: RunOptions,
+    ) -> Result<Self> {
         let (script, RunOptions { trade_from, now, limits, magnifier }) = (script.into(), options);
-        let setup = Setup::resolve(script.interface(), &overrides)?;
+        let setup = ScriptSetup::resolve(script.interface(), &overrides)?;
         let mut job = Job { now, limits, account: AccountDetail::Score, ..setup.job() };
         job.options.trade_from = trade_from;
         magnifier.apply(&mut job);
+        // This refuses a library, which cannot run.
         script.rust()?;
         let is_unused = job.options.sampling.is_none() && magnifier.sampling != Sampling::default();
         let unused = "the magnifier's samples and distribution have no effect without `bar_magnifier`";
@@ -79,8 +85,10 @@ impl RunSpec {
         Err(Error::input("run_request_invalid", message).arg("option", "script"))
     }
 
-    /// Names the inputs, settings and options, with `limits` for its own. Sweeps and journals store it,
-    /// so the text that it hashes must not change from release to release.
+    /// Returns a SHA-256 of the inputs, settings and options, with `limits` in place of the job's own.
+    ///
+    /// Sweeps and journals store the digest, so the hashed text, constant fields included, must not change
+    /// from release to release.
     pub fn digest(&self, limits: Limits) -> String {
         let Job { inputs, settings, options, drawing_caps, now, .. } = &self.job;
         let fields = json!({

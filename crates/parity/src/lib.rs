@@ -19,8 +19,8 @@ mod zoned_export;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use pineforge_backtest::build::Program;
-use pineforge_backtest::{Overrides, RunOptions, Script, Setup, findings};
+use pineforge_backtest::build::CompiledProgram;
+use pineforge_backtest::{CheckedScript, Overrides, RunOptions, ScriptSetup, findings};
 use pineforge_base::error::{Error, Result};
 use pineforge_base::format::{timeframe, utc};
 use pineforge_base::task::Task;
@@ -38,9 +38,9 @@ use search::{HistoryStart, Scenario, ScenarioRun, ScenarioRunner};
 use zoned_export::ZoneResolver;
 
 pub struct ParityRequest<'a> {
-    pub script: &'a Script,
+    pub script: &'a CheckedScript,
     /// The compiled script.
-    pub program: &'a Program,
+    pub program: &'a CompiledProgram,
     pub export: &'a Export,
     /// The bars. `from` is taken as the start of TradingView's history, and `to` as its end.
     pub market: MarketRequest,
@@ -87,7 +87,7 @@ pub fn check(request: &ParityRequest, task: &Task) -> Result<Parity> {
 }
 
 /// Resolves the inputs and settings. The account's currency defaults to that of the export's profits.
-fn setup(request: &ParityRequest, resolved: &ResolvedRequest) -> Result<Setup> {
+fn setup(request: &ParityRequest, resolved: &ResolvedRequest) -> Result<ScriptSetup> {
     let (export, mut overrides) = (request.export, resolved.overrides.clone());
     if let Some(account) = &export.account_currency {
         let is_symbol_currency = export.price_currency.as_ref() == Some(account);
@@ -95,7 +95,7 @@ fn setup(request: &ParityRequest, resolved: &ResolvedRequest) -> Result<Setup> {
             .settings
             .insert(0, ("currency".into(), if is_symbol_currency { "NONE".into() } else { account.clone() }));
     }
-    Setup::resolve(request.script.interface(), &overrides)
+    ScriptSetup::resolve(request.script.interface(), &overrides)
 }
 
 /// Runs the script as it was given, and keeps the time zone in which the export fits the run best.
@@ -103,7 +103,7 @@ fn first_run(
     runner: &mut ScenarioRunner,
     zone_resolver: ZoneResolver,
     market: &Arc<Market>,
-    setup: Setup,
+    setup: ScriptSetup,
 ) -> Result<ScenarioRun> {
     let (request, resolved) = (runner.request, runner.resolved);
     let has_start = request.market.from.or(resolved.start).or(request.options.trade_from).is_some();

@@ -1,6 +1,6 @@
 //! Combines the user's request with the chart, inputs and settings that the export's workbook states.
 
-use pineforge_backtest::{Overrides, Setup, inputs};
+use pineforge_backtest::{Overrides, ScriptSetup, inputs};
 use pineforge_base::error::{Error, Result};
 use pineforge_data::bars::quoted;
 use pineforge_data::market::{BarSource, MarketRequest};
@@ -151,7 +151,7 @@ impl ResolvedRequest {
         let Some(slot) = matching.map(|at| unused.remove(at)) else {
             return property.value.is_empty().then_some(());
         };
-        let (input, key) = (&declared[slot], inputs::key(declared, slot));
+        let (input, key) = (&declared[slot], inputs::unique_key(declared, slot));
         if input.kind != InputKind::Color {
             let value = input_value(input, &key, &property.value)?;
             if value != InputValue::Na {
@@ -163,11 +163,11 @@ impl ResolvedRequest {
 
     /// Adds the user's overrides, which may not contradict the workbook's.
     fn add_user_overrides(&mut self, interface: &Interface, given: &Overrides) -> Result<()> {
-        let stated =
-            Setup::resolve(interface, &self.overrides).map_err(|error| error.during("in the workbook"))?;
+        let stated = ScriptSetup::resolve(interface, &self.overrides)
+            .map_err(|error| error.during("in the workbook"))?;
         for (key, text) in &given.inputs {
-            let slot = inputs::find(&interface.inputs, key)?;
-            let own_key = inputs::key(&interface.inputs, slot);
+            let slot = inputs::find_slot(&interface.inputs, key)?;
+            let own_key = inputs::unique_key(&interface.inputs, slot);
             if let Some((_, value)) = self.overrides.inputs.iter().find(|(key, _)| *key == own_key)
                 && inputs::parse(&interface.inputs[slot], key, text)? != stated.inputs[slot]
             {
@@ -185,7 +185,7 @@ impl ResolvedRequest {
             }
         }
         // The user may name an input in another way than the workbook does, and it must be named only once.
-        let slot = |key: &str| inputs::find(&interface.inputs, key).ok();
+        let slot = |key: &str| inputs::find_slot(&interface.inputs, key).ok();
         self.overrides.inputs.retain(|(own, _)| given.inputs.iter().all(|(key, _)| slot(key) != slot(own)));
         self.overrides.inputs.extend_from_slice(&given.inputs);
         self.overrides.settings.extend_from_slice(&given.settings);

@@ -1,7 +1,7 @@
 //! Searches for the best parameters over all the bars, and tests the best result for overfitting.
 
 use pineforge_backtest::json::account_json;
-use pineforge_backtest::{Evaluator, Wanted, findings};
+use pineforge_backtest::{BacktestDetail, Evaluator, findings};
 use pineforge_base::error::Result;
 use pineforge_base::task::Task;
 
@@ -28,7 +28,7 @@ pub fn optimize(
 
     let (task, mut leaders) = (&task.part(search_share..1.0), Vec::new());
     let listed = search_results.ranking.iter().take(top).map(|&index| (index, &search_results.trials[index]));
-    evaluator.run(
+    evaluator.run_many(
         listed,
         |(_, trial)| study.full_job(&trial.point),
         task,
@@ -45,7 +45,7 @@ pub fn optimize(
     )?;
     let (mut best_run, mut overfitting) = (None, None);
     if let Some(SearchTrial { point, .. }) = search_results.best() {
-        let wanted = Wanted { curves: true, ..Wanted::FIGURES };
+        let wanted = BacktestDetail { curves: true, ..BacktestDetail::FIGURES };
         let run = evaluator.backtest(&study.space.spec(&study.spec, point)?, wanted, task)?;
         let trials = TrialSet {
             count: (search_results.trials.len() - search_results.failed) as u64,

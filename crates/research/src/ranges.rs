@@ -1,6 +1,6 @@
 //! Chooses the values to search, from the user's ranges and from the limits of the script's inputs.
 
-use pineforge_backtest::{Overrides, Script, inputs};
+use pineforge_backtest::{CheckedScript, Overrides, inputs};
 use pineforge_base::error::{Result, invalid};
 use pineforge_base::findings::{Code, Findings};
 use pineforge_transpiler::interface::{Input, InputKind, InputRole};
@@ -31,7 +31,7 @@ pub enum SearchScope {
 
 impl Ranges {
     /// Builds the space to search. The values in `given` may be ranges and lists.
-    pub fn new(script: &Script, given: &Overrides, scope: SearchScope) -> Result<Self> {
+    pub fn new(script: &CheckedScript, given: &Overrides, scope: SearchScope) -> Result<Self> {
         let interface = script.interface();
         let mut axes = Space::parse(interface, given)?.axes;
         let given_axes = axes.len();
@@ -40,7 +40,7 @@ impl Ranges {
             if scope == SearchScope::Given || axes.iter().any(|axis| axis.slot == Some(slot)) {
                 continue;
             }
-            let key = inputs::key(&interface.inputs, slot);
+            let key = inputs::unique_key(&interface.inputs, slot);
             match (declared_values(input), if scope == SearchScope::All { InputRole::Trading } else { role })
             {
                 (Some(values), InputRole::Trading) => {

@@ -4,7 +4,7 @@
 
 use pineforge_base::findings::Findings;
 use pineforge_data::market::Description;
-use pineforge_transpiler::diagnostic::Place;
+use pineforge_transpiler::diagnostic::SourcePlace;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
@@ -357,7 +357,7 @@ pub struct Lookahead {
     pub cuts: usize,
     pub first_change: Option<SignalChange>,
     /// The requests that read a bar before it had closed.
-    pub requests_ahead: Vec<Place>,
+    pub requests_ahead: Vec<SourcePlace>,
     pub meaning: String,
     #[serde(flatten)]
     pub findings: Findings,

@@ -4,7 +4,7 @@ use pineforge_backtest::{Overrides, RunSpec};
 use pineforge_base::error::Result;
 use pineforge_base::findings::Findings;
 use pineforge_data::market::LoadedMarket;
-use pineforge_runtime::engine::{Job, Outcome};
+use pineforge_runtime::engine::{Job, JobOutput};
 
 use super::ranges::{Ranges, SearchScope};
 use super::results::{KeyFigures, SearchSetup, SearchedParameter};
@@ -63,7 +63,7 @@ impl ParameterStudy {
         self.space.job(&self.spec, point, true)
     }
 
-    pub(super) fn key_figures(&self, point: &[u64], outcome: &Outcome) -> KeyFigures {
+    pub(super) fn key_figures(&self, point: &[u64], outcome: &JobOutput) -> KeyFigures {
         KeyFigures::of(&self.space, &self.criteria, point, &MetricValues::of(outcome))
     }
 

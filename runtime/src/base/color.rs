@@ -66,7 +66,8 @@ impl<'de> Deserialize<'de> for Color {
     }
 }
 
-/// The cast clamps, and makes na fully transparent.
+/// Converts a transparency of 0 to 100 to an opacity of 255 to 0. The cast clamps, and makes na fully
+/// transparent.
 #[inline]
 fn opacity(transp: f64) -> u8 {
     (255.0 * (100.0 - transp) / 100.0 + 0.5) as u8
@@ -82,7 +83,7 @@ pub fn rgb(red: f64, green: f64, blue: f64, transp: f64) -> Color {
     Color::rgba(u32::from_be_bytes([red as u8, green as u8, blue as u8, opacity(transp)]))
 }
 
-/// The `transp` argument of v4 and v5, which yields to a colour's own transparency.
+/// Applies the `transp` argument of v4 and v5, unless the colour already has a transparency of its own.
 pub fn with_transp(color: Color, transp: f64) -> Color {
     if is_na(transp) || color.channels()[3] < 255.0 { color } else { new(color, transp) }
 }
@@ -103,7 +104,7 @@ pub fn t(color: Color) -> f64 {
     (100.0 - color.channels()[3] * 100.0 / 255.0).round()
 }
 
-/// Blends with premultiplied opacity, so that a transparent end lends no hue.
+/// `color.from_gradient`. It blends with premultiplied opacity, so that a transparent end adds no hue.
 pub fn from_gradient(value: f64, bottom: f64, top: f64, bottom_color: Color, top_color: Color) -> Color {
     let position = (value - bottom) / (top - bottom);
     if is_na(position) {

@@ -60,7 +60,7 @@ fn repeat_last(ring: &mut [Value], from: usize, to: usize) {
     }
 }
 
-/// The most bars that `x[k]` can look back on anything but the prices. TradingView allows 5,000.
+/// How many bars of history a variable can keep. Prices have no such limit. TradingView allows 5,000.
 pub const MAX_DEPTH: usize = 1 << 14;
 
 /// The history of a variable with a computed or a large offset.
@@ -82,6 +82,7 @@ impl DeepHistory {
         self.ring[bar % MAX_DEPTH] = value;
     }
 
+    /// Grows the ring to hold `bar`, and fills in any skipped bars.
     #[cold]
     fn catch_up(&mut self, bar: usize) {
         if bar >= self.ring.len() && self.ring.len() < MAX_DEPTH {
@@ -118,16 +119,17 @@ pub fn past_index(offset: f64, frame: &Frame) -> f64 {
 /// The `k` of `x[k]`: a fraction is dropped, and na counts as 0.
 #[inline]
 pub fn bars_back(offset: f64) -> usize {
-    /// Added to a small whole number, leaves it in the low bits, which is far cheaper than `as`.
+    /// Adding 2^52 to a small whole number leaves that number in the low bits, which is far cheaper than
+    /// `as`.
     const SHIFT: f64 = (1_u64 << 52) as f64;
     if offset >= 0.0 && offset <= u32::MAX.into() {
         return (offset.floor() + SHIFT).to_bits() as u32 as usize;
     }
-    unusual_bars_back(offset)
+    bars_back_slow(offset)
 }
 
 #[cold]
-fn unusual_bars_back(offset: f64) -> usize {
+fn bars_back_slow(offset: f64) -> usize {
     if offset <= -1.0 {
         fail!("cannot look {offset} bars back: the offset in `[]` must not be negative");
     }

@@ -7,14 +7,14 @@ pub use libm::{acos, asin, atan, cos, exp, log, log10, sin, tan};
 use crate::base::ops::{EPSILON, is_na};
 use crate::base::value::NA;
 
-/// Unlike `f64::max`, na if either is.
+/// The larger number. Unlike `f64::max`, it is na if either is.
 #[inline]
 pub fn max(a: f64, b: f64) -> f64 {
     let larger = if a > b { a } else { b };
     if a.is_nan() { a } else { larger }
 }
 
-/// Unlike `f64::min`, na if either is.
+/// The smaller number. Unlike `f64::min`, it is na if either is.
 #[inline]
 pub fn min(a: f64, b: f64) -> f64 {
     let smaller = if a < b { a } else { b };
@@ -44,16 +44,16 @@ pub fn avg_of(first: f64, second: f64, rest: &[f64]) -> f64 {
     (sum.total - sum.excess) / (rest.len() + 2) as f64
 }
 
-/// A running total that carries its rounding error into the next addition.
+/// Kahan's compensated sum: a running total that carries its rounding error into the next addition.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct KahanSum {
     pub total: f64,
-    /// How much too large rounding has left the total.
+    /// The amount by which rounding has left the total too large.
     pub excess: f64,
 }
 
 impl KahanSum {
-    /// Returns the corrected term that went into the total.
+    /// Adds `number`, and returns the corrected term that went into the total.
     #[inline]
     pub fn add(&mut self, number: f64) -> f64 {
         let term = number - self.excess;
@@ -69,7 +69,7 @@ pub fn sign(number: f64) -> f64 {
     if number == 0.0 { 0.0 } else { number.signum() }
 }
 
-/// Unlike C's, na if either argument is.
+/// `math.pow`. Unlike C's `pow`, it is na if either argument is.
 #[inline]
 pub fn pow(base: f64, exponent: f64) -> f64 {
     if exponent == 2.0 {
@@ -81,7 +81,7 @@ pub fn pow(base: f64, exponent: f64) -> f64 {
     }
 }
 
-/// Halves go away from zero. Adding 0, here and below, turns -0 into the 0 that an int has.
+/// Rounds halves away from zero. Adding 0, here and below, turns -0 into 0, since an int has no -0.
 #[inline]
 pub fn round(number: f64) -> f64 {
     number.round() + 0.0
@@ -97,7 +97,13 @@ pub fn ceil(number: f64) -> f64 {
     number.ceil() + 0.0
 }
 
-/// Rounds to `precision` decimals: at most 16, and never fewer than none.
+/// Rounds to `precision` decimals, which is clamped to between 0 and 16. A decimal half rounds away from
+/// zero, even if its `f64` is slightly below the half:
+///
+/// ```
+/// # use pineforge_runtime::math::round_to;
+/// assert_eq!(round_to(2.675, 2.0), 2.68); // Stored as 2.67499999999999982...
+/// ```
 pub fn round_to(number: f64, precision: f64) -> f64 {
     if is_na(precision) {
         return NA;
@@ -127,11 +133,11 @@ fn round_ratio(size: f64, multiplier: f64, divisor: f64) -> f64 {
     if remainder >= 0.5 - EPSILON { whole + 1.0 } else { whole }
 }
 
-/// The generator of `java.util.Random`, which TradingView's `math.random` follows.
+/// The linear congruential generator of `java.util.Random`, which TradingView's `math.random` follows.
 #[derive(Clone, Copy)]
-pub struct Generator(u64);
+pub struct JavaRandom(u64);
 
-impl Generator {
+impl JavaRandom {
     const MULTIPLIER: u64 = 0x5_DEEC_E66D;
     const MASK: u64 = (1 << 48) - 1;
 
@@ -145,13 +151,14 @@ impl Generator {
     }
 
     fn between(&mut self, min: f64, max: f64) -> f64 {
+        // Java's `nextDouble` builds 53 random bits from two draws.
         let unit = ((self.bits(26) << 27) + self.bits(27)) as f64 / (1_u64 << 53) as f64;
         min + unit * (max - min)
     }
 }
 
-impl Default for Generator {
-    /// A fixed seed keeps the runs of a script that names none repeatable.
+impl Default for JavaRandom {
+    /// A fixed seed ("pine" in ASCII) makes the runs of a script that gives no seed repeatable.
     fn default() -> Self {
         Self::new(0x7069_6E65)
     }
@@ -159,14 +166,14 @@ impl Default for Generator {
 
 /// One call site of `math.random`.
 #[derive(Clone, Default)]
-pub struct Random(Option<Generator>);
+pub struct Random(Option<JavaRandom>);
 
 impl Random {
-    /// Only the first seed counts. Call sites with none draw on the run's `common` generator, so
-    /// that no two of them give the same numbers.
-    pub fn next(&mut self, min: f64, max: f64, seed: f64, common: &mut Generator) -> f64 {
+    /// The next number from `min` to `max`. Only the first seed is used. Call sites without a seed draw from
+    /// the run's `common` generator, so that no two of them give the same numbers.
+    pub fn next(&mut self, min: f64, max: f64, seed: f64, common: &mut JavaRandom) -> f64 {
         if self.0.is_none() && !is_na(seed) {
-            self.0 = Some(Generator::new(seed as i64));
+            self.0 = Some(JavaRandom::new(seed as i64));
         }
         self.0.as_mut().unwrap_or(common).between(min, max)
     }
@@ -222,15 +229,15 @@ mod tests {
     }
 
     #[test]
-    fn a_seeded_stream_is_javas() {
-        let (mut random, common) = (Random::default(), &mut Generator::default());
+    fn a_seeded_stream_matches_java() {
+        let (mut random, common) = (Random::default(), &mut JavaRandom::default());
         assert_eq!(random.next(0.0, 1.0, 42.0, common), 0.727_563_680_032_868_1);
         assert_eq!(random.next(0.0, 1.0, 7.0, common), 0.683_223_471_759_845_4);
     }
 
     #[test]
     fn call_sites_without_a_seed_differ() {
-        let common = &mut Generator::default();
+        let common = &mut JavaRandom::default();
         let [first, second] = [(); 2].map(|()| Random::default().next(5.0, 6.0, NA, common));
         assert!(first != second && (5.0..6.0).contains(&first));
     }

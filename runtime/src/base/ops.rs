@@ -2,7 +2,7 @@
 
 use crate::base::value::NaBool;
 
-/// Numbers closer than this compare equal, at any magnitude.
+/// Numbers that differ by no more than this compare equal, at any magnitude.
 pub const EPSILON: f64 = 1e-10;
 
 #[inline]
@@ -30,7 +30,12 @@ pub fn eq(a: f64, b: f64) -> bool {
     (a - b).abs() <= EPSILON
 }
 
-/// False when either side is na, so not the negation of [`eq`].
+/// Pine's `!=`. It is false when either side is na, so it is not the negation of [`eq`]:
+///
+/// ```
+/// # use pineforge_runtime::{ops::{eq, ne}, value::NA};
+/// assert!(!eq(NA, 1.0) && !ne(NA, 1.0));
+/// ```
 #[inline]
 pub fn ne(a: f64, b: f64) -> bool {
     (a - b).abs() > EPSILON
@@ -57,10 +62,11 @@ pub fn ne_or_na(a: NaBool, b: NaBool) -> NaBool {
 /// `a % b`, with the dividend's sign.
 #[inline]
 pub fn rem(a: f64, b: f64) -> f64 {
-    // Below this, a quotient of whole numbers cannot round up to the next one. Times are below it.
+    // Below this, a quotient of whole numbers cannot round up to the next whole number. Times in milliseconds
+    // are below it.
     const EXACT: f64 = (1_u64 << 50) as f64;
     let is_small_and_whole = |number: f64| number > 0.0 && number < EXACT && number.floor() == number;
-    // The general routine takes time in proportion to the quotient's bits.
+    // `fmod` takes time in proportion to the quotient's bits, so the common case avoids it.
     if is_small_and_whole(a) && is_small_and_whole(b) { a - (a / b).floor() * b } else { libm::fmod(a, b) }
 }
 
@@ -70,7 +76,7 @@ pub fn truthy(number: f64) -> bool {
     number.abs() > EPSILON
 }
 
-/// Division by zero gives an infinity, which counts as na.
+/// Whether `number` is na. That includes the infinities, which division by zero gives.
 #[inline]
 #[expect(clippy::eq_op, reason = "only an infinity or NaN less itself is NaN")]
 pub fn is_na(number: f64) -> bool {
@@ -98,7 +104,8 @@ impl Counter {
         Self { step: step.abs(), started: false }
     }
 
-    /// Moves to the next pass, unless it lies past `end`. An na bound or step ends the loop.
+    /// Moves `counter` to the next iteration, and returns false if that is past `end`. An na bound or step
+    /// ends the loop.
     #[inline]
     pub fn advance(&mut self, end: f64, counter: &mut f64) -> bool {
         if self.started {
@@ -122,7 +129,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_quick_remainder_is_the_general_one() {
+    fn the_fast_remainder_equals_fmod() {
         let mut random = fastrand::Rng::with_seed(1);
         for _ in 0..20_000 {
             let [b, times] = [(); 2].map(|()| (random.u64(..) >> random.u32(12..64)) as f64);

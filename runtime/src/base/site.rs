@@ -1,4 +1,4 @@
-//! Places in a script, as compiled code knows them.
+//! The ids by which compiled code refers to places in a script.
 
 use serde::{Deserialize, Serialize};
 

@@ -12,7 +12,7 @@ use crate::base::color::Color;
 
 pub const NA: f64 = f64::NAN;
 
-/// Any Pine value in eight bytes: a number, or a tag and a payload in the spare bits of a NaN.
+/// Any Pine value in eight bytes, by NaN-boxing: a number, or a tag and a payload in the spare bits of a NaN.
 ///
 /// Collections, fields and histories hold these, so none of them is generic, and the collector can
 /// tell a handle from a number. Pine is statically typed, so reading one back checks no tag, and
@@ -20,9 +20,9 @@ pub const NA: f64 = f64::NAN;
 #[derive(Clone, Copy, Debug)]
 pub struct Value(u64);
 
-/// What a [`Value`] holds.
+/// The type of the contents of a [`Value`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Kind {
+pub enum ValueKind {
     Number,
     Bool,
     Color,
@@ -32,30 +32,31 @@ pub enum Kind {
     Drawing,
 }
 
-/// Arithmetic never makes a NaN with these high bits.
+/// A tagged value's top 16 bits are this plus its kind, from 1. Arithmetic never makes a NaN with higher top
+/// bits than this.
 const FIRST_TAG: u64 = 0xFFF8;
 
 impl Value {
     pub const NA: Self = Self(NA.to_bits());
 
     #[inline]
-    const fn tagged(kind: Kind, payload: u32) -> Self {
+    const fn tagged(kind: ValueKind, payload: u32) -> Self {
         Self((FIRST_TAG + kind as u64) << 48 | payload as u64)
     }
 
     #[inline]
-    pub fn kind(self) -> Kind {
+    pub fn kind(self) -> ValueKind {
         match (self.0 >> 48).saturating_sub(FIRST_TAG) {
-            1 => Kind::Bool,
-            2 => Kind::Color,
-            3 => Kind::Str,
-            4 => Kind::Reference,
-            5 => Kind::Drawing,
-            _ => Kind::Number,
+            1 => ValueKind::Bool,
+            2 => ValueKind::Color,
+            3 => ValueKind::Str,
+            4 => ValueKind::Reference,
+            5 => ValueKind::Drawing,
+            _ => ValueKind::Number,
         }
     }
 
-    /// Equal bits are the same value. The reverse holds for everything but numbers and na.
+    /// The raw bits. Equal bits mean equal values, and the reverse holds for everything but numbers and na.
     #[inline]
     pub fn bits(self) -> u64 {
         self.0
@@ -69,9 +70,11 @@ impl Value {
     #[inline]
     pub fn is_na(self) -> bool {
         match self.kind() {
-            Kind::Number => !f64::from(self).is_finite(),
-            Kind::Color => false,
-            Kind::Bool | Kind::Str | Kind::Reference | Kind::Drawing => self.0 as u32 == 0,
+            ValueKind::Number => !f64::from(self).is_finite(),
+            ValueKind::Color => false,
+            ValueKind::Bool | ValueKind::Str | ValueKind::Reference | ValueKind::Drawing => {
+                self.0 as u32 == 0
+            }
         }
     }
 }
@@ -125,7 +128,7 @@ impl From<bool> for NaBool {
 impl From<NaBool> for Value {
     #[inline]
     fn from(flag: NaBool) -> Self {
-        Self::tagged(Kind::Bool, flag as u32)
+        Self::tagged(ValueKind::Bool, flag as u32)
     }
 }
 
@@ -157,14 +160,14 @@ impl From<Value> for bool {
 impl From<Color> for Value {
     #[inline]
     fn from(color: Color) -> Self {
-        color.bits().map_or(Self::NA, |rgba| Self::tagged(Kind::Color, rgba))
+        color.bits().map_or(Self::NA, |rgba| Self::tagged(ValueKind::Color, rgba))
     }
 }
 
 impl From<Value> for Color {
     #[inline]
     fn from(value: Value) -> Self {
-        if value.kind() == Kind::Color { Self::rgba(value.0 as u32) } else { Self::NA }
+        if value.kind() == ValueKind::Color { Self::rgba(value.0 as u32) } else { Self::NA }
     }
 }
 
@@ -186,7 +189,7 @@ macro_rules! handles {
         impl From<$name> for Value {
             #[inline]
             fn from(handle: $name) -> Self {
-                Self::tagged(Kind::$kind, handle.0)
+                Self::tagged(ValueKind::$kind, handle.0)
             }
         }
 

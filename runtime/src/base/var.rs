@@ -1,4 +1,4 @@
-//! State whose life differs from that of a plain `var`.
+//! State that does not follow the rules of a plain `var`: `varip`, built-ins in loops, and `fixnan`.
 
 use std::cell::Cell;
 use std::rc::Rc;
@@ -53,7 +53,7 @@ impl<T: Clone> InLoop<T> {
     }
 }
 
-/// `fixnan`
+/// The state of `fixnan`: the last value that was not na.
 #[derive(Clone, Default)]
 pub struct FixNan(Value);
 

@@ -1,4 +1,4 @@
-//! A loaded market, and the stretches of its chart that jobs run on.
+//! A loaded market, and a cache of the ranges of its chart that jobs run on.
 
 use std::collections::VecDeque;
 use std::ops::Range;
@@ -9,43 +9,43 @@ use crate::base::market::{self, Feed, Market};
 use crate::script::series_cache::SeriesCache;
 use crate::trading::broker::FillData;
 
-const STRETCHES_KEPT: usize = 4;
-const SHARED_SERIES_BYTES: usize = 96 << 20;
+const MAX_CACHED_CHARTS: usize = 4;
+const MAX_SHARED_SERIES_BYTES: usize = 96 << 20;
 
-pub struct Charts {
+pub struct ChartCache {
     pub market: Arc<Market>,
     pub series: Arc<SeriesCache>,
-    recent: Mutex<VecDeque<Arc<Chart>>>,
+    recent: Mutex<VecDeque<Arc<JobChart>>>,
 }
 
-/// A stretch of the chart, as the script and the broker read it.
-pub struct Chart {
+/// The range of the chart that a job runs on, prepared for the script and the broker.
+pub struct JobChart {
     pub bars: Range<usize>,
     pub feed: Arc<Feed>,
     pub fill_data: Arc<FillData>,
 }
 
-impl Charts {
+impl ChartCache {
     pub fn new(market: Arc<Market>) -> Self {
-        Self { market, series: Arc::new(SeriesCache::new(SHARED_SERIES_BYTES)), recent: Mutex::default() }
+        Self { market, series: Arc::new(SeriesCache::new(MAX_SHARED_SERIES_BYTES)), recent: Mutex::default() }
     }
 
-    pub fn for_job(&self, job: &Job) -> Arc<Chart> {
-        let bars = self.range(job);
+    pub fn for_job(&self, job: &Job) -> Arc<JobChart> {
+        let bars = self.bar_range(job);
         let mut recent = self.recent.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(known) = recent.iter().find(|chart| chart.bars == bars) {
-            return known.clone();
+        if let Some(cached) = recent.iter().find(|chart| chart.bars == bars) {
+            return cached.clone();
         }
-        let chart = Arc::new(self.cut(bars));
+        let chart = Arc::new(self.build_chart(bars));
         recent.push_front(chart.clone());
-        recent.truncate(STRETCHES_KEPT);
+        recent.truncate(MAX_CACHED_CHARTS);
         chart
     }
 
-    fn range(&self, job: &Job) -> Range<usize> {
-        let all = self.market.chart.bars.len();
-        let Range { start, end } = job.bars.clone().unwrap_or(0..all);
-        if start >= end || end > all {
+    fn bar_range(&self, job: &Job) -> Range<usize> {
+        let bar_count = self.market.chart.bars.len();
+        let Range { start, end } = job.bars.clone().unwrap_or(0..bar_count);
+        if start >= end || end > bar_count {
             fail!("there are no bars to run on");
         }
         match job.settings.calc_bars_count as usize {
@@ -54,7 +54,7 @@ impl Charts {
         }
     }
 
-    fn cut(&self, bars: Range<usize>) -> Chart {
+    fn build_chart(&self, bars: Range<usize>) -> JobChart {
         let whole = &self.market.chart;
         let real = if bars.len() == whole.bars.len() {
             whole.clone()
@@ -63,7 +63,7 @@ impl Charts {
             Arc::new(Feed { instrument, timeframe, bars: whole.bars[bars.clone()].to_vec() })
         };
         let feed = if self.market.heikin_ashi { Arc::new(market::heikin_ashi(&real)) } else { real.clone() };
-        Chart {
+        JobChart {
             bars,
             feed,
             fill_data: Arc::new(FillData::new(&Market { chart: real, ..Market::clone(&self.market) })),

@@ -5,25 +5,25 @@ use std::panic::{self, AssertUnwindSafe};
 use std::sync::Arc;
 use std::time::Instant;
 
-use super::charts::{Chart, Charts};
-use super::run::Run;
-use super::simulation::{Simulation, Spare};
+use super::charts::{ChartCache, JobChart};
+use super::run::ScriptRun;
+use super::simulation::{RunBuffers, Simulation};
 use super::stall::StallDetector;
-use super::{Failure, Job, Outcome};
+use super::{Job, JobFailure, JobOutput};
 use crate::base::failure;
 use crate::base::heap::Heap;
 use crate::base::site::SiteId;
 use crate::script::context::NewScript;
 use crate::script::output::{self, Level};
-use crate::script::watchdog::{Cause, JobHandle, Watchdog};
+use crate::script::watchdog::{FailureCause, JobHandle, Watchdog};
 use crate::trading::broker::{Account, AccountDetail, AccountReport, Broker, Options};
 
 thread_local! {
     static PANIC_MESSAGE: Cell<String> = const { Cell::new(String::new()) };
 }
 
-/// Makes a panic's message part of its job's failure, in place of printing it.
-pub fn keep_panic_messages() {
+/// Makes a panic's message part of its job's failure, instead of printing it.
+pub fn capture_panic_messages() {
     panic::set_hook(Box::new(|info| PANIC_MESSAGE.set(info.to_string())));
 }
 
@@ -31,9 +31,9 @@ pub fn keep_panic_messages() {
 pub struct Driver {
     texts: &'static [&'static str],
     new_script: NewScript,
-    /// The run in progress, or the last one, whose memory the next takes over.
-    run: Option<Run>,
-    /// Whether that run is the account's own.
+    /// The current run, or the last one, whose buffers the next run reuses.
+    run: Option<ScriptRun>,
+    /// Whether `run` is the second simulation, which is made for the account report.
     is_second_run: bool,
     stall_detector: Arc<StallDetector>,
 }
@@ -47,38 +47,52 @@ impl Driver {
         Self { texts, new_script, run: None, is_second_run: false, stall_detector }
     }
 
-    pub fn run(&mut self, job: &Job, charts: &Charts, handle: &JobHandle) -> Result<Box<Outcome>, Failure> {
+    pub fn run(
+        &mut self,
+        job: &Job,
+        charts: &ChartCache,
+        handle: &JobHandle,
+    ) -> Result<Box<JobOutput>, JobFailure> {
         // An earlier job's site and bar must not be blamed for a failure before this one's first bar.
-        let spare = self.take_spare();
-        let attempt = AssertUnwindSafe(|| failure::catch(|| self.work(job, charts, handle, spare)));
+        let spare = self.take_buffers();
+        let attempt =
+            AssertUnwindSafe(|| failure::catch(|| self.run_simulations(job, charts, handle, spare)));
         let attempt = panic::catch_unwind(attempt);
         self.stall_detector.end_watch();
         let (message, is_bug) = match attempt {
-            Ok(Ok(outcome)) => return Ok(outcome),
+            Ok(Ok(output)) => return Ok(output),
             Ok(Err(message)) => (message, false),
             Err(_) => (PANIC_MESSAGE.take(), true),
         };
         let cx = self.run.take().map(|run| run.cx);
-        // A request without its data gives na for one bar, which may be what the script tripped on.
+        // A request whose data is missing gives na for one bar, which may be what made the script fail.
         if let Some(message) = cx.as_ref().and_then(|cx| cx.requests.missing()) {
-            return Err(Failure { cause: Cause::MissingData, message, site: SiteId::NONE, bar: None });
+            return Err(JobFailure {
+                cause: FailureCause::MissingData,
+                message,
+                site: SiteId::NONE,
+                bar: None,
+            });
         }
-        let cause =
-            if is_bug { Cause::Bug } else { cx.as_ref().map_or(Cause::Script, |cx| cx.watchdog.cause) };
+        let cause = if is_bug {
+            FailureCause::Bug
+        } else {
+            cx.as_ref().map_or(FailureCause::Script, |cx| cx.watchdog.cause)
+        };
         let note =
             if self.is_second_run { " (only at real prices, or with no view of the future)" } else { "" };
-        let message = if cause == Cause::Script { message + note } else { message };
+        let message = if cause == FailureCause::Script { message + note } else { message };
         let site = cx.as_ref().map_or(SiteId::NONE, |cx| cx.site);
-        Err(Failure { cause, message, site, bar: cx.map(|cx| cx.chart_bar()) })
+        Err(JobFailure { cause, message, site, bar: cx.map(|cx| cx.chart_bar()) })
     }
 
-    fn work(
+    fn run_simulations(
         &mut self,
         job: &Job,
-        charts: &Charts,
+        charts: &ChartCache,
         handle: &JobHandle,
-        mut spare: Option<Spare>,
-    ) -> Box<Outcome> {
+        mut spare: Option<RunBuffers>,
+    ) -> Box<JobOutput> {
         self.is_second_run = false;
         let (chart, job_started) = (charts.for_job(job), Instant::now());
         let simulation = Simulation { job, charts, chart: &chart, new_script: self.new_script };
@@ -98,7 +112,7 @@ impl Driver {
         let mut samples_ns = Vec::new();
         loop {
             let started = Instant::now();
-            let buffers = spare.take().or_else(|| self.take_spare());
+            let buffers = spare.take().or_else(|| self.take_buffers());
             let buffers =
                 buffers.unwrap_or_else(|| (Heap::new(self.texts), Broker::default(), Account::default()));
             let run = self.run.insert(simulation.start(job.options, job.outputs, buffers, watchdog()));
@@ -108,31 +122,35 @@ impl Driver {
             if samples_ns.len() > job.extra_runs as usize {
                 results.notes.request_warnings = run.cx.requests.warnings().to_vec();
                 let (bars, now) = (chart.bars.clone(), run.cx.now);
-                let account = self.account(&simulation, watchdog());
-                return Box::new(Outcome { bars, now, results, account, outputs, samples_ns });
+                let account = self.account_report(&simulation, watchdog());
+                return Box::new(JobOutput { bars, now, results, account, outputs, samples_ns });
             }
         }
     }
 
-    /// The account after the run that has just ended, simulated again if no trader could have made that run.
-    fn account(&mut self, simulation: &Simulation, watchdog: Watchdog) -> Option<AccountReport> {
-        let Simulation { job, chart: Chart { bars, .. }, .. } = simulation;
+    /// The account report of the run that has just ended. If no trader could have made that run's trades, the
+    /// report comes from a second simulation.
+    fn account_report(&mut self, simulation: &Simulation, watchdog: Watchdog) -> Option<AccountReport> {
+        let Simulation { job, chart: JobChart { bars, .. }, .. } = simulation;
         let first = &self.run.as_ref().filter(|_| job.account != AccountDetail::Nothing)?.cx;
         let departures = first.strategy().departures(first.requests.sites_ahead());
         if departures.any() {
-            let (options, buffers) = (Options::of_account(job.options), self.take_spare()?);
+            let (options, buffers) = (Options::for_account(job.options), self.take_buffers()?);
             self.is_second_run = true;
             simulation.finish(
                 options,
                 self.run.insert(simulation.start(options, Level::Nothing, buffers, watchdog)),
             );
         }
-        let wanted: Vec<_> = job.equity_at.iter().map(|bar| bar.saturating_sub(bars.start)).collect();
+        let equity_bars: Vec<_> = job.equity_at.iter().map(|bar| bar.saturating_sub(bars.start)).collect();
         let cx = &self.run.as_ref()?.cx;
-        Some(AccountReport { departures, ..cx.strategy().account_report(job.account, &wanted, &cx.heap) })
+        Some(AccountReport {
+            departures,
+            ..cx.strategy().account_report(job.account, &equity_bars, &cx.heap)
+        })
     }
 
-    fn take_spare(&mut self) -> Option<Spare> {
-        self.run.take().map(|Run { cx, .. }| (cx.heap, cx.broker, cx.account))
+    fn take_buffers(&mut self) -> Option<RunBuffers> {
+        self.run.take().map(|ScriptRun { cx, .. }| (cx.heap, cx.broker, cx.account))
     }
 }

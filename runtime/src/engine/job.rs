@@ -1,4 +1,4 @@
-//! What to run, and what comes of it.
+//! A job for a compiled script, and its output or failure.
 
 use std::ops::Range;
 
@@ -7,39 +7,39 @@ use serde::{Deserialize, Serialize};
 use crate::base::site::SiteId;
 use crate::script::input::InputValue;
 use crate::script::output::{Level, Recorded};
-use crate::script::watchdog::{Cause, Limits};
+use crate::script::watchdog::{FailureCause, Limits};
 use crate::trading::broker::{AccountDetail, AccountReport, Options, ResultParts, Results, Settings};
 
 /// One run of the script over the loaded market.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Job {
-    /// One for each input slot.
+    /// One value for each input slot.
     pub inputs: Vec<InputValue>,
     pub settings: Settings,
     pub options: Options,
     /// The declared `max_*_count` of lines, labels, boxes and polylines.
     pub drawing_caps: [Option<f64>; 4],
-    /// The value of `timenow`. Without it, the close of the last bar.
+    /// The value of `timenow`. The default is the closing time of the last bar.
     pub now: Option<i64>,
     /// The chart's bars to run on, if not all. `calc_bars_count` keeps the last of them.
     pub bars: Option<Range<usize>>,
-    /// Where the script starts again with other inputs, on the same account. In the order of their bars.
+    /// The points at which the script restarts with other inputs on the same account, in bar order.
     pub handovers: Vec<Handover>,
     pub parts: ResultParts,
     pub account: AccountDetail,
     /// The chart's bars at whose closes the account's equity is wanted.
     pub equity_at: Vec<usize>,
     pub outputs: Level,
-    /// How many more times to run it from scratch, for timing.
+    /// How many more times to run the job from scratch, for timing.
     pub extra_runs: u32,
-    /// Whether to take series from other jobs, and leave them series.
+    /// Whether to reuse the series that other jobs cached, and to cache this job's for them.
     pub shares_series: bool,
     pub reports_progress: bool,
     pub limits: Limits,
 }
 
 impl Job {
-    /// Its own, and those of its handovers.
+    /// The settings of the job and of its handovers.
     pub fn all_settings(&mut self) -> impl Iterator<Item = &mut Settings> {
         let later = self.handovers.iter_mut().filter_map(|handover| Some(&mut handover.to.as_mut()?.1));
         later.chain([&mut self.settings])
@@ -49,19 +49,20 @@ impl Job {
 /// A new instance of the script, warmed up on the earlier bars, takes over the account.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Handover {
-    /// The first of the chart's bars on which it may trade. It waits until the position has closed.
+    /// The first of the chart's bars on which the new instance may trade. It waits until the open position
+    /// has closed.
     pub bar: usize,
-    /// Its inputs and settings. Without any, nothing trades.
+    /// The new instance's inputs and settings. With `None`, nothing trades.
     pub to: Option<(Vec<InputValue>, Settings)>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Outcome {
+pub struct JobOutput {
     /// The chart's bars that were run on. The script's bar 0 is the first of them.
     pub bars: Range<usize>,
     /// The value that `timenow` had.
     pub now: i64,
-    /// By TradingView's rules.
+    /// The results by TradingView's rules.
     pub results: Results,
     pub account: Option<AccountReport>,
     pub outputs: Recorded,
@@ -70,8 +71,8 @@ pub struct Outcome {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Failure {
-    pub cause: Cause,
+pub struct JobFailure {
+    pub cause: FailureCause,
     pub message: String,
     pub site: SiteId,
     /// The `bar_index` and the time of the chart's bar.

@@ -1,7 +1,7 @@
 //! Runs a compiled script as a child process of `pineforge`.
 //!
-//! The parent sends a market and then any number of jobs ([`protocol`]). Each job goes to a
-//! worker thread, whose driver takes the script and the broker over the bars.
+//! The parent sends a market and then any number of jobs ([`protocol`]). Each job goes to a worker thread,
+//! whose driver runs the script and the broker over the bars.
 
 mod charts;
 mod driver;
@@ -16,8 +16,8 @@ mod stall;
 #[cfg(test)]
 mod tests;
 
-pub use job::{Failure, Handover, Job, Outcome};
+pub use job::{Handover, Job, JobFailure, JobOutput};
 pub use server::serve;
 
 pub use crate::script::input::InputValue;
-pub use crate::script::watchdog::{Cause, Limits};
+pub use crate::script::watchdog::{FailureCause, Limits};

@@ -1,4 +1,4 @@
-//! What `pineforge` and a compiled script say to each other, on the script's stdin and stdout.
+//! The messages between `pineforge` and a compiled script, sent over the script's stdin and stdout.
 //!
 //! A message is its length in eight bytes, then its postcard encoding. Both ends are built from
 //! this same source, so the format is free to change.
@@ -9,16 +9,16 @@ use std::sync::Arc;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::{Failure, Job, Outcome};
+use super::{Job, JobFailure, JobOutput};
 use crate::base::market::Market;
 
 /// The program's first argument. The second is its number of worker threads.
 pub const SERVE: &str = "--serve";
-/// The program says this on stderr, and exits, if it can have no worker at all.
+/// The program prints this on stderr, and exits, if it cannot start even one worker.
 pub const NO_THREAD: &str = "cannot start a thread";
 
 #[derive(Serialize, Deserialize)]
-pub enum Request {
+pub enum EngineRequest {
     /// Sets the market of the jobs that follow.
     Load(Arc<Market>),
     /// Queues jobs, each with an id of the sender's choice. They may finish in any order.
@@ -28,18 +28,18 @@ pub enum Request {
 }
 
 #[derive(Serialize, Deserialize)]
-pub enum Reply {
-    /// Comes first, with the name of the program's package.
+pub enum EngineReply {
+    /// The first reply, with the name of the program's package.
     Ready(String),
-    /// Comes about ten times a second, if the job asked.
+    /// Sent about ten times a second, if the job has `reports_progress` set.
     Progress { job: u64, bars_done: usize, bars: usize },
-    /// Comes in place of `Done` for a job whose thread cannot be stopped. The parent must end the program.
-    Stalled { job: u64, failure: Failure },
-    /// Comes once for every job.
-    Done { job: u64, outcome: Result<Box<Outcome>, Failure> },
+    /// Sent instead of `Done` for a job whose thread cannot be stopped. The parent must end the program.
+    Stalled { job: u64, failure: JobFailure },
+    /// Sent once for each job, when it ends.
+    Done { job: u64, outcome: Result<Box<JobOutput>, JobFailure> },
 }
 
-impl Request {
+impl EngineRequest {
     pub fn write(&self, pipe: &mut dyn Write) -> io::Result<()> {
         write(self, pipe)
     }
@@ -49,7 +49,7 @@ impl Request {
     }
 }
 
-impl Reply {
+impl EngineReply {
     pub fn write(&self, pipe: &mut dyn Write) -> io::Result<()> {
         write(self, pipe)
     }
@@ -59,18 +59,18 @@ impl Reply {
     }
 }
 
-const HEADER: usize = size_of::<u64>();
+const HEADER_BYTES: usize = size_of::<u64>();
 
 fn write(message: &impl Serialize, pipe: &mut dyn Write) -> io::Result<()> {
-    let mut frame = postcard::to_extend(message, vec![0; HEADER]).map_err(io::Error::other)?;
-    let length = (frame.len() - HEADER) as u64;
-    frame[..HEADER].copy_from_slice(&length.to_le_bytes());
+    let mut frame = postcard::to_extend(message, vec![0; HEADER_BYTES]).map_err(io::Error::other)?;
+    let length = (frame.len() - HEADER_BYTES) as u64;
+    frame[..HEADER_BYTES].copy_from_slice(&length.to_le_bytes());
     pipe.write_all(&frame)?;
     pipe.flush()
 }
 
 fn read<T: DeserializeOwned>(pipe: &mut dyn Read) -> io::Result<T> {
-    let mut header = [0; HEADER];
+    let mut header = [0; HEADER_BYTES];
     pipe.read_exact(&mut header)?;
     let length = u64::from_le_bytes(header);
     let mut body = Vec::new();

@@ -1,7 +1,7 @@
-//! Takes a script and the broker over the bars.
+//! Runs a script and the broker over the bars.
 //!
-//! The script's own loop does the ordinary bars, through [`Context::next_bar`]. It pauses now and
-//! then, and whatever is not ordinary happens here.
+//! The script's own loop runs the ordinary bars, through [`Context::next_bar`]. It returns here at intervals,
+//! for watchdog checks, heap maintenance and runs inside a bar.
 
 use std::mem;
 
@@ -9,10 +9,10 @@ use crate::base::site::SiteId;
 use crate::script::context::{Context, NewScript, Script};
 use crate::trading::broker::{ResultParts, Results};
 
-const BARS_PER_CHECK: usize = 1024;
+const BARS_PER_WATCHDOG_CHECK: usize = 1024;
 
-/// A script part of the way through its bars. How it is advanced makes no difference to its results.
-pub struct Run {
+/// A script's run in progress. The results are the same whatever steps it is advanced in.
+pub struct ScriptRun {
     pub cx: Context,
     script: Box<dyn Script>,
     /// Whether the script also runs inside bars, as with `calc_on_order_fills`.
@@ -20,7 +20,7 @@ pub struct Run {
     next_bar: usize,
 }
 
-impl Run {
+impl ScriptRun {
     pub fn new(new_script: NewScript, recalculates: bool, cx: Context) -> Self {
         Self { script: new_script(&cx), cx, recalculates, next_bar: 0 }
     }
@@ -40,20 +40,20 @@ impl Run {
             if index == next_check {
                 cx.site = SiteId::NONE;
                 cx.watchdog.check(index);
-                next_check = until.min(index + BARS_PER_CHECK);
+                next_check = until.min(index + BARS_PER_WATCHDOG_CHECK);
             }
             if self.recalculates {
-                cx.pause = index + 1;
+                cx.pause_at_bar = index + 1;
                 run_inside_bar(script, cx);
             } else {
-                cx.pause = next_check;
-                cx.broker.walk(index, &cx.frame.bar, &mut cx.account);
+                cx.pause_at_bar = next_check;
+                cx.broker.walk_bar(index, &cx.frame.bar, &mut cx.account);
             }
             script.run(cx);
             if let Some(missing) = cx.requests.missing() {
                 fail!("{missing}");
             }
-            cx.broker.finish(&mut cx.account);
+            cx.broker.finish_bar(&mut cx.account);
             cx.maintain_heap(script);
             self.next_bar = cx.frame.index + 1;
         }
@@ -64,7 +64,7 @@ impl Run {
         self.cx.strategy().results(parts, &self.cx.heap)
     }
 
-    /// Goes on from the same bar with a new script.
+    /// Replaces the script with a new instance, which continues from the same bar.
     pub fn replace_script(&mut self, new_script: NewScript, recalculates: bool) {
         (self.script, self.recalculates) = (new_script(&self.cx), recalculates);
     }
@@ -76,15 +76,15 @@ impl Run {
     }
 }
 
-/// Walks the broker through the bar. Each run that it calls for is made by a copy of the script,
-/// and undone but for its orders and its `varip` variables.
+/// Steps the broker through the bar, and runs a copy of the script each time the broker asks for a
+/// recalculation. Each such run is rolled back, except for its orders and its `varip` variables.
 fn run_inside_bar(script: &dyn Script, cx: &mut Context) {
     let whole = cx.frame.bar;
-    cx.broker.begin(cx.frame.index, &whole, &mut cx.account);
-    while let Some(seen) = cx.broker.step(&whole, &mut cx.account) {
+    cx.broker.begin_bar(cx.frame.index, &whole, &mut cx.account);
+    while let Some(visible_bar) = cx.broker.step_to_next_run(&whole, &mut cx.account) {
         let drawings = cx.drawings.clone();
         cx.heap.checkpoint();
-        (cx.frame.bar, cx.frame.is_forming) = (seen, cx.broker.shows_forming_bars());
+        (cx.frame.bar, cx.frame.is_forming) = (visible_bar, cx.broker.shows_forming_bars());
         script.snapshot().run(cx);
         cx.heap.rollback();
         cx.drawings = drawings;

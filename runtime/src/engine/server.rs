@@ -8,28 +8,28 @@ use std::time::{Duration, Instant};
 use std::{env, hint, mem, process, thread};
 
 use super::Job;
-use super::charts::Charts;
+use super::charts::ChartCache;
 use super::driver::{self, Driver};
-use super::protocol::{NO_THREAD, Reply, Request, SERVE};
+use super::protocol::{EngineReply, EngineRequest, NO_THREAD, SERVE};
 use super::stall::StallDetector;
 use crate::script::context::NewScript;
 use crate::script::watchdog::{CancellationToken, JobHandle};
 
-/// A worker's stack, beside the room for its script's state.
+/// The size of a worker's stack, before adding room for its script's state.
 const BASE_STACK_BYTES: usize = 16 << 20;
 /// State is built and cloned on the stack, where each struct may be copied more than once.
 const STATE_COPIES: usize = 4;
 const MAX_STACK_BYTES: usize = 1 << 30;
 /// Where address space is limited, further workers must leave this much of it for the jobs.
-const SPARE_BYTES: usize = 256 << 20;
-/// Half of what a pipe holds.
+const MIN_FREE_ADDRESS_SPACE: usize = 256 << 20;
+/// Replies are sent once this many bytes are waiting, which is half of a pipe's buffer.
 const BATCH_BYTES: usize = 32 << 10;
 const BATCH_DELAY: Duration = Duration::from_millis(20);
 const STALL_POLL: Duration = Duration::from_millis(250);
 
-struct Queued {
+struct QueuedJob {
     handle: JobHandle,
-    charts: Arc<Charts>,
+    charts: Arc<ChartCache>,
     job: Job,
 }
 
@@ -45,14 +45,14 @@ pub fn serve(name: &str, texts: &'static [&'static str], state_sizes: &[usize], 
         eprintln!("{name} is a compiled Pine script. To backtest it: pineforge run SCRIPT BARS");
         process::exit(2);
     };
-    driver::keep_panic_messages();
+    driver::capture_panic_messages();
     let state_bytes = state_sizes.iter().sum::<usize>().saturating_mul(STATE_COPIES);
     let stack_bytes = BASE_STACK_BYTES.saturating_add(state_bytes).min(MAX_STACK_BYTES);
     let queue = start_workers(threads, stack_bytes, texts, new_script).unwrap_or_else(|error| {
         eprintln!("{NO_THREAD}: {error}");
         process::exit(1)
     });
-    send(&Reply::Ready(name.to_owned()));
+    send(&EngineReply::Ready(name.to_owned()));
     match listen(&queue) {
         Err(error) if error.kind() != io::ErrorKind::UnexpectedEof => {
             eprintln!("{error}");
@@ -68,19 +68,19 @@ fn start_workers(
     stack_bytes: usize,
     texts: &'static [&'static str],
     new_script: NewScript,
-) -> io::Result<Sender<Queued>> {
+) -> io::Result<Sender<QueuedJob>> {
     let stall_detectors: Vec<Arc<StallDetector>> = (0..threads.max(1)).map(|_| Arc::default()).collect();
     let polled = stall_detectors.clone();
     thread::Builder::new().spawn(move || report_stalls(&polled))?;
 
-    let (queue, waiting) = mpsc::channel();
-    let waiting = Arc::new(Mutex::new(waiting));
+    let (queue, receiver) = mpsc::channel();
+    let receiver = Arc::new(Mutex::new(receiver));
     for (started, stall_detector) in stall_detectors.into_iter().enumerate() {
-        if started > 0 && !can_reserve(stack_bytes + SPARE_BYTES) {
+        if started > 0 && !can_reserve(stack_bytes + MIN_FREE_ADDRESS_SPACE) {
             break;
         }
-        let waiting = waiting.clone();
-        let worker = move || work(Driver::new(texts, new_script, stall_detector), &waiting);
+        let receiver = receiver.clone();
+        let worker = move || run_worker(Driver::new(texts, new_script, stall_detector), &receiver);
         match thread::Builder::new().stack_size(stack_bytes).spawn(worker) {
             Ok(_) => {}
             Err(error) if started == 0 => return Err(error),
@@ -90,19 +90,19 @@ fn start_workers(
     Ok(queue)
 }
 
-/// Tries for address space, and commits no memory.
+/// Whether `bytes` of address space can be reserved. No memory is committed.
 fn can_reserve(bytes: usize) -> bool {
     let mut space = Vec::<u8>::new();
     space.try_reserve_exact(bytes).is_ok() && hint::black_box(&space).is_empty()
 }
 
-fn listen(queue: &Sender<Queued>) -> io::Result<()> {
+fn listen(queue: &Sender<QueuedJob>) -> io::Result<()> {
     let (mut stdin, mut loaded) = (io::stdin().lock(), None);
     let cancellations = Arc::new(AtomicU64::new(0));
     loop {
-        match Request::read(&mut stdin)? {
-            Request::Load(market) => loaded = Some(Arc::new(Charts::new(market))),
-            Request::Run(jobs) => {
+        match EngineRequest::read(&mut stdin)? {
+            EngineRequest::Load(market) => loaded = Some(Arc::new(ChartCache::new(market))),
+            EngineRequest::Run(jobs) => {
                 let charts =
                     loaded.as_ref().ok_or_else(|| io::Error::other("a job came before any market"))?;
                 for (id, job) in jobs {
@@ -111,26 +111,32 @@ fn listen(queue: &Sender<Queued>) -> io::Result<()> {
                         cancellation: CancellationToken::new(&cancellations),
                         report_progress,
                     };
-                    queue.send(Queued { handle, charts: charts.clone(), job }).map_err(io::Error::other)?;
+                    queue
+                        .send(QueuedJob { handle, charts: charts.clone(), job })
+                        .map_err(io::Error::other)?;
                 }
             }
-            Request::Cancel => _ = cancellations.fetch_add(1, Ordering::Relaxed),
+            EngineRequest::Cancel => _ = cancellations.fetch_add(1, Ordering::Relaxed),
         }
     }
 }
 
-/// Answers quick jobs in batches, since waking the parent costs a good part of such a job.
-fn work(mut driver: Driver, waiting: &Mutex<Receiver<Queued>>) {
+/// Runs jobs from the queue. Replies are sent in batches, since waking the parent takes a large part of the
+/// time of a quick job.
+fn run_worker(mut driver: Driver, receiver: &Mutex<Receiver<QueuedJob>>) {
     let (mut unsent, mut last_sent) = (Vec::new(), Instant::now());
     loop {
-        let mut next = waiting.try_lock().ok().and_then(|waiting| waiting.try_recv().ok());
+        let mut next = receiver.try_lock().ok().and_then(|receiver| receiver.try_recv().ok());
         if next.is_none() || unsent.len() >= BATCH_BYTES || last_sent.elapsed() >= BATCH_DELAY {
-            print(&mem::take(&mut unsent));
+            write_stdout(&mem::take(&mut unsent));
             last_sent = Instant::now();
-            next = next.or_else(|| waiting.lock().ok()?.recv().ok());
+            next = next.or_else(|| receiver.lock().ok()?.recv().ok());
         }
-        let Some(Queued { handle, charts, job }) = next else { return };
-        encode(&Reply::Done { job: handle.id, outcome: driver.run(&job, &charts, &handle) }, &mut unsent);
+        let Some(QueuedJob { handle, charts, job }) = next else { return };
+        encode(
+            &EngineReply::Done { job: handle.id, outcome: driver.run(&job, &charts, &handle) },
+            &mut unsent,
+        );
     }
 }
 
@@ -138,26 +144,26 @@ fn report_stalls(detectors: &[Arc<StallDetector>]) {
     loop {
         thread::sleep(STALL_POLL);
         for (job, failure) in detectors.iter().filter_map(|detector| detector.poll(Instant::now())) {
-            send(&Reply::Stalled { job, failure });
+            send(&EngineReply::Stalled { job, failure });
         }
     }
 }
 
 fn report_progress(job: u64, bars_done: usize, bars: usize) {
-    send(&Reply::Progress { job, bars_done, bars });
+    send(&EngineReply::Progress { job, bars_done, bars });
 }
 
-fn send(reply: &Reply) {
+fn send(reply: &EngineReply) {
     let mut bytes = Vec::new();
     encode(reply, &mut bytes);
-    print(&bytes);
+    write_stdout(&bytes);
 }
 
-fn encode(reply: &Reply, bytes: &mut Vec<u8>) {
+fn encode(reply: &EngineReply, bytes: &mut Vec<u8>) {
     reply.write(bytes).expect("plain data always encodes");
 }
 
-fn print(bytes: &[u8]) {
+fn write_stdout(bytes: &[u8]) {
     let mut stdout = io::stdout().lock();
     if stdout.write_all(bytes).and_then(|()| stdout.flush()).is_err() {
         process::exit(1);

@@ -1,29 +1,29 @@
-//! Sets up the run of a job, and takes it through the job's handovers.
+//! Sets up a job's run, and carries out the job's handovers.
 
 use std::mem;
 
 use super::Job;
-use super::charts::{Chart, Charts};
-use super::run::Run;
+use super::charts::{ChartCache, JobChart};
+use super::run::ScriptRun;
 use crate::base::heap::{Heap, Tracer};
 use crate::base::market::Frame;
 use crate::base::value::NA;
 use crate::script::context::{Context, NewScript, Script};
-use crate::script::drawing::{Caps, Drawings};
+use crate::script::drawing::{DrawingCaps, Drawings};
 use crate::script::input::{InputValue, input_values};
 use crate::script::output::{Level, Outputs};
 use crate::script::request::Requests;
-use crate::script::shared::Sharing;
+use crate::script::shared::SeriesSharing;
 use crate::script::watchdog::Watchdog;
 use crate::trading::broker::{Account, Broker, Close, Options, Settings};
 
-/// The memory of an earlier run.
-pub type Spare = (Heap, Broker, Account);
+/// The allocations of an earlier run, for the next run to reuse.
+pub type RunBuffers = (Heap, Broker, Account);
 
 pub struct Simulation<'a> {
     pub job: &'a Job,
-    pub charts: &'a Charts,
-    pub chart: &'a Chart,
+    pub charts: &'a ChartCache,
+    pub chart: &'a JobChart,
     pub new_script: NewScript,
 }
 
@@ -32,9 +32,9 @@ impl Simulation<'_> {
         &self,
         options: Options,
         outputs: Level,
-        (mut heap, mut broker, mut account): Spare,
+        (mut heap, mut broker, mut account): RunBuffers,
         watchdog: Watchdog,
-    ) -> Run {
+    ) -> ScriptRun {
         let Self { job, charts, chart, .. } = self;
         heap.reset();
         heap.set_memory_cap(job.limits.memory_bytes);
@@ -42,15 +42,15 @@ impl Simulation<'_> {
         broker.reset(&job.settings, &options, &chart.fill_data, &mut account);
         let frame = Frame::new(chart.feed.clone());
         let now = job.now.unwrap_or_else(|| frame.close_of(chart.bars.len() - 1));
-        // A bar that runs several times has no one value to share.
+        // A bar that runs several times has no single value to share.
         let can_share = !job.settings.recalculates() && job.handovers.is_empty();
         let sharing = (job.shares_series && can_share).then(|| {
             let bars = (chart.bars.start, chart.bars.end);
-            Box::new(Sharing { cache: charts.series.clone(), inputs: job.inputs.clone(), bars, now })
+            Box::new(SeriesSharing { cache: charts.series.clone(), inputs: job.inputs.clone(), bars, now })
         });
         let cx = Context {
             inputs: input_values(&job.inputs, &charts.market, &mut heap),
-            drawings: self.no_drawings(),
+            drawings: self.empty_drawings(),
             outputs: Outputs::new(outputs),
             requests: Requests::new(charts.market.clone(), options.hides_future),
             now,
@@ -58,72 +58,73 @@ impl Simulation<'_> {
             watchdog,
             ..Context::new(frame, heap, broker, account)
         };
-        Run::new(self.new_script, job.settings.recalculates(), cx)
+        ScriptRun::new(self.new_script, job.settings.recalculates(), cx)
     }
 
-    /// Takes `run`, which was started with the same `options`, to the last bar.
-    pub fn finish(&self, options: Options, run: &mut Run) {
+    /// Advances `run`, which was started with the same `options`, through the last bar.
+    pub fn finish(&self, options: Options, run: &mut ScriptRun) {
         let bars = &self.chart.bars;
         let handovers = self.job.handovers.iter().filter(|handover| bars.contains(&handover.bar));
         let ends = handovers.clone().skip(1).map(|next| next.bar).chain([bars.end]);
         for (handover, end) in handovers.zip(ends) {
             run.advance(handover.bar - bars.start);
-            if run_out_position(run, end - bars.start) {
+            if run_until_position_ends(run, end - bars.start) {
                 match &handover.to {
                     Some((inputs, settings)) => self.hand_over(run, inputs, settings, options),
-                    None => run.replace_script(|_| Box::new(Idle), false),
+                    None => run.replace_script(|_| Box::new(IdleScript), false),
                 }
             }
         }
         run.advance(bars.len());
     }
 
-    /// Puts in a new instance of the script, after running it over the bars so far with a broker that
-    /// ignores its orders.
-    fn hand_over(&self, run: &mut Run, inputs: &[InputValue], settings: &Settings, options: Options) {
+    /// Switches to a new instance of the script. The instance first warms up on the bars so far, with a
+    /// broker that ignores its orders.
+    fn hand_over(&self, run: &mut ScriptRun, inputs: &[InputValue], settings: &Settings, options: Options) {
         let cx = &mut run.cx;
         let mut account = mem::take(&mut cx.account);
-        cx.waiting_broker = Some(Box::new(mem::take(&mut cx.broker)));
+        cx.suspended_broker = Some(Box::new(mem::take(&mut cx.broker)));
         let idle = Options { trade_from: Some(i64::MAX), ..options };
         cx.account.reset(settings, &self.chart.feed.instrument.currency);
         cx.broker.reset(settings, &idle, &self.chart.fill_data, &mut cx.account);
         (cx.inputs, cx.drawings) =
-            (input_values(inputs, &self.charts.market, &mut cx.heap), self.no_drawings());
+            (input_values(inputs, &self.charts.market, &mut cx.heap), self.empty_drawings());
         cx.requests.restart();
         run.replace_script(self.new_script, settings.recalculates());
         run.replay();
-        if let Some(mut broker) = run.cx.waiting_broker.take() {
+        if let Some(mut broker) = run.cx.suspended_broker.take() {
             broker.adopt_terms(&run.cx.broker, &mut account);
             (run.cx.broker, run.cx.account) = (*broker, account);
         }
     }
 
-    fn no_drawings(&self) -> Drawings {
+    fn empty_drawings(&self) -> Drawings {
         let [lines, labels, boxes, polylines] = self.job.drawing_caps.map(|cap| cap.unwrap_or(NA));
-        Drawings::new(Caps::new(lines, labels, boxes, polylines))
+        Drawings::new(DrawingCaps::new(lines, labels, boxes, polylines))
     }
 }
 
-/// Only the instance that opened a position knows its stops and targets. So it runs until it leaves that
-/// position, and the next starts flat. False if the position is still open at the bar `end`.
-fn run_out_position(run: &mut Run, end: usize) -> bool {
-    let ([_, side], start) = (run.cx.broker.sides(), run.next_bar());
-    while side != 0 && (run.next_bar() == start || run.cx.broker.sides() == [side; 2]) {
+/// Runs the current instance of the script until it leaves its position, since only that instance knows the
+/// position's stops and targets. The next instance then starts flat. Returns false if the position is still
+/// open at the bar `end`.
+fn run_until_position_ends(run: &mut ScriptRun, end: usize) -> bool {
+    let ([_, side], start) = (run.cx.broker.current_and_projected_sides(), run.next_bar());
+    while side != 0 && (run.next_bar() == start || run.cx.broker.current_and_projected_sides() == [side; 2]) {
         if run.next_bar() == end {
             return false;
         }
         run.advance(run.next_bar() + 1);
     }
-    // A reversal keeps only its closing part.
+    // If the instance reversed its position, only the closing part of the reversal is kept.
     run.cx.broker.cancel_all();
     run.cx.broker.close_all(&Close::default());
     true
 }
 
-/// Stands in for a script that is not to trade.
-struct Idle;
+/// A script that does nothing, for a period in which nothing may trade.
+struct IdleScript;
 
-impl Script for Idle {
+impl Script for IdleScript {
     fn run(&mut self, _: &mut Context) {}
 
     fn trace(&self, _: &mut Tracer) {}

@@ -1,10 +1,12 @@
+//! Tests of the engine, with Rust closures in place of generated scripts.
+
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
-use super::charts::Charts;
+use super::charts::ChartCache;
 use super::driver::Driver;
-use super::protocol::Request;
+use super::protocol::EngineRequest;
 use super::simulation::Simulation;
 use super::*;
 use crate::base::heap::Heap;
@@ -33,17 +35,17 @@ fn market() -> Arc<Market> {
 }
 
 #[derive(Clone, Default)]
-struct State {
+struct TestScriptState {
     count: f64,
     text: Str,
     shared: SharedSeries,
 }
 
-/// A script as the transpiler would write it, but for its bar.
+/// A script shaped like a generated one, with a function as the body of its bar loop.
 #[derive(Clone)]
-struct Probe(State, fn(&mut State, &mut Context));
+struct TestScript(TestScriptState, fn(&mut TestScriptState, &mut Context));
 
-impl Script for Probe {
+impl Script for TestScript {
     fn run(&mut self, cx: &mut Context) {
         loop {
             self.1(&mut self.0, cx);
@@ -64,7 +66,7 @@ impl Script for Probe {
 
 macro_rules! script {
     ($bar:expr) => {
-        |_| Box::new(Probe(State::default(), $bar))
+        |_| Box::new(TestScript(TestScriptState::default(), $bar))
     };
 }
 
@@ -72,12 +74,12 @@ fn handle(cancellations: &Arc<AtomicU64>) -> JobHandle {
     JobHandle { id: 0, cancellation: CancellationToken::new(cancellations), report_progress: |_, _, _| {} }
 }
 
-fn run_on(charts: &Charts, script: NewScript, job: &Job) -> Result<Box<Outcome>, Failure> {
+fn run_on(charts: &ChartCache, script: NewScript, job: &Job) -> Result<Box<JobOutput>, JobFailure> {
     Driver::new(&[], script, Arc::default()).run(job, charts, &handle(&Arc::default()))
 }
 
-fn run(script: NewScript, job: &Job) -> Result<Box<Outcome>, Failure> {
-    run_on(&Charts::new(market()), script, job)
+fn run(script: NewScript, job: &Job) -> Result<Box<JobOutput>, JobFailure> {
+    run_on(&ChartCache::new(market()), script, job)
 }
 
 #[test]
@@ -88,8 +90,8 @@ fn each_bar_of_the_range_runs_once_and_each_repeat_starts_afresh() {
         assert_eq!((cx.bar_index(), cx.bar().close), (state.count, 500.0 + state.count));
         state.count += 1.0;
     });
-    let outcome = run(script, &job).unwrap();
-    assert_eq!((outcome.bars, outcome.samples_ns.len(), outcome.now), (400..2900, 3, 2900 * MINUTE));
+    let output = run(script, &job).unwrap();
+    assert_eq!((output.bars, output.samples_ns.len(), output.now), (400..2900, 3, 2900 * MINUTE));
 }
 
 #[test]
@@ -105,7 +107,7 @@ fn advancing_in_any_steps_equals_one_run() {
             strategy::exit(Exit { id: ID, profit: 300.0, loss: 400.0, ..Exit::default() }, cx);
         }
     });
-    let charts = Charts::new(market());
+    let charts = ChartCache::new(market());
     for seed in 0..12 {
         let (mut job, mut random) = (Job::default(), fastrand::Rng::with_seed(seed));
         job.settings.calc_on_order_fills = seed % 2 == 1;
@@ -133,7 +135,7 @@ fn advancing_in_any_steps_equals_one_run() {
 #[test]
 fn a_failure_in_a_slice_names_its_site_and_the_charts_bar() {
     let script: NewScript = script!(|_, cx| {
-        let mut slice = Probe(State::default(), |_, cx| {
+        let mut slice = TestScript(TestScriptState::default(), |_, cx| {
             if cx.at(SiteId(7)).frame.index == 20 {
                 fail!("too far");
             }
@@ -142,10 +144,10 @@ fn a_failure_in_a_slice_names_its_site_and_the_charts_bar() {
         cx.run_slice(&mut slice, &mut frame, 0..here * 10 + 1);
         assert_eq!((cx.frame.index, frame.index), (here, here * 10));
     });
-    let Failure { cause, message, site, bar } = run(script, &Job::default()).unwrap_err();
+    let JobFailure { cause, message, site, bar } = run(script, &Job::default()).unwrap_err();
     assert_eq!(
         (cause, message.as_str(), site, bar),
-        (Cause::Script, "too far", SiteId(7), Some((2, 2 * MINUTE)))
+        (FailureCause::Script, "too far", SiteId(7), Some((2, 2 * MINUTE)))
     );
 }
 
@@ -156,7 +158,7 @@ fn an_endless_loop_ends_with_its_site() {
     });
     let limits = Limits { time: Some(Duration::from_millis(50)), ..Limits::default() };
     let failure = run(script, &Job { limits, ..Job::default() }).unwrap_err();
-    assert_eq!((failure.cause, failure.site), (Cause::Deadline, SiteId(12)));
+    assert_eq!((failure.cause, failure.site), (FailureCause::Deadline, SiteId(12)));
 
     let mut watchdog = Watchdog::default();
     let message =
@@ -166,13 +168,13 @@ fn an_endless_loop_ends_with_its_site() {
 }
 
 #[test]
-fn a_cancellation_spares_later_jobs() {
-    let (cancellations, charts) = (Arc::new(AtomicU64::new(0)), Charts::new(market()));
+fn a_cancellation_does_not_affect_later_jobs() {
+    let (cancellations, charts) = (Arc::new(AtomicU64::new(0)), ChartCache::new(market()));
     let earlier = handle(&cancellations);
     cancellations.fetch_add(1, Ordering::Relaxed);
     let later = handle(&cancellations);
     let mut driver = Driver::new(&[], script!(|_, _| {}), Arc::default());
-    assert_eq!(driver.run(&Job::default(), &charts, &earlier).unwrap_err().cause, Cause::Cancelled);
+    assert_eq!(driver.run(&Job::default(), &charts, &earlier).unwrap_err().cause, FailureCause::Cancelled);
     assert!(driver.run(&Job::default(), &charts, &later).is_ok());
 }
 
@@ -215,7 +217,7 @@ fn a_series_is_shared_only_between_jobs_that_agree_on_it() {
         };
         assert_eq!(state.shared.get_all(1, &[0], cx, counted), compute(cx));
     });
-    let charts = Charts::new(market());
+    let charts = ChartCache::new(market());
     let computed = |inputs: [f64; 2], first: usize, shares_series| {
         let inputs = inputs.map(InputValue::Number).to_vec();
         run_on(&charts, script, &Job { inputs, bars: Some(first..BARS), shares_series, ..Job::default() })
@@ -232,8 +234,10 @@ fn a_series_is_shared_only_between_jobs_that_agree_on_it() {
 #[test]
 fn a_message_that_is_cut_short_is_an_error() {
     let mut bytes = Vec::new();
-    Request::Load(market()).write(&mut bytes).unwrap();
-    let Ok(Request::Load(loaded)) = Request::read(&mut bytes.as_slice()) else { panic!("not a market") };
+    EngineRequest::Load(market()).write(&mut bytes).unwrap();
+    let Ok(EngineRequest::Load(loaded)) = EngineRequest::read(&mut bytes.as_slice()) else {
+        panic!("not a market")
+    };
     assert_eq!(loaded.chart.bars, market().chart.bars);
-    assert!(Request::read(&mut &bytes[..bytes.len() - 1]).is_err());
+    assert!(EngineRequest::read(&mut &bytes[..bytes.len() - 1]).is_err());
 }

@@ -1,4 +1,4 @@
-//! Everything that a script can reach while it runs.
+//! [`Context`], which holds everything that a script can reach while it runs.
 
 use std::mem;
 use std::ops::Range;
@@ -7,33 +7,34 @@ use std::sync::Arc;
 use crate::base::cold_path;
 use crate::base::heap::{Heap, Tracer};
 use crate::base::history::bars_back;
-use crate::base::market::{Bar, Feed, Frame, Series, Source};
-use crate::base::math::Generator;
+use crate::base::market::{Bar, DatedSeries, Feed, Frame, Source};
+use crate::base::math::JavaRandom;
 use crate::base::site::SiteId;
 use crate::base::value::{NA, Str, Value};
 use crate::script::drawing::Drawings;
 use crate::script::output::Outputs;
 use crate::script::request::Requests;
-use crate::script::shared::Sharing;
+use crate::script::shared::SeriesSharing;
 use crate::script::watchdog::Watchdog;
 use crate::trading::broker::{Account, Broker, StrategyView};
 
 /// A compiled Pine program: the main script, or the slice of it that a request evaluates.
 pub trait Script {
-    /// Runs the current bar, and then each further one for as long as [`Context::next_bar`] says, or
-    /// in a slice [`Context::next_requested_bar`].
+    /// Runs the current bar, and keeps running bars while [`Context::next_bar`] returns true. A slice calls
+    /// [`Context::next_requested_bar`] instead.
     fn run(&mut self, cx: &mut Context);
 
     /// Marks every string, collection and object that the state holds between bars.
     fn trace(&self, tracer: &mut Tracer);
 
-    /// A copy of the state, to roll back to.
+    /// Returns a copy of the state, to roll back to.
     fn snapshot(&self) -> Box<dyn Script>;
 }
 
 /// Makes a script's initial state. It may read the inputs, and nothing else.
 pub type NewScript = fn(&Context) -> Box<dyn Script>;
 
+/// The state of a run, apart from the script's own variables. Generated code passes it around as `cx`.
 pub struct Context {
     /// The bars being run over: the chart's, or a request's while its slice runs.
     pub frame: Frame,
@@ -44,22 +45,24 @@ pub struct Context {
     pub drawings: Drawings,
     pub outputs: Outputs,
     pub requests: Requests,
-    /// What `math.random` draws from when it is given no seed.
-    pub random: Generator,
+    /// The generator that `math.random` uses when it is given no seed.
+    pub random: JavaRandom,
     pub(crate) inputs: Vec<Value>,
     /// The value of `timenow`.
     pub now: i64,
     /// The call site that a failure is reported at.
     pub(crate) site: SiteId,
-    /// The first bar that [`Self::next_bar`] does not move to.
-    pub(crate) pause: usize,
+    /// The first bar that [`Self::next_bar`] does not move to: the script returns to its caller instead.
+    /// Setting it to 0 makes the script return after the current bar.
+    pub(crate) pause_at_bar: usize,
     /// While a request's slice runs, the index and time of the chart's bar.
-    pub(crate) waiting_bar: Option<(usize, i64)>,
+    pub(crate) chart_bar_in_slice: Option<(usize, i64)>,
     pub(crate) watchdog: Watchdog,
-    /// Present in a sweep.
-    pub(crate) sharing: Option<Box<Sharing>>,
-    /// The broker of the real trades, while a script that will take it over warms up with another.
-    pub(crate) waiting_broker: Option<Box<Broker>>,
+    /// The job's access to the series cache. It is present only in a sweep, and not while a slice runs.
+    pub(crate) sharing: Option<Box<SeriesSharing>>,
+    /// The broker of the real trades, set aside while the script that will take it over warms up on a temporary
+    /// one.
+    pub(crate) suspended_broker: Option<Box<Broker>>,
 }
 
 impl Context {
@@ -70,7 +73,7 @@ impl Context {
         self
     }
 
-    /// Called on every pass of a loop, so that an endless one ends with its line.
+    /// Counts one pass of a loop. Every loop calls it, so that an endless one fails at its own `site`.
     #[inline]
     pub fn check_loop(&mut self, site: SiteId) {
         self.watchdog.passes_until_check -= 1;
@@ -88,38 +91,39 @@ impl Context {
         self.site = outer;
     }
 
-    /// Ends the script's run on this bar, and says whether it should go straight on to the next.
+    /// Finishes this bar, moves to the next and lets the broker fill orders on it. Returns false, having done
+    /// none of that, if the script must return to the engine first.
     #[inline(always)]
     pub fn next_bar(&mut self) -> bool {
         let next = self.frame.index + 1;
-        if next >= self.pause || self.heap.needs_maintenance() {
+        if next >= self.pause_at_bar || self.heap.needs_maintenance() {
             cold_path();
             return false;
         }
-        self.broker.finish(&mut self.account);
+        self.broker.finish_bar(&mut self.account);
         self.frame.move_to(next);
-        self.broker.walk(next, &self.frame.bar, &mut self.account);
+        self.broker.walk_bar(next, &self.frame.bar, &mut self.account);
         true
     }
 
-    /// The same for a request's slice, which has no broker.
+    /// Like [`Self::next_bar`], for a request's slice, which has no broker.
     #[inline(always)]
     pub fn next_requested_bar(&mut self) -> bool {
         let next = self.frame.index + 1;
-        let goes_on = next < self.pause && !self.heap.needs_maintenance();
-        if goes_on {
+        let should_continue = next < self.pause_at_bar && !self.heap.needs_maintenance();
+        if should_continue {
             self.frame.move_to(next);
         }
-        goes_on
+        should_continue
     }
 
-    /// Runs a request's `slice` over the `bars` of `frame`, with no broker, and comes back to the
-    /// present frame. `frame` is left on the last bar run. Slices may nest.
+    /// Runs a request's `slice` over the `bars` of `frame`, with no broker, and then restores the current
+    /// frame. `frame` is left on the last bar run. Slices may nest.
     ///
-    /// Garbage may be collected meanwhile, but only among what the slice makes in this call, and
-    /// not what `slice` or `self.requests` holds.
+    /// Garbage may be collected meanwhile, but only among the values that the slice creates in this call.
+    /// Values that `slice` or `self.requests` holds are kept.
     pub fn run_slice(&mut self, slice: &mut dyn Script, frame: &mut Frame, bars: Range<usize>) {
-        self.on_other_bars(frame, bars.end, |cx| {
+        self.with_requested_frame(frame, bars.end, |cx| {
             let mut index = bars.start;
             while index < bars.end {
                 cx.frame.move_to(index);
@@ -130,39 +134,40 @@ impl Context {
         });
     }
 
-    /// Runs a copy of `slice` on the bar of `frame` at `index`, showing it only `so_far`. Nothing
-    /// of the run is kept but the values that it gives.
-    pub fn preview_slice(&mut self, slice: &dyn Script, frame: &mut Frame, index: usize, so_far: Bar) {
-        (frame.index, frame.bar, frame.is_forming) = (index, so_far, true);
-        self.on_other_bars(frame, index + 1, |cx| {
+    /// Runs a copy of `slice` on the unfinished bar of `frame` at `index`, whose prices so far are
+    /// `partial_bar`. The slice's results are kept, and all its other changes are rolled back.
+    pub fn preview_slice(&mut self, slice: &dyn Script, frame: &mut Frame, index: usize, partial_bar: Bar) {
+        (frame.index, frame.bar, frame.is_forming) = (index, partial_bar, true);
+        self.with_requested_frame(frame, index + 1, |cx| {
             let outer = cx.heap.begin_preview();
             slice.snapshot().run(cx);
-            cx.requests.detach_given(&mut cx.heap);
+            cx.requests.detach_results(&mut cx.heap);
             cx.heap.end_preview(outer);
         });
         frame.is_forming = false;
     }
 
+    /// Calls `work` with `frame` in place of the current frame, and restores the caller's state afterwards.
     #[inline(always)]
-    fn on_other_bars(&mut self, frame: &mut Frame, pause: usize, work: impl FnOnce(&mut Self)) {
-        let outer = (self.pause, self.waiting_bar, self.site, self.sharing.take());
+    fn with_requested_frame(&mut self, frame: &mut Frame, pause_at_bar: usize, work: impl FnOnce(&mut Self)) {
+        let outer = (self.pause_at_bar, self.chart_bar_in_slice, self.site, self.sharing.take());
         let outer_heap = self.heap.enter_nested();
-        (self.pause, self.waiting_bar) = (pause, Some(self.chart_bar()));
-        self.publish_waiting_bar();
+        (self.pause_at_bar, self.chart_bar_in_slice) = (pause_at_bar, Some(self.chart_bar()));
+        self.publish_chart_bar_in_slice();
         mem::swap(&mut self.frame, frame);
         work(self);
         mem::swap(&mut self.frame, frame);
         self.heap.leave_nested(outer_heap);
-        (self.pause, self.waiting_bar, self.site, self.sharing) = outer;
-        self.publish_waiting_bar();
+        (self.pause_at_bar, self.chart_bar_in_slice, self.site, self.sharing) = outer;
+        self.publish_chart_bar_in_slice();
     }
 
     #[inline(always)]
-    fn publish_waiting_bar(&self) {
-        self.watchdog.slow_call.set_waiting_bar(self.waiting_bar.map(|(index, _)| index));
+    fn publish_chart_bar_in_slice(&self) {
+        self.watchdog.slow_call.set_chart_bar_in_slice(self.chart_bar_in_slice.map(|(index, _)| index));
     }
 
-    /// What the heap needs done between two of `script`'s bars.
+    /// Ends the bar for the heap, and collects garbage if that is due. Call it between two of `script`'s bars.
     #[inline]
     pub(crate) fn maintain_heap(&mut self, script: &dyn Script) {
         if self.heap.needs_maintenance() {
@@ -172,12 +177,12 @@ impl Context {
 
     fn end_bar_and_collect(&mut self, script: &dyn Script) {
         self.heap.end_bar();
-        if self.heap.collection_due() {
+        if self.heap.is_collection_due() {
             self.heap.collect(|tracer| {
                 script.trace(tracer);
                 self.inputs.iter().for_each(|&input| tracer.mark(input));
                 self.broker.trace(tracer);
-                self.waiting_broker.iter().for_each(|broker| broker.trace(tracer));
+                self.suspended_broker.iter().for_each(|broker| broker.trace(tracer));
                 self.drawings.trace(tracer);
                 self.requests.trace(tracer);
             });
@@ -186,7 +191,7 @@ impl Context {
 
     /// The index and time of the chart's bar, even while a request's slice runs.
     pub(crate) fn chart_bar(&self) -> (usize, i64) {
-        self.waiting_bar.unwrap_or((self.frame.index, self.frame.bar.time))
+        self.chart_bar_in_slice.unwrap_or((self.frame.index, self.frame.bar.time))
     }
 
     #[inline]
@@ -222,21 +227,21 @@ impl Context {
     /// The value of one of the market's columns, `offset` bars ago.
     #[inline(never)]
     fn past_column(&self, column: usize, offset: usize) -> f64 {
-        let Series { name, points } = &self.requests.market().columns[column];
-        if self.waiting_bar.is_some() {
+        let DatedSeries { name, points } = &self.requests.market().columns[column];
+        if self.chart_bar_in_slice.is_some() {
             fail!("a request cannot read the column `{name}`, which has values only for the chart's bars");
         }
-        // A bar's value is not known until its close, so the previous bar's stands until then.
+        // A column's value is not known until the bar closes, so a forming bar reads the previous bar's.
         let index = self.frame.index.wrapping_sub(offset.max(self.frame.is_forming.into()));
         let Some(bar) = self.frame.feed.bars.get(index) else { return NA };
-        // The positions agree unless the run starts after the chart's first bar.
+        // A point has the same index as its bar, unless the run starts after the chart's first bar.
         match points.get(index) {
             Some(&(time, value)) if time == bar.time => value,
             _ => points.binary_search_by_key(&bar.time, |&(time, _)| time).map_or(NA, |at| points[at].1),
         }
     }
 
-    /// A context on the first of `feed`'s bars with every default, for running built-ins alone.
+    /// Creates a context with default settings on the first of `feed`'s bars, to call built-ins without a job.
     pub fn standalone(feed: Arc<Feed>) -> Self {
         Self::new(Frame::new(feed), Heap::new(&[]), Broker::default(), Account::default())
     }
@@ -250,27 +255,27 @@ impl Context {
             drawings: Drawings::default(),
             outputs: Outputs::default(),
             requests: Requests::default(),
-            random: Generator::default(),
+            random: JavaRandom::default(),
             inputs: Vec::new(),
             now: 0,
             site: SiteId::NONE,
-            pause: 0,
-            waiting_bar: None,
+            pause_at_bar: 0,
+            chart_bar_in_slice: None,
             watchdog: Watchdog::default(),
             sharing: None,
-            waiting_broker: None,
+            suspended_broker: None,
         }
     }
 }
 
-/// Notes the site on the way into a call that can fail but takes no context.
+/// Notes `site` and returns `argument`. It wraps an argument of a call that can fail but takes no context.
 #[inline]
 pub fn at_site<T>(argument: T, site: SiteId, cx: &mut Context) -> T {
     cx.at(site);
     argument
 }
 
-/// `close[offset]` and its kin, with a computed offset.
+/// `close[offset]`, `high[offset]` and the like, for an offset that is computed at run time.
 #[inline]
 pub fn past_price(source: Source, offset: f64, cx: &Context) -> f64 {
     cx.past(source, bars_back(offset))

@@ -14,12 +14,13 @@ pub enum InputValue {
     Bool(bool),
     Number(f64),
     Text(String),
-    /// `0xRRGGBBAA`
+    /// A colour as `0xRRGGBBAA`.
     Color(u32),
     /// The name of one of the market's columns, as the value of a source input.
     Column(String),
 }
 
+/// Converts a job's inputs to Pine values. Columns are numbered after the built-in price sources.
 pub(crate) fn input_values(inputs: &[InputValue], market: &Market, heap: &mut Heap) -> Vec<Value> {
     let value = |input: &InputValue| match input {
         InputValue::Na => Value::NA,

@@ -1,4 +1,4 @@
-//! The third layer: a running script's [`Context`](context::Context), and the built-ins that need it.
+//! The runtime's third layer: a running script's [`Context`](context::Context), and the built-ins that need it.
 
 pub mod collections;
 pub mod context;

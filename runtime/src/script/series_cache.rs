@@ -1,91 +1,98 @@
-//! The shared series of one market, within a cap on their memory.
+//! A least-recently-used cache of the series that a sweep's jobs share on one market, with a memory limit.
 
 use std::collections::{BTreeMap, HashMap};
 use std::hash::BuildHasher;
 use std::sync::{Arc, Mutex};
 
-/// What an entry takes beside its key and its values.
-const ENTRY_BYTES: usize = 160;
-const MISSES_REMEMBERED: usize = 1 << 16;
+/// The memory charged for each entry, besides its key and its values.
+const ENTRY_OVERHEAD_BYTES: usize = 160;
+const MAX_REMEMBERED_MISSES: usize = 1 << 16;
 
-/// The encoded site, and all that its values depend on.
-pub type Key = Arc<[u8]>;
+/// Identifies a series: its number in the script and everything that its values depend on, encoded as bytes.
+pub type SeriesKey = Arc<[u8]>;
 
-pub(crate) struct SeriesCache(Mutex<Store>);
+pub(crate) struct SeriesCache(Mutex<CacheState>);
 
-/// Times count the look-ups.
+/// The contents of the cache. Every time in it is a value of `clock`.
 #[derive(Default)]
-struct Store {
-    series: HashMap<Key, (u64, Arc<[f64]>)>,
-    by_last_use: BTreeMap<u64, Key>,
-    /// When each series that found no room was last wanted, by the hash of its key.
+struct CacheState {
+    /// Each series' time of last use, and its values.
+    series: HashMap<SeriesKey, (u64, Arc<[f64]>)>,
+    by_last_use: BTreeMap<u64, SeriesKey>,
+    /// The time at which each series last missed while the cache was full, by the hash of its key.
     misses: HashMap<u64, u64>,
     free_bytes: usize,
-    now: u64,
+    /// A logical clock, which advances on each look-up and each insertion.
+    clock: u64,
 }
 
-pub enum Lookup {
-    Found(Arc<[f64]>),
-    /// The series is worth recording.
-    Wanted(CacheReservation),
-    Unwanted,
+pub enum CacheLookup {
+    Hit(Arc<[f64]>),
+    /// The series is not cached, and the caller should record it.
+    Reserved(CacheReservation),
+    /// The series is not cached, and there is no room for it.
+    NotReserved,
 }
 
 /// Memory set aside for a series that is being recorded. It is given back unless it is filled.
 pub struct CacheReservation {
     cache: Arc<SeriesCache>,
-    key: Key,
+    key: SeriesKey,
     bytes: usize,
 }
 
-fn bytes(key: &Key, length: usize) -> usize {
-    ENTRY_BYTES + key.len() + length * size_of::<f64>()
+fn entry_bytes(key: &SeriesKey, length: usize) -> usize {
+    ENTRY_OVERHEAD_BYTES + key.len() + length * size_of::<f64>()
 }
 
 impl SeriesCache {
     pub fn new(capacity_bytes: usize) -> Self {
-        Self(Mutex::new(Store { free_bytes: capacity_bytes, ..Store::default() }))
+        Self(Mutex::new(CacheState { free_bytes: capacity_bytes, ..CacheState::default() }))
     }
 
     /// Looks for a series of `length` values.
-    pub fn look_up(self: &Arc<Self>, key: Key, length: usize) -> Lookup {
-        let Ok(mut store) = self.0.lock() else { return Lookup::Unwanted };
-        store.now += 1;
-        let bytes = bytes(&key, length);
-        match store.touch(&key) {
-            Some(values) => Lookup::Found(values),
-            None if store.reserve(&key, bytes) => {
-                Lookup::Wanted(CacheReservation { cache: self.clone(), key, bytes })
+    pub fn look_up(self: &Arc<Self>, key: SeriesKey, length: usize) -> CacheLookup {
+        let Ok(mut state) = self.0.lock() else { return CacheLookup::NotReserved };
+        state.clock += 1;
+        let bytes = entry_bytes(&key, length);
+        match state.get_and_mark_used(&key) {
+            Some(values) => CacheLookup::Hit(values),
+            None if state.reserve(&key, bytes) => {
+                CacheLookup::Reserved(CacheReservation { cache: self.clone(), key, bytes })
             }
-            None => Lookup::Unwanted,
+            None => CacheLookup::NotReserved,
         }
     }
 }
 
-impl Store {
-    fn touch(&mut self, key: &Key) -> Option<Arc<[f64]>> {
+impl CacheState {
+    fn get_and_mark_used(&mut self, key: &SeriesKey) -> Option<Arc<[f64]>> {
         let (last_use, values) = self.series.get_mut(key)?;
         let key = self.by_last_use.remove(last_use)?;
-        *last_use = self.now;
-        self.by_last_use.insert(self.now, key);
+        *last_use = self.clock;
+        self.by_last_use.insert(self.clock, key);
         Some(values.clone())
     }
 
-    /// A series displaces only those that have lain unused since it was last wanted. So one that no
-    /// two jobs share displaces nothing, and a cycle too long to fit keeps part of itself.
-    fn reserve(&mut self, key: &Key, bytes: usize) -> bool {
+    /// Sets `bytes` aside for a series, evicting others if need be, and returns whether it could.
+    ///
+    /// A series evicts only entries that have not been used since its own previous miss. So a series that only
+    /// one job needs evicts nothing. And when jobs cycle through more series than fit, some stay cached, where
+    /// plain LRU would evict each just before its next use.
+    fn reserve(&mut self, key: &SeriesKey, bytes: usize) -> bool {
         if self.free_bytes < bytes {
-            if self.misses.len() >= MISSES_REMEMBERED {
+            if self.misses.len() >= MAX_REMEMBERED_MISSES {
                 self.misses.clear();
             }
-            let last_wanted = self.misses.insert(self.series.hasher().hash_one(key), self.now).unwrap_or(0);
+            let previous_miss =
+                self.misses.insert(self.series.hasher().hash_one(key), self.clock).unwrap_or(0);
             while self.free_bytes < bytes {
-                let Some(oldest) = self.by_last_use.first_entry().filter(|used| *used.key() < last_wanted)
+                let Some(oldest) = self.by_last_use.first_entry().filter(|used| *used.key() < previous_miss)
                 else {
                     return false;
                 };
                 if let Some((key, (_, values))) = self.series.remove_entry(&oldest.remove()) {
-                    self.free_bytes += self::bytes(&key, values.len());
+                    self.free_bytes += entry_bytes(&key, values.len());
                 }
             }
         }
@@ -95,14 +102,15 @@ impl Store {
 }
 
 impl CacheReservation {
+    /// Stores the recorded series in the reserved memory.
     pub fn fill(mut self, values: Arc<[f64]>) {
-        let Ok(mut store) = self.cache.0.lock() else { return };
+        let Ok(mut state) = self.cache.0.lock() else { return };
         // Another thread may have recorded the same series meanwhile.
-        if !store.series.contains_key(&self.key) {
-            store.now += 1;
-            let now = store.now;
-            store.series.insert(self.key.clone(), (now, values));
-            store.by_last_use.insert(now, self.key.clone());
+        if !state.series.contains_key(&self.key) {
+            state.clock += 1;
+            let clock = state.clock;
+            state.series.insert(self.key.clone(), (clock, values));
+            state.by_last_use.insert(clock, self.key.clone());
             self.bytes = 0;
         }
     }
@@ -110,8 +118,8 @@ impl CacheReservation {
 
 impl Drop for CacheReservation {
     fn drop(&mut self) {
-        if let Ok(mut store) = self.cache.0.lock() {
-            store.free_bytes += self.bytes;
+        if let Ok(mut state) = self.cache.0.lock() {
+            state.free_bytes += self.bytes;
         }
     }
 }
@@ -122,46 +130,46 @@ mod tests {
 
     const LENGTH: usize = 100;
 
-    fn with_room_for(series: usize) -> Arc<SeriesCache> {
-        Arc::new(SeriesCache::new(series * bytes(&key(0), LENGTH)))
+    fn cache_with_capacity(series: usize) -> Arc<SeriesCache> {
+        Arc::new(SeriesCache::new(series * entry_bytes(&key(0), LENGTH)))
     }
 
-    fn key(number: u32) -> Key {
+    fn key(number: u32) -> SeriesKey {
         number.to_le_bytes().into()
     }
 
-    /// How many of these series were found, and how many recorded.
-    fn run(cache: &Arc<SeriesCache>, numbers: impl IntoIterator<Item = u32>) -> (usize, usize) {
-        let (mut found, mut recorded) = (0, 0);
+    /// Looks up each series, and records it if the cache asks. Returns the numbers of hits and of recordings.
+    fn look_up_all(cache: &Arc<SeriesCache>, numbers: impl IntoIterator<Item = u32>) -> (usize, usize) {
+        let (mut hits, mut recorded) = (0, 0);
         for number in numbers {
             let values: Arc<[f64]> = [number.into(); LENGTH].into();
             match cache.look_up(key(number), LENGTH) {
-                Lookup::Found(kept) => found += usize::from(kept == values),
-                Lookup::Wanted(reservation) => {
+                CacheLookup::Hit(cached) => hits += usize::from(cached == values),
+                CacheLookup::Reserved(reservation) => {
                     reservation.fill(values);
                     recorded += 1;
                 }
-                Lookup::Unwanted => {}
+                CacheLookup::NotReserved => {}
             }
         }
-        (found, recorded)
+        (hits, recorded)
     }
 
     #[test]
     fn recordings_count_against_the_cap_until_they_end() {
-        let cache = with_room_for(2);
+        let cache = cache_with_capacity(2);
         let reservations = [1, 1].map(|number| cache.look_up(key(number), LENGTH));
-        assert_eq!(run(&cache, [2, 2, 2]), (0, 0));
+        assert_eq!(look_up_all(&cache, [2, 2, 2]), (0, 0));
         drop(reservations);
-        assert_eq!(run(&cache, [2, 3, 2, 3]), (2, 2));
+        assert_eq!(look_up_all(&cache, [2, 3, 2, 3]), (2, 2));
     }
 
     #[test]
-    fn a_full_cache_takes_only_what_is_wanted_again() {
-        let cache = with_room_for(10);
-        assert_eq!(run(&cache, 100..200), (0, 10));
-        assert_eq!(run(&cache, (0..15).cycle().take(30)), (0, 10));
-        assert_eq!(run(&cache, (0..15).cycle().take(60)), (40, 0));
+    fn a_full_cache_admits_only_series_that_miss_twice() {
+        let cache = cache_with_capacity(10);
+        assert_eq!(look_up_all(&cache, 100..200), (0, 10));
+        assert_eq!(look_up_all(&cache, (0..15).cycle().take(30)), (0, 10));
+        assert_eq!(look_up_all(&cache, (0..15).cycle().take(60)), (40, 0));
         assert_eq!(cache.0.lock().unwrap().series.len(), 10);
     }
 }

@@ -1,26 +1,26 @@
-//! Series that the jobs of a sweep compute once between them.
+//! Series that one job of a sweep records, and that later jobs replay instead of computing them again.
 
 use std::sync::Arc;
 
-use super::series_cache::{CacheReservation, Key, Lookup, SeriesCache};
+use super::series_cache::{CacheLookup, CacheReservation, SeriesCache, SeriesKey};
 use crate::script::context::Context;
 use crate::script::input::InputValue;
 
 /// The state of a call site whose value depends only on the bars and on some inputs.
 #[derive(Clone, Default)]
 pub struct SharedSeries {
-    /// Every bar's values, if an earlier job left them.
+    /// The values of every bar, if an earlier job recorded them. Otherwise it is empty.
     replayed: Arc<[f64]>,
     /// False until the cache has been asked, and while recording.
-    settled: bool,
+    is_done_with_cache: bool,
     recording: Recording,
 }
 
-/// The values so far, and their place in the cache.
+/// The values recorded so far, and the memory reserved for them in the cache.
 #[derive(Default)]
 struct Recording(Option<Box<(Vec<f64>, CacheReservation)>>);
 
-/// A copy of a script leaves the recording to the original.
+/// A snapshot of a script does not record: only the original owns the reservation.
 impl Clone for Recording {
     fn clone(&self) -> Self {
         Self(None)
@@ -28,7 +28,8 @@ impl Clone for Recording {
 }
 
 impl SharedSeries {
-    /// This bar's value of `compute`, which is the script's shared series number `series` and reads the input slots `inputs`.
+    /// Returns this bar's value, replayed from the cache or else from `compute`. `series` numbers the shared
+    /// series within the script, and `inputs` lists the input slots that it reads.
     #[inline(always)]
     pub fn get(
         &mut self,
@@ -41,13 +42,13 @@ impl SharedSeries {
             return value;
         }
         let value = compute(cx);
-        if !self.settled {
-            self.offer(&[value], series, inputs, cx);
+        if !self.is_done_with_cache {
+            self.look_up_or_record(&[value], series, inputs, cx);
         }
         value
     }
 
-    /// The same for a tuple.
+    /// Like [`Self::get`], for a call that returns a tuple.
     #[inline(always)]
     pub fn get_all<const N: usize>(
         &mut self,
@@ -60,46 +61,47 @@ impl SharedSeries {
             return values;
         }
         let values = compute(cx);
-        if !self.settled {
+        if !self.is_done_with_cache {
             // A copy, so that `values` can stay in registers when this branch is not taken.
-            self.offer(&{ values }, series, inputs, cx);
+            self.look_up_or_record(&{ values }, series, inputs, cx);
         }
         values
     }
 
-    /// Asks the cache on the first bar, and records until the last if it had nothing.
+    /// Looks the series up on the first bar. If the cache reserves room for it, records each bar's `values` and
+    /// stores them after the last bar. The recording is abandoned if a bar is skipped or repeated.
     #[cold]
     #[inline(never)]
-    fn offer(&mut self, values: &[f64], series: u32, inputs: &[usize], cx: &Context) {
-        let (bar, all) = (cx.frame.index, cx.frame.feed.bars.len() * values.len());
+    fn look_up_or_record(&mut self, values: &[f64], series: u32, inputs: &[usize], cx: &Context) {
+        let (bar, total_values) = (cx.frame.index, cx.frame.feed.bars.len() * values.len());
         if let (None, Some(sharing), 0) = (&self.recording.0, &cx.sharing, bar) {
-            match sharing.cache.look_up(sharing.key(series, inputs), all) {
-                Lookup::Found(found) => self.replayed = found,
-                Lookup::Wanted(reservation) => {
-                    self.recording.0 = Some(Box::new((Vec::with_capacity(all), reservation)))
+            match sharing.cache.look_up(sharing.key(series, inputs), total_values) {
+                CacheLookup::Hit(cached) => self.replayed = cached,
+                CacheLookup::Reserved(reservation) => {
+                    self.recording.0 = Some(Box::new((Vec::with_capacity(total_values), reservation)))
                 }
-                Lookup::Unwanted => {}
+                CacheLookup::NotReserved => {}
             }
         }
         if let Some((recorded, _)) = self.recording.0.as_deref_mut()
             && recorded.len() == bar * values.len()
         {
             values.iter().for_each(|&value| recorded.push(value));
-            if recorded.len() < all {
+            if recorded.len() < total_values {
                 return;
             }
         }
         if let Some((recorded, reservation)) = self.recording.0.take().map(|recording| *recording)
-            && recorded.len() == all
+            && recorded.len() == total_values
         {
             reservation.fill(recorded.into());
         }
-        self.settled = true;
+        self.is_done_with_cache = true;
     }
 }
 
-/// One job's way into the cache.
-pub(crate) struct Sharing {
+/// The series cache, and the settings of one job that go into its keys.
+pub(crate) struct SeriesSharing {
     pub cache: Arc<SeriesCache>,
     pub inputs: Vec<InputValue>,
     /// The first bar and the end of the job's range.
@@ -107,8 +109,8 @@ pub(crate) struct Sharing {
     pub now: i64,
 }
 
-impl Sharing {
-    fn key(&self, series: u32, inputs: &[usize]) -> Key {
+impl SeriesSharing {
+    fn key(&self, series: u32, inputs: &[usize]) -> SeriesKey {
         let values: Vec<_> = inputs.iter().map(|&slot| &self.inputs[slot]).collect();
         postcard::to_stdvec(&(series, self.bars, self.now, values)).expect("plain data always encodes").into()
     }

@@ -1,6 +1,6 @@
 //! Calls that may take very long and cannot be interrupted, such as a regular expression's search.
 //!
-//! The script says where it is while inside one, so that another thread can report a stall. Other
+//! The script publishes its site and bar while inside one, so that another thread can report a stall. Other
 //! calls, and the bar loop, pay nothing.
 
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
@@ -12,35 +12,37 @@ use crate::script::context::Context;
 /// The slow call that a run is inside, if any, for other threads to read.
 #[derive(Default)]
 pub struct SlowCall {
-    /// The site of a built-in, which has no calls inside it.
+    /// The site of the slow built-in that is running. Built-ins do not nest.
     builtin: AtomicU32,
-    /// The site of the innermost slow function of the script's own.
+    /// The site of the innermost slow user-defined function that is running.
     function: AtomicU32,
     bar: AtomicUsize,
     /// One more than the index of the chart's bar while a request's slice runs, and otherwise 0.
-    waiting_bar: AtomicUsize,
+    chart_bar_in_slice: AtomicUsize,
 }
 
+/// The bar on which a slow call is running.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub struct CallBar {
-    /// Among the bars being run over, which may be a request's.
+pub struct SlowCallBar {
+    /// The index among the bars being run over, which may be a request's.
     pub index: usize,
     pub chart_index: usize,
 }
 
 impl SlowCall {
-    pub fn current(&self) -> Option<(SiteId, CallBar)> {
+    /// Returns the site and bar of the innermost slow call, if the script is inside one.
+    pub fn current(&self) -> Option<(SiteId, SlowCallBar)> {
         let sites = [&self.builtin, &self.function].map(|site| SiteId(site.load(Acquire)));
         let site = sites.into_iter().find(|&site| site != SiteId::NONE)?;
         let index = self.bar.load(Relaxed);
-        let chart_index = self.waiting_bar.load(Relaxed).checked_sub(1).unwrap_or(index);
-        Some((site, CallBar { index, chart_index }))
+        let chart_index = self.chart_bar_in_slice.load(Relaxed).checked_sub(1).unwrap_or(index);
+        Some((site, SlowCallBar { index, chart_index }))
     }
 
-    /// Notes the chart's bar as a request's slice starts, or `None` once the last has ended.
+    /// Publishes the index of the chart's bar when a slice starts, or `None` when the outermost slice ends.
     #[inline]
-    pub fn set_waiting_bar(&self, index: Option<usize>) {
-        self.waiting_bar.store(index.map_or(0, |index| index + 1), Relaxed);
+    pub fn set_chart_bar_in_slice(&self, index: Option<usize>) {
+        self.chart_bar_in_slice.store(index.map_or(0, |index| index + 1), Relaxed);
     }
 }
 

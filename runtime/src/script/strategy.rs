@@ -1,10 +1,11 @@
-//! The `strategy.*` calls that generated code makes. Only here does the broker meet a script's context.
+//! The `strategy.*` calls that generated code makes. They pass the broker the parts of the context that it
+//! needs, since the broker does not know `Context`.
 
 use crate::base::site::SiteId;
 use crate::base::value::Str;
 use crate::script::context::Context;
-use crate::trading::broker::{Allowance, OcaType, Side, StrategyView};
 pub use crate::trading::broker::{Close, Entry, Exit, Rule};
+use crate::trading::broker::{OcaType, RiskLimit, Side, StrategyView};
 
 #[inline]
 pub fn entry(call: Entry, side: Side, oca_type: OcaType, cx: &mut Context) {
@@ -63,19 +64,19 @@ pub fn allow_entry_in(direction: Str, cx: &mut Context) {
     });
 }
 
-/// A rule that counts orders or days.
+/// Sets a `strategy.risk.*` rule that limits a number of orders or days.
 pub fn limit_count(rule: Rule, value: f64, alert_message: Str, cx: &mut Context) {
-    cx.broker.allow(rule, Allowance { value, percent: false, alert_message }, &cx.account);
+    cx.broker.set_risk_limit(rule, RiskLimit { value, percent: false, alert_message }, &cx.account);
 }
 
-/// A rule that limits a loss, in the given `unit`.
+/// Sets a `strategy.risk.*` rule that limits a loss, in cash or in percent of equity as `unit` says.
 pub fn limit_loss(rule: Rule, value: f64, unit: Str, alert_message: Str, cx: &mut Context) {
     let percent = match cx.heap.text(unit) {
         "percent_of_equity" => true,
         "cash" => false,
         other => fail!("a loss limit is in `strategy.percent_of_equity` or `strategy.cash`, not \"{other}\""),
     };
-    cx.broker.allow(rule, Allowance { value, percent, alert_message }, &cx.account);
+    cx.broker.set_risk_limit(rule, RiskLimit { value, percent, alert_message }, &cx.account);
 }
 
 pub fn account_currency(cx: &mut Context) -> Str {

@@ -1,7 +1,7 @@
 //! The `syminfo.*` variables that take more than reading a field.
 //!
-//! A fact that TradingView would know, and that the instrument lacks, stops the run. One that does
-//! not apply to this kind of instrument is na, as it is there.
+//! If the instrument lacks a fact that TradingView would know, reading it stops the run. A fact that does not
+//! apply to this kind of instrument is na, as on TradingView.
 
 use crate::base::market::{Feed, Instrument, Ticker, futures_root};
 use crate::base::time::parse_timestamp;
@@ -21,7 +21,7 @@ pub enum Of {
 }
 
 impl Of {
-    fn includes(self, instrument: &Instrument) -> bool {
+    fn applies_to(self, instrument: &Instrument) -> bool {
         let kind = instrument.kind.as_str();
         let is_continuous = Ticker::parse(&instrument.tickerid).name().ends_with('!');
         match self {
@@ -34,15 +34,17 @@ impl Of {
     }
 }
 
-fn fact<'a>(name: &str, of: Of, instrument: &'a Instrument) -> &'a str {
+/// Returns the fact called `name`. If it is missing, this fails where the fact applies and returns `""`
+/// elsewhere.
+fn required_fact<'a>(name: &str, of: Of, instrument: &'a Instrument) -> &'a str {
     match instrument.fact(name) {
         Some(value) => value,
-        None if of.includes(instrument) => fail_without(name, instrument),
+        None if of.applies_to(instrument) => fail_missing_fact(name, instrument),
         None => "",
     }
 }
 
-fn fail_without(name: &str, instrument: &Instrument) -> ! {
+fn fail_missing_fact(name: &str, instrument: &Instrument) -> ! {
     let variable = if name.contains('.') { name.to_owned() } else { format!("syminfo.{name}") };
     let symbol = Ticker::parse(&instrument.tickerid).symbol;
     let place = if name == "basecurrency" { "" } else { " under \"facts\"" };
@@ -51,13 +53,14 @@ fn fail_without(name: &str, instrument: &Instrument) -> ! {
     )
 }
 
+/// Returns a fact that is a string.
 pub fn text(name: &str, of: Of, cx: &mut Context) -> Str {
-    cx.heap.intern(fact(name, of, &cx.frame.feed.instrument))
+    cx.heap.intern(required_fact(name, of, &cx.frame.feed.instrument))
 }
 
-/// A fact that is a number or a date. One that is given as empty is na.
+/// Returns a fact that is a number, or a date as Unix milliseconds. An empty fact is na.
 pub fn number(name: &str, of: Of, cx: &Context) -> f64 {
-    match fact(name, of, &cx.frame.feed.instrument) {
+    match required_fact(name, of, &cx.frame.feed.instrument) {
         "" => NA,
         value => (value.parse().ok().or_else(|| Some(parse_timestamp(value)? as f64))).unwrap_or_else(|| {
             fail!("the instrument's \"{name}\" is \"{value}\", which is not a number or a date")
@@ -89,12 +92,12 @@ pub fn timezone(cx: &mut Context) -> Str {
 pub fn base_currency(cx: &mut Context) -> Str {
     let instrument = &cx.frame.feed.instrument;
     if instrument.base_currency.is_empty() && matches!(instrument.kind.as_str(), "crypto" | "forex") {
-        fail_without("basecurrency", instrument);
+        fail_missing_fact("basecurrency", instrument);
     }
     cx.heap.intern(&instrument.base_currency)
 }
 
-/// A description is only ever shown, so the ticker can stand in for a missing one.
+/// `syminfo.description`. It is only ever displayed, so a missing one gives the ticker and a warning.
 pub fn description(cx: &mut Context) -> Str {
     let instrument = &cx.frame.feed.instrument;
     if !instrument.description.is_empty() {
@@ -108,28 +111,28 @@ pub fn description(cx: &mut Context) -> Str {
 pub fn root(cx: &mut Context) -> Str {
     let instrument = &cx.frame.feed.instrument;
     let name = Ticker::parse(&instrument.tickerid).name();
-    let derived = if Of::Futures.includes(instrument) { futures_root(name) } else { name };
+    let derived = if Of::Futures.applies_to(instrument) { futures_root(name) } else { name };
     cx.heap.intern(instrument.fact("root").unwrap_or(derived))
 }
 
 pub fn volume_type(cx: &mut Context) -> Str {
     let instrument = &cx.frame.feed.instrument;
-    let usual = match instrument.kind.as_str() {
+    let default = match instrument.kind.as_str() {
         "forex" | "cfd" => "tick",
         "index" | "economic" => "n/a",
         _ => "base",
     };
-    cx.heap.intern(instrument.fact("volumetype").unwrap_or(usual))
+    cx.heap.intern(instrument.fact("volumetype").unwrap_or(default))
 }
 
-/// `extended` if any bar lies outside the instrument's hours.
+/// `syminfo.session`: `extended` if any bar lies outside the instrument's hours, and otherwise `regular`.
 pub fn session(cx: &mut Context) -> Str {
     let feed: &Feed = &cx.frame.feed;
     let is_extended = feed.bars.iter().any(|bar| feed.is_extended(bar, &cx.frame.calendar));
     cx.heap.intern(if is_extended { "extended" } else { "regular" })
 }
 
-/// Whether the chart's bars are of this kind, where `""` is the standard one.
+/// Whether the chart type is `kind`, such as `heikinashi`. Standard bars are `""`.
 pub fn chart_is(kind: &str, cx: &Context) -> bool {
     Ticker::parse(&request::chart(cx).instrument.tickerid).chart() == kind
 }

@@ -9,6 +9,7 @@ pub fn context(feed: Feed) -> Context {
     Context::standalone(Arc::new(feed))
 }
 
+/// Moves to each bar in turn, and collects the results of `read`.
 pub fn each_bar<T>(cx: &mut Context, mut read: impl FnMut(&mut Context) -> T) -> Vec<T> {
     let count = cx.frame.feed.bars.len();
     let visit = |index| {

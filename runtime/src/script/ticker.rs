@@ -1,27 +1,28 @@
-//! `ticker.*`.
+//! `ticker.*`, which builds and takes apart ticker ids such as `NYSE:IBM;chart=heikinashi`.
 
 use crate::base::heap::Heap;
 use crate::base::market::Ticker;
 use crate::base::value::Str;
 use crate::script::context::Context;
 
-fn rewrite(id: Str, cx: &mut Context, change: impl FnOnce(Ticker, &Heap) -> String) -> Str {
+fn map_ticker(id: Str, cx: &mut Context, change: impl FnOnce(Ticker, &Heap) -> String) -> Str {
     let text = change(Ticker::parse(cx.heap.text(id)), &cx.heap);
     cx.heap.intern(&text)
 }
 
-/// `ticker.new`, before its modifiers.
+/// Returns `PREFIX:TICKER`. This is `ticker.new` before its modifiers are applied.
 pub fn join(prefix: Str, ticker: Str, cx: &mut Context) -> Str {
     if prefix.is_na() {
         ticker
     } else {
-        rewrite(ticker, cx, |ticker, heap| format!("{}:{ticker}", heap.text(prefix)))
+        map_ticker(ticker, cx, |ticker, heap| format!("{}:{ticker}", heap.text(prefix)))
     }
 }
 
-/// `ticker.modify`, with its four modifiers in order. One that is na or `inherit` stays as it is.
+/// `ticker.modify`. `values` are the session, adjustment, backadjustment and settlement_as_close. A value that
+/// is na or `inherit` leaves that modifier unchanged.
 pub fn modify(id: Str, values: [Str; 4], cx: &mut Context) -> Str {
-    rewrite(id, cx, |ticker, heap| {
+    map_ticker(id, cx, |ticker, heap| {
         let names = ["session", "adjustment", "backadjustment", "settlement_as_close"];
         let changes = names.into_iter().zip(values.map(|value| heap.text(value)));
         let changes = changes.filter(|(_, value)| !matches!(*value, "" | "inherit"));
@@ -29,27 +30,29 @@ pub fn modify(id: Str, values: [Str; 4], cx: &mut Context) -> Str {
     })
 }
 
-/// The id of the same symbol on another kind of bars.
+/// Returns the id of the same symbol on another chart type, such as Heikin Ashi.
 pub fn on_chart(id: Str, chart: &str, cx: &mut Context) -> Str {
-    rewrite(id, cx, |ticker, _| ticker.with("chart", chart).to_string())
+    map_ticker(id, cx, |ticker, _| ticker.with("chart", chart).to_string())
 }
 
+/// `ticker.inherit`: `symbol` with the modifiers of `from`.
 pub fn inherit(from: Str, symbol: Str, cx: &mut Context) -> Str {
-    rewrite(from, cx, |from, heap| {
+    map_ticker(from, cx, |from, heap| {
         Ticker { symbol: Ticker::parse(heap.text(symbol)).symbol, ..from }.to_string()
     })
 }
 
+/// `ticker.standard`: the id without its modifiers.
 pub fn standard(id: Str, cx: &mut Context) -> Str {
-    rewrite(id, cx, |ticker, _| ticker.symbol.to_owned())
+    map_ticker(id, cx, |ticker, _| ticker.symbol.to_owned())
 }
 
 pub fn prefix(id: Str, cx: &mut Context) -> Str {
-    rewrite(id, cx, |ticker, _| ticker.prefix().to_owned())
+    map_ticker(id, cx, |ticker, _| ticker.prefix().to_owned())
 }
 
 pub fn name(id: Str, cx: &mut Context) -> Str {
-    rewrite(id, cx, |ticker, _| ticker.name().to_owned())
+    map_ticker(id, cx, |ticker, _| ticker.name().to_owned())
 }
 
 #[cfg(test)]

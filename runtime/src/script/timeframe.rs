@@ -1,10 +1,10 @@
-//! `timeframe.*`.
+//! `timeframe.*`, which converts between timeframes and their names.
 
 use crate::base::market::Timeframe;
 use crate::base::value::Str;
 use crate::script::context::Context;
 
-/// The timeframe that a script's string names. The empty one is that of the bars being run over.
+/// Returns the timeframe that `name` stands for. An empty name means the timeframe of the current frame.
 pub fn parse(name: Str, cx: &Context) -> Timeframe {
     if name.is_na() {
         return cx.frame.feed.timeframe;

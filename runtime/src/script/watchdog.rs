@@ -1,4 +1,5 @@
-//! Keeps an eye on a running job: its progress, its deadline, its loops, and whether it is still wanted.
+//! Reports a running job's progress, and stops the job if it is cancelled, passes its deadline or loops too
+//! long.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -8,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::slow_call::SlowCall;
 
-/// How many passes of loops go by between two checks.
+/// The number of loop passes between two checks of the limits.
 const PASSES_PER_CHECK: u32 = 4096;
 const MAX_PASSES_PER_BAR: u64 = 200_000_000;
 pub const MAX_TIME_PER_BAR: Duration = Duration::from_secs(30);
@@ -16,11 +17,11 @@ const PROGRESS_INTERVAL: Duration = Duration::from_millis(100);
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Limits {
-    /// For the whole job.
+    /// The time limit of the whole job.
     pub time: Option<Duration>,
     /// Whether to stop loops and slow calls that run for very long on one bar.
     pub loops: bool,
-    /// For strings, collections and objects.
+    /// The memory limit for strings, collections and objects.
     pub memory_bytes: usize,
 }
 
@@ -30,9 +31,10 @@ impl Default for Limits {
     }
 }
 
+/// The reason that a job failed.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Cause {
-    /// An error of Pine's.
+pub enum FailureCause {
+    /// A Pine runtime error, such as an index out of bounds.
     #[default]
     Script,
     /// The script asked for data that the market lacks.
@@ -41,7 +43,7 @@ pub enum Cause {
     Loop,
     Deadline,
     Cancelled,
-    /// A fault of ours.
+    /// A bug in pineforge.
     Bug,
 }
 
@@ -74,21 +76,23 @@ pub struct JobHandle {
     pub report_progress: ReportProgress,
 }
 
+/// Enforces a job's time and loop limits, from the thread that runs the script.
 pub struct Watchdog {
     pub passes_until_check: u32,
     /// Why the run failed, if it has.
-    pub cause: Cause,
+    pub cause: FailureCause,
     pub slow_call: Arc<SlowCall>,
     handle: Option<JobHandle>,
     bars: usize,
+    /// The instant at which the job must stop, and the time limit that it came from.
     deadline: Option<(Instant, Duration)>,
     next_progress: Option<Instant>,
     limits_loops: bool,
-    looping: Option<Looping>,
+    loop_usage: Option<LoopUsage>,
 }
 
-/// The loops of one bar, since they were first checked.
-struct Looping {
+/// The time and passes that loops have used on one bar, counted from the first check on that bar.
+struct LoopUsage {
     bar: usize,
     since: Instant,
     passes: u64,
@@ -98,14 +102,14 @@ impl Default for Watchdog {
     fn default() -> Self {
         Self {
             passes_until_check: PASSES_PER_CHECK,
-            cause: Cause::Script,
+            cause: FailureCause::Script,
             slow_call: Arc::default(),
             handle: None,
             bars: 0,
             deadline: None,
             next_progress: None,
             limits_loops: true,
-            looping: None,
+            loop_usage: None,
         }
     }
 }
@@ -128,11 +132,11 @@ impl Watchdog {
         }
     }
 
-    /// Reports that the chart's `bar` has been reached, and ends a run that must not go on.
+    /// Reports progress up to the chart's `bar` if a report is due, and fails a run that is cancelled or late.
     pub fn check(&mut self, bar: usize) {
         let Some(handle) = &self.handle else { return };
         if handle.cancellation.is_cancelled() {
-            self.stop(Cause::Cancelled, "the run was cancelled");
+            self.stop(FailureCause::Cancelled, "the run was cancelled");
         }
         if let Some(due) = &mut self.next_progress
             && Instant::now() >= *due
@@ -143,30 +147,30 @@ impl Watchdog {
         if let Some((deadline, limit)) = self.deadline
             && Instant::now() >= deadline
         {
-            self.stop(Cause::Deadline, &deadline_message(limit));
+            self.stop(FailureCause::Deadline, &deadline_message(limit));
         }
     }
 
     /// Ends the run if loops have gone on for too long on `bar`, which may be a request's.
     pub fn check_loops(&mut self, bar: usize) {
         self.passes_until_check = PASSES_PER_CHECK;
-        match &mut self.looping {
-            Some(looping) if looping.bar == bar && self.limits_loops => {
-                looping.passes += u64::from(PASSES_PER_CHECK);
-                let spent = if looping.passes >= MAX_PASSES_PER_BAR {
+        match &mut self.loop_usage {
+            Some(loop_usage) if loop_usage.bar == bar && self.limits_loops => {
+                loop_usage.passes += u64::from(PASSES_PER_CHECK);
+                let spent = if loop_usage.passes >= MAX_PASSES_PER_BAR {
                     format!("{} million passes", MAX_PASSES_PER_BAR / 1_000_000)
-                } else if looping.since.elapsed() >= MAX_TIME_PER_BAR {
+                } else if loop_usage.since.elapsed() >= MAX_TIME_PER_BAR {
                     format!("{} seconds", MAX_TIME_PER_BAR.as_secs())
                 } else {
                     return;
                 };
-                self.stop(Cause::Loop, &format!("this loop has not ended after {spent} on one bar"));
+                self.stop(FailureCause::Loop, &format!("this loop has not ended after {spent} on one bar"));
             }
-            other => *other = Some(Looping { bar, since: Instant::now(), passes: 0 }),
+            other => *other = Some(LoopUsage { bar, since: Instant::now(), passes: 0 }),
         }
     }
 
-    fn stop(&mut self, cause: Cause, message: &str) -> ! {
+    fn stop(&mut self, cause: FailureCause, message: &str) -> ! {
         self.cause = cause;
         fail!("{message}")
     }

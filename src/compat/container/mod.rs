@@ -7,7 +7,7 @@ mod variables;
 
 use std::path::PathBuf;
 
-use pineforge_backtest::{Backtest, Evaluator, RunSpec, Script, Wanted};
+use pineforge_backtest::{Backtest, BacktestDetail, CheckedScript, Evaluator, RunSpec};
 use pineforge_base::error::{Error, ErrorKind, Result};
 use pineforge_base::task::Task;
 use serde_json::{Value, json};
@@ -68,7 +68,7 @@ fn transpile_or_backtest(task: &Task) -> Result<ContainerOutput> {
         return Err(Error::input(MISSING_MOUNT, message).hint("mount the Pine source as strategy.pine"));
     }
     let source = require_mounted_file(folder.join("strategy.pine"))?;
-    let load_script = || Script::load(&source, Some(&folder.join("libraries")));
+    let load_script = || CheckedScript::load(&source, Some(&folder.join("libraries")));
     if EnvVar("TRANSPILE_ONLY").flag()? == Some(true) {
         return Ok(ContainerOutput::Rust(load_script()?.formatted_rust()?.into()));
     }
@@ -87,12 +87,14 @@ fn require_mounted_file(path: PathBuf) -> Result<PathBuf> {
     }
 }
 
-fn backtest(script: Script, request: ContainerRequest, task: &Task) -> Result<ContainerOutput> {
+fn backtest(script: CheckedScript, request: ContainerRequest, task: &Task) -> Result<ContainerOutput> {
     let mut spec = RunSpec::new(script, request.overrides.clone(), request.options()?)?;
     let data = market::load(&request.market, request.chart_zone.as_deref(), task)?;
     request.complete(&mut spec, &data)?;
-    let wanted =
-        Wanted { extra_runs: request.timing.map_or(0, |timing| timing.runs() - 1), ..Wanted::REPORT };
+    let wanted = BacktestDetail {
+        extra_runs: request.timing.map_or(0, |timing| timing.runs() - 1),
+        ..BacktestDetail::REPORT
+    };
     let run = Evaluator::compile(&spec.script, data, Some(1), task)?.backtest(&spec, wanted, task)?;
     Ok(ContainerOutput::Backtest(FinishedBacktest { request, run }.into()))
 }

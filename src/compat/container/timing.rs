@@ -1,7 +1,7 @@
 //! Times a backtest over many runs, as `PINEFORGE_BENCH` asks.
 
 use pineforge_base::error::Result;
-use pineforge_runtime::engine::Outcome;
+use pineforge_runtime::engine::JobOutput;
 use serde_json::{Value, json};
 
 use super::variables::EnvVar;
@@ -35,7 +35,7 @@ impl TimingOptions {
     }
 
     /// Writes the `timing` and `throughput` fields of a report's `diagnostics`.
-    pub fn record(self, outcome: &Outcome, diagnostics: &mut Value) {
+    pub fn record(self, outcome: &JobOutput, diagnostics: &mut Value) {
         let samples = outcome.samples_ns.get(self.warmup as usize..).unwrap_or_default();
         let is_magnified = outcome.results.notes.bar_magnifier_enabled;
         diagnostics["timing"] = json!({

@@ -1,10 +1,10 @@
 //! The arguments that say which script to use.
 
-use pineforge_backtest::{Script, library_folder};
+use pineforge_backtest::{CheckedScript, library_folder};
 use pineforge_base::call::Call;
 use pineforge_base::error::{Result, invalid};
 use pineforge_base::files::read_text;
-use pineforge_transpiler::Source;
+use pineforge_transpiler::SourceFile;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -19,7 +19,7 @@ pub struct ScriptArgs {
 }
 
 impl ScriptArgs {
-    pub fn load(&self, call: &Call) -> Result<Script> {
+    pub fn load(&self, call: &Call) -> Result<CheckedScript> {
         load_script(
             call,
             "source",
@@ -37,12 +37,12 @@ pub fn load_script(
     text: Option<&str>,
     path: Option<&str>,
     libraries: Option<&str>,
-) -> Result<Script> {
+) -> Result<CheckedScript> {
     let source = match (text, path) {
-        (Some(text), None) => Source { name: "script.pine".into(), text: text.into() },
+        (Some(text), None) => SourceFile { name: "script.pine".into(), text: text.into() },
         (None, Some(path)) => {
             let path = call.input(path)?;
-            Source { name: call.workspace().name(&path), text: read_text(&path)? }
+            SourceFile { name: call.workspace().name(&path), text: read_text(&path)? }
         }
         _ => {
             return Err(invalid(
@@ -52,5 +52,5 @@ pub fn load_script(
         }
     };
     let libraries = libraries.map(|folder| library_folder(call, folder)).transpose()?;
-    Script::check(source, libraries.as_deref())
+    CheckedScript::check(source, libraries.as_deref())
 }

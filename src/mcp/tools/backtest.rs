@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::io::BufReader;
 
-use pineforge_backtest::{Evaluator, Wanted};
+use pineforge_backtest::{BacktestDetail, Evaluator};
 use pineforge_base::call::Call;
 use pineforge_base::error::{Error, Result, bounded};
 use pineforge_mcp::{Hints, Tool, ToolReply};
@@ -45,7 +45,7 @@ struct BacktestToolArgs {
 fn backtest(call: &Call, args: BacktestToolArgs) -> Result<ToolReply> {
     let (spec, data) = (args.backtest.spec(call)?, args.backtest.data(call)?);
     let (delivery, page) = (args.delivery.prepare(call, "backtest")?, args.page.prepare(call)?);
-    let wanted = if page.is_wanted() { Wanted::PAGE } else { Wanted::REPORT };
+    let wanted = if page.is_wanted() { BacktestDetail::PAGE } else { BacktestDetail::REPORT };
     let run = Evaluator::compile(&spec.script, data, Some(1), &call.work())?.backtest(
         &spec,
         wanted,

@@ -1,11 +1,11 @@
 //! Tools that read a script without running it.
 
-use pineforge_backtest::{Script, Setup};
+use pineforge_backtest::{CheckedScript, ScriptSetup};
 use pineforge_base::call::Call;
 use pineforge_base::error::{Error, ErrorKind, Result};
 use pineforge_mcp::{Hints, Tool, ToolReply};
-use pineforge_transpiler::diagnostic::{Diagnostic, Severity};
-use pineforge_transpiler::interface::Known;
+use pineforge_transpiler::diagnostic::{Diagnostic, DiagnosticSeverity};
+use pineforge_transpiler::interface::RequestArgument;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -31,20 +31,23 @@ pub fn tools() -> Vec<Tool> {
 
 /// Loads and checks a script. Rejected Pine is the inner error, since these tools report it as their result.
 /// Any other failure is the outer error, and fails the call.
-fn try_check(call: &Call, args: &ScriptArgs) -> Result<Result<(Script, Setup), Error>> {
-    match args.load(call).and_then(|script| Setup::declared(script.interface()).map(|setup| (script, setup)))
+fn try_check(call: &Call, args: &ScriptArgs) -> Result<Result<(CheckedScript, ScriptSetup), Error>> {
+    match args
+        .load(call)
+        .and_then(|script| ScriptSetup::declared(script.interface()).map(|setup| (script, setup)))
     {
         Err(error) if error.kind != ErrorKind::Pine => Err(error),
         checked => Ok(checked),
     }
 }
 
-fn diagnostics_json(checked: &Result<(Script, Setup)>) -> Value {
+fn diagnostics_json(checked: &Result<(CheckedScript, ScriptSetup)>) -> Value {
     let (diagnostics, error): (&[Diagnostic], _) = match checked {
         Ok((script, _)) => (script.warnings(), None),
         Err(error) => (&error.diagnostics, Some(&error.message)),
     };
-    let errors = diagnostics.iter().filter(|diagnostic| diagnostic.severity == Severity::Error).count();
+    let errors =
+        diagnostics.iter().filter(|diagnostic| diagnostic.severity == DiagnosticSeverity::Error).count();
     json!({
         "ok": error.is_none(),
         "error": error,
@@ -64,7 +67,7 @@ fn analyze(call: &Call, args: ScriptArgs) -> Result<ToolReply> {
     if let Ok((script, setup)) = &checked {
         let described = interface::to_json(script.interface(), setup);
         let requests = script.interface().requests.iter().enumerate();
-        let other_symbols = requests.filter(|(_, request)| request.symbol != Known::Chart);
+        let other_symbols = requests.filter(|(_, request)| request.symbol != RequestArgument::Chart);
         reply["feeds_needed"] = other_symbols.map(|(at, _)| described["requests"][at].clone()).collect();
     }
     ToolReply::json(&reply)
@@ -72,7 +75,7 @@ fn analyze(call: &Call, args: ScriptArgs) -> Result<ToolReply> {
 
 fn inspect(call: &Call, args: ScriptArgs) -> Result<ToolReply> {
     let script = args.load(call)?;
-    ToolReply::json(&interface::to_json(script.interface(), &Setup::declared(script.interface())?))
+    ToolReply::json(&interface::to_json(script.interface(), &ScriptSetup::declared(script.interface())?))
 }
 
 /// Returns the Rust that a Pine script becomes. Backtests do this by themselves.

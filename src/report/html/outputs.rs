@@ -1,7 +1,7 @@
 //! Converts a script's plots and drawings to a page's data, with the long lists packed.
 
 use pineforge_runtime::color::Color;
-use pineforge_runtime::output::{Candles, ColorChange, Fill, Gradient, Plot, Recorded, Shapes, Tint};
+use pineforge_runtime::output::{Candles, ColorChange, Gradient, Plot, PlotFill, Recorded, Shapes, Tint};
 use serde_json::{Value, json};
 
 use super::columns::{numbers, texts};
@@ -59,7 +59,7 @@ fn candles(candles: &Candles) -> Value {
     })
 }
 
-fn fill(fill: &Fill) -> Value {
+fn fill(fill: &PlotFill) -> Value {
     json!({
         "between": fill.between,
         "edges": fill.edges,

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use pineforge_backtest::json::{account_json, settings};
+use pineforge_backtest::json::{account_json, settings_json};
 use pineforge_backtest::{Backtest, inputs};
 use pineforge_base::format;
 use pineforge_data::instrument::ValueOrigin;
@@ -22,7 +22,7 @@ pub fn run(run: &Backtest) -> HtmlPage {
     let is_overlay = |(name, value): &(String, Constant)| name == "overlay" && *value == Constant::Bool(true);
     let input_values = interface.inputs.iter().zip(&run.spec.job.inputs).enumerate();
     let input_values = input_values.map(|(slot, (input, value))| {
-        json!([inputs::key(&interface.inputs, slot), inputs::to_text(input, value)])
+        json!([inputs::unique_key(&interface.inputs, slot), inputs::to_text(input, value)])
     });
     let waiting = run
         .account()
@@ -51,7 +51,7 @@ pub fn run(run: &Backtest) -> HtmlPage {
         })),
         "waiting_orders": waiting.map(|order| json!([order.id, order.kind, summary::describe_order(order)])).collect::<Value>(),
         "inputs": input_values.collect::<Value>(),
-        "settings": settings(&run.spec.job.settings),
+        "settings": settings_json(&run.spec.job.settings),
         "instrument": run.data.description.instrument,
         "figures": results.score.tradingview,
         "bars": {

@@ -5,7 +5,9 @@ mod row;
 use std::collections::HashMap;
 use std::sync::{Arc, LazyLock, OnceLock};
 
-pub use row::{Flags, Lowering, Parameter, Pattern, Row, Snippet, mentions, occurrences};
+pub use row::{
+    Builtin, BuiltinFlags, BuiltinParameter, Lowering, PineSnippet, TypePattern, mentions, occurrences,
+};
 
 macro_rules! topics {
     ($($name:literal),*) => { [$(($name, include_str!(concat!("table/", $name, ".txt")))),*] };
@@ -16,30 +18,30 @@ const TOPICS: [(&str, &str); 15] = topics![
     "output", "drawing", "v4"
 ];
 
-/// A row's line in the table. Parsing every row would be a third of a short run, so each waits until it is used.
-struct RowSource {
+/// A row of the table, which is parsed on first use. Parsing every row would take a third of a short run.
+struct LazyBuiltin {
     line: &'static str,
     topic: &'static str,
-    /// The `#` lines above it, without their marks.
+    /// The `#` lines above the row, without the `#`.
     description: Arc<[&'static str]>,
-    parsed: OnceLock<Row>,
+    parsed: OnceLock<Builtin>,
 }
 
-impl RowSource {
-    fn row(&self) -> &Row {
+impl LazyBuiltin {
+    fn builtin(&self) -> &Builtin {
         self.parsed.get_or_init(|| {
-            let row = Row::parse(self.line, &self.description.join(" "), self.topic);
-            row.unwrap_or_else(|| panic!("the built-in table has a malformed row: {}", self.line))
+            let builtin = Builtin::parse(self.line, &self.description.join(" "), self.topic);
+            builtin.unwrap_or_else(|| panic!("the built-in table has a malformed row: {}", self.line))
         })
     }
 }
 
-static ROWS: LazyLock<Vec<RowSource>> = LazyLock::new(|| {
+static ROWS: LazyLock<Vec<LazyBuiltin>> = LazyLock::new(|| {
     let operations = [("", include_str!("table/operations.txt"))];
     TOPICS.into_iter().chain(operations).flat_map(|(topic, text)| split_rows(topic, text)).collect()
 });
 
-static BY_NAME: LazyLock<HashMap<&str, Vec<&RowSource>>> = LazyLock::new(|| {
+static BY_NAME: LazyLock<HashMap<&str, Vec<&LazyBuiltin>>> = LazyLock::new(|| {
     let mut by_name = HashMap::<_, Vec<_>>::with_capacity(ROWS.len());
     for source in &*ROWS {
         let name = source.line.split(['(', '<', ' ']).next().unwrap_or_default();
@@ -48,7 +50,7 @@ static BY_NAME: LazyLock<HashMap<&str, Vec<&RowSource>>> = LazyLock::new(|| {
     by_name
 });
 
-fn split_rows(topic: &'static str, text: &'static str) -> Vec<RowSource> {
+fn split_rows(topic: &'static str, text: &'static str) -> Vec<LazyBuiltin> {
     let (mut rows, mut words, mut description) = (Vec::new(), Vec::new(), Arc::default());
     for line in text.lines().filter(|line| !line.is_empty() && !line.starts_with("//")) {
         if let Some(more) = line.strip_prefix("# ") {
@@ -58,31 +60,36 @@ fn split_rows(topic: &'static str, text: &'static str) -> Vec<RowSource> {
         if !words.is_empty() {
             description = words.drain(..).collect();
         }
-        rows.push(RowSource { line, topic, description: Arc::clone(&description), parsed: OnceLock::new() });
+        rows.push(LazyBuiltin {
+            line,
+            topic,
+            description: Arc::clone(&description),
+            parsed: OnceLock::new(),
+        });
     }
     rows
 }
 
-/// Every row that a script can name, topic by topic.
-pub fn all() -> impl Iterator<Item = &'static Row> {
-    ROWS.iter().map(RowSource::row).filter(|row| !row.is_internal())
+/// Returns every built-in that a script can name, topic by topic.
+pub fn all() -> impl Iterator<Item = &'static Builtin> {
+    ROWS.iter().map(LazyBuiltin::builtin).filter(|builtin| !builtin.is_internal())
 }
 
-/// The rows that `name` means in this version of Pine, internal ones included.
-pub fn named(name: &str, version: u32) -> impl Iterator<Item = &'static Row> + use<> {
+/// Returns the built-ins that `name` means in this version of Pine, internal ones included.
+pub fn named(name: &str, version: u32) -> impl Iterator<Item = &'static Builtin> + use<> {
     let renamed =
         |last| later_name(name, last).filter(|_| version <= last).and_then(|later| BY_NAME.get(later));
-    // A name of v3, such as `cross`, can be a variable beside v4's function.
+    // A v3 name, such as `cross`, can mean both a variable and the v4 function of that name.
     let rows = [BY_NAME.get(name).or_else(|| renamed(4)), renamed(3)].into_iter().flatten().flatten();
-    rows.map(|source| source.row()).filter(move |row| row.exists_in(version))
+    rows.map(|source| source.builtin()).filter(move |builtin| builtin.exists_in(version))
 }
 
-/// An internal row.
-pub fn operation(name: &str) -> &'static Row {
-    BY_NAME[name][0].row()
+/// Returns the internal built-in of this name, and panics if there is none.
+pub fn operation(name: &str) -> &'static Builtin {
+    BY_NAME[name][0].builtin()
 }
 
-/// Each name that was last used in v3, or in v4, with its name in the next version.
+/// Returns each name that was last used in `last_version` (3 or 4), with its name in the next version.
 pub fn renamed(last_version: u32) -> impl Iterator<Item = (&'static str, &'static str)> {
     let list = match last_version {
         3 => include_str!("table/renamed_v3.txt"),

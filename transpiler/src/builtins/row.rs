@@ -1,4 +1,4 @@
-//! One row of the table, and how it is read. `table/README.md` describes the notation.
+//! Parses one row of the table into a `Builtin`. `table/README.md` describes the notation.
 
 use std::sync::OnceLock;
 
@@ -6,66 +6,72 @@ use pineforge_syntax::ast;
 
 use crate::types::{Qualifier, Type};
 
+/// One overload of a built-in function, or a built-in variable or constant.
 #[derive(Debug)]
-pub struct Row {
+pub struct Builtin {
     pub name: &'static str,
-    /// The row up to its lowering, as written.
+    /// The text of the row before its `=>` or `:=`.
     pub signature: &'static str,
     pub description: String,
     pub topic: &'static str,
     /// The generics that a call must spell out, as in `array.new<T>`.
     pub type_parameters: Vec<char>,
-    /// `None` for a variable or a constant.
-    parameters: Option<Vec<Parameter>>,
-    pub result: Pattern,
+    /// The parameters, or `None` for a variable or a constant.
+    parameters: Option<Vec<BuiltinParameter>>,
+    pub result: TypePattern,
     pub qualifier: Qualifier,
     pub lowering: Lowering,
-    pub flags: Flags,
-    /// If not empty, the row fails only when one of these lengths is below 1.
-    pub lengths: Vec<&'static str>,
+    pub flags: BuiltinFlags,
+    /// The parameters named in `fails:a,b`. If there are any, a call fails only when one of them is below 1 or na.
+    pub length_parameters: Vec<&'static str>,
 }
 
 #[derive(Debug)]
-pub struct Parameter {
+pub struct BuiltinParameter {
     pub name: &'static str,
     pub qualifier: Qualifier,
-    /// The pattern as written.
+    /// The type pattern as the table spells it.
     pub type_name: &'static str,
-    pub pattern: Pattern,
-    pub default: Option<Snippet>,
+    pub pattern: TypePattern,
+    pub default: Option<PineSnippet>,
     pub variadic: bool,
 }
 
+/// The types that a parameter accepts, or the type of a result.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Pattern {
+pub enum TypePattern {
     Exact(Type),
-    /// `N`
+    /// An int or a float, written `N` in the table.
     Number,
     Generic(char),
     Any,
+    /// The name or position of a field of the object type `T`.
     Field,
     /// The bracketed options of an input.
     List,
-    Array(Box<Pattern>),
-    Matrix(Box<Pattern>),
-    Map(Box<Pattern>, Box<Pattern>),
-    Tuple(Vec<Pattern>),
+    Array(Box<TypePattern>),
+    Matrix(Box<TypePattern>),
+    Map(Box<TypePattern>, Box<TypePattern>),
+    Tuple(Vec<TypePattern>),
 }
 
+/// The implementation of a built-in.
 #[derive(Debug)]
 pub enum Lowering {
-    Pine(Snippet),
-    /// `state` is the type that each call site owns, and then `code` starts at its method.
+    Pine(PineSnippet),
+    /// Rust code. If `state` is set, each call site owns a value of that type, and `code` is a method call on it.
     Rust {
         state: Option<&'static str>,
         code: &'static str,
     },
+    /// The checker handles the call itself.
     Special,
 }
 
 bitflags::bitflags! {
+    /// The flags after a row's `|`. `table/README.md` explains each one.
     #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-    pub struct Flags: u16 {
+    pub struct BuiltinFlags: u16 {
         const V4 = 1;
         const V5 = 1 << 1;
         const V6 = 1 << 2;
@@ -87,12 +93,12 @@ bitflags::bitflags! {
 
 /// A Pine expression in the table, parsed when it is first needed.
 #[derive(Debug)]
-pub struct Snippet {
+pub struct PineSnippet {
     pub text: &'static str,
     parsed: OnceLock<ast::Expr>,
 }
 
-impl Snippet {
+impl PineSnippet {
     fn new(text: &'static str) -> Self {
         Self { text, parsed: OnceLock::new() }
     }
@@ -109,7 +115,7 @@ impl Snippet {
     }
 }
 
-/// Where `word` stands in `code` as a value's whole name, and not as part of a path or a call.
+/// Returns the offsets at which `word` is a whole variable name in `code`, and not part of a path or a call.
 pub fn occurrences<'a>(code: &'a str, word: &'a str) -> impl Iterator<Item = usize> + 'a {
     let in_name = |c: char| c.is_alphanumeric() || c == '_';
     code.match_indices(word).map(|(at, _)| at).filter(move |&at| {
@@ -123,7 +129,7 @@ pub fn mentions(code: &str, word: &str) -> bool {
     occurrences(code, word).next().is_some()
 }
 
-impl Row {
+impl Builtin {
     pub fn parse(line: &'static str, description: &str, topic: &'static str) -> Option<Self> {
         let (arrow, pine) = [(" => ", false), (" := ", true)]
             .into_iter()
@@ -136,17 +142,17 @@ impl Row {
         let (name, parameters) = match head.split_once('(') {
             Some((name, list)) => {
                 let list = split_list(list.strip_suffix(')')?);
-                (name, Some(list.into_iter().map(Parameter::parse).collect::<Option<_>>()?))
+                (name, Some(list.into_iter().map(BuiltinParameter::parse).collect::<Option<_>>()?))
             }
             None => (head, None),
         };
         let (name, generics) = name.split_once('<').unwrap_or((name, ""));
 
-        let (mut flags, mut lengths) = (Flags::empty(), Vec::new());
+        let (mut flags, mut length_parameters) = (BuiltinFlags::empty(), Vec::new());
         for word in flag_words.split_whitespace() {
             let (flag, names) = word.split_once(':').unwrap_or((word, ""));
-            flags |= Flags::from_name(&flag.to_ascii_uppercase())?;
-            lengths.extend(names.split_terminator(','));
+            flags |= BuiltinFlags::from_name(&flag.to_ascii_uppercase())?;
+            length_parameters.extend(names.split_terminator(','));
         }
         Some(Self {
             name,
@@ -155,11 +161,11 @@ impl Row {
             topic,
             type_parameters: generics.chars().filter(char::is_ascii_uppercase).collect(),
             parameters,
-            result: Pattern::parse(result)?,
+            result: TypePattern::parse(result)?,
             qualifier,
-            lowering: if pine { Lowering::Pine(Snippet::new(code)) } else { Lowering::rust(code) },
+            lowering: if pine { Lowering::Pine(PineSnippet::new(code)) } else { Lowering::rust(code) },
             flags,
-            lengths,
+            length_parameters,
         })
     }
 
@@ -167,7 +173,7 @@ impl Row {
         self.parameters.is_some()
     }
 
-    pub fn parameters(&self) -> &[Parameter] {
+    pub fn parameters(&self) -> &[BuiltinParameter] {
         self.parameters.as_deref().unwrap_or_default()
     }
 
@@ -175,14 +181,14 @@ impl Row {
         self.parameters().iter().position(|candidate| candidate.name == parameter)
     }
 
-    /// Operators and conversions, which scripts cannot name.
+    /// Whether this is an operator or a conversion, which scripts cannot call by name.
     pub fn is_internal(&self) -> bool {
         self.name.starts_with('_') && !self.name.starts_with("__")
     }
 
-    /// Before v4 the rows are those of v4.
+    /// Whether the built-in exists in this version of Pine. Versions 1 to 3 have the built-ins of v4.
     pub fn exists_in(&self, version: u32) -> bool {
-        let versions = self.flags & (Flags::V4 | Flags::V5 | Flags::V6);
+        let versions = self.flags & (BuiltinFlags::V4 | BuiltinFlags::V5 | BuiltinFlags::V6);
         versions.is_empty() || versions.bits() >> version.saturating_sub(4) & 1 == 1
     }
 
@@ -212,20 +218,20 @@ impl Lowering {
     }
 }
 
-impl Parameter {
+impl BuiltinParameter {
     fn parse(text: &'static str) -> Option<Self> {
         let (declaration, default) = match text.split_once(" = ") {
-            Some((declaration, default)) => (declaration, Some(Snippet::new(default))),
+            Some((declaration, default)) => (declaration, Some(PineSnippet::new(default))),
             None => (text, None),
         };
         let (qualifier, declaration) = split_qualifier(declaration, Qualifier::Series);
         let (type_name, name) = declaration.rsplit_once(' ')?;
         let (name, variadic) = name.strip_prefix("...").map_or((name, false), |name| (name, true));
-        Some(Self { name, qualifier, type_name, pattern: Pattern::parse(type_name)?, default, variadic })
+        Some(Self { name, qualifier, type_name, pattern: TypePattern::parse(type_name)?, default, variadic })
     }
 }
 
-impl Pattern {
+impl TypePattern {
     fn parse(text: &str) -> Option<Self> {
         let inner = |prefix: &str, suffix: char| {
             let list = text.strip_prefix(prefix)?.strip_suffix(suffix)?;
@@ -251,7 +257,7 @@ impl Pattern {
         })
     }
 
-    /// Whether the runtime takes or gives it as a `Value`.
+    /// Whether the runtime takes or returns this type as a `Value`.
     pub fn is_boxed(&self) -> bool {
         matches!(self, Self::Generic(_) | Self::Any)
     }

@@ -1,118 +1,129 @@
-//! Turning a row of the table and its arguments into IR.
+//! Turns a call of a built-in, once its overload is chosen, into IR.
 
 use std::collections::HashMap;
 
 use super::overloads::Generics;
-use super::scope::{Binding, Scope};
+use super::scope::{Binding, CheckScope};
 use super::{Checker, fold};
-use crate::builtins::{self, Flags, Lowering, Parameter, Pattern, Row, Snippet, mentions};
+use crate::builtins::{
+    self, Builtin, BuiltinFlags, BuiltinParameter, Lowering, PineSnippet, TypePattern, mentions,
+};
 use crate::interface::ScriptKind;
-use crate::ir::{Column, Expr, Kind};
+use crate::ir::{NodeKind, PriceColumn, TypedExpr};
 use crate::sources::{Location, Problem};
 use crate::types::{Qualifier, Type};
 
 impl Checker<'_> {
-    pub(super) fn builtin_variable(&mut self, path: &str, at: Location) -> Option<Expr> {
-        let row = builtins::named(path, self.version())
-            .find(|row| !row.is_function() && self.can_name(row, path))?;
-        let value = self.builtin_call(row, Vec::new(), &Generics::default(), at);
-        if !row.flags.contains(Flags::GLOBAL) || self.belongs_to_call(row) {
+    pub(super) fn builtin_variable(&mut self, path: &str, at: Location) -> Option<TypedExpr> {
+        let builtin = builtins::named(path, self.version())
+            .find(|builtin| !builtin.is_function() && self.can_name(builtin, path))?;
+        let value = self.builtin_call(builtin, Vec::new(), &Generics::default(), at);
+        if !builtin.flags.contains(BuiltinFlags::GLOBAL) || self.is_per_call(builtin) {
             return Some(value);
         }
-        let var = self.chart_series(row.name, value);
+        let var = self.chart_series(builtin.name, value);
         Some(self.read(var, at))
     }
 
-    /// Whether a built-in variable follows only the bars on which the current function runs.
-    pub(super) fn belongs_to_call(&self, row: &Row) -> bool {
-        row.flags.contains(Flags::PERCALL) && self.scope.in_function
+    /// Whether a built-in variable has its own state at each call site of the current function, and so
+    /// follows only the bars on which that call runs.
+    pub(super) fn is_per_call(&self, builtin: &Builtin) -> bool {
+        builtin.flags.contains(BuiltinFlags::PERCALL) && self.scope.in_function
     }
 
-    /// What a parameter accepts. A request's expression, alone among arguments, may be a tuple.
-    pub(super) fn builtin_pattern(&self, row: &Row, parameter: &Parameter) -> Pattern {
-        if matches!(row.lowering, Lowering::Special) && parameter.name == "expression" {
-            Pattern::Exact(Type::Error)
+    /// Returns the pattern that a parameter accepts. A request's expression is the only argument that may be
+    /// a tuple, so it gets the error type, which accepts anything.
+    pub(super) fn builtin_pattern(&self, builtin: &Builtin, parameter: &BuiltinParameter) -> TypePattern {
+        if matches!(builtin.lowering, Lowering::Special) && parameter.name == "expression" {
+            TypePattern::Exact(Type::Error)
         } else {
             parameter.pattern.clone()
         }
     }
 
-    /// `slots` holds the arguments given for each parameter.
+    /// Builds a call of a built-in. `slots` holds the arguments given for each parameter.
     pub(super) fn builtin_call(
         &mut self,
-        row: &'static Row,
-        slots: Vec<Vec<Expr>>,
+        builtin: &'static Builtin,
+        slots: Vec<Vec<TypedExpr>>,
         generics: &Generics,
         at: Location,
-    ) -> Expr {
-        if row.flags.intersects(Flags::ORDERS | Flags::ACCOUNT)
+    ) -> TypedExpr {
+        if builtin.flags.intersects(BuiltinFlags::ORDERS | BuiltinFlags::ACCOUNT)
             && self.interface.kind == ScriptKind::Indicator
         {
             let problem =
-                Problem::error("not_a_strategy", at, format!("`{}` works only in a strategy", row.name));
+                Problem::error("not_a_strategy", at, format!("`{}` works only in a strategy", builtin.name));
             return self.fail(problem.hint("declare the script with `strategy(...)`"));
         }
-        if matches!(row.lowering, Lowering::Special) {
-            return self.special(row, slots.into_iter().map(|mut slot| slot.pop()).collect(), at);
+        if matches!(builtin.lowering, Lowering::Special) {
+            return self.check_special(builtin, slots.into_iter().map(|mut slot| slot.pop()).collect(), at);
         }
         let mut statements = Vec::new();
-        let mut args = self.arguments(row, slots, generics, &mut statements, at);
-        if row.flags.contains(Flags::OUTPUT) {
-            args = args.into_iter().map(|arg| self.on_declared_timeframe(row, arg)).collect();
+        let mut args = self.convert_arguments(builtin, slots, generics, &mut statements, at);
+        if builtin.flags.contains(BuiltinFlags::OUTPUT) {
+            args = args.into_iter().map(|arg| self.on_declared_timeframe(builtin, arg)).collect();
         }
-        let when =
-            row.position("when").map(|index| std::mem::replace(&mut args[index], Expr::bool(true, at)));
-        let mut call = self.lower(row, args, generics, at);
-        if let Some(when) = when.filter(|when| when.truth() != Some(true)) {
-            call = Expr::choice(when, call, Expr::nothing(at));
+        let when = builtin
+            .position("when")
+            .map(|index| std::mem::replace(&mut args[index], TypedExpr::bool(true, at)));
+        let mut call = self.lower_builtin(builtin, args, generics, at);
+        if let Some(when) = when.filter(|when| when.as_bool() != Some(true)) {
+            call = TypedExpr::choice(when, call, TypedExpr::nothing(at));
         }
-        let call = Expr::after(statements, call);
-        if row.flags.contains(Flags::HOISTED) { self.hoist(call) } else { call }
+        let call = TypedExpr::after(statements, call);
+        if builtin.flags.contains(BuiltinFlags::HOISTED) { self.hoist(call) } else { call }
     }
 
-    /// One converted argument for each parameter. Any that is read twice, or that must be evaluated
-    /// although the call may not be, is first declared among `statements`.
-    fn arguments(
+    /// Returns one converted argument for each parameter. An argument that may be read twice, or that must be
+    /// evaluated even if `when` skips the call, is first stored in a variable declared in `statements`.
+    fn convert_arguments(
         &mut self,
-        row: &'static Row,
-        slots: Vec<Vec<Expr>>,
+        builtin: &'static Builtin,
+        slots: Vec<Vec<TypedExpr>>,
         generics: &Generics,
-        statements: &mut Vec<Expr>,
+        statements: &mut Vec<TypedExpr>,
         at: Location,
-    ) -> Vec<Expr> {
-        let parameters = row.parameters();
+    ) -> Vec<TypedExpr> {
+        let parameters = builtin.parameters();
         let omitted = parameters.iter().zip(&slots).filter(|(_, slot)| slot.is_empty());
         let defaults: Vec<_> = omitted.filter_map(|(parameter, _)| parameter.default.as_ref()).collect();
-        let conditional = row.position("when").is_some_and(|index| !slots[index].is_empty());
-        let mut args: Vec<Expr> = Vec::new();
+        let conditional = builtin.position("when").is_some_and(|index| !slots[index].is_empty());
+        let mut args: Vec<TypedExpr> = Vec::new();
         for (parameter, slot) in parameters.iter().zip(slots) {
             let mut given = slot;
             if let (Some(default), true) = (&parameter.default, given.is_empty()) {
-                given.push(self.snippet(default, row, &args, at));
+                given.push(self.check_snippet(default, builtin, &args, at));
             }
             let mut converted: Vec<_> =
-                given.into_iter().map(|value| self.argument(parameter, value, generics)).collect();
-            let arg = if parameter.variadic { Expr::tuple(converted, at) } else { converted.remove(0) };
+                given.into_iter().map(|value| self.convert_argument(parameter, value, generics)).collect();
+            let arg = if parameter.variadic { TypedExpr::tuple(converted, at) } else { converted.remove(0) };
             let declared = conditional && arg.qualifier > Qualifier::Simple && !arg.is_trivial()
-                || matches!(row.lowering, Lowering::Pine(_))
+                || matches!(builtin.lowering, Lowering::Pine(_))
                 || defaults.iter().any(|default| mentions(default.text, parameter.name));
-            args.push(if declared { self.temporary(parameter.name, arg, statements) } else { arg });
+            args.push(if declared { self.evaluate_once(parameter.name, arg, statements) } else { arg });
         }
         args
     }
 
-    fn argument(&mut self, parameter: &Parameter, value: Expr, generics: &Generics) -> Expr {
+    fn convert_argument(
+        &mut self,
+        parameter: &BuiltinParameter,
+        value: TypedExpr,
+        generics: &Generics,
+    ) -> TypedExpr {
         match &parameter.pattern {
-            // A message spells the floats of an array in its own way, and only types tell them from ints.
-            Pattern::Any if parameter.variadic && value.ty == Type::Array(Type::Float.into()) => {
+            // A formatted message prints an array of floats differently from one of ints, and only the static
+            // type tells them apart.
+            TypePattern::Any if parameter.variadic && value.ty == Type::Array(Type::Float.into()) => {
                 let at = value.at;
-                Expr::operation("_float_list", vec![value], Type::String, at)
+                TypedExpr::operation("_float_list", vec![value], Type::String, at)
             }
-            Pattern::Any => self.titled(value),
-            Pattern::Field if value.ty == Type::String => {
-                let object = generics.resolve(&Pattern::Generic('T'));
+            TypePattern::Any => self.enum_to_title(value),
+            TypePattern::Field if value.ty == Type::String => {
+                let object = generics.resolve(&TypePattern::Generic('T'));
                 match self.find_field(&object, value.string().unwrap_or_default()) {
-                    Some((index, ..)) => Expr::int(index as f64, value.at),
+                    Some((index, ..)) => TypedExpr::int(index as f64, value.at),
                     None => self.fail(Problem::error(
                         "unknown_field",
                         value.at,
@@ -128,50 +139,60 @@ impl Checker<'_> {
         }
     }
 
-    fn lower(&mut self, row: &'static Row, args: Vec<Expr>, generics: &Generics, at: Location) -> Expr {
-        let declared = generics.resolve(&row.result);
-        let ty = if row.result.is_boxed() || declared == Type::NaBool {
+    fn lower_builtin(
+        &mut self,
+        builtin: &'static Builtin,
+        args: Vec<TypedExpr>,
+        generics: &Generics,
+        at: Location,
+    ) -> TypedExpr {
+        let declared = generics.resolve(&builtin.result);
+        let ty = if builtin.result.is_boxed() || declared == Type::NaBool {
             self.nullable(&declared)
         } else {
             declared.clone()
         };
-        let value = match &row.lowering {
-            Lowering::Pine(snippet) => self.snippet(snippet, row, &args, at),
+        let value = match &builtin.lowering {
+            Lowering::Pine(snippet) => self.check_snippet(snippet, builtin, &args, at),
             Lowering::Rust { .. } | Lowering::Special => {
-                let returned = if row.result.is_boxed() { ty.clone() } else { declared };
-                fold::folded(Expr::new(Kind::Builtin { row, args }, returned, at))
+                let returned = if builtin.result.is_boxed() { ty.clone() } else { declared };
+                fold::folded(TypedExpr::new(NodeKind::Builtin { builtin, args }, returned, at))
             }
         };
-        self.convert(value, &ty).at_least(row.qualifier)
+        self.convert(value, &ty).at_least(builtin.qualifier)
     }
 
-    /// Checks the table's own Pine, with the row's parameters bound to `args`.
-    pub(super) fn snippet(
+    /// Checks a Pine expression from the table, with the built-in's parameters bound to `args`.
+    pub(super) fn check_snippet(
         &mut self,
-        snippet: &'static Snippet,
-        row: &Row,
-        args: &[Expr],
+        snippet: &'static PineSnippet,
+        builtin: &Builtin,
+        args: &[TypedExpr],
         at: Location,
-    ) -> Expr {
-        let given =
-            row.parameters().iter().zip(args).filter(|(parameter, _)| mentions(snippet.text, parameter.name));
+    ) -> TypedExpr {
+        let given = builtin
+            .parameters()
+            .iter()
+            .zip(args)
+            .filter(|(parameter, _)| mentions(snippet.text, parameter.name));
         let block: HashMap<_, _> =
             given.map(|(parameter, arg)| (parameter.name, Binding::Alias(arg.clone()))).collect();
-        let scope = Scope {
+        let scope = CheckScope {
             blocks: vec![block],
             builtin_call: Some(at),
             in_function: self.scope.in_function,
-            ..Scope::top_level(self.scope.module, 0)
+            ..CheckScope::top_level(self.scope.module, 0)
         };
-        self.within(scope, |checker| checker.value(snippet.expr()))
+        self.with_scope(scope, |checker| checker.check_value(snippet.expr()))
     }
 
-    /// Moves a statement to the top level, if what it reads is there.
-    fn hoist(&mut self, mut statement: Expr) -> Expr {
+    /// Moves a statement to the top level, if it reads only global variables. A call whose arguments are the
+    /// same on every bar then runs only on the first bar.
+    fn hoist(&mut self, mut statement: TypedExpr) -> TypedExpr {
         let at = statement.at;
         let mut read = Vec::new();
         statement.walk(&mut |part| {
-            if let Kind::Var(var) | Kind::History { var, .. } = part.kind {
+            if let NodeKind::Var(var) | NodeKind::History { var, .. } = part.kind {
                 read.push(&self.program.variables[var.0]);
             }
         });
@@ -182,40 +203,46 @@ impl Checker<'_> {
             .builtin()
             .is_some_and(|(_, args)| args.iter().all(|arg| arg.qualifier <= Qualifier::Simple))
         {
-            let first_bar = Expr::operation("_is_first_bar", Vec::new(), Type::Bool, at);
-            statement = Expr::choice(first_bar, statement, Expr::nothing(at));
+            let first_bar = TypedExpr::operation("_is_first_bar", Vec::new(), Type::Bool, at);
+            statement = TypedExpr::choice(first_bar, statement, TypedExpr::nothing(at));
         }
         let position = if read.is_empty() { 0 } else { self.program.main.len() };
         self.program.main.insert(position, statement);
-        Expr::nothing(at)
+        TypedExpr::nothing(at)
     }
 
-    fn special(&mut self, row: &'static Row, given: Vec<Option<Expr>>, at: Location) -> Expr {
-        let given = Given { row, values: given };
-        match row.name {
-            "na" => Expr::na(&Type::Na, at),
-            "max_bars_back" => Expr::nothing(at),
+    fn check_special(
+        &mut self,
+        builtin: &'static Builtin,
+        given: Vec<Option<TypedExpr>>,
+        at: Location,
+    ) -> TypedExpr {
+        let given = SpecialArguments { builtin, values: given };
+        match builtin.name {
+            "na" => TypedExpr::na(&Type::Na, at),
+            "max_bars_back" => TypedExpr::nothing(at),
             "strategy" | "indicator" | "study" | "library" => self.declare_script(given, at),
-            name if name.starts_with("input") => self.input(given, at),
+            name if name.starts_with("input") => self.check_input(given, at),
             name if name.starts_with("request.") => self.request(given, at),
-            name => price(Column::Named(name), Generics::default().resolve(&row.result), at),
+            name => price(PriceColumn::Named(name), Generics::default().resolve(&builtin.result), at),
         }
     }
 }
 
-/// A column of the current bar.
-pub(super) fn price(column: Column, ty: Type, at: Location) -> Expr {
-    Expr::new(Kind::Price { column, offset: Expr::int(0.0, at).into() }, ty, at).at_least(Qualifier::Series)
+/// Builds a read of one column of the current bar.
+pub(super) fn price(column: PriceColumn, ty: Type, at: Location) -> TypedExpr {
+    TypedExpr::new(NodeKind::Price { column, offset: TypedExpr::int(0.0, at).into() }, ty, at)
+        .at_least(Qualifier::Series)
 }
 
-/// The arguments of a special row, as written.
-pub(super) struct Given {
-    pub row: &'static Row,
-    pub values: Vec<Option<Expr>>,
+/// The arguments of a built-in that the table marks `special`: one for each parameter, or `None` if omitted.
+pub(super) struct SpecialArguments {
+    pub builtin: &'static Builtin,
+    pub values: Vec<Option<TypedExpr>>,
 }
 
-impl Given {
-    pub fn take(&mut self, parameter: &str) -> Option<Expr> {
-        self.values[self.row.position(parameter)?].take()
+impl SpecialArguments {
+    pub fn take(&mut self, parameter: &str) -> Option<TypedExpr> {
+        self.values[self.builtin.position(parameter)?].take()
     }
 }

@@ -1,25 +1,25 @@
-//! Which types stand in for which, and how.
+//! Implicit conversions between types, and the errors for values that cannot be converted.
 
 use pineforge_syntax::ast;
 
 use super::Checker;
 use crate::interface::Constant;
-use crate::ir::{Expr, Kind};
+use crate::ir::{NodeKind, TypedExpr};
 use crate::sources::Problem;
 use crate::types::Type;
 
-/// How far a conversion goes. Overloads are chosen by the sum over their arguments.
+/// The cost of a conversion. Overloads are ranked by the sum of the costs of their arguments.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Conversion {
+pub(super) enum ConversionCost {
     Exact = 0,
     Widening = 1,
     Generic = 2,
-    /// Accepted only when nothing else is.
+    /// Far dearer than the others, so that a lossy overload is chosen only when no other fits.
     Lossy = 100,
 }
 
 impl<'a> Checker<'a> {
-    /// The type as a variable of this version holds it: before v6, a bool can be na.
+    /// Returns the type as a variable holds it in this version: before v6, a bool can be na.
     pub(super) fn nullable(&self, ty: &Type) -> Type {
         match ty {
             Type::Bool | Type::NaBool if self.version() < 6 => Type::NaBool,
@@ -30,31 +30,31 @@ impl<'a> Checker<'a> {
     }
 
     /// Whether a bool can stand for 1 or 0, as it can before v3.
-    pub(super) fn counts_bools(&self) -> bool {
+    pub(super) fn allows_bool_as_number(&self) -> bool {
         self.version() < 3
     }
 
-    /// The one type that holds values of both in this version.
+    /// Returns the type that can hold values of both types in this version.
     pub(super) fn join(&self, a: &Type, b: &Type) -> Option<Type> {
         let mixed = [(a, b), (b, a)].into_iter().find(|(a, b)| a.is_bool() && b.is_number());
         match mixed {
-            Some((_, number)) if self.counts_bools() => Some(number.clone()),
+            Some((_, number)) if self.allows_bool_as_number() => Some(number.clone()),
             Some(_) if self.version() < 6 => Some(Type::NaBool),
             _ => a.join(b),
         }
     }
 
-    pub(super) fn conversion(&self, from: &Type, to: &Type) -> Option<Conversion> {
+    pub(super) fn conversion(&self, from: &Type, to: &Type) -> Option<ConversionCost> {
         Some(match (from, to) {
-            _ if from == to || from.is_bool() && to.is_bool() => Conversion::Exact,
-            (Type::Error, _) | (_, Type::Error) => Conversion::Exact,
-            (Type::Na, _) | (Type::Int, Type::Float) => Conversion::Widening,
-            _ if from.is_number() && to.is_bool() && self.version() < 6 => Conversion::Lossy,
-            _ if from.is_bool() && to.is_number() && self.counts_bools() => Conversion::Lossy,
+            _ if from == to || from.is_bool() && to.is_bool() => ConversionCost::Exact,
+            (Type::Error, _) | (_, Type::Error) => ConversionCost::Exact,
+            (Type::Na, _) | (Type::Int, Type::Float) => ConversionCost::Widening,
+            _ if from.is_number() && to.is_bool() && self.version() < 6 => ConversionCost::Lossy,
+            _ if from.is_bool() && to.is_number() && self.allows_bool_as_number() => ConversionCost::Lossy,
             (Type::Array(from), Type::Array(to)) | (Type::Matrix(from), Type::Matrix(to)) => {
                 match (&**from, &**to) {
-                    (Type::Int, Type::Float) => Conversion::Widening,
-                    (Type::Error, _) | (_, Type::Error) => Conversion::Exact,
+                    (Type::Int, Type::Float) => ConversionCost::Widening,
+                    (Type::Error, _) | (_, Type::Error) => ConversionCost::Exact,
                     _ => return None,
                 }
             }
@@ -67,26 +67,31 @@ impl<'a> Checker<'a> {
     }
 
     /// Converts `value`, or reports that `what` needs another type.
-    pub(super) fn expect(&mut self, value: Expr, to: &Type, what: impl FnOnce() -> String) -> Expr {
+    pub(super) fn convert_or_report(
+        &mut self,
+        value: TypedExpr,
+        to: &Type,
+        what: impl FnOnce() -> String,
+    ) -> TypedExpr {
         if self.conversion(&value.ty, to).is_some() {
             return self.convert(value, to);
         }
-        self.problems.push(mismatch(&value, &to.to_string(), &what()));
-        Expr::na(to, value.at)
+        self.problems.push(type_mismatch(&value, &to.to_string(), &what()));
+        TypedExpr::na(to, value.at)
     }
 
-    pub(super) fn condition(&mut self, condition: &'a ast::Expr) -> Expr {
-        let value = self.value(condition);
-        self.expect(value, &Type::Bool, || "a condition".into())
+    pub(super) fn check_condition(&mut self, condition: &'a ast::Expr) -> TypedExpr {
+        let value = self.check_value(condition);
+        self.convert_or_report(value, &Type::Bool, || "a condition".into())
     }
 
-    pub(super) fn number(&mut self, number: &'a ast::Expr, what: &str) -> Expr {
-        let value = self.value(number);
-        if value.ty.is_number() { value } else { self.expect(value, &Type::Float, || what.into()) }
+    pub(super) fn check_number(&mut self, number: &'a ast::Expr, what: &str) -> TypedExpr {
+        let value = self.check_value(number);
+        if value.ty.is_number() { value } else { self.convert_or_report(value, &Type::Float, || what.into()) }
     }
 
-    /// Rejects what a variable cannot hold.
-    pub(super) fn single(&mut self, value: Expr) -> Expr {
+    /// Reports a void value or a tuple, neither of which a variable can hold.
+    pub(super) fn require_single_value(&mut self, value: TypedExpr) -> TypedExpr {
         let problem = match &value.ty {
             Type::Void => Problem::error("no_value", value.at, "this gives no value"),
             Type::Tuple(items) => Problem::error(
@@ -100,58 +105,61 @@ impl<'a> Checker<'a> {
         self.fail(problem)
     }
 
-    /// The conversion must exist, or be from float to int.
-    pub(super) fn convert(&mut self, value: Expr, to: &Type) -> Expr {
+    /// Converts `value` without checking. The conversion must exist, or be from float to int.
+    pub(super) fn convert(&mut self, value: TypedExpr, to: &Type) -> TypedExpr {
         let (at, qualifier) = (value.at, value.qualifier);
-        let operation = |name, value| Expr::operation(name, vec![value], to.clone(), at);
+        let operation = |name, value| TypedExpr::operation(name, vec![value], to.clone(), at);
         let converted = match (&value.ty, to) {
             (from, to) if from == to => return value,
             (_, Type::Void) => return value.discarded(),
-            (Type::Error, _) | (_, Type::Error) => return Expr::na(&Type::Error, at),
-            (Type::Na, _) if value.is_trivial() => Expr::na(to, at),
-            (Type::Na, _) => Expr::after(vec![value.discarded()], Expr::na(to, at)),
+            (Type::Error, _) | (_, Type::Error) => return TypedExpr::na(&Type::Error, at),
+            (Type::Na, _) if value.is_trivial() => TypedExpr::na(to, at),
+            (Type::Na, _) => TypedExpr::after(vec![value.discarded()], TypedExpr::na(to, at)),
             (Type::Tuple(_), Type::Tuple(items)) => self.convert_tuple(value, items),
             (from, to) if to.is_bool() => match value.value() {
-                Some(Constant::Bool(truth)) => Expr::constant(Constant::Bool(*truth), to.clone(), at),
-                Some(Constant::Number(number)) => {
-                    Expr::constant(Constant::Bool(pineforge_runtime::ops::truthy(*number)), to.clone(), at)
-                }
-                Some(_) => Expr::na(to, at),
+                Some(Constant::Bool(truth)) => TypedExpr::constant(Constant::Bool(*truth), to.clone(), at),
+                Some(Constant::Number(number)) => TypedExpr::constant(
+                    Constant::Bool(pineforge_runtime::ops::truthy(*number)),
+                    to.clone(),
+                    at,
+                ),
+                Some(_) => TypedExpr::na(to, at),
                 None if *from == Type::Bool => operation("_widen", value),
-                None if *from == Type::NaBool => is_true(value),
+                None if *from == Type::NaBool => to_plain_bool(value),
                 None if *to == Type::Bool => operation("_truthy", value),
                 None => operation("_truthy_or_na", value),
             },
             (from, _) if from.is_bool() => {
                 let truth = self.convert(value, &Type::Bool);
-                let number = |truth| Expr::constant(Constant::Number(f64::from(truth)), to.clone(), at);
-                truth.truth().map_or_else(|| Expr::choice(truth, number(true), number(false)), number)
+                let number = |truth| TypedExpr::constant(Constant::Number(f64::from(truth)), to.clone(), at);
+                truth.as_bool().map_or_else(|| TypedExpr::choice(truth, number(true), number(false)), number)
             }
-            _ => Expr { ty: to.clone(), ..value },
+            _ => TypedExpr { ty: to.clone(), ..value },
         };
         converted.at_least(qualifier)
     }
 
-    fn convert_tuple(&mut self, value: Expr, to: &[Type]) -> Expr {
+    fn convert_tuple(&mut self, value: TypedExpr, to: &[Type]) -> TypedExpr {
         let at = value.at;
         let (mut statements, items) = match (value.kind, &value.ty) {
-            (Kind::Tuple(items), _) => (Vec::new(), items),
+            (NodeKind::Tuple(items), _) => (Vec::new(), items),
             (kind, Type::Tuple(from)) => {
                 let vars: Vec<_> =
-                    from.iter().map(|ty| self.variable("item", ty.clone(), value.qualifier)).collect();
+                    from.iter().map(|ty| self.new_variable("item", ty.clone(), value.qualifier)).collect();
                 let items = vars.iter().map(|&var| self.read(var, at)).collect();
-                let value = Box::new(Expr { kind, ..value });
-                (vec![Expr::new(Kind::Destructure { vars, value }, Type::Void, at)], items)
+                let value = Box::new(TypedExpr { kind, ..value });
+                (vec![TypedExpr::new(NodeKind::Destructure { vars, value }, Type::Void, at)], items)
             }
-            _ => return Expr::na(&Type::Error, at),
+            _ => return TypedExpr::na(&Type::Error, at),
         };
         let items = items.into_iter().zip(to).map(|(item, ty)| self.convert(item, ty)).collect();
-        Expr::after(std::mem::take(&mut statements), Expr::tuple(items, at))
+        TypedExpr::after(std::mem::take(&mut statements), TypedExpr::tuple(items, at))
     }
 }
 
-/// A bool that can be na, as a condition. Most never needed their third state.
-fn is_true(value: Expr) -> Expr {
+/// Converts a bool that can be na to a plain bool. If the value was only just widened, or comes from an
+/// ordering or a numeric equality, the plain form is used directly.
+fn to_plain_bool(value: TypedExpr) -> TypedExpr {
     let at = value.at;
     let plain = value.builtin().and_then(|(name, _)| match name {
         "_widen" => Some(""),
@@ -159,13 +167,13 @@ fn is_true(value: Expr) -> Expr {
         _ => name.strip_suffix("_or_na"),
     });
     match (plain, value.kind) {
-        (Some(""), Kind::Builtin { mut args, .. }) => args.remove(0),
-        (Some(name), Kind::Builtin { args, .. }) => Expr::operation(name, args, Type::Bool, at),
-        (_, kind) => Expr::operation("_is_true", vec![Expr { kind, ..value }], Type::Bool, at),
+        (Some(""), NodeKind::Builtin { mut args, .. }) => args.remove(0),
+        (Some(name), NodeKind::Builtin { args, .. }) => TypedExpr::operation(name, args, Type::Bool, at),
+        (_, kind) => TypedExpr::operation("_is_true", vec![TypedExpr { kind, ..value }], Type::Bool, at),
     }
 }
 
-pub(super) fn mismatch(value: &Expr, expected: &str, what: &str) -> Problem {
+pub(super) fn type_mismatch(value: &TypedExpr, expected: &str, what: &str) -> Problem {
     let found = match &value.ty {
         Type::Void => "this gives no value".to_owned(),
         ty => format!("{} {ty}", value.qualifier),

@@ -1,32 +1,32 @@
-//! `strategy()`, `indicator()` and `library()`.
+//! Checks the script's declaration: `strategy()`, `indicator()` or `library()`.
 
 use pineforge_syntax::ast::{ExprKind, StatementKind};
 
 use super::Checker;
-use super::builtin_calls::Given;
-use super::names::dotted;
-use crate::builtins::Pattern;
+use super::builtin_calls::SpecialArguments;
+use super::names::dotted_path;
+use crate::builtins::TypePattern;
 use crate::interface::{Constant, ScriptKind};
-use crate::ir::Expr;
+use crate::ir::TypedExpr;
 use crate::sources::{Location, Problem};
 use crate::types::{Qualifier, Type};
 
-/// What the declaration says about how the rest is checked.
+/// The settings of the declaration that change how the rest of the script is checked.
 #[derive(Default)]
-pub(super) struct Declared {
-    seen: bool,
+pub(super) struct ScriptDeclaration {
+    is_declared: bool,
     pub dynamic_requests: bool,
-    /// The timeframe that an indicator plots on, and whether with gaps.
+    /// The timeframe that an indicator plots on, and its `timeframe_gaps`.
     pub timeframe: Option<(String, bool)>,
 }
 
 impl Checker<'_> {
-    /// Settles the kind of script first, since the declaration may stand anywhere.
+    /// Finds the kind of script before anything is checked, since the declaration may be on any line.
     pub(super) fn find_declaration(&mut self) {
         let kind = self.modules[0].statements.iter().find_map(|statement| {
             let StatementKind::Expr(expr) = &statement.kind else { return None };
             let ExprKind::Call { callee, .. } = &expr.kind else { return None };
-            match dotted(callee)?.as_str() {
+            match dotted_path(callee)?.as_str() {
                 "strategy" => Some(ScriptKind::Strategy),
                 "indicator" | "study" => Some(ScriptKind::Indicator),
                 "library" => Some(ScriptKind::Library),
@@ -42,8 +42,8 @@ impl Checker<'_> {
         self.declaration.dynamic_requests = self.interface.version >= 6;
     }
 
-    pub(super) fn declare_script(&mut self, given: Given, at: Location) -> Expr {
-        if std::mem::replace(&mut self.declaration.seen, true) || !self.scope.blocks.is_empty() {
+    pub(super) fn declare_script(&mut self, given: SpecialArguments, at: Location) -> TypedExpr {
+        if std::mem::replace(&mut self.declaration.is_declared, true) || !self.scope.blocks.is_empty() {
             return self.fail(Problem::error(
                 "misplaced",
                 at,
@@ -51,19 +51,20 @@ impl Checker<'_> {
             ));
         }
         self.program.declared_at = at;
-        for (parameter, value) in given.row.parameters().iter().zip(given.values) {
+        for (parameter, value) in given.builtin.parameters().iter().zip(given.values) {
             let Some(mut value) = value.filter(|value| value.ty != Type::Na) else { continue };
-            if parameter.pattern == Pattern::Exact(Type::Bool) {
+            if parameter.pattern == TypePattern::Exact(Type::Bool) {
                 value = self.convert(value, &Type::Bool);
             }
             match value.value() {
-                Some(constant) => match unknown_choice(parameter.name, constant, value.at) {
+                Some(constant) => match unknown_choice_warning(parameter.name, constant, value.at) {
                     Some(warning) => self.problems.push(warning),
                     None => self.interface.settings.push((parameter.name.to_owned(), constant.clone())),
                 },
-                None => self
-                    .problems
-                    .push(not_constant(&value, &format!("the `{}` of `{}`", parameter.name, given.row.name))),
+                None => self.problems.push(not_constant_error(
+                    &value,
+                    &format!("the `{}` of `{}`", parameter.name, given.builtin.name),
+                )),
             }
         }
         let setting = |name: &str| {
@@ -85,12 +86,13 @@ impl Checker<'_> {
         if let Some(Constant::Text(title)) = setting("title") {
             self.interface.title = title;
         }
-        Expr::nothing(at)
+        TypedExpr::nothing(at)
     }
 }
 
-/// TradingView compiles a `strategy()` whatever text these settings hold, so the default stands in.
-fn unknown_choice(setting: &str, value: &Constant, at: Location) -> Option<Problem> {
+/// Returns a warning if a setting is not one of its choices. TradingView compiles a `strategy()` with any
+/// text in these settings, so this is no error, and the default is used.
+fn unknown_choice_warning(setting: &str, value: &Constant, at: Location) -> Option<Problem> {
     let Constant::Text(text) = value else { return None };
     let (namespace, choices): (_, &[_]) = match setting {
         "commission_type" => ("strategy.commission.", &["percent", "cash_per_contract", "cash_per_order"]),
@@ -110,7 +112,7 @@ fn unknown_choice(setting: &str, value: &Constant, at: Location) -> Option<Probl
     )
 }
 
-pub(super) fn not_constant(value: &Expr, what: &str) -> Problem {
+pub(super) fn not_constant_error(value: &TypedExpr, what: &str) -> Problem {
     let problem = Problem::error("not_constant", value.at, format!("{what} must be a constant"));
     match value.qualifier {
         Qualifier::Const => {

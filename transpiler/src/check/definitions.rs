@@ -1,45 +1,47 @@
-//! A module's functions, types and enums, gathered before any of its code is checked.
+//! Collects a module's functions, types and enums before any of its code is checked.
 
 use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
-use pineforge_syntax::ast::{self, ExprKind, Span, StatementKind};
+use pineforge_syntax::ast::{self, ByteSpan, ExprKind, StatementKind};
 
 use super::Checker;
-use super::names::dotted;
-use super::scope::{Binding, Scope};
-use super::prescan::Survey;
-use crate::builtins::{self, Flags, Lowering, Pattern, Row};
+use super::names::dotted_path;
+use super::prescan::Prescan;
+use super::scope::{Binding, CheckScope};
+use crate::builtins::{self, Builtin, BuiltinFlags, Lowering, TypePattern};
 use crate::sources::Problem;
-use crate::types::{BUILTIN_OBJECTS, Named, Type};
+use crate::types::{BUILTIN_OBJECTS, NamedType, Type};
 
+/// The top-level names of one module.
 #[derive(Default)]
-pub(super) struct Names<'a> {
-    /// Each with the offset at which it is declared.
+pub(super) struct ModuleNames<'a> {
+    /// The global variables, each with the offset at which it is declared.
     pub globals: HashMap<&'a str, (u32, Binding)>,
-    /// A library's top-level declarations.
+    /// A library's top-level declarations, which are checked on first use.
     pub unchecked: HashMap<&'a str, &'a ast::Statement>,
     pub functions: HashMap<&'a str, Vec<usize>>,
     pub types: HashMap<&'a str, Type>,
-    pub reassigned: HashSet<Span>,
-    /// [`Survey::read_early`], in the versions that allow it.
-    pub read_early: HashMap<Span, Span>,
+    pub reassigned: HashSet<ByteSpan>,
+    /// A copy of [`Prescan::read_early`] in v1 and v2, and empty in later versions.
+    pub read_early: HashMap<ByteSpan, ByteSpan>,
 }
 
-pub(super) struct Definition<'a> {
+pub(super) struct FunctionDefinition<'a> {
     pub module: usize,
     pub syntax: &'a ast::Function,
     pub start: u32,
-    /// What each parameter accepts.
-    pub patterns: Vec<Pattern>,
-    /// Whether each call needs its own copy of the body, since it holds a request or an input.
+    /// The types that each parameter accepts.
+    pub patterns: Vec<TypePattern>,
+    /// Whether each call needs its own copy of the body, since the body holds a request, an input or a risk rule.
     pub expanded: bool,
-    /// Whether it calls one of `RING_WINDOWS`, directly or not.
-    pub windowed: bool,
+    /// Whether the function calls one of `WINDOW_FUNCTIONS`, directly or indirectly.
+    pub calls_window: bool,
 }
 
-/// Across skipped bars, these keep one kind of window for a simple length and another for a series.
-const RING_WINDOWS: [&str; 5] = ["ta.highest", "ta.lowest", "ta.highestbars", "ta.lowestbars", "ta.linreg"];
+/// The built-ins that treat skipped bars in one way when their length is simple, and in another when it is a series.
+const WINDOW_FUNCTIONS: [&str; 5] =
+    ["ta.highest", "ta.lowest", "ta.highestbars", "ta.lowestbars", "ta.linreg"];
 
 pub(super) struct ObjectType<'a> {
     pub module: usize,
@@ -70,21 +72,21 @@ impl<'a> Checker<'a> {
         self.objects.push(Rc::new(ObjectType { module: self.scope.module, start, fields }));
     }
 
-    pub(super) fn define(&mut self, module: usize) {
-        self.scope = Scope::top_level(module, 0);
+    pub(super) fn define_module(&mut self, module: usize) {
+        self.scope = CheckScope::top_level(module, 0);
         let statements = &self.modules[module].statements;
-        self.name_types(statements);
-        let mut survey = Survey::default();
+        self.register_type_names(statements);
+        let mut prescan = Prescan::default();
         for statement in statements {
-            survey.top_level(statement);
+            prescan.top_level(statement);
             let declared = match &statement.kind {
                 StatementKind::Type(definition) => {
-                    let fields = self.fields(definition);
+                    let fields = self.resolve_fields(definition);
                     self.add_object(statement.span.start, fields);
                     continue;
                 }
                 StatementKind::Function(function) => {
-                    self.define_function(function, statement.span.start, &survey.callees);
+                    self.define_function(function, statement.span.start, &prescan.callees);
                     continue;
                 }
                 StatementKind::Declare(declaration) if module != 0 => std::slice::from_ref(&declaration.name),
@@ -93,17 +95,17 @@ impl<'a> Checker<'a> {
             };
             self.names[module].unchecked.extend(declared.iter().map(|name| (name.text.as_str(), statement)));
         }
-        self.names[module].reassigned = survey.reassigned;
+        self.names[module].reassigned = prescan.reassigned;
         if self.version() < 3 {
-            self.names[module].read_early = survey.read_early;
+            self.names[module].read_early = prescan.read_early;
         }
     }
 
-    /// Names come first, since a field may be of its own type or of a later one.
-    fn name_types(&mut self, statements: &'a [ast::Statement]) {
+    /// Registers type names before fields are resolved, since a field may be of its own type or of a later one.
+    fn register_type_names(&mut self, statements: &'a [ast::Statement]) {
         let mut objects = self.objects.len()..;
         for statement in statements {
-            let named = |name: &ast::Name, index| Named { index, name: name.text.as_str().into() };
+            let named = |name: &ast::Name, index| NamedType { index, name: name.text.as_str().into() };
             let (name, ty) = match &statement.kind {
                 StatementKind::Type(ast::TypeDefinition { name, .. }) => {
                     (name, Type::Object(named(name, objects.next().unwrap_or_default())))
@@ -114,7 +116,7 @@ impl<'a> Checker<'a> {
                 _ => continue,
             };
             if self.names[self.scope.module].types.insert(&name.text, ty).is_some() {
-                self.defined_twice("type", name);
+                self.report_duplicate("type", name);
             }
         }
     }
@@ -129,7 +131,7 @@ impl<'a> Checker<'a> {
             Some((_, span)) => {
                 self.problems.push(Problem::error(
                     "not_constant",
-                    self.at(span),
+                    self.location(span),
                     "an enum member's title must be a string literal",
                 ));
                 String::new()
@@ -141,11 +143,11 @@ impl<'a> Checker<'a> {
         self.titles.len() - 1
     }
 
-    fn fields(&mut self, definition: &'a ast::TypeDefinition) -> Vec<ObjectField<'a>> {
-        let mut seen = HashSet::new();
+    fn resolve_fields(&mut self, definition: &'a ast::TypeDefinition) -> Vec<ObjectField<'a>> {
+        let mut field_names = HashSet::new();
         let field = |field: &'a ast::Field| {
-            if !seen.insert(&field.name.text) {
-                self.defined_twice("field", &field.name);
+            if !field_names.insert(&field.name.text) {
+                self.report_duplicate("field", &field.name);
             }
             let ty = self.resolve_type(&field.ty).stored();
             ObjectField { name: &field.name.text, ty, varip: field.varip, default: field.default.as_ref() }
@@ -153,42 +155,56 @@ impl<'a> Checker<'a> {
         definition.fields.iter().map(field).collect()
     }
 
-    fn defined_twice(&mut self, what: &str, name: &ast::Name) {
+    fn report_duplicate(&mut self, what: &str, name: &ast::Name) {
         let message = format!("the {what} `{}` is already defined", name.text);
-        self.problems.push(Problem::error("already_defined", self.at(name.span), message));
+        self.problems.push(Problem::error("already_defined", self.location(name.span), message));
     }
 
     fn define_function(&mut self, syntax: &'a ast::Function, start: u32, callees: &[&'a ast::Expr]) {
         let pattern = |parameter: &ast::Parameter| match &parameter.ty {
-            Some(written) => Pattern::Exact(self.resolve_type(written)),
-            None => Pattern::Any,
+            Some(written) => TypePattern::Exact(self.resolve_type(written)),
+            None => TypePattern::Any,
         };
         let patterns = syntax.parameters.iter().map(pattern).collect();
         let expanded = self.calls_any(callees, &self.expanded, needs_its_call_site);
-        let windowed = self.calls_any(callees, &self.windowed, |row| RING_WINDOWS.contains(&row.name));
+        let calls_window =
+            self.calls_any(callees, &self.window_callers, |builtin| WINDOW_FUNCTIONS.contains(&builtin.name));
         let name = syntax.name.text.as_str();
         self.expanded.extend(expanded.then_some(name));
-        self.windowed.extend(windowed.then_some(name));
+        self.window_callers.extend(calls_window.then_some(name));
         let module = self.scope.module;
         self.names[module].functions.entry(name).or_default().push(self.definitions.len());
-        self.definitions.push(Rc::new(Definition { module, syntax, start, patterns, expanded, windowed }));
+        self.definitions.push(Rc::new(FunctionDefinition {
+            module,
+            syntax,
+            start,
+            patterns,
+            expanded,
+            calls_window,
+        }));
     }
 
-    /// Whether a callee may be one of the user's `functions`, or a built-in that passes the test.
-    fn calls_any(&self, callees: &[&ast::Expr], functions: &HashSet<&str>, test: fn(&Row) -> bool) -> bool {
+    /// Whether any of `callees` may be one of the user's `functions`, or a built-in that passes `test`.
+    fn calls_any(
+        &self,
+        callees: &[&ast::Expr],
+        functions: &HashSet<&str>,
+        test: fn(&Builtin) -> bool,
+    ) -> bool {
         callees.iter().any(|callee| {
             let (ExprKind::Name(last) | ExprKind::Member { name: ast::Name { text: last, .. }, .. }) =
                 &callee.kind
             else {
                 return false;
             };
-            let mut rows = dotted(callee).into_iter().flat_map(|path| builtins::named(&path, self.version()));
-            functions.contains(last.as_str()) || rows.any(|row| row.is_function() && test(row))
+            let mut rows =
+                dotted_path(callee).into_iter().flat_map(|path| builtins::named(&path, self.version()));
+            functions.contains(last.as_str()) || rows.any(|builtin| builtin.is_function() && test(builtin))
         })
     }
 
     /// The modules that the current one imports under this alias.
-    pub(super) fn imported(&self, alias: &str) -> impl Iterator<Item = usize> {
+    pub(super) fn imported_modules(&self, alias: &str) -> impl Iterator<Item = usize> {
         let imports = self.modules[self.scope.module].imports.iter();
         let visible = self.scope.builtin_call.is_none();
         imports.filter(move |(name, _)| visible && name == alias).map(|&(_, module)| module)
@@ -197,7 +213,9 @@ impl<'a> Checker<'a> {
     /// The user-defined type or enum called `T` or `alias.T`.
     pub(super) fn user_type(&self, path: &str) -> Option<Type> {
         match path.split_once('.') {
-            Some((alias, name)) => self.imported(alias).find_map(|module| self.names[module].types.get(name)),
+            Some((alias, name)) => {
+                self.imported_modules(alias).find_map(|module| self.names[module].types.get(name))
+            }
             None => {
                 self.names[self.scope.module].types.get(path).filter(|_| self.scope.builtin_call.is_none())
             }
@@ -208,7 +226,7 @@ impl<'a> Checker<'a> {
     pub(super) fn resolve_type(&mut self, written: &ast::TypeName) -> Type {
         let mut arguments =
             written.arguments.iter().map(|argument| self.item_type(argument)).collect::<Vec<_>>();
-        let at = self.at(written.span);
+        let at = self.location(written.span);
         let problem = match (written.name.as_str(), arguments.len()) {
             ("array", 1) => return Type::Array(arguments.remove(0).into()),
             ("matrix", 1) => return Type::Matrix(arguments.remove(0).into()),
@@ -224,28 +242,31 @@ impl<'a> Checker<'a> {
                 None => {
                     let builtin =
                         ["int", "float", "bool", "string", "color", "line", "label", "box", "table"];
-                    let known = self.names[self.scope.module].types.keys().copied().chain(builtin);
+                    let type_names = self.names[self.scope.module].types.keys().copied().chain(builtin);
                     Problem::error("unknown_type", at, format!("there is no type called `{name}`"))
-                        .suggest(name, known)
+                        .suggest(name, type_names)
                 }
             },
         };
         self.fail(problem).ty
     }
 
-    /// The type of a collection's items.
+    /// Resolves the type of a collection's items, which cannot itself be a collection.
     pub(super) fn item_type(&mut self, written: &ast::TypeName) -> Type {
         let ty = self.resolve_type(written).stored();
         if !ty.is_collection() {
             return ty;
         }
-        let problem =
-            Problem::error("type_mismatch", self.at(written.span), "a collection cannot hold collections");
+        let problem = Problem::error(
+            "type_mismatch",
+            self.location(written.span),
+            "a collection cannot hold collections",
+        );
         self.fail(problem.hint("wrap the inner one in a `type` of your own")).ty
     }
 }
 
-fn needs_its_call_site(row: &Row) -> bool {
-    matches!(row.lowering, Lowering::Special) && row.name != "max_bars_back"
-        || row.flags.contains(Flags::HOISTED)
+fn needs_its_call_site(builtin: &Builtin) -> bool {
+    matches!(builtin.lowering, Lowering::Special) && builtin.name != "max_bars_back"
+        || builtin.flags.contains(BuiltinFlags::HOISTED)
 }

@@ -5,28 +5,28 @@ use pineforge_runtime::color::{self, Color};
 use pineforge_runtime::{math, ops, text, time};
 
 use crate::interface::Constant;
-use crate::ir::Expr;
+use crate::ir::TypedExpr;
 use crate::sources::Location;
 use crate::types::Type;
 
-/// TradingView's longest string. A longer one is left for the run to refuse.
-const MAX_TEXT: usize = 40_960;
+/// The length of TradingView's longest string. A longer one is not folded, so that the run reports it.
+const MAX_STRING_LENGTH: usize = 40_960;
 
-pub(super) fn operation(name: &str, args: Vec<Expr>, ty: Type, at: Location) -> Expr {
-    folded(Expr::operation(name, args, ty, at))
+pub(super) fn operation(name: &str, args: Vec<TypedExpr>, ty: Type, at: Location) -> TypedExpr {
+    folded(TypedExpr::operation(name, args, ty, at))
 }
 
-/// The call's value, if it can be known now.
-pub(super) fn folded(call: Expr) -> Expr {
+/// Replaces a call of a built-in with its value, if that can be computed before the run.
+pub(super) fn folded(call: TypedExpr) -> TypedExpr {
     let value = call.builtin().and_then(|(name, args)| {
-        let args = args.iter().map(Expr::value).collect::<Option<Vec<_>>>()?;
+        let args = args.iter().map(TypedExpr::value).collect::<Option<Vec<_>>>()?;
         evaluate(name, &args)
     });
     match value {
         Some(Constant::Number(number)) if number.is_nan() => {
-            Expr::na(&call.ty, call.at).at_least(call.qualifier)
+            TypedExpr::na(&call.ty, call.at).at_least(call.qualifier)
         }
-        Some(value) => Expr::constant(value, call.ty, call.at).at_least(call.qualifier),
+        Some(value) => TypedExpr::constant(value, call.ty, call.at).at_least(call.qualifier),
         None => call,
     }
 }
@@ -40,7 +40,7 @@ fn evaluate(name: &str, args: &[&Constant]) -> Option<Constant> {
         ("_either", [Bool(a), Bool(b)]) => Bool(*a || *b),
         ("_same", [a, b]) if ![a, b].contains(&&&Constant::Na) => Bool(a == b),
         ("_different", [a, b]) if ![a, b].contains(&&&Constant::Na) => Bool(a != b),
-        ("_concat", [Text(a), Text(b)]) if a.len() + b.len() <= MAX_TEXT => Text(format!("{a}{b}")),
+        ("_concat", [Text(a), Text(b)]) if a.len() + b.len() <= MAX_STRING_LENGTH => Text(format!("{a}{b}")),
         ("na", [value]) if !matches!(value, Number(_) | Text(_)) => Bool(**value == Constant::Na),
         ("str.tostring", [Number(number)]) => Text(text::number_to_string(*number)),
         ("str.tostring", [Text(text)]) => Text(text.clone()),

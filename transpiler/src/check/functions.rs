@@ -1,29 +1,35 @@
-//! User-defined functions. Each is checked once for every way in which it is called.
+//! Checks user-defined functions, once for each combination of argument types and qualifiers.
 
 use std::collections::HashMap;
 
 use pineforge_syntax::ast;
 
-use super::definitions::Definition;
-use super::scope::{Binding, Scope};
-use super::{Checker, Want};
-use crate::builtins::Pattern;
-use crate::diagnostic::Severity;
+use super::definitions::FunctionDefinition;
+use super::scope::{Binding, CheckScope};
+use super::{Checker, ValueUse};
+use crate::builtins::TypePattern;
+use crate::diagnostic::DiagnosticSeverity;
 use crate::interface::ScriptKind;
-use crate::ir::{Expr, Function, Kind};
+use crate::ir::{NodeKind, TypedExpr, TypedFunction};
 use crate::sources::{Location, Problem};
 use crate::types::{Qualifier, Type};
 
+/// The key of one checked copy of a function. The flags are those of its body's `CheckScope`.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(super) struct Specialisation {
     definition: usize,
     arguments: Vec<(Type, Qualifier)>,
     repeats: bool,
-    skips: bool,
+    may_be_skipped: bool,
 }
 
 impl<'a> Checker<'a> {
-    pub(super) fn user_call(&mut self, index: usize, given: Vec<Option<Expr>>, at: Location) -> Expr {
+    pub(super) fn user_call(
+        &mut self,
+        index: usize,
+        given: Vec<Option<TypedExpr>>,
+        at: Location,
+    ) -> TypedExpr {
         self.called.insert(index);
         let definition = self.definitions[index].clone();
         let args: Vec<_> = given
@@ -32,53 +38,59 @@ impl<'a> Checker<'a> {
             .map(|(position, arg)| self.user_argument(&definition, position, arg, at))
             .collect();
         let repeats = self.scope.repeats || self.scope.loops > 0;
-        let skips = definition.windowed && self.scope.may_skip_bars();
+        let may_be_skipped = definition.calls_window && self.scope.may_skip_bars();
         let call = if definition.expanded {
-            self.expand(&definition, args, repeats, skips)
+            self.expand_call(&definition, args, repeats, may_be_skipped)
         } else {
             let arguments = args.iter().map(|arg| (arg.ty.clone(), arg.qualifier)).collect();
-            let mut key = Specialisation { definition: index, arguments, repeats, skips };
-            if skips {
+            let mut key = Specialisation { definition: index, arguments, repeats, may_be_skipped };
+            if may_be_skipped {
                 self.assume_series(&definition, &mut key);
             }
             let function = self.specialise(&definition, key);
-            let Expr { ty, qualifier, .. } = &self.program.functions[function].body;
-            Expr { kind: Kind::Call { function, args }, ty: ty.clone(), qualifier: *qualifier, at }
+            let TypedExpr { ty, qualifier, .. } = &self.program.functions[function].body;
+            TypedExpr { kind: NodeKind::Call { function, args }, ty: ty.clone(), qualifier: *qualifier, at }
         };
-        // A library of another version may have another kind of bool.
+        // The callee may be in a library of an earlier version, whose bools can be na.
         let ty = if self.version() >= 6 { self.nullable(&call.ty) } else { call.ty.clone() };
         self.convert(call, &ty).at_least(Qualifier::Simple)
     }
 
     fn user_argument(
         &mut self,
-        definition: &Definition<'a>,
+        definition: &FunctionDefinition<'a>,
         position: usize,
-        given: Option<Expr>,
+        given: Option<TypedExpr>,
         at: Location,
-    ) -> Expr {
+    ) -> TypedExpr {
         let parameter = &definition.syntax.parameters[position];
         let value = given.unwrap_or_else(|| match &parameter.default {
-            Some(default) => self.within(body_scope(definition), |checker| checker.value(default)),
-            None => Expr::na(&Type::Error, at),
+            Some(default) => self.with_scope(body_scope(definition), |checker| checker.check_value(default)),
+            None => TypedExpr::na(&Type::Error, at),
         });
-        let Pattern::Exact(ty) = &definition.patterns[position] else { return self.single(value) };
+        let TypePattern::Exact(ty) = &definition.patterns[position] else {
+            return self.require_single_value(value);
+        };
         // A typed parameter is never const.
-        let least = parameter.qualifier.map_or(Qualifier::Simple, Qualifier::from).max(Qualifier::Simple);
-        self.expect(value, ty, || format!("`{}`", parameter.name.text)).at_least(least)
+        let min_qualifier =
+            parameter.qualifier.map_or(Qualifier::Simple, Qualifier::from).max(Qualifier::Simple);
+        self.convert_or_report(value, ty, || format!("`{}`", parameter.name.text)).at_least(min_qualifier)
     }
 
-    /// Pine makes a typed parameter a series unless the body needs it simple. Only a window that
-    /// skips bars can tell, so elsewhere the parameter keeps its argument's cheaper qualifier.
-    fn assume_series(&mut self, definition: &Definition<'a>, key: &mut Specialisation) {
+    /// Raises typed parameters to series in `key`, as Pine does unless the body needs them to be simple.
+    ///
+    /// The difference shows only in a window function that skips bars. So other calls do not come here, and
+    /// their parameters keep the cheaper qualifiers of their arguments.
+    fn assume_series(&mut self, definition: &FunctionDefinition<'a>, key: &mut Specialisation) {
         for (position, parameter) in definition.syntax.parameters.iter().enumerate() {
             let unqualified = parameter.ty.is_some() && parameter.qualifier.is_none();
             if unqualified && key.arguments[position].1 < Qualifier::Series {
                 let mut trial = key.clone();
                 trial.arguments[position].1 = Qualifier::Series;
                 let place = (key.definition, position);
-                let known = self.needs_simple.get(&place).copied();
-                let needs_simple = known.unwrap_or_else(|| self.misfits(definition, trial.clone()));
+                let cached = self.needs_simple.get(&place).copied();
+                let needs_simple =
+                    cached.unwrap_or_else(|| self.rejects_qualifiers(definition, trial.clone()));
                 self.needs_simple.insert(place, needs_simple);
                 if !needs_simple {
                     *key = trial;
@@ -87,35 +99,37 @@ impl<'a> Checker<'a> {
         }
     }
 
-    /// Whether the body rejects these qualifiers. If so, the attempt is forgotten.
-    fn misfits(&mut self, definition: &Definition<'a>, key: Specialisation) -> bool {
+    /// Checks the body with the qualifiers in `key`, and returns whether it rejects them. If it does, the
+    /// qualifier errors and the specialisations of this attempt are discarded.
+    fn rejects_qualifiers(&mut self, definition: &FunctionDefinition<'a>, key: Specialisation) -> bool {
         let (problems, functions) = (self.problems.len(), self.program.functions.len());
         self.specialise(definition, key);
-        let is_misfit = |problem: &mut Problem| problem.code == "qualifier_mismatch";
-        let misfits = self.problems.extract_if(problems.., is_misfit).count() > 0;
-        if misfits {
+        let is_qualifier_error = |problem: &mut Problem| problem.code == "qualifier_mismatch";
+        let is_rejected = self.problems.extract_if(problems.., is_qualifier_error).count() > 0;
+        if is_rejected {
             self.specialisations.retain(|_, function| *function < functions);
         }
-        misfits
+        is_rejected
     }
 
-    fn specialise(&mut self, definition: &Definition<'a>, key: Specialisation) -> usize {
+    fn specialise(&mut self, definition: &FunctionDefinition<'a>, key: Specialisation) -> usize {
         if let Some(&function) = self.specialisations.get(&key) {
             return function;
         }
         let syntax = definition.syntax;
-        let scope = Scope { repeats: key.repeats, skips: key.skips, ..body_scope(definition) };
-        let (parameters, body) = self.within(scope, |checker| {
+        let scope =
+            CheckScope { repeats: key.repeats, may_be_skipped: key.may_be_skipped, ..body_scope(definition) };
+        let (parameters, body) = self.with_scope(scope, |checker| {
             let declare = |(parameter, (ty, qualifier)): (&'a ast::Parameter, &(Type, Qualifier))| {
                 checker.named_variable(&parameter.name, ty.clone(), *qualifier)
             };
             let parameters = syntax.parameters.iter().zip(&key.arguments).map(declare).collect();
-            (parameters, checker.body(definition))
+            (parameters, checker.check_body(definition))
         });
         let stateless = self.is_stateless(&body);
         let function = self.program.functions.len();
         let repeats = key.repeats && !stateless;
-        self.program.functions.push(Function {
+        self.program.functions.push(TypedFunction {
             name: syntax.name.text.clone(),
             parameters,
             body,
@@ -129,69 +143,81 @@ impl<'a> Checker<'a> {
         function
     }
 
-    /// Whether no built-in in it keeps state, so that being called from a loop changes nothing.
-    fn is_stateless(&self, body: &Expr) -> bool {
+    /// Whether no built-in in `body` keeps state, so that calling it from a loop changes nothing.
+    fn is_stateless(&self, body: &TypedExpr) -> bool {
         !body.any(|part| match &part.kind {
-            Kind::Builtin { row, .. } => row.has_state(),
-            Kind::Call { function, .. } => !self.program.functions[*function].stateless,
+            NodeKind::Builtin { builtin, .. } => builtin.has_state(),
+            NodeKind::Call { function, .. } => !self.program.functions[*function].stateless,
             _ => false,
         })
     }
 
-    /// The body in place of the call, so that a request can slice through its arguments.
-    fn expand(&mut self, definition: &Definition<'a>, args: Vec<Expr>, repeats: bool, skips: bool) -> Expr {
-        let scope = Scope { declaring: self.scope.declaring, repeats, skips, ..body_scope(definition) };
-        self.within(scope, |checker| {
+    /// Puts the function's body in place of the call, so that a request's slice can include the arguments.
+    fn expand_call(
+        &mut self,
+        definition: &FunctionDefinition<'a>,
+        args: Vec<TypedExpr>,
+        repeats: bool,
+        may_be_skipped: bool,
+    ) -> TypedExpr {
+        let scope =
+            CheckScope { declaring: self.scope.declaring, repeats, may_be_skipped, ..body_scope(definition) };
+        self.with_scope(scope, |checker| {
             let mut statements = Vec::new();
             for (parameter, arg) in definition.syntax.parameters.iter().zip(args) {
-                if matches!(arg.kind, Kind::Const(_) | Kind::Input(_)) {
+                if matches!(arg.kind, NodeKind::Const(_) | NodeKind::Input(_)) {
                     checker.bind(&parameter.name, Binding::Alias(arg));
                 } else {
                     let var = checker.named_variable(&parameter.name, arg.ty.clone(), arg.qualifier);
-                    statements.push(Expr::declare(var, arg));
+                    statements.push(TypedExpr::declare(var, arg));
                 }
             }
-            Expr::after(statements, checker.body(definition))
+            TypedExpr::after(statements, checker.check_body(definition))
         })
     }
 
-    fn body(&mut self, definition: &Definition<'a>) -> Expr {
+    fn check_body(&mut self, definition: &FunctionDefinition<'a>) -> TypedExpr {
         let mut names = definition.syntax.parameters.iter().map(|parameter| &parameter.name);
         if let Some(name) = names.find(|name| self.is_reassigned(name)) {
             let message = format!("the parameter `{}` cannot be assigned to", name.text);
-            let problem = Problem::error("bad_assignment", self.at(name.span), message);
+            let problem = Problem::error("bad_assignment", self.location(name.span), message);
             return self.fail(problem.hint("copy it into a variable of the function, and change that"));
         }
-        self.nested(Qualifier::Const, |checker| checker.statements(&definition.syntax.body, Want::Maybe))
+        self.with_block(Qualifier::Const, |checker| {
+            checker.check_statements(&definition.syntax.body, ValueUse::Maybe)
+        })
     }
 
-    /// Functions that nothing calls change no result, so only in a library are their mistakes errors.
+    /// Checks the script's functions that nothing calls. They change no result, so their errors become
+    /// warnings, unless the script is a library.
     pub(super) fn check_uncalled_functions(&mut self) {
         let (main, problems) = (std::mem::take(&mut self.program.main), self.problems.len());
         let (interface, functions) = (self.interface.clone(), self.program.functions.len());
         for (index, definition) in self.definitions.clone().into_iter().enumerate() {
             if definition.module == 0 && !self.called.contains(&index) {
-                let argument = |(parameter, pattern): (&ast::Parameter, &Pattern)| {
-                    let ty = if let Pattern::Exact(ty) = pattern { ty.clone() } else { Type::Error };
+                let argument = |(parameter, pattern): (&ast::Parameter, &TypePattern)| {
+                    let ty = if let TypePattern::Exact(ty) = pattern { ty.clone() } else { Type::Error };
                     (ty, parameter.qualifier.map_or(Qualifier::Simple, Qualifier::from))
                 };
                 let arguments =
                     definition.syntax.parameters.iter().zip(&definition.patterns).map(argument).collect();
                 self.specialise(
                     &definition,
-                    Specialisation { definition: index, arguments, repeats: false, skips: false },
+                    Specialisation { definition: index, arguments, repeats: false, may_be_skipped: false },
                 );
             }
         }
         if interface.kind != ScriptKind::Library {
-            self.problems[problems..].iter_mut().for_each(|problem| problem.severity = Severity::Warning);
+            self.problems[problems..]
+                .iter_mut()
+                .for_each(|problem| problem.severity = DiagnosticSeverity::Warning);
         }
         self.program.functions.truncate(functions);
         (self.program.main, self.interface) = (main, interface);
     }
 }
 
-fn body_scope<'a>(definition: &Definition) -> Scope<'a> {
+fn body_scope<'a>(definition: &FunctionDefinition) -> CheckScope<'a> {
     let blocks = vec![HashMap::new()];
-    Scope { blocks, in_function: true, ..Scope::top_level(definition.module, definition.start) }
+    CheckScope { blocks, in_function: true, ..CheckScope::top_level(definition.module, definition.start) }
 }

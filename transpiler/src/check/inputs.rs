@@ -1,21 +1,21 @@
-//! `input()` and `input.*()`.
+//! Checks `input()` and `input.*()`, and adds each input to the script's interface.
 
 use pineforge_runtime::market::Source;
 
 use super::Checker;
-use super::builtin_calls::{Given, price};
-use super::declaration::not_constant;
+use super::builtin_calls::{SpecialArguments, price};
+use super::declaration::not_constant_error;
 use crate::interface::{Constant, Input, InputKind};
-use crate::ir::{Column, Expr, Kind};
+use crate::ir::{NodeKind, PriceColumn, TypedExpr};
 use crate::sources::{Location, Problem};
 use crate::types::{Qualifier, Type};
 
 impl Checker<'_> {
-    pub(super) fn input(&mut self, mut given: Given, at: Location) -> Expr {
-        let Some(default) = given.take("defval") else { return Expr::na(&Type::Error, at) };
-        // `input.int` names its kind, v4 passes it as `type`, and otherwise the default tells.
+    pub(super) fn check_input(&mut self, mut given: SpecialArguments, at: Location) -> TypedExpr {
+        let Some(default) = given.take("defval") else { return TypedExpr::na(&Type::Error, at) };
+        // The kind comes from the function's name (`input.int`), from v4's `type`, or else from the default.
         let written = given.take("type").and_then(|ty| ty.string().map(String::from));
-        let written = given.row.name.strip_prefix("input.").or(written.as_deref());
+        let written = given.builtin.name.strip_prefix("input.").or(written.as_deref());
         let (kind, ty, default) = match self.input_default(written, default) {
             Ok(overridable) => overridable,
             Err(fixed) => return fixed,
@@ -25,7 +25,7 @@ impl Checker<'_> {
         let title = given.take("title").and_then(|title| title.string().map(String::from));
         let title = title.or_else(|| variable.clone()).unwrap_or_default();
         let options = match given.take("options").map(|options| options.kind) {
-            Some(Kind::Tuple(items)) => items.iter().map(|item| item.value().cloned()).collect(),
+            Some(NodeKind::Tuple(items)) => items.iter().map(|item| item.value().cloned()).collect(),
             _ => None,
         };
         let options = options.unwrap_or_default();
@@ -36,8 +36,8 @@ impl Checker<'_> {
 
         let index = self.interface.inputs.len();
         let value = match kind {
-            InputKind::Source => price(Column::Input(index), ty, at),
-            _ => Expr::new(Kind::Input(index), ty, at).at_least(Qualifier::Input),
+            InputKind::Source => price(PriceColumn::Input(index), ty, at),
+            _ => TypedExpr::new(NodeKind::Input(index), ty, at).at_least(Qualifier::Input),
         };
         let line = self.sources.line(at);
         self.interface.inputs.push(Input {
@@ -56,13 +56,13 @@ impl Checker<'_> {
         value
     }
 
-    /// The input's kind, type and default, or else the expression that takes the input's place.
+    /// Returns the input's kind, type and default. If no input can be made, the error is the expression to use instead.
     fn input_default(
         &mut self,
         written: Option<&str>,
-        default: Expr,
-    ) -> Result<(InputKind, Type, Constant), Expr> {
-        if let Kind::Price { column: Column::Named(name), offset } = &default.kind
+        default: TypedExpr,
+    ) -> Result<(InputKind, Type, Constant), TypedExpr> {
+        if let NodeKind::Price { column: PriceColumn::Named(name), offset } = &default.kind
             && let Some(position) = Source::ALL.iter().position(|(source, _)| source == name)
             && offset.number() == Some(0.0)
         {
@@ -73,7 +73,7 @@ impl Checker<'_> {
             let message = format!("an input cannot be of type {}", default.ty);
             return Err(self.fail(Problem::error("type_mismatch", default.at, message)));
         };
-        let default = self.expect(default, &ty, || "this input's default".into());
+        let default = self.convert_or_report(default, &ty, || "this input's default".into());
         match default.value() {
             Some(value) if !is_source => Ok((kind, ty, value.clone())),
             _ if is_source && ty.is_number() || default.qualifier <= Qualifier::Simple => {
@@ -81,7 +81,7 @@ impl Checker<'_> {
                 self.problems.push(problem.label("its default is worked out only during the run"));
                 Err(default.at_least(if is_source { Qualifier::Series } else { Qualifier::Input }))
             }
-            _ => Err(self.fail(not_constant(&default, "an input's default"))),
+            _ => Err(self.fail(not_constant_error(&default, "an input's default"))),
         }
     }
 

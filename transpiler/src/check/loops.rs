@@ -1,9 +1,9 @@
-//! `for`, `for ... in` and `while`.
+//! Checks `for`, `for ... in` and `while` loops.
 
 use pineforge_syntax::ast::{self, ExprKind};
 
-use super::{Checker, Want};
-use crate::ir::{Expr, Header, Kind};
+use super::{Checker, ValueUse};
+use crate::ir::{LoopHeader, NodeKind, TypedExpr};
 use crate::sources::{Location, Problem};
 use crate::types::{Qualifier, Type};
 
@@ -11,12 +11,12 @@ impl<'a> Checker<'a> {
     pub(super) fn while_loop(
         &mut self,
         condition: &'a ast::Expr,
-        body: &'a ast::Block,
-        want: Want,
+        body: &'a ast::StatementBlock,
+        value_use: ValueUse,
         at: Location,
-    ) -> Expr {
-        self.looped(body, want, at, |checker| {
-            (Header::While(checker.condition(condition).into()), Vec::new())
+    ) -> TypedExpr {
+        self.build_loop(body, value_use, at, |checker| {
+            (LoopHeader::While(checker.check_condition(condition).into()), Vec::new())
         })
     }
 
@@ -25,19 +25,19 @@ impl<'a> Checker<'a> {
         counter: &'a ast::Name,
         bounds: [&'a ast::Expr; 2],
         step: Option<&'a ast::Expr>,
-        body: &'a ast::Block,
-        want: Want,
+        body: &'a ast::StatementBlock,
+        value_use: ValueUse,
         at: Location,
-    ) -> Expr {
-        let from = self.number(bounds[0], "the start of a loop");
-        let step = step.map_or(Expr::int(1.0, at), |step| self.number(step, "the step of a loop"));
-        self.looped(body, want, at, |checker| {
-            let end = checker.number(bounds[1], "the end of a loop");
+    ) -> TypedExpr {
+        let from = self.check_number(bounds[0], "the start of a loop");
+        let step = step.map_or(TypedExpr::int(1.0, at), |step| self.check_number(step, "the step of a loop"));
+        self.build_loop(body, value_use, at, |checker| {
+            let end = checker.check_number(bounds[1], "the end of a loop");
             let ty = from.ty.join(&step.ty).unwrap_or(Type::Float);
             let counter = checker.named_variable(counter, ty, Qualifier::Series);
             let reread = checker.version() >= 6 && end.qualifier > Qualifier::Simple;
             (
-                Header::Range { counter, from: from.into(), end: end.into(), step: step.into(), reread },
+                LoopHeader::Range { counter, from: from.into(), end: end.into(), step: step.into(), reread },
                 Vec::new(),
             )
         })
@@ -48,47 +48,51 @@ impl<'a> Checker<'a> {
         index: Option<&'a ast::Name>,
         item: &'a ast::Name,
         collection: &'a ast::Expr,
-        body: &'a ast::Block,
-        want: Want,
+        body: &'a ast::StatementBlock,
+        value_use: ValueUse,
         at: Location,
-    ) -> Expr {
-        // TradingView walks the current collection when it is asked for a past one.
+    ) -> TypedExpr {
+        // In `for x in items[1]`, TradingView ignores the offset and iterates over the current collection.
         let collection =
             if let ExprKind::History { series, .. } = &collection.kind { series } else { collection };
         let mut before = Vec::new();
-        let collection = self.value(collection);
-        let collection = self.temporary("items", collection, &mut before);
-        let (size, [first, second]) = match self.iteration(&collection, index.is_some()) {
+        let collection = self.check_value(collection);
+        let collection = self.evaluate_once("items", collection, &mut before);
+        let (size, [first, second]) = match self.iteration_operations(&collection, index.is_some()) {
             Ok(iteration) => iteration,
             Err(problem) => {
                 self.problems.extend(problem);
                 ("_array_size", [None, Some(("_array_item", Type::Error))])
             }
         };
-        let size = Expr::operation(size, vec![collection.clone()], Type::Int, at);
-        let first_size = first.is_some().then(|| self.temporary("size", size.clone(), &mut before));
+        let size = TypedExpr::operation(size, vec![collection.clone()], Type::Int, at);
+        let first_size = first.is_some().then(|| self.evaluate_once("size", size.clone(), &mut before));
 
-        let looped = self.looped(body, want, at, |checker| {
-            let position = checker.variable("position", Type::Int, Qualifier::Series);
-            let mut given = Vec::new();
+        let looped = self.build_loop(body, value_use, at, |checker| {
+            let position = checker.new_variable("position", Type::Int, Qualifier::Series);
+            let mut declarations = Vec::new();
             for (name, source) in [(index, first), (Some(item), second)] {
                 let Some(name) = name else { continue };
                 let value = source.map_or(checker.read(position, at), |(operation, ty)| {
                     let args = [collection.clone(), checker.read(position, at)]
                         .into_iter()
                         .chain(first_size.clone());
-                    Expr::operation(operation, args.collect(), checker.nullable(&ty), at)
+                    TypedExpr::operation(operation, args.collect(), checker.nullable(&ty), at)
                 });
                 let var = checker.named_variable(name, value.ty.clone(), Qualifier::Series);
-                given.push(Expr::declare(var, value));
+                declarations.push(TypedExpr::declare(var, value));
             }
-            (Header::Each { index: position, size: size.into() }, given)
+            (LoopHeader::Each { index: position, size: size.into() }, declarations)
         });
-        Expr::after(before, looped)
+        TypedExpr::after(before, looped)
     }
 
-    /// How to walk a collection, or the problem with it, unless that has been reported.
-    fn iteration(&self, collection: &Expr, paired: bool) -> Result<Iteration, Option<Problem>> {
+    /// Returns the operations that iterate over a collection. The error is `None` if it has already been reported.
+    fn iteration_operations(
+        &self,
+        collection: &TypedExpr,
+        paired: bool,
+    ) -> Result<IterationOperations, Option<Problem>> {
         let problem = match &collection.ty {
             Type::Array(item) => return Ok(("_array_size", [None, Some(("_array_item", (**item).clone()))])),
             Type::Matrix(item) => {
@@ -115,32 +119,38 @@ impl<'a> Checker<'a> {
         Err(Some(problem))
     }
 
-    /// `open` gives the header, and the statements that begin each pass.
-    fn looped(
+    /// Builds a loop, whose value is that of its last iteration. `open` returns the header, and the
+    /// statements that begin each iteration.
+    fn build_loop(
         &mut self,
-        body: &'a ast::Block,
-        want: Want,
+        body: &'a ast::StatementBlock,
+        value_use: ValueUse,
         at: Location,
-        open: impl FnOnce(&mut Self) -> (Header, Vec<Expr>),
-    ) -> Expr {
+        open: impl FnOnce(&mut Self) -> (LoopHeader, Vec<TypedExpr>),
+    ) -> TypedExpr {
         self.scope.loops += 1;
-        let (header, body) = self.nested(Qualifier::Reassigned, |checker| {
-            let (header, given) = open(checker);
-            let body = checker.nested(Qualifier::Const, |checker| checker.statements(body, want));
-            (header, Expr::after(given, body))
+        let (header, body) = self.with_block(Qualifier::Reassigned, |checker| {
+            let (header, declarations) = open(checker);
+            let body =
+                checker.with_block(Qualifier::Const, |checker| checker.check_statements(body, value_use));
+            (header, TypedExpr::after(declarations, body))
         });
         self.scope.loops -= 1;
-        let repeat = |body: Expr| Expr::new(Kind::Loop { header, body: body.into() }, Type::Void, at);
+        let repeat =
+            |body: TypedExpr| TypedExpr::new(NodeKind::Loop { header, body: body.into() }, Type::Void, at);
         if body.ty == Type::Void {
             return repeat(body);
         }
         let ty = self.nullable(&body.ty);
-        let result = self.variable("result", ty.clone(), Qualifier::Series);
-        let pass = Expr::assign(result, self.convert(body, &ty));
-        Expr::after(vec![Expr::declare(result, Expr::na(&ty, at)), repeat(pass)], self.read(result, at))
+        let result = self.new_variable("result", ty.clone(), Qualifier::Series);
+        let pass = TypedExpr::assign(result, self.convert(body, &ty));
+        TypedExpr::after(
+            vec![TypedExpr::declare(result, TypedExpr::na(&ty, at)), repeat(pass)],
+            self.read(result, at),
+        )
     }
 }
 
-/// The operation that gives a collection's size, and those that give the loop's two variables,
-/// with their types. Without one, the first variable is the position.
-type Iteration = (&'static str, [Option<(&'static str, Type)>; 2]);
+/// The operation that returns a collection's size, and the operations that return the loop's two variables,
+/// with their types. If the first variable has no operation, it is the index.
+type IterationOperations = (&'static str, [Option<(&'static str, Type)>; 2]);

@@ -1,4 +1,5 @@
-//! The checker: syntax trees to the typed IR, or to problems. Pine's versions end here.
+//! The checker, which turns syntax trees into the typed IR, and reports problems. It applies the rules of
+//! each Pine version, so that later stages need not.
 
 mod builtin_calls;
 mod calls;
@@ -16,48 +17,48 @@ mod names;
 mod objects;
 mod operators;
 mod overloads;
+mod prescan;
 mod requests;
 mod scope;
 mod statements;
-mod prescan;
 mod untyped;
 
 use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
-use pineforge_syntax::ast::{self, ExprKind, Span};
+use pineforge_syntax::ast::{self, ByteSpan, ExprKind};
 
 use crate::interface::{Constant, Interface, ScriptKind};
-use crate::ir::{Expr, Program, VarId};
-use crate::modules::{Loaded, Module};
+use crate::ir::{TypedExpr, TypedProgram, VarId};
+use crate::modules::{LoadedModules, Module};
 use crate::sources::{Location, Problem, Sources};
 use crate::types::Type;
-use definitions::{Definition, Names, ObjectType};
-use scope::{Facts, Scope};
-use untyped::Inferred;
+use definitions::{FunctionDefinition, ModuleNames, ObjectType};
+use scope::{CheckScope, VariableFacts};
+use untyped::InferredTypes;
 
-/// How deeply expressions, blocks and the functions that they call may nest, all told.
+/// The limit on the combined nesting of expressions, blocks and the functions that they call.
 const MAX_DEPTH: usize = 2_000;
-/// How many expressions a script may come to once its functions are specialised.
+/// The limit on a script's expressions, counted after its functions are specialised and expanded.
 const MAX_EXPRESSIONS: usize = 2_000_000;
-/// How often a script is checked in search of the types of its variables. One that is still
-/// unknown after that does not fit its value, which is reported.
-const MAX_ROUNDS: usize = 20;
+/// The limit on how many times a script is checked to infer the types of its variables (see `untyped`). A
+/// type that is still unsettled after that does not fit its value, which is reported.
+const MAX_INFERENCE_ROUNDS: usize = 20;
 
-pub struct Outcome {
-    pub program: Program,
+pub struct CheckedProgram {
+    pub program: TypedProgram,
     pub interface: Interface,
     pub problems: Vec<Problem>,
 }
 
-pub fn check(loaded: &Loaded) -> Outcome {
-    let (mut inferred, mut rounds) = (Inferred::new(), 1);
+pub fn check(loaded: &LoadedModules) -> CheckedProgram {
+    let (mut inferred, mut rounds) = (InferredTypes::new(), 1);
     loop {
         let mut checker = Checker::new(loaded, inferred.clone());
-        loaded.order.iter().for_each(|&module| checker.define(module));
-        checker.script();
-        if checker.inferred == inferred || rounds == MAX_ROUNDS {
-            return Outcome {
+        loaded.order.iter().for_each(|&module| checker.define_module(module));
+        checker.check_script();
+        if checker.inferred == inferred || rounds == MAX_INFERENCE_ROUNDS {
+            return CheckedProgram {
                 program: checker.program,
                 interface: checker.interface,
                 problems: checker.problems,
@@ -71,47 +72,47 @@ struct Checker<'a> {
     sources: &'a Sources,
     modules: &'a [Module],
     /// The top-level names of each module.
-    names: Vec<Names<'a>>,
-    definitions: Vec<Rc<Definition<'a>>>,
+    names: Vec<ModuleNames<'a>>,
+    definitions: Vec<Rc<FunctionDefinition<'a>>>,
     objects: Vec<Rc<ObjectType<'a>>>,
     /// The title of each member of each enum.
     titles: Vec<Vec<String>>,
     /// The names of the functions whose bodies are expanded at every call.
     expanded: HashSet<&'a str>,
-    /// The names of those whose definitions are `windowed`.
-    windowed: HashSet<&'a str>,
-    /// Whether a definition's body needs the parameter at this position to be simple.
+    /// The names of the functions that call a window function. See `FunctionDefinition::calls_window`.
+    window_callers: HashSet<&'a str>,
+    /// Whether a function's body needs a parameter to be simple, by definition index and parameter position.
     needs_simple: HashMap<(usize, usize), bool>,
     specialisations: HashMap<functions::Specialisation, usize>,
     /// The definitions that have been called.
     called: HashSet<usize>,
     /// The hidden globals that hold built-in variables, by name.
     chart_series: HashMap<&'static str, VarId>,
-    /// What is known about each of the program's variables.
-    facts: Vec<Facts>,
-    inferred: Inferred,
-    /// The variables that were declared early, by where the script declares them.
+    /// The checker's facts about each variable, indexed by `VarId`.
+    facts: Vec<VariableFacts>,
+    inferred: InferredTypes,
+    /// The variables that were declared early, by the location of the script's own declaration.
     early: HashMap<Location, VarId>,
-    scope: Scope<'a>,
-    declaration: declaration::Declared,
+    scope: CheckScope<'a>,
+    declaration: declaration::ScriptDeclaration,
     depth: usize,
     expressions: usize,
-    program: Program,
+    program: TypedProgram,
     interface: Interface,
     problems: Vec<Problem>,
 }
 
 /// Whether the value of a block or a structure is used.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Want {
+enum ValueUse {
     Nothing,
-    /// The end of a function, whose callers may ignore its value.
+    /// The value may be used: this is the end of a function, whose callers may ignore its result.
     Maybe,
     Value,
 }
 
 impl<'a> Checker<'a> {
-    fn new(loaded: &'a Loaded, inferred: Inferred) -> Self {
+    fn new(loaded: &'a LoadedModules, inferred: InferredTypes) -> Self {
         let interface = Interface {
             kind: ScriptKind::Indicator,
             version: loaded.modules[0].version,
@@ -123,12 +124,12 @@ impl<'a> Checker<'a> {
         let mut checker = Self {
             sources: &loaded.sources,
             modules: &loaded.modules,
-            names: loaded.modules.iter().map(|_| Names::default()).collect(),
+            names: loaded.modules.iter().map(|_| ModuleNames::default()).collect(),
             definitions: Vec::new(),
             objects: Vec::new(),
             titles: Vec::new(),
             expanded: HashSet::new(),
-            windowed: HashSet::new(),
+            window_callers: HashSet::new(),
             needs_simple: HashMap::new(),
             specialisations: HashMap::new(),
             called: HashSet::new(),
@@ -136,11 +137,11 @@ impl<'a> Checker<'a> {
             facts: Vec::new(),
             inferred,
             early: HashMap::new(),
-            scope: Scope::top_level(0, 0),
-            declaration: declaration::Declared::default(),
+            scope: CheckScope::top_level(0, 0),
+            declaration: declaration::ScriptDeclaration::default(),
             depth: 0,
             expressions: 0,
-            program: Program::default(),
+            program: TypedProgram::default(),
             interface,
             problems: Vec::new(),
         };
@@ -148,85 +149,85 @@ impl<'a> Checker<'a> {
         checker
     }
 
-    fn script(&mut self) {
+    fn check_script(&mut self) {
         self.find_declaration();
-        self.scope = Scope::top_level(0, 0);
+        self.scope = CheckScope::top_level(0, 0);
         self.program.main = self.declare_early(&self.modules[0].statements);
         for statement in &self.modules[0].statements {
-            self.scope = Scope::top_level(0, statement.span.start);
-            let checked = self.statement(statement, Want::Nothing);
+            self.scope = CheckScope::top_level(0, statement.span.start);
+            let checked = self.check_statement(statement, ValueUse::Nothing);
             self.run_on_every_bar(checked);
         }
         self.check_uncalled_functions();
     }
 
-    /// Appends to the top level, so before the top-level statement that is being checked.
-    fn run_on_every_bar(&mut self, statement: Expr) {
+    /// Appends a statement to the top level, where it runs before the top-level statement that is being checked.
+    fn run_on_every_bar(&mut self, statement: TypedExpr) {
         if !statement.is_nothing() {
             self.program.main.push(statement);
         }
     }
 
-    fn value(&mut self, expr: &'a ast::Expr) -> Expr {
-        self.expr(expr, Want::Value)
+    fn check_value(&mut self, expr: &'a ast::Expr) -> TypedExpr {
+        self.check_expr(expr, ValueUse::Value)
     }
 
-    fn expr(&mut self, expr: &'a ast::Expr, want: Want) -> Expr {
-        let at = self.at(expr.span);
+    fn check_expr(&mut self, expr: &'a ast::Expr, value_use: ValueUse) -> TypedExpr {
+        let at = self.location(expr.span);
         self.expressions += 1;
         if self.depth == MAX_DEPTH || self.expressions > MAX_EXPRESSIONS {
-            return self.too_large(at);
+            return self.report_too_large(at);
         }
         self.depth += 1;
-        let checked = self.expr_kind(&expr.kind, want, at);
+        let checked = self.check_expr_kind(&expr.kind, value_use, at);
         self.depth -= 1;
-        if want == Want::Nothing { checked.discarded() } else { checked }
+        if value_use == ValueUse::Nothing { checked.discarded() } else { checked }
     }
 
-    fn expr_kind(&mut self, kind: &'a ExprKind, want: Want, at: Location) -> Expr {
+    fn check_expr_kind(&mut self, kind: &'a ExprKind, value_use: ValueUse, at: Location) -> TypedExpr {
         match kind {
-            ExprKind::Int(number) => Expr::int(*number, at),
-            ExprKind::Float(number) => Expr::constant(Constant::Number(*number), Type::Float, at),
-            ExprKind::Bool(truth) => Expr::bool(*truth, at),
-            ExprKind::String(text) => Expr::text(text, at),
-            ExprKind::Color(rgba) => Expr::constant(Constant::Color(*rgba), Type::Color, at),
-            ExprKind::Name(name) => self.name(name, at),
-            ExprKind::Member { object, name } => self.member(object, name, at),
+            ExprKind::Int(number) => TypedExpr::int(*number, at),
+            ExprKind::Float(number) => TypedExpr::constant(Constant::Number(*number), Type::Float, at),
+            ExprKind::Bool(truth) => TypedExpr::bool(*truth, at),
+            ExprKind::String(text) => TypedExpr::text(text, at),
+            ExprKind::Color(rgba) => TypedExpr::constant(Constant::Color(*rgba), Type::Color, at),
+            ExprKind::Name(name) => self.check_name(name, at),
+            ExprKind::Member { object, name } => self.check_member(object, name, at),
             ExprKind::Call { callee, type_arguments, arguments } => {
-                self.call(callee, type_arguments, arguments, at)
+                self.check_call(callee, type_arguments, arguments, at)
             }
-            ExprKind::History { series, offset } => self.history(series, offset, at),
-            ExprKind::Unary { operator, operand } => self.unary(*operator, operand, at),
-            ExprKind::Binary { operator, left, right } => self.binary(*operator, left, right, at),
+            ExprKind::History { series, offset } => self.check_history(series, offset, at),
+            ExprKind::Unary { operator, operand } => self.check_unary(*operator, operand, at),
+            ExprKind::Binary { operator, left, right } => self.check_binary(*operator, left, right, at),
             ExprKind::Ternary { condition, then, otherwise } => {
-                self.ternary(condition, then, otherwise, want, at)
+                self.check_ternary(condition, then, otherwise, value_use, at)
             }
-            ExprKind::Tuple(items) => self.tuple(items, at),
+            ExprKind::Tuple(items) => self.check_tuple(items, at),
             ExprKind::If { branches, otherwise } => {
-                self.branches(None, branches, otherwise.as_ref(), want, at)
+                self.check_branches(None, branches, otherwise.as_ref(), value_use, at)
             }
             ExprKind::Switch { subject, arms, otherwise } => {
-                self.switch(subject.as_deref(), arms, otherwise.as_ref(), want, at)
+                self.check_switch(subject.as_deref(), arms, otherwise.as_ref(), value_use, at)
             }
             ExprKind::For { counter, from, to, step, body } => {
-                self.for_range(counter, [from, to], step.as_deref(), body, want, at)
+                self.for_range(counter, [from, to], step.as_deref(), body, value_use, at)
             }
             ExprKind::ForIn { index, item, collection, body } => {
-                self.for_in(index.as_ref(), item, collection, body, want, at)
+                self.for_in(index.as_ref(), item, collection, body, value_use, at)
             }
-            ExprKind::While { condition, body } => self.while_loop(condition, body, want, at),
+            ExprKind::While { condition, body } => self.while_loop(condition, body, value_use, at),
         }
     }
 
-    fn tuple(&mut self, items: &'a [ast::Expr], at: Location) -> Expr {
+    fn check_tuple(&mut self, items: &'a [ast::Expr], at: Location) -> TypedExpr {
         let items = items.iter().map(|item| {
-            let item = self.value(item);
-            self.single(item)
+            let item = self.check_value(item);
+            self.require_single_value(item)
         });
-        Expr::tuple(items.collect(), at)
+        TypedExpr::tuple(items.collect(), at)
     }
 
-    fn too_large(&mut self, at: Location) -> Expr {
+    fn report_too_large(&mut self, at: Location) -> TypedExpr {
         let message = if self.depth == MAX_DEPTH {
             format!("expressions and function calls nest more than {MAX_DEPTH} levels deep here")
         } else {
@@ -235,17 +236,18 @@ impl<'a> Checker<'a> {
         if !self.problems.iter().any(|problem| problem.code == "limit") {
             self.problems.push(Problem::error("limit", at, message));
         }
-        Expr::na(&Type::Error, at)
+        TypedExpr::na(&Type::Error, at)
     }
 
-    /// Reports a problem, and gives the expression that stands in for the faulty one.
-    fn fail(&mut self, problem: Problem) -> Expr {
-        let stand_in = Expr::na(&Type::Error, problem.at);
+    /// Reports a problem, and returns a placeholder of the error type for the faulty expression.
+    fn fail(&mut self, problem: Problem) -> TypedExpr {
+        let placeholder = TypedExpr::na(&Type::Error, problem.at);
         self.problems.push(problem);
-        stand_in
+        placeholder
     }
 
-    fn at(&self, span: Span) -> Location {
+    /// Returns the location of `span`. Inside a Pine expression from the table, that is the script's call.
+    fn location(&self, span: ByteSpan) -> Location {
         self.scope.builtin_call.unwrap_or(Location { file: self.scope.module, span })
     }
 

@@ -1,4 +1,4 @@
-//! What a name, or a dotted path of names, stands for.
+//! Resolves names and dotted paths, and explains unknown ones.
 
 use pineforge_syntax::ast::{self, ExprKind};
 
@@ -6,62 +6,68 @@ use super::scope::Binding;
 use super::{Checker, legacy};
 use crate::builtins;
 use crate::interface::Constant;
-use crate::ir::Expr;
+use crate::ir::TypedExpr;
 use crate::sources::{Location, Problem};
 use crate::types::Type;
 
-/// The text of `a.b.c`.
-pub(super) fn dotted(expr: &ast::Expr) -> Option<String> {
+/// Returns the text of a path such as `a.b.c`, or `None` for any other expression.
+pub(super) fn dotted_path(expr: &ast::Expr) -> Option<String> {
     match &expr.kind {
         ExprKind::Name(name) => Some(name.clone()),
-        ExprKind::Member { object, name } => Some(dotted(object)? + "." + &name.text),
+        ExprKind::Member { object, name } => Some(dotted_path(object)? + "." + &name.text),
         _ => None,
     }
 }
 
-pub(super) fn root(path: &str) -> &str {
+pub(super) fn first_segment(path: &str) -> &str {
     path.split('.').next().unwrap_or(path)
 }
 
 impl<'a> Checker<'a> {
-    pub(super) fn name(&mut self, name: &str, at: Location) -> Expr {
+    pub(super) fn check_name(&mut self, name: &str, at: Location) -> TypedExpr {
         if let Some(binding) = self.lookup(name) {
-            return self.bound(binding, at);
+            return self.read_binding(binding, at);
         }
-        self.builtin_variable(name, at).unwrap_or_else(|| self.unknown(name, false, at))
+        self.builtin_variable(name, at).unwrap_or_else(|| self.report_unknown_name(name, false, at))
     }
 
-    fn bound(&self, binding: Binding, at: Location) -> Expr {
+    fn read_binding(&self, binding: Binding, at: Location) -> TypedExpr {
         match binding {
             Binding::Var(var) => self.read(var, at),
-            Binding::Alias(value) => Expr { at, ..value },
+            Binding::Alias(value) => TypedExpr { at, ..value },
         }
     }
 
-    pub(super) fn member(&mut self, object: &'a ast::Expr, name: &'a ast::Name, at: Location) -> Expr {
-        if let Some(owner) = dotted(object) {
+    pub(super) fn check_member(
+        &mut self,
+        object: &'a ast::Expr,
+        name: &'a ast::Name,
+        at: Location,
+    ) -> TypedExpr {
+        if let Some(owner) = dotted_path(object) {
             // A variable hides a namespace or a type only if it has such a field.
-            let variable = self.lookup(root(&owner)).map(|binding| self.bound(binding, at).ty);
+            let variable =
+                self.lookup(first_segment(&owner)).map(|binding| self.read_binding(binding, at).ty);
             let first_field = owner.split('.').nth(1).unwrap_or(&name.text);
             if variable.as_ref().is_none_or(|ty| self.find_field(ty, first_field).is_none()) {
                 if let Some(value) = self.static_member(&owner, name, at) {
                     return value;
                 }
                 if variable.is_none() {
-                    return self.unknown(&format!("{owner}.{}", name.text), false, at);
+                    return self.report_unknown_name(&format!("{owner}.{}", name.text), false, at);
                 }
             }
         }
-        let object = self.value(object);
-        self.field(object, name, at)
+        let object = self.check_value(object);
+        self.read_field(object, name, at)
     }
 
-    /// An enum's member, a library's constant or a built-in variable.
-    fn static_member(&mut self, owner: &str, name: &ast::Name, at: Location) -> Option<Expr> {
+    /// Resolves `owner.name` as an enum's member, a library's constant or a built-in variable.
+    fn static_member(&mut self, owner: &str, name: &ast::Name, at: Location) -> Option<TypedExpr> {
         if let Some(Type::Enum(named)) = self.user_type(owner) {
             let members = &self.program.members[named.index];
             if let Some(position) = members.iter().position(|member| *member == name.text) {
-                return Some(Expr::constant(Constant::Number(position as f64), Type::Enum(named), at));
+                return Some(TypedExpr::constant(Constant::Number(position as f64), Type::Enum(named), at));
             }
             if builtins::named(&format!("{owner}.{}", name.text), self.version()).next().is_none() {
                 let problem =
@@ -70,9 +76,9 @@ impl<'a> Checker<'a> {
                 return Some(self.fail(problem));
             }
         }
-        let libraries: Vec<_> = self.imported(owner).collect();
-        match libraries.into_iter().find_map(|library| self.global(library, &name.text, u32::MAX)) {
-            Some(binding) => Some(self.bound(binding, at)),
+        let libraries: Vec<_> = self.imported_modules(owner).collect();
+        match libraries.into_iter().find_map(|library| self.lookup_global(library, &name.text, u32::MAX)) {
+            Some(binding) => Some(self.read_binding(binding, at)),
             None => self.builtin_variable(&format!("{owner}.{}", name.text), at),
         }
     }
@@ -80,38 +86,41 @@ impl<'a> Checker<'a> {
     /// Whether the path gives a value, rather than naming a namespace, a library or a type.
     pub(super) fn is_value(&mut self, path: &str) -> bool {
         let (owner, name) = path.rsplit_once('.').unwrap_or_default();
-        self.lookup(root(path)).is_some()
-            || builtins::named(path, self.version()).any(|row| !row.is_function())
+        self.lookup(first_segment(path)).is_some()
+            || builtins::named(path, self.version()).any(|builtin| !builtin.is_function())
             || matches!(self.user_type(owner), Some(Type::Enum(_)))
-            || self.imported(owner).any(|library| self.names[library].unchecked.contains_key(name))
+            || self.imported_modules(owner).any(|library| self.names[library].unchecked.contains_key(name))
     }
 
-    pub(super) fn unknown(&mut self, path: &str, called: bool, at: Location) -> Expr {
+    pub(super) fn report_unknown_name(&mut self, path: &str, called: bool, at: Location) -> TypedExpr {
         let what = if called { "function" } else { "variable" };
         let problem = Problem::error("unknown_name", at, format!("there is no {what} called `{path}`"));
         let problem = match self.explain_unknown(path, called) {
             Some(hint) => problem.hint(hint),
             None => {
-                let known = self.known_names(called);
+                let candidates = self.known_names(called);
                 // Mixing up `ta` and `math` is likelier than a misspelling.
-                let kindred = |name: &str| ["ta", "math"].contains(&root(name));
+                let is_ta_or_math = |name: &str| ["ta", "math"].contains(&first_segment(name));
                 let ending = format!(".{}", path.rsplit('.').next().unwrap_or(path));
-                match known.iter().find(|name| kindred(path) && kindred(name) && name.ends_with(&ending)) {
+                match candidates
+                    .iter()
+                    .find(|name| is_ta_or_math(path) && is_ta_or_math(name) && name.ends_with(&ending))
+                {
                     Some(name) => problem.hint(format!("did you mean `{name}`?")),
-                    None => problem.suggest(path, &known),
+                    None => problem.suggest(path, &candidates),
                 }
             }
         };
         self.fail(problem)
     }
 
-    /// Why a name that exists somewhere is not available here.
+    /// Returns a hint for a name that exists somewhere, but is not available here.
     fn explain_unknown(&self, path: &str, called: bool) -> Option<String> {
         let version = self.version();
         let names = &self.names[self.scope.module];
-        let is_function =
-            names.functions.contains_key(path) || builtins::named(path, version).any(|row| row.is_function());
-        let exists_in = |other| builtins::named(path, other).any(|row| row.is_function() == called);
+        let is_function = names.functions.contains_key(path)
+            || builtins::named(path, version).any(|builtin| builtin.is_function());
+        let exists_in = |other| builtins::named(path, other).any(|builtin| builtin.is_function() == called);
         Some(match builtins::later_name(path, 4) {
             Some(later) if version > 4 && exists_in(4) => format!("since v5 it is called `{later}`"),
             _ if version == 1 && (4..=6).any(exists_in) => legacy::NO_VERSION_HINT.to_owned(),
@@ -130,17 +139,20 @@ impl<'a> Checker<'a> {
 
     fn known_names(&self, called: bool) -> Vec<String> {
         let version = self.version();
-        let rows = builtins::all().filter(|row| row.exists_in(version) && row.is_function() == called);
+        let rows =
+            builtins::all().filter(|builtin| builtin.exists_in(version) && builtin.is_function() == called);
         let older = (version.max(3)..=4).flat_map(builtins::renamed).map(|(old, _)| old);
-        let mut known: Vec<_> = rows.map(|row| row.name).chain(older).map(String::from).collect();
+        let mut candidates: Vec<_> =
+            rows.map(|builtin| builtin.name).chain(older).map(String::from).collect();
         if called {
-            known.extend(self.names[self.scope.module].functions.keys().map(|name| name.to_string()));
+            candidates.extend(self.names[self.scope.module].functions.keys().map(|name| name.to_string()));
             for (alias, library) in &self.modules[self.scope.module].imports {
-                known.extend(self.names[*library].functions.keys().map(|name| format!("{alias}.{name}")));
+                candidates
+                    .extend(self.names[*library].functions.keys().map(|name| format!("{alias}.{name}")));
             }
         } else {
-            known.extend(self.visible_variables().chain(["true", "false"]).map(String::from));
+            candidates.extend(self.visible_variables().chain(["true", "false"]).map(String::from));
         }
-        known
+        candidates
     }
 }

@@ -1,144 +1,152 @@
-//! Matching a call's arguments to one signature, and what that costs.
+//! Matches a call's arguments to one signature, and computes the cost of the match.
 
 use pineforge_syntax::ast;
 
 use super::Checker;
-use super::conversions::{Conversion, mismatch};
-use crate::builtins::Pattern;
-use crate::ir::Expr;
+use super::conversions::{ConversionCost, type_mismatch};
+use crate::builtins::TypePattern;
+use crate::ir::TypedExpr;
 use crate::sources::{Location, Problem};
 use crate::types::{Qualifier, Type};
 
-pub(super) struct Argument<'a> {
+pub(super) struct CheckedArgument<'a> {
     pub name: Option<&'a ast::Name>,
-    pub value: Expr,
+    pub value: TypedExpr,
 }
 
 pub(super) struct Signature<'s> {
     pub name: &'s str,
-    pub formals: Vec<Formal<'s>>,
+    pub formals: Vec<FormalParameter<'s>>,
     pub builtin: bool,
 }
 
-pub(super) struct Formal<'s> {
+pub(super) struct FormalParameter<'s> {
     pub name: &'s str,
-    pub pattern: Pattern,
+    pub pattern: TypePattern,
     pub qualifier: Qualifier,
     pub optional: bool,
     pub variadic: bool,
 }
 
-pub(super) struct Fit {
-    /// The formal that each argument goes to. A repeated argument goes to none.
+pub(super) struct SignatureMatch {
+    /// The index of the parameter that each argument goes to, or `None` for a repeated argument.
     pub targets: Vec<Option<usize>>,
     pub generics: Generics,
+    /// The sum of the arguments' conversion costs.
     pub conversions: u32,
-    /// Among qualifier variants, the weakest that fits wins.
+    /// The sum of the parameters' qualifiers. Among overloads that differ only in those, the weakest wins.
     pub qualifiers: u32,
 }
 
-/// Why a signature does not fit. The one that matched the most arguments is reported.
-pub(super) struct Misfit {
+/// The reason that a signature does not fit. Among overloads, the one that matched the most arguments is reported.
+pub(super) struct SignatureMismatch {
     pub matched: usize,
     pub problem: Problem,
 }
 
+/// The types that a signature's generics stand for in one call.
 #[derive(Clone, Default)]
 pub(super) struct Generics {
-    /// Each with whether a collection or a type argument fixed it.
+    /// Each generic's letter, its type, and whether a collection or a type argument fixed that type.
     bound: Vec<(char, Type, bool)>,
-    /// Whether any `N` was a float.
-    float: bool,
+    /// Whether any argument for an `N` parameter was a float.
+    has_float: bool,
 }
 
 impl Generics {
     pub fn fixed(names: &[char], types: &[Type]) -> Self {
         Self {
             bound: names.iter().zip(types).map(|(&name, ty)| (name, ty.clone(), true)).collect(),
-            float: false,
+            has_float: false,
         }
     }
 
     /// The type that the pattern stands for in this call.
-    pub fn resolve(&self, pattern: &Pattern) -> Type {
+    pub fn resolve(&self, pattern: &TypePattern) -> Type {
         let item = |pattern| self.resolve(pattern).stored().into();
         match pattern {
-            Pattern::Exact(ty) => ty.clone(),
-            Pattern::Number if !self.float => Type::Int,
-            Pattern::Generic(name) => match self.bound.iter().find(|(bound, ..)| bound == name) {
+            TypePattern::Exact(ty) => ty.clone(),
+            TypePattern::Number if !self.has_float => Type::Int,
+            TypePattern::Generic(name) => match self.bound.iter().find(|(bound, ..)| bound == name) {
                 Some((_, ty, _)) if *ty != Type::Na => ty.clone(),
                 _ => Type::Float,
             },
-            Pattern::Number | Pattern::Any | Pattern::Field | Pattern::List => Type::Float,
-            Pattern::Array(inner) => Type::Array(item(inner)),
-            Pattern::Matrix(inner) => Type::Matrix(item(inner)),
-            Pattern::Map(key, value) => Type::Map(item(key), item(value)),
-            Pattern::Tuple(items) => Type::Tuple(items.iter().map(|item| self.resolve(item)).collect()),
+            TypePattern::Number | TypePattern::Any | TypePattern::Field | TypePattern::List => Type::Float,
+            TypePattern::Array(inner) => Type::Array(item(inner)),
+            TypePattern::Matrix(inner) => Type::Matrix(item(inner)),
+            TypePattern::Map(key, value) => Type::Map(item(key), item(value)),
+            TypePattern::Tuple(items) => Type::Tuple(items.iter().map(|item| self.resolve(item)).collect()),
         }
     }
 
-    fn describe(&self, pattern: &Pattern) -> String {
+    fn describe(&self, pattern: &TypePattern) -> String {
         match pattern {
-            Pattern::Generic(name) if self.bound.iter().all(|(bound, ..)| bound != name) => "value".into(),
-            Pattern::Any => "value".into(),
-            Pattern::Number => "number".into(),
-            Pattern::Field => "field name".into(),
-            Pattern::List => "list in `[]`".into(),
-            Pattern::Array(item) if self.describe(item) == "value" => "array".into(),
-            Pattern::Matrix(item) if self.describe(item) == "value" => "matrix".into(),
-            Pattern::Map(key, _) if self.describe(key) == "value" => "map".into(),
-            Pattern::Array(item) if **item == Pattern::Number => "array of numbers".into(),
-            Pattern::Matrix(item) if **item == Pattern::Number => "matrix of numbers".into(),
+            TypePattern::Generic(name) if self.bound.iter().all(|(bound, ..)| bound != name) => {
+                "value".into()
+            }
+            TypePattern::Any => "value".into(),
+            TypePattern::Number => "number".into(),
+            TypePattern::Field => "field name".into(),
+            TypePattern::List => "list in `[]`".into(),
+            TypePattern::Array(item) if self.describe(item) == "value" => "array".into(),
+            TypePattern::Matrix(item) if self.describe(item) == "value" => "matrix".into(),
+            TypePattern::Map(key, _) if self.describe(key) == "value" => "map".into(),
+            TypePattern::Array(item) if **item == TypePattern::Number => "array of numbers".into(),
+            TypePattern::Matrix(item) if **item == TypePattern::Number => "matrix of numbers".into(),
             other => self.resolve(other).to_string(),
         }
     }
 }
 
 impl<'a> Checker<'a> {
-    pub(super) fn fit(
+    pub(super) fn match_signature(
         &self,
         signature: &Signature,
-        arguments: &[&Argument],
+        arguments: &[&CheckedArgument],
         mut generics: Generics,
         at: Location,
-    ) -> Result<Fit, Misfit> {
-        let targets =
-            self.targets(signature, arguments, at).map_err(|problem| Misfit { matched: 0, problem })?;
+    ) -> Result<SignatureMatch, SignatureMismatch> {
+        let targets = self
+            .assign_arguments(signature, arguments, at)
+            .map_err(|problem| SignatureMismatch { matched: 0, problem })?;
         let (mut conversions, mut qualifiers) = (0, 0);
         for (index, (argument, target)) in arguments.iter().zip(&targets).enumerate() {
             let Some(formal) = target.map(|target| &signature.formals[target]) else { continue };
             let value = &argument.value;
-            let misfit = |problem| Misfit { matched: index + 1, problem };
-            let Some(conversion) = self.accepts(&formal.pattern, &value.ty, signature.builtin, &mut generics)
+            let rejection = |problem| SignatureMismatch { matched: index + 1, problem };
+            let Some(conversion) =
+                self.argument_cost(&formal.pattern, &value.ty, signature.builtin, &mut generics)
             else {
                 let what = format!("the `{}` of `{}`", formal.name, signature.name);
-                return Err(misfit(mismatch(value, &generics.describe(&formal.pattern), &what)));
+                return Err(rejection(type_mismatch(value, &generics.describe(&formal.pattern), &what)));
             };
             conversions += conversion as u32;
             qualifiers += formal.qualifier as u32;
             if formal.qualifier < Qualifier::Series && !value.ty.is_reference() {
                 match value.qualifier {
-                    Qualifier::Series => return Err(misfit(varies(signature.name, formal, value))),
-                    Qualifier::Reassigned => conversions += Conversion::Lossy as u32,
-                    given if given > formal.qualifier => conversions += Conversion::Widening as u32,
+                    Qualifier::Series => {
+                        return Err(rejection(qualifier_mismatch(signature.name, formal, value)));
+                    }
+                    Qualifier::Reassigned => conversions += ConversionCost::Lossy as u32,
+                    given if given > formal.qualifier => conversions += ConversionCost::Widening as u32,
                     _ => {}
                 }
             }
         }
-        Ok(Fit { targets, generics, conversions, qualifiers })
+        Ok(SignatureMatch { targets, generics, conversions, qualifiers })
     }
 
-    fn targets(
+    fn assign_arguments(
         &self,
         signature: &Signature,
-        arguments: &[&Argument],
+        arguments: &[&CheckedArgument],
         at: Location,
     ) -> Result<Vec<Option<usize>>, Problem> {
         let Signature { name: function, formals, .. } = signature;
         let mut targets = Vec::new();
         for (position, argument) in arguments.iter().enumerate() {
             let target = match argument.name {
-                Some(name) => self.named_target(signature, name)?,
+                Some(name) => self.named_parameter_index(signature, name)?,
                 None if position < formals.len() => position,
                 None if formals.last().is_some_and(|last| last.variadic) => formals.len() - 1,
                 None => {
@@ -149,19 +157,19 @@ impl<'a> Checker<'a> {
                 }
             };
             let repeated = !formals[target].variadic && targets.contains(&Some(target));
-            let says_the_same = |earlier: usize| {
+            let is_same_constant = |earlier: usize| {
                 argument.value.value().is_some_and(|value| arguments[earlier].value.value() == Some(value))
             };
             if repeated
                 && self.version() >= 6
-                && !targets.iter().position(|&earlier| earlier == Some(target)).is_some_and(says_the_same)
+                && !targets.iter().position(|&earlier| earlier == Some(target)).is_some_and(is_same_constant)
             {
                 let message = format!("`{}` is given twice", formals[target].name);
                 return Err(Problem::error("bad_arguments", argument.value.at, message));
             }
             targets.push((!repeated).then_some(target));
         }
-        let missing = |&(index, formal): &(usize, &Formal)| {
+        let missing = |&(index, formal): &(usize, &FormalParameter)| {
             !formal.optional && !formal.variadic && !targets.contains(&Some(index))
         };
         match formals.iter().enumerate().find(missing) {
@@ -176,9 +184,9 @@ impl<'a> Checker<'a> {
         }
     }
 
-    fn named_target(&self, signature: &Signature, name: &ast::Name) -> Result<usize, Problem> {
+    fn named_parameter_index(&self, signature: &Signature, name: &ast::Name) -> Result<usize, Problem> {
         let position = |name: &str| signature.formals.iter().position(|formal| formal.name == name);
-        let older = || match name.text.as_str() {
+        let v4_position = || match name.text.as_str() {
             "x" | "source_a" | "series" | "source" => Some(0),
             "y" | "source_b" => Some(1),
             "resolution" => position("timeframe"),
@@ -187,12 +195,12 @@ impl<'a> Checker<'a> {
             _ => None,
         };
         let renamed = || {
-            older()
+            v4_position()
                 .filter(|&index| signature.builtin && self.version() <= 4 && index < signature.formals.len())
         };
         position(&name.text).or_else(renamed).ok_or_else(|| {
             let message = format!("`{}` has no argument called `{}`", signature.name, name.text);
-            let problem = Problem::error("bad_arguments", self.at(name.span), message);
+            let problem = Problem::error("bad_arguments", self.location(name.span), message);
             match name.text.as_str() {
                 "when" => problem.hint("v6 removed `when`: put the call inside an `if`"),
                 "transp" => problem.hint("v6 removed `transp`: use `color.new(colour, transparency)`"),
@@ -201,29 +209,30 @@ impl<'a> Checker<'a> {
         })
     }
 
-    /// Built-ins are `lenient`: TradingView compiles more than their published types allow.
-    fn accepts(
+    /// Returns the cost of passing a `ty` for `pattern`, or `None` if it does not fit. Built-ins are
+    /// `lenient`: TradingView accepts a float where their published type is int.
+    fn argument_cost(
         &self,
-        pattern: &Pattern,
+        pattern: &TypePattern,
         ty: &Type,
         lenient: bool,
         generics: &mut Generics,
-    ) -> Option<Conversion> {
+    ) -> Option<ConversionCost> {
         let convert = |to: &Type| match (ty, to) {
-            (Type::Float, Type::Int) if lenient => Some(Conversion::Lossy),
+            (Type::Float, Type::Int) if lenient => Some(ConversionCost::Lossy),
             _ => self.conversion(ty, to),
         };
         match (pattern, ty) {
-            (_, Type::Error) => Some(Conversion::Exact),
-            (Pattern::List, Type::Tuple(_)) => Some(Conversion::Exact),
-            (Pattern::Exact(to), _) => convert(to),
-            (Pattern::List, _) | (_, Type::Void | Type::Tuple(_)) => None,
-            (Pattern::Number, Type::Bool | Type::NaBool) => self.conversion(ty, &Type::Int),
-            (Pattern::Number, Type::Int | Type::Float | Type::Na) => {
-                generics.float |= *ty == Type::Float;
-                Some(Conversion::Exact)
+            (_, Type::Error) => Some(ConversionCost::Exact),
+            (TypePattern::List, Type::Tuple(_)) => Some(ConversionCost::Exact),
+            (TypePattern::Exact(to), _) => convert(to),
+            (TypePattern::List, _) | (_, Type::Void | Type::Tuple(_)) => None,
+            (TypePattern::Number, Type::Bool | Type::NaBool) => self.conversion(ty, &Type::Int),
+            (TypePattern::Number, Type::Int | Type::Float | Type::Na) => {
+                generics.has_float |= *ty == Type::Float;
+                Some(ConversionCost::Exact)
             }
-            (Pattern::Generic(name), _) => {
+            (TypePattern::Generic(name), _) => {
                 match generics.bound.iter_mut().find(|(bound, ..)| bound == name) {
                     Some((_, to, true)) => return convert(to),
                     Some((_, to, false)) => {
@@ -231,43 +240,45 @@ impl<'a> Checker<'a> {
                     }
                     None => generics.bound.push((*name, ty.clone(), false)),
                 }
-                Some(Conversion::Generic)
+                Some(ConversionCost::Generic)
             }
-            (Pattern::Any, _) | (Pattern::Field, Type::Int | Type::String) => Some(Conversion::Generic),
-            (_, Type::Na) => Some(Conversion::Generic),
-            (Pattern::Array(item), Type::Array(ty)) | (Pattern::Matrix(item), Type::Matrix(ty)) => {
-                holds(item, ty, generics)
+            (TypePattern::Any, _) | (TypePattern::Field, Type::Int | Type::String) => {
+                Some(ConversionCost::Generic)
             }
-            (Pattern::Map(key, value), Type::Map(key_type, value_type)) => {
-                holds(key, key_type, generics).and(holds(value, value_type, generics))
+            (_, Type::Na) => Some(ConversionCost::Generic),
+            (TypePattern::Array(item), Type::Array(ty)) | (TypePattern::Matrix(item), Type::Matrix(ty)) => {
+                item_cost(item, ty, generics)
+            }
+            (TypePattern::Map(key, value), Type::Map(key_type, value_type)) => {
+                item_cost(key, key_type, generics).and(item_cost(value, value_type, generics))
             }
             _ => None,
         }
     }
 }
 
-/// Whether a collection of `ty` is one of `pattern`.
-fn holds(pattern: &Pattern, ty: &Type, generics: &mut Generics) -> Option<Conversion> {
+/// Returns the cost of matching a collection's item type `ty` to `pattern`, or `None` if it does not fit.
+fn item_cost(pattern: &TypePattern, ty: &Type, generics: &mut Generics) -> Option<ConversionCost> {
     match (pattern, ty) {
-        (Pattern::Any, _) => Some(Conversion::Generic),
-        (Pattern::Number, Type::Int | Type::Float) => {
-            generics.float |= *ty == Type::Float;
-            Some(Conversion::Exact)
+        (TypePattern::Any, _) => Some(ConversionCost::Generic),
+        (TypePattern::Number, Type::Int | Type::Float) => {
+            generics.has_float |= *ty == Type::Float;
+            Some(ConversionCost::Exact)
         }
-        (Pattern::Exact(Type::Float), Type::Int) => Some(Conversion::Widening),
-        (Pattern::Exact(item), _) => (item.stored() == *ty).then_some(Conversion::Exact),
-        (Pattern::Generic(name), _) => match generics.bound.iter().find(|(bound, ..)| bound == name) {
-            Some((_, item, _)) => (item.join(ty).as_ref() == Some(item)).then_some(Conversion::Exact),
+        (TypePattern::Exact(Type::Float), Type::Int) => Some(ConversionCost::Widening),
+        (TypePattern::Exact(item), _) => (item.stored() == *ty).then_some(ConversionCost::Exact),
+        (TypePattern::Generic(name), _) => match generics.bound.iter().find(|(bound, ..)| bound == name) {
+            Some((_, item, _)) => (item.join(ty).as_ref() == Some(item)).then_some(ConversionCost::Exact),
             None => {
                 generics.bound.push((*name, ty.clone(), true));
-                Some(Conversion::Generic)
+                Some(ConversionCost::Generic)
             }
         },
         _ => None,
     }
 }
 
-fn varies(function: &str, formal: &Formal, value: &Expr) -> Problem {
+fn qualifier_mismatch(function: &str, formal: &FormalParameter, value: &TypedExpr) -> Problem {
     let message = format!("`{function}` needs a `{}` that is fixed before the first bar", formal.name);
     Problem::error("qualifier_mismatch", value.at, message)
         .label(format!("series {0}, expected {1} {0}", value.ty, formal.qualifier))

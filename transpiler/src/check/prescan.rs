@@ -1,31 +1,31 @@
-//! What has to be known about code before it is checked.
+//! A scan of the syntax tree before checking. It finds reassigned variables, early history reads and callees.
 
 use std::collections::{HashMap, HashSet};
 
-use pineforge_syntax::ast::{self, ExprKind, Span, StatementKind};
+use pineforge_syntax::ast::{self, ByteSpan, ExprKind, StatementKind};
 
 #[derive(Default)]
-pub(super) struct Survey<'a> {
-    /// The declared names that something assigns to later.
-    pub reassigned: HashSet<Span>,
-    /// Each name whose past is read above or inside the declaration of that name in a block around
-    /// it, with the name in that declaration. Only v1 and v2 mean that variable.
-    pub read_early: HashMap<Span, Span>,
-    /// The callee of every call in the statement surveyed last.
+pub(super) struct Prescan<'a> {
+    /// The spans of the declared names that are later assigned to.
+    pub reassigned: HashSet<ByteSpan>,
+    /// Maps each `x[n]` that comes above or inside a declaration of `x` in an enclosing block to the name in
+    /// that declaration. Only in v1 and v2 does such a read mean that variable.
+    pub read_early: HashMap<ByteSpan, ByteSpan>,
+    /// The callee of every call in the top-level statement that was scanned last.
     pub callees: Vec<&'a ast::Expr>,
-    blocks: Vec<Block<'a>>,
+    blocks: Vec<BlockNames<'a>>,
 }
 
 #[derive(Default)]
-struct Block<'a> {
-    declared: HashMap<&'a str, Span>,
-    /// Where the past of a name is read that this block has not declared so far.
-    undeclared: HashMap<&'a str, Vec<Span>>,
+struct BlockNames<'a> {
+    declared: HashMap<&'a str, ByteSpan>,
+    /// The history reads of each name that this block has not declared so far.
+    undeclared: HashMap<&'a str, Vec<ByteSpan>>,
 }
 
-impl<'a> Survey<'a> {
+impl<'a> Prescan<'a> {
     pub fn top_level(&mut self, statement: &'a ast::Statement) {
-        self.blocks.resize_with(1, Block::default);
+        self.blocks.resize_with(1, BlockNames::default);
         self.callees.clear();
         self.statement(statement);
     }
@@ -78,14 +78,18 @@ impl<'a> Survey<'a> {
         }
     }
 
-    fn block(&mut self, given: impl IntoIterator<Item = &'a ast::Name>, body: &'a ast::Block) {
-        self.blocks.push(Block::default());
+    fn block(&mut self, given: impl IntoIterator<Item = &'a ast::Name>, body: &'a ast::StatementBlock) {
+        self.blocks.push(BlockNames::default());
         given.into_iter().for_each(|name| self.declare(name));
         body.iter().for_each(|statement| self.statement(statement));
         self.blocks.pop();
     }
 
-    fn arms(&mut self, arms: &'a [(ast::Expr, ast::Block)], otherwise: &'a Option<ast::Block>) {
+    fn arms(
+        &mut self,
+        arms: &'a [(ast::Expr, ast::StatementBlock)],
+        otherwise: &'a Option<ast::StatementBlock>,
+    ) {
         for (condition, body) in arms {
             self.expr(condition);
             self.block([], body);

@@ -1,62 +1,73 @@
-//! Declarations, assignments and blocks.
+//! Checks declarations, assignments and blocks.
 
 use pineforge_syntax::ast::{self, BinaryOp, ExprKind, Persistence, StatementKind};
 
 use super::legacy::NO_VERSION_HINT;
 use super::scope::Binding;
-use super::{Checker, Want};
+use super::{Checker, ValueUse};
 use crate::builtins;
-use crate::ir::{Expr, Kind, VarId};
+use crate::ir::{NodeKind, TypedExpr, VarId};
 use crate::sources::{Location, Problem};
 use crate::types::{Qualifier, Type};
 
 impl<'a> Checker<'a> {
-    /// Statements in the current block. Their value is that of the last.
-    pub(super) fn statements(&mut self, block: &'a [ast::Statement], want: Want) -> Expr {
-        let Some((last, earlier)) = block.split_last() else { return Expr::nothing(Location::default()) };
+    /// Checks statements in the current block. Their value is that of the last one.
+    pub(super) fn check_statements(&mut self, block: &'a [ast::Statement], value_use: ValueUse) -> TypedExpr {
+        let Some((last, earlier)) = block.split_last() else {
+            return TypedExpr::nothing(Location::default());
+        };
         let mut items = self.declare_early(block);
-        items.extend(earlier.iter().map(|statement| self.statement(statement, Want::Nothing)));
+        items.extend(earlier.iter().map(|statement| self.check_statement(statement, ValueUse::Nothing)));
         items.retain(|item| !item.is_nothing());
-        let last = self.statement(last, want);
-        Expr::after(items, last)
+        let last = self.check_statement(last, value_use);
+        TypedExpr::after(items, last)
     }
 
-    pub(super) fn statement(&mut self, statement: &'a ast::Statement, want: Want) -> Expr {
-        let at = self.at(statement.span);
+    pub(super) fn check_statement(
+        &mut self,
+        statement: &'a ast::Statement,
+        value_use: ValueUse,
+    ) -> TypedExpr {
+        let at = self.location(statement.span);
         let checked = match &statement.kind {
-            StatementKind::Expr(expr) => return self.expr(expr, want),
-            StatementKind::Declare(declaration) => self.declare(declaration, at),
-            StatementKind::Destructure { names, value } => self.destructure(names, value, at),
+            StatementKind::Expr(expr) => return self.check_expr(expr, value_use),
+            StatementKind::Declare(declaration) => self.check_declaration(declaration, at),
+            StatementKind::Destructure { names, value } => self.check_destructure(names, value, at),
             StatementKind::Assign { target, operator, value } => match &target.kind {
-                ExprKind::Name(name) => self.assign(name, self.at(target.span), *operator, value),
-                ExprKind::Member { object, name } => self.assign_field(object, name, *operator, value, want),
+                ExprKind::Name(name) => {
+                    self.check_assignment(name, self.location(target.span), *operator, value)
+                }
+                ExprKind::Member { object, name } => {
+                    self.assign_field(object, name, *operator, value, value_use)
+                }
                 _ => self.fail(Problem::error(
                     "bad_assignment",
-                    self.at(target.span),
+                    self.location(target.span),
                     "only a variable or an object's field can be assigned to",
                 )),
             },
-            StatementKind::Break => self.jump(Kind::Break, "break", at),
-            StatementKind::Continue => self.jump(Kind::Continue, "continue", at),
-            StatementKind::Once { condition, body } => self.once(condition.as_ref(), body, at),
+            StatementKind::Break => self.check_jump(NodeKind::Break, "break", at),
+            StatementKind::Continue => self.check_jump(NodeKind::Continue, "continue", at),
+            StatementKind::Once { condition, body } => self.check_once(condition.as_ref(), body, at),
             StatementKind::Function(_)
             | StatementKind::Type(_)
             | StatementKind::Enum(_)
             | StatementKind::Import(_) => {
                 if self.scope.blocks.is_empty() {
-                    return Expr::nothing(at);
+                    return TypedExpr::nothing(at);
                 }
                 let message = "functions, types, enums and imports belong at the top level";
                 self.fail(Problem::error("misplaced", at, message).hint("move it out of the block"))
             }
         };
-        if want == Want::Nothing { flattened(checked.discarded()) } else { checked }
+        if value_use == ValueUse::Nothing { flattened(checked.discarded()) } else { checked }
     }
 
-    fn declare(&mut self, declaration: &'a ast::Declaration, at: Location) -> Expr {
+    fn check_declaration(&mut self, declaration: &'a ast::Declaration, at: Location) -> TypedExpr {
         let ast::Declaration { name, persistence, .. } = declaration;
         let outer = self.scope.declaring.replace(&name.text);
-        let value = self.expr(&declaration.value, if name.text == "_" { Want::Maybe } else { Want::Value });
+        let value = self
+            .check_expr(&declaration.value, if name.text == "_" { ValueUse::Maybe } else { ValueUse::Value });
         self.scope.declaring = outer;
         if name.text == "_" {
             return value;
@@ -65,7 +76,7 @@ impl<'a> Checker<'a> {
             let problem = Problem::error("unsupported_version", at, "Pine v1 has no `var` or `varip`");
             self.problems.push(problem.hint(NO_VERSION_HINT));
         }
-        if let Some(&var) = self.early.get(&self.at(name.span)) {
+        if let Some(&var) = self.early.get(&self.location(name.span)) {
             return self.declare_late(name, var, value);
         }
         let untyped = self.is_untyped(declaration, &value);
@@ -78,8 +89,8 @@ impl<'a> Checker<'a> {
 
         let top_level = self.scope.blocks.is_empty() && *persistence == Persistence::EachBar;
         let aliases = match &value.kind {
-            Kind::Const(_) | Kind::Input(_) => true,
-            Kind::Price { offset, .. } => top_level && offset.number() == Some(0.0),
+            NodeKind::Const(_) | NodeKind::Input(_) => true,
+            NodeKind::Price { offset, .. } => top_level && offset.number() == Some(0.0),
             _ => false,
         };
         if aliases && !self.is_reassigned(name) {
@@ -92,18 +103,18 @@ impl<'a> Checker<'a> {
         }
         let var = self.named_variable(name, value.ty.clone(), value.qualifier);
         self.program.variables[var.0].persistence = *persistence;
-        self.facts[var.0].untyped = untyped.then(|| self.at(name.span));
-        let value = self.stored_in(var, value);
-        Expr::after(vec![Expr::declare(var, value)], self.read(var, at))
+        self.facts[var.0].untyped = untyped.then(|| self.location(name.span));
+        let value = self.convert_for_variable(var, value);
+        TypedExpr::after(vec![TypedExpr::declare(var, value)], self.read(var, at))
     }
 
-    /// The value, as the declared type and qualifier have it.
-    fn initial_value(&mut self, declaration: &'a ast::Declaration, value: Expr) -> Expr {
+    /// Converts a declaration's value to the declared type and qualifier.
+    fn initial_value(&mut self, declaration: &'a ast::Declaration, value: TypedExpr) -> TypedExpr {
         let name = &declaration.name.text;
-        let mut value = self.single(value);
+        let mut value = self.require_single_value(value);
         if let Some(written) = &declaration.ty {
             let ty = self.resolve_type(written);
-            value = self.expect(value, &ty, || format!("`{name}`"));
+            value = self.convert_or_report(value, &ty, || format!("`{name}`"));
         } else if matches!(&declaration.value.kind, ExprKind::Name(name) if name == "na") {
             let problem =
                 Problem::error("untyped_na", value.at, format!("`na` does not say what type `{name}` has"));
@@ -122,18 +133,18 @@ impl<'a> Checker<'a> {
         value.at_least(written)
     }
 
-    /// Converts a value for a variable, and lets a `varip` one keep its collection on a rollback.
-    pub(super) fn stored_in(&mut self, var: VarId, value: Expr) -> Expr {
+    /// Converts a value to a variable's type. A collection stored in a `varip` variable is exempted from rollback.
+    pub(super) fn convert_for_variable(&mut self, var: VarId, value: TypedExpr) -> TypedExpr {
         self.infer(var, &value.ty);
         let variable = &self.program.variables[var.0];
         let (name, ty, varip) =
             (variable.name.clone(), variable.ty.clone(), variable.persistence == Persistence::Varip);
-        let value = self.expect(value, &ty, || format!("`{name}`"));
-        if varip { escaping_rollback(value) } else { value }
+        let value = self.convert_or_report(value, &ty, || format!("`{name}`"));
+        if varip { exempt_from_rollback(value) } else { value }
     }
 
-    fn destructure(&mut self, names: &'a [ast::Name], value: &'a ast::Expr, at: Location) -> Expr {
-        let mut value = self.value(value);
+    fn check_destructure(&mut self, names: &'a [ast::Name], value: &'a ast::Expr, at: Location) -> TypedExpr {
+        let mut value = self.check_value(value);
         let mut types = vec![Type::Error; names.len()];
         match &value.ty {
             Type::Tuple(items) if items.len() == names.len() => types = items.to_vec(),
@@ -153,13 +164,19 @@ impl<'a> Checker<'a> {
         let qualifier = value.qualifier;
         let vars: Vec<_> =
             names.iter().zip(types).map(|(name, ty)| self.named_variable(name, ty, qualifier)).collect();
-        let items = Expr::tuple(vars.iter().map(|&var| self.read(var, at)).collect(), at);
+        let items = TypedExpr::tuple(vars.iter().map(|&var| self.read(var, at)).collect(), at);
         let value = self.convert(value, &items.ty).into();
-        Expr::after(vec![Expr::new(Kind::Destructure { vars, value }, Type::Void, at)], items)
+        TypedExpr::after(vec![TypedExpr::new(NodeKind::Destructure { vars, value }, Type::Void, at)], items)
     }
 
-    fn assign(&mut self, name: &str, at: Location, operator: Option<BinaryOp>, value: &'a ast::Expr) -> Expr {
-        let value = self.value(value);
+    fn check_assignment(
+        &mut self,
+        name: &str,
+        at: Location,
+        operator: Option<BinaryOp>,
+        value: &'a ast::Expr,
+    ) -> TypedExpr {
+        let value = self.check_value(value);
         let var = match self.lookup(name) {
             Some(Binding::Var(var)) if !(self.program.variables[var.0].global && self.scope.in_function) => {
                 var
@@ -169,7 +186,7 @@ impl<'a> Checker<'a> {
                 let hint = "return the new value, or keep it in an object's field";
                 return self.fail(Problem::error("bad_assignment", at, message).hint(hint));
             }
-            None if builtins::named(name, self.version()).any(|row| !row.is_function()) => {
+            None if builtins::named(name, self.version()).any(|builtin| !builtin.is_function()) => {
                 return self.fail(Problem::error(
                     "bad_assignment",
                     at,
@@ -186,55 +203,61 @@ impl<'a> Checker<'a> {
             Some(operator) => self.arithmetic(operator, self.read(var, at), value, at),
             None => value,
         };
-        let value = self.stored_in(var, value);
+        let value = self.convert_for_variable(var, value);
         let facts = &mut self.facts[var.0];
         let guards = self.scope.guards.iter().skip(facts.guards).copied();
         facts.qualifier = guards.fold(facts.qualifier.max(value.qualifier), Qualifier::max);
-        Expr::after(vec![Expr::assign(var, value)], self.read(var, at))
+        TypedExpr::after(vec![TypedExpr::assign(var, value)], self.read(var, at))
     }
 
-    fn jump(&mut self, kind: Kind, word: &str, at: Location) -> Expr {
+    fn check_jump(&mut self, kind: NodeKind, word: &str, at: Location) -> TypedExpr {
         if self.scope.loops == 0 {
             return self.fail(Problem::error("misplaced", at, format!("`{word}` must be inside a loop")));
         }
-        // It never gives a value, so it fits whatever the other branches give.
-        Expr::after(vec![Expr::new(kind, Type::Void, at)], Expr::na(&Type::Na, at))
+        // A jump never gives a value, so it gets the type of `na`, which fits whatever the other branches give.
+        TypedExpr::after(vec![TypedExpr::new(kind, Type::Void, at)], TypedExpr::na(&Type::Na, at))
     }
 
-    fn once(&mut self, condition: Option<&'a ast::Expr>, body: &'a ast::Block, at: Location) -> Expr {
-        let done = self.variable("done", Type::Bool, Qualifier::Series);
+    fn check_once(
+        &mut self,
+        condition: Option<&'a ast::Expr>,
+        body: &'a ast::StatementBlock,
+        at: Location,
+    ) -> TypedExpr {
+        let done = self.new_variable("done", Type::Bool, Qualifier::Series);
         self.program.variables[done.0].persistence = Persistence::Var;
-        let condition = condition.map_or(Expr::bool(true, at), |condition| self.condition(condition));
-        let body = self.nested(Qualifier::Series, |checker| checker.statements(body, Want::Nothing));
-        let body = Expr::after(vec![Expr::assign(done, Expr::bool(true, at))], body);
-        let pending = Expr::operation("_not", vec![self.read(done, at)], Type::Bool, at);
-        let due = Expr::new(
-            Kind::Lazy { and: true, left: pending.into(), right: condition.into() },
+        let condition =
+            condition.map_or(TypedExpr::bool(true, at), |condition| self.check_condition(condition));
+        let body =
+            self.with_block(Qualifier::Series, |checker| checker.check_statements(body, ValueUse::Nothing));
+        let body = TypedExpr::after(vec![TypedExpr::assign(done, TypedExpr::bool(true, at))], body);
+        let pending = TypedExpr::operation("_not", vec![self.read(done, at)], Type::Bool, at);
+        let due = TypedExpr::new(
+            NodeKind::Lazy { and: true, left: pending.into(), right: condition.into() },
             Type::Bool,
             at,
         );
-        Expr::after(
-            vec![Expr::declare(done, Expr::bool(false, at))],
-            Expr::choice(due, body, Expr::nothing(at)),
+        TypedExpr::after(
+            vec![TypedExpr::declare(done, TypedExpr::bool(false, at))],
+            TypedExpr::choice(due, body, TypedExpr::nothing(at)),
         )
     }
 }
 
-pub(super) fn escaping_rollback(value: Expr) -> Expr {
+pub(super) fn exempt_from_rollback(value: TypedExpr) -> TypedExpr {
     let (ty, at) = (value.ty.clone(), value.at);
-    if ty.is_collection() { Expr::operation("_escape_rollback", vec![value], ty, at) } else { value }
+    if ty.is_collection() { TypedExpr::operation("_escape_rollback", vec![value], ty, at) } else { value }
 }
 
-/// A statement without the block that held it together with its value, so that a declaration
-/// belongs to the enclosing block.
-fn flattened(statement: Expr) -> Expr {
-    let Kind::Block(mut items) = statement.kind else { return statement };
-    if let [Expr { kind: Kind::Destructure { .. }, .. }, _] = items[..] {
+/// Removes the block that joined a statement to its value, so that a declaration belongs to the enclosing block.
+fn flattened(statement: TypedExpr) -> TypedExpr {
+    let NodeKind::Block(mut items) = statement.kind else { return statement };
+    if let [TypedExpr { kind: NodeKind::Destructure { .. }, .. }, _] = items[..] {
         items.pop();
     }
     items.retain(|item| !item.is_nothing());
     match items.len() {
         1 if items[0].ty == Type::Void => items.remove(0),
-        _ => Expr { kind: Kind::Block(items), ..statement },
+        _ => TypedExpr { kind: NodeKind::Block(items), ..statement },
     }
 }

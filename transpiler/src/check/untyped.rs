@@ -1,33 +1,33 @@
-//! The variables of old scripts whose declaration does not say what type they have.
+//! Infers the types of variables in old scripts whose declarations do not state one.
 //!
-//! Before v4 `x = na` needs no type, and an int can be assigned a float. Before v3 a variable's past
-//! can be read above its declaration, or inside it, and then it is declared as na at the start of its
-//! block. Each takes the type of the values that it is given, and the script is checked again until
-//! those types stop changing.
+//! Before v4, `x = na` needs no type, and an int variable can be assigned a float. Before v3, a variable's
+//! history can be read above or inside its declaration, and the variable is then declared as na at the start
+//! of its block. Each such variable takes the type of the values assigned to it, and the script is checked
+//! again until those types stop changing.
 
 use std::collections::HashMap;
 
-use pineforge_syntax::ast::{self, Span, StatementKind};
+use pineforge_syntax::ast::{self, ByteSpan, StatementKind};
 
 use super::Checker;
 use super::scope::Binding;
-use crate::ir::{Expr, VarId};
+use crate::ir::{TypedExpr, VarId};
 use crate::sources::Location;
 use crate::types::{Qualifier, Type};
 
-/// The type of each such variable, by where its name is declared.
-pub(super) type Inferred = HashMap<Location, Type>;
+/// The inferred type of each untyped variable, by the location of its name in its declaration.
+pub(super) type InferredTypes = HashMap<Location, Type>;
 
 impl<'a> Checker<'a> {
     /// Whether the values that are assigned later decide the type of the declared variable.
-    pub(super) fn is_untyped(&self, declaration: &ast::Declaration, value: &Expr) -> bool {
+    pub(super) fn is_untyped(&self, declaration: &ast::Declaration, value: &TypedExpr) -> bool {
         let is_open = value.ty == Type::Na || value.ty == Type::Int && self.is_reassigned(&declaration.name);
         self.version() < 4 && declaration.ty.is_none() && is_open
     }
 
-    /// What is known so far of the variable's type.
+    /// Returns the type inferred so far for the variable, or the type of `na` if there is none.
     pub(super) fn inferred_type(&self, name: &ast::Name) -> Type {
-        self.inferred.get(&self.at(name.span)).cloned().unwrap_or(Type::Na)
+        self.inferred.get(&self.location(name.span)).cloned().unwrap_or(Type::Na)
     }
 
     /// Notes that a variable is given a value of this type.
@@ -37,40 +37,40 @@ impl<'a> Checker<'a> {
             return;
         }
         let ty = self.nullable(ty);
-        let joined = self.inferred.get(&declared).map_or(Some(ty.clone()), |known| self.join(known, &ty));
+        let joined = self.inferred.get(&declared).map_or(Some(ty.clone()), |earlier| self.join(earlier, &ty));
         self.inferred.extend(joined.map(|joined| (declared, joined)));
     }
 
-    /// Declares the variables of a block whose past is read before they are given a value.
-    pub(super) fn declare_early(&mut self, block: &'a [ast::Statement]) -> Vec<Expr> {
+    /// Declares as na each variable of a block whose history is read before its declaration.
+    pub(super) fn declare_early(&mut self, block: &'a [ast::Statement]) -> Vec<TypedExpr> {
         let mut declarations = Vec::new();
         for statement in block {
             if let StatementKind::Declare(ast::Declaration { name, .. }) = &statement.kind
                 && self.names[self.scope.module].read_early.values().any(|span| *span == name.span)
             {
-                let (ty, at) = (self.inferred_type(name), self.at(name.span));
-                let var = self.variable(&name.text, ty.clone(), Qualifier::Series);
+                let (ty, at) = (self.inferred_type(name), self.location(name.span));
+                let var = self.new_variable(&name.text, ty.clone(), Qualifier::Series);
                 (self.facts[var.0].reassigned, self.facts[var.0].untyped) = (true, Some(at));
                 let variable = &mut self.program.variables[var.0];
                 (variable.global, variable.early) = (self.scope.blocks.is_empty(), true);
                 self.early.insert(at, var);
-                declarations.push(Expr::declare(var, Expr::na(&ty, at)));
+                declarations.push(TypedExpr::declare(var, TypedExpr::na(&ty, at)));
             }
         }
         declarations
     }
 
-    /// The variable that the name at `span` reads the past of, if its declaration is still to come.
-    pub(super) fn read_early(&self, span: Span) -> Option<Expr> {
+    /// Returns a read of the variable that the name at `span` refers to, if its declaration is still to come.
+    pub(super) fn read_early(&self, span: ByteSpan) -> Option<TypedExpr> {
         let names = &self.names[self.scope.module];
         let declared = names.read_early.get(&span).filter(|_| self.scope.builtin_call.is_none())?;
-        Some(self.read(*self.early.get(&self.at(*declared))?, self.at(span)))
+        Some(self.read(*self.early.get(&self.location(*declared))?, self.location(span)))
     }
 
-    /// The declaration of a variable that was declared early, which is then an assignment.
-    pub(super) fn declare_late(&mut self, name: &'a ast::Name, var: VarId, value: Expr) -> Expr {
-        let value = self.stored_in(var, value);
+    /// Turns the script's declaration of a variable that was declared early into an assignment.
+    pub(super) fn declare_late(&mut self, name: &'a ast::Name, var: VarId, value: TypedExpr) -> TypedExpr {
+        let value = self.convert_for_variable(var, value);
         self.bind(name, Binding::Var(var));
-        Expr::after(vec![Expr::assign(var, value)], self.read(var, self.at(name.span)))
+        TypedExpr::after(vec![TypedExpr::assign(var, value)], self.read(var, self.location(name.span)))
     }
 }

@@ -1,4 +1,4 @@
-//! The code of one script, slice or function while it is being emitted, and the state it owns.
+//! The emitter's state for one script, slice or function, and the fields of its generated struct.
 
 use std::collections::{HashMap, HashSet};
 
@@ -6,38 +6,38 @@ use proc_macro2::{Ident, TokenStream};
 use quote::quote;
 
 use super::Emitter;
-use super::names::Names;
-use super::variables::Storage;
+use super::names::IdentAllocator;
+use super::variables::VariableStorage;
 use crate::ir::VarId;
 use crate::sources::Location;
 
-pub(super) struct Body<'e, 'p> {
+pub(super) struct BodyEmitter<'e, 'p> {
     pub emitter: &'e mut Emitter<'p>,
     pub is_function: bool,
-    pub locals: Names,
-    pub fields: Fields,
-    pub variables: HashMap<VarId, Storage>,
-    /// The variables that several parts of a long bar share.
-    pub crossing: HashSet<VarId>,
+    pub locals: IdentAllocator,
+    pub fields: StateFields,
+    pub variables: HashMap<VarId, VariableStorage>,
+    /// The variables that several parts of a split `on_bar` use, which must therefore be fields.
+    pub shared_between_parts: HashSet<VarId>,
     /// Whether the current code can run several times on one bar.
     pub repeats: bool,
-    /// The variable being declared, which lends its name to the state of its value.
+    /// The variable being declared. The state field of its value is named after it.
     pub declaring: Option<&'p str>,
-    /// How many calls of functions one pass through the code can lead to.
+    /// How many function calls one run of this code can lead to, counting a loop's body once.
     pub calls: usize,
     pub uses_inputs: bool,
     pub uses_globals: bool,
 }
 
-impl<'e, 'p> Body<'e, 'p> {
+impl<'e, 'p> BodyEmitter<'e, 'p> {
     pub fn new(emitter: &'e mut Emitter<'p>, is_function: bool) -> Self {
         Self {
             locals: emitter.names.locals(),
             emitter,
             is_function,
-            fields: Fields::default(),
+            fields: StateFields::default(),
             variables: HashMap::new(),
-            crossing: HashSet::new(),
+            shared_between_parts: HashSet::new(),
             repeats: false,
             declaring: None,
             calls: 0,
@@ -46,7 +46,7 @@ impl<'e, 'p> Body<'e, 'p> {
         }
     }
 
-    /// A script owns its inputs and globals, and a function is lent them.
+    /// Returns the path to the inputs. A script owns its inputs and globals, and a function borrows them.
     pub fn inputs(&mut self) -> TokenStream {
         self.uses_inputs = true;
         if self.is_function { quote!(inputs) } else { quote!(self.inputs) }
@@ -57,40 +57,40 @@ impl<'e, 'p> Body<'e, 'p> {
         if self.is_function { quote!(globals) } else { quote!(self.globals) }
     }
 
-    /// The context, for a call that can fail.
+    /// Returns code that records the call site in the context and evaluates to it, for a call that can fail.
     pub fn cx_at(&mut self, at: Location) -> TokenStream {
         let site = self.emitter.site_id(at);
         quote!(cx.at(#site))
     }
 
-    /// A field for a call site's state.
-    pub fn site(&mut self, name: &str, ty: TokenStream) -> Ident {
+    /// Adds a field for a call site's state.
+    pub fn add_state_field(&mut self, name: &str, ty: TokenStream) -> Ident {
         self.fields.add(self.declaring.take().unwrap_or(name), ty)
     }
 }
 
 /// The fields of a state struct.
-pub(super) struct Fields {
-    names: Names,
+pub(super) struct StateFields {
+    names: IdentAllocator,
     pub declarations: Vec<TokenStream>,
-    /// Statements that show the collector what the fields hold.
+    /// The statements that report the fields' heap values to the garbage collector.
     pub traces: Vec<TokenStream>,
 }
 
-impl Default for Fields {
+impl Default for StateFields {
     fn default() -> Self {
-        Self { names: Names::fields(), declarations: Vec::new(), traces: Vec::new() }
+        Self { names: IdentAllocator::fields(), declarations: Vec::new(), traces: Vec::new() }
     }
 }
 
-impl Fields {
+impl StateFields {
     pub fn add(&mut self, name: &str, ty: TokenStream) -> Ident {
         let name = self.names.snake(name, "state");
         self.declarations.push(quote!(#name: #ty));
         name
     }
 
-    /// Traces a field that knows how.
+    /// Traces a field whose type has a `trace` method.
     pub fn trace(&mut self, field: impl quote::ToTokens) {
         self.traces.push(quote!(self.#field.trace(tracer);));
     }

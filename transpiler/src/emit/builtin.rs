@@ -1,39 +1,48 @@
-//! Calls of built-ins: a row's lowering, with the arguments put in.
+//! Emits calls of built-ins, by substituting the arguments into the Rust from the table.
 
 use proc_macro2::{Delimiter, Group, TokenStream, TokenTree};
 use quote::quote;
 
-use super::body::Body;
+use super::body::BodyEmitter;
 use super::enums::RuntimeEnum;
 use super::expr::unboxed;
-use super::precedence::{Binding, operand};
+use super::precedence::{Precedence, parenthesise};
 use super::{names, rust_type};
-use crate::builtins::{Flags, Lowering, Parameter, Row, mentions, occurrences};
+use crate::builtins::{Builtin, BuiltinFlags, BuiltinParameter, Lowering, mentions, occurrences};
 use crate::interface::Constant;
-use crate::ir::{Expr, Kind};
+use crate::ir::{NodeKind, TypedExpr};
 use crate::passes::effects::Effects;
 use crate::types::Type;
 
-impl<'p> Body<'_, 'p> {
-    pub(super) fn builtin(&mut self, row: &'static Row, args: &'p [Expr], call: &Expr) -> TokenStream {
-        let Lowering::Rust { state, code } = row.lowering else {
-            unreachable!("the checker lowers {}", row.name)
+impl<'p> BodyEmitter<'_, 'p> {
+    pub(super) fn builtin(
+        &mut self,
+        builtin: &'static Builtin,
+        args: &'p [TypedExpr],
+        call: &TypedExpr,
+    ) -> TokenStream {
+        let Lowering::Rust { state, code } = builtin.lowering else {
+            unreachable!("the checker lowers {}", builtin.name)
         };
-        let receiver = state.map(|state| self.state(row, state));
-        let fails = self.emitter.analysis.can_fail(row, args);
-        let template =
-            self.emitter.templates.entry(row).or_insert_with(|| Template::new(row, code).into()).clone();
-        let is_slow = row.flags.contains(Flags::SLOW);
+        let receiver = state.map(|state| self.state(builtin, state));
+        let fails = self.emitter.analysis.can_fail(builtin, args);
+        let template = self
+            .emitter
+            .templates
+            .entry(builtin)
+            .or_insert_with(|| LoweringTemplate::new(builtin, code).into())
+            .clone();
+        let is_slow = builtin.flags.contains(BuiltinFlags::SLOW);
         let mut words = vec![(
             "cx",
             if fails && template.uses_context && !is_slow { self.cx_at(call.at) } else { quote!(cx) },
         )];
         words.extend(template.uses_site.then(|| ("site", self.emitter.site_id(call.at))));
-        let given = || row.parameters().iter().zip(args).zip(&template.uses);
+        let given = || builtin.parameters().iter().zip(args).zip(&template.uses);
         let carries_site =
             given().rfind(|(_, used)| used.is_named).filter(|_| fails && !template.uses_context);
-        // A slow call is made in a closure, and at its own site, so its arguments are worked out first.
-        let in_order = given().all(|((parameter, arg), used)| {
+        // A slow call runs in a closure, under its own site, so its arguments are evaluated first.
+        let can_inline = given().all(|((parameter, arg), used)| {
             used.fits_inline(parameter, arg) && (!is_slow || arg.is_trivial())
         });
         let (mut before, mut unnamed) = (TokenStream::new(), Vec::new());
@@ -46,7 +55,7 @@ impl<'p> Body<'_, 'p> {
                     let site = self.emitter.site_id(call.at);
                     value = quote!(at_site(#value, #site, cx));
                 }
-                if !in_order && !parameter.variadic {
+                if !can_inline && !parameter.variadic {
                     let name = self.locals.snake(parameter.name, "value");
                     let ty = if parameter.pattern.is_boxed() { quote!(Value) } else { rust_type(&arg.ty) };
                     before.extend(quote!(let #name: #ty = #value;));
@@ -58,11 +67,11 @@ impl<'p> Body<'_, 'p> {
                 words.push((parameter.name, value));
             } else if template.has_struct {
                 unnamed.push((parameter, arg));
-            } else if self.emitter.analysis.effects(arg).intersects(Effects::ACTS) {
+            } else if self.emitter.analysis.effects(arg).intersects(Effects::OBSERVABLE) {
                 before.extend(self.statement(arg));
             }
         }
-        unnamed.retain(|(parameter, arg)| parameter.name != "when" && !is_blank(arg));
+        unnamed.retain(|(parameter, arg)| parameter.name != "when" && !is_struct_default(arg));
         let fields: Vec<_> = unnamed
             .into_iter()
             .map(|(parameter, arg)| (parameter.name, self.argument(parameter, arg)))
@@ -77,17 +86,17 @@ impl<'p> Body<'_, 'p> {
         } else {
             code
         };
-        let code = if row.result.is_boxed() { unboxed(code, &call.ty) } else { code };
+        let code = if builtin.result.is_boxed() { unboxed(code, &call.ty) } else { code };
         if before.is_empty() { code } else { quote!({ #before #code }) }
     }
 
-    /// Gives the call site its state, and the code that reaches it.
-    fn state(&mut self, row: &Row, ty: &str) -> TokenStream {
+    /// Adds the call site's state field, and returns the code that reaches it, up to the dot before the method.
+    fn state(&mut self, builtin: &Builtin, ty: &str) -> TokenStream {
         let ty: TokenStream = ty.parse().expect("the table's Rust has balanced brackets");
-        let name = row.name.rsplit('.').next().unwrap_or(row.name);
-        let restarts = self.repeats && !row.flags.contains(Flags::EACHCALL);
-        let site = self.site(name, if restarts { quote!(InLoop<#ty>) } else { ty });
-        if row.flags.contains(Flags::TRACED) {
+        let name = builtin.name.rsplit('.').next().unwrap_or(builtin.name);
+        let restarts = self.repeats && !builtin.flags.contains(BuiltinFlags::EACHCALL);
+        let site = self.add_state_field(name, if restarts { quote!(InLoop<#ty>) } else { ty });
+        if builtin.flags.contains(BuiltinFlags::TRACED) {
             let copies = if restarts {
                 vec![quote!(#site.current), quote!(#site.at_bar_start)]
             } else {
@@ -98,10 +107,10 @@ impl<'p> Body<'_, 'p> {
         if restarts { quote!(self.#site.restart(&cx.frame).) } else { quote!(self.#site.) }
     }
 
-    fn argument(&mut self, parameter: &Parameter, arg: &'p Expr) -> TokenStream {
+    fn argument(&mut self, parameter: &BuiltinParameter, arg: &'p TypedExpr) -> TokenStream {
         let mut item = |item| if parameter.pattern.is_boxed() { self.boxed(item) } else { self.expr(item) };
         match &arg.kind {
-            Kind::Tuple(items) if parameter.variadic => {
+            NodeKind::Tuple(items) if parameter.variadic => {
                 let items = items.iter().map(item);
                 quote!(&[#(#items),*])
             }
@@ -109,14 +118,14 @@ impl<'p> Body<'_, 'p> {
         }
     }
 
-    /// The fields of a runtime struct, leaving out those that its default has.
+    /// Emits the fields of a runtime struct, leaving out those that equal its default.
     pub(super) fn struct_fields(
         &mut self,
-        given: impl Iterator<Item = (&'static str, &'p Expr)>,
+        given: impl Iterator<Item = (&'static str, &'p TypedExpr)>,
     ) -> TokenStream {
         struct_fields(
             given
-                .filter(|(_, value)| !is_blank(value))
+                .filter(|(_, value)| !is_struct_default(value))
                 .map(|(name, value)| (name, self.expr(value)))
                 .collect(),
         )
@@ -131,30 +140,30 @@ fn struct_fields(fields: Vec<(&str, TokenStream)>) -> TokenStream {
     quote!(#(#fields,)* ..Default::default())
 }
 
-fn is_blank(value: &Expr) -> bool {
+fn is_struct_default(value: &TypedExpr) -> bool {
     matches!(value.value(), Some(Constant::Na))
         || value.string() == Some("")
-        || value.truth() == Some(false) && value.ty == Type::Bool
+        || value.as_bool() == Some(false) && value.ty == Type::Bool
 }
 
-/// A row's lowering, read once for all its calls.
-pub(super) struct Template {
+/// A built-in's Rust, analysed once for all its calls.
+pub(super) struct LoweringTemplate {
     tokens: TokenStream,
-    /// One for each parameter.
-    uses: Vec<Use>,
+    /// One entry for each parameter.
+    uses: Vec<ParameterUse>,
     uses_context: bool,
     uses_site: bool,
     has_struct: bool,
 }
 
-impl Template {
-    fn new(row: &Row, code: &str) -> Self {
+impl LoweringTemplate {
+    fn new(builtin: &Builtin, code: &str) -> Self {
         let context = occurrences(code, "cx").next();
-        let used = |parameter: &Parameter| {
+        let used = |parameter: &BuiltinParameter| {
             let places: Vec<_> = occurrences(code, parameter.name).collect();
             let follows =
                 |words| places.iter().any(|at| code[at + parameter.name.len()..].starts_with(words));
-            Use {
+            ParameterUse {
                 cast: RuntimeEnum::CASTS.into_iter().find(|(words, _)| follows(*words)).map(|(_, cast)| cast),
                 is_named: !places.is_empty(),
                 is_receiver: follows("."),
@@ -165,7 +174,7 @@ impl Template {
             RuntimeEnum::CASTS.iter().fold(code.to_owned(), |code, (words, _)| code.replace(words, ""));
         Self {
             tokens: uncast.parse().expect("the table's Rust has balanced brackets"),
-            uses: row.parameters().iter().map(used).collect(),
+            uses: builtin.parameters().iter().map(used).collect(),
             uses_context: context.is_some(),
             uses_site: mentions(code, "site"),
             has_struct: code.contains("{..}"),
@@ -174,26 +183,26 @@ impl Template {
 }
 
 /// How a lowering uses a parameter.
-struct Use {
+struct ParameterUse {
     cast: Option<RuntimeEnum>,
     is_named: bool,
     is_receiver: bool,
-    /// At most once, and before the context is borrowed.
+    /// Whether the parameter is named at most once, and only before the context is borrowed.
     once: bool,
 }
 
-impl Use {
-    /// Whether the argument can stand where the lowering names it. No method may be called on a
-    /// bare number.
-    fn fits_inline(&self, parameter: &Parameter, arg: &Expr) -> bool {
-        let free = matches!(arg.kind, Kind::Const(_) | Kind::Input(_) | Kind::Var(_));
+impl ParameterUse {
+    /// Whether the argument can be substituted where the lowering names it, with no `let`. A number literal
+    /// cannot be a receiver, since Rust would not know its type.
+    fn fits_inline(&self, parameter: &BuiltinParameter, arg: &TypedExpr) -> bool {
+        let free = matches!(arg.kind, NodeKind::Const(_) | NodeKind::Input(_) | NodeKind::Var(_));
         let is_bare_number =
-            arg.ty.is_number() && !parameter.pattern.is_boxed() && !matches!(arg.kind, Kind::Var(_));
+            arg.ty.is_number() && !parameter.pattern.is_boxed() && !matches!(arg.kind, NodeKind::Var(_));
         (free || self.once) && !(self.is_receiver && is_bare_number)
     }
 }
 
-/// Replaces each of `words` where it stands as a whole name. The word `..` fills `{..}`.
+/// Replaces each of `words` where it is a whole name, adding parentheses as needed. The word `..` fills `{..}`.
 fn substitute(template: TokenStream, words: &[(&str, TokenStream)]) -> TokenStream {
     let tokens: Vec<_> = template.into_iter().collect();
     let punctuation = |index: usize| match tokens.get(index) {
@@ -210,11 +219,12 @@ fn substitute(template: TokenStream, words: &[(&str, TokenStream)]) -> TokenStre
             || matches!(after, Some(':' | '('));
         let infix = matches!(punctuation(index.wrapping_sub(2)), Some(' ' | '('));
         let as_right =
-            before.filter(|c| !",:".contains(*c)).map(|operator| Binding::right_of(operator, infix));
-        let needed = as_right.max(after.filter(|&c| c != ',').map(Binding::left_of)).unwrap_or(Binding::None);
+            before.filter(|c| !",:".contains(*c)).map(|operator| Precedence::right_of(operator, infix));
+        let needed =
+            as_right.max(after.filter(|&c| c != ',').map(Precedence::left_of)).unwrap_or(Precedence::None);
         match token {
             TokenTree::Ident(word) if !in_path => match replaced(word.to_string().trim_start_matches("r#")) {
-                Some(code) => operand(code, needed),
+                Some(code) => parenthesise(code, needed),
                 None => token.clone().into(),
             },
             TokenTree::Group(group) => {

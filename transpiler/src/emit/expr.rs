@@ -1,28 +1,28 @@
-//! Expressions.
+//! Emits expressions.
 
 use proc_macro2::{Literal, TokenStream};
 use quote::quote;
 
-use super::body::Body;
-use super::precedence::{Binding, operand};
+use super::body::BodyEmitter;
+use super::precedence::{Precedence, parenthesise};
 use super::{names, rust_type, tuple};
 use crate::interface::Constant;
-use crate::ir::{Column, Expr, Kind, Request, Subject};
+use crate::ir::{NodeKind, PriceColumn, RequestCall, RequestSubject, TypedExpr};
 use crate::types::Type;
 
-impl<'p> Body<'_, 'p> {
-    pub(super) fn expr(&mut self, expr: &'p Expr) -> TokenStream {
+impl<'p> BodyEmitter<'_, 'p> {
+    pub(super) fn expr(&mut self, expr: &'p TypedExpr) -> TokenStream {
         match &expr.kind {
-            Kind::Const(value) => self.constant(value, &expr.ty),
-            Kind::Input(index) => self.input(*index),
-            Kind::Var(var) => self.read(*var),
-            Kind::Price { column, offset } => self.price(*column, offset),
-            Kind::History { var, offset } => unboxed(self.past(*var, offset), &expr.ty),
-            Kind::Builtin { row, args } => self.builtin(row, args, expr),
-            Kind::Call { function, args } => self.call(*function, args),
-            Kind::Request(request) => self.request(request, expr),
-            Kind::Tuple(items) => tuple(items.iter().map(|item| self.expr(item)).collect()),
-            Kind::New { fields, varip_fields } => {
+            NodeKind::Const(value) => self.constant(value, &expr.ty),
+            NodeKind::Input(index) => self.input(*index),
+            NodeKind::Var(var) => self.read(*var),
+            NodeKind::Price { column, offset } => self.price(*column, offset),
+            NodeKind::History { var, offset } => unboxed(self.read_history(*var, offset), &expr.ty),
+            NodeKind::Builtin { builtin, args } => self.builtin(builtin, args, expr),
+            NodeKind::Call { function, args } => self.call(*function, args),
+            NodeKind::Request(request) => self.request(request, expr),
+            NodeKind::Tuple(items) => tuple(items.iter().map(|item| self.expr(item)).collect()),
+            NodeKind::New { fields, varip_fields } => {
                 let fields: Vec<_> = fields.iter().map(|field| self.boxed(field)).collect();
                 let cx = self.cx_at(expr.at);
                 if *varip_fields == 0 {
@@ -31,38 +31,39 @@ impl<'p> Body<'_, 'p> {
                 let mask: TokenStream = format!("{varip_fields:#b}").parse().expect("a binary literal");
                 quote!(object::with_varip(&[#(#fields),*], #mask, #cx))
             }
-            Kind::Field { object, index } => {
+            NodeKind::Field { object, index } => {
                 let (field, cx) = (self.field(object, *index), self.cx_at(expr.at));
                 unboxed(quote!(object::get(#field, #cx)), &expr.ty)
             }
-            Kind::SetField { object, index, value } => {
+            NodeKind::SetField { object, index, value } => {
                 let (field, value, cx) = (self.field(object, *index), self.boxed(value), self.cx_at(expr.at));
                 quote!(object::set(#field, #value, #cx))
             }
-            Kind::If { condition, then, otherwise } => self.choice(condition, then, otherwise),
-            Kind::Lazy { and, left, right } => {
-                let needed = if *and { Binding::And } else { Binding::Or };
-                let (left, right) = (operand(self.expr(left), needed), operand(self.expr(right), needed));
+            NodeKind::If { condition, then, otherwise } => self.choice(condition, then, otherwise),
+            NodeKind::Lazy { and, left, right } => {
+                let needed = if *and { Precedence::And } else { Precedence::Or };
+                let (left, right) =
+                    (parenthesise(self.expr(left), needed), parenthesise(self.expr(right), needed));
                 if *and { quote!(#left && #right) } else { quote!(#left || #right) }
             }
-            Kind::Cached(value) => self.cached(value),
-            Kind::Shared { inputs, value } => self.shared(inputs, value),
-            Kind::Block(_)
-            | Kind::Declare { .. }
-            | Kind::Destructure { .. }
-            | Kind::Assign { .. }
-            | Kind::Loop { .. }
-            | Kind::Break
-            | Kind::Continue => {
+            NodeKind::Cached(value) => self.cached(value),
+            NodeKind::Shared { inputs, value } => self.shared(inputs, value),
+            NodeKind::Block(_)
+            | NodeKind::Declare { .. }
+            | NodeKind::Destructure { .. }
+            | NodeKind::Assign { .. }
+            | NodeKind::Loop { .. }
+            | NodeKind::Break
+            | NodeKind::Continue => {
                 let block = self.block(expr);
                 quote!({ #block })
             }
         }
     }
 
-    /// The expression as a `Value`.
-    pub(super) fn boxed(&mut self, expr: &'p Expr) -> TokenStream {
-        // A search finds an na handle but never an na number, so a handle keeps its kind.
+    /// Emits the expression as a `Value`.
+    pub(super) fn boxed(&mut self, expr: &'p TypedExpr) -> TokenStream {
+        // Searching a collection finds an na handle but never an na number, so an na handle must stay a handle.
         let is_handle = matches!(expr.ty, Type::Object(_) | Type::Drawing(_));
         if expr.value() == Some(&Constant::Na) && !is_handle {
             return quote!(Value::NA);
@@ -71,8 +72,8 @@ impl<'p> Body<'_, 'p> {
         quote!(Value::from(#value))
     }
 
-    /// An argument of a call that can fail, but that takes no context to be told its site.
-    pub(super) fn at_site(&mut self, expr: &'p Expr) -> TokenStream {
+    /// Emits an argument that also records the site, for a call that can fail but takes no context.
+    pub(super) fn at_site(&mut self, expr: &'p TypedExpr) -> TokenStream {
         let (value, site) = (self.expr(expr), self.emitter.site_id(expr.at));
         quote!(at_site(#value, #site, cx))
     }
@@ -80,7 +81,7 @@ impl<'p> Body<'_, 'p> {
     fn constant(&mut self, value: &'p Constant, ty: &Type) -> TokenStream {
         match (value, ty) {
             (Constant::Number(position), Type::Enum(_)) => {
-                let member = self.emitter.position(ty, *position as usize);
+                let member = self.emitter.position_constant(ty, *position as usize);
                 quote!(#member)
             }
             (Constant::Number(value), _) => number(*value),
@@ -108,19 +109,19 @@ impl<'p> Body<'_, 'p> {
         quote!(#inputs.#name)
     }
 
-    fn price(&mut self, column: Column, offset: &'p Expr) -> TokenStream {
+    fn price(&mut self, column: PriceColumn, offset: &'p TypedExpr) -> TokenStream {
         let source = match column {
-            Column::Named(name @ ("open" | "high" | "low" | "close" | "volume"))
+            PriceColumn::Named(name @ ("open" | "high" | "low" | "close" | "volume"))
                 if offset.number() == Some(0.0) =>
             {
                 let name = names::ident(name);
                 return quote!(cx.bar().#name);
             }
-            Column::Named(name) => {
+            PriceColumn::Named(name) => {
                 let variant = names::ident(&heck::AsUpperCamelCase(name).to_string());
                 quote!(Source::#variant)
             }
-            Column::Input(index) => self.input(index),
+            PriceColumn::Input(index) => self.input(index),
         };
         if let Some(bars) = offset.number() {
             let bars = Literal::u32_unsuffixed(bars as u32);
@@ -130,17 +131,18 @@ impl<'p> Body<'_, 'p> {
         quote!(past_price(#source, #bars, #cx))
     }
 
-    fn field(&mut self, object: &'p Expr, index: usize) -> TokenStream {
-        let (value, position) = (self.expr(object), self.emitter.position(&object.ty, index));
+    fn field(&mut self, object: &'p TypedExpr, index: usize) -> TokenStream {
+        let (value, position) = (self.expr(object), self.emitter.position_constant(&object.ty, index));
         quote!(#value, #position)
     }
 
-    fn call(&mut self, function: usize, args: &'p [Expr]) -> TokenStream {
+    fn call(&mut self, function: usize, args: &'p [TypedExpr]) -> TokenStream {
         let callable = self.emitter.function(function);
         self.calls = self.calls.saturating_add(callable.calls).saturating_add(1);
         let callee = match &callable.state {
             Some(state) => {
-                let site = self.site(&self.emitter.program.functions[function].name, quote!(#state));
+                let site =
+                    self.add_state_field(&self.emitter.program.functions[function].name, quote!(#state));
                 if callable.traced {
                     self.fields.trace(&site);
                 }
@@ -153,17 +155,17 @@ impl<'p> Body<'_, 'p> {
         };
         let mut args: Vec<_> = args.iter().map(|arg| self.expr(arg)).collect();
         let borrow = (!self.is_function).then(|| quote!(&));
-        let lent =
+        let borrowed =
             [callable.uses_inputs.then(|| self.inputs()), callable.uses_globals.then(|| self.globals())];
-        args.extend(lent.into_iter().flatten().map(|lent| quote!(#borrow #lent)));
+        args.extend(borrowed.into_iter().flatten().map(|borrowed| quote!(#borrow #borrowed)));
         quote!(#callee(#(#args,)* cx))
     }
 
-    fn request(&mut self, request: &'p Request, whole: &Expr) -> TokenStream {
-        let Subject::Slice(slice) = request.subject else {
+    fn request(&mut self, request: &'p RequestCall, whole: &TypedExpr) -> TokenStream {
+        let RequestSubject::Slice(slice) = request.subject else {
             unreachable!("requests are cut out before emission")
         };
-        let site = self.site(
+        let site = self.add_state_field(
             "request",
             if request.intrabars { quote!(request::Intrabars) } else { quote!(request::Security) },
         );
@@ -187,9 +189,9 @@ impl<'p> Body<'_, 'p> {
         quote!({ let #name = #values; #items })
     }
 
-    fn cached(&mut self, value: &'p Expr) -> TokenStream {
+    fn cached(&mut self, value: &'p TypedExpr) -> TokenStream {
         let ty = rust_type(&value.ty);
-        let site = self.site("cached", quote!(Option<#ty>));
+        let site = self.add_state_field("cached", quote!(Option<#ty>));
         if value.ty.is_traced() {
             self.fields.traces.push(quote!(tracer.mark(self.#site.unwrap_or_default().into());));
         }
@@ -197,7 +199,7 @@ impl<'p> Body<'_, 'p> {
         quote!(*self.#site.get_or_insert_with(|| #value))
     }
 
-    fn shared(&mut self, inputs: &[usize], value: &'p Expr) -> TokenStream {
+    fn shared(&mut self, inputs: &[usize], value: &'p TypedExpr) -> TokenStream {
         let field =
             self.fields.add(&format!("shared {}", self.declaring.unwrap_or("series")), quote!(SharedSeries));
         let site = Literal::usize_unsuffixed(self.fields.declarations.len());
@@ -213,7 +215,7 @@ impl<'p> Body<'_, 'p> {
 }
 
 pub(super) fn unboxed(value: TokenStream, ty: &Type) -> TokenStream {
-    let (mut value, ty) = (operand(value, Binding::Postfix), rust_type(ty));
+    let (mut value, ty) = (parenthesise(value, Precedence::Postfix), rust_type(ty));
     value.extend(quote!(.get::<#ty>()));
     value
 }

@@ -1,37 +1,37 @@
-//! The structs and functions of the script, its slices and its functions.
+//! Emits the structs and functions for the script, its slices and its user functions.
 
 use proc_macro2::{Ident, TokenStream};
 use quote::{format_ident, quote};
 
-use super::body::Body;
+use super::body::BodyEmitter;
 use super::{Emitter, rust_type, usage};
-use crate::ir::Expr;
+use crate::ir::TypedExpr;
 use crate::types::Type;
 
-/// Functions that each call the last twice can stall a bar with no loop. One that leads to more calls than
-/// this is treated as a slow call.
-const SLOW_FUNCTION_CALLS: usize = 10_000;
+/// A function that leads to more calls than this is watched as a slow call. A chain of functions that each
+/// call the previous one twice takes exponential time, and can stall a bar without any loop.
+const MAX_UNWATCHED_CALLS: usize = 10_000;
 
-/// How to call a function that has been emitted.
+/// The facts that a caller needs about a function that has been emitted.
 #[derive(Clone)]
-pub(super) struct Callable {
-    /// The struct that each call site owns, if it keeps state.
+pub(super) struct EmittedFunction {
+    /// The struct that each call site owns, if the function keeps state.
     pub state: Option<Ident>,
     pub traced: bool,
-    /// How many calls of other functions one call of it can lead to.
+    /// How many calls of other functions one call can lead to.
     pub calls: usize,
     pub uses_inputs: bool,
     pub uses_globals: bool,
 }
 
-/// A script or a slice, before it has a name.
-pub(super) struct Script {
+/// The emitted code of a script or a slice, before its struct has a name.
+pub(super) struct ScriptCode {
     fields: Vec<TokenStream>,
     methods: TokenStream,
     traces: Vec<TokenStream>,
 }
 
-impl Script {
+impl ScriptCode {
     pub fn named(&self, name: &Ident) -> TokenStream {
         let Self { fields, methods, traces } = self;
         let next_bar = if name == "Main" { quote!(next_bar) } else { quote!(next_requested_bar) };
@@ -62,11 +62,11 @@ impl Script {
 }
 
 impl<'p> Emitter<'p> {
-    pub(super) fn script(&mut self, statements: &'p [Expr]) -> Script {
+    pub(super) fn script(&mut self, statements: &'p [TypedExpr]) -> ScriptCode {
         let traced_globals = !self.global_fields.traces.is_empty();
-        let mut body = Body::new(self, false);
-        let (parts, crossing) = usage::split(statements);
-        body.crossing = crossing;
+        let mut body = BodyEmitter::new(self, false);
+        let (parts, shared_between_parts) = usage::split(statements);
+        body.shared_between_parts = shared_between_parts;
         let mut parts: Vec<_> = parts.into_iter().map(|part| body.statements(part)).collect();
         let (on_bar, parts) = if parts.len() > 1 {
             let names: Vec<_> = (1..=parts.len()).map(|number| format_ident!("part_{number}")).collect();
@@ -78,7 +78,7 @@ impl<'p> Emitter<'p> {
             (parts.pop().unwrap_or_default(), TokenStream::new())
         };
 
-        let Body { mut fields, uses_inputs, uses_globals, .. } = body;
+        let BodyEmitter { mut fields, uses_inputs, uses_globals, .. } = body;
         if uses_globals {
             fields.declarations.insert(0, quote!(globals: Globals));
             fields.traces.extend(traced_globals.then(|| quote!(self.globals.trace(tracer);)));
@@ -97,7 +97,7 @@ impl<'p> Emitter<'p> {
 
             #parts
         };
-        Script { fields: fields.declarations, methods, traces: fields.traces }
+        ScriptCode { fields: fields.declarations, methods, traces: fields.traces }
     }
 
     pub(super) fn slice(&mut self, index: usize) -> Ident {
@@ -115,27 +115,27 @@ impl<'p> Emitter<'p> {
         self.slices.entry(index).or_insert(name.clone()).clone()
     }
 
-    pub(super) fn function(&mut self, index: usize) -> Callable {
+    pub(super) fn function(&mut self, index: usize) -> EmittedFunction {
         if let Some(callable) = self.functions.get(&index) {
             return callable.clone();
         }
         let program = self.program;
         let function = &program.functions[index];
-        let mut body = Body::new(self, true);
+        let mut body = BodyEmitter::new(self, true);
         body.repeats = function.repeats;
         let (mut parameters, mut code) = (Vec::new(), TokenStream::new());
         for &var in &function.parameters {
             let (binding, ty) = (body.binding(var), rust_type(&program.variables[var.0].ty));
             parameters.push(quote!(#binding: #ty));
-            code.extend(body.written(var));
+            code.extend(body.after_write(var));
         }
         code.extend(body.block(&function.body));
-        if body.calls > SLOW_FUNCTION_CALLS {
+        if body.calls > MAX_UNWATCHED_CALLS {
             let cx = body.cx_at(function.body.at);
             code = quote!(#cx.slow_function(|cx| { #code }));
         }
 
-        let Body { fields, calls, uses_inputs, uses_globals, .. } = body;
+        let BodyEmitter { fields, calls, uses_inputs, uses_globals, .. } = body;
         parameters.extend(uses_inputs.then(|| quote!(inputs: &Inputs)));
         parameters.extend(uses_globals.then(|| quote!(globals: &Globals)));
         let result =
@@ -157,7 +157,7 @@ impl<'p> Emitter<'p> {
                 }
             },
         });
-        let callable = Callable { state, traced: trace.is_some(), calls, uses_inputs, uses_globals };
+        let callable = EmittedFunction { state, traced: trace.is_some(), calls, uses_inputs, uses_globals };
         self.functions.entry(index).or_insert(callable).clone()
     }
 }

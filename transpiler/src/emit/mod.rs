@@ -1,4 +1,4 @@
-//! The emitter: IR to Rust. It decides nothing about Pine, only where things are kept.
+//! The emitter, which turns the IR into Rust. It applies no Pine rules, and decides only where values are stored.
 
 mod body;
 mod builtin;
@@ -17,51 +17,51 @@ use std::rc::Rc;
 use proc_macro2::{Ident, Literal, TokenStream};
 use quote::quote;
 
-use crate::builtins::Row;
+use crate::builtins::Builtin;
 use crate::interface::{InputKind, Interface};
-use crate::ir::{Program, VarId};
-use crate::passes::effects::Analysis;
+use crate::ir::{TypedProgram, VarId};
+use crate::passes::effects::EffectAnalysis;
 use crate::sources::Location;
 use crate::types::Type;
-use body::Fields;
-use names::Names;
-use usage::Usage;
+use body::StateFields;
+use names::IdentAllocator;
+use usage::VariableUsage;
 
 /// A script's `main.rs`. It holds no line or offset, so that the layout of the Pine cannot change it.
-pub struct Generated {
+pub struct GeneratedRust {
     pub rust: String,
-    /// The place of each `SiteId`, in order.
+    /// The location of each `SiteId`, in order, starting with `SiteId(1)`.
     pub sites: Vec<Location>,
 }
 
-pub fn generate(program: &Program, interface: &Interface) -> Generated {
+pub fn generate(program: &TypedProgram, interface: &Interface) -> GeneratedRust {
     let (code, sites) = tokens(program, interface);
-    Generated { rust: code.to_string(), sites }
+    GeneratedRust { rust: code.to_string(), sites }
 }
 
 /// Lays out generated Rust for people to read.
 pub fn format(rust: &str) -> String {
     // Only a bug in the emitter fails to parse, and rustc will say what is wrong.
-    syn::parse_file(rust).map_or_else(|_| rust.into(), |file| spaced(&prettyplease::unparse(&file)))
+    syn::parse_file(rust).map_or_else(|_| rust.into(), |file| add_blank_lines(&prettyplease::unparse(&file)))
 }
 
-fn tokens(program: &Program, interface: &Interface) -> (TokenStream, Vec<Location>) {
+fn tokens(program: &TypedProgram, interface: &Interface) -> (TokenStream, Vec<Location>) {
     let mut emitter = Emitter {
         program,
         interface,
         sites: Vec::new(),
         site_numbers: HashMap::new(),
-        analysis: Analysis::new(program, interface),
-        usage: Usage::of(program),
-        names: Names::of_items(program),
+        analysis: EffectAnalysis::new(program, interface),
+        usage: VariableUsage::of(program),
+        names: IdentAllocator::of_items(program),
         texts: HashMap::new(),
         text_list: Vec::new(),
         constants: HashMap::new(),
         constant_items: TokenStream::new(),
         inputs: BTreeMap::new(),
-        input_names: Names::default(),
+        input_names: IdentAllocator::default(),
         globals: HashMap::new(),
-        global_fields: Fields::default(),
+        global_fields: StateFields::default(),
         functions: HashMap::new(),
         templates: HashMap::new(),
         slices: HashMap::new(),
@@ -74,15 +74,15 @@ fn tokens(program: &Program, interface: &Interface) -> (TokenStream, Vec<Locatio
 }
 
 struct Emitter<'p> {
-    program: &'p Program,
+    program: &'p TypedProgram,
     interface: &'p Interface,
     sites: Vec<Location>,
     /// Each site's number, by the file and the offset at which it starts.
     site_numbers: HashMap<(usize, u32), usize>,
-    analysis: Analysis,
-    usage: Usage,
-    /// The names of items. Every body's locals avoid them too.
-    names: Names,
+    analysis: EffectAnalysis,
+    usage: VariableUsage,
+    /// The names of top-level items. Locals avoid the reserved names and the functions' names too.
+    names: IdentAllocator,
     texts: HashMap<&'p str, Ident>,
     text_list: Vec<&'p str>,
     /// The constants for fields and enum members, by their type and position.
@@ -90,17 +90,17 @@ struct Emitter<'p> {
     constant_items: TokenStream,
     /// The fields of `Inputs`: only those that the code reads.
     inputs: BTreeMap<usize, Ident>,
-    input_names: Names,
+    input_names: IdentAllocator,
     /// The variables that functions read, which live in `Globals`.
-    globals: HashMap<VarId, variables::Storage>,
-    global_fields: Fields,
-    functions: HashMap<usize, items::Callable>,
-    templates: HashMap<*const Row, Rc<builtin::Template>>,
+    globals: HashMap<VarId, variables::VariableStorage>,
+    global_fields: StateFields,
+    functions: HashMap<usize, items::EmittedFunction>,
+    templates: HashMap<*const Builtin, Rc<builtin::LoweringTemplate>>,
     slices: HashMap<usize, Ident>,
-    /// Each slice's code, so that equal ones are emitted once.
+    /// The struct name for each distinct slice, by its code, so that equal slices are emitted once.
     slice_code: HashMap<String, Ident>,
     items: TokenStream,
-    /// The structs of slices and functions, by whose sizes the engine sizes its stacks.
+    /// The state structs of slices and functions. The engine sizes its stacks from their sizes.
     state_structs: Vec<Ident>,
 }
 
@@ -185,7 +185,8 @@ impl<'p> Emitter<'p> {
         })
     }
 
-    /// Every copy of one place in the source gets the same id, as when a function is specialised.
+    /// Returns the `SiteId` of a location. All copies of one place in the source share an id, as when a
+    /// function is specialised.
     fn site_id(&mut self, at: Location) -> TokenStream {
         let number = *self.site_numbers.entry((at.file, at.span.start)).or_insert_with(|| {
             self.sites.push(at);
@@ -205,8 +206,8 @@ impl<'p> Emitter<'p> {
         })
     }
 
-    /// The constant for the field or member at `position` of an object type or an enum.
-    fn position(&mut self, owner: &Type, position: usize) -> &Ident {
+    /// Returns the constant for the field or member at `position` of an object type or an enum.
+    fn position_constant(&mut self, owner: &Type, position: usize) -> &Ident {
         self.constants.entry((owner.clone(), position)).or_insert_with(|| {
             let (part, ty, value) = match owner {
                 Type::Enum(named) => (
@@ -252,7 +253,7 @@ fn tuple(items: Vec<TokenStream>) -> TokenStream {
 }
 
 /// Puts a blank line between items and between methods, which prettyplease does not.
-fn spaced(code: &str) -> String {
+fn add_blank_lines(code: &str) -> String {
     let mut result = String::with_capacity(code.len());
     let mut previous = "";
     for line in code.lines() {

@@ -1,4 +1,4 @@
-//! Rust identifiers for Pine's names. Script text reaches an identifier only through here.
+//! Makes unique Rust identifiers from Pine's names. Script text reaches an identifier only through this module.
 
 use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
@@ -6,7 +6,7 @@ use std::rc::Rc;
 use heck::{ToShoutySnakeCase, ToSnakeCase, ToUpperCamelCase};
 use proc_macro2::{Ident, Span};
 
-use crate::ir::Program;
+use crate::ir::TypedProgram;
 
 const KEYWORDS: [&str; 52] = [
     "abstract", "as", "async", "await", "become", "box", "break", "const", "continue", "crate", "do", "dyn",
@@ -16,7 +16,7 @@ const KEYWORDS: [&str; 52] = [
     "where", "while", "yield", "Self",
 ];
 
-/// What generated code and the runtime's prelude use, beside the modules and the types.
+/// The names that generated code and the runtime's prelude already use, apart from modules and the runtime's types.
 const RESERVED: [&str; 31] = [
     "cx",
     "inputs",
@@ -51,20 +51,20 @@ const RESERVED: [&str; 31] = [
     "Main",
 ];
 
-const LONGEST: usize = 40;
+const MAX_NAME_LENGTH: usize = 40;
 
 #[derive(Clone, Default)]
-pub struct Names {
-    /// Taken in every namespace made from this one.
+pub struct IdentAllocator {
+    /// The names that are taken in this namespace and in every one made from it.
     shared: Rc<HashSet<String>>,
-    /// Each name taken, with the next number to try after it.
+    /// Each name that is taken, with the next numeric suffix to try for it.
     taken: HashMap<String, usize>,
     /// The name of each of the program's functions.
     functions: Rc<[Ident]>,
 }
 
-impl Names {
-    pub fn of_items(program: &Program) -> Self {
+impl IdentAllocator {
+    pub fn of_items(program: &TypedProgram) -> Self {
         let mut names = Self { shared: Rc::new(RESERVED.map(String::from).into()), ..Self::default() };
         let functions: Rc<[Ident]> =
             program.functions.iter().map(|function| names.snake(&function.name, "function")).collect();
@@ -119,10 +119,10 @@ impl Names {
 }
 
 fn ascii(name: &str) -> String {
-    name.chars().map(|c| if c.is_ascii_alphanumeric() { c } else { ' ' }).take(LONGEST).collect()
+    name.chars().map(|c| if c.is_ascii_alphanumeric() { c } else { ' ' }).take(MAX_NAME_LENGTH).collect()
 }
 
-/// A name of our own, such as a parameter's in the built-in table.
+/// Returns the identifier for a name of our own, such as a parameter in the built-in table. Never pass script text.
 pub fn ident(name: &str) -> Ident {
     if KEYWORDS.contains(&name) {
         Ident::new_raw(name, Span::call_site())

@@ -1,11 +1,12 @@
-//! Parentheses. Floating-point arithmetic is not associative, so Pine's grouping must survive exactly.
+//! Adds parentheses to generated code. Floating-point arithmetic is not associative, so Pine's grouping must
+//! survive exactly.
 
 use proc_macro2::{Delimiter, Spacing, TokenStream, TokenTree};
 use quote::quote;
 
 /// How tightly Rust's operators bind, loosest first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Binding {
+pub(super) enum Precedence {
     /// A block or an `if`, which would end a statement that began with it.
     None,
     Or,
@@ -19,8 +20,8 @@ pub(super) enum Binding {
     Postfix,
 }
 
-impl Binding {
-    /// What the left operand of the operator that starts with this character needs.
+impl Precedence {
+    /// Returns the precedence needed by the left operand of the operator that starts with this character.
     pub fn left_of(operator: char) -> Self {
         match operator {
             '*' | '/' | '%' => Self::Product,
@@ -32,7 +33,7 @@ impl Binding {
         }
     }
 
-    /// What the right operand of the operator that ends with this character needs.
+    /// Returns the precedence needed by the right operand of the operator that ends with this character.
     pub fn right_of(operator: char, infix: bool) -> Self {
         match operator {
             '+' | '-' if infix => Self::Product,
@@ -42,7 +43,7 @@ impl Binding {
         }
     }
 
-    /// The loosest operator outside any brackets.
+    /// Returns the precedence of the loosest operator outside any brackets.
     fn of(code: &TokenStream) -> Self {
         let (mut loosest, mut after_operand, mut angles) = (Self::Postfix, false, 0);
         for (index, token) in code.clone().into_iter().enumerate() {
@@ -74,7 +75,7 @@ impl Binding {
     }
 }
 
-/// The code, in parentheses unless it binds at least as tightly as `needed`.
-pub(super) fn operand(code: TokenStream, needed: Binding) -> TokenStream {
-    if needed == Binding::None || Binding::of(&code) >= needed { code } else { quote!((#code)) }
+/// Wraps the code in parentheses, unless it binds at least as tightly as `needed`.
+pub(super) fn parenthesise(code: TokenStream, needed: Precedence) -> TokenStream {
+    if needed == Precedence::None || Precedence::of(&code) >= needed { code } else { quote!((#code)) }
 }

@@ -1,19 +1,19 @@
-//! Blocks, branches and loops.
+//! Emits blocks, branches and loops.
 
 use proc_macro2::TokenStream;
 use quote::quote;
 
-use super::body::Body;
-use crate::ir::{Expr, Header, Kind};
+use super::body::BodyEmitter;
+use crate::ir::{LoopHeader, NodeKind, TypedExpr};
 use crate::sources::Location;
 use crate::types::Type;
 
-impl<'p> Body<'_, 'p> {
-    /// The inside of a Rust block that evaluates `expr`, ending in its value if it has one.
-    pub(super) fn block(&mut self, expr: &'p Expr) -> TokenStream {
+impl<'p> BodyEmitter<'_, 'p> {
+    /// Emits the contents of a Rust block that evaluates `expr`, ending in its value if it has one.
+    pub(super) fn block(&mut self, expr: &'p TypedExpr) -> TokenStream {
         match &expr.kind {
             _ if expr.ty == Type::Void => self.statement(expr),
-            Kind::Block(items) => {
+            NodeKind::Block(items) => {
                 let (last, earlier) = items.split_last().expect("a block with a value has items");
                 let declaring = self.declaring.take();
                 let earlier = self.statements(earlier);
@@ -25,21 +25,21 @@ impl<'p> Body<'_, 'p> {
         }
     }
 
-    pub(super) fn statements(&mut self, statements: &'p [Expr]) -> TokenStream {
+    pub(super) fn statements(&mut self, statements: &'p [TypedExpr]) -> TokenStream {
         statements.iter().map(|statement| self.statement(statement)).collect()
     }
 
-    /// Every local has a name of its own, so nested blocks need no braces.
-    pub(super) fn statement(&mut self, statement: &'p Expr) -> TokenStream {
+    /// Emits a statement. Every local has a unique name, so nested blocks need no braces.
+    pub(super) fn statement(&mut self, statement: &'p TypedExpr) -> TokenStream {
         match &statement.kind {
-            Kind::Block(items) => self.statements(items),
-            Kind::Declare { var, value } => self.declare(*var, value),
-            Kind::Destructure { vars, value } => self.destructure(vars, value),
-            Kind::Assign { var, value } => self.assign(*var, value),
-            Kind::If { .. } if statement.ty == Type::Void => self.expr(statement),
-            Kind::Loop { header, body } => self.repeat(header, body, statement.at),
-            Kind::Break => quote!(break;),
-            Kind::Continue => quote!(continue;),
+            NodeKind::Block(items) => self.statements(items),
+            NodeKind::Declare { var, value } => self.declare(*var, value),
+            NodeKind::Destructure { vars, value } => self.destructure(vars, value),
+            NodeKind::Assign { var, value } => self.assign(*var, value),
+            NodeKind::If { .. } if statement.ty == Type::Void => self.expr(statement),
+            NodeKind::Loop { header, body } => self.emit_loop(header, body, statement.at),
+            NodeKind::Break => quote!(break;),
+            NodeKind::Continue => quote!(continue;),
             _ if statement.is_trivial() => TokenStream::new(),
             _ => {
                 let expr = self.expr(statement);
@@ -48,31 +48,36 @@ impl<'p> Body<'_, 'p> {
         }
     }
 
-    pub(super) fn choice(&mut self, condition: &'p Expr, then: &'p Expr, otherwise: &'p Expr) -> TokenStream {
+    pub(super) fn choice(
+        &mut self,
+        condition: &'p TypedExpr,
+        then: &'p TypedExpr,
+        otherwise: &'p TypedExpr,
+    ) -> TokenStream {
         let declaring = self.declaring.take();
         let condition = self.expr(condition);
         self.declaring = declaring;
         let (then, rest) = (self.block(then), self.block(otherwise));
         match otherwise.kind {
             _ if rest.is_empty() => quote!(if #condition { #then }),
-            Kind::If { .. } => quote!(if #condition { #then } else #rest),
+            NodeKind::If { .. } => quote!(if #condition { #then } else #rest),
             _ => quote!(if #condition { #then } else { #rest }),
         }
     }
 
-    fn repeat(&mut self, header: &'p Header, body: &'p Expr, at: Location) -> TokenStream {
+    fn emit_loop(&mut self, header: &'p LoopHeader, body: &'p TypedExpr, at: Location) -> TokenStream {
         let outside = self.repeats;
         let (opening, each_pass) = match header {
-            Header::While(condition) => {
+            LoopHeader::While(condition) => {
                 self.repeats = true;
                 let condition = self.expr(condition);
                 (quote!(while #condition), TokenStream::new())
             }
-            Header::Each { index, size } => {
+            LoopHeader::Each { index, size } => {
                 let (index, size) = (self.read(*index), self.expr(size));
                 (quote!(for #index in positions()), quote!(if #index >= #size { break; }))
             }
-            Header::Range { counter, from, end, step, reread } => {
+            LoopHeader::Range { counter, from, end, step, reread } => {
                 let (name, range) = (self.read(*counter), self.locals.snake("range", ""));
                 let from = self.expr(from);
                 let step = if step.number().is_some_and(|step| step != 0.0) {
@@ -92,7 +97,7 @@ impl<'p> Body<'_, 'p> {
                     let mut #range = Counter::by(#step);
                     while #range.advance(#last, &mut #name)
                 };
-                (opening, self.written(*counter))
+                (opening, self.after_write(*counter))
             }
         };
         self.repeats = true;

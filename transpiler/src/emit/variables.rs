@@ -1,49 +1,51 @@
-//! Where variables are kept, and how they are read and written.
+//! Decides where variables are stored, and emits their reads and writes.
 
 use pineforge_syntax::ast::Persistence;
 use proc_macro2::{Ident, Literal, TokenStream};
 use quote::quote;
 
-use super::body::{Body, Fields};
-use super::usage::{Depth, Usage};
+use super::body::{BodyEmitter, StateFields};
+use super::usage::{HistoryDepth, VariableUsage};
 use super::{Emitter, rust_type, tuple};
-use crate::ir::{Expr, VarId, Variable};
+use crate::ir::{TypedExpr, TypedVariable, VarId};
 use crate::types::Type;
 
 #[derive(Clone)]
-pub(super) struct Storage {
-    place: Place,
-    history: Option<(Ident, Depth)>,
-    /// The field that keeps a drawing from being collected, for a variable with a history.
+pub(super) struct VariableStorage {
+    place: StorageKind,
+    history: Option<(Ident, HistoryDepth)>,
+    /// The field that keeps a drawing from being collected, for a variable that persists or has a history.
     held: Option<Ident>,
 }
 
 #[derive(Clone)]
-enum Place {
+enum StorageKind {
     Local(Ident),
     Field(Ident),
     Varip(Ident),
 }
 
-impl Storage {
-    /// `local` names it if it need not outlive its block.
+impl VariableStorage {
+    /// Adds the fields that a variable needs. `local` is its name if it need not outlive its block.
     fn new(
         var: VarId,
-        variable: &Variable,
-        usage: &Usage,
-        fields: &mut Fields,
+        variable: &TypedVariable,
+        usage: &VariableUsage,
+        fields: &mut StateFields,
         local: Option<Ident>,
     ) -> Self {
         let (name, ty) = (&variable.name, &variable.ty);
         let place = match (local, variable.persistence) {
-            (Some(local), _) => Place::Local(local),
-            (None, Persistence::Varip) => Place::Varip(fields.add(name, quote!(Varip))),
-            (None, Persistence::Var | Persistence::EachBar) => Place::Field(fields.add(name, rust_type(ty))),
+            (Some(local), _) => StorageKind::Local(local),
+            (None, Persistence::Varip) => StorageKind::Varip(fields.add(name, quote!(Varip))),
+            (None, Persistence::Var | Persistence::EachBar) => {
+                StorageKind::Field(fields.add(name, rust_type(ty)))
+            }
         };
         let history = usage.history.get(&var).map(|&depth| {
             let ring = match depth {
-                Depth::Ring(size) => Some(Literal::usize_unsuffixed(size)),
-                Depth::Deep => None,
+                HistoryDepth::Ring(size) => Some(Literal::usize_unsuffixed(size)),
+                HistoryDepth::Deep => None,
             };
             (
                 fields.add(
@@ -56,11 +58,11 @@ impl Storage {
         if ty.is_traced() {
             history.iter().for_each(|(history, _)| fields.trace(history));
             match &place {
-                Place::Varip(field) => fields.trace(field),
-                Place::Field(field) if variable.persistence == Persistence::Var => {
+                StorageKind::Varip(field) => fields.trace(field),
+                StorageKind::Field(field) if variable.persistence == Persistence::Var => {
                     fields.traces.push(quote!(tracer.mark(self.#field.into());));
                 }
-                Place::Field(_) | Place::Local(_) => {}
+                StorageKind::Field(_) | StorageKind::Local(_) => {}
             }
         }
         let holds = matches!(ty, Type::Drawing(_))
@@ -73,28 +75,34 @@ impl Storage {
 impl Emitter<'_> {
     pub(super) fn declare_globals(&mut self) {
         for &var in &self.usage.captured {
-            let storage =
-                Storage::new(var, &self.program.variables[var.0], &self.usage, &mut self.global_fields, None);
+            let storage = VariableStorage::new(
+                var,
+                &self.program.variables[var.0],
+                &self.usage,
+                &mut self.global_fields,
+                None,
+            );
             self.globals.insert(var, storage);
         }
     }
 }
 
-impl<'p> Body<'_, 'p> {
-    fn variable(&self, var: VarId) -> &'p Variable {
+impl<'p> BodyEmitter<'_, 'p> {
+    fn variable(&self, var: VarId) -> &'p TypedVariable {
         &self.emitter.program.variables[var.0]
     }
 
-    /// The variable's storage, made on first use, and the struct that its fields belong to.
-    fn storage(&mut self, var: VarId) -> (Storage, TokenStream) {
+    /// Returns the variable's storage, made on first use, and the path to the struct that holds its fields.
+    fn storage(&mut self, var: VarId) -> (VariableStorage, TokenStream) {
         if let Some(storage) = self.emitter.globals.get(&var) {
             return (storage.clone(), self.globals());
         }
         let variable = self.variable(var);
         let storage = self.variables.entry(var).or_insert_with(|| {
-            let is_local = variable.persistence == Persistence::EachBar && !self.crossing.contains(&var);
+            let is_local =
+                variable.persistence == Persistence::EachBar && !self.shared_between_parts.contains(&var);
             let local = is_local.then(|| self.locals.snake(&variable.name, "value"));
-            Storage::new(var, variable, &self.emitter.usage, &mut self.fields, local)
+            VariableStorage::new(var, variable, &self.emitter.usage, &mut self.fields, local)
         });
         (storage.clone(), quote!(self))
     }
@@ -103,18 +111,18 @@ impl<'p> Body<'_, 'p> {
         let (storage, owner) = self.storage(var);
         let ty = rust_type(&self.variable(var).ty);
         match storage.place {
-            Place::Local(name) => quote!(#name),
-            Place::Field(name) => quote!(#owner.#name),
-            Place::Varip(name) => quote!(#owner.#name.value().get::<#ty>()),
+            StorageKind::Local(name) => quote!(#name),
+            StorageKind::Field(name) => quote!(#owner.#name),
+            StorageKind::Varip(name) => quote!(#owner.#name.value().get::<#ty>()),
         }
     }
 
-    /// The boxed value of `var[offset]`.
-    pub(super) fn past(&mut self, var: VarId, offset: &'p Expr) -> TokenStream {
+    /// Emits `var[offset]` as a `Value`.
+    pub(super) fn read_history(&mut self, var: VarId, offset: &'p TypedExpr) -> TokenStream {
         let (storage, owner) = self.storage(var);
         let (history, depth) = storage.history.expect("every indexed variable has a history");
         match (depth, offset.number()) {
-            (Depth::Ring(_), Some(bars)) => {
+            (HistoryDepth::Ring(_), Some(bars)) => {
                 let bars = Literal::usize_unsuffixed(bars as usize);
                 quote!(#owner.#history.ago(#bars, &cx.frame))
             }
@@ -125,13 +133,17 @@ impl<'p> Body<'_, 'p> {
         }
     }
 
-    /// The pattern that binds a local, or `None` if the variable is kept in a field.
+    /// Returns the pattern that binds a local, or `None` if the variable is stored in a field.
     pub(super) fn binding(&mut self, var: VarId) -> Option<TokenStream> {
         let mutable = self.emitter.usage.assigned.contains(&var).then(|| quote!(mut));
-        if let Place::Local(name) = self.storage(var).0.place { Some(quote!(#mutable #name)) } else { None }
+        if let StorageKind::Local(name) = self.storage(var).0.place {
+            Some(quote!(#mutable #name))
+        } else {
+            None
+        }
     }
 
-    pub(super) fn declare(&mut self, var: VarId, value: &'p Expr) -> TokenStream {
+    pub(super) fn declare(&mut self, var: VarId, value: &'p TypedExpr) -> TokenStream {
         let variable = self.variable(var);
         self.declaring = Some(&variable.name);
         let value = self.expr(value);
@@ -144,18 +156,18 @@ impl<'p> Body<'_, 'p> {
         let (storage, owner) = self.storage(var);
         let first_value = match (variable.persistence, storage.place) {
             (Persistence::EachBar, _) => first_value,
-            (_, Place::Varip(name)) => quote!(if !#owner.#name.is_set() { #first_value }),
+            (_, StorageKind::Varip(name)) => quote!(if !#owner.#name.is_set() { #first_value }),
             _ if variable.global => quote!(if cx.frame.index == 0 { #first_value }),
             _ => {
                 let started = self.fields.add(&format!("{} started", variable.name), quote!(bool));
                 quote!(if !self.#started { #first_value self.#started = true; })
             }
         };
-        let written = self.written(var);
+        let written = self.after_write(var);
         quote!(#first_value #written)
     }
 
-    pub(super) fn destructure(&mut self, vars: &[VarId], value: &'p Expr) -> TokenStream {
+    pub(super) fn destructure(&mut self, vars: &[VarId], value: &'p TypedExpr) -> TokenStream {
         let (ty, value) = (rust_type(&value.ty), self.expr(value));
         let (mut patterns, mut rest) = (Vec::new(), TokenStream::new());
         for &var in vars {
@@ -164,36 +176,39 @@ impl<'p> Body<'_, 'p> {
                 rest.extend(self.store(var, quote!(#item)));
                 quote!(#item)
             }));
-            rest.extend(self.written(var));
+            rest.extend(self.after_write(var));
         }
         let patterns = tuple(patterns);
         quote!(let #patterns: #ty = #value; #rest)
     }
 
-    pub(super) fn assign(&mut self, var: VarId, value: &'p Expr) -> TokenStream {
+    pub(super) fn assign(&mut self, var: VarId, value: &'p TypedExpr) -> TokenStream {
         let value = self.expr(value);
-        let (stored, written) = (self.store(var, value), self.written(var));
+        let (stored, written) = (self.store(var, value), self.after_write(var));
         quote!(#stored #written)
     }
 
     fn store(&mut self, var: VarId, value: TokenStream) -> TokenStream {
         match self.storage(var) {
-            (Storage { place: Place::Local(name), .. }, _) => quote!(#name = #value;),
-            (Storage { place: Place::Field(name), .. }, owner) => quote!(#owner.#name = #value;),
-            (Storage { place: Place::Varip(name), .. }, owner) => {
+            (VariableStorage { place: StorageKind::Local(name), .. }, _) => quote!(#name = #value;),
+            (VariableStorage { place: StorageKind::Field(name), .. }, owner) => {
+                quote!(#owner.#name = #value;)
+            }
+            (VariableStorage { place: StorageKind::Varip(name), .. }, owner) => {
                 quote!(#owner.#name.set(Value::from(#value));)
             }
         }
     }
 
-    /// What follows every write. The last one on a bar is the one that history keeps.
-    pub(super) fn written(&mut self, var: VarId) -> TokenStream {
-        let (Storage { history, held, .. }, owner) = self.storage(var);
+    /// Emits the code that follows every write: it holds a drawing, and records the value in the history. The
+    /// history keeps the last write of each bar.
+    pub(super) fn after_write(&mut self, var: VarId) -> TokenStream {
+        let (VariableStorage { history, held, .. }, owner) = self.storage(var);
         let (variable, value) = (self.variable(var), self.read(var));
         let hold = held.map(|held| quote!(#owner.#held = drawing::hold(#owner.#held, #value, cx);));
         let record = history.map(|(history, depth)| {
             let method =
-                if variable.global && depth != Depth::Deep { quote!(record) } else { quote!(resume) };
+                if variable.global && depth != HistoryDepth::Deep { quote!(record) } else { quote!(resume) };
             let entry = if variable.ty.is_collection() {
                 quote!(heap::snapshot(#value.into(), &mut cx.heap))
             } else {

@@ -1,33 +1,34 @@
-//! Computes once what has the same value on every bar, such as `timestamp(2020, 1, 1)`.
+//! Caches expressions that have the same value on every bar, such as `timestamp(2020, 1, 1)`.
 
-use super::effects::{Analysis, Effects};
-use crate::ir::{Expr, Kind, Program};
+use super::effects::{EffectAnalysis, Effects};
+use crate::ir::{NodeKind, TypedExpr, TypedProgram};
 use crate::types::Type;
 
-pub fn invariants(program: &mut Program, analysis: &Analysis) {
+pub fn cache_invariants(program: &mut TypedProgram, analysis: &EffectAnalysis) {
     for body in program.bodies_mut() {
-        if visit(body, analysis) == Cost::Worthwhile {
+        if visit(body, analysis) == CacheBenefit::Worthwhile {
             cache(body);
         }
     }
 }
 
+/// Whether an expression is worth caching. It takes the greatest value among its node and its children.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Cost {
+enum CacheBenefit {
     Cheap,
     Worthwhile,
     Varies,
 }
 
 /// Caches the largest invariant parts of an expression that is not invariant itself.
-fn visit(expr: &mut Expr, analysis: &Analysis) -> Cost {
+fn visit(expr: &mut TypedExpr, analysis: &EffectAnalysis) -> CacheBenefit {
     let mut parts = Vec::new();
     expr.children_mut(|child| parts.push(visit(child, analysis)));
-    let cost = parts.iter().copied().fold(own_cost(expr, analysis), Cost::max);
-    if cost == Cost::Varies {
+    let cost = parts.iter().copied().fold(own_cost(expr, analysis), CacheBenefit::max);
+    if cost == CacheBenefit::Varies {
         let mut parts = parts.into_iter();
         expr.children_mut(|child| {
-            if parts.next() == Some(Cost::Worthwhile) {
+            if parts.next() == Some(CacheBenefit::Worthwhile) {
                 cache(child);
             }
         });
@@ -35,32 +36,33 @@ fn visit(expr: &mut Expr, analysis: &Analysis) -> Cost {
     cost
 }
 
-fn own_cost(expr: &Expr, analysis: &Analysis) -> Cost {
-    let is_statement = matches!(expr.ty, Type::Void | Type::Tuple(_)) && !matches!(expr.kind, Kind::Tuple(_));
-    if is_statement || !(analysis.own(expr) - Effects::FAILS - Effects::COSTLY).is_empty() {
-        return Cost::Varies;
+fn own_cost(expr: &TypedExpr, analysis: &EffectAnalysis) -> CacheBenefit {
+    let is_statement =
+        matches!(expr.ty, Type::Void | Type::Tuple(_)) && !matches!(expr.kind, NodeKind::Tuple(_));
+    if is_statement || !(analysis.node_effects(expr) - Effects::FAILS - Effects::COSTLY).is_empty() {
+        return CacheBenefit::Varies;
     }
     let worthwhile = match &expr.kind {
-        Kind::Builtin { row, args } if row.uses_context() => {
-            !args.is_empty() || expr.ty == Type::String || row.name.starts_with("timeframe.")
+        NodeKind::Builtin { builtin, args } if builtin.uses_context() => {
+            !args.is_empty() || expr.ty == Type::String || builtin.name.starts_with("timeframe.")
         }
-        Kind::Builtin { row, .. } => {
-            row.name.starts_with("math.") && !["math.abs", "math.max", "math.min"].contains(&row.name)
+        NodeKind::Builtin { builtin, .. } => {
+            builtin.name.starts_with("math.") && !["math.abs", "math.max", "math.min"].contains(&builtin.name)
         }
-        Kind::Call { .. } => true,
+        NodeKind::Call { .. } => true,
         _ => false,
     };
-    if worthwhile { Cost::Worthwhile } else { Cost::Cheap }
+    if worthwhile { CacheBenefit::Worthwhile } else { CacheBenefit::Cheap }
 }
 
-fn cache(expr: &mut Expr) {
+fn cache(expr: &mut TypedExpr) {
     // A list of arguments is not a value, so its items stay as they are.
-    if !matches!(expr.kind, Kind::Tuple(_)) {
-        expr.rewrite(|value| Expr {
+    if !matches!(expr.kind, NodeKind::Tuple(_)) {
+        expr.rewrite(|value| TypedExpr {
             ty: value.ty.clone(),
             qualifier: value.qualifier,
             at: value.at,
-            kind: Kind::Cached(value.into()),
+            kind: NodeKind::Cached(value.into()),
         });
     }
 }

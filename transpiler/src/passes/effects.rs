@@ -1,13 +1,13 @@
-//! What each expression depends on, and what it does besides giving its value.
+//! The effects analysis: what each expression depends on, and what it does besides giving its value.
 
 use std::collections::BTreeSet;
 
 use pineforge_syntax::ast::Persistence;
 
 use super::lookahead::NEEDS_FINAL_BAR;
-use crate::builtins::{Flags, Row};
+use crate::builtins::{Builtin, BuiltinFlags};
 use crate::interface::{Constant, Interface};
-use crate::ir::{Column, Expr, Header, Kind, Program, Subject, VarId};
+use crate::ir::{LoopHeader, NodeKind, PriceColumn, RequestSubject, TypedExpr, TypedProgram, VarId};
 use crate::types::{Qualifier, Type};
 
 bitflags::bitflags! {
@@ -17,48 +17,51 @@ bitflags::bitflags! {
         const FAILS = 1;
         /// Changes a collection or an object.
         const WRITES = 1 << 1;
+        /// Reads the broker.
         const ACCOUNT = 1 << 2;
+        /// Changes the broker.
         const ORDERS = 1 << 3;
         /// Makes or changes a drawing.
         const DRAWS = 1 << 4;
-        const SEES_DRAWINGS = 1 << 5;
+        /// Reads a drawing, or can fail depending on one.
+        const READS_DRAWINGS = 1 << 5;
         const OUTPUT = 1 << 6;
         /// Gives a variable a new value, or leaves a loop.
         const ASSIGNS = 1 << 7;
         /// Can change from bar to bar.
         const SERIES = 1 << 8;
-        /// Depends on how often it ran, or on what else did: `varip` and random numbers.
+        /// Depends on more than the bars and inputs: `varip`, random numbers, and requests that look ahead.
         const VOLATILE = 1 << 9;
         /// Worth sharing between the jobs of a sweep.
         const COSTLY = 1 << 10;
 
-        /// What makes evaluating an expression visible, even if its value is dropped.
-        const ACTS = Self::FAILS.bits() | Self::WRITES.bits() | Self::ORDERS.bits() | Self::DRAWS.bits()
+        /// The effects that make evaluating an expression observable, even if its value is dropped.
+        const OBSERVABLE = Self::FAILS.bits() | Self::WRITES.bits() | Self::ORDERS.bits() | Self::DRAWS.bits()
             | Self::OUTPUT.bits() | Self::ASSIGNS.bits();
     }
 }
 
 #[derive(Clone, Default)]
-pub struct Summary {
+pub struct EffectSummary {
     pub effects: Effects,
     pub reads: BTreeSet<VarId>,
     pub inputs: BTreeSet<usize>,
-    /// How many pieces of state it owns.
+    /// How many pieces of state the expression owns: stateful built-ins, history reads and persistent variables.
     pub state: usize,
 }
 
-pub struct Analysis {
-    /// Of each function, with only the globals among its reads.
-    pub functions: Vec<Summary>,
-    /// Of each slice that has been cut.
-    pub slices: Vec<Summary>,
-    /// The least value that each input can be given.
+pub struct EffectAnalysis {
+    /// The summary of each function, with only the globals among its reads.
+    pub functions: Vec<EffectSummary>,
+    /// The summary of each slice that has been extracted so far.
+    pub slices: Vec<EffectSummary>,
+    /// The smallest value that each input can be given.
     minimums: Vec<f64>,
     persistence: Vec<Persistence>,
 }
 
-impl Analysis {
-    pub fn new(program: &Program, interface: &Interface) -> Self {
+impl EffectAnalysis {
+    pub fn new(program: &TypedProgram, interface: &Interface) -> Self {
         let minimums = interface.inputs.iter().map(|input| {
             let number =
                 |value: &Constant| if let Constant::Number(number) = value { *number } else { f64::MIN };
@@ -81,42 +84,44 @@ impl Analysis {
         analysis
     }
 
-    pub fn add_slice(&mut self, statements: &[Expr]) {
-        let mut whole = Summary::default();
-        for Summary { effects, inputs, .. } in statements.iter().map(|statement| self.summary(statement)) {
+    pub fn add_slice(&mut self, statements: &[TypedExpr]) {
+        let mut whole = EffectSummary::default();
+        for EffectSummary { effects, inputs, .. } in
+            statements.iter().map(|statement| self.summary(statement))
+        {
             whole.effects |= effects;
             whole.inputs.extend(inputs);
         }
         self.slices.push(whole);
     }
 
-    pub fn summary(&self, expr: &Expr) -> Summary {
-        let mut summary = Summary::default();
+    pub fn summary(&self, expr: &TypedExpr) -> EffectSummary {
+        let mut summary = EffectSummary::default();
         expr.walk(&mut |part| {
-            summary.effects |= self.own(part);
+            summary.effects |= self.node_effects(part);
             let mut state = 0;
             match &part.kind {
-                Kind::Var(var) => summary.reads.extend([var]),
-                Kind::History { var, .. } => {
+                NodeKind::Var(var) => summary.reads.extend([var]),
+                NodeKind::History { var, .. } => {
                     summary.reads.insert(*var);
                     state = 1;
                 }
-                Kind::Input(input) | Kind::Price { column: Column::Input(input), .. } => {
+                NodeKind::Input(input) | NodeKind::Price { column: PriceColumn::Input(input), .. } => {
                     summary.inputs.extend([input])
                 }
-                Kind::Call { function, .. } => {
+                NodeKind::Call { function, .. } => {
                     let callee = &self.functions[*function];
                     summary.reads.extend(&callee.reads);
                     summary.inputs.extend(&callee.inputs);
                     state = callee.state;
                 }
-                Kind::Request(request) => {
-                    if let Subject::Slice(slice) = request.subject {
+                NodeKind::Request(request) => {
+                    if let RequestSubject::Slice(slice) = request.subject {
                         summary.inputs.extend(&self.slices[slice].inputs);
                     }
                 }
-                Kind::Builtin { row, .. } => state = usize::from(row.has_state()),
-                Kind::Declare { var, .. } => state = usize::from(self.persists(*var)),
+                NodeKind::Builtin { builtin, .. } => state = usize::from(builtin.has_state()),
+                NodeKind::Declare { var, .. } => state = usize::from(self.persists(*var)),
                 _ => {}
             }
             summary.state = summary.state.saturating_add(state);
@@ -124,94 +129,98 @@ impl Analysis {
         summary
     }
 
-    pub fn effects(&self, expr: &Expr) -> Effects {
+    pub fn effects(&self, expr: &TypedExpr) -> Effects {
         let mut effects = Effects::empty();
-        expr.walk(&mut |part| effects |= self.own(part));
+        expr.walk(&mut |part| effects |= self.node_effects(part));
         effects
     }
 
-    /// The effects of this node, apart from those of its parts.
-    pub fn own(&self, expr: &Expr) -> Effects {
+    /// Returns the effects of this node, not counting those of its children.
+    pub fn node_effects(&self, expr: &TypedExpr) -> Effects {
         let when = |condition: bool, effects| if condition { effects } else { Effects::empty() };
         let effects = match &expr.kind {
-            Kind::Builtin { row, args } => self.of_row(row, args, &expr.ty),
-            Kind::Call { function, .. } => self.functions[*function].effects,
-            Kind::Request(request) => {
+            NodeKind::Builtin { builtin, args } => self.builtin_effects(builtin, args, &expr.ty),
+            NodeKind::Call { function, .. } => self.functions[*function].effects,
+            NodeKind::Request(request) => {
                 let inside = match request.subject {
-                    Subject::Slice(slice) => self.slices[slice].effects & Effects::VOLATILE,
-                    Subject::Expr(_) => Effects::empty(),
+                    RequestSubject::Slice(slice) => self.slices[slice].effects & Effects::VOLATILE,
+                    RequestSubject::Expr(_) => Effects::empty(),
                 };
-                // The account's simulation hides the future, and so gets other values.
+                // The account simulation hides future bars, so such a request has other values there.
                 let looks_ahead = request.query.iter().any(|(name, _)| *name == NEEDS_FINAL_BAR);
                 Effects::FAILS | Effects::COSTLY | inside | when(looks_ahead, Effects::VOLATILE)
             }
-            Kind::Price { offset, .. } | Kind::History { offset, .. } => {
-                when(!self.at_least(offset, 0.0), Effects::FAILS)
+            NodeKind::Price { offset, .. } | NodeKind::History { offset, .. } => {
+                when(!self.is_at_least(offset, 0.0), Effects::FAILS)
             }
-            Kind::Field { .. } => Effects::FAILS,
-            Kind::SetField { .. } => Effects::FAILS | Effects::WRITES,
-            // Only by accumulating does a string reach the longest length allowed.
-            Kind::Assign { value, .. } => {
+            NodeKind::Field { .. } => Effects::FAILS,
+            NodeKind::SetField { .. } => Effects::FAILS | Effects::WRITES,
+            // In practice a string reaches the length limit only by accumulating, so a concatenation counts
+            // as able to fail only when it is assigned.
+            NodeKind::Assign { value, .. } => {
                 let grows = value.builtin().is_some_and(|(name, _)| name == "_concat");
                 Effects::ASSIGNS | when(grows, Effects::FAILS)
             }
-            Kind::Break | Kind::Continue => Effects::ASSIGNS,
-            Kind::Declare { var, .. } => {
+            NodeKind::Break | NodeKind::Continue => Effects::ASSIGNS,
+            NodeKind::Declare { var, .. } => {
                 when(self.persistence(*var) == Persistence::Varip, Effects::VOLATILE)
             }
-            Kind::New { varip_fields, .. } => when(*varip_fields != 0, Effects::VOLATILE),
-            Kind::Loop { header, .. } => {
+            NodeKind::New { varip_fields, .. } => when(*varip_fields != 0, Effects::VOLATILE),
+            NodeKind::Loop { header, .. } => {
                 let may_not_end = match header {
-                    Header::While(_) => true,
-                    Header::Range { step, .. } => step.number().is_none_or(|step| step == 0.0),
-                    Header::Each { .. } => false,
+                    LoopHeader::While(_) => true,
+                    LoopHeader::Range { step, .. } => step.number().is_none_or(|step| step == 0.0),
+                    LoopHeader::Each { .. } => false,
                 };
                 Effects::COSTLY | when(may_not_end, Effects::FAILS)
             }
-            Kind::Const(_)
-            | Kind::Input(_)
-            | Kind::Var(_)
-            | Kind::Tuple(_)
-            | Kind::Destructure { .. }
-            | Kind::Block(_)
-            | Kind::If { .. }
-            | Kind::Lazy { .. }
-            | Kind::Cached(_)
-            | Kind::Shared { .. } => Effects::empty(),
+            NodeKind::Const(_)
+            | NodeKind::Input(_)
+            | NodeKind::Var(_)
+            | NodeKind::Tuple(_)
+            | NodeKind::Destructure { .. }
+            | NodeKind::Block(_)
+            | NodeKind::If { .. }
+            | NodeKind::Lazy { .. }
+            | NodeKind::Cached(_)
+            | NodeKind::Shared { .. } => Effects::empty(),
         };
         effects | when(expr.qualifier > Qualifier::Simple, Effects::SERIES)
     }
 
-    fn of_row(&self, row: &Row, args: &[Expr], result: &Type) -> Effects {
+    fn builtin_effects(&self, builtin: &Builtin, args: &[TypedExpr], result: &Type) -> Effects {
         let mut effects = Effects::empty();
-        effects.set(Effects::FAILS, row.name != "_concat" && self.can_fail(row, args));
-        effects.set(Effects::ACCOUNT, row.flags.contains(Flags::ACCOUNT));
-        effects.set(Effects::ORDERS, row.flags.contains(Flags::ORDERS));
-        effects.set(Effects::OUTPUT, row.flags.contains(Flags::OUTPUT));
-        effects.set(Effects::COSTLY, row.flags.contains(Flags::SHARED));
-        if row.flags.contains(Flags::DRAWS) {
-            let changes = *result == Type::Void || row.name.ends_with(".new") || row.name.ends_with(".copy");
+        effects.set(Effects::FAILS, builtin.name != "_concat" && self.can_fail(builtin, args));
+        effects.set(Effects::ACCOUNT, builtin.flags.contains(BuiltinFlags::ACCOUNT));
+        effects.set(Effects::ORDERS, builtin.flags.contains(BuiltinFlags::ORDERS));
+        effects.set(Effects::OUTPUT, builtin.flags.contains(BuiltinFlags::OUTPUT));
+        effects.set(Effects::COSTLY, builtin.flags.contains(BuiltinFlags::SHARED));
+        if builtin.flags.contains(BuiltinFlags::DRAWS) {
+            let changes =
+                *result == Type::Void || builtin.name.ends_with(".new") || builtin.name.ends_with(".copy");
             effects.set(Effects::DRAWS, changes);
-            effects.set(Effects::SEES_DRAWINGS, !changes || effects.contains(Effects::FAILS));
+            effects.set(Effects::READS_DRAWINGS, !changes || effects.contains(Effects::FAILS));
         } else {
-            effects.set(Effects::WRITES, row.flags.contains(Flags::WRITES));
+            effects.set(Effects::WRITES, builtin.flags.contains(BuiltinFlags::WRITES));
         }
-        if row.name == "math.random" {
-            // Unseeded calls draw on one generator, so none may be left out.
+        if builtin.name == "math.random" {
+            // Unseeded calls share one generator, so removing one would change the others. `FAILS` keeps the call.
             effects |= Effects::FAILS | Effects::VOLATILE;
         }
         effects
     }
 
-    pub fn can_fail(&self, row: &Row, args: &[Expr]) -> bool {
-        let valid = |name: &&str| row.position(name).is_some_and(|index| self.at_least(&args[index], 1.0));
-        row.flags.contains(Flags::FAILS) && (row.lengths.is_empty() || !row.lengths.iter().all(valid))
+    pub fn can_fail(&self, builtin: &Builtin, args: &[TypedExpr]) -> bool {
+        let valid =
+            |name: &&str| builtin.position(name).is_some_and(|index| self.is_at_least(&args[index], 1.0));
+        builtin.flags.contains(BuiltinFlags::FAILS)
+            && (builtin.length_parameters.is_empty() || !builtin.length_parameters.iter().all(valid))
     }
 
-    /// Whether the number is sure to be at least `least`.
-    pub fn at_least(&self, number: &Expr, least: f64) -> bool {
+    /// Whether the number is known to be at least `least`, as a constant or by an input's minimum.
+    pub fn is_at_least(&self, number: &TypedExpr, least: f64) -> bool {
         match number.kind {
-            Kind::Input(input) => self.minimums[input] >= least,
+            NodeKind::Input(input) => self.minimums[input] >= least,
             _ => number.number().is_some_and(|number| number >= least),
         }
     }
@@ -220,7 +229,7 @@ impl Analysis {
         self.persistence(var) != Persistence::EachBar
     }
 
-    /// Passes add only plain variables.
+    /// Variables that passes add after the analysis are not listed, and none of them persists.
     fn persistence(&self, var: VarId) -> Persistence {
         self.persistence.get(var.0).copied().unwrap_or(Persistence::EachBar)
     }

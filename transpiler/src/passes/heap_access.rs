@@ -1,38 +1,39 @@
-//! Which kinds of place in the heap each node reads and writes.
+//! Finds which kinds of heap location each node reads and writes.
 //!
-//! Types tell apart what regions cannot: drawing into one field of an object leaves its others alone.
+//! Types tell apart what `regions` cannot: a write to one field of an object leaves its other fields alone.
 
 use std::collections::HashSet;
 
-use crate::builtins::{Flags, Pattern};
-use crate::ir::{Expr, Kind, Program};
+use crate::builtins::{BuiltinFlags, TypePattern};
+use crate::ir::{NodeKind, TypedExpr, TypedProgram};
 use crate::types::Type;
 
+/// A kind of heap location, identified by type.
 #[derive(Clone, PartialEq, Eq, Hash)]
-pub enum Cell {
+pub enum HeapLocation {
     /// The field at this position, of any object of this type.
     Field(Type, usize),
     /// The contents of any collection that holds this type.
     Items(Type),
-    /// Everything, which is only ever read.
+    /// Every location. It is only ever read, never written.
     Any,
 }
 
-/// What each function reads and writes.
+/// The heap locations that each function reads and writes.
 #[derive(Default)]
-pub struct Accesses {
-    reads: Vec<HashSet<Cell>>,
-    writes: Vec<HashSet<Cell>>,
+pub struct HeapAccesses {
+    reads: Vec<HashSet<HeapLocation>>,
+    writes: Vec<HashSet<HeapLocation>>,
 }
 
-impl Accesses {
-    pub fn new(program: &Program) -> Self {
+impl HeapAccesses {
+    pub fn new(program: &TypedProgram) -> Self {
         let mut accesses = Self::default();
         for function in &program.functions {
             let (mut reads, mut writes) = (HashSet::new(), HashSet::new());
             function.body.walk(&mut |part| {
-                accesses.read(part, &mut |cell| reads.extend([cell]));
-                accesses.written(part, &mut |cell| writes.extend([cell]));
+                accesses.read(part, &mut |location| reads.extend([location]));
+                accesses.written(part, &mut |location| writes.extend([location]));
             });
             accesses.reads.push(reads);
             accesses.writes.push(writes);
@@ -40,27 +41,27 @@ impl Accesses {
         accesses
     }
 
-    /// Visits what this node reads, apart from its parts.
-    pub fn read(&self, node: &Expr, visit: &mut impl FnMut(Cell)) {
+    /// Visits the locations that this node reads, not counting its children.
+    pub fn read(&self, node: &TypedExpr, visit: &mut impl FnMut(HeapLocation)) {
         match &node.kind {
-            Kind::Field { object, index } => visit(Cell::Field(object.ty.clone(), *index)),
-            Kind::Call { function, .. } => self.reads[*function].iter().cloned().for_each(visit),
-            Kind::Builtin { row, args } => {
+            NodeKind::Field { object, index } => visit(HeapLocation::Field(object.ty.clone(), *index)),
+            NodeKind::Call { function, .. } => self.reads[*function].iter().cloned().for_each(visit),
+            NodeKind::Builtin { builtin, args } => {
                 args.iter().for_each(|arg| items(arg, visit));
-                if row.parameters().iter().any(|parameter| parameter.pattern == Pattern::Field) {
-                    visit(Cell::Any);
+                if builtin.parameters().iter().any(|parameter| parameter.pattern == TypePattern::Field) {
+                    visit(HeapLocation::Any);
                 }
             }
             _ => {}
         }
     }
 
-    /// Visits what this node changes, apart from its parts.
-    pub fn written(&self, node: &Expr, visit: &mut impl FnMut(Cell)) {
+    /// Visits the locations that this node changes, not counting its children.
+    pub fn written(&self, node: &TypedExpr, visit: &mut impl FnMut(HeapLocation)) {
         match &node.kind {
-            Kind::SetField { object, index, .. } => visit(Cell::Field(object.ty.clone(), *index)),
-            Kind::Call { function, .. } => self.writes[*function].iter().cloned().for_each(visit),
-            Kind::Builtin { row, args } if row.flags.contains(Flags::WRITES) => {
+            NodeKind::SetField { object, index, .. } => visit(HeapLocation::Field(object.ty.clone(), *index)),
+            NodeKind::Call { function, .. } => self.writes[*function].iter().cloned().for_each(visit),
+            NodeKind::Builtin { builtin, args } if builtin.flags.contains(BuiltinFlags::WRITES) => {
                 args.iter().for_each(|arg| items(arg, visit));
             }
             _ => {}
@@ -68,13 +69,13 @@ impl Accesses {
     }
 }
 
-fn items(argument: &Expr, visit: &mut impl FnMut(Cell)) {
+fn items(argument: &TypedExpr, visit: &mut impl FnMut(HeapLocation)) {
     match (&argument.ty, &argument.kind) {
         // A collection of ints can pass for one of floats.
         (Type::Array(item) | Type::Matrix(item) | Type::Map(_, item), _) => {
-            visit(Cell::Items(if item.is_number() { Type::Float } else { item.stored() }));
+            visit(HeapLocation::Items(if item.is_number() { Type::Float } else { item.stored() }));
         }
-        (_, Kind::Tuple(variadic)) => variadic.iter().for_each(|argument| items(argument, visit)),
+        (_, NodeKind::Tuple(variadic)) => variadic.iter().for_each(|argument| items(argument, visit)),
         _ => {}
     }
 }

@@ -1,20 +1,20 @@
-//! Warnings about what makes a backtest lie or crash.
+//! Warnings about code that makes a backtest misleading, or makes it fail.
 
 use std::collections::HashMap;
 
-use super::lookahead::{Reading, fixed_values};
-use crate::builtins::Flags;
+use super::lookahead::{BarReadAnalysis, fixed_values};
+use crate::builtins::BuiltinFlags;
 use crate::interface::{Constant, Interface, ScriptKind};
-use crate::ir::{Expr, Kind, Program, Subject, VarId};
+use crate::ir::{NodeKind, RequestSubject, TypedExpr, TypedProgram, VarId};
 use crate::sources::Problem;
 use crate::types::Qualifier;
 
-pub fn warnings(program: &Program, interface: &Interface) -> Vec<Problem> {
+pub fn warnings(program: &TypedProgram, interface: &Interface) -> Vec<Problem> {
     let mut lint = Lint::new(program, interface);
     program.bodies().for_each(|body| lint.visit(body, false));
-    let pays =
+    let sets_commission =
         |(name, value): &(String, Constant)| name == "commission_value" && *value != Constant::Number(0.0);
-    if interface.kind == ScriptKind::Strategy && !interface.settings.iter().any(pays) {
+    if interface.kind == ScriptKind::Strategy && !interface.settings.iter().any(sets_commission) {
         let problem =
             Problem::warning("no_commission", program.declared_at, "this strategy pays no commission");
         lint.problems
@@ -27,23 +27,23 @@ pub fn warnings(program: &Program, interface: &Interface) -> Vec<Problem> {
 struct Lint<'a> {
     interface: &'a Interface,
     /// The value of each variable that is never assigned again.
-    values: HashMap<VarId, &'a Expr>,
-    /// How many uses of each variable might change an array's size, or hand it on.
+    values: HashMap<VarId, &'a TypedExpr>,
+    /// How many uses of each variable might change an array's size, or pass the array elsewhere.
     other_uses: HashMap<VarId, i32>,
-    /// For each function, an indicator that it calls.
+    /// For each function, the name of one stateful indicator that it calls, if there is any.
     indicators: Vec<Option<&'static str>>,
     problems: Vec<Problem>,
 }
 
 impl<'a> Lint<'a> {
-    fn new(program: &'a Program, interface: &'a Interface) -> Self {
+    fn new(program: &'a TypedProgram, interface: &'a Interface) -> Self {
         let (values, other_uses) = (fixed_values(program), HashMap::new());
         let mut lint = Self { interface, values, other_uses, indicators: Vec::new(), problems: Vec::new() };
         for body in program.bodies() {
             body.walk(&mut |part| match &part.kind {
-                Kind::Var(var) => *lint.other_uses.entry(*var).or_default() += 1,
-                Kind::Builtin { row, args } if keeps_size(row.name, row.flags) => {
-                    if let Some(Kind::Var(var)) = args.first().map(|array| &array.kind) {
+                NodeKind::Var(var) => *lint.other_uses.entry(*var).or_default() += 1,
+                NodeKind::Builtin { builtin, args } if keeps_size(builtin.name, builtin.flags) => {
+                    if let Some(NodeKind::Var(var)) = args.first().map(|array| &array.kind) {
                         *lint.other_uses.entry(*var).or_default() -= 1;
                     }
                 }
@@ -58,9 +58,9 @@ impl<'a> Lint<'a> {
         lint
     }
 
-    fn visit(&mut self, expr: &Expr, conditional: bool) {
-        let found = [self.look_ahead(expr), self.heikin_ashi(expr), self.bad_index(expr)];
-        self.problems.extend(found.into_iter().flatten());
+    fn visit(&mut self, expr: &TypedExpr, conditional: bool) {
+        let warnings_here = [self.look_ahead(expr), self.heikin_ashi(expr), self.bad_index(expr)];
+        self.problems.extend(warnings_here.into_iter().flatten());
         if let Some(indicator) = self.indicator(expr).filter(|_| conditional) {
             let problem = Problem::warning(
                 "conditional_call",
@@ -71,34 +71,36 @@ impl<'a> Lint<'a> {
             self.problems
                 .push(problem.hint("compute it into a variable at the top level, and use that here"));
         }
-        // After a condition that varies, the other parts run on only some bars.
+        // After a condition that varies, the remaining children run on only some bars.
         let mut skippable = conditional;
         expr.children(|child| {
-            self.visit(child, skippable && !matches!(expr.kind, Kind::Request(_)));
-            skippable |= matches!(expr.kind, Kind::If { .. } | Kind::Lazy { .. })
+            self.visit(child, skippable && !matches!(expr.kind, NodeKind::Request(_)));
+            skippable |= matches!(expr.kind, NodeKind::If { .. } | NodeKind::Lazy { .. })
                 && child.qualifier == Qualifier::Series
                 && is_condition(expr, child);
         });
     }
 
-    fn indicator(&self, expr: &Expr) -> Option<&'static str> {
+    fn indicator(&self, expr: &TypedExpr) -> Option<&'static str> {
         match &expr.kind {
-            Kind::Builtin { row, .. }
-                if row.has_state() && (row.name.starts_with("ta.") || row.name == "math.sum") =>
+            NodeKind::Builtin { builtin, .. }
+                if builtin.has_state() && (builtin.name.starts_with("ta.") || builtin.name == "math.sum") =>
             {
-                Some(row.name)
+                Some(builtin.name)
             }
-            Kind::Call { function, .. } => self.indicators[*function],
+            NodeKind::Call { function, .. } => self.indicators[*function],
             _ => None,
         }
     }
 
-    fn look_ahead(&self, expr: &Expr) -> Option<Problem> {
-        let Kind::Request(request) = &expr.kind else { return None };
-        let Subject::Expr(subject) = &request.subject else { return None };
-        let (_, lookahead) =
-            request.query.iter().find(|(name, value)| *name == "lookahead" && value.truth() == Some(true))?;
-        (!Reading { values: &self.values, needs_proof: false }.is_known_at_open(subject)).then(|| {
+    fn look_ahead(&self, expr: &TypedExpr) -> Option<Problem> {
+        let NodeKind::Request(request) = &expr.kind else { return None };
+        let RequestSubject::Expr(subject) = &request.subject else { return None };
+        let (_, lookahead) = request
+            .query
+            .iter()
+            .find(|(name, value)| *name == "lookahead" && value.as_bool() == Some(true))?;
+        (!BarReadAnalysis { values: &self.values, needs_proof: false }.is_known_at_open(subject)).then(|| {
             Problem::warning(
                 "lookahead",
                 lookahead.at,
@@ -109,7 +111,7 @@ impl<'a> Lint<'a> {
         })
     }
 
-    fn heikin_ashi(&self, expr: &Expr) -> Option<Problem> {
+    fn heikin_ashi(&self, expr: &TypedExpr) -> Option<Problem> {
         let (name, _) = expr.builtin()?;
         (name == "ticker.heikinashi" && self.interface.kind == ScriptKind::Strategy).then(|| {
             Problem::warning(
@@ -123,7 +125,7 @@ impl<'a> Lint<'a> {
         })
     }
 
-    fn bad_index(&self, expr: &Expr) -> Option<Problem> {
+    fn bad_index(&self, expr: &TypedExpr) -> Option<Problem> {
         let ("array.get" | "array.set" | "array.remove", [array, index, ..]) = expr.builtin()? else {
             return None;
         };
@@ -137,16 +139,16 @@ impl<'a> Lint<'a> {
         Some(Problem::warning("index_out_of_range", index.at, message).label("the run ends if it gets here"))
     }
 
-    fn fixed_size(&self, array: &Expr) -> Option<f64> {
+    fn fixed_size(&self, array: &TypedExpr) -> Option<f64> {
         let made = match array.kind {
-            Kind::Var(var) if self.other_uses[&var] == 0 => self.values.get(&var)?,
+            NodeKind::Var(var) if self.other_uses[&var] == 0 => self.values.get(&var)?,
             _ => array,
         };
         match made.builtin()? {
             (name, [size, ..]) if name.starts_with("array.new") => size.number(),
             ("array.from", args) => Some(
                 args.iter()
-                    .map(|arg| if let Kind::Tuple(items) = &arg.kind { items.len() } else { 1 })
+                    .map(|arg| if let NodeKind::Tuple(items) = &arg.kind { items.len() } else { 1 })
                     .sum::<usize>() as f64,
             ),
             _ => None,
@@ -154,12 +156,12 @@ impl<'a> Lint<'a> {
     }
 }
 
-fn is_condition(choice: &Expr, part: &Expr) -> bool {
-    matches!(&choice.kind, Kind::If { condition, .. } | Kind::Lazy { left: condition, .. } if std::ptr::eq(&**condition, part))
+fn is_condition(choice: &TypedExpr, part: &TypedExpr) -> bool {
+    matches!(&choice.kind, NodeKind::If { condition, .. } | NodeKind::Lazy { left: condition, .. } if std::ptr::eq(&**condition, part))
 }
 
-fn keeps_size(name: &str, flags: Flags) -> bool {
+fn keeps_size(name: &str, flags: BuiltinFlags) -> bool {
     name.starts_with("array.")
         && name != "array.slice"
-        && (name == "array.set" || !flags.contains(Flags::WRITES))
+        && (name == "array.set" || !flags.contains(BuiltinFlags::WRITES))
 }

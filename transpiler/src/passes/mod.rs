@@ -1,8 +1,12 @@
-//! Rewrites of the checked program. They all rest on one analysis, in `effects`.
+//! The passes that check and rewrite the typed program before it is emitted. Most use the analysis in `effects`.
+//!
+//! In order: `lint` warns, `lookahead` marks requests, `slices` extracts them, `liveness` removes dead code,
+//! `outputs` guards output, `cache` caches invariants, and `share` marks series for sweeps. `regions` and
+//! `heap_access` track aliasing. `input_roles` and `volume` answer questions about the finished program.
 
 mod cache;
-mod heap_access;
 pub mod effects;
+mod heap_access;
 mod input_roles;
 mod lint;
 mod liveness;
@@ -14,9 +18,9 @@ mod slices;
 mod volume;
 
 use crate::interface::{Interface, ScriptKind};
-use crate::ir::Program;
+use crate::ir::TypedProgram;
 use crate::sources::Problem;
-use effects::{Analysis, Effects};
+use effects::{EffectAnalysis, Effects};
 pub use input_roles::input_roles;
 use liveness::Liveness;
 use regions::Regions;
@@ -25,31 +29,31 @@ pub use volume::reads_volume;
 /// How many pieces of state a script may own, counting a function's once for each path of calls.
 const MAX_STATE: usize = 200_000;
 
-/// Makes the program ready to emit, and gives its warnings and any remaining errors.
-pub fn run(program: &mut Program, interface: &Interface) -> Vec<Problem> {
+/// Makes the program ready to emit, and returns its warnings and any remaining errors.
+pub fn run(program: &mut TypedProgram, interface: &Interface) -> Vec<Problem> {
     let mut problems = lint::warnings(program, interface);
     lookahead::mark_requests(program);
-    let mut analysis = Analysis::new(program, interface);
+    let mut analysis = EffectAnalysis::new(program, interface);
     let regions = Regions::new(program, &analysis);
-    problems.extend(slices::cut(program, &mut analysis, &regions));
+    problems.extend(slices::extract_slices(program, &mut analysis, &regions));
 
     let visible = Effects::ORDERS | Effects::FAILS;
     let mut used = Liveness::new(&analysis, &regions, visible | Effects::OUTPUT | Effects::DRAWS);
-    used.settle(&program.main, None);
+    used.mark_needed(&program.main, None);
     used.remove_dead(&mut program.main);
     let mut trading = Liveness::new(&analysis, &regions, visible);
-    trading.settle(&program.main, None);
+    trading.mark_needed(&program.main, None);
     outputs::skip_unless_wanted(program, &analysis, &trading);
 
-    cache::invariants(program, &analysis);
+    cache::cache_invariants(program, &analysis);
     if interface.kind == ScriptKind::Strategy {
-        share::series(program, &analysis);
+        share::mark_shared_series(program, &analysis);
     }
     problems.extend(too_much_state(program, &analysis));
     problems
 }
 
-fn too_much_state(program: &Program, analysis: &Analysis) -> Option<Problem> {
+fn too_much_state(program: &TypedProgram, analysis: &EffectAnalysis) -> Option<Problem> {
     let mut total = 0usize;
     let statement = program.main.iter().find(|statement| {
         total = total.saturating_add(analysis.summary(statement).state);

@@ -1,39 +1,41 @@
-//! Which variables may reach the same collections and objects.
+//! Alias analysis: finds which variables may reach the same collections and objects.
 //!
-//! Two variables are in one region if a statement could make one reach what the other does. That
-//! errs towards too few regions, and so towards keeping a statement.
+//! Two variables are in one region if a statement could make one reach what the other does. The analysis errs
+//! towards merging regions, and so towards keeping a statement.
 
-use super::heap_access::Accesses;
-use super::effects::{Analysis, Effects};
-use crate::ir::{Expr, Kind, Program, VarId};
+use super::effects::{EffectAnalysis, Effects};
+use super::heap_access::HeapAccesses;
+use crate::ir::{NodeKind, TypedExpr, TypedProgram, VarId};
 
 pub struct Regions {
     /// A union-find forest over the variables.
     parent: Vec<usize>,
     is_reference: Vec<bool>,
-    /// Which parts of a region each node touches.
-    pub accesses: Accesses,
+    /// The kinds of heap location that each node reads and writes.
+    pub accesses: HeapAccesses,
 }
 
 impl Regions {
-    pub fn new(program: &Program, analysis: &Analysis) -> Self {
+    pub fn new(program: &TypedProgram, analysis: &EffectAnalysis) -> Self {
         let is_reference = program.variables.iter().map(|variable| variable.ty.is_reference()).collect();
         let parent = (0..program.variables.len()).collect();
-        let mut regions = Self { parent, is_reference, accesses: Accesses::new(program) };
+        let mut regions = Self { parent, is_reference, accesses: HeapAccesses::new(program) };
         for statement in &program.main {
             statement.walk(&mut |part| {
                 let mut linked = Vec::new();
                 match &part.kind {
-                    Kind::Declare { var, value } | Kind::Assign { var, value } if value.ty.is_reference() => {
+                    NodeKind::Declare { var, value } | NodeKind::Assign { var, value }
+                        if value.ty.is_reference() =>
+                    {
                         linked.push(*var);
-                        regions.reached(value, analysis, &mut linked);
+                        regions.collect_reaching(value, analysis, &mut linked);
                     }
-                    Kind::Destructure { vars, value } if value.ty.is_reference() => {
+                    NodeKind::Destructure { vars, value } if value.ty.is_reference() => {
                         linked.extend(vars.iter().filter(|var| regions.is_reference[var.0]));
-                        regions.reached(value, analysis, &mut linked);
+                        regions.collect_reaching(value, analysis, &mut linked);
                     }
-                    _ if analysis.own(part).contains(Effects::WRITES) => {
-                        regions.operands(part, analysis, &mut linked)
+                    _ if analysis.node_effects(part).contains(Effects::WRITES) => {
+                        regions.collect_operands(part, analysis, &mut linked)
                     }
                     _ => {}
                 }
@@ -49,28 +51,28 @@ impl Regions {
     }
 
     /// The region that a writing node changes, unless it changes only something newly made.
-    pub fn written_by(&self, writer: &Expr, analysis: &Analysis) -> Option<usize> {
+    pub fn written_by(&self, writer: &TypedExpr, analysis: &EffectAnalysis) -> Option<usize> {
         let mut operands = Vec::new();
-        self.operands(writer, analysis, &mut operands);
+        self.collect_operands(writer, analysis, &mut operands);
         operands.first().map(|var| self.root(var.0))
     }
 
-    /// The variables through which the value of `expr` can be reached.
-    fn reached(&self, expr: &Expr, analysis: &Analysis, found: &mut Vec<VarId>) {
+    /// Collects the variables through which the value of `expr` can be reached.
+    fn collect_reaching(&self, expr: &TypedExpr, analysis: &EffectAnalysis, reaching: &mut Vec<VarId>) {
         match &expr.kind {
             // A request's result is a copy.
-            Kind::Request(_) => {}
+            NodeKind::Request(_) => {}
             _ if !expr.ty.is_reference() => {}
-            Kind::Var(var) | Kind::History { var, .. } => found.extend(self.of(*var).map(|_| var)),
-            _ => self.operands(expr, analysis, found),
+            NodeKind::Var(var) | NodeKind::History { var, .. } => reaching.extend(self.of(*var).map(|_| var)),
+            _ => self.collect_operands(expr, analysis, reaching),
         }
     }
 
-    fn operands(&self, expr: &Expr, analysis: &Analysis, found: &mut Vec<VarId>) {
-        if let Kind::Call { function, .. } = expr.kind {
-            found.extend(analysis.functions[function].reads.iter().filter(|var| self.is_reference[var.0]));
+    fn collect_operands(&self, expr: &TypedExpr, analysis: &EffectAnalysis, reaching: &mut Vec<VarId>) {
+        if let NodeKind::Call { function, .. } = expr.kind {
+            reaching.extend(analysis.functions[function].reads.iter().filter(|var| self.is_reference[var.0]));
         }
-        expr.children(|child| self.reached(child, analysis, found));
+        expr.children(|child| self.collect_reaching(child, analysis, reaching));
     }
 
     fn root(&self, mut index: usize) -> usize {

@@ -5,40 +5,41 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use super::effects::{Analysis, Effects, Summary};
-use crate::ir::{Expr, Kind, Program, VarId};
+use super::effects::{EffectAnalysis, EffectSummary, Effects};
+use crate::ir::{NodeKind, TypedExpr, TypedProgram, VarId};
 use crate::types::Type;
 
 /// Rust converts tuples of up to this many items to and from arrays.
-const WIDEST: usize = 12;
+const MAX_TUPLE_WIDTH: usize = 12;
 
-/// Each shared site lists its inputs, so with no limit a long chain of them would grow as its square.
-const MOST_INPUTS: usize = 32;
+/// Each shared site lists its inputs, so with no limit the code for a long chain of sites would grow quadratically.
+const MAX_INPUTS: usize = 32;
 
-/// The inputs that a value depends on, or `None` if it depends on more than them and the bars.
+/// The inputs that a value depends on, or `None` if it depends on more than inputs and bars, or on too many inputs.
 type Dependence = Option<BTreeSet<usize>>;
 
-pub fn series(program: &mut Program, analysis: &Analysis) {
-    let mut sharing = Sharing { analysis, variables: HashMap::new() };
+pub fn mark_shared_series(program: &mut TypedProgram, analysis: &EffectAnalysis) {
+    let mut sharing = SharingPass { analysis, variables: HashMap::new() };
     let references = program.variables.iter().enumerate().filter(|(_, variable)| variable.ty.is_reference());
     sharing.variables.extend(references.map(|(index, _)| (VarId(index), None)));
     sharing.follow_variables(&program.main);
     program.main.iter_mut().for_each(|statement| sharing.mark(statement, None));
 }
 
-struct Sharing<'a> {
-    analysis: &'a Analysis,
+struct SharingPass<'a> {
+    analysis: &'a EffectAnalysis,
     variables: HashMap<VarId, Dependence>,
 }
 
-impl Sharing<'_> {
-    /// Whatever a top-level statement writes depends on all that the statement reads.
-    fn follow_variables(&mut self, statements: &[Expr]) {
-        let written = |statement: &Expr| {
+impl SharingPass<'_> {
+    /// Finds each variable's dependencies, repeating until nothing changes. Every variable that a top-level
+    /// statement writes is taken to depend on all that the statement reads.
+    fn follow_variables(&mut self, statements: &[TypedExpr]) {
+        let written = |statement: &TypedExpr| {
             let mut written = Vec::new();
             statement.walk(&mut |part| match part.kind {
-                Kind::Assign { var, .. } => written.push(var),
-                _ => written.extend(part.declares()),
+                NodeKind::Assign { var, .. } => written.push(var),
+                _ => written.extend(part.declared_variables()),
             });
             written
         };
@@ -51,59 +52,64 @@ impl Sharing<'_> {
             for (summary, written) in &statements {
                 let dependence = self.dependence(summary);
                 for var in written {
-                    let known = self.variables.entry(*var).or_insert(Some(BTreeSet::new()));
-                    let joined = known.as_ref().zip(dependence.as_ref()).map(|(known, more)| known | more);
-                    changed |= *known != joined;
-                    *known = joined;
+                    let current = self.variables.entry(*var).or_insert(Some(BTreeSet::new()));
+                    let joined =
+                        current.as_ref().zip(dependence.as_ref()).map(|(current, more)| current | more);
+                    changed |= *current != joined;
+                    *current = joined;
                 }
             }
-            // A value can also reach an earlier statement, by way of the next bar.
+            // A value can also reach an earlier statement on the next bar, so the direction alternates.
             statements.reverse();
         }
     }
 
-    fn dependence(&self, summary: &Summary) -> Dependence {
-        if summary.effects.intersects(Effects::ACCOUNT | Effects::SEES_DRAWINGS | Effects::VOLATILE) {
+    fn dependence(&self, summary: &EffectSummary) -> Dependence {
+        if summary.effects.intersects(Effects::ACCOUNT | Effects::READS_DRAWINGS | Effects::VOLATILE) {
             return None;
         }
         let mut inputs = summary.inputs.clone();
         for dependence in summary.reads.iter().filter_map(|var| self.variables.get(var)) {
             inputs.extend(dependence.as_ref()?);
         }
-        (inputs.len() <= MOST_INPUTS).then_some(inputs)
+        (inputs.len() <= MAX_INPUTS).then_some(inputs)
     }
 
-    /// `outer` is the number of inputs of the shared series that `expr` is part of, if any.
-    fn mark(&self, expr: &mut Expr, outer: Option<usize>) {
+    /// Wraps the shareable series in `expr`. `outer` is the number of inputs of the enclosing shared series,
+    /// if any. An inner series is shared too only if it depends on fewer inputs.
+    fn mark(&self, expr: &mut TypedExpr, outer: Option<usize>) {
         let inputs = self.shareable(expr).filter(|inputs| outer.is_none_or(|outer| inputs.len() < outer));
         let within = inputs.as_ref().map(BTreeSet::len).or(outer);
         match &mut expr.kind {
-            Kind::If { condition: always, .. } | Kind::Lazy { left: always, .. } => self.mark(always, within),
-            Kind::Loop { .. } | Kind::Cached(_) => {}
-            Kind::Declare { var, .. } if self.analysis.persists(*var) => {}
+            NodeKind::If { condition: always, .. } | NodeKind::Lazy { left: always, .. } => {
+                self.mark(always, within)
+            }
+            NodeKind::Loop { .. } | NodeKind::Cached(_) => {}
+            NodeKind::Declare { var, .. } if self.analysis.persists(*var) => {}
             _ => expr.children_mut(|child| self.mark(child, within)),
         }
         if let Some(inputs) = inputs {
             let inputs = inputs.into_iter().collect();
-            expr.rewrite(|value| Expr {
+            expr.rewrite(|value| TypedExpr {
                 ty: value.ty.clone(),
                 qualifier: value.qualifier,
                 at: value.at,
-                kind: Kind::Shared { inputs, value: value.into() },
+                kind: NodeKind::Shared { inputs, value: value.into() },
             });
         }
     }
 
-    fn shareable(&self, expr: &Expr) -> Dependence {
+    fn shareable(&self, expr: &TypedExpr) -> Dependence {
         let numeric = match &expr.ty {
-            Type::Tuple(items) => items.len() <= WIDEST && items.iter().all(Type::is_number),
+            Type::Tuple(items) => items.len() <= MAX_TUPLE_WIDTH && items.iter().all(Type::is_number),
             other => other.is_number(),
         };
-        let is_unit =
-            matches!(expr.kind, Kind::If { .. }) || self.analysis.own(expr).contains(Effects::COSTLY);
+        let is_unit = matches!(expr.kind, NodeKind::If { .. })
+            || self.analysis.node_effects(expr).contains(Effects::COSTLY);
         let summary = (numeric && is_unit).then(|| self.analysis.summary(expr))?;
-        // With no reference among its reads, whatever it writes in the heap is its own.
-        let acts = summary.effects.intersects(Effects::ACTS - Effects::FAILS - Effects::WRITES);
-        self.dependence(&summary).filter(|_| summary.effects.contains(Effects::COSTLY) && !acts)
+        // A shareable series reads no collection or object variable, so it can write only to those that it made.
+        let is_observable =
+            summary.effects.intersects(Effects::OBSERVABLE - Effects::FAILS - Effects::WRITES);
+        self.dependence(&summary).filter(|_| summary.effects.contains(Effects::COSTLY) && !is_observable)
     }
 }

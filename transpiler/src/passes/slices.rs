@@ -1,39 +1,49 @@
-//! Cuts each request's expression, with the earlier statements that it depends on, out into a
-//! program of its own.
+//! Extracts each request's expression, with the earlier statements that it depends on, into a program of its
+//! own, called a slice.
 
 use std::collections::HashSet;
 use std::mem;
 
-use super::effects::{Analysis, Effects};
+use super::effects::{EffectAnalysis, Effects};
 use super::liveness::Liveness;
 use super::regions::Regions;
-use crate::builtins::Flags;
-use crate::ir::{Expr, Kind, Program, Subject, VarId};
+use crate::builtins::BuiltinFlags;
+use crate::ir::{NodeKind, RequestSubject, TypedExpr, TypedProgram, VarId};
 use crate::sources::Problem;
 use crate::types::Type;
 
-pub fn cut(program: &mut Program, analysis: &mut Analysis, regions: &Regions) -> Vec<Problem> {
+pub fn extract_slices(
+    program: &mut TypedProgram,
+    analysis: &mut EffectAnalysis,
+    regions: &Regions,
+) -> Vec<Problem> {
     let statements = mem::take(&mut program.main);
-    let mut cutter =
-        Cutter { program, analysis, regions, earlier: Vec::new(), carried: Vec::new(), problems: Vec::new() };
-    cutter.program.main = cutter.statements(statements);
-    cutter.problems
+    let mut extractor = SliceExtractor {
+        program,
+        analysis,
+        regions,
+        earlier: Vec::new(),
+        carried: Vec::new(),
+        problems: Vec::new(),
+    };
+    extractor.program.main = extractor.statements(statements);
+    extractor.problems
 }
 
-struct Cutter<'a> {
-    program: &'a mut Program,
-    analysis: &'a mut Analysis,
+struct SliceExtractor<'a> {
+    program: &'a mut TypedProgram,
+    analysis: &'a mut EffectAnalysis,
     regions: &'a Regions,
-    /// What precedes the current statement in each block around it. The conditions of those blocks
-    /// are left out, since a request's bars all run whether or not the chart reaches the call.
-    earlier: Vec<Expr>,
-    /// The variables that the loops around the current statement carry from pass to pass.
+    /// The statements before the current one, in each enclosing block. The conditions of those blocks are
+    /// left out, since a request's bars all run whether or not the chart reaches the call.
+    earlier: Vec<TypedExpr>,
+    /// The variables that the enclosing loops carry from one iteration to the next.
     carried: Vec<VarId>,
     problems: Vec<Problem>,
 }
 
-impl Cutter<'_> {
-    fn statements(&mut self, statements: Vec<Expr>) -> Vec<Expr> {
+impl SliceExtractor<'_> {
+    fn statements(&mut self, statements: Vec<TypedExpr>) -> Vec<TypedExpr> {
         let start = self.earlier.len();
         for mut statement in statements {
             self.expr(&mut statement);
@@ -42,20 +52,20 @@ impl Cutter<'_> {
         self.earlier.split_off(start)
     }
 
-    fn expr(&mut self, expr: &mut Expr) {
-        if let Kind::Block(items) = &mut expr.kind {
+    fn expr(&mut self, expr: &mut TypedExpr) {
+        if let NodeKind::Block(items) = &mut expr.kind {
             *items = self.statements(mem::take(items));
             return;
         }
         let outside = self.carried.len();
-        if matches!(expr.kind, Kind::Loop { .. }) {
+        if matches!(expr.kind, NodeKind::Loop { .. }) {
             self.note_carried(expr);
         }
         expr.children_mut(|child| self.expr(child));
         self.carried.truncate(outside);
-        if let Kind::Request(request) = &mut expr.kind
-            && let Subject::Expr(subject) =
-                mem::replace(&mut request.subject, Subject::Slice(self.program.slices.len()))
+        if let NodeKind::Request(request) = &mut expr.kind
+            && let RequestSubject::Expr(subject) =
+                mem::replace(&mut request.subject, RequestSubject::Slice(self.program.slices.len()))
         {
             let slice = self.slice(subject);
             self.analysis.add_slice(&slice);
@@ -63,26 +73,28 @@ impl Cutter<'_> {
         }
     }
 
-    fn note_carried(&mut self, repeated: &Expr) {
+    fn note_carried(&mut self, repeated: &TypedExpr) {
         let mut fresh = HashSet::new();
         repeated.walk(&mut |part| match part.kind {
-            Kind::Assign { var, .. } if !fresh.contains(&var) => self.carried.push(var),
-            _ => fresh.extend(part.declares().iter().filter(|&&var| !self.analysis.persists(var)).copied()),
+            NodeKind::Assign { var, .. } if !fresh.contains(&var) => self.carried.push(var),
+            _ => fresh.extend(
+                part.declared_variables().iter().filter(|&&var| !self.analysis.persists(var)).copied(),
+            ),
         });
     }
 
-    fn slice(&mut self, mut subject: Expr) -> Vec<Expr> {
+    fn slice(&mut self, mut subject: TypedExpr) -> Vec<TypedExpr> {
         let mut liveness = Liveness::new(self.analysis, self.regions, Effects::empty());
         let earlier = if self.analysis.summary(&subject).reads.is_empty() { &[] } else { &self.earlier[..] };
-        liveness.settle(earlier, Some(&subject));
-        let needed = earlier.iter().filter(|statement| liveness.matters(statement, false));
+        liveness.mark_needed(earlier, Some(&subject));
+        let needed = earlier.iter().filter(|statement| liveness.is_needed(statement, false));
         let mut slice: Vec<_> = needed.cloned().collect();
         slice.iter_mut().chain([&mut subject]).for_each(|part| liveness.prune(part));
         slice.iter_mut().for_each(keep_only_arguments);
         let at = subject.at;
         let items = self.items(subject, &mut slice);
-        slice.push(Expr::operation("_give", vec![Expr::tuple(items, at)], Type::Void, at));
-        if let Some(obstacle) = self.obstacle(&slice) {
+        slice.push(TypedExpr::operation("_give", vec![TypedExpr::tuple(items, at)], Type::Void, at));
+        if let Some(obstacle) = self.unsupported_action(&slice) {
             self.problems.push(Problem::error(
                 "bad_request",
                 at,
@@ -92,34 +104,34 @@ impl Cutter<'_> {
         slice
     }
 
-    /// The values that the request returns.
-    fn items(&mut self, subject: Expr, slice: &mut Vec<Expr>) -> Vec<Expr> {
+    /// Returns the values that the request gives back, unpacking a tuple in `slice` if necessary.
+    fn items(&mut self, subject: TypedExpr, slice: &mut Vec<TypedExpr>) -> Vec<TypedExpr> {
         let at = subject.at;
         match (subject.kind, &subject.ty) {
-            (Kind::Tuple(items), _) => items,
+            (NodeKind::Tuple(items), _) => items,
             (kind, Type::Tuple(types)) => {
-                let vars: Vec<_> = types.iter().map(|ty| self.program.temporary("item", ty)).collect();
+                let vars: Vec<_> = types.iter().map(|ty| self.program.add_local("item", ty)).collect();
                 let items =
-                    vars.iter().zip(types.iter()).map(|(&var, ty)| Expr::series(var, ty, at)).collect();
-                slice.push(Expr::new(
-                    Kind::Destructure { vars, value: Expr { kind, ..subject }.into() },
+                    vars.iter().zip(types.iter()).map(|(&var, ty)| TypedExpr::series(var, ty, at)).collect();
+                slice.push(TypedExpr::new(
+                    NodeKind::Destructure { vars, value: TypedExpr { kind, ..subject }.into() },
                     Type::Void,
                     at,
                 ));
                 items
             }
-            (kind, _) => vec![Expr { kind, ..subject }],
+            (kind, _) => vec![TypedExpr { kind, ..subject }],
         }
     }
 
-    /// What the slice does that cannot be done over other bars.
-    fn obstacle(&self, slice: &[Expr]) -> Option<String> {
+    /// Describes something that the slice does which cannot be done over other bars, if there is anything.
+    fn unsupported_action(&self, slice: &[TypedExpr]) -> Option<String> {
         let (mut declared, mut effects, mut reads) = (HashSet::<VarId>::new(), Effects::empty(), Vec::new());
         let is_early = |var: &VarId| self.program.variables[var.0].early;
         for statement in slice {
             statement.walk(&mut |part| match &part.kind {
-                Kind::Assign { var, .. } => declared.extend(Some(var).filter(|var| is_early(var))),
-                _ => declared.extend(part.declares().iter().filter(|var| !is_early(var))),
+                NodeKind::Assign { var, .. } => declared.extend(Some(var).filter(|var| is_early(var))),
+                _ => declared.extend(part.declared_variables().iter().filter(|var| !is_early(var))),
             });
             let summary = self.analysis.summary(statement);
             effects |= summary.effects;
@@ -137,20 +149,20 @@ impl Cutter<'_> {
         let forbidden = [
             (Effects::ORDERS, "place orders"),
             (Effects::ACCOUNT, "depend on the strategy's position or results"),
-            (Effects::DRAWS | Effects::SEES_DRAWINGS, "make or read drawings"),
+            (Effects::DRAWS | Effects::READS_DRAWINGS, "make or read drawings"),
         ];
         forbidden.into_iter().find(|(effect, _)| effects.intersects(*effect)).map(|(_, what)| what.to_owned())
     }
 }
 
-/// An order or a drawing call is in a slice only because an argument changes something that the
-/// request reads. The call itself belongs to the chart.
-fn keep_only_arguments(expr: &mut Expr) {
+/// Replaces each order, drawing or output call with its arguments. Such a call is in a slice only because an
+/// argument changes something that the request reads. The call itself belongs to the chart.
+fn keep_only_arguments(expr: &mut TypedExpr) {
     expr.children_mut(keep_only_arguments);
-    if let Kind::Builtin { row, args } = &mut expr.kind
+    if let NodeKind::Builtin { builtin, args } = &mut expr.kind
         && expr.ty == Type::Void
-        && row.flags.intersects(Flags::ORDERS | Flags::DRAWS | Flags::OUTPUT)
+        && builtin.flags.intersects(BuiltinFlags::ORDERS | BuiltinFlags::DRAWS | BuiltinFlags::OUTPUT)
     {
-        expr.kind = Kind::Block(mem::take(args));
+        expr.kind = NodeKind::Block(mem::take(args));
     }
 }

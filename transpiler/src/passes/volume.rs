@@ -1,9 +1,9 @@
-//! Whether a script reads the volume, which many files lack.
+//! Finds whether a script reads the volume, which many bar files lack.
 
-use crate::ir::{Column, Expr, Kind, Program};
+use crate::ir::{NodeKind, PriceColumn, TypedExpr, TypedProgram};
 
-/// The built-ins that read it without naming it.
-const READERS: [&str; 10] = [
+/// The built-ins that read the volume without taking it as an argument.
+const VOLUME_READERS: [&str; 10] = [
     "ta.accdist",
     "ta.iii",
     "ta.mfi",
@@ -16,10 +16,10 @@ const READERS: [&str; 10] = [
     "ta.wvad",
 ];
 
-pub fn reads_volume(program: &Program) -> bool {
-    let reads = |expr: &Expr| match &expr.kind {
-        Kind::Price { column, .. } => *column == Column::Named("volume"),
-        Kind::Builtin { row, .. } => READERS.contains(&row.name),
+pub fn reads_volume(program: &TypedProgram) -> bool {
+    let reads = |expr: &TypedExpr| match &expr.kind {
+        NodeKind::Price { column, .. } => *column == PriceColumn::Named("volume"),
+        NodeKind::Builtin { builtin, .. } => VOLUME_READERS.contains(&builtin.name),
         _ => false,
     };
     let mut found = false;

@@ -2,7 +2,7 @@
 
 /// A range of bytes in the source.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Span {
+pub struct ByteSpan {
     pub start: u32,
     pub end: u32,
 }
@@ -10,23 +10,23 @@ pub struct Span {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Name {
     pub text: String,
-    pub span: Span,
+    pub span: ByteSpan,
 }
 
 #[derive(Debug, Default)]
-pub struct Script {
+pub struct ParsedScript {
     /// The `//@version=N` directive, if there is one.
-    pub version: Option<(u32, Span)>,
+    pub version: Option<(u32, ByteSpan)>,
     pub statements: Vec<Statement>,
 }
 
-/// Never empty. Statements joined by commas are separate items.
-pub type Block = Vec<Statement>;
+/// The statements of a block, which is never empty. Statements joined by commas are separate items.
+pub type StatementBlock = Vec<Statement>;
 
 #[derive(Debug)]
 pub struct Statement {
     pub kind: StatementKind,
-    pub span: Span,
+    pub span: ByteSpan,
 }
 
 #[derive(Debug)]
@@ -38,7 +38,7 @@ pub enum StatementKind {
         names: Vec<Name>,
         value: Expr,
     },
-    /// `target := value`, or `target += value` and its kin. The target is any postfix expression.
+    /// `target := value`, or a compound assignment such as `+=`. The target is any postfix expression.
     Assign {
         target: Expr,
         operator: Option<BinaryOp>,
@@ -48,7 +48,7 @@ pub enum StatementKind {
     Continue,
     Once {
         condition: Option<Expr>,
-        body: Block,
+        body: StatementBlock,
     },
     Function(Function),
     Type(TypeDefinition),
@@ -81,13 +81,13 @@ pub enum Qualifier {
     Series,
 }
 
-/// `float`, `chart.point`, `map<string, lib.T>`. `T[]` is read as `array<T>`.
+/// A type as written, such as `float`, `chart.point` or `map<string, lib.T>`. `T[]` is read as `array<T>`.
 #[derive(Clone, Debug)]
 pub struct TypeName {
     /// The name with its dots.
     pub name: String,
     pub arguments: Vec<TypeName>,
-    pub span: Span,
+    pub span: ByteSpan,
 }
 
 #[derive(Debug)]
@@ -96,7 +96,7 @@ pub struct Function {
     pub method: bool,
     pub name: Name,
     pub parameters: Vec<Parameter>,
-    pub body: Block,
+    pub body: StatementBlock,
 }
 
 #[derive(Debug)]
@@ -142,16 +142,16 @@ pub struct Import {
 #[derive(Debug)]
 pub struct Expr {
     pub kind: ExprKind,
-    pub span: Span,
+    pub span: ByteSpan,
 }
 
-/// Parentheses leave no node. `na` is a name.
+/// The kinds of expression. Parentheses leave no node, and `na` is a name.
 #[derive(Debug)]
 pub enum ExprKind {
     Int(f64),
     Float(f64),
     Bool(bool),
-    /// With escapes and line breaks resolved.
+    /// A string's value, with escapes and line breaks resolved.
     String(String),
     /// `0xRRGGBBAA`
     Color(u32),
@@ -188,31 +188,31 @@ pub enum ExprKind {
     Tuple(Vec<Expr>),
     /// An `if` and each of its `else if`s.
     If {
-        branches: Vec<(Expr, Block)>,
-        otherwise: Option<Block>,
+        branches: Vec<(Expr, StatementBlock)>,
+        otherwise: Option<StatementBlock>,
     },
     Switch {
         subject: Option<Box<Expr>>,
-        arms: Vec<(Expr, Block)>,
-        otherwise: Option<Block>,
+        arms: Vec<(Expr, StatementBlock)>,
+        otherwise: Option<StatementBlock>,
     },
     For {
         counter: Name,
         from: Box<Expr>,
         to: Box<Expr>,
         step: Option<Box<Expr>>,
-        body: Block,
+        body: StatementBlock,
     },
     /// `for item in collection` or `for [index, item] in collection`
     ForIn {
         index: Option<Name>,
         item: Name,
         collection: Box<Expr>,
-        body: Block,
+        body: StatementBlock,
     },
     While {
         condition: Box<Expr>,
-        body: Block,
+        body: StatementBlock,
     },
 }
 

@@ -1,18 +1,20 @@
-use crate::ast::Span;
+//! The error that the parser reports.
 
-/// Why some text is not Pine.
+use crate::ast::ByteSpan;
+
+/// A reason that some text is not valid Pine.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct SyntaxError {
-    pub span: Span,
+    pub span: ByteSpan,
     pub message: String,
     /// A few words to show at the span.
     pub label: Option<String>,
-    /// What to write instead.
+    /// Advice on how to correct the text.
     pub hint: Option<String>,
 }
 
 impl SyntaxError {
-    pub(crate) fn new(span: Span, message: impl Into<String>) -> Self {
+    pub(crate) fn new(span: ByteSpan, message: impl Into<String>) -> Self {
         Self { span, message: message.into(), label: None, hint: None }
     }
 

@@ -1,19 +1,19 @@
-//! Words a failure of the grammar in Pine's terms, naming the usual mistakes.
+//! Turns the generated parser's errors into messages in Pine's terms, which name the usual mistakes.
 
 use lalrpop_util::ParseError;
 
-use crate::ast::Span;
-use crate::builder::Failure;
-use crate::token::{Kind, Token};
+use crate::ast::ByteSpan;
+use crate::builder::GrammarError;
+use crate::token::{Token, TokenKind};
 use crate::{SyntaxError, literal};
 
 const WRAP_HINT: &str =
     "to continue a line, indent the next one by a number of spaces that is not a multiple of 4";
 const BLOCK_HINT: &str = "put the block on the lines below, indented by 4 more spaces or a tab";
 
-/// `tokens` is the top-level statement that failed.
-pub fn explain(source: &str, tokens: &[Token], failure: Failure) -> SyntaxError {
-    let end = Token::empty(Kind::Newline, tokens.last().map_or(0, |last| last.span.end));
+/// Explains a parse error. `tokens` is the top-level statement that failed.
+pub fn explain(source: &str, tokens: &[Token], failure: GrammarError) -> SyntaxError {
+    let end = Token::empty(TokenKind::Newline, tokens.last().map_or(0, |last| last.span.end));
     let (found, expected) = match failure {
         ParseError::User { error } => return error,
         ParseError::UnrecognizedToken { token: (_, token, _), expected } => (token, expected),
@@ -24,50 +24,51 @@ pub fn explain(source: &str, tokens: &[Token], failure: Failure) -> SyntaxError 
     let written: Vec<Token> = tokens
         .iter()
         .copied()
-        .filter(|token| !matches!(token.kind, Kind::Declaration | Kind::Definition))
+        .filter(|token| !matches!(token.kind, TokenKind::Declaration | TokenKind::Definition))
         .collect();
     let (before, rest) =
         written.split_at(written.partition_point(|token| token.span.start < found.span.start));
     let line_start = before.iter().rposition(|token| token.kind.is_layout()).map_or(0, |at| at + 1);
     let found = rest.first().copied().unwrap_or(end);
-    let site = Site { source, line: &before[line_start..], found, rest, expected };
-    site.unclosed()
-        .or_else(|| site.foreign_symbol())
-        .or_else(|| site.foreign_word())
-        .or_else(|| site.line_break())
-        .or_else(|| site.misplaced())
-        .unwrap_or_else(|| site.unexpected())
+    let error_site = ErrorSite { source, line: &before[line_start..], found, rest, expected };
+    error_site
+        .unclosed()
+        .or_else(|| error_site.foreign_symbol())
+        .or_else(|| error_site.foreign_word())
+        .or_else(|| error_site.line_break())
+        .or_else(|| error_site.misplaced())
+        .unwrap_or_else(|| error_site.unexpected())
 }
 
-/// Where the grammar stopped.
-struct Site<'a> {
+/// The place at which the parser stopped.
+struct ErrorSite<'a> {
     source: &'a str,
     /// The tokens of the same line before `found`.
     line: &'a [Token],
     found: Token,
-    /// `found` and what follows it.
+    /// The token `found`, and the tokens after it.
     rest: &'a [Token],
     /// The grammar's names for the tokens that it would have taken, in quotes.
     expected: Vec<String>,
 }
 
-impl Site<'_> {
-    /// A missing quote also hides brackets, so strings are blamed first.
+impl ErrorSite<'_> {
+    /// Explains an unclosed string or bracket. A missing quote also hides brackets, so strings come first.
     fn unclosed(&self) -> Option<SyntaxError> {
         let rest_of_line = self.rest.iter().take_while(|token| !token.kind.is_layout());
-        let is_open = |token: &&Token| token.kind == Kind::UnclosedString;
+        let is_open = |token: &&Token| token.kind == TokenKind::UnclosedString;
         let mut line = self.line.iter().chain(rest_of_line);
         if let Some(open) = line.clone().find(is_open) {
             let ran_on = |token: &&Token| {
-                token.kind == Kind::String && literal::is_wrapped_string(token.text(self.source))
+                token.kind == TokenKind::String && literal::is_wrapped_string(token.text(self.source))
             };
             let start = line.find(ran_on).unwrap_or(open).span.start;
-            let error = SyntaxError::new(Span { start, end: start + 1 }, "this string is never closed");
+            let error = SyntaxError::new(ByteSpan { start, end: start + 1 }, "this string is never closed");
             return Some(
                 error.with_label("it starts here").with_hint("end it with the quote that it starts with"),
             );
         }
-        (self.found.kind == Kind::UnclosedBracket).then(|| {
+        (self.found.kind == TokenKind::UnclosedBracket).then(|| {
             let closer = if self.text() == "(" { ')' } else { ']' };
             self.error(format!("this `{}` is never closed", self.text()))
                 .with_hint(format!("add the missing `{closer}`"))
@@ -75,12 +76,12 @@ impl Site<'_> {
     }
 
     fn foreign_symbol(&self) -> Option<SyntaxError> {
-        if self.found.kind != Kind::Foreign {
+        if self.found.kind != TokenKind::Foreign {
             return None;
         }
         let text = self.text();
         if text.starts_with("/*") {
-            let span = Span { end: self.found.span.start + 2, ..self.found.span };
+            let span = ByteSpan { end: self.found.span.start + 2, ..self.found.span };
             return Some(
                 SyntaxError::new(span, "Pine has no block comments").with_hint("start each line with `//`"),
             );
@@ -119,7 +120,7 @@ impl Site<'_> {
         Some(SyntaxError::new(word.span, format!("Pine has no `{}`", word.text(self.source))).with_hint(hint))
     }
 
-    /// A line that ends, or is joined to the one before, where that cannot be.
+    /// Explains a line that ends too early, or that is wrongly joined to the line before.
     fn line_break(&self) -> Option<SyntaxError> {
         let previous = *self.line.last()?;
         let wants_block = self.expects("indent");
@@ -139,46 +140,50 @@ impl Site<'_> {
         let error = if wants_block {
             SyntaxError::new(previous.span, "expected an indented block after this line")
                 .with_hint(BLOCK_HINT)
-        } else if self.expects("int") && !matches!(previous.kind, Kind::Comma) {
+        } else if self.expects("int") && !matches!(previous.kind, TokenKind::Comma) {
             let message = format!("expected a value after `{}`", previous.text(self.source));
             SyntaxError::new(previous.span, message).with_label("the line ends here").with_hint(WRAP_HINT)
-        } else if self.found.kind == Kind::Indent && !self.expects("to") && !self.expects("in") {
+        } else if self.found.kind == TokenKind::Indent && !self.expects("to") && !self.expects("in") {
             let next = self.rest.get(1)?;
             let error =
                 SyntaxError::new(next.span, "this line is indented, but the line above opens no block");
             error.with_hint(WRAP_HINT)
         } else {
-            SyntaxError::new(previous.span, format!("expected {} after this", self.wanted()?))
+            SyntaxError::new(previous.span, format!("expected {} after this", self.likely_missing()?))
                 .with_label("the line ends here")
         };
         Some(error)
     }
 
-    /// A token of Pine in a place where people often put it by mistake.
+    /// Explains a valid token in a place where people often put it by mistake.
     fn misplaced(&self) -> Option<SyntaxError> {
         let previous = self.line.last().map(|token| token.kind);
         let in_condition = self.expects("indent") || self.open_bracket().is_some() || self.expects(":");
         let (message, hint) = match self.found.kind {
-            Kind::Equal if previous == Some(Kind::EqualEqual) => ("Pine has no `===`", "write `==`"),
-            Kind::Equal if self.expects(":=") => {
+            TokenKind::Equal if previous == Some(TokenKind::EqualEqual) => {
+                ("Pine has no `===`", "write `==`")
+            }
+            TokenKind::Equal if self.expects(":=") => {
                 ("only a name can be declared with `=`", "write `:=` to change a field, or `==` to compare")
             }
-            Kind::Equal if in_condition || self.expects("==") => ("`=` does not compare", "write `==`"),
-            Kind::ColonEqual if self.expects("=") => {
+            TokenKind::Equal if in_condition || self.expects("==") => ("`=` does not compare", "write `==`"),
+            TokenKind::ColonEqual if self.expects("=") => {
                 ("a declaration takes `=`", "`:=` changes a variable that is already declared")
             }
-            Kind::Colon if self.expects("indent") => ("a block starts without a colon", "remove the `:`"),
-            Kind::Greater if previous == Some(Kind::Less) => ("Pine has no `<>`", "write `!=`"),
-            Kind::Else => ("this `else` follows no `if` block", "indent it exactly as far as its `if`"),
-            Kind::Arrow => (
+            TokenKind::Colon if self.expects("indent") => {
+                ("a block starts without a colon", "remove the `:`")
+            }
+            TokenKind::Greater if previous == Some(TokenKind::Less) => ("Pine has no `<>`", "write `!=`"),
+            TokenKind::Else => ("this `else` follows no `if` block", "indent it exactly as far as its `if`"),
+            TokenKind::Arrow => (
                 "`=>` belongs to a function's definition or to an arm of a `switch`",
                 "define functions outside any block, as `name(parameters) =>`; `>=` compares",
             ),
-            Kind::If | Kind::For if self.expects("int") => (
+            TokenKind::If | TokenKind::For if self.expects("int") => (
                 "a block cannot stand inside an expression",
                 "assign it to a variable first, or write `condition ? a : b`",
             ),
-            Kind::CloseParen | Kind::CloseSquare if self.open_bracket().is_none() => {
+            TokenKind::CloseParen | TokenKind::CloseSquare if self.open_bracket().is_none() => {
                 ("this bracket closes nothing", "remove it, or add the bracket that opens it")
             }
             _ if self.line.is_empty() && self.expects("int") && self.is_operator() => {
@@ -191,13 +196,15 @@ impl Site<'_> {
 
     fn unexpected(&self) -> SyntaxError {
         let found = match self.found.kind {
-            Kind::String => "a string".into(),
+            TokenKind::String => "a string".into(),
             kind if kind.is_layout() => "the end of the line".into(),
             kind if kind.is_reserved_word() => format!("the keyword `{}`", self.text()),
             _ => format!("`{}`", self.text()),
         };
-        let error =
-            self.error(format!("expected {}, found {found}", self.wanted().unwrap_or("the end of the line")));
+        let error = self.error(format!(
+            "expected {}, found {found}",
+            self.likely_missing().unwrap_or("the end of the line")
+        ));
         let follows_value = self.line.last().is_some_and(|previous| previous.kind.ends_value());
         if self.expects("indent") {
             error.with_hint(BLOCK_HINT)
@@ -208,8 +215,8 @@ impl Site<'_> {
         }
     }
 
-    /// The likeliest thing that is missing.
-    fn wanted(&self) -> Option<&'static str> {
+    /// Describes the token that is most likely missing.
+    fn likely_missing(&self) -> Option<&'static str> {
         const WANTED: [(&str, &str); 11] = [
             ("int", "a value"),
             ("name", "a name"),
@@ -238,7 +245,7 @@ impl Site<'_> {
     }
 
     fn is_operator(&self) -> bool {
-        use Kind::*;
+        use TokenKind::*;
         matches!(self.found.kind, And | Or | Question | Colon | Star | Slash | Percent | Dot)
             || matches!(self.found.kind, Less | LessEqual | Greater | GreaterEqual | EqualEqual | NotEqual)
     }

@@ -24,10 +24,10 @@ lalrpop_util::lalrpop_mod!(
     grammar
 );
 
-use ast::{Script, Span};
-use builder::Builder;
+use ast::{ByteSpan, ParsedScript};
+use builder::TreeBuilder;
 pub use error::SyntaxError;
-use token::{Kind, Token};
+use token::{Token, TokenKind};
 
 /// The longest source that [`parse`] accepts, in bytes.
 pub const MAX_SOURCE_BYTES: usize = 4 * 1024 * 1024;
@@ -45,17 +45,17 @@ pub const MAX_ERRORS: usize = 20;
 /// let script = pineforge_syntax::parse("a = 1, b = 2").unwrap();
 /// assert_eq!(script.statements.len(), 2);
 /// ```
-pub fn parse(source: &str) -> Result<Script, Vec<SyntaxError>> {
+pub fn parse(source: &str) -> Result<ParsedScript, Vec<SyntaxError>> {
     if source.len() > MAX_SOURCE_BYTES {
         let message = format!("the script is larger than the limit of {} MB", MAX_SOURCE_BYTES >> 20);
-        return Err(vec![SyntaxError::new(Span::default(), message)]);
+        return Err(vec![SyntaxError::new(ByteSpan::default(), message)]);
     }
     let lexed = token::lex(source);
     let version = lexed.version;
     let tokens = contextual::mark(source, &layout::arrange(source, lexed));
 
     let parser = grammar::TopLevelParser::new();
-    let mut builder = Builder::new(source);
+    let mut builder = TreeBuilder::new(source);
     let mut statements = Vec::new();
     let mut errors = Vec::new();
     for line in top_level_lines(&tokens) {
@@ -68,15 +68,16 @@ pub fn parse(source: &str) -> Result<Script, Vec<SyntaxError>> {
             break;
         }
     }
-    if errors.is_empty() { Ok(Script { version, statements }) } else { Err(errors) }
+    if errors.is_empty() { Ok(ParsedScript { version, statements }) } else { Err(errors) }
 }
 
-/// Each unindented line with the blocks under it. They parse apart, so that one error hides no other.
+/// Splits the tokens into unindented lines, each with the blocks under it. They are parsed separately, so
+/// that one error hides no other.
 fn top_level_lines(tokens: &[Token]) -> impl Iterator<Item = &[Token]> {
     let mut depth = 0;
     let ends_line = move |token: &Token| {
         depth += token.kind.block_change();
-        depth == 0 && token.kind == Kind::Newline
+        depth == 0 && token.kind == TokenKind::Newline
     };
     tokens.split(ends_line).filter(|line| !line.is_empty())
 }

@@ -1,4 +1,4 @@
-//! The spelling of strings, colours and library paths.
+//! Reads string literals, colour literals and library paths.
 
 use crate::ast::Import;
 
@@ -10,8 +10,8 @@ fn delimiter(text: &str) -> &str {
     if text.starts_with("\"\"\"") || text.starts_with("'''") { &text[..3] } else { &text[..1] }
 }
 
-/// The length of the string at the start of `text`, and whether it is closed. A string in single
-/// delimiters runs on only to indented lines.
+/// Returns the length of the string at the start of `text`, and whether it is closed. Unless it is in triple
+/// quotes, a string continues past a line break only onto an indented or empty line.
 pub fn measure_string(text: &str) -> (usize, bool) {
     let delimiter = delimiter(text).as_bytes();
     let bytes = text.as_bytes();
@@ -66,7 +66,7 @@ fn unescape(char: char) -> char {
     }
 }
 
-/// `#RRGGBB`, `#RRGGBBAA` or their one-digit short forms, as `0xRRGGBBAA`.
+/// Parses `#RRGGBB`, `#RRGGBBAA`, `#RGB` or `#RGBA` into `0xRRGGBBAA`.
 pub fn color(literal: &str) -> Option<u32> {
     let digits = &literal[1..];
     let value = u32::from_str_radix(digits, 16).ok()?;
@@ -80,7 +80,8 @@ pub fn color(literal: &str) -> Option<u32> {
     }
 }
 
-/// `author/name/version`. The parts name folders, so none of them can lead out of one.
+/// Parses `author/name/version`. The parts are used as folder names, so a part that could leave its folder,
+/// such as `..`, is refused.
 pub fn library_path(path: &str) -> Option<Import> {
     let parts: Vec<&str> = path.split('/').map(str::trim).collect();
     let [author, name, version] = parts[..] else { return None };

@@ -1,13 +1,13 @@
-//! Text to tokens. This never fails: what is not Pine becomes a token that the grammar rejects.
+//! The lexer. It never fails: text that is not Pine becomes a token that the grammar rejects.
 
 use logos::{Lexer, Logos};
 
-use crate::ast::Span;
+use crate::ast::ByteSpan;
 use crate::literal;
 
 #[derive(Logos, Clone, Copy, Debug, PartialEq, Eq)]
 #[logos(skip r"[ \t\x0c\u{a0}\u{200b}\u{3000}\u{feff}]+")]
-pub enum Kind {
+pub enum TokenKind {
     #[regex("[A-Za-z_][A-Za-z0-9_]*")]
     Name,
     #[regex("[0-9]+")]
@@ -101,7 +101,7 @@ pub enum Kind {
 
     #[token("//", comment)]
     Comment,
-    /// Any line break at first; after layout, only one that separates two statements.
+    /// Any line break before `layout` runs, and afterwards only a break that separates two statements.
     #[regex(r"\r\n?|\n")]
     Newline,
     Indent,
@@ -134,6 +134,7 @@ pub enum Kind {
     /// `author/name/version`
     LibraryPath,
 
+    /// A symbol that Pine does not have, such as `&&`.
     #[regex(r"&&|\|\||\*\*")]
     #[token("/*", block_comment)]
     Foreign,
@@ -141,7 +142,7 @@ pub enum Kind {
     UnclosedBracket,
 }
 
-impl Kind {
+impl TokenKind {
     pub fn block_change(self) -> i32 {
         i32::from(self == Self::Indent) - i32::from(self == Self::Dedent)
     }
@@ -159,27 +160,27 @@ impl Kind {
     }
 
     pub fn is_reserved_word(self) -> bool {
-        use Kind::*;
+        use TokenKind::*;
         matches!(self, And | Break | Continue | Else | False | For | If | Not | Or | True | Var | Varip)
     }
 
     pub fn is_assignment(self) -> bool {
-        use Kind::*;
+        use TokenKind::*;
         matches!(self, Equal | ColonEqual | PlusEqual | MinusEqual | StarEqual | SlashEqual | PercentEqual)
     }
 
     /// Whether this only ever stands between two operands.
     pub fn is_infix(self) -> bool {
-        use Kind::*;
+        use TokenKind::*;
         let is_comparison = matches!(self, Less | LessEqual | Greater | GreaterEqual | EqualEqual | NotEqual);
         is_comparison
             || self.is_assignment()
             || matches!(self, And | Or | Question | Colon | Star | Slash | Percent)
     }
 
-    /// Whether this is a whole value.
+    /// Whether this token is a whole value by itself.
     pub fn is_atom(self) -> bool {
-        use Kind::*;
+        use TokenKind::*;
         matches!(self, Name | Int | Float | String | Color | True | False)
     }
 
@@ -190,13 +191,13 @@ impl Kind {
 
 #[derive(Clone, Copy, Debug)]
 pub struct Token {
-    pub kind: Kind,
-    pub span: Span,
+    pub kind: TokenKind,
+    pub span: ByteSpan,
 }
 
 impl Token {
-    pub fn empty(kind: Kind, at: u32) -> Self {
-        Self { kind, span: Span { start: at, end: at } }
+    pub fn empty(kind: TokenKind, at: u32) -> Self {
+        Self { kind, span: ByteSpan { start: at, end: at } }
     }
 
     pub fn text(self, source: &str) -> &str {
@@ -205,20 +206,20 @@ impl Token {
 }
 
 pub struct Lexed {
-    /// Without comments.
+    /// The tokens, without comments.
     pub tokens: Vec<Token>,
-    pub version: Option<(u32, Span)>,
+    pub version: Option<(u32, ByteSpan)>,
 }
 
 pub fn lex(source: &str) -> Lexed {
     let mut tokens: Vec<Token> = Vec::with_capacity(source.len() / 4);
     let mut version = None;
-    for (kind, range) in Kind::lexer(source).spanned() {
-        let span = Span { start: range.start as u32, end: range.end as u32 };
-        let token = Token { kind: kind.unwrap_or(Kind::Foreign), span };
-        if token.kind != Kind::Comment {
+    for (kind, range) in TokenKind::lexer(source).spanned() {
+        let span = ByteSpan { start: range.start as u32, end: range.end as u32 };
+        let token = Token { kind: kind.unwrap_or(TokenKind::Foreign), span };
+        if token.kind != TokenKind::Comment {
             tokens.push(token);
-        } else if version.is_none() && tokens.last().is_none_or(|last| last.kind == Kind::Newline) {
+        } else if version.is_none() && tokens.last().is_none_or(|last| last.kind == TokenKind::Newline) {
             version = version_directive(token.text(source)).map(|number| (number, span));
         }
     }
@@ -230,19 +231,19 @@ fn version_directive(comment: &str) -> Option<u32> {
     setting.trim_start().strip_prefix('=')?.trim().parse().ok()
 }
 
-fn string(lexer: &mut Lexer<Kind>) -> Kind {
+fn string(lexer: &mut Lexer<TokenKind>) -> TokenKind {
     let (length, closed) = literal::measure_string(&lexer.source()[lexer.span().start..]);
     lexer.bump(length - 1);
-    if closed { Kind::String } else { Kind::UnclosedString }
+    if closed { TokenKind::String } else { TokenKind::UnclosedString }
 }
 
-fn comment(lexer: &mut Lexer<Kind>) {
+fn comment(lexer: &mut Lexer<TokenKind>) {
     let rest = lexer.remainder();
     lexer.bump(rest.bytes().position(|byte| matches!(byte, b'\r' | b'\n')).unwrap_or(rest.len()));
 }
 
-/// Takes the whole comment, so that it is one error and not one for each of its lines.
-fn block_comment(lexer: &mut Lexer<Kind>) {
+/// Consumes a whole `/* */` comment, so that it is one error and not one for each of its lines.
+fn block_comment(lexer: &mut Lexer<TokenKind>) {
     let rest = lexer.remainder();
     lexer.bump(rest.find("*/").map_or(rest.len(), |end| end + "*/".len()));
 }

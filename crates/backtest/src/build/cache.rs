@@ -1,4 +1,4 @@
-//! The folder that holds what has been compiled.
+//! Lays out, locks and trims the cache folder, which holds compiled scripts and runtimes.
 
 use std::fs::{self, File, TryLockError};
 use std::path::{Path, PathBuf};
@@ -9,7 +9,7 @@ use pineforge_base::error::{Error, ErrorKind, Result};
 use tempfile::TempDir;
 
 /// The version of the folder layout, so that releases which differ in it can share a cache.
-const FORMAT: &str = "v1";
+const LAYOUT_VERSION: &str = "v1";
 
 /// The file in a folder that [`lock`] locks.
 pub const LOCK: &str = "lock";
@@ -28,14 +28,15 @@ impl Cache {
         let chosen = env::var_os("PINEFORGE_CACHE_DIR").filter(|path| !path.is_empty()).map(PathBuf::from);
         let base = chosen.or_else(|| Some(dirs::cache_dir()?.join("pineforge")));
         let base = base.ok_or_else(|| unusable("this account has no cache folder".into()))?;
-        let cache = Self { root: std::path::absolute(&base).map_err(cannot_write(&base))?.join(FORMAT) };
+        let cache =
+            Self { root: std::path::absolute(&base).map_err(cannot_write(&base))?.join(LAYOUT_VERSION) };
         for folder in [cache.programs(), cache.runtimes(), cache.build_folders(), cache.scratch_folders()] {
             fs::create_dir_all(&folder).map_err(cannot_write(&folder))?;
         }
         Ok(cache)
     }
 
-    /// The folder that the user chose, or the system's.
+    /// Returns the folder that the user chose, or the system's.
     pub fn base(&self) -> &Path {
         self.root.parent().unwrap_or(&self.root)
     }
@@ -60,7 +61,8 @@ impl Cache {
         self.root.join("workshops")
     }
 
-    pub fn toolchain_note(&self) -> PathBuf {
+    /// Returns the path of the file that records the toolchain used last time.
+    pub fn toolchain_record(&self) -> PathBuf {
         self.root.join("toolchain.json")
     }
 
@@ -135,7 +137,7 @@ fn open_to_set_time(path: &Path) -> io::Result<File> {
     File::open(path)
 }
 
-/// Windows wants the right to write attributes, and a further flag to open a folder.
+/// Windows requires the right to write attributes, and a further flag to open a folder.
 #[cfg(windows)]
 fn open_to_set_time(path: &Path) -> io::Result<File> {
     use std::os::windows::fs::OpenOptionsExt;
@@ -176,7 +178,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_programs_unused_for_longest_go_first() {
+    fn the_least_recently_used_programs_are_removed_first() {
         let folder = tempfile::tempdir().unwrap();
         for (name, hours) in [("new", 0), ("recent", 1), ("old", 2), ("reused", 3)] {
             let path = folder.path().join(name);

@@ -9,7 +9,7 @@ use pineforge_base::error::Error;
 use serde::Deserialize;
 
 use super::process_group::ProcessGroup;
-use super::{failed, toolchain};
+use super::{build_failed, toolchain};
 
 const MAX_LINES_SHOWN: usize = 60;
 
@@ -85,6 +85,7 @@ pub fn run(mut command: Command, on_library: &mut dyn FnMut(&str)) -> Result<Art
 }
 
 impl CargoFailure {
+    /// Converts the failure to an error with a hint. `attempt` says what could not be built.
     pub fn explain(self, attempt: &str) -> Error {
         let (details, hint) = match self {
             Self::NotStarted(error)
@@ -108,6 +109,6 @@ impl CargoFailure {
             }
         };
         let shown: Vec<_> = details.trim().lines().take(MAX_LINES_SHOWN).collect();
-        failed(format!("{attempt}\n{}", shown.join("\n"))).hint(hint)
+        build_failed(format!("{attempt}\n{}", shown.join("\n"))).hint(hint)
     }
 }

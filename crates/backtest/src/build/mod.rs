@@ -1,4 +1,4 @@
-//! Turns a script's Rust into a program, once.
+//! Compiles a script's Rust into a program, and caches it.
 //!
 //! cargo builds the runtime under a lock, in a target directory that keeps its dependencies, and
 //! the resulting libraries are set aside. Each script is then built against those in a scratch
@@ -24,9 +24,9 @@ use pineforge_runtime::engine::source;
 
 pub use cache::Cache;
 pub use package::export;
-pub use portable::Portable;
+pub use portable::PortableProgram;
 pub use toolchain::Toolchain;
-pub use upkeep::Usage;
+pub use upkeep::CacheUsage;
 
 use cache::cannot_write;
 
@@ -35,7 +35,7 @@ const RUSTC_INFO: &str = ".rustc_info.json";
 
 /// A compiled script.
 #[derive(Clone, Debug)]
-pub struct Program {
+pub struct CompiledProgram {
     pub path: PathBuf,
     /// The name of its package. The program sends it on starting, so that a wrong file is noticed.
     pub name: String,
@@ -46,19 +46,20 @@ pub struct Program {
 pub enum BuildStep<'a> {
     /// Another process is building the runtime.
     Waiting,
-    /// The runtime is being artifacts. The name is that of the crate that finished last.
+    /// The runtime is being built. The name is that of the crate that finished last.
     Runtime(Option<&'a str>),
+    /// The script itself is being built.
     Script,
 }
 
 /// Returns the program whose `main.rs` is `rust`, and builds it unless it is cached.
-pub fn compile(rust: &str, on_step: &mut dyn FnMut(BuildStep)) -> Result<Program> {
+pub fn compile(rust: &str, on_step: &mut dyn FnMut(BuildStep)) -> Result<CompiledProgram> {
     let cache = Cache::open()?;
     let toolchain = Toolchain::find(&cache)?;
     let runtime_key =
-        key(&[&toolchain.key(), source::HASH, package::MANIFEST, &runtime::IS_INCREMENTAL.to_string()]);
-    let name = format!("pine-{}", key(&[&runtime_key, rust]));
-    let program = Program { path: cache.programs().join(format!("{name}{EXE_SUFFIX}")), name };
+        cache_key(&[&toolchain.key(), source::HASH, package::MANIFEST, &runtime::IS_INCREMENTAL.to_string()]);
+    let name = format!("pine-{}", cache_key(&[&runtime_key, rust]));
+    let program = CompiledProgram { path: cache.programs().join(format!("{name}{EXE_SUFFIX}")), name };
     if !cache::mark_used(&program.path) {
         let runtime = runtime::find_or_build(&runtime_key, &cache, &toolchain, on_step)?;
         on_step(BuildStep::Script);
@@ -73,7 +74,7 @@ fn build_script(
     toolchain: &Toolchain,
     runtime: &Path,
     rust: &str,
-    program: &Program,
+    program: &CompiledProgram,
 ) -> Result<()> {
     let scratch = cache.scratch()?;
     package::write_alone(scratch.path(), &program.name, rust)?;
@@ -83,10 +84,11 @@ fn build_script(
     command.args(["--offline", "--", "--cap-lints=allow", "--extern=pineforge_runtime", "-L"]).arg(runtime);
     let artifacts = cargo::run(command, &mut |_| {})
         .map_err(|failure| failure.explain("cannot build the Rust that pineforge wrote for this script"))?;
-    let executable = artifacts.executable.ok_or_else(|| failed("cargo built no program".into()))?;
+    let executable = artifacts.executable.ok_or_else(|| build_failed("cargo built no program".into()))?;
     put_in_place(&executable, &program.path)
 }
 
+/// Renames `executable` to its `path` in the cache.
 fn put_in_place(executable: &Path, path: &Path) -> Result<()> {
     match fs::rename(executable, path) {
         // Windows cannot replace the same program once another process has built and started it.
@@ -95,12 +97,12 @@ fn put_in_place(executable: &Path, path: &Path) -> Result<()> {
     }
 }
 
-fn failed(message: String) -> Error {
+fn build_failed(message: String) -> Error {
     Error::new(ErrorKind::Build, "build_failed", message)
 }
 
 /// Hashes `parts` to a short name that is fit for a file.
-fn key(parts: &[&str]) -> String {
+fn cache_key(parts: &[&str]) -> String {
     let mut hasher = Hasher::default();
     for part in parts {
         hasher.update((part.len() as u64).to_le_bytes());

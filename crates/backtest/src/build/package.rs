@@ -16,15 +16,16 @@ const RUNTIME_DEPENDENCY: &str = "pineforge-runtime = { path = \"runtime\" }\n";
 /// `sites` gives the Pine line of each `SiteId` in `rust`.
 pub fn export(folder: &Path, title: &str, rust: &str, sites: &str) -> Result<()> {
     let signature = MANIFEST.lines().next().unwrap_or_default();
-    let ours = fs::read_to_string(folder.join("Cargo.toml")).is_ok_and(|text| text.starts_with(signature));
+    let is_earlier_export =
+        fs::read_to_string(folder.join("Cargo.toml")).is_ok_and(|text| text.starts_with(signature));
     let manifest = manifest(&package_name(title)) + RUNTIME_DEPENDENCY;
     let contents = || {
-        own_files(&manifest, rust)
+        crate_files(&manifest, rust)
             .into_iter()
             .chain([("sites.txt", sites)])
             .chain(source::FILES.iter().copied())
     };
-    if !ours && let Some((name, _)) = contents().find(|(name, _)| folder.join(name).exists()) {
+    if !is_earlier_export && let Some((name, _)) = contents().find(|(name, _)| folder.join(name).exists()) {
         let message = format!("{} exists, and pineforge did not write it", folder.join(name).display());
         return Err(Error::input("file_unwritable", message).hint("name a new or empty folder"));
     }
@@ -34,16 +35,16 @@ pub fn export(folder: &Path, title: &str, rust: &str, sites: &str) -> Result<()>
 }
 
 pub fn write_with_runtime(folder: &Path, name: &str, rust: &str) -> Result<()> {
-    write(folder, &own_files(&(manifest(name) + RUNTIME_DEPENDENCY), rust))?;
+    write(folder, &crate_files(&(manifest(name) + RUNTIME_DEPENDENCY), rust))?;
     write(folder, source::FILES)
 }
 
-/// Writes a crate with no dependencies, to be linked against a runtime that is already artifacts.
+/// Writes a crate with no dependencies, to be linked against a runtime that is already built.
 pub fn write_alone(folder: &Path, name: &str, rust: &str) -> Result<()> {
-    write(folder, &own_files(&manifest(name), rust))
+    write(folder, &crate_files(&manifest(name), rust))
 }
 
-fn own_files<'a>(manifest: &'a str, rust: &'a str) -> [(&'a str, &'a str); 2] {
+fn crate_files<'a>(manifest: &'a str, rust: &'a str) -> [(&'a str, &'a str); 2] {
     [("Cargo.toml", manifest), ("src/main.rs", rust)]
 }
 

@@ -6,28 +6,28 @@ use std::fs;
 use pineforge_base::error::{Error, ErrorKind, Result};
 use serde::{Deserialize, Serialize};
 
-use super::Program;
+use super::CompiledProgram;
 use super::cache::{self, Cache, cannot_write};
 use super::toolchain::{Toolchain, has_x86_64_v3};
 
 /// Describes a compiled script whose bytes are sent to another machine.
 #[derive(Serialize, Deserialize)]
-pub struct Portable {
+pub struct PortableProgram {
     name: String,
     system: String,
     needs_x86_64_v3: bool,
 }
 
-impl Portable {
+impl PortableProgram {
     /// Describes and reads `program`, which must have been compiled on this machine.
-    pub fn of(program: &Program) -> Result<(Self, Vec<u8>)> {
+    pub fn of(program: &CompiledProgram) -> Result<(Self, Vec<u8>)> {
         let needs_x86_64_v3 = Toolchain::find(&Cache::open()?)?.builds_for_x86_64_v3();
         let bytes = fs::read(&program.path).map_err(cannot_write(&program.path))?;
         Ok((Self { name: program.name.clone(), system: system(), needs_x86_64_v3 }, bytes))
     }
 
     /// Puts the program in this machine's cache, unless it is there.
-    pub fn install(&self, bytes: &[u8]) -> Result<Program> {
+    pub fn install(&self, bytes: &[u8]) -> Result<CompiledProgram> {
         self.check(&system(), has_x86_64_v3())?;
         let cache = Cache::open()?;
         let path = cache.programs().join(format!("{}{EXE_SUFFIX}", self.name));
@@ -41,9 +41,10 @@ impl Portable {
             super::put_in_place(&staged, &path)?;
             cache.trim();
         }
-        Ok(Program { path, name: self.name.clone() })
+        Ok(CompiledProgram { path, name: self.name.clone() })
     }
 
+    /// Refuses a machine whose system or processor cannot run the program.
     fn check(&self, system: &str, has_x86_64_v3: bool) -> Result<()> {
         let refuse = |message: String| Error::new(ErrorKind::Build, "machine_unfit", message);
         if system != self.system {
@@ -70,7 +71,7 @@ mod tests {
 
     #[test]
     fn a_program_needs_its_own_system_and_processor() {
-        let built = |needs_x86_64_v3| Portable {
+        let built = |needs_x86_64_v3| PortableProgram {
             name: "p".into(),
             system: "linux on x86_64".into(),
             needs_x86_64_v3,

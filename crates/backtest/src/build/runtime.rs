@@ -1,4 +1,4 @@
-//! Builds the runtime's libraries, and checks that they are still whole.
+//! Builds the runtime's libraries, and checks that they are still intact.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -24,13 +24,13 @@ pub fn find_or_build(
 ) -> Result<PathBuf> {
     let cached = cache.runtimes().join(key);
     let mut candidates = cache::prebuilt_runtime(key).into_iter().chain([cached.clone()]);
-    if let Some(folder) = candidates.find(|folder| cache::mark_used(folder) && is_whole(folder)) {
+    if let Some(folder) = candidates.find(|folder| cache::mark_used(folder) && is_intact(folder)) {
         return Ok(folder);
     }
 
     let build_folder = cache.build_folders().join(toolchain.key());
     let _lock = cache::lock(&build_folder, || on_step(BuildStep::Waiting))?;
-    if is_whole(&cached) {
+    if is_intact(&cached) {
         return Ok(cached);
     }
     on_step(BuildStep::Runtime(None));
@@ -49,7 +49,7 @@ pub fn find_or_build(
     };
     let is_reused = target.exists();
     let artifacts = match build() {
-        // A cleaner may have taken files from the target directory that cargo does not know to make again.
+        // A disk cleaner may have taken files from the target directory that cargo does not know to make again.
         Err(_) if is_reused => cache.discard(&target).map(|()| build())?,
         first => first,
     };
@@ -86,7 +86,7 @@ fn store(artifacts: &Artifacts, target: &Path, cache: &Cache, destination: &Path
     gather().map_err(cannot_write(destination))
 }
 
-fn is_whole(folder: &Path) -> bool {
+fn is_intact(folder: &Path) -> bool {
     let text = fs::read(folder.join(INVENTORY)).unwrap_or_default();
     let has_size =
         |(name, size): &(String, u64)| fs::metadata(folder.join(name)).is_ok_and(|file| file.len() == *size);
@@ -98,14 +98,14 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_runtime_with_a_missing_or_short_library_is_not_whole() {
+    fn a_runtime_with_a_missing_or_short_library_is_not_intact() {
         let folder = tempfile::tempdir().unwrap();
-        assert!(!is_whole(folder.path()));
+        assert!(!is_intact(folder.path()));
         fs::write(folder.path().join(INVENTORY), r#"[["a.rlib", 3]]"#).unwrap();
-        assert!(!is_whole(folder.path()));
+        assert!(!is_intact(folder.path()));
         for (bytes, expected) in [("ab", false), ("abc", true)] {
             fs::write(folder.path().join("a.rlib"), bytes).unwrap();
-            assert_eq!(is_whole(folder.path()), expected);
+            assert_eq!(is_intact(folder.path()), expected);
         }
     }
 }

@@ -13,18 +13,18 @@ use serde::{Deserialize, Serialize};
 
 use super::cache::Cache;
 
-const OLDEST_RUST: &str = env!("CARGO_PKG_RUST_VERSION");
+const MIN_RUST_VERSION: &str = env!("CARGO_PKG_RUST_VERSION");
 
 /// This variable names a processor to build for in place of this one, since an image will run on others.
 /// Any value but `x86-64-v3` means the baseline.
-const CPU: &str = "PINEFORGE_CPU";
+const CPU_VARIABLE: &str = "PINEFORGE_CPU";
 
 #[derive(Serialize, Deserialize)]
 pub struct Toolchain {
     /// The real programs' paths where they are known, since rustup's proxies are slow to start.
     cargo: PathBuf,
     rustc: PathBuf,
-    /// When `rustc` was last changed.
+    /// The time at which `rustc` was last modified.
     installed: Option<SystemTime>,
     /// The output of `rustc -vV`.
     version: String,
@@ -33,21 +33,21 @@ pub struct Toolchain {
 impl Toolchain {
     /// Returns the toolchain used last time if it has not changed, and otherwise the one on the `PATH`.
     pub fn find(cache: &Cache) -> Result<Self> {
-        let note = cache.toolchain_note();
-        let remembered = fs::read(&note).ok().and_then(|json| serde_json::from_slice::<Self>(&json).ok());
+        let record = cache.toolchain_record();
+        let remembered = fs::read(&record).ok().and_then(|json| serde_json::from_slice::<Self>(&json).ok());
         if let Some(toolchain) = remembered
             && toolchain.installed.is_some()
             && toolchain.installed == modified(&toolchain.rustc)
         {
             return Ok(toolchain);
         }
-        let toolchain = Self::probe()?;
-        // The note only saves time, so a cache that cannot be written to can still serve programs.
-        files::write_atomically(&note, |file| Ok(serde_json::to_writer(file, &toolchain)?)).ok();
+        let toolchain = Self::find_on_path()?;
+        // The record only saves time, so a cache that cannot be written to can still serve programs.
+        files::write_atomically(&record, |file| Ok(serde_json::to_writer(file, &toolchain)?)).ok();
         Ok(toolchain)
     }
 
-    fn probe() -> Result<Self> {
+    fn find_on_path() -> Result<Self> {
         output_of("cargo", &["--version"])?;
         let bin = Path::new(output_of("rustc", &["--print", "sysroot"])?.trim()).join("bin");
         let tool = |name: &str| {
@@ -59,8 +59,8 @@ impl Toolchain {
             Self { installed: modified(&rustc), cargo, rustc, version: output_of("rustc", &["-vV"])? };
         let numbers = |text: &str| text.split('.').map_while(|part| part.parse().ok()).collect::<Vec<u32>>();
         let release = toolchain.version_field("release");
-        if numbers(release) < numbers(OLDEST_RUST) {
-            let message = format!("pineforge needs Rust {OLDEST_RUST} or later, and found {release}");
+        if numbers(release) < numbers(MIN_RUST_VERSION) {
+            let message = format!("pineforge needs Rust {MIN_RUST_VERSION} or later, and found {release}");
             return Err(
                 Error::new(ErrorKind::Build, "toolchain_too_old", message).hint("run `rustup update`")
             );
@@ -73,7 +73,7 @@ impl Toolchain {
     }
 
     pub(super) fn builds_for_x86_64_v3(&self) -> bool {
-        let is_v3 = env::var(CPU).map_or_else(|_| has_x86_64_v3(), |cpu| cpu == "x86-64-v3");
+        let is_v3 = env::var(CPU_VARIABLE).map_or_else(|_| has_x86_64_v3(), |cpu| cpu == "x86-64-v3");
         is_v3 && self.version_field("host").starts_with("x86_64")
     }
 
@@ -83,7 +83,7 @@ impl Toolchain {
 
     /// Returns a name that differs between toolchains whose libraries cannot be mixed.
     pub fn key(&self) -> String {
-        super::key(&[&self.version, self.flags()])
+        super::cache_key(&[&self.version, self.flags()])
     }
 
     /// Prepares `cargo SUBCOMMAND` for an optimised build of the crate in `folder`.

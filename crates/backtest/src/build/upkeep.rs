@@ -10,7 +10,7 @@ use serde::Serialize;
 use super::cache::{self, Cache, cannot_write};
 
 #[derive(Serialize)]
-pub struct Usage {
+pub struct CacheUsage {
     pub path: String,
     pub scripts: u64,
     pub script_bytes: u64,
@@ -23,11 +23,13 @@ pub struct Usage {
 }
 
 impl Cache {
-    pub fn usage(&self) -> Usage {
-        let (script_bytes, runtime_bytes) = (bytes(&self.programs()), bytes(&self.runtimes()));
-        let (build_bytes, bar_bytes) =
-            (bytes(&self.build_folders()) + bytes(&self.scratch_folders()), bytes(&self.bars()));
-        Usage {
+    pub fn usage(&self) -> CacheUsage {
+        let (script_bytes, runtime_bytes) = (folder_bytes(&self.programs()), folder_bytes(&self.runtimes()));
+        let (build_bytes, bar_bytes) = (
+            folder_bytes(&self.build_folders()) + folder_bytes(&self.scratch_folders()),
+            folder_bytes(&self.bars()),
+        );
+        CacheUsage {
             path: self.base().display().to_string(),
             scripts: children(&self.programs()).len() as u64,
             script_bytes,
@@ -53,7 +55,7 @@ impl Cache {
         for folder in [self.programs(), self.runtimes(), self.scratch_folders()] {
             children(&folder).iter().try_for_each(|entry| self.discard(&entry.path()))?;
         }
-        self.discard(&self.toolchain_note())
+        self.discard(&self.toolchain_record())
     }
 
     pub fn clear_bars(&self) -> Result<()> {
@@ -74,11 +76,11 @@ fn children(folder: &Path) -> Vec<DirEntry> {
     fs::read_dir(folder).into_iter().flatten().flatten().collect()
 }
 
-fn bytes(folder: &Path) -> u64 {
+fn folder_bytes(folder: &Path) -> u64 {
     let size = |entry: &DirEntry| {
-        entry
-            .metadata()
-            .map_or(0, |metadata| if metadata.is_dir() { bytes(&entry.path()) } else { metadata.len() })
+        entry.metadata().map_or(0, |metadata| {
+            if metadata.is_dir() { folder_bytes(&entry.path()) } else { metadata.len() }
+        })
     };
     children(folder).iter().map(size).sum()
 }

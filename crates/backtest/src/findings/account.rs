@@ -1,4 +1,4 @@
-//! The findings that say what the account's figures rest on, or leave out.
+//! Makes the findings about assumptions behind the account's figures, and about costs and risks that they leave out.
 
 use pineforge_base::findings::{Code, Finding, Weight};
 use pineforge_base::format::{grouped, percent};
@@ -6,7 +6,9 @@ use pineforge_runtime::broker::AccountReport;
 
 use crate::Backtest;
 
-/// How much it matters that a result of `shown` might be only `actual`.
+/// Returns the weight of a finding that a profit of `shown` might be only `actual`.
+///
+/// Losing half of a positive profit is critical. Any other shortfall of a tenth or more is a warning.
 pub fn weight_of_gap(shown: f64, actual: f64) -> Weight {
     match (shown - actual) / shown.abs() {
         0.5.. if shown > 0.0 => Weight::Critical,
@@ -15,6 +17,7 @@ pub fn weight_of_gap(shown: f64, actual: f64) -> Weight {
     }
 }
 
+/// Reports that the worst path inside the bars gives less profit than the assumed path.
 pub fn assumed_path(run: &Backtest, account: &AccountReport) -> Option<Finding> {
     let worst = run.worst_path.as_ref().filter(|worst| worst.profit < account.score.profit)?;
     let message = format!(
@@ -25,16 +28,20 @@ pub fn assumed_path(run: &Backtest, account: &AccountReport) -> Option<Finding> 
     Some(Code::AssumedPath.with_weight(weight_of_gap(account.score.profit, worst.profit), message))
 }
 
+/// Reports that much of the profit depends on `process_orders_on_close`.
 pub fn fills_on_close(run: &Backtest, account: &AccountReport) -> Option<Finding> {
-    let later = run.at_next_open.as_ref()?;
+    let at_next_open = run.at_next_open.as_ref()?;
     let message = format!(
         "the result rests on filling at the very close that gives the signal, and filling at the next open returns {}",
-        percent(later.return_pct),
+        percent(at_next_open.return_pct),
     );
-    let weight = weight_of_gap(account.score.profit, later.profit);
+    let weight = weight_of_gap(account.score.profit, at_next_open.profit);
     (weight != Weight::Note).then(|| Code::FillsOnClose.with_weight(weight, message))
 }
 
+/// Reports a drawdown inside bars that is much deeper than the one at closes.
+///
+/// Each threshold adds a few percentage points to its ratio, so that small drawdowns are not reported.
 pub fn deeper_drawdown(account: &AccountReport) -> Option<Finding> {
     let risk = account.risk.as_ref()?;
     let (at_closes, inside) = (risk.max_drawdown_pct, risk.max_drawdown_inside_bars_pct);
@@ -44,6 +51,7 @@ pub fn deeper_drawdown(account: &AccountReport) -> Option<Finding> {
     (inside > 1.25 * at_closes + 2.0).then(|| Code::DeeperDrawdown.with_weight(weight, message))
 }
 
+/// Reports that there is no commission. The weight grows as the break-even cost falls below a typical cost.
 pub fn no_costs(run: &Backtest, account: &AccountReport) -> Option<Finding> {
     if run.spec.job.settings.commission_value > 0.0 {
         return None;
@@ -51,13 +59,13 @@ pub fn no_costs(run: &Backtest, account: &AccountReport) -> Option<Finding> {
     let Some(cost) = account.risk.as_ref()?.break_even_cost_pct else {
         return Some(Code::NoCosts.note("the strategy pays no commission, and real results would be worse"));
     };
-    // What one fill usually costs, in percent of its value.
-    let usual = match run.instrument().kind.as_str() {
+    // This is the typical cost of one fill, in percent of its value.
+    let typical_cost = match run.instrument().kind.as_str() {
         "futures" | "forex" | "index" | "cfd" => 0.005,
         "stock" | "fund" | "dr" => 0.02,
         _ => 0.1,
     };
-    let weight = match cost / usual {
+    let weight = match cost / typical_cost {
         ..0.25 => Weight::Critical,
         ..1.0 => Weight::Warning,
         _ => Weight::Note,
@@ -69,7 +77,10 @@ pub fn no_costs(run: &Backtest, account: &AccountReport) -> Option<Finding> {
     Some(Code::NoCosts.with_weight(weight, message))
 }
 
-/// Many scripts choose their own dates, which no run can tell from a long wait for a signal.
+/// Reports a long stretch of bars before the first fill or after the last.
+///
+/// Many scripts limit their own dates, and a run cannot tell that from a long wait for a signal. So the stretch must
+/// be at least 20 bars, over a quarter of all bars, and over three times the average number of bars per trade.
 pub fn idle_bars(run: &Backtest, account: &AccountReport) -> Option<Finding> {
     let ((first, last), all) = (account.notes.as_ref()?.active_bars?, &account.bars);
     let idle = (first - all.start).max(all.end - 1 - last);

@@ -1,4 +1,6 @@
-//! The findings of one backtest. Each is made only if it bears on this very run.
+//! Collects the findings of one backtest: the notes and warnings that come with its result.
+//!
+//! Most functions here test for one finding, and return it only if it affects this run.
 
 mod account;
 
@@ -9,18 +11,20 @@ use pineforge_data::market::LoadedMarket;
 use pineforge_runtime::broker::{AccountNotes, AccountReport, Departures, QtyType, Refusal};
 use pineforge_runtime::time::civil::DAY;
 
-use crate::{Backtest, Script};
+use crate::{Backtest, CheckedScript};
 use account::{assumed_path, deeper_drawdown, fills_on_close, idle_bars, no_costs, weight_of_gap};
 
-/// An exchange rate that is older than this has not merely waited out a holiday.
-const STALE_RATE: i64 = 10 * DAY;
+/// The longest gap between exchange rates that a holiday could explain.
+const MAX_RATE_GAP: i64 = 10 * DAY;
 
-/// What the loader found, less what matters only to some scripts.
+/// Returns the findings from loading the bars, except those that matter only to some scripts.
 pub fn of_bars(data: &LoadedMarket) -> impl Iterator<Item = Finding> {
-    let of_scripts = [Code::AssumedTick, Code::AssumedLotStep, Code::AssumedCurrency, Code::MissingVolume];
-    data.findings.iter().filter(move |finding| !of_scripts.contains(&finding.code)).cloned()
+    let script_dependent =
+        [Code::AssumedTick, Code::AssumedLotStep, Code::AssumedCurrency, Code::MissingVolume];
+    data.findings.iter().filter(move |finding| !script_dependent.contains(&finding.code)).cloned()
 }
 
+/// Returns all the findings of `run`: about its options, its bars, its script and its trades.
 pub fn of_run(run: &Backtest) -> Findings {
     let mut findings = run.spec.findings.clone();
     findings.extend(of_bars(&run.data).chain(missing_volume(run)));
@@ -32,10 +36,10 @@ pub fn of_run(run: &Backtest) -> Findings {
         run.account().and_then(|account| Some((account, account.notes.as_deref()?)))
     {
         findings.extend(refused_orders(run, account, notes));
-        findings.extend(assumptions(run, account, notes));
+        findings.extend(assumed_instrument_values(run, account, notes));
         if account.score.trades > 0 {
-            let of_trades = [
-                ruin(run, account),
+            let trade_findings = [
+                account_ruined(run, account),
                 assumed_path(run, account),
                 beyond_volume(run, notes),
                 missing_rates(run),
@@ -47,17 +51,17 @@ pub fn of_run(run: &Backtest) -> Findings {
                 no_costs(run, account),
                 no_finer_bars(run),
             ];
-            findings.extend(of_trades.into_iter().flatten());
+            findings.extend(trade_findings.into_iter().flatten());
         }
         findings.extend(unknown_benchmark(run, account));
     }
     findings
 }
 
-/// What showed the script prices before their time, if anything did.
-pub fn lookahead_cause(script: &Script, departures: &Departures) -> Option<String> {
+/// Describes how the script saw prices before they could be known, or returns `None` if it did not.
+pub fn lookahead_cause(script: &CheckedScript, departures: &Departures) -> Option<String> {
     let requests = script
-        .name_lines(&departures.sites_ahead)
+        .describe_lines(&departures.sites_ahead)
         .map(|lines| format!("a request at {lines} reads a bar's final values before it has closed"));
     let fills = departures
         .final_prices
@@ -65,26 +69,28 @@ pub fn lookahead_cause(script: &Script, departures: &Departures) -> Option<Strin
     requests.into_iter().chain(fills).reduce(|first, second| format!("{first}, and {second}"))
 }
 
+/// Reports look-ahead, unless a run that prevented it gave the same summary.
 fn lookahead(run: &Backtest) -> Option<Finding> {
     let cause = lookahead_cause(&run.spec.script, &run.outcome.account.as_ref()?.departures)?;
-    let Some(honest) = &run.without_future else {
+    let Some(without_future) = &run.without_future else {
         return Some(
             Code::Lookahead.with_weight(Weight::Critical, format!("the script looks ahead: {cause}")),
         );
     };
     let shown = &run.outcome.results.score.summary;
-    let is_critical = weight_of_gap(shown.net_pnl, honest.net_pnl) == Weight::Critical;
+    let is_critical = weight_of_gap(shown.net_pnl, without_future.net_pnl) == Weight::Critical;
     let weight = if is_critical { Weight::Critical } else { Weight::Warning };
     let message = format!(
         "TradingView's trades for this script rest on look-ahead, which the account leaves out: {cause}"
     );
-    (honest != shown).then(|| Code::Lookahead.with_weight(weight, message))
+    (without_future != shown).then(|| Code::Lookahead.with_weight(weight, message))
 }
 
-/// The checker's other warnings are settled by the run, or by a finding of their own.
+/// Reports the checker's first warning, apart from those that the run itself or another finding answers.
 fn script_warnings(run: &Backtest) -> Option<Finding> {
-    let settled = ["lookahead", "no_commission", "heikin_ashi", "index_out_of_range"];
-    let mut warnings = run.spec.script.warnings().iter().filter(|found| !settled.contains(&found.code));
+    let answered_codes = ["lookahead", "no_commission", "heikin_ashi", "index_out_of_range"];
+    let mut warnings =
+        run.spec.script.warnings().iter().filter(|warning| !answered_codes.contains(&warning.code));
     let first = warnings.next()?;
     let more = match warnings.count() {
         0 => String::new(),
@@ -103,7 +109,9 @@ fn nothing_tradable(run: &Backtest) -> Option<Finding> {
     )
 }
 
-/// Entries beyond `pyramiding` are left out: scripts repeat an entry on every bar, and rely on that.
+/// Reports each cause for which the broker refused orders.
+///
+/// Entries beyond `pyramiding` are left out, since scripts repeat an entry on every bar and rely on the refusal.
 fn refused_orders(
     run: &Backtest,
     account: &AccountReport,
@@ -129,8 +137,8 @@ fn refused_orders(
     })
 }
 
-/// The loader's guesses at the tick, the lot step and the currency, where the orders depended on them.
-fn assumptions(
+/// Reports an assumed tick size, lot step or currency, if the orders depended on it.
+fn assumed_instrument_values(
     run: &Backtest,
     account: &AccountReport,
     notes: &AccountNotes,
@@ -148,17 +156,18 @@ fn assumptions(
     run.data.findings.iter().filter(matters).cloned()
 }
 
-fn ruin(run: &Backtest, account: &AccountReport) -> Option<Finding> {
+fn account_ruined(run: &Backtest, account: &AccountReport) -> Option<Finding> {
     let time = run.clock().zoned(run.bars()[account.ruined_at?].time);
     let message = format!("the account's equity fell to zero on the bar of {time}, so no later trade counts");
     Some(Code::AccountRuined.with_weight(Weight::Critical, message))
 }
 
+/// Reports fills larger than their bar's volume. It is critical if there is at least one for every five trades.
 fn beyond_volume(run: &Backtest, notes: &AccountNotes) -> Option<Finding> {
-    // The volume of these counts price changes, or other things than what is traded.
+    // For these kinds of instrument, volume counts price changes or something else that is not the traded quantity.
     let has_real_volume = !["forex", "cfd", "index"].contains(&run.instrument().kind.as_str());
     let excess = notes.beyond_volume.as_ref().filter(|_| has_real_volume)?;
-    let is_usual = excess.fills * 5 >= run.account()?.score.trades;
+    let is_frequent = excess.fills * 5 >= run.account()?.score.trades;
     let message = format!(
         "{} exceeded the whole volume of the bar, such as {} against {} at {}, so the real prices would be worse",
         count(excess.fills, "fill"),
@@ -166,10 +175,14 @@ fn beyond_volume(run: &Backtest, notes: &AccountNotes) -> Option<Finding> {
         significant(excess.volume, 6),
         run.clock().zoned(excess.time),
     );
-    Some(Code::BeyondVolume.with_weight(if is_usual { Weight::Critical } else { Weight::Warning }, message))
+    Some(
+        Code::BeyondVolume.with_weight(if is_frequent { Weight::Critical } else { Weight::Warning }, message),
+    )
 }
 
-/// A run with no rates at all is refused, unless the symbol's currency is pegged or only assumed.
+/// Reports exchange rates that are absent, unused, or have a gap longer than [`MAX_RATE_GAP`].
+///
+/// A run with no rates gets this far only if the symbol's currency is pegged or assumed. Any other is refused.
 fn missing_rates(run: &Backtest) -> Option<Finding> {
     let (account, instrument) = (run.currency(), run.instrument());
     let (symbol, peg) = (instrument.currency.as_str(), instrument.pegged_rate(account));
@@ -199,20 +212,22 @@ fn missing_rates(run: &Backtest) -> Option<Finding> {
     let times = rates.points.iter().map(|&(time, _)| time.clamp(start, end));
     let edges: Vec<i64> = [start].into_iter().chain(times).chain([end]).collect();
     let gap =
-        edges.windows(2).max_by_key(|gap| gap[1] - gap[0]).filter(|gap| gap[1] - gap[0] > STALE_RATE)?;
-    let stand_in = match peg {
+        edges.windows(2).max_by_key(|gap| gap[1] - gap[0]).filter(|gap| gap[1] - gap[0] > MAX_RATE_GAP)?;
+    let substitute = match peg {
         _ if rates.points[0].0 <= gap[0] => "the last one before".into(),
         Some(peg) => format!("a rate of {peg}"),
         None => "the first one after".into(),
     };
     let (from, to) = (run.clock().zoned(gap[0]), run.clock().zoned(gap[1]));
     let message = format!(
-        "there are no exchange rates from {from} to {to}, so {stand_in} is used; give --fx a fuller file"
+        "there are no exchange rates from {from} to {to}, so {substitute} is used; give --fx a fuller file"
     );
     Some(Code::MissingRates.with_weight(if peg.is_some() { Weight::Note } else { Weight::Warning }, message))
 }
 
-/// Stated futures without a point value are refused. These only keep the hours of futures, as CFDs do too.
+/// Reports a default point value for bars that were inferred to be futures from their trading hours.
+///
+/// Stated futures without a point value are refused. Inferred ones are not, since CFDs keep the same hours.
 fn assumed_point_value(run: &Backtest) -> Option<Finding> {
     let message = "the bars keep the hours of futures, but a point is taken to be worth 1; set `pointvalue` with \
         --syminfo, or a `tickerid` that is known, such as CME_MINI:ES1!";
@@ -220,15 +235,18 @@ fn assumed_point_value(run: &Backtest) -> Option<Finding> {
         .then(|| Code::AssumedPointValue.with_weight(Weight::Critical, message))
 }
 
-/// Where the bars lack what the script reads, having no trades is no finding about the script.
+/// Reports missing volume if the script reads it. With no trades it is critical, since it may be the reason.
 fn missing_volume(run: &Backtest) -> impl Iterator<Item = Finding> {
-    let is_idle = run.account().is_some_and(|account| account.score.trades == 0);
-    let found = run
+    let has_no_trades = run.account().is_some_and(|account| account.score.trades == 0);
+    let findings = run
         .data
         .findings
         .iter()
-        .filter(|it| it.code == Code::MissingVolume && run.spec.script.reads_volume());
-    found.map(move |it| Finding { weight: if is_idle { Weight::Critical } else { it.weight }, ..it.clone() })
+        .filter(|finding| finding.code == Code::MissingVolume && run.spec.script.reads_volume());
+    findings.map(move |finding| Finding {
+        weight: if has_no_trades { Weight::Critical } else { finding.weight },
+        ..finding.clone()
+    })
 }
 
 fn margin_calls(notes: &AccountNotes) -> Option<Finding> {
@@ -237,10 +255,10 @@ fn margin_calls(notes: &AccountNotes) -> Option<Finding> {
 }
 
 fn no_finer_bars(run: &Backtest) -> Option<Finding> {
-    let (bars, plain) = (run.bars().len() as u64, run.outcome.results.notes.bars_not_magnified);
-    let message = match plain {
+    let (bars, unmagnified) = (run.bars().len() as u64, run.outcome.results.notes.bars_not_magnified);
+    let message = match unmagnified {
         0 => return None,
-        _ if plain < bars => format!("the bar magnifier had no finer bars for {plain} of {bars} bars"),
+        _ if unmagnified < bars => format!("the bar magnifier had no finer bars for {unmagnified} of {bars} bars"),
         _ => "the bar magnifier is on, but there are no finer bars, so orders filled along each bar's assumed path; \
               give finer bars and name the chart's timeframe"
             .into(),

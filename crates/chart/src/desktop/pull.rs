@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
-use pineforge_backtest::{Script, inputs};
+use pineforge_backtest::{CheckedScript, inputs};
 use pineforge_base::call::Call;
 use pineforge_base::error::{Error, Result};
 use pineforge_base::files::write_atomically;
@@ -14,7 +14,7 @@ use pineforge_data::instrument::sidecar::{BarFileInfo, Sidecar};
 use pineforge_data::instrument::{InstrumentSpec, sidecar};
 use pineforge_runtime::broker::Side;
 use pineforge_runtime::market::Feed;
-use pineforge_transpiler::Source;
+use pineforge_transpiler::SourceFile;
 use pineforge_transpiler::interface::{InputKind, Interface};
 use serde::Serialize;
 use serde_json::json;
@@ -116,8 +116,9 @@ fn read_strategy(
         return Ok(None);
     }
     let text: String = page.evaluate("editorText", json!([]))?;
-    let script = Script::check(Source { name: "the editor's script".into(), text: text.clone() }, None);
-    let interface = script.as_ref().map(Script::interface);
+    let script =
+        CheckedScript::check(SourceFile { name: "the editor's script".into(), text: text.clone() }, None);
+    let interface = script.as_ref().map(CheckedScript::interface);
     let is_edited =
         |study: &&StudyInfo| interface.map_or(true, |interface| interface.title.trim() == study.name.trim());
     let [study] = strategies.iter().copied().filter(is_edited).collect::<Vec<_>>()[..] else {
@@ -152,7 +153,7 @@ fn changed_inputs(interface: &Interface, study: &StudyInfo, warnings: &mut Vec<S
     for (slot, input) in
         interface.inputs.iter().enumerate().filter(|(_, input)| input.kind != InputKind::Color)
     {
-        let key = inputs::key(&interface.inputs, slot);
+        let key = inputs::unique_key(&interface.inputs, slot);
         let chart_value = study.inputs.get(&format!("in_{slot}"));
         let text = chart_value.map(|value| value.as_str().map_or_else(|| value.to_string(), str::to_owned));
         match text.and_then(|text| inputs::parse(input, &key, &text).ok()) {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use pineforge_backtest::check_money;
+use pineforge_backtest::check_profit_conversion;
 use pineforge_base::error::{Error, Result, invalid};
 use pineforge_base::json::{Object, pairs};
 use pineforge_data::market::LoadedMarket;
@@ -80,7 +80,7 @@ impl ReplayAccount {
     fn simulate(&self, loaded: &LoadedMarket, start: i64, clock: i64) -> Result<AccountStatement> {
         let (feed, settings) = (finest_feed(loaded), self.settings()?);
         if !self.orders.is_empty() {
-            check_money(loaded, &settings)?;
+            check_profit_conversion(loaded, &settings)?;
         }
         let first = count_closed_by(feed, start).saturating_sub(1);
         let mut bars = feed.bars[first..count_closed_by(feed, clock).max(first)].to_vec();
@@ -100,12 +100,12 @@ impl ReplayAccount {
         broker.reset(&settings, &options, &Arc::new(FillData::new(&market)), &mut account);
         let mut orders = self.orders.iter().zip(1..).peekable();
         for (index, pair) in market.chart.bars.windows(2).enumerate() {
-            broker.walk(index, &pair[0], &mut account);
+            broker.walk_bar(index, &pair[0], &mut account);
             while let Some(((_, order), number)) = orders.next_if(|((placed, _), _)| *placed <= pair[1].time)
             {
                 order.place(number, &mut broker, &account, &mut heap);
             }
-            broker.finish(&mut account);
+            broker.finish_bar(&mut account);
         }
         let strategy = StrategyView { broker: &broker, account: &account };
         let mut statement = AccountStatement {
@@ -116,7 +116,7 @@ impl ReplayAccount {
             equity: strategy.equity(),
             pending_orders: Vec::new(),
         };
-        broker.walk(blank_index, &blank, &mut account);
+        broker.walk_bar(blank_index, &blank, &mut account);
         let strategy = StrategyView { broker: &broker, account: &account };
         let book =
             strategy.results(ResultParts::SCORE, &heap).trace.into_iter().flat_map(|trace| trace.orders);

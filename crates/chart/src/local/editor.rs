@@ -1,9 +1,9 @@
 //! The local chart's Pine editor. It holds one text, and each compile replaces the study made from the last.
 
-use pineforge_backtest::Setup;
+use pineforge_backtest::ScriptSetup;
 use pineforge_base::call::Call;
 use pineforge_base::error::{Error, ErrorKind, Result};
-use pineforge_transpiler::diagnostic::{Diagnostic, Severity};
+use pineforge_transpiler::diagnostic::{Diagnostic, DiagnosticSeverity};
 use serde::{Deserialize, Serialize};
 
 use super::{AttachedStudy, LocalChart};
@@ -60,7 +60,7 @@ impl LocalChart {
 
     fn check_editor(&self, call: &Call) -> Result<Vec<EditorProblem>> {
         let warnings = self.editor_study().check(call).and_then(|script| {
-            Setup::declared(script.interface())?;
+            ScriptSetup::declared(script.interface())?;
             script.rust()?;
             Ok(script.warnings().iter().map(diagnostic_problem).collect())
         });
@@ -75,7 +75,7 @@ impl LocalChart {
 
 fn diagnostic_problem(diagnostic: &Diagnostic) -> EditorProblem {
     EditorProblem {
-        is_error: diagnostic.severity == Severity::Error,
+        is_error: diagnostic.severity == DiagnosticSeverity::Error,
         line: Some(diagnostic.place.line),
         column: Some(diagnostic.place.column),
         message: diagnostic.message.clone(),

@@ -16,7 +16,7 @@ mod view;
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use pineforge_backtest::{Backtest, Script};
+use pineforge_backtest::{Backtest, CheckedScript};
 use pineforge_base::call::Call;
 use pineforge_base::error::{Error, Result};
 use serde::{Deserialize, Serialize};
@@ -51,7 +51,7 @@ pub struct LocalChart {
     data: Option<Arc<SymbolData>>,
     view: Option<Arc<ChartView>>,
     /// The checked scripts, by study id.
-    scripts: HashMap<String, Arc<Script>>,
+    scripts: HashMap<String, Arc<CheckedScript>>,
     /// The scripts' runs over the current view, by study id.
     runs: HashMap<String, Result<Arc<Backtest>>>,
 }

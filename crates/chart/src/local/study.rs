@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use pineforge_backtest::{
-    Backtest, Evaluator, Overrides, RunOptions, RunSpec, Script, Setup, Wanted, inputs, library_folder,
+    Backtest, BacktestDetail, CheckedScript, Evaluator, Overrides, RunOptions, RunSpec, ScriptSetup, inputs,
+    library_folder,
 };
 use pineforge_base::call::Call;
 use pineforge_base::error::{Error, Result};
@@ -74,16 +75,16 @@ impl AttachedStudy {
         self
     }
 
-    pub(super) fn check(&self, call: &Call) -> Result<Script> {
+    pub(super) fn check(&self, call: &Call) -> Result<CheckedScript> {
         let libraries = self.libraries.as_deref().map(|folder| library_folder(call, folder)).transpose()?;
-        let source = pineforge_transpiler::Source { name: self.file.clone(), text: self.text.clone() };
-        Script::check(source, libraries.as_deref())
+        let source = pineforge_transpiler::SourceFile { name: self.file.clone(), text: self.text.clone() };
+        CheckedScript::check(source, libraries.as_deref())
     }
 
     /// Successive calls may have named one input in several ways. Only the latest is kept.
-    fn overrides(&self, script: &Script) -> Result<Overrides> {
+    fn overrides(&self, script: &CheckedScript) -> Result<Overrides> {
         let mut inputs: Vec<(String, String)> = Vec::new();
-        let slot = |key: &str| inputs::find(&script.interface().inputs, key).ok();
+        let slot = |key: &str| inputs::find_slot(&script.interface().inputs, key).ok();
         for (key, text) in pairs("inputs", &self.inputs)? {
             inputs.retain(|(earlier, _)| slot(earlier).is_none() || slot(earlier) != slot(&key));
             inputs.push((key, text));
@@ -137,9 +138,9 @@ impl LocalChart {
     pub fn describe(&mut self, call: &Call, id: &str) -> Result<StudyInfo> {
         let script = self.script(call, id)?;
         let interface = script.interface();
-        let setup = Setup::resolve(interface, &self.attached(id)?.overrides(&script)?)?;
+        let setup = ScriptSetup::resolve(interface, &self.attached(id)?.overrides(&script)?)?;
         let input = |(slot, input)| -> (String, Value) {
-            (inputs::key(&interface.inputs, slot), inputs::to_json(input, &setup.inputs[slot]))
+            (inputs::unique_key(&interface.inputs, slot), inputs::to_json(input, &setup.inputs[slot]))
         };
         Ok(StudyInfo {
             id: id.into(),
@@ -175,7 +176,7 @@ impl LocalChart {
         })
     }
 
-    pub(super) fn script(&mut self, call: &Call, id: &str) -> Result<Arc<Script>> {
+    pub(super) fn script(&mut self, call: &Call, id: &str) -> Result<Arc<CheckedScript>> {
         if let Some(script) = self.scripts.get(id) {
             return Ok(script.clone());
         }
@@ -203,7 +204,7 @@ impl LocalChart {
         let spec = RunSpec::new(script, overrides, options)?;
         let evaluator = Evaluator::compile(&spec.script, view.data.clone(), Some(1), &call.work());
         let run = evaluator
-            .and_then(|mut evaluator| evaluator.backtest(&spec, Wanted::PAGE, &call.work()))
+            .and_then(|mut evaluator| evaluator.backtest(&spec, BacktestDetail::PAGE, &call.work()))
             .map(Arc::new);
         call.check_cancelled()?;
         self.runs.insert(id.into(), run.clone());

@@ -1,7 +1,7 @@
 //! Draws a script's plots, horizontal lines, fills and backgrounds.
 
 use pineforge_runtime::color::{Color, from_gradient};
-use pineforge_runtime::output::{Between, Fill, Plot};
+use pineforge_runtime::output::{Between, Plot, PlotFill};
 
 use super::canvas::{Pen, PixelPoint};
 use super::pane::{Pane, PaneLayer, color_at, value_at};
@@ -95,7 +95,7 @@ fn draw_plot(pane: &mut Pane, pane_layer: &PaneLayer, plot: &Plot) {
     }
 }
 
-fn draw_fill(pane: &mut Pane, pane_layer: &PaneLayer, fill: &Fill) {
+fn draw_fill(pane: &mut Pane, pane_layer: &PaneLayer, fill: &PlotFill) {
     let (outputs, [Some(one), Some(other)]) = (pane_layer.layer.outputs, fill.edges) else { return };
     let placement =
         if fill.between == Between::Plots { &outputs.plots[one].placement } else { &fill.placement };

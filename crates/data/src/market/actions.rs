@@ -3,7 +3,7 @@
 
 use pineforge_base::findings::{Code, Finding};
 use pineforge_base::format::percent;
-use pineforge_runtime::market::{Bar, Series, Ticker};
+use pineforge_runtime::market::{Bar, DatedSeries, Ticker};
 
 use crate::bars::Adjustment;
 use crate::bars::cells::format_time;
@@ -28,7 +28,7 @@ pub struct CorporateActions {
 
 impl CorporateActions {
     /// Returns the series that `request.dividends` and `request.splits` read for `symbol`.
-    pub fn series(&self, symbol: &str) -> Vec<Series> {
+    pub fn series(&self, symbol: &str) -> Vec<DatedSeries> {
         // A split of 3 for 2 has a denominator of 2, and one of 1 for 8 has 8.
         let denominator = |ratio: f64| {
             let is_whole =
@@ -43,8 +43,10 @@ impl CorporateActions {
             ("splits.numerator", of_splits(&|ratio| (ratio * denominator(ratio) * 1e3).round() / 1e3)),
             ("splits.denominator", of_splits(&denominator)),
         ];
-        let series =
-            |(field, points)| Series { name: format!("{}/{field}", Ticker::parse(symbol).symbol), points };
+        let series = |(field, points)| DatedSeries {
+            name: format!("{}/{field}", Ticker::parse(symbol).symbol),
+            points,
+        };
         fields.into_iter().filter(|(_, points)| !points.is_empty()).map(series).collect()
     }
 }

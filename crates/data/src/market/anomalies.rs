@@ -231,7 +231,7 @@ fn hole_finding(
 fn open_time(calendar: &Calendar, times: Range<i64>) -> i64 {
     let (mut time, mut open) = (times.start, 0);
     while time < times.end {
-        let stretch = calendar.stretch(time);
+        let stretch = calendar.span_at(time);
         open += if stretch.is_open { stretch.until.min(times.end) - time } else { 0 };
         time = stretch.until;
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use pineforge_base::error::{Result, invalid};
 use pineforge_base::findings::Code;
-use pineforge_runtime::market::{Bar, Feed, Frame, Series, Timeframe};
+use pineforge_runtime::market::{Bar, DatedSeries, Feed, Frame, Timeframe};
 use pineforge_runtime::time::civil::DAY;
 
 use super::feeds::range_covering;
@@ -18,7 +18,7 @@ const MAX_PRICE_AGE: i64 = 10 * DAY;
 
 impl MarketLoader<'_> {
     /// Returns the benchmark's level at the close of each of the chart's bars, for `Market::benchmark`.
-    pub(super) fn load_benchmark(&mut self, source: &BarSource, chart: &Arc<Feed>) -> Result<Series> {
+    pub(super) fn load_benchmark(&mut self, source: &BarSource, chart: &Arc<Feed>) -> Result<DatedSeries> {
         let mut input = self.read(source, range_covering(chart, chart.timeframe))?;
         let timeframe = input.timeframe(None, Some(chart.timeframe))?;
         if timeframe.seconds() > chart.timeframe.seconds().max(Timeframe::Days(1).seconds()) {
@@ -63,7 +63,7 @@ impl MarketLoader<'_> {
         let name = Path::new(&input.name)
             .file_name()
             .map_or(input.name.as_str().into(), |name| name.to_string_lossy());
-        Ok(Series { name: name.into(), points })
+        Ok(DatedSeries { name: name.into(), points })
     }
 }
 

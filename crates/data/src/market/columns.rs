@@ -1,7 +1,7 @@
 //! Lines up the extra columns of the input bars with the chart's bars.
 
 use pineforge_base::error::{Result, invalid};
-use pineforge_runtime::market::{Bar, Feed, Series, Timeframe, aggregate};
+use pineforge_runtime::market::{Bar, DatedSeries, Feed, Timeframe, aggregate};
 
 /// A series for each of `names`, as `Market::columns` holds them. `columns` have a value for each bar of `input`.
 pub(super) fn on_chart(
@@ -9,7 +9,7 @@ pub(super) fn on_chart(
     columns: &[Vec<f64>],
     input: &Feed,
     timeframe: Timeframe,
-) -> Result<Vec<Series>> {
+) -> Result<Vec<DatedSeries>> {
     let mut all_series = Vec::new();
     for (name, values) in names.iter().zip(columns) {
         if values.iter().all(|value| value.is_nan()) {
@@ -23,7 +23,7 @@ pub(super) fn on_chart(
             feed = aggregate(&feed, timeframe).map_err(|message| invalid("script_tf", message))?;
         }
         let points = feed.bars.iter().map(|bar| (bar.time, bar.close)).collect();
-        all_series.push(Series { name: name.clone(), points });
+        all_series.push(DatedSeries { name: name.clone(), points });
     }
     // The order in which they were asked for must not change the market's digest.
     all_series.sort_by(|a, b| a.name.cmp(&b.name));

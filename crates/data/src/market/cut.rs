@@ -2,19 +2,19 @@
 
 use std::sync::Arc;
 
-use pineforge_runtime::market::{Bar, Feed, Frame, Market, Series};
+use pineforge_runtime::market::{Bar, DatedSeries, Feed, Frame, Market};
 
 /// Returns the market with the chart's first `bars` bars, and no price from after the last of them closed.
 pub fn market(whole: &Market, bars: usize) -> Market {
     let until = Frame::new(whole.chart.clone()).close_of(bars - 1);
-    let at_least = |count: usize, Series { name, points }: &Series| {
+    let at_least = |count: usize, DatedSeries { name, points }: &DatedSeries| {
         let kept = points.partition_point(|&(time, _)| time < until).max(count);
-        Series { name: name.clone(), points: points.iter().copied().take(kept).collect() }
+        DatedSeries { name: name.clone(), points: points.iter().copied().take(kept).collect() }
     };
-    let series = |series: &Series| at_least(0, series);
-    let column = |Series { name, points }: &Series| {
+    let series = |series: &DatedSeries| at_least(0, series);
+    let column = |DatedSeries { name, points }: &DatedSeries| {
         let known = points.partition_point(|&(time, _)| time <= whole.chart.bars[bars - 1].time);
-        Series { name: name.clone(), points: points[..known].to_vec() }
+        DatedSeries { name: name.clone(), points: points[..known].to_vec() }
     };
     Market {
         chart: with_bars(&whole.chart, whole.chart.bars[..bars].to_vec()),

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use pineforge_base::format::{Clock, count};
-use pineforge_runtime::market::{Feed, Instrument, Series, Ticker, Timeframe};
+use pineforge_runtime::market::{DatedSeries, Feed, Instrument, Ticker, Timeframe};
 use pineforge_runtime::time::civil::DAY;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
@@ -147,7 +147,7 @@ impl FeedDescription {
         }
     }
 
-    pub(super) fn of_series(series: &Series, source: &BarSource) -> Self {
+    pub(super) fn of_series(series: &DatedSeries, source: &BarSource) -> Self {
         let (symbol, rows) = (series.name.clone(), series.points.len());
         Self { symbol, source: source.to_string(), timeframe: None, rows, instrument: None }
     }

@@ -1,7 +1,7 @@
 //! Computes digests of a market's data. Stored files hold them, so they must not change from release to release.
 
 use pineforge_base::digest::{Hasher, sha256};
-use pineforge_runtime::market::{Bar, Feed, Market, Series};
+use pineforge_runtime::market::{Bar, DatedSeries, Feed, Market};
 use serde_json::{Value, json};
 
 /// The end of the message for a digest that differs from one stored in a version 1 file.
@@ -13,7 +13,7 @@ pub fn hash_market(
 ) -> String {
     let feeds: Value = [chart].into_iter().chain(feeds).map(|feed| describe_feed(feed)).collect();
     let dividends =
-        (!dividends.is_empty()).then(|| Series { name: "dividends".into(), points: dividends.clone() });
+        (!dividends.is_empty()).then(|| DatedSeries { name: "dividends".into(), points: dividends.clone() });
     let series: Value =
         series.iter().chain(benchmark).chain(&dividends).chain(columns).map(describe_series).collect();
     sha256(json!([feeds, heikin_ashi, series, fx.as_ref().map(hash_series)]).to_string())
@@ -28,7 +28,7 @@ pub fn describe_feed(feed: &Feed) -> Value {
     json!({"instrument": instrument, "timeframe": feed.timeframe.to_string(), "sha256": hash_bars(&feed.bars)})
 }
 
-pub fn describe_series(series: &Series) -> Value {
+pub fn describe_series(series: &DatedSeries) -> Value {
     json!({"name": series.name, "sha256": hash_series(series)})
 }
 
@@ -46,7 +46,7 @@ pub fn hash_bars(bars: &[Bar]) -> String {
     hasher.finish()
 }
 
-pub fn hash_series(series: &Series) -> String {
+pub fn hash_series(series: &DatedSeries) -> String {
     let bytes = series.points.iter().flat_map(|(time, value)| [time.to_le_bytes(), value.to_le_bytes()]);
     sha256(bytes.collect::<Vec<_>>().as_flattened())
 }

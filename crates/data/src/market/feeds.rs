@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use pineforge_base::error::{Error, Result};
 use pineforge_base::findings::Code;
-use pineforge_runtime::market::{Feed, Instrument, Series, Ticker, Timeframe};
+use pineforge_runtime::market::{DatedSeries, Feed, Instrument, Ticker, Timeframe};
 use pineforge_runtime::time::civil::DAY;
 
 use super::input::{BarInput, DownloadRange, calendar};
@@ -15,7 +15,7 @@ use crate::instrument::{InstrumentLayers, InstrumentSpec, ValueOrigin};
 
 pub enum FeedData {
     Bars(Arc<Feed>),
-    Values(Series),
+    Values(DatedSeries),
 }
 
 impl FeedData {
@@ -94,7 +94,7 @@ impl MarketLoader<'_> {
 
     /// Makes a series from a file of single values. On an intraday chart, a figure with only a date counts from
     /// that day's close, since it may have come out at any time of the day.
-    fn dated_values(&self, name: &str, input: BarInput, chart: &Feed) -> Result<Series> {
+    fn dated_values(&self, name: &str, input: BarInput, chart: &Feed) -> Result<DatedSeries> {
         let mut series = close_series(name, &input);
         let field = name.rsplit('/').next().unwrap_or(name).to_ascii_lowercase();
         let is_rate = name.to_ascii_lowercase().starts_with("currency/");
@@ -114,7 +114,7 @@ impl MarketLoader<'_> {
         Ok(series)
     }
 
-    pub(super) fn load_fx_rates(&mut self, source: &BarSource, chart: &Feed) -> Result<Series> {
+    pub(super) fn load_fx_rates(&mut self, source: &BarSource, chart: &Feed) -> Result<DatedSeries> {
         let refuse = |error| Error { code: "fx_unreadable", ..error };
         let rates = close_series(
             "fx",
@@ -140,10 +140,10 @@ pub(super) fn range_covering(chart: &Feed, timeframe: Timeframe) -> DownloadRang
     DownloadRange { timeframe: Some(timeframe), from, to }
 }
 
-fn close_series(name: &str, input: &BarInput) -> Series {
+fn close_series(name: &str, input: &BarInput) -> DatedSeries {
     let (bars, days) = (&input.table.bars, input.written_days());
     let time = |at: usize| days.as_ref().map_or(bars[at].time, |days| days[at] * DAY);
-    Series { name: name.into(), points: (0..bars.len()).map(|at| (time(at), bars[at].close)).collect() }
+    DatedSeries { name: name.into(), points: (0..bars.len()).map(|at| (time(at), bars[at].close)).collect() }
 }
 
 /// Returns the feed's instrument, with the holidays and half days of a chart that keeps the same hours. Daily or

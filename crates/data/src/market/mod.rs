@@ -22,7 +22,7 @@ use std::sync::Arc;
 use pineforge_base::error::{Error, Result, invalid};
 use pineforge_base::findings::{Code, Finding, Findings};
 use pineforge_base::task::Task;
-use pineforge_runtime::market::{Feed, Market, Series, Timeframe, aggregate};
+use pineforge_runtime::market::{DatedSeries, Feed, Market, Timeframe, aggregate};
 
 pub use actions::{change_factor, nearest_split};
 pub use description::{Description, FeedDescription};
@@ -92,7 +92,7 @@ struct MarketLoader<'a> {
     task: &'a Task,
     findings: Findings,
     /// The splits and dividends found in the bar files.
-    series: Vec<Series>,
+    series: Vec<DatedSeries>,
 }
 
 fn aggregate_chart(input: &Feed, timeframe: Timeframe) -> Result<Feed> {

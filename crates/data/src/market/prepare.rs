@@ -198,7 +198,7 @@ impl BarInput {
         for run in self.runs.iter().filter(|_| feed.instrument.session != "24x7") {
             let mut time = run.first.max(bars[0].time);
             while time <= run.last.min(bars[bars.len() - 1].time) {
-                let stretch = calendar.extended_stretch(time);
+                let stretch = calendar.extended_span_at(time);
                 if !stretch.is_open {
                     // The first bar after a close may hold its auction, and the last before an open runs into it.
                     let reopens = if calendar.is_open(stretch.until) {

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use pineforge_backtest::{Setup, inputs};
+use pineforge_backtest::{ScriptSetup, inputs};
 use pineforge_base::error::Result;
 use pineforge_base::format::plain;
 use pineforge_runtime::broker::Settings;
@@ -115,7 +115,7 @@ fn input_changes(runner: &ScenarioRunner, scenario: &Scenario) -> Vec<CandidateC
     });
     let mut ranked: Vec<_> = ranked.collect();
     ranked.sort_by_key(|&(rank, slot, _)| (rank, slot));
-    let keys: Vec<String> = (0..declared.len()).map(|slot| inputs::key(declared, slot)).collect();
+    let keys: Vec<String> = (0..declared.len()).map(|slot| inputs::unique_key(declared, slot)).collect();
     let change = |(_, slot, value)| {
         let (input, key): (_, &String) = (&declared[slot], &keys[slot]);
         let [theirs, ours] =
@@ -196,7 +196,7 @@ fn setting_change(current: &Scenario, assignments: &Assignments) -> Option<Candi
 
 /// Proposes undoing each override, alone and together with the setting that gives its unit.
 fn as_declared(runner: &ScenarioRunner, scenario: &Scenario) -> Vec<Assignments> {
-    let Ok(declared) = Setup::declared(runner.interface()) else { return Vec::new() };
+    let Ok(declared) = ScriptSetup::declared(runner.interface()) else { return Vec::new() };
     let is_overridden = |name: &&str| runner.resolved.overrides.settings.iter().any(|(set, _)| set == name);
     let alone = Settings::NAMES.into_iter().filter(is_overridden).map(|name| vec![name]);
     let together =

@@ -2,7 +2,7 @@
 
 use pineforge_base::error::Result;
 use pineforge_runtime::broker::CommissionType;
-use pineforge_runtime::market::Series;
+use pineforge_runtime::market::DatedSeries;
 use pineforge_runtime::time::civil::DAY;
 
 use super::{Scenario, ScenarioRun, ScenarioRunner};
@@ -35,7 +35,8 @@ pub fn fitted_rates(runner: &mut ScenarioRunner, current: &ScenarioRun) -> Resul
     let mut points = rates(&samples);
     let Some(&(day, rate)) = points.first() else { return Ok(Vec::new()) };
     points.insert(0, (day.min(scenario.bars()[0].time) - 2 * DAY, rate));
-    let converted = scenario.with_market(|market| market.fx = Some(Series { name: "fx".into(), points }));
+    let converted =
+        scenario.with_market(|market| market.fx = Some(DatedSeries { name: "fx".into(), points }));
     Ok(vec![Scenario { has_fitted_rates: true, ..converted }])
 }
 

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use pineforge_backtest::{RunOptions, Session};
+use pineforge_backtest::{ProgramSession, RunOptions};
 use pineforge_base::error::{Error, ErrorKind, Result};
 use pineforge_base::task::Task;
 use pineforge_data::bars::TimeBasis;
@@ -78,7 +78,7 @@ pub struct ScenarioRunner<'a> {
     pub resolved: &'a ResolvedRequest,
     pub description: &'a Description,
     task: &'a Task,
-    session: Session,
+    session: ProgramSession,
     /// The market that the session holds, and the bars that it was cut to.
     loaded: (Arc<Market>, Option<Range<usize>>),
     /// The precision of the export's times, in milliseconds.
@@ -104,7 +104,7 @@ impl<'a> ScenarioRunner<'a> {
             resolved,
             description,
             task,
-            session: Session::start(request.program, market.clone(), 1)?,
+            session: ProgramSession::start(request.program, market.clone(), 1)?,
             loaded: (market, None),
             resolution: if has_seconds || export.times == TimeBasis::Dates { 1 } else { 60_000 },
             started: Instant::now(),

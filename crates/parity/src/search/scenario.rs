@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use pineforge_backtest::Setup;
+use pineforge_backtest::ScriptSetup;
 use pineforge_runtime::market::{Bar, Instrument, Market};
 
 use crate::zoned_export::ZonedExport;
@@ -13,7 +13,7 @@ use crate::zoned_export::ZonedExport;
 pub struct Scenario {
     pub zoned_export: Rc<ZonedExport>,
     pub market: Arc<Market>,
-    pub setup: Setup,
+    pub setup: ScriptSetup,
     pub start: HistoryStart,
     /// Whether the user or the workbook said where the backtest ends.
     pub has_end: bool,

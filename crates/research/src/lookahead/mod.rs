@@ -6,14 +6,14 @@ mod signals;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use pineforge_backtest::{Evaluator, RunSpec, Session, findings};
+use pineforge_backtest::{Evaluator, ProgramSession, RunSpec, findings};
 use pineforge_base::error::{Result, invalid};
 use pineforge_base::findings::{Code, Findings};
 use pineforge_base::format::{Clock, count};
 use pineforge_base::task::Task;
 use pineforge_data::market::cut;
 use pineforge_runtime::broker::{AccountDetail, Options};
-use pineforge_runtime::engine::{Job, Outcome};
+use pineforge_runtime::engine::{Job, JobOutput};
 use pineforge_runtime::market::Bar;
 use pineforge_runtime::output::Level;
 
@@ -27,9 +27,9 @@ pub const MAX_CUTS: u32 = 100_000;
 struct LookaheadTest<'a> {
     evaluator: &'a mut Evaluator,
     /// The process that runs each shortened market in turn.
-    short_session: Session,
+    short_session: ProgramSession,
     job: Job,
-    full_run: Outcome,
+    full_run: JobOutput,
     /// Whether to allow signals that depend on where the bars end, since that reveals no price.
     may_know_end: bool,
 }
@@ -64,7 +64,7 @@ pub fn check(evaluator: &mut Evaluator, spec: &RunSpec, cuts: usize, task: &Task
         passed: first_change.is_none(),
         cuts: compared,
         first_change,
-        requests_ahead: script.lines_of(&departures.sites_ahead),
+        requests_ahead: script.distinct_lines(&departures.sites_ahead),
         meaning,
         findings,
         timezone,
@@ -93,7 +93,7 @@ impl<'a> LookaheadTest<'a> {
             (Some(full_run.now), Some(full_run.bars.clone()), 0);
         job.account = AccountDetail::Nothing;
         let short_session =
-            Session::start(&evaluator.program, Arc::new(cut::market(&evaluator.data.market, 1)), 1)?;
+            ProgramSession::start(&evaluator.program, Arc::new(cut::market(&evaluator.data.market, 1)), 1)?;
         Ok(Self { evaluator, short_session, job, full_run, may_know_end: false })
     }
 

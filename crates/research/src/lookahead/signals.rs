@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use pineforge_base::findings::{Code, Finding};
 use pineforge_base::format::significant;
 use pineforge_runtime::broker::{Side, TracedOrder};
-use pineforge_runtime::engine::Outcome;
+use pineforge_runtime::engine::JobOutput;
 use pineforge_runtime::output::Recorded;
 
 pub struct SignalDifference {
@@ -22,7 +22,7 @@ pub struct SignalDifference {
 type EventsByBar<'a> = BTreeMap<(usize, &'static str, &'a str), Vec<String>>;
 
 /// Returns the earliest difference up to the bar `end`. Both runs' order traces must be of the bar after `end`.
-pub fn first_difference(whole: &Outcome, short: &Outcome, end: usize) -> Option<SignalDifference> {
+pub fn first_difference(whole: &JobOutput, short: &JobOutput, end: usize) -> Option<SignalDifference> {
     // A full list of alerts drops its oldest, and then cannot be compared with the shortened run's.
     let has_alerts = whole.outputs.alerts_dropped == 0;
     let [one, other] = [whole, short].map(|outcome| events(outcome, end, has_alerts));
@@ -44,13 +44,13 @@ pub fn first_difference(whole: &Outcome, short: &Outcome, end: usize) -> Option<
 
 /// Returns the bars on which signals arose. A fill counts for the bar before it, where its order was usually
 /// placed.
-pub fn signal_bars(outcome: &Outcome) -> BTreeSet<usize> {
+pub fn signal_bars(outcome: &JobOutput) -> BTreeSet<usize> {
     let events = events(outcome, usize::MAX, true).into_keys().filter(|&(_, kind, _)| kind != "color");
     events.map(|(bar, kind, _)| bar.saturating_sub(usize::from(kind == "fill"))).collect()
 }
 
 /// Warns of gaps in the test: outputs with a negative offset, and a run with no signal to compare.
-pub fn blind_spot_warnings(outcome: &Outcome) -> Vec<Finding> {
+pub fn blind_spot_warnings(outcome: &JobOutput) -> Vec<Finding> {
     let Recorded { plots, shapes, candles, .. } = &outcome.outputs;
     let placements = plots.iter().map(|plot| (&plot.title, &plot.placement));
     let placements = placements.chain(shapes.iter().map(|shape| (&shape.title, &shape.placement)));
@@ -74,8 +74,8 @@ fn output_series(outputs: &Recorded) -> impl Iterator<Item = (&'static str, &str
         .chain(candles.enumerate().map(|(index, (title, prices))| ("candle", title, index, &prices[..])))
 }
 
-fn events<'a>(outcome: &'a Outcome, end: usize, has_alerts: bool) -> EventsByBar<'a> {
-    let (Outcome { results, outputs, .. }, mut events) = (outcome, EventsByBar::new());
+fn events<'a>(outcome: &'a JobOutput, end: usize, has_alerts: bool) -> EventsByBar<'a> {
+    let (JobOutput { results, outputs, .. }, mut events) = (outcome, EventsByBar::new());
     let mut add = |bar: usize, kind, name: &'a str, text: &dyn Fn() -> String| {
         if bar <= end {
             events.entry((bar, kind, name)).or_default().push(text());

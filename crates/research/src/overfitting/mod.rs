@@ -5,7 +5,7 @@ mod neighbours;
 #[cfg(test)]
 mod tests;
 
-use pineforge_backtest::{Backtest, Evaluator, Wanted};
+use pineforge_backtest::{Backtest, BacktestDetail, Evaluator};
 use pineforge_base::error::Result;
 use pineforge_base::task::Task;
 use pineforge_runtime::broker::{AccountDetail, ResultParts};
@@ -53,7 +53,8 @@ pub fn judge_sweep_point(
     charts: usize,
     task: &Task,
 ) -> Result<Overfitting> {
-    let (study, wanted) = (ParameterStudy::of_sweep(sweep), Wanted { curves: true, ..Wanted::FIGURES });
+    let (study, wanted) =
+        (ParameterStudy::of_sweep(sweep), BacktestDetail { curves: true, ..BacktestDetail::FIGURES });
     let run = evaluator.backtest(&study.space.spec(&study.spec, point)?, wanted, task)?;
     judge_best(&study, evaluator, point, &run, TrialSet { count, charts, seed: 0 }, task)
 }
@@ -106,7 +107,7 @@ fn sample_returns(
         let (parts, account, equity_at) = (ResultParts::SCORE, AccountDetail::Risk, periods.ends.clone());
         Ok(Job { parts, account, equity_at, ..study.job(point)? })
     };
-    evaluator.run((0..SAMPLE_SIZE).map_while(|_| sampler.random()), job, task, |_, outcome| {
+    evaluator.run_many((0..SAMPLE_SIZE).map_while(|_| sampler.random()), job, task, |_, outcome| {
         let account =
             outcome.ok().and_then(|outcome| outcome.account).filter(|account| account.score.trades > 0);
         sample.extend(account.map(|account| periods.active_returns(&account, &account.equity_at)));

@@ -25,7 +25,7 @@ pub fn evaluate_neighbours(
     for (index, axis) in searched_axes(space).filter(|(_, axis)| axis.kind == AxisKind::Number) {
         let points =
             neighbouring_points(space, best, index).filter(|point| criteria.allows_point(space, point));
-        evaluator.run(
+        evaluator.run_many(
             points,
             |point| study.job(point),
             task,

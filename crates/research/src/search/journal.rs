@@ -169,7 +169,7 @@ fn header(study: &ParameterStudy, search: &SearchOptions, data: &LoadedMarket) -
     Ok(json!({
         "format": FORMAT,
         "version": VERSION,
-        "engine": study.spec.script.engine()?,
+        "engine": study.spec.script.engine_version()?,
         "script_sha256": script_sha256,
         "libraries_sha256": libraries_sha256,
         "market_sha256": hash_market(&data.market),

@@ -10,7 +10,7 @@ use pineforge_backtest::Evaluator;
 use pineforge_base::error::{Error, ErrorKind, Result, invalid};
 use pineforge_base::findings::Findings;
 use pineforge_base::task::Task;
-use pineforge_runtime::engine::Outcome;
+use pineforge_runtime::engine::JobOutput;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -94,7 +94,7 @@ impl SearchOptions {
             let stored: Vec<_> = batch.iter().map(recall).collect();
             let not_stored = batch.into_iter().zip(&stored).filter(|(_, stored)| stored.is_none());
             let mut fresh = Vec::new();
-            evaluator.run(
+            evaluator.run_many(
                 not_stored.map(|(point, _)| point),
                 |point| study.job(point),
                 task,
@@ -123,7 +123,7 @@ impl SearchOptions {
 }
 
 impl SearchTrial {
-    fn new(study: &ParameterStudy, point: GridPoint, outcome: &Result<Box<Outcome>>) -> Self {
+    fn new(study: &ParameterStudy, point: GridPoint, outcome: &Result<Box<JobOutput>>) -> Self {
         match outcome {
             Ok(outcome) => {
                 let figures = MetricValues::of(outcome);

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
-use pineforge_backtest::{Evaluator, Overrides, RunOptions, RunSpec, Script};
+use pineforge_backtest::{CheckedScript, Evaluator, Overrides, RunOptions, RunSpec};
 use pineforge_base::task::Task;
 use pineforge_data::market::{self, BarSource, MarketRequest};
 
@@ -88,7 +88,7 @@ fn the_model_reaches_the_top_of_a_rough_hill_before_random_search() {
 #[test]
 fn the_model_reaches_the_top_of_real_backtests_before_random_search() {
     let corpus = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../corpus");
-    let script = Script::load(&corpus.join("examples/sma_cross.pine"), None).unwrap();
+    let script = CheckedScript::load(&corpus.join("examples/sma_cross.pine"), None).unwrap();
     let request =
         MarketRequest { bars: BarSource::File(corpus.join("bars/sample.csv")), ..Default::default() };
     let (spec, task) =
@@ -108,7 +108,7 @@ fn the_model_reaches_the_top_of_real_backtests_before_random_search() {
         merits.insert(point.clone(), SearchTrial::new(&study, point, &outcome).merit(&study));
         Ok(())
     };
-    evaluator.run(points, |point| study.job(point), task, record).unwrap();
+    evaluator.run_many(points, |point| study.job(point), task, record).unwrap();
     let (model, random) = trials_to_the_top(space, criteria, |point| merits[point]);
     assert!(model < random, "{model} trials against {random}");
 }

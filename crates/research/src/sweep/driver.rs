@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::time::Duration;
 
-use pineforge_backtest::{Evaluator, RunSpec, Wanted};
+use pineforge_backtest::{BacktestDetail, Evaluator, RunSpec};
 use pineforge_base::error::{Error, Result, invalid};
 use pineforge_base::task::Task;
 use pineforge_runtime::broker::AccountDetail;
@@ -90,16 +90,20 @@ impl Sweep {
                 ..job
             })
         };
-        evaluator.run(self.plan.combinations(indices, task)?, job, task, |combination, outcome| match outcome
-        {
-            Ok(outcome) => {
-                let elapsed = Duration::from_nanos(outcome.samples_ns.iter().sum());
-                on_row(SweepResult { combination, figures: Ok(MetricValues::of(&outcome)), elapsed }, None)
+        evaluator.run_many(self.plan.combinations(indices, task)?, job, task, |combination, outcome| {
+            match outcome {
+                Ok(outcome) => {
+                    let elapsed = Duration::from_nanos(outcome.samples_ns.iter().sum());
+                    on_row(
+                        SweepResult { combination, figures: Ok(MetricValues::of(&outcome)), elapsed },
+                        None,
+                    )
+                }
+                Err(error) => on_row(
+                    SweepResult { combination, figures: Err(error.message.clone()), elapsed: Duration::ZERO },
+                    Some(error),
+                ),
             }
-            Err(error) => on_row(
-                SweepResult { combination, figures: Err(error.message.clone()), elapsed: Duration::ZERO },
-                Some(error),
-            ),
         })
     }
 
@@ -112,7 +116,7 @@ impl Sweep {
     ) -> Result<Conclusion> {
         let run = evaluator.backtest(
             &self.plan.space.spec(&self.spec, &combination.point)?,
-            Wanted::FIGURES,
+            BacktestDetail::FIGURES,
             task,
         )?;
         Ok(Conclusion { index: combination.index, headline: run.headline(), findings: run.findings })
@@ -209,7 +213,7 @@ impl Sweep {
                 job.parts.trades = options.keeps_trades;
                 Ok(job)
             };
-            evaluator.run(on_one_chart.iter_mut(), job, task, |leader, outcome| {
+            evaluator.run_many(on_one_chart.iter_mut(), job, task, |leader, outcome| {
                 // A run that only just met its time limit may miss it now, and keeps the figures that it has.
                 let Ok(outcome) = outcome else { return Ok(()) };
                 (leader.figures, leader.trades) = (MetricValues::of(&outcome), outcome.results.trades);

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::sync::LazyLock;
 
 use pineforge_runtime::broker::{AccountRisk, AccountScore, EquityMetrics, Figures as FigureList, Score};
-use pineforge_runtime::engine::Outcome;
+use pineforge_runtime::engine::JobOutput;
 use serde_json::{Value, json};
 
 const ACCOUNT_PREFIX: &str = "account.";
@@ -115,7 +115,7 @@ impl Metric {
 pub struct MetricValues(pub Vec<Option<f64>>);
 
 impl MetricValues {
-    pub fn of(Outcome { results, account, .. }: &Outcome) -> Self {
+    pub fn of(JobOutput { results, account, .. }: &JobOutput) -> Self {
         let mut figures = Self(Vec::with_capacity(METRICS.len()));
         results.score.list_values(&mut figures.0);
         figures.append(MetricGroup::AccountScore, account.as_ref().map(|account| &account.score));

@@ -1,7 +1,7 @@
 //! The parameters that are varied, and the values of each.
 
-use pineforge_backtest::json::settings;
-use pineforge_backtest::{Overrides, RunSpec, Setup, inputs};
+use pineforge_backtest::json::settings_json;
+use pineforge_backtest::{Overrides, RunSpec, ScriptSetup, inputs};
 use pineforge_base::error::{Error, Result};
 use pineforge_runtime::broker::AccountDetail;
 use pineforge_runtime::engine::Job;
@@ -51,12 +51,12 @@ impl Space {
             axes.retain(|earlier| !earlier.is_same_parameter(&axis));
             axes.push(axis);
         }
-        let declared = Setup::declared(interface)?;
+        let declared = ScriptSetup::declared(interface)?;
         let inputs = declared.inputs.iter().enumerate().map(|(slot, value)| {
             let text = inputs::to_text(&interface.inputs[slot], value);
             ParameterAxis::of_input(&interface.inputs, slot, AxisValues::one(text))
         });
-        let settings = settings(&declared.settings);
+        let settings = settings_json(&declared.settings);
         let settings = settings.as_object().into_iter().flatten();
         let settings = settings
             .map(|(name, value)| ParameterAxis::of_setting(name, value, AxisValues::one(text_of(value))));
@@ -86,7 +86,7 @@ impl Space {
             })
         };
         let inputs = inputs.iter().map(|(key, given)| {
-            let step = interface.inputs[inputs::find(&interface.inputs, key)?].step;
+            let step = interface.inputs[inputs::find_slot(&interface.inputs, key)?].step;
             ParameterAxis::input(interface, key, values(key, given, step)?)
         });
         let settings = settings
@@ -150,7 +150,7 @@ impl Space {
 impl ParameterAxis {
     /// Builds the axis of the input `key`, and refuses values that the input does not allow.
     pub fn input(interface: &Interface, key: &str, mut values: AxisValues) -> Result<Self> {
-        let slot = inputs::find(&interface.inputs, key)?;
+        let slot = inputs::find_slot(&interface.inputs, key)?;
         let input = &interface.inputs[slot];
         // A range is checked only at its ends. Two leading values test its step, and more values than the input has
         // options must include one that is not an option.
@@ -163,20 +163,20 @@ impl ParameterAxis {
 
     /// Builds the axis of an argument of `strategy()`, and refuses values that it cannot have.
     pub fn setting(interface: &Interface, name: &str, mut values: AxisValues) -> Result<Self> {
-        let declared = Setup::declared(interface)?;
+        let declared = ScriptSetup::declared(interface)?;
         values.check(2, |text| {
             let mut setup = declared.clone();
-            setup.set(interface, name, text).map(|()| text_of(&settings(&setup.settings)[name]))
+            setup.set(interface, name, text).map(|()| text_of(&settings_json(&setup.settings)[name]))
         })?;
-        Ok(Self::of_setting(name, &settings(&declared.settings)[name], values))
+        Ok(Self::of_setting(name, &settings_json(&declared.settings)[name], values))
     }
 
     fn of_input(declared: &[Input], slot: usize, values: AxisValues) -> Self {
-        let (input, name) = (&declared[slot], inputs::key(declared, slot));
+        let (input, name) = (&declared[slot], inputs::unique_key(declared, slot));
         let grouped = input.group.as_ref().map(|group| format!("{group}/{}", input.title));
         let aliases = [input.variable.clone(), grouped, Some(format!("#{}", slot + 1))].into_iter().flatten();
         let aliases =
-            aliases.filter(|alias| *alias != name && inputs::find(declared, alias).ok() == Some(slot));
+            aliases.filter(|alias| *alias != name && inputs::find_slot(declared, alias).ok() == Some(slot));
         let kind = match input.kind {
             InputKind::Int | InputKind::Float | InputKind::Price | InputKind::Time => AxisKind::Number,
             InputKind::Bool => AxisKind::Bool,

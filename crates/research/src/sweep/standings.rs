@@ -109,7 +109,7 @@ impl Standings {
     pub fn headline(&self) -> Option<String> {
         let headline = match &self.conclusion {
             Some(conclusion) => conclusion.headline.clone()?,
-            None => pineforge_backtest::headline(&self.leaders.first()?.figures.account_score()?),
+            None => pineforge_backtest::score_headline(&self.leaders.first()?.figures.account_score()?),
         };
         Some(self.findings().qualify(&headline))
     }

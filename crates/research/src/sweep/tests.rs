@@ -1,8 +1,8 @@
 //! Tests of sweeps that need no compiled script. `tests/sweep.rs` has the rest.
 
-use pineforge_backtest::{Overrides, Script};
+use pineforge_backtest::{CheckedScript, Overrides};
 use pineforge_base::task::Task;
-use pineforge_transpiler::Source;
+use pineforge_transpiler::SourceFile;
 
 use super::plan::ChartSpec;
 use super::*;
@@ -19,7 +19,7 @@ plot(kind == "SMA" and stops ? fast + slow + level + wins : 0)
 "#;
 
 fn space(inputs: &[(&str, &str)], settings: &[(&str, &str)]) -> pineforge_base::error::Result<Space> {
-    let script = Script::check(Source { name: "test.pine".into(), text: SCRIPT.into() }, None)?;
+    let script = CheckedScript::check(SourceFile { name: "test.pine".into(), text: SCRIPT.into() }, None)?;
     let own = |pairs: &[(&str, &str)]| pairs.iter().map(|&(key, text)| (key.into(), text.into())).collect();
     Space::parse(script.interface(), &Overrides { inputs: own(inputs), settings: own(settings) })
 }

@@ -25,7 +25,7 @@ pub fn run_stress_tests(
 ) -> Result<StressTests> {
     task.progress(1.0, "testing the result under harsher assumptions");
     let account_job = Job {
-        options: run.spec.job.options.of_account(),
+        options: run.spec.job.options.for_account(),
         account: AccountDetail::Risk,
         equity_at,
         ..run.spec.job.clone()
@@ -38,7 +38,7 @@ pub fn run_stress_tests(
     let on_worst_path =
         Job { options: Options { path: PricePath::Worst, ..account_job.options }, ..account_job.clone() };
     let mut measure = |job| {
-        let account = evaluator.probe(job, task)?.and_then(|outcome| outcome.account);
+        let account = evaluator.run_variation(job, task)?.and_then(|outcome| outcome.account);
         Result::<_>::Ok(account.map(|account| {
             let (sharpe, probability) =
                 deflate(&account).map(|deflated| (deflated.sharpe, deflated.probability)).unzip();
@@ -87,8 +87,10 @@ fn delayed_return(
         Some(next) => next.open - price,
         None => 0.0,
     };
-    let outcome = evaluator
-        .probe(Job { parts: ResultParts::TRADES, account: AccountDetail::Nothing, ..account_job }, task)?;
+    let outcome = evaluator.run_variation(
+        Job { parts: ResultParts::TRADES, account: AccountDetail::Nothing, ..account_job },
+        task,
+    )?;
     Ok(outcome.map(|outcome| {
         let profits = outcome.results.trades.iter().map(|trade| {
             let shift = later(trade.exit_bar_index, trade.exit_price)

@@ -10,7 +10,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use pineforge_backtest::json::account_json;
-use pineforge_backtest::{Evaluator, RunSpec, Wanted};
+use pineforge_backtest::{BacktestDetail, Evaluator, RunSpec};
 use pineforge_base::error::{Result, invalid};
 use pineforge_base::findings::{Code, Findings};
 use pineforge_base::task::Task;
@@ -75,8 +75,8 @@ pub fn walk_forward(
         &splits,
         &points,
     )?;
-    let run = evaluator.backtest(&spec, Wanted { curves: true, ..Wanted::FIGURES }, task)?;
-    let (options, parts) = (spec.job.options.of_account(), ResultParts::TRADES);
+    let run = evaluator.backtest(&spec, BacktestDetail { curves: true, ..BacktestDetail::FIGURES }, task)?;
+    let (options, parts) = (spec.job.options.for_account(), ResultParts::TRADES);
     let trades = evaluator
         .run_one(Job { options, parts, account: AccountDetail::Nothing, ..spec.job }, task)?
         .results
@@ -143,7 +143,7 @@ fn search_window(
 ) -> Result<WindowChoice> {
     let (market, description) = (cut::market(&whole.data.market, known_bars), whole.data.description.clone());
     let mut evaluator =
-        whole.on(Arc::new(LoadedMarket { market, description, findings: Findings::default() }));
+        whole.with_market(Arc::new(LoadedMarket { market, description, findings: Findings::default() }));
     let search_results = search.run(study, &mut evaluator, None, task)?;
     let best = search_results.best().map(|best| best.point.clone());
     let figures = match &best {

@@ -1,22 +1,23 @@
-//! Mark and sweep, run between bars, when no handle is held in a local variable.
+//! The mark-and-sweep garbage collector. It runs between bars, when no local variable holds a handle.
 
 use std::mem;
 
 use super::Heap;
-use super::items::Items;
-use super::slot::{FIRST_EPOCH, READ_ONLY, SLOT_BYTES, Shape, Slot};
-use crate::base::value::{Kind, Object, Str, Value};
+use super::items::SlotItems;
+use super::slot::{FIRST_EPOCH, READ_ONLY, SLOT_BYTES, Slot, SlotShape};
+use crate::base::value::{Object, Str, Value, ValueKind};
 
-/// The least garbage worth collecting. Little enough for the reused slots to stay in cache.
+/// The least garbage worth collecting. It is small enough for the reused slots to stay in the CPU's cache.
 const MIN_GARBAGE_BYTES: usize = 64 << 10;
-/// Freed buffers up to this size are kept for the next collections and objects.
+/// A freed slot keeps a buffer up to this size, for the next collection or object that takes the slot.
 const MAX_KEPT_BYTES: usize = 8 << 10;
 
-/// Collects the roots of a collection.
+/// The marking state of a garbage collection. Each holder of values passes them to [`Self::mark`].
 #[derive(Default)]
 pub struct Tracer {
     slots: Vec<bool>,
     texts: Vec<bool>,
+    /// Slots that are marked, but whose contents are not yet.
     unscanned: Vec<u32>,
     roots: usize,
 }
@@ -29,9 +30,9 @@ impl Tracer {
 
     fn visit(&mut self, value: Value) {
         match value.kind() {
-            Kind::Str => self.texts[Str::from(value).0 as usize] = true,
-            Kind::Reference => self.visit_slot(Object::from(value).0),
-            Kind::Number | Kind::Bool | Kind::Color | Kind::Drawing => {}
+            ValueKind::Str => self.texts[Str::from(value).0 as usize] = true,
+            ValueKind::Reference => self.visit_slot(Object::from(value).0),
+            ValueKind::Number | ValueKind::Bool | ValueKind::Color | ValueKind::Drawing => {}
         }
     }
 
@@ -43,8 +44,8 @@ impl Tracer {
 
     fn scan(&mut self, slot: &Slot) {
         match slot.shape {
-            Shape::Slice(slice) => self.visit_slot(slice.root),
-            Shape::Pending { source } => self.visit_slot(source),
+            SlotShape::Slice(slice) => self.visit_slot(slice.root),
+            SlotShape::Pending { source } => self.visit_slot(source),
             _ => slot.items.iter().for_each(|&item| self.visit(item)),
         }
     }
@@ -58,18 +59,18 @@ impl Tracer {
     }
 }
 
-/// The part of the heap that belongs to the program now running.
+/// The part of the heap that belongs to the running program: the script, or a request nested in it.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Scope {
+pub(super) struct GcScope {
     first_generation: u32,
     first_pending: usize,
     has_collected: bool,
 }
 
-/// What [`Heap::enter_nested`] set aside.
+/// The state that [`Heap::enter_nested`] saves and [`Heap::leave_nested`] restores.
 #[must_use]
-pub struct Outer {
-    scope: Scope,
+pub struct OuterScope {
+    scope: GcScope,
     epoch: u32,
 }
 
@@ -81,52 +82,53 @@ impl Heap {
     }
 
     #[inline]
-    pub fn collection_due(&self) -> bool {
-        self.used > self.collect_at
+    pub fn is_collection_due(&self) -> bool {
+        self.used_bytes > self.collect_at
     }
 
     /// Fills the snapshots that were asked for on this bar.
     pub fn end_bar(&mut self) {
-        for index in self.scope.first_pending..self.pending.len() {
-            self.fill_snapshot(self.pending[index]);
+        for index in self.scope.first_pending..self.pending_snapshots.len() {
+            self.fill_snapshot(self.pending_snapshots[index]);
         }
-        self.pending.truncate(self.scope.first_pending);
-        self.note_chores();
+        self.pending_snapshots.truncate(self.scope.first_pending);
+        self.update_needs_maintenance();
     }
 
-    /// Frees whatever cannot be reached from what `roots` marks.
+    /// Frees every slot and string that cannot be reached from the values that `roots` marks.
     pub fn collect(&mut self, roots: impl FnOnce(&mut Tracer)) {
         self.tracer.restart(self.slots.len(), self.texts.count());
         roots(&mut self.tracer);
         self.finish_collection();
     }
 
-    /// Starts running a request's bars in the middle of a bar. Until [`Self::leave_nested`],
-    /// `end_bar` and `collect` spare all that exists now, and no change is logged for rollback.
-    pub fn enter_nested(&mut self) -> Outer {
+    /// Starts running a request's bars in the middle of a bar. Until [`Self::leave_nested`], `end_bar` and
+    /// `collect` leave alone everything that exists now, and no change is logged for rollback.
+    pub fn enter_nested(&mut self) -> OuterScope {
         self.generation += 1;
-        let scope = Scope {
+        let scope = GcScope {
             first_generation: self.generation,
-            first_pending: self.pending.len(),
+            first_pending: self.pending_snapshots.len(),
             has_collected: false,
         };
-        Outer {
+        OuterScope {
             scope: mem::replace(&mut self.scope, scope),
             epoch: mem::replace(&mut self.epoch, FIRST_EPOCH),
         }
     }
 
-    pub fn leave_nested(&mut self, outer: Outer) {
+    pub fn leave_nested(&mut self, outer: OuterScope) {
         if self.scope.has_collected {
-            // The outer program's garbage was spared and counted as live, so it needs a turn too.
+            // The outer program's garbage was kept and counted as live, so that program must collect too.
             self.collect_at = 0;
         }
         (self.scope, self.epoch) = (outer.scope, outer.epoch);
-        self.note_chores();
+        self.update_needs_maintenance();
     }
 
-    fn note_chores(&mut self) {
-        self.needs_maintenance = self.collection_due() || self.pending.len() > self.scope.first_pending;
+    fn update_needs_maintenance(&mut self) {
+        self.needs_maintenance =
+            self.is_collection_due() || self.pending_snapshots.len() > self.scope.first_pending;
     }
 
     fn finish_collection(&mut self) {
@@ -134,36 +136,38 @@ impl Heap {
         while let Some(id) = self.tracer.unscanned.pop() {
             self.tracer.scan(&self.slots[id as usize]);
         }
-        self.used = self.sweep_slots()
+        self.used_bytes = self.sweep_slots()
             + self.texts.sweep(&self.tracer.texts, self.scope.first_generation)
-            + self.undo.iter().map(|(_, saved)| saved.bytes()).sum::<usize>();
+            + self.undo_log.iter().map(|(_, saved)| saved.bytes()).sum::<usize>();
         let overhead = (self.slots.len() + self.texts.count() + self.tracer.roots) * SLOT_BYTES / 4;
-        self.collect_at = next_collection(self.used, overhead, self.memory_cap);
+        self.collect_at = collection_threshold(self.used_bytes, overhead, self.memory_cap);
         self.scope.has_collected = true;
-        self.note_chores();
+        self.update_needs_maintenance();
     }
 
+    /// Marks the heap's own roots: the na slot, pending snapshots, the undo log and the slots of outer
+    /// programs.
     fn mark_own_roots(&mut self) {
         let tracer = &mut self.tracer;
         tracer.slots[0] = true;
-        self.pending.iter().for_each(|&id| tracer.visit_slot(id));
-        for (id, saved) in &self.undo {
+        self.pending_snapshots.iter().for_each(|&id| tracer.visit_slot(id));
+        for (id, saved) in &self.undo_log {
             tracer.visit_slot(*id);
             tracer.scan(saved);
-            if let Shape::Slice(slice) = saved.shape {
+            if let SlotShape::Slice(slice) = saved.shape {
                 tracer.visit_slot(slice.parent);
             }
         }
         if self.scope.first_generation > 0 {
             for (id, slot) in self.slots.iter().enumerate() {
-                if slot.generation < self.scope.first_generation && !matches!(slot.shape, Shape::Free) {
+                if slot.generation < self.scope.first_generation && !matches!(slot.shape, SlotShape::Free) {
                     tracer.visit_slot(id as u32);
                 }
             }
         }
     }
 
-    /// Frees the unmarked slots, and returns the bytes left.
+    /// Frees the unmarked slots, and returns the bytes still in use.
     fn sweep_slots(&mut self) -> usize {
         let mut live = 0;
         for id in 1..self.slots.len() {
@@ -176,9 +180,9 @@ impl Heap {
         self.free.clear();
         for (id, (slot, &marked)) in self.slots.iter_mut().zip(&self.tracer.slots).enumerate().rev() {
             if !marked {
-                (slot.shape, slot.saved_in) = (Shape::Free, READ_ONLY);
+                (slot.shape, slot.saved_in) = (SlotShape::Free, READ_ONLY);
                 if slot.items.bytes() > MAX_KEPT_BYTES {
-                    slot.items = Items::default();
+                    slot.items = SlotItems::default();
                 }
                 slot.items.clear();
                 self.free.push(id as u32);
@@ -187,20 +191,24 @@ impl Heap {
         live
     }
 
-    /// A slice does not keep its parent alive, or `a := a.slice(..)` would build an endless chain.
+    /// Links a slice to its nearest live ancestor. A slice does not keep its parent alive, or
+    /// `a := a.slice(..)` would build an endless chain.
     fn skip_dead_parents(&mut self, id: usize) {
-        let Shape::Slice(mut slice) = self.slots[id].shape else { return };
-        while let Shape::Slice(outer) = self.slots[slice.parent as usize].shape
+        let SlotShape::Slice(mut slice) = self.slots[id].shape else { return };
+        while let SlotShape::Slice(outer) = self.slots[slice.parent as usize].shape
             && !self.tracer.slots[slice.parent as usize]
         {
             slice.parent = outer.parent;
         }
-        self.slots[id].shape = Shape::Slice(slice);
+        self.slots[id].shape = SlotShape::Slice(slice);
     }
 }
 
-/// Waits for as much garbage as a collection has work, but for no more than half the room left.
-pub(super) fn next_collection(live: usize, overhead: usize, cap: usize) -> usize {
+/// The heap size at which to collect next.
+///
+/// The garbage allowed equals the work of a collection (`live + overhead`), so the cost for each allocated
+/// byte is constant. It is at most half the room left under `cap`.
+pub(super) fn collection_threshold(live: usize, overhead: usize, cap: usize) -> usize {
     let garbage = (live + overhead).max(MIN_GARBAGE_BYTES);
     (live + garbage.min(cap.saturating_sub(live) / 2)).min(cap)
 }

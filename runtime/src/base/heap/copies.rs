@@ -4,8 +4,8 @@ use foldhash::fast::FixedState;
 use hashbrown::HashMap;
 
 use super::Heap;
-use super::slot::{READ_ONLY, Shape};
-use crate::base::value::{Kind, Object, Value};
+use super::slot::{READ_ONLY, SlotShape};
+use crate::base::value::{Object, Value, ValueKind};
 
 /// A handle that will hold a read-only copy of `collection` as it stands when this bar ends.
 pub fn snapshot(collection: Value, heap: &mut Heap) -> Value {
@@ -13,9 +13,9 @@ pub fn snapshot(collection: Value, heap: &mut Heap) -> Value {
     if heap.slots[source as usize].saved_in == READ_ONLY {
         return collection;
     }
-    let id = heap.allocate(Shape::Pending { source }, &[]);
+    let id = heap.allocate(SlotShape::Pending { source }, &[]);
     heap.slots[id as usize].saved_in = READ_ONLY;
-    heap.pending.push(id);
+    heap.pending_snapshots.push(id);
     heap.needs_maintenance = true;
     Object(id).into()
 }
@@ -52,9 +52,9 @@ impl Heap {
         first
     }
 
-    /// A writable copy of anything but na. That of a slice is a plain array.
+    /// A writable copy of any slot but na. The copy of a slice is a plain array.
     pub(crate) fn shallow_copy(&mut self, source: u32) -> u32 {
-        let id = self.allocate(Shape::Array, &[]);
+        let id = self.allocate(SlotShape::Array, &[]);
         self.copy_into(id, source);
         id
     }
@@ -67,11 +67,11 @@ impl Heap {
         let before = self.slots[id as usize].bytes();
         let mut items = std::mem::take(&mut self.slots[id as usize].items);
         let original = self.slot(source);
-        let shape = if let Shape::Slice(slice) = original.shape {
+        let shape = if let SlotShape::Slice(slice) = original.shape {
             // A slice that outlived its elements is an error only where the script uses it.
             let all = self.slots[slice.root as usize].items.get(slice.from as usize..).unwrap_or_default();
             items.assign(&all[..all.len().min(slice.size as usize)]);
-            Shape::Array
+            SlotShape::Array
         } else {
             items.assign(&original.items);
             original.shape.clone()
@@ -79,11 +79,11 @@ impl Heap {
         let slot = &mut self.slots[id as usize];
         (slot.items, slot.shape) = (items, shape);
         let grown = slot.bytes() - before;
-        self.charge(grown);
+        self.add_used_bytes(grown);
     }
 }
 
 #[inline]
 fn is_reference(value: Value) -> bool {
-    value.kind() == Kind::Reference && !Object::from(value).is_na()
+    value.kind() == ValueKind::Reference && !Object::from(value).is_na()
 }

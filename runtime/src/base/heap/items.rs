@@ -5,17 +5,17 @@ use std::ops::{Deref, DerefMut, Range};
 use super::MAX_ELEMENTS;
 use crate::base::value::Value;
 
-/// The least room worth moving the items for.
+/// The least gap to open at the front, so that moving the items is worth its cost.
 const MIN_GAP: usize = 8;
 
 #[derive(Clone, Default)]
-pub struct Items {
+pub struct SlotItems {
     buffer: Vec<Value>,
     /// The length of the unused gap at the buffer's front.
     start: usize,
 }
 
-impl Items {
+impl SlotItems {
     #[inline]
     pub fn size(&self) -> usize {
         self.buffer.len() - self.start
@@ -31,7 +31,7 @@ impl Items {
         self.buffer.get_mut(self.start + index)
     }
 
-    /// Appends `value` if there is room for it already.
+    /// Appends `value` if the buffer has room and the size limit allows it. Returns whether it did.
     #[inline]
     pub fn try_push(&mut self, value: Value) -> bool {
         let fits = self.buffer.len() != self.buffer.capacity() && self.size() < MAX_ELEMENTS;
@@ -41,7 +41,7 @@ impl Items {
         fits
     }
 
-    /// Prepends `value` if there is room for it already.
+    /// Prepends `value` if the front gap has room and the size limit allows it. Returns whether it did.
     #[inline]
     pub fn try_unshift(&mut self, value: Value) -> bool {
         let fits = self.start > 0 && self.size() < MAX_ELEMENTS;
@@ -75,6 +75,7 @@ impl Items {
         self.start = 0;
     }
 
+    /// Inserts `values` at `index`, moving whichever side has fewer items.
     pub fn insert(&mut self, index: usize, values: &[Value]) {
         let (count, size) = (values.len(), self.size());
         if index < size - index {
@@ -84,7 +85,8 @@ impl Items {
             self.buffer.copy_within(self.start..self.start + index, self.start - count);
             self.start -= count;
         } else {
-            // The threshold is above the gap that is opened above, so the two cannot take turns.
+            // Only a gap larger than the one opened above is closed, so that inserting at alternate ends does
+            // not move the items back and forth.
             if self.buffer.capacity() - self.buffer.len() < count && self.start > size / 2 + MIN_GAP {
                 self.move_to(0);
             }
@@ -116,6 +118,7 @@ impl Items {
         }
     }
 
+    /// Moves the items within the buffer so that they begin at `start`.
     fn move_to(&mut self, start: usize) {
         let (old, end) = (self.start..self.buffer.len(), start + self.size());
         self.buffer.resize(end.max(old.end), Value::NA);
@@ -125,7 +128,7 @@ impl Items {
     }
 }
 
-impl Deref for Items {
+impl Deref for SlotItems {
     type Target = [Value];
 
     #[inline]
@@ -134,7 +137,7 @@ impl Deref for Items {
     }
 }
 
-impl DerefMut for Items {
+impl DerefMut for SlotItems {
     #[inline]
     fn deref_mut(&mut self) -> &mut [Value] {
         &mut self.buffer[self.start..]

@@ -1,27 +1,27 @@
-//! Finds keys among a map's items, which are keys and values in turn, in insertion order.
+//! The index of a map's keys. A map's items are alternating keys and values, in insertion order.
 
 use std::hash::BuildHasher;
 
 use foldhash::fast::FixedState;
 use hashbrown::HashTable;
 
-use super::items::Items;
-use crate::base::value::{Array, Kind, Str, Value};
+use super::items::SlotItems;
+use crate::base::value::{Array, Str, Value, ValueKind};
 
 /// Up to this many pairs, a scan is as quick as hashing and needs no memory.
-const MAX_SCANNED: usize = 8;
+const MAX_SCANNED_PAIRS: usize = 8;
 
 #[derive(Clone, Default)]
-pub struct Keys {
+pub struct KeyIndex {
     /// The position in the items of each key, once there are too many to scan.
     table: Option<Box<HashTable<u32>>>,
-    /// Removed pairs that still take up a place, so that removal moves nothing.
-    holes: usize,
+    /// How many removed pairs still take up a place. Leaving them lets removal move nothing.
+    tombstones: usize,
 }
 
-impl Keys {
-    pub fn count(&self, items: &Items) -> usize {
-        items.size() / 2 - self.holes
+impl KeyIndex {
+    pub fn count(&self, items: &SlotItems) -> usize {
+        items.size() / 2 - self.tombstones
     }
 
     /// The position in `items` of the value of `key`.
@@ -36,16 +36,16 @@ impl Keys {
     }
 
     /// Appends a pair whose key is absent.
-    pub fn add(&mut self, items: &mut Items, key: Value, value: Value) {
+    pub fn add(&mut self, items: &mut SlotItems, key: Value, value: Value) {
         let position = items.size();
         items.insert(position, &[canonical(key), value]);
         match &mut self.table {
-            Some(table) => record(table, items, position),
+            Some(table) => index_key(table, items, position),
             None => self.reindex(items),
         }
     }
 
-    pub fn remove(&mut self, items: &mut Items, key: Value) -> Option<Value> {
+    pub fn remove(&mut self, items: &mut SlotItems, key: Value) -> Option<Value> {
         let position = self.find(items, key)? - 1;
         let (key, value) = (items[position], items[position + 1]);
         let Some(table) = &mut self.table else {
@@ -53,22 +53,22 @@ impl Keys {
             return Some(value);
         };
         table.find_entry(hash(key.bits()), |&at| at as usize == position).ok()?.remove();
-        items[position..position + 2].fill(hole());
-        self.holes += 1;
-        if self.holes > self.count(items) {
-            self.close_holes(items);
+        items[position..position + 2].fill(tombstone());
+        self.tombstones += 1;
+        if self.tombstones > self.count(items) {
+            self.remove_tombstones(items);
         }
         Some(value)
     }
 
-    pub fn has_holes(&self) -> bool {
-        self.holes > 0
+    pub fn has_tombstones(&self) -> bool {
+        self.tombstones > 0
     }
 
-    pub fn close_holes(&mut self, items: &mut Items) {
+    pub fn remove_tombstones(&mut self, items: &mut SlotItems) {
         let kept: Vec<Value> = pairs(items).flatten().collect();
         items.assign(&kept);
-        self.holes = 0;
+        self.tombstones = 0;
         self.reindex(items);
     }
 
@@ -77,9 +77,9 @@ impl Keys {
     }
 
     fn reindex(&mut self, items: &[Value]) {
-        self.table = (items.len() > 2 * MAX_SCANNED).then(|| {
+        self.table = (items.len() > 2 * MAX_SCANNED_PAIRS).then(|| {
             let mut table = HashTable::with_capacity(items.len() / 2);
-            (0..items.len()).step_by(2).for_each(|position| record(&mut table, items, position));
+            (0..items.len()).step_by(2).for_each(|position| index_key(&mut table, items, position));
             Box::new(table)
         });
     }
@@ -87,26 +87,27 @@ impl Keys {
 
 /// Each key and its value, oldest first.
 pub fn pairs(items: &[Value]) -> impl Iterator<Item = [Value; 2]> {
-    items.as_chunks().0.iter().copied().filter(|[key, _]| key.bits() != hole().bits())
+    items.as_chunks().0.iter().copied().filter(|[key, _]| key.bits() != tombstone().bits())
 }
 
-fn record(table: &mut HashTable<u32>, items: &[Value], position: usize) {
+/// Adds the key at `position` to `table`.
+fn index_key(table: &mut HashTable<u32>, items: &[Value], position: usize) {
     table.insert_unique(hash(items[position].bits()), position as u32, |&at| hash(items[at as usize].bits()));
 }
 
-/// No key is a collection.
-fn hole() -> Value {
+/// The marker of a removed pair. It is an array handle, which can never be a key.
+fn tombstone() -> Value {
     Array::NA.into()
 }
 
-/// The one spelling of a key, so that equal keys have equal bits.
+/// The canonical form of a key, so that equal keys have equal bits.
 #[inline]
 fn canonical(key: Value) -> Value {
     let number = f64::from(key);
     match key.kind() {
-        Kind::Str if !Str::from(key).is_na() => key,
+        ValueKind::Str if !Str::from(key).is_na() => key,
         // Adding zero turns -0 into 0.
-        Kind::Number if number.is_finite() => (number + 0.0).into(),
+        ValueKind::Number if number.is_finite() => (number + 0.0).into(),
         _ if key.is_na() => Value::NA,
         _ => key,
     }

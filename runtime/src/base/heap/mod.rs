@@ -13,15 +13,15 @@ mod texts;
 use std::{fmt, mem};
 
 use crate::base::value::{Array, Matrix, Object, Str, Value};
-pub use collect::{Outer, Tracer};
+pub use collect::{OuterScope, Tracer};
 pub use copies::snapshot;
 pub use rollback::escape_rollback;
-use slot::{FIRST_EPOCH, READ_ONLY, SLOT_BYTES, Shape, Slot};
-use texts::Texts;
+use slot::{FIRST_EPOCH, READ_ONLY, SLOT_BYTES, Slot, SlotShape};
+use texts::StringTable;
 
-/// The most elements of an array or a matrix, as on TradingView.
+/// The maximum number of elements in an array or a matrix, as on TradingView.
 pub const MAX_ELEMENTS: usize = 100_000;
-/// The most characters of a string, as on TradingView.
+/// The maximum number of characters in a string, as on TradingView.
 pub const MAX_CHARACTERS: usize = 40_960;
 pub const DEFAULT_MEMORY_CAP: usize = 1 << 30;
 
@@ -29,47 +29,48 @@ pub struct Heap {
     /// Indexed by handle. Slot 0 stands for na: it is empty and read-only, so fast paths miss it.
     pub(crate) slots: Vec<Slot>,
     free: Vec<u32>,
-    pub(crate) texts: Texts,
-    /// Bytes that survived the last collection, and all that were allocated since.
-    used: usize,
+    pub(crate) texts: StringTable,
+    /// The bytes that survived the last collection, plus those allocated since.
+    used_bytes: usize,
+    /// A collection is due once `used_bytes` exceeds this.
     collect_at: usize,
     memory_cap: usize,
     needs_maintenance: bool,
     tracer: Tracer,
     /// Snapshots to fill when the bar ends.
-    pending: Vec<u32>,
-    /// Rises with each checkpoint.
+    pending_snapshots: Vec<u32>,
+    /// Rises with each checkpoint. A slot is copied to the undo log before its first change in an epoch.
     epoch: u32,
     /// Slots as they were at the checkpoint, for those that have changed since.
-    undo: Vec<(u32, Slot)>,
-    /// Rises with each nested run, to tell what that run made from what it found.
+    undo_log: Vec<(u32, Slot)>,
+    /// Rises with each nested run, to tell that run's allocations from those that existed before it.
     generation: u32,
-    scope: collect::Scope,
+    scope: collect::GcScope,
     /// Working space for built-ins, so that they do not allocate.
     scratch: Vec<Value>,
 }
 
 impl Heap {
-    /// A heap in which `Str::literal(i)` is `literals[i]`. They are distinct and not empty.
+    /// A heap in which `Str::literal(i)` is `literals[i]`. The literals must be distinct and not empty.
     pub fn new(literals: &[&str]) -> Self {
-        Self::with_texts(Texts::new(literals), DEFAULT_MEMORY_CAP)
+        Self::with_texts(StringTable::new(literals), DEFAULT_MEMORY_CAP)
     }
 
-    fn with_texts(texts: Texts, memory_cap: usize) -> Self {
+    fn with_texts(texts: StringTable, memory_cap: usize) -> Self {
         Self {
             slots: vec![Slot::default()],
             free: Vec::new(),
             texts,
-            used: 0,
-            collect_at: collect::next_collection(0, 0, memory_cap),
+            used_bytes: 0,
+            collect_at: collect::collection_threshold(0, 0, memory_cap),
             memory_cap,
             needs_maintenance: false,
             tracer: Tracer::default(),
-            pending: Vec::new(),
+            pending_snapshots: Vec::new(),
             epoch: FIRST_EPOCH,
-            undo: Vec::new(),
+            undo_log: Vec::new(),
             generation: 0,
-            scope: collect::Scope::default(),
+            scope: collect::GcScope::default(),
             scratch: Vec::new(),
         }
     }
@@ -83,12 +84,12 @@ impl Heap {
     /// Makes the run fail as soon as the heap holds more than `bytes`, even within a bar.
     pub fn set_memory_cap(&mut self, bytes: usize) {
         self.memory_cap = bytes;
-        self.collect_at = collect::next_collection(self.used, 0, bytes);
+        self.collect_at = collect::collection_threshold(self.used_bytes, 0, bytes);
     }
 
-    /// What is live, and the garbage that waits for the next collection.
+    /// The bytes in use, including garbage that is not yet collected.
     pub fn bytes(&self) -> usize {
-        self.used
+        self.used_bytes
     }
 
     #[inline]
@@ -101,7 +102,7 @@ impl Heap {
             fail!("a string cannot be longer than {MAX_CHARACTERS} characters");
         }
         let (handle, new_bytes) = self.texts.intern(text, self.generation);
-        self.charge(new_bytes);
+        self.add_used_bytes(new_bytes);
         handle
     }
 
@@ -112,33 +113,35 @@ impl Heap {
 
     pub fn new_array(&mut self, values: &[Value]) -> Array {
         check_elements(values.len(), "array");
-        Array(self.allocate(Shape::Array, values))
+        Array(self.allocate(SlotShape::Array, values))
     }
 
-    /// The elements of an array. `function` is the built-in to blame if it is na.
+    /// The elements of an array. `function` is the built-in that the error names if the array is na.
     pub fn items(&self, array: Array, function: &str) -> &[Value] {
         let slot = self.slot(array.0);
         match slot.shape {
-            Shape::Array => &slot.items,
-            Shape::Slice(slice) => &self.slots[slice.root as usize].items[self.span(slice, function)],
+            SlotShape::Array => &slot.items,
+            SlotShape::Slice(slice) => {
+                &self.slots[slice.root as usize].items[self.slice_range(slice, function)]
+            }
             _ => fail_na(function, "array"),
         }
     }
 
-    /// The cells of a matrix. `function` is the built-in to blame if it is na.
+    /// The cells of a matrix. `function` is the built-in that the error names if the matrix is na.
     #[inline]
-    pub fn grid(&self, matrix: Matrix, function: &str) -> Grid<'_> {
+    pub fn matrix_view(&self, matrix: Matrix, function: &str) -> MatrixView<'_> {
         let slot = self.slot(matrix.0);
-        let Shape::Matrix { rows, columns } = slot.shape else { fail_na(function, "matrix") };
-        Grid { rows, columns, cells: &slot.items }
+        let SlotShape::Matrix { rows, columns } = slot.shape else { fail_na(function, "matrix") };
+        MatrixView { rows, columns, cells: &slot.items }
     }
 
     /// An object with no `varip` field.
     pub fn new_object(&mut self, fields: &[Value]) -> Object {
-        Object(self.allocate(Shape::Object { varip_fields: 0 }, fields))
+        Object(self.allocate(SlotShape::Object { varip_fields: 0 }, fields))
     }
 
-    /// The fields of an object, of which na has none.
+    /// The fields of an object. An na object has none.
     #[inline]
     pub fn fields(&self, object: Object) -> &[Value] {
         &self.slots[object.0 as usize].items
@@ -148,15 +151,15 @@ impl Heap {
     #[inline]
     pub(crate) fn slot(&self, id: u32) -> &Slot {
         let slot = &self.slots[id as usize];
-        if let Shape::Pending { source } = slot.shape { &self.slots[source as usize] } else { slot }
+        if let SlotShape::Pending { source } = slot.shape { &self.slots[source as usize] } else { slot }
     }
 
-    /// The handle of that slot.
-    pub(crate) fn source(&self, id: u32) -> u32 {
-        if let Shape::Pending { source } = self.slots[id as usize].shape { source } else { id }
+    /// The handle of the slot that [`Self::slot`] returns for `id`.
+    pub(crate) fn resolve_snapshot(&self, id: u32) -> u32 {
+        if let SlotShape::Pending { source } = self.slots[id as usize].shape { source } else { id }
     }
 
-    /// Lends an empty list.
+    /// Calls `work` with an empty list whose memory is reused between calls.
     #[inline]
     pub(crate) fn with_scratch<T>(&mut self, work: impl FnOnce(&mut Self, &mut Vec<Value>) -> T) -> T {
         let mut scratch = mem::take(&mut self.scratch);
@@ -174,8 +177,9 @@ impl Heap {
         })
     }
 
-    /// Where a slice lies in the array that owns its elements.
-    pub(crate) fn span(&self, slice: slot::Slice, function: &str) -> std::ops::Range<usize> {
+    /// The range of a slice in the array that owns its elements. Ends the run if that array has become too
+    /// short.
+    pub(crate) fn slice_range(&self, slice: slot::ArraySlice, function: &str) -> std::ops::Range<usize> {
         let span = slice.from as usize..(slice.from + slice.size) as usize;
         let size = self.slots[slice.root as usize].items.len();
         if span.end > size {
@@ -187,7 +191,7 @@ impl Heap {
         span
     }
 
-    pub(crate) fn allocate(&mut self, shape: Shape, values: &[Value]) -> u32 {
+    pub(crate) fn allocate(&mut self, shape: SlotShape, values: &[Value]) -> u32 {
         let id = self.free.pop().unwrap_or_else(|| self.add_slot());
         let slot = &mut self.slots[id as usize];
         slot.items.assign(values);
@@ -195,34 +199,34 @@ impl Heap {
         slot.saved_in = self.epoch;
         slot.generation = self.generation;
         let bytes = SLOT_BYTES + slot.items.bytes();
-        self.charge(bytes);
+        self.add_used_bytes(bytes);
         id
     }
 
-    /// A slot that shows another's items.
-    pub(crate) fn allocate_view(&mut self, shape: Shape, read_only: bool) -> u32 {
+    /// Allocates a slot that has no items of its own and refers to another slot's.
+    pub(crate) fn allocate_view(&mut self, shape: SlotShape, read_only: bool) -> u32 {
         let id = self.allocate(shape, &[]);
         let slot = &mut self.slots[id as usize];
         if read_only {
             slot.saved_in = READ_ONLY;
         }
         let freed = mem::take(&mut slot.items).bytes();
-        self.refund(freed);
+        self.subtract_used_bytes(freed);
         id
     }
 
-    /// Makes a change that may allocate.
+    /// Applies a `change` that may allocate to a slot, and updates the count of bytes in use.
     pub(crate) fn grow(&mut self, id: u32, function: &str, change: impl FnOnce(&mut Slot)) {
         let slot = self.writable(id, function);
         let before = slot.bytes();
         change(slot);
         let after = slot.bytes();
-        self.refund(before);
-        self.charge(after);
+        self.subtract_used_bytes(before);
+        self.add_used_bytes(after);
     }
 
-    fn refund(&mut self, bytes: usize) {
-        self.used = self.used.saturating_sub(bytes);
+    fn subtract_used_bytes(&mut self, bytes: usize) {
+        self.used_bytes = self.used_bytes.saturating_sub(bytes);
     }
 
     #[cold]
@@ -232,9 +236,9 @@ impl Heap {
     }
 
     #[inline]
-    fn charge(&mut self, bytes: usize) {
-        self.used += bytes;
-        if self.used > self.collect_at {
+    fn add_used_bytes(&mut self, bytes: usize) {
+        self.used_bytes += bytes;
+        if self.used_bytes > self.collect_at {
             self.ask_for_collection();
         }
     }
@@ -242,23 +246,23 @@ impl Heap {
     #[cold]
     fn ask_for_collection(&mut self) {
         self.needs_maintenance = true;
-        if self.used > self.memory_cap {
+        if self.used_bytes > self.memory_cap {
             let megabytes = self.memory_cap.div_ceil(1 << 20);
             fail!("the script's collections, objects and strings need more than {megabytes} MB of memory");
         }
     }
 }
 
-/// A matrix, for reading.
+/// A read-only view of a matrix.
 #[derive(Clone, Copy)]
-pub struct Grid<'heap> {
+pub struct MatrixView<'heap> {
     pub rows: usize,
     pub columns: usize,
-    /// Row after row.
+    /// The cells in row-major order.
     pub cells: &'heap [Value],
 }
 
-impl<'heap> Grid<'heap> {
+impl<'heap> MatrixView<'heap> {
     pub fn row(self, row: usize) -> &'heap [Value] {
         &self.cells[row * self.columns..][..self.columns]
     }
@@ -273,7 +277,7 @@ impl<'heap> Grid<'heap> {
 }
 
 /// The size, as in `2x3`.
-impl fmt::Display for Grid<'_> {
+impl fmt::Display for MatrixView<'_> {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         write!(formatter, "{}x{}", self.rows, self.columns)
     }

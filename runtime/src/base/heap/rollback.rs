@@ -1,20 +1,20 @@
-//! The undo log that lets `calc_on_order_fills` run a bar more than once, and the gate that every
-//! change to a slot passes through.
+//! The undo log that lets `calc_on_order_fills` run a bar more than once, and the write check that every
+//! change to a slot goes through.
 
 use std::mem;
 
-use super::slot::{ESCAPED, FIRST_EPOCH, READ_ONLY, Shape, Slot};
+use super::slot::{FIRST_EPOCH, NEVER_ROLLED_BACK, READ_ONLY, Slot, SlotShape};
 use super::{Heap, fail_na};
-use crate::base::value::{Kind, Object, Value};
+use crate::base::value::{Object, Value, ValueKind};
 
-/// The changes of a run that is set aside.
+/// The outer run's undo log, saved while a preview runs.
 pub struct UndoLog(Vec<(u32, Slot)>);
 
 impl Heap {
     /// Makes the present state the one that [`Self::rollback`] returns to.
     pub fn checkpoint(&mut self) {
-        for (_, saved) in self.undo.drain(..) {
-            self.used = self.used.saturating_sub(saved.bytes());
+        for (_, saved) in self.undo_log.drain(..) {
+            self.used_bytes = self.used_bytes.saturating_sub(saved.bytes());
         }
         self.epoch += 1;
     }
@@ -22,13 +22,13 @@ impl Heap {
     /// Undoes every change since the checkpoint, except to `varip` collections and fields.
     /// The checkpoint stays, so this can be repeated.
     pub fn rollback(&mut self) {
-        for (id, mut saved) in self.undo.drain(..) {
+        for (id, mut saved) in self.undo_log.drain(..) {
             let slot = &mut self.slots[id as usize];
-            if slot.saved_in != ESCAPED {
+            if slot.saved_in != NEVER_ROLLED_BACK {
                 keep_varip_fields(slot, &mut saved);
                 mem::swap(slot, &mut saved);
             }
-            self.used = self.used.saturating_sub(saved.bytes());
+            self.used_bytes = self.used_bytes.saturating_sub(saved.bytes());
         }
     }
 
@@ -36,31 +36,32 @@ impl Heap {
     pub fn begin_preview(&mut self) -> UndoLog {
         // Nested runs make their slots in the first epoch.
         self.epoch = FIRST_EPOCH + 1;
-        UndoLog(mem::take(&mut self.undo))
+        UndoLog(mem::take(&mut self.undo_log))
     }
 
     /// Undoes every change since [`Self::begin_preview`].
     pub fn end_preview(&mut self, outer: UndoLog) {
         self.rollback();
-        (self.undo, self.epoch) = (outer.0, FIRST_EPOCH);
+        (self.undo_log, self.epoch) = (outer.0, FIRST_EPOCH);
     }
 
-    /// The slot, if changing it needs no more than the change itself.
+    /// The slot, if it can be changed at once: it is not read-only, and needs no copy in the undo log.
     #[inline]
-    pub(crate) fn ready(&mut self, id: u32) -> Option<&mut Slot> {
+    pub(crate) fn try_writable(&mut self, id: u32) -> Option<&mut Slot> {
         self.slots.get_mut(id as usize).filter(|slot| slot.saved_in >= self.epoch)
     }
 
-    /// The slot, for a change that allocates nothing.
+    /// The slot, for a change that allocates nothing. It is first copied to the undo log if need be. Ends the
+    /// run if the slot is na or read-only.
     pub(crate) fn writable(&mut self, id: u32, function: &str) -> &mut Slot {
         if self.slots[id as usize].saved_in < self.epoch {
-            self.save(id, function);
+            self.save_to_undo_log(id, function);
         }
         &mut self.slots[id as usize]
     }
 
     #[cold]
-    fn save(&mut self, id: u32, function: &str) {
+    fn save_to_undo_log(&mut self, id: u32, function: &str) {
         let slot = &mut self.slots[id as usize];
         if id == 0 {
             fail_na(function, function.split('.').next().unwrap_or_default());
@@ -71,18 +72,20 @@ impl Heap {
         let saved = slot.clone();
         slot.saved_in = self.epoch;
         let bytes = saved.bytes();
-        self.undo.push((id, saved));
-        self.charge(bytes);
+        self.undo_log.push((id, saved));
+        self.add_used_bytes(bytes);
     }
 
-    fn escape(&mut self, mut id: u32) {
+    fn exempt_from_rollback(&mut self, mut id: u32) {
         loop {
             let slot = &mut self.slots[id as usize];
-            if matches!(slot.shape, Shape::Object { .. }) || matches!(slot.saved_in, READ_ONLY | ESCAPED) {
+            if matches!(slot.shape, SlotShape::Object { .. })
+                || matches!(slot.saved_in, READ_ONLY | NEVER_ROLLED_BACK)
+            {
                 return;
             }
-            slot.saved_in = ESCAPED;
-            let Shape::Slice(slice) = slot.shape else { return };
+            slot.saved_in = NEVER_ROLLED_BACK;
+            let SlotShape::Slice(slice) = slot.shape else { return };
             id = slice.parent;
         }
     }
@@ -90,15 +93,16 @@ impl Heap {
 
 /// Exempts a collection from rollback, because a `varip` variable or field holds it.
 pub fn escape_rollback(value: Value, heap: &mut Heap) -> Value {
-    if value.kind() == Kind::Reference {
-        heap.escape(Object::from(value).0);
+    if value.kind() == ValueKind::Reference {
+        heap.exempt_from_rollback(Object::from(value).0);
     }
     value
 }
 
 fn keep_varip_fields(current: &Slot, saved: &mut Slot) {
-    let Shape::Object { varip_fields } = current.shape else { return };
+    let SlotShape::Object { varip_fields } = current.shape else { return };
     for (field, &value) in current.items.iter().enumerate() {
+        // Bit 63 stands for every field from index 63 on.
         if varip_fields >> field.min(63) & 1 == 1 {
             saved.items[field] = value;
         }

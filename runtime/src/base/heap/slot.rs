@@ -1,41 +1,43 @@
-//! What a handle stands for.
+//! The heap's storage for one collection or object.
 
-use super::items::Items;
-use super::keys::Keys;
+use super::items::SlotItems;
+use super::keys::KeyIndex;
 
-/// [`Slot::saved_in`] of what may never change: na and snapshots.
+/// The [`Slot::saved_in`] of a slot that may never change: na, or a snapshot.
 pub const READ_ONLY: u32 = 0;
 pub const FIRST_EPOCH: u32 = 1;
-/// [`Slot::saved_in`] of a `varip` collection, which is never rolled back.
-pub const ESCAPED: u32 = u32::MAX;
+/// The [`Slot::saved_in`] of a `varip` collection.
+pub const NEVER_ROLLED_BACK: u32 = u32::MAX;
 
 pub const SLOT_BYTES: usize = size_of::<Slot>();
 
 #[derive(Clone, Default)]
 pub struct Slot {
-    pub items: Items,
-    pub shape: Shape,
-    /// The last epoch in which the slot can be written without more ado. One comparison with the
-    /// heap's epoch thus covers na, snapshots and the undo log.
+    pub items: SlotItems,
+    pub shape: SlotShape,
+    /// The last epoch in which the slot can be written without being copied to the undo log. One comparison
+    /// with the heap's epoch thus checks for na, snapshots and the undo log together.
     pub saved_in: u32,
+    /// The heap's generation when the slot was allocated.
     pub generation: u32,
 }
 
 #[derive(Clone, Default)]
 #[repr(u8)]
-pub enum Shape {
+pub enum SlotShape {
     #[default]
     Free,
     Array,
-    /// Has no items and no capacity, so every fast path of arrays misses it.
-    Slice(Slice),
-    /// The items are keys and values in turn.
-    Map(Keys),
+    /// A slice has no items and no capacity, so it always takes the slow path of an array function.
+    Slice(ArraySlice),
+    /// The items are alternating keys and values.
+    Map(KeyIndex),
     Matrix {
         rows: usize,
         columns: usize,
     },
     Object {
+        /// One bit for each field that is `varip`.
         varip_fields: u64,
     },
     /// A snapshot whose bar has not ended.
@@ -46,8 +48,8 @@ pub enum Shape {
 
 /// A live view of part of an array.
 #[derive(Clone, Copy)]
-pub struct Slice {
-    /// The array that owns the elements, and in which `from` counts.
+pub struct ArraySlice {
+    /// The array that owns the elements. `from` is an index in it.
     pub root: u32,
     /// The root, or the nearest enclosing slice, which grows and shrinks with this one.
     pub parent: u32,
@@ -57,7 +59,7 @@ pub struct Slice {
 
 impl Slot {
     pub fn bytes(&self) -> usize {
-        let index = if let Shape::Map(keys) = &self.shape { keys.bytes() } else { 0 };
+        let index = if let SlotShape::Map(keys) = &self.shape { keys.bytes() } else { 0 };
         SLOT_BYTES + self.items.bytes() + index
     }
 }

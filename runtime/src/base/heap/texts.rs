@@ -11,16 +11,17 @@ use crate::base::value::Str;
 const MAX_KEPT_BYTES: usize = 256;
 
 #[derive(Default)]
-pub struct Texts {
+pub struct StringTable {
     /// Indexed by handle: the empty string, the literals, then those made by the run.
-    entries: Vec<Entry>,
-    permanent: usize,
+    entries: Vec<StringEntry>,
+    /// How many entries are never freed: the empty string and the literals.
+    permanent_count: usize,
     table: HashTable<u32>,
     free: Vec<u32>,
 }
 
 #[derive(Default)]
-struct Entry {
+struct StringEntry {
     /// Empty if the entry is free.
     text: String,
     hash: u64,
@@ -28,15 +29,15 @@ struct Entry {
     pinned: bool,
 }
 
-impl Entry {
+impl StringEntry {
     fn bytes(&self) -> usize {
         size_of::<Self>() + self.text.capacity()
     }
 }
 
-impl Texts {
+impl StringTable {
     pub fn new(literals: &[&str]) -> Self {
-        let mut texts = Self { permanent: literals.len() + 1, ..Self::default() };
+        let mut texts = Self { permanent_count: literals.len() + 1, ..Self::default() };
         for text in [""].iter().chain(literals) {
             texts.add(text, hash(text), 0);
         }
@@ -44,8 +45,8 @@ impl Texts {
     }
 
     pub fn reset(&mut self) {
-        self.table.retain(|id| (*id as usize) < self.permanent);
-        self.entries.truncate(self.permanent);
+        self.table.retain(|id| (*id as usize) < self.permanent_count);
+        self.entries.truncate(self.permanent_count);
         self.free.clear();
     }
 
@@ -58,7 +59,7 @@ impl Texts {
         &self.entries[handle.0 as usize].text
     }
 
-    /// The handle of `text`, and the bytes that it newly takes.
+    /// The handle of `text`, and the bytes allocated for it, which are 0 if it was already interned.
     pub fn intern(&mut self, text: &str, generation: u32) -> (Str, usize) {
         let hash = hash(text);
         match self.table.find(hash, |&id| self.entries[id as usize].text == text) {
@@ -71,10 +72,11 @@ impl Texts {
         self.entries[handle.0 as usize].pinned = true;
     }
 
-    /// Frees the unmarked strings of `first_generation` and later, and returns the bytes left.
+    /// Frees the unmarked, unpinned strings of `first_generation` and later, and returns the bytes still in
+    /// use.
     pub fn sweep(&mut self, marked: &[bool], first_generation: u32) -> usize {
         let mut live = 0;
-        for (id, entry) in self.entries.iter_mut().enumerate().skip(self.permanent) {
+        for (id, entry) in self.entries.iter_mut().enumerate().skip(self.permanent_count) {
             if entry.text.is_empty() {
                 continue;
             }
@@ -82,8 +84,8 @@ impl Texts {
                 live += entry.bytes();
                 continue;
             }
-            if let Ok(found) = self.table.find_entry(entry.hash, |&other| other as usize == id) {
-                found.remove();
+            if let Ok(table_entry) = self.table.find_entry(entry.hash, |&other| other as usize == id) {
+                table_entry.remove();
             }
             entry.text.clear();
             entry.text.shrink_to(MAX_KEPT_BYTES);
@@ -94,7 +96,7 @@ impl Texts {
 
     fn add(&mut self, text: &str, hash: u64, generation: u32) -> (Str, usize) {
         let id = self.free.pop().unwrap_or_else(|| {
-            self.entries.push(Entry::default());
+            self.entries.push(StringEntry::default());
             (self.entries.len() - 1) as u32
         });
         let entry = &mut self.entries[id as usize];

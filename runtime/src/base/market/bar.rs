@@ -1,8 +1,10 @@
+//! A price bar, and the series that are read from one.
+
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Bar {
-    /// The open, in Unix milliseconds.
+    /// The opening time, in Unix milliseconds.
     pub time: i64,
     pub open: f64,
     pub high: f64,
@@ -13,12 +15,12 @@ pub struct Bar {
 }
 
 impl Bar {
-    /// A bar in which nothing has traded but at one price.
+    /// A bar at a single price, with no volume.
     pub fn flat(time: i64, price: f64) -> Self {
         Self { time, open: price, high: price, low: price, close: price, volume: 0.0 }
     }
 
-    /// Adds what traded in the `later` bar.
+    /// Merges the `later` bar into this one.
     #[inline]
     pub fn extend(&mut self, later: &Self) {
         self.high = if later.high > self.high { later.high } else { self.high };
@@ -30,7 +32,7 @@ impl Bar {
     }
 
     /// The Heikin Ashi form of this bar, given the `open` that earlier bars decide.
-    pub fn smoothed(self, open: f64) -> Self {
+    pub fn to_heikin_ashi(self, open: f64) -> Self {
         let close = (self.open + self.high + self.low + self.close) / 4.0;
         Self { open, high: self.high.max(open).max(close), low: self.low.min(open).min(close), close, ..self }
     }
@@ -50,7 +52,7 @@ pub enum Source {
     Ohlc4,
     Hlcc4,
     Time,
-    /// A position in `Market::columns`. A bar does not hold its value: `Context::past` reads it.
+    /// A position in `Market::columns`. The value is not in the bar, so `Context::past` reads it.
     Column(u32),
 }
 

@@ -1,11 +1,11 @@
-//! Which bar of a timeframe a time falls in.
+//! Finds the bar of a timeframe that contains a given time.
 
 use std::ops::Range;
 
 use super::{Calendar, Timeframe};
 use crate::base::time::civil;
 
-/// The place in the calendar of one bar.
+/// The time range of one bar in the calendar.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Bucket {
     pub open: i64,
@@ -19,27 +19,29 @@ pub struct Bucket {
 
 impl Bucket {
     #[inline]
-    pub fn holds(&self, time: i64) -> bool {
+    pub fn contains(&self, time: i64) -> bool {
         self.from <= time && time < self.until
     }
 }
 
 impl Calendar {
-    /// Intraday bars are tiled from each open of the session, and cut at its close. Longer ones are
-    /// whole trading days, counted afresh each year.
+    /// The bucket that contains `time`.
+    ///
+    /// Intraday bars follow one another from each open of the session, and the last is cut short at its
+    /// close. Longer bars are groups of whole trading days, and the grouping restarts each year.
     pub fn bucket(&self, time: i64, timeframe: Timeframe) -> Bucket {
-        let stretch = self.stretch(time);
+        let span = self.span_at(time);
         let days = match timeframe {
             Timeframe::Seconds(_) | Timeframe::Minutes(_) => {
-                let stretch = self.extended_stretch(time);
-                let open = time - (time - stretch.from) % timeframe.millis();
-                let close = (open + timeframe.millis()).min(stretch.until);
+                let span = self.extended_span_at(time);
+                let open = time - (time - span.from) % timeframe.millis();
+                let close = (open + timeframe.millis()).min(span.until);
                 return Bucket { open, close, from: open, until: close };
             }
-            Timeframe::Days(1) => stretch.day..stretch.day + 1,
-            Timeframe::Days(count) => self.days_around(stretch.day, count as usize),
-            Timeframe::Weeks(count) => weeks_around(stretch.day, count.into()),
-            Timeframe::Months(count) => months_around(stretch.day, count.into()),
+            Timeframe::Days(1) => span.day..span.day + 1,
+            Timeframe::Days(count) => self.days_around(span.day, count as usize),
+            Timeframe::Weeks(count) => weeks_around(span.day, count.into()),
+            Timeframe::Months(count) => months_around(span.day, count.into()),
         };
         let first = days.clone().find(|&day| self.is_trading_day(day)).unwrap_or(days.start);
         let last = days.clone().rfind(|&day| self.is_trading_day(day)).unwrap_or(days.end - 1);
@@ -61,6 +63,7 @@ impl Calendar {
         })
     }
 
+    /// The group of `count` trading days that contains `day`.
     fn days_around(&self, day: i64, count: usize) -> Range<i64> {
         let year = i64::from(civil::date(day).year());
         let mut days = civil::day_number(year, 1, 1)..civil::day_number(year + 1, 1, 1);
@@ -154,7 +157,7 @@ mod tests {
     }
 
     #[test]
-    fn buckets_tile_all_time() {
+    fn buckets_cover_all_time_without_overlap() {
         let mut random = fastrand::Rng::with_seed(3);
         let at_the_change = Instrument { session: "0230-0130".into(), ..forex() };
         for instrument in [stock(), extended(), forex(), at_the_change, Instrument::default()] {
@@ -163,7 +166,7 @@ mod tests {
                 let mut time = at("2024-03-08") + random.i64(0..civil::DAY);
                 for _ in 0..300 {
                     let bucket = calendar.bucket(time, timeframe);
-                    assert!(bucket.holds(time) && bucket.open < bucket.close);
+                    assert!(bucket.contains(time) && bucket.open < bucket.close);
                     assert_eq!(calendar.bucket(random.i64(bucket.from..bucket.until), timeframe), bucket);
                     time = bucket.until;
                 }

@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::ops::Range;
 
-use super::{Bar, Instrument, Session, Timeframe};
+use super::{Bar, Instrument, Timeframe, TradingSession};
 use crate::base::time::Zone;
 use crate::base::time::civil::{self, DAY};
 
@@ -14,20 +14,21 @@ use crate::base::time::civil::{self, DAY};
 #[derive(Clone, Debug)]
 pub struct Calendar {
     zone: Zone,
-    session: Session,
+    session: TradingSession,
     hours: Vec<Range<i64>>,
-    /// From the start of the hours before the session to the end of those after it.
+    /// The extended hours, from the start of the pre-market to the end of the post-market.
     extended: Option<Range<i64>>,
     holidays: Vec<i64>,
     half_days: Vec<(i64, Vec<Range<i64>>)>,
     /// How long before its midnight a trading day starts: 0 unless the session is overnight.
-    lead: i64,
-    latest: Cell<Stretch>,
+    overnight_lead: i64,
+    /// The span that was last looked up.
+    cached_span: Cell<SessionSpan>,
 }
 
 /// An unbroken part of one trading day, during which the market is either open or shut.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Stretch {
+pub struct SessionSpan {
     pub from: i64,
     pub until: i64,
     pub day: i64,
@@ -36,10 +37,11 @@ pub struct Stretch {
 
 impl Calendar {
     pub fn new(instrument: &Instrument) -> Result<Self, String> {
-        let read_session = |text: &str| Session::parse(text, false).map(Session::in_trading_order);
+        let read_session =
+            |text: &str| TradingSession::parse(text, false).map(TradingSession::in_trading_order);
         let mut calendar = Self::of_session(read_session(&instrument.session)?, instrument.timezone.parse()?);
         if !instrument.extended_session.is_empty() {
-            calendar.extend(&read_session(&instrument.extended_session)?.hours())?;
+            calendar.set_extended_hours(&read_session(&instrument.extended_session)?.hours())?;
         }
         for date in &instrument.holidays {
             calendar.holidays.push(read_day(date)?);
@@ -52,9 +54,9 @@ impl Calendar {
         Ok(calendar)
     }
 
-    pub fn of_session(session: Session, zone: Zone) -> Self {
+    pub fn of_session(session: TradingSession, zone: Zone) -> Self {
         let hours = session.hours();
-        let lead = (-hours[0].start).max(0);
+        let overnight_lead = (-hours[0].start).max(0);
         Self {
             zone,
             session,
@@ -62,17 +64,17 @@ impl Calendar {
             extended: None,
             holidays: Vec::new(),
             half_days: Vec::new(),
-            lead,
-            latest: Cell::default(),
+            overnight_lead,
+            cached_span: Cell::default(),
         }
     }
 
-    fn extend(&mut self, hours: &[Range<i64>]) -> Result<(), String> {
+    fn set_extended_hours(&mut self, hours: &[Range<i64>]) -> Result<(), String> {
         let (open, close) = (self.hours[0].start, self.hours[self.hours.len() - 1].end);
         match hours {
             [all]
-                if (-self.lead..=open).contains(&all.start)
-                    && (close..=DAY - self.lead).contains(&all.end) =>
+                if (-self.overnight_lead..=open).contains(&all.start)
+                    && (close..=DAY - self.overnight_lead).contains(&all.end) =>
             {
                 self.extended = Some(all.clone());
                 Ok(())
@@ -88,7 +90,7 @@ impl Calendar {
         &self.zone
     }
 
-    /// The session's ranges by the wall clock, from the trading day's midnight and earliest first.
+    /// The session's ranges, earliest first, in wall-clock milliseconds from the trading day's midnight.
     pub fn hours(&self) -> &[Range<i64>] {
         &self.hours
     }
@@ -96,12 +98,12 @@ impl Calendar {
     /// The trading day of `time`. An overnight session belongs to the day on which it ends.
     #[inline]
     pub fn trading_day(&self, time: i64) -> i64 {
-        self.stretch(time).day
+        self.span_at(time).day
     }
 
     #[inline]
     pub fn is_open(&self, time: i64) -> bool {
-        self.stretch(time).is_open
+        self.span_at(time).is_open
     }
 
     pub fn is_trading_day(&self, day: i64) -> bool {
@@ -109,7 +111,7 @@ impl Calendar {
             && self.holidays.binary_search(&day).is_err()
     }
 
-    /// When `day` opens, or would open if it were a trading day.
+    /// The time at which `day` opens, or would open if it were a trading day.
     pub fn day_open(&self, day: i64) -> i64 {
         self.zone.utc(day * DAY + self.hours_on(day)[0].start)
     }
@@ -121,13 +123,13 @@ impl Calendar {
 
     /// The first time whose trading day is `day`.
     pub fn day_start(&self, day: i64) -> i64 {
-        self.zone.utc(day * DAY - self.lead)
+        self.zone.utc(day * DAY - self.overnight_lead)
     }
 
     /// The first time from `time` on at which the market is open.
     pub fn next_open(&self, mut time: i64) -> i64 {
         while !self.is_open(time) && time < civil::MAX_TIME {
-            time = self.stretch(time).until;
+            time = self.span_at(time).until;
         }
         time
     }
@@ -135,13 +137,13 @@ impl Calendar {
     /// The last time before `time` at which the market is open.
     pub fn last_open(&self, mut time: i64) -> i64 {
         while !self.is_open(time - 1) && time > -civil::MAX_TIME {
-            time = self.stretch(time - 1).from;
+            time = self.span_at(time - 1).from;
         }
         time - 1
     }
 
-    /// The time by which a bar is placed in the calendar. That is its open, except that files often
-    /// stamp a daily or longer bar with its date's midnight, here or in UTC.
+    /// The time that places a bar in the calendar. That is the bar's own `time`, except that files often
+    /// stamp a daily or longer bar with its date's midnight, in the exchange's zone or in UTC.
     #[inline]
     pub fn bar_start(&self, time: i64, timeframe: Timeframe) -> i64 {
         if timeframe.is_intraday() || self.is_open(time) {
@@ -151,7 +153,7 @@ impl Calendar {
         let open = self.day_open(match time % DAY {
             0 => time / DAY,
             // TradingView stamps some bars in the break before their overnight session.
-            _ if self.lead > 0 && time >= self.day_close(day) => day + 1,
+            _ if self.overnight_lead > 0 && time >= self.day_close(day) => day + 1,
             _ => day,
         });
         // A week stamped with its Sunday starts on the Monday after.
@@ -175,9 +177,9 @@ impl Calendar {
         if !timeframe.is_intraday() {
             return self.long_bar_close(time, bars.get(index + 1), timeframe);
         }
-        // Counting from the bar's own open also suits bars that are not on the session's grid.
-        let stretch = self.extended_stretch(time);
-        let cut = if stretch.is_open { stretch.until } else { i64::MAX };
+        // Counting from the bar's own open also works for bars that are not aligned with the session's open.
+        let span = self.extended_span_at(time);
+        let cut = if span.is_open { span.until } else { i64::MAX };
         let next = bars.get(index + 1).map_or(i64::MAX, |bar| bar.time);
         (time + timeframe.millis()).min(cut).min(next)
     }
@@ -196,39 +198,39 @@ impl Calendar {
     }
 
     #[inline]
-    pub fn stretch(&self, time: i64) -> Stretch {
-        let latest = self.latest.get();
-        if (latest.from..latest.until).contains(&time) { latest } else { self.find_stretch(time) }
+    pub fn span_at(&self, time: i64) -> SessionSpan {
+        let cached_span = self.cached_span.get();
+        if (cached_span.from..cached_span.until).contains(&time) { cached_span } else { self.find_span(time) }
     }
 
-    /// The stretch over which intraday bars are laid. Extended hours make one with their session.
+    /// The span that is divided into intraday bars. Extended hours and their session form a single span.
     #[inline]
-    pub fn extended_stretch(&self, time: i64) -> Stretch {
-        let stretch = self.stretch(time);
+    pub fn extended_span_at(&self, time: i64) -> SessionSpan {
+        let span = self.span_at(time);
         match &self.extended {
-            Some(hours) if self.is_trading_day(stretch.day) => self.widen(stretch, hours, time),
-            _ => stretch,
+            Some(hours) if self.is_trading_day(span.day) => self.widen_to_extended_hours(span, hours, time),
+            _ => span,
         }
     }
 
     #[inline(never)]
-    fn widen(&self, stretch: Stretch, extended: &Range<i64>, time: i64) -> Stretch {
-        let (day, end_of) = (stretch.day, |hours: &[Range<i64>]| hours[hours.len() - 1].end);
-        // On a half day the evening ends as much earlier as the session does.
+    fn widen_to_extended_hours(&self, span: SessionSpan, extended: &Range<i64>, time: i64) -> SessionSpan {
+        let (day, end_of) = (span.day, |hours: &[Range<i64>]| hours[hours.len() - 1].end);
+        // On a half day, the extended hours end early by as much as the session does.
         let early = (end_of(&self.hours) - end_of(self.hours_on(day))).max(0);
         let (from, until) =
             (self.zone.utc(day * DAY + extended.start), self.zone.utc(day * DAY + extended.end - early));
-        match stretch {
-            _ if (from..until).contains(&time) => Stretch { from, until, day, is_open: true },
-            Stretch { is_open: true, .. } => stretch,
-            _ if time < from => Stretch { until: stretch.until.min(from), ..stretch },
-            _ => Stretch { from: stretch.from.max(until), ..stretch },
+        match span {
+            _ if (from..until).contains(&time) => SessionSpan { from, until, day, is_open: true },
+            SessionSpan { is_open: true, .. } => span,
+            _ if time < from => SessionSpan { until: span.until.min(from), ..span },
+            _ => SessionSpan { from: span.from.max(until), ..span },
         }
     }
 
     #[cold]
-    fn find_stretch(&self, time: i64) -> Stretch {
-        let mut day = (self.zone.local(time) + self.lead).div_euclid(DAY);
+    fn find_span(&self, time: i64) -> SessionSpan {
+        let mut day = (self.zone.local(time) + self.overnight_lead).div_euclid(DAY);
         let (mut from, mut until) = (self.day_start(day), self.day_start(day + 1));
         // A day can start inside an hour that the clocks skip or repeat.
         if time < from {
@@ -236,24 +238,24 @@ impl Calendar {
         } else if time >= until {
             (day, from, until) = (day + 1, until, self.day_start(day + 2));
         }
-        let mut stretch = Stretch { from, until, day, is_open: false };
+        let mut span = SessionSpan { from, until, day, is_open: false };
         // A script's session can span more than a day, and its last hours then fall in the next.
-        let spills = self.hours[self.hours.len() - 1].end + self.lead > DAY;
-        for day in (day - i64::from(spills)..=day).filter(|&day| self.is_trading_day(day)) {
+        let ends_in_next_day = self.hours[self.hours.len() - 1].end + self.overnight_lead > DAY;
+        for day in (day - i64::from(ends_in_next_day)..=day).filter(|&day| self.is_trading_day(day)) {
             for hours in self.hours_on(day) {
                 let (open, close) =
                     (self.zone.utc(day * DAY + hours.start), self.zone.utc(day * DAY + hours.end));
                 if (open..close).contains(&time) {
-                    stretch = Stretch { from: open, until: close, day, is_open: true };
-                } else if !stretch.is_open && close <= time {
-                    stretch.from = stretch.from.max(close);
-                } else if !stretch.is_open {
-                    stretch.until = stretch.until.min(open);
+                    span = SessionSpan { from: open, until: close, day, is_open: true };
+                } else if !span.is_open && close <= time {
+                    span.from = span.from.max(close);
+                } else if !span.is_open {
+                    span.until = span.until.min(open);
                 }
             }
         }
-        self.latest.set(stretch);
-        stretch
+        self.cached_span.set(span);
+        span
     }
 
     fn half_day(&self, day: i64) -> Option<&[Range<i64>]> {
@@ -330,7 +332,7 @@ mod tests {
     }
 
     #[test]
-    fn a_bad_instrument_is_named() {
+    fn an_error_names_the_bad_property() {
         let error = |instrument| Calendar::new(&instrument).unwrap_err();
         assert!(
             error(Instrument { timezone: "York".into(), ..stock() }).contains("\"York\" is not a time zone")

@@ -1,3 +1,5 @@
+//! The data of a run: feeds of bars, other dated series, and a script's position in a feed.
+
 use std::rc::Rc;
 use std::sync::Arc;
 
@@ -16,7 +18,7 @@ pub struct Feed {
 }
 
 impl Feed {
-    /// The open of the last bar, as a Pine number.
+    /// The opening time of the last bar, as a Pine number.
     #[inline]
     pub fn last_time(&self) -> f64 {
         self.bars.last().map_or(f64::NAN, |bar| bar.time as f64)
@@ -30,7 +32,7 @@ impl Feed {
 
 /// Dated values that are not bars, such as exchange rates or earnings. Oldest first.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Series {
+pub struct DatedSeries {
     pub name: String,
     pub points: Vec<(i64, f64)>,
 }
@@ -42,21 +44,22 @@ pub struct Market {
     pub chart: Arc<Feed>,
     /// Whether the script sees the chart as Heikin Ashi bars.
     pub heikin_ashi: bool,
-    /// What requests and the bar magnifier draw on, each named by its instrument's `tickerid`.
-    /// The finer bars that the chart was aggregated from are among them.
+    /// The feeds for requests and the bar magnifier, each named by its instrument's `tickerid`. They include
+    /// the finer bars that the chart was aggregated from.
     pub feeds: Vec<Arc<Feed>>,
-    /// What `request.financial` and its kin draw on.
-    pub series: Vec<Series>,
-    /// Daily closes of the symbol's currency in the account's.
-    pub fx: Option<Series>,
-    /// What one share of the chart's symbol pays, by the time at which its ex-date opens.
+    /// The data for `request.financial` and similar functions.
+    pub series: Vec<DatedSeries>,
+    /// The daily closing price of the symbol's currency, in the account's currency.
+    pub fx: Option<DatedSeries>,
+    /// The dividends of the chart's symbol: the time at which the ex-date opens, and the amount for one
+    /// share.
     pub dividends: Vec<(i64, f64)>,
-    /// What the account is compared with, in place of holding the chart's symbol. A point gives its
-    /// level from the close of the chart's bar that opens at that time, or NaN where it is unknown.
-    pub benchmark: Option<Series>,
+    /// The series to compare the account with, in place of buying and holding the chart's symbol. Each point
+    /// is its level from the close of the chart's bar that opens at that time, or NaN where it is unknown.
+    pub benchmark: Option<DatedSeries>,
     /// Extra columns of the chart's bars, for source inputs. Each has a point for every bar, at the
     /// bar's own time, whose value is known only once the bar has closed.
-    pub columns: Vec<Series>,
+    pub columns: Vec<DatedSeries>,
 }
 
 impl Market {
@@ -67,7 +70,7 @@ impl Market {
     }
 }
 
-/// A position in a feed: the bars that a script runs over, and the one it stands on.
+/// A position in a feed: the bars that a script runs over, and the current bar.
 #[derive(Clone)]
 pub struct Frame {
     pub feed: Arc<Feed>,
@@ -98,7 +101,7 @@ impl Frame {
         self.index + 1 == self.feed.bars.len()
     }
 
-    /// The time by which the bar at `index` is placed in the calendar.
+    /// The time that places the bar at `index` in the calendar. See [`Calendar::bar_start`].
     #[inline]
     pub fn start_of(&self, index: usize) -> i64 {
         self.calendar.bar_start(self.feed.bars[index].time, self.feed.timeframe)
@@ -116,7 +119,7 @@ impl Frame {
         self.calendar.bar_close(&self.feed.bars, index, self.feed.timeframe)
     }
 
-    /// The time by which all that has closed may be seen.
+    /// The script's current time. It may see any bar that has closed by then.
     pub fn now(&self) -> i64 {
         if self.is_forming { self.open_of(self.index) } else { self.close_of(self.index) }
     }

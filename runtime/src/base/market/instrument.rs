@@ -1,6 +1,8 @@
+//! The properties of a traded symbol.
+
 use serde::{Deserialize, Serialize};
 
-/// What is traded, with everything resolved: Pine's `syminfo`.
+/// A traded symbol with all its properties resolved: Pine's `syminfo`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Instrument {
     /// Such as `BINANCE:ETHUSDT.P`.
@@ -18,7 +20,7 @@ pub struct Instrument {
     pub timezone: String,
     /// Trading hours in Pine's session syntax.
     pub session: String,
-    /// The one range that holds the session and the hours before and after it, or `""`.
+    /// The extended hours, as one range that contains the session, or `""`.
     pub extended_session: String,
     /// Trading days on which the market stays shut, as `YYYY-MM-DD`.
     pub holidays: Vec<String>,
@@ -28,15 +30,16 @@ pub struct Instrument {
     pub facts: Vec<(String, String)>,
 }
 
-/// These stay within a fraction of a percent of the dollar.
-const DOLLARS: [&str; 7] = ["USD", "USDT", "USDC", "BUSD", "FDUSD", "TUSD", "DAI"];
+/// The US dollar, and the stablecoins that stay within a fraction of a percent of it.
+const DOLLAR_CURRENCIES: [&str; 7] = ["USD", "USDT", "USDC", "BUSD", "FDUSD", "TUSD", "DAI"];
 
 impl Instrument {
     /// The price of the instrument's currency in `account`, where that is known without exchange rates.
     pub fn pegged_rate(&self, account: &str) -> Option<f64> {
         match (self.currency.as_str(), account) {
             (own, _) if own == account || own.is_empty() => Some(1.0),
-            (own, _) if DOLLARS.contains(&own) && DOLLARS.contains(&account) => Some(1.0),
+            (own, _) if DOLLAR_CURRENCIES.contains(&own) && DOLLAR_CURRENCIES.contains(&account) => Some(1.0),
+            // These are prices in pence and in South African cents.
             ("GBX", "GBP") | ("ZAC", "ZAR") => Some(0.01),
             _ => None,
         }
@@ -57,7 +60,7 @@ impl Instrument {
     }
 
     pub fn fact(&self, name: &str) -> Option<&str> {
-        self.facts.iter().find(|(known, _)| known == name).map(|(_, value)| value.as_str())
+        self.facts.iter().find(|(key, _)| key == name).map(|(_, value)| value.as_str())
     }
 }
 

@@ -13,10 +13,10 @@ mod transform;
 
 pub use bar::{Bar, Source};
 pub use bucket::Bucket;
-pub use calendar::{Calendar, Stretch};
-pub use feed::{Feed, Frame, Market, Series};
+pub use calendar::{Calendar, SessionSpan};
+pub use feed::{DatedSeries, Feed, Frame, Market};
 pub use instrument::Instrument;
-pub use session::Session;
+pub use session::TradingSession;
 pub use ticker::{HEIKIN_ASHI, Ticker, futures_root};
 pub use timeframe::Timeframe;
 pub use transform::{aggregate, heikin_ashi};

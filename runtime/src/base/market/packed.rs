@@ -1,4 +1,4 @@
-//! Bars as one string of bytes, which crosses to a compiled script far faster than field by field.
+//! Serialises bars as one byte string, which reaches a compiled script far faster than separate fields.
 
 use serde::{Deserialize, Deserializer, Serializer};
 

@@ -1,3 +1,5 @@
+//! Parses trading hours written in Pine's session syntax.
+
 use std::ops::Range;
 
 use crate::base::time::civil::{self, DAY, HOUR, MINUTE};
@@ -7,7 +9,7 @@ const MONDAY_TO_FRIDAY: u8 = 0b0111_1100;
 
 /// Trading hours in Pine's syntax: `HHMM-HHMM[,HHMM-HHMM][:days]`, or `24x7`.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Session {
+pub struct TradingSession {
     /// Wall-clock milliseconds from the trading day's midnight, as written. An overnight range
     /// starts below zero.
     ranges: Vec<Range<i64>>,
@@ -15,8 +17,9 @@ pub struct Session {
     days: u8,
 }
 
-impl Session {
-    /// With no list of days, one range runs all week unless `weekdays_by_default`, as in v4.
+impl TradingSession {
+    /// Parses a session. Without a list of days, several ranges run from Monday to Friday. A single range
+    /// runs all week, unless `weekdays_by_default` is set, as it is in v4.
     pub fn parse(text: &str, weekdays_by_default: bool) -> Result<Self, String> {
         Self::read(&text.replace(' ', ""), weekdays_by_default).ok_or_else(|| {
             format!("\"{text}\" is not a session: write hours and optional days, such as \"0930-1600:23456\"")
@@ -39,8 +42,8 @@ impl Session {
         Some(Self { ranges, days })
     }
 
-    /// An exchange lists its hours in the order of its day, so in `2100-2300,0900-1500` the first
-    /// range is the evening before.
+    /// Moves evening ranges to the day before. An exchange lists its hours in the order of its trading day,
+    /// so in `2100-2300,0900-1500` the first range is the previous evening.
     pub(super) fn in_trading_order(mut self) -> Self {
         let wrap = self.ranges.windows(2).position(|pair| pair[1].start < pair[0].start);
         for range in &mut self.ranges[..wrap.map_or(0, |last| last + 1)] {
@@ -87,7 +90,7 @@ mod tests {
 
     #[test]
     fn default_days_depend_on_the_ranges_and_the_version() {
-        let days = |text, v4| Session::parse(text, v4).unwrap().days;
+        let days = |text, v4| TradingSession::parse(text, v4).unwrap().days;
         assert_eq!(days("0930-1600", false), ALL_WEEK);
         assert_eq!(days("0930-1600", true), MONDAY_TO_FRIDAY);
         assert_eq!(days("0900-1100,1300-1500", false), MONDAY_TO_FRIDAY);
@@ -97,7 +100,7 @@ mod tests {
 
     #[test]
     fn an_evening_listed_first_is_the_day_before() {
-        let hours = Session::parse("2100-2300,0900-1500", false).unwrap().in_trading_order().hours();
+        let hours = TradingSession::parse("2100-2300,0900-1500", false).unwrap().in_trading_order().hours();
         assert_eq!(hours, [-3 * HOUR..-HOUR, 9 * HOUR..15 * HOUR]);
     }
 
@@ -106,7 +109,7 @@ mod tests {
         for text in
             ["", "930-1600", "0930", "0960-1600", "0930-2500", "0930-1600:8", "0930-1600:0", "09:30-16:00"]
         {
-            assert!(Session::parse(text, false).is_err(), "{text}");
+            assert!(TradingSession::parse(text, false).is_err(), "{text}");
         }
     }
 }

@@ -38,12 +38,12 @@ impl<'a> Ticker<'a> {
 
     /// The value of a modifier, or `""`.
     pub fn modifier(&self, name: &str) -> &'a str {
-        self.modifiers.iter().find(|(known, _)| *known == name).map_or("", |(_, value)| value)
+        self.modifiers.iter().find(|(key, _)| *key == name).map_or("", |(_, value)| value)
     }
 
     /// Sets a modifier, or removes it when `value` is empty.
     pub fn with(mut self, name: &'a str, value: &'a str) -> Self {
-        self.modifiers.retain(|(known, _)| *known != name);
+        self.modifiers.retain(|(key, _)| *key != name);
         if !value.is_empty() {
             self.modifiers.push((name, value));
             self.modifiers.sort_unstable();
@@ -66,12 +66,13 @@ impl fmt::Display for Ticker<'_> {
     }
 }
 
-/// `ES` for `ES1!`, `ESZ2025` or `ESZ5`.
+/// The root of a futures symbol: `ES` for `ES1!`, `ESZ2025` or `ESZ5`.
 pub fn futures_root(name: &str) -> &str {
     if let Some(numbered) = name.strip_suffix('!') {
         return numbered.strip_suffix(|c: char| c.is_ascii_digit()).unwrap_or(numbered);
     }
     let undated = name.trim_end_matches(|c: char| c.is_ascii_digit());
+    // These letters are the month codes of futures, January to December.
     undated.strip_suffix(|month| undated != name && "FGHJKMNQUVXZ".contains(month)).unwrap_or(name)
 }
 

@@ -1,3 +1,5 @@
+//! Timeframes, and how Pine writes them.
+
 use std::fmt;
 use std::str::FromStr;
 
@@ -15,7 +17,7 @@ pub enum Timeframe {
 
 const DAY_SECONDS: i64 = 86_400;
 const WEEK_SECONDS: i64 = 7 * DAY_SECONDS;
-/// Pine's mean month.
+/// The length of an average month, as Pine defines it.
 const MONTH_SECONDS: i64 = 2_628_003;
 
 impl Timeframe {
@@ -46,7 +48,7 @@ impl Timeframe {
         matches!(self, Self::Seconds(_) | Self::Minutes(_))
     }
 
-    /// Whether this is counted in `unit`, which is one of the variants.
+    /// Whether this timeframe's unit is `unit`, which is a variant such as `Timeframe::Days`.
     pub fn is_in(self, unit: fn(u32) -> Self) -> bool {
         self == unit(self.multiplier())
     }
@@ -90,7 +92,7 @@ impl FromStr for Timeframe {
     fn from_str(text: &str) -> Result<Self, String> {
         let (digits, unit) = text.split_at(text.bytes().take_while(u8::is_ascii_digit).count());
         let invalid = |hint: &str| format!("\"{text}\" is not a timeframe: {hint}");
-        let (make, most): (fn(u32) -> Self, u32) = match unit {
+        let (make, max_count): (fn(u32) -> Self, u32) = match unit {
             "" if !digits.is_empty() => (Self::Minutes, 1440),
             "S" | "s" => (Self::Seconds, 86_400),
             "D" | "d" => (Self::Days, 365),
@@ -105,8 +107,8 @@ impl FromStr for Timeframe {
             }
         };
         match if digits.is_empty() { Ok(1) } else { digits.parse() } {
-            Ok(count) if (1..=most).contains(&count) => Ok(make(count)),
-            _ => Err(invalid(&format!("the number must be from 1 to {most}"))),
+            Ok(count) if (1..=max_count).contains(&count) => Ok(make(count)),
+            _ => Err(invalid(&format!("the number must be from 1 to {max_count}"))),
         }
     }
 }

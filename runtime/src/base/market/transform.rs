@@ -1,9 +1,9 @@
-//! Feeds made from other feeds.
+//! Derives one feed from another: a coarser timeframe, or Heikin Ashi bars.
 
 use super::ticker::{HEIKIN_ASHI, Ticker};
 use super::{Bar, Calendar, Feed, Timeframe};
 
-/// `feed` on a coarser timeframe, by its instrument's calendar.
+/// Aggregates `feed` to a coarser timeframe, by its instrument's calendar.
 ///
 /// As on TradingView, daily and longer bars leave out what traded outside the session.
 pub fn aggregate(feed: &Feed, timeframe: Timeframe) -> Result<Feed, String> {
@@ -19,14 +19,14 @@ pub fn aggregate(feed: &Feed, timeframe: Timeframe) -> Result<Feed, String> {
     while let [first, later @ ..] = rest {
         let start = calendar.bar_start(first.time, feed.timeframe);
         let bucket = calendar.bucket(start, timeframe);
-        let stretch = calendar.stretch(start);
+        let span = calendar.span_at(start);
         let mut joined = Bar { time: bucket.open, ..*first };
         rest = later;
-        if !stretch.is_open && !timeframe.is_intraday() && feed.is_extended(first, &calendar) {
+        if !span.is_open && !timeframe.is_intraday() && feed.is_extended(first, &calendar) {
             continue;
         }
-        // The bars up to the end of the stretch need no further look at the calendar.
-        let until = if feed.timeframe.is_intraday() { bucket.until.min(stretch.until) } else { start };
+        // The bars up to the end of the span need no further calendar lookup.
+        let until = if feed.timeframe.is_intraday() { bucket.until.min(span.until) } else { start };
         while let [bar, later @ ..] = rest
             && bar.time < until
         {
@@ -49,7 +49,7 @@ pub fn heikin_ashi(feed: &Feed) -> Feed {
     let mut previous = None;
     for bar in &mut smoothed.bars {
         let (open, close) = previous.unwrap_or((bar.open, bar.close));
-        *bar = bar.smoothed((open + close) / 2.0);
+        *bar = bar.to_heikin_ashi((open + close) / 2.0);
         previous = Some((bar.open, bar.close));
     }
     smoothed

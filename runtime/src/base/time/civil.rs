@@ -24,16 +24,18 @@ pub fn date(day: i64) -> Date {
     date_time(day * DAY).date()
 }
 
-/// The day of a date. A month or a day out of range carries over.
+/// The days from 1970 to a date, by Howard Hinnant's `days_from_civil`. A month or a day out of range carries
+/// over.
 pub fn day_number(year: i64, month: i64, day: i64) -> i64 {
     // Counting years from March puts the leap day last.
     let months = year * 12 + month - 3;
     let (year, month) = (months.div_euclid(12), months.rem_euclid(12));
     let leap_days = year.div_euclid(4) - year.div_euclid(100) + year.div_euclid(400);
+    // `(153 * month + 2) / 5` is the days from 1 March to the month. 719,469 makes 1970-01-01 day 0.
     year * 365 + leap_days + (153 * month + 2) / 5 + day - 719_469
 }
 
-/// 1 for Sunday to 7 for Saturday.
+/// Pine's day of the week: 1 for Sunday to 7 for Saturday. Day 0 was a Thursday.
 #[inline]
 pub fn weekday(day: i64) -> i64 {
     (day + 4).rem_euclid(7) + 1

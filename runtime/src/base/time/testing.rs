@@ -32,7 +32,7 @@ pub fn forex() -> Instrument {
     }
 }
 
-/// Evenly spaced bars, whatever the session. Each closes at its index.
+/// Evenly spaced bars, whatever the session. Each bar's closing price is its index.
 pub fn feed(instrument: Instrument, timeframe: Timeframe, first: &str, count: usize) -> Feed {
     let first = at(first);
     let bar = |index| {

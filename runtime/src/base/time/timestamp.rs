@@ -1,4 +1,4 @@
-//! The dates that `timestamp("...")` reads.
+//! Parses the date strings of `timestamp("...")`.
 
 use super::civil::{self, DAY, HOUR, MINUTE};
 use super::zone::{Zone, fixed_offset};
@@ -35,6 +35,7 @@ pub fn parse_timestamp(text: &str) -> Option<i64> {
     Some(zone.utc(parse_date(date)? * DAY + parse_time(time.trim())?))
 }
 
+/// Splits a trailing time zone from `text`. The zone is UTC if there is none.
 fn split_zone(text: &str) -> (&str, Zone) {
     // Before any time or space, a `-` separates the parts of a date.
     let earliest = text.find([':', ' ']).unwrap_or(text.len());
@@ -45,7 +46,7 @@ fn split_zone(text: &str) -> (&str, Zone) {
         let offset = !tail.starts_with(['0', ' ']) && (before.contains(':') || before.ends_with(' '));
         (named && before.contains(':')) || (offset && fixed_offset(tail).is_some())
     };
-    // No zone's name is longer than this, which keeps the search linear.
+    // No zone's name is longer than 40 bytes, and that bound keeps the search linear.
     let mut zones = starts.filter(|start| text.len() - start <= 40).filter(is_zone);
     zones
         .find_map(|start| Some((&text[..start], text[start..].parse().ok()?)))
@@ -54,6 +55,7 @@ fn split_zone(text: &str) -> (&str, Zone) {
 
 fn parse_date(text: &str) -> Option<i64> {
     let words = text.split([' ', ',', '-', '/', '.']).filter(|word| !word.is_empty());
+    // Each number is paired with whether it has four digits, which makes it the year.
     let (mut named_month, mut numbers) = (None, Vec::new());
     for word in words {
         if let Ok(number) = word.parse::<u16>() {
@@ -80,7 +82,7 @@ fn month_number(word: &str) -> Option<i64> {
     MONTHS.iter().position(|name| word.len() >= 3 && name.starts_with(&word)).map(|index| index as i64 + 1)
 }
 
-/// `9:30`, `09:30:15` or `09:30:15.250`.
+/// Parses `9:30`, `09:30:15` or `09:30:15.250` as milliseconds since midnight.
 fn parse_time(text: &str) -> Option<i64> {
     let (clock, fraction) = text.split_once('.').unwrap_or((text, "0"));
     let millis: u16 = format!("{fraction:0<3}").get(..3)?.parse().ok()?;

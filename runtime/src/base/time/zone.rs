@@ -1,3 +1,5 @@
+//! Time zones, and conversion between UTC and wall-clock times.
+
 use std::cell::Cell;
 use std::str::FromStr;
 
@@ -8,16 +10,16 @@ use super::civil::{self, DAY, HOUR, MINUTE};
 
 /// A time zone: an IANA name, or a fixed offset such as `UTC-5` or `GMT+05:30`, where plus is east.
 ///
-/// It remembers the stretch between two clock changes that it was last asked about.
+/// It caches the period between two clock changes that it last looked up.
 #[derive(Clone, Debug)]
 pub struct Zone {
     rules: TimeZone,
-    era: Cell<Era>,
+    cached_period: Cell<OffsetPeriod>,
 }
 
 /// The times `from..until`, during which the clocks are `offset` ahead of UTC.
 #[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Era {
+pub(crate) struct OffsetPeriod {
     pub from: i64,
     pub until: i64,
     pub offset: i64,
@@ -27,7 +29,7 @@ impl Zone {
     /// Milliseconds ahead of UTC at `time`.
     #[inline]
     pub fn offset(&self, time: i64) -> i64 {
-        self.era(time).offset
+        self.offset_period(time).offset
     }
 
     /// The wall-clock time at `time`, in milliseconds since 1970 on that clock.
@@ -40,13 +42,14 @@ impl Zone {
         civil::date_time(self.local(time))
     }
 
-    /// When the wall clock shows `local`. A skipped time moves forward, and a repeated one is the first.
+    /// The UTC time at which the wall clock shows `local`. A time that the clocks skip moves forward, and one
+    /// that they repeat means its first occurrence.
     pub fn utc(&self, local: i64) -> i64 {
-        let before = self.era(local - DAY);
+        let before = self.offset_period(local - DAY);
         if local - before.offset < before.until {
             return local - before.offset;
         }
-        let after = self.era(before.until);
+        let after = self.offset_period(before.until);
         local - if local - after.offset >= after.from { after.offset } else { before.offset }
     }
 
@@ -55,29 +58,29 @@ impl Zone {
     }
 
     #[inline]
-    pub(crate) fn era(&self, time: i64) -> Era {
-        let era = self.era.get();
-        if (era.from..era.until).contains(&time) { era } else { self.find_era(time) }
+    pub(crate) fn offset_period(&self, time: i64) -> OffsetPeriod {
+        let period = self.cached_period.get();
+        if (period.from..period.until).contains(&time) { period } else { self.find_offset_period(time) }
     }
 
     #[cold]
-    fn find_era(&self, time: i64) -> Era {
+    fn find_offset_period(&self, time: i64) -> OffsetPeriod {
         let second = time.div_euclid(1000) * 1000;
         let previous = self.rules.preceding(civil::instant(second + 1000)).next();
         let next = self.rules.following(civil::instant(second)).next();
-        let era = Era {
+        let period = OffsetPeriod {
             from: previous.map_or(i64::MIN, |change| change.timestamp().as_millisecond()),
             until: next.map_or(i64::MAX, |change| change.timestamp().as_millisecond()),
             offset: i64::from(self.rules.to_offset(civil::instant(second)).seconds()) * 1000,
         };
-        self.era.set(era);
-        era
+        self.cached_period.set(period);
+        period
     }
 }
 
 impl Default for Zone {
     fn default() -> Self {
-        Self { rules: TimeZone::UTC, era: Cell::default() }
+        Self { rules: TimeZone::UTC, cached_period: Cell::default() }
     }
 }
 
@@ -94,11 +97,11 @@ impl FromStr for Zone {
                 "\"{name}\" is not a time zone: use a name such as \"America/New_York\" or an offset such as \"UTC-5\""
             )
         };
-        Ok(Self { rules: rules.map_err(unknown)?, era: Cell::default() })
+        Ok(Self { rules: rules.map_err(unknown)?, cached_period: Cell::default() })
     }
 }
 
-/// The milliseconds east of Greenwich of `UTC`, `Z`, `GMT+3`, `UTC-05:30` or `+0530`.
+/// Parses `UTC`, `Z`, `GMT+3`, `UTC-05:30` or `+0530` as milliseconds ahead of UTC.
 pub(super) fn fixed_offset(text: &str) -> Option<i64> {
     let text = text.to_ascii_uppercase().replace(' ', "");
     if matches!(text.as_str(), "UTC" | "GMT" | "Z" | "ETC/UTC") {
@@ -148,7 +151,7 @@ mod tests {
         for name in ["America/New_York", "Australia/Lord_Howe", "Asia/Kolkata"] {
             let zone: Zone = name.parse().unwrap();
             for _ in 0..500 {
-                let change = zone.era(random.i64(0..2_500_000_000_000)).from;
+                let change = zone.offset_period(random.i64(0..2_500_000_000_000)).from;
                 let time = change + random.i64(-8..8) * 30 * MINUTE - random.i64(0..2);
                 assert_eq!(zone.date_time(time), zone.rules.to_datetime(civil::instant(time)));
                 let expected = zone.rules.to_timestamp(civil::date_time(time)).unwrap();

@@ -1,85 +1,88 @@
-//! `map.*`.
+//! `map.*`. A map keeps its pairs in insertion order.
 
 use super::index::{self, to_number};
-use crate::base::heap::items::Items;
-use crate::base::heap::keys::{Keys, pairs};
-use crate::base::heap::slot::{Shape, Slot};
+use crate::base::heap::items::SlotItems;
+use crate::base::heap::keys::{KeyIndex, pairs};
+use crate::base::heap::slot::{Slot, SlotShape};
 use crate::base::heap::{Heap, fail_na};
 use crate::base::value::{Array, Map, Value};
 use crate::script::context::Context;
 
-/// As on TradingView.
+/// The limit on the pairs of one map, as on TradingView.
 const MAX_PAIRS: usize = 50_000;
 
 pub fn new(cx: &mut Context) -> Map {
-    Map(cx.heap.allocate(Shape::Map(Keys::default()), &[]))
+    Map(cx.heap.allocate(SlotShape::Map(KeyIndex::default()), &[]))
 }
 
 pub fn copy(map: Map, cx: &mut Context) -> Map {
-    read(&cx.heap, map, "map.copy");
+    // This fails if the map is na.
+    map_parts(&cx.heap, map, "map.copy");
     Map(cx.heap.shallow_copy(map.0))
 }
 
 pub fn size(map: Map, cx: &mut Context) -> f64 {
-    let (keys, items) = read(&cx.heap, map, "map.size");
+    let (keys, items) = map_parts(&cx.heap, map, "map.size");
     to_number(keys.count(items))
 }
 
 pub fn get(map: Map, key: Value, cx: &mut Context) -> Value {
-    let (keys, items) = read(&cx.heap, map, "map.get");
+    let (keys, items) = map_parts(&cx.heap, map, "map.get");
     keys.find(items, key).and_then(|position| items.at(position)).unwrap_or_default()
 }
 
 pub fn contains(map: Map, key: Value, cx: &mut Context) -> bool {
-    let (keys, items) = read(&cx.heap, map, "map.contains");
+    let (keys, items) = map_parts(&cx.heap, map, "map.contains");
     keys.find(items, key).is_some()
 }
 
 pub fn put(map: Map, key: Value, value: Value, cx: &mut Context) -> Value {
-    store(&mut cx.heap, map, key, value, "map.put")
+    put_pair(&mut cx.heap, map, key, value, "map.put")
 }
 
 pub fn put_all(map: Map, other: Map, cx: &mut Context) {
     const NAME: &str = "map.put_all";
     cx.heap.writable(map.0, NAME);
     cx.heap.with_scratch(|heap, items| {
-        items.extend_from_slice(read(heap, other, NAME).1);
+        items.extend_from_slice(map_parts(heap, other, NAME).1);
         for [key, value] in pairs(items) {
-            store(heap, map, key, value, NAME);
+            put_pair(heap, map, key, value, NAME);
         }
     });
 }
 
 pub fn remove(map: Map, key: Value, cx: &mut Context) -> Value {
-    let (keys, items) = parts(cx.heap.writable(map.0, "map.remove"), "map.remove");
+    let (keys, items) = map_parts_mut(cx.heap.writable(map.0, "map.remove"), "map.remove");
     keys.remove(items, key).unwrap_or_default()
 }
 
 pub fn clear(map: Map, cx: &mut Context) {
     cx.heap.grow(map.0, "map.clear", |slot| {
         slot.items.clear();
-        slot.shape = Shape::Map(Keys::default());
+        slot.shape = SlotShape::Map(KeyIndex::default());
     });
 }
 
 pub fn keys(map: Map, cx: &mut Context) -> Array {
-    cx.heap.build_array(|heap, keys| keys.extend(pairs(read(heap, map, "map.keys").1).map(|[key, _]| key)))
+    cx.heap
+        .build_array(|heap, keys| keys.extend(pairs(map_parts(heap, map, "map.keys").1).map(|[key, _]| key)))
 }
 
 pub fn values(map: Map, cx: &mut Context) -> Array {
     cx.heap.build_array(|heap, values| {
-        values.extend(pairs(read(heap, map, "map.values").1).map(|[_, value]| value))
+        values.extend(pairs(map_parts(heap, map, "map.values").1).map(|[_, value]| value))
     })
 }
 
 /// The key and value for one pass of `for [key, value] in map`.
 pub fn entry(map: Map, index: f64, size_at_loop_start: f64, cx: &mut Context) -> (Value, Value) {
     const NAME: &str = "for...in";
-    let id = cx.heap.source(map.0);
-    // Closing holes changes nothing that a script can see, so it needs no permission to write.
-    let (keys, items) = parts(&mut cx.heap.slots[id as usize], NAME);
-    if keys.has_holes() {
-        keys.close_holes(items);
+    let id = cx.heap.resolve_snapshot(map.0);
+    // Removed pairs leave holes, which must be closed before indexing. A script cannot see that change, so it
+    // bypasses `Heap::writable`: it needs no rollback, and is allowed on a read-only map.
+    let (keys, items) = map_parts_mut(&mut cx.heap.slots[id as usize], NAME);
+    if keys.has_tombstones() {
+        keys.remove_tombstones(items);
     }
     let size = to_number(keys.count(items));
     match index::natural(index).and_then(|index| items.as_chunks().0.get(index)) {
@@ -88,20 +91,21 @@ pub fn entry(map: Map, index: f64, size_at_loop_start: f64, cx: &mut Context) ->
     }
 }
 
+/// Sets the value of `key`, and returns the previous value, or na.
 #[inline]
-fn store(heap: &mut Heap, map: Map, key: Value, value: Value, function: &str) -> Value {
-    let (keys, items) = parts(heap.writable(map.0, function), function);
+fn put_pair(heap: &mut Heap, map: Map, key: Value, value: Value, function: &str) -> Value {
+    let (keys, items) = map_parts_mut(heap.writable(map.0, function), function);
     if let Some(place) = keys.find(items, key).and_then(|position| items.at_mut(position)) {
         return std::mem::replace(place, value);
     }
-    add(heap, map, key, value, function);
+    add_pair(heap, map, key, value, function);
     Value::NA
 }
 
 #[inline(never)]
-fn add(heap: &mut Heap, map: Map, key: Value, value: Value, function: &str) {
+fn add_pair(heap: &mut Heap, map: Map, key: Value, value: Value, function: &str) {
     heap.grow(map.0, function, |slot| {
-        let (keys, items) = parts(slot, function);
+        let (keys, items) = map_parts_mut(slot, function);
         if keys.count(items) == MAX_PAIRS {
             fail!("{function}: a map cannot hold more than {MAX_PAIRS} pairs");
         }
@@ -110,14 +114,17 @@ fn add(heap: &mut Heap, map: Map, key: Value, value: Value, function: &str) {
 }
 
 #[inline]
-fn read<'heap>(heap: &'heap Heap, map: Map, function: &str) -> (&'heap Keys, &'heap Items) {
+fn map_parts<'heap>(heap: &'heap Heap, map: Map, function: &str) -> (&'heap KeyIndex, &'heap SlotItems) {
     let slot = heap.slot(map.0);
-    let Shape::Map(keys) = &slot.shape else { fail_na(function, "map") };
+    let SlotShape::Map(keys) = &slot.shape else { fail_na(function, "map") };
     (keys, &slot.items)
 }
 
 #[inline]
-fn parts<'slot>(slot: &'slot mut Slot, function: &str) -> (&'slot mut Keys, &'slot mut Items) {
-    let Shape::Map(keys) = &mut slot.shape else { fail_na(function, "map") };
+fn map_parts_mut<'slot>(
+    slot: &'slot mut Slot,
+    function: &str,
+) -> (&'slot mut KeyIndex, &'slot mut SlotItems) {
+    let SlotShape::Map(keys) = &mut slot.shape else { fail_na(function, "map") };
     (keys, &mut slot.items)
 }

@@ -1,6 +1,6 @@
 //! Instances of user-defined types.
 
-use crate::base::heap::slot::Shape;
+use crate::base::heap::slot::SlotShape;
 use crate::base::value::{Object, Value};
 use crate::script::context::Context;
 
@@ -8,9 +8,10 @@ pub fn new(fields: &[Value], cx: &mut Context) -> Object {
     cx.heap.new_object(fields)
 }
 
-/// Bit `i` of `varip_fields` exempts field `i` from rollback. Later fields follow bit 63.
+/// Creates an object with `varip` fields. Bit `i` of `varip_fields` exempts field `i` from rollback, and bit 63
+/// also covers every later field.
 pub fn with_varip(fields: &[Value], varip_fields: u64, cx: &mut Context) -> Object {
-    Object(cx.heap.allocate(Shape::Object { varip_fields }, fields))
+    Object(cx.heap.allocate(SlotShape::Object { varip_fields }, fields))
 }
 
 #[inline]
@@ -23,12 +24,13 @@ pub fn get(object: Object, field: usize, cx: &mut Context) -> Value {
 
 #[inline]
 pub fn set(object: Object, field: usize, value: Value, cx: &mut Context) {
-    match cx.heap.ready(object.0).and_then(|slot| slot.items.at_mut(field)) {
+    match cx.heap.try_writable(object.0).and_then(|slot| slot.items.at_mut(field)) {
         Some(place) => *place = value,
         None => save_and_set(object, field, value, cx),
     }
 }
 
+/// The slow path of [`set`], for an object that is na, read-only or not yet saved for rollback.
 #[cold]
 fn save_and_set(object: Object, field: usize, value: Value, cx: &mut Context) {
     if object.is_na() {

@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 
 use crate::base::heap::Heap;
-use crate::base::value::{Kind, Value};
+use crate::base::value::{Value, ValueKind};
 use crate::script::collections::index;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -20,7 +20,7 @@ impl SortOrder {
     }
 }
 
-/// Exact, with na last.
+/// Compares numbers exactly, without Pine's tolerance, and puts na last.
 #[inline]
 pub fn compare_numbers(a: &Value, b: &Value) -> Ordering {
     let (a, b) = (f64::from(*a), f64::from(*b));
@@ -28,11 +28,11 @@ pub fn compare_numbers(a: &Value, b: &Value) -> Ordering {
 }
 
 impl Heap {
-    /// Numbers, or strings in the order of their UTF-16 units and so with na first.
+    /// Compares two numbers, or two strings by their UTF-16 units. An na string is empty, so it comes first.
     pub(super) fn compare(&self, a: Value, b: Value) -> Ordering {
-        if a.kind() == Kind::Str || b.kind() == Kind::Str {
+        if a.kind() == ValueKind::Str || b.kind() == ValueKind::Str {
             let units = |value: Value| {
-                if value.kind() == Kind::Str { self.text(value.into()) } else { "" }.encode_utf16()
+                if value.kind() == ValueKind::Str { self.text(value.into()) } else { "" }.encode_utf16()
             };
             units(a).cmp(units(b))
         } else {
@@ -40,7 +40,8 @@ impl Heap {
         }
     }
 
-    /// What an element is ordered by: its field at that position or, if `field` is na, itself.
+    /// The value by which `item` is sorted: its field at position `field` or, if `field` is na, the item
+    /// itself.
     pub(super) fn sort_key(&self, item: Value, field: f64, function: &str) -> Value {
         let Some(field) = index::natural(field) else { return item };
         match self.fields(item.into()).get(field) {

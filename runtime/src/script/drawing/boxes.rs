@@ -1,4 +1,4 @@
-//! `box.*`.
+//! `box.*`. A box is called a `Rectangle` here, since `Box` is Rust's.
 
 use super::point;
 use crate::base::color::Color;
@@ -32,6 +32,7 @@ pub fn new(rectangle: Rectangle, cx: &mut Context) -> Drawing {
     cx.drawings.boxes.insert_capped(rectangle, cx.drawings.caps.boxes, drop)
 }
 
+/// `box.new` from two `chart.point`s.
 pub fn between(top_left: Object, bottom_right: Object, rectangle: Rectangle, cx: &mut Context) -> Drawing {
     let (left, top) = point::coordinates(top_left, rectangle.xloc, &cx.heap);
     let (right, bottom) = point::coordinates(bottom_right, rectangle.xloc, &cx.heap);

@@ -1,10 +1,10 @@
-//! The drawings that stand when a run ends. The field names are those of the JSON report.
+//! The drawings that remain when a run ends. The field names are those of the JSON report.
 
 use serde::{Deserialize, Serialize};
 
 use crate::base::color::Color;
 
-/// Each list is oldest first.
+/// Every remaining drawing. Each list is oldest first.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Drawn {
     pub lines: Vec<DrawnLine>,
@@ -12,11 +12,12 @@ pub struct Drawn {
     pub boxes: Vec<DrawnBox>,
     pub polylines: Vec<DrawnPolyline>,
     pub linefills: Vec<DrawnLinefill>,
-    /// Only those that show: the newest in each position.
+    /// The visible tables, which are the newest in each position.
     pub tables: Vec<DrawnTable>,
 }
 
-/// The script gave either the bar index or the time. The other is known if it lies within the bars.
+/// A point on the chart. The script gave either the bar index or the time, and the other is filled in if the
+/// point lies within the bars.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct DrawnPoint {
     pub bar_index: Option<i64>,
@@ -104,7 +105,7 @@ pub struct DrawnTable {
     pub border_color: Color,
     pub border_width: i64,
     pub force_overlay: bool,
-    /// Row by row, without those that were never filled or that a merged cell covers.
+    /// The cells row by row, without those that were never filled or that a merged cell covers.
     pub cells: Vec<DrawnCell>,
 }
 
@@ -116,7 +117,7 @@ pub struct DrawnCell {
     pub column_span: u32,
     pub content: DrawnText,
     pub bgcolor: Color,
-    /// In percent of the pane, or none to fit the text.
+    /// The width in percent of the pane, or `None` to fit the text.
     pub width: Option<f64>,
     pub height: Option<f64>,
     pub tooltip: String,

@@ -1,4 +1,4 @@
-//! `label.*`.
+//! `label.*`: creating, changing and reading labels.
 
 use super::point;
 use crate::base::color::Color;
@@ -27,6 +27,7 @@ pub fn new(label: Label, cx: &mut Context) -> Drawing {
     cx.drawings.labels.insert_capped(label, cx.drawings.caps.labels, drop)
 }
 
+/// `label.new` from a `chart.point`.
 pub fn at(point: Object, label: Label, cx: &mut Context) -> Drawing {
     let (x, y) = point::coordinates(point, label.xloc, &cx.heap);
     new(Label { x, y, ..label }, cx)

@@ -1,4 +1,4 @@
-//! `line.*`.
+//! `line.*`: creating, changing and reading lines.
 
 use super::{linefill, point};
 use crate::base::color::Color;
@@ -21,9 +21,10 @@ arguments!(Line {
 
 pub fn new(line: Line, cx: &mut Context) -> Drawing {
     let super::Drawings { caps, lines, linefills, .. } = &mut cx.drawings;
-    lines.insert_capped(line, caps.lines, |deleted| linefill::delete_along(deleted, linefills))
+    lines.insert_capped(line, caps.lines, |deleted| linefill::delete_fills_of_line(deleted, linefills))
 }
 
+/// `line.new` from two `chart.point`s.
 pub fn between(first: Object, second: Object, line: Line, cx: &mut Context) -> Drawing {
     let [(x1, y1), (x2, y2)] = [first, second].map(|end| point::coordinates(end, line.xloc, &cx.heap));
     new(Line { x1, y1, x2, y2, ..line }, cx)
@@ -31,7 +32,7 @@ pub fn between(first: Object, second: Object, line: Line, cx: &mut Context) -> D
 
 pub fn delete(id: Drawing, cx: &mut Context) {
     cx.drawings.lines.remove(id);
-    linefill::delete_along(id, &mut cx.drawings.linefills);
+    linefill::delete_fills_of_line(id, &mut cx.drawings.linefills);
 }
 
 copy_and_all!(lines);
@@ -60,10 +61,10 @@ getters! { lines:
     get_x2(x2), get_y2(y2);
 }
 
-/// The line's price at bar `x`, as if it were extended both ways. An upright line has none.
+/// The line's price at bar `x`, as if it were extended both ways. A vertical line gives na.
 pub fn get_price(id: Drawing, x: f64, cx: &Context) -> f64 {
     let Some(line) = cx.drawings.lines.get(id) else { return NA };
-    if point::by_time(line.xloc, &cx.heap) {
+    if point::is_bar_time(line.xloc, &cx.heap) {
         fail!("line.get_price: the line must use xloc.bar_index, not xloc.bar_time");
     }
     let (x1, x2) = (line.x1.trunc(), line.x2.trunc());

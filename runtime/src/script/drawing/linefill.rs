@@ -1,7 +1,7 @@
-//! `linefill.*`. A fill has no cap: it goes when either of its lines does.
+//! `linefill.*`. Linefills have no cap: each is deleted when either of its lines is.
 
 use super::LINEFILL;
-use super::store::Store;
+use super::store::DrawingStore;
 use crate::base::color::Color;
 use crate::base::value::{Array, Drawing};
 use crate::script::context::Context;
@@ -22,14 +22,14 @@ pub fn new(first: Drawing, second: Drawing, color: Color, cx: &mut Context) -> D
     linefills.insert(Linefill { lines: [first, second], color })
 }
 
-pub(super) fn delete_along(line: Drawing, fills: &mut Store<Linefill, LINEFILL>) {
+pub(super) fn delete_fills_of_line(line: Drawing, fills: &mut DrawingStore<Linefill, LINEFILL>) {
     if fills.len() > 0 {
         delete_where(fills, |lines| lines.contains(&line));
     }
 }
 
-fn delete_where(fills: &mut Store<Linefill, LINEFILL>, doomed: impl Fn([Drawing; 2]) -> bool) {
-    let ids: Vec<_> = fills.iter().filter(|(_, fill)| doomed(fill.lines)).map(|(id, _)| id).collect();
+fn delete_where(fills: &mut DrawingStore<Linefill, LINEFILL>, should_delete: impl Fn([Drawing; 2]) -> bool) {
+    let ids: Vec<_> = fills.iter().filter(|(_, fill)| should_delete(fill.lines)).map(|(id, _)| id).collect();
     ids.into_iter().for_each(|id| fills.remove(id));
 }
 

@@ -1,7 +1,7 @@
-//! Lines, labels, boxes and tables.
+//! Lines, labels, boxes, polylines, linefills and tables.
 //!
-//! Scripts read drawings back, so they are kept whether or not the run asked for outputs. On an na
-//! or deleted drawing, getters give na and setters do nothing.
+//! Scripts read drawings back, so they are kept whether or not the run asked for outputs. On an na or deleted
+//! drawing, getters give na and setters do nothing.
 
 /// Declares setters that assign their arguments to the fields of the same names.
 macro_rules! setters {
@@ -38,7 +38,7 @@ macro_rules! point_setters {
     )+};
 }
 
-/// Declares `copy` and `all`, beside a `new`.
+/// Declares `copy` and `all` for a kind of drawing. The module must define `new`.
 macro_rules! copy_and_all {
     ($store:ident) => {
         pub fn copy(id: Drawing, cx: &mut Context) -> Drawing {
@@ -65,13 +65,14 @@ pub mod table;
 mod tests;
 
 pub use drawn::*;
-pub(crate) use resolve::drawn;
-use store::Store;
+pub(crate) use resolve::resolve_drawings;
+use store::DrawingStore;
 
 use crate::base::heap::Tracer;
 use crate::base::value::{Array, Drawing, Value};
 use crate::script::context::Context;
 
+// The kinds of drawing, as stored in the low bits of a handle.
 const LINE: u32 = 1;
 const LABEL: u32 = 2;
 const BOX: u32 = 3;
@@ -81,17 +82,18 @@ const TABLE: u32 = 6;
 
 /// How many drawings of each kind a script keeps.
 #[derive(Clone, Copy, Debug)]
-pub struct Caps {
+pub struct DrawingCaps {
     pub lines: usize,
     pub labels: usize,
     pub boxes: usize,
     pub polylines: usize,
 }
 
-impl Caps {
-    /// From the declaration's `max_*_count` arguments, with na for one that is not given.
+impl DrawingCaps {
+    /// Takes the declaration's `max_*_count` arguments, with na for one that is not given. The default of 50
+    /// and the maximums are TradingView's.
     pub fn new(lines: f64, labels: f64, boxes: f64, polylines: f64) -> Self {
-        let cap = |count: f64, most: f64| if count >= 1.0 { count.min(most) as usize } else { 50 };
+        let cap = |count: f64, max: f64| if count >= 1.0 { count.min(max) as usize } else { 50 };
         Self {
             lines: cap(lines, 500.0),
             labels: cap(labels, 500.0),
@@ -101,7 +103,7 @@ impl Caps {
     }
 }
 
-impl Default for Caps {
+impl Default for DrawingCaps {
     fn default() -> Self {
         Self { lines: 50, labels: 50, boxes: 50, polylines: 50 }
     }
@@ -110,17 +112,17 @@ impl Default for Caps {
 /// Every live drawing. A clone is a checkpoint to roll back to.
 #[derive(Clone, Default)]
 pub struct Drawings {
-    caps: Caps,
-    lines: Store<line::Line, LINE>,
-    labels: Store<label::Label, LABEL>,
-    boxes: Store<boxes::Rectangle, BOX>,
-    polylines: Store<polyline::Polyline, POLYLINE>,
-    linefills: Store<linefill::Linefill, LINEFILL>,
-    tables: Store<table::Table, TABLE>,
+    caps: DrawingCaps,
+    lines: DrawingStore<line::Line, LINE>,
+    labels: DrawingStore<label::Label, LABEL>,
+    boxes: DrawingStore<boxes::Rectangle, BOX>,
+    polylines: DrawingStore<polyline::Polyline, POLYLINE>,
+    linefills: DrawingStore<linefill::Linefill, LINEFILL>,
+    tables: DrawingStore<table::Table, TABLE>,
 }
 
 impl Drawings {
-    pub fn new(caps: Caps) -> Self {
+    pub fn new(caps: DrawingCaps) -> Self {
         Self { caps, ..Self::default() }
     }
 
@@ -133,14 +135,15 @@ impl Drawings {
         self.tables.iter().for_each(|(_, table)| table.trace(tracer));
     }
 
-    fn holders(&mut self, id: Drawing) -> Option<&mut u32> {
+    /// The number of variables that hold the drawing, or `None` if it is na or deleted.
+    fn holder_count(&mut self, id: Drawing) -> Option<&mut u32> {
         match store::kind(id) {
-            LINE => self.lines.holders(id),
-            LABEL => self.labels.holders(id),
-            BOX => self.boxes.holders(id),
-            POLYLINE => self.polylines.holders(id),
-            LINEFILL => self.linefills.holders(id),
-            TABLE => self.tables.holders(id),
+            LINE => self.lines.holder_count(id),
+            LABEL => self.labels.holder_count(id),
+            BOX => self.boxes.holder_count(id),
+            POLYLINE => self.polylines.holder_count(id),
+            LINEFILL => self.linefills.holder_count(id),
+            TABLE => self.tables.holder_count(id),
             _ => None,
         }
     }
@@ -149,21 +152,21 @@ impl Drawings {
 /// Notes that a `var` or history-indexed variable now holds `new` in place of `old`, and returns
 /// `new`. The caps spare a drawing that such a variable holds.
 pub fn hold(old: Drawing, new: Drawing, cx: &mut Context) -> Drawing {
-    if let Some(holders) = cx.drawings.holders(old) {
-        *holders = holders.saturating_sub(1);
+    if let Some(holder_count) = cx.drawings.holder_count(old) {
+        *holder_count = holder_count.saturating_sub(1);
     }
-    if let Some(holders) = cx.drawings.holders(new) {
-        *holders = holders.saturating_add(1);
+    if let Some(holder_count) = cx.drawings.holder_count(new) {
+        *holder_count = holder_count.saturating_add(1);
     }
     new
 }
 
-/// True for a deleted drawing too.
+/// `na(id)`, which is also true for a deleted drawing.
 pub fn is_na(id: Drawing, cx: &mut Context) -> bool {
-    cx.drawings.holders(id).is_none()
+    cx.drawings.holder_count(id).is_none()
 }
 
-fn all<T, const KIND: u32>(store: fn(&Drawings) -> &Store<T, KIND>, cx: &mut Context) -> Array {
+fn all<T, const KIND: u32>(store: fn(&Drawings) -> &DrawingStore<T, KIND>, cx: &mut Context) -> Array {
     let ids: Vec<Value> = store(&cx.drawings).iter().map(|(id, _)| id.into()).collect();
     cx.heap.new_array(&ids)
 }

@@ -9,14 +9,14 @@ pub fn new(time: f64, index: f64, price: f64, cx: &mut Context) -> Object {
 }
 
 /// Whether `xloc` is `xloc.bar_time`.
-pub(super) fn by_time(xloc: Str, heap: &Heap) -> bool {
+pub(super) fn is_bar_time(xloc: Str, heap: &Heap) -> bool {
     heap.text(xloc) == "bt"
 }
 
-/// The x that `xloc` calls for, and the price. Both are na for an na point.
+/// Returns the point's time or bar index, as `xloc` selects, and its price. Both are na for an na point.
 pub(super) fn coordinates(point: Object, xloc: Str, heap: &Heap) -> (f64, f64) {
     match *heap.fields(point) {
-        [time, index, price] => (if by_time(xloc, heap) { time } else { index }.get(), price.get()),
+        [time, index, price] => (if is_bar_time(xloc, heap) { time } else { index }.get(), price.get()),
         _ => (NA, NA),
     }
 }

@@ -1,4 +1,4 @@
-//! `polyline.*`.
+//! `polyline.*`: creating and deleting polylines.
 
 use super::point;
 use crate::base::color::Color;
@@ -6,7 +6,7 @@ use crate::base::value::{Array, Drawing, Str};
 use crate::script::context::Context;
 use crate::script::output::arguments::arguments;
 
-/// The most points of one polyline, as on TradingView.
+/// The limit on the points of one polyline, as on TradingView.
 const MAX_POINTS: usize = 10_000;
 
 arguments!(Look {

@@ -8,9 +8,9 @@ use crate::base::value::{Array, Drawing, Str, Value};
 use crate::script::context::Context;
 use crate::script::output::arguments::arguments;
 
-/// Past this many tables, those that a newer one hides are deleted.
+/// Past this many tables, a new table deletes the oldest one that it hides.
 const MAX_TABLES: usize = 50;
-const BLACK: Color = Color::rgba(0x363A45FF);
+const DEFAULT_TEXT_COLOR: Color = Color::rgba(0x363A45FF);
 
 arguments!(Frame {
     position: Str,
@@ -38,18 +38,18 @@ arguments!(Cell {
     text_formatting: f64,
 });
 
-/// A row, then a column.
-pub(super) type Place = (u32, u32);
+/// A cell's row and column. Pine's functions take them in the opposite order.
+pub(super) type CellPosition = (u32, u32);
 
 #[derive(Clone)]
 pub(super) struct Table {
     pub frame: Frame,
-    pub cells: BTreeMap<Place, Cell>,
-    /// From each merged area's first corner to its last.
-    pub merges: BTreeMap<Place, Place>,
+    pub cells: BTreeMap<CellPosition, Cell>,
+    /// Maps the top left cell of each merged area to its bottom right cell.
+    pub merges: BTreeMap<CellPosition, CellPosition>,
 }
 
-pub(super) fn within((row, column): Place, first: Place, last: Place) -> bool {
+pub(super) fn is_within((row, column): CellPosition, first: CellPosition, last: CellPosition) -> bool {
     (first.0..=last.0).contains(&row) && (first.1..=last.1).contains(&column)
 }
 
@@ -59,17 +59,17 @@ impl Table {
         self.cells.values().for_each(|cell| cell.trace(tracer));
     }
 
-    fn place(&self, column: f64, row: f64) -> Place {
-        (index(row, self.frame.rows, "row"), index(column, self.frame.columns, "column"))
+    fn checked_place(&self, column: f64, row: f64) -> CellPosition {
+        (checked_index(row, self.frame.rows, "row"), checked_index(column, self.frame.columns, "column"))
     }
 
-    fn cell(&mut self, place: Place) -> &mut Cell {
-        self.cells.entry(place).or_insert_with(|| Cell { text_color: BLACK, ..Cell::default() })
+    fn get_or_insert_cell(&mut self, place: CellPosition) -> &mut Cell {
+        self.cells.entry(place).or_insert_with(|| Cell { text_color: DEFAULT_TEXT_COLOR, ..Cell::default() })
     }
 }
 
-/// Na counts as 0.
-fn index(position: f64, count: f64, axis: &str) -> u32 {
+/// Converts a row or column number to an index below `count`, or fails. An na number counts as 0.
+fn checked_index(position: f64, count: f64, axis: &str) -> u32 {
     if position <= -1.0 || position as u32 >= count as u32 {
         fail!("{axis} {} is outside the table, whose number of {axis}s is {}", position as i64, count as u32);
     }
@@ -94,11 +94,12 @@ pub fn all(cx: &mut Context) -> Array {
     super::all(|all| &all.tables, cx)
 }
 
-/// Checks the place in every run, and gives the cell only in one that reports it.
+/// Returns the cell if the run reports tables. Every run checks the position, so that a script fails the same
+/// way with or without outputs.
 fn cell_at(id: Drawing, column: f64, row: f64, cx: &mut Context) -> Option<&mut Cell> {
     let table = cx.drawings.tables.get_mut(id)?;
-    let place = table.place(column, row);
-    cx.outputs.keeps_everything().then(|| table.cell(place))
+    let place = table.checked_place(column, row);
+    cx.outputs.keeps_everything().then(|| table.get_or_insert_cell(place))
 }
 
 pub fn cell(id: Drawing, column: f64, row: f64, contents: Cell, cx: &mut Context) {
@@ -107,24 +108,25 @@ pub fn cell(id: Drawing, column: f64, row: f64, contents: Cell, cx: &mut Context
     }
 }
 
-/// Each corner is a column and a row.
+/// `table.merge_cells`. `start` and `end` are each a column and a row.
 pub fn merge_cells(id: Drawing, start: [f64; 2], end: [f64; 2], cx: &mut Context) {
     let Some(table) = cx.drawings.tables.get_mut(id) else { return };
-    let (start, end) = (table.place(start[0], start[1]), table.place(end[0], end[1]));
+    let (start, end) = (table.checked_place(start[0], start[1]), table.checked_place(end[0], end[1]));
     if cx.outputs.keeps_everything() {
         let first = (start.0.min(end.0), start.1.min(end.1));
         table.merges.insert(first, (start.0.max(end.0), start.1.max(end.1)));
-        table.cell(first);
+        table.get_or_insert_cell(first);
     }
 }
 
-/// Each corner is a column and a row. An na end stands for the start.
+/// `table.clear`. `start` and `end` are each a column and a row. An na part of `end` defaults to that of
+/// `start`.
 pub fn clear(id: Drawing, start: [f64; 2], end: [f64; 2], cx: &mut Context) {
     let Some(table) = cx.drawings.tables.get_mut(id) else { return };
     let first = (start[1] as u32, start[0] as u32);
     let last = (end[1].max(start[1]) as u32, end[0].max(start[0]) as u32);
-    table.cells.retain(|&place, _| !within(place, first, last));
-    table.merges.retain(|&place, _| !within(place, first, last));
+    table.cells.retain(|&place, _| !is_within(place, first, last));
+    table.merges.retain(|&place, _| !is_within(place, first, last));
 }
 
 macro_rules! frame_setters {

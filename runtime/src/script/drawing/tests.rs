@@ -1,3 +1,5 @@
+//! Tests of drawings: their caps, their deletion and how they are reported.
+
 use super::label::Label;
 use super::line::Line;
 use super::table::{Cell, Frame};
@@ -19,7 +21,7 @@ fn label_xs(cx: &mut Context) -> Vec<f64> {
 
 fn capped_at_two() -> Context {
     let mut cx = context(1);
-    cx.drawings = Drawings::new(Caps::new(2.0, 2.0, NA, NA));
+    cx.drawings = Drawings::new(DrawingCaps::new(2.0, 2.0, NA, NA));
     cx
 }
 
@@ -39,7 +41,7 @@ fn the_sixth_over_the_cap_deletes_down_to_it() {
 }
 
 #[test]
-fn a_held_drawing_is_spared_until_it_is_let_go() {
+fn a_held_drawing_is_spared_until_it_is_released() {
     let cx = &mut capped_at_two();
     let held = hold(Drawing::NA, label_at(0, cx), cx);
     for x in 1..8 {
@@ -75,12 +77,12 @@ fn a_line_has_a_price_at_any_bar_unless_it_is_placed_by_time() {
 }
 
 #[test]
-fn a_pair_of_lines_has_one_fill_which_goes_with_them() {
+fn a_pair_of_lines_has_one_fill_which_is_deleted_with_them() {
     let cx = &mut capped_at_two();
     let [a, b] = [(); 2].map(|()| line::new(Line::default(), cx));
     let (first, second) = (linefill::new(a, b, Color::NA, cx), linefill::new(b, a, Color::NA, cx));
     assert!(is_na(first, cx));
-    assert_eq!(drawn(cx).linefills[0].lines, [1, 0]);
+    assert_eq!(resolve_drawings(cx).linefills[0].lines, [1, 0]);
     for _ in 0..6 {
         line::new(Line::default(), cx);
     }
@@ -95,7 +97,7 @@ fn points_get_the_other_coordinate_only_within_the_bars_run() {
     for xloc in ["bi", "bt"].map(|xloc| cx.heap.intern(xloc)) {
         line::between(inside, ahead, Line { xloc, ..Line::default() }, cx);
     }
-    let ends: Vec<_> = drawn(cx).lines.iter().flat_map(|line| [line.from, line.to]).collect();
+    let ends: Vec<_> = resolve_drawings(cx).lines.iter().flat_map(|line| [line.from, line.to]).collect();
     let ends: Vec<_> = ends.iter().map(|end| (end.bar_index, end.time, end.price)).collect();
     assert_eq!(ends[..2], [(Some(1), Some(2000), Some(7.0)), (Some(3), None, None)]);
     assert_eq!(ends[2..], [(Some(1), Some(2500), Some(7.0)), (None, Some(4000), None)]);
@@ -122,18 +124,18 @@ fn merged_and_cleared_cells_are_not_reported() {
     }
     table::merge_cells(id, [0.0, 0.0], [1.0, 1.0], cx);
     table::clear(id, [2.0, 0.0], [NA, NA], cx);
-    let cells = drawn(cx).tables.remove(0).cells;
+    let cells = resolve_drawings(cx).tables.remove(0).cells;
     let cells: Vec<_> = cells.iter().map(|c| (c.row, c.column, c.row_span, c.column_span)).collect();
     assert_eq!(cells, [(0, 0, 2, 2), (1, 2, 1, 1)]);
 }
 
 #[test]
-fn a_table_on_every_bar_hides_and_then_deletes_its_forerunners() {
+fn a_table_on_every_bar_hides_and_then_deletes_older_tables() {
     let cx = &mut context(1);
     let elsewhere = table_at("bottom_left", cx);
     for _ in 0..200 {
         table_at("top_left", cx);
     }
-    assert_eq!((cx.drawings.tables.len(), drawn(cx).tables.len()), (50, 2));
+    assert_eq!((cx.drawings.tables.len(), resolve_drawings(cx).tables.len()), (50, 2));
     assert!(!is_na(elsewhere, cx));
 }

@@ -1,8 +1,8 @@
-//! Long argument lists, and the conversions from them to the report's values.
+//! Structs for long argument lists, and conversions from Pine numbers to the report's values.
 
 use crate::base::ops::is_na;
 
-/// Declares a struct of Pine values whose default is na throughout, as generated code expects.
+/// Declares a struct of Pine arguments. Every field defaults to na, as generated code expects.
 macro_rules! arguments {
     ($(#[$doc:meta])* $name:ident { $($field:ident: $type:ty),* $(,)? }) => {
         $(#[$doc])*
@@ -27,10 +27,11 @@ macro_rules! arguments {
 }
 pub(crate) use arguments;
 
-pub(crate) fn known(number: f64) -> Option<f64> {
+pub(crate) fn non_na(number: f64) -> Option<f64> {
     (!is_na(number)).then_some(number)
 }
 
-pub(crate) fn whole(number: f64) -> Option<i64> {
-    known(number).map(|number| number as i64)
+/// The number without its fraction, or `None` if it is na.
+pub(crate) fn to_integer(number: f64) -> Option<i64> {
+    non_na(number).map(|number| number as i64)
 }

@@ -1,8 +1,10 @@
-//! `alert`, `alertcondition` and `log.*`.
+//! Records `alert`, `alertcondition` and `log.*`.
 
 use std::collections::VecDeque;
 
-use super::{Alert, AlertCondition, Frequency, Log, Moment, Recorded, Recorder, Severity, text_or};
+use super::{
+    Alert, AlertCondition, AlertConditionBar, Frequency, Log, Recorded, Recorder, Severity, text_or,
+};
 use crate::base::failure;
 use crate::base::site::SiteId;
 use crate::base::value::{Str, Value};
@@ -11,27 +13,27 @@ use crate::script::text;
 
 pub const MAX_ALERTS: usize = 100_000;
 pub const MAX_LOGS: usize = 10_000;
-/// The most text kept of each of the two.
-pub(super) const MAX_BYTES: usize = 64 << 20;
+/// The limit on the text kept. Alerts, logs and the messages of alert conditions each get this much.
+pub(super) const MAX_TEXT_BYTES: usize = 64 << 20;
 
 /// The newest entries, each with the size of its text, and a count of those dropped.
-struct Newest<T> {
+struct BoundedQueue<T> {
     entries: VecDeque<(T, usize)>,
     bytes: usize,
     dropped: u64,
 }
 
-impl<T> Default for Newest<T> {
+impl<T> Default for BoundedQueue<T> {
     fn default() -> Self {
         Self { entries: VecDeque::new(), bytes: 0, dropped: 0 }
     }
 }
 
-impl<T> Newest<T> {
-    fn push(&mut self, bytes: usize, entry: T, most: usize) {
+impl<T> BoundedQueue<T> {
+    fn push(&mut self, bytes: usize, entry: T, max_entries: usize) {
         self.entries.push_back((entry, bytes));
         self.bytes += bytes;
-        while self.entries.len() > most || self.bytes > MAX_BYTES {
+        while self.entries.len() > max_entries || self.bytes > MAX_TEXT_BYTES {
             self.bytes -= self.entries.pop_front().map_or(0, |(_, bytes)| bytes);
             self.dropped += 1;
         }
@@ -43,32 +45,33 @@ impl<T> Newest<T> {
 }
 
 #[derive(Default)]
-pub(super) struct Events {
-    alerts: Newest<Alert>,
-    logs: Newest<Log>,
+pub(super) struct AlertsAndLogs {
+    alerts: BoundedQueue<Alert>,
+    logs: BoundedQueue<Log>,
     /// The bar of the latest alert.
     bar_index: usize,
-    /// The calls that have used their one alert of that bar.
-    spent: Vec<SiteId>,
+    /// The once-per-bar calls that have already sent an alert on that bar.
+    alerted_sites: Vec<SiteId>,
     /// The calls whose alerts wait for that bar to close.
-    at_close: Vec<(SiteId, Alert)>,
+    pending_until_close: Vec<(SiteId, Alert)>,
 }
 
-impl Events {
+impl AlertsAndLogs {
     fn send(&mut self, alert: Alert) {
         self.alerts.push(alert.message.len(), alert, MAX_ALERTS);
     }
 
     fn close_bar(&mut self) {
-        self.spent.clear();
-        for (_, alert) in std::mem::take(&mut self.at_close) {
+        self.alerted_sites.clear();
+        for (_, alert) in std::mem::take(&mut self.pending_until_close) {
             self.send(alert);
         }
     }
 
+    /// Drops the alerts that wait for the close of `bar_index`, since the run that made them is undone.
     pub fn rollback(&mut self, bar_index: usize) {
         if bar_index == self.bar_index {
-            self.at_close.clear();
+            self.pending_until_close.clear();
         }
     }
 
@@ -96,18 +99,18 @@ pub fn alert(message: Str, frequency: Str, site: SiteId, cx: &mut Context) {
     }
     match frequency {
         Frequency::All => events.send(alert),
-        Frequency::OncePerBar if !events.spent.contains(&site) => {
-            events.spent.push(site);
+        Frequency::OncePerBar if !events.alerted_sites.contains(&site) => {
+            events.alerted_sites.push(site);
             events.send(alert);
         }
-        Frequency::OncePerBarClose if events.at_close.iter().all(|waiting| waiting.0 != site) => {
-            events.at_close.push((site, alert));
+        Frequency::OncePerBarClose if events.pending_until_close.iter().all(|waiting| waiting.0 != site) => {
+            events.pending_until_close.push((site, alert));
         }
         Frequency::OncePerBar | Frequency::OncePerBarClose => {}
     }
 }
 
-/// With arguments, `message` is a format. A bad one is logged as an error: stopping the run would
+/// `log.*`. With arguments, `message` is a format. A bad format is logged as an error: stopping the run would
 /// make its result depend on whether logs were asked for.
 pub fn log(level: Severity, message: Str, arguments: &[Value], cx: &mut Context) {
     if !cx.outputs.keeps_everything() {
@@ -144,9 +147,9 @@ impl Recorder {
             message: cx.heap.text(message).into(),
             bars: Vec::new(),
         };
-        let now = Moment { bar_index: cx.frame.index, time: cx.bar().time, message: None };
-        let (_, entry) = self.entry(site, |all| &mut all.alert_conditions, describe, cx);
-        entry.bars.pop_if(|last| *last == now);
-        entry.bars.extend(condition.then_some(now));
+        let this_bar = AlertConditionBar { bar_index: cx.frame.index, time: cx.bar().time, message: None };
+        let (_, entry) = self.entry(site, |recorded| &mut recorded.alert_conditions, describe, cx);
+        entry.bars.pop_if(|last| *last == this_bar);
+        entry.bars.extend(condition.then_some(this_bar));
     }
 }

@@ -1,11 +1,11 @@
-//! `plotshape`, `plotchar` and `plotarrow`.
+//! Records `plotshape`, `plotchar` and `plotarrow`.
 
-use super::arguments::{arguments, known};
+use super::arguments::{arguments, non_na};
 use super::{Mark, Recorder, Shapes, names, placement, text_or};
 use crate::base::color::{Color, with_transp};
 use crate::base::ops::truthy;
 use crate::base::site::SiteId;
-use crate::base::value::{Kind, NaBool, Str, Value};
+use crate::base::value::{NaBool, Str, Value, ValueKind};
 use crate::script::context::Context;
 
 arguments!(ShapeArgs {
@@ -47,8 +47,8 @@ arguments!(ArrowArgs {
 
 fn as_number(series: Value) -> Option<f64> {
     match series.kind() {
-        Kind::Bool => (series.get::<NaBool>() != NaBool::Na).then(|| series.get::<bool>().into()),
-        _ => known(series.get()),
+        ValueKind::Bool => (series.get::<NaBool>() != NaBool::Na).then(|| series.get::<bool>().into()),
+        _ => non_na(series.get()),
     }
 }
 
@@ -64,11 +64,12 @@ impl Recorder {
     pub fn plotarrow(&mut self, args: ArrowArgs, site: SiteId, cx: &mut Context) {
         let ArrowArgs { series, title, transp, offset, show_last, display, force_overlay, .. } = args;
         let color = if series > 0.0 { args.colorup } else { args.colordown };
-        let placed = ShapeArgs { title, offset, show_last, display, force_overlay, ..ShapeArgs::default() };
+        let shared_args =
+            ShapeArgs { title, offset, show_last, display, force_overlay, ..ShapeArgs::default() };
         self.mark(
             "Arrows",
             |_| "arrow",
-            ShapeArgs { series: series.into(), color, transp, ..placed },
+            ShapeArgs { series: series.into(), color, transp, ..shared_args },
             site,
             cx,
         );
@@ -76,14 +77,14 @@ impl Recorder {
 
     fn mark(
         &mut self,
-        untitled: &str,
+        default_title: &str,
         style: impl FnOnce(&Context) -> &'static str,
         args: ShapeArgs,
         site: SiteId,
         cx: &mut Context,
     ) {
         let describe = |cx: &Context| Shapes {
-            title: text_or(args.title, untitled, cx),
+            title: text_or(args.title, default_title, cx),
             style: style(cx).into(),
             char: cx.heap.text(args.char).into(),
             text: cx.heap.text(args.text).into(),
@@ -92,16 +93,17 @@ impl Recorder {
             placement: placement(args.display, args.offset, args.show_last, args.force_overlay),
             ..Shapes::default()
         };
-        let (everything, bar_index, time) = (cx.outputs.keeps_everything(), cx.frame.index, cx.bar().time);
-        let (_, shapes) = self.entry(site, |all| &mut all.shapes, describe, cx);
+        let (keeps_everything, bar_index, time) =
+            (cx.outputs.keeps_everything(), cx.frame.index, cx.bar().time);
+        let (_, shapes) = self.entry(site, |recorded| &mut recorded.shapes, describe, cx);
         shapes.last = as_number(args.series);
         shapes.placement.offset = args.offset as i64;
-        if !everything {
+        if !keeps_everything {
             return;
         }
         shapes.marks.pop_if(|mark| mark.bar_index == bar_index);
         // Zero is a price like any other at an absolute location, and false elsewhere.
-        let is_price = args.series.kind() == Kind::Number && shapes.location == "absolute";
+        let is_price = args.series.kind() == ValueKind::Number && shapes.location == "absolute";
         if let Some(value) = shapes.last.filter(|&value| is_price || truthy(value)) {
             let color = with_transp(args.color, args.transp);
             shapes.marks.push(Mark { bar_index, time, value, color, text_color: args.textcolor });

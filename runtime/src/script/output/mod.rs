@@ -1,4 +1,4 @@
-//! Plots, shapes, alerts and logs. Nothing here can fail, or change what a script computes.
+//! Records plots, shapes, alerts and logs. Nothing here can fail, or change what a script computes.
 
 pub(crate) mod arguments;
 mod events;
@@ -13,7 +13,7 @@ pub(crate) mod testing;
 mod tests;
 mod tints;
 
-use arguments::{known, whole};
+use arguments::{non_na, to_integer};
 pub use events::{MAX_ALERTS, MAX_LOGS, alert, log};
 pub use marks::{ArrowArgs, ShapeArgs};
 pub use plots::{CandleArgs, HlineArgs, PlotArgs};
@@ -39,13 +39,15 @@ pub enum Level {
     Everything,
 }
 
+/// Everything that a run has recorded so far.
 #[derive(Default)]
 pub struct Outputs {
     level: Level,
     recorded: Recorded,
-    /// Each call site's position in its list, for when rollback has made its [`Recorder`] forget.
+    /// Each call site's position in its list. A rollback can reset the site's [`Recorder`], which then finds
+    /// its entry here instead of adding a second one.
     registered: Vec<(SiteId, usize)>,
-    events: events::Events,
+    events: events::AlertsAndLogs,
 }
 
 impl Outputs {
@@ -53,6 +55,7 @@ impl Outputs {
         Self { level, ..Self::default() }
     }
 
+    /// Whether the run records anything. If not, generated code skips the work that only feeds outputs.
     #[inline]
     pub fn wanted(&self) -> bool {
         self.level != Level::Nothing
@@ -62,30 +65,32 @@ impl Outputs {
         self.level == Level::Everything
     }
 
-    /// Ends an extra run that came before the close of `bar_index`. The next run overwrites its
-    /// plots; its logs and alerts stand, but for those that wait for the close.
+    /// Ends an extra run of the script before the close of `bar_index`. The next run overwrites its plots. Its
+    /// logs and alerts are kept, except for alerts that wait for the bar's close.
     pub fn rollback(&mut self, bar_index: usize) {
         self.events.rollback(bar_index);
     }
 }
 
-/// Takes what the run recorded, up to the bar that `cx` stands on.
+/// Takes the run's outputs, up to the current bar.
 pub fn finish(cx: &mut Context) -> Recorded {
     let mut recorded = std::mem::take(&mut cx.outputs.recorded);
     std::mem::take(&mut cx.outputs.events).move_into(&mut recorded);
     if cx.outputs.keeps_everything() {
-        recorded.drawings = drawing::drawn(cx);
+        recorded.drawings = drawing::resolve_drawings(cx);
         placeholders::fill_messages(&mut recorded, &cx.frame);
     }
     recorded
 }
 
-/// A call of `plot` or its kin. These run on every bar, so they register in source order.
+/// The state of a call of `plot`, `fill` or the like: the position of its entry, once it has one. These calls
+/// run on every bar, so their entries are in source order.
 #[derive(Clone, Default)]
 pub struct Recorder(Option<usize>);
 
 impl Recorder {
-    /// This call's entry in `list` and its position, which the first call makes with `describe`.
+    /// Returns the position of this call's entry in `list`, and the entry. The first call creates it with
+    /// `describe`.
     fn entry<'a, T>(
         &mut self,
         site: SiteId,
@@ -94,7 +99,9 @@ impl Recorder {
         cx: &'a mut Context,
     ) -> (usize, &'a mut T) {
         let index = *self.0.get_or_insert_with(|| {
-            if let Some(&(_, index)) = cx.outputs.registered.iter().find(|known| known.0 == site) {
+            if let Some(&(_, index)) =
+                cx.outputs.registered.iter().find(|registration| registration.0 == site)
+            {
                 return index;
             }
             let entry = describe(cx);
@@ -108,12 +115,13 @@ impl Recorder {
 }
 
 fn placement(display: f64, offset: f64, show_last: f64, force_overlay: bool) -> Placement {
-    let bits = known(display).map_or(-1, |bits| bits as i64);
+    // An na `display` means everywhere, and -1 has every bit set.
+    let bits = non_na(display).map_or(-1, |bits| bits as i64);
     let shown = names::DISPLAYS.iter().enumerate().filter(|(bit, _)| bits >> bit & 1 == 1);
     Placement {
         display: shown.map(|(_, &name)| name.into()).collect(),
         offset: offset as i64,
-        show_last: whole(show_last).filter(|&bars| bars > 0),
+        show_last: to_integer(show_last).filter(|&bars| bars > 0),
         force_overlay,
     }
 }
@@ -122,12 +130,14 @@ fn text_or(text: Str, default: &str, cx: &Context) -> String {
     if text.is_na() { default } else { cx.heap.text(text) }.to_owned()
 }
 
-/// Like [`put_color`], this replaces what an earlier run on the same bar left.
+/// Sets the value of a bar, replacing any from an earlier run on that bar. Skipped bars are na.
 fn put_value(column: &mut Vec<f64>, bar_index: usize, value: f64) {
     column.resize(bar_index, NA);
-    column.push(known(value).unwrap_or(NA));
+    column.push(non_na(value).unwrap_or(NA));
 }
 
+/// Records the colour of a bar if it differs from the previous bar's, replacing any from an earlier run on that
+/// bar.
 fn put_color(changes: &mut Vec<ColorChange>, bar_index: usize, color: Color) {
     changes.pop_if(|change| change.bar_index == bar_index);
     if changes.last().map_or(Color::NA, |change| change.color) != color {

@@ -4,16 +4,17 @@
 use crate::base::value::Str;
 use crate::script::context::Context;
 
-/// A family of constants. The first is the one that an unknown value stands for.
+/// A family of constants. The first is the default, which an unknown value stands for.
 #[derive(Clone, Copy)]
-pub(crate) enum Names {
+pub(crate) enum StyleNames {
     /// Each constant's value is its name.
     Plain(&'static [&'static str]),
-    /// Names with their values.
+    /// Each pair is the report's name and the constant's value in Pine.
     Coded(&'static [(&'static str, &'static str)]),
 }
 
-impl Names {
+impl StyleNames {
+    /// The report's name for the constant `value`.
     pub fn of(self, value: Str, cx: &Context) -> &'static str {
         let value = cx.heap.text(value);
         match self {
@@ -23,7 +24,7 @@ impl Names {
     }
 }
 
-pub(crate) const LINE_STYLES: Names = Names::Coded(&[
+pub(crate) const LINE_STYLES: StyleNames = StyleNames::Coded(&[
     ("solid", "sol"),
     ("dotted", "dot"),
     ("dashed", "dsh"),
@@ -31,10 +32,11 @@ pub(crate) const LINE_STYLES: Names = Names::Coded(&[
     ("arrow_right", "ar"),
     ("arrow_both", "ab"),
 ]);
-pub(crate) const EXTENDS: Names =
-    Names::Coded(&[("none", "n"), ("left", "l"), ("right", "r"), ("both", "b")]);
-pub(crate) const YLOCS: Names = Names::Coded(&[("price", "pr"), ("abovebar", "ab"), ("belowbar", "bl")]);
-pub(crate) const LABEL_STYLES: Names = Names::Coded(&[
+pub(crate) const EXTENDS: StyleNames =
+    StyleNames::Coded(&[("none", "n"), ("left", "l"), ("right", "r"), ("both", "b")]);
+pub(crate) const YLOCS: StyleNames =
+    StyleNames::Coded(&[("price", "pr"), ("abovebar", "ab"), ("belowbar", "bl")]);
+pub(crate) const LABEL_STYLES: StyleNames = StyleNames::Coded(&[
     ("label_down", "ldn"),
     ("label_up", "lup"),
     ("label_left", "llf"),
@@ -57,7 +59,7 @@ pub(crate) const LABEL_STYLES: Names = Names::Coded(&[
     ("diamond", "dia"),
     ("text_outline", "to"),
 ]);
-pub(crate) const SHAPES: Names = Names::Coded(&[
+pub(crate) const SHAPES: StyleNames = StyleNames::Coded(&[
     ("xcross", "shape_xcross"),
     ("cross", "shape_cross"),
     ("circle", "shape_circle"),
@@ -71,18 +73,18 @@ pub(crate) const SHAPES: Names = Names::Coded(&[
     ("square", "shape_square"),
     ("diamond", "shape_diamond"),
 ]);
-pub(crate) const LOCATIONS: Names = Names::Coded(&[
+pub(crate) const LOCATIONS: StyleNames = StyleNames::Coded(&[
     ("abovebar", "AboveBar"),
     ("belowbar", "BelowBar"),
     ("top", "Top"),
     ("bottom", "Bottom"),
     ("absolute", "Absolute"),
 ]);
-pub(crate) const SIZES: Names = Names::Plain(&["normal", "auto", "tiny", "small", "large", "huge"]);
-pub(crate) const HALIGNS: Names = Names::Plain(&["center", "left", "right"]);
-pub(crate) const VALIGNS: Names = Names::Plain(&["center", "top", "bottom"]);
-pub(crate) const FONTS: Names = Names::Plain(&["default", "monospace"]);
-pub(crate) const POSITIONS: Names = Names::Plain(&[
+pub(crate) const SIZES: StyleNames = StyleNames::Plain(&["normal", "auto", "tiny", "small", "large", "huge"]);
+pub(crate) const HALIGNS: StyleNames = StyleNames::Plain(&["center", "left", "right"]);
+pub(crate) const VALIGNS: StyleNames = StyleNames::Plain(&["center", "top", "bottom"]);
+pub(crate) const FONTS: StyleNames = StyleNames::Plain(&["default", "monospace"]);
+pub(crate) const POSITIONS: StyleNames = StyleNames::Plain(&[
     "top_right",
     "top_left",
     "top_center",
@@ -93,7 +95,7 @@ pub(crate) const POSITIONS: Names = Names::Plain(&[
     "bottom_center",
     "bottom_right",
 ]);
-pub(crate) const PLOT_STYLES: Names = Names::Plain(&[
+pub(crate) const PLOT_STYLES: StyleNames = StyleNames::Plain(&[
     "line",
     "linebr",
     "stepline",
@@ -106,7 +108,7 @@ pub(crate) const PLOT_STYLES: Names = Names::Plain(&[
     "columns",
     "circles",
 ]);
-pub(crate) const DASHES: Names = Names::Plain(&["solid", "dotted", "dashed"]);
+pub(crate) const DASHES: StyleNames = StyleNames::Plain(&["solid", "dotted", "dashed"]);
 
 /// `display.*`, from the lowest bit up.
 pub(crate) const DISPLAYS: [&str; 5] = ["pane", "data_window", "price_scale", "status_line", "pine_screener"];

@@ -1,10 +1,10 @@
-//! `plot`, `plotcandle`, `plotbar` and `hline`.
+//! Records `plot`, `plotcandle`, `plotbar` and `hline`.
 
-use super::arguments::{arguments, known, whole};
+use super::arguments::{arguments, non_na, to_integer};
 use super::{Candles, Hline, Level, Plot, Recorder, names, placement, put_color, put_value, text_or};
 use crate::base::color::{Color, with_transp};
 use crate::base::site::SiteId;
-use crate::base::value::{Kind, NA, Str, Value};
+use crate::base::value::{NA, Str, Value, ValueKind};
 use crate::script::context::Context;
 
 arguments!(PlotArgs {
@@ -59,9 +59,10 @@ const NUMBERED_PLOT_STYLES: [&str; 10] =
     ["line", "histogram", "line", "cross", "area", "columns", "circles", "linebr", "areabr", "stepline"];
 const NUMBERED_DASHES: [&str; 3] = ["solid", "dotted", "dashed"];
 
-fn style(style: Value, named: names::Names, numbered: &[&str], cx: &Context) -> String {
+/// The report's name for a style, which is a constant or, in v4, a number.
+fn style(style: Value, named: names::StyleNames, numbered: &[&str], cx: &Context) -> String {
     match style.kind() {
-        Kind::Str => named.of(style.get(), cx),
+        ValueKind::Str => named.of(style.get(), cx),
         _ => numbered.get(style.get::<f64>() as usize).unwrap_or(&numbered[0]),
     }
     .to_owned()
@@ -74,12 +75,12 @@ impl PlotArgs {
             title: text_or(self.title, "Plot", cx),
             style: style(self.style, names::PLOT_STYLES, &NUMBERED_PLOT_STYLES, cx),
             line_style: names::DASHES.of(self.linestyle, cx).into(),
-            line_width: whole(self.linewidth).unwrap_or(1),
-            histbase: known(self.histbase).unwrap_or(0.0),
+            line_width: to_integer(self.linewidth).unwrap_or(1),
+            histbase: non_na(self.histbase).unwrap_or(0.0),
             track_price: self.trackprice,
             join: self.join,
             format: (!self.format.is_na()).then(|| cx.heap.text(self.format).into()),
-            precision: whole(self.precision),
+            precision: to_integer(self.precision),
             placement: placement(self.display, self.offset, self.show_last, self.force_overlay),
             ..Plot::default()
         }
@@ -90,8 +91,8 @@ impl Recorder {
     /// Returns the plot's position, for `fill`.
     pub fn plot(&mut self, args: PlotArgs, site: SiteId, cx: &mut Context) -> f64 {
         let (level, bar) = (cx.outputs.level, cx.frame.index);
-        let (id, plot) = self.entry(site, |all| &mut all.plots, |cx| args.describe(cx), cx);
-        plot.last = known(args.series);
+        let (id, plot) = self.entry(site, |recorded| &mut recorded.plots, |cx| args.describe(cx), cx);
+        plot.last = non_na(args.series);
         // Before v6 the offset may change, and the last one holds for the whole plot.
         plot.placement.offset = args.offset as i64;
         if level >= Level::PlotValues {
@@ -122,7 +123,7 @@ impl Recorder {
             ..Candles::default()
         };
         let bar = cx.frame.index;
-        let (_, candles) = self.entry(site, |all| &mut all.candles, describe, cx);
+        let (_, candles) = self.entry(site, |recorded| &mut recorded.candles, describe, cx);
         put_value(&mut candles.open, bar, args.open);
         put_value(&mut candles.high, bar, args.high);
         put_value(&mut candles.low, bar, args.low);
@@ -139,12 +140,12 @@ impl Recorder {
         }
         let describe = |cx: &Context| Hline {
             title: text_or(args.title, "Level", cx),
-            price: known(args.price),
+            price: non_na(args.price),
             color: args.color,
             line_style: style(args.linestyle, names::DASHES, &NUMBERED_DASHES, cx),
-            line_width: whole(args.linewidth).unwrap_or(1),
+            line_width: to_integer(args.linewidth).unwrap_or(1),
             placement: placement(args.display, 0.0, NA, false),
         };
-        self.entry(site, |all| &mut all.hlines, describe, cx).0 as f64
+        self.entry(site, |recorded| &mut recorded.hlines, describe, cx).0 as f64
     }
 }

@@ -1,18 +1,18 @@
-//! What a run put out. The field names are those of the JSON report.
+//! The outputs that a run recorded. The field names are those of the JSON report.
 
 use serde::{Deserialize, Serialize};
 
 use crate::base::color::Color;
 use crate::script::drawing::Drawn;
 
-/// Each list is in source order, except for alerts and logs, which are in time order.
+/// A run's outputs. Each list is in source order, except for alerts and logs, which are in time order.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Recorded {
     pub plots: Vec<Plot>,
     pub shapes: Vec<Shapes>,
     pub candles: Vec<Candles>,
     pub hlines: Vec<Hline>,
-    pub fills: Vec<Fill>,
+    pub fills: Vec<PlotFill>,
     pub backgrounds: Vec<Tint>,
     pub bar_colors: Vec<Tint>,
     pub drawings: Drawn,
@@ -29,7 +29,7 @@ pub struct Recorded {
 pub struct Placement {
     /// Names from `display.*`, such as `pane` and `data_window`. Empty for `display.none`.
     pub display: Vec<String>,
-    /// How many bars to the right of its own a value is drawn.
+    /// The number of bars by which each value is shifted to the right when it is drawn.
     pub offset: i64,
     pub show_last: Option<i64>,
     pub force_overlay: bool,
@@ -56,7 +56,7 @@ pub struct Plot {
     pub format: Option<String>,
     pub precision: Option<i64>,
     pub placement: Placement,
-    /// One for each bar, not shifted by the offset. NaN, which is null in JSON, stands for na.
+    /// The value on each bar, not shifted by the offset. NaN, which is null in JSON, stands for na.
     pub values: Vec<f64>,
     pub colors: Vec<ColorChange>,
 }
@@ -113,6 +113,7 @@ pub struct Hline {
     pub placement: Placement,
 }
 
+/// The kind of output that a `fill` lies between.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Between {
@@ -120,15 +121,16 @@ pub enum Between {
     Hlines,
 }
 
+/// A `fill` between two plots or two hlines.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Fill {
+pub struct PlotFill {
     pub title: String,
     /// The list in which `edges` are positions.
     pub between: Between,
     pub edges: [Option<usize>; 2],
     pub fill_gaps: bool,
     pub placement: Placement,
-    /// Empty for a gradient.
+    /// The changes of colour, which are empty for a gradient.
     pub colors: Vec<ColorChange>,
     pub gradient: Option<Gradient>,
 }
@@ -153,17 +155,18 @@ pub struct Tint {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct AlertCondition {
     pub title: String,
-    /// As written, with its `{{placeholders}}`.
+    /// The message as written, with its `{{placeholders}}`.
     pub message: String,
     /// The bars on which the condition held.
-    pub bars: Vec<Moment>,
+    pub bars: Vec<AlertConditionBar>,
 }
 
+/// A bar on which an `alertcondition` was true.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Moment {
+pub struct AlertConditionBar {
     pub bar_index: usize,
     pub time: i64,
-    /// What would be sent, with the placeholders filled in. The oldest have none past a limit on text.
+    /// The message with its placeholders filled in. Past the limit on text, the oldest bars have none.
     pub message: Option<String>,
 }
 

@@ -1,3 +1,5 @@
+//! A context for tests of outputs, drawings and text.
+
 use std::sync::Arc;
 
 use super::{Level, Outputs};

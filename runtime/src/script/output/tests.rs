@@ -1,3 +1,5 @@
+//! Tests of the plots, shapes, alerts and logs that a run records.
+
 use super::testing::context;
 use super::*;
 use crate::base::site::SiteId;
@@ -8,10 +10,10 @@ const RED: Color = Color::rgba(0xFF0000FF);
 fn plot_bars(level: Level, values: &[f64]) -> Plot {
     let cx = &mut context(values.len() as i64);
     cx.outputs = Outputs::new(level);
-    let mut track = Recorder::default();
+    let mut recorder = Recorder::default();
     for (bar, &series) in values.iter().enumerate() {
         cx.frame.move_to(bar);
-        track.plot(PlotArgs { series, color: RED, offset: 2.0, ..PlotArgs::default() }, SiteId(0), cx);
+        recorder.plot(PlotArgs { series, color: RED, offset: 2.0, ..PlotArgs::default() }, SiteId(0), cx);
     }
     finish(cx).plots.remove(0)
 }
@@ -37,7 +39,7 @@ fn values_are_unshifted_and_infinity_is_na() {
 fn a_second_run_on_a_bar_replaces_the_first() {
     let cx = &mut context(1);
     for (series, color) in [(1.0, RED), (0.0, Color::NA)] {
-        // A new track is what rolling the script back to before its first bar leaves.
+        // A new recorder imitates a rollback to before the script's first bar.
         assert_eq!(
             Recorder::default().plot(PlotArgs { series, color, ..PlotArgs::default() }, SiteId(7), cx),
             0.0
@@ -59,12 +61,12 @@ fn a_second_run_on_a_bar_replaces_the_first() {
 fn zero_marks_a_bar_only_at_an_absolute_location() {
     for (location, expected) in [("AboveBar", vec![0, 3]), ("Absolute", vec![0, 2, 3])] {
         let cx = &mut context(5);
-        let (mut track, location) = (Recorder::default(), cx.heap.intern(location));
+        let (mut recorder, location) = (Recorder::default(), cx.heap.intern(location));
         for (bar, series) in
             [true.into(), false.into(), 0.0.into(), 5.0.into(), Value::NA].into_iter().enumerate()
         {
             cx.frame.move_to(bar);
-            track.plotshape(ShapeArgs { series, location, ..ShapeArgs::default() }, SiteId(0), cx);
+            recorder.plotshape(ShapeArgs { series, location, ..ShapeArgs::default() }, SiteId(0), cx);
         }
         let bars: Vec<_> = finish(cx).shapes[0].marks.iter().map(|mark| mark.bar_index).collect();
         assert_eq!(bars, expected);

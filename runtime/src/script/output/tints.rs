@@ -1,7 +1,7 @@
-//! `fill`, `bgcolor` and `barcolor`.
+//! Records `fill`, `bgcolor` and `barcolor`.
 
-use super::arguments::{arguments, known};
-use super::{Between, Fill, Recorded, Recorder, Tint, placement, put_color, put_value, text_or};
+use super::arguments::{arguments, non_na};
+use super::{Between, PlotFill, Recorded, Recorder, Tint, placement, put_color, put_value, text_or};
 use crate::base::color::{Color, with_transp};
 use crate::base::site::SiteId;
 use crate::base::value::Str;
@@ -47,6 +47,7 @@ impl Recorder {
         }
     }
 
+    /// The form of `fill` that blends two colours vertically.
     pub fn gradient(
         &mut self,
         between: Between,
@@ -72,30 +73,32 @@ impl Recorder {
         args: &FillArgs,
         site: SiteId,
         cx: &'a mut Context,
-    ) -> Option<&'a mut Fill> {
-        let describe = |cx: &Context| Fill {
+    ) -> Option<&'a mut PlotFill> {
+        let describe = |cx: &Context| PlotFill {
             title: text_or(args.title, "Fill", cx),
             between,
-            edges: edges.map(|id| known(id).map(|id| id as usize)),
+            edges: edges.map(|id| non_na(id).map(|id| id as usize)),
             fill_gaps: args.fillgaps,
             placement: placement(args.display, 0.0, args.show_last, false),
             colors: Vec::new(),
             gradient: None,
         };
-        cx.outputs.keeps_everything().then(|| self.entry(site, |all| &mut all.fills, describe, cx).1)
+        cx.outputs
+            .keeps_everything()
+            .then(|| self.entry(site, |recorded| &mut recorded.fills, describe, cx).1)
     }
 
     pub fn bgcolor(&mut self, args: TintArgs, site: SiteId, cx: &mut Context) {
-        self.tint("Background", |all| &mut all.backgrounds, args, site, cx);
+        self.tint("Background", |recorded| &mut recorded.backgrounds, args, site, cx);
     }
 
     pub fn barcolor(&mut self, args: TintArgs, site: SiteId, cx: &mut Context) {
-        self.tint("Bar color", |all| &mut all.bar_colors, args, site, cx);
+        self.tint("Bar color", |recorded| &mut recorded.bar_colors, args, site, cx);
     }
 
     fn tint(
         &mut self,
-        untitled: &str,
+        default_title: &str,
         list: fn(&mut Recorded) -> &mut Vec<Tint>,
         args: TintArgs,
         site: SiteId,
@@ -105,7 +108,7 @@ impl Recorder {
             return;
         }
         let describe = |cx: &Context| Tint {
-            title: text_or(args.title, untitled, cx),
+            title: text_or(args.title, default_title, cx),
             placement: placement(args.display, args.offset, args.show_last, args.force_overlay),
             colors: Vec::new(),
         };

@@ -4,13 +4,13 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::rates::Rates;
-use super::sources::{assemble, check_coverage, extent, sources};
+use super::sources::{check_coverage, merge_sources, sources, time_span};
 use crate::base::market::{self, Feed, Frame, HEIKIN_ASHI, Instrument, Market, Ticker, Timeframe};
 
-/// The most sets of bars that one job may request. TradingView allows 64.
+/// The limit on the sets of bars that one job may request. TradingView allows 64.
 const MAX_FEEDS: usize = 256;
 
-/// Data that the market lacks. It prints as what it is and the argument that would supply it.
+/// Data that the market lacks. It displays as a description and the `--feed` argument that would supply it.
 pub enum MissingData {
     Bars { symbol: String, timeframe: Timeframe },
     Series { name: String },
@@ -32,7 +32,7 @@ impl fmt::Display for MissingData {
 
 /// A set of bars, as a request describes it.
 #[derive(PartialEq)]
-pub struct Wanted {
+pub struct RequestedBars {
     pub ticker: String,
     pub timeframe: Timeframe,
     /// The currency to convert prices to, or `""`.
@@ -42,36 +42,38 @@ pub struct Wanted {
 }
 
 /// The market, and the feeds that have been made from it.
-pub struct Library {
+pub struct FeedCache {
     pub market: Arc<Market>,
-    made: Vec<(Wanted, Arc<Feed>)>,
+    feeds_built: Vec<(RequestedBars, Arc<Feed>)>,
 }
 
-impl Library {
+impl FeedCache {
     pub fn new(market: Arc<Market>) -> Self {
-        Self { market, made: Vec::new() }
+        Self { market, feeds_built: Vec::new() }
     }
 
-    /// `chart` is the main script's bars. What the user should know is added to `warnings`.
-    pub fn get(
+    /// Returns the `requested` bars, building them on first use. `chart` is the main script's bars. Gaps, short
+    /// feeds and modifiers that could not be applied are added to `warnings`.
+    pub fn get_or_build(
         &mut self,
-        wanted: Wanted,
+        requested: RequestedBars,
         chart: &Arc<Feed>,
         warnings: &mut Vec<String>,
     ) -> Result<Arc<Feed>, MissingData> {
-        if let Some((_, feed)) = self.made.iter().find(|(known, _)| *known == wanted) {
+        if let Some((_, feed)) = self.feeds_built.iter().find(|(cached, _)| *cached == requested) {
             return Ok(feed.clone());
         }
-        if self.made.len() == MAX_FEEDS {
+        if self.feeds_built.len() == MAX_FEEDS {
             fail!("a script cannot request more than {MAX_FEEDS} combinations of symbol and timeframe");
         }
-        let ticker = Ticker::parse(&wanted.ticker);
+        let ticker = Ticker::parse(&requested.ticker);
         if !matches!(ticker.chart(), "" | HEIKIN_ASHI) {
             fail!("`ticker.{}` bars are not supported: request standard or Heikin Ashi bars", ticker.chart());
         }
-        let missing = || MissingData::Bars { symbol: ticker.symbol.to_owned(), timeframe: wanted.timeframe };
-        let (market, chart) = (&self.market, extent(chart));
-        let sources = sources(market, &ticker, wanted.timeframe);
+        let missing =
+            || MissingData::Bars { symbol: ticker.symbol.to_owned(), timeframe: requested.timeframe };
+        let (market, chart) = (&self.market, time_span(chart));
+        let sources = sources(market, &ticker, requested.timeframe);
         let is_plain =
             Ticker::parse(&sources.first().ok_or_else(missing)?.instrument.tickerid).modifiers.is_empty();
         let is_regular = is_plain && ticker.modifier("session") == "regular";
@@ -80,23 +82,23 @@ impl Library {
             .map(|feed| if is_regular { regular_hours(feed) } else { feed.clone() })
             .collect();
         let sources: Vec<_> = sources.iter().filter(|feed| !feed.bars.is_empty()).collect();
-        let mut feed = assemble(&sources, wanted.timeframe, &chart, warnings).ok_or_else(missing)?;
+        let mut feed = merge_sources(&sources, requested.timeframe, &chart, warnings).ok_or_else(missing)?;
         if is_plain {
             warnings.extend(unapplied_modifiers(&feed, &ticker));
         }
-        if let Some(rates) = Rates::find(market, &feed.instrument.currency, &wanted.currency)? {
-            feed = Arc::new(rates.convert(&feed, &wanted.currency));
+        if let Some(rates) = Rates::find(market, &feed.instrument.currency, &requested.currency)? {
+            feed = Arc::new(rates.convert(&feed, &requested.currency));
         }
         check_coverage(&feed, &chart, warnings);
         if is_plain && ticker.chart() == HEIKIN_ASHI {
             feed = Arc::new(market::heikin_ashi(&feed));
         }
-        // A feed can go on past the chart, and those bars are never seen.
-        let reached = feed.bars.partition_point(|bar| bar.time < chart.end);
-        if (1..reached).contains(&wanted.count) {
-            Arc::make_mut(&mut feed).bars.drain(..reached - wanted.count);
+        // `calc_bars_count` counts back from the chart's end, since a feed's later bars are never seen.
+        let bars_before_chart_end = feed.bars.partition_point(|bar| bar.time < chart.end);
+        if (1..bars_before_chart_end).contains(&requested.count) {
+            Arc::make_mut(&mut feed).bars.drain(..bars_before_chart_end - requested.count);
         }
-        self.made.push((wanted, feed.clone()));
+        self.feeds_built.push((requested, feed.clone()));
         Ok(feed)
     }
 }
@@ -106,7 +108,7 @@ fn has_extended_bars(feed: &Arc<Feed>) -> bool {
     feed.bars.iter().any(|bar| feed.is_extended(bar, &calendar))
 }
 
-/// `feed` without its extended hours, so that longer bars are laid from the session's open.
+/// Returns `feed` without its extended hours, so that aggregated bars start at the session's open.
 fn regular_hours(feed: &Arc<Feed>) -> Arc<Feed> {
     if !has_extended_bars(feed) {
         return feed.clone();
@@ -119,7 +121,7 @@ fn regular_hours(feed: &Arc<Feed>) -> Arc<Feed> {
     Arc::new(Feed { instrument, timeframe: feed.timeframe, bars })
 }
 
-/// A warning for each modifier that the bars do not allow.
+/// Returns a warning for each of the ticker's modifiers that cannot be applied to these bars.
 fn unapplied_modifiers(feed: &Arc<Feed>, ticker: &Ticker) -> Vec<String> {
     let is_applied = |modifier: &(&str, &str)| match modifier {
         ("chart", _) | ("session", "regular") => true,

@@ -1,19 +1,22 @@
-//! A requested bar that is still in progress, as much of it as had traded at the time.
+//! Rebuilds the part of a requested bar that had traded by a given time, so that a request cannot see the
+//! future.
 
-use super::feeds::Wanted;
+use super::feeds::RequestedBars;
 use crate::base::market::{Bar, Frame, HEIKIN_ASHI, Ticker};
 use crate::script::context::Context;
 
+/// Builds an unfinished requested bar from its parts, which are bars on the caller's timeframe.
 pub struct FormingBar {
-    /// The requested symbol on the caller's timeframe. Without it only the open is known.
+    /// The requested symbol's bars on the caller's timeframe. Without them, only the open is known.
     parts: Option<Frame>,
-    /// Whether those are the caller's own bars, whose current one has traded in part.
+    /// Whether `parts` are the caller's own bars. If so, the caller's unfinished bar is a part too.
     is_callers_symbol: bool,
     is_heikin_ashi: bool,
-    /// The requested bar that `joined` belongs to, and the first part that is not in it yet.
+    /// The index of the requested bar that `merged_parts` belongs to.
     index: Option<usize>,
+    /// The index of the first part that has not been merged yet.
     next_part: usize,
-    joined: Option<Bar>,
+    merged_parts: Option<Bar>,
 }
 
 impl FormingBar {
@@ -24,55 +27,56 @@ impl FormingBar {
         let (ticker, currency) = (ticker.with("chart", "").to_string(), instrument.currency.clone());
         let is_callers_symbol =
             ticker == caller.instrument.tickerid && currency == caller.instrument.currency;
-        let wanted = Wanted { ticker, timeframe: caller.timeframe, currency, count: 0 };
+        let requested_bars = RequestedBars { ticker, timeframe: caller.timeframe, currency, count: 0 };
         let chart = cx.requests.chart.as_ref().unwrap_or(caller);
-        let parts = cx.requests.library.get(wanted, chart, &mut Vec::new()).ok().map(Frame::new);
-        Self { parts, is_callers_symbol, is_heikin_ashi, index: None, next_part: 0, joined: None }
+        let parts =
+            cx.requests.feed_cache.get_or_build(requested_bars, chart, &mut Vec::new()).ok().map(Frame::new);
+        Self { parts, is_callers_symbol, is_heikin_ashi, index: None, next_part: 0, merged_parts: None }
     }
 
-    /// The bar of `requested` at `index`, as it stands where the `caller` is.
+    /// Returns the bar of `requested` at `index`, as it stands at the `caller`'s present time.
     pub fn so_far(&mut self, requested: &Frame, index: usize, caller: &Frame) -> Bar {
-        let (whole, feed) = (requested.feed.bars[index], &requested.feed);
+        let (final_bar, feed) = (requested.feed.bars[index], &requested.feed);
         if (feed.timeframe, &feed.instrument) == (caller.feed.timeframe, &caller.feed.instrument) {
             return caller.bar;
         }
-        self.join_closed_parts(requested, index, caller.now());
-        let mut traded = self.joined;
+        self.merge_closed_parts(requested, index, caller.now());
+        let mut traded = self.merged_parts;
         if caller.is_forming && self.is_callers_symbol {
-            join(&mut traded, &caller.bar);
+            merge_into(&mut traded, &caller.bar);
         }
-        let mut bar = Bar::flat(whole.time, whole.open);
+        let mut bar = Bar::flat(final_bar.time, final_bar.open);
         match traded {
-            Some(traded) if self.is_heikin_ashi => bar.extend(&traded.smoothed(whole.open)),
+            Some(traded) if self.is_heikin_ashi => bar.extend(&traded.to_heikin_ashi(final_bar.open)),
             Some(traded) => bar.extend(&traded),
             None => {}
         }
         bar
     }
 
-    fn join_closed_parts(&mut self, requested: &Frame, index: usize, now: i64) {
+    fn merge_closed_parts(&mut self, requested: &Frame, index: usize, now: i64) {
         let Some(parts) = &self.parts else { return };
         let Frame { feed, calendar, .. } = parts;
         if self.index.replace(index) != Some(index) {
             let open = requested.open_of(index);
             self.next_part =
                 feed.bars.partition_point(|bar| calendar.bar_open(bar.time, feed.timeframe) < open);
-            self.joined = None;
+            self.merged_parts = None;
         }
         while let Some(part) = feed.bars.get(self.next_part)
             && parts.close_of(self.next_part) <= now
         {
             if requested.feed.timeframe.is_intraday() || !feed.is_extended(part, calendar) {
-                join(&mut self.joined, part);
+                merge_into(&mut self.merged_parts, part);
             }
             self.next_part += 1;
         }
     }
 }
 
-fn join(joined: &mut Option<Bar>, part: &Bar) {
-    match joined {
+fn merge_into(merged_parts: &mut Option<Bar>, part: &Bar) {
+    match merged_parts {
         Some(bar) => bar.extend(part),
-        None => *joined = Some(*part),
+        None => *merged_parts = Some(*part),
     }
 }

@@ -1,8 +1,8 @@
-//! `request.*`.
+//! `request.*`, which reads other symbols, timeframes and kinds of data.
 //!
-//! A request's expression is compiled as a script of its own, a slice. For each symbol and timeframe
-//! that it is asked about, the slice gets a [`Run`] over those bars, which advances only as far as
-//! the bar that asks may see.
+//! A request's expression is compiled as a script of its own, called a slice. For each symbol and timeframe
+//! requested, the slice gets a [`RequestRun`] over those bars, which advances only as far as the caller's bar
+//! may see. The caller is the script that makes the request: the main script, or another slice.
 
 mod feeds;
 mod forming;
@@ -24,22 +24,25 @@ use crate::base::market::{Feed, Instrument, Market, Timeframe};
 use crate::base::site::SiteId;
 use crate::base::value::Value;
 use crate::script::context::Context;
-use feeds::{Library, MissingData};
-use run::{Given, Key, Run};
+use feeds::{FeedCache, MissingData};
+use run::{RequestKey, RequestRun, SliceResults};
 pub use series::{Dated, Rate, Reading};
 pub use sites::{Intrabars, Query, Security};
 
 /// The requests of one job.
 pub struct Requests {
-    library: Library,
-    /// A run is absent while it advances, and for good if its bars are missing.
-    runs: Vec<Option<Box<Run>>>,
-    positions: HashMap<Key, usize, FixedState>,
-    /// The position of the run that is advancing, if any, and what its slice has given.
-    current: Option<usize>,
-    given: Given,
+    feed_cache: FeedCache,
+    /// An entry is `None` while its run is taken out to advance, and permanently if its bars are missing.
+    runs: Vec<Option<Box<RequestRun>>>,
+    /// The position in `runs` of each distinct request.
+    positions: HashMap<RequestKey, usize, FixedState>,
+    /// The position of the run that is advancing, if any.
+    current_run: Option<usize>,
+    /// The results of the run that is advancing, which [`set_result`] writes to.
+    results: SliceResults,
     /// The bars of the main script, noted before any slice runs.
     chart: Option<Arc<Feed>>,
+    /// A description of each missing feed.
     missing: Vec<String>,
     warnings: Vec<String>,
     /// Whether `lookahead_on` shows a bar in progress as it stands, and not as it will close.
@@ -51,11 +54,11 @@ pub struct Requests {
 impl Requests {
     pub fn new(market: Arc<Market>, hides_future: bool) -> Self {
         Self {
-            library: Library::new(market),
+            feed_cache: FeedCache::new(market),
             runs: Vec::new(),
             positions: HashMap::default(),
-            current: None,
-            given: Given::default(),
+            current_run: None,
+            results: SliceResults::default(),
             chart: None,
             missing: Vec::new(),
             warnings: Vec::new(),
@@ -64,44 +67,44 @@ impl Requests {
         }
     }
 
-    /// Forgets the runs, for another script to start on the same bars.
+    /// Drops every run, so that another script can start on the same bars.
     pub fn restart(&mut self) {
         self.runs.clear();
         self.positions.clear();
     }
 
     pub(crate) fn market(&self) -> &Market {
-        &self.library.market
+        &self.feed_cache.market
     }
 
     pub fn sites_ahead(&self) -> &[SiteId] {
         &self.sites_ahead
     }
 
-    /// Replaces the collections that a slice has given by copies, which outlast its rollback.
-    pub(crate) fn detach_given(&mut self, heap: &mut Heap) {
-        self.given.values.iter_mut().for_each(|value| *value = heap.deep_copy(*value));
+    /// Replaces the collections among a slice's results by copies, which survive the rollback of its preview.
+    pub(crate) fn detach_results(&mut self, heap: &mut Heap) {
+        self.results.values.iter_mut().for_each(|value| *value = heap.deep_copy(*value));
     }
 
     pub fn trace(&self, tracer: &mut Tracer) {
         self.runs.iter().flatten().for_each(|run| run.trace(tracer));
-        self.given.trace(tracer);
+        self.results.trace(tracer);
     }
 
-    /// What the report should say about the data.
+    /// The warnings about requested data, for the report.
     pub fn warnings(&self) -> &[String] {
         &self.warnings
     }
 
-    /// The error that names all the data found missing. The script pauses at the end of the bar on
-    /// which the first is found, and must not go on.
+    /// Returns an error message that lists all the missing data, if there is any. The script pauses at the end
+    /// of the first bar on which data is missing, and must not be resumed.
     pub fn missing(&self) -> Option<String> {
         (!self.missing.is_empty())
             .then(|| format!("the script requests data that was not given:\n  {}", self.missing.join("\n  ")))
     }
 
     pub(crate) fn warn(&mut self, warning: String) {
-        push_new(&mut self.warnings, warning);
+        push_unique(&mut self.warnings, warning);
     }
 }
 
@@ -114,10 +117,10 @@ impl Default for Requests {
     }
 }
 
-/// The most warnings, or missing feeds, that are listed.
+/// The limit on the number of warnings, and on the number of missing feeds listed.
 const MAX_NOTES: usize = 200;
 
-fn push_new(notes: &mut Vec<String>, note: String) {
+fn push_unique(notes: &mut Vec<String>, note: String) {
     if notes.len() < MAX_NOTES && !notes.contains(&note) {
         notes.push(note);
     }
@@ -128,8 +131,8 @@ fn note_missing_data(missing: &MissingData, is_ignored: bool, cx: &mut Context) 
     if is_ignored {
         cx.requests.warn(format!("a request gives na for want of {missing}"));
     } else {
-        push_new(&mut cx.requests.missing, missing.to_string());
-        cx.pause = 0;
+        push_unique(&mut cx.requests.missing, missing.to_string());
+        cx.pause_at_bar = 0;
     }
 }
 
@@ -141,10 +144,10 @@ pub fn chart(cx: &Context) -> &Feed {
 /// Ends a slice's bar with the values of its expression.
 #[inline]
 pub fn set_result(values: &[Value], cx: &mut Context) {
-    cx.requests.given.take(values, &mut cx.heap);
+    cx.requests.results.store(values, &mut cx.heap);
 }
 
-/// Stands for every `footprint` and `volume_row` function.
+/// Fails. Every `footprint` and `volume_row` function calls this, since bars lack the data that they need.
 pub fn footprint(function: &str) -> Value {
     fail!("{function} needs the volume bought and sold at each price, which bars do not hold")
 }

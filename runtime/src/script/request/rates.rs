@@ -10,14 +10,15 @@ use crate::base::time::civil::DAY;
 pub struct Rates(Vec<(i64, f64)>);
 
 impl Rates {
-    /// The price of `from` in `to`, or `None` when there is nothing to convert.
+    /// Finds the prices of the currency `from` in `to`. Returns `None` if no conversion is needed.
     pub fn find(market: &Market, from: &str, to: &str) -> Result<Option<Self>, MissingData> {
         if matches!(to, "" | "NONE") || from.eq_ignore_ascii_case(to) {
             return Ok(None);
         }
-        let inverse =
-            || Some(closes(market, to, from)?.into_iter().map(|(time, rate)| (time, 1.0 / rate)).collect());
-        match closes(market, from, to).or_else(inverse) {
+        let inverse = || {
+            Some(daily_closes(market, to, from)?.into_iter().map(|(time, rate)| (time, 1.0 / rate)).collect())
+        };
+        match daily_closes(market, from, to).or_else(inverse) {
             Some(rates) => Ok(Some(Self(rates))),
             None => Err(MissingData::Series { name: format!("currency/{from}{to}") }),
         }
@@ -27,7 +28,7 @@ impl Rates {
         self.0[..self.0.partition_point(|&(from, _)| from <= time)].last().map(|&(_, rate)| rate)
     }
 
-    /// `feed` priced in `currency`, from the first bar that has a rate.
+    /// Returns `feed` priced in `currency`, without the bars that come before the first rate.
     pub fn convert(&self, feed: &Feed, currency: &str) -> Feed {
         let convert = |bar: &Bar| {
             let rate = self.at(bar.time)?;
@@ -40,8 +41,9 @@ impl Rates {
     }
 }
 
-/// The daily closes of a pair, from a series or else from the bars of a symbol such as `EURUSD`.
-fn closes(market: &Market, from: &str, to: &str) -> Option<Vec<(i64, f64)>> {
+/// Returns a pair's daily closes, each with the time from which it applies. They come from a series, or else
+/// from the bars of a symbol such as `EURUSD`.
+fn daily_closes(market: &Market, from: &str, to: &str) -> Option<Vec<(i64, f64)>> {
     let pair = format!("{from}{to}");
     if let Some(position) = find_series(market, &format!("currency/{pair}")) {
         return Some(market.series[position].points.iter().map(|&(day, close)| (day + DAY, close)).collect());

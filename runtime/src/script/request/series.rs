@@ -13,28 +13,28 @@ use crate::script::context::Context;
 pub(super) fn find_series(market: &Market, name: &str) -> Option<usize> {
     let (owner, field) = name.rsplit_once('/')?;
     market.series.iter().position(|series| {
-        series.name.rsplit_once('/').is_some_and(|(known_owner, known_field)| {
-            known_field.eq_ignore_ascii_case(field)
-                && Ticker::parse(known_owner).is_same_symbol(&Ticker::parse(owner))
+        series.name.rsplit_once('/').is_some_and(|(series_owner, series_field)| {
+            series_field.eq_ignore_ascii_case(field)
+                && Ticker::parse(series_owner).is_same_symbol(&Ticker::parse(owner))
         })
     })
 }
 
-/// How a dated value is to be read.
+/// The optional arguments of a request for a dated value.
 #[derive(Clone, Copy, Default)]
 pub struct Reading {
     pub gaps: bool,
-    /// Changes nothing: a value is seen from the time that its file gives.
+    /// This has no effect: a value is visible from the time that its file gives.
     pub lookahead: bool,
     pub ignore_invalid_symbol: bool,
     pub currency: Str,
 }
 
-/// A call of `request.financial`, `earnings`, `dividends`, `splits`, `economic` or `quandl`.
+/// The state of a call of `request.financial`, `earnings`, `dividends`, `splits`, `economic` or `quandl`.
 #[derive(Clone, Default)]
 pub struct Dated {
-    /// The parts of the name last asked for, and its position among the market's series.
-    found: Option<([Str; 3], Option<usize>)>,
+    /// The parts of the name last requested, and the position of that series in the market if it has one.
+    last_lookup: Option<([Str; 3], Option<usize>)>,
     rate: Rate,
 }
 
@@ -62,7 +62,8 @@ impl Dated {
         })
     }
 
-    /// The latest value dated before this bar's close or, while the bar is forming, by its open.
+    /// Returns the latest value dated before this bar's close or, while the bar is forming, by its open. `name`
+    /// builds the series' name from `parts`.
     fn read(
         &mut self,
         parts: [Str; 3],
@@ -70,36 +71,36 @@ impl Dated {
         cx: &mut Context,
         name: impl FnOnce([&str; 3], &Context) -> String,
     ) -> f64 {
-        if self.found.is_none_or(|(known, _)| known != parts) {
+        if self.last_lookup.is_none_or(|(last_parts, _)| last_parts != parts) {
             parts.into_iter().for_each(|part| cx.heap.pin(part));
             let name = name(parts.map(|part| cx.heap.text(part)), cx);
-            let position = find_series(&cx.requests.library.market, &name);
+            let position = find_series(&cx.requests.feed_cache.market, &name);
             if position.is_none() {
                 note_missing_data(&MissingData::Series { name }, reading.ignore_invalid_symbol, cx);
             }
-            self.found = Some((parts, position));
+            self.last_lookup = Some((parts, position));
         }
-        let Some((_, Some(position))) = self.found else { return NA };
-        let (points, frame) = (&cx.requests.library.market.series[position].points, &cx.frame);
+        let Some((_, Some(position))) = self.last_lookup else { return NA };
+        let (points, frame) = (&cx.requests.feed_cache.market.series[position].points, &cx.frame);
         let close = if frame.is_forming { frame.now() + 1 } else { frame.close_of(frame.index) };
-        let bar_from =
+        let bar_start =
             || frame.index.checked_sub(1).map_or(frame.open_of(0), |previous| frame.close_of(previous));
         match points[..points.partition_point(|&(time, _)| time < close)].last() {
-            Some(&(time, value)) if !reading.gaps || time >= bar_from() => value,
+            Some(&(time, value)) if !reading.gaps || time >= bar_start() => value,
             _ => NA,
         }
     }
 }
 
-/// A call of `request.currency_rate`.
+/// The state of a call of `request.currency_rate`.
 #[derive(Clone, Default)]
 pub struct Rate {
     pair: [Str; 2],
-    conversion: Conversion,
+    conversion: CurrencyConversion,
 }
 
 #[derive(Clone, Default)]
-enum Conversion {
+enum CurrencyConversion {
     #[default]
     NotNeeded,
     Daily(Rc<Rates>),
@@ -107,29 +108,29 @@ enum Conversion {
 }
 
 impl Rate {
-    /// The price of `from` in `to`. No currency, or `currency.NONE`, means the instrument's.
+    /// Returns the price of `from` in `to`. An empty currency, or `currency.NONE`, means the instrument's.
     pub fn between(&mut self, from: Str, to: Str, ignore_invalid: bool, cx: &mut Context) -> f64 {
         if self.pair != [from, to] {
             self.pair = [from, to];
             self.pair.into_iter().for_each(|name| cx.heap.pin(name));
             self.conversion = self.look_up(cx).unwrap_or_else(|missing| {
                 note_missing_data(&missing, ignore_invalid, cx);
-                Conversion::Missing
+                CurrencyConversion::Missing
             });
         }
         match &self.conversion {
-            Conversion::NotNeeded => 1.0,
-            Conversion::Daily(rates) => rates.at(cx.frame.bar.time).unwrap_or(NA),
-            Conversion::Missing => NA,
+            CurrencyConversion::NotNeeded => 1.0,
+            CurrencyConversion::Daily(rates) => rates.at(cx.frame.bar.time).unwrap_or(NA),
+            CurrencyConversion::Missing => NA,
         }
     }
 
-    fn look_up(&self, cx: &Context) -> Result<Conversion, MissingData> {
+    fn look_up(&self, cx: &Context) -> Result<CurrencyConversion, MissingData> {
         let [from, to] = self.pair.map(|name| match cx.heap.text(name) {
             "" | "NONE" => &cx.frame.feed.instrument.currency,
             named => named,
         });
-        let rates = Rates::find(&cx.requests.library.market, from, to)?;
-        Ok(rates.map_or(Conversion::NotNeeded, |rates| Conversion::Daily(Rc::new(rates))))
+        let rates = Rates::find(&cx.requests.feed_cache.market, from, to)?;
+        Ok(rates.map_or(CurrencyConversion::NotNeeded, |rates| CurrencyConversion::Daily(Rc::new(rates))))
     }
 }

@@ -2,9 +2,9 @@
 //!
 //! The runs themselves live in [`super::Requests`], so a copy of a script's state shares them.
 
-use super::run::{self, Run, View};
+use super::run::{self, RequestRun, Visibility};
 use crate::base::heap::Tracer;
-use crate::base::value::{Kind, NA, Str, Value};
+use crate::base::value::{NA, Str, Value, ValueKind};
 use crate::script::context::{Context, NewScript};
 
 /// A request's arguments. An empty symbol or timeframe is the caller's own.
@@ -49,17 +49,24 @@ impl Query {
 
 /// The run that a call site last used.
 #[derive(Clone, Default)]
-struct Link {
+struct RunLink {
     names: [Str; 3],
     position: Option<usize>,
 }
 
-impl Link {
-    /// Brings the run for `query` up to the current bar. There is none if its bars are missing.
+impl RunLink {
+    /// Advances the run for `query` to the current bar, and returns its position in `Requests::runs`. The entry
+    /// there is `None` if the requested bars are missing.
     #[inline]
-    fn follow(&mut self, query: &Query, view: View, slice: NewScript, cx: &mut Context) -> usize {
-        let known = self.position.filter(|_| query.names() == self.names);
-        let position = known.unwrap_or_else(|| run::position(query, view, slice, cx));
+    fn catch_up(
+        &mut self,
+        query: &Query,
+        visibility: Visibility,
+        slice: NewScript,
+        cx: &mut Context,
+    ) -> usize {
+        let cached_position = self.position.filter(|_| query.names() == self.names);
+        let position = cached_position.unwrap_or_else(|| run::find_or_start(query, visibility, slice, cx));
         (self.names, self.position) = (query.names(), Some(position));
         if let Some(mut run) = cx.requests.runs[position].take() {
             run.catch_up(cx);
@@ -69,26 +76,27 @@ impl Link {
     }
 }
 
+/// The state of a call of `request.security`.
 #[derive(Clone)]
 pub struct Security {
-    link: Link,
+    link: RunLink,
     values: Vec<Value>,
-    /// Bars that open before this get the same values again.
-    until: i64,
+    /// Bars that open before this time reuse `values`.
+    unchanged_until: i64,
 }
 
 impl Default for Security {
     fn default() -> Self {
-        Self { link: Link::default(), values: Vec::new(), until: i64::MIN }
+        Self { link: RunLink::default(), values: Vec::new(), unchanged_until: i64::MIN }
     }
 }
 
 impl Security {
-    /// The `width` values that `slice` gave on the requested bar that this bar sees.
+    /// Returns the `width` values of `slice` on the requested bar that the current bar sees.
     #[inline]
     pub fn fetch(&mut self, query: Query, slice: NewScript, width: usize, cx: &mut Context) -> &[Value] {
-        if cx.frame.bar.time >= self.until || query.names() != self.link.names {
-            // Copying here keeps the stores that build the query off the usual path.
+        if cx.frame.bar.time >= self.unchanged_until || query.names() != self.link.names {
+            // Copying the query here lets the compiler build it in memory only when this branch is taken.
             self.refresh(&Query { ..query }, slice, width, cx);
         }
         &self.values[..width]
@@ -96,16 +104,16 @@ impl Security {
 
     #[inline(never)]
     fn refresh(&mut self, query: &Query, slice: NewScript, width: usize, cx: &mut Context) {
-        let view = if query.lookahead { View::Ahead } else { View::Closed };
-        let position = self.link.follow(query, view, slice, cx);
+        let visibility = if query.lookahead { Visibility::Ahead } else { Visibility::Closed };
+        let position = self.link.catch_up(query, visibility, slice, cx);
         let run = cx.requests.runs[position].as_deref();
-        self.until = run.map_or(i64::MAX, |run| run.quiet_until(&cx.frame));
+        self.unchanged_until = run.map_or(i64::MAX, |run| run.unchanged_until(&cx.frame));
         self.values.clear();
         if let Some(run) = run.filter(|run| !query.gaps || run.is_new(&cx.frame)) {
-            for &value in &run.given.values {
+            for &value in &run.results.values {
                 // The script may change a collection that it is given, so each call gets its own.
-                if query.gaps || value.kind() == Kind::Reference {
-                    self.until = i64::MIN;
+                if query.gaps || value.kind() == ValueKind::Reference {
+                    self.unchanged_until = i64::MIN;
                 }
                 self.values.push(cx.heap.deep_copy(value));
             }
@@ -120,27 +128,31 @@ impl Security {
     }
 }
 
+/// The state of a call of `request.security_lower_tf`.
 #[derive(Clone, Default)]
 pub struct Intrabars {
-    link: Link,
+    link: RunLink,
     arrays: Vec<Value>,
+    /// Scratch space for the elements of one array.
     column: Vec<Value>,
 }
 
 impl Intrabars {
-    /// `width` new arrays, each with one of `slice`'s values for every requested bar inside this one.
-    /// They are na if the symbol or the timeframe is invalid.
+    /// Returns `width` new arrays, each with one of `slice`'s values for every requested bar inside the current
+    /// bar. The arrays are na if the symbol or the timeframe is invalid.
     pub fn fetch(&mut self, query: Query, slice: NewScript, width: usize, cx: &mut Context) -> &[Value] {
-        let position = self.link.follow(&query, View::Intrabars, slice, cx);
-        let run: Option<&Run> = cx.requests.runs[position].as_deref();
-        // While the bar finishes for the sake of other missing feeds, an empty array fails less.
-        let given = run.map(|run| &run.given.values[..]).or((!cx.requests.missing.is_empty()).then_some(&[]));
+        let position = self.link.catch_up(&query, Visibility::Intrabars, slice, cx);
+        let run: Option<&RequestRun> = cx.requests.runs[position].as_deref();
+        // When data is missing, the bar still runs to its end so that every missing feed is listed. An empty
+        // array is less likely than na to make the script fail before then.
+        let results =
+            run.map(|run| &run.results.values[..]).or((!cx.requests.missing.is_empty()).then_some(&[]));
         self.arrays.clear();
         for item in 0..width {
-            self.arrays.push(given.map_or(Value::NA, |given| {
+            self.arrays.push(results.map_or(Value::NA, |results| {
                 self.column.clear();
                 self.column
-                    .extend(given.iter().skip(item).step_by(width).map(|&value| cx.heap.deep_copy(value)));
+                    .extend(results.iter().skip(item).step_by(width).map(|&value| cx.heap.deep_copy(value)));
                 cx.heap.new_array(&self.column).into()
             }));
         }

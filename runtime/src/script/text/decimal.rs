@@ -4,17 +4,19 @@ use std::io::Write;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Rounding {
-    /// On the shortest digits that identify the number, as `str.tostring` does: 2.675 is 2.68.
+    /// Rounds the shortest digits that identify the number, as `str.tostring` does: 2.675 becomes 2.68.
     HalfUp,
-    /// On the exact binary value, as `str.format` does: 2.675 is 2.67.
+    /// Rounds the exact binary value, as `str.format` does: 2.675 becomes 2.67.
     HalfEven,
 }
 
 /// A number that is not negative, as `0.DIGITS × 10^point`, with no trailing zero.
 pub(super) struct Decimal {
+    /// Seventeen digits are enough to identify any `f64`.
     digits: [u8; 17],
     len: usize,
     point: i32,
+    /// The binary number that the digits came from, which decides ties.
     source: f64,
 }
 
@@ -36,7 +38,8 @@ impl Decimal {
         decimal
     }
 
-    /// `number × 10^power`, multiplied in the base that `rounding` works in.
+    /// Returns `number × 10^power`. `HalfEven` multiplies the binary value, and `HalfUp` moves the decimal
+    /// point.
     pub fn scaled(number: f64, power: i32, rounding: Rounding) -> Self {
         match rounding {
             Rounding::HalfEven => Self::of(number * f64::from(10_i32.pow(power as u32))),
@@ -59,7 +62,7 @@ impl Decimal {
         if self.is_zero() { 0 } else { (self.len as i32 - self.point).max(0) as usize }
     }
 
-    /// The digit that counts `10^power`.
+    /// The digit in the place of `10^power`.
     pub fn at(&self, power: i32) -> char {
         let digit = self.digits[..self.len].get((self.point - 1 - power) as usize);
         char::from(b'0' + digit.unwrap_or(&0))
@@ -78,26 +81,30 @@ impl Decimal {
             self.len = 0;
             return;
         };
-        let tie = self.digits[kept] == 5 && kept + 1 == self.len;
-        let up =
-            if tie && rounding == Rounding::HalfEven { self.tie_goes_up() } else { self.digits[kept] >= 5 };
+        let is_tie = self.digits[kept] == 5 && kept + 1 == self.len;
+        let rounds_up = if is_tie && rounding == Rounding::HalfEven {
+            self.should_round_tie_up()
+        } else {
+            self.digits[kept] >= 5
+        };
         self.len = kept;
-        self.drop_trailing(if up { 9 } else { 0 });
-        if up && self.is_zero() {
+        self.drop_trailing(if rounds_up { 9 } else { 0 });
+        if rounds_up && self.is_zero() {
             (self.digits[0], self.len, self.point) = (1, 1, self.point + 1);
-        } else if up {
+        } else if rounds_up {
             self.digits[self.len - 1] += 1;
         }
     }
 
-    /// A final 5 may stand for a binary value a little above or below the half.
-    fn tie_goes_up(&self) -> bool {
+    /// Decides a half-even tie. A final 5 may stand for a binary value a little above or below the half, so
+    /// this compares 61 digits of that value with the half. Only an exact half goes to the even digit.
+    fn should_round_tie_up(&self) -> bool {
         let exact = format!("{:.60e}", self.source);
         let exact = exact.bytes().filter(u8::is_ascii_digit).take(61).map(|digit| digit - b'0');
         let half = self.digits[..self.len].iter().copied().chain(std::iter::repeat(0)).take(61);
-        let odd = self.len > 1 && self.digits[self.len - 2] % 2 == 1;
+        let is_odd = self.len > 1 && self.digits[self.len - 2] % 2 == 1;
         let order = exact.cmp(half);
-        order.is_gt() || order.is_eq() && odd
+        order.is_gt() || order.is_eq() && is_odd
     }
 
     fn drop_trailing(&mut self, digit: u8) {

@@ -5,9 +5,10 @@ use super::decimal::Rounding;
 use super::number::Mask;
 use super::{check_size, write_value};
 use crate::base::time::Zone;
-use crate::base::value::{Kind, Value};
+use crate::base::value::{Value, ValueKind};
 use crate::script::context::Context;
 
+/// Appends `pattern`, with each placeholder such as `{0,number,#.##}` replaced by its argument.
 pub(crate) fn write_message(out: &mut String, pattern: &str, arguments: &[Value], cx: &Context) {
     let mut quoted = false;
     let mut chars = pattern.chars();
@@ -54,13 +55,13 @@ fn write_placeholder(out: &mut String, placeholder: &str, arguments: &[Value], c
         return out.extend(["{", index, "}"]);
     };
     match (&*kind.trim().to_ascii_lowercase(), argument.kind()) {
-        ("" | "number", Kind::Number) => {
+        ("" | "number", ValueKind::Number) => {
             Mask::parse(number_mask(style)).write(out, argument.get(), Rounding::HalfEven)
         }
         ("", _) => write_value(out, argument, "", cx),
-        ("date", Kind::Number) => write_time(out, argument.get(), date_pattern(style), &Zone::default()),
-        ("time", Kind::Number) => write_time(out, argument.get(), time_pattern(style), &Zone::default()),
-        ("choice", Kind::Number) => write_choice(out, argument.get(), style, arguments, cx),
+        ("date", ValueKind::Number) => write_time(out, argument.get(), date_pattern(style), &Zone::default()),
+        ("time", ValueKind::Number) => write_time(out, argument.get(), time_pattern(style), &Zone::default()),
+        ("choice", ValueKind::Number) => write_choice(out, argument.get(), style, arguments, cx),
         ("number" | "date" | "time" | "choice", _) => {
             fail!("the placeholder {{{placeholder}}} needs a number")
         }
@@ -97,7 +98,8 @@ fn time_pattern(style: &str) -> &str {
     }
 }
 
-/// `0#none|1#one|1<many`: the last choice whose limit the number reaches, or else the first.
+/// Appends one of the choices in a `style` such as `0#none|1#one|1<many`: the last whose limit `number` reaches
+/// (`#`) or exceeds (`<`), or else the first.
 fn write_choice(out: &mut String, number: f64, style: &str, arguments: &[Value], cx: &Context) {
     let mut chosen = None;
     for choice in style.split('|') {

@@ -1,4 +1,5 @@
-//! `str.*`, on handles. [`plain`] has the same rules on `&str`, for folding constants.
+//! `str.*`, on interned strings. [`plain`] has the same rules on `&str`, which the transpiler uses to fold
+//! constants.
 
 mod date;
 mod decimal;
@@ -17,15 +18,16 @@ pub use number::{number_to_string, write_float, write_formatted, write_number};
 pub use pattern::Pattern;
 
 use crate::base::heap::MAX_CHARACTERS;
-use crate::base::value::{Array, Kind, Matrix, NaBool, Str, Value};
+use crate::base::value::{Array, Matrix, NaBool, Str, Value, ValueKind};
 use crate::script::context::Context;
 
 thread_local! {
-    /// Where new strings are put together, so that making a known one allocates nothing.
+    /// The buffer in which strings are built, so that building one that is already interned allocates nothing.
     static SCRATCH: Cell<String> = const { Cell::new(String::new()) };
 }
 
-fn build(cx: &mut Context, write: impl FnOnce(&mut String, &Context)) -> Str {
+/// Interns the text that `write` appends to an empty buffer.
+fn build_string(cx: &mut Context, write: impl FnOnce(&mut String, &Context)) -> Str {
     let mut text = SCRATCH.take();
     text.clear();
     write(&mut text, cx);
@@ -34,7 +36,8 @@ fn build(cx: &mut Context, write: impl FnOnce(&mut String, &Context)) -> Str {
     handle
 }
 
-/// Stops a string that is already too long from growing further. A character is at most 3 bytes.
+/// Fails if a string of this many bytes is certainly too long, so that it grows no further. One UTF-16 unit
+/// takes at most 3 bytes. Interning makes the exact check.
 fn check_size(bytes: usize) {
     if bytes > 3 * MAX_CHARACTERS {
         fail!("a string cannot be longer than {MAX_CHARACTERS} characters");
@@ -46,7 +49,7 @@ pub fn concat(left: Str, right: Str, cx: &mut Context) -> Str {
     if left.is_na() || right.is_na() {
         return if left.is_na() { right } else { left };
     }
-    build(cx, |out, cx| out.extend([cx.heap.text(left), cx.heap.text(right)]))
+    build_string(cx, |out, cx| out.extend([cx.heap.text(left), cx.heap.text(right)]))
 }
 
 pub fn length(source: Str, cx: &Context) -> f64 {
@@ -74,25 +77,25 @@ pub fn tonumber(source: Str, cx: &Context) -> f64 {
 }
 
 pub fn upper(source: Str, cx: &mut Context) -> Str {
-    build(cx, |out, cx| {
+    build_string(cx, |out, cx| {
         out.push_str(cx.heap.text(source));
         out.make_ascii_uppercase();
     })
 }
 
 pub fn lower(source: Str, cx: &mut Context) -> Str {
-    build(cx, |out, cx| {
+    build_string(cx, |out, cx| {
         out.push_str(cx.heap.text(source));
         out.make_ascii_lowercase();
     })
 }
 
 pub fn trim(source: Str, cx: &mut Context) -> Str {
-    build(cx, |out, cx| out.push_str(plain::trim(cx.heap.text(source))))
+    build_string(cx, |out, cx| out.push_str(plain::trim(cx.heap.text(source))))
 }
 
 pub fn substring(source: Str, begin: f64, end: f64, cx: &mut Context) -> Str {
-    build(cx, |out, cx| out.push_str(plain::substring(cx.heap.text(source), begin, end)))
+    build_string(cx, |out, cx| out.push_str(plain::substring(cx.heap.text(source), begin, end)))
 }
 
 pub fn repeat(source: Str, times: f64, separator: Str, cx: &mut Context) -> Str {
@@ -119,12 +122,12 @@ pub fn split(source: Str, separator: Str, cx: &mut Context) -> Array {
 }
 
 pub fn format(pattern: Str, arguments: &[Value], cx: &mut Context) -> Str {
-    build(cx, |out, cx| write_message(out, cx.heap.text(pattern), arguments, cx))
+    build_string(cx, |out, cx| write_message(out, cx.heap.text(pattern), arguments, cx))
 }
 
 /// `str.tostring` of anything but a matrix. `format` applies to numbers, and may be na.
 pub fn tostring(value: Value, format: Str, cx: &mut Context) -> Str {
-    build(cx, |out, cx| write_value(out, value, cx.heap.text(format), cx))
+    build_string(cx, |out, cx| write_value(out, value, cx.heap.text(format), cx))
 }
 
 pub fn array_tostring(array: Array, format: Str, cx: &mut Context) -> Str {
@@ -133,7 +136,7 @@ pub fn array_tostring(array: Array, format: Str, cx: &mut Context) -> Str {
 
 /// An array of floats as `str.format` writes it.
 pub fn float_list(array: Array, cx: &mut Context) -> Str {
-    build(cx, |out, cx| {
+    build_string(cx, |out, cx| {
         if array.is_na() {
             return out.push_str("NaN");
         }
@@ -146,13 +149,13 @@ pub fn float_list(array: Array, cx: &mut Context) -> Str {
     })
 }
 
-/// One row to a line.
+/// `str.tostring` of a matrix, with one row on each line.
 pub fn matrix_tostring(matrix: Matrix, format: Str, cx: &mut Context) -> Str {
-    build(cx, |out, cx| {
+    build_string(cx, |out, cx| {
         if matrix.is_na() {
             return out.push_str("NaN");
         }
-        let grid = cx.heap.grid(matrix, "str.tostring");
+        let grid = cx.heap.matrix_view(matrix, "str.tostring");
         for row in 0..grid.rows {
             out.push_str(if row > 0 { "\n" } else { "" });
             write_list(out, grid.row(row), cx.heap.text(format), cx);
@@ -162,25 +165,27 @@ pub fn matrix_tostring(matrix: Matrix, format: Str, cx: &mut Context) -> Str {
 
 fn write_value(out: &mut String, value: Value, format: &str, cx: &Context) {
     match value.kind() {
-        Kind::Number => write_formatted(out, value.get(), format, cx.frame.feed.instrument.mintick),
-        Kind::Str => out.push_str(cx.heap.text(value.get())),
-        Kind::Bool => out.push_str(match value.get() {
+        ValueKind::Number => write_formatted(out, value.get(), format, cx.frame.feed.instrument.mintick),
+        ValueKind::Str => out.push_str(cx.heap.text(value.get())),
+        ValueKind::Bool => out.push_str(match value.get() {
             NaBool::True => "true",
             NaBool::False => "false",
             NaBool::Na => "NaN",
         }),
-        Kind::Reference if !value.is_na() => {
+        ValueKind::Reference if !value.is_na() => {
             write_list(out, cx.heap.items(value.get(), "str.tostring"), format, cx)
         }
-        Kind::Reference => out.push_str("NaN"),
-        Kind::Color | Kind::Drawing => fail!("a colour or a drawing cannot be turned into a string"),
+        ValueKind::Reference => out.push_str("NaN"),
+        ValueKind::Color | ValueKind::Drawing => {
+            fail!("a colour or a drawing cannot be turned into a string")
+        }
     }
 }
 
 fn write_list(out: &mut String, items: &[Value], format: &str, cx: &Context) {
     out.push('[');
     for (index, &item) in items.iter().enumerate() {
-        if item.kind() == Kind::Reference {
+        if item.kind() == ValueKind::Reference {
             fail!("a collection of objects cannot be turned into a string");
         }
         out.push_str(if index > 0 { ", " } else { "" });

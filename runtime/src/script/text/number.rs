@@ -12,7 +12,14 @@ pub fn number_to_string(number: f64) -> String {
     out
 }
 
-/// Appends `str.tostring(number)`.
+/// Appends `str.tostring(number)`, which shows at most ten decimals:
+///
+/// ```
+/// # use pineforge_runtime::text::write_number;
+/// let mut text = String::new();
+/// write_number(&mut text, 0.1 + 0.2);
+/// assert_eq!(text, "0.3");
+/// ```
 pub fn write_number(out: &mut String, number: f64) {
     let size = number.abs();
     if is_na(number) {
@@ -39,6 +46,15 @@ pub fn write_float(out: &mut String, number: f64) {
 }
 
 /// Appends `str.tostring(number, format)`, where `format` is a mask or one of `format.*`.
+///
+/// A mask rounds the decimal digits, not the binary value, which here lies just below 2.675:
+///
+/// ```
+/// # use pineforge_runtime::text::write_formatted;
+/// let mut text = String::new();
+/// write_formatted(&mut text, 2.675, "#.##", 0.01);
+/// assert_eq!(text, "2.68");
+/// ```
 pub fn write_formatted(out: &mut String, number: f64, format: &str, mintick: f64) {
     match format {
         _ if is_na(number) => out.push_str("NaN"),
@@ -53,6 +69,7 @@ pub fn write_formatted(out: &mut String, number: f64, format: &str, mintick: f64
     }
 }
 
+/// Appends `price` rounded to the nearest tick, with as many decimals as `mintick` has.
 fn write_ticks(out: &mut String, price: f64, mintick: f64) {
     let ticks = (price.abs() / mintick + 0.5 + EPSILON).floor().copysign(price);
     let decimals = Decimal::of(mintick).decimals();
@@ -70,17 +87,19 @@ fn write_volume(out: &mut String, volume: f64) {
     }
 }
 
-/// A `DecimalFormat` pattern. Any text is one: what is not a digit's place is literal.
+/// A parsed `DecimalFormat` pattern, such as `$#,##0.00`. Parsing never fails: any text that is not a digit's
+/// place is literal.
 #[derive(Default)]
 pub(super) struct Mask<'a> {
+    /// The literal text before and after the digits.
     affixes: (&'a str, &'a str),
     negative_affixes: Option<(&'a str, &'a str)>,
     min_whole: usize,
     min_decimals: usize,
     max_decimals: usize,
-    /// Digits between commas, or 0 for no commas.
-    group: usize,
-    /// The least digits of the exponent, or 0 for no exponent.
+    /// The number of digits between commas, or 0 for no commas.
+    group_size: usize,
+    /// The minimum number of digits in the exponent, or 0 for no exponent.
     exponent: usize,
     /// The power of ten that `%` or `‰` scales by.
     scale: i32,
@@ -107,7 +126,7 @@ impl<'a> Mask<'a> {
             min_whole: whole.matches('0').count(),
             min_decimals: fraction().rev().skip_while(|&place| place == b'#').count(),
             max_decimals: fraction().count(),
-            group: whole.rsplit_once(',').map_or(0, |(_, last)| last.len()),
+            group_size: whole.rsplit_once(',').map_or(0, |(_, last)| last.len()),
             exponent: exponent.len(),
             scale: if has('%') { 2 } else { 3 * i32::from(has('‰')) },
         };
@@ -139,11 +158,11 @@ impl<'a> Mask<'a> {
 
         // Only `str.format` keeps the sign of a number that rounds to zero.
         let negative = number < 0.0 && (!digits.is_zero() || rounding == Rounding::HalfEven);
-        let own_form = self.negative_affixes.filter(|&form| negative && form != self.affixes);
-        if negative && own_form.is_none() {
+        let negative_form = self.negative_affixes.filter(|&form| negative && form != self.affixes);
+        if negative && negative_form.is_none() {
             out.push('-');
         }
-        let (prefix, suffix) = own_form.unwrap_or(self.affixes);
+        let (prefix, suffix) = negative_form.unwrap_or(self.affixes);
         write_unquoted(out, prefix);
         self.write_digits(out, &digits);
         if self.exponent > 0 {
@@ -158,7 +177,7 @@ impl<'a> Mask<'a> {
         let whole = digits.whole_digits().max(self.min_whole).max(usize::from(decimals == 0));
         for power in (0..whole).rev() {
             out.push(digits.at(power as i32));
-            if power > 0 && power.checked_rem(self.group) == Some(0) {
+            if power > 0 && power.checked_rem(self.group_size) == Some(0) {
                 out.push(',');
             }
         }
@@ -169,7 +188,7 @@ impl<'a> Mask<'a> {
     }
 }
 
-/// The text before the digits' places, the places with their exponent, and the text after.
+/// Splits a pattern into its prefix, the digits' places with their exponent, and its suffix.
 fn split_affixes(pattern: &str) -> (&str, &str, &str) {
     const PLACES: [char; 4] = ['#', '0', ',', '.'];
     let (prefix, rest) = pattern.split_at(find_unquoted(pattern, &PLACES).unwrap_or(pattern.len()));

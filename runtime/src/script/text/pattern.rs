@@ -1,4 +1,5 @@
-//! `str.match`. Pine's patterns are Java's and the engine's are JavaScript's, so they are translated.
+//! `str.match`. Pine's regular expressions have Java's syntax, and the `regress` crate takes JavaScript's, so
+//! each pattern is translated.
 
 use std::fmt::Write;
 use std::rc::Rc;
@@ -6,12 +7,12 @@ use std::str::Chars;
 
 use regress::Regex;
 
-use super::build;
+use super::build_string;
 use crate::base::value::Str;
 use crate::script::context::Context;
 
-/// The most groups that may be open at once.
-const MAX_DEPTH: usize = 100;
+/// The limit on how deeply groups may nest.
+const MAX_GROUP_DEPTH: usize = 100;
 
 /// Java's POSIX classes, which hold ASCII only.
 const POSIX_CLASSES: [(&str, &str); 13] = [
@@ -33,23 +34,23 @@ const SPACE: &str = r" \t-\r";
 const HORIZONTAL_SPACE: &str = r" \t\xA0\u1680\u180E\u2000-\u200A\u202F\u205F\u3000";
 const VERTICAL_SPACE: &str = r"\n-\r\x85\u2028\u2029";
 
-/// A call of `str.match`, with the pattern that it last compiled.
+/// The state of a call of `str.match`: the pattern that it last compiled.
 #[derive(Clone, Default)]
 pub struct Pattern(Option<Rc<(String, Regex)>>);
 
 impl Pattern {
     pub fn find(&mut self, source: Str, pattern: Str, cx: &mut Context) -> Str {
         let pattern = cx.heap.text(pattern);
-        self.0.take_if(|known| known.0 != pattern);
+        self.0.take_if(|cached| cached.0 != pattern);
         let (_, regex) = &**self.0.get_or_insert_with(|| {
             let regex = compile(pattern).unwrap_or_else(|problem| {
                 fail!("str.match: cannot use the pattern \"{pattern}\": {problem}")
             });
             Rc::new((pattern.to_owned(), regex))
         });
-        build(cx, |out, cx| {
+        build_string(cx, |out, cx| {
             let source = cx.heap.text(source);
-            out.extend(regex.find(source).map(|found| &source[found.range()]));
+            out.extend(regex.find(source).map(|matched| &source[matched.range()]));
         })
     }
 }
@@ -65,9 +66,11 @@ fn compile(java: &str) -> Result<Regex, String> {
     Regex::with_flags(&translator.out, format!("{flags}u").as_str()).map_err(|problem| problem.to_string())
 }
 
+/// Rewrites a Java pattern as a JavaScript one.
 struct Translator<'a> {
     rest: Chars<'a>,
     out: String,
+    /// Whether the translator is inside a character class, `[...]`.
     in_class: bool,
     depth: usize,
 }
@@ -76,18 +79,18 @@ impl<'a> Translator<'a> {
     fn translate(&mut self, c: char) -> Result<(), String> {
         let rest = self.rest.as_str();
         match (c, self.in_class) {
-            ('\\', _) => return self.escape(),
+            ('\\', _) => return self.translate_escape(),
             ('[', true) => return unsupported("a class inside a class"),
             ('&', true) if rest.starts_with('&') => return unsupported("`&&` in a class"),
             (']', true) if !self.out.ends_with('[') && !self.out.ends_with("[^") => {
                 self.in_class = false;
                 self.out.push(c);
             }
-            (']' | '}', _) => self.literal(c),
+            (']' | '}', _) => self.push_literal(c),
             // A dash after a class such as `\w` cannot make a range.
-            ('-', true) if self.out.ends_with(r"\w") || self.out.ends_with(r"\d") => self.literal(c),
+            ('-', true) if self.out.ends_with(r"\w") || self.out.ends_with(r"\d") => self.push_literal(c),
             ('{', false) => {
-                let counts = self.until("}");
+                let counts = self.take_until("}");
                 self.out.extend(["{", counts, "}"]);
             }
             ('*' | '+' | '?', false) if rest.starts_with('+') => {
@@ -110,48 +113,50 @@ impl<'a> Translator<'a> {
         match kind.map(|kind| kind.trim_start_matches(|c: char| c.is_ascii_alphabetic() || c == '-')) {
             Some(after) if after.starts_with(')') => unsupported("any flag group but a leading (?ims)"),
             Some(after) if after.starts_with('>') => unsupported("an atomic group"),
-            _ if self.depth > MAX_DEPTH => Err(format!("groups nest more than {MAX_DEPTH} deep")),
+            _ if self.depth > MAX_GROUP_DEPTH => Err(format!("groups nest more than {MAX_GROUP_DEPTH} deep")),
             _ => Ok(()),
         }
     }
 
-    fn escape(&mut self) -> Result<(), String> {
+    /// Translates the escape after a backslash. In JavaScript `[^]` matches any character, so `(?<![^])` is the
+    /// start of the text and `(?![^])` is its end.
+    fn translate_escape(&mut self) -> Result<(), String> {
         match self.rest.next().ok_or("it ends with a backslash")? {
-            'Q' => self.until(r"\E").chars().for_each(|c| self.literal(c)),
+            'Q' => self.take_until(r"\E").chars().for_each(|c| self.push_literal(c)),
             'A' => self.out.push_str("(?<![^])"),
             'z' => self.out.push_str("(?![^])"),
             'Z' => self.out.push_str(r"(?=(?:\r\n?|\n)?(?![^]))"),
             'R' => self.out.extend([r"(?:\r\n|[", VERTICAL_SPACE, "])"]),
-            'a' => self.literal('\x07'),
-            'e' => self.literal('\x1B'),
+            'a' => self.push_literal('\x07'),
+            'e' => self.push_literal('\x1B'),
             'S' if self.in_class => self.out.push_str(r"\x00-\x08\x0E-\x1F!-\u{10FFFF}"),
-            c @ ('s' | 'S') => return self.class(SPACE, c == 'S'),
-            c @ ('h' | 'H') => return self.class(HORIZONTAL_SPACE, c == 'H'),
-            c @ ('v' | 'V') => return self.class(VERTICAL_SPACE, c == 'V'),
-            c @ ('p' | 'P') => return self.property(c),
+            c @ ('s' | 'S') => return self.push_class(SPACE, c == 'S'),
+            c @ ('h' | 'H') => return self.push_class(HORIZONTAL_SPACE, c == 'H'),
+            c @ ('v' | 'V') => return self.push_class(VERTICAL_SPACE, c == 'V'),
+            c @ ('p' | 'P') => return self.translate_property(c),
             'x' if self.rest.as_str().starts_with('{') => {
-                let code = self.until("}");
+                let code = self.take_until("}");
                 self.out.extend([r"\u", code, "}"]);
             }
             c if c.is_ascii_alphanumeric() => self.out.extend(['\\', c]),
-            c => self.literal(c),
+            c => self.push_literal(c),
         }
         Ok(())
     }
 
-    fn property(&mut self, letter: char) -> Result<(), String> {
+    fn translate_property(&mut self, letter: char) -> Result<(), String> {
         let name = match self.rest.next() {
-            Some('{') => self.until("}").to_owned(),
+            Some('{') => self.take_until("}").to_owned(),
             single => single.into_iter().collect(),
         };
         if let Some((_, members)) = POSIX_CLASSES.iter().find(|(posix, _)| *posix == name) {
-            return self.class(members, letter == 'P');
+            return self.push_class(members, letter == 'P');
         }
         let _ = write!(self.out, r"\{letter}{{{}}}", name.strip_prefix("Is").unwrap_or(&name));
         Ok(())
     }
 
-    fn class(&mut self, members: &str, negated: bool) -> Result<(), String> {
+    fn push_class(&mut self, members: &str, negated: bool) -> Result<(), String> {
         match (self.in_class, negated) {
             (true, true) => return unsupported("a negated class inside a class"),
             (true, false) => self.out.push_str(members),
@@ -159,17 +164,17 @@ impl<'a> Translator<'a> {
         }
         if self.in_class && self.rest.as_str().starts_with('-') {
             self.rest.next();
-            self.literal('-');
+            self.push_literal('-');
         }
         Ok(())
     }
 
-    fn literal(&mut self, c: char) {
+    fn push_literal(&mut self, c: char) {
         self.out.extend(c.escape_unicode());
     }
 
-    /// Takes the text up to `end`, and `end` too.
-    fn until(&mut self, end: &str) -> &'a str {
+    /// Consumes the pattern up to and including `end`, and returns the part before `end`.
+    fn take_until(&mut self, end: &str) -> &'a str {
         let text = self.rest.as_str();
         let (taken, rest) = text.split_once(end).unwrap_or((text, ""));
         self.rest = rest.chars();

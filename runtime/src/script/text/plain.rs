@@ -3,29 +3,29 @@
 use super::check_size;
 use crate::base::value::NA;
 
-fn units(text: &str) -> usize {
+fn utf16_length(text: &str) -> usize {
     if text.is_ascii() { text.len() } else { text.encode_utf16().count() }
 }
 
-/// The byte at which the first character at or after `position` starts.
-fn byte_at(text: &str, position: usize) -> usize {
-    let mut passed = 0;
+/// The byte offset of the first character that starts at or after the UTF-16 `position`.
+fn byte_offset(text: &str, position: usize) -> usize {
+    let mut units_passed = 0;
     let reached = |c: char| {
-        passed += c.len_utf16();
-        passed - c.len_utf16() >= position
+        units_passed += c.len_utf16();
+        units_passed - c.len_utf16() >= position
     };
     text.find(reached).unwrap_or(text.len())
 }
 
 pub fn length(source: &str) -> f64 {
-    units(source) as f64
+    utf16_length(source) as f64
 }
 
 pub fn pos(source: &str, part: &str) -> f64 {
     source.find(part).map_or(NA, |byte| length(&source[..byte]))
 }
 
-/// An na `begin` is the start. An `end` that is na or too large is the end.
+/// `str.substring`. An na `begin` means the start, and an `end` that is na or too large means the end.
 pub fn substring(source: &str, begin: f64, end: f64) -> &str {
     let size = length(source);
     let begin = if begin.is_nan() { 0.0 } else { begin.trunc() };
@@ -36,32 +36,38 @@ pub fn substring(source: &str, begin: f64, end: f64) -> &str {
     if end < begin {
         fail!("str.substring: the end, {end}, is before the beginning, {begin}");
     }
-    &source[byte_at(source, begin as usize)..byte_at(source, end as usize)]
+    &source[byte_offset(source, begin as usize)..byte_offset(source, end as usize)]
 }
 
 pub fn trim(source: &str) -> &str {
     source.trim_matches(|c| c <= ' ')
 }
 
+/// `str.tonumber`. Only a plain decimal is a number: an exponent or a comma gives na.
 pub fn tonumber(source: &str) -> f64 {
     let source = trim(source);
     let digits = source.strip_prefix(['+', '-']).unwrap_or(source);
-    let plain = digits.bytes().all(|byte| byte.is_ascii_digit() || byte == b'.');
-    if plain { source.parse().unwrap_or(NA) } else { NA }
+    let is_plain_decimal = digits.bytes().all(|byte| byte.is_ascii_digit() || byte == b'.');
+    if is_plain_decimal { source.parse().unwrap_or(NA) } else { NA }
 }
 
 pub fn repeat(source: &str, times: f64, separator: &str) -> String {
     if times <= -1.0 {
         fail!("str.repeat: a string cannot be repeated {} times", times.trunc());
     }
-    let Some(joints) = (times as usize).checked_sub(1).filter(|_| !source.is_empty()) else {
+    let Some(separator_count) = (times as usize).checked_sub(1).filter(|_| !source.is_empty()) else {
         return String::new();
     };
-    check_size(joints.saturating_mul(source.len() + separator.len()));
-    [source, separator].concat().repeat(joints) + source
+    check_size(separator_count.saturating_mul(source.len() + separator.len()));
+    [source, separator].concat().repeat(separator_count) + source
 }
 
-/// Occurrences count from 0, which na stands for too, and may overlap.
+/// `str.replace`. Occurrences count from 0, and an na `occurrence` means the first. They may overlap:
+///
+/// ```
+/// # use pineforge_runtime::text::plain::replace;
+/// assert_eq!(replace("aaa", "aa", "X", 1.0), "aX");
+/// ```
 pub fn replace(source: &str, target: &str, replacement: &str, occurrence: f64) -> String {
     let mut starts =
         (0..=source.len()).filter(|&at| source.get(at..).is_some_and(|rest| rest.starts_with(target)));

@@ -1,3 +1,5 @@
+//! Tests of string functions, and of number, message, time and regular expression formats.
+
 use super::*;
 use crate::base::failure::catch;
 use crate::base::value::NA;
@@ -88,7 +90,7 @@ fn masks_round_half_up_on_the_digits() {
 }
 
 #[test]
-fn named_formats() {
+fn named_formats_write_ticks_percent_and_volume() {
     assert_eq!(formatted(10.125, "mintick"), "10.25");
     assert_eq!(formatted(-10.1, "mintick"), "-10.00");
     assert_eq!(formatted(1.005, "percent"), "1.01%");
@@ -145,7 +147,7 @@ fn times_follow_java() {
 
 #[test]
 fn patterns_take_java_syntax() {
-    for (source, pattern, found) in [
+    for (source, pattern, expected) in [
         ("NASDAQ:AAPL", r"[\w]+\:", "NASDAQ:"),
         ("abc", "x", ""),
         ("Buy now", "(?i)bUY", "Buy"),
@@ -158,7 +160,7 @@ fn patterns_take_java_syntax() {
         ("x]}", r"[]]}", "]}"),
         ("aaa", "a{2}", "aa"),
     ] {
-        assert_eq!(first_match(source, pattern).unwrap(), found, "{pattern}");
+        assert_eq!(first_match(source, pattern).unwrap(), expected, "{pattern}");
     }
     for pattern in ["a++", "(?>a)", "[a-z&&[^b]]", "a(?i)b"] {
         assert!(first_match("a", pattern).unwrap_err().contains("is not supported"), "{pattern}");
@@ -197,7 +199,7 @@ fn positions_count_utf16_units() {
 }
 
 #[test]
-fn replacing_splitting_and_repeating() {
+fn replace_split_and_repeat_handle_edge_cases() {
     assert_eq!(plain::replace("aaa", "aa", "X", 1.0), "aX");
     assert_eq!(plain::replace("aaa", "aa", "X", 2.0), "aaa");
     assert_eq!(plain::replace_all("a.b.c", ".", ""), "abc");

@@ -1,4 +1,4 @@
-//! Between times and the fields of a wall clock: `hour`, `dayofweek` and their kin, and `timestamp`.
+//! Converts times to local calendar fields (`year`, `hour`, `dayofweek` and the like), and back (`timestamp`).
 
 use jiff::civil::Date;
 
@@ -7,7 +7,8 @@ use crate::base::time::{Zone, parse_timestamp};
 use crate::base::value::{NA, Str};
 use crate::script::context::Context;
 
-/// The zone that a call site last named. No name means the exchange's.
+/// The time zone that a call site last named, kept to avoid parsing it again. An empty name means the
+/// exchange's.
 #[derive(Clone, Default)]
 struct NamedZone {
     name: Str,
@@ -32,13 +33,15 @@ pub(super) fn zone_named(name: Str, cx: &Context) -> Zone {
     cx.heap.text(name).parse().unwrap_or_else(|error| fail!("{error}"))
 }
 
-/// Reads the wall clock. It remembers one local day, so most bars cost a subtraction.
+/// The state of a call of `year`, `hour` or the like. It caches one local day, so most bars need no calendar
+/// look-up.
 #[derive(Clone, Default)]
 pub struct Clock {
     zone: NamedZone,
     /// The times `from..until` share a date and an offset from UTC.
     from: f64,
     until: f64,
+    /// The time of that date's midnight, at that offset.
     midnight: f64,
     date: Date,
     weekday: f64,
@@ -47,37 +50,37 @@ pub struct Clock {
 impl Clock {
     #[inline]
     pub fn year(&mut self, time: f64, zone: Str, cx: &mut Context) -> f64 {
-        if self.set(time, zone, cx) { self.date.year().into() } else { NA }
+        if self.select_day(time, zone, cx) { self.date.year().into() } else { NA }
     }
 
     #[inline]
     pub fn month(&mut self, time: f64, zone: Str, cx: &mut Context) -> f64 {
-        if self.set(time, zone, cx) { self.date.month().into() } else { NA }
+        if self.select_day(time, zone, cx) { self.date.month().into() } else { NA }
     }
 
     pub fn weekofyear(&mut self, time: f64, zone: Str, cx: &mut Context) -> f64 {
-        if self.set(time, zone, cx) { self.date.iso_week_date().week().into() } else { NA }
+        if self.select_day(time, zone, cx) { self.date.iso_week_date().week().into() } else { NA }
     }
 
     #[inline]
     pub fn dayofmonth(&mut self, time: f64, zone: Str, cx: &mut Context) -> f64 {
-        if self.set(time, zone, cx) { self.date.day().into() } else { NA }
+        if self.select_day(time, zone, cx) { self.date.day().into() } else { NA }
     }
 
     #[inline]
     pub fn dayofweek(&mut self, time: f64, zone: Str, cx: &mut Context) -> f64 {
-        if self.set(time, zone, cx) { self.weekday } else { NA }
+        if self.select_day(time, zone, cx) { self.weekday } else { NA }
     }
 
     #[inline]
     pub fn hour(&mut self, time: f64, zone: Str, cx: &mut Context) -> f64 {
-        if self.set(time, zone, cx) { self.elapsed(time, HOUR) } else { NA }
+        if self.select_day(time, zone, cx) { self.units_since_midnight(time, HOUR) } else { NA }
     }
 
     #[inline]
     pub fn minute(&mut self, time: f64, zone: Str, cx: &mut Context) -> f64 {
-        if self.set(time, zone, cx) {
-            self.elapsed(time, MINUTE) - 60.0 * self.elapsed(time, HOUR)
+        if self.select_day(time, zone, cx) {
+            self.units_since_midnight(time, MINUTE) - 60.0 * self.units_since_midnight(time, HOUR)
         } else {
             NA
         }
@@ -85,8 +88,8 @@ impl Clock {
 
     #[inline]
     pub fn second(&mut self, time: f64, zone: Str, cx: &mut Context) -> f64 {
-        if self.set(time, zone, cx) {
-            self.elapsed(time, 1000) - 60.0 * self.elapsed(time, MINUTE)
+        if self.select_day(time, zone, cx) {
+            self.units_since_midnight(time, 1000) - 60.0 * self.units_since_midnight(time, MINUTE)
         } else {
             NA
         }
@@ -94,23 +97,23 @@ impl Clock {
 
     /// Whole `unit`s since midnight.
     #[inline]
-    fn elapsed(&self, time: f64, unit: i64) -> f64 {
+    fn units_since_midnight(&self, time: f64, unit: i64) -> f64 {
         ((time - self.midnight) / unit as f64).floor()
     }
 
-    /// Turns to the day of `time`, if it has one.
+    /// Makes the cached day the one that holds `time`. Returns false if `time` is na or outside the calendar.
     #[inline]
-    fn set(&mut self, time: f64, zone: Str, cx: &mut Context) -> bool {
-        (zone == self.zone.name && self.from <= time && time < self.until) || self.turn(time, zone, cx)
+    fn select_day(&mut self, time: f64, zone: Str, cx: &mut Context) -> bool {
+        (zone == self.zone.name && self.from <= time && time < self.until) || self.load_day(time, zone, cx)
     }
 
     #[cold]
-    fn turn(&mut self, time: f64, zone: Str, cx: &mut Context) -> bool {
+    fn load_day(&mut self, time: f64, zone: Str, cx: &mut Context) -> bool {
         if !(-MAX_TIME as f64..MAX_TIME as f64).contains(&time) {
             return false;
         }
         let time = time.floor() as i64;
-        let era = self.zone.get(zone, cx).era(time);
+        let era = self.zone.get(zone, cx).offset_period(time);
         let day = (time + era.offset).div_euclid(DAY);
         let midnight = day * DAY - era.offset;
         (self.from, self.until) = (midnight.max(era.from) as f64, (midnight + DAY).min(era.until) as f64);
@@ -120,7 +123,8 @@ impl Clock {
     }
 }
 
-/// `timestamp(year, month, ..)`. Scripts mostly ask for the same time all day, so it keeps the last.
+/// The state of a call of `timestamp(year, month, ..)`. It caches its last result, since scripts mostly ask for
+/// the same time all day.
 #[derive(Clone, Default)]
 pub struct Stamp {
     zone: NamedZone,
@@ -128,25 +132,27 @@ pub struct Stamp {
 }
 
 impl Stamp {
-    /// `fields` run from the year to the second. Those out of range carry over, and na counts as 0.
+    /// Returns the time of `fields`, which run from the year to the second. A field that is out of range
+    /// carries over, so month 13 is next January. An na field counts as 0.
     #[inline]
     pub fn of(&mut self, zone: Str, fields: [f64; 6], cx: &mut Context) -> f64 {
         match self.last {
-            Some((known, time)) if known == fields && zone == self.zone.name => time,
-            _ => self.work_out(zone, fields, cx),
+            Some((last_fields, time)) if last_fields == fields && zone == self.zone.name => time,
+            _ => self.compute(zone, fields, cx),
         }
     }
 
-    fn work_out(&mut self, zone: Str, fields: [f64; 6], cx: &mut Context) -> f64 {
-        // Clamped, and summed in 128 bits, so that nothing overflows.
+    fn compute(&mut self, zone: Str, fields: [f64; 6], cx: &mut Context) -> f64 {
+        // The fields are clamped, and summed in 128 bits, so that nothing overflows.
         let whole = fields.map(|field| if field.is_finite() { field.clamp(-1e15, 1e15) as i64 } else { 0 });
         let [year, month, day, hour, minute, second] = whole;
         let parts =
             [(civil::day_number(year, month, day), DAY), (hour, HOUR), (minute, MINUTE), (second, 1000)];
         let local: i128 = parts.iter().map(|&(count, unit)| i128::from(count) * i128::from(unit)).sum();
-        // Scripts write year 9999 or beyond for "never". Past the calendar, its last offset holds.
-        let dated = local.clamp((-MAX_TIME).into(), MAX_TIME.into()) as i64;
-        let time = (local + i128::from(self.zone.get(zone, cx).utc(dated) - dated)) as f64;
+        // Scripts write year 9999 or beyond for "never". Such a time takes the UTC offset at the calendar's
+        // end.
+        let clamped = local.clamp((-MAX_TIME).into(), MAX_TIME.into()) as i64;
+        let time = (local + i128::from(self.zone.get(zone, cx).utc(clamped) - clamped)) as f64;
         self.last = Some((fields, time));
         time
     }

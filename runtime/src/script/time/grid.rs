@@ -1,9 +1,10 @@
-//! `time()`, `time_close()` and `timeframe.change()`: the bar of another timeframe that this one is in.
+//! `time()`, `time_close()` and `timeframe.change()`. Each finds the bucket that holds the current bar. A
+//! bucket is the place in the calendar of one bar of the given timeframe.
 
 use std::rc::Rc;
 
 use super::clock::zone_named;
-use crate::base::market::{Bucket, Calendar, Frame, Session, Timeframe};
+use crate::base::market::{Bucket, Calendar, Frame, Timeframe, TradingSession};
 use crate::base::value::{NA, Str};
 use crate::script::context::Context;
 use crate::script::timeframe;
@@ -52,27 +53,29 @@ impl Period {
     }
 }
 
-/// A call of `time()` or `time_close()`.
+/// The state of a call of `time()` or `time_close()`.
 #[derive(Clone)]
 pub struct Grid {
     names: [Str; 3],
-    layout: Option<Layout>,
-    /// Bars that open before this lie on `tiles`.
+    schedule: Option<BucketSchedule>,
+    /// `even_buckets` is valid for bars that open before this time.
     until: i64,
-    tiles: Tiles,
+    even_buckets: EvenBuckets,
 }
 
-/// Buckets laid end to end from `open`, the last cut at `close`. Both are na outside the session.
+/// Consecutive buckets of equal `length` from `open`, the last of which is cut at `close`. A bar's bucket is
+/// then found by division, without the calendar. `open` and `close` are na outside the session.
 #[derive(Clone, Copy)]
-struct Tiles {
+struct EvenBuckets {
     open: f64,
     length: f64,
     close: f64,
 }
 
-impl Tiles {
+impl EvenBuckets {
     const NONE: Self = Self::one(NA, NA);
 
+    /// A single bucket. Its length is so large that the division always gives bucket 0.
     const fn one(open: f64, close: f64) -> Self {
         Self { open, length: f64::MAX, close }
     }
@@ -80,7 +83,7 @@ impl Tiles {
 
 impl Default for Grid {
     fn default() -> Self {
-        Self { names: [Str::NA; 3], layout: None, until: i64::MIN, tiles: Tiles::NONE }
+        Self { names: [Str::NA; 3], schedule: None, until: i64::MIN, even_buckets: EvenBuckets::NONE }
     }
 }
 
@@ -89,129 +92,139 @@ impl Grid {
     pub fn open(&mut self, period: Period, cx: &mut Context) -> f64 {
         let time = cx.frame.bar.time;
         if time >= self.until || period.names() != self.names || period.is_shifted() {
-            self.lay(period.names(), [period.bars_back, period.timeframe_bars_back], period.weekdays, cx);
+            self.refresh(period.names(), [period.bars_back, period.timeframe_bars_back], period.weekdays, cx);
         }
-        let Tiles { open, length, .. } = self.tiles;
+        let EvenBuckets { open, length, .. } = self.even_buckets;
         open + ((time as f64 - open) / length).trunc() * length
     }
 
     #[inline]
     pub fn close(&mut self, period: Period, cx: &mut Context) -> f64 {
-        let close = self.open(period, cx) + self.tiles.length;
-        if close < self.tiles.close { close } else { self.tiles.close }
+        let close = self.open(period, cx) + self.even_buckets.length;
+        if close < self.even_buckets.close { close } else { self.even_buckets.close }
     }
 
     #[inline(never)]
-    fn lay(&mut self, names: [Str; 3], [bars, buckets]: [f64; 2], weekdays: bool, cx: &mut Context) {
+    fn refresh(&mut self, names: [Str; 3], [bars, buckets]: [f64; 2], weekdays: bool, cx: &mut Context) {
         if names != self.names {
-            (self.names, self.layout) = (names, None);
+            (self.names, self.schedule) = (names, None);
         }
-        let layout = self.layout.get_or_insert_with(|| Layout::new(names, weekdays, cx));
-        (self.tiles, self.until) = match (steps(bars, "bars_back"), steps(buckets, "timeframe_bars_back")) {
-            (0, 0) => layout.tiles(&cx.frame),
-            (bars, buckets) => (layout.shifted(bars, buckets, &cx.frame).unwrap_or(Tiles::NONE), i64::MIN),
-        };
+        let schedule = self.schedule.get_or_insert_with(|| BucketSchedule::new(names, weekdays, cx));
+        (self.even_buckets, self.until) =
+            match (checked_offset(bars, "bars_back"), checked_offset(buckets, "timeframe_bars_back")) {
+                (0, 0) => schedule.even_buckets(&cx.frame),
+                (bars, buckets) => {
+                    (schedule.shifted(bars, buckets, &cx.frame).unwrap_or(EvenBuckets::NONE), i64::MIN)
+                }
+            };
     }
 }
 
-fn steps(count: f64, name: &str) -> i64 {
+/// Truncates the argument called `name`, and fails if it is out of range. An na offset counts as 0.
+fn checked_offset(count: f64, name: &str) -> i64 {
     if count <= -501.0 || count >= 5001.0 {
         fail!("`{name}` is {count}, but must be from -500 to 5000");
     }
     count as i64
 }
 
-/// What a call's timeframe, session and zone mean.
+/// A call's timeframe, session and time zone, parsed.
 #[derive(Clone)]
-struct Layout {
+struct BucketSchedule {
     timeframe: Timeframe,
     calendar: Rc<Calendar>,
     /// Whether a bar that opens outside the calendar's hours has no bucket.
-    filters: bool,
-    /// Whether the buckets are the very bars that the script runs on.
-    is_own: bool,
+    is_session_only: bool,
+    /// Whether the buckets are exactly the bars that the script runs on.
+    is_own_timeframe: bool,
 }
 
-impl Layout {
+impl BucketSchedule {
     #[cold]
     fn new(names: [Str; 3], weekdays: bool, cx: &mut Context) -> Self {
         names.into_iter().for_each(|name| cx.heap.pin(name));
         let timeframe = timeframe::parse(names[0], cx);
         let session = cx.heap.text(names[1]);
         if session.starts_with(|first: char| first.is_ascii_digit()) {
-            let session = Session::parse(session, weekdays).unwrap_or_else(|error| fail!("{error}"));
+            let session = TradingSession::parse(session, weekdays).unwrap_or_else(|error| fail!("{error}"));
             let calendar = Rc::new(Calendar::of_session(session, zone_named(names[2], cx)));
-            return Self { timeframe, calendar, filters: true, is_own: false };
+            return Self { timeframe, calendar, is_session_only: true, is_own_timeframe: false };
         }
-        let (calendar, is_own) = (cx.frame.calendar.clone(), timeframe == cx.frame.feed.timeframe);
-        Self { timeframe, calendar, filters: !matches!(session, "" | "extended"), is_own }
+        let (calendar, is_own_timeframe) = (cx.frame.calendar.clone(), timeframe == cx.frame.feed.timeframe);
+        Self { timeframe, calendar, is_session_only: !matches!(session, "" | "extended"), is_own_timeframe }
     }
 
-    /// The tiles under the current bar, and the time before which bars stay on them.
-    fn tiles(&self, frame: &Frame) -> (Tiles, i64) {
+    /// Returns the buckets around the current bar, and the time until which they stay valid.
+    fn even_buckets(&self, frame: &Frame) -> (EvenBuckets, i64) {
         let time = frame.start_of(frame.index);
-        let stretch =
-            if self.filters { self.calendar.stretch(time) } else { self.calendar.extended_stretch(time) };
+        let stretch = if self.is_session_only {
+            self.calendar.span_at(time)
+        } else {
+            self.calendar.extended_span_at(time)
+        };
         let is_intraday = frame.feed.timeframe.is_intraday();
         let until = if is_intraday { stretch.until } else { i64::MIN };
-        if self.filters && !stretch.is_open {
-            (Tiles::NONE, until)
-        } else if self.is_own {
-            (own_tile(frame.index, frame), i64::MIN)
+        if self.is_session_only && !stretch.is_open {
+            (EvenBuckets::NONE, until)
+        } else if self.is_own_timeframe {
+            (bar_as_bucket(frame.index, frame), i64::MIN)
         } else if self.timeframe.is_intraday() && is_intraday {
             let length = self.timeframe.millis() as f64;
-            (Tiles { open: stretch.from as f64, length, close: stretch.until as f64 }, until)
+            (EvenBuckets { open: stretch.from as f64, length, close: stretch.until as f64 }, until)
         } else {
-            (self.tile(self.calendar.bucket(time, self.timeframe), frame), until)
+            (self.single_bucket(self.calendar.bucket(time, self.timeframe), frame), until)
         }
     }
 
-    /// Goes back `bars` of the chart's and then `buckets` of its own. The future follows the schedule.
-    fn shifted(&self, bars: i64, buckets: i64, frame: &Frame) -> Option<Tiles> {
+    /// Returns the bucket reached by going back `bars` of the script's bars, and then `buckets` of this
+    /// timeframe. Negative counts go forward, along the calendar's schedule.
+    fn shifted(&self, bars: i64, buckets: i64, frame: &Frame) -> Option<EvenBuckets> {
         let index = frame.index.checked_sub(bars.max(0) as usize)?;
         let mut time = frame.start_of(index);
         if bars < 0 {
             let timeframe = frame.feed.timeframe;
             time = frame.calendar.shift(frame.calendar.bucket(time, timeframe), -bars, timeframe).open;
         }
-        if self.filters && !self.calendar.is_open(time) {
+        if self.is_session_only && !self.calendar.is_open(time) {
             return None;
         }
-        if self.is_own && bars > 0 && buckets == 0 {
-            return Some(own_tile(index, frame));
+        if self.is_own_timeframe && bars > 0 && buckets == 0 {
+            return Some(bar_as_bucket(index, frame));
         }
-        Some(self.tile(
+        Some(self.single_bucket(
             self.calendar.shift(self.calendar.bucket(time, self.timeframe), -buckets, self.timeframe),
             frame,
         ))
     }
 
-    fn tile(&self, bucket: Bucket, frame: &Frame) -> Tiles {
+    fn single_bucket(&self, bucket: Bucket, frame: &Frame) -> EvenBuckets {
         // Seen from an intraday chart, a week or a month lasts until the next one opens.
-        let runs_on = frame.feed.timeframe.is_intraday()
+        let closes_at_next_open = frame.feed.timeframe.is_intraday()
             && matches!(self.timeframe, Timeframe::Weeks(_) | Timeframe::Months(_));
-        let close = if runs_on { self.calendar.next_open(bucket.until) } else { bucket.close };
-        Tiles::one(bucket.open as f64, close as f64)
+        let close = if closes_at_next_open { self.calendar.next_open(bucket.until) } else { bucket.close };
+        EvenBuckets::one(bucket.open as f64, close as f64)
     }
 }
 
-fn own_tile(index: usize, frame: &Frame) -> Tiles {
-    Tiles::one(frame.feed.bars[index].time as f64, frame.close_of(index) as f64)
+fn bar_as_bucket(index: usize, frame: &Frame) -> EvenBuckets {
+    EvenBuckets::one(frame.feed.bars[index].time as f64, frame.close_of(index) as f64)
 }
 
-/// A call of `timeframe.change()`. It compares with the previous bar even if it was not called there.
+/// The state of a call of `timeframe.change()`. It compares with the previous bar even if it was not called
+/// there.
 #[derive(Clone)]
 pub struct Change {
     name: Str,
     timeframe: Option<Timeframe>,
-    /// The end of the latest bucket, and the time of its first bar.
+    /// The end of the latest bucket, or `i64::MIN` if every bar must look its bucket up.
     until: i64,
-    first: i64,
+    /// The time of the bar that began that bucket, or `i64::MIN` if the call did not see a bar begin it.
+    first_bar_time: i64,
 }
 
 impl Default for Change {
     fn default() -> Self {
-        Self { name: Str::NA, timeframe: None, until: i64::MIN, first: i64::MIN }
+        Self { name: Str::NA, timeframe: None, until: i64::MIN, first_bar_time: i64::MIN }
     }
 }
 
@@ -220,13 +233,13 @@ impl Change {
     pub fn happened(&mut self, timeframe: Str, cx: &mut Context) -> bool {
         let time = cx.frame.bar.time;
         if time >= self.until || timeframe != self.name {
-            self.enter(timeframe, cx);
+            self.refresh(timeframe, cx);
         }
-        time == self.first
+        time == self.first_bar_time
     }
 
     #[inline(never)]
-    fn enter(&mut self, name: Str, cx: &mut Context) {
+    fn refresh(&mut self, name: Str, cx: &mut Context) {
         if name != self.name {
             cx.heap.pin(name);
             (self.name, self.timeframe) = (name, None);
@@ -235,7 +248,7 @@ impl Change {
         let frame = &cx.frame;
         let bucket = frame.calendar.bucket(frame.start_of(frame.index), timeframe);
         let is_first = frame.index > 0 && frame.start_of(frame.index - 1) < bucket.from;
-        self.first = if is_first { frame.bar.time } else { i64::MIN };
+        self.first_bar_time = if is_first { frame.bar.time } else { i64::MIN };
         self.until = if frame.feed.timeframe.is_intraday() { bucket.until } else { i64::MIN };
     }
 }
@@ -316,8 +329,8 @@ mod tests {
     fn a_change_does_not_depend_on_earlier_calls() {
         let cx = &mut context(feed(Instrument::default(), Minutes(20), "2024-01-01", 8));
         let (mut change, hour) = (Change::default(), cx.heap.intern("60"));
-        let seen =
+        let changes =
             each_bar(cx, |cx| cx.frame.index != 3 && change.happened(hour, cx) && change.happened(hour, cx));
-        assert_eq!(seen, [false, false, false, false, false, false, true, false]);
+        assert_eq!(changes, [false, false, false, false, false, false, true, false]);
     }
 }

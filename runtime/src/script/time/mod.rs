@@ -1,4 +1,4 @@
-//! The time built-ins.
+//! The time built-ins: calendar fields, `timestamp`, `time()`, `timeframe.change()` and `session.*`.
 
 mod clock;
 mod grid;

@@ -7,7 +7,7 @@ use crate::base::market::Frame;
 use crate::base::time::civil::DAY;
 use crate::script::context::Context;
 
-/// `time_tradingday`. A bar of several days takes its last.
+/// `time_tradingday`. A bar that spans several days gives the last of them.
 #[inline]
 pub fn trading_day(Context { frame, .. }: &Context) -> f64 {
     let time =
@@ -19,7 +19,8 @@ fn is_whole_session(frame: &Frame) -> bool {
     !frame.feed.timeframe.is_intraday()
 }
 
-/// Whether the bar before opened before `time`. With none, whether this one starts on schedule.
+/// Whether this is the first bar to open at or after `time`. The very first bar has no previous bar to compare
+/// with, so it counts if it opens no later than the day's session.
 fn is_first_since(time: i64, frame: &Frame) -> bool {
     match frame.index.checked_sub(1) {
         Some(previous) => frame.feed.bars[previous].time < time,
@@ -71,7 +72,7 @@ mod tests {
     use crate::script::testing::{context, each_bar};
 
     #[test]
-    fn a_half_day_with_extended_hours() {
+    fn session_flags_follow_a_half_day_with_extended_hours() {
         let cx = &mut context(feed(stock(), Timeframe::Minutes(30), "2024-07-03 08:30 -0400", 11));
         let mut bars_where = |flag: fn(&Context) -> bool| {
             let flags = each_bar(cx, |cx| flag(cx));

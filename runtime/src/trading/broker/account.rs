@@ -1,8 +1,8 @@
 //! The money that a broker trades with.
 
 use super::settings::Settings;
-use super::terms::Terms;
-use super::units::{Qty, Span, Ticks, higher, lower};
+use super::terms::TradingTerms;
+use super::units::{PriceSpan, Qty, Ticks, higher, lower};
 
 /// The balance, the margin in use and the history of equity.
 ///
@@ -18,12 +18,12 @@ pub struct Account {
     /// The share of the position's value that equity must cover.
     pub(super) margin_rate: f64,
     pub(super) extremes: EquityExtremes,
-    /// Each state, with the first bar that closed in it.
+    /// Each state of the account, with the first bar that closed in it.
     pub(super) history: Vec<(usize, EquityState)>,
 }
 
 impl Account {
-    /// Opens the account that `settings` declare, keeping the memory of the last one.
+    /// Opens the account that `settings` declare, reusing the last one's allocation.
     pub fn reset(&mut self, settings: &Settings, symbol_currency: &str) {
         self.history.clear();
         let initial_capital = settings.initial_capital;
@@ -57,7 +57,7 @@ impl Account {
     /// The equity that the position needs at `price`.
     #[inline]
     pub(super) fn margin_in_use(&self, price: Ticks) -> f64 {
-        self.state.position.abs() * price * self.state.unit * self.margin_rate
+        self.state.position.abs() * price * self.state.tick_value * self.margin_rate
     }
 
     /// Books the opening of a trade. `cost` is its price times its signed quantity.
@@ -84,10 +84,10 @@ impl Account {
 
     /// Brings the state up to date after a fill or a new exchange rate on `bar`.
     #[inline]
-    pub(super) fn restate(&mut self, bar: usize, position: Qty, terms: &Terms) {
+    pub(super) fn update_state(&mut self, bar: usize, position: Qty, terms: &TradingTerms) {
         self.state.balance = self.initial_capital + self.net_profit();
         self.state.position = position as f64;
-        self.state.unit = terms.unit;
+        self.state.tick_value = terms.tick_value;
         match self.history.last_mut() {
             Some(last) if last.0 == bar => last.1 = self.state,
             _ => self.history.push((bar, self.state)),
@@ -95,22 +95,23 @@ impl Account {
     }
 }
 
-/// All that equity depends on, apart from the price.
+/// Everything that equity depends on, apart from the price.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct EquityState {
     /// The initial capital plus the net profit.
     pub balance: f64,
-    /// Signed.
+    /// The position in lot steps, negative for a short.
     pub position: f64,
     /// The sum of entry price times signed quantity over the open trades.
     pub cost: f64,
-    pub unit: f64,
+    /// The value of one tick on one lot step, in the account's currency.
+    pub tick_value: f64,
 }
 
 impl EquityState {
     #[inline]
     pub fn open_profit(&self, price: Ticks) -> f64 {
-        (self.position * price - self.cost) * self.unit
+        (self.position * price - self.cost) * self.tick_value
     }
 
     #[inline]
@@ -134,7 +135,7 @@ pub struct EquityExtremes {
 
 impl EquityExtremes {
     #[inline]
-    pub fn observe(&mut self, state: &EquityState, span: Span) {
+    pub fn observe(&mut self, state: &EquityState, span: PriceSpan) {
         let (at_low, at_high) = (state.equity(span.low), state.equity(span.high));
         let top = higher(at_low, at_high);
         let (drawdown, runup) = (self.peak - lower(at_low, at_high), top - self.trough);

@@ -1,81 +1,86 @@
-//! The orders that wait, and which of them fills next. Nothing here touches the position.
+//! The pending orders, and the choice of which fills next. Nothing here changes the position.
 //!
-//! Orders that can fill at the same instant go by class: buy market orders, buy stops, sell market
-//! orders, sell stops, buy limits, sell limits. Within a class the level nearest to the price goes
-//! first, and then the oldest order.
+//! Orders that can fill at the same instant go by class: buy market orders, buy stops, sell market orders, sell
+//! stops, buy limits, sell limits. Within a class the level nearest to the price goes first, and then the oldest
+//! order. `first_of_template` makes the one exception.
 
-use super::bracket::{Bracket, Cause, Template};
+use super::bracket::{Bracket, ExitReason, ExitTemplate};
 use super::ledger::Lot;
 use super::order::{Oca, Order, Trigger};
-use super::units::{Qty, Side, Span, Ticks};
+use super::units::{PriceSpan, Qty, Side, Ticks};
 use crate::base::heap::Tracer;
 use crate::base::value::Str;
 
 #[derive(Clone, Debug, Default)]
-pub struct Book {
+pub struct OrderBook {
+    /// In no particular order. Each order's `sequence` gives its age.
     pub orders: Vec<Order>,
-    pub templates: Vec<Template>,
-    /// In the order of their lots. Among those of one lot, the earlier has the first claim on it.
+    pub templates: Vec<ExitTemplate>,
+    /// Sorted by lot. Among the brackets of one lot, an earlier one has first claim on its quantity.
     pub brackets: Vec<Bracket>,
-    /// The last creation number given out.
-    pub numbers: u64,
+    /// The last sequence number given to an order or a bracket.
+    pub last_sequence: u64,
     /// Rises whenever repeating a `strategy.exit` call unchanged might have an effect.
     pub revision: u64,
 }
 
-/// Where in a bar price stands, which decides what may fill.
+/// The stage of a bar, which decides the kinds of order that may fill.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Moment {
-    /// At a point of the path: everything.
-    Point,
-    /// Between two points: orders with a level.
-    Midway,
-    /// After the script's run at the close: closes that were asked for immediately.
-    AfterRun,
-    /// The same, with `process_orders_on_close`: all of the script's orders.
+pub enum FillPhase {
+    /// At a point of the path, every order may fill.
+    AtPoint,
+    /// Between two points, only stops, limits and brackets may fill.
+    BetweenPoints,
+    /// After the script's run at the close, only closes with `immediately = true` may fill.
+    AfterScript,
+    /// At the close with `process_orders_on_close`, all of the script's orders may fill.
     OnClose,
 }
 
 /// An order that can fill now.
 #[derive(Clone, Copy, Debug)]
-pub struct Match {
-    pub source: Source,
+pub struct OrderMatch {
+    pub source: MatchSource,
     pub side: Side,
-    /// The price of a limit fill. Any other is at the market, and slips.
+    /// The price of a limit fill. `None` means a fill at the current price, with slippage.
     pub limit_price: Option<Ticks>,
 }
 
+/// The index of a matched order or bracket in the book.
 #[derive(Clone, Copy, Debug)]
-pub enum Source {
+pub enum MatchSource {
     Order(usize),
-    Bracket(usize, Cause),
+    Bracket(usize, ExitReason),
 }
 
-/// How an order comes to be executable, with how far price is past its level.
+/// The reason that an order can fill now, with the ticks by which price is past its level.
 #[derive(Clone, Copy)]
-enum Touch {
+enum TriggerHit {
     Market,
     Stop(Ticks),
     Limit(Ticks),
 }
 
-impl Touch {
-    /// The order with the lowest rank fills first.
+impl TriggerHit {
+    /// Encodes the ordering rule as one integer. The order with the lowest rank fills first.
+    ///
+    /// From the top, 3 bits hold the class, 61 the distance past the level, and 64 the sequence number. The classes
+    /// are 0 buy market, 1 buy stop, 2 sell market, 3 sell stop, 4 buy limit and 5 sell limit.
     #[inline]
-    fn rank(self, side: Side, number: u64) -> u128 {
+    fn rank(self, side: Side, sequence: u64) -> u128 {
         let sells = u64::from(side == Side::Short);
         let (class, past) = match self {
             Self::Market => (2 * sells, 0.0),
             Self::Stop(past) => (2 * sells + 1, past),
             Self::Limit(past) => (4 + sells, past),
         };
-        // Floats of one sign sort as their bits do.
-        u128::from(class << 61 | past.abs().to_bits() >> 2) << 64 | u128::from(number)
+        // Non-negative floats sort as their bits do. Dropping the lowest two bits makes room for the class.
+        u128::from(class << 61 | past.abs().to_bits() >> 2) << 64 | u128::from(sequence)
     }
 }
 
-impl Book {
-    /// Empties the book, keeping its memory.
+impl OrderBook {
+    /// Empties the book, keeping its allocations.
     pub fn clear(&mut self) {
         self.orders.clear();
         self.templates.clear();
@@ -88,27 +93,29 @@ impl Book {
     }
 
     #[inline]
-    pub fn next_number(&mut self) -> u64 {
-        self.numbers += 1;
-        self.numbers
+    pub fn next_sequence(&mut self) -> u64 {
+        self.last_sequence += 1;
+        self.last_sequence
     }
 
-    /// Where the entry or order called `id` is.
+    /// Returns the index of the pending `strategy.entry` or `strategy.order` called `id`.
     #[inline]
-    pub fn named(&self, id: Str) -> Option<usize> {
-        self.orders.iter().position(|order| order.label.id == id && order.label.kind.is_named())
+    pub fn find_by_id(&self, id: Str) -> Option<usize> {
+        self.orders.iter().position(|order| order.label.id == id && order.label.kind.is_entry_or_order())
     }
 
     #[inline]
-    pub fn remove(&mut self, place: Option<usize>) {
-        if let Some(place) = place {
-            self.orders.swap_remove(place);
+    pub fn remove(&mut self, index: Option<usize>) {
+        if let Some(index) = index {
+            self.orders.swap_remove(index);
         }
     }
 
     #[inline]
-    pub fn template(&self, id: Str, from_entry: Str) -> Option<usize> {
-        self.templates.iter().position(|known| (known.exit.id, known.exit.from_entry) == (id, from_entry))
+    pub fn find_template(&self, id: Str, from_entry: Str) -> Option<usize> {
+        self.templates
+            .iter()
+            .position(|template| (template.exit.id, template.exit.from_entry) == (id, from_entry))
     }
 
     #[inline]
@@ -119,24 +126,24 @@ impl Book {
         self.brackets.partition_point(|bracket| bracket.lot < lot.serial)
     }
 
-    /// Where the bracket of the exit `id` on `lot` is, or else where it belongs.
+    /// Returns the index of the bracket of the exit `id` on `lot`, or as an error the index at which to insert it.
     #[inline]
-    pub fn bracket(&self, id: Str, lot: &Lot) -> Result<usize, usize> {
-        let mut place = self.first_bracket(lot);
-        while let Some(bracket) = self.brackets.get(place)
+    pub fn find_bracket(&self, id: Str, lot: &Lot) -> Result<usize, usize> {
+        let mut index = self.first_bracket(lot);
+        while let Some(bracket) = self.brackets.get(index)
             && bracket.lot == lot.serial
         {
             if bracket.id == id {
-                return Ok(place);
+                return Ok(index);
             }
-            place += 1;
+            index += 1;
         }
-        Err(place)
+        Err(index)
     }
 
-    /// Lets stop-limit orders and trailing stops see `price`.
+    /// Triggers the stop-limit orders whose stop `price` has reached, and moves the trailing stops.
     #[inline]
-    pub fn follow(&mut self, price: Ticks) {
+    pub fn track_price(&mut self, price: Ticks) {
         for order in &mut self.orders {
             if let Trigger::StopLimit { stop, limit } = order.trigger
                 && order.side.mirror(price) >= stop
@@ -145,117 +152,133 @@ impl Book {
             }
         }
         for bracket in &mut self.brackets {
-            bracket.follow(price);
+            bracket.track_price(price);
         }
     }
 
-    /// The nearest levels on either side at which moving price must stop.
+    /// Returns the nearest levels below and above at which a stop, limit or bracket triggers or starts to trail.
     #[inline]
-    pub fn gates(&self, limit_excess: Ticks) -> Span {
+    pub fn trigger_bounds(&self, limit_excess: Ticks) -> PriceSpan {
         let orders = self.orders.iter().filter(|order| !order.is_market());
-        let brackets = self.brackets.iter().map(|bracket| bracket.gates(limit_excess));
-        orders.map(|order| order.gates(limit_excess)).chain(brackets).fold(Span::ALL, Span::overlap)
+        let brackets = self.brackets.iter().map(|bracket| bracket.trigger_bounds(limit_excess));
+        orders
+            .map(|order| order.trigger_bounds(limit_excess))
+            .chain(brackets)
+            .fold(PriceSpan::ALL, PriceSpan::overlap)
     }
 
-    /// The prices between which nothing in the book changes.
+    /// Returns the prices between which nothing in the book changes. Unlike `trigger_bounds`, it also counts market
+    /// orders and the movement of trailing stops.
     #[inline]
-    pub fn calm(&self, limit_excess: Ticks) -> Span {
-        let brackets = self.brackets.iter().map(|bracket| bracket.calm(limit_excess));
+    pub fn idle_bounds(&self, limit_excess: Ticks) -> PriceSpan {
+        let brackets = self.brackets.iter().map(|bracket| bracket.idle_bounds(limit_excess));
         self.orders
             .iter()
-            .map(|order| order.gates(limit_excess))
+            .map(|order| order.trigger_bounds(limit_excess))
             .chain(brackets)
-            .fold(Span::ALL, Span::overlap)
+            .fold(PriceSpan::ALL, PriceSpan::overlap)
     }
 
-    /// The order that fills first with price at `price`.
+    /// Returns the order or bracket that fills first at `price`, if any can fill in this `phase`.
     #[inline]
-    pub fn next_match(&self, price: Ticks, moment: Moment, limit_excess: Ticks) -> Option<Match> {
-        let (mut best, mut first) = (u128::MAX, usize::MAX);
-        for (place, order) in self.orders.iter().enumerate() {
-            if let Some(touch) = order_touch(order, price, moment, limit_excess)
-                && touch.rank(order.side, order.number) < best
+    pub fn next_match(&self, price: Ticks, phase: FillPhase, limit_excess: Ticks) -> Option<OrderMatch> {
+        let (mut best_rank, mut first) = (u128::MAX, usize::MAX);
+        for (index, order) in self.orders.iter().enumerate() {
+            if let Some(hit) = order_hit(order, price, phase, limit_excess)
+                && hit.rank(order.side, order.sequence) < best_rank
             {
-                (best, first) = (touch.rank(order.side, order.number), place);
+                (best_rank, first) = (hit.rank(order.side, order.sequence), index);
             }
         }
-        let bracket = if self.brackets.is_empty() || moment == Moment::AfterRun {
+        let bracket = if self.brackets.is_empty() || phase == FillPhase::AfterScript {
             None
         } else {
-            self.next_bracket(best, price, limit_excess)
+            self.next_bracket(best_rank, price, limit_excess)
         };
-        let (source, side, touch) = match bracket {
-            Some(found) => found,
+        let (source, side, hit) = match bracket {
+            Some(matched) => matched,
             None => {
                 let order = self.orders.get(first)?;
-                (Source::Order(first), order.side, order_touch(order, price, moment, limit_excess)?)
+                (MatchSource::Order(first), order.side, order_hit(order, price, phase, limit_excess)?)
             }
         };
-        let limit_price = match touch {
-            Touch::Market | Touch::Stop(_) => None,
-            // A limit that price has just travelled far enough past still fills at its own level.
-            Touch::Limit(past) if past == limit_excess && moment == Moment::Midway => {
+        let limit_price = match hit {
+            TriggerHit::Market | TriggerHit::Stop(_) => None,
+            // With `backtest_fill_limits_assumption`, price has travelled past the limit, but the fill is still at
+            // the limit's own level.
+            TriggerHit::Limit(past) if past == limit_excess && phase == FillPhase::BetweenPoints => {
                 Some(price + side.mirror(past))
             }
-            Touch::Limit(_) => Some(price),
+            TriggerHit::Limit(_) => Some(price),
         };
-        Some(Match { source, side, limit_price })
+        Some(OrderMatch { source, side, limit_price })
     }
 
-    /// The bracket that fires first, if it ranks below `best`.
+    /// Returns the bracket that fires first, if its rank is lower than `best_rank`.
     #[inline(never)]
     fn next_bracket(
         &self,
-        mut best: u128,
+        mut best_rank: u128,
         price: Ticks,
         limit_excess: Ticks,
-    ) -> Option<(Source, Side, Touch)> {
+    ) -> Option<(MatchSource, Side, TriggerHit)> {
         let mut first = None;
-        for (place, bracket) in self.brackets.iter().enumerate() {
-            if let Some((cause, touch)) = bracket_touch(bracket, price, limit_excess)
-                && touch.rank(bracket.side.opposite(), bracket.number) < best
+        for (index, bracket) in self.brackets.iter().enumerate() {
+            if let Some((reason, hit)) = bracket_hit(bracket, price, limit_excess)
+                && hit.rank(bracket.side.opposite(), bracket.sequence) < best_rank
             {
-                (best, first) =
-                    (touch.rank(bracket.side.opposite(), bracket.number), Some((place, cause, touch)));
+                (best_rank, first) =
+                    (hit.rank(bracket.side.opposite(), bracket.sequence), Some((index, reason, hit)));
             }
         }
-        let (place, cause, touch) = first?;
-        let place = self.first_of_template(place, cause, price, limit_excess);
-        Some((Source::Bracket(place, cause), self.brackets[place].side.opposite(), touch))
+        let (index, reason, hit) = first?;
+        let index = self.first_of_template(index, reason, price, limit_excess);
+        Some((MatchSource::Bracket(index, reason), self.brackets[index].side.opposite(), hit))
     }
 
-    /// Of the brackets of one template that fire together, the first by its lot's slot and then its age.
-    fn first_of_template(&self, chosen: usize, cause: Cause, price: Ticks, limit_excess: Ticks) -> usize {
+    /// Returns the bracket that goes first among those of `chosen`'s template that fire now for the same reason.
+    /// They go by the hash bucket of their entry id, and then by the age of their lot.
+    fn first_of_template(
+        &self,
+        chosen: usize,
+        reason: ExitReason,
+        price: Ticks,
+        limit_excess: Ticks,
+    ) -> usize {
         let Bracket { id, from_entry, .. } = self.brackets[chosen];
         let together = self.brackets.iter().enumerate().filter(|(_, bracket)| {
             (bracket.id, bracket.from_entry) == (id, from_entry)
-                && bracket_touch(bracket, price, limit_excess).is_some_and(|(other, _)| other == cause)
+                && bracket_hit(bracket, price, limit_excess).is_some_and(|(other, _)| other == reason)
         });
-        together.min_by_key(|(_, bracket)| (bracket.slot, bracket.lot)).map_or(chosen, |(place, _)| place)
+        together
+            .min_by_key(|(_, bracket)| (bracket.hash_bucket, bracket.lot))
+            .map_or(chosen, |(index, _)| index)
     }
 
-    /// Shares `lot` out among its brackets, and returns the prices between which they stay calm.
+    /// Divides `lot` among its brackets, earliest first, and returns the prices between which none of them changes.
     #[inline(never)]
-    pub fn reserve(&mut self, lot: &Lot, limit_excess: Ticks) -> Span {
-        let (mut free, mut calm) = (lot.qty, Span::ALL);
+    pub fn allocate_lot(&mut self, lot: &Lot, limit_excess: Ticks) -> PriceSpan {
+        let (mut free, mut idle_bounds) = (lot.qty, PriceSpan::ALL);
         let first = self.first_bracket(lot);
         for bracket in self.brackets[first..].iter_mut().take_while(|bracket| bracket.lot == lot.serial) {
-            bracket.share = bracket.request.min(free);
-            free -= bracket.share;
-            calm = calm.overlap(bracket.calm(limit_excess));
+            bracket.reserved_qty = bracket.requested_qty.min(free);
+            free -= bracket.reserved_qty;
+            idle_bounds = idle_bounds.overlap(bracket.idle_bounds(limit_excess));
         }
-        calm
+        idle_bounds
     }
 
-    /// Drops the brackets and templates whose lots are gone.
+    /// Removes the brackets and templates whose lots have closed. A template that still awaits its entry stays.
     #[inline(never)]
-    pub fn forget_closed(&mut self, lots: &[Lot]) {
+    pub fn remove_exits_of_closed_lots(&mut self, lots: &[Lot]) {
         self.brackets.retain(|bracket| lots.binary_search_by_key(&bracket.lot, |lot| lot.serial).is_ok());
-        self.templates.retain(|known| known.waiting || lots.iter().any(|lot| known.exit.covers(lot.id)));
+        self.templates
+            .retain(|template| template.awaits_entry || lots.iter().any(|lot| template.exit.covers(lot.id)));
     }
 
-    /// Tells a group that `qty` of one member filled. The brackets of the exit `spared` are not in it.
-    pub fn notify(&mut self, group: Oca, qty: Qty, spared: Option<Str>) {
+    /// Cancels or reduces the other members of `group` after `qty` of one member has filled. The brackets of the
+    /// exit `spared` are left alone, since one exit's brackets do not reduce each other.
+    pub fn apply_oca(&mut self, group: Oca, qty: Qty, spared: Option<Str>) {
         let Oca::Reduce(name) = group else {
             return self.orders.retain(|order| order.oca != group);
         };
@@ -271,12 +294,14 @@ impl Book {
                 continue;
             }
             self.brackets.retain_mut(|bracket| {
-                if (bracket.id, bracket.from_entry) != (exit.id, exit.from_entry) || bracket.request == 0 {
+                if (bracket.id, bracket.from_entry) != (exit.id, exit.from_entry)
+                    || bracket.requested_qty == 0
+                {
                     return true;
                 }
-                bracket.request -= qty;
-                bracket.share = bracket.share.min(bracket.request);
-                bracket.request > 0
+                bracket.requested_qty -= qty;
+                bracket.reserved_qty = bracket.reserved_qty.min(bracket.requested_qty);
+                bracket.requested_qty > 0
             });
         }
     }
@@ -288,39 +313,39 @@ impl Book {
     }
 }
 
-/// Why `bracket` fires at `price`, if it does, and the trigger of an order at the same level.
-pub fn triggered(bracket: &Bracket, price: Ticks, limit_excess: Ticks) -> Option<(Cause, Trigger)> {
-    bracket_touch(bracket, price, limit_excess).map(|(cause, _)| match cause {
-        Cause::Profit => (cause, Trigger::Limit(-bracket.levels.limit)),
-        Cause::Loss | Cause::Trailing => (cause, Trigger::Stop(-bracket.stop().0)),
+/// If `bracket` fires at `price`, returns the reason and the trigger of a plain order at the same level.
+pub fn triggered_exit(bracket: &Bracket, price: Ticks, limit_excess: Ticks) -> Option<(ExitReason, Trigger)> {
+    bracket_hit(bracket, price, limit_excess).map(|(reason, _)| match reason {
+        ExitReason::Profit => (reason, Trigger::Limit(-bracket.levels.limit)),
+        ExitReason::Loss | ExitReason::Trailing => (reason, Trigger::Stop(-bracket.stop().0)),
     })
 }
 
 #[inline]
-fn bracket_touch(bracket: &Bracket, price: Ticks, limit_excess: Ticks) -> Option<(Cause, Touch)> {
-    let (price, (stop, cause), limit) = (bracket.side.mirror(price), bracket.stop(), bracket.levels.limit);
-    let touch = if price <= stop {
-        Some((cause, Touch::Stop(stop - price)))
+fn bracket_hit(bracket: &Bracket, price: Ticks, limit_excess: Ticks) -> Option<(ExitReason, TriggerHit)> {
+    let (price, (stop, reason), limit) = (bracket.side.mirror(price), bracket.stop(), bracket.levels.limit);
+    let hit = if price <= stop {
+        Some((reason, TriggerHit::Stop(stop - price)))
     } else {
-        (price >= limit + limit_excess).then_some((Cause::Profit, Touch::Limit(price - limit)))
+        (price >= limit + limit_excess).then_some((ExitReason::Profit, TriggerHit::Limit(price - limit)))
     };
-    touch.filter(|_| bracket.can_fire())
+    hit.filter(|_| bracket.can_fire())
 }
 
 #[inline(always)]
-fn order_touch(order: &Order, price: Ticks, moment: Moment, limit_excess: Ticks) -> Option<Touch> {
+fn order_hit(order: &Order, price: Ticks, phase: FillPhase, limit_excess: Ticks) -> Option<TriggerHit> {
     if order.is_market() {
-        let due = moment == Moment::Point
-            || (moment == Moment::OnClose && !order.label.kind.is_forced())
-            || (moment == Moment::AfterRun && order.trigger == Trigger::Immediate);
-        return due.then_some(Touch::Market);
+        let due = phase == FillPhase::AtPoint
+            || (phase == FillPhase::OnClose && !order.label.kind.is_forced())
+            || (phase == FillPhase::AfterScript && order.trigger == Trigger::Immediate);
+        return due.then_some(TriggerHit::Market);
     }
     let price = order.side.mirror(price);
     match order.trigger {
-        _ if moment == Moment::AfterRun => None,
-        Trigger::Stop(stop) => (price >= stop).then_some(Touch::Stop(price - stop)),
+        _ if phase == FillPhase::AfterScript => None,
+        Trigger::Stop(stop) => (price >= stop).then_some(TriggerHit::Stop(price - stop)),
         Trigger::Limit(limit) | Trigger::Triggered { limit, .. } => {
-            (price <= limit - limit_excess).then_some(Touch::Limit(limit - price))
+            (price <= limit - limit_excess).then_some(TriggerHit::Limit(limit - price))
         }
         Trigger::Market | Trigger::Immediate | Trigger::StopLimit { .. } => None,
     }

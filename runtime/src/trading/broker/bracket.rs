@@ -2,37 +2,42 @@
 
 use super::calls::Exit;
 use super::ledger::Lot;
-use super::terms::Terms;
-use super::units::{Qty, Side, Span, Ticks, finite, higher, lower, round_down, round_up};
+use super::terms::TradingTerms;
+use super::units::{PriceSpan, Qty, Side, Ticks, finite, higher, lower, round_down, round_up};
 use crate::base::value::Str;
 
-/// The latest call of one exit id on one `from_entry`.
+/// The latest `strategy.exit` call with one exit id and one `from_entry`.
 #[derive(Clone, Copy, Debug)]
-pub struct Template {
+pub struct ExitTemplate {
     pub exit: Exit,
-    /// It has had no lot yet, and so does not end for want of one.
-    pub waiting: bool,
-    /// The book's revision when it was last applied.
+    /// Whether the template has yet to meet a lot. Until it does, it survives having no open lot.
+    pub awaits_entry: bool,
+    /// The book's revision when the template was last applied.
     pub revision: u64,
 }
 
 /// The triggers of a bracket, mirrored by its lot's side so that each reads as for a long.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Levels {
+pub struct BracketLevels {
     pub limit: Ticks,
     pub stop: Ticks,
+    /// The level at which the trailing stop starts.
     pub activation: Ticks,
+    /// The distance of the trailing stop behind the best price.
     pub offset: Ticks,
 }
 
-impl Levels {
+impl BracketLevels {
     pub const NONE: Self =
         Self { limit: f64::INFINITY, stop: f64::NEG_INFINITY, activation: f64::INFINITY, offset: 0.0 };
 
+    /// Returns the levels of `exit` on a lot opened at `entry`. Given both a price and a distance, v6 takes the
+    /// nearer level, and earlier versions take the price.
     #[inline(always)]
-    pub fn new(exit: &Exit, side: Side, entry: Ticks, terms: &Terms) -> Self {
+    pub fn new(exit: &Exit, side: Side, entry: Ticks, terms: &TradingTerms) -> Self {
         let (entry, per_unit) = (side.mirror(entry), side.mirror(terms.tick.steps(1.0)));
-        // The level that a price or a distance sets above the entry. A stop is one, mirrored once more.
+        // Computes a level above the entry, rounded up. A stop lies below, so its inputs and its result are
+        // negated.
         let level = |price: f64, distance: f64| {
             let (price, distance) = (finite(price), finite(distance));
             let nearer_counts = terms.settings.version >= 6 || price.is_nan();
@@ -54,45 +59,49 @@ impl Levels {
     }
 }
 
-/// Which trigger of a bracket fired.
+/// The trigger of a bracket that fired.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Cause {
+pub enum ExitReason {
     Profit,
     Loss,
     Trailing,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum State {
+pub enum BracketState {
     Working,
-    /// Out of action since a reversal or a margin call was refused at its fill.
+    /// The bracket cannot fire, because a reversal or a margin call was refused at its fill.
     Suspended,
-    /// Kept so that its exit id cannot fire on the lot again.
+    /// The bracket has filled. It is kept so that its exit id cannot fire on the lot again.
     Fired,
 }
 
+/// The target, stop and trailing stop of one exit on one lot.
 #[derive(Clone, Copy, Debug)]
 pub struct Bracket {
-    /// With `from_entry`, names its template.
+    /// The exit's id. Together with `from_entry`, it identifies the template.
     pub id: Str,
     pub from_entry: Str,
+    /// The serial number of the lot.
     pub lot: u32,
-    pub slot: u8,
-    /// The side and the price of its lot.
+    pub hash_bucket: u8,
+    /// The side of the lot, which is opposite to that of the bracket's fill.
     pub side: Side,
+    /// The entry price of the lot.
     pub entry: Ticks,
-    pub state: State,
-    pub number: u64,
-    pub request: Qty,
-    /// The part of its lot that it holds.
-    pub share: Qty,
-    pub levels: Levels,
+    pub state: BracketState,
+    pub sequence: u64,
+    /// The quantity that the exit asked for.
+    pub requested_qty: Qty,
+    /// The quantity that the bracket will close: its request, capped at what earlier brackets leave of the lot.
+    pub reserved_qty: Qty,
+    pub levels: BracketLevels,
     /// The best mirrored price since the trailing stop became active.
-    pub best: Ticks,
+    pub best_price: Ticks,
 }
 
 impl Bracket {
-    const DORMANT: Ticks = f64::NEG_INFINITY;
+    const NOT_TRAILING: Ticks = f64::NEG_INFINITY;
 
     /// A bracket that has no triggers yet.
     #[inline]
@@ -101,82 +110,89 @@ impl Bracket {
             id,
             from_entry: Str::NA,
             lot: lot.serial,
-            slot: lot.slot,
+            hash_bucket: lot.hash_bucket,
             side,
             entry: lot.price,
-            state: State::Working,
-            number: 0,
-            request: 0,
-            share: 0,
-            levels: Levels::NONE,
-            best: Self::DORMANT,
+            state: BracketState::Working,
+            sequence: 0,
+            requested_qty: 0,
+            reserved_qty: 0,
+            levels: BracketLevels::NONE,
+            best_price: Self::NOT_TRAILING,
         }
     }
 
-    /// A trailing stop with a new activation level starts afresh from `price`.
+    /// Replaces the levels. A trailing stop with a new activation level restarts from `price`.
     #[inline]
-    pub fn set_levels(&mut self, levels: Levels, price: Ticks) {
+    pub fn set_levels(&mut self, levels: BracketLevels, price: Ticks) {
         if levels.activation != self.levels.activation {
-            self.best = Self::DORMANT;
+            self.best_price = Self::NOT_TRAILING;
         }
         self.levels = levels;
-        self.follow(price);
+        self.track_price(price);
     }
 
-    pub fn retire(&mut self) {
-        *self = Self { state: State::Fired, request: 0, share: 0, levels: Levels::NONE, ..*self };
-        self.best = Self::DORMANT;
+    pub fn mark_fired(&mut self) {
+        *self = Self {
+            state: BracketState::Fired,
+            requested_qty: 0,
+            reserved_qty: 0,
+            levels: BracketLevels::NONE,
+            ..*self
+        };
+        self.best_price = Self::NOT_TRAILING;
     }
 
     #[inline]
     pub fn can_fire(&self) -> bool {
-        self.state == State::Working && self.share > 0
+        self.state == BracketState::Working && self.reserved_qty > 0
     }
 
     #[inline]
     pub fn is_trailing(&self) -> bool {
-        self.best > Self::DORMANT
+        self.best_price > Self::NOT_TRAILING
     }
 
-    /// Lets the trailing stop see `price`.
+    /// Starts or advances the trailing stop if `price` is at or past the activation level.
     #[inline]
-    pub fn follow(&mut self, price: Ticks) {
+    pub fn track_price(&mut self, price: Ticks) {
         let price = self.side.mirror(price);
         if price >= self.levels.activation {
-            self.best = higher(price, self.best);
+            self.best_price = higher(price, self.best_price);
         }
     }
 
     /// The nearer of the fixed stop and the trailing one.
     #[inline]
-    pub fn stop(&self) -> (Ticks, Cause) {
-        let trailing = self.best - self.levels.offset;
+    pub fn stop(&self) -> (Ticks, ExitReason) {
+        let trailing = self.best_price - self.levels.offset;
         if trailing > self.levels.stop {
-            (trailing, Cause::Trailing)
+            (trailing, ExitReason::Trailing)
         } else {
-            (self.levels.stop, Cause::Loss)
+            (self.levels.stop, ExitReason::Loss)
         }
     }
 
-    /// The prices between which it neither fires nor starts to trail.
+    /// Returns the prices between which the bracket neither fires nor starts to trail.
     #[inline]
-    pub fn gates(&self, limit_excess: Ticks) -> Span {
-        self.span(limit_excess, f64::INFINITY)
+    pub fn trigger_bounds(&self, limit_excess: Ticks) -> PriceSpan {
+        self.bounds(limit_excess, f64::INFINITY)
     }
 
-    /// The prices between which nothing about it changes, its trailing stop included.
+    /// Returns the prices between which the bracket does not change at all. One tick past the best price would move
+    /// its trailing stop.
     #[inline]
-    pub fn calm(&self, limit_excess: Ticks) -> Span {
-        self.span(limit_excess, self.best + 1.0)
+    pub fn idle_bounds(&self, limit_excess: Ticks) -> PriceSpan {
+        self.bounds(limit_excess, self.best_price + 1.0)
     }
 
     #[inline(always)]
-    fn span(&self, limit_excess: Ticks, trailing_gate: Ticks) -> Span {
-        let high = if self.is_trailing() { trailing_gate } else { self.levels.activation };
+    fn bounds(&self, limit_excess: Ticks, trailing_bound: Ticks) -> PriceSpan {
+        let high = if self.is_trailing() { trailing_bound } else { self.levels.activation };
         let span = if self.can_fire() {
-            Span::new(self.stop().0, lower(self.levels.limit + limit_excess, high))
+            PriceSpan::new(self.stop().0, lower(self.levels.limit + limit_excess, high))
         } else {
-            Span::below(high)
+            PriceSpan::below(high)
         };
         span.mirror(self.side)
     }

@@ -1,8 +1,8 @@
-//! The arguments of the calls that place orders. What a call leaves out is na.
+//! The arguments of the calls that place orders. An omitted number or string is na.
 
 use crate::base::value::{NA, Str};
 
-/// `strategy.entry` and `strategy.order`.
+/// The arguments of `strategy.entry` and `strategy.order`.
 #[derive(Clone, Copy, Debug)]
 pub struct Entry {
     pub id: Str,
@@ -15,7 +15,7 @@ pub struct Entry {
     pub disable_alert: bool,
 }
 
-/// What the fill of one order in a group does to the others.
+/// The effect of one order's fill on the others in its one-cancels-all group.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum OcaType {
     None,
@@ -23,7 +23,7 @@ pub enum OcaType {
     Reduce,
 }
 
-/// `strategy.close`, and without the first three `strategy.close_all`.
+/// The arguments of `strategy.close`. `strategy.close_all` ignores `id`, `qty` and `qty_percent`.
 #[derive(Clone, Copy, Debug)]
 pub struct Close {
     pub id: Str,
@@ -35,7 +35,7 @@ pub struct Close {
     pub disable_alert: bool,
 }
 
-/// `strategy.exit`.
+/// The arguments of `strategy.exit`.
 #[derive(Clone, Copy, Debug)]
 pub struct Exit {
     pub qty: f64,
@@ -62,19 +62,19 @@ pub struct Exit {
 }
 
 impl Exit {
-    /// Whether it applies to the lots of the entry `id`.
+    /// Whether the exit applies to the lots of the entry `id`.
     #[inline]
     pub(super) fn covers(&self, id: Str) -> bool {
         self.from_entry.is_na() || self.from_entry == id
     }
 
     #[inline]
-    pub(super) fn same_size(&self, other: &Self) -> bool {
+    pub(super) fn has_same_size(&self, other: &Self) -> bool {
         same_bits([self, other].map(|exit| [exit.qty, exit.qty_percent]))
     }
 
     #[inline]
-    pub(super) fn same_levels(&self, other: &Self) -> bool {
+    pub(super) fn has_same_levels(&self, other: &Self) -> bool {
         same_bits([self, other].map(|&Self { profit, limit, loss, stop, .. }| [profit, limit, loss, stop]))
             && same_bits([self, other].map(|exit| [exit.trail_price, exit.trail_points, exit.trail_offset]))
     }
@@ -96,7 +96,7 @@ impl Exit {
     }
 }
 
-/// Unlike `==`, takes na for equal to na.
+/// Compares two arrays bit for bit, so that na equals na.
 #[inline(always)]
 fn same_bits<const N: usize>([these, those]: [[f64; N]; 2]) -> bool {
     these.iter().zip(those).fold(0, |difference, (a, b)| difference | (a.to_bits() ^ b.to_bits())) == 0

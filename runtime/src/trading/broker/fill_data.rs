@@ -1,9 +1,9 @@
-//! What the broker works out once from a market, and every run on that market shares.
+//! The data that the broker derives once from a market, and shares between all runs on that market.
 
 use std::sync::{Arc, OnceLock};
 
 use crate::base::market::{
-    Bar, Calendar, Feed, Instrument, Market, Series, Ticker, Timeframe, aggregate, heikin_ashi,
+    Bar, Calendar, DatedSeries, Feed, Instrument, Market, Ticker, Timeframe, aggregate, heikin_ashi,
 };
 use crate::base::time::Zone;
 use crate::base::time::civil::{self, DAY};
@@ -12,19 +12,19 @@ pub struct FillData {
     /// The real bars.
     pub(super) chart: Arc<Feed>,
     pub(super) heikin_ashi: Option<Feed>,
-    /// The first bar at each exchange rate, if rates were given.
+    /// Each exchange rate with the first bar that it applies to, if rates were given.
     pub(super) rates: Option<Vec<(usize, f64)>>,
     /// The last bar of each month, in UTC and in the instrument's time zone.
     pub(super) month_ends: Vec<usize>,
     pub(super) local_month_ends: Vec<usize>,
-    pub(super) benchmark: Option<Series>,
+    pub(super) benchmark: Option<DatedSeries>,
     feeds: Vec<Arc<Feed>>,
     dividends: Vec<(i64, f64)>,
     ex_dates: OnceLock<Vec<ExDate>>,
     end_time: OnceLock<i64>,
     day_starts: OnceLock<Vec<usize>>,
-    magnifier: OnceLock<Option<Magnifier>>,
-    finest: OnceLock<Option<Magnifier>>,
+    magnifier: OnceLock<Option<FinerBars>>,
+    finest: OnceLock<Option<FinerBars>>,
 }
 
 /// A dividend, placed among the chart's bars.
@@ -32,17 +32,18 @@ pub(super) struct ExDate {
     pub bar: usize,
     /// Whether the bar opens on an earlier day, as a week's may.
     pub is_inside_bar: bool,
-    /// For one share.
+    /// The dividend per share.
     pub amount: f64,
 }
 
-/// Finer bars, shared out among the chart's.
-pub struct Magnifier {
+/// Finer bars, grouped by the chart bar that each belongs to.
+pub struct FinerBars {
     feed: Arc<Feed>,
+    /// For each chart bar, the range of its finer bars in `feed`.
     parts: Vec<std::ops::Range<usize>>,
 }
 
-impl Magnifier {
+impl FinerBars {
     pub fn timeframe(&self) -> Timeframe {
         self.feed.timeframe
     }
@@ -90,23 +91,23 @@ impl FillData {
         }
     }
 
-    /// When the last bar closes.
+    /// Returns the time at which the last bar closes.
     pub(super) fn end_time(&self) -> i64 {
         let Feed { bars, timeframe, .. } = &*self.chart;
         *self.end_time.get_or_init(|| self.calendar().bar_close(bars, bars.len() - 1, *timeframe))
     }
 
-    /// Those that fall among the bars, oldest first.
+    /// Returns the dividends whose ex-dates fall among the bars, oldest first.
     pub(super) fn ex_dates(&self) -> &[ExDate] {
         self.ex_dates.get_or_init(|| {
             let (calendar, Feed { bars, timeframe, .. }) = (self.calendar(), &*self.chart);
-            let place = |&(time, amount): &(i64, f64)| {
+            let locate = |&(time, amount): &(i64, f64)| {
                 let next = bars.partition_point(|bar| bar.time < time);
                 let is_inside_bar = time < calendar.bar_close(bars, next.checked_sub(1)?, *timeframe);
                 let bar = next - usize::from(is_inside_bar);
                 (bar < bars.len()).then_some(ExDate { bar, is_inside_bar, amount })
             };
-            self.dividends.iter().filter_map(place).collect()
+            self.dividends.iter().filter_map(locate).collect()
         })
     }
 
@@ -129,20 +130,21 @@ impl FillData {
     }
 
     /// The finest bars of the chart's symbol that add up to the chart's, if any overlap it.
-    pub(super) fn finest(&self) -> Option<&Magnifier> {
-        let share_out = || {
+    pub(super) fn finest(&self) -> Option<&FinerBars> {
+        let group_by_chart_bar = || {
             let fitting = self.finer_feeds().filter(|feed| {
                 feed.timeframe.divides(self.chart.timeframe)
                     && Ticker::parse(&feed.instrument.tickerid).chart().is_empty()
             });
-            self.share_out(fitting.min_by_key(|feed| feed.timeframe.seconds())?.clone())
+            self.group_by_chart_bar(fitting.min_by_key(|feed| feed.timeframe.seconds())?.clone())
         };
-        self.finest.get_or_init(share_out).as_ref()
+        self.finest.get_or_init(group_by_chart_bar).as_ref()
     }
 
-    /// `None` if no finer bars of the chart's symbol overlap the chart.
-    pub(super) fn magnifier(&self) -> Option<&Magnifier> {
-        self.magnifier.get_or_init(|| self.share_out(self.finer_feed()?)).as_ref()
+    /// Returns the bars that the magnifier follows, or `None` if no finer bars of the chart's symbol overlap the
+    /// chart.
+    pub(super) fn magnifier(&self) -> Option<&FinerBars> {
+        self.magnifier.get_or_init(|| self.group_by_chart_bar(self.finer_feed()?)).as_ref()
     }
 
     fn calendar(&self) -> Calendar {
@@ -160,7 +162,7 @@ impl FillData {
     /// The bars of the timeframe that TradingView would use or, failing that, the finest there are.
     fn finer_feed(&self) -> Option<Arc<Feed>> {
         let finer = self.finer_feeds();
-        let wanted = magnified(self.chart.timeframe);
+        let wanted = magnifier_timeframe(self.chart.timeframe);
         let fitting = finer.clone().filter(|feed| feed.timeframe.divides(wanted));
         match fitting.max_by_key(|feed| feed.timeframe.seconds()) {
             Some(feed) if feed.timeframe == wanted => Some(feed.clone()),
@@ -169,8 +171,9 @@ impl FillData {
         }
     }
 
-    /// A finer bar belongs to the chart bar in which it ends, so one that straddles two goes to the later.
-    fn share_out(&self, feed: Arc<Feed>) -> Option<Magnifier> {
+    /// Assigns each finer bar to the chart bar in which it ends, so one that straddles two goes to the later.
+    /// Returns `None` if no chart bar gets any.
+    fn group_by_chart_bar(&self, feed: Arc<Feed>) -> Option<FinerBars> {
         let (calendar, chart) = (self.calendar(), &*self.chart);
         let mut next = 0;
         let mut ended_by = |time: i64| {
@@ -185,12 +188,12 @@ impl FillData {
                 first..ended_by(calendar.bar_close(&chart.bars, index, chart.timeframe))
             })
             .collect();
-        parts.iter().any(|part| !part.is_empty()).then_some(Magnifier { feed, parts })
+        parts.iter().any(|part| !part.is_empty()).then_some(FinerBars { feed, parts })
     }
 }
 
 /// The timeframe on which TradingView's magnifier looks inside the bars of `chart`.
-fn magnified(chart: Timeframe) -> Timeframe {
+fn magnifier_timeframe(chart: Timeframe) -> Timeframe {
     use Timeframe::{Days, Minutes, Seconds, Weeks};
     let steps = [
         (Weeks(1), Days(1)),
@@ -208,6 +211,7 @@ fn magnified(chart: Timeframe) -> Timeframe {
     steps.iter().find(|(from, _)| from.seconds() <= chart.seconds()).map_or(Seconds(1), |&(_, finer)| finer)
 }
 
+/// Returns the index of the last bar of each month. `local` converts a UTC time to the calendar's.
 fn month_ends(bars: &[Bar], local: impl Fn(i64) -> i64) -> Vec<usize> {
     let mut ends = Vec::new();
     let mut start = 0;

@@ -1,82 +1,85 @@
-//! All that the broker touches on a bar that changes nothing, which is most of them.
+//! The fast path for bars on which nothing can happen, which is most of them.
 //!
-//! It keeps a band of prices that is clear of every order, margin call and loss limit, and inside it
-//! only notes the extremes. They reach the ledger when the next fill needs them.
+//! The idle band is a range of prices that is clear of every order, margin call and loss limit. While price stays
+//! inside it, the broker only records the highest and lowest prices. The ledger gets them at the next fill.
 
-use super::units::{Span, higher, lower};
+use super::units::{PriceSpan, higher, lower};
 
-/// Prices here are the bars' own, not yet rounded to the tick.
+/// The band, the extremes visited and the current price. All are the bars' own prices, not rounded to the tick.
 ///
-/// The two ends of a span are kept apart. Side by side, the compiler would update both with one masked
-/// vector store, which stalls the next bar's load.
+/// The two ends of each range are kept apart in memory. Side by side, the compiler would update both with one
+/// masked vector store, which stalls the next bar's load.
 #[derive(Clone, Copy, Debug, Default)]
 #[repr(C)]
 pub struct IdleBand {
     band_high: f64,
-    seen_high: f64,
+    visited_high: f64,
     quote: f64,
-    seen_low: f64,
+    visited_low: f64,
     band_low: f64,
 }
 
 impl IdleBand {
-    /// With nothing seen, and nothing to look out for.
+    /// A band that contains every price, with none visited yet.
     pub const UNBOUNDED: Self = Self {
-        band_high: Span::ALL.high,
-        band_low: Span::ALL.low,
-        seen_high: Span::EMPTY.high,
-        seen_low: Span::EMPTY.low,
+        band_high: PriceSpan::ALL.high,
+        band_low: PriceSpan::ALL.low,
+        visited_high: PriceSpan::EMPTY.high,
+        visited_low: PriceSpan::EMPTY.low,
         quote: 0.0,
     };
 
-    /// Where price stands.
+    /// The current price.
     #[inline]
     pub fn quote(&self) -> f64 {
         self.quote
     }
 
-    /// The prices passed since they were last forgotten.
+    /// The range of prices visited since `reset_visited`.
     #[inline]
-    pub fn seen(&self) -> Span {
-        Span { low: self.seen_low, high: self.seen_high }
+    pub fn visited(&self) -> PriceSpan {
+        PriceSpan { low: self.visited_low, high: self.visited_high }
     }
 
     #[inline]
-    pub fn forget(&mut self, kept: Span) {
-        (self.seen_low, self.seen_high) = (kept.low, kept.high);
+    pub fn reset_visited(&mut self, kept: PriceSpan) {
+        (self.visited_low, self.visited_high) = (kept.low, kept.high);
     }
 
-    /// Notes that price has covered `span` and now stands at `quote`.
+    /// Records that price has covered `span` and is now at `quote`.
     #[inline]
-    pub fn pass(&mut self, span: Span, quote: f64) {
-        self.seen_high = higher(span.high, self.seen_high);
-        self.seen_low = lower(span.low, self.seen_low);
+    pub fn record_move(&mut self, span: PriceSpan, quote: f64) {
+        self.visited_high = higher(span.high, self.visited_high);
+        self.visited_low = lower(span.low, self.visited_low);
         self.quote = quote;
     }
 
     #[inline]
-    pub fn contains(&self, span: Span) -> bool {
+    pub fn contains(&self, span: PriceSpan) -> bool {
         span.high < self.band_high && span.low > self.band_low
     }
 
-    /// Passes over `span` if it lies inside the band.
+    /// Records the move and returns true if `span` lies inside the band. Otherwise changes nothing.
     #[inline]
-    pub fn skip(&mut self, span: Span, quote: f64) -> bool {
-        let calm = self.contains(span);
-        if calm {
-            self.pass(span, quote);
+    pub fn try_skip(&mut self, span: PriceSpan, quote: f64) -> bool {
+        let is_inside = self.contains(span);
+        if is_inside {
+            self.record_move(span, quote);
         }
-        calm
+        is_inside
     }
 
-    /// Sets the band between two `levels` in ticks, leaving out the prices that round to either.
+    /// Sets the band to the prices that round to a tick strictly between the two `levels`.
+    ///
+    /// A bar's price within half a tick of a level rounds onto it. Each end therefore moves inward by 0.6 ticks, of
+    /// which 0.1 allows for float error. The band must never be too wide, or a fill would be skipped.
     #[inline]
-    pub fn set_band(&mut self, levels: Span, tick: f64) {
+    pub fn set_band(&mut self, levels: PriceSpan, tick: f64) {
         (self.band_low, self.band_high) = ((levels.low + 0.6) * tick, (levels.high - 0.6) * tick);
     }
 
     #[inline]
-    pub fn narrow_band(&mut self, levels: Span, tick: f64) {
+    pub fn narrow_band(&mut self, levels: PriceSpan, tick: f64) {
         let (low, high) = (self.band_low, self.band_high);
         self.set_band(levels, tick);
         (self.band_low, self.band_high) = (higher(self.band_low, low), lower(self.band_high, high));

@@ -1,7 +1,7 @@
-//! What the broker notes on the side: refusals, alerts, and the trace of one bar.
+//! Records that do not affect trading: refused orders, alerts, facts about the path, and the trace of one bar.
 
-use super::book::Book;
-use super::fills::Fill;
+use super::book::OrderBook;
+use super::fills::OrderFill;
 use super::{Account, Broker, Refusal, Refusals};
 use crate::base::heap::Tracer;
 use crate::base::value::Str;
@@ -10,24 +10,24 @@ use crate::base::value::Str;
 pub struct Journal {
     pub refusals: Refusals,
     pub ambiguous_exits: u64,
-    /// Whether price met an order or a limit after some bar's open, where finer bars could matter.
+    /// Whether price may have met an order or a limit after some bar's open, where finer bars could matter.
     pub acted_inside_bars: bool,
     /// Whether a bar's prices in another order could have given other fills.
     pub path_mattered: bool,
     /// Whether the script was shown a bar's final prices before its close.
     pub showed_final_prices: bool,
     /// Each fill with its bar and the position after it, if alerts were asked for.
-    pub alerts: Option<Vec<(Fill, usize, f64)>>,
+    pub alerts: Option<Vec<(OrderFill, usize, f64)>>,
     pub traced_bar: Option<usize>,
-    pub snapshot: Option<Snapshot>,
+    pub snapshot: Option<TraceSnapshot>,
     /// The refusals on the traced bar and the one before.
     pub traced_refusals: Vec<(usize, Str, Refusal)>,
 }
 
-/// The broker as the traced bar opens.
+/// The state of the broker as the traced bar opens.
 #[derive(Debug)]
-pub struct Snapshot {
-    pub book: Book,
+pub struct TraceSnapshot {
+    pub book: OrderBook,
     pub path: Vec<f64>,
     pub contracts: f64,
     pub equity: f64,
@@ -35,7 +35,7 @@ pub struct Snapshot {
 
 impl Journal {
     #[inline]
-    pub fn note_fill(&mut self, fill: &Fill, bar: usize, contracts: f64) {
+    pub fn note_fill(&mut self, fill: &OrderFill, bar: usize, contracts: f64) {
         if let Some(alerts) = &mut self.alerts
             && fill.alert.is_some()
         {
@@ -54,19 +54,20 @@ impl Journal {
 }
 
 impl Broker {
+    /// Counts a refused order, unless trading has not started yet.
     #[inline]
     pub(super) fn refuse(&mut self, id: Str, cause: Refusal) {
-        if self.index < self.first_tradable {
+        if self.bar_index < self.first_tradable {
             return;
         }
         self.journal.refusals.count(cause);
-        if self.journal.traced_bar.is_some_and(|bar| bar == self.index || bar == self.index + 1) {
-            self.journal.traced_refusals.push((self.index, id, cause));
+        if self.journal.traced_bar.is_some_and(|bar| bar == self.bar_index || bar == self.bar_index + 1) {
+            self.journal.traced_refusals.push((self.bar_index, id, cause));
         }
     }
 
     pub(super) fn record_trace(&mut self, account: &Account) {
-        self.journal.snapshot = Some(Snapshot {
+        self.journal.snapshot = Some(TraceSnapshot {
             book: self.book.clone(),
             path: self.path.iter().map(|point| point.price).collect(),
             contracts: self.ledger.contracts,

@@ -4,24 +4,24 @@
 //! what the report and the script see, and close oldest first whichever lot an order was aimed at.
 
 use super::account::Account;
-use super::fills::Fill;
-use super::order::{CloseTarget, Label};
+use super::fills::OrderFill;
+use super::order::{CloseTarget, OrderLabel};
 use super::settings::CloseRule;
-use super::tally::Tally;
-use super::terms::Terms;
-use super::units::{Qty, Side, Span, Ticks, higher, lower};
+use super::tally::TradeTally;
+use super::terms::TradingTerms;
+use super::units::{PriceSpan, Qty, Side, Ticks, higher, lower};
 use crate::base::heap::Tracer;
 use crate::base::value::Str;
 
-/// What is left of one opening fill.
+/// The part of one opening fill that is still open.
 #[derive(Clone, Copy, Debug)]
 pub struct Lot {
-    /// Rises with each lot.
+    /// Numbers the lots from 1, in the order that they opened.
     pub serial: u32,
     pub id: Str,
-    pub slot: u8,
+    pub hash_bucket: u8,
     pub price: Ticks,
-    pub original: Qty,
+    pub original_qty: Qty,
     pub qty: Qty,
 }
 
@@ -36,19 +36,20 @@ impl Lot {
     }
 }
 
-/// One end of a trade.
+/// The entry or the exit of a trade.
 #[derive(Clone, Copy, Debug)]
 pub struct Execution {
-    pub label: Label,
+    pub label: OrderLabel,
     pub bar: u32,
     pub price: Ticks,
 }
 
 #[derive(Clone, Copy, Debug)]
 pub struct OpenTrade {
+    /// The trade's own copy of its lot. Under FIFO, its quantity can differ from that in `Ledger::lots`.
     pub lot: Lot,
     pub entry: Execution,
-    // All four are money for one lot step.
+    // These four fields are amounts of money for one lot step.
     pub value: f64,
     pub fee: f64,
     best_gain: f64,
@@ -56,17 +57,17 @@ pub struct OpenTrade {
 }
 
 impl OpenTrade {
-    /// Notes that price has covered `span`, which is mirrored by the trade's side.
+    /// Updates the run-up and drawdown with the prices in `span`, which is mirrored by the trade's side.
     #[inline]
-    fn observe(&mut self, span: Span, side: Side, unit: f64) {
+    fn observe(&mut self, span: PriceSpan, side: Side, tick_value: f64) {
         let entry = side.mirror(self.entry.price);
-        self.best_gain = higher((span.high - entry) * unit, self.best_gain);
-        self.worst_gain = lower((span.low - entry) * unit, self.worst_gain);
+        self.best_gain = higher((span.high - entry) * tick_value, self.best_gain);
+        self.worst_gain = lower((span.low - entry) * tick_value, self.worst_gain);
     }
 
-    /// The row for `qty` of this trade, closed by `exit` at `fee` for each lot step.
+    /// Returns the record of `qty` of this trade, closed by `exit` at `fee` for each lot step.
     #[inline]
-    fn row(&self, side: Side, qty: Qty, exit: Execution, fee: f64, unit: f64) -> TradeRecord {
+    fn to_record(&self, side: Side, qty: Qty, exit: Execution, fee: f64, tick_value: f64) -> TradeRecord {
         let size = qty as f64;
         let (entry_fee, exit_fee) = (self.fee * size, fee * size);
         let gain = side.mirror(exit.price) - side.mirror(self.entry.price);
@@ -79,7 +80,7 @@ impl OpenTrade {
             value: self.value * size,
             entry_fee,
             exit_fee,
-            profit: gain * size * unit - entry_fee - exit_fee,
+            profit: gain * size * tick_value - entry_fee - exit_fee,
             runup: higher(self.best_gain * size - entry_fee, 0.0),
             drawdown: entry_fee - self.worst_gain * size,
             net_profit: 0.0,
@@ -87,7 +88,7 @@ impl OpenTrade {
     }
 }
 
-/// A line of the list of trades.
+/// One row of the list of trades.
 #[derive(Clone, Copy, Debug)]
 pub struct TradeRecord {
     pub serial: u32,
@@ -95,19 +96,19 @@ pub struct TradeRecord {
     pub qty: Qty,
     pub entry: Execution,
     pub exit: Execution,
-    /// What the entry was worth.
+    /// The value of the quantity at the entry price.
     pub value: f64,
     pub entry_fee: f64,
     pub exit_fee: f64,
     pub profit: f64,
     pub runup: f64,
     pub drawdown: f64,
-    /// The strategy's, just after this row.
+    /// The strategy's net profit just after this trade.
     pub net_profit: f64,
 }
 
 impl TradeRecord {
-    /// `amount` as TradingView shows it: in percent of the entry's value and commission.
+    /// Returns `amount` as TradingView shows it: in percent of the entry's value plus its commission.
     #[inline]
     pub fn percent(&self, amount: f64) -> f64 {
         amount / (self.value + self.entry_fee) * 100.0
@@ -116,22 +117,22 @@ impl TradeRecord {
 
 #[derive(Debug, Default)]
 pub struct Ledger {
-    /// Signed.
+    /// The position in lot steps, negative for a short.
     pub position: Qty,
-    /// The same in contracts, which scripts read on every bar.
+    /// The position in contracts. It is stored because scripts read it on every bar.
     pub contracts: f64,
     pub lots: Vec<Lot>,
     pub open: Vec<OpenTrade>,
     pub closed: Vec<TradeRecord>,
-    /// Of the closed trades.
-    pub tally: Tally,
-    pub most_long: Qty,
-    pub most_short: Qty,
-    serials: u32,
+    /// The totals of the closed trades.
+    pub tally: TradeTally,
+    pub max_long: Qty,
+    pub max_short: Qty,
+    last_serial: u32,
 }
 
 impl Ledger {
-    /// Starts a run, keeping the memory of the last.
+    /// Starts a run, reusing the last run's allocations.
     pub fn reset(&mut self) {
         fn emptied<T>(list: &mut Vec<T>) -> Vec<T> {
             list.clear();
@@ -156,76 +157,83 @@ impl Ledger {
         side.signed(self.position).max(0)
     }
 
-    /// Notes that price has covered `span` since the last change.
+    /// Updates the run-ups and drawdowns of the open trades and the account with the prices in `span`.
     #[inline(always)]
-    pub fn observe(&mut self, span: Span, account: &mut Account) {
+    pub fn observe(&mut self, span: PriceSpan, account: &mut Account) {
         let side = self.side();
         for trade in &mut self.open {
-            trade.observe(span.mirror(side), side, account.state.unit);
+            trade.observe(span.mirror(side), side, account.state.tick_value);
         }
         if self.position != 0 {
             account.extremes.observe(&account.state, span);
         }
     }
 
-    /// The row that an open trade would make if `exit` closed it, once `span` is observed.
-    pub fn preview(
+    /// Returns the record that an open trade would have if price visited `span` and `exit` then closed it.
+    pub fn preview_close(
         &self,
         mut trade: OpenTrade,
-        span: Span,
+        span: PriceSpan,
         exit: Execution,
-        terms: &Terms,
+        terms: &TradingTerms,
         account: &Account,
     ) -> TradeRecord {
         let (side, qty) = (self.side(), trade.lot.qty);
-        trade.observe(span.mirror(side), side, terms.unit);
-        let row = trade.row(side, qty, exit, terms.fee(qty, exit.price), terms.unit);
-        TradeRecord { net_profit: account.net_profit() + row.profit, ..row }
+        trade.observe(span.mirror(side), side, terms.tick_value);
+        let record =
+            trade.to_record(side, qty, exit, terms.fee_per_lot_step(qty, exit.price), terms.tick_value);
+        TradeRecord { net_profit: account.net_profit() + record.profit, ..record }
     }
 
     /// Opens a lot and a trade with `qty` of a fill, at `fee` for each lot step.
     #[inline]
-    pub fn enter(
+    pub fn open_lot(
         &mut self,
-        &Fill { side, slot, .. }: &Fill,
+        &OrderFill { side, hash_bucket, .. }: &OrderFill,
         qty: Qty,
         entry: Execution,
         fee: f64,
-        terms: &Terms,
+        terms: &TradingTerms,
         account: &mut Account,
     ) -> Lot {
-        self.serials += 1;
-        let lot =
-            Lot { serial: self.serials, id: entry.label.id, slot, price: entry.price, original: qty, qty };
-        let value = entry.price * terms.unit;
+        self.last_serial += 1;
+        let lot = Lot {
+            serial: self.last_serial,
+            id: entry.label.id,
+            hash_bucket,
+            price: entry.price,
+            original_qty: qty,
+            qty,
+        };
+        let value = entry.price * terms.tick_value;
         self.lots.push(lot);
         self.open.push(OpenTrade { lot, entry, value, fee, best_gain: 0.0, worst_gain: 0.0 });
         self.position += side.signed(qty);
-        account.book_entry(side.signed(qty) as f64 * entry.price, fee * qty as f64, terms.margin(side));
-        self.most_long = self.most_long.max(self.position);
-        self.most_short = self.most_short.max(-self.position);
-        self.restate(entry.bar as usize, terms, account);
+        account.book_entry(side.signed(qty) as f64 * entry.price, fee * qty as f64, terms.margin_rate(side));
+        self.max_long = self.max_long.max(self.position);
+        self.max_short = self.max_short.max(-self.position);
+        self.update_account(entry.bar as usize, terms, account);
         account.extremes.trough = lower(account.equity(entry.price), account.extremes.trough);
         lot
     }
 
     /// Closes `qty`, which is at most the position, at `fee` for each lot step.
     #[inline]
-    pub fn leave(
+    pub fn close_qty(
         &mut self,
         target: CloseTarget,
         qty: Qty,
         exit: Execution,
         fee: f64,
-        terms: &Terms,
+        terms: &TradingTerms,
         account: &mut Account,
     ) {
         if let [trade] = self.open[..]
             && qty == trade.lot.qty
         {
-            self.record(&trade, qty, exit, fee, account);
+            self.record_closed_trade(&trade, qty, exit, fee, account);
         } else {
-            self.leave_several(target, qty, exit, fee, terms.settings.close_entries_rule, account);
+            self.close_across_trades(target, qty, exit, fee, terms.settings.close_entries_rule, account);
         }
         self.position -= self.side().signed(qty);
         if self.position == 0 {
@@ -233,12 +241,13 @@ impl Ledger {
             self.lots.clear();
             account.book_flat();
         }
-        self.restate(exit.bar as usize, terms, account);
+        self.update_account(exit.bar as usize, terms, account);
         account.extremes.peak = higher(account.state.balance, account.extremes.peak);
     }
 
+    /// Closes part of a trade, or several trades. Lots always close by `target`, but trades do only under `ANY`.
     #[inline(never)]
-    fn leave_several(
+    fn close_across_trades(
         &mut self,
         target: CloseTarget,
         qty: Qty,
@@ -255,34 +264,46 @@ impl Ledger {
             |trade| &mut trade.lot,
             target,
             qty,
-            |trade, qty| self.record(trade, qty, exit, fee, account),
+            |trade, qty| self.record_closed_trade(trade, qty, exit, fee, account),
         );
         self.open = open;
     }
 
     #[inline(always)]
-    fn record(&mut self, trade: &OpenTrade, qty: Qty, exit: Execution, fee: f64, account: &mut Account) {
-        let row = trade.row(self.side(), qty, exit, fee, account.state.unit);
-        account.book_exit(row.side.signed(qty) as f64 * row.entry.price, row.entry_fee, row.profit);
-        self.tally.add(&row, row.percent(row.profit));
-        self.closed.push(TradeRecord { net_profit: account.net_profit(), ..row });
+    fn record_closed_trade(
+        &mut self,
+        trade: &OpenTrade,
+        qty: Qty,
+        exit: Execution,
+        fee: f64,
+        account: &mut Account,
+    ) {
+        let record = trade.to_record(self.side(), qty, exit, fee, account.state.tick_value);
+        account.book_exit(
+            record.side.signed(qty) as f64 * record.entry.price,
+            record.entry_fee,
+            record.profit,
+        );
+        self.tally.add(&record, record.percent(record.profit));
+        self.closed.push(TradeRecord { net_profit: account.net_profit(), ..record });
     }
 
     /// Brings the account up to date after a fill or a new exchange rate on `bar`.
     #[inline]
-    pub fn restate(&mut self, bar: usize, terms: &Terms, account: &mut Account) {
+    pub fn update_account(&mut self, bar: usize, terms: &TradingTerms, account: &mut Account) {
         self.contracts = terms.contracts(self.position);
-        account.restate(bar, self.position, terms);
+        account.update_state(bar, self.position, terms);
     }
 
     pub fn trace(&self, tracer: &mut Tracer) {
         self.lots.iter().for_each(|lot| tracer.mark(lot.id.into()));
-        let closed = self.closed.iter().flat_map(|row| [row.entry, row.exit]);
+        let closed = self.closed.iter().flat_map(|record| [record.entry, record.exit]);
         self.open.iter().map(|trade| trade.entry).chain(closed).for_each(|end| end.label.trace(tracer));
     }
 }
 
-/// Takes `qty` from the items in `target`, oldest first, and what they cannot cover from the oldest of all.
+/// Takes `qty` from the items in `target`, oldest first, and any remainder from the oldest of all. Calls `taken`
+/// with each item and the quantity taken from it.
 fn drain<T>(
     items: &mut Vec<T>,
     lot_of: impl Fn(&mut T) -> &mut Lot,

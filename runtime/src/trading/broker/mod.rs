@@ -1,8 +1,45 @@
-//! The broker emulator: how `strategy.*` calls become trades. `docs/broker.md` gives the rules.
+//! The broker emulator: how `strategy.*` calls become trades. `docs/broker.md` gives the rules. The broker never
+//! sees a script, only its calls.
 //!
-//! Calls put orders in the book (`entries`, `exits`, `closes`). Price then follows each bar's `path`
-//! (`walk`), the `book` says which order is next, and its fill (`fills`) changes the `ledger`
-//! and the `account`. `margin` and `risk` force closes. The broker never sees a script.
+//! # The life of an order
+//!
+//! 1. **Placed.** While the script runs, `entry` or `order` calls `place_order` (`entries.rs`). It fixes the
+//!    quantity, applies the risk and margin checks, and puts an `Order` in the `OrderBook` with `add_order`.
+//!    `close` and `close_all` (`closes.rs`) add market orders. `exit` (`exits.rs`) stores a template, from which
+//!    `attach_bracket` puts a bracket on each lot.
+//! 2. **Triggered.** Before the script runs on the next bar, `walk_bar` (`walk.rs`) moves price along the bar's
+//!    path (`path.rs`). `reach_point` takes it to each point, and `travel_straight` stops it at every order's level
+//!    on the way. Wherever price stops, `OrderBook::next_match` (`book.rs`) picks the order that fills next.
+//! 3. **Filled.** `fill_due_orders` (`fills.rs`) repeats `fill_next`, which applies slippage and calls `fill_order`
+//!    or `fill_bracket`. `fill_order` checks margin again, at the fill price. Both end in `execute`, which nets the
+//!    fill against the position.
+//! 4. **Booked.** `execute` calls `Ledger::close_qty` for the part that closes and `Ledger::open_lot` for the rest
+//!    (`ledger.rs`). They record the trades, and move the money with `Account::book_exit` and `Account::book_entry`
+//!    (`account.rs`). A new lot gets its brackets at once, so they can fire on the rest of the same bar.
+//! 5. **Reported.** The script reads the position and its trades through `StrategyView` (`view.rs`). After the run,
+//!    `results` (`report/mod.rs`) works out the metrics, and `trades` (`report/listing.rs`) lists the trades.
+//!
+//! After the fills at each point, `check_margin_and_risk` (`walk.rs`) may force a close (`margin.rs`, `risk.rs`).
+//! After the script's run, `finish_bar` checks margin at the close and fills the orders that are due there. Most
+//! bars skip all of this, because their prices stay inside the idle band (`idle_band.rs`).
+//!
+//! # The ordering rule
+//!
+//! Orders fill in the order in which the path reaches them. A market order fills at the next point. Orders that can
+//! fill at the same instant go by class: buy market orders, buy stops, sell market orders, sell stops, buy limits,
+//! sell limits. Within a class the level nearest to the price goes first, and then the oldest order. The choice is
+//! made again after every fill. There is one exception: the brackets of one exit that fire together go by the hash
+//! of their entry ids, and then by the age of their lots. `TriggerHit::rank` and `first_of_template` (`book.rs`)
+//! hold the rule.
+//!
+//! # Terms
+//!
+//! - The *path* is the assumed route of price through a bar. Its *points* are the open, the nearer extreme, the
+//!   farther extreme and the close, or those of each finer bar.
+//! - A *lot* is what remains of one opening fill. A *lot step* is the instrument's smallest quantity.
+//! - A *bracket* is the target, stop and trailing stop that one `strategy.exit` puts on one lot.
+//! - The *projected* position is the position once the pending market orders have filled.
+//! - A *mirrored* price is negated for a short or a sell, so that one comparison serves both sides.
 
 mod account;
 mod book;
@@ -38,63 +75,68 @@ pub use account::Account;
 pub use calls::{Close, Entry, Exit, OcaType};
 pub use fill_data::FillData;
 pub use report::*;
-pub use risk::{Allowance, Rule};
+pub use risk::{RiskLimit, Rule};
 pub use settings::*;
 pub use units::Side;
 pub use view::{StrategyView, TradeView};
 
 use crate::base::heap::Tracer;
 use crate::base::market::Bar;
-use book::Book;
+use book::OrderBook;
 use idle_band::IdleBand;
 use journal::Journal;
 use ledger::Ledger;
 use margin::MarginCall;
-use path::Point;
-use risk::Risk;
-use terms::Terms;
-use units::{Span, Ticks};
+use path::PathPoint;
+use risk::RiskState;
+use terms::TradingTerms;
+use units::{PriceSpan, Ticks};
 
+/// The pending orders, the position and the trades of one run. The money is in an [`Account`].
 #[derive(Default)]
 pub struct Broker {
     data: Arc<FillData>,
-    terms: Terms,
-    book: Book,
+    terms: TradingTerms,
+    book: OrderBook,
     ledger: Ledger,
     /// The margin call that waits for the next point of the path.
     margin_call: Option<MarginCall>,
-    risk: Risk,
+    risk: RiskState,
     journal: Journal,
 
     /// Orders are ignored before this bar.
     first_tradable: usize,
     /// Whether the account's currency differs from the symbol's.
     converts_currency: bool,
-    /// Whether TradingView's magnifier is on.
+    /// Whether the bar magnifier is on, either TradingView's or the synthetic one.
     magnified: bool,
     options: Options,
 
-    /// The current bar.
-    index: usize,
+    /// The index of the current bar.
+    bar_index: usize,
     idle_band: IdleBand,
     /// The next bar with a new day, a new exchange rate or a trace.
     next_event: usize,
-    /// The first bar that the script's own prices cannot show to be uneventful.
-    alarm: usize,
+    /// The first bar that must be walked even if the script's prices stay inside the idle band. It is 0 when orders
+    /// fill on other prices than the script sees.
+    next_forced_walk: usize,
+    /// The index of the first exchange rate that has not been applied yet.
     next_rate: usize,
     /// Whether anything might fill at this bar's close, after the script has run.
     fills_at_close: bool,
 
-    path: Vec<Point>,
+    /// The points of the current bar, when they are laid out in advance.
+    path: Vec<PathPoint>,
+    /// The index in `path` at which `step_to_next_run` resumes.
     next_point: usize,
     /// The range of the bar, or the finer bar, being walked.
-    bar_span: Span,
+    bar_span: PriceSpan,
     /// Whether anything has filled since the script last ran.
-    unseen_fill: bool,
+    has_new_fill: bool,
 }
 
 impl Broker {
-    /// Starts a run on an account that has been opened, keeping the memory of the last run.
+    /// Starts a run on an account that has just been reset. It reuses the last run's allocations.
     pub fn reset(
         &mut self,
         settings: &Settings,
@@ -105,7 +147,7 @@ impl Broker {
         let bars = &data.chart.bars;
         let opened_by = |time: i64| bars.partition_point(|bar| bar.time <= time);
         let follows_settings = options.path == PricePath::TradingView;
-        let mut terms = Terms::new(settings, &data.chart);
+        let mut terms = TradingTerms::new(settings, &data.chart);
         terms.settings.fill_orders_on_standard_ohlc |= !follows_settings;
         *self = Self {
             data: data.clone(),
@@ -113,7 +155,7 @@ impl Broker {
             book: take(&mut self.book),
             ledger: take(&mut self.ledger),
             margin_call: None,
-            risk: Risk::default(),
+            risk: RiskState::default(),
             journal: Journal {
                 alerts: options.alerts.then(Vec::new),
                 traced_bar: options.trace_at.and_then(|time| opened_by(time).checked_sub(1)),
@@ -123,21 +165,21 @@ impl Broker {
             converts_currency: account.currency != data.chart.instrument.currency,
             magnified: follows_settings && (settings.use_bar_magnifier || options.sampling.is_some()),
             options: *options,
-            index: 0,
+            bar_index: 0,
             idle_band: IdleBand::UNBOUNDED,
             next_event: 0,
-            alarm: 0,
+            next_forced_walk: 0,
             next_rate: 0,
             fills_at_close: false,
             path: take(&mut self.path),
             next_point: 0,
-            bar_span: Span::EMPTY,
-            unseen_fill: false,
+            bar_span: PriceSpan::EMPTY,
+            has_new_fill: false,
         };
         self.terms.set_rate(self.opening_rate(account));
         self.book.clear();
         self.ledger.reset();
-        self.ledger.restate(0, &self.terms, account);
+        self.ledger.update_account(0, &self.terms, account);
     }
 
     #[inline]
@@ -150,24 +192,24 @@ impl Broker {
         !self.book.orders.is_empty()
     }
 
-    /// The sign of the position now, and once the market orders in the book have filled.
-    pub fn sides(&self) -> [i8; 2] {
+    /// Returns the sign of the position now, and its sign once the pending market orders have filled.
+    pub fn current_and_projected_sides(&self) -> [i8; 2] {
         [self.ledger.position, self.projected_position()].map(|position| position.signum() as i8)
     }
 
-    /// Goes on with the same money, position and orders, under the settings and risk rules of `other`.
+    /// Switches to the settings and risk rules of `other`, keeping the money, the position and the orders.
     pub fn adopt_terms(&mut self, other: &Self, account: &mut Account) {
         let rate = self.terms.rate;
-        self.terms = Terms::new(&other.terms.settings, &self.data.chart);
+        self.terms = TradingTerms::new(&other.terms.settings, &self.data.chart);
         self.terms.set_rate(rate);
-        account.margin_rate = self.terms.margin(self.ledger.side());
+        account.margin_rate = self.terms.margin_rate(self.ledger.side());
         self.magnified = other.magnified;
         self.adopt_risk_rules(&other.risk, account);
-        self.idle_band.set_band(Span::EMPTY, 1.0);
-        self.schedule();
+        self.idle_band.set_band(PriceSpan::EMPTY, 1.0);
+        self.schedule_next_event();
     }
 
-    /// Marks every string that the broker holds.
+    /// Marks every string that the broker holds, for the garbage collector.
     pub fn trace(&self, tracer: &mut Tracer) {
         self.book.trace(tracer);
         self.ledger.trace(tracer);
@@ -175,16 +217,16 @@ impl Broker {
         self.journal.trace(tracer);
     }
 
-    /// Where price stands.
+    /// The current price on the path, rounded to the tick.
     #[inline]
     fn price(&self) -> Ticks {
         self.terms.tick.nearest(self.idle_band.quote())
     }
 
-    /// The prices passed since the ledger last heard of them.
+    /// The range of prices visited since the last fill or change of exchange rate, in ticks.
     #[inline]
-    fn seen(&self) -> Span {
-        self.terms.in_ticks(self.idle_band.seen())
+    fn visited(&self) -> PriceSpan {
+        self.terms.in_ticks(self.idle_band.visited())
     }
 
     fn fills_on_real_bars(&self) -> bool {
@@ -205,13 +247,13 @@ impl Broker {
         self.data.chart.bars[index].time
     }
 
-    /// The exchange rate until the first that was given applies: the peg if there is one, or else that rate.
+    /// The exchange rate before any given rate applies: the peg if there is one, else the first given rate, else 1.
     fn opening_rate(&self, account: &Account) -> f64 {
         let pegged = self.data.chart.instrument.pegged_rate(&account.currency);
         pegged.or_else(|| self.rates().first().map(|&(_, rate)| rate)).unwrap_or(1.0)
     }
 
-    /// The first bar at each exchange rate.
+    /// Each exchange rate with the first bar that it applies to. Empty if no conversion is needed.
     fn rates(&self) -> &[(usize, f64)] {
         self.data.rates.as_deref().filter(|_| self.converts_currency).unwrap_or_default()
     }

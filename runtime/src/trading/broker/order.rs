@@ -1,51 +1,52 @@
-//! An order: a side, a quantity, a trigger and a creation number.
+//! A pending order: its side, quantity, trigger and label.
 
 use std::borrow::Cow;
 
 use super::risk::Rule;
-use super::units::{Grid, Qty, Side, Span, Ticks, finite, higher, lower, round_down, round_up};
+use super::units::{PriceSpan, Qty, Side, StepGrid, Ticks, finite, higher, lower, round_down, round_up};
 use crate::base::heap::{Heap, Tracer};
 use crate::base::site::SiteId;
 use crate::base::value::Str;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Order {
-    pub label: Label,
+    pub label: OrderLabel,
     pub side: Side,
     pub qty: Qty,
     pub trigger: Trigger,
-    pub number: u64,
-    /// Whether it was placed to open a lot, and not only to close some.
-    pub opens: bool,
+    /// Rises with each order placed. Among otherwise equal orders, the lowest fills first.
+    pub sequence: u64,
+    /// Whether the order was placed to open a lot, and not only to close some.
+    pub opens_lot: bool,
     pub target: CloseTarget,
     pub funding: Funding,
     pub oca: Oca,
-    /// The message of its alert, unless that is disabled.
+    /// The message of the order's alert, or `None` if the alert is disabled.
     pub alert: Option<Str>,
-    /// Which `strategy.close` statement placed it.
+    /// The `strategy.close` statement that placed the order, if one did.
     pub site: SiteId,
-    /// The [`slot`] of its id.
-    pub slot: u8,
+    /// The [`hash_bucket`] of an entry's id. It is 0 unless `pyramiding` is above 1.
+    pub hash_bucket: u8,
 }
 
 impl Order {
-    /// A market order that is placed to close.
+    /// Returns a market order that closes the oldest lots. Other orders are built from it by overriding fields.
     #[inline]
-    pub fn closing(label: Label, side: Side, qty: Qty, alert: Option<Str>) -> Self {
+    pub fn closing(label: OrderLabel, side: Side, qty: Qty, alert: Option<Str>) -> Self {
         let (trigger, target, oca) = (Trigger::Market, CloseTarget::Oldest, Oca::None);
         Self {
             label,
             side,
             qty,
             trigger,
-            number: 0,
-            opens: false,
+            sequence: 0,
+            opens_lot: false,
             target,
             funding: Funding::default(),
             oca,
             alert,
             site: SiteId::NONE,
-            slot: 0,
+            hash_bucket: 0,
         }
     }
 
@@ -54,20 +55,20 @@ impl Order {
         matches!(self.trigger, Trigger::Market | Trigger::Immediate)
     }
 
-    /// Whether its fill is capped at the position. Any other order opens its excess on the other side.
+    /// Whether the fill is capped at the position. Any other order opens its excess on the other side.
     #[inline]
     pub fn is_reduce_only(&self) -> bool {
-        !self.opens && (!self.is_market() || self.label.kind.is_forced())
+        !self.opens_lot && (!self.is_market() || self.label.kind.is_forced())
     }
 
-    /// The prices between which it neither fills nor changes.
+    /// Returns the prices strictly between which the order neither fills nor changes. A market order has none.
     #[inline]
-    pub fn gates(&self, limit_excess: Ticks) -> Span {
+    pub fn trigger_bounds(&self, limit_excess: Ticks) -> PriceSpan {
         match self.trigger {
-            Trigger::Market | Trigger::Immediate => Span::EMPTY,
-            Trigger::Stop(stop) | Trigger::StopLimit { stop, .. } => Span::below(stop).mirror(self.side),
+            Trigger::Market | Trigger::Immediate => PriceSpan::EMPTY,
+            Trigger::Stop(stop) | Trigger::StopLimit { stop, .. } => PriceSpan::below(stop).mirror(self.side),
             Trigger::Limit(limit) | Trigger::Triggered { limit, .. } => {
-                Span::above(limit - limit_excess).mirror(self.side)
+                PriceSpan::above(limit - limit_excess).mirror(self.side)
             }
         }
     }
@@ -84,7 +85,7 @@ impl Order {
     }
 }
 
-/// What an order must be able to pay for at its fill. Both parts are fixed when it is placed.
+/// The inputs of the margin check at an order's fill. Both are taken when the order is placed.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Funding {
     /// The part of the order that would open or add to a position.
@@ -92,14 +93,15 @@ pub struct Funding {
     pub equity: f64,
 }
 
-/// Where an entry id lies in a small Java hash map, which is how TradingView orders a template's lots.
+/// Returns the bucket of an entry id in a Java `HashMap` of 16 buckets: `String.hashCode`, with its high half
+/// folded in. TradingView fills the brackets of one exit in that order when they fire together.
 #[inline]
-pub fn slot(id: &str) -> u8 {
+pub fn hash_bucket(id: &str) -> u8 {
     let hash = id.encode_utf16().fold(0_u32, |hash, unit| hash.wrapping_mul(31).wrapping_add(unit.into()));
     ((hash ^ hash >> 16) % 16) as u8
 }
 
-/// Levels are mirrored by the order's side, so each reads as for a buy.
+/// The condition on which an order fills. Levels are mirrored by the order's side, so each reads as for a buy.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Trigger {
     Market,
@@ -119,9 +121,10 @@ pub enum Trigger {
 }
 
 impl Trigger {
-    /// Rounding always makes an order harder to trigger.
+    /// Builds the trigger from a call's prices, either of which may be na. A level between two ticks is rounded to
+    /// the one that is harder to reach.
     #[inline]
-    pub fn new(side: Side, limit: f64, stop: f64, tick: &Grid) -> Self {
+    pub fn new(side: Side, limit: f64, stop: f64, tick: &StepGrid) -> Self {
         let limit_level = || round_down(side.mirror(tick.steps(limit)));
         let stop_level = || round_up(side.mirror(tick.steps(stop)));
         match (!finite(limit).is_nan(), !finite(stop).is_nan()) {
@@ -132,7 +135,7 @@ impl Trigger {
         }
     }
 
-    /// The price that an order is sized at, given the market's. Both are mirrored.
+    /// Returns the price that an order is sized at. Both `market` and the result are mirrored.
     #[inline]
     pub fn expected_price(self, market: Ticks, slippage: Ticks) -> Ticks {
         match self {
@@ -150,7 +153,7 @@ impl Trigger {
     }
 }
 
-/// Which lots a closing fill drains first.
+/// The lots that a closing fill takes from first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum CloseTarget {
     Oldest,
@@ -166,9 +169,10 @@ pub enum Oca {
     Reduce(Str),
 }
 
+/// The call or the broker rule that placed an order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(u16)]
-pub enum Kind {
+pub enum OrderKind {
     Entry,
     Order,
 
@@ -179,10 +183,11 @@ pub enum Kind {
     Halt(Rule),
 }
 
-impl Kind {
-    /// Whether a later call with the same id replaces or cancels it.
+impl OrderKind {
+    /// Whether this is `strategy.entry` or `strategy.order`, which a later call with the same id replaces or
+    /// cancels.
     #[inline]
-    pub fn is_named(self) -> bool {
+    pub fn is_entry_or_order(self) -> bool {
         matches!(self, Self::Entry | Self::Order)
     }
 
@@ -191,36 +196,38 @@ impl Kind {
         matches!(self, Self::Close | Self::CloseAll)
     }
 
-    /// Whether the broker placed it.
+    /// Whether the broker placed the order, and not the script.
     #[inline]
     pub fn is_forced(self) -> bool {
         matches!(self, Self::MarginCall | Self::Halt(_))
     }
 }
 
-/// What an order is called in the list of trades.
+/// The parts of an order's name in the list of trades.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Label {
-    pub kind: Kind,
+pub struct OrderLabel {
+    pub kind: OrderKind,
     pub id: Str,
     pub comment: Str,
 }
 
-impl Label {
-    pub fn forced(kind: Kind) -> Self {
+impl OrderLabel {
+    pub fn forced(kind: OrderKind) -> Self {
         Self { kind, id: Str::NA, comment: Str::NA }
     }
 
+    /// Returns the id as TradingView shows it. Closes and forced orders have a fixed wording.
     pub fn id_text(self, heap: &Heap) -> Cow<'_, str> {
         match self.kind {
-            Kind::Entry | Kind::Order | Kind::Exit => heap.text(self.id).into(),
-            Kind::Close => ["Close entry(s) order ", heap.text(self.id)].concat().into(),
-            Kind::CloseAll => "Close position order".into(),
-            Kind::MarginCall => "Margin call".into(),
-            Kind::Halt(rule) => rule.signal().into(),
+            OrderKind::Entry | OrderKind::Order | OrderKind::Exit => heap.text(self.id).into(),
+            OrderKind::Close => ["Close entry(s) order ", heap.text(self.id)].concat().into(),
+            OrderKind::CloseAll => "Close position order".into(),
+            OrderKind::MarginCall => "Margin call".into(),
+            OrderKind::Halt(rule) => rule.signal().into(),
         }
     }
 
+    /// Returns the text of the Signal column: the comment if there is one, or else the id.
     pub fn signal(self, heap: &Heap) -> Cow<'_, str> {
         if self.comment.is_na() { self.id_text(heap) } else { heap.text(self.comment).into() }
     }

@@ -1,54 +1,55 @@
-//! The way that price is taken to move inside a bar.
+//! The path that price is assumed to take inside a bar.
 
 use super::settings::{Distribution, Sampling};
-use super::units::Span;
+use super::units::PriceSpan;
 use crate::base::market::Bar;
 
+/// A price on the path at which market orders fill and margin is checked.
 #[derive(Clone, Copy, Debug)]
-pub struct Point {
+pub struct PathPoint {
     pub price: f64,
-    /// Price jumps to an open. It reaches any other point through every price on the way.
+    /// Whether price jumps here, as it does to an open. Otherwise it passes through every price on the way.
     pub jumps: bool,
-    /// Whether it is the last of the chart's bar.
+    /// Whether this is the last point of the chart's bar.
     pub closes: bool,
     /// The range of the bar, or the finer bar, that the point belongs to.
-    pub span: Span,
+    pub span: PriceSpan,
 }
 
-impl Point {
+impl PathPoint {
     #[inline]
     pub fn open(bar: &Bar) -> Self {
-        Self { price: bar.open, jumps: true, closes: false, span: Span::of(bar) }
+        Self { price: bar.open, jumps: true, closes: false, span: PriceSpan::of(bar) }
     }
 }
 
-/// The other three points of a bar that is not magnified.
+/// Returns the three points that follow the open of a bar that is not magnified.
 #[inline]
-pub fn after_open(bar: &Bar) -> [Point; 3] {
+pub fn after_open(bar: &Bar) -> [PathPoint; 3] {
     let [_, nearer, farther, close] = corners(bar);
-    let point = |price, closes| Point { price, jumps: false, closes, span: Span::of(bar) };
+    let point = |price, closes| PathPoint { price, jumps: false, closes, span: PriceSpan::of(bar) };
     [point(nearer, false), point(farther, false), point(close, true)]
 }
 
 /// Replaces `path` by the points of `bar`, which are those of its `finer` bars if it has any.
-/// Where they begin or end elsewhere than the bar, price jumps from its own open or to its own close.
+/// If the finer bars begin or end at other prices than `bar`, price jumps from its open or to its close.
 #[inline]
-pub fn lay_out(path: &mut Vec<Point>, bar: &Bar, finer: &[Bar], sampling: Option<Sampling>) {
+pub fn lay_out(path: &mut Vec<PathPoint>, bar: &Bar, finer: &[Bar], sampling: Option<Sampling>) {
     path.clear();
     if finer.first().is_some_and(|first| first.open != bar.open || first.time < bar.time) {
-        path.push(Point::open(bar));
+        path.push(PathPoint::open(bar));
     }
     for bar in if finer.is_empty() { std::slice::from_ref(bar) } else { finer } {
         let corners = corners(bar);
-        let point = |price| Point { price, jumps: false, closes: false, span: Span::of(bar) };
-        path.push(Point::open(bar));
+        let point = |price| PathPoint { price, jumps: false, closes: false, span: PriceSpan::of(bar) };
+        path.push(PathPoint::open(bar));
         match sampling {
             None => path.extend([corners[1], corners[2], corners[3]].map(point)),
             Some(sampling) => path.extend(sampling.after_open(corners).map(point)),
         }
     }
     if finer.last().is_some_and(|last| last.close != bar.close) {
-        path.push(Point { price: bar.close, ..Point::open(bar) });
+        path.push(PathPoint { price: bar.close, ..PathPoint::open(bar) });
     }
     if let Some(last) = path.last_mut() {
         last.closes = true;
@@ -68,10 +69,10 @@ fn corners(bar: &Bar) -> [f64; 4] {
 }
 
 impl Sampling {
-    /// How many points a bar gets.
+    /// Returns the number of points in a bar. `Endpoints` needs four, to keep all of the bar's prices.
     pub(super) fn count(self) -> u32 {
-        let least = if self.distribution == Distribution::Endpoints { 4 } else { 2 };
-        self.samples.clamp(least, Self::MOST_SAMPLES)
+        let min_samples = if self.distribution == Distribution::Endpoints { 4 } else { 2 };
+        self.samples.clamp(min_samples, Self::MAX_SAMPLES)
     }
 
     fn after_open(self, corners: [f64; 4]) -> impl Iterator<Item = f64> {
@@ -79,6 +80,7 @@ impl Sampling {
         (1..steps).map(move |step| self.price(corners, step, steps)).chain([corners[3]])
     }
 
+    /// Returns the price of sample `step` out of `steps`. The path has three legs, which join its four corners.
     fn price(self, corners: [f64; 4], step: u32, steps: u32) -> f64 {
         let share = f64::from(step) / f64::from(steps);
         let leg = (3 * step / steps) as usize;

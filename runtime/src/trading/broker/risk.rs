@@ -1,8 +1,8 @@
 //! The `strategy.risk.*` rules.
 
-use super::book::Moment;
-use super::order::{Kind, Label, Order};
-use super::units::{Qty, Side, Span};
+use super::book::FillPhase;
+use super::order::{Order, OrderKind, OrderLabel};
+use super::units::{PriceSpan, Qty, Side};
 use super::{Account, Broker, Refusal};
 use crate::base::heap::Tracer;
 use crate::base::value::Str;
@@ -28,18 +28,18 @@ impl Rule {
     }
 }
 
-/// How much of something a [`Rule`] allows.
+/// The limit that a script sets for a [`Rule`]: a count or a loss.
 #[derive(Clone, Copy, Debug)]
-pub struct Allowance {
+pub struct RiskLimit {
     pub value: f64,
     /// Whether a loss is in percent of equity, rather than in cash.
     pub percent: bool,
     pub alert_message: Str,
 }
 
-impl Allowance {
-    /// The equity at which a loss from `reference` uses it up.
-    fn floor(self, reference: f64) -> f64 {
+impl RiskLimit {
+    /// Returns the equity at which the loss from `reference` reaches this limit.
+    fn equity_floor(self, reference: f64) -> f64 {
         reference - if self.percent { reference * self.value / 100.0 } else { self.value }
     }
 }
@@ -49,20 +49,20 @@ enum Halt {
     #[default]
     No,
     ForTheDay,
-    ForGood,
+    Permanent,
 }
 
 #[derive(Debug, Default)]
-pub struct Risk {
+pub struct RiskState {
     /// Whether the script has any rule.
     pub is_in_force: bool,
     only_side: Option<Side>,
-    most_position: Option<Qty>,
-    /// By [`Rule`].
-    allowances: [Option<Allowance>; 4],
-    /// Whether any of them is set.
+    max_position: Option<Qty>,
+    /// Indexed by [`Rule`].
+    limits: [Option<RiskLimit>; 4],
+    /// Whether the script has set any rule that can stop trading.
     pub can_halt: bool,
-    /// The bar that starts the next trading day, once `can_halt`.
+    /// The bar that starts the next trading day. It is kept up to date only if `can_halt`.
     pub next_day: usize,
     halt: Halt,
     fills_today: f64,
@@ -70,38 +70,38 @@ pub struct Risk {
     loss_days: f64,
 }
 
-impl Risk {
+impl RiskState {
     #[inline]
     fn is_halted(&self) -> bool {
         self.halt != Halt::No
     }
 
-    /// What is left of an order for `qty` on `side`, where `ahead` is already held.
+    /// Returns how much of an order for `qty` the rules allow, when `projected` is already held on its `side`.
     #[inline(never)]
-    pub fn limit(&self, kind: Kind, side: Side, qty: Qty, ahead: Qty) -> Result<Qty, Refusal> {
-        match self.most_position {
+    pub fn allowed_qty(&self, kind: OrderKind, side: Side, qty: Qty, projected: Qty) -> Result<Qty, Refusal> {
+        match self.max_position {
             _ if self.is_halted() => Err(Refusal::Halted),
-            _ if kind != Kind::Entry => Ok(qty),
+            _ if kind != OrderKind::Entry => Ok(qty),
             _ if self.only_side == Some(side.opposite()) => Err(Refusal::Direction),
-            Some(most) if most <= ahead => Err(Refusal::PositionSize),
-            Some(most) => Ok(qty.min(most - ahead)),
+            Some(max_position) if max_position <= projected => Err(Refusal::PositionSize),
+            Some(max_position) => Ok(qty.min(max_position - projected)),
             None => Ok(qty),
         }
     }
 
-    fn allowance(&self, rule: Rule) -> Option<Allowance> {
-        self.allowances[rule as usize]
+    fn limit(&self, rule: Rule) -> Option<RiskLimit> {
+        self.limits[rule as usize]
     }
 
     /// The equity at which the day's trading stops.
     #[inline]
     fn daily_floor(&self) -> Option<f64> {
-        let loss = self.allowance(Rule::IntradayLoss).filter(|_| !self.is_halted());
-        loss.map(|loss| loss.floor(self.opening_equity))
+        let loss = self.limit(Rule::IntradayLoss).filter(|_| !self.is_halted());
+        loss.map(|loss| loss.equity_floor(self.opening_equity))
     }
 
     pub fn trace(&self, tracer: &mut Tracer) {
-        self.allowances.iter().flatten().for_each(|allowance| tracer.mark(allowance.alert_message.into()));
+        self.limits.iter().flatten().for_each(|limit| tracer.mark(limit.alert_message.into()));
     }
 }
 
@@ -115,57 +115,58 @@ impl Broker {
     /// `strategy.risk.max_position_size`.
     pub fn max_position_size(&mut self, contracts: f64) {
         self.risk.is_in_force = true;
-        self.risk.most_position = contracts.is_finite().then(|| self.terms.qty(contracts));
+        self.risk.max_position = contracts.is_finite().then(|| self.terms.qty(contracts));
     }
 
     /// Puts one of the rules that stop trading in force.
-    pub fn allow(&mut self, rule: Rule, allowance: Allowance, account: &Account) {
-        self.risk.allowances[rule as usize] = allowance.value.is_finite().then_some(allowance);
+    pub fn set_risk_limit(&mut self, rule: Rule, limit: RiskLimit, account: &Account) {
+        self.risk.limits[rule as usize] = limit.value.is_finite().then_some(limit);
         if !self.risk.can_halt {
             (self.risk.is_in_force, self.risk.can_halt) = (true, true);
             self.risk.opening_equity = account.equity(self.price());
-            self.risk.next_day = self.data.next_day(self.index);
-            self.schedule();
+            self.risk.next_day = self.data.next_day(self.bar_index);
+            self.schedule_next_event();
         }
     }
 
-    pub(super) fn adopt_risk_rules(&mut self, other: &Risk, account: &Account) {
+    pub(super) fn adopt_risk_rules(&mut self, other: &RiskState, account: &Account) {
         self.risk.is_in_force |= other.is_in_force;
-        (self.risk.only_side, self.risk.most_position) = (other.only_side, other.most_position);
-        self.risk.allowances = [None; 4];
+        (self.risk.only_side, self.risk.max_position) = (other.only_side, other.max_position);
+        self.risk.limits = [None; 4];
         for rule in [Rule::FilledOrders, Rule::IntradayLoss, Rule::Drawdown, Rule::LossDays] {
-            other.allowance(rule).into_iter().for_each(|allowance| self.allow(rule, allowance, account));
+            other.limit(rule).into_iter().for_each(|limit| self.set_risk_limit(rule, limit, account));
         }
     }
 
-    /// Called with the last day's closing price still standing.
+    /// Counts a losing day and resets the daily limits. The current price must still be the previous day's close.
     pub(super) fn start_day(&mut self, account: &Account) {
         let equity = account.equity(self.price());
         let risk = &mut self.risk;
         risk.loss_days = if equity < risk.opening_equity { risk.loss_days + 1.0 } else { 0.0 };
         (risk.opening_equity, risk.fills_today) = (equity, 0.0);
-        risk.next_day = self.data.next_day(self.index);
+        risk.next_day = self.data.next_day(self.bar_index);
         if risk.halt == Halt::ForTheDay {
             risk.halt = Halt::No;
         }
-        if risk.allowance(Rule::LossDays).is_some_and(|days| risk.loss_days >= days.value.max(1.0)) {
-            self.halt(Rule::LossDays, Halt::ForGood);
+        if risk.limit(Rule::LossDays).is_some_and(|days| risk.loss_days >= days.value.max(1.0)) {
+            self.halt(Rule::LossDays, Halt::Permanent);
         }
     }
 
-    pub(super) fn test_risk_after_fill(&mut self, closed_some: bool, account: &Account) {
+    pub(super) fn check_risk_after_fill(&mut self, closed_some: bool, account: &Account) {
         self.risk.fills_today += 1.0;
-        if let Some(loss) = self.risk.allowance(Rule::Drawdown)
+        if let Some(loss) = self.risk.limit(Rule::Drawdown)
             && closed_some
-            && account.equity(self.price()) <= loss.floor(account.extremes.peak)
+            && account.equity(self.price()) <= loss.equity_floor(account.extremes.peak)
         {
-            self.halt(Rule::Drawdown, Halt::ForGood);
+            self.halt(Rule::Drawdown, Halt::Permanent);
         }
     }
 
-    /// Says whether the day's fills have just stopped trading. Orders that are due together all fill first.
-    pub(super) fn test_filled_orders(&mut self) -> bool {
-        let allowed = self.risk.allowance(Rule::FilledOrders).filter(|_| !self.risk.is_halted());
+    /// Halts if the day's fills have reached their limit, and returns whether it did. It is called only after all
+    /// the orders that are due together have filled.
+    pub(super) fn check_filled_orders(&mut self) -> bool {
+        let allowed = self.risk.limit(Rule::FilledOrders).filter(|_| !self.risk.is_halted());
         let is_reached = allowed.is_some_and(|fills| self.risk.fills_today >= fills.value.max(1.0));
         if is_reached {
             self.halt(Rule::FilledOrders, Halt::ForTheDay);
@@ -173,20 +174,22 @@ impl Broker {
         is_reached
     }
 
-    /// The test at each point of the path.
-    pub(super) fn test_daily_loss(&mut self, account: &mut Account) {
+    /// Halts and closes the position if the day's loss has reached its limit. Runs at each point of the path.
+    pub(super) fn check_daily_loss(&mut self, account: &mut Account) {
         let equity = account.equity(self.price());
         if self.risk.daily_floor().is_some_and(|floor| equity <= floor) {
             let ruined =
-                equity <= 0.0 && self.risk.allowance(Rule::IntradayLoss).is_some_and(|loss| loss.percent);
-            self.halt(Rule::IntradayLoss, if ruined { Halt::ForGood } else { Halt::ForTheDay });
-            self.settle(Moment::Point, account);
+                equity <= 0.0 && self.risk.limit(Rule::IntradayLoss).is_some_and(|loss| loss.percent);
+            self.halt(Rule::IntradayLoss, if ruined { Halt::Permanent } else { Halt::ForTheDay });
+            self.fill_due_orders(FillPhase::AtPoint, account);
         }
     }
 
     /// Prices between which the day's loss stays within its limit.
-    pub(super) fn tolerated_prices(&self, account: &Account) -> Span {
-        self.risk.daily_floor().map_or(Span::ALL, |floor| self.prices_with_equity_above(floor, 0.0, account))
+    pub(super) fn prices_within_daily_loss(&self, account: &Account) -> PriceSpan {
+        self.risk
+            .daily_floor()
+            .map_or(PriceSpan::ALL, |floor| self.prices_with_equity_above(floor, 0.0, account))
     }
 
     /// Cancels every order, and closes the position at the next point of the path.
@@ -197,11 +200,11 @@ impl Broker {
             self.cancel_all();
         }
         if trading && self.ledger.position != 0 {
-            let alert = self.risk.allowance(rule).map_or(Str::NA, |allowance| allowance.alert_message);
-            let (label, side) = (Label::forced(Kind::Halt(rule)), self.ledger.side().opposite());
+            let alert = self.risk.limit(rule).map_or(Str::NA, |limit| limit.alert_message);
+            let (label, side) = (OrderLabel::forced(OrderKind::Halt(rule)), self.ledger.side().opposite());
             let order = Order::closing(label, side, self.ledger.position.abs(), Some(alert));
-            let number = self.book.next_number();
-            self.add(Order { number, ..order }, None);
+            let sequence = self.book.next_sequence();
+            self.add_order(Order { sequence, ..order }, None);
         }
     }
 }

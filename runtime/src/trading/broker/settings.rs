@@ -1,4 +1,4 @@
-//! What a run is set up with: the arguments of `strategy()`, and the options that no script can set.
+//! The configuration of a run: the arguments of `strategy()`, and the options that no script can set.
 
 use std::str::FromStr;
 
@@ -29,7 +29,7 @@ pub struct Settings {
     pub calc_on_every_history_tick: bool,
     pub use_bar_magnifier: bool,
     pub fill_orders_on_standard_ohlc: bool,
-    /// Applied by whoever chooses the chart's bars. 0 means all of them.
+    /// The number of latest bars to run on, or 0 for all. The caller applies it when it chooses the chart's bars.
     pub calc_bars_count: u32,
     pub risk_free_rate: f64,
 }
@@ -119,7 +119,17 @@ impl Settings {
         }
     }
 
-    /// Sets an argument from its text. A constant may be written `cash` or `strategy.cash`.
+    /// Sets an argument from its text. A constant may be written with or without its namespace:
+    ///
+    /// ```
+    /// # use pineforge_runtime::broker::{QtyType, Settings};
+    /// let mut settings = Settings::new(6);
+    /// settings.set("default_qty_type", "strategy.cash").unwrap();
+    /// assert_eq!(settings.default_qty_type, QtyType::Cash);
+    /// settings.set("default_qty_type", "fixed").unwrap();
+    /// // The size keeps v6's default, which now means 100 contracts.
+    /// assert_eq!((settings.default_qty_type, settings.default_qty_value), (QtyType::Fixed, 100.0));
+    /// ```
     pub fn set(&mut self, name: &str, value: &str) -> Result<(), String> {
         let value = value.trim();
         match self.assign(name, value) {
@@ -129,7 +139,7 @@ impl Settings {
         }
     }
 
-    /// Says whether `name` is a setting. The error is what its value should have been.
+    /// Sets the argument, and returns whether `name` is a setting. The error describes the value that was expected.
     fn assign(&mut self, name: &str, value: &str) -> Result<bool, String> {
         match name {
             "initial_capital" => self.initial_capital = amount(value)?,
@@ -168,7 +178,7 @@ impl Settings {
     }
 }
 
-/// How a run differs from a plain backtest.
+/// The ways in which a run differs from a plain backtest.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Options {
     /// Orders are ignored on bars that open before this time.
@@ -185,8 +195,8 @@ pub struct Options {
 }
 
 impl Options {
-    /// The options under which a run gives what a trader would have had.
-    pub fn of_account(self) -> Self {
+    /// Returns the options that simulate a real account: real prices, the finest bars, and no sight of the future.
+    pub fn for_account(self) -> Self {
         let path = if self.path == PricePath::Worst { PricePath::Worst } else { PricePath::Real };
         Self { trade_from: self.trade_from, path, hides_future: true, ..Self::default() }
     }
@@ -195,25 +205,25 @@ impl Options {
 /// The prices that orders fill on.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum PricePath {
-    /// Those that the chart and the script's settings choose.
+    /// The prices that the chart and the script's settings choose, as on TradingView.
     #[default]
     TradingView,
     /// Real prices, along the finest bars given.
     Real,
-    /// The same bars, each taken in the order that is worst for the position.
+    /// Real prices along the finest bars, each bar taken in the order that is worst for the position.
     Worst,
 }
 
-/// The synthetic magnifier.
+/// The synthetic magnifier, which replaces a bar's four points by samples of the same path.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Sampling {
-    /// From 2 to [`Sampling::MOST_SAMPLES`].
+    /// From 2 to [`Sampling::MAX_SAMPLES`].
     pub samples: u32,
     pub distribution: Distribution,
 }
 
 impl Sampling {
-    pub const MOST_SAMPLES: u32 = 10_000;
+    pub const MAX_SAMPLES: u32 = 10_000;
 }
 
 impl Default for Sampling {
@@ -222,7 +232,7 @@ impl Default for Sampling {
     }
 }
 
-/// Where along a bar's path the samples lie.
+/// The spacing of the samples along a bar's path.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Distribution {

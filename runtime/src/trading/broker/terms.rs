@@ -1,16 +1,16 @@
 //! The terms of trading: what a fill costs, how large an order is, and what margin it needs.
 
 use super::settings::{CommissionType, QtyType, Settings};
-use super::units::{Grid, MOST_QTY, Qty, Side, Span, Ticks, is_ample, round_money};
+use super::units::{MAX_QTY, PriceSpan, Qty, Side, StepGrid, Ticks, is_clearly_covered, round_money};
 use crate::base::market::{Feed, Instrument, Timeframe};
 
 /// The settings, applied to an instrument at the current exchange rate.
-pub struct Terms {
+pub struct TradingTerms {
     pub settings: Settings,
-    pub tick: Grid,
-    pub lot: Grid,
+    pub tick: StepGrid,
+    pub lot: StepGrid,
     pub slippage: Ticks,
-    /// How far price must pass a limit before it fills.
+    /// The ticks by which price must pass a limit before it fills: `backtest_fill_limits_assumption`.
     pub limit_excess: Ticks,
     point_value: f64,
     /// The default size, if it does not depend on the price.
@@ -19,11 +19,11 @@ pub struct Terms {
     margin_short: f64,
     /// Account currency per unit of the symbol's.
     pub rate: f64,
-    /// What one tick is worth on one lot step, in the account's currency.
-    pub unit: f64,
+    /// The value of one tick on one lot step, in the account's currency.
+    pub tick_value: f64,
 }
 
-impl Default for Terms {
+impl Default for TradingTerms {
     fn default() -> Self {
         let chart =
             Feed { instrument: Instrument::default(), timeframe: Timeframe::Days(1), bars: Vec::new() };
@@ -31,20 +31,20 @@ impl Default for Terms {
     }
 }
 
-/// A coin that starts below a cent is held by the billion. Counting it in millionths at the finest
-/// leaves room for the 1e12 contracts that TradingView allows.
+/// Returns the instrument's lot step, but at least 1e-6 if the chart starts below a cent. Such coins are held by
+/// the billion, and a finer step would not let a [`Qty`] reach the 1e12 contracts that TradingView allows.
 fn lot_step(chart: &Feed) -> f64 {
     let is_cheap = chart.bars.first().is_some_and(|bar| bar.open.abs() < 0.01);
     chart.instrument.mincontract.max(if is_cheap { 1e-6 } else { 0.0 })
 }
 
-impl Terms {
+impl TradingTerms {
     pub fn new(settings: &Settings, chart: &Feed) -> Self {
         let instrument = &chart.instrument;
         let mut terms = Self {
             settings: settings.clone(),
-            tick: Grid::new(instrument.mintick),
-            lot: Grid::new(lot_step(chart)),
+            tick: StepGrid::new(instrument.mintick),
+            lot: StepGrid::new(lot_step(chart)),
             slippage: settings.slippage.into(),
             limit_excess: settings.backtest_fill_limits_assumption.into(),
             point_value: instrument.pointvalue,
@@ -52,7 +52,7 @@ impl Terms {
             margin_long: settings.margin_long / 100.0,
             margin_short: settings.margin_short / 100.0,
             rate: 1.0,
-            unit: 0.0,
+            tick_value: 0.0,
         };
         terms.fixed_qty =
             (settings.default_qty_type == QtyType::Fixed).then(|| terms.qty(settings.default_qty_value));
@@ -62,7 +62,7 @@ impl Terms {
 
     pub fn set_rate(&mut self, rate: f64) {
         self.rate = rate;
-        self.unit = self.tick.step * self.lot.step * self.point_value * rate;
+        self.tick_value = self.tick.step * self.lot.step * self.point_value * rate;
     }
 
     #[inline]
@@ -73,12 +73,12 @@ impl Terms {
     /// `contracts` floored to the lot step.
     #[inline]
     pub fn qty(&self, contracts: f64) -> Qty {
-        self.lot.floor(contracts).min(MOST_QTY)
+        self.lot.floor(contracts).min(MAX_QTY)
     }
 
     #[inline]
-    pub fn in_ticks(&self, prices: Span) -> Span {
-        Span::new(self.tick.nearest(prices.low), self.tick.nearest(prices.high))
+    pub fn in_ticks(&self, prices: PriceSpan) -> PriceSpan {
+        PriceSpan::new(self.tick.nearest(prices.low), self.tick.nearest(prices.high))
     }
 
     #[inline]
@@ -86,15 +86,15 @@ impl Terms {
         price + side.mirror(self.slippage)
     }
 
-    /// What `qty` is worth at `price`.
+    /// Returns the value of `qty` at `price`, in the account's currency.
     #[inline]
     pub fn value(&self, qty: Qty, price: Ticks) -> f64 {
-        qty as f64 * price * self.unit
+        qty as f64 * price * self.tick_value
     }
 
     /// The share of a position's value that equity must cover.
     #[inline]
-    pub fn margin(&self, side: Side) -> f64 {
+    pub fn margin_rate(&self, side: Side) -> f64 {
         if side == Side::Long { self.margin_long } else { self.margin_short }
     }
 
@@ -105,27 +105,29 @@ impl Terms {
 
     /// The equity that a position of `qty` needs at `price`.
     #[inline]
-    pub fn margin_of(&self, side: Side, qty: Qty, price: Ticks) -> f64 {
-        self.value(qty, price) * self.margin(side)
+    pub fn required_margin(&self, side: Side, qty: Qty, price: Ticks) -> f64 {
+        self.value(qty, price) * self.margin_rate(side)
     }
 
-    /// Whether `equity` can pay `price` for `qty`. The equity is rounded, and so is the most it can pay.
+    /// Whether `equity` can pay the margin on `qty` at `price`. Near the limit, both the equity and the highest
+    /// price that it can pay are rounded to ten digits.
     #[inline(always)]
-    pub fn affords(&self, equity: f64, side: Side, qty: Qty, price: Ticks) -> bool {
-        is_ample(equity, self.margin_of(side, qty, price))
-            || self.highest_price(equity, side, qty) >= price * self.tick.step
+    pub fn can_afford(&self, equity: f64, side: Side, qty: Qty, price: Ticks) -> bool {
+        is_clearly_covered(equity, self.required_margin(side, qty, price))
+            || self.max_affordable_price(equity, side, qty) >= price * self.tick.step
     }
 
     #[cold]
-    fn highest_price(&self, equity: f64, side: Side, qty: Qty) -> f64 {
+    fn max_affordable_price(&self, equity: f64, side: Side, qty: Qty) -> f64 {
         round_money(
-            round_money(equity) / (self.contracts(qty) * self.point_value * self.rate * self.margin(side)),
+            round_money(equity)
+                / (self.contracts(qty) * self.point_value * self.rate * self.margin_rate(side)),
         )
     }
 
     /// The commission on a fill, for each of its lot steps.
     #[inline]
-    pub fn fee(&self, qty: Qty, price: Ticks) -> f64 {
+    pub fn fee_per_lot_step(&self, qty: Qty, price: Ticks) -> f64 {
         if self.settings.commission_value == 0.0 { 0.0 } else { self.commission(qty, price) / qty as f64 }
     }
 
@@ -158,14 +160,16 @@ impl Terms {
         }
     }
 
-    /// What an exit or a close asks for out of `whole`: `qty`, else `percent`, else all of it.
+    /// Returns the quantity that an exit or a close asks for out of `whole`: `qty`, else `percent`, else all of it.
     #[inline(always)]
     pub fn portion(&self, whole: Qty, qty: f64, percent: f64) -> Qty {
-        if qty.is_nan() && percent.is_nan() { whole } else { self.named_portion(whole, qty, percent) }
+        if qty.is_nan() && percent.is_nan() { whole } else { self.explicit_portion(whole, qty, percent) }
     }
 
+    /// A `qty` below one lot step counts as omitted. A percentage is rounded down, but to one lot step at least.
+    /// The 1e-6 keeps float error from losing a whole step.
     #[inline(never)]
-    fn named_portion(&self, whole: Qty, qty: f64, percent: f64) -> Qty {
+    fn explicit_portion(&self, whole: Qty, qty: f64, percent: f64) -> Qty {
         if qty.is_finite() && self.qty(qty.abs()) > 0 {
             self.qty(qty.abs())
         } else if percent < 100.0 {

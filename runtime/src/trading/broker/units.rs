@@ -11,7 +11,7 @@ pub type Ticks = f64;
 pub type Qty = i64;
 
 /// The largest order or position. A few of them still add up within a [`Qty`].
-pub const MOST_QTY: Qty = 1 << 60;
+pub const MAX_QTY: Qty = 1 << 60;
 
 /// The side of a position, or of an order: long buys and short sells.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -48,7 +48,7 @@ impl Side {
 
 /// The multiples of a decimal step: a tick, or a lot step.
 #[derive(Clone, Copy, Debug)]
-pub struct Grid {
+pub struct StepGrid {
     pub step: f64,
     per_unit: f64,
     /// The step is `numerator / denominator`, both whole, so that multiples come out as decimals.
@@ -56,7 +56,7 @@ pub struct Grid {
     denominator: f64,
 }
 
-impl Grid {
+impl StepGrid {
     pub fn new(step: f64) -> Self {
         let is_whole = |scaled: f64| (scaled - scaled.round()).abs() <= scaled * 1e-12;
         let (numerator, denominator) = POWERS_OF_TEN
@@ -66,19 +66,20 @@ impl Grid {
         Self { step, per_unit: denominator / numerator, numerator, denominator }
     }
 
-    /// What `count` steps come to.
+    /// Returns the size of `count` steps.
     #[inline]
     pub fn value(&self, count: f64) -> f64 {
         count * self.numerator / self.denominator
     }
 
-    /// `value` in steps, fraction included.
+    /// Converts `value` to steps, keeping the fraction.
     #[inline]
     pub fn steps(&self, value: f64) -> f64 {
         value * self.per_unit
     }
 
-    /// Divides as TradingView does. Multiplying by the inverse rounds some half steps the other way.
+    /// Rounds `value` to whole steps. It divides as TradingView does, since multiplying by the inverse rounds some
+    /// half steps the other way.
     #[inline]
     pub fn nearest(&self, value: f64) -> f64 {
         (value / self.step + 0.5).floor()
@@ -92,28 +93,29 @@ impl Grid {
     }
 }
 
-/// A level this near a tick is on it, so that `high + syminfo.mintick` is one tick above the high.
-const ON_TICK: f64 = 1e-4;
+/// A level within this many ticks of a tick is on it. Otherwise float error could round `high + syminfo.mintick` to
+/// two ticks above the high.
+const TICK_TOLERANCE: f64 = 1e-4;
 
 #[inline]
 pub fn round_up(level: f64) -> Ticks {
-    (level - ON_TICK).ceil()
+    (level - TICK_TOLERANCE).ceil()
 }
 
 #[inline]
 pub fn round_down(level: f64) -> Ticks {
-    (level + ON_TICK).floor()
+    (level + TICK_TOLERANCE).floor()
 }
 
 const POWERS_OF_TEN: [f64; 16] =
     [1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15];
 
-/// More than the share by which rounding an amount twice can change it.
+/// An upper bound on the relative change from applying [`round_money`] twice.
 pub const MONEY_ROUNDING: f64 = 2e-9;
 
-/// Whether `equity` covers `margin` however either is rounded.
+/// Whether `equity` covers `margin` however either is rounded. If not, the caller must make the exact check.
 #[inline]
-pub fn is_ample(equity: f64, margin: f64) -> bool {
+pub fn is_clearly_covered(equity: f64, margin: f64) -> bool {
     margin * (1.0 + MONEY_ROUNDING) <= equity || margin <= 0.0
 }
 
@@ -143,20 +145,20 @@ pub fn lower(a: f64, b: f64) -> f64 {
     if a < b { a } else { b }
 }
 
-/// An infinity is na to Pine. This makes it NaN, which [`lower`] and [`higher`] pass over.
+/// Turns an infinity, which is na to Pine, into NaN. [`lower`] and [`higher`] ignore NaN as their first argument.
 #[inline]
 pub fn finite(number: f64) -> f64 {
     number + number * 0.0
 }
 
-/// A stretch of prices.
+/// A range of prices, or of levels in ticks.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Span {
+pub struct PriceSpan {
     pub low: f64,
     pub high: f64,
 }
 
-impl Span {
+impl PriceSpan {
     pub const ALL: Self = Self::new(f64::NEG_INFINITY, f64::INFINITY);
     pub const EMPTY: Self = Self::new(f64::INFINITY, f64::NEG_INFINITY);
 
@@ -185,7 +187,7 @@ impl Span {
         Self::new(low, f64::INFINITY)
     }
 
-    /// Whether `price` stays clear of both ends.
+    /// Whether `price` lies strictly between the two ends.
     #[inline]
     pub fn surrounds(self, price: f64) -> bool {
         price < self.high && price > self.low

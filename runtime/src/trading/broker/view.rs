@@ -1,10 +1,10 @@
-//! The `strategy.*` values that a script reads. One that is undefined comes out as 0/0, which is na.
+//! The `strategy.*` values that a script reads. An undefined value is NaN, which is na, often as the result of 0/0.
 
 use std::ops::Deref;
 
 use super::account::EquityExtremes;
 use super::ledger::{Execution, TradeRecord};
-use super::order::{Kind, Label};
+use super::order::{OrderKind, OrderLabel};
 use super::units::{Side, round_down};
 use super::{Account, Broker};
 use crate::base::value::{NA, Str};
@@ -60,9 +60,9 @@ values! { self;
     avg_trade_percent = (self.ledger.tally.wins.percent - self.ledger.tally.losses.percent) / self.closedtrades();
     avg_winning_trade_percent = self.ledger.tally.wins.percent / self.wintrades();
     avg_losing_trade_percent = -self.ledger.tally.losses.percent / self.losstrades();
-    max_contracts_held_all = self.terms.contracts(self.ledger.most_long.max(self.ledger.most_short));
-    max_contracts_held_long = self.terms.contracts(self.ledger.most_long);
-    max_contracts_held_short = self.terms.contracts(self.ledger.most_short);
+    max_contracts_held_all = self.terms.contracts(self.ledger.max_long.max(self.ledger.max_short));
+    max_contracts_held_long = self.terms.contracts(self.ledger.max_long);
+    max_contracts_held_short = self.terms.contracts(self.ledger.max_short);
     max_drawdown = self.extremes().drawdown;
     max_drawdown_percent = self.extremes().drawdown_share * 100.0;
     max_runup = self.extremes().runup;
@@ -75,10 +75,11 @@ fn mean(total: f64, count: f64) -> f64 {
 }
 
 impl<'a> StrategyView<'a> {
+    /// Returns the account's extremes, including the prices visited since the ledger was last updated.
     pub(super) fn extremes(&self) -> EquityExtremes {
         let mut extremes = self.account.extremes;
         if self.has_position() {
-            extremes.observe(&self.account.state, self.seen());
+            extremes.observe(&self.account.state, self.visited());
         }
         extremes
     }
@@ -89,16 +90,16 @@ impl<'a> StrategyView<'a> {
 
     pub fn capital_held(&self) -> f64 {
         let unmargined = self.terms.settings.margin_long == 0.0 && self.terms.settings.margin_short == 0.0;
-        if unmargined { NA } else { self.account.state.cost.abs() * self.terms.unit }
+        if unmargined { NA } else { self.account.state.cost.abs() * self.terms.tick_value }
     }
 
     pub fn margin_liquidation_price(&self) -> f64 {
         let (side, state) = (self.ledger.side(), &self.account.state);
-        let margin = self.terms.margin(side);
+        let margin = self.terms.margin_rate(side);
         if self.ledger.position == 0 || margin == 0.0 || (side == Side::Long && margin == 1.0) {
             return NA;
         }
-        let level = state.equity(0.0) / ((state.position.abs() * margin - state.position) * state.unit);
+        let level = state.equity(0.0) / ((state.position.abs() * margin - state.position) * state.tick_value);
         self.terms.tick.value(side.mirror(round_down(side.mirror(level))))
     }
 
@@ -118,76 +119,82 @@ impl<'a> StrategyView<'a> {
     /// `strategy.closedtrades.*(trade_num)`.
     #[inline]
     pub fn closed_trade(&self, trade_num: f64) -> TradeView<'a> {
-        let row = place(trade_num).and_then(|place| self.ledger.closed.get(place).copied());
-        TradeView { broker: self.broker, row }
+        let record = trade_index(trade_num).and_then(|index| self.ledger.closed.get(index).copied());
+        TradeView { broker: self.broker, record }
     }
 
     /// `strategy.opentrades.*(trade_num)`.
     #[inline]
     pub fn open_trade(&self, trade_num: f64) -> TradeView<'a> {
-        TradeView { broker: self.broker, row: place(trade_num).and_then(|place| self.open_row(place)) }
+        TradeView {
+            broker: self.broker,
+            record: trade_index(trade_num).and_then(|index| self.open_record(index)),
+        }
     }
 
-    /// An open trade, as if it were closed where price stands.
+    /// Returns the record of an open trade, as if it were closed at the current price.
     #[inline]
-    pub(super) fn open_row(&self, place: usize) -> Option<TradeRecord> {
-        let exit =
-            Execution { label: Label::forced(Kind::Exit), bar: self.index as u32, price: self.price() };
-        let trade = *self.ledger.open.get(place)?;
-        Some(self.ledger.preview(trade, self.seen(), exit, &self.terms, self.account))
+    pub(super) fn open_record(&self, index: usize) -> Option<TradeRecord> {
+        let exit = Execution {
+            label: OrderLabel::forced(OrderKind::Exit),
+            bar: self.bar_index as u32,
+            price: self.price(),
+        };
+        let trade = *self.ledger.open.get(index)?;
+        Some(self.ledger.preview_close(trade, self.visited(), exit, &self.terms, self.account))
     }
 }
 
 #[inline]
-fn place(trade_num: f64) -> Option<usize> {
+fn trade_index(trade_num: f64) -> Option<usize> {
     (trade_num >= 0.0).then_some(trade_num as usize)
 }
 
 /// One trade as a script sees it. Asking about a trade that does not exist is not an error.
 pub struct TradeView<'a> {
     broker: &'a Broker,
-    row: Option<TradeRecord>,
+    record: Option<TradeRecord>,
 }
 
 macro_rules! fields {
-    ($($name:ident($broker:pat, $row:ident) -> $type:ty = $value:expr, else $missing:expr;)*) => {
+    ($($name:ident($broker:pat, $record:ident) -> $type:ty = $value:expr, else $missing:expr;)*) => {
         impl TradeView<'_> {$(
             #[inline]
             pub fn $name(&self) -> $type {
                 let $broker = self.broker;
-                self.row.as_ref().map_or($missing, |$row| $value)
+                self.record.as_ref().map_or($missing, |$record| $value)
             }
         )*}
     };
 }
 
 fields! {
-    size(broker, row) -> f64 = broker.terms.contracts(row.side.signed(row.qty)), else 0.0;
-    profit(_, row) -> f64 = row.profit, else 0.0;
-    profit_percent(_, row) -> f64 = row.percent(row.profit), else NA;
-    commission(_, row) -> f64 = row.entry_fee + row.exit_fee, else 0.0;
-    entry_commission(_, row) -> f64 = row.entry_fee, else 0.0;
-    max_runup(_, row) -> f64 = row.runup, else NA;
-    max_runup_percent(_, row) -> f64 = row.percent(row.runup), else NA;
-    max_drawdown(_, row) -> f64 = row.drawdown, else NA;
-    max_drawdown_percent(_, row) -> f64 = row.percent(row.drawdown), else NA;
-    entry_id(_, row) -> Str = row.entry.label.id, else Str::NA;
-    entry_comment(_, row) -> Str = row.entry.label.comment, else Str::NA;
-    entry_price(broker, row) -> f64 = broker.terms.tick.value(row.entry.price), else NA;
-    entry_bar_index(_, row) -> f64 = row.entry.bar.into(), else NA;
-    entry_time(broker, row) -> f64 = broker.time(row.entry.bar as usize) as f64, else NA;
-    exit_comment(_, row) -> Str = row.exit.label.comment, else Str::NA;
-    exit_price(broker, row) -> f64 = broker.terms.tick.value(row.exit.price), else NA;
-    exit_bar_index(_, row) -> f64 = row.exit.bar.into(), else NA;
-    exit_time(broker, row) -> f64 = broker.time(row.exit.bar as usize) as f64, else NA;
+    size(broker, record) -> f64 = broker.terms.contracts(record.side.signed(record.qty)), else 0.0;
+    profit(_, record) -> f64 = record.profit, else 0.0;
+    profit_percent(_, record) -> f64 = record.percent(record.profit), else NA;
+    commission(_, record) -> f64 = record.entry_fee + record.exit_fee, else 0.0;
+    entry_commission(_, record) -> f64 = record.entry_fee, else 0.0;
+    max_runup(_, record) -> f64 = record.runup, else NA;
+    max_runup_percent(_, record) -> f64 = record.percent(record.runup), else NA;
+    max_drawdown(_, record) -> f64 = record.drawdown, else NA;
+    max_drawdown_percent(_, record) -> f64 = record.percent(record.drawdown), else NA;
+    entry_id(_, record) -> Str = record.entry.label.id, else Str::NA;
+    entry_comment(_, record) -> Str = record.entry.label.comment, else Str::NA;
+    entry_price(broker, record) -> f64 = broker.terms.tick.value(record.entry.price), else NA;
+    entry_bar_index(_, record) -> f64 = record.entry.bar.into(), else NA;
+    entry_time(broker, record) -> f64 = broker.time(record.entry.bar as usize) as f64, else NA;
+    exit_comment(_, record) -> Str = record.exit.label.comment, else Str::NA;
+    exit_price(broker, record) -> f64 = broker.terms.tick.value(record.exit.price), else NA;
+    exit_bar_index(_, record) -> f64 = record.exit.bar.into(), else NA;
+    exit_time(broker, record) -> f64 = broker.time(record.exit.bar as usize) as f64, else NA;
 }
 
 impl TradeView<'_> {
     /// The id of the order that closed the trade. The broker words some of them itself.
     pub fn exit_id(&self, heap: &mut crate::base::heap::Heap) -> Str {
-        match self.row.map(|row| row.exit.label) {
+        match self.record.map(|record| record.exit.label) {
             None => Str::NA,
-            Some(label) if label.kind == Kind::Exit || label.kind.is_named() => label.id,
+            Some(label) if label.kind == OrderKind::Exit || label.kind.is_entry_or_order() => label.id,
             Some(label) => {
                 let text = label.id_text(heap).into_owned();
                 heap.intern(&text)

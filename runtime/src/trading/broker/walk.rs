@@ -1,41 +1,45 @@
-//! Moving price along each bar.
+//! Moves price along each bar's path, stopping wherever an order can fill.
 //!
-//! Placing an order narrows the idle band. When price leaves it, the broker wakes, walks the bar
-//! and works the band out anew.
+//! The engine calls `walk_bar`, runs the script, and calls `finish_bar`. If the script can also run inside a bar,
+//! `begin_bar` and `step_to_next_run` replace `walk_bar`.
+//!
+//! A bar that stays inside the idle band is skipped. Placing an order narrows the band. When price leaves it, the
+//! broker walks the bar point by point and computes the band again.
 
-use super::book::Moment;
-use super::path::{self, Point};
-use super::units::{Span, Ticks, higher, lower};
+use super::book::FillPhase;
+use super::path::{self, PathPoint};
+use super::units::{PriceSpan, Ticks, higher, lower};
 use super::{Account, Broker, PricePath};
 use crate::base::cold_path;
 use crate::base::market::Bar;
 
 impl Broker {
-    /// Fills orders along the bar at `index`, before the script runs on it. `bar` is the script's.
+    /// Fills orders along the bar at `index`, before the script runs on it. `bar` is the bar that the script sees.
     #[inline]
-    pub fn walk(&mut self, index: usize, bar: &Bar, account: &mut Account) {
-        self.index = index;
-        if index >= self.alarm || !self.idle_band.skip(Span::of(bar), bar.close) {
+    pub fn walk_bar(&mut self, index: usize, bar: &Bar, account: &mut Account) {
+        self.bar_index = index;
+        if index >= self.next_forced_walk || !self.idle_band.try_skip(PriceSpan::of(bar), bar.close) {
             cold_path();
-            self.wake(account);
+            self.walk_active_bar(account);
         }
     }
 
-    /// Fills what fills at the close, after the script's ordinary run.
+    /// Checks margin and fills the orders that are due at the close. Call it after the script's run at the close.
     #[inline]
-    pub fn finish(&mut self, account: &mut Account) {
+    pub fn finish_bar(&mut self, account: &mut Account) {
         if self.fills_at_close {
             cold_path();
-            self.settle_close(account);
+            self.process_close(account);
         }
     }
 
-    /// Replaces `walk` when `Settings::recalculates`: call it, then `step` until that gives `None`.
-    pub fn begin(&mut self, index: usize, bar: &Bar, account: &mut Account) {
-        (self.index, self.next_point, self.unseen_fill) = (index, 0, false);
-        if index < self.alarm
+    /// Replaces `walk_bar` when `Settings::recalculates`. Call it, then `step_to_next_run` until that returns
+    /// `None`.
+    pub fn begin_bar(&mut self, index: usize, bar: &Bar, account: &mut Account) {
+        (self.bar_index, self.next_point, self.has_new_fill) = (index, 0, false);
+        if index < self.next_forced_walk
             && !self.terms.settings.calc_on_every_history_tick
-            && self.idle_band.skip(Span::of(bar), bar.close)
+            && self.idle_band.try_skip(PriceSpan::of(bar), bar.close)
         {
             self.path.clear();
         } else {
@@ -45,66 +49,71 @@ impl Broker {
         }
     }
 
-    /// Whether `step` gives only the part of a bar that has traded so far.
+    /// Whether `step_to_next_run` returns only the part of a bar that has traded so far.
     pub fn shows_forming_bars(&self) -> bool {
         self.terms.settings.calc_on_every_history_tick || self.options.hides_future
     }
 
-    /// Walks on until the script must run inside the bar, and returns what it may see of `bar`.
-    pub fn step(&mut self, bar: &Bar, account: &mut Account) -> Option<Bar> {
+    /// Walks on until the script must run inside the bar, and returns `bar` as the script may see it there. Returns
+    /// `None` once the path has reached the close.
+    pub fn step_to_next_run(&mut self, bar: &Bar, account: &mut Account) -> Option<Bar> {
         if self.path.is_empty() {
             return None;
         }
         if self.next_point > 0 {
-            // The orders of a run just before a jump wait for it, as those of the ordinary run do.
+            // Orders from the run that just ended can fill at this same point. If price is about to jump, they wait
+            // for the jump, as orders placed at a close do.
             if !self.path[self.next_point].jumps {
                 self.move_to(self.price());
-                self.settle(Moment::Point, account);
+                self.fill_due_orders(FillPhase::AtPoint, account);
             }
-            self.test_limits(false, account);
+            self.check_margin_and_risk(false, account);
         }
         while let Some(&point) = self.path.get(self.next_point) {
             self.next_point += 1;
-            self.reach(point, account);
+            self.reach_point(point, account);
             let every_tick = self.terms.settings.calc_on_every_history_tick;
-            // The run at the last point is the ordinary one.
-            if !point.closes && (every_tick || self.unseen_fill) {
-                self.unseen_fill = false;
+            // The run at the last point is the script's ordinary run at the close.
+            if !point.closes && (every_tick || self.has_new_fill) {
+                self.has_new_fill = false;
                 self.journal.showed_final_prices = !self.shows_forming_bars();
                 return Some(if self.shows_forming_bars() { self.bar_so_far(bar) } else { *bar });
             }
-            self.test_limits(point.closes, account);
+            self.check_margin_and_risk(point.closes, account);
         }
         self.path.clear();
-        self.idle_band.pass(Span::EMPTY, self.bars()[self.index].close);
+        self.idle_band.record_move(PriceSpan::EMPTY, self.bars()[self.bar_index].close);
         None
     }
 
+    /// Returns the part of `bar` up to the current point. Its volume is shared equally among the points.
     fn bar_so_far(&self, bar: &Bar) -> Bar {
         let passed = &self.path[..self.next_point];
         let (open, close) = (passed[0].price, passed[passed.len() - 1].price);
-        let span = passed.iter().fold(Span::at(open), |span, point| span.including(point.price));
+        let span = passed.iter().fold(PriceSpan::at(open), |span, point| span.including(point.price));
         let volume = bar.volume * passed.len() as f64 / self.path.len() as f64;
         let so_far = Bar { open, high: span.high, low: span.low, close, volume, ..*bar };
         if self.data.heikin_ashi.is_some() && self.fills_on_real_bars() {
-            so_far.smoothed(bar.open)
+            so_far.to_heikin_ashi(bar.open)
         } else {
             so_far
         }
     }
 
+    /// Walks a bar that could not be skipped whole. The rest of it may still be skipped once the open has filled.
     #[inline(never)]
-    fn wake(&mut self, account: &mut Account) {
+    fn walk_active_bar(&mut self, account: &mut Account) {
         let bar = self.open_bar(account);
-        self.visit(Point::open(&bar), account);
+        self.visit_point(PathPoint::open(&bar), account);
         if self.magnified {
-            self.journal.acted_inside_bars |= !self.idle_band.contains(Span::of(&bar));
+            self.journal.acted_inside_bars |= !self.idle_band.contains(PriceSpan::of(&bar));
             self.walk_magnified(&bar, account);
-        } else if !self.idle_band.skip(Span::of(&bar), bar.close) {
+        } else if !self.idle_band.try_skip(PriceSpan::of(&bar), bar.close) {
             self.walk_from_open(&bar, account);
         }
     }
 
+    /// Visits the points that follow the open when the magnifier is off.
     #[inline(never)]
     fn walk_from_open(&mut self, bar: &Bar, account: &mut Account) {
         self.journal.acted_inside_bars = true;
@@ -112,55 +121,58 @@ impl Broker {
             return self.walk_magnified(bar, account);
         }
         for point in path::after_open(bar) {
-            self.visit(point, account);
+            self.visit_point(point, account);
         }
-        // A close that orders filled at stands rounded to the tick.
-        self.idle_band.pass(Span::EMPTY, bar.close);
+        // Reaching a point rounds the quote to the tick, so restore the bar's own close.
+        self.idle_band.record_move(PriceSpan::EMPTY, bar.close);
     }
 
+    /// Lays out the whole path, with any finer bars or samples, and visits the points after the open.
     #[inline(never)]
     fn walk_magnified(&mut self, bar: &Bar, account: &mut Account) {
         self.lay_out_path(bar);
-        for place in 1..self.path.len() {
-            self.visit(self.path[place], account);
+        for index in 1..self.path.len() {
+            self.visit_point(self.path[index], account);
         }
-        self.idle_band.pass(Span::EMPTY, bar.close);
+        self.idle_band.record_move(PriceSpan::EMPTY, bar.close);
     }
 
-    /// Deals with whatever is due on the current bar, and returns the prices that it fills on.
+    /// Handles any event that is due on the current bar, and returns the bar that orders fill on.
     #[inline]
     fn open_bar(&mut self, account: &mut Account) -> Bar {
-        let bar = self.bars()[self.index];
-        if self.index >= self.next_event {
+        let bar = self.bars()[self.bar_index];
+        if self.bar_index >= self.next_event {
             self.handle_events(&bar, account);
         }
         bar
     }
 
+    /// Records the trace, starts a trading day and applies a new exchange rate, if each is due.
     #[cold]
     fn handle_events(&mut self, bar: &Bar, account: &mut Account) {
-        if self.journal.traced_bar == Some(self.index) {
+        if self.journal.traced_bar == Some(self.bar_index) {
             self.lay_out_path(bar);
             self.record_trace(account);
         }
-        if self.risk.can_halt && self.index >= self.risk.next_day {
+        if self.risk.can_halt && self.bar_index >= self.risk.next_day {
             self.start_day(account);
         }
         let due =
-            self.rates()[self.next_rate..].iter().take_while(|&&(first_bar, _)| first_bar <= self.index);
+            self.rates()[self.next_rate..].iter().take_while(|&&(first_bar, _)| first_bar <= self.bar_index);
         if let Some((passed, &(_, rate))) = due.enumerate().last() {
-            self.ledger.observe(self.seen(), account);
-            self.idle_band.forget(Span::EMPTY);
+            // The prices visited so far must be valued at the old rate.
+            self.ledger.observe(self.visited(), account);
+            self.idle_band.reset_visited(PriceSpan::EMPTY);
             self.terms.set_rate(rate);
-            self.ledger.restate(self.index, &self.terms, account);
+            self.ledger.update_account(self.bar_index, &self.terms, account);
             self.next_rate += passed + 1;
         }
-        self.idle_band.set_band(Span::EMPTY, 1.0);
-        self.schedule();
+        self.idle_band.set_band(PriceSpan::EMPTY, 1.0);
+        self.schedule_next_event();
     }
 
-    /// Finds the next bar that matters whatever its prices.
-    pub(super) fn schedule(&mut self) {
+    /// Finds the next bar that must be walked whatever its prices.
+    pub(super) fn schedule_next_event(&mut self) {
         let events = [
             self.rates().get(self.next_rate).map(|&(first_bar, _)| first_bar),
             self.risk.can_halt.then_some(self.risk.next_day),
@@ -169,7 +181,7 @@ impl Broker {
         self.next_event = events.into_iter().flatten().min().unwrap_or(usize::MAX);
         let fills_on_other_prices =
             self.magnified || (self.data.heikin_ashi.is_some() && self.fills_on_real_bars());
-        self.alarm = if fills_on_other_prices { 0 } else { self.next_event };
+        self.next_forced_walk = if fills_on_other_prices { 0 } else { self.next_event };
     }
 
     #[inline]
@@ -179,39 +191,40 @@ impl Broker {
             PricePath::TradingView => None,
             PricePath::Real | PricePath::Worst => self.data.finest(),
         };
-        let finer = magnifier.map_or(&[][..], |magnifier| magnifier.bars(self.index));
+        let finer = magnifier.map_or(&[][..], |magnifier| magnifier.bars(self.bar_index));
         path::lay_out(&mut self.path, bar, finer, self.options.sampling);
         if self.options.path == PricePath::Worst {
             self.fill_limit_entries_late();
         }
     }
 
+    /// Processes one point of the path, unless it lies inside the idle band.
     #[inline(always)]
-    fn visit(&mut self, point: Point, account: &mut Account) {
-        if !self.idle_band.skip(Span::at(point.price), point.price) {
-            self.reach(point, account);
-            self.test_limits(point.closes, account);
+    fn visit_point(&mut self, point: PathPoint, account: &mut Account) {
+        if !self.idle_band.try_skip(PriceSpan::at(point.price), point.price) {
+            self.reach_point(point, account);
+            self.check_margin_and_risk(point.closes, account);
         }
     }
 
-    /// Takes price to `point`, filling orders on the way and there.
+    /// Moves price to `point`, filling orders on the way and at the point itself.
     #[inline(always)]
-    fn reach(&mut self, point: Point, account: &mut Account) {
+    fn reach_point(&mut self, point: PathPoint, account: &mut Account) {
         let target = self.terms.tick.nearest(point.price);
         self.bar_span = point.span;
         if !point.jumps {
-            self.travel(target, account);
+            self.travel_to(target, account);
         }
         self.move_to(target);
-        // A call that has waited since a close goes ahead of the open's own test.
+        // A margin call left from the previous close fills before the open's orders and margin check.
         if point.jumps {
             self.fill_margin_call(account);
         }
-        self.settle(Moment::Point, account);
+        self.fill_due_orders(FillPhase::AtPoint, account);
     }
 
     #[inline(never)]
-    fn travel(&mut self, target: Ticks, account: &mut Account) {
+    fn travel_to(&mut self, target: Ticks, account: &mut Account) {
         if self.options.path == PricePath::Worst {
             self.travel_against_position(target, account);
         } else {
@@ -219,86 +232,98 @@ impl Broker {
         }
     }
 
-    /// Stops at each level that lies on the way to `target`.
+    /// Stops at each order's level on the way to `target`, and fills there. The levels are read again after each
+    /// stop, since a fill can add or remove orders. The caller makes the last move to `target`.
     #[inline(always)]
     pub(super) fn travel_straight(&mut self, target: Ticks, account: &mut Account) {
         let mut has_stopped = false;
         while !self.book.is_empty() {
-            let gates = self.book.gates(self.terms.limit_excess);
-            self.journal.path_mattered = self.journal.path_mattered || self.path_matters(gates, has_stopped);
-            if gates.surrounds(target) {
+            let bounds = self.book.trigger_bounds(self.terms.limit_excess);
+            self.journal.path_mattered = self.journal.path_mattered || self.path_matters(bounds, has_stopped);
+            if bounds.surrounds(target) {
                 break;
             }
-            self.stop_at_gate(gates, target, account);
+            self.stop_at_next_level(bounds, target, account);
             has_stopped = true;
         }
     }
 
-    /// Moves to the one of `gates` that lies on the way to `target`, and fills what is due there.
+    /// Moves to the end of `bounds` that lies on the way to `target`, and fills the orders that are due there. If
+    /// price is already past that end, it stays where it is.
     #[inline(always)]
-    pub(super) fn stop_at_gate(&mut self, gates: Span, target: Ticks, account: &mut Account) {
+    pub(super) fn stop_at_next_level(&mut self, bounds: PriceSpan, target: Ticks, account: &mut Account) {
         let price = self.price();
-        self.move_to(if target >= gates.high { higher(gates.high, price) } else { lower(gates.low, price) });
-        self.settle(Moment::Midway, account);
+        self.move_to(if target >= bounds.high {
+            higher(bounds.high, price)
+        } else {
+            lower(bounds.low, price)
+        });
+        self.fill_due_orders(FillPhase::BetweenPoints, account);
     }
 
+    /// Sets the current price, and updates stop-limit orders and trailing stops. It fills nothing.
     #[inline]
     pub(super) fn move_to(&mut self, price: Ticks) {
         let quote = price * self.terms.tick.step;
-        self.idle_band.pass(Span::at(quote), quote);
-        self.book.follow(price);
+        self.idle_band.record_move(PriceSpan::at(quote), quote);
+        self.book.track_price(price);
     }
 
-    /// What follows the fills at each point of the path.
-    fn test_limits(&mut self, at_close: bool, account: &mut Account) {
+    /// Follows the fills at each point: checks margin and the daily loss, then computes the idle band again.
+    fn check_margin_and_risk(&mut self, at_close: bool, account: &mut Account) {
         if at_close {
-            // Margin is tested there after the script has run.
+            // At the close, margin is checked after the script has run, by `process_close`.
             self.fills_at_close = true;
         } else {
-            self.test_margin(account);
+            self.check_margin(account);
             if self.fill_margin_call(account) {
-                self.settle(Moment::Point, account);
+                self.fill_due_orders(FillPhase::AtPoint, account);
             }
         }
         if self.risk.can_halt {
-            self.test_daily_loss(account);
+            self.check_daily_loss(account);
         }
-        self.set_band(account);
+        self.update_idle_band(account);
     }
 
+    /// Checks margin at the close, then fills immediate closes and, with `process_orders_on_close`, all that can
+    /// fill.
     #[inline(never)]
-    fn settle_close(&mut self, account: &mut Account) {
+    fn process_close(&mut self, account: &mut Account) {
         let on_close = self.terms.settings.process_orders_on_close;
-        if !self.idle_band.contains(Span::at(self.idle_band.quote())) {
-            self.test_margin(account);
+        if !self.idle_band.contains(PriceSpan::at(self.idle_band.quote())) {
+            self.check_margin(account);
             self.fill_margin_call(account);
-            self.unseen_fill = false;
-            self.settle(Moment::AfterRun, account);
+            self.has_new_fill = false;
+            self.fill_due_orders(FillPhase::AfterScript, account);
             if on_close {
                 self.move_to(self.price());
-                self.settle(Moment::OnClose, account);
+                self.fill_due_orders(FillPhase::OnClose, account);
             }
-            if on_close && self.unseen_fill {
-                self.test_margin(account);
+            // A margin call from this check waits for the next open.
+            if on_close && self.has_new_fill {
+                self.check_margin(account);
             }
-            self.set_band(account);
+            self.update_idle_band(account);
         }
         self.fills_at_close = false;
     }
 
+    /// Sets the idle band to the prices at which no order, margin call or loss limit can trigger.
     #[inline]
-    fn set_band(&mut self, account: &Account) {
-        let mut calm = self.book.calm(self.terms.limit_excess).overlap(self.funded_prices(account));
+    fn update_idle_band(&mut self, account: &Account) {
+        let mut idle_bounds =
+            self.book.idle_bounds(self.terms.limit_excess).overlap(self.prices_without_margin_call(account));
         if self.risk.can_halt {
-            calm = calm.overlap(self.tolerated_prices(account));
+            idle_bounds = idle_bounds.overlap(self.prices_within_daily_loss(account));
         }
-        self.idle_band.set_band(calm, self.terms.tick.step);
+        self.idle_band.set_band(idle_bounds, self.terms.tick.step);
     }
 
-    /// Narrows the band for an order that is `calm` only between those levels.
+    /// Narrows the idle band to `idle_bounds`, between which a new or changed order does nothing.
     #[inline(always)]
-    pub(super) fn watch(&mut self, calm: Span) {
-        self.idle_band.narrow_band(calm, self.terms.tick.step);
+    pub(super) fn narrow_idle_band(&mut self, idle_bounds: PriceSpan) {
+        self.idle_band.narrow_band(idle_bounds, self.terms.tick.step);
         self.fills_at_close |= self.terms.settings.process_orders_on_close;
     }
 }

@@ -1,20 +1,21 @@
-//! The worst order in which a bar's prices can have come, for telling how much rests on the assumed one.
+//! The worst order in which a bar's prices could have come. It shows how much a result depends on the assumed path.
 //!
-//! A bar gives only its range, so price may have been anywhere in it at any time. Here it goes to the
-//! extreme that hurts the position before every other move. So a stop comes before a target, a new
-//! position meets the whole range, and a trailing stop is shaken out as early as the range allows.
+//! A bar gives only its range, so price may have been anywhere in it at any time. Here price goes to the extreme
+//! that hurts the position before every other move. So a stop comes before a target, a new position meets the whole
+//! range, and a trailing stop is hit as early as the range allows.
 
 use super::order::Trigger;
-use super::units::{Side, Span, Ticks};
+use super::units::{PriceSpan, Side, Ticks};
 use super::{Account, Broker};
 
 impl Broker {
-    /// Whether the bar holds two things that can happen, so that their order is only assumed.
+    /// Whether the assumed path can affect this bar's fills: a stop is trailing, or the bar holds two events. Each
+    /// end of `bounds` that the bar reaches is an event, and so is an earlier stop on this leg.
     #[inline]
-    pub(super) fn path_matters(&self, gates: Span, has_stopped: bool) -> bool {
+    pub(super) fn path_matters(&self, bounds: PriceSpan, has_stopped: bool) -> bool {
         let bar = self.terms.in_ticks(self.bar_span);
         let events =
-            u8::from(bar.low <= gates.low) + u8::from(bar.high >= gates.high) + u8::from(has_stopped);
+            u8::from(bar.low <= bounds.low) + u8::from(bar.high >= bounds.high) + u8::from(has_stopped);
         events > 1 || self.book.brackets.iter().any(|bracket| bracket.is_trailing())
     }
 
@@ -28,35 +29,42 @@ impl Broker {
                 self.travel_straight(adverse, account);
                 self.move_to(adverse);
             }
-            let gates = self.book.gates(self.terms.limit_excess).overlap(self.shake_out_levels(bar));
-            if gates.surrounds(target) {
+            let bounds =
+                self.book.trigger_bounds(self.terms.limit_excess).overlap(self.trailing_stop_out_levels(bar));
+            if bounds.surrounds(target) {
                 return;
             }
-            self.stop_at_gate(gates, target, account);
+            self.stop_at_next_level(bounds, target, account);
         }
     }
 
     /// The first prices from which a return to the extreme of `bar` would hit a trailing stop.
-    fn shake_out_levels(&self, bar: Span) -> Span {
+    fn trailing_stop_out_levels(&self, bar: PriceSpan) -> PriceSpan {
         let trailing =
             self.book.brackets.iter().filter(|bracket| bracket.can_fire() && bracket.is_trailing());
         let levels = trailing.filter_map(|bracket| {
             let level = bar.mirror(bracket.side).low + bracket.levels.offset;
-            (level > bracket.best).then(|| Span::below(level).mirror(bracket.side))
+            (level > bracket.best_price).then(|| PriceSpan::below(level).mirror(bracket.side))
         });
-        levels.fold(Span::ALL, Span::overlap)
+        levels.fold(PriceSpan::ALL, PriceSpan::overlap)
     }
 
-    /// Puts first, in each bar of the path, the extreme that a waiting limit entry would profit from.
+    /// Swaps the extremes of each bar in the path whose first extreme would fill a pending limit entry. The entry
+    /// then fills after the favourable extreme, and cannot profit from it.
     pub(super) fn fill_limit_entries_late(&mut self) {
-        let limits =
-            self.book.orders.iter().filter(|order| order.opens && matches!(order.trigger, Trigger::Limit(_)));
-        let gates = limits.map(|order| order.gates(self.terms.limit_excess)).fold(Span::ALL, Span::overlap);
+        let limits = self
+            .book
+            .orders
+            .iter()
+            .filter(|order| order.opens_lot && matches!(order.trigger, Trigger::Limit(_)));
+        let bounds = limits
+            .map(|order| order.trigger_bounds(self.terms.limit_excess))
+            .fold(PriceSpan::ALL, PriceSpan::overlap);
         for start in 0..self.path.len() {
             if let [open, first, second, ..] = &mut self.path[start..]
                 && open.jumps
                 && !first.jumps
-                && !gates.surrounds(self.terms.tick.nearest(first.price))
+                && !bounds.surrounds(self.terms.tick.nearest(first.price))
             {
                 std::mem::swap(&mut first.price, &mut second.price);
             }

@@ -2,65 +2,68 @@
 
 use std::rc::Rc;
 
-use super::length::KnownLength;
+use super::length::CachedLength;
 use super::weighted::WeightedSum;
 use super::window::BarWindow;
-use super::{Fixed, Last, Length, cold_path, finite, missing};
+use super::{Fixed, LastValue, Length, cold_path, finite, is_na};
 use crate::base::market::Frame;
 use crate::base::value::NA;
 
 /// The weights 1, 2, 3 and so on.
-fn ramp(position: usize) -> f64 {
+fn linear_weight(position: usize) -> f64 {
     f64::from(position as u32 + 1)
 }
 
+/// `ta.wma`, the linearly weighted moving average.
 #[derive(Clone, Default)]
 pub struct Wma {
     window: BarWindow,
-    length: KnownLength,
+    length: CachedLength,
     sum: WeightedSum,
     total_weight: f64,
 }
 
 impl Wma {
-    /// An na input gives na, and counts as the input before it from then on.
+    /// The next average. An na input gives na, and later windows use the input before it in its place.
     pub fn next(&mut self, source: f64, length: Length, frame: &Frame) -> f64 {
         self.step(source, length, frame.index)
     }
 
     #[inline(always)]
     fn step(&mut self, source: f64, length: Length, bar: usize) -> f64 {
-        if self.length.is(length) && !missing(source) && self.window.try_push(source, bar) {
+        if self.length.is_unchanged(length) && !is_na(source) && self.window.try_push(source, bar) {
             return self.average(Some(source));
         }
         cold_path();
-        self.step_in_general(source, length, bar)
+        self.step_slow(source, length, bar)
     }
 
     #[inline(never)]
-    fn step_in_general(&mut self, source: f64, length: Length, bar: usize) -> f64 {
+    fn step_slow(&mut self, source: f64, length: Length, bar: usize) -> f64 {
         self.length.update(length);
         self.total_weight = self.length.count * (self.length.count + 1.0) / 2.0;
-        let Some(input) = (if missing(source) { self.window.inputs.ago(0) } else { Some(source) }) else {
+        let Some(input) = (if is_na(source) { self.window.inputs.ago(0) } else { Some(source) }) else {
             return NA;
         };
         let slid = self.window.push(input, self.length.depth, bar);
         let average = self.average(slid.then_some(input));
-        if missing(source) { NA } else { average }
+        if is_na(source) { NA } else { average }
     }
 
+    /// The window's average. `slid` is as in [`WeightedSum::of`].
     #[inline(always)]
     fn average(&mut self, slid: Option<f64>) -> f64 {
-        self.sum.of(&self.window.inputs, self.length.bars, slid, ramp) / self.total_weight
+        self.sum.of(&self.window.inputs, self.length.bars, slid, linear_weight) / self.total_weight
     }
 }
 
+/// `ta.hma`, the Hull moving average: `wma(2 * wma(x, n / 2) - wma(x, n), sqrt(n))`.
 #[derive(Clone, Default)]
 pub struct Hma {
     half: Wma,
     whole: Wma,
     root: Wma,
-    /// The lengths of the three, from the first call.
+    /// The lengths of `half`, `whole` and `root`, which the first call fixes.
     lengths: Option<[f64; 3]>,
 }
 
@@ -77,10 +80,11 @@ impl Hma {
     }
 }
 
+/// `ta.swma`, the symmetrically weighted moving average of four bars, with weights 1, 2, 2 and 1.
 #[derive(Clone, Default)]
 pub struct Swma {
     /// The inputs of the three bars before `next_bar`, oldest first.
-    inputs: [Last; 3],
+    inputs: [LastValue; 3],
     next_bar: usize,
 }
 
@@ -91,8 +95,8 @@ impl Swma {
         if bar > self.next_bar {
             self.repeat_last(bar - self.next_bar);
         }
-        let [Last(oldest), Last(older), Last(old)] = self.inputs;
-        *self = Self { inputs: [Last(older), Last(old), Last(source)], next_bar: bar + 1 };
+        let [LastValue(oldest), LastValue(older), LastValue(old)] = self.inputs;
+        *self = Self { inputs: [LastValue(older), LastValue(old), LastValue(source)], next_bar: bar + 1 };
         (source + 2.0 * old + 2.0 * older + oldest) / 6.0
     }
 
@@ -103,13 +107,14 @@ impl Swma {
     }
 }
 
+/// `ta.alma`, the Arnaud Legoux moving average, whose weights follow a Gaussian curve.
 #[derive(Clone, Default)]
 pub struct Alma {
     window: BarWindow,
-    length: KnownLength,
+    length: CachedLength,
     sum: WeightedSum,
     weights: Rc<[f64]>,
-    /// The `offset`, `sigma` and `floor` that `weights` follows.
+    /// The `offset`, `sigma` and `floor` that `weights` was computed from.
     shape: (f64, f64, bool),
 }
 
@@ -124,22 +129,22 @@ impl Alma {
         frame: &Frame,
     ) -> f64 {
         let (shape, bar) = ((offset, sigma, floor), frame.index);
-        if self.length.is(length)
+        if self.length.is_unchanged(length)
             && shape == self.shape
-            && !missing(source)
+            && !is_na(source)
             && self.window.try_push(source, bar)
         {
             return self.average(Some(source));
         }
-        self.next_in_general(finite(source), length, shape, bar)
+        self.next_slow(finite(source), length, shape, bar)
     }
 
     #[cold]
-    fn next_in_general(&mut self, input: f64, length: Length, shape: (f64, f64, bool), bar: usize) -> f64 {
+    fn next_slow(&mut self, input: f64, length: Length, shape: (f64, f64, bool), bar: usize) -> f64 {
         let bars = self.length.update(length);
         let unchanged = shape == self.shape && bars == self.weights.len();
         if !unchanged {
-            (self.shape, self.weights) = (shape, bell(bars, shape));
+            (self.shape, self.weights) = (shape, gaussian_weights(bars, shape));
         }
         let slid = self.window.push(input, self.length.depth, bar) && unchanged;
         self.average(slid.then_some(input))
@@ -153,7 +158,7 @@ impl Alma {
 
 /// Gaussian weights that add up to 1.
 #[cold]
-fn bell(bars: usize, (offset, sigma, floor): (f64, f64, bool)) -> Rc<[f64]> {
+fn gaussian_weights(bars: usize, (offset, sigma, floor): (f64, f64, bool)) -> Rc<[f64]> {
     let (centre, width) = (offset * (bars as f64 - 1.0), bars as f64 / sigma);
     let centre = if floor { centre.floor() } else { centre };
     let height = |position| {
@@ -165,14 +170,16 @@ fn bell(bars: usize, (offset, sigma, floor): (f64, f64, bool)) -> Rc<[f64]> {
     heights.iter().map(|height| height / total).collect()
 }
 
+/// `ta.linreg`: the ordinary least-squares line through the window, with times `t` from 1 to the length.
 #[derive(Clone, Default)]
 pub struct Linreg {
     window: BarWindow,
-    length: KnownLength,
+    length: CachedLength,
     sum_y: WeightedSum,
     sum_ty: WeightedSum,
-    /// Of the last line. One bar makes none, so where a length falls to 1 this still stands.
-    intercept: Last,
+    /// The intercept of the last line fitted. One bar defines no line, so that line is kept when the length
+    /// falls to 1.
+    intercept: LastValue,
     slope: f64,
 }
 
@@ -184,7 +191,7 @@ impl Linreg {
             self.window.record_in_ring(input, length, bar);
         }
         let sum_y = self.sum_y.of(&self.window.inputs, bars, slid, |_| 1.0);
-        let sum_ty = self.sum_ty.of(&self.window.inputs, bars, slid, ramp);
+        let sum_ty = self.sum_ty.of(&self.window.inputs, bars, slid, linear_weight);
         if bar + 1 < bars {
             return NA;
         }

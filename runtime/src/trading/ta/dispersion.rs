@@ -1,16 +1,17 @@
-//! How far inputs spread about their mean.
+//! Variance and the indicators built on it, and the mean absolute deviation.
 
 use std::cell::Cell;
 use std::ops::Add;
 
-use super::length::KnownLength;
+use super::length::CachedLength;
 use super::window::BarWindow;
 use super::{Length, Sma, Sum, finite};
 use crate::base::market::Frame;
 use crate::base::math;
 use crate::base::ops::EPSILON;
 
-/// The one-pass variance that TradingView uses, cancellation included.
+/// `ta.variance` and `ta.stdev`, by the textbook one-pass formula: the mean of the squares less the square of
+/// the mean. TradingView uses it, so its loss of precision by cancellation is kept.
 #[derive(Clone, Default)]
 pub struct Variance {
     sum: Sum,
@@ -39,6 +40,7 @@ impl Variance {
     }
 }
 
+/// `ta.bb` and `ta.bbw`: Bollinger Bands and their width.
 #[derive(Clone, Default)]
 pub struct Bollinger(Variance);
 
@@ -47,8 +49,8 @@ impl Bollinger {
     #[inline]
     pub fn bands(&mut self, source: f64, length: Length, mult: f64) -> (f64, f64, f64) {
         let (basis, variance) = self.0.with_mean(source, length, true);
-        let reach = mult * variance.sqrt();
-        (basis, basis + reach, basis - reach)
+        let distance = mult * variance.sqrt();
+        (basis, basis + distance, basis - distance)
     }
 
     pub fn width(&mut self, source: f64, length: Length, mult: f64) -> f64 {
@@ -57,6 +59,7 @@ impl Bollinger {
     }
 }
 
+/// `ta.correlation`, Pearson's correlation coefficient.
 #[derive(Clone, Default)]
 pub struct Correlation {
     x: Variance,
@@ -73,9 +76,10 @@ impl Correlation {
     }
 }
 
-/// The mean absolute deviation. Each term needs this bar's mean, so none can be added early.
+/// `ta.dev`, the mean absolute deviation, and `ta.cci`. Each term needs this bar's mean, so the sum is
+/// recomputed on every bar.
 ///
-/// The mean is that of the last calls with a number, but the distances are those of the last bars.
+/// The mean is over the last calls whose input was not na, but the distances are over the last bars.
 #[derive(Clone, Default)]
 pub struct Deviation {
     sum: Sum,
@@ -87,6 +91,7 @@ impl Deviation {
         self.with_mean(source, length, frame).1
     }
 
+    /// Lambert's Commodity Channel Index. The factor 0.015 is part of its definition.
     pub fn cci(&mut self, source: f64, length: Length, frame: &Frame) -> f64 {
         let (mean, deviation) = self.with_mean(source, length, frame);
         if deviation == 0.0 { 0.0 } else { (source - mean) / (0.015 * deviation) }
@@ -95,9 +100,9 @@ impl Deviation {
     #[inline(always)]
     fn with_mean(&mut self, source: f64, length: Length, frame: &Frame) -> (f64, f64) {
         let mean = self.sum.next(source, length) / self.sum.length.count;
-        let KnownLength { bars, count, depth, .. } = self.sum.length;
+        let CachedLength { bars, count, depth, .. } = self.sum.length;
         self.window.push(source, depth, frame.index);
-        // Fours of distances are worked out at once, though they must be added one by one.
+        // Distances are computed four at a time, but added one by one, newest first, to keep the rounding.
         let (oldest, fours) = self.window.inputs.up_to(bars).as_rchunks::<4>();
         let distance = |input: &Cell<f64>| (input.get() - mean).abs();
         let add =

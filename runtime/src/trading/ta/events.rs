@@ -4,39 +4,47 @@ use std::cell::RefCell;
 use std::collections::VecDeque;
 use std::rc::Rc;
 
-use super::length::whole;
-use super::{Last, Length, missing};
+use super::length::checked_count;
+use super::{LastValue, Length, is_na};
 use crate::base::heap::Tracer;
 use crate::base::market::Frame;
 use crate::base::ops::{EPSILON, ne};
 use crate::base::value::{NaBool, Value};
 
-/// `ta.crossover`, and with its arguments swapped `ta.crossunder`. Unlike `>`, it is exact.
+/// `ta.crossover`, and with its arguments swapped `ta.crossunder`. Pine's `>` ignores differences of 1e-10 or
+/// less, but a cross does not:
+///
+/// ```
+/// # use pineforge_runtime::{ops::gt, ta::Crossover};
+/// let mut cross = Crossover::default();
+/// cross.next(1.0, 1.0);
+/// assert!(cross.next(1.0 + 1e-12, 1.0) && !gt(1.0 + 1e-12, 1.0));
+/// ```
 #[derive(Clone, Default)]
 pub struct Crossover {
     /// Whether `a <= b` on the last call on which both were numbers.
-    armed: bool,
+    was_at_or_below: bool,
 }
 
 impl Crossover {
     #[inline]
     pub fn next(&mut self, a: f64, b: f64) -> bool {
-        let crossed = self.armed & (a > b);
-        self.armed = (self.armed ^ crossed) | (a <= b);
+        let crossed = self.was_at_or_below & (a > b);
+        self.was_at_or_below = (self.was_at_or_below ^ crossed) | (a <= b);
         crossed
     }
 
     /// The cross before v6, which is na if an input is.
     #[inline]
     pub fn next_or_na(&mut self, a: f64, b: f64) -> NaBool {
-        unless_na(self.next(a, b), a, b)
+        cross_or_na(self.next(a, b), a, b)
     }
 }
 
-/// `ta.cross`, to which touching and turning back is no cross.
+/// `ta.cross`. Touching the other series and turning back does not count as a cross.
 #[derive(Clone, Default)]
 pub struct Cross {
-    /// The last `a - b` that was clearly not 0.
+    /// The last `a - b` that was further than `EPSILON` from 0.
     gap: f64,
 }
 
@@ -53,29 +61,30 @@ impl Cross {
     /// The cross before v6, which is na if an input is.
     #[inline]
     pub fn next_or_na(&mut self, a: f64, b: f64) -> NaBool {
-        unless_na(self.next(a, b), a, b)
+        cross_or_na(self.next(a, b), a, b)
     }
 }
 
-/// Tests `crossed` first, so that nothing else is left where the result is only a condition.
+/// `crossed`, or na if an input is na. Testing `crossed` first lets the optimiser drop the na test where the
+/// result is only used as a condition.
 #[inline]
-fn unless_na(crossed: bool, a: f64, b: f64) -> NaBool {
+fn cross_or_na(crossed: bool, a: f64, b: f64) -> NaBool {
     if !crossed && (a.is_nan() || b.is_nan()) { NaBool::Na } else { crossed.into() }
 }
 
-/// `ta.rising` and `ta.falling`. A step with na at either end neither counts nor breaks the run.
+/// `ta.rising` and `ta.falling`. A step with na at either end neither extends nor breaks the streak.
 #[derive(Clone, Default)]
 pub struct Streak {
-    last: Last,
+    last: LastValue,
     rises: usize,
 }
 
 impl Streak {
     #[inline]
     pub fn rising(&mut self, source: f64, length: f64) -> bool {
-        let needed = whole(length, 1, u32::MAX as usize);
+        let needed = checked_count(length, 1, u32::MAX as usize);
         let step = self.last.change(source);
-        if !missing(step) {
+        if !is_na(step) {
             self.rises = if step > EPSILON { self.rises + 1 } else { 0 };
         }
         self.rises >= needed
@@ -88,22 +97,23 @@ impl Streak {
 }
 
 #[derive(Clone, Default)]
-pub struct BarsSince(Last);
+pub struct BarsSince(LastValue);
 
 impl BarsSince {
     #[inline]
     pub fn next(&mut self, condition: bool) -> f64 {
-        let Last(bars) = &mut self.0;
+        let LastValue(bars) = &mut self.0;
         *bars = if condition { 0.0 } else { *bars + 1.0 };
         *bars
     }
 }
 
-/// `ta.valuewhen`. Of a loop's calls on one bar only the last is kept, as usual. But TradingView
-/// never rolls its records back, so a bar that is run again after a fill records again.
+/// `ta.valuewhen`. When a loop calls it several times on one bar, only the last call is kept, as for other
+/// indicators. But TradingView never rolls its records back, so a bar that is run again after a fill adds
+/// another record.
 #[derive(Clone, Default)]
 pub struct ValueWhen {
-    /// Newest first.
+    /// The source's values on the calls where the condition held, newest first.
     records: Rc<RefCell<VecDeque<Value>>>,
     /// The bar of the newest record, unless that run of the bar was rolled back.
     recorded_on: Option<usize>,

@@ -4,19 +4,21 @@ use std::cell::Cell;
 use std::mem;
 use std::rc::Rc;
 
-use super::length::KnownLength;
+use super::length::CachedLength;
 use super::window::BarWindow;
-use super::{Last, Length, cold_path, finite, missing};
+use super::{LastValue, Length, cold_path, finite, is_na};
 use crate::base::market::Frame;
 use crate::base::value::NA;
 
-/// The highest input and its bar, found as TradingView does: it is remembered until it is beaten,
-/// and searched for when it leaves the window. That shows on skipped bars and in loops.
+/// The highest input and its bar, for `ta.highestbars`, `ta.lowestbars` and the slow path of [`Highest`].
+///
+/// As on TradingView, the highest input is remembered until a higher one arrives, and the window is searched
+/// only when it leaves. The method affects the results on skipped bars and in loops.
 #[derive(Clone, Default)]
 pub struct Extreme {
     window: BarWindow,
-    length: KnownLength,
-    value: Last,
+    length: CachedLength,
+    value: LastValue,
     bar: usize,
     /// Whether skipped bars repeat the last input even under a fixed length.
     fills_gaps: bool,
@@ -26,7 +28,7 @@ impl Extreme {
     pub fn highest_offset(&mut self, source: f64, length: Length, frame: &Frame) -> f64 {
         let bar = frame.index;
         self.next(source, length, bar);
-        if self.is_warm(bar) { 0.0 - f64::from((bar - self.bar) as u32) } else { NA }
+        if self.is_warmed_up(bar) { 0.0 - f64::from((bar - self.bar) as u32) } else { NA }
     }
 
     #[inline]
@@ -36,15 +38,15 @@ impl Extreme {
 
     pub(super) fn highest(&mut self, source: f64, length: Length, bar: usize) -> f64 {
         self.next(source, length, bar);
-        if self.is_warm(bar) { self.value.0 } else { NA }
+        if self.is_warmed_up(bar) { self.value.0 } else { NA }
     }
 
-    fn is_warm(&self, bar: usize) -> bool {
+    fn is_warmed_up(&self, bar: usize) -> bool {
         bar + 1 >= self.length.bars
     }
 
     fn next(&mut self, source: f64, length: Length, bar: usize) {
-        let (input, before) = (finite(source), self.length.bars);
+        let (input, old_length) = (finite(source), self.length.bars);
         let bars = self.length.update(length);
         if !self.window.try_push(input, bar) {
             if self.fills_gaps {
@@ -53,16 +55,17 @@ impl Extreme {
                 self.window.record_in_ring(input, length, bar);
             }
         }
-        let (grew, holds) = (bars > before, input <= self.value.0);
+        let (grew, is_still_highest) = (bars > old_length, input <= self.value.0);
         // The first call, and one after an na, start from their own input whatever the window holds.
-        if !holds && (!grew || self.value.0.is_nan()) {
+        if !is_still_highest && (!grew || self.value.0.is_nan()) {
             (self.value.0, self.bar) = (input, bar);
         } else if grew || bar - self.bar >= bars {
             self.search();
         }
     }
 
-    /// Looks back as far as the last na. The oldest of equal inputs wins.
+    /// Searches the window for its highest input, back as far as the last na. The oldest of equal inputs
+    /// wins.
     fn search(&mut self) {
         let bars = self.length.bars.min(self.window.next_bar);
         let inputs = self.window.inputs.up_to(bars).iter().rev().map(Cell::get);
@@ -76,29 +79,31 @@ impl Extreme {
     }
 }
 
-/// `ta.highest` and `ta.lowest`.
+/// `ta.highest` and `ta.lowest`, by the van Herk/Gil-Werman block maximum.
 ///
-/// While every bar brings one number, no search is needed. Time is cut into laps of one window.
-/// A lap starts by noting the highest of each tail of the window, and each of its bars compares
-/// the tail that is still inside with the highest input since.
+/// The bars are cut into blocks as long as the window, so each window is a suffix of the previous block plus
+/// a prefix of the current one. The last bar of a block computes the maximum of each of that block's
+/// suffixes. Every other bar only compares one of those with the running maximum of the prefix.
+///
+/// That needs regular calls: one on every bar, with no na and the same length. Other calls use [`Extreme`].
 #[derive(Clone, Default)]
 pub struct Highest {
-    /// Out of date during laps, but for its length and its window's `next_bar`.
+    /// The slow path. While blocks are in use, only its length and its window's `next_bar` are up to date.
     extreme: Extreme,
-    /// How many calls in a row brought a number for the next bar with the same length. Laps begin
-    /// when it reaches that length.
+    /// How many calls in a row were regular. Blocks are used once this reaches the length.
     regular_calls: usize,
-    /// One step for each bar from `lap_start` on. Empty outside a lap.
-    lap: Rc<[Step]>,
-    lap_start: usize,
-    highest_of_lap: f64,
+    /// One entry for each bar of the current block but its last. Empty while the slow path is in use.
+    block: Rc<[BlockEntry]>,
+    block_start: usize,
+    /// The highest input from `block_start` on.
+    prefix_max: f64,
 }
 
 #[derive(Clone, Default)]
-struct Step {
-    /// The highest of the inputs before the lap that are still in the window.
-    tail: Cell<f64>,
-    /// Waits here until the lap ends, which spares each bar a second buffer.
+struct BlockEntry {
+    /// The highest input before the block that is still in this bar's window.
+    suffix_max: Cell<f64>,
+    /// This bar's input. It moves to the window when the block ends, so that a bar writes to one buffer only.
     input: Cell<f64>,
 }
 
@@ -115,69 +120,71 @@ impl Highest {
 
     #[inline]
     fn next(&mut self, source: f64, length: Length, bar: usize) -> f64 {
-        if self.extreme.length.is(length)
+        if self.extreme.length.is_unchanged(length)
             && bar == self.extreme.window.next_bar
-            && !missing(source)
-            && let Some(step) = self.lap.get(bar.wrapping_sub(self.lap_start))
+            && !is_na(source)
+            && let Some(entry) = self.block.get(bar.wrapping_sub(self.block_start))
         {
-            step.input.set(source);
+            entry.input.set(source);
             self.extreme.window.next_bar = bar + 1;
-            self.highest_of_lap = higher(self.highest_of_lap, source);
-            return higher(step.tail.get(), self.highest_of_lap);
+            self.prefix_max = higher(self.prefix_max, source);
+            return higher(entry.suffix_max.get(), self.prefix_max);
         }
         cold_path();
-        self.next_in_general(source, length, bar)
+        self.next_slow(source, length, bar)
     }
 
     #[inline(never)]
-    fn next_in_general(&mut self, source: f64, length: Length, bar: usize) -> f64 {
-        let Extreme { window, length: known, .. } = &self.extreme;
-        let regular = known.is(length) && bar == window.next_bar && !missing(source);
-        if regular && !self.lap.is_empty() {
-            self.turn_lap(source)
+    fn next_slow(&mut self, source: f64, length: Length, bar: usize) -> f64 {
+        let Extreme { window, length: cached_length, .. } = &self.extreme;
+        let regular = cached_length.is_unchanged(length) && bar == window.next_bar && !is_na(source);
+        if regular && !self.block.is_empty() {
+            self.finish_block(source)
         } else {
-            self.next_outside_lap(source, length, bar, regular)
+            self.next_outside_block(source, length, bar, regular)
         }
     }
 
-    /// Moves the inputs of a whole lap, and `source`, to the window. Returns their highest.
+    /// Ends the block with `source`: moves its inputs to the window, and computes their suffix maxima for the
+    /// next block. Returns the highest of the inputs.
     #[inline(always)]
-    fn turn_lap(&mut self, source: f64) -> f64 {
+    fn finish_block(&mut self, source: f64) -> f64 {
         let Extreme { window, length, .. } = &mut self.extreme;
-        let (slots, newest) = window.inputs.append(self.lap.len() + 1, length.depth).split_at(self.lap.len());
+        let (slots, newest) =
+            window.inputs.append(self.block.len() + 1, length.depth).split_at(self.block.len());
         newest[0].set(source);
         let mut highest = source;
-        for (step, slot) in self.lap.iter().zip(slots).rev() {
-            let input = step.input.get();
+        for (entry, slot) in self.block.iter().zip(slots).rev() {
+            let input = entry.input.get();
             slot.set(input);
-            step.tail.set(highest);
+            entry.suffix_max.set(highest);
             highest = higher(input, highest);
         }
         window.next_bar += 1;
-        (self.lap_start, self.highest_of_lap) = (window.next_bar, f64::NEG_INFINITY);
+        (self.block_start, self.prefix_max) = (window.next_bar, f64::NEG_INFINITY);
         highest
     }
 
     #[inline(never)]
-    fn next_outside_lap(&mut self, source: f64, length: Length, bar: usize, regular: bool) -> f64 {
-        if !self.lap.is_empty() {
-            self.leave_lap();
+    fn next_outside_block(&mut self, source: f64, length: Length, bar: usize, regular: bool) -> f64 {
+        if !self.block.is_empty() {
+            self.abandon_block();
         }
-        let Extreme { window, length: known, .. } = &mut self.extreme;
+        let Extreme { window, length: cached_length, .. } = &mut self.extreme;
         self.regular_calls = if regular { self.regular_calls + 1 } else { 0 };
-        if known.bars > 1 && self.regular_calls >= known.bars {
-            let step = |input: &Cell<f64>| Step { input: input.clone(), ..Step::default() };
-            self.lap = window.inputs.take_back(known.bars - 1).iter().map(step).collect();
-            return self.turn_lap(source);
+        if cached_length.bars > 1 && self.regular_calls >= cached_length.bars {
+            let entry = |input: &Cell<f64>| BlockEntry { input: input.clone(), ..BlockEntry::default() };
+            self.block = window.inputs.remove_last(cached_length.bars - 1).iter().map(entry).collect();
+            return self.finish_block(source);
         }
         self.extreme.highest(source, length, bar)
     }
 
-    /// Brings `extreme` up to date.
-    fn leave_lap(&mut self) {
+    /// Abandons the current block, and brings `extreme` up to date.
+    fn abandon_block(&mut self) {
         let Extreme { window, length, .. } = &mut self.extreme;
-        for step in &mem::take(&mut self.lap)[..window.next_bar - self.lap_start] {
-            window.inputs.push(step.input.get(), length.depth);
+        for entry in &mem::take(&mut self.block)[..window.next_bar - self.block_start] {
+            window.inputs.push(entry.input.get(), length.depth);
         }
         self.extreme.search();
     }
@@ -210,25 +217,26 @@ impl Channel {
     }
 }
 
-/// `ta.stoch` and `ta.wpr`, which place a price in a channel.
+/// `ta.stoch` and `ta.wpr`: Lane's stochastic oscillator and Williams %R, the position of a price in a
+/// channel.
 #[derive(Clone, Default)]
 pub struct Stochastic {
     channel: Channel,
-    last: Last,
+    last: LastValue,
 }
 
 impl Stochastic {
-    /// An na input, or a source that lies on a flat channel, repeats the last result.
+    /// The next `ta.stoch`. An na input, or a source that lies on a flat channel, repeats the last result.
     #[inline]
     pub fn next(&mut self, source: f64, high: f64, low: f64, length: Length, frame: &Frame) -> f64 {
         let (top, bottom) = self.channel.next(high, low, length, frame.index);
-        let mut place = 100.0 * (source - bottom) / (top - bottom);
-        if missing(place) {
+        let mut position = 100.0 * (source - bottom) / (top - bottom);
+        if is_na(position) {
             cold_path();
-            place = if place.is_nan() { self.last.0 } else { NA };
+            position = if position.is_nan() { self.last.0 } else { NA };
         }
-        self.last.0 = place;
-        place
+        self.last.0 = position;
+        position
     }
 
     pub fn wpr(&mut self, length: Length, frame: &Frame) -> f64 {
@@ -238,35 +246,36 @@ impl Stochastic {
     }
 }
 
-/// `ta.range`, over the last calls with a number.
+/// `ta.range`, over the last calls whose input was not na.
 #[derive(Clone, Default)]
 pub struct Range {
     channel: Channel,
-    numbers: usize,
-    /// The last number, which an na call gives the channel again in its old place.
-    last: Last,
+    /// How many inputs were not na. The channel takes this count in place of a bar index.
+    input_count: usize,
+    /// The last input that was not na. A call with na passes it to the channel again, at the same position.
+    last: LastValue,
 }
 
 impl Range {
-    /// TradingView never takes the highest input below 0.
+    /// The highest input less the lowest. As on TradingView, a negative highest input counts as 0.
     #[inline]
     pub fn next(&mut self, source: f64, length: Length) -> f64 {
-        let place = if missing(source) {
+        let position = if is_na(source) {
             cold_path();
-            self.numbers.saturating_sub(1)
+            self.input_count.saturating_sub(1)
         } else {
             self.last.0 = source;
-            self.numbers += 1;
-            self.numbers - 1
+            self.input_count += 1;
+            self.input_count - 1
         };
-        let (top, bottom) = self.channel.next(self.last.0, self.last.0, length, place);
+        let (top, bottom) = self.channel.next(self.last.0, self.last.0, length, position);
         higher(top, 0.0) - bottom
     }
 }
 
 /// `ta.max` and `ta.min`: the extreme of all inputs so far.
 #[derive(Clone, Default)]
-pub struct Record(Last);
+pub struct Record(LastValue);
 
 impl Record {
     #[inline]

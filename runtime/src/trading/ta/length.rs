@@ -3,7 +3,7 @@
 use crate::base::history::MAX_DEPTH;
 
 /// The longest window whose length is fixed.
-const MAX_FIXED: usize = 100_000;
+const MAX_FIXED_LENGTH: usize = 100_000;
 
 /// A window's length, and whether it may change from call to call.
 #[derive(Clone, Copy, Debug)]
@@ -27,10 +27,10 @@ impl Length {
     }
 
     #[inline]
-    pub(super) fn at_least(self, least: usize) -> usize {
+    pub(super) fn at_least(self, min: usize) -> usize {
         match self {
-            Self::Fixed(value) => whole(value, least, MAX_FIXED),
-            Self::Varying(value) => whole(value, least, MAX_DEPTH),
+            Self::Fixed(value) => checked_count(value, min, MAX_FIXED_LENGTH),
+            Self::Varying(value) => checked_count(value, min, MAX_DEPTH),
         }
     }
 
@@ -44,64 +44,67 @@ impl Length {
     }
 }
 
-/// A count of bars with its fraction dropped. Ends the run if it is na or outside `least..=most`.
+/// A count of bars with its fraction dropped. Ends the run if it is na or outside `min..=max`.
 #[inline]
-pub(super) fn whole(value: f64, least: usize, most: usize) -> usize {
+pub(super) fn checked_count(value: f64, min: usize, max: usize) -> usize {
     let count = value.trunc();
-    if !(count >= least as f64 && count <= most as f64) {
-        refuse(value, least, most);
+    if !(count >= min as f64 && count <= max as f64) {
+        fail_out_of_range(value, min, max);
     }
     count as u32 as usize
 }
 
 #[cold]
-fn refuse(value: f64, least: usize, most: usize) -> ! {
+fn fail_out_of_range(value: f64, min: usize, max: usize) -> ! {
     if value.is_finite() {
-        fail!("a length or count must be from {least} to {most} here, but it is {value}");
+        fail!("a length or count must be from {min} to {max} here, but it is {value}");
     }
-    fail!("a length or count must be from {least} to {most} here, but it is na");
+    fail!("a length or count must be from {min} to {max} here, but it is na");
 }
 
-/// The length of the last call, so that an unchanged one need not be converted again.
+/// The length of the last call, cached so that an unchanged length is not checked and converted again.
 #[derive(Clone, Copy)]
-pub(super) struct KnownLength {
-    given: u64,
-    /// 0 before the first call.
+pub(super) struct CachedLength {
+    /// The bits of the `f64` that the script passed.
+    argument_bits: u64,
+    /// The length in bars, or 0 before the first call.
     pub bars: usize,
-    /// The same, to divide by.
+    /// `bars` as an `f64`, for use as a divisor.
     pub count: f64,
     pub depth: usize,
 }
 
-impl Default for KnownLength {
+impl Default for CachedLength {
     fn default() -> Self {
-        // These bits are a NaN that neither arithmetic nor a `Value` makes.
-        Self { given: u64::MAX, bars: 0, count: 0.0, depth: 0 }
+        // These bits are a NaN that neither arithmetic nor a `Value` makes, so no argument matches them.
+        Self { argument_bits: u64::MAX, bars: 0, count: 0.0, depth: 0 }
     }
 }
 
-impl KnownLength {
+impl CachedLength {
     /// Takes the length of this call, and returns it in bars.
     #[inline]
     pub fn update(&mut self, length: Length) -> usize {
-        if length.value().to_bits() != self.given {
+        if length.value().to_bits() != self.argument_bits {
             self.convert(length, 1);
         }
         self.bars
     }
 
     #[cold]
-    pub fn convert(&mut self, length: Length, least: usize) {
-        let bars = length.at_least(least);
-        *self = Self { given: length.value().to_bits(), bars, count: bars as f64, depth: length.depth() };
+    pub fn convert(&mut self, length: Length, min: usize) {
+        let bars = length.at_least(min);
+        *self =
+            Self { argument_bits: length.value().to_bits(), bars, count: bars as f64, depth: length.depth() };
     }
 
-    /// Costs nothing for a fixed length, but then holds before the first call too.
+    /// Whether `length` is the cached length. For a fixed length this is true without a comparison, even
+    /// before the first call.
     #[inline]
-    pub fn is(&self, length: Length) -> bool {
+    pub fn is_unchanged(&self, length: Length) -> bool {
         match length {
             Length::Fixed(_) => true,
-            Length::Varying(value) => value.to_bits() == self.given,
+            Length::Varying(value) => value.to_bits() == self.argument_bits,
         }
     }
 }

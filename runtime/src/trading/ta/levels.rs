@@ -6,8 +6,9 @@ use crate::base::value::{Array, NA, Str, Value};
 
 #[derive(Clone, Default)]
 pub struct PivotLevels {
-    /// The running period as one bar, and the one before it.
+    /// The current period, merged into one bar.
     running: Option<Bar>,
+    /// The previous period, merged into one bar.
     completed: Option<Bar>,
 }
 
@@ -37,22 +38,25 @@ fn levels(kind: &str, Bar { open, high, low, close, .. }: Bar, next_open: f64) -
     let range = high - low;
     let typical = (high + low + close) / 3.0;
     let mirrored = |pivot: f64| [2.0 * pivot - low, 2.0 * pivot - high];
-    let around = |centre: f64, reach: f64| [centre + reach, centre - reach];
+    let around = |centre: f64, distance: f64| [centre + distance, centre - distance];
     match kind {
         "Traditional" => {
             let outer = |k: f64| [k * typical + (high - k * low), k * typical - (k * high - low)];
-            listed(typical, &[mirrored(typical), around(typical, range), outer(2.0), outer(3.0), outer(4.0)])
+            level_array(
+                typical,
+                &[mirrored(typical), around(typical, range), outer(2.0), outer(3.0), outer(4.0)],
+            )
         }
         "Classic" => {
             let outer = |k: f64| around(typical, k * range);
-            listed(typical, &[mirrored(typical), outer(1.0), outer(2.0), outer(3.0)])
+            level_array(typical, &[mirrored(typical), outer(1.0), outer(2.0), outer(3.0)])
         }
-        "Fibonacci" => listed(typical, &[0.382, 0.618, 1.0].map(|k| around(typical, k * range))),
+        "Fibonacci" => level_array(typical, &[0.382, 0.618, 1.0].map(|k| around(typical, k * range))),
         "Woodie" => {
             let pivot = (high + low + 2.0 * next_open) / 4.0;
             let third = [high + 2.0 * (pivot - low), low - 2.0 * (high - pivot)];
             let fourth = [third[0] + range, third[1] - range];
-            listed(pivot, &[mirrored(pivot), around(pivot, range), third, fourth])
+            level_array(pivot, &[mirrored(pivot), around(pivot, range), third, fourth])
         }
         "DM" => {
             let total = if close > open {
@@ -62,13 +66,13 @@ fn levels(kind: &str, Bar { open, high, low, close, .. }: Bar, next_open: f64) -
             } else {
                 high + low + 2.0 * close
             };
-            listed(total / 4.0, &[mirrored(total / 4.0)])
+            level_array(total / 4.0, &[mirrored(total / 4.0)])
         }
         "Camarilla" => {
             let [first, second, third, fourth] =
                 [12.0, 6.0, 4.0, 2.0].map(|k| around(close, 1.1 * range / k));
             let top = high / low * close;
-            listed(typical, &[first, second, third, fourth, [top, 2.0 * close - top]])
+            level_array(typical, &[first, second, third, fourth, [top, 2.0 * close - top]])
         }
         _ => fail!(
             "there are no {kind:?} pivot levels: use Traditional, Fibonacci, Woodie, Classic, DM or Camarilla"
@@ -77,7 +81,7 @@ fn levels(kind: &str, Bar { open, high, low, close, .. }: Bar, next_open: f64) -
 }
 
 /// The pivot, then each pair of resistance and support.
-fn listed(pivot: f64, pairs: &[[f64; 2]]) -> [f64; 11] {
+fn level_array(pivot: f64, pairs: &[[f64; 2]]) -> [f64; 11] {
     let mut levels = [NA; 11];
     levels[0] = pivot;
     levels[1..=2 * pairs.len()].copy_from_slice(pairs.as_flattened());

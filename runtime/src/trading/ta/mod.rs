@@ -1,11 +1,14 @@
 //! Pine's `ta.*`, with TradingView's order of operations, so that results match to the last bit.
 //!
-//! Each type is the state of one call site, and takes one input a call. Most see only the bars on
-//! which they are called. Those that take the [`Frame`](crate::base::market::Frame) also count the
-//! bars that they miss, or read the chart's prices.
+//! Each type is the state of one call site, and takes one input on each call. Most see only the bars on which
+//! they are called. A method that takes the [`Frame`](crate::base::market::Frame) also counts the bars that
+//! it misses, or reads the chart's prices.
 //!
-//! Cloning a state copies no history, since the clone shares it. So a clone is a checkpoint to
-//! roll back to, and only one of the two may go on running.
+//! Cloning a state copies no history, since the clone shares it. So a clone is a checkpoint to roll back to,
+//! and only one of the two may go on running.
+//!
+//! Many types have a fast path for the common case: the next bar, the same length, and an input that is not
+//! na. A method whose name ends in `_slow` handles every case.
 
 mod averages;
 mod dispersion;
@@ -40,28 +43,28 @@ pub use trend::{Atr, Dmi, Keltner, Sar, Supertrend, true_range};
 pub use volume::{VolumeIndex, Vwap, accdist_step, iii, obv_step, pvt_step, wad_step, wvad};
 
 use crate::base::cold_path;
-use crate::base::ops::is_na as missing;
+use crate::base::ops::is_na;
 use crate::base::value::NA;
 
 /// The number, with an infinity turned into na.
 #[inline]
 fn finite(number: f64) -> f64 {
-    if missing(number) { NA } else { number }
+    if is_na(number) { NA } else { number }
 }
 
 /// A number remembered from an earlier call: na until there is one.
 #[derive(Clone, Copy)]
-struct Last(f64);
+struct LastValue(f64);
 
-impl Default for Last {
+impl Default for LastValue {
     #[inline]
     fn default() -> Self {
         Self(NA)
     }
 }
 
-impl Last {
-    /// Remembers `source`, and returns how far it moved.
+impl LastValue {
+    /// Remembers `source`, and returns its change from the previous value.
     #[inline]
     fn change(&mut self, source: f64) -> f64 {
         source - std::mem::replace(&mut self.0, source)

@@ -1,8 +1,8 @@
 //! Changes over time, and the oscillators built on them.
 
-use super::length::KnownLength;
+use super::length::CachedLength;
 use super::window::BarWindow;
-use super::{Ema, Last, Length, Rma, Sum, cold_path, finite};
+use super::{Ema, LastValue, Length, Rma, Sum, cold_path, finite};
 use crate::base::market::Frame;
 use crate::base::math;
 use crate::base::ops::{EPSILON, ge, le, ne, or_na};
@@ -12,7 +12,7 @@ use crate::base::value::{NA, NaBool};
 #[derive(Clone, Default)]
 pub struct Change {
     window: BarWindow,
-    length: KnownLength,
+    length: CachedLength,
 }
 
 impl Change {
@@ -27,15 +27,17 @@ impl Change {
         100.0 * (source - earlier) / earlier
     }
 
+    /// `ta.change` of a bool: whether it differs from its value `length` bars ago.
     #[inline]
     pub fn flipped(&mut self, source: NaBool, length: Length, frame: &Frame) -> NaBool {
         let number = if source == NaBool::Na { NA } else { f64::from(source.is_true()) };
         or_na(ne, number, self.earlier(number, length, frame.index))
     }
 
+    /// Stores `source`, and returns the input `length` bars ago.
     #[inline]
     fn earlier(&mut self, source: f64, length: Length, bar: usize) -> f64 {
-        if self.length.is(length)
+        if self.length.is_unchanged(length)
             && bar == self.window.next_bar
             && let Some((earlier, entering)) = self.window.inputs.slide(self.length.bars)
         {
@@ -44,20 +46,21 @@ impl Change {
             return earlier;
         }
         cold_path();
-        self.earlier_in_general(source, length, bar)
+        self.earlier_slow(source, length, bar)
     }
 
     #[inline(never)]
-    fn earlier_in_general(&mut self, source: f64, length: Length, bar: usize) -> f64 {
+    fn earlier_slow(&mut self, source: f64, length: Length, bar: usize) -> f64 {
         let bars = self.length.update(length);
         self.window.record(source, self.length.depth, bar);
         self.window.inputs.ago(bars).unwrap_or(NA)
     }
 }
 
+/// `ta.rsi`, Wilder's Relative Strength Index.
 #[derive(Clone, Default)]
 pub struct Rsi {
-    last: Last,
+    last: LastValue,
     gains: Rma,
     losses: Rma,
 }
@@ -78,6 +81,7 @@ impl Rsi {
     }
 }
 
+/// `ta.macd`, Appel's moving average convergence/divergence.
 #[derive(Clone, Default)]
 pub struct Macd {
     fast: Ema,
@@ -95,9 +99,10 @@ impl Macd {
     }
 }
 
+/// `ta.tsi`, Blau's True Strength Index: the twice-smoothed change over the twice-smoothed absolute change.
 #[derive(Clone, Default)]
 pub struct Tsi {
-    last: Last,
+    last: LastValue,
     change: [Ema; 2],
     size: [Ema; 2],
 }
@@ -110,9 +115,10 @@ impl Tsi {
     }
 }
 
+/// `ta.cmo`, the Chande Momentum Oscillator.
 #[derive(Clone, Default)]
 pub struct Cmo {
-    last: Last,
+    last: LastValue,
     gains: Sum,
     losses: Sum,
 }
@@ -126,9 +132,10 @@ impl Cmo {
     }
 }
 
+/// `ta.mfi`, the Money Flow Index.
 #[derive(Clone, Default)]
 pub struct Mfi {
-    last: Last,
+    last: LastValue,
     inflow: Sum,
     outflow: Sum,
 }
@@ -147,9 +154,10 @@ impl Mfi {
     }
 }
 
-/// The centre of gravity. Its sum runs newest first, so no term of it can be added early.
+/// `ta.cog`, Ehlers's centre of gravity. Its weighted sum is added newest first, so it is recomputed on every
+/// bar.
 ///
-/// The weights go to the last bars, but the divisor is the total of the last calls with a number.
+/// The weights apply to the last bars, but the divisor is the total of the last calls whose input was not na.
 #[derive(Clone, Default)]
 pub struct Cog {
     sum: Sum,

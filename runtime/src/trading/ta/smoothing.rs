@@ -1,23 +1,23 @@
-//! Exponential averages. Only the first length that they are given counts.
+//! Exponential moving averages. Each uses only the length of its first call.
 
-use super::{Fixed, Last, Sma, missing};
+use super::{Fixed, LastValue, Sma, is_na};
 use crate::base::value::NA;
 
-/// What `ta.ema` and `ta.rma` share: they start from the plain average of their first inputs.
+/// The state that `ta.ema` and `ta.rma` share. Both are seeded with the simple average of their first inputs.
 #[derive(Clone, Default)]
 struct Smoother {
-    value: Last,
+    value: LastValue,
     length: f64,
     seed: Option<Box<Sma>>,
 }
 
 impl Smoother {
-    /// Takes an input that the formula could not: an early one, or na.
+    /// Handles an input for which the recurrence gives na: one during the warm-up, or an na.
     fn warm_up(&mut self, source: f64, length: f64) -> f64 {
         if self.length == 0.0 {
             self.length = Fixed(length).bars() as f64;
         }
-        if missing(source) || !self.value.0.is_nan() {
+        if is_na(source) || !self.value.0.is_nan() {
             return NA;
         }
         self.value.0 = self.seed.get_or_insert_default().next(source, Fixed(self.length));
@@ -39,7 +39,7 @@ impl Ema {
     pub fn next(&mut self, source: f64, length: f64) -> f64 {
         let previous = self.smoother.value.0;
         let value = previous + self.alpha * (source - previous);
-        if missing(value) {
+        if is_na(value) {
             return self.warm_up(source, length);
         }
         self.smoother.value.0 = value;
@@ -54,18 +54,19 @@ impl Ema {
     }
 }
 
+/// `ta.rma`, Wilder's smoothing: an exponential average with an alpha of `1 / length`.
 #[derive(Clone, Default)]
 pub struct Rma {
     smoother: Smoother,
-    /// The weight of the previous value.
-    inertia: f64,
+    /// The length less 1.
+    previous_weight: f64,
 }
 
 impl Rma {
     #[inline]
     pub fn next(&mut self, source: f64, length: f64) -> f64 {
-        let value = (self.smoother.value.0 * self.inertia + source) / self.smoother.length;
-        if missing(value) {
+        let value = (self.smoother.value.0 * self.previous_weight + source) / self.smoother.length;
+        if is_na(value) {
             return self.warm_up(source, length);
         }
         self.smoother.value.0 = value;
@@ -75,7 +76,7 @@ impl Rma {
     #[cold]
     fn warm_up(&mut self, source: f64, length: f64) -> f64 {
         let value = self.smoother.warm_up(source, length);
-        self.inertia = self.smoother.length - 1.0;
+        self.previous_weight = self.smoother.length - 1.0;
         value
     }
 }

@@ -1,8 +1,8 @@
 //! Rolling and running sums, and the plain averages made of them.
 
-use super::length::KnownLength;
+use super::length::CachedLength;
 use super::window::Window;
-use super::{Length, cold_path, missing};
+use super::{Length, cold_path, is_na};
 use crate::base::market::Frame;
 use crate::base::math::KahanSum;
 use crate::base::value::NA;
@@ -10,23 +10,23 @@ use crate::base::value::NA;
 #[derive(Clone, Copy, Default)]
 struct Summand {
     input: f64,
-    /// What went into the total, and so what comes out when the input leaves the window.
+    /// The corrected term that was added to the total. It is subtracted when the input leaves the window.
     term: f64,
 }
 
-/// `math.sum`: the total of the last `length` inputs that were not na.
+/// `math.sum`: the total of the last `length` inputs that were not na, as a rolling Kahan sum.
 #[derive(Clone, Default)]
 pub struct Sum {
     summands: Window<Summand>,
     sum: KahanSum,
-    pub(super) length: KnownLength,
+    pub(super) length: CachedLength,
 }
 
 impl Sum {
     #[inline]
     pub fn next(&mut self, source: f64, length: Length) -> f64 {
-        if self.length.is(length)
-            && self.absorbs(source)
+        if self.length.is_unchanged(length)
+            && self.can_compensate(source)
             && let Some((leaving, entering)) = self.summands.slide(self.length.bars)
         {
             let mut sum = self.sum;
@@ -36,29 +36,30 @@ impl Sum {
             return sum.total;
         }
         cold_path();
-        self.next_in_general(source, length)
+        self.next_slow(source, length)
     }
 
-    /// Whether the correction survives being added to `source`. False for na.
+    /// Whether the Kahan correction can be added to `source` without being rounded down. If not, the window
+    /// is summed again from scratch. False for na.
     #[inline]
-    fn absorbs(&self, source: f64) -> bool {
+    fn can_compensate(&self, source: f64) -> bool {
         let correction = self.sum.excess.abs();
         (source + correction) - source >= correction
     }
 
     #[inline(never)]
-    fn next_in_general(&mut self, source: f64, length: Length) -> f64 {
-        let covered = self.length.bars;
-        if self.length.update(length) != covered {
-            self.resize_from(covered);
+    fn next_slow(&mut self, source: f64, length: Length) -> f64 {
+        let old_length = self.length.bars;
+        if self.length.update(length) != old_length {
+            self.resize_from(old_length);
         }
-        if self.absorbs(source) {
+        if self.can_compensate(source) {
             if let Some(leaving) = self.summands.ago(self.length.bars - 1) {
                 self.sum.add(-leaving.term);
             }
             let term = self.sum.add(source);
             self.summands.push(Summand { input: source, term }, self.length.depth);
-        } else if !missing(source) {
+        } else if !is_na(source) {
             self.summands.push(Summand { input: source, term: source }, self.length.depth);
             let inputs = self.summands.up_to(self.length.bars).iter().map(|summand| summand.get().input);
             self.sum = KahanSum { total: inputs.rev().sum(), excess: 0.0 };
@@ -66,8 +67,9 @@ impl Sum {
         if self.summands.last(self.length.bars).is_some() { self.sum.total } else { NA }
     }
 
-    fn resize_from(&mut self, covered: usize) {
-        let (old, new) = (self.summands.up_to(covered), self.summands.up_to(self.length.bars));
+    /// Adjusts the total after the length has changed from `old_length`.
+    fn resize_from(&mut self, old_length: usize) {
+        let (old, new) = (self.summands.up_to(old_length), self.summands.up_to(self.length.bars));
         for surplus in &old[..old.len().saturating_sub(new.len())] {
             self.sum.add(-surplus.get().input);
         }
@@ -87,6 +89,7 @@ impl Sma {
     }
 }
 
+/// `ta.vwma`, the volume-weighted moving average.
 #[derive(Clone, Default)]
 pub struct Vwma {
     turnover: Sma,
@@ -106,7 +109,7 @@ pub struct Cum(f64);
 impl Cum {
     #[inline]
     pub fn next(&mut self, source: f64) -> f64 {
-        if missing(source) {
+        if is_na(source) {
             return NA;
         }
         self.0 += source;

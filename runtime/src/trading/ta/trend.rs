@@ -1,12 +1,12 @@
 //! True range, and the trend followers that read the chart's own prices.
 
-use super::{Ema, Last, Rma, missing};
+use super::{Ema, LastValue, Rma, is_na};
 use crate::base::market::{Bar, Frame, Source};
 use crate::base::math;
 use crate::base::ops::{gt, nz};
 use crate::base::value::NA;
 
-/// With no previous close, this is the bar's range if `handle_na`, and otherwise na.
+/// Wilder's true range. With no previous close, it is the bar's range if `handle_na`, and otherwise na.
 #[inline]
 pub fn true_range(handle_na: bool, frame: &Frame) -> f64 {
     let (Bar { high, low, .. }, previous) = (frame.bar, frame.past(Source::Close, 1));
@@ -25,6 +25,7 @@ impl Atr {
     }
 }
 
+/// `ta.kc` and `ta.kcw`: Keltner Channels and their width.
 #[derive(Clone, Default)]
 pub struct Keltner {
     basis: Ema,
@@ -38,41 +39,43 @@ impl Keltner {
         source: f64,
         length: f64,
         mult: f64,
-        gaps: bool,
+        use_true_range: bool,
         frame: &Frame,
     ) -> (f64, f64, f64) {
-        let range = if gaps { true_range(false, frame) } else { frame.bar.high - frame.bar.low };
-        let (basis, reach) = (self.basis.next(source, length), self.range.next(range, length) * mult);
-        (basis, basis + reach, basis - reach)
+        let range = if use_true_range { true_range(false, frame) } else { frame.bar.high - frame.bar.low };
+        let (basis, distance) = (self.basis.next(source, length), self.range.next(range, length) * mult);
+        (basis, basis + distance, basis - distance)
     }
 
-    pub fn width(&mut self, source: f64, length: f64, mult: f64, gaps: bool, frame: &Frame) -> f64 {
-        let (basis, upper, lower) = self.bands(source, length, mult, gaps, frame);
+    pub fn width(&mut self, source: f64, length: f64, mult: f64, use_true_range: bool, frame: &Frame) -> f64 {
+        let (basis, upper, lower) = self.bands(source, length, mult, use_true_range, frame);
         (upper - lower) / basis
     }
 }
 
+/// `ta.dmi`, Wilder's Directional Movement Index.
 #[derive(Clone, Default)]
 pub struct Dmi {
-    high: Last,
-    low: Last,
+    high: LastValue,
+    low: LastValue,
     range: Rma,
-    plus: Direction,
-    minus: Direction,
+    plus: DirectionalIndicator,
+    minus: DirectionalIndicator,
     adx: Rma,
 }
 
+/// One side of the DMI: +DI or -DI.
 #[derive(Clone, Default)]
-struct Direction {
+struct DirectionalIndicator {
     movement: Rma,
-    index: Last,
+    index: LastValue,
 }
 
-impl Direction {
+impl DirectionalIndicator {
     #[inline]
     fn next(&mut self, own: f64, opposite: f64, range: f64, length: f64) -> f64 {
-        let counts = own.is_nan() | gt(own, opposite) & gt(own, 0.0);
-        let movement = self.movement.next(if counts { own } else { 0.0 }, length);
+        let is_counted = own.is_nan() | gt(own, opposite) & gt(own, 0.0);
+        let movement = self.movement.next(if is_counted { own } else { 0.0 }, length);
         self.index.0 = nz(100.0 * movement / range, self.index.0);
         self.index.0
     }
@@ -94,7 +97,7 @@ impl Dmi {
 pub struct Supertrend {
     atr: Atr,
     /// TradingView keeps the first factor, although it takes a series.
-    factor: Last,
+    factor: LastValue,
     /// The previous call's bands, or 0 for none.
     upper: f64,
     lower: f64,
@@ -103,22 +106,22 @@ pub struct Supertrend {
 }
 
 impl Supertrend {
-    /// The line, and the direction: -1 is up.
+    /// The line and the direction, which is -1 in an uptrend and 1 in a downtrend.
     #[inline]
     pub fn next(&mut self, factor: f64, length: f64, frame: &Frame) -> (f64, f64) {
         if self.factor.0.is_nan() {
             self.factor.0 = factor;
         }
-        let reach = self.factor.0 * self.atr.next(length, frame);
+        let distance = self.factor.0 * self.atr.next(length, frame);
         let (middle, close) = (Source::Hl2.of(&frame.bar), frame.bar.close);
         let previous_close = frame.past(Source::Close, 1);
-        let (upper, lower) = (middle + reach, middle - reach);
+        let (upper, lower) = (middle + distance, middle - distance);
         let upper = if (upper < self.upper) | (previous_close > self.upper) { upper } else { self.upper };
         let lower = if (lower > self.lower) | (previous_close < self.lower) { lower } else { self.lower };
         let rising =
             self.on_upper.is_some_and(|on_upper| if on_upper { close > upper } else { close >= lower });
         let line = if rising { lower } else { upper };
-        if missing(reach) {
+        if is_na(distance) {
             (self.upper, self.lower, self.on_upper) = (nz(upper, 0.0), nz(lower, 0.0), None);
         } else {
             (self.upper, self.lower, self.on_upper) = (upper, lower, Some(line == upper));
@@ -127,9 +130,9 @@ impl Supertrend {
     }
 }
 
-/// The parabolic stop. A falling trend is a rising one in negated prices.
+/// `ta.sar`, Wilder's parabolic stop and reverse. A downtrend is computed as an uptrend in negated prices.
 ///
-/// TradingView starts it from the chart's first two bars, so a call that misses either stays na.
+/// TradingView starts it from the chart's first two bars, so it stays na at a call site that misses either.
 #[derive(Clone, Default)]
 pub struct Sar {
     /// 1 while rising, -1 while falling, and 0 before the first trend.
@@ -147,30 +150,31 @@ impl Sar {
             self.saw_first_bar |= earlier.is_empty();
             let ([previous], true) = (earlier, self.saw_first_bar) else { return NA };
             self.side = if bar.close > previous.close { 1.0 } else { -1.0 };
-            (self.stop, self.extreme, self.acceleration) = (self.rear(previous), self.front(bar), start);
+            (self.stop, self.extreme, self.acceleration) =
+                (self.trailing_price(previous), self.leading_price(bar), start);
         }
         self.stop += self.acceleration * (self.extreme - self.stop);
-        if self.stop > self.rear(bar) {
-            self.stop = -self.extreme.max(self.front(bar));
+        if self.stop > self.trailing_price(bar) {
+            self.stop = -self.extreme.max(self.leading_price(bar));
             self.side = -self.side;
-            (self.extreme, self.acceleration) = (self.front(bar), start);
-        } else if self.front(bar) > self.extreme {
+            (self.extreme, self.acceleration) = (self.leading_price(bar), start);
+        } else if self.leading_price(bar) > self.extreme {
             (self.extreme, self.acceleration) =
-                (self.front(bar), math::min(self.acceleration + increment, max));
+                (self.leading_price(bar), math::min(self.acceleration + increment, max));
         }
         for bar in earlier.iter().rev().take(2) {
-            self.stop = math::min(self.stop, self.rear(bar));
+            self.stop = math::min(self.stop, self.trailing_price(bar));
         }
         self.side * self.stop
     }
 
-    /// The end of a bar that leads the trend.
-    fn front(&self, bar: &Bar) -> f64 {
+    /// The bar's high in an uptrend, or its negated low in a downtrend.
+    fn leading_price(&self, bar: &Bar) -> f64 {
         if self.side > 0.0 { bar.high } else { -bar.low }
     }
 
-    /// The end of a bar that faces the stop.
-    fn rear(&self, bar: &Bar) -> f64 {
+    /// The bar's low in an uptrend, or its negated high in a downtrend.
+    fn trailing_price(&self, bar: &Bar) -> f64 {
         if self.side > 0.0 { bar.low } else { -bar.high }
     }
 }

@@ -6,10 +6,10 @@ use std::rc::Rc;
 
 use super::Length;
 
-/// Recent inputs, oldest first and in one piece, so that reading needs no wrapping.
+/// Recent inputs, oldest first and contiguous, so that a read never wraps around.
 ///
-/// Inputs are appended until the buffer ends, and then the last `depth` move to its front. Clones
-/// share the buffer, which is large enough that a clone stays whole through twice `depth` later inputs.
+/// Inputs are appended until the buffer ends, and then the last `depth` move to its front. Clones share the
+/// buffer, which is large enough for a clone to stay valid through `2 * depth` later inputs.
 #[derive(Clone, Default)]
 pub(super) struct Window<T: Copy = f64> {
     slots: Rc<[Cell<T>]>,
@@ -26,7 +26,7 @@ impl<T: Copy + Default> Window<T> {
         }
     }
 
-    /// Appends `input`, unless that would take making room.
+    /// Appends `input` if the buffer has a free slot, and returns whether it did.
     #[inline]
     pub fn try_push(&mut self, input: T) -> bool {
         let Some(free) = self.slots.get(self.filled) else { return false };
@@ -46,13 +46,13 @@ impl<T: Copy + Default> Window<T> {
     }
 
     /// Removes the last `count` inputs.
-    pub fn take_back(&mut self, count: usize) -> &[Cell<T>] {
+    pub fn remove_last(&mut self, count: usize) -> &[Cell<T>] {
         self.filled -= count;
         &self.slots[self.filled..][..count]
     }
 
-    /// Moves a full window of `length` on by one: gives the input that leaves and the slot for the
-    /// one that enters. Does nothing if there are too few inputs or it would take making room.
+    /// Moves a full window of `length` on by one. Returns the input that leaves, and the slot for the one
+    /// that enters. Does nothing if there are too few inputs or the buffer has no free slot.
     #[inline]
     pub fn slide(&mut self, length: usize) -> Option<(T, &Cell<T>)> {
         let free = self.slots.get(self.filled)?;
@@ -79,6 +79,7 @@ impl<T: Copy + Default> Window<T> {
         self.slots.get(self.filled.checked_sub(offset + 1)?).map(Cell::get)
     }
 
+    /// Grows the buffer or, once it has its full size, moves the last `depth` inputs to its front.
     #[cold]
     fn make_room(&mut self, depth: usize) {
         const SLACK: usize = 128;
@@ -104,7 +105,7 @@ pub(super) struct BarWindow {
 }
 
 impl BarWindow {
-    /// Appends the input of the very next bar, unless that would take making room.
+    /// Appends `input` if `bar` is `next_bar` and the buffer has a free slot, and returns whether it did.
     #[inline]
     pub fn try_push(&mut self, input: f64, bar: usize) -> bool {
         let pushed = bar == self.next_bar && self.inputs.try_push(input);
@@ -114,7 +115,8 @@ impl BarWindow {
         pushed
     }
 
-    /// Like [`Self::try_push`], but only after at least `earlier` inputs. Gives those and the new one.
+    /// Like [`Self::try_push`], but needs at least `earlier` inputs. Returns that many, followed by the new
+    /// one.
     #[inline]
     pub fn try_slide(&mut self, input: f64, earlier: usize, bar: usize) -> Option<&[Cell<f64>]> {
         let Window { slots, filled } = &mut self.inputs;
@@ -127,12 +129,12 @@ impl BarWindow {
     /// Stores the input of `bar`, and returns whether it only moved the window on by one.
     #[inline]
     pub fn push(&mut self, input: f64, depth: usize, bar: usize) -> bool {
-        self.try_push(input, bar) || self.push_slowly(input, depth, bar)
+        self.try_push(input, bar) || self.push_slow(input, depth, bar)
     }
 
     #[cold]
     #[inline(never)]
-    fn push_slowly(&mut self, input: f64, depth: usize, bar: usize) -> bool {
+    fn push_slow(&mut self, input: f64, depth: usize, bar: usize) -> bool {
         let follows = bar == self.next_bar;
         self.record(input, depth, bar);
         follows

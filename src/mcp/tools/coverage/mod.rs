@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 use pineforge_base::call::Call;
 use pineforge_base::error::Result;
 use pineforge_mcp::{Hints, NoArguments, Tool, ToolReply};
-use pineforge_transpiler::coverage::{self, Entry};
+use pineforge_transpiler::coverage::{self, CoverageEntry};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -23,14 +23,14 @@ pub fn tools() -> Vec<Tool> {
     ]
 }
 
-fn topic_summary(topic: &Topic, entries: &[Entry]) -> Value {
+fn topic_summary(topic: &Topic, entries: &[CoverageEntry]) -> Value {
     let is_fully_supported =
         members(topic, entries).all(|entry| status_of(entry) == SupportStatus::Supported);
     let status = if is_fully_supported { SupportStatus::Supported } else { SupportStatus::Partial };
     json!({"id": topic.id, "title": topic.title, "status": status, "summary": topic.summary})
 }
 
-fn members<'a>(topic: &'a Topic, entries: &'a [Entry]) -> impl Iterator<Item = &'a Entry> {
+fn members<'a>(topic: &'a Topic, entries: &'a [CoverageEntry]) -> impl Iterator<Item = &'a CoverageEntry> {
     entries.iter().filter(|entry| topic_of(entry) == topic.id)
 }
 
@@ -108,7 +108,7 @@ fn describe_language_feature(query: &str) -> Option<Value> {
     Some(json!({"status": SupportStatus::ViaTranspiler, "topic": topic.id, "note": topic.summary}))
 }
 
-fn describe_built_in(name: &str, entries: &[Entry]) -> Option<Value> {
+fn describe_built_in(name: &str, entries: &[CoverageEntry]) -> Option<Value> {
     let named: Vec<_> =
         entries.iter().filter(|entry| entry.name == name || entry.v4_name == Some(name)).collect();
     let first = named.first()?;
@@ -118,7 +118,7 @@ fn describe_built_in(name: &str, entries: &[Entry]) -> Option<Value> {
     )
 }
 
-fn describe_namespace(name: &str, entries: &[Entry]) -> Option<Value> {
+fn describe_namespace(name: &str, entries: &[CoverageEntry]) -> Option<Value> {
     let first = entries.first()?;
     let is_uniform = entries.iter().all(|entry| status_of(entry) == status_of(first));
     let status = if is_uniform { status_of(first) } else { SupportStatus::Partial };

@@ -1,6 +1,6 @@
 //! The topics that coverage is reported under, and the support status of each built-in.
 
-use pineforge_transpiler::coverage::Entry;
+use pineforge_transpiler::coverage::CoverageEntry;
 use serde::Serialize;
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
@@ -101,7 +101,7 @@ pub const TOPICS: [Topic; 20] = [
     ),
 ];
 
-pub fn topic_of(entry: &Entry) -> &'static str {
+pub fn topic_of(entry: &CoverageEntry) -> &'static str {
     let mut parts = entry.name.split('.');
     match (parts.next().unwrap_or_default(), parts.next(), entry.topic) {
         ("strategy", Some("risk" | "direction"), _) => "strategy_risk",
@@ -171,7 +171,7 @@ const NEEDS_DATA_PREFIXES: [&str; 22] = [
     "syminfo.target_price_",
 ];
 
-pub fn status_of(entry: &Entry) -> SupportStatus {
+pub fn status_of(entry: &CoverageEntry) -> SupportStatus {
     let has_prefix = |prefix: &&str| entry.name.starts_with(prefix);
     if UNSUPPORTED_PREFIXES.iter().any(has_prefix) {
         SupportStatus::Unsupported

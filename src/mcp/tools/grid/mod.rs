@@ -102,7 +102,7 @@ impl GridArgs {
             axes.push(ParameterAxis::setting(interface, &name, AxisValues::one(text))?);
         }
         for (key, given) in &self.inputs {
-            let step = interface.inputs[inputs::find(&interface.inputs, key)?].step;
+            let step = interface.inputs[inputs::find_slot(&interface.inputs, key)?].step;
             axes.push(ParameterAxis::input(interface, key, values("inputs", key, given, step)?)?);
         }
         for (name, given) in &self.overrides {

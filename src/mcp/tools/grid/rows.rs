@@ -57,7 +57,7 @@ fn success_row<'a>(standings: &Standings, leader: &'a RankedResult, with_trades:
         "ok": true,
         "inputs": inputs,
         "overrides": overrides,
-        "sort_value": sweep::objective(standings, leader),
+        "sort_value": sweep::objective_value(standings, leader),
         "account": figures["account"],
         "summary": figures["summary"],
         "applied_inputs": inputs,

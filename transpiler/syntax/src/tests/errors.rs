@@ -1,3 +1,5 @@
+//! Snapshots of the messages for syntax errors.
+
 use insta::assert_snapshot;
 
 use super::cases;

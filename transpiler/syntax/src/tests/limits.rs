@@ -1,6 +1,8 @@
+//! Tests of the limits on depth, size and the number of errors.
+
 use crate::{MAX_DEPTH, MAX_ERRORS, MAX_SOURCE_BYTES, parse};
 
-/// Each way to nest, `levels` times over.
+/// Returns a script for each kind of nesting, nested `levels` deep.
 fn nestings(levels: usize) -> Vec<String> {
     let nest = |open: &str, close: &str| format!("{}a{}", open.repeat(levels), close.repeat(levels));
     vec![
@@ -24,11 +26,11 @@ fn first_message(source: &str) -> String {
 #[test]
 fn the_depth_limit_is_exact() {
     // The statement and the innermost name are levels too.
-    let most = MAX_DEPTH as usize - 2;
-    for source in nestings(most) {
+    let max_levels = MAX_DEPTH as usize - 2;
+    for source in nestings(max_levels) {
         assert!(parse(&source).is_ok(), "{source}");
     }
-    for source in nestings(most + 1).into_iter().chain(nestings(20_000)) {
+    for source in nestings(max_levels + 1).into_iter().chain(nestings(20_000)) {
         assert!(first_message(&source).contains("nested deeper"), "{source}");
     }
 }
@@ -44,7 +46,7 @@ fn blocks_count_towards_the_depth() {
 }
 
 #[test]
-fn what_does_not_nest_has_no_limit() {
+fn flat_code_has_no_depth_limit() {
     assert!(parse(&format!("if a\n\ta{}", "\nelse if a\n\ta".repeat(5_000))).is_ok());
     assert!(parse(&format!("{}a{}", "(".repeat(5_000), ")".repeat(5_000))).is_ok());
     assert!(parse(&"a < a, ".repeat(5_000)).is_ok());

@@ -1,4 +1,4 @@
-//! Each snapshot shows some Pine above its tokens, its tree or its errors.
+//! Tests of the parser. Each snapshot shows some Pine above its tokens, its tree or its errors.
 
 mod errors;
 mod limits;
@@ -7,7 +7,7 @@ mod print;
 mod tokens;
 mod trees;
 
-/// Each source above what `show` makes of it, with invisible characters spelled out.
+/// Formats each source above the output of `show`, with invisible characters made visible.
 fn cases(sources: &[&str], show: fn(&str) -> String) -> String {
     let case = |source: &&str| {
         let visible =

@@ -1,3 +1,5 @@
+//! Tests that randomly damaged scripts never make the parser panic, or give a span outside the text.
+
 use fastrand::Rng;
 
 use super::trees::{DECLARATIONS, DEFINITIONS, EXPRESSIONS, FREE_NAMES, STRUCTURES};

@@ -1,4 +1,4 @@
-//! A tree as text, with every grouping made explicit.
+//! Prints a syntax tree as text, with every grouping made explicit.
 
 use crate::ast::*;
 
@@ -18,7 +18,7 @@ fn flag(set: bool, word: &str) -> Option<String> {
     set.then(|| word.into())
 }
 
-fn block(body: &Block) -> String {
+fn block(body: &StatementBlock) -> String {
     format!("{{ {} }}", join(body, statement, "; "))
 }
 
@@ -47,10 +47,10 @@ fn type_arguments(types: &[TypeName]) -> String {
 fn statement(statement: &Statement) -> String {
     match &statement.kind {
         StatementKind::Expr(value) => expr(value),
-        StatementKind::Declare(it) => words([
-            flag(it.exported, "Export"),
-            Some(format!("{:?}", it.persistence)),
-            Some(variable(it.qualifier, it.ty.as_ref(), &it.name, Some(&it.value))),
+        StatementKind::Declare(node) => words([
+            flag(node.exported, "Export"),
+            Some(format!("{:?}", node.persistence)),
+            Some(variable(node.qualifier, node.ty.as_ref(), &node.name, Some(&node.value))),
         ]),
         StatementKind::Destructure { names, value } => {
             format!("Destructure [{}] = {}", join(names, |name| name.text.clone(), ", "), expr(value))
@@ -65,38 +65,40 @@ fn statement(statement: &Statement) -> String {
         StatementKind::Once { condition, body } => {
             words([Some("Once".into()), condition.as_ref().map(expr), Some(block(body))])
         }
-        StatementKind::Function(it) => {
-            let parameter =
-                |it: &Parameter| variable(it.qualifier, it.ty.as_ref(), &it.name, it.default.as_ref());
+        StatementKind::Function(node) => {
+            let parameter = |node: &Parameter| {
+                variable(node.qualifier, node.ty.as_ref(), &node.name, node.default.as_ref())
+            };
             words([
-                flag(it.exported, "Export"),
-                Some(if it.method { "Method" } else { "Function" }.into()),
-                Some(format!("{}({})", it.name.text, join(&it.parameters, parameter, ", "))),
-                Some(block(&it.body)),
+                flag(node.exported, "Export"),
+                Some(if node.method { "Method" } else { "Function" }.into()),
+                Some(format!("{}({})", node.name.text, join(&node.parameters, parameter, ", "))),
+                Some(block(&node.body)),
             ])
         }
-        StatementKind::Type(it) => {
-            let field = |it: &Field| {
+        StatementKind::Type(node) => {
+            let field = |node: &Field| {
                 words([
-                    flag(it.varip, "Varip"),
-                    Some(variable(None, Some(&it.ty), &it.name, it.default.as_ref())),
+                    flag(node.varip, "Varip"),
+                    Some(variable(None, Some(&node.ty), &node.name, node.default.as_ref())),
                 ])
             };
-            let fields = join(&it.fields, field, "; ");
-            words([flag(it.exported, "Export"), Some(format!("Type {} {{ {fields} }}", it.name.text))])
+            let fields = join(&node.fields, field, "; ");
+            words([flag(node.exported, "Export"), Some(format!("Type {} {{ {fields} }}", node.name.text))])
         }
-        StatementKind::Enum(it) => {
-            let members = join(&it.members, |(name, title)| variable(None, None, name, title.as_ref()), "; ");
-            words([flag(it.exported, "Export"), Some(format!("Enum {} {{ {members} }}", it.name.text))])
+        StatementKind::Enum(node) => {
+            let members =
+                join(&node.members, |(name, title)| variable(None, None, name, title.as_ref()), "; ");
+            words([flag(node.exported, "Export"), Some(format!("Enum {} {{ {members} }}", node.name.text))])
         }
-        StatementKind::Import(it) => words([
-            Some(format!("Import {} {} {}", it.author, it.name, it.version)),
-            it.alias.as_ref().map(|alias| format!("as {}", alias.text)),
+        StatementKind::Import(node) => words([
+            Some(format!("Import {} {} {}", node.author, node.name, node.version)),
+            node.alias.as_ref().map(|alias| format!("as {}", alias.text)),
         ]),
     }
 }
 
-fn branches(branches: &[(Expr, Block)], otherwise: Option<&Block>) -> String {
+fn branches(branches: &[(Expr, StatementBlock)], otherwise: Option<&StatementBlock>) -> String {
     words([
         Some(join(branches, |(condition, body)| format!("{} {}", expr(condition), block(body)), " | ")),
         otherwise.map(|body| format!("| otherwise {}", block(body))),
@@ -113,8 +115,8 @@ fn expr(value: &Expr) -> String {
         ExprKind::Name(name) => name.clone(),
         ExprKind::Member { object, name } => format!("{}.{}", expr(object), name.text),
         ExprKind::Call { callee, type_arguments: types, arguments } => {
-            let argument = |it: &Argument| {
-                words([it.name.as_ref().map(|name| format!("{} =", name.text)), Some(expr(&it.value))])
+            let argument = |node: &Argument| {
+                words([node.name.as_ref().map(|name| format!("{} =", name.text)), Some(expr(&node.value))])
             };
             format!("{}{}({})", expr(callee), type_arguments(types), join(arguments, argument, ", "))
         }

@@ -1,12 +1,14 @@
+//! Tests of the tokens that reach the grammar.
+
 use insta::assert_snapshot;
 
 use super::cases;
-use crate::token::{Kind, Token};
+use crate::token::{Token, TokenKind};
 use crate::{contextual, layout, token};
 
 fn tokens(source: &str) -> String {
     let show = |token: &Token| match token.kind {
-        Kind::Name | Kind::Int => token.text(source).into(),
+        TokenKind::Name | TokenKind::Int => token.text(source).into(),
         kind => format!("{kind:?}"),
     };
     let tokens = contextual::mark(source, &layout::arrange(source, token::lex(source)));

@@ -1,7 +1,9 @@
+//! Tests of the syntax trees of valid scripts.
+
 use insta::assert_snapshot;
 
 use super::{cases, print};
-use crate::ast::{ExprKind, Span, StatementKind};
+use crate::ast::{ByteSpan, ExprKind, StatementKind};
 use crate::parse;
 
 pub const EXPRESSIONS: &[&str] = &[
@@ -76,7 +78,7 @@ fn a_script_may_be_empty() {
 #[test]
 fn spans_are_bytes_of_the_text_as_given() {
     let source = "\u{feff}// é\r\nvar x = (a + b) * f() // c\r\n\r\ntype T\r\n\tint n\r\n\r\nif x\r\n\ty\r\n// end\r\n";
-    let text = |span: Span| &source[span.start as usize..span.end as usize];
+    let text = |span: ByteSpan| &source[span.start as usize..span.end as usize];
     let statements = parse(source).unwrap().statements;
     let texts: Vec<_> = statements.iter().map(|statement| text(statement.span)).collect();
     assert_eq!(texts, ["var x = (a + b) * f()", "type T\r\n\tint n", "if x\r\n\ty"]);

@@ -1,6 +1,6 @@
 //! Measures how well a file's times fit a market's trading hours.
 
-use pineforge_runtime::market::{Bar, Calendar, Instrument, Session, Timeframe};
+use pineforge_runtime::market::{Bar, Calendar, Instrument, Timeframe, TradingSession};
 use pineforge_runtime::time::civil::{self, DAY, HOUR};
 
 use super::clock::{LocalClock, WrittenZone};
@@ -135,7 +135,7 @@ impl TimeEvidence<'_> {
         let instant = |time: i64| clock.as_ref().map_or(time, |clock| clock.instant(time));
         let runs = recent.iter().map(|run| BarRun { first: instant(run.first), last: instant(run.last) });
         let mut runs: Vec<BarRun> = runs.collect();
-        let extended = extended.and_then(|hours| Session::parse(hours, false).ok());
+        let extended = extended.and_then(|hours| TradingSession::parse(hours, false).ok());
         let all_day = extended.clone().map(|session| Calendar::of_session(session, calendar.zone().clone()));
         let closed_by = [calendar]
             .into_iter()

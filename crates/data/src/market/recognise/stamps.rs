@@ -8,7 +8,7 @@ use super::hours::BarRun;
 /// open, and have one at its close.
 pub fn are_stamped_at_close(runs: &[BarRun], step: i64, calendar: &Calendar) -> bool {
     let is_late = |run: &&BarRun| {
-        let (first, last) = (calendar.stretch(run.first - 1), run.last);
+        let (first, last) = (calendar.span_at(run.first - 1), run.last);
         first.is_open
             && run.first - first.from <= step
             && !calendar.is_open(first.from - 1)
@@ -32,7 +32,7 @@ pub fn closing_days(bars: &[Bar], calendar: &Calendar) -> Option<Vec<i64>> {
 
 /// The open of the intraday bar that closes at `close`. A session's first bar may be short.
 pub fn open_time(close: i64, step: i64, calendar: &Calendar) -> i64 {
-    let stretch = calendar.extended_stretch(close - 1);
+    let stretch = calendar.extended_span_at(close - 1);
     if stretch.is_open { stretch.from.max(close - step) } else { close - step }
 }
 

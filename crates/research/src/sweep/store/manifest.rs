@@ -56,7 +56,7 @@ impl Manifest {
             version: VERSION,
             complete: false,
             shard: standings.shard,
-            engine: spec.script.engine()?,
+            engine: spec.script.engine_version()?,
             script_sha256,
             libraries_sha256,
             options_sha256: spec.digest(spec.job.limits),

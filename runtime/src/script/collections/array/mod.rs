@@ -1,5 +1,5 @@
-//! `array.*`. The common calls try the slot directly, and leave slices, na, rollback and errors
-//! to a slower path.
+//! `array.*`. The common calls have a fast path that reads the heap's slot directly. Slices, na, rollback and
+//! errors take a slow path.
 
 mod order;
 pub mod signed;
@@ -11,8 +11,8 @@ use std::ops::Range;
 pub use order::*;
 pub use statistics::*;
 
-use super::index::{self, Negative};
-use crate::base::heap::slot::{READ_ONLY, Shape, Slice};
+use super::index::{self, NegativeIndex};
+use crate::base::heap::slot::{ArraySlice, READ_ONLY, SlotShape};
 use crate::base::heap::{Heap, MAX_CHARACTERS, check_elements};
 use crate::base::value::{Array, Str, Value};
 use crate::script::context::Context;
@@ -32,6 +32,7 @@ pub fn from_numbers(numbers: &[f64], cx: &mut Context) -> Array {
 }
 
 pub fn copy(array: Array, cx: &mut Context) -> Array {
+    // This fails if the array is na.
     cx.heap.items(array, "array.copy");
     Array(cx.heap.shallow_copy(array.0))
 }
@@ -39,51 +40,51 @@ pub fn copy(array: Array, cx: &mut Context) -> Array {
 #[inline]
 pub fn size(array: Array, cx: &mut Context) -> f64 {
     let size = match cx.heap.slots.get(array.0 as usize) {
-        Some(slot) if matches!(slot.shape, Shape::Array) => slot.items.size(),
+        Some(slot) if matches!(slot.shape, SlotShape::Array) => slot.items.size(),
         _ => cx.heap.items(array, "array.size").len(),
     };
     index::to_number(size)
 }
 
 pub fn get(array: Array, index: f64, cx: &mut Context) -> Value {
-    try_get(&cx.heap, array, index).unwrap_or_else(|| get_slowly(array, index, Negative::Fails, cx))
+    try_get(&cx.heap, array, index).unwrap_or_else(|| get_slow_path(array, index, NegativeIndex::Fails, cx))
 }
 
 pub fn set(array: Array, index: f64, value: Value, cx: &mut Context) {
-    match try_place(&mut cx.heap, array, index) {
+    match try_get_mut(&mut cx.heap, array, index) {
         Some(place) => *place = value,
-        None => set_slowly(array, index, value, Negative::Fails, cx),
+        None => set_slow_path(array, index, value, NegativeIndex::Fails, cx),
     }
 }
 
 pub fn insert(array: Array, index: f64, value: Value, cx: &mut Context) {
-    insert_at(array, index, value, Negative::Fails, cx);
+    insert_at(array, index, value, NegativeIndex::Fails, cx);
 }
 
 pub fn remove(array: Array, index: f64, cx: &mut Context) -> Value {
-    remove_at(array, index, Negative::Fails, cx)
+    remove_at(array, index, NegativeIndex::Fails, cx)
 }
 
 pub fn push(array: Array, value: Value, cx: &mut Context) {
-    if !cx.heap.ready(array.0).is_some_and(|slot| slot.items.try_push(value)) {
-        add_at(End::Last, array, value, "array.push", cx);
+    if !cx.heap.try_writable(array.0).is_some_and(|slot| slot.items.try_push(value)) {
+        add_at_end(ArrayEnd::Last, array, value, "array.push", cx);
     }
 }
 
 pub fn unshift(array: Array, value: Value, cx: &mut Context) {
-    if !cx.heap.ready(array.0).is_some_and(|slot| slot.items.try_unshift(value)) {
-        add_at(End::First, array, value, "array.unshift", cx);
+    if !cx.heap.try_writable(array.0).is_some_and(|slot| slot.items.try_unshift(value)) {
+        add_at_end(ArrayEnd::First, array, value, "array.unshift", cx);
     }
 }
 
 pub fn pop(array: Array, cx: &mut Context) -> Value {
-    let popped = cx.heap.ready(array.0).and_then(|slot| slot.items.pop());
-    popped.unwrap_or_else(|| take_from(End::Last, array, "array.pop", cx))
+    let popped = cx.heap.try_writable(array.0).and_then(|slot| slot.items.pop());
+    popped.unwrap_or_else(|| take_from_end(ArrayEnd::Last, array, "array.pop", cx))
 }
 
 pub fn shift(array: Array, cx: &mut Context) -> Value {
-    let shifted = cx.heap.ready(array.0).and_then(|slot| slot.items.shift());
-    shifted.unwrap_or_else(|| take_from(End::First, array, "array.shift", cx))
+    let shifted = cx.heap.try_writable(array.0).and_then(|slot| slot.items.shift());
+    shifted.unwrap_or_else(|| take_from_end(ArrayEnd::First, array, "array.shift", cx))
 }
 
 pub fn first(array: Array, cx: &mut Context) -> Value {
@@ -110,7 +111,7 @@ pub fn concat(array: Array, other: Array, cx: &mut Context) -> Array {
 
 pub fn fill(array: Array, value: Value, from: f64, to: f64, cx: &mut Context) {
     let items = cx.heap.items_mut(array, "array.fill");
-    let range = part(from, to, items.len(), "array.fill");
+    let range = checked_range(from, to, items.len(), "array.fill");
     items[range].fill(value);
 }
 
@@ -118,7 +119,7 @@ pub fn reverse(array: Array, cx: &mut Context) {
     cx.heap.items_mut(array, "array.reverse").reverse();
 }
 
-/// `write_number` spells the items, unless they are strings.
+/// `array.join`. `write_number` formats each element of an array of numbers, and is `None` for strings.
 pub fn join(
     array: Array,
     separator: Str,
@@ -134,7 +135,7 @@ pub fn join(
             Some(write) => write(&mut joined, item.into()),
             None => joined.push_str(cx.heap.text(item.into())),
         }
-        // No character takes more bytes than this, so interning is sure to refuse the string.
+        // One UTF-16 unit takes at most 3 bytes, so this string is too long already, and interning will fail.
         if joined.len() > 3 * MAX_CHARACTERS {
             break;
         }
@@ -144,21 +145,21 @@ pub fn join(
 
 pub fn slice(array: Array, from: f64, to: f64, cx: &mut Context) -> Array {
     let heap = &mut cx.heap;
-    let range = part(from, to, heap.items(array, "array.slice").len(), "array.slice");
+    let range = checked_range(from, to, heap.items(array, "array.slice").len(), "array.slice");
     let read_only = heap.slots[array.0 as usize].saved_in == READ_ONLY;
-    let parent = heap.source(array.0);
+    let parent = heap.resolve_snapshot(array.0);
     let (root, offset) = match heap.slots[parent as usize].shape {
-        Shape::Slice(outer) => (outer.root, outer.from),
+        SlotShape::Slice(outer) => (outer.root, outer.from),
         _ => (parent, 0),
     };
-    let slice = Slice { root, parent, from: offset + range.start as u32, size: range.len() as u32 };
-    Array(heap.allocate_view(Shape::Slice(slice), read_only))
+    let slice = ArraySlice { root, parent, from: offset + range.start as u32, size: range.len() as u32 };
+    Array(heap.allocate_view(SlotShape::Slice(slice), read_only))
 }
 
-/// The elements from an existing index up to another, where na means that end.
-fn part(from: f64, to: f64, size: usize, function: &str) -> Range<usize> {
-    let from = index::element(index::whole(from).unwrap_or(0), size, Negative::Fails, function);
-    let to = index::whole(to).map_or(size, |to| index::boundary(to, size, Negative::Fails, function));
+/// The range `from..to`, where `from` must be an existing index. An na bound means that end of the array.
+fn checked_range(from: f64, to: f64, size: usize, function: &str) -> Range<usize> {
+    let from = index::element(index::whole(from).unwrap_or(0), size, NegativeIndex::Fails, function);
+    let to = index::whole(to).map_or(size, |to| index::boundary(to, size, NegativeIndex::Fails, function));
     if from > to {
         fail!("{function}: the start index {from} is after the end index {to}");
     }
@@ -171,33 +172,33 @@ fn try_get(heap: &Heap, array: Array, index: f64) -> Option<Value> {
 }
 
 #[inline]
-fn try_place(heap: &mut Heap, array: Array, index: f64) -> Option<&mut Value> {
-    heap.ready(array.0)?.items.at_mut(index::natural(index)?)
+fn try_get_mut(heap: &mut Heap, array: Array, index: f64) -> Option<&mut Value> {
+    heap.try_writable(array.0)?.items.at_mut(index::natural(index)?)
 }
 
 #[inline(never)]
-fn get_slowly(array: Array, index: f64, negative: Negative, cx: &mut Context) -> Value {
+fn get_slow_path(array: Array, index: f64, negative: NegativeIndex, cx: &mut Context) -> Value {
     let items = cx.heap.items(array, "array.get");
     index::whole(index)
         .map_or(Value::NA, |index| items[index::element(index, items.len(), negative, "array.get")])
 }
 
 #[inline(never)]
-fn set_slowly(array: Array, index: f64, value: Value, negative: Negative, cx: &mut Context) {
+fn set_slow_path(array: Array, index: f64, value: Value, negative: NegativeIndex, cx: &mut Context) {
     let items = cx.heap.items_mut(array, "array.set");
     if let Some(index) = index::whole(index) {
         items[index::element(index, items.len(), negative, "array.set")] = value;
     }
 }
 
-fn insert_at(array: Array, index: f64, value: Value, negative: Negative, cx: &mut Context) {
+fn insert_at(array: Array, index: f64, value: Value, negative: NegativeIndex, cx: &mut Context) {
     const NAME: &str = "array.insert";
     let size = cx.heap.items(array, NAME).len();
     let index = index::whole(index).map_or(size, |index| index::boundary(index, size, negative, NAME));
     cx.heap.insert_items(array, index, &[value], NAME);
 }
 
-fn remove_at(array: Array, index: f64, negative: Negative, cx: &mut Context) -> Value {
+fn remove_at(array: Array, index: f64, negative: NegativeIndex, cx: &mut Context) -> Value {
     const NAME: &str = "array.remove";
     let items = cx.heap.items(array, NAME);
     let Some(index) = index::whole(index) else { return Value::NA };
@@ -208,22 +209,22 @@ fn remove_at(array: Array, index: f64, negative: Negative, cx: &mut Context) -> 
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum End {
+enum ArrayEnd {
     First,
     Last,
 }
 
 #[inline(never)]
-fn add_at(end: End, array: Array, value: Value, function: &str, cx: &mut Context) {
-    let index = if end == End::First { 0 } else { cx.heap.items(array, function).len() };
+fn add_at_end(end: ArrayEnd, array: Array, value: Value, function: &str, cx: &mut Context) {
+    let index = if end == ArrayEnd::First { 0 } else { cx.heap.items(array, function).len() };
     cx.heap.insert_items(array, index, &[value], function);
 }
 
 #[inline(never)]
-fn take_from(end: End, array: Array, function: &str, cx: &mut Context) -> Value {
+fn take_from_end(end: ArrayEnd, array: Array, function: &str, cx: &mut Context) -> Value {
     let items = cx.heap.items(array, function);
     let last = items.len().checked_sub(1).unwrap_or_else(|| fail_empty(function));
-    let index = if end == End::First { 0 } else { last };
+    let index = if end == ArrayEnd::First { 0 } else { last };
     let value = items[index];
     cx.heap.remove_items(array, index..index + 1, function);
     value

@@ -1,18 +1,18 @@
 //! The calls whose index, since v6, counts from the end when it is negative.
 
-use super::{get_slowly, insert_at, remove_at, set_slowly, try_get, try_place};
+use super::{get_slow_path, insert_at, remove_at, set_slow_path, try_get, try_get_mut};
 use crate::base::value::{Array, Value};
-use crate::script::collections::index::Negative::FromEnd;
+use crate::script::collections::index::NegativeIndex::FromEnd;
 use crate::script::context::Context;
 
 pub fn get(array: Array, index: f64, cx: &mut Context) -> Value {
-    try_get(&cx.heap, array, index).unwrap_or_else(|| get_slowly(array, index, FromEnd, cx))
+    try_get(&cx.heap, array, index).unwrap_or_else(|| get_slow_path(array, index, FromEnd, cx))
 }
 
 pub fn set(array: Array, index: f64, value: Value, cx: &mut Context) {
-    match try_place(&mut cx.heap, array, index) {
+    match try_get_mut(&mut cx.heap, array, index) {
         Some(place) => *place = value,
-        None => set_slowly(array, index, value, FromEnd, cx),
+        None => set_slow_path(array, index, value, FromEnd, cx),
     }
 }
 

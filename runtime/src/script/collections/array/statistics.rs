@@ -1,13 +1,13 @@
-//! Statistics of arrays. Only the percentiles give na a place.
+//! Statistics of arrays. They skip na elements, except for the percentiles, in which na elements count.
 
 use crate::base::ops;
-use crate::base::value::{Array, Kind, NA, Value};
-use crate::script::collections::index::{self, Negative, to_number};
-use crate::script::collections::summary::{self, numbers, select};
+use crate::base::value::{Array, NA, Value, ValueKind};
+use crate::script::collections::index::{self, NegativeIndex, to_number};
+use crate::script::collections::summary::{self, numbers, select_nth};
 use crate::script::context::Context;
 
 pub fn sum(array: Array, cx: &mut Context) -> f64 {
-    summary::total(cx.heap.items(array, "array.sum")).0
+    summary::sum_and_count(cx.heap.items(array, "array.sum")).0
 }
 
 pub fn avg(array: Array, cx: &mut Context) -> f64 {
@@ -18,7 +18,7 @@ pub fn min(array: Array, nth: f64, cx: &mut Context) -> f64 {
     if nth == 0.0 {
         summary::min(cx.heap.items(array, "array.min"))
     } else {
-        ranked(array, nth, 1.0, "array.min", cx)
+        nth_extreme(array, nth, 1.0, "array.min", cx)
     }
 }
 
@@ -26,16 +26,16 @@ pub fn max(array: Array, nth: f64, cx: &mut Context) -> f64 {
     if nth == 0.0 {
         summary::max(cx.heap.items(array, "array.max"))
     } else {
-        ranked(array, nth, -1.0, "array.max", cx)
+        nth_extreme(array, nth, -1.0, "array.max", cx)
     }
 }
 
 /// The `nth` smallest number or, with a negative `sign`, the `nth` largest.
-fn ranked(array: Array, nth: f64, sign: f64, function: &str, cx: &mut Context) -> f64 {
+fn nth_extreme(array: Array, nth: f64, sign: f64, function: &str, cx: &mut Context) -> f64 {
     let rank = index::count(nth, function, "nth");
     cx.heap.with_scratch(|heap, scratch| {
         scratch.extend(numbers(heap.items(array, function)).map(|number| Value::from(sign * number)));
-        sign * select(scratch, rank)
+        sign * select_nth(scratch, rank)
     })
 }
 
@@ -60,7 +60,7 @@ pub fn stdev(array: Array, biased: bool, cx: &mut Context) -> f64 {
     variance_of(cx.heap.items(array, "array.stdev"), biased).sqrt()
 }
 
-/// The one-pass formula, whose rounding TradingView's results show.
+/// The variance by the one-pass sum-of-squares formula, whose rounding errors TradingView's results show.
 fn variance_of(items: &[Value], biased: bool) -> f64 {
     let (sum, squares, count) = numbers(items)
         .fold((0.0, 0.0, 0.0), |(sum, squares, count), x| (sum + x, squares + x * x, count + 1.0));
@@ -110,7 +110,7 @@ pub fn percentrank(array: Array, index: f64, cx: &mut Context) -> f64 {
     const NAME: &str = "array.percentrank";
     let items = cx.heap.items(array, NAME);
     let Some(index) = index::whole(index).filter(|_| !items.is_empty()) else { return NA };
-    let item = f64::from(items[index::element(index, items.len(), Negative::Fails, NAME)]);
+    let item = f64::from(items[index::element(index, items.len(), NegativeIndex::Fails, NAME)]);
     if ops::is_na(item) {
         return NA;
     }
@@ -121,7 +121,7 @@ pub fn percentrank(array: Array, index: f64, cx: &mut Context) -> f64 {
 pub fn percentile_nearest_rank(array: Array, percentage: f64, cx: &mut Context) -> f64 {
     percentile(array, percentage, "array.percentile_nearest_rank", cx, |items, size| {
         // `max` turns an na percentage into the first rank.
-        select(items, (percentage * size / 100.0).ceil().max(1.0).min(size) as usize - 1)
+        select_nth(items, (percentage * size / 100.0).ceil().max(1.0).min(size) as usize - 1)
     })
 }
 
@@ -130,16 +130,16 @@ pub fn percentile_linear_interpolation(array: Array, percentage: f64, cx: &mut C
         let position = (size * percentage / 100.0 + 0.5).clamp(1.0, size);
         let (rank, fraction) = (position as usize, position - position.floor());
         if fraction == 0.0 {
-            select(items, rank - 1)
+            select_nth(items, rank - 1)
         } else if fraction.is_nan() || items.iter().any(|item| item.is_na()) {
             NA
         } else {
-            select(items, rank - 1) * (1.0 - fraction) + select(&mut items[rank..], 0) * fraction
+            select_nth(items, rank - 1) * (1.0 - fraction) + select_nth(&mut items[rank..], 0) * fraction
         }
     })
 }
 
-/// Hands `pick` a copy of the elements, of which there is at least one, and their count.
+/// Checks `percentage`, and calls `pick` with a copy of the elements and their count. An empty array gives na.
 fn percentile(
     array: Array,
     percentage: f64,
@@ -167,5 +167,5 @@ pub fn some(array: Array, cx: &mut Context) -> bool {
 }
 
 fn is_true(&item: &Value) -> bool {
-    if item.kind() == Kind::Number { ops::truthy(item.into()) } else { item.into() }
+    if item.kind() == ValueKind::Number { ops::truthy(item.into()) } else { item.into() }
 }

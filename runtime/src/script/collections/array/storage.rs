@@ -1,8 +1,8 @@
-//! Changes to an array, which for a slice reach the array that owns the elements.
+//! Changes to an array's elements. A change to a slice is made in the array that owns the elements.
 
 use std::ops::Range;
 
-use crate::base::heap::slot::Shape;
+use crate::base::heap::slot::SlotShape;
 use crate::base::heap::{Heap, check_elements};
 use crate::base::value::{Array, Value};
 
@@ -31,13 +31,14 @@ impl Heap {
     fn owner(&mut self, array: Array, function: &str) -> (u32, Range<usize>) {
         let slot = self.writable(array.0, function);
         match slot.shape {
-            Shape::Slice(slice) => (slice.root, self.span(slice, function)),
+            SlotShape::Slice(slice) => (slice.root, self.slice_range(slice, function)),
             _ => (array.0, 0..slot.items.size()),
         }
     }
 
+    /// Adds `change` to the size of the slice `id`, and of each slice that it was cut from.
     fn resize_slices(&mut self, mut id: u32, change: i32, function: &str) {
-        while let Shape::Slice(slice) = &mut self.writable(id, function).shape {
+        while let SlotShape::Slice(slice) = &mut self.writable(id, function).shape {
             slice.size = slice.size.saturating_add_signed(change);
             id = slice.parent;
         }

@@ -1,35 +1,35 @@
 //! Sums and products of matrices, added up in index order so that every machine rounds alike.
 
-use super::{build, check_size, square};
-use crate::base::heap::{Grid, Heap};
+use super::{build_matrix, check_size, square_grid};
+use crate::base::heap::{Heap, MatrixView};
 use crate::base::value::{Array, Matrix, Value};
 use crate::script::collections::index;
 use crate::script::context::Context;
 
 pub fn sum(first: Matrix, second: Matrix, cx: &mut Context) -> Matrix {
-    combine(&mut cx.heap, first, second, "matrix.sum", |a, b| a + b)
+    combine_cells(&mut cx.heap, first, second, "matrix.sum", |a, b| a + b)
 }
 
 pub fn diff(first: Matrix, second: Matrix, cx: &mut Context) -> Matrix {
-    combine(&mut cx.heap, first, second, "matrix.diff", |a, b| a - b)
+    combine_cells(&mut cx.heap, first, second, "matrix.diff", |a, b| a - b)
 }
 
 pub fn sum_scalar(matrix: Matrix, number: f64, cx: &mut Context) -> Matrix {
-    apply(&mut cx.heap, matrix, number, "matrix.sum", |a, b| a + b)
+    combine_with_scalar(&mut cx.heap, matrix, number, "matrix.sum", |a, b| a + b)
 }
 
 pub fn diff_scalar(matrix: Matrix, number: f64, cx: &mut Context) -> Matrix {
-    apply(&mut cx.heap, matrix, number, "matrix.diff", |a, b| a - b)
+    combine_with_scalar(&mut cx.heap, matrix, number, "matrix.diff", |a, b| a - b)
 }
 
 pub fn mult_scalar(matrix: Matrix, number: f64, cx: &mut Context) -> Matrix {
-    apply(&mut cx.heap, matrix, number, "matrix.mult", |a, b| a * b)
+    combine_with_scalar(&mut cx.heap, matrix, number, "matrix.mult", |a, b| a * b)
 }
 
 pub fn mult(first: Matrix, second: Matrix, cx: &mut Context) -> Matrix {
     const NAME: &str = "matrix.mult";
-    build(&mut cx.heap, |heap, cells| {
-        let (left, right) = (heap.grid(first, NAME), heap.grid(second, NAME));
+    build_matrix(&mut cx.heap, |heap, cells| {
+        let (left, right) = (heap.matrix_view(first, NAME), heap.matrix_view(second, NAME));
         if left.columns != right.rows {
             fail!("{NAME}: cannot multiply a {left} matrix by a {right} one");
         }
@@ -42,40 +42,42 @@ pub fn mult(first: Matrix, second: Matrix, cx: &mut Context) -> Matrix {
 pub fn mult_array(matrix: Matrix, array: Array, cx: &mut Context) -> Array {
     const NAME: &str = "matrix.mult";
     cx.heap.build_array(|heap, values| {
-        let (left, cells) = (heap.grid(matrix, NAME), heap.items(array, NAME));
+        let (left, cells) = (heap.matrix_view(matrix, NAME), heap.items(array, NAME));
         if left.columns != cells.len() {
             fail!("{NAME}: cannot multiply a {left} matrix by an array of size {}", cells.len());
         }
-        multiply(left, Grid { rows: cells.len(), columns: 1, cells }, values);
+        multiply(left, MatrixView { rows: cells.len(), columns: 1, cells }, values);
     })
 }
 
 pub fn pow(matrix: Matrix, power: f64, cx: &mut Context) -> Matrix {
     const NAME: &str = "matrix.pow";
     let power = index::count(power, NAME, "power");
-    build(&mut cx.heap, |heap, cells| {
-        let base = square(heap, matrix, NAME);
+    build_matrix(&mut cx.heap, |heap, cells| {
+        let base = square_grid(heap, matrix, NAME);
         let Some(highest_bit) = power.checked_ilog2() else {
             let on_diagonal = |cell| cell % (base.rows + 1) == 0;
             cells.extend((0..base.cells.len()).map(|cell| Value::from(f64::from(on_diagonal(cell)))));
             return (base.rows, base.columns);
         };
         cells.extend_from_slice(base.cells);
+        // Exponentiation by squaring, from the highest bit of the power down.
         for bit in (0..highest_bit).rev() {
-            let so_far = Grid { cells: &std::mem::take(cells), ..base };
-            multiply(so_far, so_far, cells);
+            let product = MatrixView { cells: &std::mem::take(cells), ..base };
+            multiply(product, product, cells);
             if power >> bit & 1 == 1 {
-                multiply(Grid { cells: &std::mem::take(cells), ..base }, base, cells);
+                multiply(MatrixView { cells: &std::mem::take(cells), ..base }, base, cells);
             }
         }
         (base.rows, base.columns)
     })
 }
 
+/// The Kronecker product.
 pub fn kron(first: Matrix, second: Matrix, cx: &mut Context) -> Matrix {
     const NAME: &str = "matrix.kron";
-    build(&mut cx.heap, |heap, cells| {
-        let (outer, inner) = (heap.grid(first, NAME), heap.grid(second, NAME));
+    build_matrix(&mut cx.heap, |heap, cells| {
+        let (outer, inner) = (heap.matrix_view(first, NAME), heap.matrix_view(second, NAME));
         let (rows, columns) = (outer.rows * inner.rows, outer.columns * inner.columns);
         check_size(rows, columns, NAME);
         for row in 0..rows {
@@ -88,7 +90,7 @@ pub fn kron(first: Matrix, second: Matrix, cx: &mut Context) -> Matrix {
     })
 }
 
-fn multiply(left: Grid, right: Grid, product: &mut Vec<Value>) {
+fn multiply(left: MatrixView, right: MatrixView, product: &mut Vec<Value>) {
     product.resize(left.rows * right.columns, 0.0.into());
     for row in 0..left.rows {
         let sums = &mut product[row * right.columns..][..right.columns];
@@ -100,11 +102,17 @@ fn multiply(left: Grid, right: Grid, product: &mut Vec<Value>) {
     }
 }
 
-type Operation = fn(f64, f64) -> f64;
+type CellOperation = fn(f64, f64) -> f64;
 
-fn combine(heap: &mut Heap, first: Matrix, second: Matrix, function: &str, operation: Operation) -> Matrix {
-    build(heap, |heap, cells| {
-        let (left, right) = (heap.grid(first, function), heap.grid(second, function));
+fn combine_cells(
+    heap: &mut Heap,
+    first: Matrix,
+    second: Matrix,
+    function: &str,
+    operation: CellOperation,
+) -> Matrix {
+    build_matrix(heap, |heap, cells| {
+        let (left, right) = (heap.matrix_view(first, function), heap.matrix_view(second, function));
         if (left.rows, left.columns) != (right.rows, right.columns) {
             fail!("{function}: the matrices must have the same size, but are {left} and {right}");
         }
@@ -114,9 +122,15 @@ fn combine(heap: &mut Heap, first: Matrix, second: Matrix, function: &str, opera
     })
 }
 
-fn apply(heap: &mut Heap, matrix: Matrix, number: f64, function: &str, operation: Operation) -> Matrix {
-    build(heap, |heap, cells| {
-        let grid = heap.grid(matrix, function);
+fn combine_with_scalar(
+    heap: &mut Heap,
+    matrix: Matrix,
+    number: f64,
+    function: &str,
+    operation: CellOperation,
+) -> Matrix {
+    build_matrix(heap, |heap, cells| {
+        let grid = heap.matrix_view(matrix, function);
         cells.extend(grid.cells.iter().map(|&cell| Value::from(operation(cell.into(), number))));
         (grid.rows, grid.columns)
     })

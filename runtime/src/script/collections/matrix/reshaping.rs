@@ -2,8 +2,8 @@
 
 use super::{Axis, check_size, col, row};
 use crate::base::heap::Heap;
-use crate::base::heap::items::Items;
-use crate::base::heap::slot::Shape;
+use crate::base::heap::items::SlotItems;
+use crate::base::heap::slot::SlotShape;
 use crate::base::value::{Array, Matrix, Value};
 use crate::script::collections::SortOrder;
 use crate::script::collections::index::{self, to_number};
@@ -12,9 +12,9 @@ use crate::script::context::Context;
 pub fn add_row(matrix: Matrix, row: f64, array: Array, cx: &mut Context) {
     const NAME: &str = "matrix.add_row";
     cx.heap.with_scratch(|heap, added| {
-        let grid = heap.grid(matrix, NAME);
+        let grid = heap.matrix_view(matrix, NAME);
         let (row, rows) = (Axis::rows(grid, NAME).boundary(row), grid.rows);
-        read_line(heap, array, Axis::columns(grid, NAME), rows == 0, added);
+        read_row_or_column(heap, array, Axis::columns(grid, NAME), rows == 0, added);
         resize(heap, matrix, (rows + 1, added.len()), NAME, |cells| cells.insert(row * added.len(), added));
     });
 }
@@ -22,9 +22,10 @@ pub fn add_row(matrix: Matrix, row: f64, array: Array, cx: &mut Context) {
 pub fn add_col(matrix: Matrix, column: f64, array: Array, cx: &mut Context) {
     const NAME: &str = "matrix.add_col";
     cx.heap.with_scratch(|heap, scratch| {
-        let grid = heap.grid(matrix, NAME);
+        let grid = heap.matrix_view(matrix, NAME);
         let (column, columns) = (Axis::columns(grid, NAME).boundary(column), grid.columns);
-        read_line(heap, array, Axis::rows(grid, NAME), columns == 0, scratch);
+        read_row_or_column(heap, array, Axis::rows(grid, NAME), columns == 0, scratch);
+        // `scratch` starts with the new column, and the new matrix's cells are appended after it.
         let rows = scratch.len();
         for row in 0..rows {
             let (left, right) = grid.row(row).split_at(column);
@@ -36,8 +37,9 @@ pub fn add_col(matrix: Matrix, column: f64, array: Array, cx: &mut Context) {
     });
 }
 
-/// Reads a new row or column that runs `along` an axis. The first may have any length.
-fn read_line(heap: &Heap, array: Array, along: Axis, is_first: bool, line: &mut Vec<Value>) {
+/// Reads a new row or column, which runs `along` an axis, into `line`. An na array gives na cells. Its length
+/// must match the axis, unless it is the matrix's first row or column.
+fn read_row_or_column(heap: &Heap, array: Array, along: Axis, is_first: bool, line: &mut Vec<Value>) {
     let Axis { name, length, function, .. } = along;
     if array.is_na() {
         line.resize(length, Value::NA);
@@ -51,7 +53,7 @@ fn read_line(heap: &Heap, array: Array, along: Axis, is_first: bool, line: &mut 
 
 pub fn remove_row(matrix: Matrix, index: f64, cx: &mut Context) -> Array {
     const NAME: &str = "matrix.remove_row";
-    let grid = cx.heap.grid(matrix, NAME);
+    let grid = cx.heap.matrix_view(matrix, NAME);
     let (index, rows, columns) = (Axis::rows(grid, NAME).existing_or_last(index), grid.rows, grid.columns);
     let removed = row(matrix, to_number(index), cx);
     let span = index * columns..(index + 1) * columns;
@@ -61,10 +63,10 @@ pub fn remove_row(matrix: Matrix, index: f64, cx: &mut Context) -> Array {
 
 pub fn remove_col(matrix: Matrix, index: f64, cx: &mut Context) -> Array {
     const NAME: &str = "matrix.remove_col";
-    let index = Axis::columns(cx.heap.grid(matrix, NAME), NAME).existing_or_last(index);
+    let index = Axis::columns(cx.heap.matrix_view(matrix, NAME), NAME).existing_or_last(index);
     let removed = col(matrix, to_number(index), cx);
     cx.heap.with_scratch(|heap, kept| {
-        let grid = heap.grid(matrix, NAME);
+        let grid = heap.matrix_view(matrix, NAME);
         for row in 0..grid.rows {
             kept.extend_from_slice(&grid.row(row)[..index]);
             kept.extend_from_slice(&grid.row(row)[index + 1..]);
@@ -77,7 +79,7 @@ pub fn remove_col(matrix: Matrix, index: f64, cx: &mut Context) -> Array {
 pub fn concat(matrix: Matrix, other: Matrix, cx: &mut Context) -> Matrix {
     const NAME: &str = "matrix.concat";
     cx.heap.with_scratch(|heap, added| {
-        let (top, bottom) = (heap.grid(matrix, NAME), heap.grid(other, NAME));
+        let (top, bottom) = (heap.matrix_view(matrix, NAME), heap.matrix_view(other, NAME));
         if top.columns != bottom.columns && top.rows > 0 && bottom.rows > 0 {
             fail!("{NAME}: the matrices must have as many columns as each other, but are {top} and {bottom}");
         }
@@ -93,7 +95,7 @@ pub fn concat(matrix: Matrix, other: Matrix, cx: &mut Context) -> Matrix {
 pub fn reshape(matrix: Matrix, rows: f64, columns: f64, cx: &mut Context) {
     const NAME: &str = "matrix.reshape";
     let (rows, columns) = (index::count(rows, NAME, "rows"), index::count(columns, NAME, "columns"));
-    let grid = cx.heap.grid(matrix, NAME);
+    let grid = cx.heap.matrix_view(matrix, NAME);
     if rows.saturating_mul(columns) != grid.cells.len() {
         fail!("{NAME}: the elements of a {grid} matrix do not make a {rows}x{columns} one");
     }
@@ -106,7 +108,7 @@ pub fn reverse(matrix: Matrix, cx: &mut Context) {
 
 pub fn swap_rows(matrix: Matrix, first: f64, second: f64, cx: &mut Context) {
     const NAME: &str = "matrix.swap_rows";
-    let grid = cx.heap.grid(matrix, NAME);
+    let grid = cx.heap.matrix_view(matrix, NAME);
     let [first, second] = [first, second].map(|row| Axis::rows(grid, NAME).existing(row) * grid.columns);
     let columns = 0..grid.columns;
     let cells = &mut cx.heap.writable(matrix.0, NAME).items;
@@ -115,17 +117,17 @@ pub fn swap_rows(matrix: Matrix, first: f64, second: f64, cx: &mut Context) {
 
 pub fn swap_columns(matrix: Matrix, first: f64, second: f64, cx: &mut Context) {
     const NAME: &str = "matrix.swap_columns";
-    let grid = cx.heap.grid(matrix, NAME);
+    let grid = cx.heap.matrix_view(matrix, NAME);
     let [first, second] = [first, second].map(|column| Axis::columns(grid, NAME).existing(column));
     let width = grid.columns;
     cx.heap.writable(matrix.0, NAME).items.chunks_exact_mut(width).for_each(|row| row.swap(first, second));
 }
 
-/// `field` is the position of the field that orders objects, or else na.
+/// `matrix.sort`. `field` is the position of the field that orders objects, or else na.
 pub fn sort(matrix: Matrix, column: f64, order: SortOrder, field: f64, cx: &mut Context) {
     const NAME: &str = "matrix.sort";
     cx.heap.with_scratch(|heap, scratch| {
-        let grid = heap.grid(matrix, NAME);
+        let grid = heap.matrix_view(matrix, NAME);
         if grid.rows == 0 {
             return;
         }
@@ -144,11 +146,11 @@ fn resize(
     matrix: Matrix,
     (rows, columns): (usize, usize),
     function: &str,
-    change: impl FnOnce(&mut Items),
+    change: impl FnOnce(&mut SlotItems),
 ) {
     check_size(rows, columns, function);
     heap.grow(matrix.0, function, |slot| {
         change(&mut slot.items);
-        slot.shape = Shape::Matrix { rows, columns };
+        slot.shape = SlotShape::Matrix { rows, columns };
     });
 }

@@ -1,3 +1,5 @@
+//! Tests of `array.*`.
+
 use super::{context, error, list, read, text, value};
 use crate::base::color::Color;
 use crate::base::heap::MAX_ELEMENTS;
@@ -122,9 +124,9 @@ fn concat_and_fill_change_their_first_argument() {
 fn statistics_skip_na() {
     let cx = &mut context();
     let (a, nothing) = (list(&[4.0, NA, 1.0, 4.0, 1.0, 5.0], cx), list(&[NA], cx));
-    let plain = [array::sum, array::avg, array::range, array::median, array::mode];
-    assert_eq!(plain.map(|statistic| statistic(a, cx)), [15.0, 3.0, 4.0, 4.0, 1.0]);
-    assert!(plain.iter().all(|statistic| statistic(nothing, cx).is_nan()));
+    let statistics = [array::sum, array::avg, array::range, array::median, array::mode];
+    assert_eq!(statistics.map(|statistic| statistic(a, cx)), [15.0, 3.0, 4.0, 4.0, 1.0]);
+    assert!(statistics.iter().all(|statistic| statistic(nothing, cx).is_nan()));
     assert_eq!(
         [0.0, 2.0].map(|nth| [array::min(a, nth, cx), array::max(a, nth, cx)]),
         [[1.0, 5.0], [4.0, 4.0]]
@@ -145,7 +147,7 @@ fn covariance_uses_complete_pairs() {
 }
 
 #[test]
-fn percentiles_and_ranks() {
+fn percentiles_interpolate_and_count_na() {
     let cx = &mut context();
     let a = list(&[40.0, 10.0, 30.0, 20.0], cx);
     let percentages = [0.0, 25.0, 50.0, 62.5, 100.0];
@@ -157,10 +159,10 @@ fn percentiles_and_ranks() {
     assert!(error(|| array::percentile_nearest_rank(a, 101.0, cx)).contains("from 0 to 100"));
     assert_eq!(array::percentile_nearest_rank(a, NA, cx), 10.0);
     assert!(array::percentile_linear_interpolation(a, NA, cx).is_nan());
-    let holed = list(&[NA, 2.0, 1.0], cx);
-    assert_eq!(array::percentile_nearest_rank(holed, 50.0, cx), 2.0);
-    assert_eq!([0.0, 50.0].map(|p| array::percentile_linear_interpolation(holed, p, cx)), [1.0, 2.0]);
-    assert!(array::percentile_linear_interpolation(holed, 30.0, cx).is_nan());
+    let with_na = list(&[NA, 2.0, 1.0], cx);
+    assert_eq!(array::percentile_nearest_rank(with_na, 50.0, cx), 2.0);
+    assert_eq!([0.0, 50.0].map(|p| array::percentile_linear_interpolation(with_na, p, cx)), [1.0, 2.0]);
+    assert!(array::percentile_linear_interpolation(with_na, 30.0, cx).is_nan());
     assert_eq!(array::percentrank(list(&[1.0, 1.0 + 1e-11, 2.0], cx), 0.0, cx), 50.0);
 }
 

@@ -1,3 +1,5 @@
+//! Tests of how long values live: interning, snapshots, copies, garbage collection and rollback.
+
 use super::{collect, context, error, list, read, text, value};
 use crate::base::heap::{Heap, MAX_CHARACTERS, escape_rollback, snapshot};
 use crate::base::value::{Array, NA, Object, Str, Value};

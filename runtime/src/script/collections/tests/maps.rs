@@ -1,3 +1,5 @@
+//! Tests of `map.*`.
+
 use super::{context, error, read, text, value};
 use crate::base::value::{Map, NA, Str, Value};
 use crate::script::collections::map;

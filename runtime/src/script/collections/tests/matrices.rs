@@ -1,3 +1,5 @@
+//! Tests of `matrix.*`.
+
 use super::{context, error, list, read, value};
 use crate::base::value::{Array, Matrix, NA, Value};
 use crate::script::collections::SortOrder;
@@ -20,7 +22,7 @@ fn random(rows: usize, columns: usize, rng: &mut fastrand::Rng, cx: &mut Context
 }
 
 fn cells(m: Matrix, cx: &Context) -> Vec<f64> {
-    cx.heap.grid(m, "test").cells.iter().map(|cell| cell.get()).collect()
+    cx.heap.matrix_view(m, "test").cells.iter().map(|cell| cell.get()).collect()
 }
 
 #[track_caller]
@@ -51,7 +53,7 @@ fn cells_are_checked_on_both_axes() {
 }
 
 #[test]
-fn rows_and_columns_come_and_go() {
+fn rows_and_columns_are_added_and_removed() {
     let cx = &mut context();
     let m = matrix::new(0.0, 0.0, Value::NA, cx);
     matrix::add_col(m, NA, list(&[1.0, 2.0], cx), cx);
@@ -92,7 +94,7 @@ fn reordering_moves_whole_rows_and_columns() {
 }
 
 #[test]
-fn arithmetic() {
+fn arithmetic_and_statistics_give_known_results() {
     let cx = &mut context();
     let (m, row) = (table(&[[1.0, 2.0], [3.0, 4.0]], cx), table(&[[1.0, 10.0]], cx));
     assert_eq!(cells(matrix::sum(m, m, cx), cx), cells(matrix::mult_scalar(m, 2.0, cx), cx));
@@ -111,7 +113,7 @@ fn arithmetic() {
 }
 
 #[test]
-fn patterns() {
+fn each_predicate_accepts_its_example_and_rejects_a_plain_matrix() {
     type Case = (fn(Matrix, &mut Context) -> bool, [[f64; 2]; 2]);
     let cx = &mut context();
     let plain = table(&[[1.0, 2.0], [3.0, 4.0]], cx);

@@ -1,3 +1,5 @@
+//! Tests of collections, and the helpers that they share.
+
 mod arrays;
 mod lifetimes;
 mod maps;

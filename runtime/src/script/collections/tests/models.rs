@@ -114,21 +114,21 @@ impl Graph {
         self.links[from][side] = to;
     }
 
-    /// The nodes that the first one leads to, each checked against the heap.
+    /// Returns the nodes reachable from the first, and checks each against the heap.
     fn check_reachable(&self, cx: &Context) -> Vec<usize> {
-        let (mut found, mut next) = (vec![0], 0);
-        while let Some(&node) = found.get(next) {
+        let (mut reachable, mut next) = (vec![0], 0);
+        while let Some(&node) = reachable.get(next) {
             let fields = cx.heap.fields(self.handles[node]);
             assert_eq!(cx.heap.text(fields[2].get()), node.to_string());
             for (field, target) in fields.iter().zip(self.links[node]) {
                 assert_eq!(field.get::<Object>(), self.handles[target]);
-                if !found.contains(&target) {
-                    found.push(target);
+                if !reachable.contains(&target) {
+                    reachable.push(target);
                 }
             }
             next += 1;
         }
-        found
+        reachable
     }
 }
 

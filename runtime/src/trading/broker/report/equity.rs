@@ -9,14 +9,16 @@ use crate::trading::broker::StrategyView;
 use crate::trading::broker::account::EquityState;
 use crate::trading::broker::units::{higher, lower};
 
+/// The length of an average year in milliseconds.
 pub const YEAR: f64 = 365.25 * DAY as f64;
+/// The yearly rate for the ratios in [`EquityMetrics`]. They do not use the script's `risk_free_rate`.
 const RISK_FREE_RATE: f64 = 0.02;
 
 impl StrategyView<'_> {
-    /// The runs of bars that closed in one state. Any of them may be empty.
-    pub(super) fn segments(&self) -> impl Iterator<Item = (Range<usize>, EquityState)> {
+    /// Returns each state of the account with the range of bars that closed in it. A range may be empty.
+    pub(super) fn equity_segments(&self) -> impl Iterator<Item = (Range<usize>, EquityState)> {
         let history = &self.account.history;
-        let ends = history.iter().skip(1).map(|&(start, _)| start).chain([self.walked().len()]);
+        let ends = history.iter().skip(1).map(|&(start, _)| start).chain([self.walked_bars().len()]);
         history.iter().zip(ends).map(|(&(start, state), end)| (start..end, state))
     }
 
@@ -27,11 +29,11 @@ impl StrategyView<'_> {
 
     /// The last bar walked in each month.
     pub(super) fn month_ends(&self, ends: &[usize]) -> impl Iterator<Item = usize> {
-        let whole = ends.iter().copied().take_while(|&end| end < self.index);
-        whole.chain(self.walked().last().map(|_| self.index))
+        let whole = ends.iter().copied().take_while(|&end| end < self.bar_index);
+        whole.chain(self.walked_bars().last().map(|_| self.bar_index))
     }
 
-    /// The metrics leave out the bars that only warm the script up. `points`, if given, gets the
+    /// Returns the metrics of the equity curve, leaving out the warm-up bars. `points`, if given, receives the
     /// equity at every close.
     pub(super) fn equity_metrics(
         &self,
@@ -39,7 +41,7 @@ impl StrategyView<'_> {
         mut points: Option<&mut Vec<EquityPoint>>,
     ) -> EquityMetrics {
         let ((warm_up, bars), capital) =
-            (self.walked().split_at(self.tradable().start), self.initial_capital());
+            (self.walked_bars().split_at(self.tradable_bars().start), self.initial_capital());
         if let Some(points) = &mut points {
             points.extend(warm_up.iter().map(|bar| EquityPoint {
                 time_ms: bar.time,
@@ -53,7 +55,7 @@ impl StrategyView<'_> {
         let years = (last.time - first.time) as f64 / YEAR;
         let bars_a_year = (bars.len() - 1) as f64 / years;
         let (curve, bars_in_market) = self.follow_curve(RISK_FREE_RATE / bars_a_year, points);
-        let mut months = Returns::new(RISK_FREE_RATE / 12.0);
+        let mut months = ReturnStatistics::new(RISK_FREE_RATE / 12.0);
         let month_ends = self.month_ends(&self.data.local_month_ends).filter(|&end| end >= warm_up.len());
         month_ends.map(|end| self.equity_at(end)).reduce(|from, to| {
             months.add(from, to);
@@ -86,17 +88,30 @@ impl StrategyView<'_> {
         self.equity_state_at(index).equity(self.terms.tick.nearest(self.bars()[index].close))
     }
 
-    /// One pass over the closes, which also counts those with a position.
+    /// Makes one pass over the closes. Returns the curve's statistics and the number of closes with a position.
     #[inline(never)]
-    fn follow_curve(&self, risk_free: f64, mut points: Option<&mut Vec<EquityPoint>>) -> (Curve, usize) {
-        let first_bar = self.tradable().start;
+    fn follow_curve(
+        &self,
+        risk_free: f64,
+        mut points: Option<&mut Vec<EquityPoint>>,
+    ) -> (EquityCurveStatistics, usize) {
+        let first_bar = self.tradable_bars().start;
         let (tick, equity) = (self.terms.tick, self.equity_at(first_bar));
-        let returns = Returns::new(risk_free);
-        let mut curve = Curve { equity, peak: equity, trough: equity, returns, ..Curve::default() };
+        let returns = ReturnStatistics::new(risk_free);
+        let mut curve = EquityCurveStatistics {
+            equity,
+            peak: equity,
+            trough: equity,
+            returns,
+            ..EquityCurveStatistics::default()
+        };
         let (mut in_market, mut skipped) = (0, 1);
-        for (range, state) in self.segments().filter(|(range, _)| range.end > range.start.max(first_bar)) {
+        for (range, state) in
+            self.equity_segments().filter(|(range, _)| range.end > range.start.max(first_bar))
+        {
             let bars = &self.bars()[range.start.max(first_bar)..range.end];
             let point = |bar: &Bar| {
+                // Adding 0.0 turns -0.0 into 0.0.
                 let open_profit = state.open_profit(tick.nearest(bar.close)) + 0.0;
                 EquityPoint { time_ms: bar.time, equity: state.balance + open_profit, open_profit }
             };
@@ -107,7 +122,7 @@ impl StrategyView<'_> {
             }
             if state.position != 0.0 {
                 in_market += bars.len();
-                let followed = later.iter().map(point).map(|point| curve.pass(point));
+                let followed = later.iter().map(point).map(|point| curve.add_point(point));
                 match &mut points {
                     Some(points) => points.extend(followed),
                     None => followed.for_each(drop),
@@ -131,22 +146,22 @@ pub fn growth_rate(growth: f64, years: f64) -> Option<f64> {
 }
 
 #[derive(Default)]
-struct Curve {
+struct EquityCurveStatistics {
     equity: f64,
     peak: f64,
     /// The lowest equity since the peak.
     trough: f64,
     drawdown: f64,
-    /// Of the falls that a new peak has ended.
+    /// The deepest fall in percent, among those that a new peak has ended.
     drawdown_pct: f64,
     runup: f64,
     runup_from: f64,
-    returns: Returns,
+    returns: ReturnStatistics,
 }
 
-impl Curve {
+impl EquityCurveStatistics {
     #[inline(always)]
-    fn pass(&mut self, point: EquityPoint) -> EquityPoint {
+    fn add_point(&mut self, point: EquityPoint) -> EquityPoint {
         self.add(point.equity);
         point
     }
@@ -176,17 +191,17 @@ fn percent(part: f64, whole: f64) -> f64 {
 
 /// The sums behind the Sharpe and Sortino ratios.
 #[derive(Default)]
-pub struct Returns {
-    /// For one period.
+pub struct ReturnStatistics {
+    /// The risk-free return of one period.
     risk_free: f64,
     count: usize,
     sum: f64,
     squares: f64,
-    /// Of the amounts by which returns fell short of the risk-free one.
+    /// The sum of the squares of the amounts by which returns fell short of the risk-free return.
     shortfall_squares: f64,
 }
 
-impl Returns {
+impl ReturnStatistics {
     pub fn new(risk_free: f64) -> Self {
         Self { risk_free, ..Self::default() }
     }
@@ -209,10 +224,11 @@ impl Returns {
         self.shortfall_squares += count as f64 * self.risk_free * self.risk_free;
     }
 
-    /// `lost_freedom` is 1 for the sample deviation, and 0 for the population's.
-    pub fn sharpe(&self, lost_freedom: f64) -> Option<f64> {
+    /// Returns the Sharpe ratio of one period. `bessel_correction` is 1 for the sample deviation, and 0 for the
+    /// population's.
+    pub fn sharpe(&self, bessel_correction: f64) -> Option<f64> {
         let count = self.count as f64;
-        self.excess_over((self.squares - self.sum * self.sum / count) / (count - lost_freedom))
+        self.excess_over((self.squares - self.sum * self.sum / count) / (count - bessel_correction))
     }
 
     pub fn sortino(&self) -> Option<f64> {

@@ -10,7 +10,7 @@ pub trait Figures {
     /// Appends the numbers in the same order. An undefined one is `None`.
     fn list_values(&self, values: &mut Vec<Option<f64>>);
 
-    /// Such as `summary.net_pnl`.
+    /// Returns the dotted name of each number, such as `summary.net_pnl`.
     fn names() -> Vec<String> {
         let mut names = Vec::new();
         Self::list_names("", &mut names);
@@ -23,11 +23,18 @@ pub trait Figures {
         values
     }
 
-    /// Where the number called `name` stands. Leading groups may be left out, and then the first
-    /// match counts: `profit_factor` is that of all trades, `longs.profit_factor` that of the longs.
+    /// Returns the index of the number called `name`. Leading groups may be left out, and then the first match
+    /// counts:
+    ///
+    /// ```
+    /// # use pineforge_runtime::broker::{Figures, Score};
+    /// let full_name = |name: &str| Score::names()[Score::position(name).unwrap()].clone();
+    /// assert_eq!(full_name("profit_factor"), "tradingview.all.profit_factor");
+    /// assert_eq!(full_name("longs.profit_factor"), "tradingview.longs.profit_factor");
+    /// ```
     fn position(name: &str) -> Option<usize> {
         let ending = format!(".{name}");
-        Self::names().iter().position(|known| known == name || known.ends_with(&ending))
+        Self::names().iter().position(|candidate| candidate == name || candidate.ends_with(&ending))
     }
 
     /// The number called `name`, if there is one and it is defined.
@@ -77,14 +84,14 @@ macro_rules! groups {
 }
 
 groups! {
-    /// What a sweep keeps of each run.
+    /// The figures that a sweep keeps of each run.
     Score {
-        summary: Summary,
+        summary: RunSummary,
         tradingview: TradingView,
     }
 
-    /// Trades still open after the last bar count as trades here.
-    Summary {
+    /// The main totals of a run. Trades still open after the last bar count as trades here.
+    RunSummary {
         total_trades: u64,
         wins: u64,
         losses: u64,
@@ -95,7 +102,8 @@ groups! {
         worst_trade: f64,
         /// Zero or negative.
         max_drawdown: f64,
-        /// The chart's bars. Whoever aggregated them from finer ones replaces it with their count.
+        /// The number of chart bars. A caller that aggregated them from finer bars replaces it with the finer
+        /// count.
         bars_processed: u64,
     }
 
@@ -182,13 +190,13 @@ groups! {
         margin_calls: u64,
     }
 
-    /// What a trader would have had, as far as it takes no pass over the bars.
+    /// The account's figures that need no pass over the bars.
     AccountScore {
         profit: f64,
         return_pct: f64,
         annual_return_pct: Option<f64>,
         final_equity: f64,
-        /// Open ones included.
+        /// The number of trades, including open ones.
         trades: u64,
         /// 1 if equity fell to zero, where the account ends.
         ruined: u64,
@@ -219,11 +227,11 @@ groups! {
         benchmark_sharpe: Option<f64>,
         alpha_pct: Option<f64>,
         beta: Option<f64>,
-        /// How many daily returns make a year.
+        /// The number of daily returns in a year.
         periods_per_year: Option<f64>,
     }
 
-    /// Orders that TradingView drops without a word, by cause.
+    /// Counts of the orders that TradingView drops silently, by cause.
     Refusals {
         /// The position already had as many entries as `pyramiding` allows.
         pyramiding: u64,

@@ -1,31 +1,32 @@
-//! The parts of the results that have texts: trades, alerts and the trace.
+//! Lists the parts of the results that hold text: trades, alerts, pending orders and the trace.
 
 use std::sync::Arc;
 
 use super::{FillAlert, OrderTrace, RefusedOrder, TracedOrder, Trade};
 use crate::base::heap::Heap;
-use crate::trading::broker::book::Book;
-use crate::trading::broker::bracket::{Bracket, Levels};
+use crate::trading::broker::book::OrderBook;
+use crate::trading::broker::bracket::{Bracket, BracketLevels};
 use crate::trading::broker::ledger::TradeRecord;
-use crate::trading::broker::order::{Kind, Label, Order, Trigger};
+use crate::trading::broker::order::{Order, OrderKind, OrderLabel, Trigger};
 use crate::trading::broker::units::Ticks;
 use crate::trading::broker::{Side, StrategyView};
 
-/// The ids and signals of the labels met lately, so that trades share them.
-struct Texts<'a> {
+/// A cache of the ids and signals of recent labels, so that trades share their strings.
+struct LabelTextCache<'a> {
     heap: &'a Heap,
-    recent: Vec<(Label, [Arc<str>; 2])>,
+    recent: Vec<(OrderLabel, [Arc<str>; 2])>,
 }
 
-impl Texts<'_> {
-    const MOST: usize = 16;
+impl LabelTextCache<'_> {
+    /// The cache is searched linearly, and is emptied when it reaches this size.
+    const MAX_ENTRIES: usize = 16;
 
     #[inline]
-    fn of(&mut self, label: Label) -> [Arc<str>; 2] {
-        if let Some((_, texts)) = self.recent.iter().find(|(known, _)| *known == label) {
+    fn get_or_insert(&mut self, label: OrderLabel) -> [Arc<str>; 2] {
+        if let Some((_, texts)) = self.recent.iter().find(|(cached, _)| *cached == label) {
             return texts.clone();
         }
-        if self.recent.len() == Self::MOST {
+        if self.recent.len() == Self::MAX_ENTRIES {
             self.recent.clear();
         }
         let texts = [label.id_text(self.heap), label.signal(self.heap)].map(Arc::from);
@@ -35,37 +36,41 @@ impl Texts<'_> {
 }
 
 impl StrategyView<'_> {
-    pub(super) fn trades<'a>(&self, rows: impl Iterator<Item = &'a TradeRecord>, heap: &Heap) -> Vec<Trade> {
-        let mut texts = Texts { heap, recent: Vec::new() };
-        rows.enumerate().map(|(place, row)| self.trade(place, row, &mut texts)).collect()
+    pub(super) fn trades<'a>(
+        &self,
+        records: impl Iterator<Item = &'a TradeRecord>,
+        heap: &Heap,
+    ) -> Vec<Trade> {
+        let mut texts = LabelTextCache { heap, recent: Vec::new() };
+        records.enumerate().map(|(index, record)| self.trade(index, record, &mut texts)).collect()
     }
 
     #[inline]
-    fn trade(&self, place: usize, row: &TradeRecord, texts: &mut Texts) -> Trade {
-        let TradeRecord { entry, exit, .. } = row;
-        let open_at_end = place >= self.ledger.closed.len();
+    fn trade(&self, index: usize, record: &TradeRecord, texts: &mut LabelTextCache) -> Trade {
+        let TradeRecord { entry, exit, .. } = record;
+        let open_at_end = index >= self.ledger.closed.len();
         let ([entry_id, entry_signal], [exit_id, exit_signal]) =
-            (texts.of(entry.label), texts.of(exit.label));
+            (texts.get_or_insert(entry.label), texts.get_or_insert(exit.label));
         Trade {
-            n: place as u64 + 1,
-            side: row.side,
-            qty: self.terms.contracts(row.qty),
+            n: index as u64 + 1,
+            side: record.side,
+            qty: self.terms.contracts(record.qty),
             entry_time: self.time(entry.bar as usize),
             exit_time: self.time(exit.bar as usize),
             entry_price: self.terms.tick.value(entry.price),
             exit_price: self.terms.tick.value(exit.price),
-            pnl: row.profit,
-            pnl_pct: row.profit / row.value * 100.0,
-            commission: row.entry_fee + row.exit_fee,
-            entry_commission: row.entry_fee,
-            entry_value: row.value,
-            max_runup: row.runup,
-            max_drawdown: row.drawdown,
-            cumulative_pnl: row.net_profit,
+            pnl: record.profit,
+            pnl_pct: record.profit / record.value * 100.0,
+            commission: record.entry_fee + record.exit_fee,
+            entry_commission: record.entry_fee,
+            entry_value: record.value,
+            max_runup: record.runup,
+            max_drawdown: record.drawdown,
+            cumulative_pnl: record.net_profit,
             entry_bar_index: entry.bar.into(),
             exit_bar_index: exit.bar.into(),
             open_at_end,
-            entry_incarnation: row.serial.into(),
+            entry_incarnation: record.serial.into(),
             entry_id,
             exit_id,
             entry_signal,
@@ -111,11 +116,11 @@ impl StrategyView<'_> {
     /// The orders in the book, and then the exits that wait for one of its entries to fill.
     pub(super) fn waiting_orders(&self, heap: &Heap) -> Vec<TracedOrder> {
         let mut orders = self.list_orders(&self.book, heap);
-        for entry in self.book.orders.iter().filter(|order| order.opens) {
+        for entry in self.book.orders.iter().filter(|order| order.opens_lot) {
             let exits = self.book.templates.iter().map(|template| &template.exit);
             orders.extend(exits.filter(|exit| exit.covers(entry.label.id)).map(|exit| {
                 // Levels that are counted from the entry's price are not known before it fills.
-                let levels = Levels::new(exit, entry.side, f64::NAN, &self.terms);
+                let levels = BracketLevels::new(exit, entry.side, f64::NAN, &self.terms);
                 let held = self.ledger.held(entry.side.opposite());
                 TracedOrder {
                     kind: "exit after entry".into(),
@@ -136,9 +141,9 @@ impl StrategyView<'_> {
         orders
     }
 
-    fn list_orders(&self, book: &Book, heap: &Heap) -> Vec<TracedOrder> {
+    fn list_orders(&self, book: &OrderBook, heap: &Heap) -> Vec<TracedOrder> {
         let mut orders = book.orders.clone();
-        orders.sort_by_key(|order| order.number);
+        orders.sort_by_key(|order| order.sequence);
         let orders = orders.iter().map(|order| self.traced_order(order, heap));
         let brackets = book.brackets.iter().filter(|bracket| bracket.can_fire());
         orders.chain(brackets.map(|bracket| self.traced_bracket(bracket, heap))).collect()
@@ -152,13 +157,13 @@ impl StrategyView<'_> {
             Trigger::StopLimit { stop, limit } => (Some(limit), Some(stop)),
         };
         let kind = match order.label.kind {
-            Kind::Entry => "entry",
-            Kind::Order => "order",
-            Kind::Exit => "exit",
-            Kind::Close => "close",
-            Kind::CloseAll => "close_all",
-            Kind::MarginCall => "margin call",
-            Kind::Halt(_) => "risk rule",
+            OrderKind::Entry => "entry",
+            OrderKind::Order => "order",
+            OrderKind::Exit => "exit",
+            OrderKind::Close => "close",
+            OrderKind::CloseAll => "close_all",
+            OrderKind::MarginCall => "margin call",
+            OrderKind::Halt(_) => "risk rule",
         };
         TracedOrder {
             kind: kind.into(),
@@ -177,7 +182,7 @@ impl StrategyView<'_> {
             kind: "exit".into(),
             id: heap.text(bracket.id).into(),
             side: bracket.side.opposite(),
-            qty: self.terms.contracts(bracket.share),
+            qty: self.terms.contracts(bracket.reserved_qty),
             limit: self.unmirrored(bracket.levels.limit, bracket.side),
             stop: self.unmirrored(bracket.stop().0, bracket.side),
             trail_activation: activation.filter(|_| !bracket.is_trailing()),

@@ -1,4 +1,4 @@
-//! From the ledger to the report.
+//! Builds a run's results from the ledger and the account.
 
 mod account;
 mod equity;
@@ -22,21 +22,21 @@ use crate::base::market::Bar;
 impl StrategyView<'_> {
     /// The results up to the last bar walked.
     pub fn results(&self, parts: ResultParts, heap: &Heap) -> Results {
-        let open: Vec<TradeRecord> = (0..).map_while(|place| self.open_row(place)).collect();
-        let rows = || self.ledger.closed.iter().chain(&open);
-        let summary = statistics::summary(rows(), self.walked().len());
+        let open: Vec<TradeRecord> = (0..).map_while(|index| self.open_record(index)).collect();
+        let records = || self.ledger.closed.iter().chain(&open);
+        let summary = statistics::summary(records(), self.walked_bars().len());
         let score = Score { summary, tradingview: self.tester_metrics() };
         let has_curve = parts.equity_curve;
-        let mut equity_curve = Vec::with_capacity(if has_curve { self.walked().len() } else { 0 });
+        let mut equity_curve = Vec::with_capacity(if has_curve { self.walked_bars().len() } else { 0 });
         let metrics = (parts.metrics || has_curve).then(|| {
-            let [all, longs, shorts] = statistics::by_side(rows(), self.initial_capital());
+            let [all, longs, shorts] = statistics::by_side(records(), self.initial_capital());
             let equity = self.equity_metrics(score.summary.net_pnl, has_curve.then_some(&mut equity_curve));
             Metrics { all, longs, shorts, equity, tradingview: score.tradingview.clone() }
         });
         Results {
             score,
             notes: self.notes(),
-            trades: if parts.trades { self.trades(rows(), heap) } else { Vec::new() },
+            trades: if parts.trades { self.trades(records(), heap) } else { Vec::new() },
             metrics,
             equity_curve,
             alerts: self.alerts(heap),
@@ -44,13 +44,13 @@ impl StrategyView<'_> {
         }
     }
 
-    fn walked(&self) -> &[Bar] {
-        self.bars().get(..=self.index).unwrap_or_default()
+    fn walked_bars(&self) -> &[Bar] {
+        self.bars().get(..=self.bar_index).unwrap_or_default()
     }
 
     /// The bars walked on which orders were allowed.
-    fn tradable(&self) -> Range<usize> {
-        self.first_tradable.min(self.walked().len())..self.walked().len()
+    fn tradable_bars(&self) -> Range<usize> {
+        self.first_tradable.min(self.walked_bars().len())..self.walked_bars().len()
     }
 
     fn notes(&self) -> Notes {
@@ -67,7 +67,7 @@ impl StrategyView<'_> {
     }
 
     fn note_magnifier(&self, notes: &mut Notes) {
-        let bars = self.walked().len();
+        let bars = self.walked_bars().len();
         let magnifier = self.data.magnifier().filter(|_| self.fills_on_real_bars());
         let counts = (0..bars).map(|index| magnifier.map_or(0, |magnifier| magnifier.bars(index).len()));
         let plain = counts.clone().filter(|&count| count == 0).count();
@@ -78,7 +78,7 @@ impl StrategyView<'_> {
     }
 }
 
-/// `None` for a ratio that is undefined.
+/// Returns `None` for NaN or an infinity, which is how an undefined ratio comes out.
 fn defined(number: f64) -> Option<f64> {
     number.is_finite().then_some(number)
 }

@@ -1,4 +1,4 @@
-//! What a finished run hands over.
+//! The results of a finished run.
 
 use std::sync::Arc;
 
@@ -36,7 +36,7 @@ pub struct Results {
     pub trace: Option<OrderTrace>,
 }
 
-/// Counts of what the broker did without saying so.
+/// Counts of what the broker did silently, such as refusing orders.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Notes {
     pub refused_orders: Refusals,
@@ -47,7 +47,7 @@ pub struct Notes {
     pub magnifier_sample_ticks_total: u64,
     /// The bars that the magnifier had no finer ones for.
     pub bars_not_magnified: u64,
-    /// What the script's requests lacked, or had to assume.
+    /// Warnings about data that the script's requests lacked or had to assume.
     pub request_warnings: Vec<String>,
 }
 
@@ -61,11 +61,11 @@ pub struct Trade {
     pub entry_price: f64,
     pub exit_price: f64,
     pub pnl: f64,
-    /// Of the entry's value.
+    /// The profit in percent of the entry's value.
     pub pnl_pct: f64,
-    /// Of both fills.
+    /// The commission of both fills.
     pub commission: f64,
-    /// With the entry's value, the base of the percentages in TradingView's list.
+    /// TradingView's list bases its percentages on this plus the entry's value.
     pub entry_commission: f64,
     /// Price times quantity times point value, in the account's currency.
     pub entry_value: f64,
@@ -76,7 +76,7 @@ pub struct Trade {
     pub entry_bar_index: u64,
     pub exit_bar_index: u64,
     pub open_at_end: bool,
-    /// SharedSeries by all the parts of one entry.
+    /// The serial number of the entry's fill. All the trades that were split from one entry share it.
     pub entry_incarnation: u64,
     pub entry_id: Arc<str>,
     pub exit_id: Arc<str>,
@@ -91,7 +91,7 @@ pub struct EquityPoint {
     pub open_profit: f64,
 }
 
-/// What an order-fill alert would have been sent with.
+/// The contents of an order-fill alert.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct FillAlert {
     pub bar_index: u64,
@@ -102,13 +102,13 @@ pub struct FillAlert {
     pub side: Side,
     pub qty: f64,
     pub price: f64,
-    /// Signed, after the fill.
+    /// The position after the fill, negative for a short.
     pub position_size: f64,
     /// The order's `alert_message`, or empty.
     pub message: String,
 }
 
-/// The broker as one bar opens.
+/// The state of the broker as one bar opens.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct OrderTrace {
     pub bar_index: u64,
@@ -116,7 +116,7 @@ pub struct OrderTrace {
     /// The prices that the bar is taken to pass through, in order.
     pub path: Vec<f64>,
     pub position_size: f64,
-    /// At the previous close.
+    /// The equity at the previous close.
     pub equity: f64,
     pub orders: Vec<TracedOrder>,
     /// Orders refused on this bar and the one before.
@@ -134,7 +134,7 @@ pub struct TracedOrder {
     pub limit: Option<f64>,
     /// For an exit, the nearer of its fixed and its trailing stop.
     pub stop: Option<f64>,
-    /// Where a trailing stop that is still dormant will start.
+    /// The price at which the trailing stop will start, if it has not started yet.
     pub trail_activation: Option<f64>,
 }
 
@@ -159,7 +159,7 @@ pub enum Refusal {
 }
 
 impl Refusal {
-    /// Completes "212 orders ...".
+    /// Returns the cause as words that complete a sentence such as "212 orders ...".
     pub fn reason(self) -> &'static str {
         match self {
             Self::Pyramiding => "exceeded the pyramiding limit",

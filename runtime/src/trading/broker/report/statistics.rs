@@ -1,15 +1,15 @@
 //! Statistics of a list of trades.
 
-use super::{Summary, TradeStatistics, defined};
+use super::{RunSummary, TradeStatistics, defined};
 use crate::trading::broker::Side;
 use crate::trading::broker::ledger::TradeRecord;
-use crate::trading::broker::tally::{Tally, TradeTotals};
+use crate::trading::broker::tally::{TradeTally, TradeTotals};
 use crate::trading::broker::units::{higher, lower};
 
-pub fn summary<'a>(rows: impl Iterator<Item = &'a TradeRecord>, bars: usize) -> Summary {
-    let mut summary = Summary { best_trade: f64::MIN, worst_trade: f64::MAX, ..Summary::default() };
+pub fn summary<'a>(records: impl Iterator<Item = &'a TradeRecord>, bars: usize) -> RunSummary {
+    let mut summary = RunSummary { best_trade: f64::MIN, worst_trade: f64::MAX, ..RunSummary::default() };
     let mut peak = 0.0;
-    rows.for_each(|&TradeRecord { profit, .. }| {
+    records.for_each(|&TradeRecord { profit, .. }| {
         summary.total_trades += 1;
         summary.wins += u64::from(profit > 0.0);
         summary.losses += u64::from(profit < 0.0);
@@ -20,10 +20,10 @@ pub fn summary<'a>(rows: impl Iterator<Item = &'a TradeRecord>, bars: usize) -> 
         summary.max_drawdown = lower(summary.net_pnl - peak, summary.max_drawdown);
     });
     if summary.total_trades == 0 {
-        return Summary { bars_processed: bars as u64, ..Summary::default() };
+        return RunSummary { bars_processed: bars as u64, ..RunSummary::default() };
     }
     let count = summary.total_trades as f64;
-    Summary {
+    RunSummary {
         win_rate_pct: (summary.wins as f64 / count * 1e6).round() / 1e4,
         avg_trade: summary.net_pnl / count,
         bars_processed: bars as u64,
@@ -32,19 +32,20 @@ pub fn summary<'a>(rows: impl Iterator<Item = &'a TradeRecord>, bars: usize) -> 
 }
 
 /// All trades, the longs and the shorts, with percentages of each entry's value.
-pub fn by_side<'a>(rows: impl Iterator<Item = &'a TradeRecord>, capital: f64) -> [TradeStatistics; 3] {
-    let mut tallies = [Tally::default(); 3];
-    rows.for_each(|row| {
-        let percent = row.profit / row.value * 100.0;
-        tallies[0].add(row, percent);
-        tallies[if row.side == Side::Long { 1 } else { 2 }].add(row, percent);
+pub fn by_side<'a>(records: impl Iterator<Item = &'a TradeRecord>, capital: f64) -> [TradeStatistics; 3] {
+    let mut tallies = [TradeTally::default(); 3];
+    records.for_each(|record| {
+        let percent = record.profit / record.value * 100.0;
+        tallies[0].add(record, percent);
+        tallies[if record.side == Side::Long { 1 } else { 2 }].add(record, percent);
     });
-    tallies.map(|tally| of(&tally, 0.0, capital))
+    tallies.map(|tally| from_tally(&tally, 0.0, capital))
 }
 
-/// `open_fees` is commission that counts as a loss although its trades are not in the tally.
-pub fn of(tally: &Tally, open_fees: f64, capital: f64) -> TradeStatistics {
-    let Tally { wins, losses, even, .. } = tally;
+/// Returns the statistics of a tally. `open_fees` is the entry commission of open trades, which counts as a loss
+/// although they are not in the tally.
+pub fn from_tally(tally: &TradeTally, open_fees: f64, capital: f64) -> TradeStatistics {
+    let TradeTally { wins, losses, even, .. } = tally;
     let gross_loss = losses.money + open_fees;
     let net_profit = wins.money - gross_loss;
     let mean = |total: f64, count: u64| defined(total / count as f64);

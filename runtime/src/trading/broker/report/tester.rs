@@ -1,26 +1,28 @@
 //! The figures of TradingView's Strategy Tester. None needs a pass over the bars.
 
-use super::equity::{Returns, growth_rate};
+use super::equity::{ReturnStatistics, growth_rate};
 use super::{TradingView, defined, statistics};
 use crate::base::time::civil::DAY;
-use crate::trading::broker::tally::{MarginCalls, Tally};
+use crate::trading::broker::tally::{MarginCallCounter, TradeTally};
 use crate::trading::broker::{Side, StrategyView};
 
 impl StrategyView<'_> {
     pub(super) fn tester_metrics(&self) -> TradingView {
         let (ledger, capital, extremes) = (&self.ledger, self.initial_capital(), self.extremes());
-        let (mut longs, mut shorts, mut calls) = (Tally::default(), Tally::default(), MarginCalls::default());
-        for row in &ledger.closed {
-            (if row.side == Side::Long { &mut longs } else { &mut shorts }).add(row, row.percent(row.profit));
-            calls.add(row);
+        let (mut longs, mut shorts, mut calls) =
+            (TradeTally::default(), TradeTally::default(), MarginCallCounter::default());
+        for record in &ledger.closed {
+            (if record.side == Side::Long { &mut longs } else { &mut shorts })
+                .add(record, record.percent(record.profit));
+            calls.add(record);
         }
         let open_fees = |side| if ledger.side() == side { self.account.open_fees } else { 0.0 };
         let buy_hold = self.first_entry_price().and_then(|price| defined(self.price() / price - 1.0));
         let months = self.monthly_returns();
         TradingView {
-            all: statistics::of(&ledger.tally, self.account.open_fees, capital),
-            longs: statistics::of(&longs, open_fees(Side::Long), capital),
-            shorts: statistics::of(&shorts, open_fees(Side::Short), capital),
+            all: statistics::from_tally(&ledger.tally, self.account.open_fees, capital),
+            longs: statistics::from_tally(&longs, open_fees(Side::Long), capital),
+            shorts: statistics::from_tally(&shorts, open_fees(Side::Short), capital),
             open_trades: ledger.open.len() as u64,
             open_pl: self.openprofit(),
             open_pl_pct: defined(self.openprofit_percent()),
@@ -41,19 +43,19 @@ impl StrategyView<'_> {
     }
 
     fn first_entry_price(&self) -> Option<f64> {
-        let closed = self.ledger.closed.iter().map(|row| (row.serial, row.entry.price));
+        let closed = self.ledger.closed.iter().map(|record| (record.serial, record.entry.price));
         let open = self.ledger.open.iter().map(|trade| (trade.lot.serial, trade.lot.price));
         closed.chain(open).find(|&(serial, _)| serial == 1).map(|(_, price)| price)
     }
 
     fn tested_days(&self) -> Option<f64> {
-        let tested = self.walked().get(self.first_tradable..)?;
+        let tested = self.walked_bars().get(self.first_tradable..)?;
         Some((tested.last()?.time - tested.first()?.time) as f64 / DAY as f64)
     }
 
-    /// Of closed equity, in the months that the strategy was allowed to trade in.
-    fn monthly_returns(&self) -> Returns {
-        let mut returns = Returns::new(self.terms.settings.risk_free_rate / 100.0 / 12.0);
+    /// Returns the monthly returns of closed equity, over the months in which the strategy was allowed to trade.
+    fn monthly_returns(&self) -> ReturnStatistics {
+        let mut returns = ReturnStatistics::new(self.terms.settings.risk_free_rate / 100.0 / 12.0);
         let mut previous = self.initial_capital();
         for end in self.month_ends(&self.data.month_ends).filter(|&end| end >= self.first_tradable) {
             let balance = self.equity_state_at(end).balance;

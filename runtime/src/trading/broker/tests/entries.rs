@@ -1,8 +1,10 @@
+//! Tests of entries, closes, cancelling and the order in which orders fill.
+
 use super::*;
 
 #[test]
 fn a_market_order_fills_at_the_next_open_and_reverses() {
-    let test = Test::on(&[FLAT, [102, 105, 101, 104], [106, 107, 103, 103]]);
+    let test = BrokerTest::on(&[FLAT, [102, 105, 101, 104], [106, 107, 103, 103]]);
     let results = test.steps(&[|b| b.buy(order(A)), |b| b.sell(order(B)), |b| b.buy(order(A))]);
     assert_eq!(list(&results), ["+1 A 1@102 > B 2@106", "-1 B 2@106 > open"]);
 }
@@ -13,13 +15,13 @@ fn two_stops_placed_while_flat_only_net_in_the_order_of_the_path() {
         b.buy(Entry { stop: 103.0, ..order(A) });
         b.sell(Entry { stop: 97.0, ..order(B) });
     };
-    assert_eq!(list(&Test::on(&[FLAT, [100, 104, 90, 95]]).steps(&[both])), ["+1 A 1@103 > B 1@97"]);
-    assert_eq!(list(&Test::on(&[FLAT, [100, 105, 95, 95]]).steps(&[both])), ["-1 B 1@97 > A 1@103"]);
+    assert_eq!(list(&BrokerTest::on(&[FLAT, [100, 104, 90, 95]]).steps(&[both])), ["+1 A 1@103 > B 1@97"]);
+    assert_eq!(list(&BrokerTest::on(&[FLAT, [100, 105, 95, 95]]).steps(&[both])), ["-1 B 1@97 > A 1@103"]);
 }
 
 #[test]
 fn rounding_makes_orders_harder_to_trigger_and_gaps_fill_at_the_open() {
-    let test = Test::on(&[FLAT, [100, 103, 97, 100], [90, 90, 90, 90]]).with("pyramiding=3 slippage=1");
+    let test = BrokerTest::on(&[FLAT, [100, 103, 97, 100], [90, 90, 90, 90]]).with("pyramiding=3 slippage=1");
     let results = test.steps(&[|b| {
         b.buy(Entry { stop: 101.1, ..order(A) });
         b.buy(Entry { limit: 98.9, ..order(B) });
@@ -30,21 +32,21 @@ fn rounding_makes_orders_harder_to_trigger_and_gaps_fill_at_the_open() {
 
 #[test]
 fn a_stop_limit_becomes_a_limit_for_good() {
-    let test = Test::on(&[FLAT, [100, 106, 99, 105], [104, 104, 101, 101]]);
+    let test = BrokerTest::on(&[FLAT, [100, 106, 99, 105], [104, 104, 101, 101]]);
     let results = test.run(|b, _| b.buy(Entry { stop: 105.0, limit: 102.0, ..order(A) }));
     assert_eq!(list(&results), ["+1 A 2@102 > open"]);
 }
 
 #[test]
 fn a_verified_limit_waits_for_price_to_pass_it() {
-    let test = Test::on(&[FLAT, [100, 100, 97, 100], [100, 100, 96, 100]]);
+    let test = BrokerTest::on(&[FLAT, [100, 100, 97, 100], [100, 100, 96, 100]]);
     let test = test.with("backtest_fill_limits_assumption=2");
     assert_eq!(list(&test.steps(&[|b| b.buy(Entry { limit: 98.0, ..order(A) })])), ["+1 A 2@98 > open"]);
 }
 
 #[test]
 fn the_reversal_part_depends_on_the_closes_placed_earlier() {
-    let test = Test::on(&[FLAT, FLAT, [100, 100, 90, 90]]);
+    let test = BrokerTest::on(&[FLAT, FLAT, [100, 100, 90, 90]]);
     let stop_first = test.steps(&[
         |b| b.buy(order(A)),
         |b| {
@@ -65,7 +67,7 @@ fn the_reversal_part_depends_on_the_closes_placed_earlier() {
 
 #[test]
 fn buys_go_before_sells() {
-    let results = Test::on(&[FLAT, FLAT]).steps(&[|b| {
+    let results = BrokerTest::on(&[FLAT, FLAT]).steps(&[|b| {
         b.sell(order(B));
         b.buy(order(A));
     }]);
@@ -74,7 +76,7 @@ fn buys_go_before_sells() {
 
 #[test]
 fn a_reversal_called_twice_keeps_only_its_own_quantity() {
-    let results = Test::on(&[FLAT; 3]).steps(&[
+    let results = BrokerTest::on(&[FLAT; 3]).steps(&[
         |b| b.buy(Entry { qty: 10.0, ..order(A) }),
         |b| (0..2).for_each(|_| b.sell(Entry { qty: 4.0, ..order(B) })),
     ]);
@@ -83,7 +85,7 @@ fn a_reversal_called_twice_keeps_only_its_own_quantity() {
 
 #[test]
 fn pyramiding_limits_entries_but_not_orders() {
-    let test = Test::on(&[FLAT; 5]).with("pyramiding=2");
+    let test = BrokerTest::on(&[FLAT; 5]).with("pyramiding=2");
     let entries = test.run(|b, _| b.buy(order(A)));
     assert_eq!((entries.trades.len(), entries.notes.refused_orders.pyramiding), (2, 3));
     assert_eq!(test.run(|b, _| b.order(&order(A), Long, OcaType::None)).trades.len(), 4);
@@ -92,7 +94,7 @@ fn pyramiding_limits_entries_but_not_orders() {
 #[test]
 fn a_fill_cancels_or_reduces_its_group() {
     let run = |oca_type| {
-        list(&Test::on(&[FLAT, [100, 110, 100, 110]]).run(|b, _| {
+        list(&BrokerTest::on(&[FLAT, [100, 110, 100, 110]]).run(|b, _| {
             b.order(&Entry { qty: 2.0, stop: 102.0, oca_name: X, ..order(A) }, Long, oca_type);
             b.order(&Entry { qty: 5.0, stop: 104.0, oca_name: X, ..order(B) }, Long, oca_type);
         }))
@@ -110,7 +112,7 @@ fn a_close_is_sized_by_its_id_but_takes_the_oldest_trades() {
         |b| b.close(&Close { comment: X, ..close(B) }, SiteId(0)),
         |b| b.close(&close(B), SiteId(0)),
     ];
-    let test = Test::on(&[FLAT; 5]).with("pyramiding=2");
+    let test = BrokerTest::on(&[FLAT; 5]).with("pyramiding=2");
     assert_eq!(
         list(&test.steps(&steps)),
         ["+5 A 1@100 > X 3@100", "+5 B 2@100 > X 3@100", "+5 B 2@100 > open"]
@@ -122,7 +124,7 @@ fn a_close_is_sized_by_its_id_but_takes_the_oldest_trades() {
 #[test]
 fn repeated_closes_merge_by_statement_in_v6_and_by_id_before() {
     let closed = |version, sites: [u32; 2]| {
-        let mut test = Test::on(&[FLAT; 3]);
+        let mut test = BrokerTest::on(&[FLAT; 3]);
         test.settings.version = version;
         let results = test.run(|b, index| match index {
             0 => b.buy(Entry { qty: 100.0, ..order(A) }),
@@ -139,7 +141,7 @@ fn repeated_closes_merge_by_statement_in_v6_and_by_id_before() {
 
 #[test]
 fn a_close_after_a_reversal_is_not_placed() {
-    let test = Test::on(&[FLAT, FLAT, [104; 4]]).with("margin_short=100");
+    let test = BrokerTest::on(&[FLAT, FLAT, [104; 4]]).with("margin_short=100");
     let refused = test.steps(&[
         |b| b.buy(order(A)),
         |b| {
@@ -153,7 +155,7 @@ fn a_close_after_a_reversal_is_not_placed() {
 
 #[test]
 fn a_close_is_capped_when_it_is_placed_and_not_when_it_fills() {
-    let results = Test::on(&[FLAT; 3]).steps(&[
+    let results = BrokerTest::on(&[FLAT; 3]).steps(&[
         |b| b.buy(Entry { qty: 5.0, ..order(A) }),
         |b| {
             b.order(&Entry { qty: 2.0, ..order(B) }, Short, OcaType::None);
@@ -161,7 +163,7 @@ fn a_close_is_capped_when_it_is_placed_and_not_when_it_fills() {
         },
     ]);
     assert_eq!(list(&results), ["+2 A 1@100 > B 2@100", "+3 A 1@100 > X 2@100"]);
-    let results = Test::on(&[FLAT; 3]).steps(&[
+    let results = BrokerTest::on(&[FLAT; 3]).steps(&[
         |b| b.sell(order(A)),
         |b| {
             b.buy(order(B));
@@ -174,7 +176,7 @@ fn a_close_is_capped_when_it_is_placed_and_not_when_it_fills() {
 
 #[test]
 fn a_stop_that_may_only_close_is_capped_when_it_fills() {
-    let results = Test::on(&[FLAT, FLAT, [100, 100, 90, 90]]).steps(&[
+    let results = BrokerTest::on(&[FLAT, FLAT, [100, 100, 90, 90]]).steps(&[
         |b| b.buy(Entry { qty: 5.0, ..order(A) }),
         |b| {
             b.allow_entry_in(Some(Long));
@@ -187,7 +189,7 @@ fn a_stop_that_may_only_close_is_capped_when_it_fills() {
 
 #[test]
 fn cancelling_removes_even_a_market_order() {
-    let results = Test::on(&[FLAT; 3]).with("pyramiding=2").steps(&[
+    let results = BrokerTest::on(&[FLAT; 3]).with("pyramiding=2").steps(&[
         |b| {
             b.buy(order(A));
             b.buy(order(B));
@@ -203,7 +205,7 @@ fn cancelling_removes_even_a_market_order() {
 
 #[test]
 fn a_level_that_is_off_its_tick_by_float_error_is_on_it() {
-    let test = Test::on(&[FLAT, [100, 103, 100, 100]]);
+    let test = BrokerTest::on(&[FLAT, [100, 103, 100, 100]]);
     assert_eq!(
         list(&test.steps(&[|b| b.buy(Entry { stop: 103.000_001, ..order(A) })])),
         ["+1 A 1@103 > open"]
@@ -212,7 +214,7 @@ fn a_level_that_is_off_its_tick_by_float_error_is_on_it() {
 
 #[test]
 fn a_market_order_goes_before_an_older_stop_on_its_side() {
-    let results = Test::on(&[FLAT; 2]).steps(&[|b| {
+    let results = BrokerTest::on(&[FLAT; 2]).steps(&[|b| {
         b.buy(Entry { stop: 100.0, ..order(A) });
         b.buy(order(B));
     }]);
@@ -222,7 +224,7 @@ fn a_market_order_goes_before_an_older_stop_on_its_side() {
 #[test]
 fn an_order_keeps_its_turn_only_while_it_is_called_unchanged() {
     let first_filled = |qty| {
-        let results = Test::on(&[FLAT, FLAT, [105; 4]]).run(|b, index| {
+        let results = BrokerTest::on(&[FLAT, FLAT, [105; 4]]).run(|b, index| {
             b.buy(Entry { stop: 105.0, qty: if index == 0 { 1.0 } else { qty }, ..order(A) });
             if index == 0 {
                 b.buy(Entry { stop: 105.0, ..order(B) });
@@ -235,7 +237,7 @@ fn an_order_keeps_its_turn_only_while_it_is_called_unchanged() {
 
 #[test]
 fn a_refused_call_removes_the_order_that_it_was_to_replace() {
-    let results = Test::on(&[FLAT, FLAT, [90; 4]]).run(|b, _| {
+    let results = BrokerTest::on(&[FLAT, FLAT, [90; 4]]).run(|b, _| {
         b.buy(Entry { limit: 95.0, ..order(B) });
         b.buy(order(A));
     });
@@ -245,7 +247,7 @@ fn a_refused_call_removes_the_order_that_it_was_to_replace() {
 #[test]
 fn a_close_frees_its_pyramiding_slot_only_for_later_calls() {
     let run = |second: fn(&mut Trader)| {
-        let test = Test::on(&[FLAT; 3]).with("pyramiding=2");
+        let test = BrokerTest::on(&[FLAT; 3]).with("pyramiding=2");
         let both = |b: &mut Trader| [A, B].into_iter().for_each(|id| b.buy(order(id)));
         test.steps(&[both, second]).trades.len()
     };

@@ -1,8 +1,10 @@
+//! Tests of `strategy.exit`: brackets, their quantities and trailing stops.
+
 use super::*;
 
 #[test]
 fn a_waiting_exit_can_fire_on_the_entry_bar() {
-    let results = Test::on(&[FLAT, [100, 104, 90, 95]]).steps(&[|b| {
+    let results = BrokerTest::on(&[FLAT, [100, 104, 90, 95]]).steps(&[|b| {
         b.buy(order(A));
         b.exit(&Exit { profit: 3.0, loss: 5.0, comment_profit: Y, ..exit(X) });
     }]);
@@ -13,7 +15,7 @@ fn a_waiting_exit_can_fire_on_the_entry_bar() {
 
 #[test]
 fn an_exit_called_before_its_entry_does_nothing() {
-    let results = Test::on(&[FLAT, [100, 110, 100, 110]]).steps(&[|b| {
+    let results = BrokerTest::on(&[FLAT, [100, 110, 100, 110]]).steps(&[|b| {
         b.exit(&Exit { profit: 3.0, ..exit(X) });
         b.buy(order(A));
     }]);
@@ -22,7 +24,7 @@ fn an_exit_called_before_its_entry_does_nothing() {
 
 #[test]
 fn a_reversal_ends_an_unnamed_exit() {
-    let results = Test::on(&[FLAT, FLAT, [100, 120, 80, 100]]).steps(&[
+    let results = BrokerTest::on(&[FLAT, FLAT, [100, 120, 80, 100]]).steps(&[
         |b| b.buy(order(A)),
         |b| {
             b.sell(order(B));
@@ -35,7 +37,7 @@ fn a_reversal_ends_an_unnamed_exit() {
 #[test]
 fn an_exit_that_triggers_with_a_reversing_stop_still_fills() {
     let run = |stop, last: [i32; 4]| {
-        list(&Test::on(&[FLAT, FLAT, last]).run(|b, index| match index {
+        list(&BrokerTest::on(&[FLAT, FLAT, last]).run(|b, index| match index {
             0 => b.buy(order(A)),
             _ => {
                 b.sell(Entry { stop, qty: 5.0, ..order(B) });
@@ -52,7 +54,7 @@ fn an_exit_that_triggers_with_a_reversing_stop_still_fills() {
 
 #[test]
 fn a_target_that_triggers_with_a_reversing_limit_still_fills() {
-    let results = Test::on(&[FLAT, FLAT, [90; 4]]).steps(&[
+    let results = BrokerTest::on(&[FLAT, FLAT, [90; 4]]).steps(&[
         |b| b.sell(order(A)),
         |b| {
             b.exit(&Exit { limit: 95.0, ..exit(X) });
@@ -65,7 +67,7 @@ fn a_target_that_triggers_with_a_reversing_limit_still_fills() {
 #[test]
 fn an_earlier_exit_reserves_its_share_and_fires_once() {
     let run = |second: [i32; 4]| {
-        list(&Test::on(&[FLAT, second, second]).run(|b, _| {
+        list(&BrokerTest::on(&[FLAT, second, second]).run(|b, _| {
             b.buy(Entry { qty: 10.0, ..order(A) });
             b.exit(&Exit { qty_percent: 30.0, limit: 105.0, ..exit(X) });
             b.exit(&Exit { stop: 95.0, ..exit(Y) });
@@ -77,7 +79,7 @@ fn an_earlier_exit_reserves_its_share_and_fires_once() {
 
 #[test]
 fn cancelling_an_exit_frees_its_share_for_a_repeated_one() {
-    let results = Test::on(&[FLAT, FLAT, FLAT, [100, 100, 90, 90]]).run(|b, index| {
+    let results = BrokerTest::on(&[FLAT, FLAT, FLAT, [100, 100, 90, 90]]).run(|b, index| {
         b.buy(order(A));
         match index {
             0 | 1 => b.exit(&Exit { limit: 105.0, ..exit(X) }),
@@ -91,7 +93,7 @@ fn cancelling_an_exit_frees_its_share_for_a_repeated_one() {
 #[test]
 fn v6_takes_the_nearer_level_and_v5_the_price() {
     for (version, price) in [(6, 97.0), (5, 92.0)] {
-        let mut test = Test::on(&[FLAT, [100, 100, 90, 90]]);
+        let mut test = BrokerTest::on(&[FLAT, [100, 100, 90, 90]]);
         test.settings.version = version;
         let results = test.steps(&[|b| {
             b.sell(order(A));
@@ -103,7 +105,7 @@ fn v6_takes_the_nearer_level_and_v5_the_price() {
 
 #[test]
 fn a_trailing_stop_rides_to_the_extreme_and_fills_on_the_way_back() {
-    let test = Test::on(&[FLAT, [100, 104, 100, 101], [101, 112, 100, 105]]);
+    let test = BrokerTest::on(&[FLAT, [100, 104, 100, 101], [101, 112, 100, 105]]);
     let run = |trail_offset| {
         list(&test.run(|b, _| {
             b.buy(order(A));
@@ -116,7 +118,7 @@ fn a_trailing_stop_rides_to_the_extreme_and_fills_on_the_way_back() {
 
 #[test]
 fn a_new_trailing_stop_starts_from_the_close() {
-    let results = Test::on(&[FLAT, [100, 120, 100, 110], [110, 110, 100, 100]]).steps(&[
+    let results = BrokerTest::on(&[FLAT, [100, 120, 100, 110], [110, 110, 100, 100]]).steps(&[
         |b| b.buy(order(A)),
         |b| b.exit(&Exit { trail_price: 105.0, trail_offset: 2.0, ..exit(X) }),
     ]);
@@ -126,7 +128,7 @@ fn a_new_trailing_stop_starts_from_the_close() {
 #[test]
 fn a_trailing_stop_keeps_its_best_price_until_its_activation_changes() {
     let run = |trail_points| {
-        let test = Test::on(&[FLAT, [100, 120, 100, 116], [116, 116, 100, 100]]);
+        let test = BrokerTest::on(&[FLAT, [100, 120, 100, 116], [116, 116, 100, 100]]);
         list(&test.run(|b, index| {
             b.buy(order(A));
             let (trail_points, trail_offset) = if index == 0 { (2.0, 9.0) } else { (trail_points, 7.0) };
@@ -139,7 +141,7 @@ fn a_trailing_stop_keeps_its_best_price_until_its_activation_changes() {
 
 #[test]
 fn each_lot_gets_a_bracket_from_its_own_price() {
-    let test = Test::on(&[FLAT, FLAT, [102, 110, 102, 110]]).with("pyramiding=2");
+    let test = BrokerTest::on(&[FLAT, FLAT, [102, 110, 102, 110]]).with("pyramiding=2");
     let results = test.steps(&[
         |b| b.buy(order(A)),
         |b| {
@@ -152,7 +154,7 @@ fn each_lot_gets_a_bracket_from_its_own_price() {
 
 #[test]
 fn brackets_that_fire_together_go_in_the_hash_order_of_their_entry_ids() {
-    let results = Test::on(&[FLAT, FLAT, FLAT, [100, 100, 90, 90]]).with("pyramiding=2").steps(&[
+    let results = BrokerTest::on(&[FLAT, FLAT, FLAT, [100, 100, 90, 90]]).with("pyramiding=2").steps(&[
         |b| b.buy(Entry { qty: 3.0, ..order(B) }),
         |b| b.buy(order(A)),
         |b| b.exit(&Exit { stop: 95.0, ..exit(X) }),
@@ -163,7 +165,7 @@ fn brackets_that_fire_together_go_in_the_hash_order_of_their_entry_ids() {
 #[test]
 fn exits_that_share_a_group_reduce_each_other() {
     let run = |oca_name| {
-        let results = Test::on(&[FLAT, [100, 110, 100, 110]]).run(|b, index| {
+        let results = BrokerTest::on(&[FLAT, [100, 110, 100, 110]]).run(|b, index| {
             if index == 0 {
                 b.buy(Entry { qty: 10.0, ..order(A) });
                 b.exit(&Exit { qty: 2.0, limit: 102.0, oca_name, ..exit(X) });
@@ -177,7 +179,7 @@ fn exits_that_share_a_group_reduce_each_other() {
 
 #[test]
 fn a_percentage_is_of_the_original_size_of_the_lot() {
-    let results = Test::on(&[FLAT; 4]).steps(&[
+    let results = BrokerTest::on(&[FLAT; 4]).steps(&[
         |b| b.buy(Entry { qty: 10.0, ..order(A) }),
         |b| b.close(&Close { qty: 4.0, ..close(A) }, SiteId(0)),
         |b| b.exit(&Exit { qty_percent: 50.0, limit: 100.0, ..exit(X) }),

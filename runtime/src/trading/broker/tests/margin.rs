@@ -1,17 +1,19 @@
+//! Tests of the margin checks on orders, and of margin calls.
+
 use super::*;
 
 fn contracts(id: Str, qty: f64) -> Entry {
     Entry { qty, ..order(id) }
 }
 
-fn margined(prices: &[[i32; 4]]) -> Test {
-    Test::on(prices).with("margin_long=100 margin_short=100 pyramiding=9")
+fn margined(prices: &[[i32; 4]]) -> BrokerTest {
+    BrokerTest::on(prices).with("margin_long=100 margin_short=100 pyramiding=9")
 }
 
 #[test]
 fn an_order_must_be_funded_at_placement_and_at_the_fill() {
     let run = |qty, open| {
-        let test = Test::on(&[FLAT, [open; 4]]).with("margin_long=100");
+        let test = BrokerTest::on(&[FLAT, [open; 4]]).with("margin_long=100");
         let results = test.run(|b, index| {
             if index == 0 {
                 b.buy(Entry { qty, ..order(A) })
@@ -27,7 +29,7 @@ fn an_order_must_be_funded_at_placement_and_at_the_fill() {
 #[test]
 fn a_refused_reversal_flattens_at_placement_but_is_dropped_at_the_fill() {
     let run = |qty| {
-        let test = Test::on(&[FLAT, FLAT, [104, 104, 90, 90]]).with("margin_short=100");
+        let test = BrokerTest::on(&[FLAT, FLAT, [104, 104, 90, 90]]).with("margin_short=100");
         list(&test.run(|b, index| match index {
             0 => b.buy(order(A)),
             _ => {
@@ -134,8 +136,9 @@ fn float_error_decides_when_a_position_needs_exactly_all_equity() {
 }
 
 #[test]
-fn a_margin_call_sells_four_times_the_cover() {
-    let test = Test::on(&[[443; 4], [443, 443, 390, 400]]).with("initial_capital=100000000 margin_long=25");
+fn a_margin_call_sells_four_times_what_would_cover_the_shortfall() {
+    let test =
+        BrokerTest::on(&[[443; 4], [443, 443, 390, 400]]).with("initial_capital=100000000 margin_long=25");
     let results = test.steps(&[|b| b.buy(Entry { qty: 682_438.0, ..order(A) })]);
     assert_eq!(list(&results)[0], "+111052 A 1@443 > Margin call 1@390");
     assert_eq!(results.score.tradingview.margin_calls, 1);
@@ -143,7 +146,7 @@ fn a_margin_call_sells_four_times_the_cover() {
 
 #[test]
 fn a_shortfall_below_one_lot_step_costs_one_contract() {
-    let results = Test::on(&[FLAT, FLAT, [100, 101, 100, 100]]).with("margin_short=100").steps(&[
+    let results = BrokerTest::on(&[FLAT, FLAT, [100, 101, 100, 100]]).with("margin_short=100").steps(&[
         |b| b.sell(Entry { qty: 10.0, ..order(A) }),
         |b| assert_eq!(b.view().margin_liquidation_price(), 100.0),
     ]);
@@ -204,7 +207,7 @@ fn a_call_after_fills_on_the_close_fills_before_the_next_open_is_tested() {
 }
 
 #[test]
-fn the_test_after_a_row_leaves_out_the_profit_of_that_row() {
+fn the_margin_check_after_each_closed_trade_leaves_out_its_profit() {
     // Without the 180 that the older trade gains, the other 20 lack 200 of margin instead of 20.
     let test = margined(&[[20; 4], [20; 4], FLAT, [100, 100, 80, 100]]).with("margin_long=50");
     let results = test.run(|b, index| match index {

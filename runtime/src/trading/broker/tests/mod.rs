@@ -1,4 +1,4 @@
-//! The broker driven by hand, on an instrument whose tick and lot step are both 1.
+//! Helpers that drive the broker without a script, on an instrument whose tick and lot step are both 1.
 
 mod entries;
 mod exits;
@@ -37,14 +37,14 @@ fn feed(timeframe: Timeframe, prices: &[[i32; 4]]) -> Arc<Feed> {
 }
 
 /// One backtest. It starts with v6's rules, but a fixed size of 1, a capital of 1000 and no margin.
-struct Test {
+struct BrokerTest {
     settings: Settings,
     options: Options,
     market: Market,
 }
 
-impl Test {
-    /// On hourly bars, each an open, a high, a low and a close.
+impl BrokerTest {
+    /// Creates a test on hourly bars, each given as its open, high, low and close.
     fn on(prices: &[[i32; 4]]) -> Self {
         Self::every(Timeframe::Minutes(60), prices)
     }
@@ -78,20 +78,20 @@ impl Test {
         let data = trader.data.clone();
         for (index, bar) in data.heikin_ashi.as_ref().unwrap_or(&data.chart).bars.iter().enumerate() {
             if self.settings.recalculates() {
-                trader.broker.begin(index, bar, &mut trader.account);
-                while trader.broker.step(bar, &mut trader.account).is_some() {
+                trader.broker.begin_bar(index, bar, &mut trader.account);
+                while trader.broker.step_to_next_run(bar, &mut trader.account).is_some() {
                     script(&mut trader, index);
                 }
             } else {
-                trader.broker.walk(index, bar, &mut trader.account);
+                trader.broker.walk_bar(index, bar, &mut trader.account);
             }
             script(&mut trader, index);
-            trader.broker.finish(&mut trader.account);
+            trader.broker.finish_bar(&mut trader.account);
         }
         trader.view().results(ResultParts::ALL, &heap())
     }
 
-    /// Runs each of `steps` on the bar of its position.
+    /// Runs the first of `steps` on the first bar, the second on the second, and so on.
     fn steps(&self, steps: &[fn(&mut Trader)]) -> Results {
         self.run(|broker, index| steps.get(index).into_iter().for_each(|step| step(broker)))
     }
@@ -151,8 +151,8 @@ impl Trader {
         self.entry(&call, Short, OcaType::None);
     }
 
-    fn allow(&mut self, rule: Rule, allowance: Allowance) {
-        self.broker.allow(rule, allowance, &self.account);
+    fn set_risk_limit(&mut self, rule: Rule, limit: RiskLimit) {
+        self.broker.set_risk_limit(rule, limit, &self.account);
     }
 
     fn view(&self) -> StrategyView<'_> {

@@ -1,10 +1,12 @@
+//! Tests of fills at the close, recalculation, the magnifier, run options and risk rules.
+
 use super::*;
 
 const RISING: [i32; 4] = [100, 110, 98, 106];
 
 #[test]
 fn orders_can_fill_at_the_close() {
-    let test = Test::on(&[RISING, RISING]);
+    let test = BrokerTest::on(&[RISING, RISING]);
     let steps: [fn(&mut Trader); 2] = [
         |b| b.buy(Entry { limit: 108.0, ..order(A) }),
         |b| b.close_all(&Close { immediately: true, ..Close::default() }),
@@ -16,7 +18,7 @@ fn orders_can_fill_at_the_close() {
 
 #[test]
 fn a_script_that_enters_on_every_run_fills_four_times_a_bar() {
-    let test = Test::on(&[FLAT, RISING]).with("calc_on_order_fills=true pyramiding=9");
+    let test = BrokerTest::on(&[FLAT, RISING]).with("calc_on_order_fills=true pyramiding=9");
     let prices: Vec<f64> =
         test.run(|b, _| b.buy(order(A))).trades.iter().map(|trade| trade.entry_price).collect();
     assert_eq!(prices, [100.0, 100.0, 98.0, 110.0]);
@@ -24,10 +26,10 @@ fn a_script_that_enters_on_every_run_fills_four_times_a_bar() {
 
 #[test]
 fn every_history_tick_shows_the_bar_so_far() {
-    let test = Test::on(&[RISING]).with("calc_on_every_history_tick=true");
+    let test = BrokerTest::on(&[RISING]).with("calc_on_every_history_tick=true");
     let (Trader { mut broker, mut account }, bar) = (test.start(), test.market.chart.bars[0]);
-    broker.begin(0, &bar, &mut account);
-    let views: Vec<_> = std::iter::from_fn(|| broker.step(&bar, &mut account))
+    broker.begin_bar(0, &bar, &mut account);
+    let views: Vec<_> = std::iter::from_fn(|| broker.step_to_next_run(&bar, &mut account))
         .map(|bar| [bar.high, bar.low, bar.close, bar.volume])
         .collect();
     assert_eq!(views, [[100.0, 100.0, 100.0, 2.0], [100.0, 98.0, 98.0, 4.0], [110.0, 98.0, 110.0, 6.0]]);
@@ -40,7 +42,7 @@ fn bracketed(broker: &mut Trader) {
 
 #[test]
 fn the_magnifier_follows_finer_bars_and_counts_the_bars_without_any() {
-    let mut test = Test::on(&[FLAT, RISING]).with("use_bar_magnifier=true");
+    let mut test = BrokerTest::on(&[FLAT, RISING]).with("use_bar_magnifier=true");
     let plain = test.steps(&[bracketed]);
     assert_eq!(list(&plain), ["+1 A 1@100 > X 1@99"]);
     assert_eq!(plain.notes.bars_not_magnified, 2);
@@ -54,7 +56,7 @@ fn the_magnifier_follows_finer_bars_and_counts_the_bars_without_any() {
 
 #[test]
 fn a_finer_bar_that_straddles_two_belongs_to_the_later() {
-    let mut test = Test::every(Timeframe::Minutes(15), &[FLAT, FLAT]).with("use_bar_magnifier=true");
+    let mut test = BrokerTest::every(Timeframe::Minutes(15), &[FLAT, FLAT]).with("use_bar_magnifier=true");
     let mut minutes = [FLAT; 30];
     minutes[14] = [100, 100, 95, 100];
     test.market.feeds.push(feed(Timeframe::Minutes(1), &minutes));
@@ -64,7 +66,7 @@ fn a_finer_bar_that_straddles_two_belongs_to_the_later() {
 #[test]
 fn a_magnified_path_ends_with_a_jump_to_the_close_of_the_chart() {
     let bars = [FLAT, FLAT, [100, 100, 95, 95]];
-    let mut test = Test::every(Timeframe::Minutes(15), &bars).with("use_bar_magnifier=true");
+    let mut test = BrokerTest::every(Timeframe::Minutes(15), &bars).with("use_bar_magnifier=true");
     let mut minutes = [FLAT; 45];
     minutes[44] = [100, 100, 95, 95];
     test.market.feeds.push(feed(Timeframe::Minutes(1), &minutes));
@@ -73,7 +75,7 @@ fn a_magnified_path_ends_with_a_jump_to_the_close_of_the_chart() {
 
 #[test]
 fn orders_from_a_run_just_before_a_finer_bar_wait_for_its_open() {
-    let mut test = Test::every(Timeframe::Minutes(15), &[FLAT, RISING])
+    let mut test = BrokerTest::every(Timeframe::Minutes(15), &[FLAT, RISING])
         .with("use_bar_magnifier=true calc_on_order_fills=true pyramiding=7");
     let mut finer = [[105; 4]; 15];
     finer[7] = [101, 110, 98, 104];
@@ -86,7 +88,7 @@ fn orders_from_a_run_just_before_a_finer_bar_wait_for_its_open() {
 #[test]
 fn samples_lie_where_their_distribution_says() {
     let path = |samples, distribution| {
-        let mut test = Test::on(&[[100, 112, 96, 108]]);
+        let mut test = BrokerTest::on(&[[100, 112, 96, 108]]);
         test.options.sampling = Some(Sampling { samples, distribution });
         test.options.trace_at = Some(0);
         test.steps(&[]).trace.unwrap().path
@@ -102,7 +104,7 @@ fn samples_lie_where_their_distribution_says() {
 
 #[test]
 fn a_heikin_ashi_chart_fills_on_its_own_prices_unless_told_otherwise() {
-    let mut test = Test::on(&[FLAT, [120, 120, 120, 120]]);
+    let mut test = BrokerTest::on(&[FLAT, [120, 120, 120, 120]]);
     test.market.heikin_ashi = true;
     assert_eq!(list(&test.steps(&[|b| b.buy(order(A))])), ["+1 A 1@100 > open"]);
     let standard = test.with("fill_orders_on_standard_ohlc=true");
@@ -111,14 +113,14 @@ fn a_heikin_ashi_chart_fills_on_its_own_prices_unless_told_otherwise() {
 
 #[test]
 fn bars_before_trade_from_place_nothing() {
-    let mut test = Test::on(&[FLAT; 4]);
+    let mut test = BrokerTest::on(&[FLAT; 4]);
     test.options.trade_from = Some(2 * HOUR);
     assert_eq!(list(&test.run(|b, _| b.buy(order(A)))), ["+1 A 3@100 > open"]);
 }
 
 #[test]
 fn the_trace_and_the_alerts_tell_what_happened() {
-    let mut test = Test::on(&[FLAT, FLAT, RISING]);
+    let mut test = BrokerTest::on(&[FLAT, FLAT, RISING]);
     (test.options.trace_at, test.options.alerts) = (Some(2 * HOUR + 1), true);
     let results = test.run(|b, _| {
         b.buy(Entry { disable_alert: true, ..order(A) });
@@ -132,13 +134,13 @@ fn the_trace_and_the_alerts_tell_what_happened() {
     assert_eq!(alerts, [("C", 99.0)]);
 }
 
-fn allow(broker: &mut Trader, rule: Rule, value: f64) {
-    broker.allow(rule, Allowance { value, percent: false, alert_message: Str::NA });
+fn set_risk_limit(broker: &mut Trader, rule: Rule, value: f64) {
+    broker.set_risk_limit(rule, RiskLimit { value, percent: false, alert_message: Str::NA });
 }
 
 #[test]
 fn a_forbidden_direction_only_closes_and_the_position_is_capped() {
-    let results = Test::on(&[FLAT; 4]).run(|b, index| {
+    let results = BrokerTest::on(&[FLAT; 4]).run(|b, index| {
         b.allow_entry_in(Some(Long));
         b.max_position_size(3.0);
         if index == 0 { b.buy(Entry { qty: 5.0, ..order(A) }) } else { b.sell(order(B)) }
@@ -148,18 +150,19 @@ fn a_forbidden_direction_only_closes_and_the_position_is_capped() {
 
 #[test]
 fn the_last_fill_of_the_day_closes_at_the_end_of_its_leg() {
-    let results = Test::every(Timeframe::Minutes(480), &[FLAT, RISING, FLAT, FLAT, FLAT]).run(|b, index| {
-        allow(b, Rule::FilledOrders, 1.0);
-        b.buy(Entry { stop: if index == 0 { 105.0 } else { 100.0 }, ..order(A) });
-    });
+    let results =
+        BrokerTest::every(Timeframe::Minutes(480), &[FLAT, RISING, FLAT, FLAT, FLAT]).run(|b, index| {
+            set_risk_limit(b, Rule::FilledOrders, 1.0);
+            b.buy(Entry { stop: if index == 0 { 105.0 } else { 100.0 }, ..order(A) });
+        });
     let halt = Rule::FilledOrders.signal();
     assert_eq!(list(&results), [format!("+1 A 1@105 > {halt} 1@110"), format!("+1 A 4@100 > {halt} 4@100")]);
 }
 
 #[test]
 fn orders_that_are_due_together_all_fill_before_the_count_halts() {
-    let results = Test::on(&[FLAT; 2]).with("pyramiding=3").steps(&[|b| {
-        allow(b, Rule::FilledOrders, 2.0);
+    let results = BrokerTest::on(&[FLAT; 2]).with("pyramiding=3").steps(&[|b| {
+        set_risk_limit(b, Rule::FilledOrders, 2.0);
         [A, B, C].into_iter().for_each(|id| b.buy(order(id)));
     }]);
     let halt = Rule::FilledOrders.signal();
@@ -170,8 +173,8 @@ fn orders_that_are_due_together_all_fill_before_the_count_halts() {
 fn loss_rules_stop_trading() {
     let falling = [FLAT, [100, 100, 90, 92], [92, 92, 80, 85], [85, 85, 70, 75], FLAT, FLAT];
     let run = |rule, value| {
-        list(&Test::every(Timeframe::Days(1), &falling).run(|b, index| {
-            allow(b, rule, value);
+        list(&BrokerTest::every(Timeframe::Days(1), &falling).run(|b, index| {
+            set_risk_limit(b, rule, value);
             b.buy(order(A));
             if rule == Rule::Drawdown && index == 2 {
                 b.close(&Close { comment: X, ..close(A) }, SiteId(0));
@@ -186,9 +189,10 @@ fn loss_rules_stop_trading() {
 
 #[test]
 fn drawdown_is_from_the_peak_of_closed_equity_and_waits_for_a_closing_fill() {
-    let test = Test::on(&[FLAT, FLAT, [150; 4], [150; 4], [120; 4], [120; 4], [120; 4]]).with("pyramiding=2");
+    let test =
+        BrokerTest::on(&[FLAT, FLAT, [150; 4], [150; 4], [120; 4], [120; 4], [120; 4]]).with("pyramiding=2");
     let results = test.run(|b, index| {
-        allow(b, Rule::Drawdown, 25.0);
+        set_risk_limit(b, Rule::Drawdown, 25.0);
         match index {
             0 | 2 => b.buy(order(A)),
             3 => b.buy(order(B)),
@@ -203,8 +207,8 @@ fn drawdown_is_from_the_peak_of_closed_equity_and_waits_for_a_closing_fill() {
 #[test]
 fn a_day_without_a_loss_restarts_the_count_of_losing_days() {
     let days = [FLAT, [100, 100, 90, 90], [95; 4], [90; 4], [95; 4], FLAT];
-    let results = Test::every(Timeframe::Days(1), &days).run(|b, _| {
-        allow(b, Rule::LossDays, 2.0);
+    let results = BrokerTest::every(Timeframe::Days(1), &days).run(|b, _| {
+        set_risk_limit(b, Rule::LossDays, 2.0);
         b.buy(order(A));
     });
     assert_eq!(list(&results), ["+1 A 1@100 > open"]);
@@ -212,8 +216,8 @@ fn a_day_without_a_loss_restarts_the_count_of_losing_days() {
 
 #[test]
 fn a_halt_cancels_the_orders_that_wait() {
-    let results = Test::on(&[FLAT, FLAT, [90; 4]]).steps(&[|b| {
-        allow(b, Rule::FilledOrders, 1.0);
+    let results = BrokerTest::on(&[FLAT, FLAT, [90; 4]]).steps(&[|b| {
+        set_risk_limit(b, Rule::FilledOrders, 1.0);
         b.buy(Entry { limit: 95.0, ..order(B) });
         b.buy(order(A));
     }]);

@@ -1,17 +1,19 @@
+//! Tests of rounding, sizing, commission, currency and the report's figures.
+
 use super::*;
-use crate::base::market::Series;
-use crate::trading::broker::units::{Grid, round_money};
+use crate::base::market::DatedSeries;
+use crate::trading::broker::units::{StepGrid, round_money};
 
 #[test]
 fn grids_keep_decimals_exact() {
-    let tenths = Grid::new(0.1);
+    let tenths = StepGrid::new(0.1);
     assert_eq!((tenths.floor(0.3), tenths.floor(0.29999999), tenths.value(3.0)), (3, 2, 0.3));
-    assert_eq!(Grid::new(0.025).value(2801.0), 70.025);
+    assert_eq!(StepGrid::new(0.025).value(2801.0), 70.025);
 }
 
 #[test]
 fn a_half_tick_rounds_as_its_quotient_does() {
-    let cents = Grid::new(0.01);
+    let cents = StepGrid::new(0.01);
     assert_eq!((cents.nearest(1.045), cents.nearest(1.075)), (104.0, 108.0));
 }
 
@@ -23,7 +25,7 @@ fn money_rounds_to_ten_significant_digits() {
 
 #[test]
 fn a_cheap_coin_can_be_held_by_the_billion() {
-    let mut test = Test::on(&[FLAT; 2]).with("initial_capital=0");
+    let mut test = BrokerTest::on(&[FLAT; 2]).with("initial_capital=0");
     let chart = Arc::get_mut(&mut test.market.chart).unwrap();
     (chart.instrument.mintick, chart.instrument.mincontract) = (1e-9, 1e-8);
     for bar in &mut chart.bars {
@@ -46,8 +48,8 @@ fn settings_take_pine_constants_and_name_what_is_wrong() {
 #[test]
 fn the_default_size_allows_for_commission() {
     let size = |settings: &str| {
-        let test =
-            Test::on(&[FLAT, [50; 4]]).with("default_qty_type=percent_of_equity default_qty_value=1000");
+        let test = BrokerTest::on(&[FLAT, [50; 4]])
+            .with("default_qty_type=percent_of_equity default_qty_value=1000");
         test.with(settings).steps(&[|b| b.buy(order(A))]).trades[0].qty
     };
     assert_eq!(size(""), 100.0);
@@ -60,7 +62,7 @@ fn the_default_size_allows_for_commission() {
 
 #[test]
 fn a_reversal_shares_one_fee_and_an_entry_fee_counts_at_once() {
-    let test = Test::on(&[FLAT; 3]).with("commission_type=cash_per_order commission_value=8");
+    let test = BrokerTest::on(&[FLAT; 3]).with("commission_type=cash_per_order commission_value=8");
     let results = test.steps(&[
         |b| b.buy(order(A)),
         |b| {
@@ -78,9 +80,9 @@ fn a_reversal_shares_one_fee_and_an_entry_fee_counts_at_once() {
 #[test]
 fn money_converts_at_the_previous_close_of_the_rate() {
     let mut test =
-        Test::every(Timeframe::Days(1), &[FLAT, [100, 120, 100, 110], [110; 4]]).with("currency=EUR");
+        BrokerTest::every(Timeframe::Days(1), &[FLAT, [100, 120, 100, 110], [110; 4]]).with("currency=EUR");
     test.market.fx =
-        Some(Series { name: String::new(), points: vec![(0, 2.0), (24 * HOUR, 3.0), (48 * HOUR, 9.0)] });
+        Some(DatedSeries { name: String::new(), points: vec![(0, 2.0), (24 * HOUR, 3.0), (48 * HOUR, 9.0)] });
     let results = test.steps(&[|b| b.buy(order(A)), |b| b.close(&close(A), SiteId(0))]);
     assert_eq!((results.trades[0].pnl, results.trades[0].max_runup), (30.0, 40.0));
 }
@@ -88,7 +90,7 @@ fn money_converts_at_the_previous_close_of_the_rate() {
 /// A long that wins 20, a short that loses 10, and a long that is open 5 up, one a month.
 fn three_trades() -> Results {
     let bars = [FLAT, [100, 130, 92, 110], [120, 135, 118, 125], [130, 135, 130, 135]];
-    Test::every(Timeframe::Days(31), &bars).steps(&[
+    BrokerTest::every(Timeframe::Days(31), &bars).steps(&[
         |b| b.buy(order(A)),
         |b| b.sell(order(B)),
         |b| b.buy(order(A)),
@@ -125,10 +127,11 @@ fn ratios_follow_their_definitions() {
     let results = three_trades();
     let curve: Vec<f64> = results.equity_curve.iter().map(|point| point.equity).collect();
     assert_eq!(curve, [1000.0, 1010.0, 1015.0, 1015.0]);
-    let ratios = |returns: &[f64], lost_freedom: f64| {
+    let ratios = |returns: &[f64], bessel_correction: f64| {
         let (count, free) = (returns.len() as f64, 0.02 / 12.0);
         let mean = returns.iter().sum::<f64>() / count;
-        let variance = returns.iter().map(|gain| (gain - mean).powi(2)).sum::<f64>() / (count - lost_freedom);
+        let variance =
+            returns.iter().map(|gain| (gain - mean).powi(2)).sum::<f64>() / (count - bessel_correction);
         let downside = returns.iter().map(|gain| (gain - free).min(0.0).powi(2)).sum::<f64>() / count;
         ((mean - free) / variance.sqrt(), (mean - free) / downside.sqrt())
     };
@@ -145,15 +148,15 @@ fn ratios_follow_their_definitions() {
 
 #[test]
 fn a_run_without_bars_has_empty_results() {
-    let results = Test::on(&[]).steps(&[]);
-    assert_eq!((results.score.summary, results.equity_curve.len()), (Summary::default(), 0));
+    let results = BrokerTest::on(&[]).steps(&[]);
+    assert_eq!((results.score.summary, results.equity_curve.len()), (RunSummary::default(), 0));
 }
 
 #[test]
 fn a_size_below_one_lot_step_only_closes_and_a_negative_one_does_nothing() {
     let run = |qty| {
         list(
-            &Test::on(&[FLAT; 3])
+            &BrokerTest::on(&[FLAT; 3])
                 .run(|b, index| if index == 0 { b.buy(order(A)) } else { b.sell(Entry { qty, ..order(B) }) }),
         )
     };
@@ -163,7 +166,7 @@ fn a_size_below_one_lot_step_only_closes_and_a_negative_one_does_nothing() {
 
 #[test]
 fn the_slipped_price_of_any_fill_counts_in_the_excursions_of_open_trades() {
-    let results = Test::on(&[FLAT, FLAT, [105; 4], FLAT]).with("pyramiding=2 slippage=2").steps(&[
+    let results = BrokerTest::on(&[FLAT, FLAT, [105; 4], FLAT]).with("pyramiding=2 slippage=2").steps(&[
         |b| b.buy(order(A)),
         |b| b.buy(order(B)),
         |b| b.close_all(&Close::default()),

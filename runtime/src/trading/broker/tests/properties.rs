@@ -1,15 +1,15 @@
-//! What must hold whatever a script does, tried on seeded random bars, settings and orders.
+//! Properties that must hold whatever a script does, tested on seeded random bars, settings and orders.
 
 use fastrand::Rng;
 
 use super::*;
-use crate::base::market::Series;
+use crate::base::market::DatedSeries;
 use crate::base::value::NA;
 
 const SEEDS: u64 = 300;
 const BARS: usize = 120;
 
-fn random_test(seed: u64, bars: usize) -> Test {
+fn random_test(seed: u64, bars: usize) -> BrokerTest {
     let mut rng = Rng::with_seed(seed);
     let choices = [
         "pyramiding=4",
@@ -31,8 +31,8 @@ fn random_test(seed: u64, bars: usize) -> Test {
         close = open + rng.i32(-8..=8);
         [open, open.max(close) + rng.i32(0..6), open.min(close) - rng.i32(0..6), close]
     };
-    let mut test = Test::on(&(0..bars).map(&mut bar).collect::<Vec<_>>()).with(&settings.join(" "));
-    test.market.fx = Some(Series { name: String::new(), points: rates });
+    let mut test = BrokerTest::on(&(0..bars).map(&mut bar).collect::<Vec<_>>()).with(&settings.join(" "));
+    test.market.fx = Some(DatedSeries { name: String::new(), points: rates });
     test
 }
 
@@ -61,12 +61,12 @@ fn random_call(broker: &mut Trader, rng: &mut Rng) {
 }
 
 /// Runs the random script of `seed`, calling `after` at the end of each run.
-fn run_random(test: &Test, seed: u64, mut after: impl FnMut(&mut Trader)) -> Results {
+fn run_random(test: &BrokerTest, seed: u64, mut after: impl FnMut(&mut Trader)) -> Results {
     let mut rng = Rng::with_seed(!seed);
     let rule = [Rule::FilledOrders, Rule::IntradayLoss, Rule::Drawdown, Rule::LossDays].get(rng.usize(..12));
     test.run(|broker, _| {
         if let Some(&rule) = rule {
-            broker.allow(rule, Allowance { value: 3.0, percent: true, alert_message: Str::NA });
+            broker.set_risk_limit(rule, RiskLimit { value: 3.0, percent: true, alert_message: Str::NA });
         }
         while rng.u8(..5) < 2 {
             random_call(broker, &mut rng);
@@ -83,10 +83,10 @@ fn the_books_balance_after_every_run() {
             let (ledger, size) = (&broker.ledger, broker.ledger.position.abs());
             assert_eq!(ledger.lots.iter().map(|lot| lot.qty).sum::<i64>(), size);
             assert_eq!(ledger.open.iter().map(|trade| trade.lot.qty).sum::<i64>(), size);
-            let closed: f64 = ledger.closed.iter().map(|row| row.profit).sum();
+            let closed: f64 = ledger.closed.iter().map(|record| record.profit).sum();
             let open: f64 = (0..)
-                .map_while(|place| broker.view().open_row(place))
-                .map(|row| row.profit + row.exit_fee)
+                .map_while(|index| broker.view().open_record(index))
+                .map(|record| record.profit + record.exit_fee)
                 .sum();
             assert_near(broker.view().equity(), broker.view().initial_capital() + closed + open);
             assert_near(broker.view().netprofit(), broker.view().grossprofit() - broker.view().grossloss());
@@ -100,16 +100,16 @@ fn the_books_balance_after_every_run() {
 fn the_equity_curve_is_what_the_script_saw() {
     for seed in 0..SEEDS {
         let test = random_test(seed, BARS).with("process_orders_on_close=false");
-        let mut seen = vec![None; BARS];
+        let mut script_equity = vec![None; BARS];
         let results = run_random(&test, seed, |broker| {
-            seen[broker.index] = (!broker.fills_at_close).then(|| broker.view().equity());
+            script_equity[broker.bar_index] = (!broker.fills_at_close).then(|| broker.view().equity());
         });
         assert!(
             results
                 .equity_curve
                 .iter()
-                .zip(seen)
-                .all(|(point, seen)| seen.is_none_or(|seen| seen == point.equity))
+                .zip(script_equity)
+                .all(|(point, equity)| equity.is_none_or(|equity| equity == point.equity))
         );
     }
 }
@@ -142,12 +142,12 @@ fn no_result_depends_on_a_later_bar() {
 }
 
 #[test]
-fn skipping_quiet_bars_changes_nothing() {
+fn skipping_idle_bars_changes_nothing() {
     for seed in 0..SEEDS {
         let test = random_test(seed, BARS);
         let skipping = run_random(&test, seed, |_| {});
-        let awake = run_random(&test, seed, |broker| broker.watch(Span::EMPTY));
-        assert_eq!(skipping, awake, "seed {seed}");
+        let walking_every_bar = run_random(&test, seed, |broker| broker.narrow_idle_band(PriceSpan::EMPTY));
+        assert_eq!(skipping, walking_every_bar, "seed {seed}");
     }
 }
 

@@ -1,13 +1,14 @@
-//! Each indicator written the slow and obvious way, from all of its calls so far.
+//! Checks each indicator against a slow, obvious definition that reads all of its calls so far.
 
 use super::*;
 use crate::base::ops::nz;
 
-/// Checks `next` on every seed against a definition of the result of the last of some calls.
+/// Checks `next` against `defined` on every seed. `defined` takes the calls so far and the current length,
+/// and returns the result of the last call.
 #[track_caller]
 fn check<T: Default>(
     next: impl Fn(&mut T, f64, Length, &Frame) -> f64,
-    defined: impl Fn(&[Call], usize) -> f64,
+    defined: impl Fn(&[IndicatorCall], usize) -> f64,
 ) {
     for seed in SEEDS {
         let calls = &synthetic_calls(seed)[..200];
@@ -17,11 +18,11 @@ fn check<T: Default>(
     }
 }
 
-fn sources(calls: &[Call]) -> Vec<f64> {
+fn sources(calls: &[IndicatorCall]) -> Vec<f64> {
     calls.iter().map(|call| call.source).collect()
 }
 
-fn numbers(calls: &[Call]) -> Vec<f64> {
+fn numbers(calls: &[IndicatorCall]) -> Vec<f64> {
     sources(calls).into_iter().filter(|source| !source.is_nan()).collect()
 }
 
@@ -39,7 +40,7 @@ fn weighted(window: &[f64], weight: impl Fn(f64) -> f64) -> f64 {
 }
 
 /// One input a bar, where a skipped bar repeats the last.
-fn repeated(calls: &[Call]) -> Vec<f64> {
+fn repeated(calls: &[IndicatorCall]) -> Vec<f64> {
     let mut inputs: Vec<f64> = Vec::new();
     for call in calls {
         inputs.resize(call.bar, inputs.last().copied().unwrap_or(NA));
@@ -49,7 +50,7 @@ fn repeated(calls: &[Call]) -> Vec<f64> {
 }
 
 /// The last `n` bars' inputs, as `ta.highest`, `ta.linreg` and `ta.rci` read them.
-fn ring_window(calls: &[Call], n: usize) -> Vec<f64> {
+fn ring_window(calls: &[IndicatorCall], n: usize) -> Vec<f64> {
     let last = calls[calls.len() - 1];
     let bars = (last.bar + 1).saturating_sub(n)..=last.bar;
     if matches!(last.length, Varying(_)) {
@@ -63,31 +64,31 @@ fn ring_window(calls: &[Call], n: usize) -> Vec<f64> {
 #[test]
 fn the_rolling_sum_is_compensated_step_by_step() {
     for calls in SEEDS.map(synthetic_calls) {
-        let (mut total, mut c, mut covered) = (0.0_f64, 0.0_f64, 0);
+        let (mut total, mut c, mut old_length) = (0.0_f64, 0.0_f64, 0);
         let add = |total: &mut f64, c: &mut f64, value: f64| {
             let (y, t) = (value - *c, *total + (value - *c));
             (*c, *total) = ((t - *total) - y, t);
             y
         };
         // Inputs and their terms, newest first.
-        let mut seen: Vec<(f64, f64)> = Vec::new();
-        let result = |&Call { source: x, length, .. }: &Call| {
+        let mut summands: Vec<(f64, f64)> = Vec::new();
+        let result = |&IndicatorCall { source: x, length, .. }: &IndicatorCall| {
             let n = length.bars();
-            for &(surplus, _) in seen.iter().take(covered).skip(n).rev() {
+            for &(surplus, _) in summands.iter().take(old_length).skip(n).rev() {
                 add(&mut total, &mut c, -surplus);
             }
-            for &(lacking, _) in seen.iter().take(n).skip(covered) {
+            for &(lacking, _) in summands.iter().take(n).skip(old_length) {
                 add(&mut total, &mut c, lacking);
             }
             if c != 0.0 && x != 0.0 && c.abs() - ((x + c.abs()) - x) > 0.0 {
-                seen.insert(0, (x, x));
-                (total, c) = (seen.iter().take(n).map(|entry| entry.0).sum(), 0.0);
+                summands.insert(0, (x, x));
+                (total, c) = (summands.iter().take(n).map(|entry| entry.0).sum(), 0.0);
             } else if !x.is_nan() {
-                seen.get(n - 1).map(|leaving| add(&mut total, &mut c, -leaving.1));
-                seen.insert(0, (x, add(&mut total, &mut c, x)));
+                summands.get(n - 1).map(|leaving| add(&mut total, &mut c, -leaving.1));
+                summands.insert(0, (x, add(&mut total, &mut c, x)));
             }
-            covered = n;
-            if seen.len() >= n { total } else { NA }
+            old_length = n;
+            if summands.len() >= n { total } else { NA }
         };
         let expected: Vec<f64> = calls.iter().map(result).collect();
         assert_same(&run(&calls, |sum: &mut Sum, x, length, _| sum.next(x, length)), &expected);
@@ -130,8 +131,9 @@ fn alma_is_summed_with_normalised_weights() {
 
 #[test]
 fn dev_and_cog_total_the_last_calls_but_weigh_the_last_bars() {
-    let total =
-        |calls: &[Call]| run(calls, |sum: &mut Sum, x, length, _| sum.next(x, length))[calls.len() - 1];
+    let total = |calls: &[IndicatorCall]| {
+        run(calls, |sum: &mut Sum, x, length, _| sum.next(x, length))[calls.len() - 1]
+    };
     check(Deviation::next, |calls, n| {
         let mean = total(calls) / n as f64;
         with_last(n, &repeated(calls), |x| x.iter().rev().map(|x| (x - mean).abs()).sum::<f64>() / n as f64)
@@ -147,8 +149,8 @@ fn linreg_is_least_squares_on_its_ring() {
     check(
         |linreg: &mut Linreg, x, length, frame| linreg.next(x, length, 2.0, frame),
         |calls, length| {
-            // One bar makes no line, so the last that was fitted stands.
-            let is_fitted = |call: &Call| (2..=call.bar + 1).contains(&call.length.bars());
+            // One bar defines no line, so the last line fitted is kept.
+            let is_fitted = |call: &IndicatorCall| (2..=call.bar + 1).contains(&call.length.bars());
             let fitted = if length == 1 { calls.iter().rposition(is_fitted) } else { Some(calls.len() - 1) };
             let Some(calls) = fitted.map(|last| &calls[..=last]) else { return NA };
             let bars = calls[calls.len() - 1].length.bars();
@@ -168,22 +170,22 @@ fn the_highest_is_remembered_until_it_is_beaten_or_leaves() {
     for mut calls in SEEDS.map(synthetic_calls) {
         // As in a loop, some calls share a bar.
         (50..calls.len()).step_by(70).for_each(|at| calls[at].bar = calls[at - 1].bar);
-        let (mut highest, mut its_bar, mut last_n) = (NA, 0, 0);
-        let result = |(at, &Call { bar, source, length }): (usize, &Call)| {
+        let (mut highest, mut highest_bar, mut last_n) = (NA, 0, 0);
+        let result = |(at, &IndicatorCall { bar, source, length }): (usize, &IndicatorCall)| {
             let n = length.bars();
             if highest.is_nan() || source > highest && n <= last_n {
-                (highest, its_bar) = (source, bar);
-            } else if source.is_nan() || n > last_n || bar - its_bar >= n {
+                (highest, highest_bar) = (source, bar);
+            } else if source.is_nan() || n > last_n || bar - highest_bar >= n {
                 let window = ring_window(&calls[..=at], n);
                 let since_na = window.rsplit(|input| input.is_nan()).next().unwrap();
                 highest = since_na.iter().copied().fold(NA, f64::max);
-                its_bar = since_na
+                highest_bar = since_na
                     .iter()
                     .position(|&x| x == highest)
                     .map_or(bar, |at| bar + 1 + at - since_na.len());
             }
             last_n = n;
-            if bar + 1 >= n { (highest, its_bar as f64 - bar as f64) } else { (NA, NA) }
+            if bar + 1 >= n { (highest, highest_bar as f64 - bar as f64) } else { (NA, NA) }
         };
         let (values, offsets): (Vec<f64>, Vec<f64>) = calls.iter().enumerate().map(result).unzip();
         assert_same(&run(&calls, Highest::highest), &values);
@@ -196,10 +198,10 @@ fn the_highest_is_remembered_until_it_is_beaten_or_leaves() {
 }
 
 #[test]
-fn stoch_counts_bars_and_repeats_itself_where_it_has_no_answer() {
+fn stoch_counts_bars_and_repeats_its_last_result_instead_of_na() {
     for calls in SEEDS.map(synthetic_calls) {
         let mut last = NA;
-        let result = |(at, call): (usize, &Call)| {
+        let result = |(at, call): (usize, &IndicatorCall)| {
             let place = with_last(call.length.bars(), &repeated(&calls[..=at]), |window| {
                 let since_na = window.rsplit(|input| input.is_nan()).next().unwrap().iter().copied();
                 let (top, bottom) = (since_na.clone().fold(NA, f64::max), since_na.fold(NA, f64::min));
@@ -217,7 +219,7 @@ fn stoch_counts_bars_and_repeats_itself_where_it_has_no_answer() {
 }
 
 #[test]
-fn the_range_passes_over_na_and_reaches_up_to_zero() {
+fn the_range_skips_na_and_its_top_is_at_least_zero() {
     let range = |window: Vec<f64>| window.iter().fold(0.0, |top: f64, &x| top.max(x)) - sorted(window)[0];
     check(
         |state: &mut Range, x, length, _| state.next(x, length),
@@ -231,7 +233,7 @@ fn change_counts_bars() {
 }
 
 #[test]
-fn the_median_and_mode_pass_over_na() {
+fn the_median_and_mode_skip_na() {
     let median = |window: Vec<f64>| (window[(window.len() - 1) / 2] + window[window.len() / 2]) / 2.0;
     check(
         |state: &mut Sorted, x, length, _| state.median(x, length),
@@ -296,7 +298,8 @@ fn rci_correlates_average_ranks_with_time() {
     check(
         |state: &mut Rci, x, _, frame| state.next(x, 6.0, frame),
         |calls, _| {
-            let fixed: Vec<Call> = calls.iter().map(|&call| Call { length: Fixed(6.0), ..call }).collect();
+            let fixed: Vec<IndicatorCall> =
+                calls.iter().map(|&call| IndicatorCall { length: Fixed(6.0), ..call }).collect();
             if calls[calls.len() - 1].bar < 6 { NA } else { rci(&ring_window(&fixed, 6)) }
         },
     );

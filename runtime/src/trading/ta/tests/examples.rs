@@ -1,9 +1,11 @@
+//! Worked examples of each indicator's rules.
+
 use super::*;
 use crate::base::failure::catch;
 use crate::base::heap::Heap;
 use crate::base::value::{NaBool, Value};
 
-/// The results of one call a bar.
+/// The results of calling `next` once for each of `sources`.
 fn on<T: Default>(sources: &[f64], mut next: impl FnMut(&mut T, f64) -> f64) -> Vec<f64> {
     let mut state = T::default();
     sources.iter().map(|&source| next(&mut state, source)).collect()
@@ -11,8 +13,8 @@ fn on<T: Default>(sources: &[f64], mut next: impl FnMut(&mut T, f64) -> f64) -> 
 
 /// Like [`on`], for an indicator that counts bars.
 fn on_each_bar<T: Default>(sources: &[f64], mut next: impl FnMut(&mut T, f64, &Frame) -> f64) -> Vec<f64> {
-    let call = |(bar, &source)| Call { bar, source, length: Fixed(NA) };
-    let calls: Vec<Call> = sources.iter().enumerate().map(call).collect();
+    let call = |(bar, &source)| IndicatorCall { bar, source, length: Fixed(NA) };
+    let calls: Vec<IndicatorCall> = sources.iter().enumerate().map(call).collect();
     run(&calls, |state, source, _, frame| next(state, source, frame))
 }
 
@@ -22,7 +24,8 @@ fn on_bars<T: Default>(
     length: Length,
     next: fn(&mut T, f64, Length, &Frame) -> f64,
 ) -> Vec<f64> {
-    let calls: Vec<Call> = inputs.iter().map(|&(bar, source)| Call { bar, source, length }).collect();
+    let calls: Vec<IndicatorCall> =
+        inputs.iter().map(|&(bar, source)| IndicatorCall { bar, source, length }).collect();
     run(&calls, next)
 }
 
@@ -45,7 +48,7 @@ const PRICES: [[f64; 5]; 5] = [
 ];
 
 #[test]
-fn averages_warm_up_and_meet_na_each_in_their_own_way() {
+fn each_average_has_its_own_warm_up_and_na_rule() {
     let sources = [NA, 2.0, 4.0, 6.0, f64::INFINITY, 10.0];
     assert_same(
         &on(&sources, |sma: &mut Sma, x| sma.next(x, Fixed(3.0))),
@@ -168,7 +171,7 @@ fn an_interpolated_percentile_needs_both_neighbours() {
 }
 
 #[test]
-fn touching_arms_a_crossover_but_is_no_cross() {
+fn touching_and_turning_back_is_a_crossover_but_not_a_cross() {
     let gaps = [1.0, 0.0, 1.0, -1.0, NA, 1e-12];
     assert_same(
         &on(&gaps, |state: &mut Crossover, x| state.next(x, 0.0).into()),
@@ -190,7 +193,7 @@ fn a_streak_needs_every_step() {
 }
 
 #[test]
-fn a_streak_stands_still_beside_an_na() {
+fn a_streak_ignores_steps_to_and_from_na() {
     let sources = [1.0, 2.0, NA, 0.0, 1.0, NA, 9.0, 8.0];
     assert_same(
         &on(&sources, |state: &mut Streak, x| state.rising(x, 2.0).into()),

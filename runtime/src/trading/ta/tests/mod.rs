@@ -1,4 +1,4 @@
-//! Worked examples of each rule, and the fast forms against plain definitions on synthetic inputs.
+//! Tests of `ta`: worked examples, comparisons with plain definitions on synthetic inputs, and rollback.
 
 mod definitions;
 mod examples;
@@ -27,24 +27,28 @@ fn chart(prices: &[[f64; 5]]) -> Frame {
 
 /// One call of an indicator.
 #[derive(Clone, Copy, Debug)]
-struct Call {
+struct IndicatorCall {
     bar: usize,
     source: f64,
     length: Length,
 }
 
 /// The results of one call site's `calls`.
-fn run<T: Default>(calls: &[Call], mut next: impl FnMut(&mut T, f64, Length, &Frame) -> f64) -> Vec<f64> {
+fn run<T: Default>(
+    calls: &[IndicatorCall],
+    mut next: impl FnMut(&mut T, f64, Length, &Frame) -> f64,
+) -> Vec<f64> {
     let (mut state, mut frame) = (T::default(), chart(&[]));
-    let result = |call: &Call| {
+    let result = |call: &IndicatorCall| {
         frame.index = call.bar;
         next(&mut state, call.source, call.length, &frame)
     };
     calls.iter().map(result).collect()
 }
 
-/// A seeded walk. Each seed mixes ties, na, skipped bars, a late start and changes of length in its own way.
-fn synthetic_calls(seed: u64) -> Vec<Call> {
+/// Calls on a seeded random walk. The seed's low four bits turn on ties, na inputs, skipped bars (with a late
+/// start) and changes of length. Its higher bits set the first length.
+fn synthetic_calls(seed: u64) -> Vec<IndicatorCall> {
     let mut random = Rng::with_seed(seed);
     let [ties, has_na, skips, varies] = [1, 2, 4, 8].map(|bit| seed & bit != 0);
     let first_bar = if skips { seed as usize % 3 * 9 } else { 0 };
@@ -57,14 +61,14 @@ fn synthetic_calls(seed: u64) -> Vec<Call> {
         }
         let number = if ties { level.round() + 0.0 } else { level };
         let source = if has_na && random.u8(..40) == 0 { NA } else { number };
-        Call { bar: bar - 1, source, length: if varies { Varying } else { Fixed }(length as f64) }
+        IndicatorCall { bar: bar - 1, source, length: if varies { Varying } else { Fixed }(length as f64) }
     };
     (0..400).map(call).collect()
 }
 
 const SEEDS: std::ops::Range<u64> = 0..112;
 
-/// Equal to the last bit, with every na alike.
+/// Asserts that the numbers are exactly equal, treating all NaNs as equal.
 #[track_caller]
 fn assert_same(actual: &[f64], expected: &[f64]) {
     assert_eq!(actual.len(), expected.len());

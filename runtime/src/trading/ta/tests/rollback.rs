@@ -4,7 +4,8 @@ use super::*;
 use crate::base::value::Value;
 use crate::base::var::InLoop;
 
-/// Runs every call twice more on a clone first, with other arguments.
+/// Checks that the results do not change when each call is preceded by two calls on clones, with other
+/// arguments.
 #[track_caller]
 fn check<T: Default + Clone>(next: impl Fn(&mut T, f64, Length, &Frame) -> f64) {
     for calls in SEEDS.map(synthetic_calls) {
@@ -36,22 +37,22 @@ fn a_discarded_clone_changes_nothing() {
     check(Extreme::lowest_offset);
 }
 
-/// Long windows, whose buffers move while a lap's inputs still wait.
+/// The windows are long, so that their buffers move while a block still holds inputs.
 #[test]
-fn laps_survive_discarded_clones_and_skipped_bars() {
+fn the_block_maximum_survives_discarded_clones_and_skipped_bars() {
     let (mut rng, mut frame) = (Rng::with_seed(5), chart(&[]));
     for length in [Fixed(2.0), Fixed(150.0), Fixed(400.0), Varying(150.0)] {
-        let (mut lapping, mut searching) = (Highest::default(), Extreme::default());
+        let (mut by_blocks, mut by_search) = (Highest::default(), Extreme::default());
         frame.index = 0;
         for _ in 0..20_000 {
             let skipped = if rng.u32(..700) == 0 { rng.usize(..500) } else { 0 };
             frame.index += 1 + skipped;
             let source = rng.f64();
             if rng.u8(..50) == 0 {
-                lapping.clone().highest([NA, 9.0][rng.usize(..2)], length, &frame);
+                by_blocks.clone().highest([NA, 9.0][rng.usize(..2)], length, &frame);
             }
-            let expected = searching.highest(source, length, frame.index);
-            assert_same(&[lapping.highest(source, length, &frame)], &[expected]);
+            let expected = by_search.highest(source, length, frame.index);
+            assert_same(&[by_blocks.highest(source, length, &frame)], &[expected]);
         }
     }
 }

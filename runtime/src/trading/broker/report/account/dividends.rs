@@ -8,7 +8,7 @@ pub struct Dividends(Vec<(usize, f64)>);
 
 impl Dividends {
     /// The total at the close of a bar, in the account's currency.
-    pub fn by(&self, bar: usize) -> f64 {
+    pub fn total_at(&self, bar: usize) -> f64 {
         let paid = self.0.partition_point(|&(from, _)| from <= bar);
         self.0[..paid].last().map_or(0.0, |&(_, total)| total)
     }
@@ -22,13 +22,13 @@ impl StrategyView<'_> {
     /// A dividend goes to the position that was held at the last close before its ex-date.
     pub(super) fn dividends(&self) -> Dividends {
         let mut total = 0.0;
-        let due = self.data.ex_dates().iter().take_while(|ex_date| ex_date.bar <= self.index);
+        let due = self.data.ex_dates().iter().take_while(|ex_date| ex_date.bar <= self.bar_index);
         let paid = due.filter_map(|ex_date| {
             // Orders mostly fill as a bar opens, which is before an ex-date inside it.
             let is_filled = ex_date.is_inside_bar && !self.terms.settings.process_orders_on_close;
             let held =
                 self.equity_state_at(if is_filled { ex_date.bar } else { ex_date.bar.checked_sub(1)? });
-            total += held.position * held.unit * ex_date.amount / self.terms.tick.step;
+            total += held.position * held.tick_value * ex_date.amount / self.terms.tick.step;
             (held.position != 0.0).then_some((ex_date.bar, total))
         });
         Dividends(paid.collect())

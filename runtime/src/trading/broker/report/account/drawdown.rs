@@ -1,4 +1,4 @@
-//! How far and how long the account stood below its peak.
+//! Measures how far and how long the account was below its peak.
 
 use std::collections::HashSet;
 use std::slice;
@@ -10,12 +10,13 @@ use crate::trading::broker::units::higher;
 #[derive(Default)]
 pub struct Drawdown {
     peak: f64,
-    /// The lowest close since that peak, and the lowest value at any price.
+    /// The lowest close since the peak.
     trough: f64,
+    /// The lowest value at any price since the peak.
     low: f64,
     pub money: f64,
     pub share: f64,
-    /// To the worst price inside any bar.
+    /// The deepest fall to the worst price inside any bar, as a share of the peak.
     pub share_inside_bars: f64,
 }
 
@@ -45,21 +46,24 @@ impl Drawdown {
 }
 
 impl StrategyView<'_> {
-    /// `equity` is that at the chart's closes. Finer bars add theirs wherever the position is known.
+    /// Returns the account's drawdown from `equity` at the chart's closes. The closes of finer bars count too,
+    /// wherever the position during the bar is known.
     pub(super) fn drawdown(&self, equity: &[f64]) -> Drawdown {
-        let (first, tick, finest) = (self.tradable().start, self.terms.tick, self.data.finest());
+        let (first, tick, finest) = (self.tradable_bars().start, self.terms.tick, self.data.finest());
         let (mut drawdown, filled_inside) =
             (Drawdown::new(self.initial_capital()), self.bars_filled_inside());
-        for (range, state) in self.segments() {
-            for at in range.start.max(first)..range.end {
-                let (bar, at_close) = (&self.data.chart.bars[at], equity[at - first]);
-                let is_held_throughout = || at > range.start || !filled_inside.contains(&at);
+        for (range, state) in self.equity_segments() {
+            for index in range.start.max(first)..range.end {
+                let (bar, at_close) = (&self.data.chart.bars[index], equity[index - first]);
+                let is_held_throughout = || index > range.start || !filled_inside.contains(&index);
                 if state.position != 0.0 && at_close > 0.0 && is_held_throughout() {
                     let equity_at = |price| {
                         at_close
-                            + state.position * state.unit * (tick.nearest(price) - tick.nearest(bar.close))
+                            + state.position
+                                * state.tick_value
+                                * (tick.nearest(price) - tick.nearest(bar.close))
                     };
-                    for part in finest.map_or(slice::from_ref(bar), |finest| finest.bars(at)) {
+                    for part in finest.map_or(slice::from_ref(bar), |finest| finest.bars(index)) {
                         drawdown.touch(equity_at(if state.position > 0.0 { part.low } else { part.high }));
                         drawdown.close_at(equity_at(part.close));
                     }
@@ -70,13 +74,13 @@ impl StrategyView<'_> {
         Drawdown { share_inside_bars: drawdown.share_inside_bars.max(drawdown.share), ..drawdown }
     }
 
-    /// The same for the benchmark's `levels`, which has finer bars if it is the symbol.
+    /// Returns the drawdown of the benchmark's `levels`. Finer bars count if the benchmark is the chart's symbol.
     pub(super) fn benchmark_drawdown(&self, levels: &[f64]) -> Drawdown {
         let finest = self.data.finest().filter(|_| self.data.benchmark.is_none());
         let mut drawdown = Drawdown::new(self.initial_capital());
-        for (&level, at) in levels.iter().zip(self.tradable()) {
-            for part in finest.map_or(&[][..], |finest| finest.bars(at)) {
-                drawdown.close_at(level * part.close / self.data.chart.bars[at].close);
+        for (&level, index) in levels.iter().zip(self.tradable_bars()) {
+            for part in finest.map_or(&[][..], |finest| finest.bars(index)) {
+                drawdown.close_at(level * part.close / self.data.chart.bars[index].close);
             }
             drawdown.close_at(level);
         }
@@ -85,17 +89,17 @@ impl StrategyView<'_> {
 
     /// The bars with a fill after the open, in which the position changed at an unknown time.
     fn bars_filled_inside(&self) -> HashSet<usize> {
-        let closed = self.ledger.closed.iter().flat_map(|row| [row.entry, row.exit]);
+        let closed = self.ledger.closed.iter().flat_map(|record| [record.entry, record.exit]);
         let fills = closed.chain(self.ledger.open.iter().map(|trade| trade.entry));
         let open = |bar: u32| self.terms.tick.nearest(self.data.chart.bars[bar as usize].open);
         let inside = fills.filter(|fill| (fill.price - open(fill.bar)).abs() > self.terms.slippage);
         inside.map(|fill| fill.bar as usize).collect()
     }
 
-    /// How many of the chart's closes lay below an earlier peak, and the longest time in milliseconds from
+    /// Counts the chart's closes that lay below an earlier peak, and finds the longest time in milliseconds from
     /// a peak to its recovery or to the end.
     pub(super) fn time_under_water(&self, equity: &[f64]) -> (usize, i64) {
-        let bars = &self.data.chart.bars[self.tradable()];
+        let bars = &self.data.chart.bars[self.tradable_bars()];
         let (mut peak, mut peak_time) = (self.initial_capital(), bars[0].time);
         let (mut closes, mut longest, mut is_below) = (0, 0, false);
         for (&value, bar) in equity.iter().zip(bars) {

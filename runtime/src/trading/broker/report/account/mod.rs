@@ -1,7 +1,7 @@
-//! What a trader would have had: equity with open profit, over the bars that could be traded.
+//! The account report, which shows what a trader would have had: equity with open profit, over the tradable bars.
 //!
-//! The figures are true only of a run without [`Departures`]. The engine simulates any other run again
-//! under [`Options::of_account`](crate::trading::broker::Options::of_account). `docs/metrics.md` defines them.
+//! The figures are true only of a run without [`Departures`]. The engine simulates any other run again under
+//! [`Options::for_account`](crate::trading::broker::Options::for_account). `docs/metrics.md` defines them.
 
 mod curve;
 mod dividends;
@@ -39,9 +39,9 @@ pub struct AccountReport {
     pub bars: Range<usize>,
     /// The bar on which equity fell to zero.
     pub ruined_at: Option<usize>,
-    /// What it received in dividends, less what it owed. The profit includes them.
+    /// The dividends received, less those owed. The profit includes them.
     pub dividends: f64,
-    /// Why the account needed a simulation of its own, if it did.
+    /// The reasons that the account needed a simulation of its own, if it did.
     pub departures: Departures,
     pub risk: Option<Box<AccountRisk>>,
     pub notes: Option<Box<AccountNotes>>,
@@ -63,7 +63,7 @@ pub struct AccountDay {
     pub rolling_sharpe: Option<f64>,
 }
 
-/// The ways in which a run by TradingView's rules left what a trader could have done.
+/// The ways in which a run by TradingView's rules differed from what a trader could have done.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Departures {
     /// Orders filled at Heikin Ashi prices.
@@ -72,7 +72,7 @@ pub struct Departures {
     pub coarse_path: bool,
     /// `calc_on_order_fills` showed the script a bar's final prices before its close.
     pub final_prices: bool,
-    /// The sites of the requests that showed it another bar's.
+    /// The sites of the requests that showed the script another bar's final prices before its close.
     pub sites_ahead: Vec<SiteId>,
 }
 
@@ -87,7 +87,7 @@ impl Departures {
 }
 
 impl StrategyView<'_> {
-    /// `sites_ahead` are those of the run's requests.
+    /// Returns this run's departures. `sites_ahead` lists the requests that saw the future.
     pub fn departures(&self, sites_ahead: &[SiteId]) -> Departures {
         let follows_settings = self.options.path == PricePath::TradingView;
         let is_coarse = || {
@@ -108,8 +108,8 @@ impl StrategyView<'_> {
         let paid = self.dividends();
         // A script may declare no capital, to count only its profit. Nothing can be a share of that.
         let has_capital = self.initial_capital() > 0.0;
-        let (bars, ruined_at) = (self.tradable(), self.ruin(&paid).filter(|_| has_capital));
-        let dividends = paid.by(ruined_at.unwrap_or(self.index));
+        let (bars, ruined_at) = (self.tradable_bars(), self.find_ruin_bar(&paid).filter(|_| has_capital));
+        let dividends = paid.total_at(ruined_at.unwrap_or(self.bar_index));
         let score = self.account_score(ruined_at, dividends);
         let mut report = AccountReport { score, bars, ruined_at, dividends, ..Default::default() };
         if detail < AccountDetail::Risk {
@@ -137,7 +137,7 @@ impl StrategyView<'_> {
             }
             Some(ruin) => {
                 let open = ledger.open.iter().map(|trade| trade.entry.bar);
-                let entries = ledger.closed.iter().map(|row| row.entry.bar).chain(open);
+                let entries = ledger.closed.iter().map(|record| record.entry.bar).chain(open);
                 (0.0, Some(-100.0), entries.filter(|&bar| bar as usize <= ruin).count())
             }
         };
@@ -151,33 +151,40 @@ impl StrategyView<'_> {
         }
     }
 
-    /// From the open of the first bar that could be traded to the close of the last.
+    /// Returns the years from the open of the first tradable bar to the close of the last.
     fn years(&self) -> f64 {
-        self.tradable().next().map_or(0.0, |first| (self.data.end_time() - self.time(first)) as f64 / YEAR)
+        self.tradable_bars()
+            .next()
+            .map_or(0.0, |first| (self.data.end_time() - self.time(first)) as f64 / YEAR)
     }
 
-    /// The first bar on which equity was gone at any price.
-    fn ruin(&self, dividends: &Dividends) -> Option<usize> {
+    /// Returns the first bar on which equity fell to zero at any price.
+    fn find_ruin_bar(&self, dividends: &Dividends) -> Option<usize> {
         if self.extremes().drawdown_share < 1.0 && self.equity() > 0.0 && dividends.is_empty() {
             return None;
         }
         let (bars, tick) = (self.bars(), self.terms.tick);
-        let while_held = self.segments().find_map(|(range, state)| {
-            // A state begins inside its first bar, of which it surely saw only the close.
-            range.clone().find(|&at| {
-                let paid = dividends.by(at);
+        let while_held = self.equity_segments().find_map(|(range, state)| {
+            // A state begins somewhere inside its first bar, so only that bar's close is certain to apply to it.
+            range.clone().find(|&index| {
+                let paid = dividends.total_at(index);
                 let is_gone = |price| state.equity(tick.nearest(price)) + paid <= 0.0;
-                is_gone(bars[at].close)
-                    || (at > range.start && (is_gone(bars[at].low) || is_gone(bars[at].high)))
+                is_gone(bars[index].close)
+                    || (index > range.start && (is_gone(bars[index].low) || is_gone(bars[index].high)))
             })
         });
         let mut closed = self.ledger.closed.iter();
-        let before_an_exit = closed.find(|row| {
-            self.initial_capital() + dividends.by(row.exit.bar as usize) + row.net_profit - row.profit
-                <= row.drawdown
+        let before_an_exit = closed.find(|record| {
+            self.initial_capital() + dividends.total_at(record.exit.bar as usize) + record.net_profit
+                - record.profit
+                <= record.drawdown
         });
         // Without dividends, the test above has already shown that equity was gone at some price.
-        let unplaced = dividends.is_empty().then_some(self.index);
-        while_held.into_iter().chain(before_an_exit.map(|row| row.exit.bar as usize)).chain(unplaced).min()
+        let unplaced = dividends.is_empty().then_some(self.bar_index);
+        while_held
+            .into_iter()
+            .chain(before_an_exit.map(|record| record.exit.bar as usize))
+            .chain(unplaced)
+            .min()
     }
 }

@@ -5,14 +5,14 @@ use serde::{Deserialize, Serialize};
 use crate::base::heap::Heap;
 use crate::trading::broker::StrategyView;
 use crate::trading::broker::report::{Refusals, TracedOrder};
-use crate::trading::broker::tally::MarginCalls;
+use crate::trading::broker::tally::MarginCallCounter;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct AccountNotes {
-    /// Signed, after the last bar.
+    /// The position after the last bar, negative for a short.
     pub position: f64,
     pub open_profit: f64,
-    /// What still waits after the last bar.
+    /// The orders that are still pending after the last bar.
     pub waiting_orders: Vec<TracedOrder>,
     pub refused_orders: Refusals,
     pub margin_calls: u64,
@@ -29,7 +29,7 @@ pub struct AccountNotes {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct VolumeExcess {
     pub fills: u64,
-    /// Of the one that exceeds it most.
+    /// The time of the fill that exceeds its bar's volume by the largest ratio. `qty` and `volume` describe it too.
     pub time: i64,
     pub qty: f64,
     pub volume: f64,
@@ -37,10 +37,10 @@ pub struct VolumeExcess {
 
 impl StrategyView<'_> {
     pub(super) fn account_notes(&self, ruined_at: Option<usize>, heap: &Heap) -> AccountNotes {
-        let mut calls = MarginCalls::default();
-        self.ledger.closed.iter().for_each(|row| calls.add(row));
-        let last_exit = self.ledger.closed.last().map(|row| row.exit.bar as usize);
-        let last_active = if self.ledger.position == 0 { last_exit } else { Some(self.index) };
+        let mut calls = MarginCallCounter::default();
+        self.ledger.closed.iter().for_each(|record| calls.add(record));
+        let last_exit = self.ledger.closed.last().map(|record| record.exit.bar as usize);
+        let last_active = if self.ledger.position == 0 { last_exit } else { Some(self.bar_index) };
         let notes = AccountNotes {
             refused_orders: self.journal.refusals.clone(),
             margin_calls: calls.count,
@@ -59,8 +59,11 @@ impl StrategyView<'_> {
 
     /// The bar and the size of each trade's entry and exit.
     fn fills(&self) -> impl Iterator<Item = (usize, f64)> {
-        let closed =
-            self.ledger.closed.iter().flat_map(|row| [(row.entry.bar, row.qty), (row.exit.bar, row.qty)]);
+        let closed = self
+            .ledger
+            .closed
+            .iter()
+            .flat_map(|record| [(record.entry.bar, record.qty), (record.exit.bar, record.qty)]);
         let open = self.ledger.open.iter().map(|trade| (trade.entry.bar, trade.lot.qty));
         closed.chain(open).map(|(bar, qty)| (bar as usize, self.terms.contracts(qty)))
     }
@@ -71,11 +74,11 @@ impl StrategyView<'_> {
         let excesses = fills.filter(|(bar, qty)| bar.volume > 0.0 && *qty > bar.volume);
         let excesses =
             excesses.map(|(bar, qty)| VolumeExcess { fills: 1, time: bar.time, qty, volume: bar.volume });
-        excesses.reduce(|known, next| {
-            let fills = known.fills + 1;
+        excesses.reduce(|largest, next| {
+            let fills = largest.fills + 1;
             VolumeExcess {
                 fills,
-                ..if next.qty / next.volume > known.qty / known.volume { next } else { known }
+                ..if next.qty / next.volume > largest.qty / largest.volume { next } else { largest }
             }
         })
     }

@@ -1,45 +1,47 @@
 //! The figures that come from the account's curve.
 
 use super::AccountDay;
-use super::curve::Curves;
+use super::curve::AccountCurves;
 use crate::base::time::civil::DAY;
 use crate::trading::broker::ledger::TradeRecord;
-use crate::trading::broker::report::equity::{Returns, growth_rate};
+use crate::trading::broker::report::equity::{ReturnStatistics, growth_rate};
 use crate::trading::broker::report::{AccountRisk, AccountScore, defined};
 use crate::trading::broker::{QtyType, StrategyView};
 
 /// A ratio of fewer daily returns than this would be mostly noise.
-const FEWEST_RETURNS: usize = 20;
+const MIN_RETURNS: usize = 20;
+/// The window of the rolling Sharpe ratio.
 const ROLLING_YEARS: f64 = 0.5;
 
 impl StrategyView<'_> {
     pub(super) fn account_risk(
         &self,
         score: &AccountScore,
-        curves: &Curves,
+        curves: &AccountCurves,
     ) -> (AccountRisk, Vec<AccountDay>) {
         let Some(&benchmark_end) = curves.benchmark.last() else { return Default::default() };
         let (capital, years, bars) = (self.initial_capital(), self.years(), curves.equity.len() as f64);
         let mut days = self.days(curves);
         let per_year = days.len() as f64 / years;
-        let own = Daily::new(capital, days.iter().map(|day| day.equity), per_year);
-        let held = Daily::new(capital, days.iter().map(|day| day.benchmark.unwrap_or(f64::NAN)), per_year);
+        let own = DailyReturns::new(capital, days.iter().map(|day| day.equity), per_year);
+        let benchmark =
+            DailyReturns::new(capital, days.iter().map(|day| day.benchmark.unwrap_or(f64::NAN)), per_year);
         days.iter_mut().zip(own.rolling_sharpe()).for_each(|(day, sharpe)| day.rolling_sharpe = sharpe);
         let rolling = || days.iter().filter_map(|day| day.rolling_sharpe);
 
-        let (falls, beta) = (self.drawdown(&curves.equity), own.beta(&held));
+        let (drawdown, beta) = (self.drawdown(&curves.equity), own.beta(&benchmark));
         let (closes_under_water, longest_under_water) = self.time_under_water(&curves.equity);
         let is_known = curves.benchmark.iter().all(|level| level.is_finite());
         let benchmark_growth = is_known.then_some(benchmark_end / capital);
         let is_profitable = score.profit > 0.0;
         let risk = AccountRisk {
-            max_drawdown: falls.money,
-            max_drawdown_pct: falls.share * 100.0,
-            max_drawdown_inside_bars_pct: falls.share_inside_bars * 100.0,
+            max_drawdown: drawdown.money,
+            max_drawdown_pct: drawdown.share * 100.0,
+            max_drawdown_inside_bars_pct: drawdown.share_inside_bars * 100.0,
             volatility_pct: own.volatility().map(|volatility| volatility * 100.0),
             sharpe: own.yearly(own.sums.sharpe(1.0)),
             sortino: own.yearly(own.sums.sortino()),
-            calmar: score.annual_return_pct.and_then(|growth| defined(growth / (falls.share * 100.0))),
+            calmar: score.annual_return_pct.and_then(|growth| defined(growth / (drawdown.share * 100.0))),
             rolling_sharpe_low: rolling().reduce(f64::min),
             rolling_sharpe_high: rolling().reduce(f64::max),
             rolling_sharpe_last: days.last().and_then(|day| day.rolling_sharpe),
@@ -54,17 +56,17 @@ impl StrategyView<'_> {
             benchmark_annual_return_pct: benchmark_growth.and_then(|growth| growth_rate(growth, years)),
             benchmark_max_drawdown_pct: benchmark_growth
                 .map(|_| self.benchmark_drawdown(&curves.benchmark).share * 100.0),
-            benchmark_sharpe: held.yearly(held.sums.sharpe(1.0)),
+            benchmark_sharpe: benchmark.yearly(benchmark.sums.sharpe(1.0)),
             alpha_pct: beta
-                .and_then(|beta| growth_rate(1.0 + own.mean() - beta * held.mean(), 1.0 / per_year)),
+                .and_then(|beta| growth_rate(1.0 + own.mean() - beta * benchmark.mean(), 1.0 / per_year)),
             beta,
             periods_per_year: defined(per_year),
         };
         (risk, days)
     }
 
-    fn days(&self, curves: &Curves) -> Vec<AccountDay> {
-        let bars = self.tradable();
+    fn days(&self, curves: &AccountCurves) -> Vec<AccountDay> {
+        let bars = self.tradable_bars();
         let starts = self.data.day_starts().iter().copied().filter(|&start| start > bars.start);
         let day = |end: usize| AccountDay {
             time_ms: self.time(end - 1),
@@ -77,32 +79,33 @@ impl StrategyView<'_> {
 
     /// The share of each fill's value that would take all the profit. Open trades close at the last price.
     fn break_even_cost(&self, score: &AccountScore) -> f64 {
-        let open = (0..).map_while(|place| self.open_row(place));
-        let (rows, capital) = (self.ledger.closed.iter().copied().chain(open), self.initial_capital());
-        let exit_value = |row: &TradeRecord| (row.value * row.exit.price / row.entry.price).abs();
+        let open = (0..).map_while(|index| self.open_record(index));
+        let (records, capital) = (self.ledger.closed.iter().copied().chain(open), self.initial_capital());
+        let exit_value = |record: &TradeRecord| (record.value * record.exit.price / record.entry.price).abs();
         if self.terms.settings.default_qty_type != QtyType::PercentOfEquity {
-            return score.profit / rows.map(|row| row.value.abs() + exit_value(&row)).sum::<f64>();
+            return score.profit
+                / records.map(|record| record.value.abs() + exit_value(&record)).sum::<f64>();
         }
         // A cost shrinks every later trade too, so it weighs by its share of the equity at the time.
-        let turnover = rows.map(|row| {
-            let after = capital + row.net_profit;
-            row.value.abs() / (after - row.profit) + exit_value(&row) / after
+        let turnover = records.map(|record| {
+            let after = capital + record.net_profit;
+            record.value.abs() / (after - record.profit) + exit_value(&record) / after
         });
         libm::log(score.final_equity / capital) / turnover.sum::<f64>()
     }
 }
 
 /// The returns from one day's end to the next, up to the day on which nothing is left.
-struct Daily {
+struct DailyReturns {
     returns: Vec<f64>,
-    sums: Returns,
+    sums: ReturnStatistics,
     per_year: f64,
 }
 
-impl Daily {
+impl DailyReturns {
     fn new(capital: f64, values: impl Iterator<Item = f64>, per_year: f64) -> Self {
         let (mut daily, mut before) =
-            (Self { returns: Vec::new(), sums: Returns::new(0.0), per_year }, capital);
+            (Self { returns: Vec::new(), sums: ReturnStatistics::new(0.0), per_year }, capital);
         for value in values {
             if before <= 0.0 {
                 break;
@@ -119,7 +122,7 @@ impl Daily {
     }
 
     fn yearly(&self, daily: Option<f64>) -> Option<f64> {
-        defined(daily? * self.per_year.sqrt()).filter(|_| self.returns.len() >= FEWEST_RETURNS)
+        defined(daily? * self.per_year.sqrt()).filter(|_| self.returns.len() >= MIN_RETURNS)
     }
 
     fn covariance(&self, other: &Self) -> f64 {
@@ -133,14 +136,13 @@ impl Daily {
     }
 
     fn beta(&self, market: &Self) -> Option<f64> {
-        let are_comparable =
-            self.returns.len() == market.returns.len() && self.returns.len() >= FEWEST_RETURNS;
+        let are_comparable = self.returns.len() == market.returns.len() && self.returns.len() >= MIN_RETURNS;
         defined(self.covariance(market) / market.covariance(market)).filter(|_| are_comparable)
     }
 
     /// For each day, the yearly Sharpe ratio of the half year up to it.
     fn rolling_sharpe(&self) -> impl Iterator<Item = Option<f64>> {
-        let window = ((self.per_year * ROLLING_YEARS).round() as usize).max(FEWEST_RETURNS);
+        let window = ((self.per_year * ROLLING_YEARS).round() as usize).max(MIN_RETURNS);
         let (count, mut sum, mut squares, mut moves) = (window as f64, 0.0, 0.0, 0);
         self.returns.iter().enumerate().map(move |(day, &gain)| {
             let dropped = day.checked_sub(window).map_or(0.0, |day| self.returns[day]);
