@@ -3,6 +3,8 @@
 //! An input's *slot* is its index in the script's list of inputs. A *key* is a user's name for an input: its title,
 //! its variable, `group/title`, or `#position` counted from 1.
 
+use std::ops::Range;
+
 use pineforge_base::error::Result;
 use pineforge_data::market::parse_instant;
 use pineforge_runtime::broker::Settings;
@@ -158,6 +160,16 @@ pub fn parse(input: &Input, key: &str, text: &str) -> Result<InputValue> {
     }
 }
 
+/// Reads a date or Unix milliseconds. `whole` is the text as a whole number, if it is one.
+fn parse_time(text: &str, whole: Option<f64>) -> Option<f64> {
+    // These are the years 2001 to 2039 in seconds. As milliseconds, they would all fall in January 1970.
+    const UNIX_SECONDS: Range<f64> = 1e9..2.2e9;
+    // Digits such as 202402031330 are a date, though as milliseconds they would also be a time in 1976.
+    let may_be_date = whole.is_none() || text.len() <= 8 || text.starts_with("19") || text.starts_with("20");
+    let date = parse_instant(text).ok().filter(|_| may_be_date && text.len() != 13).map(|time| time as f64);
+    date.or(whole.filter(|whole| (text.len() > 8 || text == "0") && !UNIX_SECONDS.contains(whole)))
+}
+
 /// Parses `raw` as a value of `kind`. The error holds a reason code, and a description of the expected value.
 fn parse_by_kind(kind: &InputKind, raw: &str) -> Result<InputValue, (&'static str, &'static str)> {
     let text = raw.trim();
@@ -171,9 +183,7 @@ fn parse_by_kind(kind: &InputKind, raw: &str) -> Result<InputValue, (&'static st
         InputKind::Float | InputKind::Price => {
             number.map(InputValue::Number).ok_or(("expected_number", "a number such as 1.5"))
         }
-        // A number of up to eight digits may be a date such as 20240131, so it is not taken for milliseconds.
-        InputKind::Time => (whole.filter(|_| text.len() > 8 || text == "0"))
-            .or_else(|| Some(parse_instant(text).ok()? as f64))
+        InputKind::Time => parse_time(text, whole)
             .map(InputValue::Number)
             .ok_or(("expected_time", "a date such as 2024-01-31, or Unix milliseconds")),
         InputKind::Bool => match text.to_ascii_lowercase().as_str() {
@@ -336,5 +346,15 @@ mod tests {
             assert_eq!(to_text(&input, &value), shown);
             assert_eq!(parse(&input, "x", shown).unwrap(), value);
         }
+    }
+
+    #[test]
+    fn a_time_in_digits_is_a_date_or_milliseconds_but_never_seconds() {
+        let time = |text| parse(&input("Start", None, None, InputKind::Time), "Start", text);
+        for text in ["2024-02-03T13:30", "202402031330", "20240203133000", "1706967000000"] {
+            assert_eq!(time(text).unwrap(), InputValue::Number(1_706_967_000_000.0), "{text}");
+        }
+        assert_eq!(time("946684800000").unwrap(), time("20000101").unwrap());
+        assert_eq!(reason(time("1706967000")), "expected_time");
     }
 }
