@@ -112,3 +112,15 @@ fn state_that_doubles_with_every_function_is_refused() {
         ["f0(x) => ta.cum(x)\n".to_owned()].into_iter().chain(chain).chain(["plot(f59(close))\n".into()]);
     assert_eq!(first_error_code(indicator(calls)), Some("limit"));
 }
+
+#[test]
+fn a_varip_field_past_the_limit_is_refused() {
+    let with_varip_at = |position: usize| {
+        let field = |at| format!("    {}float f{at}\n", if at == position { "varip " } else { "" });
+        indicator(
+            ["type T\n".into()].into_iter().chain((1..=70).map(field)).chain(["plot(T.new().f1)".into()]),
+        )
+    };
+    assert_eq!(first_error_code(with_varip_at(63)), None);
+    assert_eq!(first_error_code(with_varip_at(64)), Some("limit"));
+}

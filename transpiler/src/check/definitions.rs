@@ -144,6 +144,11 @@ impl<'a> Checker<'a> {
     }
 
     fn resolve_fields(&mut self, definition: &'a ast::TypeDefinition) -> Vec<ObjectField<'a>> {
+        // An object has one bit of a word for each `varip` field, and the last bit stands for all later fields.
+        if let Some(late) = definition.fields.iter().skip(63).find(|field| field.varip) {
+            let message = "a `varip` field must be among the first 63 of its type";
+            self.problems.push(Problem::error("limit", self.location(late.name.span), message));
+        }
         let mut field_names = HashSet::new();
         let field = |field: &'a ast::Field| {
             if !field_names.insert(&field.name.text) {
