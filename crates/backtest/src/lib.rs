@@ -6,7 +6,7 @@
 //! use pineforge_backtest::{BacktestDetail, CheckedScript, Evaluator, Overrides, RunOptions, RunSpec};
 //! use pineforge_base::task::Task;
 //! use pineforge_data::market::{self, BarSource, MarketRequest};
-//! use pineforge_transpiler::Source;
+//! use pineforge_transpiler::SourceFile;
 //!
 //! # fn main() -> pineforge_base::error::Result<()> {
 //! # let text = String::new();
@@ -15,7 +15,7 @@
 //! let request = MarketRequest { bars: BarSource::File("bars.csv".into()), ..MarketRequest::default() };
 //! let data = market::load(&request, &task)?;
 //!
-//! let script = CheckedScript::check(Source { name: "sma_cross.pine".into(), text }, None)?;
+//! let script = CheckedScript::check(SourceFile { name: "sma_cross.pine".into(), text }, None)?;
 //! let spec = RunSpec::new(script, Overrides::default(), RunOptions::default())?;
 //! let mut evaluator = Evaluator::compile(&spec.script, data, None, &task)?;
 //! let backtest = evaluator.backtest(&spec, BacktestDetail::REPORT, &task)?;

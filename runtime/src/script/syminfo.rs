@@ -11,7 +11,7 @@ use crate::script::request;
 
 /// The instruments that a fact applies to.
 #[derive(Clone, Copy)]
-pub enum Of {
+pub enum AppliesTo {
     Companies,
     /// Companies and funds.
     Securities,
@@ -20,7 +20,7 @@ pub enum Of {
     DatedFutures,
 }
 
-impl Of {
+impl AppliesTo {
     fn applies_to(self, instrument: &Instrument) -> bool {
         let kind = instrument.kind.as_str();
         let is_continuous = Ticker::parse(&instrument.tickerid).name().ends_with('!');
@@ -36,7 +36,7 @@ impl Of {
 
 /// Returns the fact called `name`. If it is missing, this fails where the fact applies and returns `""`
 /// elsewhere.
-fn required_fact<'a>(name: &str, of: Of, instrument: &'a Instrument) -> &'a str {
+fn required_fact<'a>(name: &str, of: AppliesTo, instrument: &'a Instrument) -> &'a str {
     match instrument.fact(name) {
         Some(value) => value,
         None if of.applies_to(instrument) => fail_missing_fact(name, instrument),
@@ -54,12 +54,12 @@ fn fail_missing_fact(name: &str, instrument: &Instrument) -> ! {
 }
 
 /// Returns a fact that is a string.
-pub fn text(name: &str, of: Of, cx: &mut Context) -> Str {
+pub fn text(name: &str, of: AppliesTo, cx: &mut Context) -> Str {
     cx.heap.intern(required_fact(name, of, &cx.frame.feed.instrument))
 }
 
 /// Returns a fact that is a number, or a date as Unix milliseconds. An empty fact is na.
-pub fn number(name: &str, of: Of, cx: &Context) -> f64 {
+pub fn number(name: &str, of: AppliesTo, cx: &Context) -> f64 {
     match required_fact(name, of, &cx.frame.feed.instrument) {
         "" => NA,
         value => (value.parse().ok().or_else(|| Some(parse_timestamp(value)? as f64))).unwrap_or_else(|| {
@@ -111,7 +111,7 @@ pub fn description(cx: &mut Context) -> Str {
 pub fn root(cx: &mut Context) -> Str {
     let instrument = &cx.frame.feed.instrument;
     let name = Ticker::parse(&instrument.tickerid).name();
-    let derived = if Of::Futures.applies_to(instrument) { futures_root(name) } else { name };
+    let derived = if AppliesTo::Futures.applies_to(instrument) { futures_root(name) } else { name };
     cx.heap.intern(instrument.fact("root").unwrap_or(derived))
 }
 
@@ -149,7 +149,7 @@ mod tests {
     fn a_missing_fact_stops_the_run_only_where_it_applies() {
         let read = |name, instrument| {
             let cx = context(feed(instrument, Timeframe::Days(1), "2024-01-02", 1));
-            catch(|| number(name, Of::Companies, &cx))
+            catch(|| number(name, AppliesTo::Companies, &cx))
         };
         assert!(read("employees", forex()).unwrap().is_nan());
         assert!(

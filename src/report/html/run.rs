@@ -16,7 +16,7 @@ use super::outputs;
 use super::page::{self, HtmlPage};
 use crate::report::summary;
 
-/// Builds the page of a run, which must have been made with `Wanted::PAGE`.
+/// Builds the page of a run, which must have been made with `BacktestDetail::PAGE`.
 pub fn run(run: &Backtest) -> HtmlPage {
     let (interface, results, bars) = (run.spec.script.interface(), &run.outcome.results, run.bars());
     let is_overlay = |(name, value): &(String, Constant)| name == "overlay" && *value == Constant::Bool(true);

@@ -22,7 +22,7 @@ impl PortableProgram {
     /// Describes and reads `program`, which must have been compiled on this machine.
     pub fn of(program: &CompiledProgram) -> Result<(Self, Vec<u8>)> {
         let needs_x86_64_v3 = Toolchain::find(&Cache::open()?)?.builds_for_x86_64_v3();
-        let bytes = fs::read(&program.path).map_err(cannot_write(&program.path))?;
+        let bytes = fs::read(&program.path).map_err(|error| Error::unreadable(&program.path, error))?;
         Ok((Self { name: program.name.clone(), system: system(), needs_x86_64_v3 }, bytes))
     }
 

@@ -9,7 +9,7 @@ use crate::script::output::arguments::arguments;
 /// The limit on the points of one polyline, as on TradingView.
 const MAX_POINTS: usize = 10_000;
 
-arguments!(Look {
+arguments!(PolylineStyle {
     curved: bool,
     closed: bool,
     xloc: Str,
@@ -22,12 +22,12 @@ arguments!(Look {
 
 #[derive(Clone)]
 pub(super) struct Polyline {
-    pub look: Look,
+    pub look: PolylineStyle,
     /// Empty unless the run reports drawings, since no script can read them back.
     pub points: Vec<(f64, f64)>,
 }
 
-pub fn new(points: Array, look: Look, cx: &mut Context) -> Drawing {
+pub fn new(points: Array, look: PolylineStyle, cx: &mut Context) -> Drawing {
     let points = cx.heap.items(points, "polyline.new");
     if points.len() > MAX_POINTS {
         fail!("polyline.new: {} points are more than the limit of {MAX_POINTS}", points.len());

@@ -12,7 +12,7 @@ use crate::script::output::arguments::arguments;
 const MAX_TABLES: usize = 50;
 const DEFAULT_TEXT_COLOR: Color = Color::rgba(0x363A45FF);
 
-arguments!(Frame {
+arguments!(TableStyle {
     position: Str,
     columns: f64,
     rows: f64,
@@ -43,7 +43,7 @@ pub(super) type CellPosition = (u32, u32);
 
 #[derive(Clone)]
 pub(super) struct Table {
-    pub frame: Frame,
+    pub frame: TableStyle,
     pub cells: BTreeMap<CellPosition, Cell>,
     /// Maps the top left cell of each merged area to its bottom right cell.
     pub merges: BTreeMap<CellPosition, CellPosition>,
@@ -76,7 +76,7 @@ fn checked_index(position: f64, count: f64, axis: &str) -> u32 {
     position as u32
 }
 
-pub fn new(frame: Frame, cx: &mut Context) -> Drawing {
+pub fn new(frame: TableStyle, cx: &mut Context) -> Drawing {
     let tables = &mut cx.drawings.tables;
     let id = tables.insert(Table { frame, cells: BTreeMap::new(), merges: BTreeMap::new() });
     if tables.len() > MAX_TABLES {

@@ -27,7 +27,7 @@ fn capped_at_two() -> Context {
 
 fn table_at(position: &str, cx: &mut Context) -> Drawing {
     let position = cx.heap.intern(position);
-    table::new(Frame { position, columns: 3.0, rows: 2.0, ..Frame::default() }, cx)
+    table::new(TableStyle { position, columns: 3.0, rows: 2.0, ..TableStyle::default() }, cx)
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use super::{
-    Alert, AlertCondition, AlertConditionBar, Frequency, Log, Recorded, Recorder, Severity, text_or,
+    Alert, AlertCondition, AlertConditionBar, Frequency, Log, LogLevel, Recorded, Recorder, text_or,
 };
 use crate::base::failure;
 use crate::base::site::SiteId;
@@ -112,7 +112,7 @@ pub fn alert(message: Str, frequency: Str, site: SiteId, cx: &mut Context) {
 
 /// `log.*`. With arguments, `message` is a format. A bad format is logged as an error: stopping the run would
 /// make its result depend on whether logs were asked for.
-pub fn log(level: Severity, message: Str, arguments: &[Value], cx: &mut Context) {
+pub fn log(level: LogLevel, message: Str, arguments: &[Value], cx: &mut Context) {
     if !cx.outputs.keeps_everything() {
         return;
     }
@@ -125,7 +125,7 @@ pub fn log(level: Severity, message: Str, arguments: &[Value], cx: &mut Context)
         }
         message
     });
-    let (level, message) = formatted.map_or_else(|problem| (Severity::Error, problem), |text| (level, text));
+    let (level, message) = formatted.map_or_else(|problem| (LogLevel::Error, problem), |text| (level, text));
     let entry = Log { bar_index: cx.frame.index, time: cx.bar().time, level, message };
     cx.outputs.events.logs.push(entry.message.len(), entry, MAX_LOGS);
 }

@@ -19,7 +19,7 @@ pub use marks::{ArrowArgs, ShapeArgs};
 pub use plots::{CandleArgs, HlineArgs, PlotArgs};
 pub use recorded::*;
 use serde::{Deserialize, Serialize};
-pub use tints::{FillArgs, TintArgs};
+pub use tints::{BarColorArgs, FillArgs};
 
 use crate::base::color::Color;
 use crate::base::site::SiteId;

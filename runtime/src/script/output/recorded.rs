@@ -188,7 +188,7 @@ pub struct Alert {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Severity {
+pub enum LogLevel {
     Info,
     Warning,
     Error,
@@ -198,6 +198,6 @@ pub enum Severity {
 pub struct Log {
     pub bar_index: usize,
     pub time: i64,
-    pub level: Severity,
+    pub level: LogLevel,
     pub message: String,
 }

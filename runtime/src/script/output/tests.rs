@@ -113,13 +113,13 @@ fn logs_keep_the_newest_and_never_fail() {
     let cx = &mut context(1);
     let (good, bad) = (cx.heap.intern("n={0,number,#}"), cx.heap.intern("{"));
     for count in 0..MAX_LOGS {
-        log(Severity::Info, good, &[(count as f64).into()], cx);
+        log(LogLevel::Info, good, &[(count as f64).into()], cx);
     }
-    log(Severity::Info, bad, &[], cx);
-    log(Severity::Info, bad, &[Value::NA], cx);
+    log(LogLevel::Info, bad, &[], cx);
+    log(LogLevel::Info, bad, &[Value::NA], cx);
     let Recorded { logs, logs_dropped, .. } = finish(cx);
     assert_eq!((logs.len(), logs_dropped, logs[0].message.as_str()), (MAX_LOGS, 2, "n=2"));
-    assert_eq!((logs[MAX_LOGS - 2].message.as_str(), logs[MAX_LOGS - 1].level), ("{", Severity::Error));
+    assert_eq!((logs[MAX_LOGS - 2].message.as_str(), logs[MAX_LOGS - 1].level), ("{", LogLevel::Error));
 }
 
 #[test]

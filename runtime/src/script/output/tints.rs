@@ -21,7 +21,7 @@ arguments!(FillArgs {
     display: f64,
 });
 
-arguments!(TintArgs {
+arguments!(BarColorArgs {
     color: Color,
     transp: f64,
     offset: f64,
@@ -88,11 +88,11 @@ impl Recorder {
             .then(|| self.entry(site, |recorded| &mut recorded.fills, describe, cx).1)
     }
 
-    pub fn bgcolor(&mut self, args: TintArgs, site: SiteId, cx: &mut Context) {
+    pub fn bgcolor(&mut self, args: BarColorArgs, site: SiteId, cx: &mut Context) {
         self.tint("Background", |recorded| &mut recorded.backgrounds, args, site, cx);
     }
 
-    pub fn barcolor(&mut self, args: TintArgs, site: SiteId, cx: &mut Context) {
+    pub fn barcolor(&mut self, args: BarColorArgs, site: SiteId, cx: &mut Context) {
         self.tint("Bar color", |recorded| &mut recorded.bar_colors, args, site, cx);
     }
 
@@ -100,7 +100,7 @@ impl Recorder {
         &mut self,
         default_title: &str,
         list: fn(&mut Recorded) -> &mut Vec<Tint>,
-        args: TintArgs,
+        args: BarColorArgs,
         site: SiteId,
         cx: &mut Context,
     ) {

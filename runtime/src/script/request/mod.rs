@@ -26,7 +26,7 @@ use crate::base::value::Value;
 use crate::script::context::Context;
 use feeds::{FeedCache, MissingData};
 use run::{RequestKey, RequestRun, SliceResults};
-pub use series::{Dated, Rate, Reading};
+pub use series::{DatedValueOptions, DatedValueRequest, Rate};
 pub use sites::{Intrabars, Query, Security};
 
 /// The requests of one job.

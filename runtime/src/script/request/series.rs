@@ -22,7 +22,7 @@ pub(super) fn find_series(market: &Market, name: &str) -> Option<usize> {
 
 /// The optional arguments of a request for a dated value.
 #[derive(Clone, Copy, Default)]
-pub struct Reading {
+pub struct DatedValueOptions {
     pub gaps: bool,
     /// This has no effect: a value is visible from the time that its file gives.
     pub lookahead: bool,
@@ -32,15 +32,21 @@ pub struct Reading {
 
 /// The state of a call of `request.financial`, `earnings`, `dividends`, `splits`, `economic` or `quandl`.
 #[derive(Clone, Default)]
-pub struct Dated {
+pub struct DatedValueRequest {
     /// The parts of the name last requested, and the position of that series in the market if it has one.
     last_lookup: Option<([Str; 3], Option<usize>)>,
     rate: Rate,
 }
 
-impl Dated {
+impl DatedValueRequest {
     /// Reads `SYMBOL/KIND.FIELD`, or `SYMBOL/KIND.FIELD.PERIOD`.
-    pub fn of_symbol(&mut self, kind: &str, parts: [Str; 3], reading: Reading, cx: &mut Context) -> f64 {
+    pub fn of_symbol(
+        &mut self,
+        kind: &str,
+        parts: [Str; 3],
+        reading: DatedValueOptions,
+        cx: &mut Context,
+    ) -> f64 {
         let value = self.read(parts, reading, cx, |[symbol, field, period], cx| {
             let symbol = if symbol.is_empty() { &cx.frame.feed.instrument.tickerid } else { symbol };
             let dot = if period.is_empty() { "" } else { "." };
@@ -49,13 +55,19 @@ impl Dated {
         value * self.rate.between(Str::NA, reading.currency, reading.ignore_invalid_symbol, cx)
     }
 
-    pub fn economic(&mut self, country: Str, field: Str, reading: Reading, cx: &mut Context) -> f64 {
+    pub fn economic(
+        &mut self,
+        country: Str,
+        field: Str,
+        reading: DatedValueOptions,
+        cx: &mut Context,
+    ) -> f64 {
         self.read([country, field, Str::NA], reading, cx, |[country, field, _], _| {
             format!("economic/{country}.{field}")
         })
     }
 
-    pub fn quandl(&mut self, ticker: Str, column: f64, reading: Reading, cx: &mut Context) -> f64 {
+    pub fn quandl(&mut self, ticker: Str, column: f64, reading: DatedValueOptions, cx: &mut Context) -> f64 {
         let column = cx.heap.intern(&(column as u32).to_string());
         self.read([ticker, column, Str::NA], reading, cx, |[ticker, column, _], _| {
             format!("quandl/{ticker}.{column}")
@@ -67,7 +79,7 @@ impl Dated {
     fn read(
         &mut self,
         parts: [Str; 3],
-        reading: Reading,
+        reading: DatedValueOptions,
         cx: &mut Context,
         name: impl FnOnce([&str; 3], &Context) -> String,
     ) -> f64 {

@@ -244,9 +244,9 @@ fn a_dated_value_appears_on_the_bar_that_holds_its_time() {
         DatedSeries { name: "symbol/earnings.actual".into(), points: vec![(at("2024-01-02 21:00"), 1.5)] };
     let cx = &mut context_with(crypto(Days(1), "2024-01-01", 3), vec![], vec![series]);
     let mut read = |field, gaps| {
-        let (mut site, parts) = (Dated::default(), [Str::NA, cx.heap.intern(field), Str::NA]);
+        let (mut site, parts) = (DatedValueRequest::default(), [Str::NA, cx.heap.intern(field), Str::NA]);
         format_values(each_bar(cx, |cx| {
-            site.of_symbol("earnings", parts, Reading { gaps, ..Reading::default() }, cx)
+            site.of_symbol("earnings", parts, DatedValueOptions { gaps, ..DatedValueOptions::default() }, cx)
         }))
     };
     assert_eq!(

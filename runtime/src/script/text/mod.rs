@@ -15,7 +15,7 @@ use std::cell::Cell;
 pub use date::TimeFormat;
 pub(crate) use message::write_message;
 pub use number::{number_to_string, write_float, write_formatted, write_number};
-pub use pattern::Pattern;
+pub use pattern::CachedRegex;
 
 use crate::base::heap::MAX_CHARACTERS;
 use crate::base::value::{Array, Matrix, NaBool, Str, Value, ValueKind};

@@ -36,9 +36,9 @@ const VERTICAL_SPACE: &str = r"\n-\r\x85\u2028\u2029";
 
 /// The state of a call of `str.match`: the pattern that it last compiled.
 #[derive(Clone, Default)]
-pub struct Pattern(Option<Rc<(String, Regex)>>);
+pub struct CachedRegex(Option<Rc<(String, Regex)>>);
 
-impl Pattern {
+impl CachedRegex {
     pub fn find(&mut self, source: Str, pattern: Str, cx: &mut Context) -> Str {
         let pattern = cx.heap.text(pattern);
         self.0.take_if(|cached| cached.0 != pattern);

@@ -26,7 +26,7 @@ fn time(time: f64, pattern: &str, zone: &str) -> Result<String, String> {
 fn first_match(source: &str, pattern: &str) -> Result<String, String> {
     let cx = &mut context(1);
     let (source, pattern) = (cx.heap.intern(source), cx.heap.intern(pattern));
-    catch(|| Pattern::default().find(source, pattern, cx)).map(|text| cx.heap.text(text).into())
+    catch(|| CachedRegex::default().find(source, pattern, cx)).map(|text| cx.heap.text(text).into())
 }
 
 #[test]

@@ -36,7 +36,7 @@ pub(super) fn zone_named(name: Str, cx: &Context) -> Zone {
 /// The state of a call of `year`, `hour` or the like. It caches one local day, so most bars need no calendar
 /// look-up.
 #[derive(Clone, Default)]
-pub struct Clock {
+pub struct DateFieldCall {
     zone: NamedZone,
     /// The times `from..until` share a date and an offset from UTC.
     from: f64,
@@ -47,7 +47,7 @@ pub struct Clock {
     weekday: f64,
 }
 
-impl Clock {
+impl DateFieldCall {
     #[inline]
     pub fn year(&mut self, time: f64, zone: Str, cx: &mut Context) -> f64 {
         if self.select_day(time, zone, cx) { self.date.year().into() } else { NA }
@@ -126,12 +126,12 @@ impl Clock {
 /// The state of a call of `timestamp(year, month, ..)`. It caches its last result, since scripts mostly ask for
 /// the same time all day.
 #[derive(Clone, Default)]
-pub struct Stamp {
+pub struct TimestampCall {
     zone: NamedZone,
     last: Option<([f64; 6], f64)>,
 }
 
-impl Stamp {
+impl TimestampCall {
     /// Returns the time of `fields`, which run from the year to the second. A field that is out of range
     /// carries over, so month 13 is next January. An na field counts as 0.
     #[inline]
@@ -184,11 +184,16 @@ mod tests {
 
     #[test]
     fn fields_agree_with_the_zone_across_clock_changes() {
-        let (mut clock, cx) = (Clock::default(), &mut new_york());
+        let (mut clock, cx) = (DateFieldCall::default(), &mut new_york());
         for start in ["2024-03-09", "2024-11-02", "1969-12-30"] {
             for time in (0..400).map(|step| at(start) + step * 613_000) {
                 let expected = cx.frame.calendar.zone().date_time(time);
-                let readers = [Clock::dayofmonth, Clock::hour, Clock::minute, Clock::second];
+                let readers = [
+                    DateFieldCall::dayofmonth,
+                    DateFieldCall::hour,
+                    DateFieldCall::minute,
+                    DateFieldCall::second,
+                ];
                 let fields = readers.map(|read| read(&mut clock, time as f64, Str::NA, cx) as i8);
                 assert_eq!(fields, [expected.day(), expected.hour(), expected.minute(), expected.second()]);
             }
@@ -197,7 +202,7 @@ mod tests {
 
     #[test]
     fn one_site_serves_changing_zones_and_na() {
-        let (mut clock, cx) = (Clock::default(), &mut new_york());
+        let (mut clock, cx) = (DateFieldCall::default(), &mut new_york());
         let (time, tokyo) = (at("2024-12-29 20:00") as f64, cx.heap.intern("Asia/Tokyo"));
         assert_eq!([Str::NA, tokyo, Str::NA].map(|zone| clock.weekofyear(time, zone, cx)), [52.0, 1.0, 52.0]);
         assert_eq!(clock.dayofweek(time, tokyo, cx), 2.0);
@@ -206,7 +211,7 @@ mod tests {
 
     #[test]
     fn a_timestamp_is_in_the_exchange_zone_and_carries_over() {
-        let (mut stamp, cx) = (Stamp::default(), &mut new_york());
+        let (mut stamp, cx) = (TimestampCall::default(), &mut new_york());
         let fields = [2023.0, 13.0, 0.0, 26.0, NA, 0.0];
         assert_eq!(stamp.of(Str::NA, fields, cx), at("2024-01-01 02:00 -0500") as f64);
         assert_eq!(stamp.of(cx.heap.intern("GMT+3"), fields, cx), at("2023-12-31 23:00") as f64);

@@ -55,7 +55,7 @@ impl Period {
 
 /// The state of a call of `time()` or `time_close()`.
 #[derive(Clone)]
-pub struct Grid {
+pub struct BarTimeCall {
     names: [Str; 3],
     schedule: Option<BucketSchedule>,
     /// `even_buckets` is valid for bars that open before this time.
@@ -81,13 +81,13 @@ impl EvenBuckets {
     }
 }
 
-impl Default for Grid {
+impl Default for BarTimeCall {
     fn default() -> Self {
         Self { names: [Str::NA; 3], schedule: None, until: i64::MIN, even_buckets: EvenBuckets::NONE }
     }
 }
 
-impl Grid {
+impl BarTimeCall {
     #[inline]
     pub fn open(&mut self, period: Period, cx: &mut Context) -> f64 {
         let time = cx.frame.bar.time;
@@ -213,7 +213,7 @@ fn bar_as_bucket(index: usize, frame: &Frame) -> EvenBuckets {
 /// The state of a call of `timeframe.change()`. It compares with the previous bar even if it was not called
 /// there.
 #[derive(Clone)]
-pub struct Change {
+pub struct TimeframeChange {
     name: Str,
     timeframe: Option<Timeframe>,
     /// The end of the latest bucket, or `i64::MIN` if every bar must look its bucket up.
@@ -222,15 +222,15 @@ pub struct Change {
     first_bar_time: i64,
 }
 
-impl Default for Change {
+impl Default for TimeframeChange {
     fn default() -> Self {
         Self { name: Str::NA, timeframe: None, until: i64::MIN, first_bar_time: i64::MIN }
     }
 }
 
-impl Change {
+impl TimeframeChange {
     #[inline]
-    pub fn happened(&mut self, timeframe: Str, cx: &mut Context) -> bool {
+    pub fn is_new_period(&mut self, timeframe: Str, cx: &mut Context) -> bool {
         let time = cx.frame.bar.time;
         if time >= self.until || timeframe != self.name {
             self.refresh(timeframe, cx);
@@ -269,7 +269,7 @@ mod tests {
     /// The hours since `first` of the bars in `session`, on an hourly chart.
     fn hours_in(session: &str, zone: &str, first: &str, count: usize) -> Vec<usize> {
         let cx = &mut context(feed(Instrument::default(), Minutes(60), first, count));
-        let (mut grid, period) = (Grid::default(), period(["", session, zone], cx));
+        let (mut grid, period) = (BarTimeCall::default(), period(["", session, zone], cx));
         let opens = each_bar(cx, |cx| grid.open(period, cx));
         (0..count).filter(|&hour| !opens[hour].is_nan()).collect()
     }
@@ -297,7 +297,7 @@ mod tests {
     fn a_session_replaces_the_grid() {
         let cx = &mut context(feed(Instrument::default(), Minutes(15), "2024-01-01 15:45", 1));
         let (hourly, daily) = (period(["60", "0930-1600", ""], cx), period(["D", "0930-1600", ""], cx));
-        let mut grid = Grid::default();
+        let mut grid = BarTimeCall::default();
         assert_eq!(grid.open(hourly, cx), at("2024-01-01 15:30") as f64);
         assert_eq!(grid.close(hourly, cx), at("2024-01-01 16:00") as f64);
         assert_eq!(grid.open(daily, cx), at("2024-01-01 09:30") as f64);
@@ -307,7 +307,7 @@ mod tests {
     fn a_week_closes_at_the_next_open_only_on_intraday_charts() {
         for (timeframe, close) in [(Minutes(60), "2024-01-14 22:00"), (Days(1), "2024-01-12 22:00")] {
             let cx = &mut context(feed(forex(), timeframe, "2024-01-09 22:00", 1));
-            assert_eq!(Grid::default().close(period(["W", "", ""], cx), cx), at(close) as f64);
+            assert_eq!(BarTimeCall::default().close(period(["W", "", ""], cx), cx), at(close) as f64);
         }
     }
 
@@ -315,7 +315,7 @@ mod tests {
     fn shifts_count_chart_bars_and_then_buckets() {
         let cx = &mut context(feed(forex(), Minutes(60), "2024-01-11 21:00", 2));
         cx.frame.move_to(1);
-        let (mut grid, daily) = (Grid::default(), period(["D", "", ""], cx));
+        let (mut grid, daily) = (BarTimeCall::default(), period(["D", "", ""], cx));
         let mut open = |bars_back, timeframe_bars_back| {
             grid.open(Period { bars_back, timeframe_bars_back, ..daily }, cx)
         };
@@ -328,9 +328,10 @@ mod tests {
     #[test]
     fn a_change_does_not_depend_on_earlier_calls() {
         let cx = &mut context(feed(Instrument::default(), Minutes(20), "2024-01-01", 8));
-        let (mut change, hour) = (Change::default(), cx.heap.intern("60"));
-        let changes =
-            each_bar(cx, |cx| cx.frame.index != 3 && change.happened(hour, cx) && change.happened(hour, cx));
+        let (mut change, hour) = (TimeframeChange::default(), cx.heap.intern("60"));
+        let changes = each_bar(cx, |cx| {
+            cx.frame.index != 3 && change.is_new_period(hour, cx) && change.is_new_period(hour, cx)
+        });
         assert_eq!(changes, [false, false, false, false, false, false, true, false]);
     }
 }

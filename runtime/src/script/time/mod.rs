@@ -4,5 +4,5 @@ mod clock;
 mod grid;
 pub mod session;
 
-pub use clock::{Clock, Stamp, timestamp};
-pub use grid::{Change, Grid, Period};
+pub use clock::{DateFieldCall, TimestampCall, timestamp};
+pub use grid::{BarTimeCall, Period, TimeframeChange};

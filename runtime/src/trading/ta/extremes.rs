@@ -15,7 +15,7 @@ use crate::base::value::NA;
 /// As on TradingView, the highest input is remembered until a higher one arrives, and the window is searched
 /// only when it leaves. The method affects the results on skipped bars and in loops.
 #[derive(Clone, Default)]
-pub struct Extreme {
+pub struct WindowExtreme {
     window: BarWindow,
     length: CachedLength,
     value: LastValue,
@@ -24,7 +24,7 @@ pub struct Extreme {
     fills_gaps: bool,
 }
 
-impl Extreme {
+impl WindowExtreme {
     pub fn highest_offset(&mut self, source: f64, length: Length, frame: &Frame) -> f64 {
         let bar = frame.index;
         self.next(source, length, bar);
@@ -85,11 +85,11 @@ impl Extreme {
 /// a prefix of the current one. The last bar of a block computes the maximum of each of that block's
 /// suffixes. Every other bar only compares one of those with the running maximum of the prefix.
 ///
-/// That needs regular calls: one on every bar, with no na and the same length. Other calls use [`Extreme`].
+/// That needs regular calls: one on every bar, with no na and the same length. Other calls use [`WindowExtreme`].
 #[derive(Clone, Default)]
 pub struct Highest {
     /// The slow path. While blocks are in use, only its length and its window's `next_bar` are up to date.
-    extreme: Extreme,
+    extreme: WindowExtreme,
     /// How many calls in a row were regular. Blocks are used once this reaches the length.
     regular_calls: usize,
     /// One entry for each bar of the current block but its last. Empty while the slow path is in use.
@@ -136,7 +136,7 @@ impl Highest {
 
     #[inline(never)]
     fn next_slow(&mut self, source: f64, length: Length, bar: usize) -> f64 {
-        let Extreme { window, length: cached_length, .. } = &self.extreme;
+        let WindowExtreme { window, length: cached_length, .. } = &self.extreme;
         let regular = cached_length.is_unchanged(length) && bar == window.next_bar && !is_na(source);
         if regular && !self.block.is_empty() {
             self.finish_block(source)
@@ -149,7 +149,7 @@ impl Highest {
     /// next block. Returns the highest of the inputs.
     #[inline(always)]
     fn finish_block(&mut self, source: f64) -> f64 {
-        let Extreme { window, length, .. } = &mut self.extreme;
+        let WindowExtreme { window, length, .. } = &mut self.extreme;
         let (slots, newest) =
             window.inputs.append(self.block.len() + 1, length.depth).split_at(self.block.len());
         newest[0].set(source);
@@ -170,7 +170,7 @@ impl Highest {
         if !self.block.is_empty() {
             self.abandon_block();
         }
-        let Extreme { window, length: cached_length, .. } = &mut self.extreme;
+        let WindowExtreme { window, length: cached_length, .. } = &mut self.extreme;
         self.regular_calls = if regular { self.regular_calls + 1 } else { 0 };
         if cached_length.bars > 1 && self.regular_calls >= cached_length.bars {
             let entry = |input: &Cell<f64>| BlockEntry { input: input.clone(), ..BlockEntry::default() };
@@ -182,7 +182,7 @@ impl Highest {
 
     /// Abandons the current block, and brings `extreme` up to date.
     fn abandon_block(&mut self) {
-        let Extreme { window, length, .. } = &mut self.extreme;
+        let WindowExtreme { window, length, .. } = &mut self.extreme;
         for entry in &mem::take(&mut self.block)[..window.next_bar - self.block_start] {
             window.inputs.push(entry.input.get(), length.depth);
         }
@@ -204,8 +204,10 @@ struct Channel {
 
 impl Default for Channel {
     fn default() -> Self {
-        let side =
-            || Highest { extreme: Extreme { fills_gaps: true, ..Extreme::default() }, ..Highest::default() };
+        let side = || Highest {
+            extreme: WindowExtreme { fills_gaps: true, ..WindowExtreme::default() },
+            ..Highest::default()
+        };
         Self { top: side(), bottom: side() }
     }
 }
@@ -275,9 +277,9 @@ impl Range {
 
 /// `ta.max` and `ta.min`: the extreme of all inputs so far.
 #[derive(Clone, Default)]
-pub struct Record(LastValue);
+pub struct AllTimeExtreme(LastValue);
 
-impl Record {
+impl AllTimeExtreme {
     #[inline]
     pub fn max(&mut self, source: f64) -> f64 {
         self.0.0 = self.0.0.max(finite(source));

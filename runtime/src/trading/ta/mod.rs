@@ -31,7 +31,7 @@ mod window;
 pub use averages::{Alma, Hma, Linreg, Swma, Wma};
 pub use dispersion::{Bollinger, Correlation, Deviation, Variance};
 pub use events::{BarsSince, Cross, Crossover, Streak, ValueWhen};
-pub use extremes::{Extreme, Highest, Range, Record, Stochastic};
+pub use extremes::{AllTimeExtreme, Highest, Range, Stochastic, WindowExtreme};
 pub use length::Length::{self, Fixed, Varying};
 pub use levels::PivotLevels;
 pub use momentum::{Change, Cmo, Cog, Macd, Mfi, Rsi, Tsi};

@@ -29,7 +29,7 @@ impl Change {
 
     /// `ta.change` of a bool: whether it differs from its value `length` bars ago.
     #[inline]
-    pub fn flipped(&mut self, source: NaBool, length: Length, frame: &Frame) -> NaBool {
+    pub fn has_changed(&mut self, source: NaBool, length: Length, frame: &Frame) -> NaBool {
         let number = if source == NaBool::Na { NA } else { f64::from(source.is_true()) };
         or_na(ne, number, self.earlier(number, length, frame.index))
     }

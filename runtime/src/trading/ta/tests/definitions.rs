@@ -193,7 +193,7 @@ fn the_highest_is_remembered_until_it_is_beaten_or_leaves() {
             &run(&calls, |state: &mut Highest, x, length, frame| -state.lowest(-x, length, frame)),
             &values,
         );
-        assert_same(&run(&calls, Extreme::highest_offset), &offsets);
+        assert_same(&run(&calls, WindowExtreme::highest_offset), &offsets);
     }
 }
 

@@ -62,7 +62,7 @@ fn each_average_has_its_own_warm_up_and_na_rule() {
     );
     assert_same(&on_each_bar(&[6.0, 12.0, 6.0, 18.0, NA], Swma::next), &[NA, NA, NA, 10.0, NA]);
     assert_same(&on(&sources, Cum::next), &[NA, 2.0, 6.0, 12.0, NA, 22.0]);
-    assert_same(&on(&sources, Record::max), &[NA, 2.0, 4.0, 6.0, 6.0, 10.0]);
+    assert_same(&on(&sources, AllTimeExtreme::max), &[NA, 2.0, 4.0, 6.0, 6.0, 10.0]);
 }
 
 #[test]
@@ -127,7 +127,7 @@ fn skipped_bars_leave_stale_slots_only_under_a_fixed_length() {
 fn a_late_first_call_or_one_after_an_na_starts_from_its_own_input() {
     let inputs = [(20, 5.0), (21, 7.0), (22, 4.0), (25, NA), (29, 6.0)];
     assert_same(&on_bars(&inputs, Fixed(4.0), Highest::lowest), &[5.0, 5.0, 4.0, NA, 6.0]);
-    assert_same(&on_bars(&inputs, Fixed(4.0), Extreme::lowest_offset), &[0.0, -1.0, 0.0, 0.0, 0.0]);
+    assert_same(&on_bars(&inputs, Fixed(4.0), WindowExtreme::lowest_offset), &[0.0, -1.0, 0.0, 0.0, 0.0]);
     assert_same(&on_bars(&inputs, Fixed(4.0), PercentRank::next), &[0.0, 25.0, 0.0, 0.0, 0.0]);
 }
 
@@ -135,7 +135,7 @@ fn a_late_first_call_or_one_after_an_na_starts_from_its_own_input() {
 fn na_empties_the_window_of_an_extreme() {
     let inputs = [(0, 9.0), (1, 9.0), (2, 1.0), (3, NA), (4, 2.0)];
     assert_same(&on_bars(&inputs, Fixed(3.0), Highest::highest), &[NA, NA, 9.0, NA, 2.0]);
-    assert_same(&on_bars(&inputs, Fixed(3.0), Extreme::highest_offset), &[NA, NA, -2.0, 0.0, 0.0]);
+    assert_same(&on_bars(&inputs, Fixed(3.0), WindowExtreme::highest_offset), &[NA, NA, -2.0, 0.0, 0.0]);
 }
 
 #[test]
@@ -211,10 +211,13 @@ fn looking_back_to_a_condition() {
     };
     assert_same(&on_bars(&inputs, Fixed(0.0), when_not_negative), &[NA, 2.0, 2.0, NA, 5.0]);
     assert_same(&on_bars(&inputs, Fixed(2.0), when_not_negative), &[NA, NA, NA, NA, 2.0]);
-    let flipped = |state: &mut Change, x: f64, length, frame: &Frame| {
-        state.flipped(if x.is_nan() { NaBool::Na } else { (x > 0.0).into() }, length, frame).is_true().into()
+    let has_changed = |state: &mut Change, x: f64, length, frame: &Frame| {
+        state
+            .has_changed(if x.is_nan() { NaBool::Na } else { (x > 0.0).into() }, length, frame)
+            .is_true()
+            .into()
     };
-    assert_same(&on_bars(&inputs, Fixed(1.0), flipped), &[0.0, 1.0, 1.0, 0.0, 0.0]);
+    assert_same(&on_bars(&inputs, Fixed(1.0), has_changed), &[0.0, 1.0, 1.0, 0.0, 0.0]);
 }
 
 #[test]

@@ -34,7 +34,7 @@ fn a_discarded_clone_changes_nothing() {
     check(|state: &mut Pivot, x, length, frame| state.high(x, length, length, frame));
     check(Change::next);
     check(Highest::highest);
-    check(Extreme::lowest_offset);
+    check(WindowExtreme::lowest_offset);
 }
 
 /// The windows are long, so that their buffers move while a block still holds inputs.
@@ -42,7 +42,7 @@ fn a_discarded_clone_changes_nothing() {
 fn the_block_maximum_survives_discarded_clones_and_skipped_bars() {
     let (mut rng, mut frame) = (Rng::with_seed(5), chart(&[]));
     for length in [Fixed(2.0), Fixed(150.0), Fixed(400.0), Varying(150.0)] {
-        let (mut by_blocks, mut by_search) = (Highest::default(), Extreme::default());
+        let (mut by_blocks, mut by_search) = (Highest::default(), WindowExtreme::default());
         frame.index = 0;
         for _ in 0..20_000 {
             let skipped = if rng.u32(..700) == 0 { rng.usize(..500) } else { 0 };

@@ -67,7 +67,8 @@ impl StrategyView<'_> {
 
     fn days(&self, curves: &AccountCurves) -> Vec<AccountDay> {
         let bars = self.tradable_bars();
-        let starts = self.data.day_starts().iter().copied().filter(|&start| start > bars.start);
+        let starts =
+            self.data.day_starts().iter().copied().filter(|&start| start > bars.start && start < bars.end);
         let day = |end: usize| AccountDay {
             time_ms: self.time(end - 1),
             equity: curves.equity[end - 1 - bars.start],
