@@ -1,12 +1,11 @@
 //! A report's fingerprint: a record of everything that decided the run's results, with its digest.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use pineforge_backtest::json_report::JsonReport;
 use pineforge_backtest::{Backtest, inputs};
 use pineforge_base::digest::sha256;
 use pineforge_data::market::digest::{describe_feed, describe_series, hash_bars, hash_series};
 use serde_json::{Map, Value, json};
-
-use crate::report::json::JsonReport;
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 

@@ -4,7 +4,6 @@ pub mod command;
 pub mod csv;
 pub mod html;
 pub mod interface;
-pub mod json;
 pub mod overview;
 pub mod parity;
 pub mod research;

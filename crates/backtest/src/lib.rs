@@ -41,6 +41,7 @@ pub mod findings;
 mod headline;
 pub mod inputs;
 pub mod json;
+pub mod json_report;
 mod money;
 mod process;
 mod run;

@@ -7,13 +7,13 @@ mod variables;
 
 use std::path::PathBuf;
 
+use pineforge_backtest::json_report::JsonReport;
 use pineforge_backtest::{Backtest, BacktestDetail, CheckedScript, Evaluator, RunSpec};
 use pineforge_base::error::{Error, ErrorKind, Result};
 use pineforge_base::task::Task;
 use serde_json::{Value, json};
 
 use crate::compat::fingerprint::fingerprinted_report;
-use crate::report::json::JsonReport;
 use request::ContainerRequest;
 use variables::EnvVar;
 

@@ -1,13 +1,14 @@
 //! The JSON report. `docs/report.md` describes its fields, which never change their meaning.
 
-use pineforge_backtest::Backtest;
-use pineforge_backtest::json::{account_json, settings_json};
 use pineforge_base::findings::Findings;
 use pineforge_base::format::utc;
 use pineforge_runtime::broker::{AccountDay, EquityPoint, FillAlert, Metrics, RunSummary, Trade};
 use pineforge_runtime::output::Recorded;
 use serde::Serialize;
 use serde_json::{Map, Value, json};
+
+use crate::Backtest;
+use crate::json::{account_json, settings_json};
 
 /// A run's report. The long lists are borrowed, since as a `Value` they would take many times the memory.
 #[derive(Serialize)]
