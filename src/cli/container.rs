@@ -17,7 +17,9 @@ pub fn run(_args: Args) -> Result<ExitCode> {
     ctrlc::set_handler(|| process::exit(EXIT_INTERRUPTED)).ok();
     match container::run(&terminal::TASK) {
         Ok(ContainerOutput::Rust(rust)) => terminal::print(&rust)?,
-        Ok(ContainerOutput::Backtest(finished)) => terminal::print_json(&finished.report())?,
+        Ok(ContainerOutput::Backtest(finished)) => {
+            terminal::print_line_with(|out| finished.report().write(out))?
+        }
         Err(error) => {
             if error.kind == ErrorKind::Run {
                 terminal::print_json(&container::failure_json(&error))?;

@@ -124,8 +124,10 @@ impl Args {
             write_output(path, |file| csv::write_plots(run, file))?;
         }
         match self.json {
-            true if self.all_outputs => terminal::print_json(&fingerprinted_report(run).with_outputs(run)),
-            true => terminal::print_json(&fingerprinted_report(run)),
+            true if self.all_outputs => {
+                terminal::print_line_with(|out| fingerprinted_report(run).with_outputs(run).write(out))
+            }
+            true => terminal::print_line_with(|out| fingerprinted_report(run).write(out)),
             false if self.prints_csv() => {
                 terminal::show_findings(&run.findings);
                 Ok(())

@@ -57,10 +57,14 @@ pub fn print(text: &str) -> Result<()> {
 
 /// Prints `value` as one line of JSON.
 pub fn print_json(value: &impl Serialize) -> Result<()> {
+    print_line_with(|stdout| Ok(serde_json::to_writer(stdout, value)?))
+}
+
+/// Prints the line that `write` produces, as it is.
+pub fn print_line_with(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
     clear_progress();
     let mut stdout = BufWriter::with_capacity(1 << 16, io::stdout().lock());
-    let written = serde_json::to_writer(&mut stdout, value).map_err(io::Error::from);
-    ignore_broken_pipe(written.and_then(|()| writeln!(stdout)).and_then(|()| stdout.flush()))
+    ignore_broken_pipe(write(&mut stdout).and_then(|()| writeln!(stdout)).and_then(|()| stdout.flush()))
 }
 
 pub fn print_result<T: Serialize>(result: &T, json: bool, render: fn(&T) -> String) -> Result<()> {

@@ -1,6 +1,6 @@
 //! Keeps replies short enough for a model, by writing long results to a file.
 
-use std::io;
+use std::io::{self, Write};
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicI64, Ordering};
 
@@ -41,20 +41,20 @@ impl DeliveryArgs {
 }
 
 impl Delivery<'_> {
-    /// Replies with `full` if it fits. Otherwise writes it, and replies with the object from `short`.
+    /// Replies with the JSON from `write_full` if it fits. Otherwise writes it, and replies with the object from `short`.
     pub fn deliver(
         self,
-        full: &impl Serialize,
+        write_full: &dyn Fn(&mut dyn Write) -> io::Result<()>,
         note: &str,
         short: impl FnOnce() -> Value,
     ) -> Result<ToolReply> {
-        if serde_json::to_writer_pretty(ByteLimit(self.inline_bytes), full).is_ok() {
-            return ToolReply::json(full);
+        let mut inline = LimitedBuffer { bytes: Vec::new(), max_bytes: self.inline_bytes };
+        if write_full(&mut inline).is_ok() {
+            return Ok(ToolReply::text(String::from_utf8_lossy(&inline.bytes)));
         }
         let mut short = short();
         // If the file cannot be written, the short form is still returned, so that the work is not lost.
-        if let Err(error) = write_atomically(&self.path, |file| Ok(serde_json::to_writer_pretty(file, full)?))
-        {
+        if let Err(error) = write_atomically(&self.path, write_full) {
             let advice =
                 "Choose another `report_path`, or run a container with --user as the folder's owner.";
             short["note"] = json!(format!("The full result was not saved: {}. {advice}", error.message));
@@ -68,13 +68,18 @@ impl Delivery<'_> {
     }
 }
 
-/// A writer that discards its input, and fails once that exceeds the given number of bytes.
-struct ByteLimit(usize);
+/// A writer that keeps its input, and fails once that would exceed `max_bytes`.
+struct LimitedBuffer {
+    bytes: Vec<u8>,
+    max_bytes: usize,
+}
 
-impl io::Write for ByteLimit {
+impl Write for LimitedBuffer {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.0 = self.0.checked_sub(bytes.len()).ok_or(io::ErrorKind::FileTooLarge)?;
-        Ok(bytes.len())
+        if self.bytes.len() + bytes.len() > self.max_bytes {
+            return Err(io::ErrorKind::FileTooLarge.into());
+        }
+        self.bytes.write(bytes)
     }
 
     fn flush(&mut self) -> io::Result<()> {

@@ -1,5 +1,7 @@
 //! The JSON report. `docs/report.md` describes its fields, which never change their meaning.
 
+use std::io::{self, BufWriter, Write};
+
 use pineforge_base::findings::Findings;
 use pineforge_base::format::utc;
 use pineforge_runtime::broker::{AccountDay, EquityPoint, FillAlert, Metrics, RunSummary, Trade};
@@ -9,6 +11,8 @@ use serde_json::{Map, Value, json};
 
 use crate::Backtest;
 use crate::json::{account_json, settings_json};
+
+const BUFFER_BYTES: usize = 1 << 16;
 
 /// A run's report. The long lists are borrowed, since as a `Value` they would take many times the memory.
 #[derive(Serialize)]
@@ -85,6 +89,20 @@ impl<'a> JsonReport<'a> {
             account_curve,
             outputs: None,
         }
+    }
+
+    /// Writes the report on one line. It is not generic, so that it is compiled here, with full optimisation.
+    pub fn write(&self, out: &mut dyn Write) -> io::Result<()> {
+        let mut out = BufWriter::with_capacity(BUFFER_BYTES, out);
+        serde_json::to_writer(&mut out, self)?;
+        out.flush()
+    }
+
+    /// Writes the report with indentation.
+    pub fn write_pretty(&self, out: &mut dyn Write) -> io::Result<()> {
+        let mut out = BufWriter::with_capacity(BUFFER_BYTES, out);
+        serde_json::to_writer_pretty(&mut out, self)?;
+        out.flush()
     }
 
     /// Adds the plots, drawings, alerts and logs.

@@ -57,7 +57,7 @@ fn backtest(call: &Call, args: BacktestToolArgs) -> Result<ToolReply> {
     page.save(|| html::run(&run)).into_iter().for_each(|(field, value)| report.head[field] = value);
     report.head["_meta"] = meta(&spec.script)?;
     delivery.deliver(
-        &report,
+        &|out| report.write_pretty(out),
         "The full report is in the file. get_backtest_trades pages through its trades.",
         || {
             let mut short =

@@ -167,9 +167,13 @@ struct ResultWithPage<'a, T> {
 
 /// Delivers a result, whose short form leaves out only `long_field`.
 fn deliver(delivery: Delivery, result: &impl Serialize, long_field: &str) -> Result<ToolReply> {
-    delivery.deliver(result, &format!("`{long_field}` is only in the file."), || {
-        let mut short = json!(result);
-        short.as_object_mut().and_then(|fields| fields.shift_remove(long_field));
-        short
-    })
+    delivery.deliver(
+        &|out| Ok(serde_json::to_writer_pretty(out, result)?),
+        &format!("`{long_field}` is only in the file."),
+        || {
+            let mut short = json!(result);
+            short.as_object_mut().and_then(|fields| fields.shift_remove(long_field));
+            short
+        },
+    )
 }

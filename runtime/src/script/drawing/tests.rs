@@ -2,7 +2,7 @@
 
 use super::label::Label;
 use super::line::Line;
-use super::table::{Cell, Frame};
+use super::table::{Cell, TableStyle};
 use super::*;
 use crate::base::color::Color;
 use crate::base::failure::catch;

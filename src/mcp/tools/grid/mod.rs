@@ -193,14 +193,18 @@ fn grid(call: &Call, args: GridArgs) -> Result<ToolReply> {
     let (best, results) =
         (rows::best(standings, args.include_trades), rows::all(standings, args.include_trades).collect());
     let full = GridResult { head: &head, best, results };
-    delivery.deliver(&full, "The rows are in the file, with their trades if those were asked for.", || {
-        let mut short = head.clone();
-        short["best"] = json!(rows::best(standings, false));
-        short["top_results"] =
-            json!(rows::all(standings, false).take(ROWS_IN_SHORT_FORM).collect::<Vec<_>>());
-        short["results_truncated"] = json!(full.results.len() > ROWS_IN_SHORT_FORM);
-        short
-    })
+    delivery.deliver(
+        &|out| Ok(serde_json::to_writer_pretty(out, &full)?),
+        "The rows are in the file, with their trades if those were asked for.",
+        || {
+            let mut short = head.clone();
+            short["best"] = json!(rows::best(standings, false));
+            short["top_results"] =
+                json!(rows::all(standings, false).take(ROWS_IN_SHORT_FORM).collect::<Vec<_>>());
+            short["results_truncated"] = json!(full.results.len() > ROWS_IN_SHORT_FORM);
+            short
+        },
+    )
 }
 
 #[derive(Serialize)]
