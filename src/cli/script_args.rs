@@ -72,7 +72,7 @@ pub struct JobArgs {
     #[arg(long, value_name = "TIME")]
     timenow: Option<String>,
 
-    /// Stop a run after this long, in place of the limit on each bar's loops
+    /// Stop a run after this long, in place of the limits on one bar
     #[arg(long, value_name = "SECONDS", value_parser = parse_seconds)]
     timeout: Option<Duration>,
 

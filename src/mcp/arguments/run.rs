@@ -39,7 +39,7 @@ pub struct RunArgs {
     pub runtime: Runtime,
     /// Place no orders before this ISO date or time: earlier bars only warm the script up.
     trade_from: Option<String>,
-    /// Stop a run after this many seconds, in place of the limit on each bar's loops.
+    /// Stop a run after this many seconds, in place of the limits on one bar.
     timeout: Option<f64>,
 }
 
