@@ -9,7 +9,7 @@ use pineforge_base::error::Result;
 use pineforge_base::files::write_atomically;
 use pineforge_mcp::ToolReply;
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use serde_json::{Value, json};
 
 #[derive(Deserialize, JsonSchema)]
