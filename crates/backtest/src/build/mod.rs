@@ -81,7 +81,17 @@ fn build_script(
     let target = scratch.path().join("target");
     fs::create_dir(&target).and_then(|()| fs::copy(runtime.join(RUSTC_INFO), target.join(RUSTC_INFO))).ok();
     let mut command = toolchain.cargo("rustc", scratch.path(), &target);
-    command.args(["--offline", "--", "--cap-lints=allow", "--extern=pineforge_runtime", "-L"]).arg(runtime);
+    // The Rust is all on one line, of which an error should show only the part at fault.
+    command
+        .args([
+            "--offline",
+            "--",
+            "--cap-lints=allow",
+            "--diagnostic-width=120",
+            "--extern=pineforge_runtime",
+            "-L",
+        ])
+        .arg(runtime);
     let artifacts = cargo::run(command, &mut |_| {})
         .map_err(|failure| failure.explain("cannot build the Rust that pineforge wrote for this script"))?;
     let executable = artifacts.executable.ok_or_else(|| build_failed("cargo built no program".into()))?;

@@ -37,7 +37,7 @@ impl ChartView {
                 format!("no bar of {name} on timeframe {} had closed by {}", chart.timeframe, time(clock));
             return Err(Error::input("replay_refused", message).hint("replay from a later date"));
         }
-        let mut market = cut::market(market, closed);
+        let mut market = cut::market_as_of(market, closed);
         market.feeds.iter_mut().for_each(|feed| blank_if_starts_later(feed, clock));
         let partial = chart.bars.get(closed).and_then(|next| {
             let closed_fine_bars = &finest.bars[..count_closed_by(finest, clock)];
@@ -85,7 +85,7 @@ fn saved_at(file: &str) -> Option<i64> {
     Some(Timestamp::try_from(fs::metadata(file).ok()?.modified().ok()?).ok()?.as_millisecond())
 }
 
-/// Blanks the prices of a feed that starts at or after `clock`. `cut::market` keeps the open of a feed's first bar,
+/// Blanks the prices of a feed that starts at or after `clock`. `market_as_of` keeps the open of a feed's first bar,
 /// which would reveal a later price.
 fn blank_if_starts_later(feed: &mut Arc<Feed>, clock: i64) {
     if feed.bars.first().is_some_and(|first| first.time >= clock) {

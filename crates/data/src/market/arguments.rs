@@ -1,4 +1,4 @@
-//! The JSON arguments with which a tool call chooses its market: a file, or a symbol and a date range.
+//! The JSON arguments that name a market. The MCP tools take them, and so does the local chart.
 
 use std::path::Path;
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use pineforge_runtime::market::{Bar, DatedSeries, Feed, Frame, Market};
 
 /// Returns the market with the chart's first `bars` bars, and no price from after the last of them closed.
-pub fn market(whole: &Market, bars: usize) -> Market {
+pub fn market_as_of(whole: &Market, bars: usize) -> Market {
     let until = Frame::new(whole.chart.clone()).close_of(bars - 1);
     let at_least = |count: usize, DatedSeries { name, points }: &DatedSeries| {
         let kept = points.partition_point(|&(time, _)| time < until).max(count);

@@ -92,8 +92,11 @@ impl<'a> LookaheadTest<'a> {
         (job.now, job.bars, job.settings.calc_bars_count) =
             (Some(full_run.now), Some(full_run.bars.clone()), 0);
         job.account = AccountDetail::Nothing;
-        let short_session =
-            ProgramSession::start(&evaluator.program, Arc::new(cut::market(&evaluator.data.market, 1)), 1)?;
+        let short_session = ProgramSession::start(
+            &evaluator.program,
+            Arc::new(cut::market_as_of(&evaluator.data.market, 1)),
+            1,
+        )?;
         Ok(Self { evaluator, short_session, job, full_run, may_know_end: false })
     }
 
@@ -171,7 +174,7 @@ impl<'a> LookaheadTest<'a> {
     fn compare_cut_after(&mut self, end: usize, blanks: usize, task: &Task) -> Result<Option<SignalChange>> {
         let (start, data) = (self.full_run.bars.start, self.evaluator.data.clone());
         let (bars, mut market) =
-            (&data.market.chart.bars[start..], cut::market(&data.market, start + end + 1));
+            (&data.market.chart.bars[start..], cut::market_as_of(&data.market, start + end + 1));
         let blank = |bar: &Bar| Bar::flat(bar.time, bars[end].close);
         Arc::make_mut(&mut market.chart).bars.extend(bars[end + 1..][..blanks].iter().map(blank));
         let mut job = self.job.clone();

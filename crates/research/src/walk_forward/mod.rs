@@ -141,7 +141,8 @@ fn search_window(
     known_bars: usize,
     task: &Task,
 ) -> Result<WindowChoice> {
-    let (market, description) = (cut::market(&whole.data.market, known_bars), whole.data.description.clone());
+    let (market, description) =
+        (cut::market_as_of(&whole.data.market, known_bars), whole.data.description.clone());
     let mut evaluator =
         whole.with_market(Arc::new(LoadedMarket { market, description, findings: Findings::default() }));
     let search_results = search.run(study, &mut evaluator, None, task)?;

@@ -10,6 +10,8 @@
 //! 2. **Triggered.** Before the script runs on the next bar, `walk_bar` (`walk.rs`) moves price along the bar's
 //!    path (`path.rs`). `reach_point` takes it to each point, and `travel_straight` stops it at every order's level
 //!    on the way. Wherever price stops, `OrderBook::next_match` (`book.rs`) picks the order that fills next.
+//!    Price jumps to a bar's open, so an order inside a gap fills at the open. If a bar touches both a target and a
+//!    stop, the one that the path reaches first fills, and `corners` (`path.rs`) says which extreme comes first.
 //! 3. **Filled.** `fill_due_orders` (`fills.rs`) repeats `fill_next`, which applies slippage and calls `fill_order`
 //!    or `fill_bracket`. `fill_order` checks margin again, at the fill price. Both end in `execute`, which nets the
 //!    fill against the position.

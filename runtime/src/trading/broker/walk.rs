@@ -107,7 +107,7 @@ impl Broker {
         self.visit_point(PathPoint::open(&bar), account);
         if self.magnified {
             self.journal.acted_inside_bars |= !self.idle_band.contains(PriceSpan::of(&bar));
-            self.walk_magnified(&bar, account);
+            self.walk_laid_out_path(&bar, account);
         } else if !self.idle_band.try_skip(PriceSpan::of(&bar), bar.close) {
             self.walk_from_open(&bar, account);
         }
@@ -118,7 +118,7 @@ impl Broker {
     fn walk_from_open(&mut self, bar: &Bar, account: &mut Account) {
         self.journal.acted_inside_bars = true;
         if self.options.path != PricePath::TradingView {
-            return self.walk_magnified(bar, account);
+            return self.walk_laid_out_path(bar, account);
         }
         for point in path::after_open(bar) {
             self.visit_point(point, account);
@@ -129,7 +129,7 @@ impl Broker {
 
     /// Lays out the whole path, with any finer bars or samples, and visits the points after the open.
     #[inline(never)]
-    fn walk_magnified(&mut self, bar: &Bar, account: &mut Account) {
+    fn walk_laid_out_path(&mut self, bar: &Bar, account: &mut Account) {
         self.lay_out_path(bar);
         for index in 1..self.path.len() {
             self.visit_point(self.path[index], account);
@@ -212,6 +212,7 @@ impl Broker {
     fn reach_point(&mut self, point: PathPoint, account: &mut Account) {
         let target = self.terms.tick.nearest(point.price);
         self.bar_span = point.span;
+        // Nothing trades inside a gap, so orders there wait for the point itself.
         if !point.jumps {
             self.travel_to(target, account);
         }
