@@ -177,7 +177,7 @@ fn reads_what_pandas_polars_and_excel_write() {
     let folder = fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/bar_files")).unwrap();
     let paths: Vec<_> =
         folder.flatten().map(|entry| entry.path()).filter(|path| !path.ends_with("make.py")).collect();
-    assert_eq!(paths.len(), 16);
+    assert_eq!(paths.len(), 18);
     for path in paths {
         let output = Command::new(env!("CARGO_BIN_EXE_pineforge"))
             .args(["bars", "-o", "-"])
@@ -501,4 +501,40 @@ fn damaged_files_never_panic() {
         let result = convert(&bytes, "--preset cme");
         assert!(matches!(result.code, Some(0 | 2)), "{}{}", String::from_utf8_lossy(&bytes), result.stderr);
     }
+}
+
+#[test]
+fn extra_columns_of_every_usual_type_are_read_and_written() {
+    let expected = "timestamp,open,high,low,close,volume,flag,side
+1710410400000,1200.5,1210.25,1190,1205.75,1500,1,-1
+1710414000000,1205.75,1220,1201.5,1219.25,2500,0,1
+";
+    for name in ["signals.parquet", "signals.feather"] {
+        let bytes = fs::read(format!("{}/tests/bar_files/{name}", env!("CARGO_MANIFEST_DIR"))).unwrap();
+        assert_reads(&bytes, "--column flag --column side", expected);
+        assert_refuses(&bytes, "--column half", "`half` is of a type that cannot be read");
+    }
+}
+
+#[test]
+fn joined_files_must_agree_on_the_columns_that_are_read() {
+    let joined = |later: &str| {
+        format!(
+            "time,open,high,low,close,volume,a,b\n2024-01-01,2,3,1,2,9,7,8\nTime,Open,High,Low,Close,{later}\n2024-01-02,2,3,1,2,9,7,8\n"
+        )
+    };
+    assert_eq!(convert(joined("Volume,b,a"), "").code, Some(0));
+    assert_refuses(
+        joined("Volume,b,a"),
+        "--column a",
+        "row 3: this header differs from the first in column 7",
+    );
+    assert_refuses(joined("Adj Close,Volume,a"), "", "in column 6");
+}
+
+#[test]
+fn an_ambiguous_comma_in_an_extra_column_is_refused() {
+    let bars = "time;open;high;low;close;x\n2024-01-01;2;3;1;2;1,001\n2024-01-02;2;3;1;2;1,002\n";
+    assert_refuses(bars, "--column x", "may mark decimals or thousands");
+    assert!(convert(bars, "--column x --decimal comma").stdout.ends_with(",1.002\n"));
 }

@@ -48,7 +48,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     terminal::show_findings(&findings);
     let bars = &market.chart.bars;
     if let Some(path) = &args.out {
-        files::write_output(path, |out| write_csv(bars, out))?;
+        files::write_output(path, |out| write_csv(bars, &market.columns, out))?;
         if path.as_os_str() == "-" {
             return Ok(ExitCode::SUCCESS);
         }

@@ -29,6 +29,12 @@ for hour in range(2):
 bars.reset_index().to_feather(HERE / "freqtrade.feather", compression="lz4")
 pl.from_pandas(bars.reset_index().assign(symbol="ABC")).write_ipc(HERE / "polars.feather", compression="zstd")
 
+signals = bars.reset_index().assign(
+    flag=[True, False], side=pd.array([-1, 1], "int8"), half=pd.array([1, 2], "float16")
+)
+signals.to_parquet(HERE / "signals.parquet")
+signals.to_feather(HERE / "signals.feather")
+
 with pd.ExcelWriter(HERE / "two-sheets.xlsx") as book:
     pd.DataFrame({"note": ["synthetic"]}).to_excel(book, sheet_name="Notes")
     naive.to_excel(book, sheet_name="Bars", startrow=2, startcol=0)

@@ -80,6 +80,9 @@ struct ParityArgs {
     feeds: Vec<FeedArgs>,
     /// A file of daily closes of the symbol's currency in the account's.
     fx_path: Option<String>,
+    /// Extra columns of the bars to load. A source input reads one as "column:NAME".
+    #[serde(default)]
+    columns: Vec<String>,
     #[serde(flatten)]
     page: PageArgs,
 }
@@ -190,6 +193,7 @@ impl ParityArgs {
                 .transpose()
                 .map_err(with_code("bad_timeframe"))?,
             feeds: self.feeds.iter().map(|feed| feed.request(call)).collect::<Result<_>>()?,
+            columns: self.columns.clone(),
             fx: self.fx_path.as_deref().map(|path| file_source(call, path)).transpose()?,
             ..MarketRequest::default()
         };

@@ -185,7 +185,7 @@ fn drop_forming_bar_fills(results: &mut TesterResults, chart_bars: &ChartBars, w
 
 /// Writes the bars and their instrument sidecar, and returns the sidecar's path.
 fn write_bars(path: &Path, feed: &Feed) -> Result<PathBuf> {
-    write_atomically(path, |out| write_csv(&feed.bars, out))?;
+    write_atomically(path, |out| write_csv(&feed.bars, &[], out))?;
     let csv = BarFileInfo::describe(path, &feed.bars).map_err(|error| {
         Error::input("file_unreadable", format!("cannot read {}: {error}", path.display()))
     })?;

@@ -7,8 +7,8 @@ use super::rows::CellRow;
 use super::{quoted, unreadable};
 
 pub struct ExtraColumn {
-    name: String,
-    position: usize,
+    pub name: String,
+    pub position: usize,
 }
 
 impl ExtraColumn {

@@ -77,6 +77,21 @@ impl ColumnLayout {
         Ok(layout)
     }
 
+    /// Refuses a later header, from a file that was joined on, if it has another column where one that is read was.
+    pub fn check_repeated_header(&self, row: &CellRow) -> Result<(), String> {
+        let extra = self.extra_columns.iter().map(|column| column.position);
+        let mut read = self.volume.into_iter().chain(self.adjustments.into_iter().flatten()).chain(extra);
+        let is_kept =
+            |at| self.preamble.iter().any(|first| first.cell(at).eq_ignore_ascii_case(row.cell(at)));
+        match read.find(|&at| self.header_width.is_some() && !is_kept(at)) {
+            Some(at) => Err(format!(
+                "this header differs from the first in column {}, so the files cannot be joined",
+                at + 1
+            )),
+            None => Ok(()),
+        }
+    }
+
     /// The columns of the open, high, low, close, volume and adjustments.
     #[inline]
     pub fn number_columns(&self) -> [Option<usize>; 8] {
@@ -249,7 +264,11 @@ impl ColumnLayout {
         if let Some(mark) = evident {
             return Ok(mark);
         }
-        let with = |mark| prices().find(|(_, cell)| cell.contains(&mark) && is_number(cell));
+        let extra = || {
+            body.iter()
+                .flat_map(|row| self.extra_columns.iter().map(|column| (row.line, row.cell(column.position))))
+        };
+        let with = |mark| prices().chain(extra()).find(|(_, cell)| cell.contains(&mark) && is_number(cell));
         if let Some((line, cell)) = with(b',') {
             let message = format!("row {line}: the comma in {} may mark decimals or thousands", quoted(cell));
             return Err(unreadable("value", message).hint("pass `--decimal comma` or `--decimal point`"));

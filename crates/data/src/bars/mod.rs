@@ -15,10 +15,12 @@ pub mod rows;
 mod spacing;
 mod times;
 
+use std::borrow::Cow;
 use std::io::{self, Write};
 
 use pineforge_base::error::Error;
-use pineforge_runtime::market::Bar;
+use pineforge_base::format::escape_formula;
+use pineforge_runtime::market::{Bar, DatedSeries};
 
 pub use container::{paths_inside, read_bytes, read_columns, read_file};
 pub use spacing::infer_timeframe;
@@ -97,11 +99,18 @@ pub struct Labels {
 pub const CSV_HEADER: &str = "timestamp,open,high,low,close,volume";
 
 /// Writes times as Unix milliseconds, and numbers so that they read back the same.
-pub fn write_csv(bars: &[Bar], out: &mut dyn Write) -> io::Result<()> {
-    writeln!(out, "{CSV_HEADER}")?;
-    for Bar { time, open, high, low, close, volume } in bars {
-        write!(out, "{time},{open},{high},{low},{close},")?;
-        if volume.is_nan() { writeln!(out) } else { writeln!(out, "{volume}") }?;
+pub fn write_csv(bars: &[Bar], extra_columns: &[DatedSeries], out: &mut dyn Write) -> io::Result<()> {
+    let mut header = csv::Writer::from_writer(&mut *out);
+    let extra_names = extra_columns.iter().map(|column| escape_formula(&column.name));
+    header.write_record(CSV_HEADER.split(',').map(Cow::from).chain(extra_names).map(Cow::into_owned))?;
+    header.flush()?;
+    drop(header);
+    for (index, &Bar { time, open, high, low, close, volume }) in bars.iter().enumerate() {
+        write!(out, "{time},{open},{high},{low},{close}")?;
+        for value in [volume].into_iter().chain(extra_columns.iter().map(|column| column.points[index].1)) {
+            if value.is_nan() { write!(out, ",") } else { write!(out, ",{value}") }?;
+        }
+        writeln!(out)?;
     }
     Ok(())
 }

@@ -251,8 +251,10 @@ impl BarReader {
                 .zip(["open", "high", "low", "close"])
                 .all(|(index, name)| row.cell(prices[index]).eq_ignore_ascii_case(name.as_bytes()))
         };
-        if self.layout.preamble.iter().any(same) || names_columns() {
+        if self.layout.preamble.iter().any(same) {
             // Joined files repeat their titles and header.
+        } else if names_columns() {
+            return self.layout.check_repeated_header(row);
         } else if row.cell(0).starts_with(b"#") && !row.cell(0).starts_with(b"##") && !has_prices {
             self.comments.add(row.line);
         } else if self.timeline.bars.is_empty()

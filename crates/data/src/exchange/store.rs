@@ -120,7 +120,7 @@ fn update_file(request: &FetchRequest, stored: Option<StoredBars>, task: &Task) 
             warnings.extend(
                 sidecar.reason.iter().map(|why| format!("the tick size and lot step are unknown: {why}")),
             );
-            files::write_atomically(&request.path, |out| bars::write_csv(&bars, out))?;
+            files::write_atomically(&request.path, |out| bars::write_csv(&bars, &[], out))?;
             let csv = BarFileInfo::describe(&request.path, &bars)
                 .map_err(|error| exchange_error(error.to_string()))?;
             let BarFileInfo { interval, searched_from, .. } = sidecar.csv;

@@ -12,9 +12,10 @@ use pineforge_base::error::Result;
 use pineforge_runtime::time::civil::DAY;
 
 use crate::bars::cells::{DateOrderClue, ParsedTime};
+use crate::bars::extra_columns::ExtraColumn;
 use crate::bars::reader::{BarReader, SAMPLE_ROWS, ValidRow};
 use crate::bars::rows::CellRow;
-use crate::bars::{BarTable, Dialect};
+use crate::bars::{BarTable, Dialect, unreadable};
 
 /// Stands for a missing whole number or time, as in numpy.
 pub const MISSING: i64 = i64::MIN;
@@ -70,6 +71,11 @@ pub(in crate::bars) fn read(
     for batch in sampled.into_iter().chain(batches) {
         let batch = batch?;
         let batch: &[ColumnData] = batch.borrow();
+        let is_unread = |column: &&ExtraColumn| matches!(batch.get(column.position), Some(ColumnData::Other));
+        if let Some(ExtraColumn { name, .. }) = reader.layout.extra_columns.iter().find(is_unread) {
+            let message = format!("the column `{name}` is of a type that cannot be read");
+            return Err(unreadable("columns", message).hint("save it as 64-bit floats"));
+        }
         for at in 0..row_count(batch) {
             if !valid_row(batch, at, &mut reader).is_some_and(|row| reader.push_valid(row, line)) {
                 reader.push(&text_row(batch, at, line));

@@ -59,6 +59,12 @@ fn convert_column(column: &dyn Array) -> ColumnData {
         Type::Int64 => ColumnData::Integers(scaled_integers::<types::Int64Type>(column, 1, 1)),
         Type::Int32 => ColumnData::Integers(scaled_integers::<types::Int32Type>(column, 1, 1)),
         Type::Int16 => ColumnData::Integers(scaled_integers::<types::Int16Type>(column, 1, 1)),
+        Type::Int8 => ColumnData::Integers(scaled_integers::<types::Int8Type>(column, 1, 1)),
+        Type::Boolean => ColumnData::Integers(
+            column.as_boolean().iter().map(|cell| cell.map_or(MISSING, i64::from)).collect(),
+        ),
+        Type::UInt8 => ColumnData::Integers(scaled_integers::<types::UInt8Type>(column, 1, 1)),
+        Type::UInt16 => ColumnData::Integers(scaled_integers::<types::UInt16Type>(column, 1, 1)),
         Type::UInt32 => ColumnData::Integers(scaled_integers::<types::UInt32Type>(column, 1, 1)),
         Type::UInt64 => {
             ColumnData::Integers(values::<types::UInt64Type, _>(column, MISSING, u64::cast_signed))

@@ -93,9 +93,10 @@ fn read_column(reader: &mut ColumnReader, column: &ColumnDescriptor, rows: usize
         ColumnReader::ByteArrayColumnReader(reader) => {
             ColumnData::Texts(batch.read(reader, Bytes::new(), Bytes::from_owner)?)
         }
-        ColumnReader::BoolColumnReader(_) | ColumnReader::FixedLenByteArrayColumnReader(_) => {
-            ColumnData::Other
+        ColumnReader::BoolColumnReader(reader) => {
+            ColumnData::Integers(batch.read(reader, MISSING, i64::from)?)
         }
+        ColumnReader::FixedLenByteArrayColumnReader(_) => ColumnData::Other,
     })
 }
 
