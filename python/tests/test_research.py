@@ -127,3 +127,8 @@ def test_a_bad_argument_is_named(strategy, call, arguments, message):
 def test_two_names_for_one_input_are_refused(strategy, call, other):
     with pytest.raises(pf.PineforgeError, match=f"`Fast` and `{other}` name the same input"):
         getattr(strategy, call)(BARS, {"Fast": 5, other: 9})
+
+
+def test_a_word_between_two_options_is_not_taken_for_a_value():
+    assert '"and"' not in in_python_terms("give them as --trade-from and --to")
+    assert "trade_from" in in_python_terms("give them as --trade-from and --to")

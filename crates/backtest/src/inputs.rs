@@ -3,9 +3,8 @@
 //! An input's *slot* is its index in the script's list of inputs. A *key* is a user's name for an input: its title,
 //! its variable, `group/title`, or `#position` counted from 1.
 
-use std::ops::Range;
-
 use pineforge_base::error::Result;
+use pineforge_data::bars::cells::format_time;
 use pineforge_data::market::parse_instant;
 use pineforge_runtime::broker::Settings;
 use pineforge_runtime::engine::InputValue;
@@ -96,7 +95,9 @@ pub(crate) fn check_columns(values: &[InputValue], market: &Market) -> Result<()
                 name,
                 format!("the column `{name}` was not loaded with the bars"),
             )
-            .hint(format!("add --column \"{name}\", or in MCP list it in `columns`")))
+            .hint(format!(
+                "add --column \"{name}\", or in MCP list it in `columns`; the chart reads no columns"
+            )))
         }
         _ => Ok(()),
     })
@@ -162,12 +163,16 @@ pub fn parse(input: &Input, key: &str, text: &str) -> Result<InputValue> {
 
 /// Reads a date or Unix milliseconds. `whole` is the text as a whole number, if it is one.
 fn parse_time(text: &str, whole: Option<f64>) -> Option<f64> {
-    // These are the years 2001 to 2039 in seconds. As milliseconds, they would all fall in January 1970.
-    const UNIX_SECONDS: Range<f64> = 1e9..2.2e9;
-    // Digits such as 202402031330 are a date, though as milliseconds they would also be a time in 1976.
-    let may_be_date = whole.is_none() || text.len() <= 8 || text.starts_with("19") || text.starts_with("20");
-    let date = parse_instant(text).ok().filter(|_| may_be_date && text.len() != 13).map(|time| time as f64);
-    date.or(whole.filter(|whole| (text.len() > 8 || text == "0") && !UNIX_SECONDS.contains(whole)))
+    whole.filter(|_| is_surely_milliseconds(text)).or_else(|| Some(parse_instant(text).ok()? as f64))
+}
+
+/// Whether `digits` cannot have been meant as a date such as 202402031330, or as another unit of Unix time.
+fn is_surely_milliseconds(digits: &str) -> bool {
+    match digits.trim_start_matches('-').len() {
+        12 | 14 => !digits.starts_with("19") && !digits.starts_with("20"),
+        11 | 13 | 15 => true,
+        _ => digits == "0",
+    }
 }
 
 /// Parses `raw` as a value of `kind`. The error holds a reason code, and a description of the expected value.
@@ -245,6 +250,11 @@ pub fn to_text(input: &Input, value: &InputValue) -> String {
     match to_json(input, value) {
         Value::String(text) => text,
         Value::Null => "na".into(),
+        Value::Number(time)
+            if input.kind == InputKind::Time && !is_surely_milliseconds(&time.to_string()) =>
+        {
+            time.as_i64().map_or_else(|| time.to_string(), format_time)
+        }
         other => other.as_f64().map_or_else(|| other.to_string(), |number| number.to_string()),
     }
 }
@@ -350,11 +360,20 @@ mod tests {
 
     #[test]
     fn a_time_in_digits_is_a_date_or_milliseconds_but_never_seconds() {
-        let time = |text| parse(&input("Start", None, None, InputKind::Time), "Start", text);
+        let time = |text: &str| parse(&input("Start", None, None, InputKind::Time), "Start", text);
         for text in ["2024-02-03T13:30", "202402031330", "20240203133000", "1706967000000"] {
             assert_eq!(time(text).unwrap(), InputValue::Number(1_706_967_000_000.0), "{text}");
         }
         assert_eq!(time("946684800000").unwrap(), time("20000101").unwrap());
-        assert_eq!(reason(time("1706967000")), "expected_time");
+        for text in ["1706967000", "946684800", "202402301330", "20240230133000", "1706967000000000"] {
+            assert_eq!(reason(time(text)), "expected_time", "{text}");
+        }
+        for date in
+            ["1970-01-01", "1970-01-02", "1970-01-20T00:00:01", "1969-12-31", "1976-05-31", "1900-01-01"]
+        {
+            let value = time(date).unwrap();
+            let text = to_text(&input("Start", None, None, InputKind::Time), &value);
+            assert_eq!(time(&text).unwrap(), value, "{date} as {text}");
+        }
     }
 }

@@ -128,7 +128,7 @@ impl ProgramSession {
             error = error.arg("bar_index", index.to_string()).arg("time", time.to_string());
         }
         let place = script.locate(failure.site);
-        let line = place.as_ref().map(|place| format!("at line {}", place.line));
+        let line = script.describe_lines(&[failure.site]).map(|line| format!("at {line}"));
         if let Some(place) = place {
             error = error.arg("line", place.line.to_string());
             let (severity, message, label) = (DiagnosticSeverity::Error, failure.message, bar.clone());

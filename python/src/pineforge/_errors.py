@@ -16,7 +16,7 @@ _OTHER_OPTIONS = (
 )
 _OPTION = re.compile(
     rf"(?<![\w-])--(?:(?P<of_bars>{_BARS_OPTIONS})|(?P<other>{_OTHER_OPTIONS}))(?![\w-])"
-    r"(?: (?P<placeholder><\w+>)| (?P<symbol>\S+)=FILE| FILE| (?P<value>[\w-]+)(?=`| --))?"
+    r"(?: (?P<placeholder><\w+>)| (?P<symbol>\S+)=FILE| FILE| (?!and |or )(?P<value>[\w-]+)(?=`| --))?"
 )
 
 
