@@ -1,8 +1,9 @@
-//! Random well-typed programs must build, compute the expected values, and trade the same with and without outputs.
-//! `PINEFORGE_SEEDS=200` tries more of them.
+//! Random well-typed programs must build, compute the expected values, and give the same results with and without
+//! optimisation. `PINEFORGE_SEEDS=200` tries more of them.
 
 mod common;
 
+use std::path::Path;
 use std::{env, fs};
 
 use common::{SAMPLE_BARS, exits, pineforge};
@@ -10,19 +11,33 @@ use fastrand::Rng;
 use serde_json::Value;
 
 #[test]
-fn well_typed_programs_build_and_outputs_change_no_trade() {
+fn optimisation_and_outputs_change_no_result() {
     let seeds = env::var("PINEFORGE_SEEDS").map_or(4, |seeds| seeds.parse().unwrap());
     let folder = tempfile::tempdir().unwrap();
+    let mut trades = 0;
     for seed in 0..seeds {
-        let path = folder.path().join(format!("seed-{seed}.pine"));
-        fs::write(&path, ProgramGenerator::program(seed)).unwrap();
-        let trades = |options: &[&str]| {
-            let (report, _) =
-                exits(0, pineforge(&["run", path.to_str().unwrap(), SAMPLE_BARS, "--json"]).args(options));
-            serde_json::from_str::<Value>(&report).unwrap()["trades"].take()
-        };
-        assert!(trades(&[]) == trades(&["--all-outputs"]), "seed {seed}");
+        let script = folder.path().join(format!("seed-{seed}.pine"));
+        fs::write(&script, ProgramGenerator::program(seed)).unwrap();
+        let unoptimised = results(&script, "1", &["--all-outputs"]);
+        for options in [&[][..], &["--all-outputs"]] {
+            for (field, value) in results(&script, "", options).as_object().unwrap() {
+                assert!(*value == unoptimised[field], "seed {seed} differs in `{field}` with {options:?}");
+            }
+        }
+        trades += unoptimised["trades"].as_array().unwrap().len() as u64;
     }
+    assert!(trades > 20 * seeds, "the programs hardly trade");
+}
+
+/// Runs `script`, and returns its report without the fields that describe the build or the time that it took.
+fn results(script: &Path, unoptimised: &str, options: &[&str]) -> Value {
+    let mut command = pineforge(&["run", script.to_str().unwrap(), SAMPLE_BARS, "--json"]);
+    let (report, _) = exits(0, command.args(options).env("PINEFORGE_UNOPTIMISED", unoptimised));
+    let mut report: Value = serde_json::from_str(&report).unwrap();
+    for field in ["elapsed_seconds", "diagnostics", "fingerprint"] {
+        report[field].take();
+    }
+    report
 }
 
 #[test]
@@ -152,6 +167,30 @@ const LEAVES: [&[&str]; 7] = [
     &["Pair.new()"],
 ];
 
+/// The conditions under which an order is placed. `#` stands for a small number.
+const ORDER_CONDITIONS: [&str; 7] = [
+    "$2",
+    "true",
+    "bar_index % # == 0",
+    "ta.crossover(close, ta.sma(close, #))",
+    "strategy.position_size == 0 and close < ta.lowest(low, #)[1]",
+    "strategy.position_size > 0 and ta.rising(close, 2)",
+    "close > request.security(syminfo.tickerid, \"240\", ta.highest(close, #))",
+];
+
+const ORDERS: [&str; 10] = [
+    "strategy.entry(\"E\", $2 ? strategy.long : strategy.short, comment = $3)",
+    "strategy.entry(\"L\", strategy.long)",
+    "strategy.entry(\"S\", strategy.short, stop = low)",
+    "strategy.order(\"O\", strategy.long, limit = close - ta.atr(5), oca_name = \"g\", oca_type = strategy.oca.cancel)",
+    "strategy.exit(\"X\", profit = 300, loss = 200)",
+    "strategy.exit(\"Y\", \"L\", qty_percent = 50, stop = low[2], limit = strategy.position_avg_price * 1.02)",
+    "strategy.exit(\"T\", trail_points = 100, trail_offset = 50)",
+    "strategy.close(\"L\")",
+    "strategy.close_all()",
+    "strategy.cancel_all()",
+];
+
 /// Names that mean something in Rust or in generated code.
 const NAMES: [&str; 12] =
     ["self", "fn", "cx", "gt", "loop", "Main", "inputs", "fastMA", "fast_ma", "ref", "NA", "x"];
@@ -176,10 +215,14 @@ struct ProgramGenerator {
 impl ProgramGenerator {
     fn program(seed: u64) -> String {
         let text = format!(
-            "//@version={}\nstrategy(\"Seed {seed}\", default_qty_type = strategy.fixed, default_qty_value = 1)\n\
+            "//@version={}\nstrategy(\"Seed {seed}\", default_qty_type = strategy.fixed, default_qty_value = 2, \
+             pyramiding = {}, process_orders_on_close = {}, calc_on_order_fills = {})\n\
              size = input.int(4, minval = 1)\nenabled = input.bool(true)\nsource = input.source(open)\n\
              type Pair\n    float price = 1\n    string name\n",
-            6 - seed % 2
+            6 - seed % 2,
+            seed % 3 + 1,
+            seed % 5 == 3,
+            seed % 7 == 2,
         );
         let mut generator = Self {
             rng: Rng::with_seed(seed),
@@ -193,7 +236,7 @@ impl ProgramGenerator {
     }
 
     fn top_level(&mut self) {
-        match self.rng.u8(..10) {
+        match self.rng.u8(..12) {
             0 | 1 => self.function(),
             2 => {
                 let (ty, timeframe) = (self.rng.usize(..4), self.rng.choice(["240", "1D"]).unwrap());
@@ -206,10 +249,11 @@ impl ProgramGenerator {
                 );
             }
             3 => self.line(0, "plot($0, color = $4)"),
-            4 => self.line(
-                0,
-                "if $2\n    strategy.entry(\"E\", $2 ? strategy.long : strategy.short, comment = $3)",
-            ),
+            4..=6 => {
+                let (period, order) = (self.rng.u8(2..12), self.rng.choice(ORDERS).unwrap());
+                let condition = self.rng.choice(ORDER_CONDITIONS).unwrap().replace('#', &period.to_string());
+                self.line(0, &format!("if {condition}\n    {order}"));
+            }
             _ => self.statement(0, false),
         }
     }

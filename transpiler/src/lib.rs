@@ -22,6 +22,7 @@ use std::{io, thread};
 
 use diagnostic::{Diagnostic, DiagnosticSeverity, SourcePlace};
 use interface::{InputRole, Interface};
+pub use passes::Passes;
 use pineforge_runtime::site::SiteId;
 use sources::{Problem, Sources};
 
@@ -57,7 +58,11 @@ pub enum CheckError {
 }
 
 /// Checks a strategy, an indicator or a library.
-pub fn check(script: SourceFile, libraries: LibraryResolver) -> Result<TranspiledScript, CheckError> {
+pub fn check(
+    script: SourceFile,
+    libraries: LibraryResolver,
+    passes: Passes,
+) -> Result<TranspiledScript, CheckError> {
     let loaded = modules::load(script, libraries);
     if !loaded.problems.is_empty() {
         return Err(CheckError::Rejected(to_diagnostics(loaded.problems, &loaded.sources)));
@@ -68,7 +73,7 @@ pub fn check(script: SourceFile, libraries: LibraryResolver) -> Result<Transpile
             problems.iter().any(|problem| problem.severity == DiagnosticSeverity::Error)
         };
         if !has_errors(&problems) {
-            problems.extend(passes::run(&mut program, &interface));
+            problems.extend(passes::run(&mut program, &interface, passes));
         }
         let (failed, diagnostics) = (has_errors(&problems), to_diagnostics(problems, &loaded.sources));
         if failed {

@@ -6,11 +6,15 @@ use std::fs;
 use std::path::Path;
 
 use fastrand::Rng;
-use pineforge_transpiler::{CheckError, SourceFile, check};
+use pineforge_transpiler::{CheckError, Passes, SourceFile, check};
 
 /// Transpiles `text`, and returns the code of the first error, if there is one.
 fn first_error_code(text: String) -> Option<&'static str> {
-    match check(SourceFile { name: "script.pine".into(), text }, &|_, _, _| Err("not here".into())) {
+    match check(
+        SourceFile { name: "script.pine".into(), text },
+        &|_, _, _| Err("not here".into()),
+        Passes::All,
+    ) {
         Ok(checked) => {
             assert!(
                 checked.formatted_rust().unwrap().starts_with("#![forbid(unsafe_code)]\n"),
@@ -62,8 +66,11 @@ fn mutated_scripts_never_panic() {
 fn every_kind_of_line_end_counts_once() {
     for end in ["\n", "\r\n", "\r"] {
         let text = ["//@version=6", "indicator(\"\")", "\u{3000}// A comment", "plot(lost)", ""].join(end);
-        let checked =
-            check(SourceFile { name: "script.pine".into(), text }, &|_, _, _| Err("not here".into()));
+        let checked = check(
+            SourceFile { name: "script.pine".into(), text },
+            &|_, _, _| Err("not here".into()),
+            Passes::All,
+        );
         let Err(CheckError::Rejected(errors)) = checked else { panic!("`lost` was accepted") };
         let place = &errors[0].place;
         assert_eq!((place.line, place.column, &*place.source_line), (4, 6, "plot(lost)"));
@@ -98,8 +105,11 @@ fn calls_that_double_with_every_function_are_watched_for_a_stall() {
         let chain = (1..=levels).map(|n| format!("f{n}(x) => f{0}(x) + f{0}(x + 1)\n", n - 1));
         let last = format!("plot(f{levels}(close))\n");
         let text = indicator(["f0(x) => math.sin(x)\n".to_owned()].into_iter().chain(chain).chain([last]));
-        let checked =
-            check(SourceFile { name: "script.pine".into(), text }, &|_, _, _| Err("not here".into()));
+        let checked = check(
+            SourceFile { name: "script.pine".into(), text },
+            &|_, _, _| Err("not here".into()),
+            Passes::All,
+        );
         checked.ok().unwrap().formatted_rust().unwrap().contains("slow_function")
     };
     assert!(is_watched(70) && !is_watched(8));

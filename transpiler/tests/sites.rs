@@ -6,7 +6,7 @@ use std::fs;
 use std::path::Path;
 
 use pineforge_runtime::site::SiteId;
-use pineforge_transpiler::{SourceFile, TranspiledScript, check};
+use pineforge_transpiler::{Passes, SourceFile, TranspiledScript, check};
 
 const SCRIPT: &str = r#"//@version=6
 strategy("Sites")
@@ -25,7 +25,7 @@ export item(int index) =>
 
 fn checked(script: &str, library: &str) -> Option<TranspiledScript> {
     let source = |name: &str, text: &str| SourceFile { name: name.into(), text: text.into() };
-    check(source("script", script), &|_, _, _| Ok(source("library", library))).ok()
+    check(source("script", script), &|_, _, _| Ok(source("library", library)), Passes::All).ok()
 }
 
 /// Returns the program with Windows line ends, and with line `n` moved to line `3n`.

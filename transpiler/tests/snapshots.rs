@@ -1,14 +1,14 @@
 //! Snapshot tests. Each snapshot shows a script above its Rust, or above its diagnostics.
 
 use pineforge_transpiler::diagnostic::Diagnostic;
-use pineforge_transpiler::{CheckError, SourceFile, check};
+use pineforge_transpiler::{CheckError, Passes, SourceFile, check};
 
 fn transpile(pine: &str) -> String {
     let source = SourceFile { name: "script.pine".into(), text: pine.trim_start().into() };
     let rendered = |diagnostics: &[Diagnostic]| {
         diagnostics.iter().map(|diagnostic| diagnostic.render(false) + "\n\n").collect::<String>()
     };
-    let outcome = match check(source, &|_, _, _| Err("no library folder was given".into())) {
+    let outcome = match check(source, &|_, _, _| Err("no library folder was given".into()), Passes::All) {
         Ok(checked) if checked.warnings.is_empty() => checked.formatted_rust().unwrap().to_owned(),
         Ok(checked) => rendered(&checked.warnings),
         Err(CheckError::Rejected(diagnostics)) => rendered(&diagnostics),

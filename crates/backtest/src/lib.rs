@@ -82,3 +82,8 @@ fn suggest<'a>(given: &str, candidates: impl IntoIterator<Item = &'a str>) -> Op
 fn setting_rejected(reason: &str, key: &str, message: String) -> pineforge_base::error::Error {
     pineforge_base::error::Error::input("setting_rejected", message).arg("reason", reason).arg("key", key)
 }
+
+/// Whether to run scripts with every optimisation off. Only tests ask for that, to compare the results.
+fn is_unoptimised() -> bool {
+    std::env::var_os("PINEFORGE_UNOPTIMISED").is_some_and(|value| !value.is_empty())
+}

@@ -12,7 +12,7 @@ use pineforge_runtime::engine::source;
 use pineforge_runtime::site::SiteId;
 use pineforge_transpiler::diagnostic::{Diagnostic, DiagnosticSeverity, SourcePlace};
 use pineforge_transpiler::interface::{InputRole, Interface, ScriptKind};
-use pineforge_transpiler::{CheckError, LibraryResolver, SourceFile, TranspiledScript};
+use pineforge_transpiler::{CheckError, LibraryResolver, Passes, SourceFile, TranspiledScript};
 
 /// A Pine script that has passed the transpiler's checks.
 pub struct CheckedScript {
@@ -41,7 +41,8 @@ impl CheckedScript {
                 imports.borrow_mut().insert(format!("{author}/{name}/{version}"), library.clone());
             })
         };
-        match pineforge_transpiler::check(source.clone(), &find_and_record) {
+        let passes = if crate::is_unoptimised() { Passes::RequiredOnly } else { Passes::All };
+        match pineforge_transpiler::check(source.clone(), &find_and_record, passes) {
             Ok(checked) => Ok(Self { source, imports: imports.take(), checked }),
             Err(CheckError::NoThread(error)) => Err(Error::out_of_resources(error)),
             Err(CheckError::Rejected(diagnostics)) => {

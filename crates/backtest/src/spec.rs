@@ -63,6 +63,7 @@ impl RunSpec {
         let setup = ScriptSetup::resolve(script.interface(), &overrides)?;
         let mut job = Job { now, limits, account: AccountDetail::Score, ..setup.job() };
         job.options.trade_from = trade_from;
+        job.options.walks_every_bar = crate::is_unoptimised();
         magnifier.apply(&mut job);
         // This refuses a library, which cannot run.
         script.rust()?;

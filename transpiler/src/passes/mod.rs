@@ -29,28 +29,43 @@ pub use volume::reads_volume;
 /// How many pieces of state a script may own, counting a function's once for each path of calls.
 const MAX_STATE: usize = 200_000;
 
+/// Chooses which passes run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Passes {
+    All,
+    /// Leaves out every optimisation. Tests compare such a program with the optimised one.
+    RequiredOnly,
+}
+
 /// Makes the program ready to emit, and returns its warnings and any remaining errors.
-pub fn run(program: &mut TypedProgram, interface: &Interface) -> Vec<Problem> {
+pub fn run(program: &mut TypedProgram, interface: &Interface, passes: Passes) -> Vec<Problem> {
     let mut problems = lint::warnings(program, interface);
     lookahead::mark_requests(program);
     let mut analysis = EffectAnalysis::new(program, interface);
     let regions = Regions::new(program, &analysis);
     problems.extend(slices::extract_slices(program, &mut analysis, &regions));
 
-    let visible = Effects::ORDERS | Effects::FAILS;
-    let mut used = Liveness::new(&analysis, &regions, visible | Effects::OUTPUT | Effects::DRAWS);
-    used.mark_needed(&program.main, None);
-    used.remove_dead(&mut program.main);
-    let mut trading = Liveness::new(&analysis, &regions, visible);
-    trading.mark_needed(&program.main, None);
-    outputs::skip_unless_wanted(program, &analysis, &trading);
-
-    cache::cache_invariants(program, &analysis);
-    if interface.kind == ScriptKind::Strategy {
-        share::mark_shared_series(program, &analysis);
+    if passes == Passes::All {
+        optimise(program, interface, &analysis, &regions);
     }
     problems.extend(too_much_state(program, &analysis));
     problems
+}
+
+/// Runs the passes that only make the program faster. No result may depend on them.
+fn optimise(program: &mut TypedProgram, interface: &Interface, analysis: &EffectAnalysis, regions: &Regions) {
+    let visible = Effects::ORDERS | Effects::FAILS;
+    let mut used = Liveness::new(analysis, regions, visible | Effects::OUTPUT | Effects::DRAWS);
+    used.mark_needed(&program.main, None);
+    used.remove_dead(&mut program.main);
+    let mut trading = Liveness::new(analysis, regions, visible);
+    trading.mark_needed(&program.main, None);
+    outputs::skip_unless_wanted(program, analysis, &trading);
+
+    cache::cache_invariants(program, analysis);
+    if interface.kind == ScriptKind::Strategy {
+        share::mark_shared_series(program, analysis);
+    }
 }
 
 fn too_much_state(program: &TypedProgram, analysis: &EffectAnalysis) -> Option<Problem> {

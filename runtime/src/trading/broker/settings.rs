@@ -192,13 +192,16 @@ pub struct Options {
     pub path: PricePath,
     /// Shows the script only what had traded so far, where TradingView shows it a bar's final prices.
     pub hides_future: bool,
+    /// Skips no idle bar. It changes no result, which is what tests use it to show.
+    pub walks_every_bar: bool,
 }
 
 impl Options {
     /// Returns the options that simulate a real account: real prices, the finest bars, and no sight of the future.
     pub fn for_account(self) -> Self {
         let path = if self.path == PricePath::Worst { PricePath::Worst } else { PricePath::Real };
-        Self { trade_from: self.trade_from, path, hides_future: true, ..Self::default() }
+        let Self { trade_from, walks_every_bar, .. } = self;
+        Self { trade_from, path, hides_future: true, walks_every_bar, ..Self::default() }
     }
 }
 

@@ -177,6 +177,7 @@ impl Broker {
             self.rates().get(self.next_rate).map(|&(first_bar, _)| first_bar),
             self.risk.can_halt.then_some(self.risk.next_day),
             self.journal.traced_bar.filter(|_| self.journal.snapshot.is_none()),
+            self.options.walks_every_bar.then_some(0),
         ];
         self.next_event = events.into_iter().flatten().min().unwrap_or(usize::MAX);
         let fills_on_other_prices =
@@ -313,6 +314,9 @@ impl Broker {
     /// Sets the idle band to the prices at which no order, margin call or loss limit can trigger.
     #[inline]
     fn update_idle_band(&mut self, account: &Account) {
+        if self.options.walks_every_bar {
+            return self.idle_band.set_band(PriceSpan::EMPTY, 1.0);
+        }
         let mut idle_bounds =
             self.book.idle_bounds(self.terms.limit_excess).overlap(self.prices_without_margin_call(account));
         if self.risk.can_halt {
