@@ -2,6 +2,7 @@
 //! [`task::Task`], [`call::Call`] and [`workspace::Workspace`] that work runs in.
 
 pub mod call;
+pub mod columns;
 pub mod digest;
 pub mod error;
 pub mod files;

@@ -2,7 +2,6 @@
 //!
 //! This module gathers and packs the data. The scripts in `templates/report/` lay it out.
 
-mod columns;
 mod landscape;
 mod outputs;
 mod page;

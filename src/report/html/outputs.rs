@@ -1,10 +1,9 @@
 //! Converts a script's plots and drawings to a page's data, with the long lists packed.
 
+use pineforge_base::columns::{numbers, texts};
 use pineforge_runtime::color::Color;
 use pineforge_runtime::output::{Candles, ColorChange, Gradient, Plot, PlotFill, Recorded, Shapes, Tint};
 use serde_json::{Value, json};
-
-use super::columns::{numbers, texts};
 
 pub fn data(recorded: &Recorded) -> Value {
     json!({

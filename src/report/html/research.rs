@@ -1,11 +1,11 @@
 //! The pages of optimisations, walk-forward tests and look-ahead tests.
 
+use pineforge_base::columns::numbers;
 use pineforge_base::format::{Clock, count, timeframe};
 use pineforge_data::market::Description;
 use pineforge_research::results::{Lookahead, Optimization, WalkForward};
 use serde_json::json;
 
-use super::columns::numbers;
 use super::landscape::{Landscape, MAX_BANDS};
 use super::page::{self, HtmlPage};
 use crate::report::command;

@@ -4,6 +4,7 @@ use std::path::Path;
 
 use pineforge_backtest::json::{account_json, settings_json};
 use pineforge_backtest::{Backtest, inputs};
+use pineforge_base::columns::{numbers, texts};
 use pineforge_base::format;
 use pineforge_data::instrument::ValueOrigin;
 use pineforge_data::market::Description;
@@ -11,7 +12,6 @@ use pineforge_runtime::broker::Trade;
 use pineforge_transpiler::interface::Constant;
 use serde_json::{Value, json};
 
-use super::columns::{numbers, texts};
 use super::outputs;
 use super::page::{self, HtmlPage};
 use crate::report::summary;

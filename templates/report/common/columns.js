@@ -1,4 +1,4 @@
-// Unpacks the columns of src/report/html/columns.rs, and searches them.
+// Unpacks the columns of crates/base/src/columns.rs, and searches them.
 
 const [NA_CODE, UNSCALED_CODE, FIRST_DELTA_CODE] = [0, 1, 2];
 
