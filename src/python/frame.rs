@@ -3,7 +3,9 @@
 use bytes::Bytes;
 use pineforge_base::error::Result;
 use pineforge_data::bars::Labels;
-use pineforge_data::bars::formats::columns::{ColumnData, FrameColumns, TimeKind, widen_f32};
+use pineforge_data::bars::formats::columns::{
+    ColumnData, FrameColumns, TimeKind, read_f32s, read_f64s, read_i64s,
+};
 use serde::Deserialize;
 
 use super::table::{ColumnHeader, ColumnKind};
@@ -33,20 +35,14 @@ impl EncodedFrame {
 
     fn cells(&self, kind: ColumnKind, part: &[u8]) -> Result<ColumnData> {
         Ok(match kind {
-            ColumnKind::Float => ColumnData::Numbers(self.fixed_width(part, f64::from_le_bytes)?),
-            ColumnKind::Single => {
-                ColumnData::Numbers(self.fixed_width(part, |cell| widen_f32(f32::from_le_bytes(cell)))?)
-            }
-            ColumnKind::Int => ColumnData::Integers(self.fixed_width(part, i64::from_le_bytes)?),
-            ColumnKind::Bool => ColumnData::Texts(
-                self.fixed_width(part, |[cell]| if cell == 0 { "false".into() } else { "true".into() })?,
-            ),
-            ColumnKind::Time => {
-                ColumnData::Times(self.fixed_width(part, i64::from_le_bytes)?, TimeKind::Instant)
-            }
-            ColumnKind::WallTime => {
-                ColumnData::Times(self.fixed_width(part, i64::from_le_bytes)?, TimeKind::Wall)
-            }
+            ColumnKind::Float => ColumnData::Numbers(self.check_length(read_f64s(part))?),
+            ColumnKind::Single => ColumnData::Numbers(self.check_length(read_f32s(part))?),
+            ColumnKind::Int => ColumnData::Integers(self.check_length(read_i64s(part))?),
+            ColumnKind::Bool => ColumnData::Texts(self.check_length(
+                part.iter().map(|&cell| if cell == 0 { "false".into() } else { "true".into() }).collect(),
+            )?),
+            ColumnKind::Time => ColumnData::Times(self.check_length(read_i64s(part))?, TimeKind::Instant),
+            ColumnKind::WallTime => ColumnData::Times(self.check_length(read_i64s(part))?, TimeKind::Wall),
             ColumnKind::Text => {
                 let texts: Vec<Option<String>> = serde_json::from_slice(part).map_err(protocol_error)?;
                 ColumnData::Texts(
@@ -56,10 +52,6 @@ impl EncodedFrame {
                 )
             }
         })
-    }
-
-    fn fixed_width<const N: usize, T>(&self, part: &[u8], read: impl Fn([u8; N]) -> T) -> Result<Vec<T>> {
-        self.check_length(part.as_chunks().0.iter().copied().map(read).collect())
     }
 
     fn check_length<T>(&self, cells: Vec<T>) -> Result<Vec<T>> {

@@ -1,6 +1,7 @@
 //! One backtest, and one part of its results. Runs are deterministic, so each part has a run of its own.
 
 use pineforge_backtest::{Backtest, BacktestDetail, Overrides, RunSpec};
+use pineforge_base::columns::float_bytes;
 use pineforge_base::error::Result;
 use pineforge_research::sweep::{Metric, MetricValues};
 use pineforge_runtime::broker::{ResultParts, Side, Trade};
@@ -10,7 +11,7 @@ use serde_json::json;
 
 use super::message::WireMessage;
 use super::strategies::LoadedStrategy;
-use super::table::{ReplyTable, floats};
+use super::table::ReplyTable;
 use super::{OptionParsers, task, with_page};
 use crate::compat::fingerprint::fingerprinted_report;
 use crate::report::html;
@@ -91,9 +92,8 @@ impl ResultPart {
                     "waiting_orders": run.account().and_then(|account| account.notes.as_ref()).map(|account| &account.waiting_orders),
                     "simulation_ns": run.outcome.samples_ns.last(),
                 });
-                return Ok(
-                    WireMessage::new(&header).with(floats(Metric::all().map(|metric| figures.get(metric))))
-                );
+                return Ok(WireMessage::new(&header)
+                    .with(float_bytes(&mut Metric::all().map(|metric| figures.get(metric)))));
             }
             Self::Html => return with_page(WireMessage::new(&json!({})), &html::run(run)),
             Self::Report => return Ok(WireMessage::new(&json!(fingerprinted_report(run).with_outputs(run)))),

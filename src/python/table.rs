@@ -1,6 +1,7 @@
 //! Columns, laid out so that numpy takes them as they are. They travel in both directions.
 
 use bytes::Bytes;
+use pineforge_base::columns::{float_bytes, int_bytes};
 use pineforge_base::error::Result;
 use pineforge_runtime::market::{Calendar, Instrument};
 use pineforge_runtime::time::civil::DAY;
@@ -50,19 +51,19 @@ impl ReplyTable {
 
     /// An undefined cell becomes NaN.
     pub fn floats(&mut self, name: &str, cells: impl Iterator<Item = Option<f64>>) {
-        self.add(name, ColumnKind::Float, floats(cells));
+        self.add(name, ColumnKind::Float, float_bytes(&mut { cells }));
     }
 
     pub fn ints(&mut self, name: &str, cells: impl Iterator<Item = i64>) {
-        self.add(name, ColumnKind::Int, ints(cells));
+        self.add(name, ColumnKind::Int, int_bytes(&mut { cells }));
     }
 
     pub fn times(&mut self, name: &str, cells: impl Iterator<Item = i64>) {
-        self.add(name, ColumnKind::Time, ints(cells));
+        self.add(name, ColumnKind::Time, int_bytes(&mut { cells }));
     }
 
     fn wall_times(&mut self, name: &str, cells: impl Iterator<Item = i64>) {
-        self.add(name, ColumnKind::WallTime, ints(cells));
+        self.add(name, ColumnKind::WallTime, int_bytes(&mut { cells }));
     }
 
     pub fn bools(&mut self, name: &str, cells: impl Iterator<Item = bool>) {
@@ -83,13 +84,4 @@ impl ReplyTable {
         header["columns"] = json!(self.columns);
         self.parts.into_iter().fold(WireMessage::new(&header), WireMessage::with)
     }
-}
-
-fn ints(cells: impl Iterator<Item = i64>) -> Vec<u8> {
-    cells.map(i64::to_le_bytes).collect::<Vec<_>>().into_flattened()
-}
-
-pub fn floats(cells: impl Iterator<Item = Option<f64>>) -> Vec<u8> {
-    let cells = cells.map(|cell| cell.filter(|number| number.is_finite()).unwrap_or(f64::NAN));
-    cells.map(f64::to_le_bytes).collect::<Vec<_>>().into_flattened()
 }

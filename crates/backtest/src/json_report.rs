@@ -91,7 +91,7 @@ impl<'a> JsonReport<'a> {
         }
     }
 
-    /// Writes the report on one line.
+    /// Writes the report on one line. It is not generic, so that it is compiled here, with optimisation.
     pub fn write(&self, out: &mut dyn Write) -> io::Result<()> {
         let mut out = BufWriter::with_capacity(BUFFER_BYTES, out);
         serde_json::to_writer(&mut out, self)?;

@@ -1,5 +1,6 @@
-//! Packs long columns into a few bytes a value. `templates/report/common/columns.js` unpacks them.
+//! Turns long columns into bytes, for web pages and for Python.
 //!
+//! A page gets a few bytes a value, which `templates/report/common/columns.js` unpacks.
 //! Each number is multiplied by the column's scale and rounded to an integer. Its difference from the previous
 //! integer is zigzag-encoded (0, -1, 1, -2, ...), offset by `FIRST_DELTA_CODE`, and written as LEB128.
 
@@ -20,7 +21,12 @@ const MAX_SCALED: f64 = 1e15;
 const SIGNIFICANT_DIGITS: i32 = 10;
 
 pub fn numbers<T>(rows: &[T], field: impl Fn(&T) -> f64) -> Value {
-    let values: Vec<f64> = rows.iter().map(field).collect();
+    pack(rows.len(), &|row| field(&rows[row]))
+}
+
+/// This is not generic, so that it is compiled here and not in a front end, which is not optimised.
+fn pack(rows: usize, value_of_row: &dyn Fn(usize) -> f64) -> Value {
+    let values: Vec<f64> = (0..rows).map(value_of_row).collect();
     let scale = choose_scale(&values);
     let (mut bytes, mut previous) = (Vec::with_capacity(values.len() * 2), 0);
     for &value in &values {
@@ -74,4 +80,15 @@ fn push_leb128(bytes: &mut Vec<u8>, mut code: u64) {
         code >>= 7;
     }
     bytes.push(code as u8);
+}
+
+/// Lays out whole numbers as numpy reads them: eight bytes each, little-endian.
+pub fn int_bytes(cells: &mut dyn Iterator<Item = i64>) -> Vec<u8> {
+    cells.map(i64::to_le_bytes).collect::<Vec<_>>().into_flattened()
+}
+
+/// Like [`int_bytes`], for floats. An undefined or infinite cell becomes NaN.
+pub fn float_bytes(cells: &mut dyn Iterator<Item = Option<f64>>) -> Vec<u8> {
+    let cells = cells.map(|cell| cell.filter(|number| number.is_finite()).unwrap_or(f64::NAN));
+    cells.map(f64::to_le_bytes).collect::<Vec<_>>().into_flattened()
 }

@@ -3,20 +3,27 @@
 //! The parent sends a market and then any number of jobs ([`protocol`]). Each job goes to a worker thread,
 //! whose driver runs the script and the broker over the bars.
 
+#[cfg(any(test, feature = "scripts"))]
 mod charts;
+#[cfg(any(test, feature = "scripts"))]
 mod driver;
 mod job;
 pub mod protocol;
+#[cfg(any(test, feature = "scripts"))]
 mod run;
+#[cfg(any(test, feature = "scripts"))]
 mod server;
+#[cfg(any(test, feature = "scripts"))]
 mod simulation;
 #[cfg(feature = "source")]
 pub mod source;
+#[cfg(any(test, feature = "scripts"))]
 mod stall;
 #[cfg(test)]
 mod tests;
 
 pub use job::{Handover, Job, JobFailure, JobOutput};
+#[cfg(any(test, feature = "scripts"))]
 pub use server::serve;
 
 pub use crate::script::input::InputValue;

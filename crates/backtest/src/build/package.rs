@@ -10,7 +10,14 @@ use pineforge_runtime::engine::source;
 use super::cache::cannot_write;
 
 pub const MANIFEST: &str = include_str!("Cargo.toml.in");
-const RUNTIME_DEPENDENCY: &str = "pineforge-runtime = { path = \"runtime\" }\n";
+const RUNTIME_DEPENDENCY: &str = r#"pineforge-runtime = { path = "runtime", features = ["scripts"] }
+
+# The runtime uses only the generic code of these, which is optimised with the runtime's own.
+[profile.release.package]
+nalgebra.opt-level = 0
+serde_core.opt-level = 0
+simba.opt-level = 0
+"#;
 
 /// Writes a crate for the user to keep, named after `title`, with its own copy of the runtime.
 /// `sites` gives the Pine line of each `SiteId` in `rust`.

@@ -52,7 +52,7 @@ macro_rules! copy_and_all {
 }
 
 pub mod boxes;
-mod drawn;
+pub mod drawn;
 pub mod label;
 pub mod line;
 pub mod linefill;

@@ -5,6 +5,7 @@ mod date;
 mod decimal;
 mod message;
 mod number;
+#[cfg(any(test, feature = "scripts"))]
 mod pattern;
 pub mod plain;
 #[cfg(test)]
@@ -15,6 +16,7 @@ use std::cell::Cell;
 pub use date::TimeFormat;
 pub(crate) use message::write_message;
 pub use number::{number_to_string, write_float, write_formatted, write_number};
+#[cfg(any(test, feature = "scripts"))]
 pub use pattern::CachedRegex;
 
 use crate::base::heap::MAX_CHARACTERS;

@@ -173,6 +173,19 @@ fn cell_text(cells: &ColumnData, at: usize) -> String {
     text.unwrap_or_default()
 }
 
+/// Reads a column of little-endian floats, as numpy holds them.
+pub fn read_f64s(bytes: &[u8]) -> Vec<f64> {
+    bytes.as_chunks().0.iter().map(|&cell| f64::from_le_bytes(cell)).collect()
+}
+
+pub fn read_f32s(bytes: &[u8]) -> Vec<f64> {
+    bytes.as_chunks().0.iter().map(|&cell| widen_f32(f32::from_le_bytes(cell))).collect()
+}
+
+pub fn read_i64s(bytes: &[u8]) -> Vec<i64> {
+    bytes.as_chunks().0.iter().map(|&cell| i64::from_le_bytes(cell)).collect()
+}
+
 /// Converts `single` to the `f64` of its shortest decimal form, so that a price of 0.1 stays on its tick.
 #[inline]
 pub fn widen_f32(single: f32) -> f64 {
