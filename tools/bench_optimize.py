@@ -19,7 +19,7 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from bench_commands import Cost, cost, median, show
+from bench_commands import Cost, measure, median, show
 
 SCRIPT = Path(__file__).parents[1] / "corpus/examples/sma_cross.pine"
 GRID = ["--input=Fast=2..100:2", "--input=Slow=10..400:10"]
@@ -62,11 +62,11 @@ def is_within_cpu_budget(program: str, market: list[str], trials: int, rounds: i
         "sweep": [program, "sweep", str(SCRIPT), *market, *grid],
     }
     for script in [SCRIPT, unshared]:
-        cost([program, "build", str(script)])
+        measure([program, "build", str(script)])
     costs: dict[str, list[Cost]] = {name: [] for name in commands}
     for _ in range(rounds):
         for name, command in commands.items():
-            costs[name].append(cost(command))
+            costs[name].append(measure(command))
     times = {name: median(costs["optimize"]).cpu / median(each).cpu for name, each in costs.items()}
     for name, each in costs.items():
         show(f"{side * side:,} by {name}", median(each), f"optimize takes {times[name]:.2f}x this CPU")
