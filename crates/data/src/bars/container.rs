@@ -10,6 +10,7 @@ use pineforge_base::error::Result;
 
 use super::cells::format_time;
 use super::formats::columns::{self, FrameColumns};
+use super::formats::feather::ReadSeek;
 use super::formats::{feather, parquet as parquet_file, text, workbook};
 use super::{BarTable, Dialect, io_error, quoted, unreadable};
 
@@ -20,20 +21,20 @@ pub fn read_file(path: &Path, dialect: &Dialect) -> Result<BarTable> {
         }
         let mut file = File::open(path).map_err(|error| io_error(error).hint("check the path"))?;
         if file.metadata().map_err(io_error)?.is_file() {
-            return unpack(file.try_clone().map_err(io_error)?, file, dialect);
+            return unpack(&mut file.try_clone().map_err(io_error)?, file, dialect);
         }
         // A pipe cannot be rewound.
         let mut bytes = Vec::new();
         file.read_to_end(&mut bytes).map_err(io_error)?;
         let bytes = Bytes::from(bytes);
-        unpack(Cursor::new(bytes.clone()), bytes, dialect)
+        unpack(&mut Cursor::new(bytes.clone()), bytes, dialect)
     };
     add_name_to_messages(attempt(), &path.display().to_string())
 }
 
 /// Reads a file's content. `name` identifies the file in messages.
 pub fn read_bytes(name: &str, bytes: Bytes, dialect: &Dialect) -> Result<BarTable> {
-    add_name_to_messages(unpack(Cursor::new(bytes.clone()), bytes, dialect), name)
+    add_name_to_messages(unpack(&mut Cursor::new(bytes.clone()), bytes, dialect), name)
 }
 
 /// Reads a DataFrame.
@@ -48,14 +49,14 @@ fn add_name_to_messages(table: Result<BarTable>, name: &str) -> Result<BarTable>
 }
 
 /// Detects the format and reads the bars. `stream` and `chunks` give the same content, since the Parquet reader
-/// needs another interface than the other decoders.
+/// needs another interface than the other decoders. `stream` is not generic, so each decoder is compiled once.
 fn unpack(
-    mut stream: impl Read + Seek,
+    stream: &mut dyn ReadSeek,
     chunks: impl ChunkReader + 'static,
     dialect: &Dialect,
 ) -> Result<BarTable> {
     let mut magic = Vec::new();
-    stream.by_ref().take(6).read_to_end(&mut magic).map_err(io_error)?;
+    (&mut *stream).take(6).read_to_end(&mut magic).map_err(io_error)?;
     stream.rewind().map_err(io_error)?;
     let mut stream = BufReader::new(stream);
     // The magic numbers are those of gzip, bzip2, xz, zstd, zip, Parquet, Feather, XLS, 7z and RAR.
