@@ -67,7 +67,7 @@ impl OpenTrade {
 
     /// Returns the record of `qty` of this trade, closed by `exit` at `fee` for each lot step.
     #[inline]
-    fn to_record(&self, side: Side, qty: Qty, exit: Execution, fee: f64, tick_value: f64) -> TradeRecord {
+    fn trade_record(&self, side: Side, qty: Qty, exit: Execution, fee: f64, tick_value: f64) -> TradeRecord {
         let size = qty as f64;
         let (entry_fee, exit_fee) = (self.fee * size, fee * size);
         let gain = side.mirror(exit.price) - side.mirror(self.entry.price);
@@ -181,7 +181,7 @@ impl Ledger {
         let (side, qty) = (self.side(), trade.lot.qty);
         trade.observe(span.mirror(side), side, terms.tick_value);
         let record =
-            trade.to_record(side, qty, exit, terms.fee_per_lot_step(qty, exit.price), terms.tick_value);
+            trade.trade_record(side, qty, exit, terms.fee_per_lot_step(qty, exit.price), terms.tick_value);
         TradeRecord { net_profit: account.net_profit() + record.profit, ..record }
     }
 
@@ -278,7 +278,7 @@ impl Ledger {
         fee: f64,
         account: &mut Account,
     ) {
-        let record = trade.to_record(self.side(), qty, exit, fee, account.state.tick_value);
+        let record = trade.trade_record(self.side(), qty, exit, fee, account.state.tick_value);
         account.book_exit(
             record.side.signed(qty) as f64 * record.entry.price,
             record.entry_fee,
