@@ -65,7 +65,13 @@ impl Cache {
     /// Moves `path` away before deleting it, so that no other process finds it half deleted.
     pub(super) fn discard(&self, path: &Path) -> Result<()> {
         let scratch = self.scratch()?;
-        match fs::rename(path, scratch.path().join("old")) {
+        let moved = fs::rename(path, scratch.path().join("old")).or_else(|error| match error.kind() {
+            // A folder that is on another mount, or in an image's layer, can only be deleted where it is.
+            ErrorKind::CrossesDevices if path.is_dir() => fs::remove_dir_all(path),
+            ErrorKind::CrossesDevices => fs::remove_file(path),
+            _ => Err(error),
+        });
+        match moved {
             Err(error) if error.kind() != ErrorKind::NotFound => Err(cannot_write(path)(error)),
             _ => scratch.close().map_err(cannot_write(path)),
         }
