@@ -50,6 +50,7 @@ impl EngineRequest {
 }
 
 impl EngineReply {
+    #[cfg(any(test, feature = "scripts"))]
     pub fn write(&self, pipe: &mut dyn Write) -> io::Result<()> {
         write(self, pipe)
     }
