@@ -41,7 +41,9 @@ impl BracketLevels {
         let level = |price: f64, distance: f64| {
             let (price, distance) = (finite(price), finite(distance));
             let nearer_counts = terms.settings.version >= 6 || price.is_nan();
-            round_up(if nearer_counts { lower(price, lower(distance, f64::INFINITY)) } else { price })
+            let level = if nearer_counts { price.min(distance) } else { price };
+            // `lower(level, INFINITY)` would compile to a comparison that valgrind 3.19 gets wrong for NaN.
+            if level.is_nan() { f64::INFINITY } else { round_up(level) }
         };
         let limit = level(exit.limit * per_unit, entry + exit.profit);
         let stop = -level(-exit.stop * per_unit, exit.loss - entry);
