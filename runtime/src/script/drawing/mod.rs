@@ -6,6 +6,7 @@
 /// Declares setters that assign their arguments to the fields of the same names.
 macro_rules! setters {
     ($store:ident: $($name:ident($($field:ident: $type:ty),+);)+) => {$(
+        #[inline]
         pub fn $name(id: Drawing, $($field: $type,)+ cx: &mut Context) {
             if let Some(item) = cx.drawings.$store.get_mut(id) {
                 $(item.$field = $field;)+
@@ -17,10 +18,12 @@ macro_rules! setters {
 /// Declares getters of coordinates. An x is a bar index or a time, and so is read without its fraction.
 macro_rules! getters {
     ($store:ident: $($get_x:ident($x:ident), $get_y:ident($y:ident);)+) => {$(
+        #[inline]
         pub fn $get_x(id: Drawing, cx: &Context) -> f64 {
             cx.drawings.$store.get(id).map_or(NA, |item| item.$x.trunc())
         }
 
+        #[inline]
         pub fn $get_y(id: Drawing, cx: &Context) -> f64 {
             cx.drawings.$store.get(id).map_or(NA, |item| item.$y)
         }
@@ -147,23 +150,31 @@ impl Drawings {
             _ => None,
         }
     }
+
+    fn move_holder(&mut self, old: Drawing, new: Drawing) {
+        if let Some(holder_count) = self.holder_count(old) {
+            *holder_count = holder_count.saturating_sub(1);
+        }
+        if let Some(holder_count) = self.holder_count(new) {
+            *holder_count = holder_count.saturating_add(1);
+        }
+    }
 }
 
 /// Notes that a `var` or history-indexed variable now holds `new` in place of `old`, and returns
 /// `new`. The caps spare a drawing that such a variable holds.
+#[inline]
 pub fn hold(old: Drawing, new: Drawing, cx: &mut Context) -> Drawing {
-    if let Some(holder_count) = cx.drawings.holder_count(old) {
-        *holder_count = holder_count.saturating_sub(1);
-    }
-    if let Some(holder_count) = cx.drawings.holder_count(new) {
-        *holder_count = holder_count.saturating_add(1);
+    if old != new {
+        cx.drawings.move_holder(old, new);
     }
     new
 }
 
 /// `na(id)`, which is also true for a deleted drawing.
+#[inline]
 pub fn is_na(id: Drawing, cx: &mut Context) -> bool {
-    cx.drawings.holder_count(id).is_none()
+    id.is_na() || cx.drawings.holder_count(id).is_none()
 }
 
 fn all<T, const KIND: u32>(store: fn(&Drawings) -> &DrawingStore<T, KIND>, cx: &mut Context) -> Array {
