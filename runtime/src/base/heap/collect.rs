@@ -23,11 +23,13 @@ pub struct Tracer {
 }
 
 impl Tracer {
+    #[inline]
     pub fn mark(&mut self, value: Value) {
         self.roots += 1;
         self.visit(value);
     }
 
+    #[inline]
     fn visit(&mut self, value: Value) {
         match value.kind() {
             ValueKind::Str => self.texts[Str::from(value).0 as usize] = true,
@@ -36,6 +38,7 @@ impl Tracer {
         }
     }
 
+    #[inline(never)]
     fn visit_slot(&mut self, id: u32) {
         if !mem::replace(&mut self.slots[id as usize], true) {
             self.unscanned.push(id);

@@ -31,6 +31,17 @@ impl SlotItems {
         self.buffer.get_mut(self.start + index)
     }
 
+    /// Like [`Self::at`], for an object. Its size is fixed, so it never has a gap.
+    #[inline]
+    pub fn field(&self, index: usize) -> Option<Value> {
+        self.buffer.get(index).copied()
+    }
+
+    #[inline]
+    pub fn field_mut(&mut self, index: usize) -> Option<&mut Value> {
+        self.buffer.get_mut(index)
+    }
+
     /// Appends `value` if the buffer has room and the size limit allows it. Returns whether it did.
     #[inline]
     pub fn try_push(&mut self, value: Value) -> bool {
@@ -66,10 +77,17 @@ impl SlotItems {
 
     #[inline]
     pub fn assign(&mut self, values: &[Value]) {
-        self.clear();
-        self.buffer.extend_from_slice(values);
+        self.refill(|buffer| buffer.extend_from_slice(values));
     }
 
+    /// Replaces the items with those that `write` appends.
+    #[inline]
+    pub fn refill(&mut self, write: impl FnOnce(&mut Vec<Value>)) {
+        self.clear();
+        write(&mut self.buffer);
+    }
+
+    #[inline]
     pub fn clear(&mut self) {
         self.buffer.clear();
         self.start = 0;

@@ -6,10 +6,39 @@ use foldhash::fast::FixedState;
 use hashbrown::HashTable;
 
 use super::items::SlotItems;
-use crate::base::value::{Array, Str, Value, ValueKind};
+use crate::base::value::{Array, Value, ValueKind};
 
 /// Up to this many pairs, a scan is as quick as hashing and needs no memory.
 const MAX_SCANNED_PAIRS: usize = 8;
+
+/// A key in its canonical form, in which equal keys have equal bits.
+#[derive(Clone, Copy)]
+pub struct Key(Value);
+
+impl Key {
+    /// The value that follows this key in `items`.
+    #[inline]
+    pub fn scan(self, items: &SlotItems) -> Option<Value> {
+        let mut position = 0;
+        while items.at(position)?.bits() != self.0.bits() {
+            position += 2;
+        }
+        items.at(position + 1)
+    }
+}
+
+impl From<Value> for Key {
+    /// Inlined into a script, which knows the key's type, this comes to little or nothing.
+    #[inline]
+    fn from(key: Value) -> Self {
+        Self(match key.kind() {
+            _ if key.is_na() => Value::NA,
+            // Adding zero turns -0 into 0.
+            ValueKind::Number => (f64::from(key) + 0.0).into(),
+            _ => key,
+        })
+    }
+}
 
 #[derive(Clone, Default)]
 pub struct KeyIndex {
@@ -24,28 +53,32 @@ impl KeyIndex {
         items.size() / 2 - self.tombstones
     }
 
+    #[inline]
+    pub fn is_scanned(&self) -> bool {
+        self.table.is_none()
+    }
+
     /// The position in `items` of the value of `key`.
     #[inline(always)]
-    pub fn find(&self, items: &[Value], key: Value) -> Option<usize> {
-        let key = canonical(key).bits();
+    pub fn find(&self, items: &[Value], Key(key): Key) -> Option<usize> {
         let position = match &self.table {
-            None => 2 * items.as_chunks::<2>().0.iter().position(|pair| pair[0].bits() == key)?,
-            Some(table) => *table.find(hash(key), |&at| items[at as usize].bits() == key)? as usize,
+            None => 2 * items.as_chunks::<2>().0.iter().position(|pair| pair[0].bits() == key.bits())?,
+            Some(table) => find_hashed(table, items, key)?,
         };
         Some(position + 1)
     }
 
     /// Appends a pair whose key is absent.
-    pub fn add(&mut self, items: &mut SlotItems, key: Value, value: Value) {
+    pub fn add(&mut self, items: &mut SlotItems, key: Key, value: Value) {
         let position = items.size();
-        items.insert(position, &[canonical(key), value]);
+        items.insert(position, &[key.0, value]);
         match &mut self.table {
             Some(table) => index_key(table, items, position),
             None => self.reindex(items),
         }
     }
 
-    pub fn remove(&mut self, items: &mut SlotItems, key: Value) -> Option<Value> {
+    pub fn remove(&mut self, items: &mut SlotItems, key: Key) -> Option<Value> {
         let position = self.find(items, key)? - 1;
         let (key, value) = (items[position], items[position + 1]);
         let Some(table) = &mut self.table else {
@@ -90,6 +123,11 @@ pub fn pairs(items: &[Value]) -> impl Iterator<Item = [Value; 2]> {
     items.as_chunks().0.iter().copied().filter(|[key, _]| key.bits() != tombstone().bits())
 }
 
+#[inline]
+fn find_hashed(table: &HashTable<u32>, items: &[Value], key: Value) -> Option<usize> {
+    table.find(hash(key.bits()), |&at| items[at as usize].bits() == key.bits()).map(|&at| at as usize)
+}
+
 /// Adds the key at `position` to `table`.
 fn index_key(table: &mut HashTable<u32>, items: &[Value], position: usize) {
     table.insert_unique(hash(items[position].bits()), position as u32, |&at| hash(items[at as usize].bits()));
@@ -98,19 +136,6 @@ fn index_key(table: &mut HashTable<u32>, items: &[Value], position: usize) {
 /// The marker of a removed pair. It is an array handle, which can never be a key.
 fn tombstone() -> Value {
     Array::NA.into()
-}
-
-/// The canonical form of a key, so that equal keys have equal bits.
-#[inline]
-fn canonical(key: Value) -> Value {
-    let number = f64::from(key);
-    match key.kind() {
-        ValueKind::Str if !Str::from(key).is_na() => key,
-        // Adding zero turns -0 into 0.
-        ValueKind::Number if number.is_finite() => (number + 0.0).into(),
-        _ if key.is_na() => Value::NA,
-        _ => key,
-    }
 }
 
 #[inline]

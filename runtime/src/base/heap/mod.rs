@@ -97,6 +97,7 @@ impl Heap {
         self.texts.get(handle)
     }
 
+    #[inline(never)]
     pub fn intern(&mut self, text: &str) -> Str {
         if text.len() > MAX_CHARACTERS && text.encode_utf16().count() > MAX_CHARACTERS {
             fail!("a string cannot be longer than {MAX_CHARACTERS} characters");
@@ -117,6 +118,7 @@ impl Heap {
     }
 
     /// The elements of an array. `function` is the built-in that the error names if the array is na.
+    #[inline]
     pub fn items(&self, array: Array, function: &str) -> &[Value] {
         let slot = self.slot(array.0);
         match slot.shape {
@@ -179,6 +181,7 @@ impl Heap {
 
     /// The range of a slice in the array that owns its elements. Ends the run if that array has become too
     /// short.
+    #[inline(never)]
     pub(crate) fn slice_range(&self, slice: slot::ArraySlice, function: &str) -> std::ops::Range<usize> {
         let span = slice.from as usize..(slice.from + slice.size) as usize;
         let size = self.slots[slice.root as usize].items.len();
@@ -192,9 +195,15 @@ impl Heap {
     }
 
     pub(crate) fn allocate(&mut self, shape: SlotShape, values: &[Value]) -> u32 {
+        self.allocate_with(shape, |items| items.extend_from_slice(values))
+    }
+
+    /// Allocates a slot whose items are those that `write` appends.
+    #[inline(always)]
+    pub(crate) fn allocate_with(&mut self, shape: SlotShape, write: impl FnOnce(&mut Vec<Value>)) -> u32 {
         let id = self.free.pop().unwrap_or_else(|| self.add_slot());
         let slot = &mut self.slots[id as usize];
-        slot.items.assign(values);
+        slot.items.refill(write);
         slot.shape = shape;
         slot.saved_in = self.epoch;
         slot.generation = self.generation;

@@ -2,7 +2,7 @@
 
 use super::index::{self, to_number};
 use crate::base::heap::items::SlotItems;
-use crate::base::heap::keys::{KeyIndex, pairs};
+use crate::base::heap::keys::{Key, KeyIndex, pairs};
 use crate::base::heap::slot::{Slot, SlotShape};
 use crate::base::heap::{Heap, fail_na};
 use crate::base::value::{Array, Map, Value};
@@ -26,18 +26,19 @@ pub fn size(map: Map, cx: &mut Context) -> f64 {
     to_number(keys.count(items))
 }
 
+#[inline]
 pub fn get(map: Map, key: Value, cx: &mut Context) -> Value {
-    let (keys, items) = map_parts(&cx.heap, map, "map.get");
-    keys.find(items, key).and_then(|position| items.at(position)).unwrap_or_default()
+    find(&cx.heap, map, key.into(), "map.get").unwrap_or_default()
 }
 
+#[inline]
 pub fn contains(map: Map, key: Value, cx: &mut Context) -> bool {
-    let (keys, items) = map_parts(&cx.heap, map, "map.contains");
-    keys.find(items, key).is_some()
+    find(&cx.heap, map, key.into(), "map.contains").is_some()
 }
 
+#[inline]
 pub fn put(map: Map, key: Value, value: Value, cx: &mut Context) -> Value {
-    put_pair(&mut cx.heap, map, key, value, "map.put")
+    put_pair(&mut cx.heap, map, key.into(), value, "map.put")
 }
 
 pub fn put_all(map: Map, other: Map, cx: &mut Context) {
@@ -46,14 +47,14 @@ pub fn put_all(map: Map, other: Map, cx: &mut Context) {
     cx.heap.with_scratch(|heap, items| {
         items.extend_from_slice(map_parts(heap, other, NAME).1);
         for [key, value] in pairs(items) {
-            put_pair(heap, map, key, value, NAME);
+            put_pair(heap, map, key.into(), value, NAME);
         }
     });
 }
 
 pub fn remove(map: Map, key: Value, cx: &mut Context) -> Value {
     let (keys, items) = map_parts_mut(cx.heap.writable(map.0, "map.remove"), "map.remove");
-    keys.remove(items, key).unwrap_or_default()
+    keys.remove(items, key.into()).unwrap_or_default()
 }
 
 pub fn clear(map: Map, cx: &mut Context) {
@@ -85,15 +86,29 @@ pub fn entry(map: Map, index: f64, size_at_loop_start: f64, cx: &mut Context) ->
         keys.remove_tombstones(items);
     }
     let size = to_number(keys.count(items));
-    match index::natural(index).and_then(|index| items.as_chunks().0.get(index)) {
+    match items.as_chunks().0.get(index::position(index)) {
         Some(&[key, value]) if size == size_at_loop_start => (key, value),
         _ => fail!("{NAME}: the map's size changed from {size_at_loop_start} to {size} during the loop"),
     }
 }
 
-/// Sets the value of `key`, and returns the previous value, or na.
+/// The value of `key`. A small map is searched here, with no further call.
 #[inline]
-fn put_pair(heap: &mut Heap, map: Map, key: Value, value: Value, function: &str) -> Value {
+fn find(heap: &Heap, map: Map, key: Key, function: &str) -> Option<Value> {
+    match heap.slots.get(map.0 as usize) {
+        Some(Slot { shape: SlotShape::Map(keys), items, .. }) if keys.is_scanned() => key.scan(items),
+        _ => find_in_any_map(heap, map, key, function),
+    }
+}
+
+#[inline(never)]
+fn find_in_any_map(heap: &Heap, map: Map, key: Key, function: &str) -> Option<Value> {
+    let (keys, items) = map_parts(heap, map, function);
+    items.at(keys.find(items, key)?)
+}
+
+/// Sets the value of `key`, and returns the previous value, or na.
+fn put_pair(heap: &mut Heap, map: Map, key: Key, value: Value, function: &str) -> Value {
     let (keys, items) = map_parts_mut(heap.writable(map.0, function), function);
     if let Some(place) = keys.find(items, key).and_then(|position| items.at_mut(position)) {
         return std::mem::replace(place, value);
@@ -103,7 +118,7 @@ fn put_pair(heap: &mut Heap, map: Map, key: Value, value: Value, function: &str)
 }
 
 #[inline(never)]
-fn add_pair(heap: &mut Heap, map: Map, key: Value, value: Value, function: &str) {
+fn add_pair(heap: &mut Heap, map: Map, key: Key, value: Value, function: &str) {
     heap.grow(map.0, function, |slot| {
         let (keys, items) = map_parts_mut(slot, function);
         if keys.count(items) == MAX_PAIRS {

@@ -16,7 +16,7 @@ pub fn with_varip(fields: &[Value], varip_fields: u64, cx: &mut Context) -> Obje
 
 #[inline]
 pub fn get(object: Object, field: usize, cx: &mut Context) -> Value {
-    match cx.heap.slots.get(object.0 as usize).and_then(|slot| slot.items.at(field)) {
+    match cx.heap.slots.get(object.0 as usize).and_then(|slot| slot.items.field(field)) {
         Some(value) => value,
         None => fail_na("read a field of"),
     }
@@ -24,7 +24,7 @@ pub fn get(object: Object, field: usize, cx: &mut Context) -> Value {
 
 #[inline]
 pub fn set(object: Object, field: usize, value: Value, cx: &mut Context) {
-    match cx.heap.try_writable(object.0).and_then(|slot| slot.items.at_mut(field)) {
+    match cx.heap.try_writable(object.0).and_then(|slot| slot.items.field_mut(field)) {
         Some(place) => *place = value,
         None => save_and_set(object, field, value, cx),
     }

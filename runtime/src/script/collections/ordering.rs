@@ -43,8 +43,10 @@ impl Heap {
     /// The value by which `item` is sorted: its field at position `field` or, if `field` is na, the item
     /// itself.
     pub(super) fn sort_key(&self, item: Value, field: f64, function: &str) -> Value {
-        let Some(field) = index::natural(field) else { return item };
-        match self.fields(item.into()).get(field) {
+        if field.is_nan() || field < 0.0 {
+            return item;
+        }
+        match self.fields(item.into()).get(index::position(field)) {
             Some(&key) => key,
             None => fail!("{function}: cannot order by the field of an object that is na"),
         }

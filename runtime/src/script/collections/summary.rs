@@ -27,11 +27,17 @@ pub fn mean(values: &[Value]) -> f64 {
 }
 
 pub fn min(values: &[Value]) -> f64 {
-    numbers(values).reduce(|smallest, number| if number < smallest { number } else { smallest }).unwrap_or(NA)
+    extreme(values, f64::INFINITY, |smallest, number| if number < smallest { number } else { smallest })
 }
 
 pub fn max(values: &[Value]) -> f64 {
-    numbers(values).reduce(|largest, number| if number > largest { number } else { largest }).unwrap_or(NA)
+    extreme(values, f64::NEG_INFINITY, |largest, number| if number > largest { number } else { largest })
+}
+
+fn extreme(values: &[Value], worst: f64, better: impl Fn(f64, f64) -> f64) -> f64 {
+    // NaN never wins a comparison, so only an infinite result needs the check for na.
+    let unchecked = values.iter().fold(worst, |best, &value| better(best, value.into()));
+    if unchecked.is_finite() { unchecked } else { numbers(values).reduce(better).unwrap_or(NA) }
 }
 
 pub fn median(values: &[Value], scratch: &mut Vec<Value>) -> f64 {
@@ -53,4 +59,23 @@ pub fn mode(values: &[Value], scratch: &mut Vec<Value>) -> f64 {
 /// that the smaller numbers come before that index (quickselect).
 pub fn select_nth(values: &mut [Value], rank: usize) -> f64 {
     if rank < values.len() { (*values.select_nth_unstable_by(rank, compare_numbers).1).into() } else { NA }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn extremes_skip_every_kind_of_na_and_keep_the_first_zero() {
+        let mut random = fastrand::Rng::with_seed(1);
+        let choices = [NA, f64::INFINITY, f64::NEG_INFINITY, 0.0, -0.0, 1.5, -2.0].map(Value::from);
+        for _ in 0..5000 {
+            let values: Vec<_> =
+                (0..random.usize(..6)).map(|_| choices[random.usize(..choices.len())]).collect();
+            let first_best =
+                |sign: f64| numbers(&values).min_by(|a, b| (sign * a).partial_cmp(&(sign * b)).unwrap());
+            let expected = [1.0, -1.0].map(|sign| first_best(sign).unwrap_or(NA).to_bits());
+            assert_eq!([min(&values), max(&values)].map(f64::to_bits), expected);
+        }
+    }
 }

@@ -20,7 +20,7 @@ use crate::script::context::Context;
 pub fn new(size: f64, initial: Value, cx: &mut Context) -> Array {
     let size = index::count(size, "array.new", "size");
     check_elements(size, "array.new");
-    cx.heap.build_array(|_, values| values.resize(size, initial))
+    Array(cx.heap.allocate_with(SlotShape::Array, |items| items.resize(size, initial)))
 }
 
 pub fn from(values: &[Value], cx: &mut Context) -> Array {
@@ -41,15 +41,17 @@ pub fn copy(array: Array, cx: &mut Context) -> Array {
 pub fn size(array: Array, cx: &mut Context) -> f64 {
     let size = match cx.heap.slots.get(array.0 as usize) {
         Some(slot) if matches!(slot.shape, SlotShape::Array) => slot.items.size(),
-        _ => cx.heap.items(array, "array.size").len(),
+        _ => size_slow_path(array, cx),
     };
     index::to_number(size)
 }
 
+#[inline]
 pub fn get(array: Array, index: f64, cx: &mut Context) -> Value {
     try_get(&cx.heap, array, index).unwrap_or_else(|| get_slow_path(array, index, NegativeIndex::Fails, cx))
 }
 
+#[inline]
 pub fn set(array: Array, index: f64, value: Value, cx: &mut Context) {
     match try_get_mut(&mut cx.heap, array, index) {
         Some(place) => *place = value,
@@ -168,22 +170,29 @@ fn checked_range(from: f64, to: f64, size: usize, function: &str) -> Range<usize
 
 #[inline]
 fn try_get(heap: &Heap, array: Array, index: f64) -> Option<Value> {
-    heap.slots.get(array.0 as usize)?.items.at(index::natural(index)?)
+    let position = index::position(index);
+    heap.slots.get(array.0 as usize)?.items.at(position)
 }
 
 #[inline]
 fn try_get_mut(heap: &mut Heap, array: Array, index: f64) -> Option<&mut Value> {
-    heap.try_writable(array.0)?.items.at_mut(index::natural(index)?)
+    let position = index::position(index);
+    heap.try_writable(array.0)?.items.at_mut(position)
 }
 
-#[inline(never)]
+#[cold]
+fn size_slow_path(array: Array, cx: &Context) -> usize {
+    cx.heap.items(array, "array.size").len()
+}
+
+#[cold]
 fn get_slow_path(array: Array, index: f64, negative: NegativeIndex, cx: &mut Context) -> Value {
     let items = cx.heap.items(array, "array.get");
     index::whole(index)
         .map_or(Value::NA, |index| items[index::element(index, items.len(), negative, "array.get")])
 }
 
-#[inline(never)]
+#[cold]
 fn set_slow_path(array: Array, index: f64, value: Value, negative: NegativeIndex, cx: &mut Context) {
     let items = cx.heap.items_mut(array, "array.set");
     if let Some(index) = index::whole(index) {

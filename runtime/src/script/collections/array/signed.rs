@@ -5,10 +5,12 @@ use crate::base::value::{Array, Value};
 use crate::script::collections::index::NegativeIndex::FromEnd;
 use crate::script::context::Context;
 
+#[inline]
 pub fn get(array: Array, index: f64, cx: &mut Context) -> Value {
     try_get(&cx.heap, array, index).unwrap_or_else(|| get_slow_path(array, index, FromEnd, cx))
 }
 
+#[inline]
 pub fn set(array: Array, index: f64, value: Value, cx: &mut Context) {
     match try_get_mut(&mut cx.heap, array, index) {
         Some(place) => *place = value,

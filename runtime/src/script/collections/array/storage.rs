@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::base::heap::slot::SlotShape;
+use crate::base::heap::slot::{Slot, SlotShape};
 use crate::base::heap::{Heap, check_elements};
 use crate::base::value::{Array, Value};
 
@@ -22,6 +22,9 @@ impl Heap {
     }
 
     pub(super) fn remove_items(&mut self, array: Array, range: Range<usize>, function: &str) {
+        if let Some(Slot { items, shape: SlotShape::Array, .. }) = self.try_writable(array.0) {
+            return items.remove(range);
+        }
         let (owner, span) = self.owner(array, function);
         self.writable(owner, function).items.remove(span.start + range.start..span.start + range.end);
         self.resize_slices(array.0, -(range.len() as i32), function);

@@ -9,6 +9,7 @@ use super::decompositions::{
 use super::properties::is_square_with;
 use super::square_grid;
 use crate::base::heap::MatrixView;
+use crate::base::heap::slot::SlotShape;
 use crate::base::ops;
 use crate::base::value::{Array, Matrix, Value};
 use crate::script::collections::index::to_number;
@@ -17,17 +18,25 @@ use crate::script::context::Context;
 pub fn eigenvalues(matrix: Matrix, cx: &mut Context) -> Array {
     const NAME: &str = "matrix.eigenvalues";
     let grid = square_grid(&cx.heap, matrix, NAME);
-    fail_if_na(grid, NAME);
-    if let &[a, b, c, d] = grid.cells {
-        let values = eigenvalues_of_2x2([a, b, c, d].map(f64::from));
-        return cx.heap.new_array(&values.map(|value| value.re.into()));
+    if let &[a, b, c, d] = grid.cells
+        && let cells = [a, b, c, d].map(f64::from)
+        && !cells.into_iter().any(ops::is_na)
+    {
+        let values = eigenvalues_of_2x2(cells).map(|value| Value::from(value.re));
+        return Array(cx.heap.allocate_with(SlotShape::Array, |items| items.extend(values)));
     }
-    let values: Vec<Value> = if is_symmetric(grid) {
-        symmetric_eigen(grid, NAME).0.into_iter().map(Value::from).collect()
-    } else {
-        general_eigenvalues(grid, NAME).iter().map(|value| value.re.into()).collect()
-    };
+    let values = real_eigenvalues(grid, NAME);
     cx.heap.new_array(&values)
+}
+
+#[inline(never)]
+fn real_eigenvalues(grid: MatrixView, function: &str) -> Vec<Value> {
+    fail_if_na(grid, function);
+    if is_symmetric(grid) {
+        symmetric_eigen(grid, function).0.into_iter().map(Value::from).collect()
+    } else {
+        general_eigenvalues(grid, function).iter().map(|value| value.re.into()).collect()
+    }
 }
 
 /// Returns the eigenvectors as columns. Each has length 1, and its largest component is positive.
@@ -57,6 +66,7 @@ fn is_nearly_equal(a: f64, b: f64, size: usize) -> bool {
 }
 
 /// The roots of the characteristic polynomial, in a form that avoids cancellation.
+#[inline]
 fn eigenvalues_of_2x2([a, b, c, d]: [f64; 4]) -> [Complex<f64>; 2] {
     let half_gap = (a - d) / 2.0;
     let discriminant = half_gap * half_gap + b * c;

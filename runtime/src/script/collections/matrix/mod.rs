@@ -67,13 +67,12 @@ pub fn set(matrix: Matrix, row: f64, column: f64, value: Value, cx: &mut Context
     }
 }
 
-/// The position of a cell, for the fast path. The row is not checked: one past the last gives a position past
-/// the cells, which the caller's look-up rejects.
+/// The position of a cell, for the fast path.
 #[inline]
 fn try_position(shape: &SlotShape, row: f64, column: f64) -> Option<usize> {
-    let &SlotShape::Matrix { columns, .. } = shape else { return None };
-    let (row, column) = (index::natural(row)?, index::natural(column)?);
-    (column < columns).then_some(row * columns + column)
+    let &SlotShape::Matrix { rows, columns } = shape else { return None };
+    let (row, column) = (index::position(row), index::position(column));
+    (row < rows && column < columns).then(|| row * columns + column)
 }
 
 #[cold]
@@ -155,6 +154,7 @@ fn check_size(rows: usize, columns: usize, function: &str) {
 }
 
 /// Returns the matrix's cells, and fails unless it is square.
+#[inline(always)]
 fn square_grid<'heap>(heap: &'heap Heap, matrix: Matrix, function: &str) -> MatrixView<'heap> {
     let grid = heap.matrix_view(matrix, function);
     if grid.rows != grid.columns {
