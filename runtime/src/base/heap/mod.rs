@@ -6,6 +6,7 @@ mod collect;
 mod copies;
 pub(crate) mod items;
 pub(crate) mod keys;
+pub(crate) mod recent;
 mod rollback;
 pub(crate) mod slot;
 mod texts;

@@ -4,7 +4,9 @@ use std::hash::BuildHasher;
 
 use foldhash::fast::FixedState;
 use hashbrown::HashTable;
+use hashbrown::hash_table::Entry;
 
+use super::recent::RecentStrings;
 use crate::base::value::Str;
 
 /// Freed buffers up to this size are kept for the next strings.
@@ -18,6 +20,7 @@ pub struct StringTable {
     permanent_count: usize,
     table: HashTable<u32>,
     free: Vec<u32>,
+    pub recent: RecentStrings,
 }
 
 #[derive(Default)]
@@ -39,8 +42,9 @@ impl StringTable {
     pub fn new(literals: &[&str]) -> Self {
         let mut texts = Self { permanent_count: literals.len() + 1, ..Self::default() };
         for text in [""].iter().chain(literals) {
-            texts.add(text, hash(text), 0);
+            texts.entries.push(StringEntry { text: (*text).into(), hash: hash(text), ..Default::default() });
         }
+        texts.reindex();
         texts
     }
 
@@ -48,6 +52,7 @@ impl StringTable {
         self.table.retain(|id| (*id as usize) < self.permanent_count);
         self.entries.truncate(self.permanent_count);
         self.free.clear();
+        self.recent.clear();
     }
 
     pub fn count(&self) -> usize {
@@ -60,12 +65,23 @@ impl StringTable {
     }
 
     /// The handle of `text`, and the bytes allocated for it, which are 0 if it was already interned.
+    #[inline]
     pub fn intern(&mut self, text: &str, generation: u32) -> (Str, usize) {
-        let hash = hash(text);
-        match self.table.find(hash, |&id| self.entries[id as usize].text == text) {
-            Some(&id) => (Str(id), 0),
-            None => self.add(text, hash, generation),
-        }
+        let (hash, entries) = (hash(text), &self.entries);
+        let is_same = |&id: &u32| entries[id as usize].hash == hash && entries[id as usize].text == text;
+        let vacancy = match self.table.entry(hash, is_same, |&id| entries[id as usize].hash) {
+            Entry::Occupied(found) => return (Str(*found.get()), 0),
+            Entry::Vacant(vacancy) => vacancy,
+        };
+        let id = self.free.pop().unwrap_or_else(|| {
+            self.entries.push(StringEntry::default());
+            (self.entries.len() - 1) as u32
+        });
+        vacancy.insert(id);
+        let entry = &mut self.entries[id as usize];
+        (entry.hash, entry.generation, entry.pinned) = (hash, generation, false);
+        entry.text.push_str(text);
+        (Str(id), entry.bytes())
     }
 
     pub fn pin(&mut self, handle: Str) {
@@ -74,40 +90,41 @@ impl StringTable {
 
     /// Frees the unmarked, unpinned strings of `first_generation` and later, and returns the bytes still in
     /// use.
+    #[inline(never)]
     pub fn sweep(&mut self, marked: &[bool], first_generation: u32) -> usize {
-        let mut live = 0;
-        for (id, entry) in self.entries.iter_mut().enumerate().skip(self.permanent_count) {
+        let (mut live, free_before) = (0, self.free.len());
+        let first = self.permanent_count;
+        for (index, (entry, &marked)) in self.entries[first..].iter_mut().zip(&marked[first..]).enumerate() {
             if entry.text.is_empty() {
                 continue;
             }
-            if marked[id] || entry.pinned || entry.generation < first_generation {
+            if marked || entry.pinned || entry.generation < first_generation {
                 live += entry.bytes();
                 continue;
             }
-            if let Ok(table_entry) = self.table.find_entry(entry.hash, |&other| other as usize == id) {
-                table_entry.remove();
-            }
             entry.text.clear();
             entry.text.shrink_to(MAX_KEPT_BYTES);
-            self.free.push(id as u32);
+            self.free.push((first + index) as u32);
+        }
+        if self.free.len() > free_before {
+            self.recent.clear();
+            // Most strings die young, so indexing the survivors again is quicker than removing the rest.
+            self.reindex();
         }
         live
     }
 
-    fn add(&mut self, text: &str, hash: u64, generation: u32) -> (Str, usize) {
-        let id = self.free.pop().unwrap_or_else(|| {
-            self.entries.push(StringEntry::default());
-            (self.entries.len() - 1) as u32
-        });
-        let entry = &mut self.entries[id as usize];
-        entry.text.push_str(text);
-        (entry.hash, entry.generation, entry.pinned) = (hash, generation, false);
-        let bytes = entry.bytes();
-        self.table.insert_unique(hash, id, |&other| self.entries[other as usize].hash);
-        (Str(id), bytes)
+    fn reindex(&mut self) {
+        self.table.clear();
+        for (id, entry) in self.entries.iter().enumerate() {
+            if id == 0 || !entry.text.is_empty() {
+                self.table.insert_unique(entry.hash, id as u32, |&other| self.entries[other as usize].hash);
+            }
+        }
     }
 }
 
+#[inline]
 fn hash(text: &str) -> u64 {
     FixedState::default().hash_one(text)
 }

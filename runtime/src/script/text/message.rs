@@ -10,73 +10,94 @@ use crate::script::context::Context;
 
 /// Appends `pattern`, with each placeholder such as `{0,number,#.##}` replaced by its argument.
 pub(crate) fn write_message(out: &mut String, pattern: &str, arguments: &[Value], cx: &Context) {
-    let mut quoted = false;
-    let mut chars = pattern.chars();
-    while let Some(c) = chars.next() {
-        match c {
-            '\'' if chars.as_str().starts_with('\'') => out.extend(chars.next()),
-            '\'' => quoted = !quoted,
-            '{' if !quoted => {
-                let Some((placeholder, rest)) = split_placeholder(chars.as_str()) else {
+    let (mut quoted, mut rest) = (false, pattern);
+    while let Some(at) = rest.bytes().position(|byte| byte == b'\'' || byte == b'{' && !quoted) {
+        out.push_str(&rest[..at]);
+        rest = match &rest.as_bytes()[at..] {
+            [b'\'', b'\'', ..] => {
+                out.push('\'');
+                &rest[at + 2..]
+            }
+            [b'\'', ..] => {
+                quoted = !quoted;
+                &rest[at + 1..]
+            }
+            _ => {
+                let Some((placeholder, after)) = split_placeholder(&rest[at + 1..]) else {
                     fail!(
                         "the format \"{pattern}\" has a `{{` with no `}}`; write '{{' for the character itself"
                     );
                 };
                 write_placeholder(out, placeholder, arguments, cx);
                 check_size(out.len());
-                chars = rest.chars();
+                after
             }
-            _ => out.push(c),
-        }
+        };
     }
+    out.push_str(rest);
 }
 
 /// The text before and after the `}` that closes a placeholder.
 fn split_placeholder(text: &str) -> Option<(&str, &str)> {
     let (mut quoted, mut depth) = (false, 1);
-    text.split_once(|c| {
-        match c {
-            '\'' => quoted = !quoted,
-            '{' if !quoted => depth += 1,
-            '}' if !quoted => depth -= 1,
+    let end = text.bytes().position(|byte| {
+        match byte {
+            b'\'' => quoted = !quoted,
+            b'{' if !quoted => depth += 1,
+            b'}' if !quoted => depth -= 1,
             _ => {}
         }
         depth == 0
-    })
+    })?;
+    Some((&text[..end], &text[end + 1..]))
+}
+
+/// The text before and after the first comma, if there is one. On so short a text, `split_once` is far slower.
+fn split_at_comma(text: &str) -> (&str, &str) {
+    text.bytes().position(|byte| byte == b',').map_or((text, ""), |at| (&text[..at], &text[at + 1..]))
 }
 
 fn write_placeholder(out: &mut String, placeholder: &str, arguments: &[Value], cx: &Context) {
-    let (index, rest) = placeholder.split_once(',').unwrap_or((placeholder, ""));
-    let (kind, style) = rest.split_once(',').unwrap_or((rest, ""));
+    let (index, rest) = split_at_comma(placeholder);
     let Ok(position) = index.parse::<usize>() else {
         fail!("the placeholder {{{placeholder}}} does not start with the number of an argument");
     };
     let Some(&argument) = arguments.get(position) else {
         return out.extend(["{", index, "}"]);
     };
-    match (&*kind.trim().to_ascii_lowercase(), argument.kind()) {
+    if rest.is_empty() {
+        return match argument.kind() {
+            ValueKind::Number => Mask::grouped().write(out, argument.get(), Rounding::HalfEven),
+            _ => write_value(out, argument, "", cx),
+        };
+    }
+    let (kind, style) = split_at_comma(rest);
+    let kind = kind.trim();
+    let kind =
+        ["", "number", "date", "time", "choice"].into_iter().find(|name| name.eq_ignore_ascii_case(kind));
+    let Some(kind) = kind else {
+        fail!("the type in {{{placeholder}}} is not one of number, date, time and choice");
+    };
+    match (kind, argument.kind()) {
         ("" | "number", ValueKind::Number) => {
-            Mask::parse(number_mask(style)).write(out, argument.get(), Rounding::HalfEven)
+            number_mask(style).write(out, argument.get(), Rounding::HalfEven)
         }
         ("", _) => write_value(out, argument, "", cx),
         ("date", ValueKind::Number) => write_time(out, argument.get(), date_pattern(style), &Zone::default()),
         ("time", ValueKind::Number) => write_time(out, argument.get(), time_pattern(style), &Zone::default()),
         ("choice", ValueKind::Number) => write_choice(out, argument.get(), style, arguments, cx),
-        ("number" | "date" | "time" | "choice", _) => {
-            fail!("the placeholder {{{placeholder}}} needs a number")
-        }
-        _ => fail!("the type in {{{placeholder}}} is not one of number, date, time and choice"),
+        _ => fail!("the placeholder {{{placeholder}}} needs a number"),
     }
 }
 
-fn number_mask(style: &str) -> &str {
-    match style.trim() {
-        "" => "#,##0.###",
+fn number_mask(style: &str) -> Mask<'_> {
+    Mask::parse(match style.trim() {
+        "" => return Mask::grouped(),
         "integer" => "#,##0",
         "percent" => "#,##0%",
         "currency" => "$#,##0.00",
         _ => style,
-    }
+    })
 }
 
 fn date_pattern(style: &str) -> &str {

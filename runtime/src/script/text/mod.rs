@@ -11,7 +11,7 @@ pub mod plain;
 #[cfg(test)]
 mod tests;
 
-use std::cell::Cell;
+use std::cell::RefCell;
 
 pub use date::TimeFormat;
 pub(crate) use message::write_message;
@@ -20,22 +20,42 @@ pub use number::{number_to_string, write_float, write_formatted, write_number};
 pub use pattern::CachedRegex;
 
 use crate::base::heap::MAX_CHARACTERS;
+use crate::base::heap::recent::Operands;
 use crate::base::value::{Array, Matrix, NaBool, Str, Value, ValueKind};
 use crate::script::context::Context;
 
 thread_local! {
     /// The buffer in which strings are built, so that building one that is already interned allocates nothing.
-    static SCRATCH: Cell<String> = const { Cell::new(String::new()) };
+    static SCRATCH: RefCell<String> = const { RefCell::new(String::new()) };
 }
 
 /// Interns the text that `write` appends to an empty buffer.
 fn build_string(cx: &mut Context, write: impl FnOnce(&mut String, &Context)) -> Str {
-    let mut text = SCRATCH.take();
-    text.clear();
-    write(&mut text, cx);
-    let handle = cx.heap.intern(&text);
-    SCRATCH.set(text);
-    handle
+    SCRATCH.with_borrow_mut(|text| {
+        text.clear();
+        write(text, cx);
+        cx.heap.intern(text)
+    })
+}
+
+/// Like [`build_string`], for a text that `operands` decide. A script often makes the same string on every bar.
+#[inline(always)]
+fn recall_or_build(operands: Operands, cx: &mut Context, write: impl FnOnce(&mut String, &Context)) -> Str {
+    /// Separate words stay in registers, so a hit does not pay for setting up this call.
+    #[inline(never)]
+    fn build(
+        first: u64,
+        second: u64,
+        third: u64,
+        cx: &mut Context,
+        write: impl FnOnce(&mut String, &Context),
+    ) -> Str {
+        let result = build_string(cx, write);
+        cx.heap.texts.recent.insert([first, second, third], result);
+        result
+    }
+    let [first, second, third] = operands;
+    cx.heap.texts.recent.get(operands).unwrap_or_else(|| build(first, second, third, cx, write))
 }
 
 /// Fails if a string of this many bytes is certainly too long, so that it grows no further. One UTF-16 unit
@@ -51,7 +71,10 @@ pub fn concat(left: Str, right: Str, cx: &mut Context) -> Str {
     if left.is_na() || right.is_na() {
         return if left.is_na() { right } else { left };
     }
-    build_string(cx, |out, cx| out.extend([cx.heap.text(left), cx.heap.text(right)]))
+    recall_or_build([Value::from(left).bits(), right.0.into(), 0], cx, move |out, cx| {
+        out.push_str(cx.heap.text(left));
+        out.push_str(cx.heap.text(right));
+    })
 }
 
 pub fn length(source: Str, cx: &Context) -> f64 {
@@ -129,7 +152,11 @@ pub fn format(pattern: Str, arguments: &[Value], cx: &mut Context) -> Str {
 
 /// `str.tostring` of anything but a matrix. `format` applies to numbers, and may be na.
 pub fn tostring(value: Value, format: Str, cx: &mut Context) -> Str {
-    build_string(cx, |out, cx| write_value(out, value, cx.heap.text(format), cx))
+    let write = move |out: &mut String, cx: &Context| write_value(out, value, cx.heap.text(format), cx);
+    if value.kind() != ValueKind::Number {
+        return build_string(cx, write);
+    }
+    recall_or_build([value.bits(), format.0.into(), cx.frame.feed.instrument.mintick.to_bits()], cx, write)
 }
 
 pub fn array_tostring(array: Array, format: Str, cx: &mut Context) -> Str {

@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use super::decimal::{Decimal, Rounding};
+use super::decimal::{Decimal, Rounding, count_decimals};
 use crate::base::ops::{EPSILON, is_na};
 
 /// `str.tostring(number)`.
@@ -24,9 +24,7 @@ pub fn write_number(out: &mut String, number: f64) {
     let size = number.abs();
     if is_na(number) {
         out.push_str("NaN");
-    } else if size < 1e15 && number as i64 as f64 == number {
-        let _ = write!(out, "{}", number as i64);
-    } else if (1e-21..1e21).contains(&size) {
+    } else if size == 0.0 || (1e-21..1e21).contains(&size) {
         Mask::decimals(0, 10).write(out, number, Rounding::HalfUp);
     } else {
         let _ = write!(out, "{number:E}");
@@ -72,7 +70,7 @@ pub fn write_formatted(out: &mut String, number: f64, format: &str, mintick: f64
 /// Appends `price` rounded to the nearest tick, with as many decimals as `mintick` has.
 fn write_ticks(out: &mut String, price: f64, mintick: f64) {
     let ticks = (price.abs() / mintick + 0.5 + EPSILON).floor().copysign(price);
-    let decimals = Decimal::of(mintick).decimals();
+    let decimals = count_decimals(mintick);
     Mask::decimals(decimals, decimals).write(out, ticks * mintick, Rounding::HalfUp);
 }
 
@@ -110,28 +108,52 @@ impl<'a> Mask<'a> {
         Self { min_whole: 1, min_decimals, max_decimals, ..Self::default() }
     }
 
+    /// `#,##0.###`, which `str.format` uses for a number with no style.
+    pub fn grouped() -> Self {
+        Self { group_size: 3, ..Self::decimals(0, 3) }
+    }
+
     pub fn parse(pattern: &'a str) -> Self {
-        let (positive, negative) = pattern.split_at(find_unquoted(pattern, &[';']).unwrap_or(pattern.len()));
+        if pattern.bytes().all(|byte| is_place(byte.into())) {
+            return Self::of_places(pattern);
+        }
+        let (positive, negative) =
+            pattern.split_at(find_unquoted(pattern, |c| c == ';').unwrap_or(pattern.len()));
         let (prefix, places, suffix) = split_affixes(positive);
         let (places, exponent) = places.split_once('E').unwrap_or((places, ""));
-        let (whole, fraction) = places.split_once('.').unwrap_or((places, ""));
-        let fraction = || fraction.bytes().filter(|place| matches!(place, b'0' | b'#'));
-        let has = |sign| find_unquoted(positive, &[sign]).is_some();
-        let mut mask = Self {
+        let has = |sign| [prefix, suffix].iter().any(|affix| find_unquoted(affix, |c| c == sign).is_some());
+        Self {
             affixes: (prefix, suffix),
             negative_affixes: negative.get(1..).filter(|form| !form.is_empty()).map(|form| {
                 let (prefix, _, suffix) = split_affixes(form);
                 (prefix, suffix)
             }),
-            min_whole: whole.matches('0').count(),
-            min_decimals: fraction().rev().skip_while(|&place| place == b'#').count(),
-            max_decimals: fraction().count(),
-            group_size: whole.rsplit_once(',').map_or(0, |(_, last)| last.len()),
             exponent: exponent.len(),
             scale: if has('%') { 2 } else { 3 * i32::from(has('‰')) },
-        };
+            ..Self::of_places(places)
+        }
+    }
+
+    /// Parses the digits' places alone, such as `#,##0.00`.
+    fn of_places(places: &str) -> Self {
+        let mut mask = Self::default();
+        let point = places.bytes().position(|place| place == b'.');
+        let (whole, fraction) = places.as_bytes().split_at(point.unwrap_or(places.len()));
+        for (index, &place) in whole.iter().enumerate() {
+            match place {
+                b'0' => mask.min_whole += 1,
+                b',' => mask.group_size = whole.len() - index - 1,
+                _ => {}
+            }
+        }
+        for &place in fraction.iter().filter(|place| matches!(place, b'0' | b'#')) {
+            mask.max_decimals += 1;
+            if place == b'0' {
+                mask.min_decimals = mask.max_decimals;
+            }
+        }
         // Java reads `#.##` as `0.##`, and `.##` as `.0#`.
-        if places.contains('.') && !places.contains('0') {
+        if point.is_some() && mask.min_whole + mask.min_decimals == 0 {
             if whole.is_empty() {
                 mask.min_decimals = mask.max_decimals.min(1);
             } else {
@@ -145,16 +167,10 @@ impl<'a> Mask<'a> {
         if is_na(number) {
             return out.push_str("NaN");
         }
-        let mut digits = Decimal::scaled(number.abs(), self.scale, rounding);
-        let whole = self.min_whole.max(1) as i32;
-        let mut exponent = 0;
-        if self.exponent > 0 {
-            exponent = digits.move_point_after(whole);
-        }
-        digits.round(self.max_decimals, rounding);
-        if self.exponent > 0 {
-            exponent += digits.move_point_after(whole);
-        }
+        let (digits, exponent) = match self.exponent {
+            0 => (Decimal::rounded(number.abs(), self.scale, self.max_decimals, rounding), 0),
+            _ => self.scientific(number.abs(), rounding),
+        };
 
         // Only `str.format` keeps the sign of a number that rounds to zero.
         let negative = number < 0.0 && (!digits.is_zero() || rounding == Rounding::HalfEven);
@@ -172,42 +188,56 @@ impl<'a> Mask<'a> {
         write_unquoted(out, suffix);
     }
 
+    /// The rounded digits of `size`, and the exponent that goes with them.
+    fn scientific(&self, size: f64, rounding: Rounding) -> (Decimal, i32) {
+        let mut digits = Decimal::scaled(size, self.scale, rounding);
+        let whole = self.min_whole.max(1) as i32;
+        let exponent = digits.move_point_after(whole);
+        digits.round(self.max_decimals, rounding);
+        let carry = digits.move_point_after(whole);
+        (digits, exponent + carry)
+    }
+
     fn write_digits(&self, out: &mut String, digits: &Decimal) {
         let decimals = digits.decimals().max(self.min_decimals);
         let whole = digits.whole_digits().max(self.min_whole).max(usize::from(decimals == 0));
         for power in (0..whole).rev() {
             out.push(digits.at(power as i32));
-            if power > 0 && power.checked_rem(self.group_size) == Some(0) {
+            if self.group_size > 0 && power >= self.group_size && power % self.group_size == 0 {
                 out.push(',');
             }
         }
         if decimals > 0 {
             out.push('.');
-            out.extend((1..=decimals).map(|place| digits.at(-(place as i32))));
+            (-(decimals as i32)..0).rev().for_each(|power| out.push(digits.at(power)));
         }
     }
 }
 
 /// Splits a pattern into its prefix, the digits' places with their exponent, and its suffix.
 fn split_affixes(pattern: &str) -> (&str, &str, &str) {
-    const PLACES: [char; 4] = ['#', '0', ',', '.'];
-    let (prefix, rest) = pattern.split_at(find_unquoted(pattern, &PLACES).unwrap_or(pattern.len()));
-    let mut suffix = rest.trim_start_matches(PLACES);
+    let (prefix, rest) = pattern.split_at(find_unquoted(pattern, is_place).unwrap_or(pattern.len()));
+    let mut suffix = rest.trim_start_matches(is_place);
     if let Some(exponent) = suffix.strip_prefix("E0") {
         suffix = exponent.trim_start_matches('0');
     }
     (prefix, &rest[..rest.len() - suffix.len()], suffix)
 }
 
-fn find_unquoted(pattern: &str, wanted: &[char]) -> Option<usize> {
+fn is_place(c: char) -> bool {
+    matches!(c, '#' | '0' | ',' | '.')
+}
+
+fn find_unquoted(pattern: &str, is_wanted: impl Fn(char) -> bool) -> Option<usize> {
     let mut quoted = false;
     pattern.find(|c| {
         quoted ^= c == '\'';
-        !quoted && wanted.contains(&c)
+        !quoted && is_wanted(c)
     })
 }
 
 /// Appends literal text, in which `''` is an apostrophe and a lone one only quotes.
+#[inline(always)]
 fn write_unquoted(out: &mut String, text: &str) {
     let mut chars = text.chars().peekable();
     while let Some(c) = chars.next() {

@@ -1,5 +1,7 @@
 //! Tests of string functions, and of number, message, time and regular expression formats.
 
+use std::sync::Arc;
+
 use super::*;
 use crate::base::failure::catch;
 use crate::base::value::NA;
@@ -235,4 +237,23 @@ fn values_print_by_kind() {
     }
     assert_eq!(concat(Str::NA, word, cx), word);
     assert_eq!(concat(word, word, cx), cx.heap.intern("upup"));
+}
+
+#[test]
+fn a_recalled_string_equals_a_new_one_across_collections_and_ticks() {
+    let (mut random, cx) = (fastrand::Rng::with_seed(3), &mut context(1));
+    for _ in 0..20_000 {
+        if random.u8(..) == 0 {
+            cx.heap.collect(|_| ());
+        }
+        let mintick = [0.25, 0.1][random.usize(..2)];
+        Arc::make_mut(&mut cx.frame.feed).instrument.mintick = mintick;
+        let (number, format) = (f64::from(random.u8(..12)) / 8.0, ["", "0.0", "mintick"][random.usize(..3)]);
+        let mut expected = format.to_owned();
+        write_formatted(&mut expected, number, format, mintick);
+        let format = cx.heap.intern(format);
+        let joined = concat(format, tostring(number.into(), format, cx), cx);
+        assert_eq!(cx.heap.text(joined), expected);
+        assert_eq!(cx.heap.intern(&expected), joined);
+    }
 }
