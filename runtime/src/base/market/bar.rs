@@ -26,9 +26,14 @@ impl Bar {
         self.high = if later.high > self.high { later.high } else { self.high };
         self.low = if later.low < self.low { later.low } else { self.low };
         self.close = later.close;
-        let volume = self.volume + later.volume;
+        self.add_volume(later.volume);
+    }
+
+    #[inline]
+    pub(super) fn add_volume(&mut self, volume: f64) {
+        let sum = self.volume + volume;
         // A bar without a volume adds none. `max` gives whichever is not NaN.
-        self.volume = if volume.is_nan() { self.volume.max(later.volume) } else { volume };
+        self.volume = if sum.is_nan() { self.volume.max(volume) } else { sum };
     }
 
     /// The Heikin Ashi form of this bar, given the `open` that earlier bars decide.

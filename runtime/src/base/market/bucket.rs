@@ -43,8 +43,14 @@ impl Calendar {
             Timeframe::Weeks(count) => weeks_around(span.day, count.into()),
             Timeframe::Months(count) => months_around(span.day, count.into()),
         };
-        let first = days.clone().find(|&day| self.is_trading_day(day)).unwrap_or(days.start);
-        let last = days.clone().rfind(|&day| self.is_trading_day(day)).unwrap_or(days.end - 1);
+        let trading_days = || days.clone().filter(|&day| self.is_trading_day(day));
+        let (first, last) = match timeframe {
+            Timeframe::Days(1) => (span.day, span.day),
+            _ => (
+                trading_days().next().unwrap_or(days.start),
+                trading_days().next_back().unwrap_or(days.end - 1),
+            ),
+        };
         Bucket {
             open: self.day_open(first),
             close: self.day_close(last),

@@ -4,8 +4,12 @@ use std::cell::Cell;
 use std::ops::Range;
 
 use super::{Bar, Instrument, Timeframe, TradingSession};
+use crate::base::cold_path;
 use crate::base::time::Zone;
 use crate::base::time::civil::{self, DAY};
+
+/// Every wall-clock time that decides a span is within this of any time in the span, with a day to spare.
+const CLOCK_CHANGE_MARGIN: i64 = 4 * DAY;
 
 /// Trading hours in a time zone, with holidays and half days.
 ///
@@ -27,7 +31,7 @@ pub struct Calendar {
 }
 
 /// An unbroken part of one trading day, during which the market is either open or shut.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct SessionSpan {
     pub from: i64,
     pub until: i64,
@@ -106,22 +110,26 @@ impl Calendar {
         self.span_at(time).is_open
     }
 
+    #[inline]
     pub fn is_trading_day(&self, day: i64) -> bool {
         (self.session.runs_on(day) || self.half_day(day).is_some())
             && self.holidays.binary_search(&day).is_err()
     }
 
     /// The time at which `day` opens, or would open if it were a trading day.
+    #[inline]
     pub fn day_open(&self, day: i64) -> i64 {
         self.zone.utc(day * DAY + self.hours_on(day)[0].start)
     }
 
+    #[inline]
     pub fn day_close(&self, day: i64) -> i64 {
         let hours = self.hours_on(day);
         self.zone.utc(day * DAY + hours[hours.len() - 1].end)
     }
 
     /// The first time whose trading day is `day`.
+    #[inline]
     pub fn day_start(&self, day: i64) -> i64 {
         self.zone.utc(day * DAY - self.overnight_lead)
     }
@@ -187,34 +195,46 @@ impl Calendar {
     #[inline(never)]
     fn long_bar_close(&self, time: i64, next: Option<&Bar>, timeframe: Timeframe) -> i64 {
         let open = self.bar_open(time, timeframe);
+        let day = self.trading_day(open);
+        if timeframe == Timeframe::Days(1) && open == self.day_open(day) {
+            return self.day_close(day);
+        }
         let bucket = self.bucket(open, timeframe);
         match next {
             // A bar from a source that groups days differently lasts until the next one.
             Some(next) if open != bucket.open => {
                 bucket.close.max(self.last_open(self.bar_open(next.time, timeframe)) + 1)
             }
-            _ => bucket.close.max(self.day_close(self.trading_day(open))),
+            _ => bucket.close.max(self.day_close(day)),
         }
     }
 
     #[inline]
     pub fn span_at(&self, time: i64) -> SessionSpan {
-        let cached_span = self.cached_span.get();
-        if (cached_span.from..cached_span.until).contains(&time) { cached_span } else { self.find_span(time) }
+        let SessionSpan { from, until, .. } = self.cached_span.get();
+        if time < from || time >= until {
+            cold_path();
+            self.load_span(time);
+        }
+        self.cached_span.get()
     }
 
     /// The span that is divided into intraday bars. Extended hours and their session form a single span.
     #[inline]
     pub fn extended_span_at(&self, time: i64) -> SessionSpan {
         let span = self.span_at(time);
-        match &self.extended {
-            Some(hours) if self.is_trading_day(span.day) => self.widen_to_extended_hours(span, hours, time),
-            _ => span,
-        }
+        let Some(hours) = &self.extended else { return span };
+        // Naming the fields keeps them in registers where there are no extended hours.
+        let SessionSpan { from, until, is_open, .. } = self.widen_to_extended_hours(hours, time);
+        SessionSpan { from, until, is_open, ..span }
     }
 
     #[inline(never)]
-    fn widen_to_extended_hours(&self, span: SessionSpan, extended: &Range<i64>, time: i64) -> SessionSpan {
+    fn widen_to_extended_hours(&self, extended: &Range<i64>, time: i64) -> SessionSpan {
+        let span = self.span_at(time);
+        if !self.is_trading_day(span.day) {
+            return span;
+        }
         let (day, end_of) = (span.day, |hours: &[Range<i64>]| hours[hours.len() - 1].end);
         // On a half day, the extended hours end early by as much as the session does.
         let early = (end_of(&self.hours) - end_of(self.hours_on(day))).max(0);
@@ -228,6 +248,46 @@ impl Calendar {
         }
     }
 
+    #[inline(never)]
+    fn load_span(&self, time: i64) {
+        match self.ordinary_span(time) {
+            Some(span) => self.cached_span.set(span),
+            None => self.cached_span.set(self.find_span(time)),
+        }
+    }
+
+    /// A quick [`Self::find_span`], for a time that is days from any change of the clocks.
+    #[inline]
+    fn ordinary_span(&self, time: i64) -> Option<SessionSpan> {
+        let period = self.zone.offset_period(time);
+        if time - CLOCK_CHANGE_MARGIN < period.from
+            || time + CLOCK_CHANGE_MARGIN > period.until
+            || self.ends_in_next_day()
+        {
+            return None;
+        }
+        let day = (time + period.offset + self.overnight_lead).div_euclid(DAY);
+        let midnight = day * DAY - period.offset;
+        let from = midnight - self.overnight_lead;
+        let mut shut = SessionSpan { from, until: from + DAY, day, is_open: false };
+        for hours in if self.is_trading_day(day) { self.hours_on(day) } else { &[] } {
+            let (open, close) = (midnight + hours.start, midnight + hours.end);
+            if time < open {
+                return Some(SessionSpan { until: shut.until.min(open), ..shut });
+            } else if time < close {
+                return Some(SessionSpan { from: open, until: close, day, is_open: true });
+            }
+            shut.from = shut.from.max(close);
+        }
+        Some(shut)
+    }
+
+    /// A script's session can span more than a day, and its last hours then fall in the next.
+    #[inline]
+    fn ends_in_next_day(&self) -> bool {
+        self.hours[self.hours.len() - 1].end + self.overnight_lead > DAY
+    }
+
     #[cold]
     fn find_span(&self, time: i64) -> SessionSpan {
         let mut day = (self.zone.local(time) + self.overnight_lead).div_euclid(DAY);
@@ -239,9 +299,7 @@ impl Calendar {
             (day, from, until) = (day + 1, until, self.day_start(day + 2));
         }
         let mut span = SessionSpan { from, until, day, is_open: false };
-        // A script's session can span more than a day, and its last hours then fall in the next.
-        let ends_in_next_day = self.hours[self.hours.len() - 1].end + self.overnight_lead > DAY;
-        for day in (day - i64::from(ends_in_next_day)..=day).filter(|&day| self.is_trading_day(day)) {
+        for day in (day - i64::from(self.ends_in_next_day())..=day).filter(|&day| self.is_trading_day(day)) {
             for hours in self.hours_on(day) {
                 let (open, close) =
                     (self.zone.utc(day * DAY + hours.start), self.zone.utc(day * DAY + hours.end));
@@ -254,15 +312,16 @@ impl Calendar {
                 }
             }
         }
-        self.cached_span.set(span);
         span
     }
 
+    #[inline]
     fn half_day(&self, day: i64) -> Option<&[Range<i64>]> {
         let index = self.half_days.binary_search_by_key(&day, |&(day, _)| day).ok()?;
         Some(&self.half_days[index].1)
     }
 
+    #[inline]
     fn hours_on(&self, day: i64) -> &[Range<i64>] {
         self.half_day(day).unwrap_or(&self.hours)
     }
@@ -295,6 +354,24 @@ mod tests {
         let stock = calendar(&stock());
         assert_eq!(stock.day_open(at("2024-03-08") / DAY), at("2024-03-08 14:30"));
         assert_eq!(stock.day_open(at("2024-03-11") / DAY), at("2024-03-11 13:30"));
+    }
+
+    #[test]
+    fn the_quick_span_equals_the_general_one() {
+        let mut random = fastrand::Rng::with_seed(4);
+        let sessions = ["24x7", "0930-1200,1200-1300,1400-1600", "2100-0230,0900-1500", "0230-0130:2345"];
+        let others = sessions.map(|session| Instrument { session: session.into(), ..stock() });
+        for instrument in others.into_iter().chain([stock(), forex(), Instrument::default()]) {
+            let (calendar, mut quick_count) = (calendar(&instrument), 0);
+            for _ in 0..4000 {
+                let time = at("2024-01-01") + random.i64(0..366 * 48) * DAY / 48 - random.i64(0..2);
+                if let Some(span) = calendar.ordinary_span(time) {
+                    assert_eq!(span, calendar.find_span(time), "{} at {time}", instrument.session);
+                    quick_count += 1;
+                }
+            }
+            assert!(quick_count > 3000);
+        }
     }
 
     #[test]

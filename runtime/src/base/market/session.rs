@@ -52,8 +52,9 @@ impl TradingSession {
         self
     }
 
+    #[inline]
     pub(super) fn runs_on(&self, day: i64) -> bool {
-        self.days >> civil::weekday(day) & 1 == 1
+        self.days == ALL_WEEK || self.days >> civil::weekday(day) & 1 == 1
     }
 
     /// The ranges, earliest first, with those that overlap joined.

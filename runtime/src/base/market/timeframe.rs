@@ -21,6 +21,7 @@ const WEEK_SECONDS: i64 = 7 * DAY_SECONDS;
 const MONTH_SECONDS: i64 = 2_628_003;
 
 impl Timeframe {
+    #[inline]
     pub fn multiplier(self) -> u32 {
         let (Self::Seconds(n) | Self::Minutes(n) | Self::Days(n) | Self::Weeks(n) | Self::Months(n)) = self;
         n
@@ -29,13 +30,14 @@ impl Timeframe {
     /// The nominal length, as `timeframe.in_seconds` gives it.
     #[inline]
     pub fn seconds(self) -> i64 {
-        match self {
-            Self::Seconds(n) => i64::from(n),
-            Self::Minutes(n) => i64::from(n) * 60,
-            Self::Days(n) => i64::from(n) * DAY_SECONDS,
-            Self::Weeks(n) => i64::from(n) * WEEK_SECONDS,
-            Self::Months(n) => i64::from(n) * MONTH_SECONDS,
-        }
+        let unit = match self {
+            Self::Seconds(_) => 1,
+            Self::Minutes(_) => 60,
+            Self::Days(_) => DAY_SECONDS,
+            Self::Weeks(_) => WEEK_SECONDS,
+            Self::Months(_) => MONTH_SECONDS,
+        };
+        i64::from(self.multiplier()) * unit
     }
 
     #[inline]

@@ -44,7 +44,15 @@ impl Zone {
 
     /// The UTC time at which the wall clock shows `local`. A time that the clocks skip moves forward, and one
     /// that they repeat means its first occurrence.
+    #[inline]
     pub fn utc(&self, local: i64) -> i64 {
+        // No offset is as long as a day, so a time that passes this test is clear of the last change.
+        let OffsetPeriod { from, until, offset } = self.cached_period.get();
+        if local - DAY >= from && local - offset < until { local - offset } else { self.find_utc(local) }
+    }
+
+    #[cold]
+    fn find_utc(&self, local: i64) -> i64 {
         let before = self.offset_period(local - DAY);
         if local - before.offset < before.until {
             return local - before.offset;
