@@ -6,7 +6,6 @@
 /// Declares setters that assign their arguments to the fields of the same names.
 macro_rules! setters {
     ($store:ident: $($name:ident($($field:ident: $type:ty),+);)+) => {$(
-        #[inline]
         pub fn $name(id: Drawing, $($field: $type,)+ cx: &mut Context) {
             if let Some(item) = cx.drawings.$store.get_mut(id) {
                 $(item.$field = $field;)+
