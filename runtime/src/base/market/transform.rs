@@ -27,12 +27,14 @@ pub fn aggregate(feed: &Feed, timeframe: Timeframe) -> Result<Feed, String> {
         }
         let bucket = calendar.bucket(start, timeframe);
         let until = if feed.timeframe.is_intraday() { bucket.until.min(span.until) } else { start };
-        // Intraday buckets follow one another to the end of the span, and need no further calendar lookup.
+        // Intraday buckets follow one another to the end of the span, and need no further calendar lookup. But
+        // on a day whose own hours begin before the extended ones, the buckets start afresh with those.
         let mut end = until;
-        if timeframe.is_intraday()
-            && calendar.extended_span_at(span.until - 1) == calendar.extended_span_at(start)
-        {
-            end = span.until;
+        if timeframe.is_intraday() {
+            let tiled = calendar.extended_span_at(start);
+            if tiled != span || feed.instrument.extended_session.is_empty() {
+                end = span.until.min(tiled.until);
+            }
         }
         rest = join_buckets(rest, bucket.open, until.max(first.time + 1), timeframe.millis(), end, &mut bars);
     }
@@ -169,8 +171,10 @@ mod tests {
     fn joining_runs_of_buckets_equals_joining_bar_by_bar() {
         let mut random = fastrand::Rng::with_seed(5);
         let extended = Instrument { extended_session: "0400-2000".into(), ..stock() };
+        let long_day =
+            Instrument { half_days: vec![("2024-07-03".into(), "0310-2110".into())], ..extended.clone() };
         let lunch = Instrument { session: "0930-1200,1300-1600".into(), ..stock() };
-        for instrument in [stock(), extended, lunch, forex(), Instrument::default()] {
+        for instrument in [stock(), extended, long_day, lunch, forex(), Instrument::default()] {
             for (from, share_kept) in [("2024-03-06", 1.0), ("2024-06-30", 0.9), ("2024-10-30", 0.2)] {
                 let mut fine = feed(instrument.clone(), Minutes(5), from, 2500);
                 fine.bars.retain(|_| random.f64() < share_kept);
