@@ -122,7 +122,7 @@ pub fn heikin_ashi(feed: &Feed) -> Feed {
 mod tests {
     use super::Timeframe::*;
     use super::*;
-    use crate::base::market::Instrument;
+    use crate::base::market::{Bucket, Instrument};
     use crate::base::time::testing::{at, feed, forex, stock};
 
     #[test]
@@ -152,13 +152,16 @@ mod tests {
         assert_eq!(aggregate(&days, Weeks(1)).unwrap().bars, aggregate(&minutes, Weeks(1)).unwrap().bars);
     }
 
-    /// Aggregates intraday bars with a calendar lookup for each one.
+    /// Aggregates intraday bars with a calendar lookup for each bucket.
     fn aggregate_plainly(feed: &Feed, timeframe: Timeframe) -> Vec<Bar> {
         let calendar = Calendar::new(&feed.instrument).unwrap();
-        let mut bars: Vec<Bar> = Vec::new();
+        let (mut bars, mut bucket) = (Vec::<Bar>::new(), Bucket::default());
         for bar in feed.bars.iter().filter(|bar| timeframe.is_intraday() || !feed.is_extended(bar, &calendar))
         {
-            let time = calendar.bucket(bar.time, timeframe).open;
+            if !bucket.contains(bar.time) {
+                bucket = calendar.bucket(bar.time, timeframe);
+            }
+            let time = bucket.open;
             match bars.last_mut() {
                 Some(last) if last.time >= time => last.extend(bar),
                 _ => bars.push(Bar { time, ..*bar }),
