@@ -18,7 +18,7 @@ pub struct Account {
     /// The share of the position's value that equity must cover.
     pub(super) margin_rate: f64,
     pub(super) extremes: EquityExtremes,
-    /// Each state of the account, with the first bar that closed in it.
+    /// Each state of the account, with the bar on which it began.
     pub(super) history: Vec<(usize, EquityState)>,
 }
 
@@ -83,15 +83,17 @@ impl Account {
     }
 
     /// Brings the state up to date after a fill or a new exchange rate on `bar`.
-    #[inline]
+    #[inline(always)]
     pub(super) fn update_state(&mut self, bar: usize, position: Qty, terms: &TradingTerms) {
-        self.state.balance = self.initial_capital + self.net_profit();
-        self.state.position = position as f64;
-        self.state.tick_value = terms.tick_value;
-        match self.history.last_mut() {
-            Some(last) if last.0 == bar => last.1 = self.state,
-            _ => self.history.push((bar, self.state)),
-        }
+        let balance = self.initial_capital + self.net_profit();
+        let state = EquityState {
+            balance,
+            position: position as f64,
+            cost: self.state.cost,
+            tick_value: terms.tick_value,
+        };
+        self.state = state;
+        self.history.push((bar, state));
     }
 }
 
@@ -121,20 +123,23 @@ impl EquityState {
 }
 
 /// The largest fall and rise of equity, as TradingView measures them.
+///
+/// `drawdown` and its share are kept apart, for the reason given at `IdleBand`.
 #[derive(Clone, Copy, Debug, Default)]
+#[repr(C)]
 pub struct EquityExtremes {
+    pub drawdown: f64,
     /// The highest closed equity. Open profit never raises it.
     pub peak: f64,
+    pub drawdown_share: f64,
     /// The lowest equity just after an entry.
     pub trough: f64,
-    pub drawdown: f64,
-    pub drawdown_share: f64,
     pub runup: f64,
     pub runup_share: f64,
 }
 
 impl EquityExtremes {
-    #[inline]
+    #[inline(always)]
     pub fn observe(&mut self, state: &EquityState, span: PriceSpan) {
         let (at_low, at_high) = (state.equity(span.low), state.equity(span.high));
         let top = higher(at_low, at_high);

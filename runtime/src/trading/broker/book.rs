@@ -5,7 +5,7 @@
 //! order. `first_of_template` makes the one exception.
 
 use super::bracket::{Bracket, ExitReason, ExitTemplate};
-use super::ledger::Lot;
+use super::exit_book::BracketBounds;
 use super::order::{Oca, Order, Trigger};
 use super::units::{PriceSpan, Qty, Side, Ticks};
 use crate::base::heap::Tracer;
@@ -20,8 +20,16 @@ pub struct OrderBook {
     pub brackets: Vec<Bracket>,
     /// The last sequence number given to an order or a bracket.
     pub last_sequence: u64,
-    /// Rises whenever repeating a `strategy.exit` call unchanged might have an effect.
+    /// Rises whenever repeating a `strategy.exit` call unchanged might have an effect on any lot.
     pub revision: u64,
+    /// The serial number of each lot that has closed in part since the position opened. Its brackets keep their
+    /// quantities until an exit is repeated.
+    pub reduced_lots: Vec<u32>,
+    pub brackets_of_closed_lots: usize,
+    /// The bounds of all the brackets, unless they have changed since those were found.
+    pub known_bounds: Option<BracketBounds>,
+    /// Whether any order of this run has been a stop-limit.
+    pub has_stop_limits: bool,
 }
 
 /// The stage of a bar, which decides the kinds of order that may fill.
@@ -53,9 +61,12 @@ pub enum MatchSource {
     Bracket(usize, ExitReason),
 }
 
+/// An order or a bracket that can fill now, with the side of its fill.
+type Candidate = (MatchSource, Side, TriggerHit);
+
 /// The reason that an order can fill now, with the ticks by which price is past its level.
 #[derive(Clone, Copy)]
-enum TriggerHit {
+pub enum TriggerHit {
     Market,
     Stop(Ticks),
     Limit(Ticks),
@@ -67,7 +78,7 @@ impl TriggerHit {
     /// From the top, 3 bits hold the class, 61 the distance past the level, and 64 the sequence number. The classes
     /// are 0 buy market, 1 buy stop, 2 sell market, 3 sell stop, 4 buy limit and 5 sell limit.
     #[inline]
-    fn rank(self, side: Side, sequence: u64) -> u128 {
+    pub fn rank(self, side: Side, sequence: u64) -> u128 {
         let sells = u64::from(side == Side::Short);
         let (class, past) = match self {
             Self::Market => (2 * sells, 0.0),
@@ -77,6 +88,26 @@ impl TriggerHit {
         // Non-negative floats sort as their bits do. Dropping the lowest two bits makes room for the class.
         u128::from(class << 61 | past.abs().to_bits() >> 2) << 64 | u128::from(sequence)
     }
+
+    /// Returns the price of a limit's fill when the market is at `price`. Other orders have none.
+    #[inline(always)]
+    pub fn limit_price(
+        self,
+        side: Side,
+        price: Ticks,
+        phase: FillPhase,
+        limit_excess: Ticks,
+    ) -> Option<Ticks> {
+        match self {
+            Self::Market | Self::Stop(_) => None,
+            // With `backtest_fill_limits_assumption`, price has travelled past the limit, but the fill is still at
+            // the limit's own level.
+            Self::Limit(past) if past == limit_excess && phase == FillPhase::BetweenPoints => {
+                Some(price + side.mirror(past))
+            }
+            Self::Limit(_) => Some(price),
+        }
+    }
 }
 
 impl OrderBook {
@@ -84,12 +115,18 @@ impl OrderBook {
     pub fn clear(&mut self) {
         self.orders.clear();
         self.templates.clear();
-        self.brackets.clear();
+        self.clear_brackets();
+        self.has_stop_limits = false;
     }
 
     #[inline]
     pub fn is_empty(&self) -> bool {
         self.orders.is_empty() && self.brackets.is_empty()
+    }
+
+    #[inline]
+    pub fn has_exits(&self) -> bool {
+        !(self.templates.is_empty() && self.brackets.is_empty())
     }
 
     #[inline]
@@ -104,46 +141,36 @@ impl OrderBook {
         self.orders.iter().position(|order| order.label.id == id && order.label.kind.is_entry_or_order())
     }
 
-    #[inline]
-    pub fn remove(&mut self, index: Option<usize>) {
-        if let Some(index) = index {
+    /// Removes an order. The last one takes its place.
+    #[inline(always)]
+    pub fn remove(&mut self, index: usize) {
+        if index + 1 == self.orders.len() {
+            self.orders.pop();
+        } else {
             self.orders.swap_remove(index);
         }
     }
 
     #[inline]
-    pub fn find_template(&self, id: Str, from_entry: Str) -> Option<usize> {
-        self.templates
-            .iter()
-            .position(|template| (template.exit.id, template.exit.from_entry) == (id, from_entry))
-    }
-
-    #[inline]
-    fn first_bracket(&self, lot: &Lot) -> usize {
-        if self.brackets.first().is_some_and(|first| first.lot >= lot.serial) {
-            return 0;
+    pub fn remove_by_id(&mut self, id: Str) {
+        if let Some(index) = self.find_by_id(id) {
+            self.remove(index);
         }
-        self.brackets.partition_point(|bracket| bracket.lot < lot.serial)
-    }
-
-    /// Returns the index of the bracket of the exit `id` on `lot`, or as an error the index at which to insert it.
-    #[inline]
-    pub fn find_bracket(&self, id: Str, lot: &Lot) -> Result<usize, usize> {
-        let mut index = self.first_bracket(lot);
-        while let Some(bracket) = self.brackets.get(index)
-            && bracket.lot == lot.serial
-        {
-            if bracket.id == id {
-                return Ok(index);
-            }
-            index += 1;
-        }
-        Err(index)
     }
 
     /// Triggers the stop-limit orders whose stop `price` has reached, and moves the trailing stops.
-    #[inline]
-    pub fn track_price(&mut self, price: Ticks) {
+    #[inline(always)]
+    pub fn track_price(&mut self, price: Ticks, limit_excess: Ticks) {
+        if self.has_stop_limits {
+            self.trigger_stop_limits(price);
+        }
+        if !self.brackets.is_empty() && !self.bracket_bounds(limit_excess).idle.surrounds(price) {
+            self.move_trailing_stops(price);
+        }
+    }
+
+    #[inline(never)]
+    fn trigger_stop_limits(&mut self, price: Ticks) {
         for order in &mut self.orders {
             if let Trigger::StopLimit { stop, limit } = order.trigger
                 && order.side.mirror(price) >= stop
@@ -151,88 +178,92 @@ impl OrderBook {
                 order.trigger = Trigger::Triggered { stop, limit };
             }
         }
+    }
+
+    #[inline(never)]
+    fn move_trailing_stops(&mut self, price: Ticks) {
         for bracket in &mut self.brackets {
-            bracket.track_price(price);
+            if bracket.side.mirror(price) >= bracket.levels.activation {
+                bracket.track_price(price);
+                self.known_bounds = None;
+            }
         }
     }
 
     /// Returns the nearest levels below and above at which a stop, limit or bracket triggers or starts to trail.
-    #[inline]
-    pub fn trigger_bounds(&self, limit_excess: Ticks) -> PriceSpan {
-        let orders = self.orders.iter().filter(|order| !order.is_market());
-        let brackets = self.brackets.iter().map(|bracket| bracket.trigger_bounds(limit_excess));
-        orders
-            .map(|order| order.trigger_bounds(limit_excess))
-            .chain(brackets)
-            .fold(PriceSpan::ALL, PriceSpan::overlap)
+    #[inline(always)]
+    pub fn trigger_bounds(&mut self, limit_excess: Ticks) -> PriceSpan {
+        let mut bounds = self.bracket_bounds(limit_excess).trigger;
+        for order in self.orders.iter().filter(|order| !order.is_market()) {
+            bounds = bounds.overlap(order.trigger_bounds(limit_excess));
+        }
+        bounds
     }
 
     /// Returns the prices between which nothing in the book changes. Unlike `trigger_bounds`, it also counts market
     /// orders and the movement of trailing stops.
-    #[inline]
-    pub fn idle_bounds(&self, limit_excess: Ticks) -> PriceSpan {
-        let brackets = self.brackets.iter().map(|bracket| bracket.idle_bounds(limit_excess));
-        self.orders
-            .iter()
-            .map(|order| order.trigger_bounds(limit_excess))
-            .chain(brackets)
-            .fold(PriceSpan::ALL, PriceSpan::overlap)
+    #[inline(never)]
+    pub fn idle_bounds(&mut self, limit_excess: Ticks) -> PriceSpan {
+        let brackets = self.bracket_bounds(limit_excess).idle;
+        self.orders.iter().fold(brackets, |bounds, order| bounds.overlap(order.trigger_bounds(limit_excess)))
     }
 
     /// Returns the order or bracket that fills first at `price`, if any can fill in this `phase`.
-    #[inline]
-    pub fn next_match(&self, price: Ticks, phase: FillPhase, limit_excess: Ticks) -> Option<OrderMatch> {
-        let (mut best_rank, mut first) = (u128::MAX, usize::MAX);
-        for (index, order) in self.orders.iter().enumerate() {
-            if let Some(hit) = order_hit(order, price, phase, limit_excess)
-                && hit.rank(order.side, order.sequence) < best_rank
-            {
-                (best_rank, first) = (hit.rank(order.side, order.sequence), index);
-            }
-        }
-        let bracket = if self.brackets.is_empty() || phase == FillPhase::AfterScript {
-            None
-        } else {
-            self.next_bracket(best_rank, price, limit_excess)
+    #[inline(always)]
+    pub fn next_match(&mut self, price: Ticks, phase: FillPhase, limit_excess: Ticks) -> Option<OrderMatch> {
+        let may_fire = !self.brackets.is_empty()
+            && phase != FillPhase::AfterScript
+            && !self.bracket_bounds(limit_excess).trigger.surrounds(price);
+        let (source, side, hit) = match &self.orders[..] {
+            _ if may_fire => self.next_bracket_or_order(price, phase, limit_excess)?,
+            [] => return None,
+            [order] => (MatchSource::Order(0), order.side, order_hit(order, price, phase, limit_excess)?),
+            _ => self.next_order(price, phase, limit_excess)?.1,
         };
-        let (source, side, hit) = match bracket {
-            Some(matched) => matched,
-            None => {
-                let order = self.orders.get(first)?;
-                (MatchSource::Order(first), order.side, order_hit(order, price, phase, limit_excess)?)
-            }
-        };
-        let limit_price = match hit {
-            TriggerHit::Market | TriggerHit::Stop(_) => None,
-            // With `backtest_fill_limits_assumption`, price has travelled past the limit, but the fill is still at
-            // the limit's own level.
-            TriggerHit::Limit(past) if past == limit_excess && phase == FillPhase::BetweenPoints => {
-                Some(price + side.mirror(past))
-            }
-            TriggerHit::Limit(_) => Some(price),
-        };
-        Some(OrderMatch { source, side, limit_price })
+        Some(OrderMatch { source, side, limit_price: hit.limit_price(side, price, phase, limit_excess) })
     }
 
-    /// Returns the bracket that fires first, if its rank is lower than `best_rank`.
+    /// Returns the order that fills first, with its rank. Brackets do not count.
     #[inline(never)]
-    fn next_bracket(
+    pub fn next_order(
         &self,
-        mut best_rank: u128,
         price: Ticks,
+        phase: FillPhase,
         limit_excess: Ticks,
-    ) -> Option<(MatchSource, Side, TriggerHit)> {
-        let mut first = None;
-        for (index, bracket) in self.brackets.iter().enumerate() {
-            if let Some((reason, hit)) = bracket_hit(bracket, price, limit_excess)
-                && hit.rank(bracket.side.opposite(), bracket.sequence) < best_rank
+    ) -> Option<(u128, Candidate)> {
+        let (mut best_rank, mut first) = (u128::MAX, None);
+        for (index, order) in self.orders.iter().enumerate() {
+            if let Some(hit) = order_hit(order, price, phase, limit_excess)
+                && let rank = hit.rank(order.side, order.sequence)
+                && rank < best_rank
             {
-                (best_rank, first) =
-                    (hit.rank(bracket.side.opposite(), bracket.sequence), Some((index, reason, hit)));
+                (best_rank, first) = (rank, Some((MatchSource::Order(index), order.side, hit)));
             }
         }
-        let (index, reason, hit) = first?;
-        let index = self.first_of_template(index, reason, price, limit_excess);
+        Some((best_rank, first?))
+    }
+
+    #[inline(never)]
+    fn next_bracket_or_order(
+        &mut self,
+        price: Ticks,
+        phase: FillPhase,
+        limit_excess: Ticks,
+    ) -> Option<Candidate> {
+        self.settle_brackets();
+        let order = if self.orders.is_empty() { None } else { self.next_order(price, phase, limit_excess) };
+        let (mut best_rank, mut first, mut hits) = (order.map_or(u128::MAX, |(rank, _)| rank), None, 0);
+        for (index, bracket) in self.brackets.iter().enumerate() {
+            if let Some((reason, hit)) = bracket_hit(bracket, price, limit_excess) {
+                hits += 1;
+                let rank = hit.rank(bracket.side.opposite(), bracket.sequence);
+                if rank < best_rank {
+                    (best_rank, first) = (rank, Some((index, reason, hit)));
+                }
+            }
+        }
+        let Some((index, reason, hit)) = first else { return Some(order?.1) };
+        let index = if hits > 1 { self.first_of_template(index, reason, price, limit_excess) } else { index };
         Some((MatchSource::Bracket(index, reason), self.brackets[index].side.opposite(), hit))
     }
 
@@ -255,27 +286,6 @@ impl OrderBook {
             .map_or(chosen, |(index, _)| index)
     }
 
-    /// Divides `lot` among its brackets, earliest first, and returns the prices between which none of them changes.
-    #[inline(never)]
-    pub fn allocate_lot(&mut self, lot: &Lot, limit_excess: Ticks) -> PriceSpan {
-        let (mut free, mut idle_bounds) = (lot.qty, PriceSpan::ALL);
-        let first = self.first_bracket(lot);
-        for bracket in self.brackets[first..].iter_mut().take_while(|bracket| bracket.lot == lot.serial) {
-            bracket.reserved_qty = bracket.requested_qty.min(free);
-            free -= bracket.reserved_qty;
-            idle_bounds = idle_bounds.overlap(bracket.idle_bounds(limit_excess));
-        }
-        idle_bounds
-    }
-
-    /// Removes the brackets and templates whose lots have closed. A template that still awaits its entry stays.
-    #[inline(never)]
-    pub fn remove_exits_of_closed_lots(&mut self, lots: &[Lot]) {
-        self.brackets.retain(|bracket| lots.binary_search_by_key(&bracket.lot, |lot| lot.serial).is_ok());
-        self.templates
-            .retain(|template| template.awaits_entry || lots.iter().any(|lot| template.exit.covers(lot.id)));
-    }
-
     /// Cancels or reduces the other members of `group` after `qty` of one member has filled. The brackets of the
     /// exit `spared` are left alone, since one exit's brackets do not reduce each other.
     pub fn apply_oca(&mut self, group: Oca, qty: Qty, spared: Option<Str>) {
@@ -289,21 +299,7 @@ impl OrderBook {
             }
             order.qty > 0
         });
-        for exit in self.templates.iter().map(|template| &template.exit) {
-            if exit.oca_name != name || Some(exit.id) == spared {
-                continue;
-            }
-            self.brackets.retain_mut(|bracket| {
-                if (bracket.id, bracket.from_entry) != (exit.id, exit.from_entry)
-                    || bracket.requested_qty == 0
-                {
-                    return true;
-                }
-                bracket.requested_qty -= qty;
-                bracket.reserved_qty = bracket.reserved_qty.min(bracket.requested_qty);
-                bracket.requested_qty > 0
-            });
-        }
+        self.reduce_brackets(name, qty, spared);
     }
 
     pub fn trace(&self, tracer: &mut Tracer) {
@@ -322,7 +318,7 @@ pub fn triggered_exit(bracket: &Bracket, price: Ticks, limit_excess: Ticks) -> O
 }
 
 #[inline]
-fn bracket_hit(bracket: &Bracket, price: Ticks, limit_excess: Ticks) -> Option<(ExitReason, TriggerHit)> {
+pub fn bracket_hit(bracket: &Bracket, price: Ticks, limit_excess: Ticks) -> Option<(ExitReason, TriggerHit)> {
     let (price, (stop, reason), limit) = (bracket.side.mirror(price), bracket.stop(), bracket.levels.limit);
     let hit = if price <= stop {
         Some((reason, TriggerHit::Stop(stop - price)))

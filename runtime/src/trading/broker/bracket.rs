@@ -1,7 +1,7 @@
 //! The exit orders that `strategy.exit` puts on each lot.
 
 use super::calls::Exit;
-use super::ledger::Lot;
+use super::lots::Lot;
 use super::terms::TradingTerms;
 use super::units::{PriceSpan, Qty, Side, Ticks, finite, higher, lower, round_down, round_up};
 use crate::base::value::Str;
@@ -14,6 +14,30 @@ pub struct ExitTemplate {
     pub awaits_entry: bool,
     /// The book's revision when the template was last applied.
     pub revision: u64,
+    /// The length of the book's `reduced_lots` when the template was last applied.
+    pub reductions: usize,
+    /// The number of its brackets that can fire.
+    pub armed: usize,
+    /// The levels of all its brackets, if it has met a lot and its exit names only prices.
+    pub shared: Option<SharedLevels>,
+}
+
+/// The levels that the brackets of one template have in common. Moving them takes no pass over the brackets.
+#[derive(Clone, Copy, Debug)]
+pub struct SharedLevels {
+    /// The side of the lots.
+    pub side: Side,
+    pub levels: BracketLevels,
+    /// The book's last sequence number when the levels moved, until `settle_brackets` has told the brackets.
+    pub moved_after: Option<u64>,
+}
+
+impl SharedLevels {
+    /// Returns the prices between which none of the brackets fires.
+    #[inline]
+    pub fn bounds(&self, limit_excess: Ticks) -> PriceSpan {
+        PriceSpan::new(self.levels.stop, self.levels.limit + limit_excess).mirror(self.side)
+    }
 }
 
 /// The triggers of a bracket, mirrored by its lot's side so that each reads as for a long.
@@ -41,9 +65,7 @@ impl BracketLevels {
         let level = |price: f64, distance: f64| {
             let (price, distance) = (finite(price), finite(distance));
             let nearer_counts = terms.settings.version >= 6 || price.is_nan();
-            let level = if nearer_counts { price.min(distance) } else { price };
-            // `lower(level, INFINITY)` would compile to a comparison that valgrind 3.19 gets wrong for NaN.
-            if level.is_nan() { f64::INFINITY } else { round_up(level) }
+            level_above(if nearer_counts { price.min(distance) } else { price })
         };
         let limit = level(exit.limit * per_unit, entry + exit.profit);
         let stop = -level(-exit.stop * per_unit, exit.loss - entry);
@@ -59,6 +81,21 @@ impl BracketLevels {
             Self::NONE
         }
     }
+
+    /// Like `new`, for an exit that names only prices.
+    #[inline(always)]
+    pub fn of_prices(exit: &Exit, side: Side, terms: &TradingTerms) -> Self {
+        let per_unit = side.mirror(terms.tick.steps(1.0));
+        let [limit, stop] = [exit.limit, -exit.stop].map(|price| level_above(finite(price * per_unit)));
+        Self { limit, stop: -stop, ..Self::NONE }
+    }
+}
+
+/// Rounds a level up. One that is not set lies infinitely far above.
+#[inline(always)]
+fn level_above(level: f64) -> Ticks {
+    // `lower(level, INFINITY)` would compile to a comparison that valgrind 3.19 gets wrong for NaN.
+    if level.is_nan() { f64::INFINITY } else { round_up(level) }
 }
 
 /// The trigger of a bracket that fired.
@@ -69,12 +106,16 @@ pub enum ExitReason {
     Trailing,
 }
 
+impl ExitReason {
+    pub const COUNT: usize = 3;
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum BracketState {
     Working,
     /// The bracket cannot fire, because a reversal or a margin call was refused at its fill.
     Suspended,
-    /// The bracket has filled. It is kept so that its exit id cannot fire on the lot again.
+    /// The bracket has filled, or its lot has closed. It is kept so that its exit id cannot fire on the lot again.
     Fired,
 }
 
@@ -114,7 +155,7 @@ impl Bracket {
             lot: lot.serial,
             hash_bucket: lot.hash_bucket,
             side,
-            entry: lot.price,
+            entry: lot.price(),
             state: BracketState::Working,
             sequence: 0,
             requested_qty: 0,
@@ -122,6 +163,11 @@ impl Bracket {
             levels: BracketLevels::NONE,
             best_price: Self::NOT_TRAILING,
         }
+    }
+
+    #[inline]
+    pub fn belongs_to(&self, exit: &Exit) -> bool {
+        (self.id, self.from_entry) == (exit.id, exit.from_entry)
     }
 
     /// Replaces the levels. A trailing stop with a new activation level restarts from `price`.
@@ -134,6 +180,7 @@ impl Bracket {
         self.track_price(price);
     }
 
+    #[inline]
     pub fn mark_fired(&mut self) {
         *self = Self {
             state: BracketState::Fired,

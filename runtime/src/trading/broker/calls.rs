@@ -68,6 +68,12 @@ impl Exit {
         self.from_entry.is_na() || self.from_entry == id
     }
 
+    /// Whether the exit names only prices, so that its levels are the same on every lot.
+    #[inline]
+    pub(super) fn has_only_prices(&self) -> bool {
+        self.profit.is_nan() & self.loss.is_nan() & self.trail_price.is_nan() & self.trail_points.is_nan()
+    }
+
     #[inline]
     pub(super) fn has_same_size(&self, other: &Self) -> bool {
         same_bits([self, other].map(|exit| [exit.qty, exit.qty_percent]))

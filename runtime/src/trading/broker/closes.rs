@@ -10,11 +10,27 @@ use crate::base::value::Str;
 
 impl Broker {
     /// `strategy.close`. `site` identifies the calling statement.
+    #[inline]
     pub fn close(&mut self, call: &Close, site: SiteId) {
-        let open: Qty = self.ledger.lots.iter().filter(|lot| lot.id == call.id).map(|lot| lot.qty).sum();
-        if open == 0 {
-            return;
+        let open = self.ledger.lots.qty_of(call.id);
+        if open > 0 {
+            self.place_close(call, site, open);
         }
+    }
+
+    /// `open` is the quantity of the lots that the call names.
+    #[inline(never)]
+    fn place_close(&mut self, call: &Close, site: SiteId, open: Qty) {
+        if self.has_orders() {
+            return self.place_close_among_orders(call, site, open);
+        }
+        let qty = self.terms.portion(open, call.qty, call.qty_percent).min(open);
+        let order = self.close_order(OrderKind::Close, call, qty);
+        self.add_order(Order { target: CloseTarget::Id(call.id), site, ..order }, None);
+    }
+
+    #[inline(never)]
+    fn place_close_among_orders(&mut self, call: &Close, site: SiteId, open: Qty) {
         // In one run of the script, a later call replaces the order of the same statement in v6, or of the same id
         // in earlier versions.
         let by_statement = self.terms.settings.version >= 6;
@@ -52,7 +68,7 @@ impl Broker {
         self.ledger.side().signed(self.projected_position()).min(self.ledger.position.abs())
     }
 
-    #[inline]
+    #[inline(always)]
     fn close_order(&mut self, kind: OrderKind, call: &Close, qty: Qty) -> Order {
         let label = OrderLabel { kind, id: call.id, comment: call.comment };
         let alert = (!call.disable_alert).then_some(call.alert_message);
@@ -73,7 +89,7 @@ impl Broker {
     }
 
     fn cancel_in_book(&mut self, id: Str) {
-        self.book.remove(self.book.find_by_id(id));
+        self.book.remove_by_id(id);
         if self.book.templates.iter().any(|template| template.exit.id == id) {
             self.cancel_exit(id);
         }
@@ -85,6 +101,7 @@ impl Broker {
         self.book.templates.retain(|template| template.exit.id != id);
         self.book.brackets.retain(|bracket| bracket.id != id || bracket.state == BracketState::Fired);
         self.book.revision += 1;
+        self.book.known_bounds = None;
     }
 
     /// `strategy.cancel_all`. The broker's own orders cannot be cancelled.
@@ -92,5 +109,6 @@ impl Broker {
         self.book.orders.retain(|order| order.label.kind.is_forced());
         self.book.templates.clear();
         self.book.brackets.retain(|bracket| bracket.state == BracketState::Fired);
+        self.book.known_bounds = None;
     }
 }

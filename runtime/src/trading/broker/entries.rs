@@ -5,7 +5,7 @@
 
 use super::calls::{Entry, OcaType};
 use super::order::{CloseTarget, Funding, Oca, Order, OrderKind, OrderLabel, Trigger, hash_bucket};
-use super::units::{MAX_QTY, Qty, Side, Ticks};
+use super::units::{MAX_QTY, Qty, Side, Ticks, finite, is_clearly_covered};
 use super::{Account, Broker, Refusal};
 use crate::base::heap::Heap;
 use crate::base::value::Str;
@@ -13,13 +13,29 @@ use crate::base::value::Str;
 impl Broker {
     /// `strategy.entry`: an order that respects pyramiding, and reverses an opposite position.
     pub fn entry(&mut self, call: &Entry, side: Side, oca_type: OcaType, heap: &Heap, account: &Account) {
-        let (projected, lots) = if self.book.orders.iter().any(Order::is_market) {
-            let projected = side.signed(self.projected_position());
-            (projected, if projected > 0 { self.projected_lot_count(side, call.id) } else { 0 })
-        } else {
-            (side.signed(self.ledger.position), self.ledger.lots.len())
-        };
-        if projected > 0 && lots >= self.terms.settings.pyramiding.max(1) as usize {
+        if self.has_orders() {
+            return self.entry_among_orders(call, side, oca_type, heap, account);
+        }
+        let position = side.signed(self.ledger.position);
+        if position > 0 && self.ledger.lots.count() >= self.terms.settings.pyramiding as usize {
+            return self.refuse(call.id, Refusal::Pyramiding);
+        }
+        self.place_order(call, OrderKind::Entry, side, oca_type, position, heap, account);
+    }
+
+    #[inline(never)]
+    fn entry_among_orders(
+        &mut self,
+        call: &Entry,
+        side: Side,
+        oca_type: OcaType,
+        heap: &Heap,
+        account: &Account,
+    ) {
+        let projected = side.signed(self.projected_position());
+        if projected > 0
+            && self.projected_lot_count(side, call.id) >= self.terms.settings.pyramiding.max(1) as usize
+        {
             return self.refuse_call(call.id, Refusal::Pyramiding);
         }
         self.place_order(call, OrderKind::Entry, side, oca_type, projected, heap, account);
@@ -33,7 +49,7 @@ impl Broker {
     /// Counts a refused call, and removes the order that the call would have replaced.
     #[inline]
     fn refuse_call(&mut self, id: Str, cause: Refusal) {
-        self.book.remove(self.book.find_by_id(id));
+        self.book.remove_by_id(id);
         self.refuse(id, cause);
     }
 
@@ -41,9 +57,29 @@ impl Broker {
     ///
     /// `projected` is the projected position, positive if it is on the order's side. If it is negative, the order
     /// grows by that much, to reverse it. `strategy.order` passes 0.
-    #[inline(never)]
+    #[inline(always)]
     #[expect(clippy::too_many_arguments, reason = "a struct of them would go through memory on every order")]
     fn place_order(
+        &mut self,
+        call: &Entry,
+        kind: OrderKind,
+        side: Side,
+        oca_type: OcaType,
+        projected: Qty,
+        heap: &Heap,
+        account: &Account,
+    ) {
+        if call.limit.is_nan() && call.stop.is_nan() {
+            self.size_and_add::<false>(call, kind, side, oca_type, projected, heap, account);
+        } else {
+            self.size_and_add::<true>(call, kind, side, oca_type, projected, heap, account);
+        }
+    }
+
+    /// The body of `place_order`. Market orders have their own copy, which is much shorter.
+    #[inline(never)]
+    #[expect(clippy::too_many_arguments, reason = "a struct of them would go through memory on every order")]
+    fn size_and_add<const HAS_LEVELS: bool>(
         &mut self,
         call: &Entry,
         kind: OrderKind,
@@ -56,31 +92,33 @@ impl Broker {
         if self.bar_index < self.first_tradable {
             return;
         }
-        let mut trigger = Trigger::new(side, call.limit, call.stop, &self.terms.tick);
+        let mut trigger = if HAS_LEVELS {
+            Trigger::new(side, call.limit, call.stop, &self.terms.tick)
+        } else {
+            Trigger::Market
+        };
+        let price = self.price();
+        let equity = account.equity(price);
         let own = match self.terms.fixed_qty {
             Some(qty) if call.qty.is_nan() => Some(qty),
-            _ => self.order_size(call.qty, side, trigger, account),
+            _ => self.order_size(call.qty, side, trigger, price, equity),
         };
-        let Some(own) = own else {
+        let Some(mut own) = own else {
             return self.refuse_call(call.id, Refusal::Size);
         };
-        let (price, reversed) = (self.price(), (-projected).max(0));
-        let equity = account.equity(price);
-        let own = match self.allowed_qty(own, kind, side, projected.max(0), price, account) {
-            Ok(own) => own,
-            Err(cause) if reversed == 0 || cause == Refusal::Halted => {
-                return self.refuse_call(call.id, cause);
-            }
-            // A reversal keeps its closing part.
-            Err(cause) => {
-                self.refuse(call.id, cause);
-                0
-            }
-        };
+        let (reversed, held) = ((-projected).max(0), side.signed(self.ledger.position));
+        // If equity covers the largest quantity that any margin check takes, at the highest price, all of them pass.
+        let most =
+            self.terms.required_margin(side, own.max(held + own + reversed), price + self.terms.slippage);
+        if self.risk.is_in_force || own == 0 || !is_clearly_covered(equity, most) {
+            let slips = side == Side::Long && matches!(trigger, Trigger::Market | Trigger::Stop(_));
+            let label = OrderLabel { kind, id: call.id, comment: call.comment };
+            let Some(admitted) = self.admit(label, side, own, projected, slips, account) else { return };
+            own = admitted;
+        }
         let qty = own + reversed;
-        let Some(funding) = self.check_funding(side, qty, trigger, price, equity, account) else {
-            return self.refuse_call(call.id, Refusal::MarginAtPlacement);
-        };
+        let funding = Funding { qty: qty.min((held + qty).max(0)), equity };
+        self.book.has_stop_limits |= matches!(trigger, Trigger::StopLimit { .. });
         // A repeated call with the same side and levels leaves a triggered stop-limit triggered. If the quantity is
         // unchanged too, the order keeps its turn.
         let (replaced, mut sequence) = (self.book.find_by_id(call.id), self.book.next_sequence());
@@ -115,18 +153,56 @@ impl Broker {
     /// Puts an order in the book, overwriting the one at `replaced` if that is given.
     #[inline(always)]
     pub(super) fn add_order(&mut self, order: Order, replaced: Option<usize>) {
-        self.narrow_idle_band(order.trigger_bounds(self.terms.limit_excess));
+        if order.is_market() {
+            self.idle_band.clear_band();
+            self.fills_at_close |= self.terms.settings.process_orders_on_close;
+        } else {
+            self.narrow_idle_band(order.trigger_bounds(self.terms.limit_excess));
+        }
         match replaced {
             Some(index) => self.book.orders[index] = order,
             None => self.book.orders.push(order),
         }
     }
 
+    /// Applies the risk rules and the margin checks to an order of `own`, which leaves out any reversing part.
+    /// Returns how much of that is allowed, or `None` if the whole call is refused.
+    #[cold]
+    #[inline(never)]
+    fn admit(
+        &mut self,
+        OrderLabel { kind, id, .. }: OrderLabel,
+        side: Side,
+        own: Qty,
+        projected: Qty,
+        slips: bool,
+        account: &Account,
+    ) -> Option<Qty> {
+        let (price, reversed) = (self.price(), (-projected).max(0));
+        let own = match self.allowed_qty(own, kind, side, projected.max(0), price, account) {
+            Ok(own) => own,
+            Err(cause) if reversed == 0 || cause == Refusal::Halted => {
+                self.refuse_call(id, cause);
+                return None;
+            }
+            // A reversal keeps its closing part.
+            Err(cause) => {
+                self.refuse(id, cause);
+                0
+            }
+        };
+        if !self.is_funded(side, own + reversed, slips, price, account) {
+            self.refuse_call(id, Refusal::MarginAtPlacement);
+            return None;
+        }
+        Some(own)
+    }
+
     /// Applies the risk rules and the first margin check to `own`, the quantity without any reversing part. `held`
     /// is the projected position on the order's side.
     #[inline(always)]
     fn allowed_qty(
-        &self,
+        &mut self,
         mut own: Qty,
         kind: OrderKind,
         side: Side,
@@ -135,7 +211,7 @@ impl Broker {
         account: &Account,
     ) -> Result<Qty, Refusal> {
         if self.risk.is_in_force {
-            own = self.risk.allowed_qty(kind, side, own, held)?;
+            own = self.risk.allowed_qty(kind, side, own, held, &self.terms)?;
         }
         if own == 0 {
             Err(Refusal::Size)
@@ -148,37 +224,31 @@ impl Broker {
         }
     }
 
-    /// Returns the order's funding if equity covers the position that the order would leave, and can pay for the
-    /// part that opens or adds. Otherwise returns `None`.
+    /// Whether equity covers the position that an order would leave, and can pay for the part that opens or adds.
     #[inline(always)]
-    fn check_funding(
-        &self,
-        side: Side,
-        qty: Qty,
-        trigger: Trigger,
-        price: Ticks,
-        equity: f64,
-        account: &Account,
-    ) -> Option<Funding> {
-        let position = (side.signed(self.ledger.position) + qty).max(0);
-        let funding = Funding { qty: qty.min(position), equity };
-        let slips = side == Side::Long && matches!(trigger, Trigger::Market | Trigger::Stop(_));
+    fn is_funded(&mut self, side: Side, qty: Qty, slips: bool, price: Ticks, account: &Account) -> bool {
+        let (position, equity) = ((side.signed(self.ledger.position) + qty).max(0), account.equity(price));
         let asked = if slips { price + self.terms.slippage } else { price };
-        (self.equity_covers(equity, side, position, price, account)
-            && self.terms.can_afford(equity, side, funding.qty, asked))
-        .then_some(funding)
+        self.equity_covers(equity, side, position, price, account)
+            && self.terms.can_afford(equity, side, qty.min(position), asked)
     }
 
     /// Converts `contracts` to lot steps, using the default size if it is na. Returns `None` if the size is
     /// negative or undefined.
-    #[inline(never)]
-    fn order_size(&self, mut contracts: f64, side: Side, trigger: Trigger, account: &Account) -> Option<Qty> {
-        if !contracts.is_finite() {
-            let price = self.price();
+    #[inline(always)]
+    fn order_size(
+        &self,
+        mut contracts: f64,
+        side: Side,
+        trigger: Trigger,
+        price: Ticks,
+        equity: f64,
+    ) -> Option<Qty> {
+        if finite(contracts).is_nan() {
             let expected = side.mirror(trigger.expected_price(side.mirror(price), self.terms.slippage));
-            contracts = self.terms.default_size(expected, account.equity(price));
+            contracts = self.terms.default_size(expected, equity);
         }
-        (0.0..f64::INFINITY).contains(&contracts).then(|| self.terms.qty(contracts))
+        (finite(contracts) >= 0.0).then(|| self.terms.qty(contracts))
     }
 
     /// The position once the market orders in the book have filled.
@@ -192,7 +262,7 @@ impl Broker {
     /// Counts the lots `side` will have once the market orders in the book, apart from `id`, have filled.
     #[inline(never)]
     fn projected_lot_count(&self, side: Side, id: Str) -> usize {
-        let open = if self.ledger.held(side) > 0 { self.ledger.lots.len() } else { 0 };
+        let open = if self.ledger.held(side) > 0 { self.ledger.lots.count() } else { 0 };
 
         let market_orders = self.book.orders.iter().filter(|order| order.is_market());
         let entries = market_orders
@@ -208,13 +278,14 @@ impl Broker {
         if self.book.orders.iter().any(|order| order.label.kind == OrderKind::CloseAll) {
             return 0;
         }
-        let lots = &self.ledger.lots;
-        let outlasts = |index: &usize| {
-            let id = lots[*index].id;
-            lots[..=*index].iter().filter(|lot| lot.id == id).map(|lot| lot.qty).sum::<Qty>()
-                > self.pending_close_qty(id)
-        };
-        (0..lots.len()).filter(outlasts).count()
+        let (orders, lots) = (&self.book.orders, &self.ledger.lots);
+        let closed = orders.iter().enumerate().map(|(index, order)| match order.target {
+            CloseTarget::Id(id) if orders[..index].iter().all(|earlier| earlier.target != order.target) => {
+                lots.count_closed_by(id, self.pending_close_qty(id))
+            }
+            _ => 0,
+        });
+        lots.count() - closed.sum::<usize>()
     }
 
     /// Returns the quantity that pending closes will take from the entry `id`.

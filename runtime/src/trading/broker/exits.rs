@@ -1,16 +1,24 @@
 //! Handles `strategy.exit`, which stores a template that puts one bracket on each matching lot, present or future.
 
 use super::Broker;
-use super::bracket::{Bracket, BracketLevels, BracketState, ExitTemplate};
+use super::bracket::{BracketState, ExitTemplate};
 use super::calls::Exit;
-use super::ledger::Lot;
 
 impl Broker {
     /// `strategy.exit`. It does nothing unless a matching entry is open or pending.
+    #[inline]
     pub fn exit(&mut self, exit: &Exit) {
+        if self.ledger.lots.has_lot_from(exit.from_entry) || self.has_orders() {
+            // With the copy, a script lays the arguments out in memory only when they are needed.
+            self.update_exit(&{ *exit });
+        }
+    }
+
+    /// Scripts often repeat an exit on every bar. If the book's revision and the exit's size are unchanged, at most
+    /// its levels and the lots that have shrunk need an update.
+    #[inline(never)]
+    fn update_exit(&mut self, exit: &Exit) {
         let existing = self.book.find_template(exit.id, exit.from_entry);
-        // Scripts often repeat an exit on every bar. If the book's revision and the exit's size are unchanged, at
-        // most its levels need an update.
         if let Some(index) = existing
             && let template = &mut self.book.templates[index]
             && !template.awaits_entry
@@ -18,100 +26,82 @@ impl Broker {
             && template.exit.has_same_size(exit)
         {
             let moved = !template.exit.has_same_levels(exit);
+            if moved && template.shared.is_some() != exit.has_only_prices() {
+                return self.issue_exit(exit, existing);
+            }
             template.exit = *exit;
-            if moved {
-                self.move_brackets(exit);
+            if template.reductions != self.book.reduced_lots.len() {
+                self.reallocate_reduced_lots(index, exit);
+            } else if moved {
+                self.move_exit(index, exit);
             }
         } else {
             self.issue_exit(exit, existing);
         }
     }
 
-    /// Updates the levels of an exit's working brackets. This is the fast path for a stop that the script moves on
-    /// every bar.
-    #[inline(never)]
-    fn move_brackets(&mut self, exit: &Exit) {
-        let price = self.price();
-        for bracket in &mut self.book.brackets {
-            if (bracket.id, bracket.from_entry, bracket.state)
-                != (exit.id, exit.from_entry, BracketState::Working)
-            {
-                continue;
-            }
-            let levels = BracketLevels::new(exit, bracket.side, bracket.entry, &self.terms);
-            if levels != bracket.levels {
-                self.book.last_sequence += 1;
-                bracket.sequence = self.book.last_sequence;
-                bracket.set_levels(levels, price);
-                self.idle_band
-                    .narrow_band(bracket.idle_bounds(self.terms.limit_excess), self.terms.tick.step);
-            }
-        }
-        self.fills_at_close |= self.terms.settings.process_orders_on_close;
+    #[inline(always)]
+    fn move_exit(&mut self, template: usize, exit: &Exit) {
+        let idle_bounds = match self.book.templates[template].shared {
+            Some(_) => self.book.move_shared_levels(template, exit, &self.terms),
+            None => self.book.move_brackets(template, self.price(), &self.terms),
+        };
+        self.narrow_idle_band(idle_bounds);
     }
 
-    /// Attaches `exit` to every open lot that it covers, and stores its template. `existing` is the index of the
-    /// template to replace.
+    /// Divides anew the lots that have shrunk since the template was last applied, and then updates its levels.
+    #[inline(never)]
+    fn reallocate_reduced_lots(&mut self, template: usize, exit: &Exit) {
+        let book = &mut self.book;
+        let reductions = &mut book.templates[template].reductions;
+        for reduction in std::mem::replace(reductions, book.reduced_lots.len())..book.reduced_lots.len() {
+            if let Some(lot) = self.ledger.lots.find(book.reduced_lots[reduction])
+                && let Ok(index) = book.find_bracket(exit.id, lot.serial)
+                && book.brackets[index].belongs_to(exit)
+                && book.brackets[index].state != BracketState::Fired
+            {
+                book.allocate_lot(lot);
+            }
+        }
+        self.move_exit(template, exit);
+        self.narrow_idle_band_to_brackets();
+    }
+
+    /// Stores the template of `exit`, and attaches it to every open lot that it covers. `existing` is the index of
+    /// the template to replace.
     #[inline(never)]
     fn issue_exit(&mut self, exit: &Exit, existing: Option<usize>) {
-        let mut awaits_entry = true;
-        for index in 0..self.ledger.lots.len() {
-            let lot = self.ledger.lots[index];
-            if exit.covers(lot.id) {
-                self.attach_bracket(exit, &lot);
-                awaits_entry = false;
-            }
-        }
-        let mut entries = self.book.orders.iter().filter(|order| order.opens_lot);
-        if awaits_entry && !entries.any(|order| exit.covers(order.label.id)) {
+        let (side, price, book) = (self.ledger.side(), self.price(), &mut self.book);
+        let awaits_entry = !self.ledger.lots.has_lot_from(exit.from_entry);
+        if awaits_entry && !book.orders.iter().any(|order| order.opens_lot && exit.covers(order.label.id)) {
             return;
         }
-        let template = ExitTemplate { exit: *exit, awaits_entry, revision: self.book.revision };
+        book.settle_brackets();
+        let template = ExitTemplate {
+            exit: *exit,
+            awaits_entry,
+            revision: book.revision,
+            reductions: book.reduced_lots.len(),
+            armed: existing.map_or(0, |index| book.templates[index].armed),
+            shared: None,
+        };
+        let index = existing.unwrap_or(book.templates.len());
         match existing {
-            Some(index) => self.book.templates[index] = template,
-            None => self.book.templates.push(template),
+            Some(index) => book.templates[index] = template,
+            None => book.templates.push(template),
         }
-    }
-
-    /// Gives a new lot the brackets of the templates that cover it.
-    #[inline(never)]
-    pub(super) fn attach_brackets(&mut self, lot: &Lot) {
-        for index in 0..self.book.templates.len() {
-            let template = &mut self.book.templates[index];
-            if template.exit.covers(lot.id) {
-                template.awaits_entry = false;
-                let exit = template.exit;
-                self.attach_bracket(&exit, lot);
+        if !awaits_entry {
+            for lot in self.ledger.lots.iter().filter(|lot| exit.covers(lot.id())) {
+                book.attach_bracket(index, lot, side, price, &self.terms);
             }
+            book.templates[index].revision = book.revision;
+            self.narrow_idle_band_to_brackets();
         }
     }
 
-    /// Puts the bracket of `exit` on `lot`, or updates the one that is there.
-    #[inline(never)]
-    fn attach_bracket(&mut self, exit: &Exit, lot: &Lot) {
-        let (side, price) = (self.ledger.side(), self.price());
-        let book = &mut self.book;
-        let existing = book.find_bracket(exit.id, lot);
-        let index = existing.unwrap_or_else(|index| {
-            book.brackets.insert(index, Bracket::new(exit.id, lot, side));
-            index
-        });
-        let bracket = &mut book.brackets[index];
-        if bracket.state == BracketState::Fired {
-            return;
-        }
-        let levels = BracketLevels::new(exit, side, lot.price, &self.terms);
-        let requested_qty = self.terms.portion(lot.original_qty, exit.qty, exit.qty_percent);
-        if (levels, requested_qty) != (bracket.levels, bracket.requested_qty) {
-            book.last_sequence += 1;
-            bracket.sequence = book.last_sequence;
-        }
-        // Taking a bracket over from another template leaves that one out of date.
-        book.revision += u64::from(existing.is_ok() && bracket.from_entry != exit.from_entry);
-        (bracket.from_entry, bracket.requested_qty, bracket.state) =
-            (exit.from_entry, requested_qty, BracketState::Working);
-        bracket.set_levels(levels, price);
-        let idle_bounds = book.allocate_lot(lot, self.terms.limit_excess);
+    #[inline]
+    fn narrow_idle_band_to_brackets(&mut self) {
+        let idle_bounds = self.book.bracket_bounds(self.terms.limit_excess).idle;
         self.narrow_idle_band(idle_bounds);
     }
 }

@@ -115,11 +115,18 @@ impl FillData {
     pub(super) fn day_starts(&self) -> &[usize] {
         self.day_starts.get_or_init(|| {
             let (calendar, Feed { bars, timeframe, .. }) = (self.calendar(), &*self.chart);
-            let mut days =
-                bars.iter().map(|bar| calendar.trading_day(calendar.bar_start(bar.time, *timeframe)));
-            let mut previous = days.next();
-            let starts = days.zip(1..).filter(|&(day, _)| previous.replace(day) != Some(day));
-            starts.map(|(_, index)| index).collect()
+            let (mut starts, mut index, mut day) = (Vec::new(), 0, None);
+            while let Some(bar) = bars.get(index) {
+                let span = calendar.span_at(calendar.bar_start(bar.time, *timeframe));
+                if day.replace(span.day).is_some_and(|previous| previous != span.day) {
+                    starts.push(index);
+                }
+                index += 1;
+                if timeframe.is_intraday() {
+                    index += bars[index..].iter().take_while(|bar| bar.time < span.until).count();
+                }
+            }
+            starts
         })
     }
 

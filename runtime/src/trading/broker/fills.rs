@@ -1,10 +1,10 @@
 //! Fills the orders that the book matches, and passes each fill to the ledger.
 
-use super::book::{FillPhase, MatchSource, triggered_exit};
+use super::book::{FillPhase, MatchSource, OrderMatch, triggered_exit};
 use super::bracket::{Bracket, BracketState, ExitReason};
-use super::ledger::Execution;
+use super::due_brackets::{DueBrackets, MANY_BRACKETS};
 use super::order::{CloseTarget, Oca, Order, OrderKind, OrderLabel};
-use super::units::{MAX_QTY, PriceSpan, Qty, Side, Ticks};
+use super::units::{Qty, Side, Ticks};
 use super::{Account, Broker, Refusal};
 use crate::base::value::Str;
 
@@ -21,72 +21,88 @@ pub struct OrderFill {
 }
 
 impl Broker {
-    /// Fills every order that can fill at the current price, choosing again after each fill.
-    #[inline]
+    /// Fills every order that can fill at the current price.
+    #[inline(never)]
     pub(super) fn fill_due_orders(&mut self, phase: FillPhase, account: &mut Account) {
-        while !self.book.is_empty() && self.fill_next(phase, account) {}
+        self.fill_orders_at(self.price(), phase, account);
+    }
+
+    /// Fills or refuses every order that can fill at `price`, which is the current one, choosing again after each.
+    #[inline(always)]
+    pub(super) fn fill_orders_at(&mut self, price: Ticks, phase: FillPhase, account: &mut Account) {
+        while let Some(matched) = self.book.next_match(price, phase, self.terms.limit_excess) {
+            let fill_price = self.fill_price(&matched, price);
+            match matched.source {
+                MatchSource::Order(index) => self.fill_order(index, fill_price, account),
+                MatchSource::Bracket(index, reason) => {
+                    self.fill_bracket(index, reason, fill_price, phase, account);
+                    if self.book.brackets.len() >= MANY_BRACKETS && !self.options.walks_every_bar {
+                        self.fill_many_brackets(price, phase, account);
+                    }
+                }
+            }
+        }
         // A halt places a closing order, which fills now if this phase allows it.
         if self.risk.can_halt && self.check_filled_orders() {
-            self.fill_next(phase, account);
+            self.fill_due_orders(phase, account);
         }
     }
 
-    /// Fills or refuses the order that goes first, and returns whether there was one.
-    fn fill_next(&mut self, phase: FillPhase, account: &mut Account) -> bool {
-        let price = self.price();
-        let Some(matched) = self.book.next_match(price, phase, self.terms.limit_excess) else {
-            return false;
-        };
-        let price = matched.limit_price.unwrap_or(self.terms.slipped(matched.side, price));
-        match matched.source {
-            MatchSource::Order(index) => {
-                let order = self.book.orders.swap_remove(index);
-                self.fill_order(&order, price, account);
-            }
-            MatchSource::Bracket(index, reason) => self.fill_bracket(index, reason, price, phase, account),
-        }
-        true
+    #[inline(always)]
+    fn fill_price(&self, matched: &OrderMatch, price: Ticks) -> Ticks {
+        matched.limit_price.unwrap_or(self.terms.slipped(matched.side, price))
     }
 
-    #[inline]
-    fn fill_order(&mut self, order: &Order, price: Ticks, account: &mut Account) {
-        let &Order { label, side, target, hash_bucket, alert, .. } = order;
-        let held = self.ledger.held(side.opposite());
+    /// Fills the brackets that fire at `price`, until it is an order's turn.
+    #[cold]
+    fn fill_many_brackets(&mut self, price: Ticks, phase: FillPhase, account: &mut Account) {
+        let mut due = DueBrackets::new(&self.book, price, phase, self.terms.limit_excess);
+        while let Some(matched) = due.next_match(&self.book)
+            && let MatchSource::Bracket(index, reason) = matched.source
+        {
+            self.fill_bracket(index, reason, self.fill_price(&matched, price), phase, account);
+        }
+    }
+
+    #[inline(never)]
+    fn fill_order(&mut self, index: usize, price: Ticks, account: &mut Account) {
+        let order = &self.book.orders[index];
+        if order.funding.qty > 0
+            && !self.terms.can_afford(order.funding.equity, order.side, order.funding.qty, price)
+        {
+            return self.refuse_at_fill(index);
+        }
+        let &Order { label, side, target, hash_bucket, alert, oca, .. } = order;
+        let (held, is_market) = (self.ledger.held(side.opposite()), order.is_market());
         let qty = if order.is_reduce_only() { order.qty.min(held) } else { order.qty };
-        if !self.terms.can_afford(order.funding.equity, side, order.funding.qty, price) {
-            self.refuse_at_fill(order);
-        } else if qty > 0 {
+        self.book.remove(index);
+        if qty > 0 {
             // `held` is in `1..qty` when the order reverses the position.
-            if !order.is_market() && !self.book.brackets.is_empty() && (1..qty).contains(&held) {
+            if !is_market && !self.book.brackets.is_empty() && (1..qty).contains(&held) {
                 self.release_triggered_brackets();
             }
             self.execute(&OrderFill { label, side, qty, price, target, hash_bucket, alert }, account);
-            if order.oca != Oca::None {
-                self.book.apply_oca(order.oca, qty, None);
+            if oca != Oca::None {
+                self.book.apply_oca(oca, qty, None);
             }
         }
     }
 
-    /// Counts an order that lacks margin at its fill. A refused reversal also suspends the old position's brackets.
+    /// Drops an order that lacks margin at its fill. A refused reversal also suspends the old position's brackets.
     #[cold]
-    fn refuse_at_fill(&mut self, order: &Order) {
-        self.refuse(order.label.id, Refusal::MarginAtFill);
-        if order.label.kind == OrderKind::Entry && self.ledger.held(order.side.opposite()) > 0 {
-            self.change_bracket_states(BracketState::Working, BracketState::Suspended);
+    fn refuse_at_fill(&mut self, index: usize) {
+        let Order { label, side, .. } = self.book.orders.swap_remove(index);
+        self.refuse(label.id, Refusal::MarginAtFill);
+        if label.kind == OrderKind::Entry && self.ledger.held(side.opposite()) > 0 {
+            self.book.change_bracket_states(BracketState::Working, BracketState::Suspended);
         }
-    }
-
-    pub(super) fn change_bracket_states(&mut self, from: BracketState, to: BracketState) {
-        for bracket in self.book.brackets.iter_mut().filter(|bracket| bracket.state == from) {
-            bracket.state = to;
-        }
-        self.book.revision += 1;
     }
 
     /// Turns the brackets that trigger together with a reversing stop or limit into plain orders. It is too late to
     /// cancel them, so each outlives its lot and adds to the new position.
     #[inline(never)]
     fn release_triggered_brackets(&mut self) {
+        self.book.settle_brackets();
         for index in 0..self.book.brackets.len() {
             let bracket = self.book.brackets[index];
             if let Some((reason, trigger)) = triggered_exit(&bracket, self.price(), self.terms.limit_excess) {
@@ -111,10 +127,10 @@ impl Broker {
         account: &mut Account,
     ) {
         let Bracket { side, levels, .. } = self.book.brackets[index];
-        let bar = self.terms.in_ticks(self.bar_span).mirror(side);
         // The bar reaches both the stop and the target, so the assumed path decided this exit.
-        if phase == FillPhase::BetweenPoints && bar.low <= levels.stop && bar.high >= levels.limit {
-            self.journal.ambiguous_exits += 1;
+        if phase == FillPhase::BetweenPoints {
+            let bar = self.bar_span.mirror(side);
+            self.journal.ambiguous_exits += u64::from((bar.low <= levels.stop) & (bar.high >= levels.limit));
         }
         let Order { label, side, qty, target, hash_bucket, alert, oca, .. } =
             self.take_bracket(index, reason);
@@ -128,11 +144,11 @@ impl Broker {
     #[inline(always)]
     fn take_bracket(&mut self, index: usize, reason: ExitReason) -> Order {
         let bracket = self.book.brackets[index];
-        self.book.brackets[index].mark_fired();
+        self.book.mark_fired(index);
         let template =
             self.book.find_template(bracket.id, bracket.from_entry).expect("a bracket has a template");
         let exit = &self.book.templates[template].exit;
-        let lot = self.ledger.lots.iter().find(|lot| lot.serial == bracket.lot).expect("a bracket has a lot");
+        let lot = self.ledger.lots.find(bracket.lot).expect("a bracket has a lot");
         let (comment, alert) = match reason {
             ExitReason::Profit => (exit.comment_profit, exit.alert_profit),
             ExitReason::Loss => (exit.comment_loss, exit.alert_loss),
@@ -148,41 +164,30 @@ impl Broker {
         }
     }
 
-    /// Nets a fill against the position, and opens a lot with any excess. Every fill passes through here, margin
-    /// calls included.
-    #[inline(always)]
+    /// Books a fill in the ledger, and brings the exits up to date with the lots that it closed and opened.
+    #[inline(never)]
     pub(super) fn execute(&mut self, fill: &OrderFill, account: &mut Account) {
-        let execution = Execution { label: fill.label, bar: self.bar_index as u32, price: fill.price };
         let fee = self.terms.fee_per_lot_step(fill.qty, fill.price);
-        let closing = fill.qty.min(self.ledger.held(fill.side.opposite()));
-        if self.ledger.position != 0 {
-            // For the trades that are open, a slipped price counts as a point of the path.
-            self.ledger.observe(self.visited().including(fill.price), account);
-        }
-        if closing > 0 {
-            self.ledger.close_qty(fill.target, closing, execution, fee, &self.terms, account);
-            if !(self.book.templates.is_empty() && self.book.brackets.is_empty()) {
-                self.book.remove_exits_of_closed_lots(&self.ledger.lots);
+        let held = self.ledger.held(fill.side.opposite());
+        let visited = || self.terms.in_ticks(self.idle_band.visited());
+        self.ledger.book_fill(fill, fee, self.bar_index, visited, &self.terms, account);
+        self.idle_band.restart_at(self.idle_band.quote());
+        if self.book.has_exits() {
+            if fill.qty < held {
+                self.book.remove_exits_of_closed_lots(&self.ledger.reduced, &self.ledger.lots);
+            } else if held > 0 {
+                self.book.remove_exits_of_position();
+            }
+            if fill.qty > held
+                && let Some(lot) = self.ledger.lots.rows().last()
+            {
+                self.book.attach_brackets(lot, fill.side, self.price(), &self.terms);
             }
         }
-        if fill.qty > closing {
-            let lot = self.ledger.open_lot(fill, fill.qty - closing, execution, fee, &self.terms, account);
-            if fill.side.signed(self.ledger.position) >= MAX_QTY {
-                fail!(
-                    "the position has grown to {:e} contracts, too many for the lot step",
-                    self.ledger.contracts
-                );
-            }
-            if !self.book.templates.is_empty() {
-                self.attach_brackets(&lot);
-            }
-        }
-        self.idle_band.reset_visited(PriceSpan::at(self.idle_band.quote()));
-        self.book.revision += 1;
         self.has_new_fill = true;
         self.journal.note_fill(fill, self.bar_index, self.ledger.contracts);
         if self.risk.can_halt && !fill.label.kind.is_forced() {
-            self.check_risk_after_fill(closing > 0, account);
+            self.check_risk_after_fill(held > 0, account);
         }
     }
 }

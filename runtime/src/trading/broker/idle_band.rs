@@ -35,15 +35,21 @@ impl IdleBand {
         self.quote
     }
 
-    /// The range of prices visited since `reset_visited`.
+    /// The range of prices visited since `clear_visited` or `restart_at`.
     #[inline]
     pub fn visited(&self) -> PriceSpan {
         PriceSpan { low: self.visited_low, high: self.visited_high }
     }
 
     #[inline]
-    pub fn reset_visited(&mut self, kept: PriceSpan) {
-        (self.visited_low, self.visited_high) = (kept.low, kept.high);
+    pub fn clear_visited(&mut self) {
+        (self.visited_low, self.visited_high) = (PriceSpan::EMPTY.low, PriceSpan::EMPTY.high);
+    }
+
+    /// Forgets the prices visited, and puts price at `quote`.
+    #[inline]
+    pub fn restart_at(&mut self, quote: f64) {
+        (self.visited_low, self.visited_high, self.quote) = (quote, quote, quote);
     }
 
     /// Records that price has covered `span` and is now at `quote`.
@@ -76,6 +82,16 @@ impl IdleBand {
     #[inline]
     pub fn set_band(&mut self, levels: PriceSpan, tick: f64) {
         (self.band_low, self.band_high) = ((levels.low + 0.6) * tick, (levels.high - 0.6) * tick);
+    }
+
+    /// Leaves no price inside the band.
+    #[inline]
+    pub fn clear_band(&mut self) {
+        (self.band_low, self.band_high) = (PriceSpan::EMPTY.low, PriceSpan::EMPTY.high);
+    }
+
+    pub fn restore_band(&mut self, earlier: &Self) {
+        (self.band_low, self.band_high) = (earlier.band_low, earlier.band_high);
     }
 
     #[inline]

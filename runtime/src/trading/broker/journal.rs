@@ -10,6 +10,7 @@ use crate::base::value::Str;
 pub struct Journal {
     pub refusals: Refusals,
     pub ambiguous_exits: u64,
+    pub has_margin_calls: bool,
     /// Whether price may have met an order or a limit after some bar's open, where finer bars could matter.
     pub acted_inside_bars: bool,
     /// Whether a bar's prices in another order could have given other fills.
@@ -34,7 +35,7 @@ pub struct TraceSnapshot {
 }
 
 impl Journal {
-    #[inline]
+    #[inline(always)]
     pub fn note_fill(&mut self, fill: &OrderFill, bar: usize, contracts: f64) {
         if let Some(alerts) = &mut self.alerts
             && fill.alert.is_some()
@@ -61,6 +62,13 @@ impl Broker {
             return;
         }
         self.journal.refusals.count(cause);
+        if self.journal.traced_bar.is_some() {
+            self.trace_refusal(id, cause);
+        }
+    }
+
+    #[cold]
+    fn trace_refusal(&mut self, id: Str, cause: Refusal) {
         if self.journal.traced_bar.is_some_and(|bar| bar == self.bar_index || bar == self.bar_index + 1) {
             self.journal.traced_refusals.push((self.bar_index, id, cause));
         }

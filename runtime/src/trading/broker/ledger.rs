@@ -1,40 +1,18 @@
 //! The position and its trades.
-//!
-//! The position is kept twice. Lots size the exits and closes and count toward pyramiding. Trades are
-//! what the report and the script see, and close oldest first whichever lot an order was aimed at.
+
+use std::cell::RefCell;
 
 use super::account::Account;
+use super::excursions::Excursions;
 use super::fills::OrderFill;
+use super::lots::{Lot, OpenLots};
 use super::order::{CloseTarget, OrderLabel};
 use super::settings::CloseRule;
 use super::tally::TradeTally;
 use super::terms::TradingTerms;
-use super::units::{PriceSpan, Qty, Side, Ticks, higher, lower};
+use super::units::{MAX_QTY, PriceSpan, Qty, Side, Ticks, higher, lower};
 use crate::base::heap::Tracer;
 use crate::base::value::Str;
-
-/// The part of one opening fill that is still open.
-#[derive(Clone, Copy, Debug)]
-pub struct Lot {
-    /// Numbers the lots from 1, in the order that they opened.
-    pub serial: u32,
-    pub id: Str,
-    pub hash_bucket: u8,
-    pub price: Ticks,
-    pub original_qty: Qty,
-    pub qty: Qty,
-}
-
-impl Lot {
-    #[inline]
-    pub fn is_in(&self, target: CloseTarget) -> bool {
-        match target {
-            CloseTarget::Oldest => true,
-            CloseTarget::Id(id) => self.id == id,
-            CloseTarget::Lot(serial) => self.serial == serial,
-        }
-    }
-}
 
 /// The entry or the exit of a trade.
 #[derive(Clone, Copy, Debug)]
@@ -44,45 +22,49 @@ pub struct Execution {
     pub price: Ticks,
 }
 
-#[derive(Clone, Copy, Debug)]
-pub struct OpenTrade {
-    /// The trade's own copy of its lot. Under FIFO, its quantity can differ from that in `Ledger::lots`.
-    pub lot: Lot,
-    pub entry: Execution,
-    // These four fields are amounts of money for one lot step.
-    pub value: f64,
-    pub fee: f64,
-    best_gain: f64,
-    worst_gain: f64,
+/// A closing fill, as the ledger books it.
+#[derive(Clone, Copy)]
+struct TradeExit {
+    execution: Execution,
+    /// The commission for each lot step.
+    fee: f64,
 }
 
-impl OpenTrade {
-    /// Updates the run-up and drawdown with the prices in `span`, which is mirrored by the trade's side.
-    #[inline]
-    fn observe(&mut self, span: PriceSpan, side: Side, tick_value: f64) {
-        let entry = side.mirror(self.entry.price);
-        self.best_gain = higher((span.high - entry) * tick_value, self.best_gain);
-        self.worst_gain = lower((span.low - entry) * tick_value, self.worst_gain);
+impl Lot {
+    /// Returns the best and the worst gain of one lot step, once price has also visited `span`.
+    #[inline(always)]
+    fn extreme_gains(&self, span: PriceSpan, side: Side, tick_value: f64) -> (f64, f64) {
+        let [at_low, at_high] = [span.low, span.high].map(|price| (price - self.price()) * tick_value);
+        let gains = PriceSpan::new(at_low, at_high).mirror(side);
+        (higher(gains.high, self.best_gain), lower(gains.low, self.worst_gain))
     }
 
-    /// Returns the record of `qty` of this trade, closed by `exit` at `fee` for each lot step.
-    #[inline]
-    fn trade_record(&self, side: Side, qty: Qty, exit: Execution, fee: f64, tick_value: f64) -> TradeRecord {
+    /// Returns the record of `qty` of this lot's trade, which has met the prices in `span`.
+    #[inline(always)]
+    fn trade_record(
+        &self,
+        side: Side,
+        qty: Qty,
+        span: PriceSpan,
+        exit: TradeExit,
+        tick_value: f64,
+    ) -> TradeRecord {
         let size = qty as f64;
-        let (entry_fee, exit_fee) = (self.fee * size, fee * size);
-        let gain = side.mirror(exit.price) - side.mirror(self.entry.price);
+        let (entry_fee, exit_fee) = (self.fee * size, exit.fee * size);
+        let gain = side.mirror(exit.execution.price) - side.mirror(self.price());
+        let (best_gain, worst_gain) = self.extreme_gains(span, side, tick_value);
         TradeRecord {
-            serial: self.lot.serial,
+            serial: self.serial,
             side,
             qty,
             entry: self.entry,
-            exit,
+            exit: exit.execution,
             value: self.value * size,
             entry_fee,
             exit_fee,
             profit: gain * size * tick_value - entry_fee - exit_fee,
-            runup: higher(self.best_gain * size - entry_fee, 0.0),
-            drawdown: entry_fee - self.worst_gain * size,
+            runup: higher(best_gain * size - entry_fee, 0.0),
+            drawdown: entry_fee - worst_gain * size,
             net_profit: 0.0,
         }
     }
@@ -121,29 +103,38 @@ pub struct Ledger {
     pub position: Qty,
     /// The position in contracts. It is stored because scripts read it on every bar.
     pub contracts: f64,
-    pub lots: Vec<Lot>,
-    pub open: Vec<OpenTrade>,
+    pub lots: OpenLots,
+    excursions: Excursions,
+    /// The lots that the latest partial close took from, each as its serial number and the quantity left.
+    pub reduced: Vec<(u32, Qty)>,
     pub closed: Vec<TradeRecord>,
     /// The totals of the closed trades.
     pub tally: TradeTally,
+    /// The same for the longs and the shorts, kept only once there have been both.
+    side_tallies: [TradeTally; 2],
     pub max_long: Qty,
     pub max_short: Qty,
     last_serial: u32,
+    closed_texts: RefCell<ClosedTexts>,
+}
+
+/// The distinct strings of the closed trades, so that a garbage collection need not visit every trade.
+#[derive(Debug, Default)]
+struct ClosedTexts {
+    /// The number of trades that have been read.
+    trades: usize,
+    texts: Vec<Str>,
+    /// Indexed by handle.
+    is_listed: Vec<bool>,
 }
 
 impl Ledger {
     /// Starts a run, reusing the last run's allocations.
     pub fn reset(&mut self) {
-        fn emptied<T>(list: &mut Vec<T>) -> Vec<T> {
-            list.clear();
-            std::mem::take(list)
-        }
-        *self = Self {
-            lots: emptied(&mut self.lots),
-            open: emptied(&mut self.open),
-            closed: emptied(&mut self.closed),
-            ..Self::default()
-        };
+        let Self { mut lots, mut closed, .. } = std::mem::take(self);
+        lots.clear();
+        closed.clear();
+        (self.lots, self.closed) = (lots, closed);
     }
 
     #[inline]
@@ -157,37 +148,86 @@ impl Ledger {
         side.signed(self.position).max(0)
     }
 
-    /// Updates the run-ups and drawdowns of the open trades and the account with the prices in `span`.
-    #[inline(always)]
-    pub fn observe(&mut self, span: PriceSpan, account: &mut Account) {
-        let side = self.side();
-        for trade in &mut self.open {
-            trade.observe(span.mirror(side), side, account.state.tick_value);
-        }
-        if self.position != 0 {
-            account.extremes.observe(&account.state, span);
+    /// The totals of all closed trades, of the longs and of the shorts.
+    pub fn tallies(&self) -> [TradeTally; 3] {
+        match (self.max_long, self.max_short) {
+            (_, 0) => [self.tally, self.tally, TradeTally::default()],
+            (0, _) => [self.tally, TradeTally::default(), self.tally],
+            _ => [self.tally, self.side_tallies[0], self.side_tallies[1]],
         }
     }
 
-    /// Returns the record that an open trade would have if price visited `span` and `exit` then closed it.
+    /// Values the prices that the open trades have met, and those in `visited`. Call it before the exchange rate
+    /// changes.
+    pub fn value_excursions(&mut self, visited: PriceSpan, account: &mut Account) {
+        if self.position == 0 {
+            return;
+        }
+        account.extremes.observe(&account.state, visited);
+        self.excursions.observe(visited);
+        let tick_value = account.state.tick_value;
+        let side = self.side();
+        for lot in self.lots.trades_mut() {
+            (lot.best_gain, lot.worst_gain) =
+                lot.extreme_gains(self.excursions.since(lot.serial), side, tick_value);
+        }
+        self.excursions.clear();
+    }
+
+    /// Returns the record that the trade of `lot` would have if price visited `span` and `execution` then closed it.
+    #[inline]
     pub fn preview_close(
         &self,
-        mut trade: OpenTrade,
+        lot: &Lot,
         span: PriceSpan,
-        exit: Execution,
+        execution: Execution,
         terms: &TradingTerms,
         account: &Account,
     ) -> TradeRecord {
-        let (side, qty) = (self.side(), trade.lot.qty);
-        trade.observe(span.mirror(side), side, terms.tick_value);
-        let record =
-            trade.trade_record(side, qty, exit, terms.fee_per_lot_step(qty, exit.price), terms.tick_value);
+        let exit = TradeExit { execution, fee: terms.fee_per_lot_step(lot.trade_qty, execution.price) };
+        let span = self.excursions.since(lot.serial).union(span);
+        let record = lot.trade_record(self.side(), lot.trade_qty, span, exit, terms.tick_value);
         TradeRecord { net_profit: account.net_profit() + record.profit, ..record }
     }
 
+    /// Nets a fill on `bar` against the position, and opens a lot with any excess. Every fill passes through here.
+    /// `fee` is for each lot step, and `visited` gives the prices since the previous fill.
+    #[inline(always)]
+    pub fn book_fill(
+        &mut self,
+        fill: &OrderFill,
+        fee: f64,
+        bar: usize,
+        visited: impl FnOnce() -> PriceSpan,
+        terms: &TradingTerms,
+        account: &mut Account,
+    ) {
+        let execution = Execution { label: fill.label, bar: bar as u32, price: fill.price };
+        let mut opening = fill.qty;
+        if self.position != 0 {
+            // For the trades that are open, a slipped price counts as a point of the path.
+            let span = visited().including(fill.price);
+            account.extremes.observe(&account.state, span);
+            self.excursions.observe(span);
+            let held = -fill.side.signed(self.position);
+            if held > 0 {
+                self.close_qty(fill.target, fill.qty.min(held), TradeExit { execution, fee }, terms, account);
+                if fill.qty <= held {
+                    return self.update_account(bar, terms, account);
+                }
+                opening -= held;
+            } else {
+                self.excursions.start_after(self.last_serial);
+            }
+        }
+        self.open_lot(fill, opening, execution, fee, terms, account);
+        self.update_account(bar, terms, account);
+        account.extremes.trough = lower(account.equity(fill.price), account.extremes.trough);
+    }
+
     /// Opens a lot and a trade with `qty` of a fill, at `fee` for each lot step.
-    #[inline]
-    pub fn open_lot(
+    #[inline(always)]
+    fn open_lot(
         &mut self,
         &OrderFill { side, hash_bucket, .. }: &OrderFill,
         qty: Qty,
@@ -195,132 +235,167 @@ impl Ledger {
         fee: f64,
         terms: &TradingTerms,
         account: &mut Account,
-    ) -> Lot {
+    ) {
         self.last_serial += 1;
-        let lot = Lot {
+        self.lots.push(Lot {
             serial: self.last_serial,
-            id: entry.label.id,
+            entry,
             hash_bucket,
-            price: entry.price,
             original_qty: qty,
             qty,
-        };
-        let value = entry.price * terms.tick_value;
-        self.lots.push(lot);
-        self.open.push(OpenTrade { lot, entry, value, fee, best_gain: 0.0, worst_gain: 0.0 });
+            trade_qty: qty,
+            value: entry.price * terms.tick_value,
+            fee,
+            best_gain: 0.0,
+            worst_gain: 0.0,
+            next_of_id: 0,
+        });
         self.position += side.signed(qty);
-        account.book_entry(side.signed(qty) as f64 * entry.price, fee * qty as f64, terms.margin_rate(side));
-        self.max_long = self.max_long.max(self.position);
-        self.max_short = self.max_short.max(-self.position);
-        self.update_account(entry.bar as usize, terms, account);
-        account.extremes.trough = lower(account.equity(entry.price), account.extremes.trough);
-        lot
+        account.book_entry(side.mirror(qty as f64) * entry.price, fee * qty as f64, terms.margin_rate(side));
+        if self.position > self.max_long || -self.position > self.max_short {
+            self.note_largest_position(terms);
+        }
     }
 
-    /// Closes `qty`, which is at most the position, at `fee` for each lot step.
-    #[inline]
-    pub fn close_qty(
+    #[cold]
+    fn note_largest_position(&mut self, terms: &TradingTerms) {
+        if self.position.abs() >= MAX_QTY {
+            let contracts = terms.contracts(self.position);
+            fail!("the position has grown to {contracts:e} contracts, too many for the lot step");
+        }
+        let [_, longs, shorts] = self.tallies();
+        self.side_tallies = [longs, shorts];
+        self.max_long = self.max_long.max(self.position);
+        self.max_short = self.max_short.max(-self.position);
+    }
+
+    /// Closes `qty`, which is at most the position.
+    #[inline(always)]
+    fn close_qty(
         &mut self,
         target: CloseTarget,
         qty: Qty,
-        exit: Execution,
-        fee: f64,
+        exit: TradeExit,
         terms: &TradingTerms,
         account: &mut Account,
     ) {
-        if let [trade] = self.open[..]
-            && qty == trade.lot.qty
+        if matches!(self.lots.rows(), [lot] if lot.trade_qty == qty) && !self.excursions.has_earlier_ranges()
         {
-            self.record_closed_trade(&trade, qty, exit, fee, account);
-        } else {
-            self.close_across_trades(target, qty, exit, fee, terms.settings.close_entries_rule, account);
-        }
-        self.position -= self.side().signed(qty);
-        if self.position == 0 {
-            self.open.clear();
-            self.lots.clear();
+            self.record_closed_trade(0, qty, self.excursions.newest(), exit, account);
+            self.lots.remove_only_row();
+            self.excursions.restart_newest();
+            self.position = 0;
             account.book_flat();
+        } else {
+            self.close_across_lots(target, qty, &{ exit }, terms.settings.close_entries_rule, account);
         }
-        self.update_account(exit.bar as usize, terms, account);
-        account.extremes.peak = higher(account.state.balance, account.extremes.peak);
+        account.extremes.peak = higher(account.initial_capital + account.net_profit(), account.extremes.peak);
     }
 
-    /// Closes part of a trade, or several trades. Lots always close by `target`, but trades do only under `ANY`.
+    /// Closes part of a lot, or several lots.
     #[inline(never)]
-    fn close_across_trades(
+    fn close_across_lots(
         &mut self,
         target: CloseTarget,
         qty: Qty,
-        exit: Execution,
-        fee: f64,
+        exit: &TradeExit,
         rule: CloseRule,
         account: &mut Account,
     ) {
-        drain(&mut self.lots, |lot| lot, target, qty, |_, _| {});
-        let mut open = std::mem::take(&mut self.open);
-        let target = if rule == CloseRule::Any { target } else { CloseTarget::Oldest };
-        drain(
-            &mut open,
-            |trade| &mut trade.lot,
-            target,
-            qty,
-            |trade, qty| self.record_closed_trade(trade, qty, exit, fee, account),
-        );
-        self.open = open;
+        if qty == self.position.abs() && rule == CloseRule::Fifo {
+            for row in 0..self.lots.rows().len() {
+                let qty = self.lots.rows()[row].trade_qty;
+                if qty > 0 {
+                    self.close_trade(row, qty, exit, account);
+                }
+            }
+        } else {
+            self.take_from_lots(target, qty, exit, rule, account);
+        }
+        self.position -= self.side().signed(qty);
+        if self.position == 0 {
+            self.lots.clear();
+            self.excursions.clear();
+            account.book_flat();
+        }
+    }
+
+    /// Takes `qty` from the lots in `target`, oldest first, and any remainder from the oldest of all. The trades
+    /// follow the lots only under `ANY`.
+    #[inline(always)]
+    fn take_from_lots(
+        &mut self,
+        target: CloseTarget,
+        qty: Qty,
+        exit: &TradeExit,
+        rule: CloseRule,
+        account: &mut Account,
+    ) {
+        let (mut from_lots, mut from_trades) = (qty, 0);
+        self.reduced.clear();
+        while from_lots > 0 {
+            let (row, taken) = self.lots.take_from_lot(target, from_lots);
+            let lot = &self.lots.rows()[row];
+            self.reduced.push((lot.serial, lot.qty));
+            (from_lots, from_trades) = (from_lots - taken, from_trades + taken);
+            // Under `FIFO` the trades wait for the last lot, or they would be split where the lots end.
+            while from_trades > 0 && (rule == CloseRule::Any || from_lots == 0) {
+                let (row, taken) =
+                    self.lots.take_from_trade((rule == CloseRule::Any).then_some(row), from_trades);
+                self.close_trade(row, taken, exit, account);
+                from_trades -= taken;
+            }
+        }
+        self.lots.compact();
+    }
+
+    #[inline(never)]
+    fn close_trade(&mut self, row: usize, qty: Qty, exit: &TradeExit, account: &mut Account) {
+        let span = self.excursions.since(self.lots.rows()[row].serial);
+        self.record_closed_trade(row, qty, span, *exit, account);
     }
 
     #[inline(always)]
     fn record_closed_trade(
         &mut self,
-        trade: &OpenTrade,
+        row: usize,
         qty: Qty,
-        exit: Execution,
-        fee: f64,
+        span: PriceSpan,
+        exit: TradeExit,
         account: &mut Account,
     ) {
-        let record = trade.trade_record(self.side(), qty, exit, fee, account.state.tick_value);
-        account.book_exit(
-            record.side.signed(qty) as f64 * record.entry.price,
-            record.entry_fee,
-            record.profit,
-        );
-        self.tally.add(&record, record.percent(record.profit));
+        let side = self.side();
+        let record = self.lots.rows()[row].trade_record(side, qty, span, exit, account.state.tick_value);
+        account.book_exit(side.mirror(qty as f64) * record.entry.price, record.entry_fee, record.profit);
+        let percent = record.percent(record.profit);
+        self.tally.add(&record, percent);
+        if self.max_long.min(self.max_short) > 0 {
+            self.side_tallies[usize::from(side == Side::Short)].add(&record, percent);
+        }
         self.closed.push(TradeRecord { net_profit: account.net_profit(), ..record });
     }
 
     /// Brings the account up to date after a fill or a new exchange rate on `bar`.
-    #[inline]
+    #[inline(always)]
     pub fn update_account(&mut self, bar: usize, terms: &TradingTerms, account: &mut Account) {
         self.contracts = terms.contracts(self.position);
         account.update_state(bar, self.position, terms);
     }
 
     pub fn trace(&self, tracer: &mut Tracer) {
-        self.lots.iter().for_each(|lot| tracer.mark(lot.id.into()));
-        let closed = self.closed.iter().flat_map(|record| [record.entry, record.exit]);
-        self.open.iter().map(|trade| trade.entry).chain(closed).for_each(|end| end.label.trace(tracer));
-    }
-}
-
-/// Takes `qty` from the items in `target`, oldest first, and any remainder from the oldest of all. Calls `taken`
-/// with each item and the quantity taken from it.
-fn drain<T>(
-    items: &mut Vec<T>,
-    lot_of: impl Fn(&mut T) -> &mut Lot,
-    target: CloseTarget,
-    mut qty: Qty,
-    mut taken: impl FnMut(&T, Qty),
-) {
-    for target in [target, CloseTarget::Oldest] {
-        for item in items.iter_mut() {
-            let lot = lot_of(item);
-            let part = lot.qty.min(qty);
-            if part > 0 && lot.is_in(target) {
-                lot.qty -= part;
-                qty -= part;
-                taken(item, part);
+        self.lots.trace(tracer);
+        let ClosedTexts { trades, texts, is_listed } = &mut *self.closed_texts.borrow_mut();
+        for TradeRecord { entry, exit, .. } in &self.closed[*trades..] {
+            for text in [entry.label.id, entry.label.comment, exit.label.id, exit.label.comment] {
+                if text.0 as usize >= is_listed.len() {
+                    is_listed.resize(text.0 as usize + 1, false);
+                }
+                if !std::mem::replace(&mut is_listed[text.0 as usize], true) {
+                    texts.push(text);
+                }
             }
         }
+        *trades = self.closed.len();
+        texts.iter().for_each(|&text| tracer.mark(text.into()));
     }
-    items.retain_mut(|item| lot_of(item).qty > 0);
 }

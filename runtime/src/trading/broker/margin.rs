@@ -5,7 +5,9 @@
 
 use super::bracket::BracketState;
 use super::fills::OrderFill;
+use super::ledger::TradeRecord;
 use super::order::{CloseTarget, OrderKind, OrderLabel};
+use super::terms::TradingTerms;
 use super::units::{MONEY_ROUNDING, PriceSpan, Qty, Side, Ticks, is_clearly_covered, round_money};
 use super::{Account, Broker};
 use crate::base::value::Str;
@@ -19,25 +21,52 @@ pub struct MarginCall {
     equity: f64,
 }
 
+/// The profits of the closed trades as TradingView works them out. They are brought up to date only at a tie.
+#[derive(Debug, Default)]
+pub struct ClosedProfits {
+    /// The number of trades that have been read.
+    trades: usize,
+    gains: f64,
+    losses: Vec<f64>,
+    /// The latest sum of the losses, with the entry commission that it started from and the number that it took in.
+    loss_sum: (f64, f64, usize),
+}
+
+impl ClosedProfits {
+    /// Returns the net profit. TradingView adds the losses to `open_fees`, so they are added again if that changes.
+    pub fn net_profit(&mut self, closed: &[TradeRecord], open_fees: f64, terms: &TradingTerms) -> f64 {
+        for record in &closed[std::mem::replace(&mut self.trades, closed.len())..] {
+            let gross = terms.float_profit(record.side, record.qty, record.entry.price, record.exit.price);
+            match gross - record.entry_fee - record.exit_fee {
+                profit if profit > 0.0 => self.gains += profit,
+                loss => self.losses.push(loss),
+            }
+        }
+        let (sum, added) = match self.loss_sum {
+            (sum, fees, added) if fees == open_fees => (sum, added),
+            _ => (-open_fees, 0),
+        };
+        let sum = self.losses[added..].iter().fold(sum, |sum, loss| sum + loss);
+        self.loss_sum = (sum, open_fees, self.losses.len());
+        self.gains + sum
+    }
+}
+
 impl Broker {
-    /// Places a margin call if equity does not cover the position at the current price.
-    #[inline]
-    pub(super) fn check_margin(&mut self, account: &Account) {
-        let price = self.price();
-        let (equity, margin) = (account.equity(price), account.margin_in_use(price));
-        if !is_clearly_covered(equity, margin) {
-            self.call_margin_if_uncovered(
-                self.ledger.position.abs(),
-                price,
-                self.equity_for_margin_check(margin, price, account),
-            );
+    /// Places a margin call if equity does not cover the position at `price`, which is the current one.
+    #[inline(always)]
+    pub(super) fn check_margin(&mut self, price: Ticks, account: &Account) {
+        let margin = account.margin_in_use(price);
+        if margin > 0.0 && !is_clearly_covered(account.equity(price), margin) {
+            let equity = self.equity_for_margin_check(margin, price, account);
+            self.call_margin_if_uncovered(self.ledger.position.abs(), price, equity);
         }
     }
 
     /// Whether `equity` covers the margin of a position of `qty`. `equity` must be the account's at `price`.
     #[inline(always)]
     pub(super) fn equity_covers(
-        &self,
+        &mut self,
         equity: f64,
         side: Side,
         qty: Qty,
@@ -54,25 +83,20 @@ impl Broker {
     /// An all-in position can need exactly all of it. TradingView allows no tolerance, so its float
     /// error then decides, and only the same sums in the same order give the same answer.
     #[cold]
-    fn equity_for_margin_check(&self, margin: f64, price: Ticks, account: &Account) -> f64 {
+    fn equity_for_margin_check(&mut self, margin: f64, price: Ticks, account: &Account) -> f64 {
         let equity = account.equity(price);
         let is_tie = (equity - margin).abs() < margin * MONEY_ROUNDING && !self.converts_currency;
         if is_tie { self.equity_as_tradingview_adds_it(price, account) } else { equity }
     }
 
-    fn equity_as_tradingview_adds_it(&self, price: Ticks, account: &Account) -> f64 {
+    fn equity_as_tradingview_adds_it(&mut self, price: Ticks, account: &Account) -> f64 {
         let (ledger, terms) = (&self.ledger, &self.terms);
-        let (mut gains, mut losses) = (0.0, -account.open_fees);
-        for record in &ledger.closed {
-            let gross = terms.float_profit(record.side, record.qty, record.entry.price, record.exit.price);
-            let profit = gross - record.entry_fee - record.exit_fee;
-            *(if profit > 0.0 { &mut gains } else { &mut losses }) += profit;
-        }
+        let net_profit = self.closed_profits.net_profit(&ledger.closed, account.open_fees, terms);
         let open = ledger
-            .open
-            .iter()
-            .map(|trade| terms.float_profit(ledger.side(), trade.lot.qty, trade.lot.price, price));
-        account.initial_capital + (gains + losses) + open.sum::<f64>()
+            .lots
+            .trades()
+            .map(|lot| terms.float_profit(ledger.side(), lot.trade_qty, lot.price(), price));
+        account.initial_capital + net_profit + open.sum::<f64>()
     }
 
     /// Places a margin call if `equity` does not cover `held` at `price`.
@@ -91,13 +115,18 @@ impl Broker {
     }
 
     /// Fills or refuses the pending margin call, and returns whether there was one.
-    #[inline]
+    #[inline(always)]
     pub(super) fn fill_margin_call(&mut self, account: &mut Account) -> bool {
-        self.margin_call.take().map(|call| self.liquidate(call, account)).is_some()
+        let is_pending = self.margin_call.is_some();
+        if is_pending {
+            self.liquidate(account);
+        }
+        is_pending
     }
 
     #[cold]
-    fn liquidate(&mut self, call: MarginCall, account: &mut Account) {
+    fn liquidate(&mut self, account: &mut Account) {
+        let Some(call) = self.margin_call.take() else { return };
         let (held, side) = (self.ledger.held(call.side), call.side.opposite());
         let (qty, price) = (call.qty.min(held), self.terms.slipped(side, self.price()));
         if qty == 0 {
@@ -105,10 +134,11 @@ impl Broker {
         }
         // The call is refused if the rest of the position would still lack margin at the slipped price.
         if qty < held && self.terms.required_margin(call.side, held - qty, price) > call.equity {
-            return self.change_bracket_states(BracketState::Working, BracketState::Suspended);
+            return self.book.change_bracket_states(BracketState::Working, BracketState::Suspended);
         }
         let (first_record, equity) = (self.ledger.closed.len(), account.equity(price));
         let label = OrderLabel::forced(OrderKind::MarginCall);
+        self.journal.has_margin_calls = true;
         self.execute(
             &OrderFill {
                 label,
@@ -121,7 +151,7 @@ impl Broker {
             },
             account,
         );
-        self.change_bracket_states(BracketState::Suspended, BracketState::Working);
+        self.book.change_bracket_states(BracketState::Suspended, BracketState::Working);
         if qty < held {
             self.check_margin_after_each_trade(first_record, held, price, equity);
         }
@@ -151,20 +181,26 @@ impl Broker {
     }
 
     /// Prices between which there is no margin call.
-    #[inline]
+    #[inline(always)]
     pub(super) fn prices_without_margin_call(&self, account: &Account) -> PriceSpan {
+        if self.margin_call.is_some() { PriceSpan::EMPTY } else { self.prices_with_margin(account) }
+    }
+
+    /// Prices between which equity clearly covers the position.
+    #[inline(always)]
+    pub(super) fn prices_with_margin(&self, account: &Account) -> PriceSpan {
         let needed = account.state.position.abs() * account.margin_rate;
-        match self.margin_call {
-            Some(_) => PriceSpan::EMPTY,
-            None if needed == 0.0 => PriceSpan::ALL,
-            None => self.prices_with_equity_above(0.0, needed * (1.0 + MONEY_ROUNDING), account),
+        if needed > 0.0 {
+            self.prices_with_equity_above(0.0, needed * (1.0 + MONEY_ROUNDING), account)
+        } else {
+            PriceSpan::ALL
         }
     }
 
     /// Returns the prices between which equity stays above `floor` plus the value of `qty` lot steps.
     ///
     /// That surplus is linear in the price, so the range ends at its root, moved inward by one tick.
-    #[inline]
+    #[inline(always)]
     pub(super) fn prices_with_equity_above(&self, floor: f64, qty: f64, account: &Account) -> PriceSpan {
         let state = &account.state;
         let (at_zero, slope) = (state.equity(0.0) - floor, (state.position - qty) * state.tick_value);

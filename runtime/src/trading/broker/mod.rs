@@ -6,18 +6,19 @@
 //! 1. **Placed.** While the script runs, `entry` or `order` calls `place_order` (`entries.rs`). It fixes the
 //!    quantity, applies the risk and margin checks, and puts an `Order` in the `OrderBook` with `add_order`.
 //!    `close` and `close_all` (`closes.rs`) add market orders. `exit` (`exits.rs`) stores a template, from which
-//!    `attach_bracket` puts a bracket on each lot.
+//!    `attach_bracket` (`exit_book.rs`) puts a bracket on each lot.
 //! 2. **Triggered.** Before the script runs on the next bar, `walk_bar` (`walk.rs`) moves price along the bar's
 //!    path (`path.rs`). `reach_point` takes it to each point, and `travel_straight` stops it at every order's level
 //!    on the way. Wherever price stops, `OrderBook::next_match` (`book.rs`) picks the order that fills next.
 //!    Price jumps to a bar's open, so an order inside a gap fills at the open. If a bar touches both a target and a
 //!    stop, the one that the path reaches first fills, and `corners` (`path.rs`) says which extreme comes first.
-//! 3. **Filled.** `fill_due_orders` (`fills.rs`) repeats `fill_next`, which applies slippage and calls `fill_order`
-//!    or `fill_bracket`. `fill_order` checks margin again, at the fill price. Both end in `execute`, which nets the
-//!    fill against the position.
-//! 4. **Booked.** `execute` calls `Ledger::close_qty` for the part that closes and `Ledger::open_lot` for the rest
-//!    (`ledger.rs`). They record the trades, and move the money with `Account::book_exit` and `Account::book_entry`
-//!    (`account.rs`). A new lot gets its brackets at once, so they can fire on the rest of the same bar.
+//! 3. **Filled.** For each match, `fill_orders_at` (`fills.rs`) applies slippage and calls `fill_order` or
+//!    `fill_bracket`. `fill_order` checks margin again, at the fill price. Both end in `execute`. Plain market orders
+//!    at an open take a shorter way to the next step (`market_open.rs`).
+//! 4. **Booked.** `Ledger::book_fill` (`ledger.rs`) nets the fill against the position: `close_qty` takes the part
+//!    that closes and `open_lot` the rest. They keep the lots (`lots.rs`), record the trades, and move the money with
+//!    `Account::book_exit` and `Account::book_entry` (`account.rs`). A new lot gets its brackets at once, so they can
+//!    fire on the rest of the same bar.
 //! 5. **Reported.** The script reads the position and its trades through `StrategyView` (`view.rs`). After the run,
 //!    `results` (`report/mod.rs`) works out the metrics, and `trades` (`report/listing.rs`) lists the trades.
 //!
@@ -32,7 +33,7 @@
 //! sell limits. Within a class the level nearest to the price goes first, and then the oldest order. The choice is
 //! made again after every fill. There is one exception: the brackets of one exit that fire together go by the hash
 //! of their entry ids, and then by the age of their lots. `TriggerHit::rank` and `first_of_template` (`book.rs`)
-//! hold the rule.
+//! hold the rule, and `due_brackets.rs` applies it to many brackets at once.
 //!
 //! # Terms
 //!
@@ -48,14 +49,19 @@ mod book;
 mod bracket;
 mod calls;
 mod closes;
+mod due_brackets;
 mod entries;
+mod excursions;
+mod exit_book;
 mod exits;
 mod fill_data;
 mod fills;
 mod idle_band;
 mod journal;
 mod ledger;
+mod lots;
 mod margin;
+mod market_open;
 mod order;
 mod path;
 mod report;
@@ -88,7 +94,7 @@ use book::OrderBook;
 use idle_band::IdleBand;
 use journal::Journal;
 use ledger::Ledger;
-use margin::MarginCall;
+use margin::{ClosedProfits, MarginCall};
 use path::PathPoint;
 use risk::RiskState;
 use terms::TradingTerms;
@@ -103,6 +109,7 @@ pub struct Broker {
     ledger: Ledger,
     /// The margin call that waits for the next point of the path.
     margin_call: Option<MarginCall>,
+    closed_profits: ClosedProfits,
     risk: RiskState,
     journal: Journal,
 
@@ -120,7 +127,7 @@ pub struct Broker {
     /// The next bar with a new day, a new exchange rate or a trace.
     next_event: usize,
     /// The first bar that must be walked even if the script's prices stay inside the idle band. It is 0 when orders
-    /// fill on other prices than the script sees.
+    /// fill on other prices than the script sees, and with `Options::walks_every_bar`.
     next_forced_walk: usize,
     /// The index of the first exchange rate that has not been applied yet.
     next_rate: usize,
@@ -131,7 +138,7 @@ pub struct Broker {
     path: Vec<PathPoint>,
     /// The index in `path` at which `step_to_next_run` resumes.
     next_point: usize,
-    /// The range of the bar, or the finer bar, being walked.
+    /// The range of the bar, or the finer bar, being walked, in ticks.
     bar_span: PriceSpan,
     /// Whether anything has filled since the script last ran.
     has_new_fill: bool,
@@ -157,6 +164,7 @@ impl Broker {
             book: take(&mut self.book),
             ledger: take(&mut self.ledger),
             margin_call: None,
+            closed_profits: ClosedProfits::default(),
             risk: RiskState::default(),
             journal: Journal {
                 alerts: options.alerts.then(Vec::new),
@@ -207,7 +215,7 @@ impl Broker {
         account.margin_rate = self.terms.margin_rate(self.ledger.side());
         self.magnified = other.magnified;
         self.adopt_risk_rules(&other.risk, account);
-        self.idle_band.set_band(PriceSpan::EMPTY, 1.0);
+        self.idle_band.clear_band();
         self.schedule_next_event();
     }
 

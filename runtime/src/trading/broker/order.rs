@@ -95,7 +95,8 @@ pub struct Funding {
 
 /// Returns the bucket of an entry id in a Java `HashMap` of 16 buckets: `String.hashCode`, with its high half
 /// folded in. TradingView fills the brackets of one exit in that order when they fire together.
-#[inline]
+#[cold]
+#[inline(never)]
 pub fn hash_bucket(id: &str) -> u8 {
     let hash = id.encode_utf16().fold(0_u32, |hash, unit| hash.wrapping_mul(31).wrapping_add(unit.into()));
     ((hash ^ hash >> 16) % 16) as u8

@@ -2,6 +2,7 @@
 
 use super::book::FillPhase;
 use super::order::{Order, OrderKind, OrderLabel};
+use super::terms::TradingTerms;
 use super::units::{PriceSpan, Qty, Side};
 use super::{Account, Broker, Refusal};
 use crate::base::heap::Tracer;
@@ -57,7 +58,7 @@ pub struct RiskState {
     /// Whether the script has any rule.
     pub is_in_force: bool,
     only_side: Option<Side>,
-    max_position: Option<Qty>,
+    max_contracts: Option<f64>,
     /// Indexed by [`Rule`].
     limits: [Option<RiskLimit>; 4],
     /// Whether the script has set any rule that can stop trading.
@@ -78,8 +79,19 @@ impl RiskState {
 
     /// Returns how much of an order for `qty` the rules allow, when `projected` is already held on its `side`.
     #[inline(never)]
-    pub fn allowed_qty(&self, kind: OrderKind, side: Side, qty: Qty, projected: Qty) -> Result<Qty, Refusal> {
-        match self.max_position {
+    pub fn allowed_qty(
+        &self,
+        kind: OrderKind,
+        side: Side,
+        qty: Qty,
+        projected: Qty,
+        terms: &TradingTerms,
+    ) -> Result<Qty, Refusal> {
+        match self
+            .max_contracts
+            .filter(|contracts| contracts.is_finite())
+            .map(|contracts| terms.qty(contracts))
+        {
             _ if self.is_halted() => Err(Refusal::Halted),
             _ if kind != OrderKind::Entry => Ok(qty),
             _ if self.only_side == Some(side.opposite()) => Err(Refusal::Direction),
@@ -107,31 +119,39 @@ impl RiskState {
 
 impl Broker {
     /// `strategy.risk.allow_entry_in`. `None` allows both sides.
+    #[inline]
     pub fn allow_entry_in(&mut self, side: Option<Side>) {
         self.risk.is_in_force = true;
         self.risk.only_side = side;
     }
 
     /// `strategy.risk.max_position_size`.
+    #[inline]
     pub fn max_position_size(&mut self, contracts: f64) {
         self.risk.is_in_force = true;
-        self.risk.max_position = contracts.is_finite().then(|| self.terms.qty(contracts));
+        self.risk.max_contracts = Some(contracts);
     }
 
     /// Puts one of the rules that stop trading in force.
+    #[inline]
     pub fn set_risk_limit(&mut self, rule: Rule, limit: RiskLimit, account: &Account) {
         self.risk.limits[rule as usize] = limit.value.is_finite().then_some(limit);
         if !self.risk.can_halt {
-            (self.risk.is_in_force, self.risk.can_halt) = (true, true);
-            self.risk.opening_equity = account.equity(self.price());
-            self.risk.next_day = self.data.next_day(self.bar_index);
-            self.schedule_next_event();
+            self.start_counting_days(account);
         }
+    }
+
+    #[cold]
+    fn start_counting_days(&mut self, account: &Account) {
+        (self.risk.is_in_force, self.risk.can_halt) = (true, true);
+        self.risk.opening_equity = account.equity(self.price());
+        self.risk.next_day = self.data.next_day(self.bar_index);
+        self.schedule_next_event();
     }
 
     pub(super) fn adopt_risk_rules(&mut self, other: &RiskState, account: &Account) {
         self.risk.is_in_force |= other.is_in_force;
-        (self.risk.only_side, self.risk.max_position) = (other.only_side, other.max_position);
+        (self.risk.only_side, self.risk.max_contracts) = (other.only_side, other.max_contracts);
         self.risk.limits = [None; 4];
         for rule in [Rule::FilledOrders, Rule::IntradayLoss, Rule::Drawdown, Rule::LossDays] {
             other.limit(rule).into_iter().for_each(|limit| self.set_risk_limit(rule, limit, account));

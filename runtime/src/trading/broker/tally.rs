@@ -2,7 +2,6 @@
 
 use super::ledger::TradeRecord;
 use super::order::OrderKind;
-use super::units::{Ticks, higher};
 
 /// The totals of the winning, the losing or the even trades.
 #[derive(Clone, Copy, Debug, Default)]
@@ -32,7 +31,7 @@ pub struct TradeTally {
 
 impl TradeTally {
     /// Counts a trade. `percent` is its profit in percent.
-    #[inline]
+    #[inline(always)]
     pub fn add(&mut self, record: &TradeRecord, percent: f64) {
         let totals = match record.profit {
             profit if profit > 0.0 => &mut self.wins,
@@ -42,10 +41,11 @@ impl TradeTally {
         totals.count += 1;
         totals.money += record.profit.abs();
         totals.percent += percent.abs();
-        totals.largest = higher(record.profit.abs(), totals.largest);
-        totals.largest_percent = higher(percent.abs(), totals.largest_percent);
+        // `higher` would become a masked store, which stalls the next load.
+        totals.largest = totals.largest.max(record.profit.abs());
+        totals.largest_percent = totals.largest_percent.max(percent.abs());
         totals.bars += u64::from(record.exit.bar - record.entry.bar) + 1;
-        totals.streak = if totals.latest == self.count { totals.streak + 1 } else { 1 };
+        totals.streak = totals.streak * u64::from(totals.latest == self.count) + 1;
         totals.longest_streak = totals.longest_streak.max(totals.streak);
         self.count += 1;
         totals.latest = self.count;
@@ -54,19 +54,9 @@ impl TradeTally {
 }
 
 /// Counts margin calls. One call can close several trades, so those with the same bar and price count once.
-#[derive(Default)]
-pub struct MarginCallCounter {
-    pub count: u64,
-    last: Option<(u32, Ticks)>,
-}
-
-impl MarginCallCounter {
-    #[inline]
-    pub fn add(&mut self, record: &TradeRecord) {
-        if record.exit.label.kind == OrderKind::MarginCall {
-            let call = Some((record.exit.bar, record.exit.price));
-            self.count += u64::from(call != self.last);
-            self.last = call;
-        }
-    }
+pub fn count_margin_calls(records: &[TradeRecord]) -> u64 {
+    let calls =
+        records.iter().map(|record| &record.exit).filter(|exit| exit.label.kind == OrderKind::MarginCall);
+    let mut last = None;
+    calls.filter(|exit| last.replace((exit.bar, exit.price)) != Some((exit.bar, exit.price))).count() as u64
 }

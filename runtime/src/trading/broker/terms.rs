@@ -1,7 +1,7 @@
 //! The terms of trading: what a fill costs, how large an order is, and what margin it needs.
 
 use super::settings::{CommissionType, QtyType, Settings};
-use super::units::{MAX_QTY, PriceSpan, Qty, Side, StepGrid, Ticks, is_clearly_covered, round_money};
+use super::units::{PriceSpan, Qty, Side, StepGrid, Ticks, is_clearly_covered, round_money};
 use crate::base::market::{Feed, Instrument, Timeframe};
 
 /// The settings, applied to an instrument at the current exchange rate.
@@ -73,7 +73,7 @@ impl TradingTerms {
     /// `contracts` floored to the lot step.
     #[inline]
     pub fn qty(&self, contracts: f64) -> Qty {
-        self.lot.floor(contracts).min(MAX_QTY)
+        self.lot.floor(contracts)
     }
 
     #[inline]
@@ -142,7 +142,7 @@ impl TradingTerms {
     }
 
     /// The contracts in an order that names no quantity and is expected to fill at `price`.
-    #[inline]
+    #[inline(always)]
     pub fn default_size(&self, price: Ticks, equity: f64) -> f64 {
         let Settings { default_qty_value: value, commission_value: fee, .. } = self.settings;
         let contract = || self.tick.value(price) * self.point_value * self.rate;

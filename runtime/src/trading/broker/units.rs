@@ -85,11 +85,24 @@ impl StepGrid {
         (value / self.step + 0.5).floor()
     }
 
-    /// The whole steps in the decimal that `value` stands for: 0.3 holds three steps of 0.1.
+    /// The whole steps in the decimal that `value` stands for, up to `MAX_QTY`: 0.3 holds three steps of 0.1.
     #[inline]
     pub fn floor(&self, value: f64) -> Qty {
+        // Float error matters only close to a whole step, so most values need no division.
+        let steps = self.steps(value);
+        if (steps - steps.floor() - 0.5).abs() < 0.499 && steps.abs() < 1e11 {
+            // Adding `SHIFT` puts a small whole number in the low bits, without the range checks of a cast.
+            const SHIFT: f64 = (3_u64 << 51) as f64;
+            (steps.floor() + SHIFT).to_bits() as Qty - SHIFT.to_bits() as Qty
+        } else {
+            self.floor_by_division(value)
+        }
+    }
+
+    #[inline]
+    pub(super) fn floor_by_division(&self, value: f64) -> Qty {
         let count = self.nearest(value);
-        (if self.value(count) > value { count - 1.0 } else { count }) as Qty
+        ((if self.value(count) > value { count - 1.0 } else { count }) as Qty).min(MAX_QTY)
     }
 }
 
@@ -196,6 +209,11 @@ impl PriceSpan {
     #[inline]
     pub fn including(self, price: f64) -> Self {
         Self::new(lower(price, self.low), higher(price, self.high))
+    }
+
+    #[inline]
+    pub fn union(self, other: Self) -> Self {
+        Self::new(lower(other.low, self.low), higher(other.high, self.high))
     }
 
     #[inline]

@@ -4,8 +4,9 @@ use std::ops::Deref;
 
 use super::account::EquityExtremes;
 use super::ledger::{Execution, TradeRecord};
+use super::lots::Lot;
 use super::order::{OrderKind, OrderLabel};
-use super::units::{Side, round_down};
+use super::units::{Qty, Side, round_down};
 use super::{Account, Broker};
 use crate::base::value::{NA, Str};
 
@@ -49,7 +50,7 @@ values! { self;
     grossprofit_percent = self.grossprofit() / self.initial_capital() * 100.0;
     grossloss_percent = self.grossloss() / self.initial_capital() * 100.0;
     openprofit_percent = self.openprofit() / self.account.state.balance * 100.0;
-    opentrades = self.ledger.open.len() as i64 as f64;
+    opentrades = self.ledger.lots.trade_count() as i64 as f64;
     closedtrades = self.ledger.closed.len() as i64 as f64;
     wintrades = self.ledger.tally.wins.count as i64 as f64;
     losstrades = self.ledger.tally.losses.count as i64 as f64;
@@ -85,7 +86,7 @@ impl<'a> StrategyView<'a> {
     }
 
     pub fn position_entry_name(&self) -> Str {
-        self.ledger.open.first().map_or(Str::NA, |trade| trade.lot.id)
+        self.ledger.lots.trade(0).map_or(Str::NA, Lot::id)
     }
 
     pub fn capital_held(&self) -> f64 {
@@ -119,29 +120,29 @@ impl<'a> StrategyView<'a> {
     /// `strategy.closedtrades.*(trade_num)`.
     #[inline]
     pub fn closed_trade(&self, trade_num: f64) -> TradeView<'a> {
-        let record = trade_index(trade_num).and_then(|index| self.ledger.closed.get(index).copied());
-        TradeView { broker: self.broker, record }
+        let record = trade_index(trade_num).and_then(|index| self.broker.ledger.closed.get(index));
+        TradeView { strategy: *self, trade: record.map(TradeRef::Closed) }
     }
 
     /// `strategy.opentrades.*(trade_num)`.
     #[inline]
     pub fn open_trade(&self, trade_num: f64) -> TradeView<'a> {
-        TradeView {
-            broker: self.broker,
-            record: trade_index(trade_num).and_then(|index| self.open_record(index)),
-        }
+        let lot = trade_index(trade_num).and_then(|index| self.broker.ledger.lots.trade(index));
+        TradeView { strategy: *self, trade: lot.map(TradeRef::Open) }
     }
 
-    /// Returns the record of an open trade, as if it were closed at the current price.
-    #[inline]
-    pub(super) fn open_record(&self, index: usize) -> Option<TradeRecord> {
+    /// Returns the record of each open trade, as if it were closed at the current price.
+    pub(super) fn open_records(&self) -> impl Iterator<Item = TradeRecord> {
+        self.ledger.lots.trades().map(|lot| self.open_record(lot))
+    }
+
+    fn open_record(&self, lot: &Lot) -> TradeRecord {
         let exit = Execution {
             label: OrderLabel::forced(OrderKind::Exit),
             bar: self.bar_index as u32,
             price: self.price(),
         };
-        let trade = *self.ledger.open.get(index)?;
-        Some(self.ledger.preview_close(trade, self.visited(), exit, &self.terms, self.account))
+        self.ledger.preview_close(lot, self.visited(), exit, &self.terms, self.account)
     }
 }
 
@@ -152,24 +153,58 @@ fn trade_index(trade_num: f64) -> Option<usize> {
 
 /// One trade as a script sees it. Asking about a trade that does not exist is not an error.
 pub struct TradeView<'a> {
-    broker: &'a Broker,
-    record: Option<TradeRecord>,
+    strategy: StrategyView<'a>,
+    trade: Option<TradeRef<'a>>,
 }
 
+#[derive(Clone, Copy)]
+enum TradeRef<'a> {
+    Open(&'a Lot),
+    Closed(&'a TradeRecord),
+}
+
+/// An open trade's record takes some working out, so the fields that do not need it have their own readers.
+impl TradeView<'_> {
+    #[inline]
+    fn record(&self) -> Option<TradeRecord> {
+        self.trade.map(|trade| match trade {
+            TradeRef::Open(lot) => self.strategy.open_record(lot),
+            TradeRef::Closed(record) => *record,
+        })
+    }
+
+    #[inline]
+    fn entry(&self) -> Option<Execution> {
+        self.trade.map(|trade| match trade {
+            TradeRef::Open(lot) => lot.entry,
+            TradeRef::Closed(record) => record.entry,
+        })
+    }
+
+    #[inline]
+    fn signed_qty(&self) -> Option<Qty> {
+        self.trade.map(|trade| match trade {
+            TradeRef::Open(lot) => self.strategy.ledger.side().signed(lot.trade_qty),
+            TradeRef::Closed(record) => record.side.signed(record.qty),
+        })
+    }
+}
+
+/// Each field names the reader that it needs.
 macro_rules! fields {
-    ($($name:ident($broker:pat, $record:ident) -> $type:ty = $value:expr, else $missing:expr;)*) => {
+    ($($name:ident($broker:pat, $reader:ident) -> $type:ty = $value:expr, else $missing:expr;)*) => {
         impl TradeView<'_> {$(
             #[inline]
             pub fn $name(&self) -> $type {
-                let $broker = self.broker;
-                self.record.as_ref().map_or($missing, |$record| $value)
+                let $broker = self.strategy.broker;
+                self.$reader().map_or($missing, |$reader| $value)
             }
         )*}
     };
 }
 
 fields! {
-    size(broker, record) -> f64 = broker.terms.contracts(record.side.signed(record.qty)), else 0.0;
+    size(broker, signed_qty) -> f64 = broker.terms.contracts(signed_qty), else 0.0;
     profit(_, record) -> f64 = record.profit, else 0.0;
     profit_percent(_, record) -> f64 = record.percent(record.profit), else NA;
     commission(_, record) -> f64 = record.entry_fee + record.exit_fee, else 0.0;
@@ -178,11 +213,11 @@ fields! {
     max_runup_percent(_, record) -> f64 = record.percent(record.runup), else NA;
     max_drawdown(_, record) -> f64 = record.drawdown, else NA;
     max_drawdown_percent(_, record) -> f64 = record.percent(record.drawdown), else NA;
-    entry_id(_, record) -> Str = record.entry.label.id, else Str::NA;
-    entry_comment(_, record) -> Str = record.entry.label.comment, else Str::NA;
-    entry_price(broker, record) -> f64 = broker.terms.tick.value(record.entry.price), else NA;
-    entry_bar_index(_, record) -> f64 = record.entry.bar.into(), else NA;
-    entry_time(broker, record) -> f64 = broker.time(record.entry.bar as usize) as f64, else NA;
+    entry_id(_, entry) -> Str = entry.label.id, else Str::NA;
+    entry_comment(_, entry) -> Str = entry.label.comment, else Str::NA;
+    entry_price(broker, entry) -> f64 = broker.terms.tick.value(entry.price), else NA;
+    entry_bar_index(_, entry) -> f64 = entry.bar.into(), else NA;
+    entry_time(broker, entry) -> f64 = broker.time(entry.bar as usize) as f64, else NA;
     exit_comment(_, record) -> Str = record.exit.label.comment, else Str::NA;
     exit_price(broker, record) -> f64 = broker.terms.tick.value(record.exit.price), else NA;
     exit_bar_index(_, record) -> f64 = record.exit.bar.into(), else NA;
@@ -192,7 +227,7 @@ fields! {
 impl TradeView<'_> {
     /// The id of the order that closed the trade. The broker words some of them itself.
     pub fn exit_id(&self, heap: &mut crate::base::heap::Heap) -> Str {
-        match self.record.map(|record| record.exit.label) {
+        match self.record().map(|record| record.exit.label) {
             None => Str::NA,
             Some(label) if label.kind == OrderKind::Exit || label.kind.is_entry_or_order() => label.id,
             Some(label) => {

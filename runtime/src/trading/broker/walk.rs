@@ -5,6 +5,9 @@
 //!
 //! A bar that stays inside the idle band is skipped. Placing an order narrows the band. When price leaves it, the
 //! broker walks the bar point by point and computes the band again.
+//!
+//! With `Options::walks_every_bar`, the points inside the band are walked too. The band is still kept as in any other
+//! run, because the journal notes the bars that leave it.
 
 use super::book::FillPhase;
 use super::path::{self, PathPoint};
@@ -20,7 +23,7 @@ impl Broker {
         self.bar_index = index;
         if index >= self.next_forced_walk || !self.idle_band.try_skip(PriceSpan::of(bar), bar.close) {
             cold_path();
-            self.walk_active_bar(account);
+            self.walk_active_bar(bar, account);
         }
     }
 
@@ -37,16 +40,20 @@ impl Broker {
     /// `None`.
     pub fn begin_bar(&mut self, index: usize, bar: &Bar, account: &mut Account) {
         (self.bar_index, self.next_point, self.has_new_fill) = (index, 0, false);
-        if index < self.next_forced_walk
+        let is_idle = index < self.next_event
+            && !self.fills_on_other_prices()
             && !self.terms.settings.calc_on_every_history_tick
-            && self.idle_band.try_skip(PriceSpan::of(bar), bar.close)
-        {
-            self.path.clear();
-        } else {
+            && self.idle_band.contains(PriceSpan::of(bar));
+        if !is_idle {
             let bar = self.open_bar(account);
             self.journal.acted_inside_bars = true;
-            self.lay_out_path(&bar);
+            return self.lay_out_path(&bar);
         }
+        if self.options.walks_every_bar {
+            self.walk_forced_bar(account);
+        }
+        self.idle_band.record_move(PriceSpan::of(bar), bar.close);
+        self.path.clear();
     }
 
     /// Whether `step_to_next_run` returns only the part of a bar that has traded so far.
@@ -67,11 +74,11 @@ impl Broker {
                 self.move_to(self.price());
                 self.fill_due_orders(FillPhase::AtPoint, account);
             }
-            self.check_margin_and_risk(false, account);
+            self.check_at_current_price(false, account);
         }
         while let Some(&point) = self.path.get(self.next_point) {
             self.next_point += 1;
-            self.reach_point(point, account);
+            self.reach_point(&point, account);
             let every_tick = self.terms.settings.calc_on_every_history_tick;
             // The run at the last point is the script's ordinary run at the close.
             if !point.closes && (every_tick || self.has_new_fill) {
@@ -79,7 +86,7 @@ impl Broker {
                 self.journal.showed_final_prices = !self.shows_forming_bars();
                 return Some(if self.shows_forming_bars() { self.bar_so_far(bar) } else { *bar });
             }
-            self.check_margin_and_risk(point.closes, account);
+            self.check_at_current_price(point.closes, account);
         }
         self.path.clear();
         self.idle_band.record_move(PriceSpan::EMPTY, self.bars()[self.bar_index].close);
@@ -102,13 +109,44 @@ impl Broker {
 
     /// Walks a bar that could not be skipped whole. The rest of it may still be skipped once the open has filled.
     #[inline(never)]
-    fn walk_active_bar(&mut self, account: &mut Account) {
+    fn walk_active_bar(&mut self, bar: &Bar, account: &mut Account) {
+        if self.bar_index >= self.next_forced_walk {
+            return self.walk_forced_bar(account);
+        }
+        self.fill_open_and_walk(bar, account);
+    }
+
+    /// Jumps from the previous close to the open, and walks on if the band still does not contain the bar.
+    #[inline(never)]
+    pub(super) fn walk_from_close(&mut self, bar: &Bar, account: &mut Account) {
+        if !self.idle_band.try_skip(PriceSpan::at(bar.open), bar.open) {
+            let price = self.terms.tick.nearest(bar.open);
+            self.arrive_at(price, true, account);
+            self.check_margin_and_risk(price, false, account);
+        }
+        self.leave_open(bar, account);
+    }
+
+    #[inline(always)]
+    pub(super) fn leave_open(&mut self, bar: &Bar, account: &mut Account) {
+        if !self.idle_band.try_skip(PriceSpan::of(bar), bar.close) {
+            self.journal.acted_inside_bars = true;
+            self.walk_from_open(bar, account);
+        }
+    }
+
+    /// Like `walk_active_bar`, for a bar that has an event, or whose prices are not those that the script sees.
+    #[inline(never)]
+    fn walk_forced_bar(&mut self, account: &mut Account) {
         let bar = self.open_bar(account);
-        self.visit_point(PathPoint::open(&bar), account);
+        self.visit_point(&PathPoint::open(&bar), account);
+        let is_idle = self.idle_band.contains(PriceSpan::of(&bar));
+        self.journal.acted_inside_bars |= !is_idle;
         if self.magnified {
-            self.journal.acted_inside_bars |= !self.idle_band.contains(PriceSpan::of(&bar));
             self.walk_laid_out_path(&bar, account);
-        } else if !self.idle_band.try_skip(PriceSpan::of(&bar), bar.close) {
+        } else if is_idle && !self.options.walks_every_bar {
+            self.idle_band.record_move(PriceSpan::of(&bar), bar.close);
+        } else {
             self.walk_from_open(&bar, account);
         }
     }
@@ -116,12 +154,11 @@ impl Broker {
     /// Visits the points that follow the open when the magnifier is off.
     #[inline(never)]
     fn walk_from_open(&mut self, bar: &Bar, account: &mut Account) {
-        self.journal.acted_inside_bars = true;
         if self.options.path != PricePath::TradingView {
             return self.walk_laid_out_path(bar, account);
         }
         for point in path::after_open(bar) {
-            self.visit_point(point, account);
+            self.visit_point(&point, account);
         }
         // Reaching a point rounds the quote to the tick, so restore the bar's own close.
         self.idle_band.record_move(PriceSpan::EMPTY, bar.close);
@@ -132,7 +169,8 @@ impl Broker {
     fn walk_laid_out_path(&mut self, bar: &Bar, account: &mut Account) {
         self.lay_out_path(bar);
         for index in 1..self.path.len() {
-            self.visit_point(self.path[index], account);
+            let point = self.path[index];
+            self.visit_point(&point, account);
         }
         self.idle_band.record_move(PriceSpan::EMPTY, bar.close);
     }
@@ -161,13 +199,13 @@ impl Broker {
             self.rates()[self.next_rate..].iter().take_while(|&&(first_bar, _)| first_bar <= self.bar_index);
         if let Some((passed, &(_, rate))) = due.enumerate().last() {
             // The prices visited so far must be valued at the old rate.
-            self.ledger.observe(self.visited(), account);
-            self.idle_band.reset_visited(PriceSpan::EMPTY);
+            self.ledger.value_excursions(self.visited(), account);
+            self.idle_band.clear_visited();
             self.terms.set_rate(rate);
             self.ledger.update_account(self.bar_index, &self.terms, account);
             self.next_rate += passed + 1;
         }
-        self.idle_band.set_band(PriceSpan::EMPTY, 1.0);
+        self.idle_band.clear_band();
         self.schedule_next_event();
     }
 
@@ -177,12 +215,14 @@ impl Broker {
             self.rates().get(self.next_rate).map(|&(first_bar, _)| first_bar),
             self.risk.can_halt.then_some(self.risk.next_day),
             self.journal.traced_bar.filter(|_| self.journal.snapshot.is_none()),
-            self.options.walks_every_bar.then_some(0),
         ];
         self.next_event = events.into_iter().flatten().min().unwrap_or(usize::MAX);
-        let fills_on_other_prices =
-            self.magnified || (self.data.heikin_ashi.is_some() && self.fills_on_real_bars());
-        self.next_forced_walk = if fills_on_other_prices { 0 } else { self.next_event };
+        let is_always_forced = self.fills_on_other_prices() || self.options.walks_every_bar;
+        self.next_forced_walk = if is_always_forced { 0 } else { self.next_event };
+    }
+
+    fn fills_on_other_prices(&self) -> bool {
+        self.magnified || (self.data.heikin_ashi.is_some() && self.fills_on_real_bars())
     }
 
     #[inline]
@@ -201,42 +241,63 @@ impl Broker {
 
     /// Processes one point of the path, unless it lies inside the idle band.
     #[inline(always)]
-    fn visit_point(&mut self, point: PathPoint, account: &mut Account) {
-        if !self.idle_band.try_skip(PriceSpan::at(point.price), point.price) {
-            self.reach_point(point, account);
-            self.check_margin_and_risk(point.closes, account);
+    fn visit_point(&mut self, point: &PathPoint, account: &mut Account) {
+        if !self.idle_band.contains(PriceSpan::at(point.price)) {
+            self.walk_point(&{ *point }, account);
+        } else if self.options.walks_every_bar {
+            // A jump takes no detour on the worst path. The script's run cannot change the margin, so that is checked
+            // now even at a close.
+            let point = PathPoint { jumps: true, closes: false, ..*point };
+            self.work_inside_band(&mut |broker| broker.walk_point(&point, account));
+        } else {
+            self.idle_band.record_move(PriceSpan::at(point.price), point.price);
         }
     }
 
-    /// Moves price to `point`, filling orders on the way and at the point itself.
-    #[inline(always)]
-    fn reach_point(&mut self, point: PathPoint, account: &mut Account) {
-        let target = self.terms.tick.nearest(point.price);
-        self.bar_span = point.span;
-        // Nothing trades inside a gap, so orders there wait for the point itself.
-        if !point.jumps {
-            self.travel_to(target, account);
-        }
-        self.move_to(target);
-        // A margin call left from the previous close fills before the open's orders and margin check.
-        if point.jumps {
-            self.fill_margin_call(account);
-        }
-        self.fill_due_orders(FillPhase::AtPoint, account);
+    /// Does `work` that a normal run skips, and leaves the band as it was.
+    #[cold]
+    fn work_inside_band(&mut self, work: &mut dyn FnMut(&mut Self)) {
+        let idle_band = self.idle_band;
+        work(self);
+        self.idle_band.restore_band(&idle_band);
     }
 
     #[inline(never)]
-    fn travel_to(&mut self, target: Ticks, account: &mut Account) {
-        if self.options.path == PricePath::Worst {
-            self.travel_against_position(target, account);
-        } else {
-            self.travel_straight(target, account);
+    fn walk_point(&mut self, point: &PathPoint, account: &mut Account) {
+        let price = self.reach_point(point, account);
+        self.check_margin_and_risk(price, point.closes, account);
+    }
+
+    /// Moves price to `point`, filling orders on the way and at the point itself. Returns the new price.
+    #[inline(always)]
+    fn reach_point(&mut self, point: &PathPoint, account: &mut Account) -> Ticks {
+        let target = self.terms.tick.nearest(point.price);
+        // Nothing trades inside a gap, so orders there wait for the point itself.
+        if !point.jumps {
+            self.bar_span = self.terms.in_ticks(point.span);
+            if self.options.path == PricePath::Worst {
+                self.travel_against_position(target, account);
+            } else {
+                self.travel_straight(target, account);
+            }
         }
+        self.arrive_at(target, point.jumps, account);
+        target
+    }
+
+    #[inline(always)]
+    fn arrive_at(&mut self, price: Ticks, has_jumped: bool, account: &mut Account) {
+        self.move_to(price);
+        // A margin call left from the previous close fills before the open's orders and margin check.
+        if has_jumped {
+            self.fill_margin_call(account);
+        }
+        self.fill_orders_at(price, FillPhase::AtPoint, account);
     }
 
     /// Stops at each order's level on the way to `target`, and fills there. The levels are read again after each
     /// stop, since a fill can add or remove orders. The caller makes the last move to `target`.
-    #[inline(always)]
+    #[inline(never)]
     pub(super) fn travel_straight(&mut self, target: Ticks, account: &mut Account) {
         let mut has_stopped = false;
         while !self.book.is_empty() {
@@ -264,20 +325,26 @@ impl Broker {
     }
 
     /// Sets the current price, and updates stop-limit orders and trailing stops. It fills nothing.
-    #[inline]
+    #[inline(always)]
     pub(super) fn move_to(&mut self, price: Ticks) {
         let quote = price * self.terms.tick.step;
         self.idle_band.record_move(PriceSpan::at(quote), quote);
-        self.book.track_price(price);
+        self.book.track_price(price, self.terms.limit_excess);
+    }
+
+    #[inline(never)]
+    pub(super) fn check_at_current_price(&mut self, at_close: bool, account: &mut Account) {
+        self.check_margin_and_risk(self.price(), at_close, account);
     }
 
     /// Follows the fills at each point: checks margin and the daily loss, then computes the idle band again.
-    fn check_margin_and_risk(&mut self, at_close: bool, account: &mut Account) {
+    #[inline(always)]
+    fn check_margin_and_risk(&mut self, price: Ticks, at_close: bool, account: &mut Account) {
         if at_close {
             // At the close, margin is checked after the script has run, by `process_close`.
             self.fills_at_close = true;
         } else {
-            self.check_margin(account);
+            self.check_margin(price, account);
             if self.fill_margin_call(account) {
                 self.fill_due_orders(FillPhase::AtPoint, account);
             }
@@ -288,40 +355,47 @@ impl Broker {
         self.update_idle_band(account);
     }
 
-    /// Checks margin at the close, then fills immediate closes and, with `process_orders_on_close`, all that can
-    /// fill.
     #[inline(never)]
     fn process_close(&mut self, account: &mut Account) {
-        let on_close = self.terms.settings.process_orders_on_close;
         if !self.idle_band.contains(PriceSpan::at(self.idle_band.quote())) {
-            self.check_margin(account);
-            self.fill_margin_call(account);
-            self.has_new_fill = false;
-            self.fill_due_orders(FillPhase::AfterScript, account);
-            if on_close {
-                self.move_to(self.price());
-                self.fill_due_orders(FillPhase::OnClose, account);
-            }
-            // A margin call from this check waits for the next open.
-            if on_close && self.has_new_fill {
-                self.check_margin(account);
-            }
-            self.update_idle_band(account);
+            self.fill_at_close(account);
+        } else if self.options.walks_every_bar {
+            self.work_inside_band(&mut |broker| broker.fill_at_close(account));
         }
         self.fills_at_close = false;
     }
 
-    /// Sets the idle band to the prices at which no order, margin call or loss limit can trigger.
-    #[inline]
-    fn update_idle_band(&mut self, account: &Account) {
-        if self.options.walks_every_bar {
-            return self.idle_band.set_band(PriceSpan::EMPTY, 1.0);
+    /// Checks margin at the close, then fills immediate closes and, with `process_orders_on_close`, all that can
+    /// fill.
+    fn fill_at_close(&mut self, account: &mut Account) {
+        let (price, on_close) = (self.price(), self.terms.settings.process_orders_on_close);
+        self.check_margin(price, account);
+        self.fill_margin_call(account);
+        self.has_new_fill = false;
+        self.fill_orders_at(price, FillPhase::AfterScript, account);
+        if on_close {
+            self.move_to(price);
+            self.fill_orders_at(price, FillPhase::OnClose, account);
         }
-        let mut idle_bounds =
-            self.book.idle_bounds(self.terms.limit_excess).overlap(self.prices_without_margin_call(account));
+        // A margin call from this check waits for the next open.
+        if on_close && self.has_new_fill {
+            self.check_margin(price, account);
+        }
+        self.update_idle_band(account);
+    }
+
+    /// Sets the idle band to the prices at which no order, margin call or loss limit can trigger.
+    #[inline(always)]
+    fn update_idle_band(&mut self, account: &Account) {
+        let mut idle_bounds = if self.book.is_empty() {
+            PriceSpan::ALL
+        } else {
+            self.book.idle_bounds(self.terms.limit_excess)
+        };
         if self.risk.can_halt {
             idle_bounds = idle_bounds.overlap(self.prices_within_daily_loss(account));
         }
+        idle_bounds = idle_bounds.overlap(self.prices_without_margin_call(account));
         self.idle_band.set_band(idle_bounds, self.terms.tick.step);
     }
 

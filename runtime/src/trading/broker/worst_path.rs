@@ -12,17 +12,17 @@ impl Broker {
     /// Whether the assumed path can affect this bar's fills: a stop is trailing, or the bar holds two events. Each
     /// end of `bounds` that the bar reaches is an event, and so is an earlier stop on this leg.
     #[inline]
-    pub(super) fn path_matters(&self, bounds: PriceSpan, has_stopped: bool) -> bool {
-        let bar = self.terms.in_ticks(self.bar_span);
+    pub(super) fn path_matters(&mut self, bounds: PriceSpan, has_stopped: bool) -> bool {
+        let bar = self.bar_span;
         let events =
             u8::from(bar.low <= bounds.low) + u8::from(bar.high >= bounds.high) + u8::from(has_stopped);
-        events > 1 || self.book.brackets.iter().any(|bracket| bracket.is_trailing())
+        events > 1 || self.book.bracket_bounds(self.terms.limit_excess).is_trailing
     }
 
     /// Like `travel_straight`, with a detour to the adverse extreme at the start and after each stop.
     #[cold]
     pub(super) fn travel_against_position(&mut self, target: Ticks, account: &mut Account) {
-        let bar = self.terms.in_ticks(self.bar_span);
+        let bar = self.bar_span;
         loop {
             if self.ledger.position != 0 {
                 let adverse = if self.ledger.side() == Side::Long { bar.low } else { bar.high };

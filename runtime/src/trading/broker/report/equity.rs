@@ -1,13 +1,15 @@
 //! Equity at each bar's close, worked out afterwards from the states that the ledger went through.
 
+use std::array::from_fn;
 use std::ops::Range;
 
+use super::curve_statistics::{CurveBlocks, CurveStatistics, ReturnStatistics, percent};
+use super::lanes::{LANES, for_each_group};
 use super::{EquityMetrics, EquityPoint, defined};
 use crate::base::market::Bar;
 use crate::base::time::civil::DAY;
 use crate::trading::broker::StrategyView;
 use crate::trading::broker::account::EquityState;
-use crate::trading::broker::units::{higher, lower};
 
 /// The length of an average year in milliseconds.
 pub const YEAR: f64 = 365.25 * DAY as f64;
@@ -15,11 +17,18 @@ pub const YEAR: f64 = 365.25 * DAY as f64;
 const RISK_FREE_RATE: f64 = 0.02;
 
 impl StrategyView<'_> {
-    /// Returns each state of the account with the range of bars that closed in it. A range may be empty.
+    /// Returns each state of the account with the range of bars that closed in it, if any did.
     pub(super) fn equity_segments(&self) -> impl Iterator<Item = (Range<usize>, EquityState)> {
-        let history = &self.account.history;
-        let ends = history.iter().skip(1).map(|&(start, _)| start).chain([self.walked_bars().len()]);
-        history.iter().zip(ends).map(|(&(start, state), end)| (start..end, state))
+        let (mut history, last_end) = (&self.account.history[..], self.walked_bars().len());
+        std::iter::from_fn(move || {
+            loop {
+                let &(start, state) = history.split_off_first()?;
+                let end = history.first().map_or(last_end, |&(next, _)| next);
+                if start < end {
+                    return Some((start..end, state));
+                }
+            }
+        })
     }
 
     pub(super) fn equity_state_at(&self, index: usize) -> EquityState {
@@ -84,158 +93,59 @@ impl StrategyView<'_> {
         }
     }
 
-    fn equity_at(&self, index: usize) -> f64 {
+    pub(super) fn equity_at(&self, index: usize) -> f64 {
         self.equity_state_at(index).equity(self.terms.tick.nearest(self.bars()[index].close))
     }
 
     /// Makes one pass over the closes. Returns the curve's statistics and the number of closes with a position.
+    /// `points` must hold those of the warm-up.
     #[inline(never)]
     fn follow_curve(
         &self,
         risk_free: f64,
         mut points: Option<&mut Vec<EquityPoint>>,
-    ) -> (EquityCurveStatistics, usize) {
-        let first_bar = self.tradable_bars().start;
-        let (tick, equity) = (self.terms.tick, self.equity_at(first_bar));
-        let returns = ReturnStatistics::new(risk_free);
-        let mut curve = EquityCurveStatistics {
-            equity,
-            peak: equity,
-            trough: equity,
-            returns,
-            ..EquityCurveStatistics::default()
-        };
-        let (mut in_market, mut skipped) = (0, 1);
-        for (range, state) in
-            self.equity_segments().filter(|(range, _)| range.end > range.start.max(first_bar))
-        {
-            let bars = &self.bars()[range.start.max(first_bar)..range.end];
-            let point = |bar: &Bar| {
-                // Adding 0.0 turns -0.0 into 0.0.
-                let open_profit = state.open_profit(tick.nearest(bar.close)) + 0.0;
-                EquityPoint { time_ms: bar.time, equity: state.balance + open_profit, open_profit }
+    ) -> (CurveStatistics, usize) {
+        let (first_bar, bars, tick) = (self.tradable_bars().start, self.bars(), self.terms.tick);
+        let mut curve = CurveBlocks::new(self.equity_at(first_bar), risk_free);
+        let mut in_market = 0;
+        for (range, state) in self.equity_segments() {
+            // Adding 0.0 turns -0.0 into 0.0.
+            let open_profit = |bar: &Bar| state.open_profit(tick.nearest(bar.close)) + 0.0;
+            let point = |bar: &Bar, open_profit| EquityPoint {
+                time_ms: bar.time,
+                equity: state.balance + open_profit,
+                open_profit,
             };
             // The very first close has no return.
-            let (first, later) = bars.split_at(std::mem::take(&mut skipped));
-            if let Some(points) = &mut points {
-                points.extend(first.iter().map(point));
+            let (has_first, later) = (range.contains(&first_bar), range.start.max(first_bar + 1)..range.end);
+            if has_first && let Some(points) = &mut points {
+                points.push(point(&bars[first_bar], open_profit(&bars[first_bar])));
             }
             if state.position != 0.0 {
-                in_market += bars.len();
-                let followed = later.iter().map(point).map(|point| curve.add_point(point));
-                match &mut points {
-                    Some(points) => points.extend(followed),
-                    None => followed.for_each(drop),
-                }
+                in_market += later.len() + usize::from(has_first);
+                for_each_group(bars, later, |group, indices| {
+                    let profits: [f64; LANES] = from_fn(|lane| open_profit(&group[lane]));
+                    curve.add_closes(
+                        profits.map(|profit| state.balance + profit),
+                        indices.end - indices.start,
+                    );
+                    if let Some(points) = &mut points {
+                        points.extend((0..LANES).map(|lane| point(&group[lane], profits[lane])));
+                        points.truncate(indices.end);
+                    }
+                });
             } else if !later.is_empty() {
-                curve.add(state.balance);
-                curve.returns.add_zeros(if state.balance > 0.0 { later.len() - 1 } else { 0 });
+                curve.add_flat(state.balance, later.len());
                 if let Some(points) = &mut points {
-                    let flat = point(&later[0]);
-                    points.extend(later.iter().map(|bar| EquityPoint { time_ms: bar.time, ..flat }));
+                    points.extend(bars[later].iter().map(|bar| point(bar, 0.0)));
                 }
             }
         }
-        (curve, in_market)
+        (curve.finish(), in_market)
     }
 }
 
 /// The yearly percentage that multiplies by `growth` in `years`.
 pub fn growth_rate(growth: f64, years: f64) -> Option<f64> {
     defined((libm::pow(growth, 1.0 / years) - 1.0) * 100.0).filter(|_| growth > 0.0 && years > 0.0)
-}
-
-#[derive(Default)]
-struct EquityCurveStatistics {
-    equity: f64,
-    peak: f64,
-    /// The lowest equity since the peak.
-    trough: f64,
-    drawdown: f64,
-    /// The deepest fall in percent, among those that a new peak has ended.
-    drawdown_pct: f64,
-    runup: f64,
-    runup_from: f64,
-    returns: ReturnStatistics,
-}
-
-impl EquityCurveStatistics {
-    #[inline(always)]
-    fn add_point(&mut self, point: EquityPoint) -> EquityPoint {
-        self.add(point.equity);
-        point
-    }
-
-    #[inline(always)]
-    fn add(&mut self, equity: f64) {
-        self.returns.add(self.equity, equity);
-        self.equity = equity;
-        if equity > self.peak {
-            if self.trough < self.peak {
-                self.drawdown_pct = higher(percent(self.peak - self.trough, self.peak), self.drawdown_pct);
-            }
-            (self.peak, self.trough) = (equity, equity);
-        } else if equity < self.trough {
-            self.trough = equity;
-            self.drawdown = higher(self.peak - equity, self.drawdown);
-        } else if equity - self.trough > self.runup {
-            self.runup = equity - self.trough;
-            self.runup_from = self.trough;
-        }
-    }
-}
-
-fn percent(part: f64, whole: f64) -> f64 {
-    if whole > 0.0 { part / whole * 100.0 } else { 0.0 }
-}
-
-/// The sums behind the Sharpe and Sortino ratios.
-#[derive(Default)]
-pub struct ReturnStatistics {
-    /// The risk-free return of one period.
-    risk_free: f64,
-    count: usize,
-    sum: f64,
-    squares: f64,
-    /// The sum of the squares of the amounts by which returns fell short of the risk-free return.
-    shortfall_squares: f64,
-}
-
-impl ReturnStatistics {
-    pub fn new(risk_free: f64) -> Self {
-        Self { risk_free, ..Self::default() }
-    }
-
-    /// Adds a period. One that starts with no equity has no return.
-    #[inline]
-    pub fn add(&mut self, from: f64, to: f64) {
-        if from > 0.0 {
-            let gain = (to - from) / from;
-            let shortfall = lower(gain - self.risk_free, 0.0);
-            self.count += 1;
-            self.sum += gain;
-            self.squares += gain * gain;
-            self.shortfall_squares += shortfall * shortfall;
-        }
-    }
-
-    fn add_zeros(&mut self, count: usize) {
-        self.count += count;
-        self.shortfall_squares += count as f64 * self.risk_free * self.risk_free;
-    }
-
-    /// Returns the Sharpe ratio of one period. `bessel_correction` is 1 for the sample deviation, and 0 for the
-    /// population's.
-    pub fn sharpe(&self, bessel_correction: f64) -> Option<f64> {
-        let count = self.count as f64;
-        self.excess_over((self.squares - self.sum * self.sum / count) / (count - bessel_correction))
-    }
-
-    pub fn sortino(&self) -> Option<f64> {
-        self.excess_over(self.shortfall_squares / self.count as f64)
-    }
-
-    fn excess_over(&self, variance: f64) -> Option<f64> {
-        defined((self.sum / self.count as f64 - self.risk_free) / variance.sqrt()).filter(|_| self.count >= 2)
-    }
 }

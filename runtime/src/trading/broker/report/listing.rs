@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::statistics::TradeRecords;
 use super::{FillAlert, OrderTrace, RefusedOrder, TracedOrder, Trade};
 use crate::base::heap::Heap;
 use crate::trading::broker::book::OrderBook;
@@ -21,11 +22,16 @@ impl LabelTextCache<'_> {
     /// The cache is searched linearly, and is emptied when it reaches this size.
     const MAX_ENTRIES: usize = 16;
 
-    #[inline]
+    #[inline(always)]
     fn get_or_insert(&mut self, label: OrderLabel) -> [Arc<str>; 2] {
-        if let Some((_, texts)) = self.recent.iter().find(|(cached, _)| *cached == label) {
-            return texts.clone();
+        match self.recent.iter().find(|(cached, _)| *cached == label) {
+            Some((_, texts)) => texts.clone(),
+            None => self.insert(label),
         }
+    }
+
+    #[cold]
+    fn insert(&mut self, label: OrderLabel) -> [Arc<str>; 2] {
         if self.recent.len() == Self::MAX_ENTRIES {
             self.recent.clear();
         }
@@ -36,16 +42,17 @@ impl LabelTextCache<'_> {
 }
 
 impl StrategyView<'_> {
-    pub(super) fn trades<'a>(
-        &self,
-        records: impl Iterator<Item = &'a TradeRecord>,
-        heap: &Heap,
-    ) -> Vec<Trade> {
+    pub(super) fn trades(&self, [closed, open]: TradeRecords, heap: &Heap) -> Vec<Trade> {
         let mut texts = LabelTextCache { heap, recent: Vec::new() };
-        records.enumerate().map(|(index, record)| self.trade(index, record, &mut texts)).collect()
+        let mut trades = Vec::with_capacity(closed.len() + open.len());
+        for records in [closed, open] {
+            let records = records.iter().zip(trades.len()..);
+            trades.extend(records.map(|(record, index)| self.trade(index, record, &mut texts)));
+        }
+        trades
     }
 
-    #[inline]
+    #[inline(always)]
     fn trade(&self, index: usize, record: &TradeRecord, texts: &mut LabelTextCache) -> Trade {
         let TradeRecord { entry, exit, .. } = record;
         let open_at_end = index >= self.ledger.closed.len();
@@ -142,7 +149,9 @@ impl StrategyView<'_> {
     }
 
     fn list_orders(&self, book: &OrderBook, heap: &Heap) -> Vec<TracedOrder> {
-        let mut orders = book.orders.clone();
+        let mut book = book.clone();
+        book.settle_brackets();
+        let orders = &mut book.orders;
         orders.sort_by_key(|order| order.sequence);
         let orders = orders.iter().map(|order| self.traced_order(order, heap));
         let brackets = book.brackets.iter().filter(|bracket| bracket.can_fire());

@@ -1,8 +1,10 @@
 //! Builds a run's results from the ledger and the account.
 
 mod account;
+mod curve_statistics;
 mod equity;
 mod figures;
+mod lanes;
 mod listing;
 mod results;
 mod statistics;
@@ -14,29 +16,32 @@ pub use account::*;
 pub use figures::*;
 pub use results::*;
 
+use self::lanes::LANES;
 use super::StrategyView;
 use super::ledger::TradeRecord;
+use super::tally::count_margin_calls;
 use crate::base::heap::Heap;
 use crate::base::market::Bar;
 
 impl StrategyView<'_> {
     /// The results up to the last bar walked.
     pub fn results(&self, parts: ResultParts, heap: &Heap) -> Results {
-        let open: Vec<TradeRecord> = (0..).map_while(|index| self.open_record(index)).collect();
-        let records = || self.ledger.closed.iter().chain(&open);
-        let summary = statistics::summary(records(), self.walked_bars().len());
-        let score = Score { summary, tradingview: self.tester_metrics() };
+        let open: Vec<TradeRecord> = self.open_records().collect();
+        let (records, tallies) = ([&self.ledger.closed[..], &open], self.ledger.tallies());
+        let summary = statistics::summary(records, self.walked_bars().len());
+        let score = Score { summary, tradingview: self.tester_metrics(&tallies) };
         let has_curve = parts.equity_curve;
-        let mut equity_curve = Vec::with_capacity(if has_curve { self.walked_bars().len() } else { 0 });
+        let mut equity_curve =
+            Vec::with_capacity(if has_curve { self.walked_bars().len() + LANES } else { 0 });
         let metrics = (parts.metrics || has_curve).then(|| {
-            let [all, longs, shorts] = statistics::by_side(records(), self.initial_capital());
+            let [all, longs, shorts] = statistics::by_side(records, &tallies, self.initial_capital());
             let equity = self.equity_metrics(score.summary.net_pnl, has_curve.then_some(&mut equity_curve));
             Metrics { all, longs, shorts, equity, tradingview: score.tradingview.clone() }
         });
         Results {
             score,
             notes: self.notes(),
-            trades: if parts.trades { self.trades(records(), heap) } else { Vec::new() },
+            trades: if parts.trades { self.trades(records, heap) } else { Vec::new() },
             metrics,
             equity_curve,
             alerts: self.alerts(heap),
@@ -51,6 +56,10 @@ impl StrategyView<'_> {
     /// The bars walked on which orders were allowed.
     fn tradable_bars(&self) -> Range<usize> {
         self.first_tradable.min(self.walked_bars().len())..self.walked_bars().len()
+    }
+
+    fn margin_calls(&self) -> u64 {
+        if self.journal.has_margin_calls { count_margin_calls(&self.ledger.closed) } else { 0 }
     }
 
     fn notes(&self) -> Notes {

@@ -6,19 +6,25 @@ use crate::trading::broker::ledger::TradeRecord;
 use crate::trading::broker::tally::{TradeTally, TradeTotals};
 use crate::trading::broker::units::{higher, lower};
 
-pub fn summary<'a>(records: impl Iterator<Item = &'a TradeRecord>, bars: usize) -> RunSummary {
+/// The closed trades, and then the open ones.
+pub type TradeRecords<'a> = [&'a [TradeRecord]; 2];
+
+#[inline(never)]
+pub fn summary(records: TradeRecords, bars: usize) -> RunSummary {
     let mut summary = RunSummary { best_trade: f64::MIN, worst_trade: f64::MAX, ..RunSummary::default() };
     let mut peak = 0.0;
-    records.for_each(|&TradeRecord { profit, .. }| {
-        summary.total_trades += 1;
-        summary.wins += u64::from(profit > 0.0);
-        summary.losses += u64::from(profit < 0.0);
-        summary.net_pnl += profit;
-        summary.best_trade = higher(profit, summary.best_trade);
-        summary.worst_trade = lower(profit, summary.worst_trade);
-        peak = higher(summary.net_pnl, peak);
-        summary.max_drawdown = lower(summary.net_pnl - peak, summary.max_drawdown);
-    });
+    for records in records {
+        summary.total_trades += records.len() as u64;
+        for &TradeRecord { profit, .. } in records {
+            summary.wins += u64::from(profit > 0.0);
+            summary.losses += u64::from(profit < 0.0);
+            summary.net_pnl += profit;
+            summary.best_trade = higher(profit, summary.best_trade);
+            summary.worst_trade = lower(profit, summary.worst_trade);
+            peak = higher(summary.net_pnl, peak);
+            summary.max_drawdown = lower(summary.net_pnl - peak, summary.max_drawdown);
+        }
+    }
     if summary.total_trades == 0 {
         return RunSummary { bars_processed: bars as u64, ..RunSummary::default() };
     }
@@ -31,14 +37,19 @@ pub fn summary<'a>(records: impl Iterator<Item = &'a TradeRecord>, bars: usize) 
     }
 }
 
-/// All trades, the longs and the shorts, with percentages of each entry's value.
-pub fn by_side<'a>(records: impl Iterator<Item = &'a TradeRecord>, capital: f64) -> [TradeStatistics; 3] {
-    let mut tallies = [TradeTally::default(); 3];
-    records.for_each(|record| {
+/// All trades, the longs and the shorts, with percentages of each entry's value. `closed` is from `Ledger::tallies`.
+pub fn by_side(records: TradeRecords, closed: &[TradeTally; 3], capital: f64) -> [TradeStatistics; 3] {
+    // Without commission, the two kinds of percentage are the same.
+    let (mut tallies, uncounted) = if closed[0].commission == 0.0 {
+        (*closed, &records[1..])
+    } else {
+        (Default::default(), &records[..])
+    };
+    for record in uncounted.iter().copied().flatten() {
         let percent = record.profit / record.value * 100.0;
         tallies[0].add(record, percent);
-        tallies[if record.side == Side::Long { 1 } else { 2 }].add(record, percent);
-    });
+        tallies[1 + usize::from(record.side == Side::Short)].add(record, percent);
+    }
     tallies.map(|tally| from_tally(&tally, 0.0, capital))
 }
 

@@ -1,29 +1,23 @@
 //! The figures of TradingView's Strategy Tester. None needs a pass over the bars.
 
-use super::equity::{ReturnStatistics, growth_rate};
+use super::curve_statistics::ReturnStatistics;
+use super::equity::growth_rate;
 use super::{TradingView, defined, statistics};
 use crate::base::time::civil::DAY;
-use crate::trading::broker::tally::{MarginCallCounter, TradeTally};
+use crate::trading::broker::tally::TradeTally;
 use crate::trading::broker::{Side, StrategyView};
 
 impl StrategyView<'_> {
-    pub(super) fn tester_metrics(&self) -> TradingView {
+    pub(super) fn tester_metrics(&self, [all, longs, shorts]: &[TradeTally; 3]) -> TradingView {
         let (ledger, capital, extremes) = (&self.ledger, self.initial_capital(), self.extremes());
-        let (mut longs, mut shorts, mut calls) =
-            (TradeTally::default(), TradeTally::default(), MarginCallCounter::default());
-        for record in &ledger.closed {
-            (if record.side == Side::Long { &mut longs } else { &mut shorts })
-                .add(record, record.percent(record.profit));
-            calls.add(record);
-        }
         let open_fees = |side| if ledger.side() == side { self.account.open_fees } else { 0.0 };
         let buy_hold = self.first_entry_price().and_then(|price| defined(self.price() / price - 1.0));
         let months = self.monthly_returns();
         TradingView {
-            all: statistics::from_tally(&ledger.tally, self.account.open_fees, capital),
-            longs: statistics::from_tally(&longs, open_fees(Side::Long), capital),
-            shorts: statistics::from_tally(&shorts, open_fees(Side::Short), capital),
-            open_trades: ledger.open.len() as u64,
+            all: statistics::from_tally(all, self.account.open_fees, capital),
+            longs: statistics::from_tally(longs, open_fees(Side::Long), capital),
+            shorts: statistics::from_tally(shorts, open_fees(Side::Short), capital),
+            open_trades: ledger.lots.trade_count() as u64,
             open_pl: self.openprofit(),
             open_pl_pct: defined(self.openprofit_percent()),
             max_equity_drawdown: extremes.drawdown,
@@ -38,13 +32,13 @@ impl StrategyView<'_> {
                 .tested_days()
                 .and_then(|days| growth_rate(self.account.state.balance / capital, days / 365.0)),
             max_contracts_held: self.max_contracts_held_all(),
-            margin_calls: calls.count,
+            margin_calls: self.margin_calls(),
         }
     }
 
     fn first_entry_price(&self) -> Option<f64> {
         let closed = self.ledger.closed.iter().map(|record| (record.serial, record.entry.price));
-        let open = self.ledger.open.iter().map(|trade| (trade.lot.serial, trade.lot.price));
+        let open = self.ledger.lots.trades().map(|lot| (lot.serial, lot.price()));
         closed.chain(open).find(|&(serial, _)| serial == 1).map(|(_, price)| price)
     }
 

@@ -2,6 +2,8 @@
 
 mod entries;
 mod exits;
+mod fast_paths;
+mod many_lots;
 mod margin;
 mod modes;
 mod money;
@@ -73,7 +75,12 @@ impl BrokerTest {
     }
 
     /// Runs `script`, which is told the bar's index.
-    fn run(&self, mut script: impl FnMut(&mut Trader, usize)) -> Results {
+    fn run(&self, script: impl FnMut(&mut Trader, usize)) -> Results {
+        self.trade(script).view().results(ResultParts::ALL, &heap())
+    }
+
+    /// Like `run`, but returns the broker and its account.
+    fn trade(&self, mut script: impl FnMut(&mut Trader, usize)) -> Trader {
         let mut trader = self.start();
         let data = trader.data.clone();
         for (index, bar) in data.heikin_ashi.as_ref().unwrap_or(&data.chart).bars.iter().enumerate() {
@@ -88,7 +95,7 @@ impl BrokerTest {
             script(&mut trader, index);
             trader.broker.finish_bar(&mut trader.account);
         }
-        trader.view().results(ResultParts::ALL, &heap())
+        trader
     }
 
     /// Runs the first of `steps` on the first bar, the second on the second, and so on.

@@ -6,10 +6,10 @@ use super::*;
 use crate::base::market::DatedSeries;
 use crate::base::value::NA;
 
-const SEEDS: u64 = 300;
-const BARS: usize = 120;
+pub const SEEDS: u64 = 300;
+pub const BARS: usize = 120;
 
-fn random_test(seed: u64, bars: usize) -> BrokerTest {
+pub fn random_test(seed: u64, bars: usize) -> BrokerTest {
     let mut rng = Rng::with_seed(seed);
     let choices = [
         "pyramiding=4",
@@ -36,7 +36,7 @@ fn random_test(seed: u64, bars: usize) -> BrokerTest {
     test
 }
 
-fn random_call(broker: &mut Trader, rng: &mut Rng) {
+pub fn random_call(broker: &mut Trader, rng: &mut Rng) {
     let mut maybe = |from: f64, width: f64| if rng.u8(..3) == 0 { from + rng.f64() * width } else { NA };
     let [limit, stop, trail_price] = [(); 3].map(|()| maybe(broker.price() - 25.0, 50.0));
     let [profit, loss, trail_points, trail_offset] = [(); 4].map(|()| maybe(0.0, 25.0));
@@ -61,7 +61,7 @@ fn random_call(broker: &mut Trader, rng: &mut Rng) {
 }
 
 /// Runs the random script of `seed`, calling `after` at the end of each run.
-fn run_random(test: &BrokerTest, seed: u64, mut after: impl FnMut(&mut Trader)) -> Results {
+pub fn run_random(test: &BrokerTest, seed: u64, mut after: impl FnMut(&mut Trader)) -> Results {
     let mut rng = Rng::with_seed(!seed);
     let rule = [Rule::FilledOrders, Rule::IntradayLoss, Rule::Drawdown, Rule::LossDays].get(rng.usize(..12));
     test.run(|broker, _| {
@@ -82,12 +82,9 @@ fn the_books_balance_after_every_run() {
         let results = run_random(&random_test(seed, BARS), seed, |broker| {
             let (ledger, size) = (&broker.ledger, broker.ledger.position.abs());
             assert_eq!(ledger.lots.iter().map(|lot| lot.qty).sum::<i64>(), size);
-            assert_eq!(ledger.open.iter().map(|trade| trade.lot.qty).sum::<i64>(), size);
+            assert_eq!(ledger.lots.trades().map(|lot| lot.trade_qty).sum::<i64>(), size);
             let closed: f64 = ledger.closed.iter().map(|record| record.profit).sum();
-            let open: f64 = (0..)
-                .map_while(|index| broker.view().open_record(index))
-                .map(|record| record.profit + record.exit_fee)
-                .sum();
+            let open: f64 = broker.view().open_records().map(|record| record.profit + record.exit_fee).sum();
             assert_near(broker.view().equity(), broker.view().initial_capital() + closed + open);
             assert_near(broker.view().netprofit(), broker.view().grossprofit() - broker.view().grossloss());
         });

@@ -8,6 +8,7 @@ pub struct Dividends(Vec<(usize, f64)>);
 
 impl Dividends {
     /// The total at the close of a bar, in the account's currency.
+    #[inline]
     pub fn total_at(&self, bar: usize) -> f64 {
         let paid = self.0.partition_point(|&(from, _)| from <= bar);
         self.0[..paid].last().map_or(0.0, |&(_, total)| total)

@@ -1,13 +1,10 @@
 //! Measures how far and how long the account was below its peak.
 
-use std::collections::HashSet;
-use std::slice;
-
-use crate::trading::broker::StrategyView;
-use crate::trading::broker::units::higher;
+use crate::base::cold_path;
+use crate::trading::broker::units::{higher, lower};
 
 /// The deepest falls of a value from its highest close.
-#[derive(Default)]
+#[derive(Clone, Copy, Default)]
 pub struct Drawdown {
     peak: f64,
     /// The lowest close since the peak.
@@ -16,20 +13,39 @@ pub struct Drawdown {
     low: f64,
     pub money: f64,
     pub share: f64,
-    /// The deepest fall to the worst price inside any bar, as a share of the peak.
-    pub share_inside_bars: f64,
+    /// The deepest fall that `touch` has met, as a share of the peak.
+    share_inside_bars: f64,
 }
 
 impl Drawdown {
-    fn new(start: f64) -> Self {
+    pub fn new(start: f64) -> Self {
         Self { peak: start, trough: start, low: start, ..Self::default() }
     }
 
+    /// Whether `value` lies between the peak and the lowest close since.
     #[inline]
-    fn close_at(&mut self, value: f64) {
+    pub fn has_seen(&self, value: f64) -> bool {
+        value <= self.peak && value >= self.trough
+    }
+
+    /// Whether a bar that falls to `worst` and ends at `close` stays clear of the peak and the lows.
+    #[inline(always)]
+    pub fn is_quiet(&self, close: f64, worst: f64) -> bool {
+        lower(lower(self.peak - close, close - self.trough), worst - self.low) > 0.0
+    }
+
+    /// The deepest fall to the worst price inside any bar, as a share of the peak.
+    pub fn share_inside_bars(&self) -> f64 {
+        self.share_inside_bars.max(self.share)
+    }
+
+    #[inline]
+    pub fn close_at(&mut self, value: f64) {
         if value > self.peak {
+            cold_path();
             (self.peak, self.trough, self.low) = (value, value, value);
         } else if value < self.trough {
+            cold_path();
             self.trough = value;
             self.money = higher(self.peak - value, self.money);
             self.share = higher(1.0 - value / self.peak, self.share);
@@ -37,7 +53,7 @@ impl Drawdown {
     }
 
     #[inline]
-    fn touch(&mut self, value: f64) {
+    pub fn touch(&mut self, value: f64) {
         if value < self.low {
             self.low = value;
             self.share_inside_bars = higher(1.0 - value / self.peak, self.share_inside_bars);
@@ -45,74 +61,46 @@ impl Drawdown {
     }
 }
 
-impl StrategyView<'_> {
-    /// Returns the account's drawdown from `equity` at the chart's closes. The closes of finer bars count too,
-    /// wherever the position during the bar is known.
-    pub(super) fn drawdown(&self, equity: &[f64]) -> Drawdown {
-        let (first, tick, finest) = (self.tradable_bars().start, self.terms.tick, self.data.finest());
-        let (mut drawdown, filled_inside) =
-            (Drawdown::new(self.initial_capital()), self.bars_filled_inside());
-        for (range, state) in self.equity_segments() {
-            for index in range.start.max(first)..range.end {
-                let (bar, at_close) = (&self.data.chart.bars[index], equity[index - first]);
-                let is_held_throughout = || index > range.start || !filled_inside.contains(&index);
-                if state.position != 0.0 && at_close > 0.0 && is_held_throughout() {
-                    let equity_at = |price| {
-                        at_close
-                            + state.position
-                                * state.tick_value
-                                * (tick.nearest(price) - tick.nearest(bar.close))
-                    };
-                    for part in finest.map_or(slice::from_ref(bar), |finest| finest.bars(index)) {
-                        drawdown.touch(equity_at(if state.position > 0.0 { part.low } else { part.high }));
-                        drawdown.close_at(equity_at(part.close));
-                    }
-                }
-                drawdown.close_at(at_close);
-            }
-        }
-        Drawdown { share_inside_bars: drawdown.share_inside_bars.max(drawdown.share), ..drawdown }
+#[derive(Clone, Copy)]
+pub struct TimeUnderWater {
+    peak: f64,
+    peak_time: i64,
+    /// The time of the latest close below the peak, if there has been one since the peak.
+    below_until: Option<i64>,
+    /// The longest time from a peak to its recovery.
+    longest_recovered: i64,
+    /// The number of closes that lay below an earlier peak.
+    pub closes: usize,
+}
+
+impl TimeUnderWater {
+    pub fn new(peak: f64, peak_time: i64) -> Self {
+        Self { peak, peak_time, below_until: None, longest_recovered: 0, closes: 0 }
     }
 
-    /// Returns the drawdown of the benchmark's `levels`. Finer bars count if the benchmark is the chart's symbol.
-    pub(super) fn benchmark_drawdown(&self, levels: &[f64]) -> Drawdown {
-        let finest = self.data.finest().filter(|_| self.data.benchmark.is_none());
-        let mut drawdown = Drawdown::new(self.initial_capital());
-        for (&level, index) in levels.iter().zip(self.tradable_bars()) {
-            for part in finest.map_or(&[][..], |finest| finest.bars(index)) {
-                drawdown.close_at(level * part.close / self.data.chart.bars[index].close);
+    /// Adds a number of `closes` at `value`, of which the last is at `time`. Only one may end a fall.
+    #[inline(always)]
+    pub fn close_at(&mut self, value: f64, time: i64, closes: usize) {
+        if value < self.peak {
+            self.stay_below(time, closes);
+        } else {
+            cold_path();
+            if self.below_until.take().is_some() {
+                self.longest_recovered = self.longest_recovered.max(time - self.peak_time);
             }
-            drawdown.close_at(level);
+            (self.peak, self.peak_time) = (value, time);
         }
-        drawdown
     }
 
-    /// The bars with a fill after the open, in which the position changed at an unknown time.
-    fn bars_filled_inside(&self) -> HashSet<usize> {
-        let closed = self.ledger.closed.iter().flat_map(|record| [record.entry, record.exit]);
-        let fills = closed.chain(self.ledger.open.iter().map(|trade| trade.entry));
-        let open = |bar: u32| self.terms.tick.nearest(self.data.chart.bars[bar as usize].open);
-        let inside = fills.filter(|fill| (fill.price - open(fill.bar)).abs() > self.terms.slippage);
-        inside.map(|fill| fill.bar as usize).collect()
+    /// Like `close_at`, for closes that are known to lie below the peak.
+    #[inline(always)]
+    pub fn stay_below(&mut self, time: i64, closes: usize) {
+        self.below_until = Some(time);
+        self.closes += closes;
     }
 
-    /// Counts the chart's closes that lay below an earlier peak, and finds the longest time in milliseconds from
-    /// a peak to its recovery or to the end.
-    pub(super) fn time_under_water(&self, equity: &[f64]) -> (usize, i64) {
-        let bars = &self.data.chart.bars[self.tradable_bars()];
-        let (mut peak, mut peak_time) = (self.initial_capital(), bars[0].time);
-        let (mut closes, mut longest, mut is_below) = (0, 0, false);
-        for (&value, bar) in equity.iter().zip(bars) {
-            if is_below || value < peak {
-                longest = longest.max(bar.time - peak_time);
-            }
-            is_below = value < peak;
-            if is_below {
-                closes += 1;
-            } else {
-                (peak, peak_time) = (value, bar.time);
-            }
-        }
-        (closes, longest)
+    /// The longest time in milliseconds from a peak to its recovery or to the end.
+    pub fn longest(&self) -> i64 {
+        self.longest_recovered.max(self.below_until.map_or(0, |time| time - self.peak_time))
     }
 }

@@ -3,6 +3,7 @@
 //! The figures are true only of a run without [`Departures`]. The engine simulates any other run again under
 //! [`Options::for_account`](crate::trading::broker::Options::for_account). `docs/metrics.md` defines them.
 
+mod benchmark;
 mod curve;
 mod dividends;
 mod drawdown;
@@ -11,6 +12,8 @@ mod risk;
 
 use std::ops::Range;
 
+use benchmark::Benchmark;
+use curve::AccountCurve;
 use dividends::Dividends;
 pub use notes::{AccountNotes, VolumeExcess};
 use serde::{Deserialize, Serialize};
@@ -115,15 +118,19 @@ impl StrategyView<'_> {
         if detail < AccountDetail::Risk {
             return report;
         }
-        let curves = self.curves(ruined_at, &paid);
-        let (risk, days) = self.account_risk(&report.score, &curves);
-        report.risk = has_capital.then(|| risk.into());
+        let curve = AccountCurve { strategy: *self, ruined_at, dividends: paid };
         report.notes = Some(self.account_notes(ruined_at, heap).into());
-        let equity_at = |bar: &usize| curves.equity.get(bar.checked_sub(report.bars.start)?).copied();
-        report.equity_at =
-            wanted.iter().map(|bar| equity_at(bar).unwrap_or(self.initial_capital())).collect();
+        let equity_at =
+            |bar| if report.bars.contains(bar) { curve.equity_at(*bar) } else { self.initial_capital() };
+        report.equity_at = wanted.iter().map(equity_at).collect();
+        if report.bars.is_empty() {
+            return AccountReport { risk: has_capital.then(Box::default), ..report };
+        }
+        let benchmark = Benchmark::new(*self);
+        let (risk, days) = self.account_risk(&report.score, &curve, &benchmark);
+        report.risk = has_capital.then(|| risk.into());
         if detail == AccountDetail::Curves {
-            (report.equity, report.benchmark, report.days) = (curves.equity, curves.benchmark, days);
+            (report.equity, report.benchmark, report.days) = (curve.equities(), benchmark.values(), days);
         }
         report
     }
@@ -133,10 +140,14 @@ impl StrategyView<'_> {
         let (final_equity, annual_return_pct, trades) = match ruined_at {
             None => {
                 let equity = self.equity() + dividends;
-                (equity, growth_rate(equity / capital, self.years()), ledger.closed.len() + ledger.open.len())
+                (
+                    equity,
+                    growth_rate(equity / capital, self.years()),
+                    ledger.closed.len() + ledger.lots.trade_count(),
+                )
             }
             Some(ruin) => {
-                let open = ledger.open.iter().map(|trade| trade.entry.bar);
+                let open = ledger.lots.trades().map(|lot| lot.entry.bar);
                 let entries = ledger.closed.iter().map(|record| record.entry.bar).chain(open);
                 (0.0, Some(-100.0), entries.filter(|&bar| bar as usize <= ruin).count())
             }

@@ -3,9 +3,9 @@
 use serde::{Deserialize, Serialize};
 
 use crate::base::heap::Heap;
+use crate::base::market::Bar;
 use crate::trading::broker::StrategyView;
 use crate::trading::broker::report::{Refusals, TracedOrder};
-use crate::trading::broker::tally::MarginCallCounter;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct AccountNotes {
@@ -35,51 +35,50 @@ pub struct VolumeExcess {
     pub volume: f64,
 }
 
+impl VolumeExcess {
+    /// Counts a fill of `qty` on `bar`, if it exceeds the bar's volume. Sources that know no volume write 0.
+    #[inline]
+    fn count(excess: &mut Option<Self>, bar: &Bar, qty: f64) {
+        if bar.volume > 0.0 && qty > bar.volume {
+            let fill = Self { fills: 0, time: bar.time, qty, volume: bar.volume };
+            let largest = excess.get_or_insert(fill.clone());
+            if qty / bar.volume > largest.qty / largest.volume {
+                *largest = Self { fills: largest.fills, ..fill };
+            }
+            largest.fills += 1;
+        }
+    }
+}
+
 impl StrategyView<'_> {
     pub(super) fn account_notes(&self, ruined_at: Option<usize>, heap: &Heap) -> AccountNotes {
-        let mut calls = MarginCallCounter::default();
-        self.ledger.closed.iter().for_each(|record| calls.add(record));
         let last_exit = self.ledger.closed.last().map(|record| record.exit.bar as usize);
         let last_active = if self.ledger.position == 0 { last_exit } else { Some(self.bar_index) };
-        let notes = AccountNotes {
+        let mut notes = AccountNotes {
             refused_orders: self.journal.refusals.clone(),
-            margin_calls: calls.count,
+            margin_calls: self.margin_calls(),
             path_mattered: self.journal.path_mattered,
-            has_fractions: self.fills().any(|(_, qty)| qty.fract() != 0.0),
-            active_bars: self.fills().map(|(bar, _)| bar).min().zip(last_active),
-            beyond_volume: self.volume_excess(),
             ..AccountNotes::default()
         };
+        let mut first_active = usize::MAX;
+        let mut note_trade = |bars: &[u32], qty| {
+            let qty = self.terms.contracts(qty);
+            notes.has_fractions |= qty.fract() != 0.0;
+            first_active = first_active.min(bars[0] as usize);
+            for &bar in bars {
+                VolumeExcess::count(&mut notes.beyond_volume, &self.data.chart.bars[bar as usize], qty);
+            }
+        };
+        self.ledger
+            .closed
+            .iter()
+            .for_each(|record| note_trade(&[record.entry.bar, record.exit.bar], record.qty));
+        self.ledger.lots.trades().for_each(|lot| note_trade(&[lot.entry.bar], lot.trade_qty));
+        notes.active_bars = last_active.map(|last| (first_active, last));
         if ruined_at.is_some() {
             return notes;
         }
         let (position, open_profit) = (self.position_size(), self.openprofit() + 0.0);
         AccountNotes { position, open_profit, waiting_orders: self.waiting_orders(heap), ..notes }
-    }
-
-    /// The bar and the size of each trade's entry and exit.
-    fn fills(&self) -> impl Iterator<Item = (usize, f64)> {
-        let closed = self
-            .ledger
-            .closed
-            .iter()
-            .flat_map(|record| [(record.entry.bar, record.qty), (record.exit.bar, record.qty)]);
-        let open = self.ledger.open.iter().map(|trade| (trade.entry.bar, trade.lot.qty));
-        closed.chain(open).map(|(bar, qty)| (bar as usize, self.terms.contracts(qty)))
-    }
-
-    fn volume_excess(&self) -> Option<VolumeExcess> {
-        let fills = self.fills().map(|(bar, qty)| (&self.data.chart.bars[bar], qty));
-        // Sources that know no volume write 0.
-        let excesses = fills.filter(|(bar, qty)| bar.volume > 0.0 && *qty > bar.volume);
-        let excesses =
-            excesses.map(|(bar, qty)| VolumeExcess { fills: 1, time: bar.time, qty, volume: bar.volume });
-        excesses.reduce(|largest, next| {
-            let fills = largest.fills + 1;
-            VolumeExcess {
-                fills,
-                ..if next.qty / next.volume > largest.qty / largest.volume { next } else { largest }
-            }
-        })
     }
 }

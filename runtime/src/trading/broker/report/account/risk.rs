@@ -1,10 +1,12 @@
 //! The figures that come from the account's curve.
 
 use super::AccountDay;
-use super::curve::AccountCurves;
+use super::benchmark::Benchmark;
+use super::curve::AccountCurve;
 use crate::base::time::civil::DAY;
 use crate::trading::broker::ledger::TradeRecord;
-use crate::trading::broker::report::equity::{ReturnStatistics, growth_rate};
+use crate::trading::broker::report::curve_statistics::ReturnStatistics;
+use crate::trading::broker::report::equity::growth_rate;
 use crate::trading::broker::report::{AccountRisk, AccountScore, defined};
 use crate::trading::broker::{QtyType, StrategyView};
 
@@ -14,14 +16,16 @@ const MIN_RETURNS: usize = 20;
 const ROLLING_YEARS: f64 = 0.5;
 
 impl StrategyView<'_> {
+    /// There must be a tradable bar.
     pub(super) fn account_risk(
         &self,
         score: &AccountScore,
-        curves: &AccountCurves,
+        curve: &AccountCurve,
+        held: &Benchmark,
     ) -> (AccountRisk, Vec<AccountDay>) {
-        let Some(&benchmark_end) = curves.benchmark.last() else { return Default::default() };
-        let (capital, years, bars) = (self.initial_capital(), self.years(), curves.equity.len() as f64);
-        let mut days = self.days(curves);
+        let (capital, years, bars) =
+            (self.initial_capital(), self.years(), self.tradable_bars().len() as f64);
+        let mut days = self.days(curve, held);
         let per_year = days.len() as f64 / years;
         let own = DailyReturns::new(capital, days.iter().map(|day| day.equity), per_year);
         let benchmark =
@@ -29,15 +33,14 @@ impl StrategyView<'_> {
         days.iter_mut().zip(own.rolling_sharpe()).for_each(|(day, sharpe)| day.rolling_sharpe = sharpe);
         let rolling = || days.iter().filter_map(|day| day.rolling_sharpe);
 
-        let (drawdown, beta) = (self.drawdown(&curves.equity), own.beta(&benchmark));
-        let (closes_under_water, longest_under_water) = self.time_under_water(&curves.equity);
-        let is_known = curves.benchmark.iter().all(|level| level.is_finite());
-        let benchmark_growth = is_known.then_some(benchmark_end / capital);
+        let (figures, beta, benchmark_drawdown) = (curve.figures(), own.beta(&benchmark), held.drawdown());
+        let drawdown = figures.drawdown;
+        let benchmark_growth = benchmark_drawdown.map(|_| held.value_at(self.bar_index) / capital);
         let is_profitable = score.profit > 0.0;
         let risk = AccountRisk {
             max_drawdown: drawdown.money,
             max_drawdown_pct: drawdown.share * 100.0,
-            max_drawdown_inside_bars_pct: drawdown.share_inside_bars * 100.0,
+            max_drawdown_inside_bars_pct: drawdown.share_inside_bars() * 100.0,
             volatility_pct: own.volatility().map(|volatility| volatility * 100.0),
             sharpe: own.yearly(own.sums.sharpe(1.0)),
             sortino: own.yearly(own.sums.sortino()),
@@ -45,17 +48,16 @@ impl StrategyView<'_> {
             rolling_sharpe_low: rolling().reduce(f64::min),
             rolling_sharpe_high: rolling().reduce(f64::max),
             rolling_sharpe_last: days.last().and_then(|day| day.rolling_sharpe),
-            longest_underwater_days: longest_under_water as f64 / DAY as f64,
-            time_underwater_pct: closes_under_water as f64 / bars * 100.0,
-            time_in_market_pct: curves.bars_in_market as f64 / bars * 100.0,
-            exposure_pct: curves.exposure / bars * 100.0,
-            net_exposure_pct: curves.net_exposure / bars * 100.0,
+            longest_underwater_days: figures.under_water.longest() as f64 / DAY as f64,
+            time_underwater_pct: figures.under_water.closes as f64 / bars * 100.0,
+            time_in_market_pct: figures.bars_in_market as f64 / bars * 100.0,
+            exposure_pct: figures.exposure / bars * 100.0,
+            net_exposure_pct: figures.net_exposure / bars * 100.0,
             break_even_cost: is_profitable.then(|| score.profit / score.trades as f64),
             break_even_cost_pct: is_profitable.then(|| self.break_even_cost(score) * 100.0),
             benchmark_return_pct: benchmark_growth.map(|growth| (growth - 1.0) * 100.0),
             benchmark_annual_return_pct: benchmark_growth.and_then(|growth| growth_rate(growth, years)),
-            benchmark_max_drawdown_pct: benchmark_growth
-                .map(|_| self.benchmark_drawdown(&curves.benchmark).share * 100.0),
+            benchmark_max_drawdown_pct: benchmark_drawdown.map(|drawdown| drawdown.share * 100.0),
             benchmark_sharpe: benchmark.yearly(benchmark.sums.sharpe(1.0)),
             alpha_pct: beta
                 .and_then(|beta| growth_rate(1.0 + own.mean() - beta * benchmark.mean(), 1.0 / per_year)),
@@ -65,14 +67,14 @@ impl StrategyView<'_> {
         (risk, days)
     }
 
-    fn days(&self, curves: &AccountCurves) -> Vec<AccountDay> {
+    fn days(&self, curve: &AccountCurve, benchmark: &Benchmark) -> Vec<AccountDay> {
         let bars = self.tradable_bars();
         let starts =
             self.data.day_starts().iter().copied().filter(|&start| start > bars.start && start < bars.end);
         let day = |end: usize| AccountDay {
             time_ms: self.time(end - 1),
-            equity: curves.equity[end - 1 - bars.start],
-            benchmark: defined(curves.benchmark[end - 1 - bars.start]),
+            equity: curve.equity_at(end - 1),
+            benchmark: defined(benchmark.value_at(end - 1)),
             rolling_sharpe: None,
         };
         starts.chain([bars.end]).map(day).collect()
@@ -80,7 +82,7 @@ impl StrategyView<'_> {
 
     /// The share of each fill's value that would take all the profit. Open trades close at the last price.
     fn break_even_cost(&self, score: &AccountScore) -> f64 {
-        let open = (0..).map_while(|index| self.open_record(index));
+        let open = self.open_records();
         let (records, capital) = (self.ledger.closed.iter().copied().chain(open), self.initial_capital());
         let exit_value = |record: &TradeRecord| (record.value * record.exit.price / record.entry.price).abs();
         if self.terms.settings.default_qty_type != QtyType::PercentOfEquity {
