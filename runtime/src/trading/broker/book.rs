@@ -28,8 +28,8 @@ pub struct OrderBook {
     pub brackets_of_closed_lots: usize,
     /// The bounds of all the brackets, unless they have changed since those were found.
     pub known_bounds: Option<BracketBounds>,
-    /// Whether any order of this run has been a stop-limit.
-    pub has_stop_limits: bool,
+    /// Whether this run has had a stop-limit order or a trailing stop, which change as price moves.
+    pub has_moving_orders: bool,
 }
 
 /// The stage of a bar, which decides the kinds of order that may fill.
@@ -116,7 +116,7 @@ impl OrderBook {
         self.orders.clear();
         self.templates.clear();
         self.clear_brackets();
-        self.has_stop_limits = false;
+        self.has_moving_orders = false;
     }
 
     #[inline]
@@ -161,16 +161,13 @@ impl OrderBook {
     /// Triggers the stop-limit orders whose stop `price` has reached, and moves the trailing stops.
     #[inline(always)]
     pub fn track_price(&mut self, price: Ticks, limit_excess: Ticks) {
-        if self.has_stop_limits {
-            self.trigger_stop_limits(price);
-        }
-        if !self.brackets.is_empty() && !self.bracket_bounds(limit_excess).idle.surrounds(price) {
-            self.move_trailing_stops(price);
+        if self.has_moving_orders {
+            self.move_orders(price, limit_excess);
         }
     }
 
     #[inline(never)]
-    fn trigger_stop_limits(&mut self, price: Ticks) {
+    fn move_orders(&mut self, price: Ticks, limit_excess: Ticks) {
         for order in &mut self.orders {
             if let Trigger::StopLimit { stop, limit } = order.trigger
                 && order.side.mirror(price) >= stop
@@ -178,10 +175,9 @@ impl OrderBook {
                 order.trigger = Trigger::Triggered { stop, limit };
             }
         }
-    }
-
-    #[inline(never)]
-    fn move_trailing_stops(&mut self, price: Ticks) {
+        if self.brackets.is_empty() || self.bracket_bounds(limit_excess).idle.surrounds(price) {
+            return;
+        }
         for bracket in &mut self.brackets {
             if bracket.side.mirror(price) >= bracket.levels.activation {
                 bracket.track_price(price);
@@ -251,6 +247,10 @@ impl OrderBook {
         limit_excess: Ticks,
     ) -> Option<Candidate> {
         self.settle_brackets();
+        if let ([], [bracket]) = (&self.orders[..], &self.brackets[..]) {
+            let (reason, hit) = bracket_hit(bracket, price, limit_excess)?;
+            return Some((MatchSource::Bracket(0, reason), bracket.side.opposite(), hit));
+        }
         let order = if self.orders.is_empty() { None } else { self.next_order(price, phase, limit_excess) };
         let (mut best_rank, mut first, mut hits) = (order.map_or(u128::MAX, |(rank, _)| rank), None, 0);
         for (index, bracket) in self.brackets.iter().enumerate() {

@@ -38,12 +38,12 @@ pub struct Close {
 /// The arguments of `strategy.exit`.
 #[derive(Clone, Copy, Debug)]
 pub struct Exit {
+    pub limit: f64,
+    pub stop: f64,
     pub qty: f64,
     pub qty_percent: f64,
     pub profit: f64,
-    pub limit: f64,
     pub loss: f64,
-    pub stop: f64,
     pub trail_price: f64,
     pub trail_points: f64,
     pub trail_offset: f64,
@@ -80,11 +80,22 @@ impl Exit {
     }
 
     #[inline]
-    pub(super) fn has_same_levels(&self, other: &Self) -> bool {
-        same_bits([self, other].map(|&Self { profit, limit, loss, stop, .. }| [profit, limit, loss, stop]))
-            && same_bits([self, other].map(|exit| [exit.trail_price, exit.trail_points, exit.trail_offset]))
+    pub(super) fn has_prices(&self, limit: f64, stop: f64) -> bool {
+        same_bits([[self.limit, self.stop], [limit, stop]])
     }
 
+    /// Whether every argument is the same, apart from the two ids and the two prices.
+    #[inline(always)]
+    pub(super) fn has_same_terms(&self, other: &Self) -> bool {
+        // The arguments are compared in groups that each fill a vector.
+        same_bits([self, other].map(|exit| [exit.qty, exit.qty_percent, exit.profit, exit.loss]))
+            && same_bits([self, other].map(|exit| [exit.trail_price, exit.trail_points, exit.trail_offset]))
+            && self.texts()[3..].iter().zip(&other.texts()[3..]).fold(0, |bits, (a, b)| bits | (a.0 ^ b.0))
+                == 0
+            && (self.oca_name, self.disable_alert) == (other.oca_name, other.disable_alert)
+    }
+
+    #[inline(always)]
     pub(super) fn texts(&self) -> [Str; 11] {
         [
             self.id,

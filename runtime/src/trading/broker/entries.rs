@@ -118,7 +118,7 @@ impl Broker {
         }
         let qty = own + reversed;
         let funding = Funding { qty: qty.min((held + qty).max(0)), equity };
-        self.book.has_stop_limits |= matches!(trigger, Trigger::StopLimit { .. });
+        self.book.has_moving_orders |= matches!(trigger, Trigger::StopLimit { .. });
         // A repeated call with the same side and levels leaves a triggered stop-limit triggered. If the quantity is
         // unchanged too, the order keeps its turn.
         let (replaced, mut sequence) = (self.book.find_by_id(call.id), self.book.next_sequence());

@@ -9,7 +9,6 @@
 
 use super::book::OrderBook;
 use super::bracket::{Bracket, BracketLevels, BracketState, SharedLevels};
-use super::calls::Exit;
 use super::lots::{Lot, OpenLots};
 use super::terms::TradingTerms;
 use super::units::{PriceSpan, Qty, Side, Ticks};
@@ -100,10 +99,10 @@ impl OrderBook {
     /// Moves the levels that a template's brackets share, and returns the prices between which they then rest.
     /// It sets aside a sequence number for each bracket, so that they keep their turn when they are settled.
     #[inline(always)]
-    pub fn move_shared_levels(&mut self, template: usize, exit: &Exit, terms: &TradingTerms) -> PriceSpan {
+    pub fn move_shared_levels(&mut self, template: usize, terms: &TradingTerms) -> PriceSpan {
         let template = &mut self.templates[template];
         if let Some(shared) = &mut template.shared
-            && let levels = BracketLevels::of_prices(exit, shared.side, terms)
+            && let levels = BracketLevels::of_prices(&template.exit, shared.side, terms)
             && (levels.limit, levels.stop) != (shared.levels.limit, shared.levels.stop)
         {
             (shared.levels.limit, shared.levels.stop) = (levels.limit, levels.stop);
@@ -131,6 +130,7 @@ impl OrderBook {
                 self.last_sequence += 1;
                 bracket.sequence = self.last_sequence;
                 bracket.set_levels(levels, price);
+                self.has_moving_orders |= levels.activation != BracketLevels::NONE.activation;
                 idle_bounds = idle_bounds.overlap(bracket.idle_bounds(terms.limit_excess));
                 self.known_bounds = None;
             }
@@ -199,6 +199,24 @@ impl OrderBook {
         };
         let requested_qty = terms.portion(lot.original_qty, exit.qty, exit.qty_percent);
         let (id, from_entry) = (exit.id, exit.from_entry);
+        self.has_moving_orders |= levels.activation != BracketLevels::NONE.activation;
+        if self.brackets.last().is_none_or(|last| last.lot < lot.serial) {
+            // The first bracket on the newest lot has nothing to share it with.
+            self.last_sequence += 1;
+            let (sequence, reserved_qty) = (self.last_sequence, requested_qty.min(lot.qty));
+            let mut bracket = Bracket {
+                from_entry,
+                sequence,
+                requested_qty,
+                reserved_qty,
+                levels,
+                ..Bracket::new(id, lot, side)
+            };
+            bracket.track_price(price);
+            template.armed += 1;
+            self.known_bounds = None;
+            return self.brackets.push(bracket);
+        }
         let index = match self.find_bracket(id, lot.serial) {
             Ok(index) if self.brackets[index].state == BracketState::Fired => return,
             Ok(index) => {

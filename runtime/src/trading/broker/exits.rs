@@ -10,61 +10,63 @@ impl Broker {
     pub fn exit(&mut self, exit: &Exit) {
         if self.ledger.lots.has_lot_from(exit.from_entry) || self.has_orders() {
             // With the copy, a script lays the arguments out in memory only when they are needed.
-            self.update_exit(&{ *exit });
+            self.repeat_exit(&{ *exit }, exit.limit, exit.stop);
         }
     }
 
-    /// Scripts often repeat an exit on every bar. If the book's revision and the exit's size are unchanged, at most
-    /// its levels and the lots that have shrunk need an update.
+    /// Scripts often repeat an exit on every bar, with at most its prices changed. Those come in registers too, since
+    /// loading the two at once just after the script has stored them would stall.
     #[inline(never)]
-    fn update_exit(&mut self, exit: &Exit) {
-        let existing = self.book.find_template(exit.id, exit.from_entry);
-        if let Some(index) = existing
-            && let template = &mut self.book.templates[index]
-            && !template.awaits_entry
-            && template.revision == self.book.revision
-            && template.exit.has_same_size(exit)
-        {
-            let moved = !template.exit.has_same_levels(exit);
-            if moved && template.shared.is_some() != exit.has_only_prices() {
-                return self.issue_exit(exit, existing);
-            }
-            template.exit = *exit;
-            if template.reductions != self.book.reduced_lots.len() {
-                self.reallocate_reduced_lots(index, exit);
-            } else if moved {
-                self.move_exit(index, exit);
-            }
-        } else {
-            self.issue_exit(exit, existing);
+    fn repeat_exit(&mut self, exit: &Exit, limit: f64, stop: f64) {
+        let Some(index) = self.book.find_template(exit.id, exit.from_entry) else {
+            return self.issue_exit(exit, None);
+        };
+        let template = &mut self.book.templates[index];
+        if template.awaits_entry || template.revision != self.book.revision {
+            self.issue_exit(exit, Some(index));
+        } else if template.reductions != self.book.reduced_lots.len() || !template.exit.has_same_terms(exit) {
+            self.update_exit(exit, index);
+        } else if !template.exit.has_prices(limit, stop) {
+            (template.exit.limit, template.exit.stop) = (limit, stop);
+            self.move_exit(index);
         }
     }
 
     #[inline(always)]
-    fn move_exit(&mut self, template: usize, exit: &Exit) {
+    fn move_exit(&mut self, template: usize) {
         let idle_bounds = match self.book.templates[template].shared {
-            Some(_) => self.book.move_shared_levels(template, exit, &self.terms),
+            Some(_) => self.book.move_shared_levels(template, &self.terms),
             None => self.book.move_brackets(template, self.price(), &self.terms),
         };
         self.narrow_idle_band(idle_bounds);
     }
 
-    /// Divides anew the lots that have shrunk since the template was last applied, and then updates its levels.
+    /// Updates an exit whose brackets are all in place, but whose terms have changed or whose lots have shrunk.
     #[inline(never)]
-    fn reallocate_reduced_lots(&mut self, template: usize, exit: &Exit) {
+    fn update_exit(&mut self, exit: &Exit, template: usize) {
         let book = &mut self.book;
-        let reductions = &mut book.templates[template].reductions;
-        for reduction in std::mem::replace(reductions, book.reduced_lots.len())..book.reduced_lots.len() {
+        let stored = &mut book.templates[template];
+        if !stored.exit.has_same_size(exit) || stored.shared.is_some() != exit.has_only_prices() {
+            return self.issue_exit(exit, Some(template));
+        }
+        stored.exit = *exit;
+        let mut has_reallocated = false;
+        for reduction in
+            std::mem::replace(&mut stored.reductions, book.reduced_lots.len())..book.reduced_lots.len()
+        {
             if let Some(lot) = self.ledger.lots.find(book.reduced_lots[reduction])
                 && let Ok(index) = book.find_bracket(exit.id, lot.serial)
                 && book.brackets[index].belongs_to(exit)
                 && book.brackets[index].state != BracketState::Fired
             {
                 book.allocate_lot(lot);
+                has_reallocated = true;
             }
         }
-        self.move_exit(template, exit);
-        self.narrow_idle_band_to_brackets();
+        self.move_exit(template);
+        if has_reallocated {
+            self.narrow_idle_band_to_brackets();
+        }
     }
 
     /// Stores the template of `exit`, and attaches it to every open lot that it covers. `existing` is the index of

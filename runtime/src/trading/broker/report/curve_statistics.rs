@@ -8,7 +8,7 @@ use crate::base::cold_path;
 use crate::trading::broker::units::{higher, lower};
 
 /// The number of closes whose returns are worked out together.
-const BLOCK: usize = 256;
+const BLOCK: usize = 64;
 
 #[derive(Clone, Copy, Default)]
 pub struct CurveStatistics {

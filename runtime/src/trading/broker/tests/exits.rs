@@ -186,3 +186,12 @@ fn a_percentage_is_of_the_original_size_of_the_lot() {
     ]);
     assert_eq!(list(&results)[1], "+5 A 1@100 > X 3@100");
 }
+
+#[test]
+fn a_repeated_exit_takes_its_new_comment() {
+    let results = BrokerTest::on(&[FLAT, FLAT, FLAT, [100, 110, 100, 110]]).run(|broker, index| {
+        broker.buy(order(A));
+        broker.exit(&Exit { limit: 105.0, comment_profit: [B, B, C, C][index], ..exit(X) });
+    });
+    assert_eq!(list(&results), ["+1 A 1@100 > C 3@105"]);
+}
