@@ -5,6 +5,8 @@ from pathlib import Path
 
 import pandas as pd
 import polars as pl
+import pyarrow as pa
+import pyarrow.feather
 import xlwt
 
 HERE = Path(__file__).parent
@@ -28,6 +30,30 @@ for hour in range(2):
     bars.iloc[[1 - hour]].to_parquet(part / "part.parquet")
 bars.reset_index().to_feather(HERE / "freqtrade.feather", compression="lz4")
 pl.from_pandas(bars.reset_index().assign(symbol="ABC")).write_ipc(HERE / "polars.feather", compression="zstd")
+
+# A reader must find the bars behind columns of every layout, here in batches of one row. The last has no prices.
+others = {
+    "null": pa.nulls(2),
+    "category": pa.array(["a", None]).dictionary_encode(),
+    "nested": pa.array([{"list": [1, 2], "text": "a"}, None]),
+    "pair": pa.array([[1, 2], [3, 4]], pa.list_(pa.int8(), 2)),
+    "views": pa.array([["a text that is too long for a view"], []], pa.list_view(pa.string_view())),
+    "map": pa.array([[("a", 1)], []], pa.map_(pa.string(), pa.int8())),
+    "runs": pa.RunEndEncodedArray.from_arrays([2], ["a"]),
+    "sparse": pa.UnionArray.from_sparse(pa.array([0, 0], pa.int8()), [pa.array([1, 2])]),
+    "dense": pa.UnionArray.from_dense(pa.array([0, 0], pa.int8()), pa.array([0, 1], pa.int32()), [pa.array([1, 2])]),
+}
+typed = {
+    "time": pa.array(times.strftime("%Y-%m-%dT%H:%M:%SZ"), pa.string()).cast(pa.string_view()),
+    "open": pa.array(prices["open"], pa.float32()),
+    "high": pa.array([decimal.Decimal(str(price)) for price in prices["high"]]),
+    "low": pa.array(map(str, prices["low"]), pa.large_string()),
+    "close": pa.array(map(str, prices["close"]), pa.string_view()),
+    "volume": pa.array(bars["volume"], pa.uint16()),
+}
+missing = {name: pa.nulls(2, column.type) for name, column in typed.items() if name != "time"}
+layouts = pa.concat_tables([pa.table(others | typed), pa.table(others | typed | missing).slice(1)])
+pyarrow.feather.write_feather(layouts, HERE / "layouts.feather", "uncompressed", chunksize=1)
 
 signals = bars.reset_index().assign(
     flag=[True, False], side=pd.array([-1, 1], "int8"), half=pd.array([1, 2], "float16")

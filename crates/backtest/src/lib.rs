@@ -34,7 +34,6 @@
 //!
 //! A sweep shares steps 1 to 3, and then sends all its jobs to one process with [`Evaluator::run_many`].
 
-pub mod build;
 mod compile;
 mod evaluator;
 pub mod findings;
@@ -53,6 +52,7 @@ mod spec;
 pub use evaluator::Evaluator;
 pub use headline::score_headline;
 pub use money::check_profit_conversion;
+pub use pineforge_build as build;
 pub use run::{Backtest, BacktestDetail};
 pub use script::{CheckedScript, library_folder};
 pub use session::ProgramSession;

@@ -2,10 +2,10 @@
 
 use std::borrow::Cow;
 
-use comfy_table::{Cell, CellAlignment, Table, presets};
 use jiff::Timestamp;
 use pineforge_runtime::market::Timeframe;
 use pineforge_runtime::time::Zone;
+use unicode_width::UnicodeWidthStr;
 
 /// The placeholder for an undefined figure.
 pub const NONE: &str = "-";
@@ -118,18 +118,25 @@ pub fn plain(text: &str) -> String {
 
 /// Lays out a table without borders. The columns from index `first_number` on are aligned to the right.
 pub fn table(rows: impl IntoIterator<Item = Vec<String>>, first_number: usize) -> String {
-    let mut table = Table::new();
-    table.load_style(presets::NOTHING).force_no_tty();
-    table.add_rows(
-        rows.into_iter().map(|row| row.iter().map(|text| Cell::new(plain(text))).collect::<Vec<_>>()),
-    );
-    for (position, column) in table.column_iter_mut().enumerate() {
-        column.set_padding((0, 3));
-        if position >= first_number {
-            column.set_cell_alignment(CellAlignment::Right);
-        }
+    lay_out(&rows.into_iter().collect::<Vec<_>>(), first_number)
+}
+
+fn lay_out(rows: &[Vec<String>], first_number: usize) -> String {
+    const GAP: usize = 3;
+    let mut widths = vec![1; rows.iter().map(Vec::len).max().unwrap_or(0)];
+    for (column, cell) in rows.iter().flat_map(|row| row.iter().enumerate()) {
+        widths[column] = plain(cell).width().max(widths[column]);
     }
-    table.trim_fmt()
+    let line = |row: &Vec<String>| {
+        let mut line = String::new();
+        for (column, (cell, width)) in row.iter().map(|cell| plain(cell)).zip(&widths).enumerate() {
+            let spare = width - cell.width();
+            let (before, after) = if column < first_number { (0, spare) } else { (spare, 0) };
+            line.extend([" ".repeat(before), cell, " ".repeat(after + GAP)]);
+        }
+        line.trim_end().to_owned()
+    };
+    rows.iter().map(line).collect::<Vec<_>>().join("\n")
 }
 
 /// Puts an apostrophe before text that a spreadsheet would take for a formula.
@@ -156,6 +163,13 @@ mod tests {
     fn times_show_seconds_only_when_they_have_some() {
         assert_eq!(utc(1_706_693_400_000), "2024-01-31 09:30 UTC");
         assert_eq!(date_time(1_706_693_405_000), "2024-01-31 09:30:05");
+    }
+
+    #[test]
+    fn tables_align_wide_characters_and_short_rows() {
+        let rows = [&["Name", "", "Trades"][..], &["日本株\n", "", "7"], &["x"]];
+        let rows = rows.map(|row| row.iter().map(|&cell| cell.into()).collect());
+        assert_eq!(table(rows, 2), "Name          Trades\n日本株             7\nx");
     }
 
     #[test]

@@ -1,15 +1,18 @@
 //! The stdio and Streamable HTTP transports, with HTTP's checks of the origin, the host and the token.
 
+use std::convert::Infallible;
 use std::net::SocketAddr;
 use std::sync::Arc;
+use std::time::Duration;
 
-use axum::Router;
-use axum::extract::{Request, State};
-use axum::http::StatusCode;
-use axum::http::header::{AUTHORIZATION, WWW_AUTHENTICATE};
-use axum::middleware::{Next, from_fn_with_state};
-use axum::response::{IntoResponse, Response};
-use axum::serve::ListenerExt;
+use http_body_util::combinators::BoxBody;
+use http_body_util::{BodyExt, Full};
+use hyper::body::{Bytes, Incoming};
+use hyper::header::{AUTHORIZATION, CONTENT_TYPE, WWW_AUTHENTICATE};
+use hyper::server::conn::http1;
+use hyper::service::service_fn;
+use hyper::{Request, Response, StatusCode, http};
+use hyper_util::rt::TokioIo;
 use pineforge_base::digest::sha256;
 use pineforge_base::error::{Error, Result};
 use rmcp::ServiceExt;
@@ -25,6 +28,7 @@ use super::{Transport, serve_error};
 /// Room for the largest export and two files of bars that a parity check may carry.
 const MAX_MESSAGE_BYTES: usize = 192 << 20;
 const LOCAL_HOSTS: [&str; 3] = ["localhost", "127.0.0.1", "[::1]"];
+const ACCEPT_RETRY_DELAY: Duration = Duration::from_millis(100);
 
 pub async fn serve(server: McpServer, transport: Transport) -> Result<()> {
     let serving = async {
@@ -86,26 +90,56 @@ async fn http(server: McpServer, address: SocketAddr, token: Option<String>) -> 
     };
     let sessions = Arc::new(LocalSessionManager::default());
     let service = StreamableHttpService::new(move || Ok(server.clone()), sessions, config);
-    let router = Router::new().route_service("/mcp", service).layer(from_fn_with_state(token, authorise));
+    let endpoint = Arc::new(HttpEndpoint { service, token });
 
     let listener =
         TcpListener::bind(address).await.map_err(|error| serve_error(format!("{address}: {error}")))?;
     anstream::eprintln!("Serving MCP at http://{}/mcp", listener.local_addr().map_err(serve_error)?);
-    // An event stream is written in small pieces, which Nagle's algorithm would delay.
-    let listener = listener.tap_io(|connection| drop(connection.set_nodelay(true)));
-    axum::serve(listener, router).await.map_err(serve_error)
+    loop {
+        // A failure to accept, such as having too many open files, is temporary.
+        let Ok((connection, _)) = listener.accept().await else {
+            tokio::time::sleep(ACCEPT_RETRY_DELAY).await;
+            continue;
+        };
+        // An event stream is written in small pieces, which Nagle's algorithm would delay.
+        connection.set_nodelay(true).ok();
+        let endpoint = endpoint.clone();
+        let respond = service_fn(move |request| endpoint.clone().respond(request));
+        tokio::spawn(http1::Builder::new().serve_connection(TokioIo::new(connection), respond));
+    }
 }
 
-async fn authorise(State(token): State<Option<String>>, request: Request, next: Next) -> Response {
-    let header = request.headers().get(AUTHORIZATION).and_then(|value| value.to_str().ok());
-    let sent = header
-        .and_then(|value| value.split_once(' '))
-        .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
-    // Digests are compared, so that the time the comparison takes reveals nothing about the token.
-    let matches_sent = |token: &String| sent.is_some_and(|(_, sent)| sha256(sent.trim()) == sha256(token));
-    if token.as_ref().is_none_or(matches_sent) {
-        return next.run(request).await;
+struct HttpEndpoint {
+    service: StreamableHttpService<McpServer, LocalSessionManager>,
+    token: Option<String>,
+}
+
+impl HttpEndpoint {
+    async fn respond(
+        self: Arc<Self>,
+        request: Request<Incoming>,
+    ) -> http::Result<Response<BoxBody<Bytes, Infallible>>> {
+        if !self.is_authorised(&request) {
+            return Response::builder()
+                .status(StatusCode::UNAUTHORIZED)
+                .header(WWW_AUTHENTICATE, "Bearer")
+                .header(CONTENT_TYPE, "text/plain; charset=utf-8")
+                .body(Full::from("this server needs its bearer token").boxed());
+        }
+        match request.uri().path() {
+            "/mcp" => Ok(self.service.handle(request).await),
+            _ => Response::builder().status(StatusCode::NOT_FOUND).body(BoxBody::default()),
+        }
     }
-    (StatusCode::UNAUTHORIZED, [(WWW_AUTHENTICATE, "Bearer")], "this server needs its bearer token")
-        .into_response()
+
+    fn is_authorised(&self, request: &Request<Incoming>) -> bool {
+        let header = request.headers().get(AUTHORIZATION).and_then(|value| value.to_str().ok());
+        let sent = header
+            .and_then(|value| value.split_once(' '))
+            .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
+        // Digests are compared, so that the time the comparison takes reveals nothing about the token.
+        let matches_sent =
+            |token: &String| sent.is_some_and(|(_, sent)| sha256(sent.trim()) == sha256(token));
+        self.token.as_ref().is_none_or(matches_sent)
+    }
 }
