@@ -16,8 +16,11 @@ pub fn market_as_of(whole: &Market, bars: usize) -> Market {
         let known = points.partition_point(|&(time, _)| time <= whole.chart.bars[bars - 1].time);
         DatedSeries { name: name.clone(), points: points[..known].to_vec() }
     };
+    // The test for look-ahead appends a bar, which would otherwise copy them all again.
+    let mut chart_bars = Vec::with_capacity(bars + 1);
+    chart_bars.extend_from_slice(&whole.chart.bars[..bars]);
     Market {
-        chart: with_bars(&whole.chart, whole.chart.bars[..bars].to_vec()),
+        chart: with_bars(&whole.chart, chart_bars),
         heikin_ashi: whole.heikin_ashi,
         feeds: whole.feeds.iter().map(|each| truncate_feed(each, until)).collect(),
         series: whole.series.iter().map(series).collect(),

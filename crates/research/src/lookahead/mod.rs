@@ -180,7 +180,11 @@ impl<'a> LookaheadTest<'a> {
         let mut job = self.job.clone();
         job.options.trace_at = Some(bars[end + 1].time);
 
-        let traced = self.evaluator.run_one(Job { outputs: Level::Nothing, ..job.clone() }, task)?;
+        // The whole history is run again only for its trace, which no later handover can change.
+        let mut tracing = Job { outputs: Level::Nothing, shares_series: true, ..job.clone() };
+        tracing.options.alerts = false;
+        tracing.handovers.retain(|handover| handover.bar <= start + end + 1);
+        let traced = self.evaluator.run_one(tracing, task)?;
         self.short_session.load(Arc::new(market))?;
         let outcome = self.short_session.run(
             &self.evaluator.script,

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use pineforge_base::findings::{Code, Finding};
 use pineforge_base::format::significant;
-use pineforge_runtime::broker::{Side, TracedOrder};
+use pineforge_runtime::broker::{FillAlert, Side, TracedOrder};
 use pineforge_runtime::engine::JobOutput;
 use pineforge_runtime::output::Recorded;
 
@@ -25,7 +25,8 @@ type EventsByBar<'a> = BTreeMap<(usize, &'static str, &'a str), Vec<String>>;
 pub fn first_difference(whole: &JobOutput, short: &JobOutput, end: usize) -> Option<SignalDifference> {
     // A full list of alerts drops its oldest, and then cannot be compared with the shortened run's.
     let has_alerts = whole.outputs.alerts_dropped == 0;
-    let [one, other] = [whole, short].map(|outcome| events(outcome, end, has_alerts));
+    let equal_fills = count_equal_fills(&whole.results.alerts, &short.results.alerts);
+    let [one, other] = [whole, short].map(|outcome| events(outcome, equal_fills, end, has_alerts));
     let changed = one.keys().chain(other.keys()).filter(|key| one.get(key) != other.get(key)).min();
     let event = changed.map(|key @ &(bar, kind, name)| {
         let [whole, short] =
@@ -45,7 +46,7 @@ pub fn first_difference(whole: &JobOutput, short: &JobOutput, end: usize) -> Opt
 /// Returns the bars on which signals arose. A fill counts for the bar before it, where its order was usually
 /// placed.
 pub fn signal_bars(outcome: &JobOutput) -> BTreeSet<usize> {
-    let events = events(outcome, usize::MAX, true).into_keys().filter(|&(_, kind, _)| kind != "color");
+    let events = events(outcome, 0, usize::MAX, true).into_keys().filter(|&(_, kind, _)| kind != "color");
     events.map(|(bar, kind, _)| bar.saturating_sub(usize::from(kind == "fill"))).collect()
 }
 
@@ -57,7 +58,7 @@ pub fn blind_spot_warnings(outcome: &JobOutput) -> Vec<Finding> {
     let shifted = placements.filter(|(_, placement)| placement.offset < 0).map(|(title, _)| {
         format!("\"{title}\" has a negative offset, so the chart shows it before it was known")
     });
-    let is_silent = plots.is_empty() && candles.is_empty() && events(outcome, usize::MAX, true).is_empty();
+    let is_silent = plots.is_empty() && candles.is_empty() && events(outcome, 0, usize::MAX, true).is_empty();
     shifted
         .chain(is_silent.then(|| "the script gave no signal on these bars, so none was compared".into()))
         .map(|message| Code::NotCompared.warning(message))
@@ -74,14 +75,21 @@ fn output_series(outputs: &Recorded) -> impl Iterator<Item = (&'static str, &str
         .chain(candles.enumerate().map(|(index, (title, prices))| ("candle", title, index, &prices[..])))
 }
 
-fn events<'a>(outcome: &'a JobOutput, end: usize, has_alerts: bool) -> EventsByBar<'a> {
+/// Counts the fills before the first bar on which two runs' fills differ. They need not be put into words.
+fn count_equal_fills(one: &[FillAlert], other: &[FillAlert]) -> usize {
+    let equal = one.iter().zip(other).take_while(|(one, other)| one == other).count();
+    let bar = one.get(equal).into_iter().chain(other.get(equal)).map(|fill| fill.bar_index).min();
+    one[..equal].partition_point(|fill| bar.is_none_or(|bar| fill.bar_index < bar))
+}
+
+fn events<'a>(outcome: &'a JobOutput, skipped_fills: usize, end: usize, has_alerts: bool) -> EventsByBar<'a> {
     let (JobOutput { results, outputs, .. }, mut events) = (outcome, EventsByBar::new());
     let mut add = |bar: usize, kind, name: &'a str, text: &dyn Fn() -> String| {
         if bar <= end {
             events.entry((bar, kind, name)).or_default().push(text());
         }
     };
-    for fill in &results.alerts {
+    for fill in &results.alerts[skipped_fills..] {
         let text =
             || format!("{} of {} at {}", side_in_words(fill.side), rounded(fill.qty), rounded(fill.price));
         add(fill.bar_index as usize, "fill", &fill.id, &text);

@@ -6,7 +6,7 @@ use pineforge_base::format::percent;
 use pineforge_base::task::Task;
 use pineforge_runtime::broker::{AccountDetail, AccountReport, Options, PricePath, ResultParts};
 use pineforge_runtime::engine::Job;
-use pineforge_runtime::market::Bar;
+use pineforge_runtime::market::{Bar, Market};
 
 use crate::lookahead;
 use crate::results::{DeflatedSharpe, StressTests, StressedRun};
@@ -51,17 +51,32 @@ pub fn run_stress_tests(
     } else {
         None
     };
-    let lookahead = lookahead::first_changed_order(evaluator, &run.spec, &task.part(1.0..1.0))?;
+    let could_see_future = could_see_future(run);
+    let lookahead = match could_see_future {
+        true => lookahead::first_changed_order(evaluator, &run.spec, &task.part(1.0..1.0))?,
+        false => None,
+    };
     let [slipped, worst] =
         [one_tick, worst_path].map(|stressed| percent(stressed.map(|stressed| stressed.return_pct)));
     let meaning = format!(
         "The account returns {slipped} with at least one tick of slippage, and {worst} on the worst path that the bars allow. {}",
         match &lookahead {
             Some(change) => lookahead::explain_change(change, &run.clock()),
-            None => "No order changed when the history was cut short.".into(),
+            None if could_see_future => "No order changed when the history was cut short.".into(),
+            None => "The script requests no other data, so it cannot see later prices.".into(),
         }
     );
     Ok(StressTests { one_tick, worst_path, delayed_return_pct, lookahead, meaning })
+}
+
+/// Whether a later price has any way to reach the script: a request for bars, other data that a request could read,
+/// or a run inside a bar. Without one, shortening the history could find nothing.
+fn could_see_future(run: &Backtest) -> bool {
+    let Market { feeds, series, fx, .. } = &run.data.market;
+    let has_other_data = !feeds.is_empty() || !series.is_empty() || fx.is_some();
+    has_other_data
+        || !run.spec.script.interface().requests.is_empty()
+        || run.account().is_some_and(|account| account.departures.saw_future())
 }
 
 /// Whether a change of the close tends to be undone by the next, as when trades print at the bid or the ask.
