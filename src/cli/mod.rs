@@ -35,7 +35,7 @@ use pineforge_base::error::{Error, Result};
 
 /// Backtest TradingView Pine Script on your own bars, as compiled Rust
 #[derive(Parser)]
-#[command(name = "pineforge", version, after_help = EXIT_CODES)]
+#[command(name = "pineforge", version, after_help = EXIT_CODES, defer = true)]
 enum Command {
     /// Backtest a strategy, or compute an indicator
     Run(run::Args),
@@ -125,7 +125,14 @@ pub fn main() -> ExitCode {
 
 fn completions(shell: clap_complete::Shell) -> Result<ExitCode> {
     let mut script = Vec::new();
-    clap_complete::generate(shell, &mut Command::command(), "pineforge", &mut script);
+    // Subcommands get their arguments only once they are used, which is too late for completing `help cache clear`.
+    let mut command = Command::command().mut_subcommands(|subcommand| {
+        let name = format!("pineforge {}", subcommand.get_name());
+        let mut subcommand = subcommand.bin_name(name);
+        subcommand.build();
+        subcommand
+    });
+    clap_complete::generate(shell, &mut command, "pineforge", &mut script);
     terminal::print(&String::from_utf8_lossy(&script)).map(|()| ExitCode::SUCCESS)
 }
 

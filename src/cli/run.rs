@@ -91,7 +91,11 @@ impl Args {
     /// The parts of the result to compute, which are only those that will be shown.
     fn wanted(&self, spec: &RunSpec) -> BacktestDetail {
         let wanted = match self.json {
-            _ if self.report.is_wanted() => BacktestDetail::PAGE,
+            // A page draws the account's curve, so only the JSON needs TradingView's.
+            _ if self.report.is_wanted() => BacktestDetail {
+                parts: ResultParts { equity_curve: self.json, ..ResultParts::ALL },
+                ..BacktestDetail::PAGE
+            },
             true => BacktestDetail::REPORT,
             false => BacktestDetail {
                 parts: ResultParts { trades: self.trades.is_some(), ..ResultParts::SCORE },

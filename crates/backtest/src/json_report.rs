@@ -94,7 +94,17 @@ impl<'a> JsonReport<'a> {
     /// Writes the report on one line. It is not generic, so that it is compiled here, with optimisation.
     pub fn write(&self, out: &mut dyn Write) -> io::Result<()> {
         let mut out = BufWriter::with_capacity(BUFFER_BYTES, out);
-        serde_json::to_writer(&mut out, self)?;
+        let Self { head, trades, equity_curve, account_curve, outputs: None } = self else {
+            return serde_json::to_writer(&mut out, self).map_err(Into::into).and_then(|()| out.flush());
+        };
+        out.write_all(serde_json::to_string(head)?.strip_suffix('}').unwrap_or_default().as_bytes())?;
+        out.write_all(br#","trades":"#)?;
+        serde_json::to_writer(&mut out, trades)?;
+        out.write_all(br#","equity_curve":"#)?;
+        write_equity_curve(&mut out, equity_curve)?;
+        out.write_all(br#","account_curve":"#)?;
+        serde_json::to_writer(&mut out, account_curve)?;
+        out.write_all(b"}")?;
         out.flush()
     }
 
@@ -111,6 +121,24 @@ impl<'a> JsonReport<'a> {
             ReportOutputs { recorded: &run.outcome.outputs, order_alerts: &run.outcome.results.alerts };
         Self { outputs: Some(outputs), ..self }
     }
+}
+
+/// Writes the curve as serde would, but in half the time, since its keys need no escaping. It is most of a report.
+fn write_equity_curve(out: &mut impl Write, curve: &[EquityPoint]) -> io::Result<()> {
+    out.write_all(b"[")?;
+    for (index, EquityPoint { time_ms, equity, open_profit }) in curve.iter().enumerate() {
+        if index > 0 {
+            out.write_all(b",")?;
+        }
+        out.write_all(br#"{"time_ms":"#)?;
+        serde_json::to_writer(&mut *out, time_ms)?;
+        out.write_all(br#","equity":"#)?;
+        serde_json::to_writer(&mut *out, equity)?;
+        out.write_all(br#","open_profit":"#)?;
+        serde_json::to_writer(&mut *out, open_profit)?;
+        out.write_all(b"}")?;
+    }
+    out.write_all(b"]")
 }
 
 fn input(run: &Backtest) -> Value {
@@ -165,4 +193,27 @@ fn diagnostics(run: &Backtest) -> Value {
         "ambiguous_exits": notes.ambiguous_exits,
         "timing": {"repeats": run.outcome.samples_ns.len(), "samples_ns": run.outcome.samples_ns},
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn writes_the_same_text_as_serde() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for points in 0..40 {
+            let point = |_| {
+                let numbers = [0.0, f64::NAN, random.f64() * 1e4, f64::from_bits(random.u64(..))];
+                let [equity, open_profit] = [(); 2].map(|()| numbers[random.usize(..4)]);
+                EquityPoint { time_ms: random.i64(..), equity, open_profit }
+            };
+            let equity_curve = &(0..points).map(point).collect::<Vec<_>>();
+            let head = json!({"engine": "pineforge", "input": {}});
+            let report = JsonReport { head, trades: &[], equity_curve, account_curve: &[], outputs: None };
+            let mut written = Vec::new();
+            report.write(&mut written).unwrap();
+            assert_eq!(String::from_utf8(written).unwrap(), serde_json::to_string(&report).unwrap());
+        }
+    }
 }

@@ -1,25 +1,30 @@
 //! Starts a compiled script as a child process, and exchanges messages with it through pipes.
 
 use std::io::{self, BufReader};
-use std::process::{Child, Command, Stdio};
-use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
+use std::process::{Child, ChildStdout, Command, Stdio};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, SyncSender};
 use std::time::Duration;
-use std::{fs, thread};
+use std::{fs, thread, vec};
 
 use pineforge_base::error::{Error, ErrorKind, Result};
 use pineforge_runtime::engine::protocol::{EngineReply, EngineRequest, NO_THREAD, SERVE};
 
 use crate::build::CompiledProgram;
 
-/// The most replies that are read ahead of the caller. The child then has to wait, which bounds memory use.
-const MAX_QUEUED_REPLIES: usize = 256;
+/// The most batches of replies that are read ahead of the caller. The child then has to wait, which bounds memory use.
+const MAX_QUEUED_BATCHES: usize = 4;
+const MAX_BATCH_REPLIES: usize = 64;
+/// The size of a pipe's buffer on Linux.
+const PIPE_BYTES: usize = 64 << 10;
 /// The start of the line that Rust prints before it aborts a program whose allocation failed.
 const NO_MEMORY: &str = "memory allocation of";
 
 /// A running script. The child exits when this value is dropped, and also if this process dies.
 pub struct ScriptProcess {
     child: Child,
-    replies: Receiver<EngineReply>,
+    batches: Receiver<Vec<EngineReply>>,
+    /// The rest of the batch that was received last.
+    replies: vec::IntoIter<EngineReply>,
 }
 
 impl ScriptProcess {
@@ -36,8 +41,8 @@ impl ScriptProcess {
             io::ErrorKind::OutOfMemory | io::ErrorKind::WouldBlock => Error::out_of_resources(error),
             _ => unusable(&error),
         })?;
-        match process.replies.recv() {
-            Ok(EngineReply::Ready(name)) if name == program.name => Ok(process),
+        match process.batches.recv().as_deref() {
+            Ok([EngineReply::Ready(name)]) if *name == program.name => Ok(process),
             Ok(_) => Err(unusable(&"it is another script's program")),
             Err(_) => Err(unusable(&process.describe_exit()?)),
         }
@@ -49,12 +54,9 @@ impl ScriptProcess {
         let mut child =
             command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
         let stdout = child.stdout.take().ok_or(io::ErrorKind::BrokenPipe)?;
-        let (sender, replies) = mpsc::sync_channel(MAX_QUEUED_REPLIES);
-        thread::Builder::new().spawn(move || {
-            let mut stdout = BufReader::new(stdout);
-            while EngineReply::read(&mut stdout).is_ok_and(|reply| sender.send(reply).is_ok()) {}
-        })?;
-        Ok(Self { child, replies })
+        let (sender, batches) = mpsc::sync_channel(MAX_QUEUED_BATCHES);
+        thread::Builder::new().spawn(move || read_replies(stdout, &sender))?;
+        Ok(Self { child, batches, replies: Vec::new().into_iter() })
     }
 
     pub fn send(&mut self, request: &EngineRequest) -> Result<()> {
@@ -64,11 +66,14 @@ impl ScriptProcess {
 
     /// Returns the next reply, or `None` if none comes within `timeout`.
     pub fn receive(&mut self, timeout: Duration) -> Result<Option<EngineReply>> {
-        match self.replies.recv_timeout(timeout) {
-            Ok(reply) => Ok(Some(reply)),
-            Err(RecvTimeoutError::Timeout) => Ok(None),
-            Err(RecvTimeoutError::Disconnected) => Err(self.crash_error()),
+        if self.replies.len() == 0 {
+            match self.batches.recv_timeout(timeout) {
+                Ok(batch) => self.replies = batch.into_iter(),
+                Err(RecvTimeoutError::Timeout) => {}
+                Err(RecvTimeoutError::Disconnected) => return Err(self.crash_error()),
+            }
         }
+        Ok(self.replies.next())
     }
 
     pub fn is_alive(&mut self) -> bool {
@@ -79,7 +84,7 @@ impl ScriptProcess {
     pub fn kill(&mut self) {
         self.child.kill().ok();
         self.child.wait().ok();
-        self.replies = mpsc::channel().1;
+        (self.batches, self.replies) = (mpsc::channel().1, Vec::new().into_iter());
     }
 
     fn crash_error(&mut self) -> Error {
@@ -101,6 +106,22 @@ impl ScriptProcess {
             Some(cause) => Err(Error::out_of_resources(cause)),
             None => Ok(format!("{status}\n{stderr}").trim_end().to_owned()),
         }
+    }
+}
+
+/// Passes on the replies that arrive together as one batch, since waking the caller for each would cost more than
+/// decoding it.
+fn read_replies(stdout: ChildStdout, batches: &SyncSender<Vec<EngineReply>>) {
+    let (mut stdout, mut batch) = (BufReader::with_capacity(PIPE_BYTES, stdout), Vec::new());
+    while let Ok(reply) = EngineReply::read(&mut stdout) {
+        batch.push(reply);
+        let is_complete = stdout.buffer().is_empty() || batch.len() == MAX_BATCH_REPLIES;
+        if is_complete && batches.send(std::mem::take(&mut batch)).is_err() {
+            return;
+        }
+    }
+    if !batch.is_empty() {
+        batches.send(batch).ok();
     }
 }
 

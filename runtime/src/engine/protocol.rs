@@ -6,6 +6,7 @@
 use std::io::{self, Read, Write};
 use std::sync::Arc;
 
+use postcard::ser_flavors::Flavor;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -61,13 +62,39 @@ impl EngineReply {
 }
 
 const HEADER_BYTES: usize = size_of::<u64>();
+const SPARE_BYTES: usize = 4 << 10;
 
 fn write(message: &impl Serialize, pipe: &mut dyn Write) -> io::Result<()> {
-    let mut frame = postcard::to_extend(message, vec![0; HEADER_BYTES]).map_err(io::Error::other)?;
-    let length = (frame.len() - HEADER_BYTES) as u64;
-    frame[..HEADER_BYTES].copy_from_slice(&length.to_le_bytes());
-    pipe.write_all(&frame)?;
+    let buffer = MessageBuffer(vec![0; HEADER_BYTES]);
+    pipe.write_all(&postcard::serialize_with_flavor(message, buffer).map_err(io::Error::other)?)?;
     pipe.flush()
+}
+
+/// A message that is being encoded, after room for its header.
+struct MessageBuffer(Vec<u8>);
+
+impl Flavor for MessageBuffer {
+    type Output = Vec<u8>;
+
+    #[inline]
+    fn try_extend(&mut self, bytes: &[u8]) -> postcard::Result<()> {
+        // Without room to spare, the few bytes that follow a feed's bars would have them all copied again.
+        self.0.reserve(bytes.len() + SPARE_BYTES);
+        self.0.extend_from_slice(bytes);
+        Ok(())
+    }
+
+    #[inline]
+    fn try_push(&mut self, byte: u8) -> postcard::Result<()> {
+        self.0.push(byte);
+        Ok(())
+    }
+
+    fn finalize(mut self) -> postcard::Result<Vec<u8>> {
+        let length = (self.0.len() - HEADER_BYTES) as u64;
+        self.0[..HEADER_BYTES].copy_from_slice(&length.to_le_bytes());
+        Ok(self.0)
+    }
 }
 
 fn read<T: DeserializeOwned>(pipe: &mut dyn Read) -> io::Result<T> {

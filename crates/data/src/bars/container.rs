@@ -76,7 +76,7 @@ fn unpack(
         b"7z\xbc\xaf\x27\x1c" | b"Rar!\x1a\x07" => {
             Err(unreadable("io", "this is a compressed 7z or RAR archive").hint("unpack it first"))
         }
-        _ => text::read(&mut stream, dialect),
+        _ => text::read_sized(&mut stream, chunks.len(), dialect),
     }
 }
 

@@ -116,6 +116,11 @@ impl BarReader {
         })
     }
 
+    /// Makes room for `rows` bars, if there is enough memory.
+    pub fn reserve(&mut self, rows: usize) {
+        self.timeline.bars.try_reserve(rows.min(MAX_BARS)).ok();
+    }
+
     /// Returns false once there are enough errors to report.
     pub fn wants_more(&self) -> bool {
         self.errors.len() < MAX_ERRORS

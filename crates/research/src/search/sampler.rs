@@ -25,6 +25,8 @@ pub struct Sampler<'a> {
     method: Method,
     rng: Rng,
     proposed: HashSet<GridPoint>,
+    /// For each axis, the positions of the first `EXPLORATION_TRIALS` proposed points.
+    explored: Vec<Vec<f64>>,
     /// How many points the scan has passed.
     scanned: u64,
     results: Vec<(f64, GridPoint)>,
@@ -33,7 +35,17 @@ pub struct Sampler<'a> {
 impl<'a> Sampler<'a> {
     pub fn new(space: &'a Space, criteria: &'a Criteria, method: Method, seed: u64) -> Self {
         let rng = Rng::with_seed(seed);
-        Self { space, criteria, method, rng, proposed: HashSet::new(), scanned: 0, results: Vec::new() }
+        let explored = vec![Vec::new(); space.axes.len()];
+        Self {
+            space,
+            criteria,
+            method,
+            rng,
+            proposed: HashSet::new(),
+            explored,
+            scanned: 0,
+            results: Vec::new(),
+        }
     }
 
     /// Returns the next batch, which is empty once no untried point can be found. The model's batches grow with the
@@ -96,11 +108,29 @@ impl<'a> Sampler<'a> {
     fn pick_far_from_tried(&mut self) -> Option<GridPoint> {
         let candidate = |_| {
             let point = self.draw();
-            let distances = self.proposed.iter().map(|other| distance(self.space, &point, other));
-            (distances.fold(f64::INFINITY, f64::min), point)
+            (self.distance_to_nearest(&point), point)
         };
         let candidates = (0..CANDIDATES).map(candidate).collect();
         self.reserve_best(candidates)
+    }
+
+    /// Returns the squared distance to the nearest proposed point, with each axis scaled to a length of 1. Different
+    /// unordered values are 0.5 apart.
+    fn distance_to_nearest(&self, point: &[u64]) -> f64 {
+        let mut distances = vec![0.0; self.proposed.len()];
+        for ((axis, &position), others) in self.space.axes.iter().zip(point).zip(&self.explored) {
+            let (position, count) = (position as f64, axis.values.count() as f64);
+            for (distance, &other) in distances.iter_mut().zip(others) {
+                let gap = match axis.kind {
+                    AxisKind::Number => (position - other) / count,
+                    AxisKind::Bool | AxisKind::Text => f64::from(position != other) / 2.0,
+                };
+                *distance += gap * gap;
+            }
+        }
+        distances
+            .into_iter()
+            .fold(f64::INFINITY, |nearest, distance| if distance < nearest { distance } else { nearest })
     }
 
     fn draw(&mut self) -> GridPoint {
@@ -114,17 +144,15 @@ impl<'a> Sampler<'a> {
 
     /// Marks the point as proposed. Returns false if it already was, or if it breaks a condition on parameters.
     fn try_reserve(&mut self, point: &GridPoint) -> bool {
-        !self.proposed.contains(point)
-            && self.criteria.allows_point(self.space, point)
-            && self.proposed.insert(point.clone())
+        if self.proposed.contains(point) || !self.criteria.allows_point(self.space, point) {
+            return false;
+        }
+        if self.proposed.len() < EXPLORATION_TRIALS {
+            self.explored
+                .iter_mut()
+                .zip(point)
+                .for_each(|(positions, &position)| positions.push(position as f64));
+        }
+        self.proposed.insert(point.clone())
     }
-}
-
-/// Returns the squared distance, with each axis scaled to a length of 1. Different unordered values are 0.5 apart.
-fn distance(space: &Space, one: &[u64], other: &[u64]) -> f64 {
-    let gaps = space.axes.iter().zip(one.iter().zip(other)).map(|(axis, (a, b))| match axis.kind {
-        AxisKind::Number => a.abs_diff(*b) as f64 / axis.values.count() as f64,
-        AxisKind::Bool | AxisKind::Text => f64::from(a != b) / 2.0,
-    });
-    gaps.map(|gap| gap * gap).sum()
 }

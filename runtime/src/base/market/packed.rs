@@ -5,11 +5,12 @@ use serde::{Deserialize, Deserializer, Serializer};
 use super::Bar;
 
 pub fn serialize<S: Serializer>(bars: &[Bar], serializer: S) -> Result<S::Ok, S::Error> {
-    let pack = |&Bar { time, open, high, low, close, volume }: &Bar| {
-        let [open, high, low, close, volume] = [open, high, low, close, volume].map(f64::to_le_bytes);
-        [time.to_le_bytes(), open, high, low, close, volume]
-    };
-    serializer.serialize_bytes(bars.iter().map(pack).collect::<Vec<_>>().as_flattened().as_flattened())
+    let mut packed = Vec::with_capacity(bars.len());
+    for &Bar { time, open, high, low, close, volume } in bars {
+        let bytes = f64::to_le_bytes;
+        packed.push([time.to_le_bytes(), bytes(open), bytes(high), bytes(low), bytes(close), bytes(volume)]);
+    }
+    serializer.serialize_bytes(packed.as_flattened().as_flattened())
 }
 
 pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Bar>, D::Error> {

@@ -6,6 +6,9 @@ use crate::bars::layout::ColumnLayout;
 use crate::bars::reader::{BarReader, ValidRow};
 use crate::bars::times::NumericTime;
 
+/// The longest run of digits that is read. It is enough for a float written in full, such as `0.00012345678901234567`.
+const MAX_DIGITS: usize = 20;
+
 #[derive(Clone, Copy, PartialEq)]
 enum ColumnRole {
     Time,
@@ -121,13 +124,17 @@ impl FastRowParser {
 }
 
 /// Appends the digits that start at `at` to `value`, and returns the result and the index after them.
-#[inline]
-fn digits(text: &[u8], mut at: usize, mut value: u64) -> (u64, usize) {
-    while let Some(digit @ 0..=9) = text.get(at).map(|byte| byte.wrapping_sub(b'0')) {
-        value = value.wrapping_mul(10).wrapping_add(digit.into());
-        at += 1;
+///
+/// It looks at a fixed number of bytes, so that the loop is unrolled with one check of the bounds. It takes no digit
+/// from the last few bytes of the text, nor past the limit, which leaves the row to the general reader.
+#[inline(always)]
+fn digits(text: &[u8], at: usize, mut value: u64) -> (u64, usize) {
+    let Some(bytes) = text[at..].first_chunk::<MAX_DIGITS>() else { return (value, at) };
+    for (length, &byte) in bytes.iter().enumerate() {
+        let digit @ 0..=9 = u64::from(byte).wrapping_sub(b'0'.into()) else { return (value, at + length) };
+        value = value.wrapping_mul(10).wrapping_add(digit);
     }
-    (value, at)
+    (value, at + MAX_DIGITS)
 }
 
 #[cfg(test)]
@@ -143,7 +150,7 @@ mod tests {
             for minute in 0..1500_i64 {
                 let time = (1_700_000_000 + minute * 60) * [1, 1000, 1_000_000][random.usize(..3)];
                 let numbers = [1, 20, 300, 4000, 50_000_000].map(|whole| {
-                    let fraction: String = (0..random.usize(..16)).map(|_| random.digit(10)).collect();
+                    let fraction: String = (0..random.usize(..24)).map(|_| random.digit(10)).collect();
                     if fraction.is_empty() { whole.to_string() } else { format!("{whole}{mark}{fraction}") }
                 });
                 let note = ["", "text", "\"a,;b\""][random.usize(..3)];

@@ -12,8 +12,15 @@ use crate::bars::rows::{CellRow, DelimitedReader};
 use crate::bars::{BarTable, Dialect, io_error, unreadable};
 
 const SAMPLE_BYTES: u64 = 16 << 10;
+/// The bytes of a very short row. They limit the room that a file of any given size can ask for.
+const MIN_ROW_BYTES: usize = 24;
 
 pub fn read(input: &mut dyn Read, dialect: &Dialect) -> Result<BarTable> {
+    read_sized(input, 0, dialect)
+}
+
+/// Reads text of about `bytes` bytes. Knowing that saves copying the bars as their number grows.
+pub fn read_sized(input: &mut dyn Read, bytes: u64, dialect: &Dialect) -> Result<BarTable> {
     let mut text =
         encoding_rs_io::DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(input);
     let mut start = Vec::new();
@@ -36,6 +43,9 @@ pub fn read(input: &mut dyn Read, dialect: &Dialect) -> Result<BarTable> {
         sample.push(row.clone());
     }
     let mut reader = BarReader::new(&sample, rows.separator(), dialect)?;
+    let row_bytes = start.len() / memchr::memchr_iter(b'\n', &start).count().max(1);
+    // Later rows may be shorter, so an eighth is added.
+    reader.reserve((bytes as usize / row_bytes.max(MIN_ROW_BYTES)) / 8 * 9);
     sample.iter().for_each(|row| reader.push(row));
     let fast_parser = FastRowParser::new(&reader.layout, rows.separator(), row.cells().len());
     while reader.wants_more() && next(&mut rows, &mut row)? {

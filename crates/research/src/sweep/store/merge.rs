@@ -85,12 +85,12 @@ impl ShardFiles {
             return self.read_rows_into(&mut standings, &mut |_| Ok(())).map(|()| standings);
         };
         let _lock = out.exists().then(|| lock(out)).transpose()?;
-        let (mut copied, mut line) = (Ok(()), Vec::new());
+        let (mut copied, mut line, metrics) = (Ok(()), Vec::new(), Vec::from_iter(plan.metrics()));
         let written = write_atomically(out, |file: &mut dyn Write| {
             file.write_all(&rows::header(plan))?;
             copied = self.read_rows_into(&mut standings, &mut |row| {
                 line.clear();
-                rows::push_row(&mut line, plan, row);
+                rows::push_row(&mut line, plan, &metrics, row);
                 file.write_all(&line).map_err(|error| Error::unwritable(out, error))
             });
             copied.clone().map_err(io::Error::other)

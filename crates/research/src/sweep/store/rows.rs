@@ -36,12 +36,12 @@ pub fn header(plan: &Plan) -> Vec<u8> {
     line
 }
 
-/// Appends the row's line to `out`.
-pub fn push_row(out: &mut Vec<u8>, plan: &Plan, row: &SweepResult) {
+/// Appends the row's line to `out`. `metrics` are the plan's, which are too slow to list again for each row.
+pub fn push_row(out: &mut Vec<u8>, plan: &Plan, metrics: &[Metric], row: &SweepResult) {
     push_combination(out, plan, &row.combination);
     match &row.figures {
         Ok(figures) => {
-            for metric in plan.metrics() {
+            for &metric in metrics {
                 if let Some(number) = figures.get(metric) {
                     push_number(out, number);
                 }
@@ -49,7 +49,7 @@ pub fn push_row(out: &mut Vec<u8>, plan: &Plan, row: &SweepResult) {
             }
         }
         Err(message) => {
-            out.extend(plan.metrics().map(|_| b','));
+            out.extend(metrics.iter().map(|_| b','));
             push_text(out, if message.is_empty() { "the run failed" } else { message });
         }
     }

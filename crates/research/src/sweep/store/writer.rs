@@ -10,7 +10,7 @@ use pineforge_base::findings::Findings;
 use pineforge_base::task::Task;
 
 use super::{Manifest, refused, rows};
-use crate::sweep::{Standings, SweepResult};
+use crate::sweep::{Metric, Standings, SweepResult};
 
 const BUFFER_BYTES: usize = 1 << 16;
 /// A killed sweep loses the rows of at most this long, plus the wait for the next row.
@@ -41,6 +41,7 @@ pub struct RowWriter {
     path: PathBuf,
     file: File,
     manifest: Manifest,
+    metrics: Vec<Metric>,
     buffer: Vec<u8>,
     last_flush: Instant,
 }
@@ -74,7 +75,8 @@ impl RowWriter {
         cut.map_err(|error| Error::unwritable(path, error))?;
         manifest.write(path)?;
         let buffer = if length == 0 { rows::header(&manifest.plan) } else { Vec::new() };
-        Ok(Self { path: path.clone(), file, manifest, buffer, last_flush: Instant::now() })
+        let metrics = manifest.plan.metrics().collect();
+        Ok(Self { path: path.clone(), file, manifest, metrics, buffer, last_flush: Instant::now() })
     }
 
     /// Returns the sweep's findings, including those stored with resumed rows.
@@ -83,7 +85,7 @@ impl RowWriter {
     }
 
     pub fn write(&mut self, row: &SweepResult) -> Result<()> {
-        rows::push_row(&mut self.buffer, &self.manifest.plan, row);
+        rows::push_row(&mut self.buffer, &self.manifest.plan, &self.metrics, row);
         let is_due = self.buffer.len() >= BUFFER_BYTES || self.last_flush.elapsed() >= FLUSH_INTERVAL;
         if is_due { self.flush() } else { Ok(()) }
     }
