@@ -4,36 +4,62 @@
 mod common;
 
 use std::path::Path;
-use std::{env, fs};
+use std::{env, fs, iter, mem};
 
 use common::{SAMPLE_BARS, exits, pineforge};
 use fastrand::Rng;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 #[test]
 fn optimisation_and_outputs_change_no_result() {
-    let seeds = env::var("PINEFORGE_SEEDS").map_or(4, |seeds| seeds.parse().unwrap());
+    let seeds = env::var("PINEFORGE_SEEDS").map_or(6, |seeds| seeds.parse().unwrap());
     let folder = tempfile::tempdir().unwrap();
     let mut trades = 0;
     for seed in 0..seeds {
         let script = folder.path().join(format!("seed-{seed}.pine"));
         fs::write(&script, ProgramGenerator::program(seed)).unwrap();
-        let unoptimised = results(&script, "1", &["--all-outputs"]);
-        for options in [&[][..], &["--all-outputs"]] {
-            for (field, value) in results(&script, "", options).as_object().unwrap() {
-                assert!(*value == unoptimised[field], "seed {seed} differs in `{field}` with {options:?}");
+        for options in VARIATIONS {
+            let options: Vec<_> = options.split_whitespace().collect();
+            let with_outputs = [&options[..], &["--all-outputs"]].concat();
+            let expected = results(&script, &with_outputs, ("PINEFORGE_UNOPTIMISED", "1"));
+            let odd_length = (1 + seed * 37 % 255).to_string();
+            for (options, block_length) in
+                [(&options, "256"), (&options, &odd_length), (&with_outputs, "256")]
+            {
+                let actual = results(&script, options, ("PINEFORGE_BLOCK_LENGTH", block_length));
+                for (field, value) in actual.as_object().unwrap() {
+                    let how = format!("with {options:?} in blocks of {block_length}");
+                    assert!(*value == expected[field], "seed {seed} differs in `{field}` {how}");
+                }
             }
+            trades += expected["trades"].as_array().map_or(0, Vec::len) as u64;
         }
-        trades += unoptimised["trades"].as_array().unwrap().len() as u64;
     }
-    assert!(trades > 20 * seeds, "the programs hardly trade");
+    assert!(trades > 60 * seeds, "the programs hardly trade");
 }
 
-/// Runs `script`, and returns its report without the fields that describe the build or the time that it took.
-fn results(script: &Path, unoptimised: &str, options: &[&str]) -> Value {
+/// The options that each program runs with. From the bar `trouble` on, some of its calls fail.
+const VARIATIONS: [&str; 4] = [
+    "",
+    "--input size=9 --input enabled=false --input source=hlc3",
+    "--input size=2 --set calc_on_order_fills=true",
+    "--input trouble=700",
+];
+
+/// Runs `script`, and returns its error, or its report without the fields that describe the build or the time that it
+/// took.
+fn results(script: &Path, options: &[&str], (variable, value): (&str, &str)) -> Value {
     let mut command = pineforge(&["run", script.to_str().unwrap(), SAMPLE_BARS, "--json"]);
-    let (report, _) = exits(0, command.args(options).env("PINEFORGE_UNOPTIMISED", unoptimised));
-    let mut report: Value = serde_json::from_str(&report).unwrap();
+    let output = command.args(options).env(variable, value).output().unwrap();
+    if !output.status.success() {
+        let error = String::from_utf8(output.stderr).unwrap();
+        assert!(
+            options.contains(&"trouble=700") && error.contains("on bar"),
+            "{script:?} {options:?}: {error}"
+        );
+        return json!({ "error": error[error.find("error").unwrap()..] });
+    }
+    let mut report: Value = serde_json::from_slice(&output.stdout).unwrap();
     for field in ["elapsed_seconds", "diagnostics", "fingerprint"] {
         report[field].take();
     }
@@ -103,7 +129,7 @@ fn random_condition(rng: &mut Rng, depth: usize) -> (String, bool) {
 
 const TYPES: [&str; 7] = ["float", "int", "bool", "string", "color", "array<float>", "Pair"];
 
-/// The ways to make a value of each type. `$n` stands for a value of `TYPES[n]`. None can fail.
+/// The ways to make a value of each type. `$n` stands for a value of `TYPES[n]`. Only those with `trouble` can fail.
 const TEMPLATES: [&[&str]; 7] = [
     &[
         "($0 + $0)",
@@ -121,6 +147,15 @@ const TEMPLATES: [&[&str]; 7] = [
         "ta.valuewhen($2, $0, 1)",
         "color.r($4)",
         "($0 - ($0 - $0))",
+        "ta.wma($0, size)",
+        "ta.lowest($0, size * 3)",
+        "ta.rsi($0, size)",
+        "ta.median($0, size)",
+        "ta.cum(nz($0))",
+        "($0)[size]",
+        "(enabled ? $0 : $0)",
+        "($0)[bar_index >= trouble and $2 ? -1 : 0]",
+        "ta.sma($0, bar_index >= trouble + 9 ? 0 : 3)",
     ],
     &[
         "($1 % 7)",
@@ -143,6 +178,9 @@ const TEMPLATES: [&[&str]; 7] = [
         "($2)[1]",
         "($1 <= $1)",
         "($4 == $4)",
+        "(close > $0)",
+        "ta.cross($0, $0)",
+        "(strategy.position_size > 0)",
     ],
     &[
         "str.tostring($0)",
@@ -158,9 +196,21 @@ const TEMPLATES: [&[&str]; 7] = [
 
 /// The expressions of each type that have no `$n` to fill in.
 const LEAVES: [&[&str]; 7] = [
-    &["close", "hl2[1]", "1.5", "-0.25", "source", "ta.tr", "syminfo.mintick", "math.exp(size)"],
-    &["bar_index", "3", "size", "hour", "hour[1]"],
-    &["true", "enabled", "barstate.isfirst"],
+    &[
+        "close",
+        "hl2[1]",
+        "1.5",
+        "-0.25",
+        "source",
+        "ta.tr",
+        "syminfo.mintick",
+        "math.exp(size)",
+        "high",
+        "low",
+        "strategy.position_avg_price",
+    ],
+    &["bar_index", "3", "size", "hour", "hour[1]", "dayofweek", "strategy.closedtrades"],
+    &["true", "enabled", "barstate.isfirst", "(close > open)", "timeframe.change(\"D\")", "(low < low[1])"],
     &["\"\"", "\"text\"", "syminfo.ticker", "timeframe.period"],
     &["color.red", "#11223344"],
     &["array.new<float>()"],
@@ -168,9 +218,13 @@ const LEAVES: [&[&str]; 7] = [
 ];
 
 /// The conditions under which an order is placed. `#` stands for a small number.
-const ORDER_CONDITIONS: [&str; 7] = [
+const ORDER_CONDITIONS: [&str; 11] = [
     "$2",
     "true",
+    "$2 and $2 and ta.crossunder(close, ta.ema(close, #))",
+    "strategy.position_size != strategy.position_size[1]",
+    "close > strategy.position_avg_price * 1.00#",
+    "strategy.openprofit < -# and $2",
     "bar_index % # == 0",
     "ta.crossover(close, ta.sma(close, #))",
     "strategy.position_size == 0 and close < ta.lowest(low, #)[1]",
@@ -178,7 +232,7 @@ const ORDER_CONDITIONS: [&str; 7] = [
     "close > request.security(syminfo.tickerid, \"240\", ta.highest(close, #))",
 ];
 
-const ORDERS: [&str; 10] = [
+const ORDERS: [&str; 12] = [
     "strategy.entry(\"E\", $2 ? strategy.long : strategy.short, comment = $3)",
     "strategy.entry(\"L\", strategy.long)",
     "strategy.entry(\"S\", strategy.short, stop = low)",
@@ -186,6 +240,8 @@ const ORDERS: [&str; 10] = [
     "strategy.exit(\"X\", profit = 300, loss = 200)",
     "strategy.exit(\"Y\", \"L\", qty_percent = 50, stop = low[2], limit = strategy.position_avg_price * 1.02)",
     "strategy.exit(\"T\", trail_points = 100, trail_offset = 50)",
+    "strategy.exit(\"Z\", \"S\", stop = $0)",
+    "strategy.cancel(\"O\")",
     "strategy.close(\"L\")",
     "strategy.close_all()",
     "strategy.cancel_all()",
@@ -210,6 +266,8 @@ struct ProgramGenerator {
     /// Each function's name, the type of its parameter and that of its result.
     functions: Vec<(String, usize, usize)>,
     name_count: usize,
+    /// How many of `TYPES` the program uses. With numbers and bools alone, most of it becomes signals.
+    types: usize,
 }
 
 impl ProgramGenerator {
@@ -217,12 +275,12 @@ impl ProgramGenerator {
         let text = format!(
             "//@version={}\nstrategy(\"Seed {seed}\", default_qty_type = strategy.fixed, default_qty_value = 2, \
              pyramiding = {}, process_orders_on_close = {}, calc_on_order_fills = {})\n\
-             size = input.int(4, minval = 1)\nenabled = input.bool(true)\nsource = input.source(open)\n\
+             size = input.int(4, minval = 1)\nenabled = input.bool(true)\nsource = input.source(open)\ntrouble = input.int(1000000)\n\
              type Pair\n    float price = 1\n    string name\n",
             6 - seed % 2,
-            seed % 3 + 1,
+            seed / 3 % 3 + 1,
             seed % 5 == 3,
-            seed % 7 == 2,
+            seed % 11 == 6,
         );
         let mut generator = Self {
             rng: Rng::with_seed(seed),
@@ -230,8 +288,15 @@ impl ProgramGenerator {
             variables: Vec::new(),
             functions: Vec::new(),
             name_count: 0,
+            types: if seed % 3 == 0 { TYPES.len() } else { 3 },
         };
-        (0..40).for_each(|_| generator.top_level());
+        // A long program acts on nearly every bar, so only a short one has bars to skip.
+        (0..if seed % 3 == 2 { 12 } else { 40 }).for_each(|_| generator.top_level());
+        generator.line(
+            0,
+            "if ta.crossover(close, ta.sma(close, size * 5))\n    strategy.entry(\"L\", strategy.long)",
+        );
+        generator.line(0, "if ta.crossunder(close, ta.sma(close, size * 7))\n    strategy.close_all()");
         generator.text
     }
 
@@ -239,8 +304,14 @@ impl ProgramGenerator {
         match self.rng.u8(..12) {
             0 | 1 => self.function(),
             2 => {
-                let (ty, timeframe) = (self.rng.usize(..4), self.rng.choice(["240", "1D"]).unwrap());
-                let value = self.expr(ty, 2);
+                let (ty, timeframe) =
+                    (self.rng.usize(..self.types.min(4)), self.rng.choice(["240", "1D"]).unwrap());
+                // A request cannot depend on the account, as a variable or a function might.
+                let outer = (mem::take(&mut self.variables), mem::take(&mut self.functions));
+                let value = iter::repeat_with(|| self.expr(ty, 3))
+                    .find(|value| !value.contains("strategy."))
+                    .unwrap();
+                (self.variables, self.functions) = outer;
                 self.declare(
                     0,
                     "",
@@ -259,13 +330,17 @@ impl ProgramGenerator {
     }
 
     fn function(&mut self) {
-        let (name, parameter, parameter_type, result_type) =
-            (self.fresh_name(), self.fresh_name(), self.rng.usize(..7), self.rng.usize(..7));
+        let (name, parameter, parameter_type, result_type) = (
+            self.fresh_name(),
+            self.fresh_name(),
+            self.rng.usize(..self.types),
+            self.rng.usize(..self.types),
+        );
         let annotation = if self.rng.bool() { TYPES[parameter_type] } else { "" };
         self.line(0, &format!("{name}({}) =>", format!("{annotation} {parameter}").trim()));
         // A Pine function cannot assign to a global, so globals are read-only while its body is written.
         let globals: Vec<_> =
-            self.variables.iter_mut().map(|global| std::mem::take(&mut global.is_assignable)).collect();
+            self.variables.iter_mut().map(|global| mem::take(&mut global.is_assignable)).collect();
         self.variables.push(PineVariable { name: parameter, ty: parameter_type, is_assignable: false });
         self.block(1, false, Some(result_type));
         self.variables.truncate(globals.len());
@@ -284,7 +359,7 @@ impl ProgramGenerator {
     }
 
     fn statement(&mut self, indent: usize, in_loop: bool) {
-        let ty = self.rng.usize(..7);
+        let ty = self.rng.usize(..self.types);
         let targets: Vec<_> = self.variables.iter().filter(|variable| variable.is_assignable).collect();
         let assignment = self.rng.choice(targets).map(|target| format!("{} := ${}", target.name, target.ty));
         match (self.rng.u8(..if indent < 3 { 12 } else { 7 }), assignment) {
@@ -294,7 +369,11 @@ impl ProgramGenerator {
                 let jump = self.rng.choice(["break", "continue"]).unwrap();
                 self.line(indent + 1, jump);
             }
-            (3, _) => self.line(indent, "array.clear($5)"),
+            (3, _) if self.types == TYPES.len() => self.line(indent, "array.clear($5)"),
+            (3 | 4, Some(assignment)) => {
+                self.line(indent, "if $2");
+                self.line(indent + 1, &assignment);
+            }
             (7 | 8, _) => {
                 self.line(indent, "if $2");
                 self.block(indent + 1, in_loop, None);
@@ -351,7 +430,8 @@ impl ProgramGenerator {
 
     fn expr(&mut self, ty: usize, depth: usize) -> String {
         let variables: Vec<_> = self.variables.iter().filter(|variable| variable.ty == ty).collect();
-        let variable = self.rng.choice(variables).map(|variable| variable.name.clone());
+        let history = if ty < 3 && self.rng.u8(..5) == 0 { "[1]" } else { "" };
+        let variable = self.rng.choice(variables).map(|variable| format!("{}{history}", variable.name));
         let functions: Vec<_> =
             self.functions.iter().filter(|(.., result_type)| *result_type == ty).collect();
         let call =
@@ -361,7 +441,14 @@ impl ProgramGenerator {
             (0..=2, ..) => self.rng.choice(LEAVES[ty]).unwrap().to_string(),
             (3, _, Some(call)) => call,
             (4, ..) => format!("($2 ? ${ty} : ${ty})"),
-            _ => self.rng.choice(TEMPLATES[ty]).unwrap().to_string(),
+            _ => {
+                let is_allowed = |template: &&&str| {
+                    ty >= self.types
+                        || (self.types..TYPES.len()).all(|other| !template.contains(&format!("${other}")))
+                };
+                let allowed: Vec<_> = TEMPLATES[ty].iter().filter(is_allowed).collect();
+                self.rng.choice(allowed).unwrap().to_string()
+            }
         };
         self.fill(&template, depth.saturating_sub(1))
     }

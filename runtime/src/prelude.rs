@@ -11,8 +11,10 @@ pub use crate::base::value::{Array, Drawing, Map, Matrix, NA, NaBool, Object, St
 pub use crate::base::var::{FixNan, InLoop, Varip};
 pub use crate::engine;
 pub use crate::script::collections::{SortOrder, array, map, matrix, object};
-pub use crate::script::context::{Context, Script, at_site, past_price, runtime_error};
-pub use crate::script::shared::SharedSeries;
+pub use crate::script::columns::{Columns, ColumnsMut};
+pub use crate::script::context::{Context, NewScript, Script, at_site, past_price, runtime_error};
+pub use crate::script::signals::{Graph, Signal, with_signals};
+pub use crate::script::skipping;
 pub use crate::script::{drawing, output, request, strategy, syminfo, text, ticker, time, timeframe};
 pub use crate::trading::broker::{OcaType, Side};
 pub use crate::trading::ta;

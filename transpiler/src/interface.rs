@@ -14,6 +14,16 @@ pub struct Interface {
     pub requests: Vec<DataRequest>,
 }
 
+impl Interface {
+    /// Whether the script declares that it also runs before a bar has closed.
+    pub(crate) fn runs_inside_bars(&self) -> bool {
+        let names = ["calc_on_order_fills", "calc_on_every_history_tick"];
+        self.settings
+            .iter()
+            .any(|(name, value)| names.contains(&name.as_str()) && *value == Constant::Bool(true))
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum ScriptKind {

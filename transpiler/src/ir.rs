@@ -11,7 +11,11 @@ use crate::types::{Qualifier, Type};
 pub struct TypedProgram {
     /// The statements that run on every bar of the chart.
     pub main: Vec<TypedExpr>,
-    /// The programs that requests run over other bars. Each slice ends by setting its request's result.
+    /// The statements that run once, to describe the signals that `main` reads as columns.
+    pub signals: Vec<TypedExpr>,
+    /// One word of flags, for the bars on which `main` might act. Without it, every bar runs.
+    pub active_bars: Option<TypedExpr>,
+    /// The programs that requests run over other bars, and then the signals' loops. Each ends by giving its results.
     pub slices: Vec<Vec<TypedExpr>>,
     /// One entry for each specialisation of a user function. A function comes after the functions that it calls.
     pub functions: Vec<TypedFunction>,
@@ -157,11 +161,25 @@ pub enum NodeKind {
     Continue,
     /// An expression with the same value on every bar, computed when first reached.
     Cached(Box<TypedExpr>),
-    /// A series that depends only on the bars and these inputs, so that the jobs of a sweep can share it.
-    Shared {
-        inputs: Vec<usize>,
-        value: Box<TypedExpr>,
+    /// The current bar's value in one of the script's columns.
+    Column {
+        kind: ColumnKind,
+        position: usize,
     },
+    /// A column of the bars itself, and not a value in it.
+    Source(PriceColumn),
+    /// The function that starts the slice at this index.
+    Slice(usize),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ColumnKind {
+    Numbers,
+    Flags,
+    /// A value that was worked out before the first bar.
+    Fixed,
+    /// The flags of many bars at once, as `TypedProgram::active_bars` reads them.
+    FlagWord,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -212,14 +230,14 @@ macro_rules! each_child {
         match $kind {
             NodeKind::Const(_) | NodeKind::Input(_) | NodeKind::Var(_) => {}
             NodeKind::Break | NodeKind::Continue => {}
+            NodeKind::Column { .. } | NodeKind::Source(_) | NodeKind::Slice(_) => {}
             NodeKind::Price { offset: only, .. }
             | NodeKind::History { offset: only, .. }
             | NodeKind::Field { object: only, .. }
             | NodeKind::Declare { value: only, .. }
             | NodeKind::Destructure { value: only, .. }
             | NodeKind::Assign { value: only, .. }
-            | NodeKind::Cached(only)
-            | NodeKind::Shared { value: only, .. } => $visit(only),
+            | NodeKind::Cached(only) => $visit(only),
             NodeKind::Builtin { args: items, .. }
             | NodeKind::Call { args: items, .. }
             | NodeKind::New { fields: items, .. }
@@ -339,6 +357,15 @@ impl TypedExpr {
         Self::new(NodeKind::Declare { var, value: Box::new(value) }, Type::Void, at)
     }
 
+    /// Declares one variable for a value, or one for each item of a tuple.
+    pub fn unpack(vars: Vec<VarId>, value: Self) -> Self {
+        let at = value.at;
+        match value.ty {
+            Type::Tuple(_) => Self::new(NodeKind::Destructure { vars, value: value.into() }, Type::Void, at),
+            _ => Self::declare(vars[0], value),
+        }
+    }
+
     pub fn assign(var: VarId, value: Self) -> Self {
         let at = value.at;
         Self::new(NodeKind::Assign { var, value: Box::new(value) }, Type::Void, at)
@@ -390,7 +417,7 @@ impl TypedExpr {
     /// Whether the expression costs nothing to evaluate, cannot fail, and so may be repeated.
     pub fn is_trivial(&self) -> bool {
         match &self.kind {
-            NodeKind::Const(_) | NodeKind::Input(_) | NodeKind::Var(_) => true,
+            NodeKind::Const(_) | NodeKind::Input(_) | NodeKind::Var(_) | NodeKind::Column { .. } => true,
             NodeKind::Price { offset, .. } => offset.number().is_some_and(|offset| offset >= 0.0),
             _ => false,
         }

@@ -44,6 +44,7 @@ pub struct TranspiledScript {
     /// Whether anything that the script does or shows depends on the volume.
     pub reads_volume: bool,
     program: ir::TypedProgram,
+    passes: Passes,
     sources: Sources,
     generated: OnceLock<emit::GeneratedRust>,
     formatted: OnceLock<String>,
@@ -84,6 +85,7 @@ pub fn check(
                 warnings: diagnostics,
                 reads_volume: passes::reads_volume(&program),
                 program,
+                passes,
                 sources: loaded.sources,
                 generated: OnceLock::new(),
                 formatted: OnceLock::new(),
@@ -120,7 +122,10 @@ impl TranspiledScript {
         if let Some(generated) = self.generated.get() {
             return Ok(generated);
         }
-        let generated = with_deep_stack(|| emit::generate(&self.program, &self.interface))?;
+        let generated = with_deep_stack(|| {
+            let split = passes::split(&self.program, &self.interface, self.passes);
+            emit::generate(split.as_ref().unwrap_or(&self.program), &self.interface)
+        })?;
         Ok(self.generated.get_or_init(|| generated))
     }
 

@@ -22,6 +22,8 @@ pub enum Type {
     Map(Arc<Type>, Arc<Type>),
     Tuple(Arc<[Type]>),
     Void,
+    /// A type of the runtime that only the passes' own code has, by its name in Rust.
+    Runtime(&'static str),
     /// A bare `na`, which takes its type from where it is used.
     Na,
     /// The type of an expression whose error has been reported. It fits anywhere, so that it causes no more errors.
@@ -129,7 +131,7 @@ impl fmt::Display for Type {
             Self::Color => f.write_str("color"),
             Self::Plot => f.write_str("plot"),
             Self::Hline => f.write_str("hline"),
-            Self::Drawing(name) => f.write_str(name),
+            Self::Drawing(name) | Self::Runtime(name) => f.write_str(name),
             Self::Enum(named) | Self::Object(named) => f.write_str(&named.name),
             Self::Array(item) => write!(f, "array<{item}>"),
             Self::Matrix(item) => write!(f, "matrix<{item}>"),

@@ -46,11 +46,20 @@ if ta.crossunder(fast, slow)
 
     each_call_site_owns_its_state: r#"
 //@version=6
-indicator("Streaks")
+strategy("Streaks", commission_value = 0.05)
 streak(condition) =>
     var count = 0
     count := condition ? count + 1 : 0
-plot(streak(close > close[1]) - streak(close < close[1])[1])
+if streak(strategy.openprofit > 0) > streak(strategy.openprofit < 0)[1]
+    strategy.close_all()
+"#;
+
+    a_signal_without_a_kernel_is_a_loop: r#"
+//@version=6
+indicator("Streak")
+var count = 0
+count := close > open ? count + 1 : 0
+plot(ta.sma(count, 5))
 "#;
 
     a_request_is_a_slice: r#"

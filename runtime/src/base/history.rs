@@ -96,18 +96,24 @@ impl DeepHistory {
     }
 
     /// The value `offset` bars ago. This bar's value must have been stored.
+    #[inline]
     pub fn ago(&self, offset: f64, frame: &Frame) -> Value {
         let bars = bars_back(offset);
         match frame.index.checked_sub(bars) {
             None => Value::NA,
             Some(bar) if bars < MAX_DEPTH => self.ring[bar % MAX_DEPTH],
-            Some(_) => fail!("cannot look {bars} bars back: history holds {MAX_DEPTH} bars"),
+            Some(_) => fail_too_deep(bars),
         }
     }
 
     pub fn trace(&self, tracer: &mut Tracer) {
         self.ring.iter().for_each(|&value| tracer.mark(value));
     }
+}
+
+#[cold]
+pub fn fail_too_deep(bars: usize) -> ! {
+    fail!("cannot look {bars} bars back: history holds {MAX_DEPTH} bars")
 }
 
 /// `bar_index[offset]`

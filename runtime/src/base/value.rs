@@ -116,6 +116,12 @@ impl NaBool {
     pub fn is_true(self) -> bool {
         self == Self::True
     }
+
+    /// 1, 0 or na.
+    #[inline]
+    pub fn to_number(self) -> f64 {
+        if self == Self::Na { NA } else { self.is_true().into() }
+    }
 }
 
 impl From<bool> for NaBool {

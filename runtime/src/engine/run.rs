@@ -3,13 +3,17 @@
 //! The script's own loop runs the ordinary bars, through [`Context::next_bar`]. It returns here at intervals,
 //! for watchdog checks, heap maintenance and runs inside a bar.
 
-use std::mem;
+use std::sync::LazyLock;
+use std::{env, mem};
 
 use crate::base::site::SiteId;
+use crate::script::columns::MAX_BLOCK_LENGTH;
 use crate::script::context::{Context, NewScript, Script};
 use crate::trading::broker::{ResultParts, Results};
 
 const BARS_PER_WATCHDOG_CHECK: usize = 1024;
+/// Tests set this variable to check that no result depends on where blocks of signals end.
+const BLOCK_LENGTH_VARIABLE: &str = "PINEFORGE_BLOCK_LENGTH";
 
 /// A script's run in progress. The results are the same whatever steps it is advanced in.
 pub struct ScriptRun {
@@ -21,8 +25,8 @@ pub struct ScriptRun {
 }
 
 impl ScriptRun {
-    pub fn new(new_script: NewScript, recalculates: bool, cx: Context) -> Self {
-        Self { script: new_script(&cx), cx, recalculates, next_bar: 0 }
+    pub fn new(new_script: NewScript, recalculates: bool, mut cx: Context) -> Self {
+        Self { script: start_script(new_script, recalculates, &mut cx), cx, recalculates, next_bar: 0 }
     }
 
     /// The first bar that has not been run.
@@ -54,7 +58,7 @@ impl ScriptRun {
                 fail!("{missing}");
             }
             cx.broker.finish_bar(&mut cx.account);
-            cx.maintain_heap(script);
+            cx.maintain_heap(&|tracer| script.trace(tracer));
             self.next_bar = cx.frame.index + 1;
         }
     }
@@ -66,7 +70,8 @@ impl ScriptRun {
 
     /// Replaces the script with a new instance, which continues from the same bar.
     pub fn replace_script(&mut self, new_script: NewScript, recalculates: bool) {
-        (self.script, self.recalculates) = (new_script(&self.cx), recalculates);
+        (self.script, self.recalculates) =
+            (start_script(new_script, recalculates, &mut self.cx), recalculates);
     }
 
     /// Runs the bars so far again from the first, to warm up a new script.
@@ -74,6 +79,16 @@ impl ScriptRun {
         let until = mem::take(&mut self.next_bar);
         self.advance(until);
     }
+}
+
+fn start_script(new_script: NewScript, recalculates: bool, cx: &mut Context) -> Box<dyn Script> {
+    static BLOCK_LENGTH: LazyLock<usize> = LazyLock::new(|| {
+        let length = env::var(BLOCK_LENGTH_VARIABLE).ok().and_then(|length| length.parse().ok());
+        length.unwrap_or(MAX_BLOCK_LENGTH).clamp(1, MAX_BLOCK_LENGTH)
+    });
+    // A run inside a bar needs the signals' state as it was at the end of the previous bar.
+    cx.block_length = if recalculates { 1 } else { *BLOCK_LENGTH };
+    new_script(cx)
 }
 
 /// Steps the broker through the bar, and runs a copy of the script each time the broker asks for a

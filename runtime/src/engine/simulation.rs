@@ -13,7 +13,7 @@ use crate::script::drawing::{DrawingCaps, Drawings};
 use crate::script::input::{InputValue, input_values};
 use crate::script::output::{Level, Outputs};
 use crate::script::request::Requests;
-use crate::script::shared::SeriesSharing;
+use crate::script::series_cache::SeriesSharing;
 use crate::script::watchdog::Watchdog;
 use crate::trading::broker::{Account, Broker, Close, Options, Settings};
 
@@ -42,12 +42,8 @@ impl Simulation<'_> {
         broker.reset(&job.settings, &options, &chart.fill_data, &mut account);
         let frame = Frame::new(chart.feed.clone());
         let now = job.now.unwrap_or_else(|| frame.close_of(chart.bars.len() - 1));
-        // A bar that runs several times has no single value to share.
-        let can_share = !job.settings.recalculates() && job.handovers.is_empty();
-        let sharing = (job.shares_series && can_share).then(|| {
-            let bars = (chart.bars.start, chart.bars.end);
-            Box::new(SeriesSharing { cache: charts.series.clone(), inputs: job.inputs.clone(), bars, now })
-        });
+        let cache = job.shares_series.then(|| charts.series.clone());
+        let sharing = cache.map(|cache| SeriesSharing { cache, bars: chart.bars.clone(), now });
         let cx = Context {
             inputs: input_values(&job.inputs, &charts.market, &mut heap),
             drawings: self.empty_drawings(),

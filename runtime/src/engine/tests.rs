@@ -11,12 +11,13 @@ use super::simulation::Simulation;
 use super::*;
 use crate::base::heap::Heap;
 use crate::base::heap::Tracer;
-use crate::base::market::{Bar, Feed, Frame, Instrument, Market, Timeframe};
+use crate::base::market::{Bar, Feed, Frame, Instrument, Market, Source, Timeframe};
 use crate::base::site::SiteId;
 use crate::base::value::Str;
+use crate::script::columns::{Columns, ColumnsMut};
 use crate::script::context::{Context, NewScript, Script};
 use crate::script::output::Level;
-use crate::script::shared::SharedSeries;
+use crate::script::signals::{self, Graph};
 use crate::script::strategy;
 use crate::script::watchdog::{CancellationToken, JobHandle, Watchdog};
 use crate::trading::broker::{Account, Broker, Entry, Exit, OcaType, ResultParts};
@@ -38,7 +39,7 @@ fn market() -> Arc<Market> {
 struct TestScriptState {
     count: f64,
     text: Str,
-    shared: SharedSeries,
+    columns: Columns<1, 0, 0>,
 }
 
 /// A script shaped like a generated one, with a function as the body of its bar loop.
@@ -61,6 +62,10 @@ impl Script for TestScript {
 
     fn snapshot(&self) -> Box<dyn Script> {
         Box::new(self.clone())
+    }
+
+    fn columns(&mut self) -> Option<ColumnsMut<'_>> {
+        Some(self.0.columns.as_mut())
     }
 }
 
@@ -209,14 +214,23 @@ fn extra_runs_leave_no_trace() {
 #[test]
 fn a_series_is_shared_only_between_jobs_that_agree_on_it() {
     static COMPUTED: AtomicU64 = AtomicU64::new(0);
-    let script: NewScript = script!(|state, cx| {
-        let compute = |cx: &mut Context| [cx.bar().close * cx.input(0).get::<f64>(), cx.bar_index()];
-        let counted = |cx: &mut Context| {
-            COMPUTED.fetch_add(1, Ordering::Relaxed);
-            compute(cx)
+    fn counted(number: f64) -> f64 {
+        COMPUTED.fetch_add(1, Ordering::Relaxed);
+        number
+    }
+    let script: NewScript = |cx| {
+        let decisions = TestScript(TestScriptState::default(), |TestScriptState { columns, .. }, cx| {
+            let signal = columns.series[0].numbers[columns.row(&cx.frame)];
+            assert_eq!(signal, cx.bar().close * cx.input(0).get::<f64>());
+        });
+        let mut describe = |graph: &mut Graph, cx: &mut Context| {
+            let close = graph.current(Source::Close);
+            let product = graph.multiply(close, signals::Signal::number(cx.input(0).get()));
+            let signal = graph.apply("counted", counted, product);
+            graph.export_series(0.0, signal);
         };
-        assert_eq!(state.shared.get_all(1, &[0], cx, counted), compute(cx));
-    });
+        signals::with_signals(Box::new(decisions), &mut describe, cx)
+    };
     let charts = ChartCache::new(market());
     let computed = |inputs: [f64; 2], first: usize, shares_series| {
         let inputs = inputs.map(InputValue::Number).to_vec();
@@ -225,7 +239,7 @@ fn a_series_is_shared_only_between_jobs_that_agree_on_it() {
         COMPUTED.swap(0, Ordering::Relaxed) as usize
     };
     assert_eq!(computed([2.0, 1.0], 0, true), BARS);
-    assert_eq!(computed([2.0, 9.0], 0, true), 1);
+    assert_eq!(computed([2.0, 9.0], 0, true), 0);
     assert_eq!(computed([3.0, 1.0], 0, true), BARS);
     assert_eq!(computed([2.0, 1.0], 10, true), BARS - 10);
     assert_eq!(computed([2.0, 1.0], 0, false), BARS);

@@ -11,14 +11,17 @@ use crate::base::market::{Bar, DatedSeries, Feed, Frame, Source};
 use crate::base::math::JavaRandom;
 use crate::base::site::SiteId;
 use crate::base::value::{NA, Str, Value};
+use crate::script::columns::{ColumnsMut, MAX_BLOCK_LENGTH};
+use crate::script::deferred::DeferredProblems;
 use crate::script::drawing::Drawings;
 use crate::script::output::Outputs;
 use crate::script::request::Requests;
-use crate::script::shared::SeriesSharing;
+use crate::script::series_cache::SeriesSharing;
+use crate::script::skipping::Skipping;
 use crate::script::watchdog::Watchdog;
 use crate::trading::broker::{Account, Broker, StrategyView};
 
-/// A compiled Pine program: the main script, or the slice of it that a request evaluates.
+/// A compiled Pine program: the main script, or a slice of it that a request or a signal evaluates.
 pub trait Script {
     /// Runs the current bar, and keeps running bars while [`Context::next_bar`] returns true. A slice calls
     /// [`Context::next_requested_bar`] instead.
@@ -29,10 +32,15 @@ pub trait Script {
 
     /// Returns a copy of the state, to roll back to.
     fn snapshot(&self) -> Box<dyn Script>;
+
+    /// The columns of the signals that the script reads, if it reads any.
+    fn columns(&mut self) -> Option<ColumnsMut<'_>> {
+        None
+    }
 }
 
-/// Makes a script's initial state. It may read the inputs, and nothing else.
-pub type NewScript = fn(&Context) -> Box<dyn Script>;
+/// Makes a script's initial state, which must not depend on the current bar.
+pub type NewScript = fn(&mut Context) -> Box<dyn Script>;
 
 /// The state of a run, apart from the script's own variables. Generated code passes it around as `cx`.
 pub struct Context {
@@ -58,8 +66,12 @@ pub struct Context {
     /// While a request's slice runs, the index and time of the chart's bar.
     pub(crate) chart_bar_in_slice: Option<(usize, i64)>,
     pub(crate) watchdog: Watchdog,
-    /// The job's access to the series cache. It is present only in a sweep, and not while a slice runs.
-    pub(crate) sharing: Option<Box<SeriesSharing>>,
+    /// The bars that signals are computed for at once. It is 1 if the script also runs inside bars.
+    pub(crate) block_length: usize,
+    pub(crate) deferred: DeferredProblems,
+    pub(crate) skipping: Skipping,
+    /// The job's access to the series cache. It is present only in a sweep.
+    pub(crate) sharing: Option<SeriesSharing>,
     /// The broker of the real trades, set aside while the script that will take it over warms up on a temporary
     /// one.
     pub(crate) suspended_broker: Option<Box<Broker>>,
@@ -106,7 +118,7 @@ impl Context {
         true
     }
 
-    /// Like [`Self::next_bar`], for a request's slice, which has no broker.
+    /// Like [`Self::next_bar`], for a slice, which has no broker.
     #[inline(always)]
     pub fn next_requested_bar(&mut self) -> bool {
         let next = self.frame.index + 1;
@@ -117,21 +129,35 @@ impl Context {
         should_continue
     }
 
+    /// Like [`Self::next_requested_bar`], for a slice that uses neither the bar's prices nor the heap.
+    #[inline(always)]
+    pub fn next_bar_index(&mut self) -> bool {
+        let should_continue = self.frame.index + 1 < self.pause_at_bar;
+        if should_continue {
+            self.frame.index += 1;
+        }
+        should_continue
+    }
+
     /// Runs a request's `slice` over the `bars` of `frame`, with no broker, and then restores the current
     /// frame. `frame` is left on the last bar run. Slices may nest.
     ///
     /// Garbage may be collected meanwhile, but only among the values that the slice creates in this call.
     /// Values that `slice` or `self.requests` holds are kept.
     pub fn run_slice(&mut self, slice: &mut dyn Script, frame: &mut Frame, bars: Range<usize>) {
-        self.with_requested_frame(frame, bars.end, |cx| {
-            let mut index = bars.start;
-            while index < bars.end {
-                cx.frame.move_to(index);
-                slice.run(cx);
-                cx.maintain_heap(slice);
-                index = cx.frame.index + 1;
-            }
-        });
+        self.with_requested_frame(frame, bars.end, |cx| cx.run_until_pause(slice, bars.start));
+    }
+
+    /// Runs `slice` from the bar at `index` up to the one at which it is now due to pause.
+    #[inline]
+    pub(crate) fn run_until_pause(&mut self, slice: &mut dyn Script, mut index: usize) {
+        let end = self.pause_at_bar;
+        while index < end {
+            self.frame.move_to(index);
+            slice.run(self);
+            self.maintain_heap(&|tracer| slice.trace(tracer));
+            index = self.frame.index + 1;
+        }
     }
 
     /// Runs a copy of `slice` on the unfinished bar of `frame` at `index`, whose prices so far are
@@ -149,8 +175,13 @@ impl Context {
 
     /// Calls `work` with `frame` in place of the current frame, and restores the caller's state afterwards.
     #[inline(always)]
-    fn with_requested_frame(&mut self, frame: &mut Frame, pause_at_bar: usize, work: impl FnOnce(&mut Self)) {
-        let outer = (self.pause_at_bar, self.chart_bar_in_slice, self.site, self.sharing.take());
+    pub(crate) fn with_requested_frame(
+        &mut self,
+        frame: &mut Frame,
+        pause_at_bar: usize,
+        work: impl FnOnce(&mut Self),
+    ) {
+        let outer = (self.pause_at_bar, self.chart_bar_in_slice, self.site);
         let outer_heap = self.heap.enter_nested();
         (self.pause_at_bar, self.chart_bar_in_slice) = (pause_at_bar, Some(self.chart_bar()));
         self.publish_chart_bar_in_slice();
@@ -158,7 +189,7 @@ impl Context {
         work(self);
         mem::swap(&mut self.frame, frame);
         self.heap.leave_nested(outer_heap);
-        (self.pause_at_bar, self.chart_bar_in_slice, self.site, self.sharing) = outer;
+        (self.pause_at_bar, self.chart_bar_in_slice, self.site) = outer;
         self.publish_chart_bar_in_slice();
     }
 
@@ -167,19 +198,19 @@ impl Context {
         self.watchdog.slow_call.set_chart_bar_in_slice(self.chart_bar_in_slice.map(|(index, _)| index));
     }
 
-    /// Ends the bar for the heap, and collects garbage if that is due. Call it between two of `script`'s bars.
+    /// Ends the bar for the heap, and collects garbage if that is due. Call it between two of a script's bars.
     #[inline]
-    pub(crate) fn maintain_heap(&mut self, script: &dyn Script) {
+    pub(crate) fn maintain_heap(&mut self, trace_script: &dyn Fn(&mut Tracer)) {
         if self.heap.needs_maintenance() {
-            self.end_bar_and_collect(script);
+            self.end_bar_and_collect(trace_script);
         }
     }
 
-    fn end_bar_and_collect(&mut self, script: &dyn Script) {
+    fn end_bar_and_collect(&mut self, trace_script: &dyn Fn(&mut Tracer)) {
         self.heap.end_bar();
         if self.heap.is_collection_due() {
             self.heap.collect(|tracer| {
-                script.trace(tracer);
+                trace_script(tracer);
                 self.inputs.iter().for_each(|&input| tracer.mark(input));
                 self.broker.trace(tracer);
                 self.suspended_broker.iter().for_each(|broker| broker.trace(tracer));
@@ -262,6 +293,9 @@ impl Context {
             pause_at_bar: 0,
             chart_bar_in_slice: None,
             watchdog: Watchdog::default(),
+            block_length: MAX_BLOCK_LENGTH,
+            deferred: DeferredProblems::default(),
+            skipping: Skipping::default(),
             sharing: None,
             suspended_broker: None,
         }

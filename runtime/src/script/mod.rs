@@ -2,13 +2,17 @@
 
 #[cfg(any(test, feature = "scripts"))]
 pub mod collections;
+pub mod columns;
 pub mod context;
+pub mod deferred;
 pub mod drawing;
 pub mod input;
 pub mod output;
 pub mod request;
 pub mod series_cache;
-pub mod shared;
+#[cfg(any(test, feature = "scripts"))]
+pub mod signals;
+pub mod skipping;
 pub mod slow_call;
 pub mod strategy;
 pub mod syminfo;

@@ -41,6 +41,12 @@ pub fn exit(call: Exit, cx: &mut Context) {
     }
 }
 
+/// Whether `exit` might change anything if it were issued now.
+#[inline]
+pub fn is_new_exit(call: Exit, cx: &Context) -> bool {
+    cx.broker.has_entry(call.from_entry) && cx.broker.is_changed_by(&call)
+}
+
 #[inline]
 pub fn close(call: Close, site: SiteId, cx: &mut Context) {
     if cx.broker.has_position() {

@@ -41,14 +41,16 @@ static ROWS: LazyLock<Vec<LazyBuiltin>> = LazyLock::new(|| {
     TOPICS.into_iter().chain(operations).flat_map(|(topic, text)| split_rows(topic, text)).collect()
 });
 
-static BY_NAME: LazyLock<HashMap<&str, Vec<&LazyBuiltin>>> = LazyLock::new(|| {
-    let mut by_name = HashMap::<_, Vec<_>>::with_capacity(ROWS.len());
-    for source in &*ROWS {
+static BY_NAME: LazyLock<HashMap<&str, Vec<&LazyBuiltin>>> = LazyLock::new(|| by_name(&ROWS));
+
+fn by_name(rows: &[LazyBuiltin]) -> HashMap<&str, Vec<&LazyBuiltin>> {
+    let mut by_name = HashMap::<_, Vec<_>>::with_capacity(rows.len());
+    for source in rows {
         let name = source.line.split(['(', '<', ' ']).next().unwrap_or_default();
         by_name.entry(name).or_default().push(source);
     }
     by_name
-});
+}
 
 fn split_rows(topic: &'static str, text: &'static str) -> Vec<LazyBuiltin> {
     let (mut rows, mut words, mut description) = (Vec::new(), Vec::new(), Arc::default());
@@ -87,6 +89,14 @@ pub fn named(name: &str, version: u32) -> impl Iterator<Item = &'static Builtin>
 /// Returns the internal built-in of this name, and panics if there is none.
 pub fn operation(name: &str) -> &'static Builtin {
     BY_NAME[name][0].builtin()
+}
+
+/// Returns the rows that compute the built-in of this name for a block of bars.
+pub fn kernels(name: &str) -> impl Iterator<Item = &'static Builtin> + use<> {
+    static ROWS: LazyLock<Vec<LazyBuiltin>> =
+        LazyLock::new(|| split_rows("", include_str!("table/kernels.txt")));
+    static BY_NAME: LazyLock<HashMap<&str, Vec<&LazyBuiltin>>> = LazyLock::new(|| by_name(&ROWS));
+    BY_NAME.get(name).into_iter().flatten().map(|source| source.builtin())
 }
 
 /// Returns each name that was last used in `last_version` (3 or 4), with its name in the next version.

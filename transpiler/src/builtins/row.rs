@@ -71,7 +71,7 @@ pub enum Lowering {
 bitflags::bitflags! {
     /// The flags after a row's `|`. `table/README.md` explains each one.
     #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-    pub struct BuiltinFlags: u16 {
+    pub struct BuiltinFlags: u32 {
         const V4 = 1;
         const V5 = 1 << 1;
         const V6 = 1 << 2;
@@ -81,13 +81,15 @@ bitflags::bitflags! {
         const ORDERS = 1 << 6;
         const DRAWS = 1 << 7;
         const OUTPUT = 1 << 8;
-        const SHARED = 1 << 9;
+        const COSTLY = 1 << 9;
         const GLOBAL = 1 << 10;
         const HOISTED = 1 << 11;
         const EACHCALL = 1 << 12;
         const TRACED = 1 << 13;
         const PERCALL = 1 << 14;
         const SLOW = 1 << 15;
+        const STEADY = 1 << 16;
+        const WARNS = 1 << 17;
     }
 }
 

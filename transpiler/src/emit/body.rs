@@ -27,6 +27,12 @@ pub(super) struct BodyEmitter<'e, 'p> {
     pub calls: usize,
     pub uses_inputs: bool,
     pub uses_globals: bool,
+    /// Whether the code might read the current bar's prices or allocate, and not only know the bar's index.
+    pub uses_bar_or_heap: bool,
+    /// How many columns of numbers, of flags and of fixed values the code uses.
+    pub columns: [usize; 3],
+    /// Whether the code is not run on some bars.
+    pub skips_bars: bool,
 }
 
 impl<'e, 'p> BodyEmitter<'e, 'p> {
@@ -43,6 +49,9 @@ impl<'e, 'p> BodyEmitter<'e, 'p> {
             calls: 0,
             uses_inputs: false,
             uses_globals: false,
+            uses_bar_or_heap: false,
+            columns: [0; 3],
+            skips_bars: false,
         }
     }
 

@@ -32,6 +32,7 @@ impl<'p> BodyEmitter<'_, 'p> {
             .entry(builtin)
             .or_insert_with(|| LoweringTemplate::new(builtin, code).into())
             .clone();
+        self.uses_bar_or_heap |= template.uses_context && builtin.name != "_begin_call";
         let is_slow = builtin.flags.contains(BuiltinFlags::SLOW);
         let mut words = vec![(
             "cx",
@@ -195,7 +196,10 @@ impl ParameterUse {
     /// Whether the argument can be substituted where the lowering names it, with no `let`. A number literal
     /// cannot be a receiver, since Rust would not know its type.
     fn fits_inline(&self, parameter: &BuiltinParameter, arg: &TypedExpr) -> bool {
-        let free = matches!(arg.kind, NodeKind::Const(_) | NodeKind::Input(_) | NodeKind::Var(_));
+        let free = matches!(
+            arg.kind,
+            NodeKind::Const(_) | NodeKind::Input(_) | NodeKind::Var(_) | NodeKind::Column { .. }
+        );
         let is_bare_number =
             arg.ty.is_number() && !parameter.pattern.is_boxed() && !matches!(arg.kind, NodeKind::Var(_));
         (free || self.once) && !(self.is_receiver && is_bare_number)

@@ -7,11 +7,13 @@ use super::body::BodyEmitter;
 use super::precedence::{Precedence, parenthesise};
 use super::{names, rust_type, tuple};
 use crate::interface::Constant;
-use crate::ir::{NodeKind, PriceColumn, RequestCall, RequestSubject, TypedExpr};
+use crate::ir::{ColumnKind, NodeKind, PriceColumn, RequestCall, RequestSubject, TypedExpr};
 use crate::types::Type;
 
 impl<'p> BodyEmitter<'_, 'p> {
     pub(super) fn expr(&mut self, expr: &'p TypedExpr) -> TokenStream {
+        self.uses_bar_or_heap |=
+            expr.ty.is_reference() || matches!(expr.kind, NodeKind::Price { .. } | NodeKind::Request(_));
         match &expr.kind {
             NodeKind::Const(value) => self.constant(value, &expr.ty),
             NodeKind::Input(index) => self.input(*index),
@@ -47,7 +49,12 @@ impl<'p> BodyEmitter<'_, 'p> {
                 if *and { quote!(#left && #right) } else { quote!(#left || #right) }
             }
             NodeKind::Cached(value) => self.cached(value),
-            NodeKind::Shared { inputs, value } => self.shared(inputs, value),
+            NodeKind::Column { kind, position } => self.column(*kind, *position, &expr.ty),
+            NodeKind::Source(column) => self.source(*column),
+            NodeKind::Slice(slice) => {
+                let slice = self.emitter.slice(*slice);
+                quote!(#slice::new)
+            }
             NodeKind::Block(_)
             | NodeKind::Declare { .. }
             | NodeKind::Destructure { .. }
@@ -109,20 +116,24 @@ impl<'p> BodyEmitter<'_, 'p> {
         quote!(#inputs.#name)
     }
 
-    fn price(&mut self, column: PriceColumn, offset: &'p TypedExpr) -> TokenStream {
-        let source = match column {
-            PriceColumn::Named(name @ ("open" | "high" | "low" | "close" | "volume"))
-                if offset.number() == Some(0.0) =>
-            {
-                let name = names::ident(name);
-                return quote!(cx.bar().#name);
-            }
+    fn source(&mut self, column: PriceColumn) -> TokenStream {
+        match column {
             PriceColumn::Named(name) => {
                 let variant = names::ident(&heck::AsUpperCamelCase(name).to_string());
                 quote!(Source::#variant)
             }
             PriceColumn::Input(index) => self.input(index),
-        };
+        }
+    }
+
+    fn price(&mut self, column: PriceColumn, offset: &'p TypedExpr) -> TokenStream {
+        if let PriceColumn::Named(name @ ("open" | "high" | "low" | "close" | "volume")) = column
+            && offset.number() == Some(0.0)
+        {
+            let name = names::ident(name);
+            return quote!(cx.bar().#name);
+        }
+        let source = self.source(column);
         if let Some(bars) = offset.number() {
             let bars = Literal::u32_unsuffixed(bars as u32);
             return quote!(cx.past(#source, #bars));
@@ -138,6 +149,7 @@ impl<'p> BodyEmitter<'_, 'p> {
 
     fn call(&mut self, function: usize, args: &'p [TypedExpr]) -> TokenStream {
         let callable = self.emitter.function(function);
+        self.uses_bar_or_heap |= callable.uses_bar_or_heap;
         self.calls = self.calls.saturating_add(callable.calls).saturating_add(1);
         let callee = match &callable.state {
             Some(state) => {
@@ -199,17 +211,16 @@ impl<'p> BodyEmitter<'_, 'p> {
         quote!(*self.#site.get_or_insert_with(|| #value))
     }
 
-    fn shared(&mut self, inputs: &[usize], value: &'p TypedExpr) -> TokenStream {
-        let field =
-            self.fields.add(&format!("shared {}", self.declaring.unwrap_or("series")), quote!(SharedSeries));
-        let site = Literal::usize_unsuffixed(self.fields.declarations.len());
-        let (inputs, code) = (inputs.iter().copied().map(Literal::usize_unsuffixed), self.expr(value));
-        match &value.ty {
-            Type::Tuple(items) => {
-                let (ty, width) = (rust_type(&value.ty), Literal::usize_unsuffixed(items.len()));
-                quote!(<#ty>::from(self.#field.get_all(#site, &[#(#inputs),*], cx, |cx| <[f64; #width]>::from(#code))))
-            }
-            _ => quote!(self.#field.get(#site, &[#(#inputs),*], cx, |cx| #code)),
+    fn column(&mut self, kind: ColumnKind, position: usize, ty: &Type) -> TokenStream {
+        if let Some(count) = self.columns.get_mut(kind as usize) {
+            *count = (position + 1).max(*count);
+        }
+        let position = Literal::usize_unsuffixed(position);
+        match kind {
+            ColumnKind::Numbers => quote!(self.columns.series[#position].numbers[row]),
+            ColumnKind::Flags => quote!(self.columns.flag(#position, row)),
+            ColumnKind::Fixed => unboxed(quote!(self.columns.fixed[#position]), ty),
+            ColumnKind::FlagWord => quote!(self.columns.flag_word(#position, row)),
         }
     }
 }

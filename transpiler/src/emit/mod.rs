@@ -4,9 +4,10 @@ mod body;
 mod builtin;
 mod enums;
 mod expr;
-mod items;
+mod functions;
 mod names;
 mod precedence;
+mod scripts;
 mod statement;
 mod usage;
 mod variables;
@@ -94,7 +95,7 @@ struct Emitter<'p> {
     /// The variables that functions read, which live in `Globals`.
     globals: HashMap<VarId, variables::VariableStorage>,
     global_fields: StateFields,
-    functions: HashMap<usize, items::EmittedFunction>,
+    functions: HashMap<usize, functions::EmittedFunction>,
     templates: HashMap<*const Builtin, Rc<builtin::LoweringTemplate>>,
     slices: HashMap<usize, Ident>,
     /// The struct name for each distinct slice, by its code, so that equal slices are emitted once.
@@ -106,7 +107,7 @@ struct Emitter<'p> {
 
 impl<'p> Emitter<'p> {
     fn file(mut self) -> (TokenStream, Vec<Location>) {
-        let script = self.script(&self.program.main).named(&names::ident("Main"));
+        let script = self.main();
         let (inputs, globals) = (self.inputs_struct(), self.globals_struct());
         let Self { text_list, constant_items, items, sites, state_structs, .. } = self;
         // rustc's own limit is 128, and the state of one function may hold that of the next.
@@ -244,6 +245,7 @@ fn rust_type(ty: &Type) -> TokenStream {
         Type::Matrix(_) => quote!(Matrix),
         Type::Map(..) => quote!(Map),
         Type::Void => quote!(()),
+        Type::Runtime(name) => name.parse().expect("a path"),
         Type::Tuple(items) => tuple(items.iter().map(rust_type).collect()),
     }
 }

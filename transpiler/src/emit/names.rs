@@ -17,8 +17,12 @@ const KEYWORDS: [&str; 52] = [
 ];
 
 /// The names that generated code and the runtime's prelude already use, apart from modules and the runtime's types.
-const RESERVED: [&str; 31] = [
+const RESERVED: [&str; 35] = [
     "cx",
+    "graph",
+    "row",
+    "with_signals",
+    "Signals",
     "inputs",
     "globals",
     "main",
@@ -79,7 +83,10 @@ impl IdentAllocator {
 
     /// A namespace for one struct's fields.
     pub fn fields() -> Self {
-        Self { taken: ["inputs", "globals"].map(|name| (name.to_owned(), 2)).into(), ..Self::default() }
+        Self {
+            taken: ["inputs", "globals", "columns"].map(|name| (name.to_owned(), 2)).into(),
+            ..Self::default()
+        }
     }
 
     pub fn function(&self, index: usize) -> &Ident {

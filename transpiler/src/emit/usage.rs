@@ -26,7 +26,7 @@ pub enum HistoryDepth {
 impl VariableUsage {
     pub fn of(program: &TypedProgram) -> Self {
         let (mut usage, mut called) = (Self::default(), HashSet::new());
-        for statement in program.main.iter().chain(program.slices.iter().flatten()) {
+        for statement in program.main.iter().chain(&program.signals).chain(program.slices.iter().flatten()) {
             usage.record_uses(statement, &mut called, &|_| false);
         }
         // A function comes after those that it calls, so in reverse order every caller is seen first.

@@ -207,8 +207,12 @@ impl<'p> BodyEmitter<'_, 'p> {
         let (variable, value) = (self.variable(var), self.read(var));
         let hold = held.map(|held| quote!(#owner.#held = drawing::hold(#owner.#held, #value, cx);));
         let record = history.map(|(history, depth)| {
-            let method =
-                if variable.global && depth != HistoryDepth::Deep { quote!(record) } else { quote!(resume) };
+            let is_written_on_every_bar = variable.global && !self.skips_bars;
+            let method = if is_written_on_every_bar && depth != HistoryDepth::Deep {
+                quote!(record)
+            } else {
+                quote!(resume)
+            };
             let entry = if variable.ty.is_collection() {
                 quote!(heap::snapshot(#value.into(), &mut cx.heap))
             } else {

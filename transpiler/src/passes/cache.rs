@@ -39,7 +39,7 @@ fn visit(expr: &mut TypedExpr, analysis: &EffectAnalysis) -> CacheBenefit {
 fn own_cost(expr: &TypedExpr, analysis: &EffectAnalysis) -> CacheBenefit {
     let is_statement =
         matches!(expr.ty, Type::Void | Type::Tuple(_)) && !matches!(expr.kind, NodeKind::Tuple(_));
-    if is_statement || !(analysis.node_effects(expr) - Effects::FAILS - Effects::COSTLY).is_empty() {
+    if is_statement || !(analysis.node_effects(expr) - Effects::FAILS).is_empty() {
         return CacheBenefit::Varies;
     }
     let worthwhile = match &expr.kind {

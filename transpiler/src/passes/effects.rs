@@ -30,14 +30,16 @@ bitflags::bitflags! {
         const ASSIGNS = 1 << 7;
         /// Can change from bar to bar.
         const SERIES = 1 << 8;
-        /// Depends on more than the bars and inputs: `varip`, random numbers, and requests that look ahead.
+        /// Depends on more than the bars and inputs: `varip`, random numbers, requests that look ahead, and
+        /// calls that add a warning to the results.
         const VOLATILE = 1 << 9;
-        /// Worth sharing between the jobs of a sweep.
-        const COSTLY = 1 << 10;
 
         /// The effects that make evaluating an expression observable, even if its value is dropped.
         const OBSERVABLE = Self::FAILS.bits() | Self::WRITES.bits() | Self::ORDERS.bits() | Self::DRAWS.bits()
             | Self::OUTPUT.bits() | Self::ASSIGNS.bits();
+        /// The effects that keep code from being a signal, and so from running ahead of the script.
+        const DECISION = Self::ACCOUNT.bits() | Self::ORDERS.bits() | Self::DRAWS.bits() | Self::READS_DRAWINGS.bits()
+            | Self::OUTPUT.bits() | Self::VOLATILE.bits();
     }
 }
 
@@ -45,6 +47,8 @@ bitflags::bitflags! {
 pub struct EffectSummary {
     pub effects: Effects,
     pub reads: BTreeSet<VarId>,
+    /// Those of `reads` whose history is read.
+    pub history_reads: BTreeSet<VarId>,
     pub inputs: BTreeSet<usize>,
     /// How many pieces of state the expression owns: stateful built-ins, history reads and persistent variables.
     pub state: usize,
@@ -77,6 +81,7 @@ impl EffectAnalysis {
         for function in &program.functions {
             let mut summary = analysis.summary(&function.body);
             summary.reads.retain(|var| program.variables[var.0].global);
+            summary.history_reads.retain(|var| program.variables[var.0].global);
             summary.effects -= Effects::ASSIGNS;
             analysis.functions.push(summary);
         }
@@ -104,6 +109,7 @@ impl EffectAnalysis {
                 NodeKind::Var(var) => summary.reads.extend([var]),
                 NodeKind::History { var, .. } => {
                     summary.reads.insert(*var);
+                    summary.history_reads.insert(*var);
                     state = 1;
                 }
                 NodeKind::Input(input) | NodeKind::Price { column: PriceColumn::Input(input), .. } => {
@@ -112,6 +118,7 @@ impl EffectAnalysis {
                 NodeKind::Call { function, .. } => {
                     let callee = &self.functions[*function];
                     summary.reads.extend(&callee.reads);
+                    summary.history_reads.extend(&callee.history_reads);
                     summary.inputs.extend(&callee.inputs);
                     state = callee.state;
                 }
@@ -148,7 +155,7 @@ impl EffectAnalysis {
                 };
                 // The account simulation hides future bars, so such a request has other values there.
                 let looks_ahead = request.query.iter().any(|(name, _)| *name == NEEDS_FINAL_BAR);
-                Effects::FAILS | Effects::COSTLY | inside | when(looks_ahead, Effects::VOLATILE)
+                Effects::FAILS | inside | when(looks_ahead, Effects::VOLATILE)
             }
             NodeKind::Price { offset, .. } | NodeKind::History { offset, .. } => {
                 when(!self.is_at_least(offset, 0.0), Effects::FAILS)
@@ -172,7 +179,7 @@ impl EffectAnalysis {
                     LoopHeader::Range { step, .. } => step.number().is_none_or(|step| step == 0.0),
                     LoopHeader::Each { .. } => false,
                 };
-                Effects::COSTLY | when(may_not_end, Effects::FAILS)
+                when(may_not_end, Effects::FAILS)
             }
             NodeKind::Const(_)
             | NodeKind::Input(_)
@@ -183,7 +190,9 @@ impl EffectAnalysis {
             | NodeKind::If { .. }
             | NodeKind::Lazy { .. }
             | NodeKind::Cached(_)
-            | NodeKind::Shared { .. } => Effects::empty(),
+            | NodeKind::Column { .. }
+            | NodeKind::Source(_)
+            | NodeKind::Slice(_) => Effects::empty(),
         };
         effects | when(expr.qualifier > Qualifier::Simple, Effects::SERIES)
     }
@@ -194,7 +203,7 @@ impl EffectAnalysis {
         effects.set(Effects::ACCOUNT, builtin.flags.contains(BuiltinFlags::ACCOUNT));
         effects.set(Effects::ORDERS, builtin.flags.contains(BuiltinFlags::ORDERS));
         effects.set(Effects::OUTPUT, builtin.flags.contains(BuiltinFlags::OUTPUT));
-        effects.set(Effects::COSTLY, builtin.flags.contains(BuiltinFlags::SHARED));
+        effects.set(Effects::VOLATILE, builtin.flags.contains(BuiltinFlags::WARNS));
         if builtin.flags.contains(BuiltinFlags::DRAWS) {
             let changes =
                 *result == Type::Void || builtin.name.ends_with(".new") || builtin.name.ends_with(".copy");

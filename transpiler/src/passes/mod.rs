@@ -1,9 +1,11 @@
 //! The passes that check and rewrite the typed program before it is emitted. Most use the analysis in `effects`.
 //!
 //! In order: `lint` warns, `lookahead` marks requests, `slices` extracts them, `liveness` removes dead code,
-//! `outputs` guards output, `cache` caches invariants, and `share` marks series for sweeps. `regions` and
-//! `heap_access` track aliasing. `input_roles` and `volume` answer questions about the finished program.
+//! `outputs` guards output, and `cache` caches invariants. `regions` and `heap_access` track aliasing. `input_roles`
+//! and `volume` answer questions about the program as it then stands. Just before it is emitted, `signals` takes out
+//! what can be computed in blocks of bars, and `active_bars` finds the bars that the rest can skip.
 
+mod active_bars;
 mod cache;
 pub mod effects;
 mod heap_access;
@@ -13,8 +15,9 @@ mod liveness;
 mod lookahead;
 mod outputs;
 mod regions;
-mod share;
+mod signals;
 mod slices;
+mod usage;
 mod volume;
 
 use crate::interface::{Interface, ScriptKind};
@@ -46,14 +49,14 @@ pub fn run(program: &mut TypedProgram, interface: &Interface, passes: Passes) ->
     problems.extend(slices::extract_slices(program, &mut analysis, &regions));
 
     if passes == Passes::All {
-        optimise(program, interface, &analysis, &regions);
+        optimise(program, &analysis, &regions);
     }
     problems.extend(too_much_state(program, &analysis));
     problems
 }
 
 /// Runs the passes that only make the program faster. No result may depend on them.
-fn optimise(program: &mut TypedProgram, interface: &Interface, analysis: &EffectAnalysis, regions: &Regions) {
+fn optimise(program: &mut TypedProgram, analysis: &EffectAnalysis, regions: &Regions) {
     let visible = Effects::ORDERS | Effects::FAILS;
     let mut used = Liveness::new(analysis, regions, visible | Effects::OUTPUT | Effects::DRAWS);
     used.mark_needed(&program.main, None);
@@ -63,9 +66,20 @@ fn optimise(program: &mut TypedProgram, interface: &Interface, analysis: &Effect
     outputs::skip_unless_wanted(program, analysis, &trading);
 
     cache::cache_invariants(program, analysis);
-    if interface.kind == ScriptKind::Strategy {
-        share::mark_shared_series(program, analysis);
+}
+
+/// Returns the program with its signals split from its decisions, if that makes it faster. No result may depend on it.
+pub fn split(program: &TypedProgram, interface: &Interface, passes: Passes) -> Option<TypedProgram> {
+    // A script that runs inside bars computes its signals one bar at a time, which is quicker as ordinary code.
+    if passes == Passes::RequiredOnly || interface.runs_inside_bars() {
+        return None;
     }
+    let analysis = EffectAnalysis::new(program, interface);
+    let mut program = signals::extract_signals(program, &analysis);
+    if interface.kind == ScriptKind::Strategy {
+        program.active_bars = active_bars::active_bars(&mut program, &analysis);
+    }
+    Some(program)
 }
 
 fn too_much_state(program: &TypedProgram, analysis: &EffectAnalysis) -> Option<Problem> {

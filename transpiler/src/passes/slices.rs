@@ -113,11 +113,7 @@ impl SliceExtractor<'_> {
                 let vars: Vec<_> = types.iter().map(|ty| self.program.add_local("item", ty)).collect();
                 let items =
                     vars.iter().zip(types.iter()).map(|(&var, ty)| TypedExpr::series(var, ty, at)).collect();
-                slice.push(TypedExpr::new(
-                    NodeKind::Destructure { vars, value: TypedExpr { kind, ..subject }.into() },
-                    Type::Void,
-                    at,
-                ));
+                slice.push(TypedExpr::unpack(vars, TypedExpr { kind, ..subject }));
                 items
             }
             (kind, _) => vec![TypedExpr { kind, ..subject }],

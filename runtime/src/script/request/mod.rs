@@ -4,6 +4,7 @@
 //! requested, the slice gets a [`RequestRun`] over those bars, which advances only as far as the caller's bar
 //! may see. The caller is the script that makes the request: the main script, or another slice.
 
+mod ahead;
 mod feeds;
 mod forming;
 mod rates;
@@ -13,6 +14,7 @@ mod sites;
 mod sources;
 #[cfg(test)]
 mod tests;
+mod visible;
 
 use std::sync::Arc;
 
@@ -24,10 +26,12 @@ use crate::base::market::{Feed, Instrument, Market, Timeframe};
 use crate::base::site::SiteId;
 use crate::base::value::Value;
 use crate::script::context::Context;
+pub use ahead::{run_ahead, visible_bars_ahead};
 use feeds::{FeedCache, MissingData};
 use run::{RequestKey, RequestRun, SliceResults};
 pub use series::{DatedValueOptions, DatedValueRequest, Rate};
 pub use sites::{Intrabars, Query, Security};
+pub use visible::VisibleBars;
 
 /// The requests of one job.
 pub struct Requests {
@@ -103,6 +107,10 @@ impl Requests {
             .then(|| format!("the script requests data that was not given:\n  {}", self.missing.join("\n  ")))
     }
 
+    pub(crate) fn note_missing(&mut self, description: String) {
+        push_unique(&mut self.missing, description);
+    }
+
     pub(crate) fn warn(&mut self, warning: String) {
         push_unique(&mut self.warnings, warning);
     }
@@ -131,7 +139,7 @@ fn note_missing_data(missing: &MissingData, is_ignored: bool, cx: &mut Context) 
     if is_ignored {
         cx.requests.warn(format!("a request gives na for want of {missing}"));
     } else {
-        push_unique(&mut cx.requests.missing, missing.to_string());
+        cx.requests.note_missing(missing.to_string());
         cx.pause_at_bar = 0;
     }
 }

@@ -2,7 +2,8 @@
 //!
 //! The runs themselves live in [`super::Requests`], so a copy of a script's state shares them.
 
-use super::run::{self, RequestRun, Visibility};
+use super::run::{self, RequestRun};
+use super::visible::Visibility;
 use crate::base::heap::Tracer;
 use crate::base::value::{NA, Str, Value, ValueKind};
 use crate::script::context::{Context, NewScript};
@@ -44,6 +45,18 @@ impl Query {
     #[inline]
     pub(super) fn names(&self) -> [Str; 3] {
         [self.symbol, self.timeframe, self.currency]
+    }
+
+    /// The arguments that decide which bars a `request.security` sees.
+    pub(crate) fn arguments(&self) -> [Value; 7] {
+        let [symbol, timeframe, currency] = self.names().map(Value::from);
+        let flags =
+            [self.lookahead, self.ignore_invalid_symbol, self.ignore_invalid_timeframe].map(Value::from);
+        [symbol, timeframe, currency, flags[0], flags[1], flags[2], self.calc_bars_count.into()]
+    }
+
+    pub(super) fn visibility(&self) -> Visibility {
+        if self.lookahead { Visibility::Ahead } else { Visibility::Closed }
     }
 }
 
@@ -104,8 +117,7 @@ impl Security {
 
     #[inline(never)]
     fn refresh(&mut self, query: &Query, slice: NewScript, width: usize, cx: &mut Context) {
-        let visibility = if query.lookahead { Visibility::Ahead } else { Visibility::Closed };
-        let position = self.link.catch_up(query, visibility, slice, cx);
+        let position = self.link.catch_up(query, query.visibility(), slice, cx);
         let run = cx.requests.runs[position].as_deref();
         self.unchanged_until = run.map_or(i64::MAX, |run| run.unchanged_until(&cx.frame));
         self.values.clear();

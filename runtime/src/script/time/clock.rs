@@ -26,7 +26,13 @@ impl NamedZone {
     }
 }
 
-pub(super) fn zone_named(name: Str, cx: &Context) -> Zone {
+/// The whole `unit`s in `span`.
+#[inline]
+pub fn whole_units(span: f64, unit: i64) -> f64 {
+    (span / unit as f64).floor()
+}
+
+pub fn zone_named(name: Str, cx: &Context) -> Zone {
     if name.is_na() {
         return cx.frame.calendar.zone().clone();
     }
@@ -98,7 +104,7 @@ impl DateFieldCall {
     /// Whole `unit`s since midnight.
     #[inline]
     fn units_since_midnight(&self, time: f64, unit: i64) -> f64 {
-        ((time - self.midnight) / unit as f64).floor()
+        whole_units(time - self.midnight, unit)
     }
 
     /// Makes the cached day the one that holds `time`. Returns false if `time` is na or outside the calendar.

@@ -94,8 +94,18 @@ impl BarTimeCall {
         if time >= self.until || period.names() != self.names || period.is_shifted() {
             self.refresh(period.names(), [period.bars_back, period.timeframe_bars_back], period.weekdays, cx);
         }
+        self.open_at(time as f64)
+    }
+
+    /// The result for a bar that opens at `time`, which is from the last call's bar up to [`Self::until`].
+    #[inline]
+    pub(crate) fn open_at(&self, time: f64) -> f64 {
         let EvenBuckets { open, length, .. } = self.even_buckets;
-        open + ((time as f64 - open) / length).trunc() * length
+        open + ((time - open) / length).trunc() * length
+    }
+
+    pub(crate) fn until(&self) -> i64 {
+        self.until
     }
 
     #[inline]
@@ -236,6 +246,11 @@ impl TimeframeChange {
             self.refresh(timeframe, cx);
         }
         time == self.first_bar_time
+    }
+
+    /// No later bar that opens before this time starts a period.
+    pub(crate) fn until(&self) -> i64 {
+        self.until
     }
 
     #[inline(never)]

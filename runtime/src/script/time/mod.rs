@@ -5,4 +5,5 @@ mod grid;
 pub mod session;
 
 pub use clock::{DateFieldCall, TimestampCall, timestamp};
+pub(super) use clock::{whole_units, zone_named};
 pub use grid::{BarTimeCall, Period, TimeframeChange};

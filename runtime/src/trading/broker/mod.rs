@@ -67,6 +67,7 @@ mod path;
 mod report;
 mod risk;
 mod settings;
+mod skip;
 mod tally;
 mod terms;
 #[cfg(test)]

@@ -2,17 +2,13 @@
 
 use std::rc::Rc;
 
+use super::formulas::{self, linear_weight};
 use super::length::CachedLength;
 use super::weighted::WeightedSum;
 use super::window::BarWindow;
 use super::{Fixed, LastValue, Length, cold_path, finite, is_na};
 use crate::base::market::Frame;
 use crate::base::value::NA;
-
-/// The weights 1, 2, 3 and so on.
-fn linear_weight(position: usize) -> f64 {
-    f64::from(position as u32 + 1)
-}
 
 /// `ta.wma`, the linearly weighted moving average.
 #[derive(Clone, Default)]
@@ -41,7 +37,7 @@ impl Wma {
     #[inline(never)]
     fn step_slow(&mut self, source: f64, length: Length, bar: usize) -> f64 {
         self.length.update(length);
-        self.total_weight = self.length.count * (self.length.count + 1.0) / 2.0;
+        self.total_weight = formulas::total_linear_weight(self.length.count);
         let Some(input) = (if is_na(source) { self.window.inputs.ago(0) } else { Some(source) }) else {
             return NA;
         };
@@ -69,10 +65,8 @@ pub struct Hma {
 
 impl Hma {
     pub fn next(&mut self, source: f64, length: f64, frame: &Frame) -> f64 {
-        let [half, whole, root] = *self.lengths.get_or_insert_with(|| {
-            let whole = Fixed(length).bars() as f64;
-            [(whole / 2.0).max(1.0), whole, whole.sqrt()]
-        });
+        let [half, whole, root] =
+            *self.lengths.get_or_insert_with(|| formulas::hull_lengths(Fixed(length).bars()));
         let bar = frame.index;
         let (half, whole) =
             (self.half.step(source, Fixed(half), bar), self.whole.step(source, Fixed(whole), bar));
@@ -144,7 +138,7 @@ impl Alma {
         let bars = self.length.update(length);
         let unchanged = shape == self.shape && bars == self.weights.len();
         if !unchanged {
-            (self.shape, self.weights) = (shape, gaussian_weights(bars, shape));
+            (self.shape, self.weights) = (shape, formulas::gaussian_weights(bars, shape).into());
         }
         let slid = self.window.push(input, self.length.depth, bar) && unchanged;
         self.average(slid.then_some(input))
@@ -154,20 +148,6 @@ impl Alma {
     fn average(&mut self, slid: Option<f64>) -> f64 {
         self.sum.of(&self.window.inputs, self.length.bars, slid, |position| self.weights[position])
     }
-}
-
-/// Gaussian weights that add up to 1.
-#[cold]
-fn gaussian_weights(bars: usize, (offset, sigma, floor): (f64, f64, bool)) -> Rc<[f64]> {
-    let (centre, width) = (offset * (bars as f64 - 1.0), bars as f64 / sigma);
-    let centre = if floor { centre.floor() } else { centre };
-    let height = |position| {
-        let distance = position as f64 - centre;
-        libm::exp(-(distance * distance) / (2.0 * width * width))
-    };
-    let heights: Vec<f64> = (0..bars).map(height).collect();
-    let total: f64 = heights.iter().sum();
-    heights.iter().map(|height| height / total).collect()
 }
 
 /// `ta.linreg`: the ordinary least-squares line through the window, with times `t` from 1 to the length.
@@ -195,14 +175,9 @@ impl Linreg {
         if bar + 1 < bars {
             return NA;
         }
-
-        let n = self.length.count;
-        let sum_t = n * (n + 1.0) / 2.0;
-        let sum_tt = sum_t * (2.0 * n + 1.0) / 3.0;
-        let slope = (n * sum_ty - sum_t * sum_y) / (n * sum_tt - sum_t * sum_t);
         if bars > 1 {
-            (self.slope, self.intercept.0) = (slope, sum_y / n - slope * sum_t / n + slope);
+            (self.slope, self.intercept.0) = formulas::regression_line(sum_y, sum_ty, self.length.count);
         }
-        self.intercept.0 + self.slope * (n - 1.0 - offset.trunc())
+        formulas::point_on_line(self.slope, self.intercept.0, self.length.count, offset)
     }
 }

@@ -5,13 +5,10 @@ use std::ops::Add;
 
 use super::length::CachedLength;
 use super::window::BarWindow;
-use super::{Length, Sma, Sum, finite};
+use super::{Length, Sma, Sum, finite, formulas};
 use crate::base::market::Frame;
-use crate::base::math;
-use crate::base::ops::EPSILON;
 
-/// `ta.variance` and `ta.stdev`, by the textbook one-pass formula: the mean of the squares less the square of
-/// the mean. TradingView uses it, so its loss of precision by cancellation is kept.
+/// `ta.variance` and `ta.stdev`.
 #[derive(Clone, Default)]
 pub struct Variance {
     sum: Sum,
@@ -34,9 +31,7 @@ impl Variance {
         let (sum, squares) = (self.sum.next(source, length), self.squares.next(source * source, length));
         let n = self.sum.length.count;
         let mean = sum / n;
-        let variance =
-            if biased { squares / n - mean * mean } else { squares / (n - 1.0) - sum * mean / (n - 1.0) };
-        (mean, math::max(0.0, variance))
+        (mean, formulas::variance(sum, mean, squares, n, biased))
     }
 }
 
@@ -72,7 +67,7 @@ impl Correlation {
         let (mean_x, variance_x) = self.x.with_mean(x, length, true);
         let (mean_y, variance_y) = self.y.with_mean(y, length, true);
         let covariance = self.product.next(x * y, length) - mean_x * mean_y;
-        if covariance.abs() <= EPSILON { 0.0 } else { covariance / (variance_x * variance_y).sqrt() }
+        formulas::correlation(covariance, variance_x, variance_y)
     }
 }
 
@@ -91,10 +86,9 @@ impl Deviation {
         self.with_mean(source, length, frame).1
     }
 
-    /// Lambert's Commodity Channel Index. The factor 0.015 is part of its definition.
     pub fn cci(&mut self, source: f64, length: Length, frame: &Frame) -> f64 {
         let (mean, deviation) = self.with_mean(source, length, frame);
-        if deviation == 0.0 { 0.0 } else { (source - mean) / (0.015 * deviation) }
+        formulas::cci(source, mean, deviation)
     }
 
     #[inline(always)]

@@ -120,17 +120,28 @@ pub struct ValueWhen {
 }
 
 impl ValueWhen {
+    #[inline]
     pub fn next(&mut self, condition: bool, source: Value, occurrence: Length, frame: &Frame) -> Value {
-        let mut records = self.records.borrow_mut();
         if self.recorded_on.take() == Some(frame.index) {
-            records.pop_front();
+            self.records.borrow_mut().pop_front();
         }
         if condition {
-            records.truncate(occurrence.depth());
-            records.push_front(source);
+            self.add(source, occurrence.depth());
             self.recorded_on = Some(frame.index);
         }
-        records.get(occurrence.at_least(0)).copied().unwrap_or_default()
+        self.get(occurrence.at_least(0))
+    }
+
+    /// Adds a record, and keeps `depth` earlier ones.
+    pub(crate) fn add(&mut self, source: Value, depth: usize) {
+        let mut records = self.records.borrow_mut();
+        records.truncate(depth);
+        records.push_front(source);
+    }
+
+    #[inline]
+    pub(crate) fn get(&self, occurrence: usize) -> Value {
+        self.records.borrow().get(occurrence).copied().unwrap_or_default()
     }
 
     pub fn trace(&self, tracer: &mut Tracer) {

@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use super::length::CachedLength;
 use super::window::BarWindow;
-use super::{LastValue, Length, cold_path, finite, is_na};
+use super::{LastValue, Length, cold_path, finite, formulas, is_na};
 use crate::base::market::Frame;
 use crate::base::value::NA;
 
@@ -228,14 +228,13 @@ pub struct Stochastic {
 }
 
 impl Stochastic {
-    /// The next `ta.stoch`. An na input, or a source that lies on a flat channel, repeats the last result.
     #[inline]
     pub fn next(&mut self, source: f64, high: f64, low: f64, length: Length, frame: &Frame) -> f64 {
         let (top, bottom) = self.channel.next(high, low, length, frame.index);
         let mut position = 100.0 * (source - bottom) / (top - bottom);
         if is_na(position) {
             cold_path();
-            position = if position.is_nan() { self.last.0 } else { NA };
+            position = formulas::stochastic_for_na(position, self.last.0);
         }
         self.last.0 = position;
         position

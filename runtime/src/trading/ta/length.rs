@@ -22,12 +22,12 @@ impl Length {
     }
 
     #[inline]
-    pub(super) fn bars(self) -> usize {
+    pub(crate) fn bars(self) -> usize {
         self.at_least(1)
     }
 
     #[inline]
-    pub(super) fn at_least(self, min: usize) -> usize {
+    pub(crate) fn at_least(self, min: usize) -> usize {
         match self {
             Self::Fixed(value) => checked_count(value, min, MAX_FIXED_LENGTH),
             Self::Varying(value) => checked_count(value, min, MAX_DEPTH),

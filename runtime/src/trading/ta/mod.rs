@@ -14,6 +14,7 @@ mod averages;
 mod dispersion;
 mod events;
 mod extremes;
+pub mod formulas;
 mod length;
 mod levels;
 mod momentum;
@@ -39,16 +40,19 @@ pub use pivots::Pivot;
 pub use ranks::{PercentRank, Rci, Sorted};
 pub use smoothing::{Ema, Rma};
 pub use sum::{Cum, Sma, Sum, Vwma};
-pub use trend::{Atr, Dmi, Keltner, Sar, Supertrend, true_range};
+pub use trend::{Atr, Dmi, Keltner, Sar, Supertrend, SupertrendBands, true_range};
 pub use volume::{VolumeIndex, Vwap, accdist_step, iii, obv_step, pvt_step, wad_step, wvad};
 
 use crate::base::cold_path;
 use crate::base::ops::is_na;
 use crate::base::value::NA;
 
+/// The inputs that a `next_batch` method takes at once.
+pub const BATCH: usize = 16;
+
 /// The number, with an infinity turned into na.
 #[inline]
-fn finite(number: f64) -> f64 {
+pub fn finite(number: f64) -> f64 {
     if is_na(number) { NA } else { number }
 }
 

@@ -2,10 +2,10 @@
 
 use super::length::CachedLength;
 use super::window::BarWindow;
-use super::{Ema, LastValue, Length, Rma, Sum, cold_path, finite};
+use super::{Ema, LastValue, Length, Rma, Sum, cold_path, finite, formulas};
 use crate::base::market::Frame;
 use crate::base::math;
-use crate::base::ops::{EPSILON, ge, le, ne, or_na};
+use crate::base::ops::{ge, ne, or_na};
 use crate::base::value::{NA, NaBool};
 
 /// `ta.change`, `ta.mom` and `ta.roc`. Their length counts bars, not calls.
@@ -30,7 +30,7 @@ impl Change {
     /// `ta.change` of a bool: whether it differs from its value `length` bars ago.
     #[inline]
     pub fn has_changed(&mut self, source: NaBool, length: Length, frame: &Frame) -> NaBool {
-        let number = if source == NaBool::Na { NA } else { f64::from(source.is_true()) };
+        let number = source.to_number();
         or_na(ne, number, self.earlier(number, length, frame.index))
     }
 
@@ -71,13 +71,7 @@ impl Rsi {
         let change = self.last.change(source);
         let gain = math::max(0.0, change);
         let (gains, losses) = (self.gains.next(gain, length), self.losses.next(gain - change, length));
-        if losses <= EPSILON {
-            100.0
-        } else if gains <= EPSILON {
-            0.0
-        } else {
-            100.0 - 100.0 / (1.0 + gains / losses)
-        }
+        formulas::rsi(gains, losses)
     }
 }
 
@@ -143,14 +137,8 @@ pub struct Mfi {
 impl Mfi {
     pub fn next(&mut self, source: f64, length: Length, frame: &Frame) -> f64 {
         let change = self.last.change(source);
-        // The first change is na, so the first bar counts on both sides.
-        let flow = |sum: &mut Sum, excluded: bool| {
-            let total = sum.next(frame.bar.volume * if excluded { 0.0 } else { source }, length);
-            if total.abs() <= EPSILON { 0.0 } else { total }
-        };
-        let inflow = flow(&mut self.inflow, le(change, 0.0));
-        let outflow = flow(&mut self.outflow, ge(change, 0.0));
-        if outflow == 0.0 { 100.0 } else { 100.0 - 100.0 / (1.0 + inflow / outflow) }
+        let flow = |change| formulas::money_flow(source, frame.bar.volume, change);
+        formulas::mfi(self.inflow.next(flow(change), length), self.outflow.next(flow(-change), length))
     }
 }
 

@@ -1,8 +1,10 @@
 //! Rolling and running sums, and the plain averages made of them.
 
+use std::array;
+
 use super::length::CachedLength;
 use super::window::Window;
-use super::{Length, cold_path, is_na};
+use super::{BATCH, Fixed, Length, cold_path, is_na};
 use crate::base::market::Frame;
 use crate::base::math::KahanSum;
 use crate::base::value::NA;
@@ -26,12 +28,11 @@ impl Sum {
     #[inline]
     pub fn next(&mut self, source: f64, length: Length) -> f64 {
         if self.length.is_unchanged(length)
-            && self.can_compensate(source)
+            && can_compensate(self.sum, source)
             && let Some((leaving, entering)) = self.summands.slide(self.length.bars)
         {
             let mut sum = self.sum;
-            sum.add(-leaving.term);
-            entering.set(Summand { input: source, term: sum.add(source) });
+            entering.set(replace_summand(&mut sum, leaving, source));
             self.sum = sum;
             return sum.total;
         }
@@ -39,12 +40,58 @@ impl Sum {
         self.next_slow(source, length)
     }
 
-    /// Whether the Kahan correction can be added to `source` without being rounded down. If not, the window
-    /// is summed again from scratch. False for na.
+    pub(crate) fn of_length(bars: usize) -> Self {
+        let mut sum = Self::default();
+        sum.length.update(Fixed(bars as f64));
+        sum
+    }
+
     #[inline]
-    fn can_compensate(&self, source: f64) -> bool {
-        let correction = self.sum.excess.abs();
-        (source + correction) - source >= correction
+    pub(crate) fn next_of_same_length(&mut self, source: f64) -> f64 {
+        self.next(source, Fixed(self.length.count))
+    }
+
+    /// Like [`Self::next`] for each source, on several sums side by side.
+    #[inline(never)]
+    pub(crate) fn next_batch<const N: usize>(
+        sums: [&mut Self; N],
+        sources: [&[f64; BATCH]; N],
+        results: [&mut [f64; BATCH]; N],
+    ) {
+        let mut done = 0;
+        let slots = sums.each_ref().map(|sum| sum.summands.next_slots::<BATCH>(sum.length.bars));
+        let mut states = sums.each_ref().map(|sum| sum.sum);
+        if slots.iter().all(Option::is_some) {
+            let slots = slots.map(|slots| slots.expect("every sum has slots"));
+            while done < BATCH
+                && (0..N).fold(true, |all, lane| all & can_compensate(states[lane], sources[lane][done]))
+            {
+                let leaving: [_; N] = array::from_fn(|lane| slots[lane][0][done].get());
+                let entering: [_; N] = array::from_fn(|lane| {
+                    replace_summand(&mut states[lane], leaving[lane], sources[lane][done])
+                });
+                for lane in 0..N {
+                    slots[lane][1][done].set(entering[lane]);
+                    results[lane][done] = states[lane].total;
+                }
+                done += 1;
+            }
+        }
+        for lane in 0..N {
+            sums[lane].sum = states[lane];
+            sums[lane].summands.advance(done);
+            if done < BATCH {
+                sums[lane].finish_batch(&sources[lane][done..], &mut results[lane][done..]);
+            }
+        }
+    }
+
+    #[inline(never)]
+    fn finish_batch(&mut self, sources: &[f64], results: &mut [f64]) {
+        results
+            .iter_mut()
+            .zip(sources)
+            .for_each(|(result, &source)| *result = self.next_of_same_length(source));
     }
 
     #[inline(never)]
@@ -53,7 +100,7 @@ impl Sum {
         if self.length.update(length) != old_length {
             self.resize_from(old_length);
         }
-        if self.can_compensate(source) {
+        if can_compensate(self.sum, source) {
             if let Some(leaving) = self.summands.ago(self.length.bars - 1) {
                 self.sum.add(-leaving.term);
             }
@@ -77,6 +124,20 @@ impl Sum {
             self.sum.add(lacking.get().input);
         }
     }
+}
+
+/// Whether the Kahan correction can be added to `source` without being rounded down. If not, the window is summed
+/// again from scratch. False for na.
+#[inline(always)]
+fn can_compensate(sum: KahanSum, source: f64) -> bool {
+    let correction = sum.excess.abs();
+    (source + correction) - source >= correction
+}
+
+#[inline(always)]
+fn replace_summand(sum: &mut KahanSum, leaving: Summand, source: f64) -> Summand {
+    sum.add(-leaving.term);
+    Summand { input: source, term: sum.add(source) }
 }
 
 #[derive(Clone, Default)]

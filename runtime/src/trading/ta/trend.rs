@@ -1,18 +1,16 @@
 //! True range, and the trend followers that read the chart's own prices.
 
-use super::{Ema, LastValue, Rma, is_na};
+use super::{Ema, LastValue, Rma, formulas, is_na};
 use crate::base::market::{Bar, Frame, Source};
 use crate::base::math;
-use crate::base::ops::{gt, nz};
+use crate::base::ops::nz;
 use crate::base::value::NA;
 
 /// Wilder's true range. With no previous close, it is the bar's range if `handle_na`, and otherwise na.
 #[inline]
 pub fn true_range(handle_na: bool, frame: &Frame) -> f64 {
     let (Bar { high, low, .. }, previous) = (frame.bar, frame.past(Source::Close, 1));
-    let top = if previous > high { previous } else { high };
-    let bottom = if previous < low { previous } else { low };
-    if handle_na || !previous.is_nan() { top - bottom } else { NA }
+    if handle_na || !previous.is_nan() { formulas::true_range(high, low, previous) } else { NA }
 }
 
 #[derive(Clone, Default)]
@@ -74,8 +72,7 @@ struct DirectionalIndicator {
 impl DirectionalIndicator {
     #[inline]
     fn next(&mut self, own: f64, opposite: f64, range: f64, length: f64) -> f64 {
-        let is_counted = own.is_nan() | gt(own, opposite) & gt(own, 0.0);
-        let movement = self.movement.next(if is_counted { own } else { 0.0 }, length);
+        let movement = self.movement.next(formulas::directional_movement(own, opposite), length);
         self.index.0 = nz(100.0 * movement / range, self.index.0);
         self.index.0
     }
@@ -88,14 +85,18 @@ impl Dmi {
         let range = self.range.next(true_range(false, frame), length);
         let (plus, minus) =
             (self.plus.next(up, down, range, length), self.minus.next(down, up, range, length));
-        let total = if plus + minus == 0.0 { 1.0 } else { plus + minus };
-        (plus, minus, 100.0 * self.adx.next((plus - minus).abs() / total, smoothing))
+        (plus, minus, 100.0 * self.adx.next(formulas::directional_index(plus, minus), smoothing))
     }
 }
 
 #[derive(Clone, Default)]
 pub struct Supertrend {
     atr: Atr,
+    bands: SupertrendBands,
+}
+
+#[derive(Clone, Default)]
+pub struct SupertrendBands {
     /// TradingView keeps the first factor, although it takes a series.
     factor: LastValue,
     /// The previous call's bands, or 0 for none.
@@ -109,12 +110,18 @@ impl Supertrend {
     /// The line and the direction, which is -1 in an uptrend and 1 in a downtrend.
     #[inline]
     pub fn next(&mut self, factor: f64, length: f64, frame: &Frame) -> (f64, f64) {
+        let prices = [Source::Hl2.of(&frame.bar), frame.bar.close, frame.past(Source::Close, 1)];
+        self.bands.next(factor, self.atr.next(length, frame), prices)
+    }
+}
+
+impl SupertrendBands {
+    #[inline]
+    pub fn next(&mut self, factor: f64, atr: f64, [middle, close, previous_close]: [f64; 3]) -> (f64, f64) {
         if self.factor.0.is_nan() {
             self.factor.0 = factor;
         }
-        let distance = self.factor.0 * self.atr.next(length, frame);
-        let (middle, close) = (Source::Hl2.of(&frame.bar), frame.bar.close);
-        let previous_close = frame.past(Source::Close, 1);
+        let distance = self.factor.0 * atr;
         let (upper, lower) = (middle + distance, middle - distance);
         let upper = if (upper < self.upper) | (previous_close > self.upper) { upper } else { self.upper };
         let lower = if (lower > self.lower) | (previous_close < self.lower) { lower } else { self.lower };

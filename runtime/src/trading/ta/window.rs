@@ -61,6 +61,19 @@ impl<T: Copy + Default> Window<T> {
         Some((leaving, free))
     }
 
+    /// The slots that the next `N` calls of [`Self::slide`] would leave and enter, if all of them could. Call
+    /// [`Self::advance`] with the number that were used.
+    #[inline]
+    pub fn next_slots<const N: usize>(&self, length: usize) -> Option<[&[Cell<T>; N]; 2]> {
+        let entering = self.slots.get(self.filled..)?.first_chunk()?;
+        Some([self.slots.get(self.filled.checked_sub(length)?..)?.first_chunk()?, entering])
+    }
+
+    #[inline]
+    pub fn advance(&mut self, count: usize) {
+        self.filled += count;
+    }
+
     /// The last `count` inputs, if there are that many.
     #[inline]
     pub fn last(&self, count: usize) -> Option<&[Cell<T>]> {
@@ -82,7 +95,7 @@ impl<T: Copy + Default> Window<T> {
     /// Grows the buffer or, once it has its full size, moves the last `depth` inputs to its front.
     #[cold]
     fn make_room(&mut self, depth: usize) {
-        const SLACK: usize = 128;
+        const SLACK: usize = 512;
         let (size, full_size) = (self.slots.len(), 4 * depth + SLACK);
         let (old, end) = (Rc::clone(&self.slots), self.filled);
         if size < full_size {

@@ -1,0 +1,235 @@
+//! The graph of a script's signals, as generated code builds it.
+
+use std::ops::Range;
+
+use foldhash::fast::FixedState;
+use hashbrown::HashMap;
+
+use super::kernel::{Block, Kernel};
+use super::recurrences::Recurrence;
+use crate::base::value::{NA, Str, Value, ValueKind};
+use crate::script::columns::Column;
+use crate::script::context::Context;
+
+/// A series of numbers or of flags. A constant is held in place, so that it can be folded.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Signal {
+    /// The bits of a number.
+    Number(u64),
+    Flag(bool),
+    /// A position in `Graph::producers`.
+    Column(usize),
+}
+
+impl Signal {
+    pub const NA: Self = Self::number(NA);
+
+    #[inline]
+    pub const fn number(value: f64) -> Self {
+        Self::Number(value.to_bits())
+    }
+
+    /// The signal at `position` among those that one loop or request gives, of which this is the first.
+    pub fn output(self, position: f64) -> Self {
+        match self {
+            Self::Column(first) => Self::Column(first + position as usize),
+            switched_off => switched_off,
+        }
+    }
+}
+
+impl Default for Signal {
+    fn default() -> Self {
+        Self::NA
+    }
+}
+
+/// Everything that a node's values depend on, apart from the bars.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(super) struct NodeKey {
+    pub operation: &'static str,
+    /// The columns that the node reads.
+    pub inputs: Vec<usize>,
+    pub parameters: Vec<u64>,
+}
+
+#[derive(Clone)]
+pub(super) enum Computation {
+    Constant(Signal),
+    Function(fn(&Block)),
+    Kernel(Box<dyn Kernel>),
+    /// Each has one input and one output.
+    Recurrences(Vec<Recurrence>),
+}
+
+impl Computation {
+    /// A key that puts recurrences of one kind next to each other.
+    pub fn recurrence_kind(&self) -> u8 {
+        match self {
+            Self::Recurrences(members) if matches!(members[..], [Recurrence::Ema(_)]) => 1,
+            Self::Recurrences(members) if matches!(members[..], [Recurrence::Rma(_)]) => 2,
+            _ => 0,
+        }
+    }
+}
+
+pub(super) struct Node {
+    pub key: NodeKey,
+    pub computation: Computation,
+    pub outputs: Range<usize>,
+    pub gives_flags: bool,
+    /// Whether the node must run even if nothing reads it, because it might fail.
+    pub can_fail: bool,
+    /// Whether computing the node costs much more than copying its values.
+    pub is_costly: bool,
+}
+
+/// The signals that the script reads: each one's position in its `Columns`, and the column or the value to put there.
+#[derive(Clone, Default)]
+pub(super) struct Exports {
+    pub series: Vec<(usize, usize)>,
+    pub flags: Vec<(usize, usize)>,
+    pub fixed: Vec<(usize, Value)>,
+}
+
+/// Nodes come after those that they read.
+#[derive(Default)]
+pub struct Graph {
+    pub(super) nodes: Vec<Node>,
+    /// The node that gives each column.
+    pub(super) producers: Vec<usize>,
+    pub(super) exports: Exports,
+    first_outputs: HashMap<NodeKey, usize, FixedState>,
+}
+
+impl Graph {
+    pub fn export_series(&mut self, position: f64, signal: Signal) {
+        let column = self.column(signal);
+        self.exports.series.push((position as usize, column));
+    }
+
+    pub fn export_flags(&mut self, position: f64, signal: Signal) {
+        let column = self.column(signal);
+        self.exports.flags.push((position as usize, column));
+    }
+
+    pub fn export_fixed(&mut self, position: f64, value: Value, cx: &mut Context) {
+        pin(value, cx);
+        self.exports.fixed.push((position as usize, value));
+    }
+
+    /// Adds a function of one bar's values that gives a number.
+    pub(super) fn numbers(
+        &mut self,
+        operation: &'static str,
+        inputs: &[Signal],
+        function: fn(&Block),
+    ) -> Signal {
+        let node = self.node(operation, inputs, &[], Computation::Function(function));
+        self.insert(Node { is_costly: false, ..node })
+    }
+
+    /// Adds a function of one bar's values that gives a flag.
+    pub(super) fn flags(
+        &mut self,
+        operation: &'static str,
+        inputs: &[Signal],
+        function: fn(&Block),
+    ) -> Signal {
+        let node = self.node(operation, inputs, &[], Computation::Function(function));
+        self.insert(Node { is_costly: false, gives_flags: true, ..node })
+    }
+
+    /// Adds a kernel that gives one number for each bar.
+    pub(super) fn kernel(
+        &mut self,
+        operation: &'static str,
+        inputs: &[Signal],
+        parameters: &[u64],
+        kernel: Box<dyn Kernel>,
+    ) -> Signal {
+        let node = self.node(operation, inputs, parameters, Computation::Kernel(kernel));
+        self.insert(node)
+    }
+
+    /// Returns a costly node with one output of numbers, for the caller to adjust and insert.
+    pub(super) fn node(
+        &mut self,
+        operation: &'static str,
+        inputs: &[Signal],
+        parameters: &[u64],
+        computation: Computation,
+    ) -> Node {
+        let inputs = inputs.iter().map(|&input| self.column(input)).collect();
+        let key = NodeKey { operation, inputs, parameters: parameters.to_vec() };
+        Node { key, computation, outputs: 0..1, gives_flags: false, can_fail: false, is_costly: true }
+    }
+
+    /// Adds `node` unless an equal one exists, and returns its first output.
+    pub(super) fn insert(&mut self, node: Node) -> Signal {
+        Signal::Column(self.first_output(node))
+    }
+
+    fn first_output(&mut self, node: Node) -> usize {
+        let next = self.producers.len();
+        let first = *self.first_outputs.entry(node.key.clone()).or_insert(next);
+        if first == next {
+            self.producers.extend(node.outputs.clone().map(|_| self.nodes.len()));
+            self.nodes.push(Node { outputs: next..self.producers.len(), ..node });
+        }
+        first
+    }
+
+    fn column(&mut self, signal: Signal) -> usize {
+        let (operation, parameter) = match signal {
+            Signal::Column(column) => return column,
+            Signal::Number(bits) => ("number", bits),
+            Signal::Flag(flag) => ("flag", flag.into()),
+        };
+        let node = self.node(operation, &[], &[parameter], Computation::Constant(signal));
+        self.first_output(node)
+    }
+
+    /// The inputs of `signal`, if it is the result of `operation`.
+    pub(super) fn inputs_of(&self, signal: Signal, operation: &str) -> Option<Vec<Signal>> {
+        let Signal::Column(column) = signal else { return None };
+        let key = &self.nodes[self.producers[column]].key;
+        let signal = |&column: &usize| match self.nodes[self.producers[column]].computation {
+            Computation::Constant(constant) => constant,
+            _ => Signal::Column(column),
+        };
+        (key.operation == operation).then(|| key.inputs.iter().map(signal).collect())
+    }
+}
+
+impl Column {
+    pub(super) fn fill(&mut self, constant: Signal) {
+        match constant {
+            Signal::Number(bits) => self.numbers.fill(f64::from_bits(bits)),
+            Signal::Flag(flag) => self.flags.fill(if flag { u64::MAX } else { 0 }),
+            Signal::Column(_) => {}
+        }
+    }
+}
+
+/// Keeps a string for the rest of the run, since nothing traces the values that columns hold.
+pub(super) fn pin(value: Value, cx: &mut Context) {
+    if value.kind() == ValueKind::Str {
+        cx.heap.pin(value.get());
+    }
+}
+
+/// Returns the parameters that identify `values` in any job. A string's handle would not, so its text is used.
+pub(super) fn parameters_of(values: impl IntoIterator<Item = Value>, cx: &Context) -> Vec<u64> {
+    let mut parameters = Vec::new();
+    for value in values {
+        if value.kind() == ValueKind::Str {
+            let text = cx.heap.text(value.get());
+            parameters.extend([Value::from(Str::NA).bits(), text.len() as u64]);
+            parameters.extend(text.bytes().map(u64::from));
+        } else {
+            parameters.push(value.bits());
+        }
+    }
+    parameters
+}

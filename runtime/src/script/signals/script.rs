@@ -1,0 +1,54 @@
+//! Runs a script together with its signals.
+
+use super::graph::Graph;
+use super::schedule::Schedule;
+use crate::base::failure;
+use crate::base::heap::Tracer;
+use crate::script::context::{Context, Script};
+use crate::script::deferred::DeferredProblems;
+
+struct WithSignals {
+    schedule: Schedule,
+    script: Box<dyn Script>,
+    /// The first bar whose signals have not been computed.
+    next_block: usize,
+}
+
+/// Returns a script that computes the signals that `describe` adds to the graph, and runs `script` on them.
+pub fn with_signals(
+    script: Box<dyn Script>,
+    describe: &mut dyn FnMut(&mut Graph, &mut Context),
+    cx: &mut Context,
+) -> Box<dyn Script> {
+    let mut graph = Graph::default();
+    cx.deferred = DeferredProblems::default();
+    // What fails here, such as a length of 0, would have failed on the first bar.
+    if let Err(message) = failure::catch(|| describe(&mut graph, cx)) {
+        cx.defer_failure(0, message);
+    }
+    Box::new(WithSignals { schedule: Schedule::new(graph, cx), script, next_block: 0 })
+}
+
+impl Script for WithSignals {
+    fn run(&mut self, cx: &mut Context) {
+        let index = cx.frame.index;
+        if index == self.next_block {
+            self.next_block = (index + cx.block_length).min(cx.frame.feed.bars.len());
+            self.schedule.run(self.next_block - index, &mut *self.script, cx);
+        }
+        // A bar with a problem runs on its own, so that it is neither skipped nor passed.
+        let problem = cx.deferred.first_bar.max(index + 1);
+        cx.pause_at_bar = cx.pause_at_bar.min(self.next_block).min(problem);
+        self.script.run(cx);
+        cx.reach_call(f64::MAX);
+    }
+
+    fn trace(&self, tracer: &mut Tracer) {
+        self.schedule.trace(tracer);
+        self.script.trace(tracer);
+    }
+
+    fn snapshot(&self) -> Box<dyn Script> {
+        Box::new(Self { schedule: self.schedule.clone(), script: self.script.snapshot(), ..*self })
+    }
+}

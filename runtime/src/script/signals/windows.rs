@@ -1,0 +1,168 @@
+//! Kernels that go over a whole window for each bar. They work on many bars at once, so each bar's terms keep their
+//! order.
+
+use super::graph::{Graph, Signal};
+use super::kernel::Block;
+use crate::base::ops::le;
+use crate::base::value::NA;
+use crate::script::columns::{MAX_BLOCK_LENGTH, Numbers};
+use crate::script::context::Context;
+use crate::trading::ta::{self, Length};
+
+/// The bars whose totals stay in vector registers during one pass over the window.
+const LANES: usize = 32;
+type Lanes = [f64; LANES];
+
+/// A kernel's first input, with the `depth` values before the block. Those before the first bar are na.
+#[derive(Clone)]
+pub(super) struct RecentValues {
+    values: Vec<f64>,
+    depth: usize,
+    /// The position of the oldest value that the next block needs.
+    start: usize,
+}
+
+impl RecentValues {
+    pub fn new(depth: usize) -> Self {
+        Self { values: Vec::new(), depth, start: 0 }
+    }
+
+    /// Appends the block's values. Returns the `depth` earlier ones, followed by a whole column.
+    pub fn push(&mut self, block: &Block) -> &[f64] {
+        let needed = self.depth + MAX_BLOCK_LENGTH;
+        if self.start + needed > self.values.len() {
+            // The spare room lets a deep window move only once in `depth` bars.
+            self.values.resize(needed + self.depth, NA);
+            self.values.copy_within(self.start..self.start + self.depth, 0);
+            self.start = 0;
+        }
+        let window = &mut self.values[self.start..][..needed];
+        window[self.depth..].copy_from_slice(&block.input(0).numbers);
+        self.start += block.length;
+        window
+    }
+}
+
+/// For each bar, folds the inputs at `positions` of its window into one total. `values` starts with the first bar's
+/// window, and `step` is given the total, the input, the bar's own `centre` and the position's weight.
+#[inline(always)]
+fn fold_windows(
+    values: &[f64],
+    positions: impl Iterator<Item = (usize, f64)> + Clone,
+    (start, centres): (f64, &[f64]),
+    output: &mut [f64],
+    step: impl Fn(f64, f64, f64, f64) -> f64,
+) {
+    let groups = output.as_chunks_mut::<LANES>().0.iter_mut().zip(centres.as_chunks::<LANES>().0);
+    for (group, (output, centres)) in groups.enumerate() {
+        let (values, mut totals) = (&values[group * LANES..], [start; LANES]);
+        for (position, weight) in positions.clone() {
+            let inputs: &Lanes = values[position..].first_chunk().expect("a whole column follows the window");
+            for lane in 0..LANES {
+                totals[lane] = step(totals[lane], inputs[lane], centres[lane], weight);
+            }
+        }
+        *output = totals;
+    }
+}
+
+/// The rows of `output` that cover the block, in whole groups of lanes.
+fn rows<'a>(output: &'a mut Numbers, block: &Block) -> &'a mut [f64] {
+    &mut output[..block.length.next_multiple_of(LANES)]
+}
+
+fn unweighted(position: usize) -> (usize, f64) {
+    (position, 1.0)
+}
+
+impl Graph {
+    /// The sum of the window's inputs times `weights`, oldest first.
+    pub(super) fn weighted_sum(&mut self, source: Signal, weights: Vec<f64>) -> Signal {
+        let parameters: Vec<_> = weights.iter().map(|weight| weight.to_bits()).collect();
+        let mut recent = RecentValues::new(weights.len() - 1);
+        let kernel = move |block: &Block, _: &mut Context| {
+            let (values, output) = (recent.push(block), &mut block.output(0).numbers);
+            let positions = weights.iter().copied().enumerate();
+            fold_windows(values, positions, (0.0, values), rows(output, block), |sum, input, _, weight| {
+                sum + weight * input
+            });
+        };
+        self.kernel("weighted_sum", &[source], &parameters, Box::new(kernel))
+    }
+
+    /// The sum of the last `bars` inputs, oldest first and without compensation.
+    pub(super) fn plain_sum(&mut self, source: Signal, bars: usize) -> Signal {
+        let mut recent = RecentValues::new(bars - 1);
+        let kernel = move |block: &Block, _: &mut Context| {
+            let (values, output) = (recent.push(block), &mut block.output(0).numbers);
+            fold_windows(
+                values,
+                (0..bars).map(unweighted),
+                (0.0, values),
+                rows(output, block),
+                |sum, input, _, _| sum + input,
+            );
+        };
+        self.kernel("plain_sum", &[source], &[bars as u64], Box::new(kernel))
+    }
+
+    /// The sum of the distances of the last `bars` inputs from this bar's `mean`, newest first.
+    pub(super) fn total_distance(&mut self, source: Signal, mean: Signal, bars: usize) -> Signal {
+        let mut recent = RecentValues::new(bars - 1);
+        let kernel = move |block: &Block, _: &mut Context| {
+            let (values, means, output) =
+                (recent.push(block), &block.input(1).numbers, &mut block.output(0).numbers);
+            let add = |total: f64, input: f64, mean: f64, _| total + (input - mean).abs();
+            fold_windows(values, (0..bars).rev().map(unweighted), (0.0, means), rows(output, block), add);
+        };
+        self.kernel("total_distance", &[source, mean], &[bars as u64], Box::new(kernel))
+    }
+
+    pub fn percentrank(&mut self, source: Signal, length: Length) -> Signal {
+        let (source, bars) = (self.finite(source), length.bars());
+        let mut recent = RecentValues::new(bars);
+        let kernel = move |block: &Block, _: &mut Context| {
+            let (values, output) = (recent.push(block), &mut block.output(0).numbers);
+            // The count is kept as an integer in the bits of the total, which saves an instruction for each input.
+            let count = |count: f64, earlier, input, _| {
+                f64::from_bits(count.to_bits() + u64::from(le(earlier, input)))
+            };
+            fold_windows(
+                values,
+                (0..bars).map(unweighted),
+                (0.0, &values[bars..]),
+                rows(output, block),
+                count,
+            );
+            output.iter_mut().for_each(|rank| *rank = 100.0 * f64::from(rank.to_bits() as i32) / bars as f64);
+            output[..bars.saturating_sub(block.first_bar).min(block.length)].fill(NA);
+        };
+        self.kernel("percentrank", &[source], &[bars as u64], Box::new(kernel))
+    }
+
+    pub fn pivothigh(&mut self, source: Signal, left: Length, right: Length) -> Signal {
+        let (left, right) = (left.at_least(0), right.at_least(0));
+        let mut recent = RecentValues::new(left + right);
+        let kernel = move |block: &Block, _: &mut Context| {
+            let (values, output) = (recent.push(block), &mut block.output(0).numbers);
+            // Going inwards, an na discards the inputs beyond it, as a pivot's search stops there.
+            let higher = |highest: f64, input: f64, _, _| if highest > input { highest } else { input };
+            let mut before = [NA; MAX_BLOCK_LENGTH];
+            fold_windows(values, (0..left).map(unweighted), (NA, values), rows(&mut before, block), higher);
+            let later = (left + 1..left + right + 1).rev().map(unweighted);
+            fold_windows(values, later, (NA, values), rows(output, block), higher);
+            for ((after, before), &candidate) in output.iter_mut().zip(before).zip(&values[left..]) {
+                *after =
+                    if (before > candidate) | (*after >= candidate) { NA } else { ta::finite(candidate) };
+            }
+            output[..(left + right).saturating_sub(block.first_bar).min(block.length)].fill(NA);
+        };
+        self.kernel("pivothigh", &[source], &[left as u64, right as u64], Box::new(kernel))
+    }
+
+    pub fn pivotlow(&mut self, source: Signal, left: Length, right: Length) -> Signal {
+        let negated = self.negate(source);
+        let pivot = self.pivothigh(negated, left, right);
+        self.negate(pivot)
+    }
+}
