@@ -67,7 +67,7 @@ impl ResultPart {
     fn wanted(self) -> BacktestDetail {
         match self {
             Self::Figures => BacktestDetail::FIGURES,
-            Self::Account => BacktestDetail { curves: true, ..BacktestDetail::FIGURES },
+            Self::Account => BacktestDetail::CURVES,
             Self::Trades => BacktestDetail { parts: ResultParts::TRADES, ..BacktestDetail::FIGURES },
             Self::Equity => BacktestDetail {
                 parts: ResultParts { equity_curve: true, ..ResultParts::SCORE },
@@ -149,7 +149,7 @@ fn account(run: &Backtest) -> Result<ReplyTable> {
 }
 
 fn equity(run: &Backtest) -> Result<ReplyTable> {
-    let curve = &run.outcome.results.equity_curve;
+    let curve: Vec<_> = run.equity_curve().collect();
     let mut table = by_bar(run, curve.iter().map(|point| point.time_ms))?;
     table.floats("equity", curve.iter().map(|point| Some(point.equity)));
     table.floats("open_profit", curve.iter().map(|point| Some(point.open_profit)));

@@ -4,15 +4,20 @@ use std::io::{self, BufWriter, Write};
 
 use pineforge_base::findings::Findings;
 use pineforge_base::format::utc;
-use pineforge_runtime::broker::{AccountDay, EquityPoint, FillAlert, Metrics, RunSummary, Trade};
+use pineforge_runtime::broker::{
+    AccountDay, EquityCurve, EquityPoint, FillAlert, Metrics, RunSummary, Trade,
+};
+use pineforge_runtime::market::Bar;
 use pineforge_runtime::output::Recorded;
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 use serde_json::{Map, Value, json};
 
 use crate::Backtest;
 use crate::json::{account_json, settings_json};
 
 const BUFFER_BYTES: usize = 1 << 16;
+
+type CurveOnBars<'a> = (Option<&'a EquityCurve>, &'a [Bar]);
 
 /// A run's report. The long lists are borrowed, since as a `Value` they would take many times the memory.
 #[derive(Serialize)]
@@ -21,7 +26,8 @@ pub struct JsonReport<'a> {
     #[serde(flatten)]
     pub head: Value,
     trades: &'a [Trade],
-    equity_curve: &'a [EquityPoint],
+    #[serde(rename = "equity_curve", serialize_with = "serialize_equity_curve")]
+    equity: CurveOnBars<'a>,
     account_curve: &'a [AccountDay],
     #[serde(flatten)]
     outputs: Option<ReportOutputs<'a>>,
@@ -85,7 +91,7 @@ impl<'a> JsonReport<'a> {
         Self {
             head,
             trades: &results.trades,
-            equity_curve: &results.equity_curve,
+            equity: (results.equity_curve.as_ref(), run.bars()),
             account_curve,
             outputs: None,
         }
@@ -94,14 +100,14 @@ impl<'a> JsonReport<'a> {
     /// Writes the report on one line. It is not generic, so that it is compiled here, with optimisation.
     pub fn write(&self, out: &mut dyn Write) -> io::Result<()> {
         let mut out = BufWriter::with_capacity(BUFFER_BYTES, out);
-        let Self { head, trades, equity_curve, account_curve, outputs: None } = self else {
+        let Self { head, trades, equity, account_curve, outputs: None } = self else {
             return serde_json::to_writer(&mut out, self).map_err(Into::into).and_then(|()| out.flush());
         };
         out.write_all(serde_json::to_string(head)?.strip_suffix('}').unwrap_or_default().as_bytes())?;
         out.write_all(br#","trades":"#)?;
         serde_json::to_writer(&mut out, trades)?;
         out.write_all(br#","equity_curve":"#)?;
-        write_equity_curve(&mut out, equity_curve)?;
+        write_equity_curve(&mut out, points(equity))?;
         out.write_all(br#","account_curve":"#)?;
         serde_json::to_writer(&mut out, account_curve)?;
         out.write_all(b"}")?;
@@ -123,19 +129,27 @@ impl<'a> JsonReport<'a> {
     }
 }
 
+fn points<'a>(&(curve, bars): &CurveOnBars<'a>) -> impl Iterator<Item = EquityPoint> + use<'a> {
+    curve.into_iter().flat_map(move |curve| curve.points(bars))
+}
+
+fn serialize_equity_curve<S: Serializer>(curve: &CurveOnBars, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_seq(points(curve))
+}
+
 /// Writes the curve as serde would, but in half the time, since its keys need no escaping. It is most of a report.
-fn write_equity_curve(out: &mut impl Write, curve: &[EquityPoint]) -> io::Result<()> {
+fn write_equity_curve(out: &mut impl Write, curve: impl Iterator<Item = EquityPoint>) -> io::Result<()> {
     out.write_all(b"[")?;
-    for (index, EquityPoint { time_ms, equity, open_profit }) in curve.iter().enumerate() {
+    for (index, EquityPoint { time_ms, equity, open_profit }) in curve.enumerate() {
         if index > 0 {
             out.write_all(b",")?;
         }
         out.write_all(br#"{"time_ms":"#)?;
-        serde_json::to_writer(&mut *out, time_ms)?;
+        serde_json::to_writer(&mut *out, &time_ms)?;
         out.write_all(br#","equity":"#)?;
-        serde_json::to_writer(&mut *out, equity)?;
+        serde_json::to_writer(&mut *out, &equity)?;
         out.write_all(br#","open_profit":"#)?;
-        serde_json::to_writer(&mut *out, open_profit)?;
+        serde_json::to_writer(&mut *out, &open_profit)?;
         out.write_all(b"}")?;
     }
     out.write_all(b"]")
@@ -209,11 +223,9 @@ mod tests {
                 EquityPoint { time_ms: random.i64(..), equity, open_profit }
             };
             let equity_curve = &(0..points).map(point).collect::<Vec<_>>();
-            let head = json!({"engine": "pineforge", "input": {}});
-            let report = JsonReport { head, trades: &[], equity_curve, account_curve: &[], outputs: None };
             let mut written = Vec::new();
-            report.write(&mut written).unwrap();
-            assert_eq!(String::from_utf8(written).unwrap(), serde_json::to_string(&report).unwrap());
+            write_equity_curve(&mut written, equity_curve.iter().copied()).unwrap();
+            assert_eq!(String::from_utf8(written).unwrap(), serde_json::to_string(equity_curve).unwrap());
         }
     }
 }

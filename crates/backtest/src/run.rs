@@ -8,7 +8,7 @@ use pineforge_base::format::Clock;
 use pineforge_base::task::Task;
 use pineforge_data::market::LoadedMarket;
 use pineforge_runtime::broker::{
-    AccountDetail, AccountReport, AccountScore, Options, PricePath, ResultParts, RunSummary,
+    AccountDetail, AccountReport, AccountScore, EquityPoint, Options, PricePath, ResultParts, RunSummary,
 };
 use pineforge_runtime::engine::{Job, JobOutput};
 use pineforge_runtime::market::{Bar, Instrument};
@@ -21,8 +21,7 @@ use crate::findings;
 #[derive(Clone, Copy, Debug, Default)]
 pub struct BacktestDetail {
     pub parts: ResultParts,
-    /// Whether to record the account's equity on every bar and day.
-    pub curves: bool,
+    pub account: AccountDetail,
     pub outputs: Level,
     pub order_alerts: bool,
     /// The number of times to repeat the run from scratch, for timing.
@@ -33,15 +32,18 @@ impl BacktestDetail {
     /// The metrics alone, with no trades, curves or plots.
     pub const FIGURES: Self = Self {
         parts: ResultParts::METRICS,
-        curves: false,
+        account: AccountDetail::Risk,
         outputs: Level::Nothing,
         order_alerts: false,
         extra_runs: 0,
     };
+    /// The metrics, and the account at every close.
+    pub const CURVES: Self = Self { account: AccountDetail::Curves, ..Self::FIGURES };
     /// The details of the JSON report.
-    pub const REPORT: Self = Self { parts: ResultParts::ALL, curves: true, ..Self::FIGURES };
-    /// The details of an HTML page or a chart: those of the report, and all the script's outputs.
-    pub const PAGE: Self = Self { outputs: Level::Everything, ..Self::REPORT };
+    pub const REPORT: Self = Self { parts: ResultParts::ALL, account: AccountDetail::Days, ..Self::FIGURES };
+    /// The details of an HTML page or a chart: those of the report, the account's curves, and all the script's outputs.
+    pub const PAGE: Self =
+        Self { account: AccountDetail::Curves, outputs: Level::Everything, ..Self::REPORT };
 }
 
 /// A finished run of one script on one market.
@@ -64,11 +66,7 @@ impl Evaluator {
         // Series are not shared, since one reused from another job would lack its request's warnings.
         let base_job = Job { shares_series: false, ..spec.job.clone() };
         let BacktestDetail { parts, outputs, extra_runs, .. } = detail;
-        let account = match (spec.is_strategy(), detail.curves) {
-            (false, _) => AccountDetail::Score,
-            (true, false) => AccountDetail::Risk,
-            (true, true) => AccountDetail::Curves,
-        };
+        let account = if spec.is_strategy() { detail.account } else { AccountDetail::Score };
         let options = Options { alerts: detail.order_alerts, ..base_job.options };
         let outcome =
             self.run_one(Job { parts, outputs, extra_runs, account, options, ..base_job.clone() }, task)?;
@@ -126,6 +124,11 @@ impl Backtest {
     /// Returns the chart's bars that the script ran on. There is at least one.
     pub fn bars(&self) -> &[Bar] {
         &self.data.market.chart.bars[self.outcome.bars.clone()]
+    }
+
+    /// TradingView's equity at each bar's close, if the run was asked for it.
+    pub fn equity_curve(&self) -> impl Iterator<Item = EquityPoint> + Clone {
+        self.outcome.results.equity_curve.iter().flat_map(|curve| curve.points(self.bars()))
     }
 
     pub fn instrument(&self) -> &Instrument {

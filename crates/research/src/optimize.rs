@@ -45,7 +45,7 @@ pub fn optimize(
     )?;
     let (mut best_run, mut overfitting) = (None, None);
     if let Some(SearchTrial { point, .. }) = search_results.best() {
-        let wanted = BacktestDetail { curves: true, ..BacktestDetail::FIGURES };
+        let wanted = BacktestDetail::CURVES;
         let run = evaluator.backtest(&study.space.spec(&study.spec, point)?, wanted, task)?;
         let trials = TrialSet {
             count: (search_results.trials.len() - search_results.failed) as u64,

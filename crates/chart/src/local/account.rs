@@ -7,8 +7,8 @@ use pineforge_base::error::{Error, Result, invalid};
 use pineforge_base::json::{Object, pairs};
 use pineforge_data::market::LoadedMarket;
 use pineforge_runtime::broker::{
-    Account, Broker, Close, CloseRule, Entry, Exit, FillData, OcaType, Options, ResultParts, Results,
-    Settings, Side, StrategyView, TracedOrder, Trade,
+    Account, Broker, Close, CloseRule, Entry, EquityPoint, Exit, FillData, OcaType, Options, ResultParts,
+    Results, Settings, Side, StrategyView, TracedOrder, Trade,
 };
 use pineforge_runtime::failure;
 use pineforge_runtime::heap::Heap;
@@ -60,6 +60,7 @@ pub enum ReplayAction {
 /// The state of a replay's account at one time.
 pub struct AccountStatement {
     pub results: Results,
+    pub equity_curve: Vec<EquityPoint>,
     pub currency: String,
     /// The position's size, which is negative if it is short.
     pub position: f64,
@@ -108,8 +109,14 @@ impl ReplayAccount {
             broker.finish_bar(&mut account);
         }
         let strategy = StrategyView { broker: &broker, account: &account };
+        let results = strategy.results(ResultParts::ALL, &heap);
         let mut statement = AccountStatement {
-            results: strategy.results(ResultParts::ALL, &heap),
+            equity_curve: results
+                .equity_curve
+                .iter()
+                .flat_map(|curve| curve.points(&market.chart.bars))
+                .collect(),
+            results,
             currency: account.currency().into(),
             position: strategy.position_size(),
             average_price: strategy.position_avg_price(),

@@ -171,8 +171,11 @@ impl ChartDataSource for LocalChart {
     }
 
     fn equity(&mut self, call: &Call, study: &str) -> Result<Vec<(i64, f64)>> {
-        let (results, _) = self.broker_results(call, study)?;
-        Ok(results.equity_curve.iter().map(|point| (point.time_ms, point.equity)).collect())
+        let curve = match study {
+            REPLAY_ACCOUNT_ID => self.statement(call)?.equity_curve,
+            _ => self.run(call, study)?.equity_curve().collect(),
+        };
+        Ok(curve.iter().map(|point| (point.time_ms, point.equity)).collect())
     }
 
     fn editor_text(&mut self, _: &Call) -> Result<String> {

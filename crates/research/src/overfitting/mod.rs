@@ -53,8 +53,7 @@ pub fn judge_sweep_point(
     charts: usize,
     task: &Task,
 ) -> Result<Overfitting> {
-    let (study, wanted) =
-        (ParameterStudy::of_sweep(sweep), BacktestDetail { curves: true, ..BacktestDetail::FIGURES });
+    let (study, wanted) = (ParameterStudy::of_sweep(sweep), BacktestDetail::CURVES);
     let run = evaluator.backtest(&study.space.spec(&study.spec, point)?, wanted, task)?;
     judge_best(&study, evaluator, point, &run, TrialSet { count, charts, seed: 0 }, task)
 }

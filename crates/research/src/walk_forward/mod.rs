@@ -75,7 +75,7 @@ pub fn walk_forward(
         &splits,
         &points,
     )?;
-    let run = evaluator.backtest(&spec, BacktestDetail { curves: true, ..BacktestDetail::FIGURES }, task)?;
+    let run = evaluator.backtest(&spec, BacktestDetail::CURVES, task)?;
     let (options, parts) = (spec.job.options.for_account(), ResultParts::TRADES);
     let trades = evaluator
         .run_one(Job { options, parts, account: AccountDetail::Nothing, ..spec.job }, task)?

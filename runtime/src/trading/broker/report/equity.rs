@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use super::curve_statistics::{CurveBlocks, CurveStatistics, ReturnStatistics, percent};
 use super::lanes::{LANES, for_each_group};
-use super::{EquityMetrics, EquityPoint, defined};
+use super::{EquityCurve, EquityMetrics, EquityStretch, defined};
 use crate::base::market::Bar;
 use crate::base::time::civil::DAY;
 use crate::trading::broker::StrategyView;
@@ -47,16 +47,18 @@ impl StrategyView<'_> {
     pub(super) fn equity_metrics(
         &self,
         net_profit: f64,
-        mut points: Option<&mut Vec<EquityPoint>>,
+        mut points: Option<&mut EquityCurve>,
     ) -> EquityMetrics {
         let ((warm_up, bars), capital) =
             (self.walked_bars().split_at(self.tradable_bars().start), self.initial_capital());
         if let Some(points) = &mut points {
-            points.extend(warm_up.iter().map(|bar| EquityPoint {
-                time_ms: bar.time,
-                equity: capital,
-                open_profit: 0.0,
-            }));
+            points.stretches.reserve_exact(self.account.history.len() + 1);
+            points.stretches.push(EquityStretch {
+                bars: warm_up.len() as u32,
+                has_position: false,
+                balance: capital,
+            });
+            points.open_profits.reserve_exact(bars.len() + LANES);
         }
         let (Some(first), Some(last)) = (bars.first(), bars.last()) else {
             return EquityMetrics::default();
@@ -100,26 +102,25 @@ impl StrategyView<'_> {
     /// Makes one pass over the closes. Returns the curve's statistics and the number of closes with a position.
     /// `points` must hold those of the warm-up.
     #[inline(never)]
-    fn follow_curve(
-        &self,
-        risk_free: f64,
-        mut points: Option<&mut Vec<EquityPoint>>,
-    ) -> (CurveStatistics, usize) {
+    fn follow_curve(&self, risk_free: f64, mut points: Option<&mut EquityCurve>) -> (CurveStatistics, usize) {
         let (first_bar, bars, tick) = (self.tradable_bars().start, self.bars(), self.terms.tick);
         let mut curve = CurveBlocks::new(self.equity_at(first_bar), risk_free);
         let mut in_market = 0;
         for (range, state) in self.equity_segments() {
             // Adding 0.0 turns -0.0 into 0.0.
             let open_profit = |bar: &Bar| state.open_profit(tick.nearest(bar.close)) + 0.0;
-            let point = |bar: &Bar, open_profit| EquityPoint {
-                time_ms: bar.time,
-                equity: state.balance + open_profit,
-                open_profit,
-            };
             // The very first close has no return.
             let (has_first, later) = (range.contains(&first_bar), range.start.max(first_bar + 1)..range.end);
-            if has_first && let Some(points) = &mut points {
-                points.push(point(&bars[first_bar], open_profit(&bars[first_bar])));
+            if let Some(points) = &mut points {
+                let (count, has_position) = (later.len() + usize::from(has_first), state.position != 0.0);
+                points.stretches.push(EquityStretch {
+                    bars: count as u32,
+                    has_position,
+                    balance: state.balance,
+                });
+                points
+                    .open_profits
+                    .extend((has_first && has_position).then(|| open_profit(&bars[first_bar])));
             }
             if state.position != 0.0 {
                 in_market += later.len() + usize::from(has_first);
@@ -130,15 +131,13 @@ impl StrategyView<'_> {
                         indices.end - indices.start,
                     );
                     if let Some(points) = &mut points {
-                        points.extend((0..LANES).map(|lane| point(&group[lane], profits[lane])));
-                        points.truncate(indices.end);
+                        let end = points.open_profits.len() + (indices.end - indices.start);
+                        points.open_profits.extend(profits);
+                        points.open_profits.truncate(end);
                     }
                 });
             } else if !later.is_empty() {
                 curve.add_flat(state.balance, later.len());
-                if let Some(points) = &mut points {
-                    points.extend(bars[later].iter().map(|bar| point(bar, 0.0)));
-                }
             }
         }
         (curve.finish(), in_market)

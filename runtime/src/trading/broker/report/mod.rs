@@ -16,7 +16,6 @@ pub use account::*;
 pub use figures::*;
 pub use results::*;
 
-use self::lanes::LANES;
 use super::StrategyView;
 use super::ledger::TradeRecord;
 use super::tally::count_margin_calls;
@@ -30,12 +29,10 @@ impl StrategyView<'_> {
         let (records, tallies) = ([&self.ledger.closed[..], &open], self.ledger.tallies());
         let summary = statistics::summary(records, self.walked_bars().len());
         let score = Score { summary, tradingview: self.tester_metrics(&tallies) };
-        let has_curve = parts.equity_curve;
-        let mut equity_curve =
-            Vec::with_capacity(if has_curve { self.walked_bars().len() + LANES } else { 0 });
-        let metrics = (parts.metrics || has_curve).then(|| {
+        let mut equity_curve = parts.equity_curve.then(EquityCurve::default);
+        let metrics = (parts.metrics || parts.equity_curve).then(|| {
             let [all, longs, shorts] = statistics::by_side(records, &tallies, self.initial_capital());
-            let equity = self.equity_metrics(score.summary.net_pnl, has_curve.then_some(&mut equity_curve));
+            let equity = self.equity_metrics(score.summary.net_pnl, equity_curve.as_mut());
             Metrics { all, longs, shorts, equity, tradingview: score.tradingview.clone() }
         });
         Results {

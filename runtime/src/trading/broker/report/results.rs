@@ -1,10 +1,12 @@
 //! The results of a finished run.
 
+use std::iter;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
 use super::figures::{Metrics, Refusals, Score};
+use crate::base::market::Bar;
 use crate::trading::broker::Side;
 
 /// The parts of [`Results`] to work out besides `score` and `notes`, which need no pass over the bars.
@@ -29,7 +31,7 @@ pub struct Results {
     /// Closed trades in closing order, then the open ones.
     pub trades: Vec<Trade>,
     pub metrics: Option<Metrics>,
-    pub equity_curve: Vec<EquityPoint>,
+    pub equity_curve: Option<EquityCurve>,
     /// Present if `Options::alerts` asked for them.
     pub alerts: Vec<FillAlert>,
     /// Present if `Options::trace_at` named one of the bars.
@@ -84,7 +86,37 @@ pub struct Trade {
     pub exit_signal: Arc<str>,
 }
 
+/// TradingView's equity at each bar's close.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct EquityCurve {
+    pub(super) stretches: Vec<EquityStretch>,
+    /// The open profit at each close with a position.
+    pub(super) open_profits: Vec<f64>,
+}
+
+/// Consecutive bars that close with the same balance, and either all have a position or none does.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub(super) struct EquityStretch {
+    pub bars: u32,
+    pub has_position: bool,
+    pub balance: f64,
+}
+
+impl EquityCurve {
+    /// The point of each of the run's `bars`.
+    pub fn points<'a>(&'a self, bars: &'a [Bar]) -> impl Iterator<Item = EquityPoint> + Clone + 'a {
+        let mut open_profits = self.open_profits.iter().copied();
+        let stretches =
+            self.stretches.iter().flat_map(|stretch| iter::repeat_n(stretch, stretch.bars as usize));
+        stretches.zip(bars).map(move |(stretch, bar)| {
+            let open_profit =
+                if stretch.has_position { open_profits.next().unwrap_or_default() } else { 0.0 };
+            EquityPoint { time_ms: bar.time, equity: stretch.balance + open_profit, open_profit }
+        })
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 pub struct EquityPoint {
     pub time_ms: i64,
     pub equity: f64,

@@ -125,7 +125,13 @@ fn the_summary_counts_open_trades_and_the_tester_does_not() {
 #[test]
 fn ratios_follow_their_definitions() {
     let results = three_trades();
-    let curve: Vec<f64> = results.equity_curve.iter().map(|point| point.equity).collect();
+    let curve: Vec<f64> = results
+        .equity_curve
+        .as_ref()
+        .unwrap()
+        .points(&[Bar::default(); 9])
+        .map(|point| point.equity)
+        .collect();
     assert_eq!(curve, [1000.0, 1010.0, 1015.0, 1015.0]);
     let ratios = |returns: &[f64], bessel_correction: f64| {
         let (count, free) = (returns.len() as f64, 0.02 / 12.0);
@@ -149,7 +155,10 @@ fn ratios_follow_their_definitions() {
 #[test]
 fn a_run_without_bars_has_empty_results() {
     let results = BrokerTest::on(&[]).steps(&[]);
-    assert_eq!((results.score.summary, results.equity_curve.len()), (RunSummary::default(), 0));
+    assert_eq!(
+        (results.score.summary, results.equity_curve.unwrap().points(&[Bar::default()]).count()),
+        (RunSummary::default(), 0)
+    );
 }
 
 #[test]

@@ -93,6 +93,12 @@ fn the_books_balance_after_every_run() {
     assert!(trades > 10 * SEEDS as usize);
 }
 
+fn curve(test: &BrokerTest, results: &Results) -> Vec<EquityPoint> {
+    let points: Vec<_> = results.equity_curve.as_ref().unwrap().points(&test.market.chart.bars).collect();
+    assert_eq!(points.len(), results.score.summary.bars_processed as usize);
+    points
+}
+
 #[test]
 fn the_equity_curve_is_what_the_script_saw() {
     for seed in 0..SEEDS {
@@ -102,8 +108,7 @@ fn the_equity_curve_is_what_the_script_saw() {
             script_equity[broker.bar_index] = (!broker.fills_at_close).then(|| broker.view().equity());
         });
         assert!(
-            results
-                .equity_curve
+            curve(&test, &results)
                 .iter()
                 .zip(script_equity)
                 .all(|(point, equity)| equity.is_none_or(|equity| equity == point.equity))
@@ -132,9 +137,10 @@ fn fills_lie_on_the_bar_apart_from_slippage() {
 fn no_result_depends_on_a_later_bar() {
     for seed in 0..SEEDS {
         let [short, long] = [BARS / 2, BARS].map(|bars| run_random(&random_test(seed, bars), seed, |_| {}));
+        let test = random_test(seed, BARS);
+        assert!(curve(&test, &long).starts_with(&curve(&test, &short)), "seed {seed}");
         let closed: Vec<Trade> = short.trades.into_iter().filter(|trade| !trade.open_at_end).collect();
         assert!(long.trades.starts_with(&closed), "seed {seed}");
-        assert!(long.equity_curve.starts_with(&short.equity_curve), "seed {seed}");
     }
 }
 
@@ -187,7 +193,9 @@ fn stepping_through_every_point_equals_walking() {
 #[test]
 fn equity_metrics_follow_from_the_curve() {
     for seed in 0..10 {
-        let Results { equity_curve, metrics, .. } = run_random(&random_test(seed, 1500), seed, |_| {});
+        let test = random_test(seed, 1500);
+        let results = run_random(&test, seed, |_| {});
+        let (equity_curve, metrics) = (curve(&test, &results), results.metrics);
         let (metrics, equities) = (metrics.unwrap().equity, equity_curve.iter().map(|point| point.equity));
         let falls = equities.scan(f64::MIN, |peak, equity| {
             *peak = equity.max(*peak);

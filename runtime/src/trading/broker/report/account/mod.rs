@@ -32,6 +32,8 @@ pub enum AccountDetail {
     Score,
     /// `risk`, `notes` and `equity_at`, which take a pass over the bars.
     Risk,
+    Days,
+    /// `equity` and `benchmark`, which have a number for every bar.
     Curves,
 }
 
@@ -129,8 +131,11 @@ impl StrategyView<'_> {
         let benchmark = Benchmark::new(*self);
         let (risk, days) = self.account_risk(&report.score, &curve, &benchmark);
         report.risk = has_capital.then(|| risk.into());
+        if detail >= AccountDetail::Days {
+            report.days = days;
+        }
         if detail == AccountDetail::Curves {
-            (report.equity, report.benchmark, report.days) = (curve.equities(), benchmark.values(), days);
+            (report.equity, report.benchmark) = (curve.equities(), benchmark.values());
         }
         report
     }
