@@ -2,7 +2,7 @@
 
 pub use crate::base::color::{self, Color};
 pub use crate::base::heap::{self, Tracer};
-pub use crate::base::history::{DeepHistory, History, past_index};
+pub use crate::base::history::{DeepHistory, History, ShortHistory, past_index};
 pub use crate::base::market::{self, Source};
 pub use crate::base::math;
 pub use crate::base::ops::*;

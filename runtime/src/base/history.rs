@@ -7,6 +7,32 @@ use crate::base::heap::Tracer;
 use crate::base::market::Frame;
 use crate::base::value::{NA, Value};
 
+/// The history of a variable that is read at most one bar back. Unlike a ring, it can stay in registers.
+#[derive(Clone, Default)]
+pub struct ShortHistory([Value; 2]);
+
+impl ShortHistory {
+    /// Call this at the start of each bar that runs.
+    #[inline]
+    pub fn begin_bar(&mut self) {
+        self.0[1] = self.0[0];
+    }
+
+    #[inline]
+    pub fn record(&mut self, value: Value, _: &Frame) {
+        self.0[0] = value;
+    }
+
+    #[inline]
+    pub fn ago(&self, offset: usize, _: &Frame) -> Value {
+        self.0[offset]
+    }
+
+    pub fn trace(&self, tracer: &mut Tracer) {
+        self.0.iter().for_each(|&value| tracer.mark(value));
+    }
+}
+
 /// The history of a variable whose offsets are all constants below `N`, a power of two.
 #[derive(Clone)]
 pub struct History<const N: usize> {

@@ -1,5 +1,6 @@
 //! Pine's operators, where they differ from Rust's.
 
+use crate::base::cold_path;
 use crate::base::value::NaBool;
 
 /// Numbers that differ by no more than this compare equal, at any magnitude.
@@ -86,7 +87,12 @@ pub fn is_na(number: f64) -> bool {
 
 #[inline]
 pub fn nz(number: f64, replacement: f64) -> f64 {
-    if is_na(number) { replacement } else { number }
+    // The number is often a variable's last value. A branch, unlike a selection, does not make it wait for the test.
+    if is_na(number) {
+        cold_path();
+        return replacement;
+    }
+    number
 }
 
 /// Steps the counter of `for i = from to end by step`. The direction is fixed on entry.

@@ -84,11 +84,18 @@ pub(super) struct StateFields {
     pub declarations: Vec<TokenStream>,
     /// The statements that report the fields' heap values to the garbage collector.
     pub traces: Vec<TokenStream>,
+    /// What the fields need at the start of each bar.
+    pub bar_starts: TokenStream,
 }
 
 impl Default for StateFields {
     fn default() -> Self {
-        Self { names: IdentAllocator::fields(), declarations: Vec::new(), traces: Vec::new() }
+        Self {
+            names: IdentAllocator::fields(),
+            declarations: Vec::new(),
+            traces: Vec::new(),
+            bar_starts: TokenStream::new(),
+        }
     }
 }
 

@@ -142,7 +142,11 @@ impl<'p> Emitter<'p> {
     ) -> ScriptCode {
         let mut body = BodyEmitter::new(self, false);
         body.skips_bars = active_bars.is_some();
-        let parts = body.parts(statements);
+        let mut parts = body.parts(statements);
+        if let Some(first) = parts.first_mut() {
+            let bar_starts = &body.fields.bar_starts;
+            *first = quote!(#bar_starts #first);
+        }
         let has_columns = needs_columns || body.columns != [0; 3];
         let row = has_columns.then(|| quote!(let row = self.columns.row(&cx.frame);));
         let parts = parts.into_iter().map(|part| quote!(#row #part)).collect();

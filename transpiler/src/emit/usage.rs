@@ -17,6 +17,8 @@ pub struct VariableUsage {
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum HistoryDepth {
+    /// The current and the previous value, which the script moves on at the start of each bar.
+    Short,
     /// A ring buffer of this size, a power of two, covers every offset.
     Ring(usize),
     /// Some offset is computed, or is too large for a ring buffer.

@@ -5,7 +5,7 @@ use proc_macro2::{Ident, Literal, TokenStream};
 use quote::quote;
 
 use super::body::{BodyEmitter, StateFields};
-use super::usage::{HistoryDepth, VariableUsage};
+use super::usage::HistoryDepth;
 use super::{Emitter, rust_type, tuple};
 use crate::ir::{TypedExpr, TypedVariable, VarId};
 use crate::types::Type;
@@ -28,9 +28,8 @@ enum StorageKind {
 impl VariableStorage {
     /// Adds the fields that a variable needs. `local` is its name if it need not outlive its block.
     fn new(
-        var: VarId,
         variable: &TypedVariable,
-        usage: &VariableUsage,
+        history: Option<HistoryDepth>,
         fields: &mut StateFields,
         local: Option<Ident>,
     ) -> Self {
@@ -42,18 +41,20 @@ impl VariableStorage {
                 StorageKind::Field(fields.add(name, rust_type(ty)))
             }
         };
-        let history = usage.history.get(&var).map(|&depth| {
-            let ring = match depth {
-                HistoryDepth::Ring(size) => Some(Literal::usize_unsuffixed(size)),
-                HistoryDepth::Deep => None,
+        let history = history.map(|depth| {
+            let ty = match depth {
+                HistoryDepth::Short => quote!(ShortHistory),
+                HistoryDepth::Ring(size) => {
+                    let size = Literal::usize_unsuffixed(size);
+                    quote!(History<#size>)
+                }
+                HistoryDepth::Deep => quote!(DeepHistory),
             };
-            (
-                fields.add(
-                    &format!("{name} history"),
-                    ring.map_or(quote!(DeepHistory), |size| quote!(History<#size>)),
-                ),
-                depth,
-            )
+            let field = fields.add(&format!("{name} history"), ty);
+            fields
+                .bar_starts
+                .extend((depth == HistoryDepth::Short).then(|| quote!(self.#field.begin_bar();)));
+            (field, depth)
         });
         if ty.is_traced() {
             history.iter().for_each(|(history, _)| fields.trace(history));
@@ -76,9 +77,8 @@ impl Emitter<'_> {
     pub(super) fn declare_globals(&mut self) {
         for &var in &self.usage.captured {
             let storage = VariableStorage::new(
-                var,
                 &self.program.variables[var.0],
-                &self.usage,
+                self.usage.history.get(&var).copied(),
                 &mut self.global_fields,
                 None,
             );
@@ -102,7 +102,12 @@ impl<'p> BodyEmitter<'_, 'p> {
             let is_local =
                 variable.persistence == Persistence::EachBar && !self.shared_between_parts.contains(&var);
             let local = is_local.then(|| self.locals.snake(&variable.name, "value"));
-            VariableStorage::new(var, variable, &self.emitter.usage, &mut self.fields, local)
+            // Only a script, and not a function, knows when a bar begins.
+            let history = self.emitter.usage.history.get(&var).map(|&depth| match depth {
+                HistoryDepth::Ring(..=2) if !self.is_function => HistoryDepth::Short,
+                other => other,
+            });
+            VariableStorage::new(variable, history, &mut self.fields, local)
         });
         (storage.clone(), quote!(self))
     }
@@ -122,7 +127,7 @@ impl<'p> BodyEmitter<'_, 'p> {
         let (storage, owner) = self.storage(var);
         let (history, depth) = storage.history.expect("every indexed variable has a history");
         match (depth, offset.number()) {
-            (HistoryDepth::Ring(_), Some(bars)) => {
+            (HistoryDepth::Short | HistoryDepth::Ring(_), Some(bars)) => {
                 let bars = Literal::usize_unsuffixed(bars as usize);
                 quote!(#owner.#history.ago(#bars, &cx.frame))
             }
@@ -208,10 +213,10 @@ impl<'p> BodyEmitter<'_, 'p> {
         let hold = held.map(|held| quote!(#owner.#held = drawing::hold(#owner.#held, #value, cx);));
         let record = history.map(|(history, depth)| {
             let is_written_on_every_bar = variable.global && !self.skips_bars;
-            let method = if is_written_on_every_bar && depth != HistoryDepth::Deep {
-                quote!(record)
-            } else {
-                quote!(resume)
+            let method = match depth {
+                HistoryDepth::Short => quote!(record),
+                HistoryDepth::Ring(_) if is_written_on_every_bar => quote!(record),
+                HistoryDepth::Ring(_) | HistoryDepth::Deep => quote!(resume),
             };
             let entry = if variable.ty.is_collection() {
                 quote!(heap::snapshot(#value.into(), &mut cx.heap))

@@ -138,6 +138,11 @@ impl ActiveBarsPass<'_> {
             }
             NodeKind::Var(var) if self.analysis.persists(*var) => Known::Steady(expr.clone()),
             NodeKind::Var(var) => self.locals.get(var).cloned().unwrap_or(Known::Nothing),
+            NodeKind::History { var, offset }
+                if offset.number() == Some(0.0) && !self.analysis.persists(*var) =>
+            {
+                self.locals.get(var).filter(|_| expr.ty.is_number()).cloned().unwrap_or(Known::Nothing)
+            }
             NodeKind::History { var, offset } if offset.number() == Some(1.0) && !expr.ty.is_reference() => {
                 Known::Steady(TypedExpr { ty: expr.ty.clone(), ..self.last_entry(*var) })
             }
@@ -284,6 +289,12 @@ impl ActiveBarsPass<'_> {
                         test("_has_entry", vec![argument("from_entry").unwrap_or(TypedExpr::text("", at))])
                     }
                 }
+            }
+            "ta.valuewhen"
+                if argument("occurrence")
+                    .is_some_and(|occurrence| self.analysis.is_at_least(&occurrence, 0.0)) =>
+            {
+                return self.outcomes(&operands[0]).0;
             }
             // A risk rule that was set on the first bar stays in force.
             _ if builtin.flags.contains(BuiltinFlags::HOISTED | BuiltinFlags::ORDERS)

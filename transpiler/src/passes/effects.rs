@@ -31,7 +31,7 @@ bitflags::bitflags! {
         /// Can change from bar to bar.
         const SERIES = 1 << 8;
         /// Depends on more than the bars and inputs: `varip`, random numbers, requests that look ahead, and
-        /// calls that add a warning to the results.
+        /// calls that add a warning to the results or can stall.
         const VOLATILE = 1 << 9;
 
         /// The effects that make evaluating an expression observable, even if its value is dropped.
@@ -203,7 +203,7 @@ impl EffectAnalysis {
         effects.set(Effects::ACCOUNT, builtin.flags.contains(BuiltinFlags::ACCOUNT));
         effects.set(Effects::ORDERS, builtin.flags.contains(BuiltinFlags::ORDERS));
         effects.set(Effects::OUTPUT, builtin.flags.contains(BuiltinFlags::OUTPUT));
-        effects.set(Effects::VOLATILE, builtin.flags.contains(BuiltinFlags::WARNS));
+        effects.set(Effects::VOLATILE, builtin.flags.intersects(BuiltinFlags::WARNS | BuiltinFlags::SLOW));
         if builtin.flags.contains(BuiltinFlags::DRAWS) {
             let changes =
                 *result == Type::Void || builtin.name.ends_with(".new") || builtin.name.ends_with(".copy");
@@ -239,7 +239,7 @@ impl EffectAnalysis {
     }
 
     /// Variables that passes add after the analysis are not listed, and none of them persists.
-    fn persistence(&self, var: VarId) -> Persistence {
+    pub fn persistence(&self, var: VarId) -> Persistence {
         self.persistence.get(var.0).copied().unwrap_or(Persistence::EachBar)
     }
 }

@@ -1,9 +1,10 @@
 //! The passes that check and rewrite the typed program before it is emitted. Most use the analysis in `effects`.
 //!
-//! In order: `lint` warns, `lookahead` marks requests, `slices` extracts them, `liveness` removes dead code,
-//! `outputs` guards output, and `cache` caches invariants. `regions` and `heap_access` track aliasing. `input_roles`
-//! and `volume` answer questions about the program as it then stands. Just before it is emitted, `signals` takes out
-//! what can be computed in blocks of bars, and `active_bars` finds the bars that the rest can skip.
+//! In order: `lint` warns, `lookahead` marks requests, `slices` extracts them, `variables` simplifies storage,
+//! `liveness` removes dead code, `outputs` guards output, and `cache` caches invariants. `regions` and `heap_access`
+//! track aliasing. `input_roles` and `volume` answer questions about the program as it then stands. Just before it is
+//! emitted, `signals` takes out what can be computed in blocks of bars, and `active_bars` finds the bars that the rest
+//! can skip.
 
 mod active_bars;
 mod cache;
@@ -18,6 +19,7 @@ mod regions;
 mod signals;
 mod slices;
 mod usage;
+mod variables;
 mod volume;
 
 use crate::interface::{Interface, ScriptKind};
@@ -49,23 +51,29 @@ pub fn run(program: &mut TypedProgram, interface: &Interface, passes: Passes) ->
     problems.extend(slices::extract_slices(program, &mut analysis, &regions));
 
     if passes == Passes::All {
-        optimise(program, &analysis, &regions);
+        analysis = optimise(program, interface);
     }
     problems.extend(too_much_state(program, &analysis));
     problems
 }
 
-/// Runs the passes that only make the program faster. No result may depend on them.
-fn optimise(program: &mut TypedProgram, analysis: &EffectAnalysis, regions: &Regions) {
+/// Runs the passes that only make the program faster. No result may depend on them. Returns their analysis.
+fn optimise(program: &mut TypedProgram, interface: &Interface) -> EffectAnalysis {
+    variables::unpack_objects(program);
+    variables::drop_needless_persistence(program, &EffectAnalysis::new(program, interface));
+
+    let analysis = EffectAnalysis::new(program, interface);
+    let regions = Regions::new(program, &analysis);
     let visible = Effects::ORDERS | Effects::FAILS;
-    let mut used = Liveness::new(analysis, regions, visible | Effects::OUTPUT | Effects::DRAWS);
+    let mut used = Liveness::new(&analysis, &regions, visible | Effects::OUTPUT | Effects::DRAWS);
     used.mark_needed(&program.main, None);
     used.remove_dead(&mut program.main);
-    let mut trading = Liveness::new(analysis, regions, visible);
+    let mut trading = Liveness::new(&analysis, &regions, visible);
     trading.mark_needed(&program.main, None);
-    outputs::skip_unless_wanted(program, analysis, &trading);
+    outputs::skip_unless_wanted(program, &analysis, &trading);
 
-    cache::cache_invariants(program, analysis);
+    cache::cache_invariants(program, &analysis);
+    analysis
 }
 
 /// Returns the program with its signals split from its decisions, if that makes it faster. No result may depend on it.
