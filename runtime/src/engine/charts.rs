@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use super::Job;
 use crate::base::market::{self, Feed, Market};
+use crate::script::request::SharedFeeds;
 use crate::script::series_cache::SeriesCache;
 use crate::trading::broker::FillData;
 
@@ -23,6 +24,7 @@ pub struct JobChart {
     pub bars: Range<usize>,
     pub feed: Arc<Feed>,
     pub fill_data: Arc<FillData>,
+    pub requested_feeds: Arc<SharedFeeds>,
 }
 
 impl ChartCache {
@@ -66,6 +68,7 @@ impl ChartCache {
         JobChart {
             bars,
             feed,
+            requested_feeds: Arc::default(),
             fill_data: Arc::new(FillData::new(&Market { chart: real, ..Market::clone(&self.market) })),
         }
     }

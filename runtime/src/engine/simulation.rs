@@ -44,11 +44,15 @@ impl Simulation<'_> {
         let now = job.now.unwrap_or_else(|| frame.close_of(chart.bars.len() - 1));
         let cache = job.shares_series.then(|| charts.series.clone());
         let sharing = cache.map(|cache| SeriesSharing { cache, bars: chart.bars.clone(), now });
+        let mut requests = Requests::new(charts.market.clone(), options.hides_future);
+        if job.shares_series {
+            requests.share_feeds(chart.requested_feeds.clone());
+        }
         let cx = Context {
             inputs: input_values(&job.inputs, &charts.market, &mut heap),
             drawings: self.empty_drawings(),
             outputs: Outputs::new(outputs),
-            requests: Requests::new(charts.market.clone(), options.hides_future),
+            requests,
             now,
             sharing,
             watchdog,

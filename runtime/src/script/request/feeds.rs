@@ -1,7 +1,7 @@
 //! Finds or makes the bars that a request asks for.
 
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use super::rates::Rates;
 use super::sources::{check_coverage, merge_sources, sources, time_span};
@@ -31,7 +31,7 @@ impl fmt::Display for MissingData {
 }
 
 /// A set of bars, as a request describes it.
-#[derive(PartialEq)]
+#[derive(Clone, PartialEq)]
 pub struct RequestedBars {
     pub ticker: String,
     pub timeframe: Timeframe,
@@ -41,15 +41,30 @@ pub struct RequestedBars {
     pub count: usize,
 }
 
+/// The first few feeds that a sweep's jobs have made for one chart, each with its warnings.
+#[derive(Default)]
+pub struct SharedFeeds(Mutex<Vec<SharedFeed>>);
+
+type SharedFeed = (RequestedBars, Arc<Feed>, Vec<String>);
+
+impl SharedFeeds {
+    const MAX_FEEDS: usize = 8;
+
+    fn lock(&self) -> MutexGuard<'_, Vec<SharedFeed>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
 /// The market, and the feeds that have been made from it.
 pub struct FeedCache {
     pub market: Arc<Market>,
     feeds_built: Vec<(RequestedBars, Arc<Feed>)>,
+    pub shared: Arc<SharedFeeds>,
 }
 
 impl FeedCache {
     pub fn new(market: Arc<Market>) -> Self {
-        Self { market, feeds_built: Vec::new() }
+        Self { market, feeds_built: Vec::new(), shared: Arc::default() }
     }
 
     /// Returns the `requested` bars, building them on first use. `chart` is the main script's bars. Gaps, short
@@ -66,6 +81,32 @@ impl FeedCache {
         if self.feeds_built.len() == MAX_FEEDS {
             fail!("a script cannot request more than {MAX_FEEDS} combinations of symbol and timeframe");
         }
+        let found = self.shared.lock().iter().find(|(shared, ..)| *shared == requested).cloned();
+        let (requested, feed, own_warnings) = match found {
+            Some(found) => found,
+            None => {
+                let mut own_warnings = Vec::new();
+                let feed = self
+                    .build(&requested, chart, &mut own_warnings)
+                    .inspect_err(|_| warnings.append(&mut own_warnings))?;
+                let (mut shared, built) = (self.shared.lock(), (requested, feed, own_warnings));
+                if shared.len() < SharedFeeds::MAX_FEEDS {
+                    shared.push(built.clone());
+                }
+                built
+            }
+        };
+        warnings.extend(own_warnings);
+        self.feeds_built.push((requested, feed.clone()));
+        Ok(feed)
+    }
+
+    fn build(
+        &self,
+        requested: &RequestedBars,
+        chart: &Arc<Feed>,
+        warnings: &mut Vec<String>,
+    ) -> Result<Arc<Feed>, MissingData> {
         let ticker = Ticker::parse(&requested.ticker);
         if !matches!(ticker.chart(), "" | HEIKIN_ASHI) {
             fail!("`ticker.{}` bars are not supported: request standard or Heikin Ashi bars", ticker.chart());
@@ -98,7 +139,6 @@ impl FeedCache {
         if (1..bars_before_chart_end).contains(&requested.count) {
             Arc::make_mut(&mut feed).bars.drain(..bars_before_chart_end - requested.count);
         }
-        self.feeds_built.push((requested, feed.clone()));
         Ok(feed)
     }
 }

@@ -27,6 +27,7 @@ use crate::base::site::SiteId;
 use crate::base::value::Value;
 use crate::script::context::Context;
 pub use ahead::{run_ahead, visible_bars_ahead};
+pub use feeds::SharedFeeds;
 use feeds::{FeedCache, MissingData};
 use run::{RequestKey, RequestRun, SliceResults};
 pub use series::{DatedValueOptions, DatedValueRequest, Rate};
@@ -69,6 +70,11 @@ impl Requests {
             hides_future,
             sites_ahead: Vec::new(),
         }
+    }
+
+    /// Takes feeds from the other jobs on the same chart, and leaves its own for them.
+    pub fn share_feeds(&mut self, shared: Arc<SharedFeeds>) {
+        self.feed_cache.shared = shared;
     }
 
     /// Drops every run, so that another script can start on the same bars.

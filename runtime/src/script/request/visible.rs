@@ -63,10 +63,16 @@ impl VisibleBars {
     /// must check.
     #[inline]
     pub fn unchanged_until(&self, caller: &Frame) -> i64 {
+        self.lead(caller).map_or(i64::MIN, |lead| self.next_visible_at - lead)
+    }
+
+    /// The longest time from the open of one of the caller's bars to its horizon, if that is known.
+    #[inline]
+    pub fn lead(&self, caller: &Frame) -> Option<i64> {
         match (caller.feed.timeframe, self.visibility) {
-            (timeframe, _) if !timeframe.is_intraday() || self.is_lower_timeframe => i64::MIN,
-            (_, Visibility::Ahead) => self.next_visible_at,
-            (timeframe, _) => self.next_visible_at - timeframe.millis(),
+            (timeframe, _) if !timeframe.is_intraday() || self.is_lower_timeframe => None,
+            (_, Visibility::Ahead) => Some(0),
+            (timeframe, _) => Some(timeframe.millis()),
         }
     }
 

@@ -77,23 +77,6 @@ impl Graph {
         self.insert(Node { is_costly: false, ..node })
     }
 
-    /// Whether `set` held more recently than `reset`, before the current bar. The two never hold together.
-    pub(super) fn latch(&mut self, set: Signal, reset: Signal) -> Signal {
-        let mut is_set = false;
-        let kernel = move |block: &Block, _: &mut Context| {
-            let (set, reset, mut output) = (block.input(0).flags, block.input(1).flags, block.output(0));
-            for word in 0..block.words() {
-                // In this sum a carry starts where `set` holds, and travels until `reset` does.
-                let (start, keep) = (u128::from(set[word]), u128::from(!reset[word]));
-                let carries = (start + keep + u128::from(is_set)) ^ start ^ keep;
-                output.flags[word] = carries as u64;
-                is_set = carries >> (block.length - word * WORD).min(WORD) & 1 == 1;
-            }
-        };
-        let node = self.node("latch", &[set, reset], &[], Computation::Kernel(Box::new(kernel)));
-        self.insert(Node { gives_flags: true, is_costly: false, ..node })
-    }
-
     pub fn bar_index(&mut self) -> Signal {
         self.numbers("bar_index", &[], |block| {
             let first = block.first_bar as f64;

@@ -6,13 +6,13 @@ use foldhash::fast::FixedState;
 use hashbrown::HashMap;
 
 use super::kernel::{Block, Kernel};
-use super::recurrences::Recurrence;
+use super::recurrences::Recurrences;
 use crate::base::value::{NA, Str, Value, ValueKind};
 use crate::script::columns::Column;
 use crate::script::context::Context;
 
 /// A series of numbers or of flags. A constant is held in place, so that it can be folded.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Signal {
     /// The bits of a number.
     Number(u64),
@@ -58,19 +58,7 @@ pub(super) enum Computation {
     Constant(Signal),
     Function(fn(&Block)),
     Kernel(Box<dyn Kernel>),
-    /// Each has one input and one output.
-    Recurrences(Vec<Recurrence>),
-}
-
-impl Computation {
-    /// A key that puts recurrences of one kind next to each other.
-    pub fn recurrence_kind(&self) -> u8 {
-        match self {
-            Self::Recurrences(members) if matches!(members[..], [Recurrence::Ema(_)]) => 1,
-            Self::Recurrences(members) if matches!(members[..], [Recurrence::Rma(_)]) => 2,
-            _ => 0,
-        }
-    }
+    Recurrences(Recurrences),
 }
 
 pub(super) struct Node {

@@ -220,21 +220,4 @@ impl Graph {
         let average = self.rma(index, smoothing);
         (plus, minus, self.multiply(Signal::number(100.0), average))
     }
-
-    pub fn crossover(&mut self, a: Signal, b: Signal) -> Signal {
-        let (above, unordered) = (self.exceeds(a, b), self.unordered(a, b));
-        let at_or_below =
-            self.flags("neither", &[above, unordered], |block| block.combine(|[a, b]| !(a | b)));
-        let was_at_or_below = self.latch(at_or_below, above);
-        self.and(above, was_at_or_below)
-    }
-
-    pub fn cross(&mut self, a: Signal, b: Signal) -> Signal {
-        let [upwards, downwards] = [(a, b), (b, a)].map(|(a, b)| {
-            let (clearly_below, clearly_above, above) = (self.gt(b, a), self.gt(a, b), self.exceeds(a, b));
-            let was_below = self.latch(clearly_below, clearly_above);
-            self.and(above, was_below)
-        });
-        self.or(upwards, downwards)
-    }
 }

@@ -10,6 +10,7 @@
 //! has the same bits as the built-in that it stands for, when that is called on every bar.
 
 mod bars;
+mod crosses;
 mod extremes;
 mod graph;
 mod indicators;

@@ -34,7 +34,7 @@ operators! { numbers, map:
     max(a, b) = math::max(a, b);
     min(a, b) = math::min(a, b);
     avg(a, b) = math::avg(a, b);
-    nz(a, replacement) = ops::nz(a, replacement);
+    nz(a, replacement) = if is_na(a) { replacement } else { a };
     remainder(a, b) = ops::rem(a, b);
 }
 
@@ -179,11 +179,8 @@ impl Graph {
     }
 
     /// Whether `a` or `b` is NaN.
-    pub(super) fn unordered(&mut self, a: Signal, b: Signal) -> Signal {
-        // One order of the inputs lets a cross upwards and a cross downwards share the result.
-        let inputs =
-            if matches!((a, b), (Signal::Column(a), Signal::Column(b)) if a > b) { [b, a] } else { [a, b] };
-        self.flags("unordered", &inputs, |block| block.test(|[a, b]| a.is_nan() | b.is_nan()))
+    fn unordered(&mut self, a: Signal, b: Signal) -> Signal {
+        self.flags("unordered", &[a.min(b), a.max(b)], |block| block.test(|[a, b]| a.is_nan() | b.is_nan()))
     }
 }
 

@@ -1,6 +1,6 @@
 //! Signals that depend on their own last value, and so cannot be computed for several bars at once.
 
-use std::mem;
+use std::{array, mem};
 
 use super::graph::{Computation, Graph, Node, Signal};
 use super::kernel::{Block, set_rows};
@@ -9,94 +9,93 @@ use crate::base::ops::is_na;
 use crate::base::value::NA;
 use crate::script::columns::MAX_BLOCK_LENGTH;
 use crate::script::context::Context;
-use crate::trading::ta::{self, BATCH, Length};
+use crate::trading::ta::lanes::{BATCH, Recurrence};
+use crate::trading::ta::{self, Length};
 
-/// The recurrences whose steps take long, since each waits for the one before.
+/// The most recurrences that advance side by side.
+const MAX_LANES: usize = 4;
+/// After this many wasted batches, the rest of the block goes bar by bar.
+const MAX_WASTED_BATCHES: usize = 2;
+
+/// Recurrences of one kind, each with one input and one output.
 #[derive(Clone)]
-pub enum Recurrence {
-    Sum(ta::Sum),
-    Ema(ta::Ema),
-    Rma(ta::Rma),
+pub enum Recurrences {
+    Sums(Vec<ta::Sum>),
+    Emas(Vec<ta::Ema>),
+    Rmas(Vec<ta::Rma>),
 }
 
-type Batch = [f64; BATCH];
-/// A recurrence with its input and its output.
-type Member<'a> =
-    (&'a mut Recurrence, &'a [Batch; MAX_BLOCK_LENGTH / BATCH], &'a mut [Batch; MAX_BLOCK_LENGTH / BATCH]);
-
-/// Runs recurrences in turn, a few bars at a time, so that the processor works on all of them while each waits. Two of
-/// one kind share their instructions.
-pub fn run_together(recurrences: &mut [Recurrence], block: &Block) {
-    let mut columns: Vec<_> =
-        (0..recurrences.len()).map(|position| (block.input(position), block.output(position))).collect();
-    let members = recurrences.iter_mut().zip(&mut columns).map(|(recurrence, (input, output))| {
-        let (input, output) = (input.numbers.as_chunks().0, output.numbers.as_chunks_mut().0);
-        (
-            recurrence,
-            input.try_into().expect("a column is whole batches"),
-            output.try_into().expect("a column is whole batches"),
-        )
-    });
-    let mut members: Vec<Member> = members.collect();
-    for batch in 0..(block.length / BATCH).min(MAX_BLOCK_LENGTH / BATCH) {
-        let mut rest = &mut members[..];
-        macro_rules! advance {
-            ($($kind:ident),*) => {
-                rest = match rest {
-                    $([(Recurrence::$kind(a), from_a, to_a), (Recurrence::$kind(b), from_b, to_b), rest @ ..] => {
-                        ta::$kind::next_batch([a, b], [&from_a[batch], &from_b[batch]], [&mut to_a[batch], &mut to_b[batch]]);
-                        rest
-                    }
-                    [(Recurrence::$kind(only), from, to), rest @ ..] => {
-                        ta::$kind::next_batch([only], [&from[batch]], [&mut to[batch]]);
-                        rest
-                    })*
-                    [] => break,
-                }
-            };
+impl Recurrences {
+    /// Takes over the members of `other`, if they are of the same kind and there is room. Returns whether it did.
+    pub fn join(&mut self, other: &mut Self) -> bool {
+        match (self, other) {
+            (Self::Sums(these), Self::Sums(those)) if these.len() < MAX_LANES => these.append(those),
+            (Self::Emas(these), Self::Emas(those)) if these.len() < MAX_LANES => these.append(those),
+            (Self::Rmas(these), Self::Rmas(those)) if these.len() < MAX_LANES => these.append(those),
+            _ => return false,
         }
-        loop {
-            advance!(Sum, Ema, Rma);
+        true
+    }
+
+    pub fn run(&mut self, block: &Block) {
+        match self {
+            Self::Sums(lanes) => run_any(lanes, block),
+            Self::Emas(lanes) => run_any(lanes, block),
+            Self::Rmas(lanes) => run_any(lanes, block),
         }
     }
-    for row in block.length - block.length % BATCH..block.length {
-        for (recurrence, input, output) in &mut members {
-            let source = input.as_flattened()[row];
-            output.as_flattened_mut()[row] = match recurrence {
-                Recurrence::Sum(sum) => sum.next_of_same_length(source),
-                Recurrence::Ema(ema) => ema.next(source, NA),
-                Recurrence::Rma(rma) => rma.next(source, NA),
-            };
-        }
+}
+
+fn run_any<R: Recurrence>(lanes: &mut [R], block: &Block) {
+    match lanes.len() {
+        1 => run::<R, 1>(lanes, block),
+        2 => run::<R, 2>(lanes, block),
+        3 => run::<R, 3>(lanes, block),
+        _ => run::<R, MAX_LANES>(lanes, block),
+    }
+}
+
+#[inline(never)]
+fn run<R: Recurrence, const N: usize>(lanes: &mut [R], block: &Block) {
+    let lanes: &mut [R; N] = lanes.first_chunk_mut().expect("there are `N` lanes");
+    let inputs: [_; N] = array::from_fn(|lane| block.input(lane));
+    let mut outputs: [_; N] = array::from_fn(|lane| block.output(lane));
+    let (mut batch, mut wasted) = (0, 0);
+    while batch < block.length.min(MAX_BLOCK_LENGTH) / BATCH && wasted < MAX_WASTED_BATCHES {
+        let sources = inputs.each_ref().map(|input| &input.numbers.as_chunks().0[batch]);
+        let results = outputs.each_mut().map(|output| &mut output.numbers.as_chunks_mut().0[batch]);
+        wasted += usize::from(!R::next_batch(lanes, sources, results));
+        batch += 1;
+    }
+    let rest = batch * BATCH..block.length;
+    for lane in (0..N).filter(|_| !rest.is_empty()) {
+        lanes[lane]
+            .next_values(&inputs[lane].numbers[rest.clone()], &mut outputs[lane].numbers[rest.clone()]);
     }
 }
 
 impl Graph {
     pub fn sum(&mut self, source: Signal, length: Length) -> Signal {
-        self.recurrence("sum", source, length, Recurrence::Sum(ta::Sum::of_length(length.bars())))
+        self.recurrence("sum", source, length, Recurrences::Sums)
     }
 
     pub fn ema(&mut self, source: Signal, length: Length) -> Signal {
-        self.recurrence("ema", source, length, Recurrence::Ema(ta::Ema::of_length(length.bars())))
+        self.recurrence("ema", source, length, Recurrences::Emas)
     }
 
     pub fn rma(&mut self, source: Signal, length: Length) -> Signal {
-        self.recurrence("rma", source, length, Recurrence::Rma(ta::Rma::of_length(length.bars())))
+        self.recurrence("rma", source, length, Recurrences::Rmas)
     }
 
-    fn recurrence(
+    fn recurrence<R: Recurrence>(
         &mut self,
         operation: &'static str,
         source: Signal,
         length: Length,
-        recurrence: Recurrence,
+        kind: fn(Vec<R>) -> Recurrences,
     ) -> Signal {
-        let node = self.node(
-            operation,
-            &[source],
-            &[length.bars() as u64],
-            Computation::Recurrences(vec![recurrence]),
-        );
+        let alone = Computation::Recurrences(kind(vec![R::of_length(length.bars())]));
+        let node = self.node(operation, &[source], &[length.bars() as u64], alone);
         self.insert(node)
     }
 

@@ -6,6 +6,7 @@ use super::loops::script_parameters;
 use crate::base::heap::Tracer;
 use crate::base::market::Frame;
 use crate::base::value::{NA, NaBool, Value, ValueKind};
+use crate::script::columns::{MAX_BLOCK_LENGTH, Numbers};
 use crate::script::context::{Context, NewScript, Script};
 use crate::script::request::{self, Query, Security, VisibleBars};
 
@@ -73,15 +74,22 @@ fn bar_by_bar(query: Query, new_slice: NewScript, cx: &Context) -> Box<dyn Kerne
 
 fn count_visible(mut visible: VisibleBars) -> Box<dyn Kernel> {
     Box::new(move |block: &Block, cx: &mut Context| {
-        let (mut count, mut unchanged_until) = (visible.count as f64, visible.unchanged_until(&cx.frame));
         let (bars, counts) =
             (&cx.frame.feed.bars[block.first_bar..][..block.length], &mut block.output(0).numbers);
-        for ((bar, output), index) in bars.iter().zip(counts).zip(block.first_bar..) {
-            if bar.time >= unchanged_until {
-                visible.advance(visible.horizon(index, &cx.frame));
-                (count, unchanged_until) = (visible.count as i64 as f64, visible.unchanged_until(&cx.frame));
+        let (mut row, lead) = (0, visible.lead(&cx.frame));
+        loop {
+            let (count, unchanged_until) =
+                (visible.count as i64 as f64, lead.map_or(i64::MIN, |lead| visible.next_visible_at - lead));
+            while row < bars.len().min(counts.len()) && bars[row].time < unchanged_until {
+                counts[row] = count;
+                row += 1;
             }
-            *output = count;
+            if row >= bars.len() {
+                return;
+            }
+            visible.advance(visible.horizon(block.first_bar + row, &cx.frame));
+            counts[row] = visible.count as i64 as f64;
+            row += 1;
         }
     })
 }
@@ -102,9 +110,7 @@ impl Kernel for BlockRequest {
         self.values.iter_mut().for_each(|value| *value = number(*value).into());
         for position in 0..width {
             let output = &mut block.output(position).numbers;
-            for (output, &count) in output.iter_mut().zip(counts) {
-                *output = self.values[(whole(count) - bars.start) * width + position].get();
-            }
+            spread(&self.values[position..], width, bars.start, counts, output);
             set_rows(block.input(1).flags, block.length).for_each(|row| output[row] = NA);
         }
         self.bars_run = bars.end;
@@ -120,10 +126,19 @@ impl Kernel for BlockRequest {
     }
 }
 
-/// Converts a count. Adding 2^52 leaves it in the low bits, which is far cheaper than `as`.
-#[inline]
-fn whole(count: f64) -> usize {
-    (count + (1_u64 << 52) as f64).to_bits() as u32 as usize
+/// Gives each bar the value of the last requested bar that it sees. `values` has one every `width` places, from that of
+/// the `first` count.
+#[inline(never)]
+fn spread(values: &[Value], width: usize, first: usize, counts: &[f64], output: &mut Numbers) {
+    let mut places = [0_u32; MAX_BLOCK_LENGTH];
+    for (place, count) in places.iter_mut().zip(counts) {
+        // Adding 2^52 leaves a whole number in the low bits, which is far cheaper than `as`.
+        *place = ((count - first as f64) * width as f64 + (1_u64 << 52) as f64).to_bits() as u32;
+    }
+    let groups = output.as_chunks_mut::<8>().0.iter_mut().zip(places.as_chunks::<8>().0);
+    groups
+        .take(counts.len().div_ceil(8))
+        .for_each(|(output, places)| *output = places.map(|place| values[place as usize].get()));
 }
 
 /// A slice's number or bool, as a column holds it.

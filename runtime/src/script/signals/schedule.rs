@@ -6,7 +6,6 @@ use std::rc::Rc;
 
 use super::graph::{Computation, Exports, Graph};
 use super::kernel::Block;
-use super::recurrences;
 use super::sharing::{self, Recorder, Supply};
 use crate::base::heap::Tracer;
 use crate::script::columns::Column;
@@ -17,8 +16,9 @@ struct Step {
     computation: Computation,
     inputs: Vec<usize>,
     outputs: Vec<usize>,
-    /// Steps run in the order of their stages. Odd stages hold recurrences, which run together.
-    stage: usize,
+    /// Steps run in the order of their stages. Odd stages hold recurrences, which are sorted by the name of their kind
+    /// so that they can run together.
+    stage: (usize, &'static str),
 }
 
 #[derive(Clone)]
@@ -63,7 +63,7 @@ impl Schedule {
                     kernel.run(&block, cx);
                     length = cx.deferred.failing_bar().map_or(length, |bar| length.min(bar + 1 - first_bar));
                 }
-                Computation::Recurrences(members) => recurrences::run_together(members, &block),
+                Computation::Recurrences(members) => members.run(&block),
                 Computation::Constant(_) => {}
             }
         }
@@ -93,14 +93,15 @@ impl Step {
 /// Returns the steps that give the needed columns, each in the earliest stage that its inputs allow.
 fn ordered_steps(graph: &mut Graph, mut supplies: Vec<Supply>) -> Vec<Step> {
     // The first even stage in which each column can be read.
-    let mut ready = vec![0; supplies.len()];
+    let mut ready = vec![0_usize; supplies.len()];
     let mut steps = Vec::new();
     for node in mem::take(&mut graph.nodes) {
         let (is_computed, gives_flags) = (sharing::is_computed(&node, &supplies), node.gives_flags);
         if is_computed {
             let earliest = node.key.inputs.iter().map(|&input| ready[input]).max().unwrap_or(0);
-            let stage = earliest + usize::from(matches!(node.computation, Computation::Recurrences(_)));
-            ready[node.outputs.clone()].fill(stage.next_multiple_of(2));
+            let is_recurrence = matches!(node.computation, Computation::Recurrences(_));
+            let stage = if is_recurrence { (earliest + 1, node.key.operation) } else { (earliest, "") };
+            ready[node.outputs.clone()].fill(stage.0.next_multiple_of(2));
             let (inputs, outputs) = (node.key.inputs, node.outputs.clone().collect());
             steps.push(Step { computation: node.computation, inputs, outputs, stage });
         }
@@ -120,19 +121,21 @@ fn ordered_steps(graph: &mut Graph, mut supplies: Vec<Supply>) -> Vec<Step> {
                 computation: Computation::Kernel(kernel),
                 inputs,
                 outputs,
-                stage: ready[column],
+                stage: (ready[column], ""),
             });
         }
     }
-    steps.sort_by_key(|step| (step.stage, step.computation.recurrence_kind()));
+    steps.sort_by_key(|step| step.stage);
     steps.dedup_by(|step, earlier| match (&mut earlier.computation, &mut step.computation) {
         (Computation::Recurrences(together), Computation::Recurrences(more))
             if step.stage == earlier.stage =>
         {
-            together.append(more);
-            earlier.inputs.append(&mut step.inputs);
-            earlier.outputs.append(&mut step.outputs);
-            true
+            let has_joined = together.join(more);
+            if has_joined {
+                earlier.inputs.append(&mut step.inputs);
+                earlier.outputs.append(&mut step.outputs);
+            }
+            has_joined
         }
         _ => false,
     });

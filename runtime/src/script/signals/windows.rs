@@ -1,6 +1,9 @@
 //! Kernels that go over a whole window for each bar. They work on many bars at once, so each bar's terms keep their
 //! order.
 
+use std::iter;
+use std::slice::Windows;
+
 use super::graph::{Graph, Signal};
 use super::kernel::Block;
 use crate::base::ops::le;
@@ -11,7 +14,6 @@ use crate::trading::ta::{self, Length};
 
 /// The bars whose totals stay in vector registers during one pass over the window.
 const LANES: usize = 32;
-type Lanes = [f64; LANES];
 
 /// A kernel's first input, with the `depth` values before the block. Those before the first bar are na.
 #[derive(Clone)]
@@ -43,21 +45,21 @@ impl RecentValues {
     }
 }
 
-/// For each bar, folds the inputs at `positions` of its window into one total. `values` starts with the first bar's
-/// window, and `step` is given the total, the input, the bar's own `centre` and the position's weight.
+/// For each bar, folds the inputs of its window into one total. `values` starts with the first bar's window, and
+/// `order` puts the inputs of a group of windows in order, each with a weight. `step` is given the total, the input, the
+/// bar's own `centre` and the weight.
 #[inline(always)]
-fn fold_windows(
-    values: &[f64],
-    positions: impl Iterator<Item = (usize, f64)> + Clone,
+fn fold_windows<'a, Inputs: Iterator<Item = (&'a [f64], f64)>>(
+    (values, bars): (&'a [f64], usize),
+    order: impl Fn(Windows<'a, f64>) -> Inputs,
     (start, centres): (f64, &[f64]),
     output: &mut [f64],
     step: impl Fn(f64, f64, f64, f64) -> f64,
 ) {
     let groups = output.as_chunks_mut::<LANES>().0.iter_mut().zip(centres.as_chunks::<LANES>().0);
     for (group, (output, centres)) in groups.enumerate() {
-        let (values, mut totals) = (&values[group * LANES..], [start; LANES]);
-        for (position, weight) in positions.clone() {
-            let inputs: &Lanes = values[position..].first_chunk().expect("a whole column follows the window");
+        let mut totals = [start; LANES];
+        for (inputs, weight) in order(values[group * LANES..][..bars + LANES - 1].windows(LANES)) {
             for lane in 0..LANES {
                 totals[lane] = step(totals[lane], inputs[lane], centres[lane], weight);
             }
@@ -66,13 +68,17 @@ fn fold_windows(
     }
 }
 
+fn oldest_first(inputs: Windows<'_, f64>) -> impl Iterator<Item = (&[f64], f64)> {
+    inputs.map(|inputs| (inputs, 1.0))
+}
+
+fn newest_first(inputs: Windows<'_, f64>) -> impl Iterator<Item = (&[f64], f64)> {
+    inputs.rev().map(|inputs| (inputs, 1.0))
+}
+
 /// The rows of `output` that cover the block, in whole groups of lanes.
 fn rows<'a>(output: &'a mut Numbers, block: &Block) -> &'a mut [f64] {
     &mut output[..block.length.next_multiple_of(LANES)]
-}
-
-fn unweighted(position: usize) -> (usize, f64) {
-    (position, 1.0)
 }
 
 impl Graph {
@@ -82,10 +88,14 @@ impl Graph {
         let mut recent = RecentValues::new(weights.len() - 1);
         let kernel = move |block: &Block, _: &mut Context| {
             let (values, output) = (recent.push(block), &mut block.output(0).numbers);
-            let positions = weights.iter().copied().enumerate();
-            fold_windows(values, positions, (0.0, values), rows(output, block), |sum, input, _, weight| {
-                sum + weight * input
-            });
+            let weighted = |inputs| iter::zip(inputs, &weights).map(|(inputs, &weight)| (inputs, weight));
+            fold_windows(
+                (values, weights.len()),
+                weighted,
+                (0.0, values),
+                rows(output, block),
+                |sum, input, _, weight| sum + weight * input,
+            );
         };
         self.kernel("weighted_sum", &[source], &parameters, Box::new(kernel))
     }
@@ -96,8 +106,8 @@ impl Graph {
         let kernel = move |block: &Block, _: &mut Context| {
             let (values, output) = (recent.push(block), &mut block.output(0).numbers);
             fold_windows(
-                values,
-                (0..bars).map(unweighted),
+                (values, bars),
+                oldest_first,
                 (0.0, values),
                 rows(output, block),
                 |sum, input, _, _| sum + input,
@@ -113,7 +123,7 @@ impl Graph {
             let (values, means, output) =
                 (recent.push(block), &block.input(1).numbers, &mut block.output(0).numbers);
             let add = |total: f64, input: f64, mean: f64, _| total + (input - mean).abs();
-            fold_windows(values, (0..bars).rev().map(unweighted), (0.0, means), rows(output, block), add);
+            fold_windows((values, bars), newest_first, (0.0, means), rows(output, block), add);
         };
         self.kernel("total_distance", &[source, mean], &[bars as u64], Box::new(kernel))
     }
@@ -127,13 +137,7 @@ impl Graph {
             let count = |count: f64, earlier, input, _| {
                 f64::from_bits(count.to_bits() + u64::from(le(earlier, input)))
             };
-            fold_windows(
-                values,
-                (0..bars).map(unweighted),
-                (0.0, &values[bars..]),
-                rows(output, block),
-                count,
-            );
+            fold_windows((values, bars), oldest_first, (0.0, &values[bars..]), rows(output, block), count);
             output.iter_mut().for_each(|rank| *rank = 100.0 * f64::from(rank.to_bits() as i32) / bars as f64);
             output[..bars.saturating_sub(block.first_bar).min(block.length)].fill(NA);
         };
@@ -148,9 +152,14 @@ impl Graph {
             // Going inwards, an na discards the inputs beyond it, as a pivot's search stops there.
             let higher = |highest: f64, input: f64, _, _| if highest > input { highest } else { input };
             let mut before = [NA; MAX_BLOCK_LENGTH];
-            fold_windows(values, (0..left).map(unweighted), (NA, values), rows(&mut before, block), higher);
-            let later = (left + 1..left + right + 1).rev().map(unweighted);
-            fold_windows(values, later, (NA, values), rows(output, block), higher);
+            fold_windows((values, left), oldest_first, (NA, values), rows(&mut before, block), higher);
+            fold_windows(
+                (&values[left + 1..], right),
+                newest_first,
+                (NA, values),
+                rows(output, block),
+                higher,
+            );
             for ((after, before), &candidate) in output.iter_mut().zip(before).zip(&values[left..]) {
                 *after =
                     if (before > candidate) | (*after >= candidate) { NA } else { ta::finite(candidate) };

@@ -36,16 +36,19 @@ impl Broker {
     /// Returns how many of the first `bars` lie inside the idle band, and their range.
     #[inline]
     fn idle_prefix(&self, bars: &[Bar]) -> (usize, PriceSpan) {
-        let join = |a: PriceSpan, b: PriceSpan| PriceSpan::new(lower(a.low, b.low), higher(a.high, b.high));
-        let span_of =
-            |group: &[Bar; GROUP]| group[1..].iter().map(PriceSpan::of).fold(PriceSpan::of(&group[0]), join);
+        // Unless the low is negated, the compiler widens the two ends with a slow comparison and blend.
+        let ends = |bar: &Bar| [bar.high, -bar.low];
+        let widen = |a: [f64; 2], b: [f64; 2]| [higher(a[0], b[0]), higher(a[1], b[1])];
+        let ends_of = |group: &[Bar; GROUP]| group[1..].iter().map(ends).fold(ends(&group[0]), widen);
         // Mostly all of them do. The last group overlaps the one before, which spares a loop over the remainder.
         if let Some(last) = bars.last_chunk() {
-            let span = bars.as_chunks().0.iter().map(span_of).fold(span_of(last), join);
+            let [high, negated_low] = bars.as_chunks().0.iter().map(ends_of).fold(ends_of(last), widen);
+            let span = PriceSpan::new(-negated_low, high);
             if self.idle_band.contains(span) {
                 return (bars.len(), span);
             }
         }
+        let join = |a: PriceSpan, b: PriceSpan| PriceSpan::new(lower(a.low, b.low), higher(a.high, b.high));
         let inside = bars.iter().map(PriceSpan::of).take_while(|&span| self.idle_band.contains(span));
         inside.fold((0, PriceSpan::EMPTY), |(count, visited), span| (count + 1, join(visited, span)))
     }

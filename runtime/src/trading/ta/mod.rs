@@ -15,6 +15,7 @@ mod dispersion;
 mod events;
 mod extremes;
 pub mod formulas;
+pub(crate) mod lanes;
 mod length;
 mod levels;
 mod momentum;
@@ -46,9 +47,6 @@ pub use volume::{VolumeIndex, Vwap, accdist_step, iii, obv_step, pvt_step, wad_s
 use crate::base::cold_path;
 use crate::base::ops::is_na;
 use crate::base::value::NA;
-
-/// The inputs that a `next_batch` method takes at once.
-pub const BATCH: usize = 16;
 
 /// The number, with an infinity turned into na.
 #[inline]

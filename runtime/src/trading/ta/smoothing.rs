@@ -2,7 +2,8 @@
 
 use std::array;
 
-use super::{BATCH, Fixed, LastValue, Sma, is_na};
+use super::lanes::{BATCH, Batch, Recurrence};
+use super::{Fixed, LastValue, Sma, is_na};
 use crate::base::value::NA;
 
 /// The state that `ta.ema` and `ta.rma` share. Both are seeded with the simple average of their first inputs.
@@ -53,6 +54,13 @@ impl Ema {
         move |previous, source| previous + alpha * (source - previous)
     }
 
+    const ESTIMATES_STEPS: bool = false;
+
+    #[inline(always)]
+    fn quick_step(&self) -> impl Fn(f64, f64) -> f64 + use<> {
+        self.step()
+    }
+
     #[cold]
     fn warm_up(&mut self, source: f64, length: f64) -> f64 {
         let value = self.smoother.warm_up(source, length);
@@ -86,6 +94,23 @@ impl Rma {
         move |previous, source| (previous * weight + source) / length
     }
 
+    /// Whether `quick_step` can differ from `step`. It needs a processor with a fused multiply-add.
+    const ESTIMATES_STEPS: bool = cfg!(any(target_feature = "fma", target_arch = "aarch64"));
+
+    /// Multiplies by the length's reciprocal, held in two parts. That takes half as long as the division, and nearly
+    /// always has the same bits.
+    #[inline(always)]
+    fn quick_step(&self) -> impl Fn(f64, f64) -> f64 + use<> {
+        let (weight, length, step) = (self.previous_weight, self.smoother.length, self.step());
+        let high = 1.0 / length;
+        let low = if Self::ESTIMATES_STEPS { high.mul_add(-length, 1.0) * high } else { 0.0 };
+        let weighted_low = weight * low;
+        move |previous: f64, source| match Self::ESTIMATES_STEPS {
+            true => (previous * weight + source).mul_add(high, previous.mul_add(weighted_low, source * low)),
+            false => step(previous, source),
+        }
+    }
+
     #[cold]
     fn warm_up(&mut self, source: f64, length: f64) -> f64 {
         let value = self.smoother.warm_up(source, length);
@@ -94,43 +119,52 @@ impl Rma {
     }
 }
 
-/// Defines the methods that signals use, which are the same for both averages.
-macro_rules! batches {
+/// Whether each of the `results` follows from the one before, starting from `first`. No test waits for another.
+#[inline(always)]
+fn follow_from(first: f64, step: impl Fn(f64, f64) -> f64, sources: &Batch, results: &Batch) -> bool {
+    let mut previous = [first; BATCH];
+    previous[1..].copy_from_slice(&results[..BATCH - 1]);
+    let difference = |row: usize| step(previous[row], sources[row]).to_bits() ^ results[row].to_bits();
+    (0..BATCH).fold(0, |all, row| all | difference(row)) == 0
+}
+
+/// Implements `Recurrence`, in the same way for both averages.
+macro_rules! recurrences {
     ($($average:ident),*) => {$(
-        impl $average {
-            /// An average that needs no `length` in its calls.
-            pub(crate) fn of_length(bars: usize) -> Self {
+        impl Recurrence for $average {
+            fn of_length(bars: usize) -> Self {
                 let mut average = Self::default();
                 average.warm_up(NA, bars as f64);
                 average
             }
 
-            /// Like [`Self::next`] for each source, on several averages side by side.
+            #[inline]
+            fn next_value(&mut self, source: f64) -> f64 {
+                if source.is_nan() { NA } else { self.next(source, NA) }
+            }
+
             #[inline(never)]
-            pub(crate) fn next_batch<const N: usize>(averages: [&mut Self; N], sources: [&[f64; BATCH]; N], results: [&mut [f64; BATCH]; N]) {
-                let steps = averages.each_ref().map(|average| average.step());
+            fn next_batch<const N: usize>(averages: &mut [Self; N], sources: [&Batch; N], results: [&mut Batch; N]) -> bool {
+                let steps = averages.each_ref().map(|average| average.quick_step());
                 let mut values = averages.each_ref().map(|average| average.smoother.value.0);
                 for row in 0..BATCH {
                     values = array::from_fn(|lane| steps[lane](values[lane], sources[lane][row]));
                     (0..N).for_each(|lane| results[lane][row] = values[lane]);
                 }
-                // An na stays to the end of the batch, so one test finds it.
-                for lane in 0..N {
-                    if is_na(values[lane]) {
-                        averages[lane].repeat_batch(sources[lane], results[lane]);
+                let mut are_any_right = false;
+                for (lane, average) in averages.iter_mut().enumerate() {
+                    let first = average.smoother.value.0;
+                    // An na stays to the end of the batch, so one test finds it.
+                    if !is_na(values[lane]) && (!Self::ESTIMATES_STEPS || follow_from(first, average.step(), sources[lane], results[lane])) {
+                        (average.smoother.value.0, are_any_right) = (values[lane], true);
                     } else {
-                        averages[lane].smoother.value.0 = values[lane];
+                        average.next_values(sources[lane], results[lane]);
                     }
                 }
-            }
-
-            #[cold]
-            fn repeat_batch(&mut self, sources: &[f64; BATCH], results: &mut [f64; BATCH]) {
-                let next = |source: f64| if source.is_nan() { NA } else { self.next(source, NA) };
-                *results = sources.map(next);
+                are_any_right
             }
         }
     )*};
 }
 
-batches!(Ema, Rma);
+recurrences!(Ema, Rma);

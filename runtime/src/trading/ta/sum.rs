@@ -2,9 +2,10 @@
 
 use std::array;
 
+use super::lanes::{BATCH, Batch, Recurrence};
 use super::length::CachedLength;
 use super::window::Window;
-use super::{BATCH, Fixed, Length, cold_path, is_na};
+use super::{Fixed, Length, cold_path, is_na};
 use crate::base::market::Frame;
 use crate::base::math::KahanSum;
 use crate::base::value::NA;
@@ -28,7 +29,7 @@ impl Sum {
     #[inline]
     pub fn next(&mut self, source: f64, length: Length) -> f64 {
         if self.length.is_unchanged(length)
-            && can_compensate(self.sum, source)
+            && can_compensate(self.sum.excess, source)
             && let Some((leaving, entering)) = self.summands.slide(self.length.bars)
         {
             let mut sum = self.sum;
@@ -40,67 +41,13 @@ impl Sum {
         self.next_slow(source, length)
     }
 
-    pub(crate) fn of_length(bars: usize) -> Self {
-        let mut sum = Self::default();
-        sum.length.update(Fixed(bars as f64));
-        sum
-    }
-
-    #[inline]
-    pub(crate) fn next_of_same_length(&mut self, source: f64) -> f64 {
-        self.next(source, Fixed(self.length.count))
-    }
-
-    /// Like [`Self::next`] for each source, on several sums side by side.
-    #[inline(never)]
-    pub(crate) fn next_batch<const N: usize>(
-        sums: [&mut Self; N],
-        sources: [&[f64; BATCH]; N],
-        results: [&mut [f64; BATCH]; N],
-    ) {
-        let mut done = 0;
-        let slots = sums.each_ref().map(|sum| sum.summands.next_slots::<BATCH>(sum.length.bars));
-        let mut states = sums.each_ref().map(|sum| sum.sum);
-        if slots.iter().all(Option::is_some) {
-            let slots = slots.map(|slots| slots.expect("every sum has slots"));
-            while done < BATCH
-                && (0..N).fold(true, |all, lane| all & can_compensate(states[lane], sources[lane][done]))
-            {
-                let leaving: [_; N] = array::from_fn(|lane| slots[lane][0][done].get());
-                let entering: [_; N] = array::from_fn(|lane| {
-                    replace_summand(&mut states[lane], leaving[lane], sources[lane][done])
-                });
-                for lane in 0..N {
-                    slots[lane][1][done].set(entering[lane]);
-                    results[lane][done] = states[lane].total;
-                }
-                done += 1;
-            }
-        }
-        for lane in 0..N {
-            sums[lane].sum = states[lane];
-            sums[lane].summands.advance(done);
-            if done < BATCH {
-                sums[lane].finish_batch(&sources[lane][done..], &mut results[lane][done..]);
-            }
-        }
-    }
-
-    #[inline(never)]
-    fn finish_batch(&mut self, sources: &[f64], results: &mut [f64]) {
-        results
-            .iter_mut()
-            .zip(sources)
-            .for_each(|(result, &source)| *result = self.next_of_same_length(source));
-    }
-
     #[inline(never)]
     fn next_slow(&mut self, source: f64, length: Length) -> f64 {
         let old_length = self.length.bars;
         if self.length.update(length) != old_length {
             self.resize_from(old_length);
         }
-        if can_compensate(self.sum, source) {
+        if can_compensate(self.sum.excess, source) {
             if let Some(leaving) = self.summands.ago(self.length.bars - 1) {
                 self.sum.add(-leaving.term);
             }
@@ -126,11 +73,69 @@ impl Sum {
     }
 }
 
+impl Recurrence for Sum {
+    fn of_length(bars: usize) -> Self {
+        let mut sum = Self::default();
+        sum.length.update(Fixed(bars as f64));
+        sum
+    }
+
+    #[inline]
+    fn next_value(&mut self, source: f64) -> f64 {
+        self.next(source, Fixed(self.length.count))
+    }
+
+    #[inline(never)]
+    fn next_batch<const N: usize>(
+        sums: &mut [Self; N],
+        sources: [&Batch; N],
+        results: [&mut Batch; N],
+    ) -> bool {
+        sums.iter_mut().for_each(|sum| sum.summands.reserve(BATCH, sum.length.depth));
+        let slots = sums.each_ref().map(|sum| sum.summands.next_slots::<BATCH>(sum.length.bars));
+        if slots.iter().any(Option::is_none) {
+            (0..N).for_each(|lane| sums[lane].next_values(sources[lane], results[lane]));
+            return false;
+        }
+        let slots = slots.map(|slots| slots.expect("every sum has slots"));
+        // The steps assume that they can compensate, which is tested afterwards for all of them at once.
+        let mut states = sums.each_ref().map(|sum| sum.sum);
+        let [mut excesses, mut inputs] = [[[0.0; N]; BATCH]; 2];
+        for row in 0..BATCH {
+            (excesses[row], inputs[row]) =
+                (states.map(|state| state.excess), sources.map(|source| source[row]));
+            let leaving: [_; N] = array::from_fn(|lane| slots[lane][0][row].get());
+            let entering: [_; N] =
+                array::from_fn(|lane| replace_summand(&mut states[lane], leaving[lane], inputs[row][lane]));
+            for lane in 0..N {
+                slots[lane][1][row].set(entering[lane]);
+                results[lane][row] = states[lane].total;
+            }
+        }
+        let steps = excesses.as_flattened().iter().zip(inputs.as_flattened());
+        let are_right = steps.fold(true, |all, (&excess, &input)| all & can_compensate(excess, input));
+        for (lane, sum) in sums.iter_mut().enumerate() {
+            let is_wrong = |&row: &usize| !can_compensate(excesses[row][lane], inputs[row][lane]);
+            let Some(done) = (0..if are_right { 0 } else { BATCH }).find(is_wrong) else {
+                sum.sum = states[lane];
+                sum.summands.advance(BATCH);
+                continue;
+            };
+            if done > 0 {
+                sum.sum = KahanSum { total: results[lane][done - 1], excess: excesses[done][lane] };
+            }
+            sum.summands.advance(done);
+            sum.next_values(&sources[lane][done..], &mut results[lane][done..]);
+        }
+        are_right
+    }
+}
+
 /// Whether the Kahan correction can be added to `source` without being rounded down. If not, the window is summed
 /// again from scratch. False for na.
 #[inline(always)]
-fn can_compensate(sum: KahanSum, source: f64) -> bool {
-    let correction = sum.excess.abs();
+fn can_compensate(excess: f64, source: f64) -> bool {
+    let correction = excess.abs();
     (source + correction) - source >= correction
 }
 

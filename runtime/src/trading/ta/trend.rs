@@ -1,6 +1,6 @@
 //! True range, and the trend followers that read the chart's own prices.
 
-use super::{Ema, LastValue, Rma, formulas, is_na};
+use super::{Ema, LastValue, Rma, cold_path, formulas, is_na};
 use crate::base::market::{Bar, Frame, Source};
 use crate::base::math;
 use crate::base::ops::nz;
@@ -123,8 +123,14 @@ impl SupertrendBands {
         }
         let distance = self.factor.0 * atr;
         let (upper, lower) = (middle + distance, middle - distance);
-        let upper = if (upper < self.upper) | (previous_close > self.upper) { upper } else { self.upper };
-        let lower = if (lower > self.lower) | (previous_close < self.lower) { lower } else { self.lower };
+        // A band starts afresh after a close beyond it. That is rare, and a branch keeps it from delaying every bar.
+        if (previous_close > self.upper) | (previous_close < self.lower) {
+            cold_path();
+            self.upper = if previous_close > self.upper { upper } else { self.upper };
+            self.lower = if previous_close < self.lower { lower } else { self.lower };
+        }
+        let upper = if upper < self.upper { upper } else { self.upper };
+        let lower = if lower > self.lower { lower } else { self.lower };
         let rising =
             self.on_upper.is_some_and(|on_upper| if on_upper { close > upper } else { close >= lower });
         let line = if rising { lower } else { upper };

@@ -6,6 +6,9 @@ use std::rc::Rc;
 
 use super::Length;
 
+/// The slots that a full-sized buffer has besides those that its depth needs.
+const SLACK: usize = 512;
+
 /// Recent inputs, oldest first and contiguous, so that a read never wraps around.
 ///
 /// Inputs are appended until the buffer ends, and then the last `depth` move to its front. Clones share the
@@ -38,11 +41,17 @@ impl<T: Copy + Default> Window<T> {
     /// Appends `count` slots, which is at most `depth`, for the caller to fill.
     #[inline]
     pub fn append(&mut self, count: usize, depth: usize) -> &[Cell<T>] {
+        self.reserve(count, depth);
+        self.filled += count;
+        &self.slots[self.filled - count..self.filled]
+    }
+
+    /// Makes sure of `count` free slots, which is at most `depth` or `SLACK`.
+    #[inline]
+    pub fn reserve(&mut self, count: usize, depth: usize) {
         while self.filled + count > self.slots.len() {
             self.make_room(depth);
         }
-        self.filled += count;
-        &self.slots[self.filled - count..self.filled]
     }
 
     /// Removes the last `count` inputs.
@@ -95,7 +104,6 @@ impl<T: Copy + Default> Window<T> {
     /// Grows the buffer or, once it has its full size, moves the last `depth` inputs to its front.
     #[cold]
     fn make_room(&mut self, depth: usize) {
-        const SLACK: usize = 512;
         let (size, full_size) = (self.slots.len(), 4 * depth + SLACK);
         let (old, end) = (Rc::clone(&self.slots), self.filled);
         if size < full_size {
