@@ -152,6 +152,7 @@ const TEMPLATES: [&[&str]; 7] = [
         "ta.rsi($0, size)",
         "ta.median($0, size)",
         "ta.cum(nz($0))",
+        "ta.rma($0, size)",
         "($0)[size]",
         "(enabled ? $0 : $0)",
         "($0)[bar_index >= trouble and $2 ? -1 : 0]",
@@ -208,6 +209,7 @@ const LEAVES: [&[&str]; 7] = [
         "high",
         "low",
         "strategy.position_avg_price",
+        "state.price",
     ],
     &["bar_index", "3", "size", "hour", "hour[1]", "dayofweek", "strategy.closedtrades"],
     &["true", "enabled", "barstate.isfirst", "(close > open)", "timeframe.change(\"D\")", "(low < low[1])"],
@@ -276,7 +278,7 @@ impl ProgramGenerator {
             "//@version={}\nstrategy(\"Seed {seed}\", default_qty_type = strategy.fixed, default_qty_value = 2, \
              pyramiding = {}, process_orders_on_close = {}, calc_on_order_fills = {})\n\
              size = input.int(4, minval = 1)\nenabled = input.bool(true)\nsource = input.source(open)\ntrouble = input.int(1000000)\n\
-             type Pair\n    float price = 1\n    string name\n",
+             type Pair\n    float price = 1\n    string name\nvar state = Pair.new(close)\n",
             6 - seed % 2,
             seed / 3 % 3 + 1,
             seed % 5 == 3,
@@ -288,7 +290,7 @@ impl ProgramGenerator {
             variables: Vec::new(),
             functions: Vec::new(),
             name_count: 0,
-            types: if seed % 3 == 0 { TYPES.len() } else { 3 },
+            types: if seed.is_multiple_of(3) { TYPES.len() } else { 3 },
         };
         // A long program acts on nearly every bar, so only a short one has bars to skip.
         (0..if seed % 3 == 2 { 12 } else { 40 }).for_each(|_| generator.top_level());
@@ -309,7 +311,7 @@ impl ProgramGenerator {
                 // A request cannot depend on the account, as a variable or a function might.
                 let outer = (mem::take(&mut self.variables), mem::take(&mut self.functions));
                 let value = iter::repeat_with(|| self.expr(ty, 3))
-                    .find(|value| !value.contains("strategy."))
+                    .find(|value| !value.contains("strategy.") && !value.contains("state."))
                     .unwrap();
                 (self.variables, self.functions) = outer;
                 self.declare(
@@ -324,6 +326,10 @@ impl ProgramGenerator {
                 let (period, order) = (self.rng.u8(2..12), self.rng.choice(ORDERS).unwrap());
                 let condition = self.rng.choice(ORDER_CONDITIONS).unwrap().replace('#', &period.to_string());
                 self.line(0, &format!("if {condition}\n    {order}"));
+            }
+            7 => {
+                let change = self.rng.choice(["state.price := $0", "if $2\n    state.price += $0"]).unwrap();
+                self.line(0, change);
             }
             _ => self.statement(0, false),
         }

@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
 """Check that optimisation changes no result: trades, metrics, plots, drawings, alerts, logs or errors.
 
-Each script runs as usual, with and without outputs, and once with PINEFORGE_UNOPTIMISED=1. Every number must be the
-same to the last bit. Arguments after `--` go to `pineforge run` after the script, starting with the bars:
+Each script runs with and without outputs, with its signals in short blocks, and with PINEFORGE_UNOPTIMISED=1. Every
+number must be the same to the last bit. Arguments after `--` follow the script, starting with the bars:
 
     tools/compare_unoptimised.py target/release/pineforge corpus/examples/*.pine -- corpus/bars/sample.csv
 """
@@ -21,14 +21,14 @@ from pathlib import Path
 IGNORED_FIELDS = {"elapsed_seconds", "diagnostics", "fingerprint", "findings", "warnings", "headline"}
 
 
-def results(command: list[str], *, outputs: bool, unoptimised: bool = False) -> dict[str, object]:
+def results(command: list[str], *, outputs: bool, **variables: str) -> dict[str, object]:
     with tempfile.TemporaryDirectory() as folder:
         plots = Path(folder, "plots.csv")
         options = ["--json", *(["--all-outputs", "--plots", str(plots)] if outputs else [])]
-        environment = os.environ | {"PINEFORGE_UNOPTIMISED": "1" if unoptimised else ""}
+        environment = os.environ | variables
         done = subprocess.run([*command, *options], env=environment, capture_output=True, text=True, check=False)
         if done.returncode:
-            return {"error": (done.returncode, done.stderr)}
+            return {"error": (done.returncode, done.stderr[done.stderr.find("error") :])}
         # Numbers stay text, so that 0.0 and -0.0 differ.
         report: dict[str, object] = json.loads(done.stdout, parse_float=str)
         report = {field: value for field, value in report.items() if field not in IGNORED_FIELDS}
@@ -38,8 +38,9 @@ def results(command: list[str], *, outputs: bool, unoptimised: bool = False) -> 
 def compare(program: str, arguments: list[str], script: str) -> tuple[bool, list[str]]:
     """Returns whether the script ran to its end, and the fields that differ."""
     command = [program, "run", script, *arguments]
-    expected = results(command, outputs=True, unoptimised=True)
+    expected = results(command, outputs=True, PINEFORGE_UNOPTIMISED="1")
     runs = [results(command, outputs=outputs) for outputs in (False, True)]
+    runs.append(results(command, outputs=False, PINEFORGE_BLOCK_LENGTH="37"))
     different = {field for run in runs for field, value in run.items() if value != expected.get(field)}
     return "error" not in expected, sorted(different)
 
