@@ -1,6 +1,6 @@
 //! The passes that check and rewrite the typed program before it is emitted. Most use the analysis in `effects`.
 //!
-//! In order: `lint` warns, `lookahead` marks requests, `slices` extracts them, `variables` simplifies storage,
+//! In order: `lint` warns, `lookahead` marks requests, `slices` extracts them, `storage` simplifies variables,
 //! `liveness` removes dead code, `outputs` guards output, and `cache` caches invariants. `regions` and `heap_access`
 //! track aliasing. `input_roles` and `volume` answer questions about the program as it then stands. Just before it is
 //! emitted, `signals` takes out what can be computed in blocks of bars, and `active_bars` finds the bars that the rest
@@ -18,8 +18,9 @@ mod outputs;
 mod regions;
 mod signals;
 mod slices;
+mod storage;
 mod usage;
-mod variables;
+
 mod volume;
 
 use crate::interface::{Interface, ScriptKind};
@@ -59,8 +60,8 @@ pub fn run(program: &mut TypedProgram, interface: &Interface, passes: Passes) ->
 
 /// Runs the passes that only make the program faster. No result may depend on them. Returns their analysis.
 fn optimise(program: &mut TypedProgram, interface: &Interface) -> EffectAnalysis {
-    variables::unpack_objects(program);
-    variables::drop_needless_persistence(program, &EffectAnalysis::new(program, interface));
+    storage::unpack_objects(program);
+    storage::drop_needless_persistence(program, &EffectAnalysis::new(program, interface));
 
     let analysis = EffectAnalysis::new(program, interface);
     let regions = Regions::new(program, &analysis);
