@@ -21,12 +21,14 @@ fn optimisation_and_outputs_change_no_result() {
         for options in VARIATIONS {
             let options: Vec<_> = options.split_whitespace().collect();
             let with_outputs = [&options[..], &["--all-outputs"]].concat();
-            let expected = results(&script, &with_outputs, ("PINEFORGE_UNOPTIMISED", "1"));
+            let expected =
+                results(&script, SAMPLE_BARS.as_ref(), &with_outputs, ("PINEFORGE_UNOPTIMISED", "1"));
             let odd_length = (1 + seed * 37 % 255).to_string();
             for (options, block_length) in
                 [(&options, "256"), (&options, &odd_length), (&with_outputs, "256")]
             {
-                let actual = results(&script, options, ("PINEFORGE_BLOCK_LENGTH", block_length));
+                let actual =
+                    results(&script, SAMPLE_BARS.as_ref(), options, ("PINEFORGE_BLOCK_LENGTH", block_length));
                 for (field, value) in actual.as_object().unwrap() {
                     let how = format!("with {options:?} in blocks of {block_length}");
                     assert!(*value == expected[field], "seed {seed} differs in `{field}` {how}");
@@ -36,6 +38,24 @@ fn optimisation_and_outputs_change_no_result() {
         }
     }
     assert!(trades > 60 * seeds, "the programs hardly trade");
+}
+
+#[test]
+fn optimisation_falls_into_no_known_trap() {
+    let folder = tempfile::tempdir().unwrap();
+    let bars = folder.path().join("bars.csv");
+    // There are more bars than a variable's history can hold.
+    let (mut rng, mut text) = (Rng::with_seed(1), "timestamp,open,high,low,close,volume\n".to_owned());
+    for hour in 450_000..467_000_u64 {
+        text += &format!("{},{},110,90,{},1\n", hour * 3_600_000, rng.u8(90..=110), rng.u8(90..=110));
+    }
+    fs::write(&bars, text).unwrap();
+    for script in fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/optimisation")).unwrap() {
+        let script = script.unwrap().path();
+        let [expected, actual] =
+            ["1", ""].map(|off| results(&script, &bars, &["--all-outputs"], ("PINEFORGE_UNOPTIMISED", off)));
+        assert!(actual == expected, "{script:?}");
+    }
 }
 
 /// The options that each program runs with. From the bar `trouble` on, some of its calls fail.
@@ -48,15 +68,12 @@ const VARIATIONS: [&str; 4] = [
 
 /// Runs `script`, and returns its error, or its report without the fields that describe the build or the time that it
 /// took.
-fn results(script: &Path, options: &[&str], (variable, value): (&str, &str)) -> Value {
-    let mut command = pineforge(&["run", script.to_str().unwrap(), SAMPLE_BARS, "--json"]);
+fn results(script: &Path, bars: &Path, options: &[&str], (variable, value): (&str, &str)) -> Value {
+    let mut command = pineforge(&["run", script.to_str().unwrap(), bars.to_str().unwrap(), "--json"]);
     let output = command.args(options).env(variable, value).output().unwrap();
     if !output.status.success() {
         let error = String::from_utf8(output.stderr).unwrap();
-        assert!(
-            options.contains(&"trouble=700") && error.contains("on bar"),
-            "{script:?} {options:?}: {error}"
-        );
+        assert!(error.contains("on bar"), "{script:?} {options:?}: {error}");
         return json!({ "error": error[error.find("error").unwrap()..] });
     }
     let mut report: Value = serde_json::from_slice(&output.stdout).unwrap();

@@ -17,8 +17,8 @@ from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
 
-# These describe the build or the time that it took. Findings also say what the optimised script reads.
-IGNORED_FIELDS = {"elapsed_seconds", "diagnostics", "fingerprint", "findings", "warnings", "headline"}
+# These describe the build or the time that it took.
+IGNORED_FIELDS = {"elapsed_seconds", "diagnostics", "fingerprint"}
 
 
 def results(command: list[str], *, outputs: bool, **variables: str) -> dict[str, object]:

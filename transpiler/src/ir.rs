@@ -26,6 +26,8 @@ pub struct TypedProgram {
     pub members: Vec<Vec<String>>,
     /// The location of the `strategy()`, `indicator()` or `library()` call.
     pub declared_at: Location,
+    /// Whether the emitter may take short cuts of its own.
+    pub is_optimised: bool,
 }
 
 impl TypedProgram {
@@ -429,6 +431,11 @@ impl TypedExpr {
 
     pub fn number(&self) -> Option<f64> {
         if let Some(Constant::Number(number)) = self.value() { Some(*number) } else { None }
+    }
+
+    /// Whether this is a constant that is within every limit on an offset or a count.
+    pub fn is_small_count(&self) -> bool {
+        self.number().is_some_and(|number| (0.0..1_000.0).contains(&number))
     }
 
     pub fn string(&self) -> Option<&str> {

@@ -10,6 +10,8 @@ use crate::base::site::SiteId;
 pub struct DeferredProblems {
     /// The number of the call that is running. The calls that can fail are numbered in the script's order.
     pub(crate) call: u32,
+    /// The call that failed as the signals were first described, or `u32::MAX`.
+    pub(crate) failed_call: u32,
     /// The first bar with a problem, or `usize::MAX`.
     pub(crate) first_bar: usize,
     /// Each problem after its bar and call, in that order.
@@ -24,7 +26,7 @@ pub(crate) enum Problem {
 
 impl Default for DeferredProblems {
     fn default() -> Self {
-        Self { call: 0, first_bar: usize::MAX, pending: Vec::new() }
+        Self { call: 0, failed_call: u32::MAX, first_bar: usize::MAX, pending: Vec::new() }
     }
 }
 
@@ -47,6 +49,13 @@ impl Context {
     #[inline]
     pub fn begin_call(&mut self, call: f64) {
         self.deferred.call = call as u32;
+    }
+
+    /// Like [`Self::begin_call`], and returns whether to make the call.
+    #[inline(never)]
+    pub fn try_call(&mut self, call: f64) -> bool {
+        self.begin_call(call);
+        self.deferred.call < self.deferred.failed_call
     }
 
     /// Holds back the failure that was just caught, until the script reaches `bar`.

@@ -92,7 +92,7 @@ impl<'p> Emitter<'p> {
             return name.clone();
         }
         let script = self.script(&self.program.slices[index], None, false);
-        let next_bar = if script.uses_bar_or_heap {
+        let next_bar = if script.uses_bar_or_heap || !self.program.is_optimised {
             quote!(cx.next_requested_bar())
         } else {
             quote!(cx.next_bar_index())

@@ -104,7 +104,9 @@ impl<'p> BodyEmitter<'_, 'p> {
             let local = is_local.then(|| self.locals.snake(&variable.name, "value"));
             // Only a script, and not a function, knows when a bar begins.
             let history = self.emitter.usage.history.get(&var).map(|&depth| match depth {
-                HistoryDepth::Ring(..=2) if !self.is_function => HistoryDepth::Short,
+                HistoryDepth::Ring(..=2) if !self.is_function && self.emitter.program.is_optimised => {
+                    HistoryDepth::Short
+                }
                 other => other,
             });
             VariableStorage::new(variable, history, &mut self.fields, local)

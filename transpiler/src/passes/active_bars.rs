@@ -16,7 +16,7 @@ use crate::sources::Location;
 use crate::types::{Qualifier, Type};
 
 const BARS: Type = Type::Runtime("u64");
-const ACTIONS: Effects = Effects::OBSERVABLE.difference(Effects::ASSIGNS);
+const ACTIONS: Effects = Effects::OBSERVABLE.difference(Effects::ASSIGNS).union(Effects::VOLATILE);
 /// With more steps than this, looking ahead costs about as much as running the bars.
 const MAX_STEPS: usize = 1_000;
 /// An expression that is tested row by row is no quicker than running the bars if it has more nodes than this.
@@ -34,7 +34,7 @@ pub fn active_bars(program: &mut TypedProgram, analysis: &EffectAnalysis) -> Opt
         with_history,
         steps: Vec::new(),
         locals: HashMap::new(),
-        active: Bars::None,
+        active: Bars::Empty,
     };
     main.iter().for_each(|statement| pass.top_level(statement));
     pass.watch_histories();
@@ -49,8 +49,8 @@ pub fn active_bars(program: &mut TypedProgram, analysis: &EffectAnalysis) -> Opt
 /// A set of bars.
 #[derive(Clone, Copy, PartialEq)]
 enum Bars {
-    None,
-    Some(VarId),
+    Empty,
+    Flagged(VarId),
     All,
 }
 
@@ -100,7 +100,7 @@ impl ActiveBarsPass<'_> {
                     self.bars("_all_bars_if", vec![differs(value, self.last_entry(var))])
                 }
                 Some(_) => Bars::All,
-                None => Bars::None,
+                None => Bars::Empty,
             };
             self.active = self.either(self.active, changes);
         }
@@ -124,7 +124,7 @@ impl ActiveBarsPass<'_> {
                     self.at,
                 );
                 let set = self.step(word.clone());
-                Known::Test(Bars::Some(set), self.bars("_other_bars", vec![word]))
+                Known::Test(Bars::Flagged(set), self.bars("_other_bars", vec![word]))
             }
             NodeKind::Column { .. } => Known::PerRow(expr.clone()),
             NodeKind::Price { column: column @ PriceColumn::Named(_), offset } if expr.is_trivial() => {
@@ -145,6 +145,12 @@ impl ActiveBarsPass<'_> {
             }
             NodeKind::History { var, offset } if offset.number() == Some(1.0) && !expr.ty.is_reference() => {
                 Known::Steady(TypedExpr { ty: expr.ty.clone(), ..self.last_entry(*var) })
+            }
+            // The read fails if it is too deep.
+            NodeKind::History { offset, .. } if !offset.is_small_count() => {
+                self.visit(offset, runs);
+                self.act(runs, Bars::All);
+                Known::Nothing
             }
             NodeKind::Block(items) => items.iter().fold(Known::Nothing, |_, item| self.visit(item, runs)),
             NodeKind::If { condition, then, otherwise } => {
@@ -290,17 +296,14 @@ impl ActiveBarsPass<'_> {
                     }
                 }
             }
-            "ta.valuewhen"
-                if argument("occurrence")
-                    .is_some_and(|occurrence| self.analysis.is_at_least(&occurrence, 0.0)) =>
-            {
+            "ta.valuewhen" if argument("occurrence").as_ref().is_some_and(TypedExpr::is_small_count) => {
                 return self.outcomes(&operands[0]).0;
             }
             // A risk rule that was set on the first bar stays in force.
             _ if builtin.flags.contains(BuiltinFlags::HOISTED | BuiltinFlags::ORDERS)
                 && operands.iter().all(Known::is_fixed) =>
             {
-                return Bars::None;
+                return Bars::Empty;
             }
             _ => return Bars::All,
         };
@@ -390,8 +393,8 @@ impl ActiveBarsPass<'_> {
             Known::Test(if_true, if_false) => (*if_true, *if_false),
             Known::PerRow(_) | Known::Nothing => (Bars::All, Bars::All),
             Known::Steady(value) => match value.value() {
-                Some(Constant::Bool(true)) => (Bars::All, Bars::None),
-                Some(_) => (Bars::None, Bars::All),
+                Some(Constant::Bool(true)) => (Bars::All, Bars::Empty),
+                Some(_) => (Bars::Empty, Bars::All),
                 None => {
                     let if_true = self.step(TypedExpr::operation(
                         "_all_bars_if",
@@ -400,7 +403,7 @@ impl ActiveBarsPass<'_> {
                         self.at,
                     ));
                     (
-                        Bars::Some(if_true),
+                        Bars::Flagged(if_true),
                         self.bars("_other_bars", vec![TypedExpr::series(if_true, &BARS, self.at)]),
                     )
                 }
@@ -413,22 +416,22 @@ impl ActiveBarsPass<'_> {
     }
 
     fn either(&mut self, a: Bars, b: Bars) -> Bars {
-        self.combine("_bars_in_either", a, b, Bars::None)
+        self.combine("_bars_in_either", a, b, Bars::Empty)
     }
 
     /// Applies an operation on sets for which `identity` changes nothing, and the other constant decides the result.
     fn combine(&mut self, operation: &str, a: Bars, b: Bars, identity: Bars) -> Bars {
         match (a, b) {
-            (Bars::Some(a), Bars::Some(b)) => {
+            (Bars::Flagged(a), Bars::Flagged(b)) => {
                 self.bars(operation, [a, b].map(|var| TypedExpr::series(var, &BARS, self.at)).into())
             }
             (kept, other) | (other, kept) if other == identity => kept,
-            (Bars::Some(_), deciding) | (deciding, _) => deciding,
+            (Bars::Flagged(_), deciding) | (deciding, _) => deciding,
         }
     }
 
     fn bars(&mut self, operation: &str, args: Vec<TypedExpr>) -> Bars {
-        Bars::Some(self.step(TypedExpr::operation(operation, args, BARS, self.at)))
+        Bars::Flagged(self.step(TypedExpr::operation(operation, args, BARS, self.at)))
     }
 
     fn steady(&mut self, value: TypedExpr) -> Known {
@@ -465,7 +468,7 @@ fn is_counting(var: VarId, value: &TypedExpr) -> bool {
 impl Bars {
     fn expr(self, at: Location) -> TypedExpr {
         match self {
-            Self::Some(var) => TypedExpr::series(var, &BARS, at),
+            Self::Flagged(var) => TypedExpr::series(var, &BARS, at),
             constant => TypedExpr::operation(
                 "_all_bars_if",
                 vec![TypedExpr::bool(constant == Self::All, at)],

@@ -13,7 +13,7 @@ use crate::types::{Qualifier, Type};
 bitflags::bitflags! {
     #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
     pub struct Effects: u16 {
-        /// Can end the run.
+        /// Can end the run, other than by passing one of pineforge's own limits, such as the depth of a history.
         const FAILS = 1;
         /// Changes a collection or an object.
         const WRITES = 1 << 1;
@@ -239,7 +239,7 @@ impl EffectAnalysis {
     }
 
     /// Variables that passes add after the analysis are not listed, and none of them persists.
-    pub fn persistence(&self, var: VarId) -> Persistence {
+    fn persistence(&self, var: VarId) -> Persistence {
         self.persistence.get(var.0).copied().unwrap_or(Persistence::EachBar)
     }
 }

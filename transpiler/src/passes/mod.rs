@@ -60,6 +60,7 @@ pub fn run(program: &mut TypedProgram, interface: &Interface, passes: Passes) ->
 
 /// Runs the passes that only make the program faster. No result may depend on them. Returns their analysis.
 fn optimise(program: &mut TypedProgram, interface: &Interface) -> EffectAnalysis {
+    program.is_optimised = true;
     storage::unpack_objects(program);
     storage::drop_needless_persistence(program, &EffectAnalysis::new(program, interface));
 

@@ -113,21 +113,31 @@ fn declare_fields(statements: &mut Vec<TypedExpr>, first_fields: &HashMap<VarId,
     }
 }
 
-/// Makes a top-level `var` an ordinary variable if every bar sets it before reading it.
+/// Makes a top-level `var` an ordinary variable if every bar sets it before reading it. That must hold in each slice
+/// too, since a slice shares the script's variables but has only some of its statements.
 pub fn drop_needless_persistence(program: &mut TypedProgram, analysis: &EffectAnalysis) {
-    let mut unread = HashSet::new();
-    for statement in &program.main {
-        analysis.summary(statement).reads.iter().for_each(|var| _ = unread.remove(var));
-        match &statement.kind {
-            NodeKind::Declare { var, value }
-                if value.is_trivial() && analysis.persistence(*var) == Persistence::Var =>
-            {
-                unread.insert(*var);
+    let mut is_set_first = HashMap::new();
+    for statements in [&program.main].into_iter().chain(&program.slices) {
+        let mut unread = HashSet::new();
+        let mut found = HashMap::new();
+        for statement in statements {
+            analysis.summary(statement).reads.iter().for_each(|var| _ = unread.remove(var));
+            match &statement.kind {
+                NodeKind::Declare { var, value } => {
+                    found.insert(*var, false);
+                    unread.extend(value.is_trivial().then_some(*var));
+                }
+                NodeKind::Assign { var, .. } if unread.remove(var) => _ = found.insert(*var, true),
+                _ => {}
             }
-            NodeKind::Assign { var, .. } if unread.remove(var) => {
-                program.variables[var.0].persistence = Persistence::EachBar
-            }
-            _ => {}
+        }
+        found.into_iter().for_each(|(var, here)| *is_set_first.entry(var).or_insert(true) &= here);
+    }
+    for (var, _) in is_set_first.into_iter().filter(|&(_, everywhere)| everywhere) {
+        let variable = &mut program.variables[var.0];
+        // A `var` also keeps its drawing from being collected.
+        if variable.persistence == Persistence::Var && !matches!(variable.ty, Type::Drawing(_)) {
+            variable.persistence = Persistence::EachBar;
         }
     }
 }

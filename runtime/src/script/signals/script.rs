@@ -25,6 +25,9 @@ pub fn with_signals(
     // What fails here, such as a length of 0, would have failed on the first bar.
     if let Err(message) = failure::catch(|| describe(&mut graph, cx)) {
         cx.defer_failure(0, message);
+        // A loop that is described later may hold an earlier failure, so the rest is described without this call.
+        (graph, cx.deferred.failed_call) = (Graph::default(), cx.deferred.call);
+        _ = failure::catch(|| describe(&mut graph, cx));
     }
     Box::new(WithSignals { schedule: Schedule::new(graph, cx), script, next_block: 0 })
 }

@@ -25,7 +25,7 @@ pub(super) fn supplies(graph: &Graph, cx: &Context) -> Vec<Supply> {
         .sharing
         .as_ref()
         .filter(|_| cx.block_length == MAX_BLOCK_LENGTH)
-        .map(|sharing| (sharing, keys(graph, sharing)));
+        .map(|sharing| (sharing, keys(graph, sharing, cx.outputs.wanted())));
     let mut supplies: Vec<Supply> = graph.producers.iter().map(|_| Supply::NotNeeded).collect();
     // A column that only feeds a recorded one is not worth recording, since the next job will stop there.
     let mut is_worth_recording = vec![false; supplies.len()];
@@ -77,11 +77,11 @@ pub(super) fn is_computed(node: &Node, supplies: &[Supply]) -> bool {
 }
 
 /// Each column's key: a 128-bit hash of its operation, its parameters and its inputs' keys.
-fn keys(graph: &Graph, sharing: &SeriesSharing) -> Vec<SeriesKey> {
+fn keys(graph: &Graph, sharing: &SeriesSharing, has_outputs: bool) -> Vec<SeriesKey> {
     let mut keys: Vec<SeriesKey> = Vec::with_capacity(graph.producers.len());
     for Node { key, outputs, .. } in &graph.nodes {
         let mut hasher = DefaultHasher::new();
-        (&sharing.bars, sharing.now, key.operation, &key.parameters).hash(&mut hasher);
+        (&sharing.bars, sharing.now, has_outputs, key.operation, &key.parameters).hash(&mut hasher);
         key.inputs.iter().for_each(|&input| keys[input].hash(&mut hasher));
         let half = |number: usize| {
             let mut hasher = hasher.clone();

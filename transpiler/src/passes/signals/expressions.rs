@@ -136,13 +136,14 @@ impl SignalPass<'_> {
     ) -> Option<Lifted> {
         let at = offset.at;
         let mut is_read = self.signal(Lifted::Fixed(TypedExpr::bool(true, at)), at);
-        if !offset.number().is_some_and(|bars| (0.0..1_000.0).contains(&bars)) {
+        if !offset.is_small_count() {
             let mut conditions = Vec::new();
             for condition in &self.conditions {
                 match condition {
                     Condition::Fixed(value) => conditions.push(self.signal(Lifted::Fixed(value.clone()), at)),
                     Condition::Signal(signal) => conditions.push(signal.clone()),
-                    Condition::Unknown if can_fail => return None,
+                    // Only prices have no limit on their depth.
+                    Condition::Unknown if can_fail || operation != "_price" => return None,
                     Condition::Unknown => {}
                 }
             }
@@ -180,9 +181,8 @@ impl SignalPass<'_> {
         if !can_fail {
             return Some(Lifted::Fixed(self.add_fixed(value)));
         }
-        self.begin_call(call.at);
         Some(Lifted::Fixed(TypedExpr::new(
-            NodeKind::Var(self.add_fallible(value)[0]),
+            NodeKind::Var(self.add_fallible(value, true)[0]),
             call.ty.clone(),
             call.at,
         )))
@@ -236,10 +236,10 @@ impl SignalPass<'_> {
         if !kernel.flags.contains(BuiltinFlags::FAILS) {
             return Some(Lifted::Signal(self.add(value)));
         }
-        if can_fail {
-            self.begin_call(call.at);
-        }
-        Some(single_or_tuple(self.add_fallible(value).into_iter().map(Lifted::Signal).collect(), &call.ty))
+        Some(single_or_tuple(
+            self.add_fallible(value, can_fail).into_iter().map(Lifted::Signal).collect(),
+            &call.ty,
+        ))
     }
 
     /// Arithmetic in a branch that the script seldom takes is quicker there than in a column.
@@ -276,7 +276,8 @@ impl SignalPass<'_> {
         let is_nested = self.source.slices[*slice]
             .iter()
             .any(|statement| statement.any(|part| matches!(part.kind, NodeKind::Request(_))));
-        if request.intrabars || is_nested || self.analysis.node_effects(call).contains(Effects::VOLATILE) {
+        let effects = self.analysis.node_effects(call) | self.analysis.slices[*slice].effects;
+        if request.intrabars || is_nested || effects.intersects(Effects::DECISION) {
             return None;
         }
         let (at, row) = (call.at, builtins::operation("_request"));
@@ -286,8 +287,7 @@ impl SignalPass<'_> {
         }
         args.extend(super::loops::script_and_inputs(*slice, &self.analysis.slices[*slice].inputs, at));
         args.push(TypedExpr::int(types.len() as f64, at));
-        self.begin_call(at);
-        let first = self.add_fallible(signal_operation("_request", args, at))[0];
+        let first = self.add_fallible(signal_operation("_request", args, at), true)[0];
         Some(single_or_tuple(self.outputs(first, types, at), &call.ty))
     }
 }

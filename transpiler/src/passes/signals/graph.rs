@@ -50,11 +50,20 @@ impl SignalPass<'_> {
     }
 
     /// Adds a call that can fail, and so is made only if the script would make it.
-    pub(super) fn add_fallible(&mut self, mut call: TypedExpr) -> Vec<VarId> {
+    pub(super) fn add_fallible(&mut self, mut call: TypedExpr, needs_number: bool) -> Vec<VarId> {
         let types = if let Type::Tuple(items) = &call.ty { items.to_vec() } else { vec![call.ty.clone()] };
         let name = call.builtin().map_or("value", |(name, _)| name.rsplit('.').next().unwrap_or(name));
         let vars: Vec<_> = types.iter().map(|ty| self.program.add_local(name, ty)).collect();
-        if let Some(condition) = self.fixed_condition() {
+        let number = needs_number.then(|| {
+            self.calls += 1;
+            TypedExpr::operation(
+                "_try_call",
+                vec![TypedExpr::int(self.calls.into(), call.at)],
+                Type::Bool,
+                call.at,
+            )
+        });
+        for condition in number.into_iter().chain(self.fixed_condition()) {
             call.rewrite(|call| TypedExpr::choice(condition, call.clone(), TypedExpr::na(&call.ty, call.at)));
         }
         self.fallible.extend(&vars);

@@ -68,7 +68,7 @@ impl SignalPass<'_> {
         args.push(TypedExpr::bool(can_fail, at));
         self.program.slices.push(body);
         let call = signal_operation("_run_loop", args, at);
-        let first = if can_fail { self.add_fallible(call)[0] } else { self.add(call) };
+        let first = if can_fail { self.add_fallible(call, false)[0] } else { self.add(call) };
         self.outputs(first, &types, at)
     }
 
