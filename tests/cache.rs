@@ -7,7 +7,7 @@ use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 use std::{fs, thread};
 
-use common::{SAMPLE_BARS, exits, pineforge};
+use common::{SAMPLE_BARS, exits, hide_rust, pineforge};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
@@ -133,7 +133,7 @@ fn the_doctor_runs_a_backtest_or_names_what_is_missing() {
 
     let cache = TestCache::empty();
     let mut command = cache.command(&["doctor"]);
-    command.env("PATH", cache.path("nothing"));
+    hide_rust(&mut command, &cache.path("nothing"));
     let report = json_of(3, command);
     assert_eq!(json!([report["ok"], report["checks"][1]["code"]]), json!([false, "toolchain_missing"]));
 

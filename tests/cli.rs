@@ -5,7 +5,7 @@ mod common;
 use std::{fs, thread};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use common::{SAMPLE_BARS, exits, pineforge};
+use common::{SAMPLE_BARS, exits, hide_rust, pineforge};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
@@ -305,6 +305,6 @@ fn two_builds_of_one_script_can_overlap_whatever_the_flags() {
 fn a_missing_toolchain_says_how_to_get_one() {
     let folder = tempfile::tempdir().unwrap();
     let mut command = pineforge(&["build", SMA_CROSS]);
-    command.env("PINEFORGE_CACHE_DIR", folder.path()).env("PATH", folder.path());
+    hide_rust(&mut command, folder.path()).env("PINEFORGE_CACHE_DIR", folder.path());
     assert!(exits(3, &mut command).1.contains("rustup.rs"));
 }

@@ -6,7 +6,7 @@ use std::fs;
 use std::path::Path;
 use std::process::Command;
 
-use common::{SAMPLE_BARS, exits, pineforge};
+use common::{SAMPLE_BARS, exits, hide_rust, pineforge};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
@@ -203,7 +203,11 @@ fn mounts_builds_and_pine_have_exit_codes_of_their_own() {
         let (stdout, stderr) = exits(code, command);
         assert!(stdout.is_empty() && stderr.contains(expected), "{stderr}");
     };
-    fails(3, mount.command(&[("CACHE_DIR", &mount.path("cache"))]).env("PATH", mount.path("")), "cargo");
+    fails(
+        3,
+        hide_rust(&mut mount.command(&[("CACHE_DIR", &mount.path("cache"))]), mount.path("").as_ref()),
+        "cargo",
+    );
 
     fs::remove_file(mount.path("ohlcv.csv")).unwrap();
     fails(2, &mut mount.command(&[]), "ohlcv.csv");

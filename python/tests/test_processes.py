@@ -59,7 +59,8 @@ def test_a_fork_has_its_own_processes(strategy, frame):
 
 
 def test_pickles_need_no_toolchain_and_no_files(probe, frame, tmp_path):
-    result, bare = probe.run(frame), {"PATH": str(tmp_path), "PINEFORGE_CACHE_DIR": str(tmp_path)}
+    places = ["PATH", "HOME", "CARGO_HOME", "HOMEBREW_PREFIX", "PINEFORGE_CACHE_DIR"]
+    result, bare = probe.run(frame), dict.fromkeys(places, str(tmp_path))
     code = "print(held[0].run(held[1])['net_profit'], len(held[2].trades))"
     process = python(code, probe, pf.Bars(frame), result, env=os.environ | bare, cwd=tmp_path)
     with process:

@@ -4,6 +4,7 @@
 
 pub mod folder;
 
+use std::path::Path;
 use std::process::{Command, Output};
 
 use serde_json::Value;
@@ -16,6 +17,11 @@ pub fn pineforge(arguments: &[&str]) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_pineforge"));
     command.args(arguments).current_dir(env!("CARGO_MANIFEST_DIR")).env("NO_COLOR", "1");
     command
+}
+
+/// Points every variable by which `command` could find Rust at `folder`.
+pub fn hide_rust<'a>(command: &'a mut Command, folder: &Path) -> &'a mut Command {
+    command.envs(["PATH", "HOME", "USERPROFILE", "CARGO_HOME", "HOMEBREW_PREFIX"].map(|name| (name, folder)))
 }
 
 /// Runs `command`, checks its exit code, and returns its stdout and stderr.

@@ -49,6 +49,7 @@ mod session;
 mod setup;
 mod spec;
 
+pub use compile::{BUILD_IN_PROGRESS, start_building_runtime};
 pub use evaluator::Evaluator;
 pub use headline::score_headline;
 pub use money::check_profit_conversion;

@@ -18,6 +18,7 @@ pub struct Task {
     shared: Arc<TaskState>,
     /// The range of the overall progress onto which this handle's 0 to 1 is mapped.
     share: Range<f64>,
+    build_deadline: Option<Instant>,
 }
 
 pub enum TaskEvent<'a> {
@@ -51,12 +52,21 @@ impl Task {
     pub fn new(listener: impl Fn(TaskEvent) + Send + Sync + 'static) -> Self {
         let (listener, last_count) = (Box::new(listener), Mutex::new(Instant::now()));
         let shared = TaskState { listener, is_cancelled: false.into(), last_count, files: Mutex::default() };
-        Self { shared: Arc::new(shared), share: 0.0..1.0 }
+        Self { shared: Arc::new(shared), share: 0.0..1.0, build_deadline: None }
+    }
+
+    /// Sets the time at which the task stops waiting for a build, which then goes on without it.
+    pub fn with_build_deadline(self, build_deadline: Option<Instant>) -> Self {
+        Self { build_deadline, ..self }
+    }
+
+    pub fn build_deadline(&self) -> Option<Instant> {
+        self.build_deadline
     }
 
     /// Returns a handle for one step, whose progress from 0 to 1 covers only `share` of this handle's.
     pub fn part(&self, share: Range<f64>) -> Self {
-        Self { shared: self.shared.clone(), share: self.overall(share.start)..self.overall(share.end) }
+        Self { share: self.overall(share.start)..self.overall(share.end), ..self.clone() }
     }
 
     fn overall(&self, done: f64) -> f64 {

@@ -41,32 +41,56 @@ pub struct CompiledProgram {
     pub name: String,
 }
 
-/// The stage that a build has reached.
-#[derive(Clone, Copy, Debug)]
-pub enum BuildStep<'a> {
-    /// Another process is building the runtime.
+/// The stage that a build of the runtime has reached.
+#[derive(Clone, Debug)]
+pub enum BuildStep {
+    /// Another process is building it.
     Waiting,
-    /// The runtime is being built. The name is that of the crate that finished last.
-    Runtime(Option<&'a str>),
-    /// The script itself is being built.
-    Script,
+    Started,
+    /// The crate of this name is done.
+    Built(String),
 }
 
-/// Returns the program whose `main.rs` is `rust`, and builds it unless it is cached.
-pub fn compile(rust: &str, on_step: &mut dyn FnMut(BuildStep)) -> Result<CompiledProgram> {
-    let cache = Cache::open()?;
-    let toolchain = Toolchain::find(&cache)?;
-    let runtime_key =
-        cache_key(&[&toolchain.key(), source::HASH, package::MANIFEST, &runtime::IS_INCREMENTAL.to_string()]);
-    let name = format!("pine-{}", cache_key(&[&runtime_key, rust]));
-    let program = CompiledProgram { path: cache.programs().join(format!("{name}{EXE_SUFFIX}")), name };
-    if !cache::mark_used(&program.path) {
-        let runtime = runtime::find_or_build(&runtime_key, &cache, &toolchain, on_step)?;
-        on_step(BuildStep::Script);
-        build_script(&cache, &toolchain, &runtime, rust, &program)?;
-        cache.trim();
+/// The cache, and the toolchain that fills it.
+pub struct Compiler {
+    cache: Cache,
+    toolchain: Toolchain,
+    runtime_key: String,
+}
+
+impl Compiler {
+    pub fn find() -> Result<Self> {
+        let cache = Cache::open()?;
+        let toolchain = Toolchain::find(&cache)?;
+        let is_incremental = runtime::IS_INCREMENTAL.to_string();
+        let runtime_key = cache_key(&[&toolchain.key(), source::HASH, package::MANIFEST, &is_incremental]);
+        Ok(Self { cache, toolchain, runtime_key })
     }
-    Ok(program)
+
+    /// Returns the program whose `main.rs` is `rust`, if it has been built.
+    pub fn cached(&self, rust: &str) -> Option<CompiledProgram> {
+        Some(self.program(rust)).filter(|program| cache::mark_used(&program.path))
+    }
+
+    /// Returns the folder of the runtime's libraries. It reports steps only if they have to be built.
+    pub fn build_runtime(&self, on_step: &mut dyn FnMut(BuildStep)) -> Result<PathBuf> {
+        runtime::find_or_build(&self.runtime_key, &self.cache, &self.toolchain, on_step)
+    }
+
+    /// Returns the program whose `main.rs` is `rust`, and builds it unless it is cached.
+    pub fn build_program(&self, rust: &str) -> Result<CompiledProgram> {
+        let program = self.program(rust);
+        if !cache::mark_used(&program.path) {
+            build_script(&self.cache, &self.toolchain, &self.build_runtime(&mut drop)?, rust, &program)?;
+            self.cache.trim();
+        }
+        Ok(program)
+    }
+
+    fn program(&self, rust: &str) -> CompiledProgram {
+        let name = format!("pine-{}", cache_key(&[&self.runtime_key, rust]));
+        CompiledProgram { path: self.cache.programs().join(format!("{name}{EXE_SUFFIX}")), name }
+    }
 }
 
 fn build_script(

@@ -33,7 +33,7 @@ pub fn find_or_build(
     if is_intact(&cached) {
         return Ok(cached);
     }
-    on_step(BuildStep::Runtime(None));
+    on_step(BuildStep::Started);
     let (package, target) = (build_folder.join("crate"), build_folder.join("target"));
     if cached.exists() {
         // The libraries are hard links into the target directory, where cargo would not notice the damage.
@@ -44,7 +44,7 @@ pub fn find_or_build(
 
     let mut build = || {
         cargo::run(cargo_build(toolchain, &package, &target), &mut |name| {
-            on_step(BuildStep::Runtime(Some(name)))
+            on_step(BuildStep::Built(name.into()))
         })
     };
     let is_reused = target.exists();

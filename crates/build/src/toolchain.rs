@@ -2,7 +2,7 @@
 
 use std::env;
 use std::env::consts::EXE_SUFFIX;
-use std::path::{Path, PathBuf};
+use std::path::{self, Path, PathBuf};
 use std::process::Command;
 use std::time::SystemTime;
 use std::{fmt, fs};
@@ -19,6 +19,8 @@ const MIN_RUST_VERSION: &str = env!("CARGO_PKG_RUST_VERSION");
 /// Any value but `x86-64-v3` means the baseline.
 const CPU_VARIABLE: &str = "PINEFORGE_CPU";
 
+const HOMEBREW_PREFIXES: [&str; 3] = ["/opt/homebrew", "/usr/local", "/home/linuxbrew/.linuxbrew"];
+
 #[derive(Serialize, Deserialize)]
 pub struct Toolchain {
     /// The real programs' paths where they are known, since rustup's proxies are slow to start.
@@ -31,7 +33,7 @@ pub struct Toolchain {
 }
 
 impl Toolchain {
-    /// Returns the toolchain used last time if it has not changed, and otherwise the one on the `PATH`.
+    /// Returns the toolchain used last time if it has not changed, and otherwise searches for one.
     pub fn find(cache: &Cache) -> Result<Self> {
         let record = cache.toolchain_record();
         let remembered = fs::read(&record).ok().and_then(|json| serde_json::from_slice::<Self>(&json).ok());
@@ -41,22 +43,38 @@ impl Toolchain {
         {
             return Ok(toolchain);
         }
-        let toolchain = Self::find_on_path()?;
+        let toolchain = Self::search()?;
         // The record only saves time, so a cache that cannot be written to can still serve programs.
         files::write_atomically(&record, |file| Ok(serde_json::to_writer(file, &toolchain)?)).ok();
         Ok(toolchain)
     }
 
-    fn find_on_path() -> Result<Self> {
-        output_of("cargo", &["--version"])?;
-        let bin = Path::new(output_of("rustc", &["--print", "sysroot"])?.trim()).join("bin");
-        let tool = |name: &str| {
-            let path = bin.join(format!("{name}{EXE_SUFFIX}"));
-            if path.exists() { path } else { name.into() }
+    /// Tries the `PATH`, and then the usual places. A desktop app starts pineforge without the shell's `PATH`.
+    fn search() -> Result<Self> {
+        let on_path: Vec<_> = env::split_paths(&env::var_os("PATH").unwrap_or_default()).collect();
+        let mut found = Self::find_in(&on_path);
+        for folder in usual_folders().map(|folder| [folder]).filter(|folder| locate("cargo", folder).is_ok())
+        {
+            if found.is_err() {
+                found = Self::find_in(&folder);
+            }
+        }
+        found
+    }
+
+    fn find_in(folders: &[PathBuf]) -> Result<Self> {
+        let (cargo, rustc) = (locate("cargo", folders)?, locate("rustc", folders)?);
+        output_of(&cargo, &["--version"])?;
+        let version = output_of(&rustc, &["-vV"])?;
+        let bin = [Path::new(output_of(&rustc, &["--print", "sysroot"])?.trim()).join("bin")];
+        let real_rustc = locate("rustc", &bin).ok();
+        let toolchain = Self {
+            // A proxy stays the same when Rust is updated, so only the real program's time will do.
+            installed: real_rustc.as_deref().and_then(modified),
+            cargo: locate("cargo", &bin).unwrap_or(cargo),
+            rustc: real_rustc.unwrap_or(rustc),
+            version,
         };
-        let (cargo, rustc) = (tool("cargo"), tool("rustc"));
-        let toolchain =
-            Self { installed: modified(&rustc), cargo, rustc, version: output_of("rustc", &["-vV"])? };
         let numbers = |text: &str| text.split('.').map_while(|part| part.parse().ok()).collect::<Vec<u32>>();
         let release = toolchain.version_field("release");
         if numbers(release) < numbers(MIN_RUST_VERSION) {
@@ -142,8 +160,35 @@ fn modified(path: &Path) -> Option<SystemTime> {
     fs::metadata(path).and_then(|metadata| metadata.modified()).ok()
 }
 
-fn output_of(program: &str, arguments: &[&str]) -> Result<String> {
-    let output = Command::new(program).args(arguments).output().map_err(|error| missing(program, error))?;
+/// The folders in which rustup and Homebrew install cargo and rustc.
+fn usual_folders() -> impl Iterator<Item = PathBuf> {
+    let variable = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
+    let mut roots: Vec<_> = variable("CARGO_HOME").into_iter().collect();
+    roots.extend(env::home_dir().map(|home| home.join(".cargo")));
+    let homebrew = match variable("HOMEBREW_PREFIX") {
+        Some(prefix) => vec![prefix],
+        None if cfg!(unix) => HOMEBREW_PREFIXES.map(PathBuf::from).into(),
+        None => Vec::new(),
+    };
+    for prefix in homebrew {
+        // Homebrew does not link its rustup's proxies into its own `bin`.
+        roots.extend([prefix.join("opt/rustup"), prefix]);
+    }
+    roots.into_iter().map(|root| root.join("bin"))
+}
+
+/// Returns the full path of `program`, so that it can be run later under any `PATH`.
+fn locate(program: &str, folders: &[PathBuf]) -> Result<PathBuf> {
+    let mut paths =
+        folders.iter().flat_map(|folder| path::absolute(folder.join(format!("{program}{EXE_SUFFIX}"))));
+    paths
+        .find(|path| path.is_file())
+        .ok_or_else(|| missing(program, "it is not on the PATH, nor where rustup or Homebrew installs it"))
+}
+
+fn output_of(path: &Path, arguments: &[&str]) -> Result<String> {
+    let program = &path.display().to_string();
+    let output = Command::new(path).args(arguments).output().map_err(|error| missing(program, error))?;
     if !output.status.success() {
         return Err(missing(program, String::from_utf8_lossy(&output.stderr).trim()));
     }
