@@ -225,7 +225,11 @@ fn the_terminal_explains_each_figure() {
 
 #[test]
 fn the_mcp_tools_give_what_the_commands_give() {
-    let mut server = pineforge(&["mcp"]).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    let mut server = pineforge(&["mcp", "--build-wait-ms", "600000"])
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .spawn()
+        .unwrap();
     let (mut requests, mut replies) =
         (server.stdin.take().unwrap(), BufReader::new(server.stdout.take().unwrap()).lines());
     let client = json!({"name": "test", "version": "1"});

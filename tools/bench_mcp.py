@@ -54,7 +54,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         write_bars(Path(folder, "bars.csv"), args.bars)
         write_bars(Path(folder, "short.csv"), BACKTEST_BARS)
-        command = [args.pineforge.resolve(), "mcp", "--tools", "chart"]
+        command = [args.pineforge.resolve(), "mcp", "--tools", "chart", "--build-wait-ms", "600000"]
         with subprocess.Popen(command, cwd=folder, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as server:
 
             def call(tool: str, **arguments: str) -> float:

@@ -16,7 +16,7 @@ use pineforge_mcp::Transport;
 use pineforge_runtime::engine;
 
 use super::chart::DesktopArgs;
-use crate::mcp::{self, chart};
+use crate::mcp::{self, chart, instructions};
 
 /// Extra time for a chart's call, which may have to wait while another call builds the runtime.
 const BUILD_ALLOWANCE: Duration = Duration::from_secs(300);
@@ -75,8 +75,12 @@ struct LimitArgs {
     #[arg(long, value_name = "MB", default_value_t = engine::Limits::default().memory_bytes >> 20)]
     max_memory: usize,
 
-    /// Write a longer result to a file, and reply with its short form
-    #[arg(long, value_name = "BYTES", env = "PINEFORGE_MAX_INLINE_BYTES", default_value_t = 200_000)]
+    /// Tell a call to ask again if it is still waiting for a build this long after it arrived
+    #[arg(long, value_name = "MS", env = "PINEFORGE_BUILD_WAIT_MS", default_value_t = 45_000)]
+    build_wait_ms: u32,
+
+    /// Write a longer result to a file, and reply with its short form; 0 asks for short forms always
+    #[arg(long, value_name = "BYTES", env = "PINEFORGE_MAX_INLINE_BYTES", default_value_t = CallLimits::DEFAULT_INLINE_BYTES)]
     max_inline_bytes: usize,
 
     /// How many calls may run scripts or download at once [default: the number of cores, at least 4]
@@ -105,13 +109,16 @@ pub fn run(args: Args) -> Result<ExitCode> {
         Some(ToolSet::Desktop) => Some(args.desktop.open()?),
         None => None,
     };
+    let instructions =
+        [instructions::BACKTESTS, if chart.is_some() { instructions::CHART } else { "" }].join("\n");
     let tools = match chart {
         Some(chart) => {
             mcp::tools().map(|tool| chart::guard(&chart, tool)).chain(chart::all(&chart)).collect()
         }
         None => mcp::tools().collect(),
     };
-    pineforge_mcp::serve(CallConfig { workspace, limits }, tools, transport)?;
+    pineforge_backtest::start_building_runtime();
+    pineforge_mcp::serve(CallConfig { workspace, limits }, tools, instructions.trim_end(), transport)?;
     Ok(ExitCode::SUCCESS)
 }
 
@@ -121,6 +128,7 @@ impl From<LimitArgs> for CallLimits {
         Self {
             run_time: Duration::from_millis(args.timeout_ms.into()),
             parity_time: Duration::from_millis(args.parity_timeout_ms.into()),
+            build_wait: Duration::from_millis(args.build_wait_ms.into()),
             memory_bytes: args.max_memory.saturating_mul(1 << 20),
             inline_bytes: args.max_inline_bytes,
             max_running: args.max_running.map_or(cores.max(4), usize::from),

@@ -16,17 +16,17 @@ const NO_IMAGE_NOTE: &str = "The engine is built into this server, so there is n
 pub fn tools() -> Vec<Tool> {
     vec![
         Tool::new("engine_info", "Show the engine's version", Hints::LOOKUP, info)
-            .with_description("Gives the version of the engine, which is built into this server."),
+            .with_description("Gives the engine's version."),
         Tool::new("pull_engine_image", "Pull the engine's image", Hints::LOOKUP, pull_image)
-            .with_description("Does nothing, since the engine is built in. Kept for older clients."),
+            .with_description("Does nothing: the engine is built in."),
         Tool::new("check_engine_image", "Check the engine's image", Hints::LOOKUP, check_image),
     ]
 }
 
 #[derive(Deserialize, JsonSchema)]
 pub struct ImageArg {
-    /// Ignored: the engine is built in.
     #[serde(rename = "image")]
+    #[schemars(extend("deprecated" = true))]
     _image: Option<String>,
 }
 
@@ -44,13 +44,13 @@ fn pull_image(_: &Call, _: ImageArg) -> Result<ToolReply> {
     ToolReply::json(&json!({"image": IMAGE, "pulled": false, "output": NO_IMAGE_NOTE}))
 }
 
-/// Says that the engine is built in, and asks no registry. Kept for older clients.
+/// Does nothing: the engine is built in.
 #[derive(Deserialize, JsonSchema)]
 struct CheckImageArgs {
     #[serde(flatten)]
     _image: ImageArg,
-    /// Ignored: there is nothing to pull.
     #[serde(rename = "auto_pull")]
+    #[schemars(extend("deprecated" = true))]
     _auto_pull: Option<bool>,
 }
 

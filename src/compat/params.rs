@@ -72,22 +72,16 @@ impl Param {
 
     fn property(&self) -> (&'static str, Value) {
         let schema = match self.kind {
-            Json(kind) => json!({"type": kind, "description": self.description}),
-            OneOf(names) => {
-                json!({"type": "string", "enum": names, "description": self.description})
-            }
+            Json(kind) => json!({"type": kind}),
+            OneOf(names) => json!({"type": "string", "enum": names}),
         };
         (self.key, schema)
     }
 }
 
-pub fn overrides_schema(_: &mut SchemaGenerator) -> Schema {
-    json_schema!({"type": "object", "properties": OVERRIDES.iter().map(Param::property).collect::<Value>()})
-}
-
 pub fn runtime_schema(_: &mut SchemaGenerator) -> Schema {
     let properties: Value = RUNTIME.iter().map(Param::property).collect();
-    json_schema!({"type": "object", "properties": properties, "additionalProperties": false})
+    json_schema!({"type": "object", "description": "See list_engine_params.", "properties": properties})
 }
 
 /// The `runtime` argument: the timeframes and the bar magnifier.

@@ -2,22 +2,31 @@
 
 use std::io::{self, Write};
 use std::path::PathBuf;
-use std::sync::atomic::{AtomicI64, Ordering};
 
 use pineforge_base::call::Call;
 use pineforge_base::error::Result;
-use pineforge_base::files::write_atomically;
+use pineforge_base::files::{unique_json_name, write_atomically};
 use pineforge_mcp::ToolReply;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::report_files::OwnFile;
+
+type WriteJson<'a> = &'a dyn Fn(&mut dyn Write) -> io::Result<()>;
+
+/// The two forms of a result. A file is indented, for clients that read it by the line.
+pub struct FullResult<'a> {
+    pub compact: WriteJson<'a>,
+    pub indented: WriteJson<'a>,
+}
+
 #[derive(Deserialize, JsonSchema)]
 pub struct DeliveryArgs {
-    /// Always reply with the short form, and write the full result to a file. Prefer this.
+    /// Reply with the short form, and save the full result. Prefer this.
     #[serde(default)]
     compact: bool,
-    /// Where the full result goes, if it is too long for the reply or `compact` is set.
+    /// Where a long or `compact` result is saved.
     report_path: Option<String>,
 }
 
@@ -31,30 +40,28 @@ pub struct Delivery<'a> {
 impl DeliveryArgs {
     /// Checks the destination before any work is done. `kind` goes into the default name.
     pub fn prepare<'a>(&self, call: &'a Call, kind: &str) -> Result<Delivery<'a>> {
-        let name = self
-            .report_path
-            .clone()
-            .unwrap_or_else(|| format!("pineforge-{kind}-{}.json", unique_timestamp()));
+        let name = self.report_path.clone().unwrap_or_else(|| unique_json_name(&format!("pineforge-{kind}")));
         let inline_bytes = if self.compact { 0 } else { call.limits().inline_bytes };
-        Ok(Delivery { call, path: call.output(&name)?, inline_bytes })
+        let path = call.output(&name)?;
+        OwnFile::JsonReport.check_replaceable(&path)?;
+        Ok(Delivery { call, path, inline_bytes })
     }
 }
 
 impl Delivery<'_> {
-    /// Replies with the JSON from `write_full` if it fits. Otherwise writes it, and replies with the object from `short`.
-    pub fn deliver(
-        self,
-        write_full: &dyn Fn(&mut dyn Write) -> io::Result<()>,
-        note: &str,
-        short: impl FnOnce() -> Value,
-    ) -> Result<ToolReply> {
+    /// Replies with the `full` result if it fits. Otherwise writes it, and replies with the object from `short`.
+    pub fn deliver(self, full: FullResult, note: &str, short: impl FnOnce() -> Value) -> Result<ToolReply> {
         let mut inline = LimitedBuffer { bytes: Vec::new(), max_bytes: self.inline_bytes };
-        if write_full(&mut inline).is_ok() {
+        if (full.compact)(&mut inline).is_ok() {
             return Ok(ToolReply::text(String::from_utf8_lossy(&inline.bytes)));
         }
         let mut short = short();
+        // The path is checked again, since a file may have appeared there during a long run.
+        let saved = OwnFile::JsonReport
+            .check_replaceable(&self.path)
+            .and_then(|()| write_atomically(&self.path, full.indented));
         // If the file cannot be written, the short form is still returned, so that the work is not lost.
-        if let Err(error) = write_atomically(&self.path, write_full) {
+        if let Err(error) = saved {
             let advice =
                 "Choose another `report_path`, or run a container with --user as the folder's owner.";
             short["note"] = json!(format!("The full result was not saved: {}. {advice}", error.message));
@@ -85,11 +92,4 @@ impl Write for LimitedBuffer {
     fn flush(&mut self) -> io::Result<()> {
         Ok(())
     }
-}
-
-/// The time in milliseconds, never the same twice, so that calls do not overwrite each other's files.
-fn unique_timestamp() -> i64 {
-    static NEXT: AtomicI64 = AtomicI64::new(0);
-    NEXT.fetch_max(jiff::Timestamp::now().as_millisecond(), Ordering::Relaxed);
-    NEXT.fetch_add(1, Ordering::Relaxed)
 }

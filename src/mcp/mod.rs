@@ -5,6 +5,8 @@
 pub mod arguments;
 pub mod chart;
 mod delivery;
+pub mod instructions;
+mod report_files;
 mod tools;
 
 pub use tools::all as tools;

@@ -28,6 +28,18 @@ def exchange():
         service.shutdown()
 
 
+@pytest.fixture(scope="session", autouse=True)
+def patience():
+    """Makes calls wait for any build, so that no test depends on the cache or the machine's speed."""
+    os.environ["PINEFORGE_BUILD_WAIT_MS"] = "3600000"
+
+
+@pytest.fixture
+def whole_reports(monkeypatch):
+    """Raises the inline limit, so that a backtest of `bars.csv` replies with its trades and curves."""
+    monkeypatch.setenv("PINEFORGE_MAX_INLINE_BYTES", "200000")
+
+
 @pytest.fixture
 def folder(tmp_path):
     """A working directory with a script, 672 bars, and the longer file that they come from."""
@@ -41,7 +53,7 @@ def folder(tmp_path):
 
 
 @pytest.fixture(params=["stdio-auto", "stdio-legacy", "http-auto", "http-legacy"])
-def start(request, folder):
+def start(request, folder, whole_reports):
     """Starts a server on each transport, with the current protocol and with the older handshake."""
     return lambda *options: connect(*request.param.split("-"), folder, *options)
 

@@ -50,7 +50,10 @@ SYMBOL_LISTS = {
         "code": "0",
         "data": [{"instId": "SOL-USDT", "baseCcy": "SOL", "quoteCcy": "USDT"}],
     },
-    "/products": [{"id": "SOL-USD", "base_currency": "SOL", "quote_currency": "USD"}],
+    "/products": [
+        {"id": f"{coin}-USD", "base_currency": coin, "quote_currency": "USD"}
+        for coin in ["SOL", *(f"COIN{number}" for number in range(999))]
+    ],
 }
 
 

@@ -17,7 +17,7 @@ plot(request.security(syminfo.tickerid, "D", close, lookahead = barmerge.lookahe
 
 
 @pytest.fixture
-def start(folder):
+def start(folder, whole_reports):
     """One transport is enough, since the other files try each."""
     return lambda *options: connect("stdio", "auto", folder, *options)
 

@@ -208,6 +208,7 @@ async def test_parity(server):
     assert not result.is_error, result.content[0].text
     same = result.structured_content
     assert same == json.loads(result.content[1].text)
+    assert same["summary"] == result.content[0].text
     assert same["tier"] == "excellent" and same["matched"] > 5 and not same["mismatches"]
 
     paths = {"pine_path": "sma.pine", "tradingview_trades_path": "trades.csv"}

@@ -3,7 +3,7 @@
 use std::ops::Deref;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use pineforge_runtime::engine;
 
@@ -26,13 +26,29 @@ pub struct CallLimits {
     pub run_time: Duration,
     /// The time limit for a run in a parity check.
     pub parity_time: Duration,
+    /// How long after its arrival a call may still wait for a build.
+    pub build_wait: Duration,
     pub memory_bytes: usize,
-    /// The longest result that a reply may hold. A longer one is written to a file.
+    /// The longest result that is not replaced by its short form. It also sets [`Self::reply_bytes`].
     pub inline_bytes: usize,
     /// How many calls may run scripts or download at once.
     pub max_running: usize,
     /// How many more such calls may wait in the queue.
     pub max_waiting: usize,
+}
+
+impl CallLimits {
+    pub const DEFAULT_INLINE_BYTES: usize = 40_000;
+    /// A shorter reply would have no room to say what was cut from it.
+    pub const MIN_REPLY_BYTES: usize = 2000;
+
+    /// The size of the longest reply. An inline limit of 0 asks only for short forms, so those get the usual room.
+    pub fn reply_bytes(&self) -> usize {
+        match self.inline_bytes {
+            0 => Self::DEFAULT_INLINE_BYTES,
+            bytes => bytes.max(Self::MIN_REPLY_BYTES),
+        }
+    }
 }
 
 /// One call of a tool, from an MCP client or from a command. It dereferences to its [`Task`].
@@ -68,6 +84,7 @@ impl Call {
             }
             TaskEvent::Notice(text) => lock(&shared).message = text.into(),
         });
+        let task = task.with_build_deadline(Instant::now().checked_add(config.limits.build_wait));
         Self { config, task, status }
     }
 
@@ -76,6 +93,7 @@ impl Call {
         let limits = CallLimits {
             run_time: Duration::from_secs(u32::MAX.into()),
             parity_time: Duration::MAX,
+            build_wait: Duration::MAX,
             memory_bytes: engine::Limits::default().memory_bytes,
             inline_bytes: usize::MAX,
             max_running: 1,

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::fs;
 use std::io::{self, BufWriter, Write};
 use std::path::Path;
+use std::sync::atomic::{AtomicI64, Ordering};
 
 use crate::error::{Error, Result};
 
@@ -64,6 +65,14 @@ pub fn write_atomically(path: &Path, write: impl FnOnce(&mut dyn Write) -> io::R
         file.persist(path).map(drop).map_err(|failed| failed.error)
     };
     attempt().map_err(|error| Error::unwritable(path, error))
+}
+
+/// Returns `STEM-TIME.json`. The time, in milliseconds, is never the same twice, so that calls do not overwrite each
+/// other's files.
+pub fn unique_json_name(stem: &str) -> String {
+    static NEXT: AtomicI64 = AtomicI64::new(0);
+    NEXT.fetch_max(jiff::Timestamp::now().as_millisecond(), Ordering::Relaxed);
+    format!("{stem}-{}.json", NEXT.fetch_add(1, Ordering::Relaxed))
 }
 
 #[cfg(test)]

@@ -8,28 +8,17 @@ use pineforge_base::call::{Call, CallConfig};
 use pineforge_base::error::{Error, Result};
 use pineforge_base::json::Object;
 use rmcp::model::{
-    self, CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation,
-    ListToolsResult, PaginatedRequestParams, ProgressNotificationParam, ServerCapabilities, ServerConfig,
-    ToolAnnotations,
+    CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation, ListToolsResult,
+    PaginatedRequestParams, ProgressNotificationParam, ServerCapabilities, ServerConfig,
 };
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler};
 use tokio::sync::{Semaphore, watch};
+use tokio::task::block_in_place;
 use tokio::time::{Instant, sleep, timeout};
 
-use super::tool::{Hints, Tool, ToolReply, internal_error};
-
-const INSTRUCTIONS: &str = "Backtests TradingView Pine Script (v1 to v6) on this machine. Check a script with \
-    pine_check, list its inputs with pine_inspect, then run backtest_pine with compact: true. Lead with \
-    `headline` and `account`, and read `findings` before trusting any figure. Paths start at the server's \
-    working directory. Where a message names a \
-    command-line option, use the argument like it: --feed is `feeds`, --input is `inputs`, --set is \
-    `overrides`, --timeframe is `interval`, --bars-timeframe is `runtime.input_tf`, --syminfo is `syminfo`, \
-    --fx is `fx_path`.";
-
-const CHART_INSTRUCTIONS: &str = " There is also a chart: chart_get_state says what is on it, and \
-    chart_set_symbol and chart_manage_indicator fill it. Read it with the data_get_ and market_ tools before \
-    taking a screenshot. Their times are in UTC, and a bar's time is its open.";
+use super::tool::{Tool, ToolReply, internal_error};
+use super::{limit, listing};
 
 /// How many calls that skip the queue may be in progress at once.
 const MAX_LOOKUPS: usize = 64;
@@ -44,6 +33,7 @@ const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(5);
 pub struct McpServer {
     config: Arc<CallConfig>,
     tools: Arc<[Arc<Tool>]>,
+    instructions: Arc<str>,
     lookup_slots: Arc<Semaphore>,
     /// One permit for each queued call, whether it is waiting or running.
     queue_slots: Arc<Semaphore>,
@@ -54,11 +44,12 @@ pub struct McpServer {
 }
 
 impl McpServer {
-    pub fn new(config: CallConfig, tools: Vec<Tool>) -> Self {
+    pub fn new(config: CallConfig, tools: Vec<Tool>, instructions: &str) -> Self {
         let limits = config.limits;
         Self {
             tools: tools.into_iter().map(Arc::new).collect(),
             config: Arc::new(config),
+            instructions: instructions.into(),
             lookup_slots: Arc::new(Semaphore::new(MAX_LOOKUPS)),
             queue_slots: Arc::new(Semaphore::new(limits.max_running + limits.max_waiting)),
             run_slots: Arc::new(Semaphore::new(limits.max_running)),
@@ -96,10 +87,9 @@ impl McpServer {
 
 impl ServerHandler for McpServer {
     fn get_info(&self) -> ServerConfig {
-        let has_chart = self.tools.iter().any(|tool| tool.name == "chart_get_state");
         ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
             .with_server_info(Implementation::new("pineforge-backtest-mcp", env!("CARGO_PKG_VERSION")))
-            .with_instructions(INSTRUCTIONS.to_owned() + if has_chart { CHART_INSTRUCTIONS } else { "" })
+            .with_instructions(&*self.instructions)
     }
 
     async fn list_tools(
@@ -107,7 +97,7 @@ impl ServerHandler for McpServer {
         _: Option<PaginatedRequestParams>,
         _: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        Ok(ListToolsResult::with_all_items(self.tools.iter().map(|tool| describe(tool)).collect()))
+        Ok(ListToolsResult::with_all_items(listing::describe(&self.tools)))
     }
 
     async fn call_tool(
@@ -116,7 +106,7 @@ impl ServerHandler for McpServer {
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
         let Some(tool) = self.tools.iter().find(|tool| tool.name == request.name) else {
-            return Err(ErrorData::invalid_params(format!("there is no tool `{}`", request.name), None));
+            return Err(ErrorData::invalid_params(format!("there is no tool `{:.128}`", request.name), None));
         };
         let call = CancelledOnDrop(Arc::new(Call::new(self.config.clone())));
         let mut closing = self.closing.subscribe();
@@ -126,7 +116,16 @@ impl ServerHandler for McpServer {
             () = context.ct.cancelled() => Err(Error::cancelled()),
             _ = closing.wait_for(|&closing| closing) => Err(Error::cancelled()),
         };
-        Ok(CallToolResponse::Complete(to_call_result(outcome)))
+        let mut reply = outcome.unwrap_or_else(|error| ToolReply::from_error(&error));
+        // Some clients show the model nothing but the structured content, so it would hide the pictures.
+        if !reply.images.is_empty() {
+            reply.structured = None;
+        }
+        if !limit::fits(&reply, &call.0) {
+            let reader = self.tools.iter().find(|tool| tool.reads_saved_replies).map(|tool| tool.name);
+            reply = block_in_place(|| limit::cut(reply, &call.0, tool.name, reader));
+        }
+        Ok(CallToolResponse::Complete(to_call_result(reply)))
     }
 }
 
@@ -157,16 +156,7 @@ async fn report_progress(call: &Call, context: &RequestContext<RoleServer>) {
     }
 }
 
-fn describe(tool: &Tool) -> model::Tool {
-    let Hints { read_only, destructive, idempotent, open_world, .. } = tool.hints;
-    let hints = ToolAnnotations::with_title(tool.title).read_only(read_only).destructive(destructive);
-    model::Tool::new(tool.name, tool.description.clone(), tool.schema.clone())
-        .with_title(tool.title)
-        .with_annotations(hints.idempotent(idempotent).open_world(open_world))
-}
-
-fn to_call_result(outcome: Result<ToolReply>) -> CallToolResult {
-    let reply = outcome.unwrap_or_else(|error| ToolReply::from_error(&error));
+fn to_call_result(reply: ToolReply) -> CallToolResult {
     let images = reply.images.iter().map(|png| ContentBlock::image(BASE64_STANDARD.encode(png), "image/png"));
     let content = reply.blocks.into_iter().map(ContentBlock::text).chain(images);
     let mut result = CallToolResult::success(content.collect());

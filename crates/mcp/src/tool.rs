@@ -11,6 +11,8 @@ use serde::de::value::MapDeserializer;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
+use super::coerce::coerce;
+
 type ToolHandler = dyn Fn(&Call, &Object) -> Result<ToolReply> + Send + Sync;
 
 pub struct Tool {
@@ -18,7 +20,9 @@ pub struct Tool {
     pub title: &'static str,
     pub description: String,
     pub hints: Hints,
+    /// The schema that calls are checked against. An argument marked `deprecated` is accepted, but not listed.
     pub schema: Object,
+    pub(crate) reads_saved_replies: bool,
     handler: Box<ToolHandler>,
 }
 
@@ -40,9 +44,8 @@ impl Hints {
         Self { read_only: true, destructive: false, idempotent: true, open_world: false, queued: false };
     /// May run a script or download, but writes none of the user's files.
     pub const WORK: Self = Self { open_world: true, queued: true, ..Self::LOOKUP };
-    /// Like [`Self::WORK`], but may also write or overwrite a file.
-    pub const WORK_AND_WRITE: Self =
-        Self { read_only: false, destructive: true, idempotent: false, ..Self::WORK };
+    /// Like [`Self::WORK`], but may also write a report. It replaces no file but an earlier report.
+    pub const WORK_AND_WRITE: Self = Self { read_only: false, idempotent: false, ..Self::WORK };
 }
 
 /// This tool takes no arguments.
@@ -64,15 +67,19 @@ impl Tool {
         let description = schema.get("description").and_then(Value::as_str).unwrap_or(title).to_owned();
         schema.retain(|key, _| !matches!(key.as_str(), "$schema" | "title" | "description"));
         schema.entry("properties").or_insert(json!({}));
-        schema.insert("additionalProperties".into(), json!(false));
         let handler =
             Box::new(move |call: &Call, arguments: &Object| handler(call, parse_arguments(arguments)?));
-        Self { name, title, description, hints, schema, handler }
+        Self { name, title, description, hints, schema, reads_saved_replies: false, handler }
     }
 
     /// Sets the description, for a tool whose argument type is shared and so cannot supply one.
     pub fn with_description(self, description: &str) -> Self {
         Self { description: description.into(), ..self }
+    }
+
+    /// Marks the tool that reads the files in [`crate::SAVED_REPLIES`], so that a reply which was cut can name it.
+    pub fn reading_saved_replies(self) -> Self {
+        Self { reads_saved_replies: true, ..self }
     }
 
     /// Makes each call run `allow` first, and fail if that fails.
@@ -84,6 +91,7 @@ impl Tool {
         }
     }
 
+    /// Runs the tool, after converting the arguments to the types in its schema where that loses nothing.
     pub fn call(&self, call: &Call, mut arguments: Object) -> Result<ToolReply> {
         arguments.retain(|_, value| !value.is_null());
         let properties = &self.schema["properties"];
@@ -94,6 +102,7 @@ impl Tool {
             let message = format!("{} has no argument `{unknown}`", self.name);
             return Err(invalid(unknown, message).hint(format!("it takes {names}")));
         }
+        arguments.iter_mut().for_each(|(name, value)| coerce(value, &properties[name]));
         (self.handler)(call, &arguments)
     }
 }
@@ -141,6 +150,8 @@ pub struct ToolReply {
     pub blocks: Vec<String>,
     /// PNG images, which follow the text blocks.
     pub images: Vec<Vec<u8>>,
+    /// The whole result as an object. It must stand alone, since some clients show a model nothing else, and it is
+    /// all that a reply keeps when it is cut. A reply with images is sent without it.
     pub structured: Option<Value>,
     pub is_error: bool,
 }
@@ -150,9 +161,9 @@ impl ToolReply {
         Self { blocks: vec![text.into()], ..Self::default() }
     }
 
-    /// A reply with one block of indented JSON.
+    /// A reply with one block of JSON.
     pub fn json(value: &impl Serialize) -> Result<Self> {
-        serde_json::to_string_pretty(value).map(Self::text).map_err(|error| internal_error(&error))
+        serde_json::to_string(value).map(Self::text).map_err(|error| internal_error(&error))
     }
 
     pub fn with_block(mut self, block: String) -> Self {

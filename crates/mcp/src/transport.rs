@@ -1,4 +1,4 @@
-//! The stdio and Streamable HTTP transports, with HTTP's checks of the origin, the host and the token.
+//! Runs the server on stdio or Streamable HTTP, with HTTP's checks of the origin, the host and the token.
 
 use std::convert::Infallible;
 use std::net::SocketAddr;
@@ -17,12 +17,12 @@ use pineforge_base::digest::sha256;
 use pineforge_base::error::{Error, Result};
 use rmcp::ServiceExt;
 use rmcp::service::ServerInitializeError;
-use rmcp::transport::async_rw::AsyncRwTransport;
 use rmcp::transport::streamable_http_server::session::local::LocalSessionManager;
 use rmcp::transport::streamable_http_server::{StreamableHttpServerConfig, StreamableHttpService};
 use tokio::net::TcpListener;
 
 use super::server::McpServer;
+use super::stdio::StdioTransport;
 use super::{Transport, serve_error};
 
 /// Room for the largest export and two files of bars that a parity check may carry.
@@ -59,8 +59,7 @@ async fn terminated() -> Option<()> {
 }
 
 async fn stdio(server: McpServer) -> Result<()> {
-    let pipes = AsyncRwTransport::new_server(tokio::io::stdin(), tokio::io::stdout());
-    match server.serve(pipes.with_max_line_length(MAX_MESSAGE_BYTES)).await {
+    match server.serve(StdioTransport::start(MAX_MESSAGE_BYTES).map_err(serve_error)?).await {
         Ok(running) => running.waiting().await.map(drop).map_err(serve_error),
         Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),
         Err(error) => Err(serve_error(error)),

@@ -9,11 +9,12 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
 
+use crate::mcp::report_files::OwnFile;
 use crate::report::html::{self, HtmlPage};
 
 #[derive(Deserialize, JsonSchema)]
 pub struct PageArgs {
-    /// Also write the result to this .html file, as a page for the user to open in a browser.
+    /// Also write a web page for the user to this .html file.
     html_report_path: Option<String>,
 }
 
@@ -28,7 +29,8 @@ impl PageArgs {
         let resolve = |name: &str| {
             html::check_name(name)
                 .map_err(|why| invalid("html_report_path", format!("`html_report_path`: {why}")))?;
-            call.output(name)
+            let path = call.output(name)?;
+            OwnFile::WebPage.check_replaceable(&path).map(|()| path)
         };
         Ok(PageFile { call, path: self.html_report_path.as_deref().map(resolve).transpose()? })
     }
@@ -43,7 +45,8 @@ impl PageFile<'_> {
     /// in those fields, so that the finished result is not lost.
     pub fn save(&self, page: impl FnOnce() -> HtmlPage) -> Object {
         let Some(path) = &self.path else { return Object::new() };
-        let saved = page().save(path).map(|()| self.call.workspace().name(path));
+        let saved = OwnFile::WebPage.check_replaceable(path).and_then(|()| page().save(path));
+        let saved = saved.map(|()| self.call.workspace().name(path));
         let mut fields = Object::from_iter([("html_report_path".into(), json!(saved.as_ref().ok()))]);
         fields.extend(saved.err().map(|error| ("html_report_error".into(), json!(error.message))));
         fields

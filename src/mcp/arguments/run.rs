@@ -5,22 +5,22 @@ use std::time::Duration;
 use pineforge_backtest::{Overrides, RunOptions};
 use pineforge_base::call::Call;
 use pineforge_base::error::{Result, invalid};
-use pineforge_base::json::{Object, pairs};
+use pineforge_base::json::{Object, argument_text, pairs};
 use pineforge_data::market::parse_instant;
 use pineforge_runtime::engine::Limits;
 use schemars::JsonSchema;
 use serde::Deserialize;
+use serde_json::Value;
 
 use crate::compat::params::{self, Runtime};
 
 #[derive(Deserialize, JsonSchema)]
 pub struct OverrideArgs {
-    /// Values for the script's inputs, by title: {"Fast": 10}.
+    /// The script's inputs, by title: {"Fast": 10}.
     #[serde(default)]
     inputs: Object,
-    /// Values for the arguments of strategy(): these, or any other that pine_inspect lists.
+    /// Arguments of strategy(): {"commission_value": 0.1}. See list_engine_params.
     #[serde(default)]
-    #[schemars(schema_with = "params::overrides_schema")]
     overrides: Object,
 }
 
@@ -29,17 +29,39 @@ impl OverrideArgs {
         let inputs = pairs("inputs", &self.inputs)?;
         Ok(Overrides { inputs, settings: pairs("overrides", &self.overrides)? })
     }
+
+    /// Reads the values for a search, which takes a list as its items with commas between them.
+    pub fn read_ranges(&self) -> Result<Overrides> {
+        let read = |argument: &str, given: &Object| {
+            let mut given = given.clone();
+            for (key, value) in &mut given {
+                let Value::Array(items) = value else { continue };
+                let items = items
+                    .iter()
+                    .map(|item| argument_text(argument, key, item))
+                    .collect::<Result<Vec<_>>>()?;
+                if items.is_empty() || items.iter().any(|item| item.contains(',')) {
+                    let message = format!(
+                        "the list for `{key}` in `{argument}` needs items, and none may hold a comma"
+                    );
+                    return Err(invalid(argument, message));
+                }
+                *value = items.join(",").into();
+            }
+            pairs(argument, &given)
+        };
+        Ok(Overrides { inputs: read("inputs", &self.inputs)?, settings: read("overrides", &self.overrides)? })
+    }
 }
 
 #[derive(Deserialize, JsonSchema)]
 pub struct RunArgs {
-    /// Timeframes, and the bar magnifier.
     #[serde(default)]
     #[schemars(schema_with = "params::runtime_schema")]
     pub runtime: Runtime,
-    /// Place no orders before this ISO date or time: earlier bars only warm the script up.
+    /// Bars before this date only warm the script up.
     trade_from: Option<String>,
-    /// Stop a run after this many seconds, in place of the limits on one bar.
+    /// Seconds for a run, in place of the limits on one bar.
     timeout: Option<f64>,
 }
 

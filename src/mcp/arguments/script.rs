@@ -10,11 +10,10 @@ use serde::Deserialize;
 
 #[derive(Deserialize, JsonSchema)]
 pub struct ScriptArgs {
-    /// The Pine Script. Give this or `source_path`.
+    /// Pine Script. Give this or `source_path`.
     source: Option<String>,
-    /// A file that holds the Pine Script.
     source_path: Option<String>,
-    /// The folder in which `import a/b/3` finds a/b/3.pine.
+    /// The folder where `import a/b/3` finds a/b/3.pine.
     libraries: Option<String>,
 }
 

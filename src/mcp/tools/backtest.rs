@@ -6,7 +6,7 @@ use std::io::BufReader;
 use pineforge_backtest::{BacktestDetail, Evaluator};
 use pineforge_base::call::Call;
 use pineforge_base::error::{Error, Result, bounded};
-use pineforge_mcp::{Hints, Tool, ToolReply};
+use pineforge_mcp::{Hints, Tool, ToolReply, page_of_items};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::value::RawValue;
@@ -15,7 +15,7 @@ use serde_json::{Value, json};
 use crate::compat::fingerprint::fingerprinted_report;
 use crate::compat::image::{ImageArg, meta};
 use crate::mcp::arguments::{BacktestArgs, PageArgs};
-use crate::mcp::delivery::DeliveryArgs;
+use crate::mcp::delivery::{DeliveryArgs, FullResult};
 use crate::report::html;
 
 const MAX_TRADES_PER_PAGE: usize = 200;
@@ -27,9 +27,8 @@ pub fn tools() -> Vec<Tool> {
     ]
 }
 
-/// Backtests a Pine strategy on a file of bars, or on bars from an exchange. `headline` and `account` say what
-/// a trader would have had, `findings` what to beware of, and `metrics.tradingview` what TradingView's
-/// Strategy Tester shows. A long report goes to a file, and the reply keeps all but the trades and the curves.
+/// Backtests a Pine strategy. `headline` and `account` say what a trader would have had, `findings` what to beware
+/// of, and `metrics.tradingview` what TradingView shows. The short form lacks the trades and curves.
 #[derive(Deserialize, JsonSchema)]
 struct BacktestToolArgs {
     #[serde(flatten)]
@@ -57,8 +56,8 @@ fn backtest(call: &Call, args: BacktestToolArgs) -> Result<ToolReply> {
     page.save(|| html::run(&run)).into_iter().for_each(|(field, value)| report.head[field] = value);
     report.head["_meta"] = meta(&spec.script)?;
     delivery.deliver(
-        &|out| report.write_pretty(out),
-        "The full report is in the file. get_backtest_trades pages through its trades.",
+        FullResult { compact: &|out| report.write(out), indented: &|out| report.write_pretty(out) },
+        "The full report is in the file. get_backtest_trades pages through its trades, and read_result the rest.",
         || {
             let mut short =
                 without_keys(report.head.clone(), &["fingerprint", "instrument", "instrument_origins"]);
@@ -74,16 +73,13 @@ fn without_keys(mut object: Value, keys: &[&str]) -> Value {
     object
 }
 
-/// Returns a page of the trades in a report that backtest_pine wrote to a file.
+/// Pages through the trades of a report that backtest_pine saved, oldest first.
 #[derive(Deserialize, JsonSchema)]
 struct TradePageArgs {
-    /// As backtest_pine gave it.
     report_path: String,
-    /// How many trades to skip.
     #[serde(default)]
     offset: usize,
-    /// 50 by default.
-    #[schemars(range(min = 1, max = MAX_TRADES_PER_PAGE))]
+    #[schemars(range(min = 1, max = MAX_TRADES_PER_PAGE), extend("default" = 50))]
     limit: Option<usize>,
 }
 
@@ -102,7 +98,8 @@ fn trades(call: &Call, args: TradePageArgs) -> Result<ToolReply> {
     let file = File::open(call.input(&args.report_path)?).map_err(|error| unreadable(&error))?;
     let StoredReport { trades } =
         serde_json::from_reader(BufReader::new(file)).map_err(|error| unreadable(&error))?;
-    let page: Vec<_> = trades.iter().skip(args.offset).take(limit).collect();
+    let page =
+        page_of_items(call, &mut trades.iter().skip(args.offset).take(limit).map(|trade| json!(trade)));
     ToolReply::json(&json!({
         "total_trades": trades.len(),
         "offset": args.offset,

@@ -11,7 +11,7 @@ use crate::compat::params::{OVERRIDES, Param, RUNTIME};
 pub fn tools() -> Vec<Tool> {
     vec![
         Tool::new("list_engine_params", "List the engine's parameters", Hints::LOOKUP, list_params)
-            .with_description("Lists the keys that a backtest takes in `overrides` and in `runtime`."),
+            .with_description("Explains the keys of `overrides` and `runtime`."),
     ]
 }
 

@@ -7,40 +7,42 @@ use pineforge_data::exchange::{self, FetchRequest, Listing, SymbolQuery, Venue, 
 use pineforge_data::instrument::sidecar;
 use pineforge_data::market::arguments::CategoryName;
 use pineforge_data::market::parse_timeframe;
-use pineforge_mcp::{Hints, Tool, ToolReply};
+use pineforge_mcp::{Hints, Tool, ToolReply, page_of_items};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
+
+use crate::mcp::report_files::OwnFile;
 
 const MAX_BARS: usize = 100_000;
 const MAX_SYMBOLS: usize = 2000;
 
 pub fn tools() -> Vec<Tool> {
+    // A download may replace a longer one that the user's backtests read.
+    let replaces_bars = Hints { destructive: true, ..Hints::WORK_AND_WRITE };
     vec![
-        Tool::new("fetch_binance_ohlcv", "Download bars from Binance", Hints::WORK_AND_WRITE, fetch),
+        Tool::new("fetch_binance_ohlcv", "Download bars from Binance", replaces_bars, fetch),
         Tool::new("binance_symbols", "Search Binance's symbols", Hints::WORK, binance_symbols),
         Tool::new("list_symbols", "Search an exchange's symbols", Hints::WORK, list_symbols),
     ]
 }
 
-/// Downloads finished bars from Binance to a CSV file, replacing any that is there. The tick size and
-/// lot step are saved beside it, where backtests find them.
+/// Saves bars from Binance as a CSV file, replacing an earlier download.
 #[derive(Deserialize, JsonSchema)]
 struct FetchArgs {
     /// Such as BTCUSDT.
     symbol: String,
-    /// 1s (spot only), 1m, 3m, 5m, 15m, 30m, 1h, 2h, 4h, 6h, 8h, 12h, 1d, 3d, 1w or 1M.
+    /// One of Binance's, such as 1m, 15m, 4h, 1d, 1w or 1M.
     interval: String,
     output_path: String,
     /// spot by default.
     #[serde(default)]
     market: CategoryName,
-    /// The most bars to fetch. 1000 by default.
-    #[schemars(range(min = 1, max = MAX_BARS))]
+    #[schemars(range(min = 1, max = MAX_BARS), extend("default" = 1000))]
     limit: Option<usize>,
-    /// The earliest open time, in Unix milliseconds. Without it, the latest bars are fetched.
+    /// Unix ms. Without it, the latest bars.
     start_time: Option<i64>,
-    /// The latest open time, in Unix milliseconds. Now by default.
+    /// Unix ms.
     end_time: Option<i64>,
 }
 
@@ -54,6 +56,7 @@ fn fetch(call: &Call, args: FetchArgs) -> Result<ToolReply> {
         path: call.output(&args.output_path)?,
         replace: true,
     };
+    OwnFile::Download.check_replaceable(&request.path)?;
     let fetched = exchange::fetch(&request, call)?;
     let (first, last) = (fetched.bars[0].time, fetched.bars[fetched.bars.len() - 1].time);
     let iso = |time| Timestamp::from_millisecond(time).ok().map(|time| format!("{time:.3}"));
@@ -77,19 +80,18 @@ fn fetch(call: &Call, args: FetchArgs) -> Result<ToolReply> {
 
 #[derive(Deserialize, JsonSchema)]
 struct SymbolFilters {
-    /// Any part of the symbol. Every filter ignores case.
+    /// Any part of the symbol.
     query: Option<String>,
-    /// Such as USDT.
     quote_asset: Option<String>,
-    /// Such as BTC.
     base_asset: Option<String>,
-    /// In the exchange's own word, such as TRADING.
+    /// Such as TRADING.
     status: Option<String>,
     /// Such as PERPETUAL.
     contract_type: Option<String>,
-    /// The most symbols to return. 200 by default.
-    #[schemars(range(min = 1, max = MAX_SYMBOLS))]
+    #[schemars(range(min = 1, max = MAX_SYMBOLS), extend("default" = 200))]
     limit: Option<usize>,
+    #[serde(default)]
+    offset: usize,
 }
 
 /// Searches the symbols that Binance lists.
@@ -100,11 +102,10 @@ struct BinanceSymbolsArgs {
     filters: SymbolFilters,
 }
 
-/// Searches the symbols of Binance, Bybit, OKX or Coinbase. A result's `tickerid` serves as the `symbol`
-/// of a backtest.
+/// Searches an exchange's symbols. A `tickerid` serves as a backtest's `symbol`.
 #[derive(Deserialize, JsonSchema)]
 struct ListSymbolsArgs {
-    /// binance (the default), bybit, okx or coinbase.
+    /// binance (default), bybit, okx or coinbase.
     venue: Option<String>,
     /// spot by default.
     #[serde(default)]
@@ -122,8 +123,20 @@ fn list_symbols(call: &Call, args: ListSymbolsArgs) -> Result<ToolReply> {
 }
 
 fn search(call: &Call, venue: Venue, market: CategoryName, filters: SymbolFilters) -> Result<ToolReply> {
-    let SymbolFilters { query, quote_asset: quote, base_asset: base, status, contract_type, .. } = filters;
-    let limit = Some(bounded("limit", filters.limit, 200, MAX_SYMBOLS)?);
+    let SymbolFilters { query, quote_asset: quote, base_asset: base, status, contract_type, limit, offset } =
+        filters;
+    let limit = Some(bounded("limit", limit, 200, MAX_SYMBOLS)?.saturating_add(offset));
     let query = SymbolQuery { query, base, quote, status, contract_type, limit };
-    ToolReply::json(&exchange::symbols(venue, market.into(), &query, call)?)
+    let found = exchange::symbols(venue, market.into(), &query, call)?;
+    let page = page_of_items(call, &mut found.symbols.iter().skip(offset).map(|symbol| json!(symbol)));
+    let next_offset = Some(offset + page.len()).filter(|&next| next < found.matched);
+    ToolReply::json(&json!({
+        "market": found.market,
+        "total_symbols": found.total_symbols,
+        "matched": found.matched,
+        "returned": page.len(),
+        "truncated": next_offset.is_some(),
+        "next_offset": next_offset,
+        "symbols": page,
+    }))
 }

@@ -7,6 +7,7 @@ mod exchange;
 mod grid;
 mod parity;
 mod research;
+mod saved;
 mod script;
 
 use pineforge_mcp::Tool;
@@ -14,12 +15,14 @@ use pineforge_mcp::Tool;
 use crate::compat::image;
 
 pub fn all() -> impl Iterator<Item = Tool> {
+    // backtest_pine comes first, since shared arguments are described only where they first appear.
     let tables = [
-        script::tools,
         backtest::tools,
+        script::tools,
         grid::tools,
         parity::tools,
         research::tools,
+        saved::tools,
         exchange::tools,
         coverage::tools,
         engine::tools,

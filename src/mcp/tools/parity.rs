@@ -1,9 +1,9 @@
 //! The tool that compares a run with TradingView's export.
 
-use pineforge_backtest::{Overrides, RunOptions, RunSpec};
+use pineforge_backtest::{BUILD_IN_PROGRESS, Overrides, RunOptions, RunSpec};
 use pineforge_base::call::Call;
 use pineforge_base::error::{Error, ErrorKind, Result, invalid};
-use pineforge_base::json::{Object, pairs};
+use pineforge_base::json::{Object, joined, pairs};
 use pineforge_data::exchange::Listing;
 use pineforge_data::market::arguments::{FeedArgs, Syminfo, file_source};
 use pineforge_data::market::{BarSource, FeedRequest, MarketRequest, parse_instant, parse_timeframe};
@@ -30,57 +30,50 @@ pub fn tools() -> Vec<Tool> {
     )]
 }
 
-/// Runs a strategy, compares its trades with the list exported from TradingView's Strategy Tester, grades
-/// the match and explains any difference. An XLSX export brings its own symbol, timeframe and settings.
+/// Compares a strategy's trades with those exported from TradingView, and explains any
+/// difference. An XLSX export brings its symbol, timeframe and settings.
 #[derive(Deserialize, JsonSchema)]
 struct ParityArgs {
-    /// The Pine Script, up to 256 KiB. Give this or `pine_path`.
+    /// Pine Script. Give this or `pine_path`.
     pine: Option<String>,
     pine_path: Option<String>,
-    /// The folder in which `import a/b/3` finds a/b/3.pine.
+    /// The folder where `import a/b/3` finds a/b/3.pine.
     libraries: Option<String>,
-    /// The export as CSV text or base64 XLSX. Give this or `tradingview_trades_path`.
+    /// CSV text or base64 XLSX. Give this or its `_path`.
     tradingview_trades: Option<String>,
     tradingview_trades_path: Option<String>,
-    /// Such as BINANCE:ETHUSDT.P. Its bars are downloaded unless some are given.
+    /// Such as BINANCE:ETHUSDT.P. Downloaded unless bars are given.
     symbol: Option<String>,
-    /// The chart's, such as 15, 4h or 1D.
+    /// Such as 15, 4h or 1D.
     timeframe: Option<String>,
-    /// When the chart's first bar opens, as an ISO date or time, in UTC by default.
+    /// The first bar's open, as an ISO date or time.
     range_start: Option<String>,
-    /// When its last bar opens.
+    /// The last bar's open.
     range_end: Option<String>,
     /// The zone of the export's times, such as Asia/Taipei or UTC+8.
     chart_timezone: Option<String>,
-    /// Values for the script's inputs, by title.
     #[serde(default)]
     inputs: Object,
-    /// Values for the arguments of strategy().
+    /// Arguments of strategy().
     #[serde(default)]
-    #[schemars(schema_with = "params::overrides_schema")]
     strategy_overrides: Object,
-    /// Timeframes, and the bar magnifier.
     #[serde(default)]
     #[schemars(schema_with = "params::runtime_schema")]
     runtime: Runtime,
-    /// Facts of the instrument, as for backtest_pine.
     #[serde(default)]
     syminfo: Syminfo,
-    /// How many differing trades to list. 10 by default.
-    #[schemars(range(min = 0, max = MAX_MISMATCHES))]
+    #[schemars(range(max = MAX_MISMATCHES), extend("default" = 10))]
     max_mismatches: Option<usize>,
-    /// The chart's bars, as CSV text.
+    /// Bars as CSV text.
     ohlcv_csv: Option<String>,
     ohlcv_csv_path: Option<String>,
-    /// Finer bars for the bar magnifier, as CSV text. With `symbol` and `range_start`, they are downloaded.
+    /// Finer bars for the magnifier. Downloaded, given `symbol` and `range_start`.
     magnifier_ohlcv_csv: Option<String>,
     magnifier_ohlcv_csv_path: Option<String>,
-    /// Data for request.security and its kin.
+    /// Data for request.*: `symbol` as the script names it, downloaded unless `path` is given.
     #[serde(default)]
     feeds: Vec<FeedArgs>,
-    /// A file of daily closes of the symbol's currency in the account's.
     fx_path: Option<String>,
-    /// Extra columns of the bars to load. A source input reads one as "column:NAME".
     #[serde(default)]
     columns: Vec<String>,
     #[serde(flatten)]
@@ -125,10 +118,11 @@ fn compare(call: &Call, args: &ParityArgs) -> Result<ToolReply> {
     };
     let page = args.page.prepare(call)?;
     let result = pineforge_parity::check(&request, call)?;
-    let mut structured = json!(result);
+    let words = crate::report::parity::render(&result);
+    let mut structured = joined([json!({"summary": words}), json!(result)]);
     let saved = page.save(|| html::parity(&script.interface().title, &result));
     saved.into_iter().for_each(|(field, value)| structured[field] = value);
-    Ok(ToolReply { structured: Some(structured), ..ToolReply::text(crate::report::parity::render(&result)) })
+    Ok(ToolReply { structured: Some(structured), ..ToolReply::text(words) })
 }
 
 impl ParityArgs {
@@ -255,7 +249,8 @@ fn to_parity_error(error: Error) -> Error {
             | "conflicting_setting"
             | "trades_before_range_start"
             | "no_bars"
-            | "timeout",
+            | "timeout"
+            | BUILD_IN_PROGRESS,
             _,
         ) => return error,
         ("chart_bars_unreadable" | "exchange_failed" | "feed_missing", _) => "no_bars",

@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use crate::mcp::arguments::{BacktestArgs, PageArgs};
-use crate::mcp::delivery::{Delivery, DeliveryArgs};
+use crate::mcp::delivery::{Delivery, DeliveryArgs, FullResult};
 use crate::report::html;
 
 const MAX_TOP: usize = 100;
@@ -33,65 +33,61 @@ struct SearchArgs {
     backtest: BacktestArgs,
     #[serde(flatten)]
     page: PageArgs,
-    /// Search only the ranges in `inputs` and `overrides`, and none of the script's own.
+    /// Search only the ranges given here.
     #[serde(default)]
     only_given: bool,
-    /// The metric or formula to rank by, which may end in :asc or :desc. account.return_pct if absent.
+    /// As the grid's `sort_by`.
     rank: Option<String>,
-    /// Conditions such as "num_trades >= 50" or "Fast < Slow".
+    /// Conditions: ["Fast < Slow", "num_trades >= 30"].
     #[serde(default, rename = "where")]
     conditions: Vec<String>,
-    /// The most combinations that a search runs. 500 if absent.
+    /// Runs for each search, 500 by default.
     trials: Option<usize>,
-    /// tpe (the default) learns from the trials so far.
     method: Option<Method>,
-    /// The same seed gives the same result.
     #[serde(default)]
     seed: u64,
     #[serde(flatten)]
     delivery: DeliveryArgs,
 }
 
-/// Searches for a strategy's best inputs, and gives a verdict on the best: whether it beats luck and
-/// the market, survives harsher fills, and is free of look-ahead. A value in `inputs`
-/// may be a range ("5..50", "0.5..3:0.25") or a list ("SMA,EMA"). Other inputs are searched if the script
-/// gives them options, or both minval and maxval.
+/// Searches for a strategy's best inputs, and judges whether the best beats luck and the market, survives harsher
+/// fills and has no look-ahead. A value in `inputs` or `overrides` may be a range ("5..50", "0.5..3:0.25") or a list.
+/// Other inputs are searched if they have options, or minval and maxval.
 #[derive(Deserialize, JsonSchema)]
 struct OptimizeArgs {
     #[serde(flatten)]
     search: SearchArgs,
-    /// How many of the best trials to list. 10 if absent.
+    /// Trials to list, 10 by default.
     top: Option<usize>,
-    /// A file that records each trial. If it holds this same search, the search resumes from it.
+    /// Records each trial, and resumes the same search.
     journal_path: Option<String>,
 }
 
-/// Optimises a strategy on one stretch of bars and trades the next, again and again. Returns each window's
-/// choice, the stitched out-of-sample equity and the parameters' stability. Ranges are as for optimize_pine.
+/// Optimises on one stretch of bars and trades the next, again and again, and judges the out-of-sample result.
+/// Ranges are as for optimize_pine.
 #[derive(Deserialize, JsonSchema)]
 struct WalkForwardArgs {
     #[serde(flatten)]
     search: SearchArgs,
-    /// How much each window is optimised on: bars ("2000") or a time ("90d", "6mo"). 3/8 of the bars if absent.
+    /// Bars ("2000") or a time ("90d", "6mo") to optimise on. 3/8 of the bars by default.
     train: Option<String>,
-    /// How much each window then trades. A fifth of the rest if absent.
+    /// The same, to trade. A fifth of the rest by default.
     test: Option<String>,
-    /// Optimise every window on all the bars before it.
+    /// Optimise on all earlier bars.
     #[serde(default)]
     anchored: bool,
-    /// How many earlier bars warm the script up for each stretch. All if absent.
+    /// Warm-up bars, all by default.
     warmup: Option<usize>,
 }
 
-/// Tests whether a strategy or an indicator sees the future. Reruns it on shortened histories, and names the
-/// first order, plot or alert that changes.
+/// Tests whether a script sees the future, and names the first order, plot or alert that does.
 #[derive(Deserialize, JsonSchema)]
 struct LookaheadArgs {
     #[serde(flatten)]
     backtest: BacktestArgs,
     #[serde(flatten)]
     page: PageArgs,
-    /// At how many places to cut the history short. 40 if absent.
+    /// Shortened histories to try, 40 by default.
     cuts: Option<usize>,
 }
 
@@ -145,7 +141,7 @@ impl SearchArgs {
         let search = SearchOptions { method: self.method.unwrap_or_default(), seed: self.seed, trials };
         let BacktestArgs { script, overrides, run, .. } = &self.backtest;
         let spec = RunSpec::new(script.load(call)?, Overrides::default(), run.options(call)?)?;
-        let (given, rank) = (overrides.read()?, self.rank.as_deref());
+        let (given, rank) = (overrides.read_ranges()?, self.rank.as_deref());
         let study = ParameterStudy::new(
             spec,
             &StudyRequest { given, only_given: self.only_given, rank, conditions: &self.conditions, journal },
@@ -168,8 +164,11 @@ struct ResultWithPage<'a, T> {
 /// Delivers a result, whose short form leaves out only `long_field`.
 fn deliver(delivery: Delivery, result: &impl Serialize, long_field: &str) -> Result<ToolReply> {
     delivery.deliver(
-        &|out| Ok(serde_json::to_writer_pretty(out, result)?),
-        &format!("`{long_field}` is only in the file."),
+        FullResult {
+            compact: &|out| Ok(serde_json::to_writer(out, result)?),
+            indented: &|out| Ok(serde_json::to_writer_pretty(out, result)?),
+        },
+        &format!("`{long_field}` is only in the file. read_result pages through /{long_field}."),
         || {
             let mut short = json!(result);
             short.as_object_mut().and_then(|fields| fields.shift_remove(long_field));

@@ -17,14 +17,11 @@ use crate::report::interface;
 pub fn tools() -> Vec<Tool> {
     vec![
         Tool::new("pine_check", "Check a Pine script", Hints::LOOKUP, check)
-            .with_description("Lists a script's errors and warnings, each with a code, a line and a column."),
-        Tool::new("pine_analyze", "Find a Pine script's pitfalls", Hints::LOOKUP, analyze).with_description(
-            "Finds what could make a script's backtest fail or mislead: errors, look-ahead, stateful calls \
-             that are skipped on some bars, and requests for data that must be given in `feeds`.",
-        ),
-        Tool::new("pine_inspect", "List a Pine script's inputs", Hints::LOOKUP, inspect).with_description(
-            "Lists a script's inputs (key, type, default, limits), its strategy() settings and its requests.",
-        ),
+            .with_description("Lists a script's errors and warnings, with their lines."),
+        Tool::new("pine_analyze", "Find a Pine script's pitfalls", Hints::LOOKUP, analyze)
+            .with_description("As pine_check, and lists the other symbols that a backtest needs in `feeds`."),
+        Tool::new("pine_inspect", "List a Pine script's inputs", Hints::LOOKUP, inspect)
+            .with_description("Lists a script's inputs, strategy() settings and requests."),
         Tool::new("transpile_pine", "Transpile Pine to Rust", Hints::LOOKUP, transpile),
     ]
 }
@@ -78,7 +75,7 @@ fn inspect(call: &Call, args: ScriptArgs) -> Result<ToolReply> {
     ToolReply::json(&interface::to_json(script.interface(), &ScriptSetup::declared(script.interface())?))
 }
 
-/// Returns the Rust that a Pine script becomes. Backtests do this by themselves.
+/// Returns a script as Rust.
 #[derive(Deserialize, JsonSchema)]
 struct TranspileArgs {
     #[serde(flatten)]

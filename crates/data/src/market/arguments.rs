@@ -23,55 +23,50 @@ use crate::market::{
 pub struct MarketCallArgs {
     /// A file of bars. Without it they are downloaded, by `symbol`, `interval` and `from`.
     ohlcv_csv_path: Option<String>,
-    /// Such as BTCUSDT or BYBIT:ETHUSDT.P. With a file, it supplies only the tick size and lot step.
+    /// Such as BINANCE:BTCUSDT or BYBIT:ETHUSDT.P. With a file, it gives only the tick and lot size.
     symbol: Option<String>,
-    /// binance (the default), bybit, okx or coinbase.
+    /// binance (default), bybit, okx or coinbase.
     venue: Option<String>,
     /// spot by default.
     market: Option<CategoryName>,
-    /// The chart's timeframe, such as 15m, 4h or 1D. Finer bars are aggregated.
+    /// Such as 15m, 4h or 1D. Finer bars are aggregated.
     interval: Option<String>,
-    /// Drop the bars that open before this ISO date or time, in UTC by default.
+    /// The first ISO date or time, in UTC by default.
     from: Option<String>,
-    /// Drop the bars that open at or after this date or time.
+    /// The end, exclusive.
     to: Option<String>,
-    /// Facts of the instrument, which win over all others: mintick, mincontract or qty_step, pointvalue,
-    /// type, currency, basecurrency, tickerid, timezone, session, extended_session, holidays, half_days, facts.
+    /// Any of mintick, mincontract, pointvalue, type, currency, basecurrency, tickerid,
+    /// timezone, session, extended_session, holidays, half_days, facts.
     #[serde(default)]
     syminfo: Syminfo,
-    /// The usual trading hours of a kind of market.
+    /// Trading hours.
     preset: Option<PresetName>,
-    /// Recognise no market from the file, and adjust and mend no bar.
+    /// Recognise no market, and adjust no bar.
     #[serde(default)]
     as_given: bool,
-    /// The bars that the script sees.
     chart_type: Option<ChartType>,
-    /// Data for request.security and its kin.
+    /// Data for request.*: `symbol` as the script names it, downloaded unless `path` is given.
     #[serde(default)]
     feeds: Vec<FeedArgs>,
-    /// A file of daily closes of the symbol's currency in the account's.
+    /// Daily rates of the symbol's currency in the account's.
     fx_path: Option<String>,
-    /// A file of bars to compare the account with, in place of holding the symbol.
+    /// Bars to compare the account with.
     benchmark_path: Option<String>,
-    /// Extra columns of the file to load. A source input reads one as "column:NAME".
+    /// Extra columns to load. A source input reads "column:NAME".
     #[serde(default)]
     columns: Vec<String>,
-    /// The zone of times that state none, such as Europe/London. UTC by default.
+    /// The zone of the file's times, such as Europe/London.
     bars_timezone: Option<String>,
-    /// How to read 01/02/2024, if the file does not show it.
     date_order: Option<DateOrderName>,
-    /// The decimal mark, if the file does not show it.
     decimal: Option<DecimalName>,
 }
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct FeedArgs {
-    /// As the script names it. The chart's own symbol if absent.
+    // This is the chart's own symbol if absent.
     symbol: Option<String>,
-    /// A file of bars or dated values. Without it, `symbol` is downloaded.
     path: Option<String>,
-    /// Detected if absent.
     timeframe: Option<String>,
     #[serde(default)]
     syminfo: Syminfo,

@@ -48,10 +48,10 @@ fn list(_: &Call, _: NoArguments) -> Result<ToolReply> {
     }))
 }
 
-/// Lists the built-ins and language features of one topic, by how fully they are supported.
+/// Lists one topic's built-ins and features, by how fully they are supported.
 #[derive(Deserialize, JsonSchema)]
 struct TopicArgs {
-    /// An id from list_coverage_topics, such as ta or strategy_orders.
+    /// An id from list_coverage_topics, such as ta.
     topic: String,
 }
 

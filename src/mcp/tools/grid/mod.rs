@@ -23,9 +23,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::compat::image::{IMAGE, ImageArg, meta};
-use crate::compat::params;
 use crate::mcp::arguments::{PageArgs, RunArgs, ScriptArgs};
-use crate::mcp::delivery::DeliveryArgs;
+use crate::mcp::delivery::{DeliveryArgs, FullResult};
 use crate::report::html::{self, SweepPageBuilder};
 use rows::GridRow;
 
@@ -38,46 +37,40 @@ pub fn tools() -> Vec<Tool> {
     vec![Tool::new("backtest_pine_grid", "Sweep a Pine strategy's parameters", Hints::WORK_AND_WRITE, grid)]
 }
 
-/// Backtests every combination of some inputs and settings, with one compilation, and ranks the results.
-/// A long result goes to a file, and the reply keeps the best ten.
+/// Backtests and ranks every combination of some inputs and settings. The short form keeps the best ten.
 #[derive(Deserialize, JsonSchema)]
 struct GridArgs {
     #[serde(flatten)]
     script: ScriptArgs,
     #[serde(flatten)]
     market: MarketCallArgs,
-    /// The values to try for each input, as a list or a range: {"Fast": [5, 10], "Slow": "20..200:10"}.
+    /// A list or range for each input: {"Fast": [5, 10], "Slow": "20..200:10"}.
     #[serde(default)]
     inputs: Object,
-    /// The same for the arguments of strategy(), which list_engine_params lists.
+    /// The same for arguments of strategy().
     #[serde(default)]
     overrides: Object,
-    /// One value for each of these inputs, in every run.
+    /// Single values for every run.
     #[serde(default)]
     fixed_inputs: Object,
-    /// One value for each of these arguments of strategy(), in every run.
     #[serde(default)]
-    #[schemars(schema_with = "params::overrides_schema")]
     fixed_overrides: Object,
-    /// A larger grid is refused before any run. 64 by default; raise it as far as you need.
-    #[schemars(range(min = 1, max = MAX_COMBINATIONS))]
+    /// A larger grid is refused. 64 by default; raise it freely.
     max_combinations: Option<usize>,
-    /// Threads to run on. One for each core by default.
+    /// Threads.
     #[schemars(range(min = 1, max = MAX_THREADS))]
     concurrency: Option<usize>,
-    /// Adds each run's trades to its row.
     #[serde(default)]
     include_trades: bool,
-    /// account.return_pct (the default), any other metric such as account.sharpe or profit_factor, or a formula
-    /// of them. The best comes first, unless :asc or :desc follows.
+    /// account.return_pct (default), account.sharpe, profit_factor, another metric or a formula. Best first,
+    /// unless :asc or :desc follows.
     sort_by: Option<String>,
-    /// Conditions on parameters or metrics that a row must meet: ["Fast < Slow", "num_trades >= 30"].
+    /// Conditions: ["Fast < Slow", "num_trades >= 30"].
     #[serde(default, rename = "where")]
     conditions: Vec<String>,
-    /// How many of the best rows to keep. 10000 by default.
-    #[schemars(range(min = 1, max = MAX_ROWS))]
+    /// Rows to keep, 10000 by default.
     top: Option<usize>,
-    /// Test whether the best row is more than luck, as optimize_pine does.
+    /// Test whether the best row is more than luck.
     #[serde(default)]
     overfitting: bool,
     #[serde(flatten)]
@@ -194,8 +187,8 @@ fn grid(call: &Call, args: GridArgs) -> Result<ToolReply> {
         (rows::best(standings, args.include_trades), rows::all(standings, args.include_trades).collect());
     let full = GridResult { head: &head, best, results };
     delivery.deliver(
-        &|out| Ok(serde_json::to_writer_pretty(out, &full)?),
-        "The rows are in the file, with their trades if those were asked for.",
+        FullResult { compact: &|out| Ok(serde_json::to_writer(out, &full)?), indented: &|out| Ok(serde_json::to_writer_pretty(out, &full)?) },
+        "The rows are in the file, with their trades if those were asked for. read_result pages through /results.",
         || {
             let mut short = head.clone();
             short["best"] = json!(rows::best(standings, false));
