@@ -11,7 +11,7 @@ from harness import RUN, SMA_CROSS, command_line, connect
 pytestmark = pytest.mark.anyio
 
 LIMIT = 40_000
-MANY_ERRORS = '//@version=6\nindicator("Broken")\n' + "".join(f"a{n} = clsoe // {'long ' * 200}\n" for n in range(3000))
+MANY_ERRORS = '//@version=6\nindicator("Broken")\n' + "".join(f"a{n} = clsoe // {'long ' * 200}\n" for n in range(150))
 LONG_SCRIPT = SMA_CROSS + "".join(f"plot(ta.sma(close, {n}) + ta.atr({n}) * ta.rsi(low, {n}))\n" for n in range(2, 30))
 
 
@@ -99,6 +99,14 @@ async def test_the_charts_replies_keep_their_newest_bars(start):
         assert cut["truncated"] and cut["bars"][-5:] == (await server.json("data_get_ohlcv", count=5))["bars"]
 
 
+async def test_a_cut_parity_check_keeps_its_words_and_its_first_differences(server, folder):
+    command_line(folder, "run", "sma.pine", "long.csv", "--trades=trades.csv")
+    check = {"pine": SMA_CROSS, "ohlcv_csv_path": "long.csv", "tradingview_trades_path": "trades.csv"}
+    cut = await bounded(server, "check_tradingview_parity", **check, inputs={"Fast": 10}, max_mismatches=50)
+    whole = json.loads((folder / cut["truncation"]["path"]).read_text())
+    assert (cut["summary"], cut["mismatches"][:5]) == (whole["summary"], whole["mismatches"][:5])
+
+
 async def test_arguments_of_a_near_type_are_converted(server):
     exact = {"inputs": {"Fast": 5}, "interval": "120", "runtime": {"bar_magnifier": True, "magnifier_samples": 6}}
     loose = {"inputs": '{"Fast": 5}', "interval": 120, "runtime": '{"bar_magnifier": "true", "magnifier_samples": 6.0}'}
@@ -107,7 +115,8 @@ async def test_arguments_of_a_near_type_are_converted(server):
     assert (one["summary"], one["applied_runtime"]) == (other["summary"], other["applied_runtime"])
 
     search = await server.json("optimize_pine", **RUN, inputs={"Fast": [5, 9]}, only_given="true", trials="5")
-    assert search["total_combinations"] == 2
+    grid = await server.json("backtest_pine_grid", **RUN, inputs={"Fast": "[5, 9]"}, where="Fast > 0")
+    assert search["total_combinations"] == grid["total_combinations"] == 2
     assert "`trials`" in (await server.error("optimize_pine", **RUN, trials=5.5))["message"]
     assert "unknown field" in (await server.error("backtest_pine", **RUN, runtime='{"samples": 4}'))["message"]
 

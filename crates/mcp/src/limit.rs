@@ -26,19 +26,20 @@ pub fn fits(reply: &ToolReply, call: &Call) -> bool {
 
 /// Turns the reply of `tool` into one block of JSON that fits. `reader` names the tool that can read the rest.
 pub fn cut(reply: ToolReply, call: &Call, tool: &str, reader: Option<&str>) -> ToolReply {
-    let ToolReply { blocks, images, structured, is_error } = reply;
+    let ToolReply { blocks, images, structured, is_error, keeps_oldest } = reply;
     let is_structured = structured.is_some();
     // Structured content is sent as text too, so it can have only half of the room.
     let max_bytes = call.limits().reply_bytes() / if is_structured { 2 } else { 1 };
     let mut result = to_object(blocks, structured);
     if json_len(&result) > max_bytes {
-        result = truncate(&result, max_bytes, explain(save(&result, call, tool), reader));
+        result = truncate(&result, max_bytes, keeps_oldest, explain(save(&result, call, tool), reader));
     }
     ToolReply {
         blocks: vec![result.to_string()],
         images,
         structured: is_structured.then_some(result),
         is_error,
+        keeps_oldest,
     }
 }
 
@@ -76,9 +77,10 @@ fn explain(saved: Result<String>, reader: Option<&str>) -> Value {
 }
 
 /// Shrinks `result`, and starts it with `truncation`, so that a model reads that first.
-fn truncate(result: &Value, max_bytes: usize, truncation: Value) -> Value {
+fn truncate(result: &Value, max_bytes: usize, keeps_oldest: bool, truncation: Value) -> Value {
     let mut head = json!({"truncated": true, "truncation": truncation});
-    let (omission_bytes, mut shrinker) = ((max_bytes / 6).min(MAX_OMISSION_BYTES), Shrinker::default());
+    let omission_bytes = (max_bytes / 6).min(MAX_OMISSION_BYTES);
+    let mut shrinker = Shrinker { keeps_oldest, omissions: Vec::new() };
     let kept = shrinker.shrink(result, max_bytes.saturating_sub(json_len(&head) + omission_bytes), "");
     head["truncation"]["left_out"] = list_omissions(shrinker.omissions, omission_bytes);
     // The first copy of the head sets the order of the fields, and the second their values.

@@ -22,8 +22,9 @@ pub struct Omission {
     pub lost_bytes: usize,
 }
 
-#[derive(Default)]
 pub struct Shrinker {
+    /// A list in time order keeps its oldest items, and not its newest.
+    pub keeps_oldest: bool,
     pub omissions: Vec<Omission>,
 }
 
@@ -76,7 +77,7 @@ impl Shrinker {
 
     /// Returns the shortened list, with a description if it lost items.
     fn shrink_list(&mut self, items: &[Value], max_bytes: usize, pointer: &str) -> (Value, Option<String>) {
-        let (total, keeps_newest) = (items.len(), is_series(items));
+        let (total, keeps_newest) = (items.len(), !self.keeps_oldest && is_series(items));
         let nth = |n: usize| &items[if keeps_newest { total - 1 - n } else { n }];
         let mut used = "[]".len();
         let whole = (0..total).take_while(|&n| {

@@ -154,6 +154,8 @@ pub struct ToolReply {
     /// all that a reply keeps when it is cut. A reply with images is sent without it.
     pub structured: Option<Value>,
     pub is_error: bool,
+    /// If the reply is cut, a list in time order keeps its oldest items, and not its newest.
+    pub keeps_oldest: bool,
 }
 
 impl ToolReply {

@@ -7,5 +7,5 @@ mod script;
 
 pub use backtest::BacktestArgs;
 pub use page::PageArgs;
-pub use run::{OverrideArgs, RunArgs};
+pub use run::{OverrideArgs, RunArgs, as_list};
 pub use script::{ScriptArgs, load_script};

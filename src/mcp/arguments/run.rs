@@ -35,7 +35,7 @@ impl OverrideArgs {
         let read = |argument: &str, given: &Object| {
             let mut given = given.clone();
             for (key, value) in &mut given {
-                let Value::Array(items) = value else { continue };
+                let Some(items) = as_list(value) else { continue };
                 let items = items
                     .iter()
                     .map(|item| argument_text(argument, key, item))
@@ -52,6 +52,11 @@ impl OverrideArgs {
         };
         Ok(Overrides { inputs: read("inputs", &self.inputs)?, settings: read("overrides", &self.overrides)? })
     }
+}
+
+/// Reads the values to try for one input, if they are a list or the JSON of one. No schema gives them a type.
+pub fn as_list(value: &Value) -> Option<Vec<Value>> {
+    value.as_array().cloned().or_else(|| serde_json::from_str(value.as_str()?).ok())
 }
 
 #[derive(Deserialize, JsonSchema)]

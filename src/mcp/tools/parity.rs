@@ -122,7 +122,8 @@ fn compare(call: &Call, args: &ParityArgs) -> Result<ToolReply> {
     let mut structured = joined([json!({"summary": words}), json!(result)]);
     let saved = page.save(|| html::parity(&script.interface().title, &result));
     saved.into_iter().for_each(|(field, value)| structured[field] = value);
-    Ok(ToolReply { structured: Some(structured), ..ToolReply::text(words) })
+    // The first difference usually causes the later ones.
+    Ok(ToolReply { structured: Some(structured), keeps_oldest: true, ..ToolReply::text(words) })
 }
 
 impl ParityArgs {

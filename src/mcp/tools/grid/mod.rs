@@ -23,7 +23,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::compat::image::{IMAGE, ImageArg, meta};
-use crate::mcp::arguments::{PageArgs, RunArgs, ScriptArgs};
+use crate::mcp::arguments::{PageArgs, RunArgs, ScriptArgs, as_list};
 use crate::mcp::delivery::{DeliveryArgs, FullResult};
 use crate::report::html::{self, SweepPageBuilder};
 use rows::GridRow;
@@ -113,10 +113,10 @@ impl GridArgs {
 }
 
 fn values(argument: &str, key: &str, given: &Value, step: Option<f64>) -> Result<AxisValues> {
-    let text = |value| argument_text(argument, key, value);
-    let values = match given {
-        Value::Array(items) => AxisValues::list(items.iter().map(text).collect::<Result<Vec<_>>>()?),
-        one => AxisValues::parse(&text(one)?, step),
+    let text = |value: &Value| argument_text(argument, key, value);
+    let values = match as_list(given) {
+        Some(items) => AxisValues::list(items.iter().map(text).collect::<Result<Vec<_>>>()?),
+        None => AxisValues::parse(&text(given)?, step),
     };
     values.map_err(|why| invalid(argument, format!("cannot read the values of `{key}`: {why}")))
 }
