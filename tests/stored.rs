@@ -91,3 +91,17 @@ fn a_chart_keeps_its_script_and_its_instrument() {
         assert!(tool("data_get_study_values").contains("Slow"));
     }
 }
+
+#[test]
+fn a_chart_of_version_2_keeps_what_the_user_did_by_hand() {
+    let is_version_2 = |folder: &TempDir| {
+        fs::read_to_string(folder.path().join("chart.json")).unwrap().contains("\"version\": 2")
+    };
+    let folder = releases().into_iter().find(is_version_2).unwrap();
+    let tool = |name| json(&folder, &[&["chart", "--session", "chart.json", name]]);
+    let state = tool("chart_get_state");
+    assert_eq!((&state["chart_type"], &state["studies"][0]["hidden"]), (&json!("line"), &json!(true)));
+    assert_eq!(tool("chart_get_visible_range")["bars_range"]["to"], "2024-01-02T04:00:00Z");
+    assert_eq!(tool("draw_list")["shapes"][0]["name"], "horizontal_line");
+    assert_eq!(tool("watchlist_get")["symbols"][0]["symbol"], "bars.csv");
+}

@@ -3,7 +3,6 @@
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
-use std::sync::Arc;
 use std::time::Duration;
 
 use clap::parser::ValueSource;
@@ -12,13 +11,14 @@ use pineforge_base::call::Call;
 use pineforge_base::error::{Error, Result, invalid};
 use pineforge_base::files::write_atomically;
 use pineforge_base::json::Object;
-use pineforge_chart::desktop::{DEFAULT_PORT, Desktop};
-use pineforge_chart::{ChartSession, LocalChart, SharedChart};
+use pineforge_chart::local::ChartLayout;
+use pineforge_chart::{ChartSession, LocalChart, SharedChart, unsupported};
 use pineforge_mcp::{Tool, ToolReply};
 use serde_json::{Value, json};
 
+use super::chart_args::{AllowArgs, DesktopArgs};
 use super::terminal;
-use crate::mcp::chart;
+use crate::mcp::chart::{self, ChartAccess, ChartKind, ChartTool, Risk};
 
 // The words are parsed later, in `run`, so that other commands do not spend time building the tools' schemas.
 #[derive(clap::Args)]
@@ -47,26 +47,23 @@ struct ChartOptions {
     #[command(flatten)]
     connection: DesktopArgs,
 
+    #[command(flatten)]
+    risks: AllowArgs,
+
     /// Changes nothing: the output is always JSON
     #[arg(long, global = true, hide = true)]
     json: bool,
 }
 
-#[derive(clap::Args)]
-pub struct DesktopArgs {
-    /// Desktop's --remote-debugging-port
-    #[arg(long, global = true, value_name = "PORT", env = "PINEFORGE_DESKTOP_PORT", default_value_t = DEFAULT_PORT)]
-    pub desktop_port: u16,
-}
-
-impl DesktopArgs {
-    pub fn open(&self) -> Result<Arc<SharedChart>> {
-        Desktop::new(self.desktop_port).into_chart()
-    }
-}
-
 pub fn run(args: Args) -> Result<ExitCode> {
-    let tools = chart::all(&SharedChart::new(LocalChart::default(), Duration::ZERO));
+    // The chart decides which tools and arguments there are, so it is needed before the words are parsed.
+    let kind =
+        if args.words.iter().any(|word| word == "--desktop") { ChartKind::Desktop } else { ChartKind::Local };
+    let unused = ChartAccess { kind, ..local_access(ChartLayout::default(), Vec::new()) };
+    let subcommands = rows_for(kind).into_iter().map(|row| {
+        let (is_offered, needs) = (row.is_on(kind), row.risk.missing_word(&[]));
+        subcommand(&row.bind(&unused), needs).hide(!is_offered)
+    });
     let command = <ChartOptions as clap::Args>::augment_args(
         Command::new("pineforge chart").next_help_heading("Chart"),
     )
@@ -77,10 +74,11 @@ pub fn run(args: Args) -> Result<ExitCode> {
     .subcommand_help_heading("Tools")
     .subcommand_required(true)
     .arg_required_else_help(true)
-    .subcommands(tools.iter().map(subcommand));
+    .after_help("With --desktop, this lists the tools of TradingView Desktop.")
+    .subcommands(subcommands);
     let matches = command.get_matches_from(args.words);
     let options = ChartOptions::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
-    let answer = matches.subcommand().map(|(name, given)| options.call_tool(name, given)).transpose();
+    let answer = matches.subcommand().map(|(name, given)| options.call_tool(kind, name, given)).transpose();
     // An error goes to stdout as JSON, for programs, and `main` then prints it on stderr, for people.
     answer
         .as_ref()
@@ -90,25 +88,48 @@ pub fn run(args: Args) -> Result<ExitCode> {
     terminal::print_json(&answer?).map(|()| ExitCode::SUCCESS)
 }
 
+/// Returns a row for every tool, that of this kind of chart where there is one. The others only say why they fail.
+fn rows_for(kind: ChartKind) -> Vec<ChartTool> {
+    let (mut rows, others): (Vec<_>, Vec<_>) =
+        chart::rows().map(|(_, row)| row).partition(|row| row.is_on(kind));
+    let others: Vec<_> =
+        others.into_iter().filter(|other| rows.iter().all(|row| row.name != other.name)).collect();
+    rows.extend(others);
+    rows
+}
+
+fn local_access(layout: ChartLayout, allowed: Vec<Risk>) -> ChartAccess {
+    ChartAccess {
+        chart: SharedChart::new(LocalChart::new(layout), Duration::ZERO),
+        kind: ChartKind::Local,
+        allowed,
+    }
+}
+
 impl ChartOptions {
     /// Calls a tool on Desktop, or on the stored local chart, which is saved again if the tool changed it.
-    fn call_tool(&self, name: &str, given: &ArgMatches) -> Result<Value> {
-        let call = Call::for_command()?;
-        let call_on = |chart: &Arc<SharedChart>| {
-            let tools = chart::all(chart);
-            let tool = tools.iter().find(|tool| tool.name == name).expect("clap knows only these tools");
-            tool.call(&call, arguments(tool, given)?)
+    fn call_tool(&self, kind: ChartKind, name: &str, given: &ArgMatches) -> Result<Value> {
+        let row =
+            rows_for(kind).into_iter().find(|row| row.name == name).expect("clap knows only these tools");
+        if !row.is_on(kind) {
+            return Err(unsupported(name).hint("it needs TradingView Desktop: add --desktop"));
+        }
+        let (call, allowed) = (Call::for_command()?, self.risks.allow.clone());
+        row.risk.check(&allowed, name)?;
+        let call_on = |access: &ChartAccess| {
+            let tool = row.bind(access);
+            tool.call(&call, arguments(&tool, given)?)
         };
-        if self.desktop {
-            return save_images(call_on(&self.connection.open()?)?);
+        if kind == ChartKind::Desktop {
+            return save_images(call_on(&self.connection.open(allowed)?)?);
         }
         let _session_lock = lock_session(&self.session)?;
         let stored = self.session.exists().then(|| ChartSession::read(&self.session)).transpose()?;
         let (brief, before) = stored.map_or((None, None), |session| (session.brief, session.layout));
         let before = before.unwrap_or_default();
-        let chart = SharedChart::new(LocalChart::new(before.clone()), Duration::ZERO);
-        let reply = call_on(&chart)?;
-        if let Some(after) = chart.layout(&call)?.filter(|after| *after != before) {
+        let access = local_access(before.clone(), allowed);
+        let reply = call_on(&access)?;
+        if let Some(after) = access.chart.layout(&call)?.filter(|after| *after != before) {
             ChartSession::new(Some(after), brief, None).write(&self.session)?;
         }
         save_images(reply)
@@ -150,27 +171,47 @@ fn save_images(reply: ToolReply) -> Result<Value> {
     Ok(answer)
 }
 
+/// Returns the tool's arguments. One of them, which has no effect, gives way to the command's own `--session`.
 fn properties(tool: &Tool) -> impl Iterator<Item = (&String, &Value)> {
-    tool.schema["properties"].as_object().into_iter().flatten()
+    tool.schema["properties"].as_object().into_iter().flatten().filter(|(name, _)| *name != "session")
 }
 
-/// Builds a tool's subcommand. The first required argument may be given by position as well as by name.
-fn subcommand(tool: &Tool) -> Command {
+fn is_required(tool: &Tool, name: &str) -> bool {
+    tool.schema.get("required").and_then(Value::as_array).is_some_and(|names| names.contains(&json!(name)))
+}
+
+/// Returns the argument that may be given by position: the first that is required, or else a first that is a list.
+fn positional(tool: &Tool) -> Option<&str> {
     let first_required = tool.schema.get("required").and_then(|names| names.get(0)).and_then(Value::as_str);
+    first_required.or_else(|| {
+        properties(tool).next().filter(|(_, schema)| schema["type"] == "array").map(|(name, _)| name.as_str())
+    })
+}
+
+/// Builds a tool's subcommand. `needs` is the word of `--allow` without which it is refused.
+fn subcommand(tool: &Tool, needs: Option<&str>) -> Command {
     let mut command = Command::new(tool.name).alias(leak(tool.name.replace('_', "-")));
-    command = command.about(tool.title).long_about(tool.description.clone());
+    let needs = needs.map(|word| format!(" [needs --allow {word}]")).unwrap_or_default();
+    command =
+        command.about(format!("{}{needs}", tool.title)).long_about(format!("{}{needs}", tool.description));
     for (name, schema) in properties(tool) {
         let help = schema["description"].as_str().unwrap_or_default().to_owned();
-        let option =
-            Arg::new(leak(name.clone())).long(leak(kebab_case(name))).alias(leak(name.clone())).help(help);
+        let option = Arg::new(leak(name.clone()))
+            .long(leak(kebab_case(name)))
+            .alias(leak(name.clone()))
+            .help(help)
+            .hide(schema["deprecated"] == true);
         let option = match schema["type"].as_str() {
-            Some("boolean") => option.num_args(0..=1).require_equals(true).default_missing_value("true"),
+            // The word after a switch that may be left out could be the argument that has no name.
+            Some("boolean") => {
+                option.num_args(0..=1).require_equals(!is_required(tool, name)).default_missing_value("true")
+            }
             Some("object") => option.action(ArgAction::Append).value_name("KEY=VALUE"),
             Some("array") => option.action(ArgAction::Append).value_name("A,B"),
             Some("integer" | "number") => option.allow_negative_numbers(true).value_name("N"),
             _ => option.value_name("TEXT"),
         };
-        if first_required == Some(name) {
+        if positional(tool) == Some(name) {
             let positional =
                 Arg::new(POSITIONAL_ID).value_name(leak(name.to_uppercase())).conflicts_with(option.get_id());
             command = command.arg(positional.help(format!("The same as --{}", kebab_case(name))));
@@ -185,7 +226,7 @@ const POSITIONAL_ID: &str = "unnamed argument";
 fn arguments(tool: &Tool, given: &ArgMatches) -> Result<Object> {
     let mut arguments = Object::new();
     for (name, schema) in properties(tool) {
-        let is_positional = tool.schema.get("required").is_some_and(|names| names[0] == *name)
+        let is_positional = positional(tool) == Some(name)
             && given.value_source(POSITIONAL_ID) == Some(ValueSource::CommandLine);
         if let Some(words) = given.get_many::<String>(if is_positional { POSITIONAL_ID } else { name }) {
             arguments.insert(name.clone(), parse_value(name, schema, words.map(String::as_str).collect())?);

@@ -6,9 +6,9 @@ use std::process::ExitCode;
 use pineforge_base::call::Call;
 use pineforge_base::error::Result;
 use pineforge_base::format::{count, plain};
-use pineforge_chart::desktop::{self, Desktop, PullRequest, PullSummary};
+use pineforge_chart::desktop::{self, PullRequest, PullSummary};
 
-use super::chart::DesktopArgs;
+use super::chart_args::DesktopArgs;
 use super::terminal;
 
 #[derive(clap::Args)]
@@ -40,7 +40,7 @@ enum DesktopAction {
 pub fn run(args: Args) -> Result<ExitCode> {
     let DesktopAction::Pull { folder, connection, max_bars, force, json } = args.action;
     let request = PullRequest { folder: &folder, max_bars: max_bars as usize, replace: force };
-    let pulled = desktop::pull(&Desktop::new(connection.desktop_port), &Call::for_command()?, &request)?;
+    let pulled = desktop::pull(&mut connection.desktop(), &Call::for_command()?, &request)?;
     terminal::print_result(&pulled, json, describe)?;
     pulled.warnings.iter().filter(|_| !json).for_each(|warning| terminal::warn(warning));
     Ok(ExitCode::SUCCESS)

@@ -1,4 +1,4 @@
-//! `pineforge doctor`: checks the cache and the toolchain, and runs a trial backtest.
+//! `pineforge doctor`: checks the cache and the toolchain, and runs a trial backtest. Or probes TradingView Desktop.
 
 use std::process::ExitCode;
 
@@ -6,11 +6,13 @@ use anstyle::AnsiColor;
 use indicatif::DecimalBytes;
 use pineforge_backtest::build::{Cache, Toolchain};
 use pineforge_backtest::{CheckedScript, Evaluator, Overrides, RunOptions, RunSpec};
+use pineforge_base::call::Call;
 use pineforge_base::error::{Error, ErrorKind, Result};
 use pineforge_data::market::{self, BarSource, MarketRequest};
 use pineforge_transpiler::SourceFile;
 use serde_json::{Value, json};
 
+use super::chart_args::DesktopArgs;
 use super::terminal;
 
 /// Buys one unit at the second open, and holds it to the last close.
@@ -27,11 +29,17 @@ const TRIAL_BARS: &str = "time,open,high,low,close,volume
 const TRIAL_PROFIT: f64 = 7.0;
 
 /// A check, which returns a description of what it found. Each one relies on those before it in [`CHECKS`].
-type HealthCheck = fn() -> Result<String>;
+type HealthCheck = fn(&Args) -> Result<String>;
+const DESKTOP_CHECKS: [(&str, HealthCheck); 1] = [("desktop", desktop)];
 const CHECKS: [(&str, HealthCheck); 3] = [("cache", cache), ("toolchain", toolchain), ("backtest", backtest)];
 
 #[derive(clap::Args)]
 pub struct Args {
+    /// Probe the running TradingView Desktop instead, and name what its page lacks
+    #[arg(long)]
+    desktop: bool,
+    #[command(flatten)]
+    connection: DesktopArgs,
     /// Print JSON
     #[arg(long)]
     json: bool,
@@ -39,8 +47,9 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<ExitCode> {
     let mut results = Vec::new();
-    let outcome = CHECKS.into_iter().try_for_each(|(name, check)| {
-        let result = check();
+    let checks: &[_] = if args.desktop { &DESKTOP_CHECKS } else { &CHECKS };
+    let outcome = checks.iter().try_for_each(|(name, check)| {
+        let result = check(&args);
         results.push(check_json(name, &result));
         if !args.json {
             terminal::print(&check_line(name, &result))?;
@@ -71,18 +80,33 @@ fn check_line(name: &str, result: &Result<String>) -> String {
     }
 }
 
-fn cache() -> Result<String> {
+fn desktop(args: &Args) -> Result<String> {
+    let health = args.connection.desktop().health(&Call::for_command()?)?;
+    let faults = health.faults.iter().map(|cause| format!("\n  for reading the chart: {cause}"));
+    let lacks = health.lacks.iter().map(|part| format!("\n  for {}: {}", part.needed_for, part.cause));
+    let missing: String = faults.chain(lacks).collect();
+    if !missing.is_empty() {
+        return Err(Error::input(
+            "desktop_page_changed",
+            format!("the app's page lacks what some tools need:{missing}"),
+        )
+        .hint("the other tools should work; please report this with the app's version"));
+    }
+    Ok(format!("{} has every object that is probed for", health.url))
+}
+
+fn cache(_: &Args) -> Result<String> {
     let cache = Cache::open()?;
     cache.scratch()?;
     let usage = cache.usage();
     Ok(format!("{} is writable and holds {}", usage.path, DecimalBytes(usage.total_bytes)))
 }
 
-fn toolchain() -> Result<String> {
+fn toolchain(_: &Args) -> Result<String> {
     Toolchain::find(&Cache::open()?).map(|toolchain| toolchain.to_string())
 }
 
-fn backtest() -> Result<String> {
+fn backtest(_: &Args) -> Result<String> {
     let script =
         CheckedScript::check(SourceFile { name: "doctor.pine".into(), text: TRIAL_SCRIPT.into() }, None)?;
     let bars = BarSource::Bytes("doctor.csv".into(), TRIAL_BARS.into());

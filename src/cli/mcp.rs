@@ -15,8 +15,10 @@ use pineforge_chart::{LocalChart, SharedChart};
 use pineforge_mcp::Transport;
 use pineforge_runtime::engine;
 
-use super::chart::DesktopArgs;
-use crate::mcp::{self, chart, instructions};
+use super::chart_args::{AllowArgs, DesktopArgs};
+use crate::mcp::chart::{self, ChartAccess, ChartKind};
+use crate::mcp::groups::{ToolGroup, ToolSelection};
+use crate::mcp::{self, instructions};
 
 /// Extra time for a chart's call, which may have to wait while another call builds the runtime.
 const BUILD_ALLOWANCE: Duration = Duration::from_secs(300);
@@ -31,12 +33,23 @@ pub struct Args {
     #[arg(long, env = "PINEFORGE_MCP_TOKEN", hide_env_values = true)]
     token: Option<String>,
 
-    /// Also serve the chart's tools: `chart` on bars and scripts here, `desktop` on TradingView Desktop
-    #[arg(long, value_name = "SET", env = "PINEFORGE_MCP_TOOLS")]
-    tools: Option<ToolSet>,
+    /// The groups of tools to serve [default: pine,backtest]
+    ///
+    /// `chart` is every group, on bars and scripts here, and `desktop` is every group on TradingView Desktop. The
+    /// groups are pine, backtest, view, data, indicators, editor, drawings, replay, market and watchlist, and on
+    /// Desktop also alerts, layouts, app and ui. `no-GROUP` leaves one out, as in `chart,no-backtest`.
+    #[arg(long, value_name = "GROUP,...", env = "PINEFORGE_MCP_TOOLS", value_delimiter = ',')]
+    tools: Vec<String>,
+
+    /// Point the chart's tools at TradingView Desktop
+    #[arg(long)]
+    desktop: bool,
 
     #[command(flatten)]
-    desktop: DesktopArgs,
+    connection: DesktopArgs,
+
+    #[command(flatten)]
+    risks: AllowArgs,
 
     /// The folder that paths start at, and must stay inside
     #[arg(long, value_name = "DIR", default_value = ".")]
@@ -52,12 +65,6 @@ pub struct Args {
 
     #[command(flatten)]
     limits: LimitArgs,
-}
-
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum ToolSet {
-    Chart,
-    Desktop,
 }
 
 #[derive(clap::Args)]
@@ -102,23 +109,31 @@ pub fn run(args: Args) -> Result<ExitCode> {
         None => Transport::Stdio,
     };
     let limits = CallLimits::from(args.limits);
-    let chart = match args.tools {
-        Some(ToolSet::Chart) => {
-            Some(SharedChart::new(LocalChart::default(), limits.run_time + BUILD_ALLOWANCE))
+    let (selection, allowed) = (ToolSelection::parse(&args.tools, args.desktop)?, args.risks.allow);
+    let access = match selection.chart {
+        Some(kind @ ChartKind::Local) => {
+            let chart = SharedChart::new(LocalChart::default(), limits.run_time + BUILD_ALLOWANCE);
+            Some(ChartAccess { chart, kind, allowed })
         }
-        Some(ToolSet::Desktop) => Some(args.desktop.open()?),
+        Some(ChartKind::Desktop) => Some(args.connection.open(allowed)?),
         None => None,
     };
-    let instructions =
-        [instructions::BACKTESTS, if chart.is_some() { instructions::CHART } else { "" }].join("\n");
-    let tools = match chart {
-        Some(chart) => {
-            mcp::tools().map(|tool| chart::guard(&chart, tool)).chain(chart::all(&chart)).collect()
+    let (groups, others) = (&selection.groups, mcp::tools(&selection.groups));
+    let tools = match &access {
+        Some(access) => {
+            others.map(|tool| chart::guard(&access.chart, tool)).chain(chart::tools(access, groups)).collect()
         }
-        None => mcp::tools().collect(),
+        None => others.collect(),
     };
-    pineforge_backtest::start_building_runtime();
-    pineforge_mcp::serve(CallConfig { workspace, limits }, tools, instructions.trim_end(), transport)?;
+    if groups.contains(&ToolGroup::Backtest) || selection.chart == Some(ChartKind::Local) {
+        pineforge_backtest::start_building_runtime();
+    }
+    pineforge_mcp::serve(
+        CallConfig { workspace, limits },
+        tools,
+        &instructions::for_selection(&selection),
+        transport,
+    )?;
     Ok(ExitCode::SUCCESS)
 }
 

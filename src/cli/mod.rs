@@ -4,6 +4,7 @@ mod bars;
 mod build;
 mod cache;
 mod chart;
+mod chart_args;
 mod check;
 mod container;
 mod coverage;
@@ -22,6 +23,7 @@ mod report_args;
 mod run;
 mod script_args;
 mod serve;
+mod stream;
 mod sweep;
 mod symbols;
 mod terminal;
@@ -71,6 +73,8 @@ enum Command {
     Optimize(optimize::Args),
     /// Read and change a chart: study values, levels, screenshots and replay
     Chart(chart::Args),
+    /// Follow the chart in TradingView Desktop, as lines of JSON
+    Stream(stream::Args),
     /// Print a completion script for a shell
     Completions { shell: clap_complete::Shell },
     /// Run as the release image's entry point
@@ -81,7 +85,7 @@ enum Command {
     Serve,
     /// Show or clear the cache of compiled scripts
     Cache(cache::Args),
-    /// Check the Rust toolchain and the cache
+    /// Check the Rust toolchain and the cache, or TradingView Desktop
     Doctor(doctor::Args),
     /// Serve the tools to an AI client over MCP
     Mcp(mcp::Args),
@@ -110,6 +114,7 @@ pub fn main() -> ExitCode {
         Command::WalkForward(args) => walk_forward::run(args),
         Command::Optimize(args) => optimize::run(args),
         Command::Chart(args) => chart::run(args),
+        Command::Stream(args) => stream::run(args),
         Command::Completions { shell } => completions(shell),
         Command::Container(args) => container::run(args),
         Command::Serve => Ok(serve::run()),

@@ -2,6 +2,7 @@
 
 import pytest
 
+from assistant import connect
 from stand_in import App, Browser
 
 
@@ -24,3 +25,16 @@ def app(browser, tmp_path):
     app.close()
     app.site.shutdown()
     app.site.server_close()
+
+
+@pytest.fixture
+def tools(app):
+    with connect(app) as assistant:
+        yield assistant
+
+
+@pytest.fixture
+def impatient(app):
+    """The same tools, for tests that wait for something that never comes."""
+    with connect(app, timeout_ms=2500) as assistant:
+        yield assistant

@@ -1,4 +1,4 @@
-"""Runs a headless Chromium, with a page that imitates the objects of TradingView Desktop's chart."""
+"""Runs a headless Chromium, with pages that imitate TradingView Desktop's chart, tab bar and new tab."""
 
 import json
 import os
@@ -27,8 +27,16 @@ FLAGS = [
     "--disable-component-update",
     "--disable-sync",
     "--no-proxy-server",
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+    "--disable-background-timer-throttling",
     "--remote-debugging-port=0",
 ]
+# Each page's file, and its path after its key.
+PAGES = {
+    "chart": ("stand_in.html", "tradingview.com/chart/{key}/"),
+    "bar": ("tab_bar.html", "window/index.html"),
+    "landing": ("landing.html", "new-tab/"),
+}
 DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
@@ -43,7 +51,7 @@ def symbol(bars):
         trade("le", (start * 1000, opening, "Long"), ((start + 3600) * 1000, opening + 5, "Short"), 2, 10),
         trade("se", ((start + 3600) * 1000, opening + 5, "Short"), (end * 1000, close, ""), 2, -1),
     ]
-    return {"bars": bars, "basis": f"{close:,.2f}", "report": report(trades, net_profit=opening)}
+    return {"bars": bars, "basis": close, "report": report(trades, net_profit=opening)}
 
 
 def trade(kind, entry, exit, qty, profit):
@@ -65,33 +73,66 @@ def report(trades, net_profit=0):
 def scene(**changes):
     symbols = {name: symbol(sample_bars(scale)[:600]) for name, scale in [(FIRST, 1), (SECOND, 2), (QUOTED, 4)]}
     defaults = {"symbol": FIRST, "symbols": symbols, "delays": [0, 0, 0], "hook": "", "markers": []}
+    defaults |= {"page": "chart", "layout": "Main", "visibility": "browser", "editorWidget": "scripteditor"}
     return defaults | {"strategy": "SMA cross", "script": SCRIPT.read_text(), "inputs": [20, 50]} | changes
 
 
 class Site(ThreadingHTTPServer):
-    """Serves the page, and logs the actions that the page reports."""
+    """Serves the pages, opens and closes them in the browser, and logs the actions that they report."""
 
-    def __init__(self):
+    def __init__(self, browser):
         super().__init__(("127.0.0.1", 0), Handler)
-        self.scene = None
-        self.log = queue.Queue()
+        self.browser, self.scenes, self.targets, self.searches = browser, {}, {}, []
+        self.log, self.loads = queue.Queue(), queue.Queue()
         self.hung, self.released = threading.Event(), threading.Event()
+        self.url = f"http://127.0.0.1:{self.server_port}"
         threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
+
+    def open(self, **changes):
+        """Opens a page, and returns its key."""
+        key = f"page{len(self.scenes)}"
+        self.scenes[key] = scene(key=key, **changes)
+        path = PAGES[self.scenes[key]["page"]][1].format(key=key)
+        self.targets[key] = json.loads(self.browser.request(f"new?{self.url}/{key}/{path}", "PUT"))["id"]
+        self.loads.get(timeout=60)
+        return key
+
+    def close(self, key):
+        self.browser.request(f"close/{self.targets.pop(key)}")
 
 
 class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
-        if self.path == "/hang":
+        folder = self.path.split("/")[1]
+        page = self.server.scenes.get(folder)
+        if folder == "hang":
             self.server.hung.set()
             self.server.released.wait(60)
-        if self.path.endswith("scene.js"):
-            self.reply("text/javascript", f"const scene = {json.dumps(self.server.scene)};".encode())
+        if folder == "page":
+            self.reply("text/javascript", (HERE / self.path[1:]).read_bytes())
+        elif folder == "symbol_search":
+            self.server.searches.append((self.path, self.headers["Origin"]))
+            found = {
+                "symbol": "<em>SP</em>Y",
+                "description": "A <em>fund</em>",
+                "type": "fund",
+                "exchange": "NYSE Arca",
+            }
+            self.reply("application/json", json.dumps({"symbols": [found | {"prefix": "AMEX"}] * 20}).encode())
+        elif page and self.path.endswith("scene.js"):
+            self.reply("text/javascript", f"const scene = {json.dumps(page)};".encode())
         else:
-            self.reply("text/html", (HERE / "stand_in.html").read_bytes())
+            self.reply("text/html", (HERE / PAGES[page["page"]][0]).read_bytes() if page else b"")
 
     def do_POST(self):
-        self.server.log.put(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
-        self.reply("text/plain", b"")
+        body, answer = json.loads(self.rfile.read(int(self.headers["Content-Length"]))), None
+        if self.path == "/open":
+            answer = self.server.open(visibility=self.server.scenes["page0"]["visibility"], **body)
+        elif self.path == "/close":
+            self.server.close(body)
+        else:
+            (self.server.loads if body == ["loaded"] else self.server.log).put(body)
+        self.reply("application/json", json.dumps(answer).encode())
 
     def reply(self, kind, body):
         self.send_response(200)
@@ -127,21 +168,36 @@ class App:
     """Opens charts in the browser, and runs `pineforge` against them."""
 
     def __init__(self, browser, folder):
-        self.browser, self.folder, self.site, self.tabs = browser, folder, Site(), []
-        self.environment = os.environ | {"PINEFORGE_DESKTOP_PORT": str(browser.port), "NO_COLOR": "1"}
+        self.browser, self.folder, self.site = browser, folder, Site(browser)
+        self.environment = os.environ | {
+            "PINEFORGE_DESKTOP_PORT": str(browser.port),
+            "PINEFORGE_DESKTOP_APP": str(folder / "no-app"),
+            "PINEFORGE_SYMBOL_SEARCH_URL": self.site.url,
+            "NO_COLOR": "1",
+        }
 
     def open(self, **changes):
-        self.site.scene, self.site.log = scene(**changes), queue.Queue()
-        url = f"http://127.0.0.1:{self.site.server_port}/tradingview.com/chart/layout/"
-        self.tabs.append(json.loads(self.browser.request(f"new?{url}", "PUT"))["id"])
-        assert self.site.log.get(timeout=60) == ["loaded"]
-        return self.tabs[-1]
+        """Opens a chart, and returns its target's id."""
+        return self.site.targets[self.site.open(**changes)]
+
+    def open_tabs(self, *tabs, active=0, visibility="hidden", **bar):
+        """Opens a tab bar, with a chart for each dict of `tabs` and a new tab for each None. Returns their ids."""
+        # The browser lists the latest page first, so its order is not the bar's.
+        keys = [
+            self.site.open(visibility=visibility, isInFront=index == active, **(tab or {"page": "landing"}))
+            for index, tab in enumerate(tabs)
+        ]
+        shown = [{"key": key, "layout": tab and tab["layout"]} for key, tab in zip(keys, tabs, strict=True)]
+        self.site.open(page="bar", visibility="hidden", tabs=shown, active=keys[active], **bar)
+        # The app has other windows at the bar's address.
+        self.site.open(page="bar", visibility="hidden", tabs=[])
+        return [self.site.targets[key] for key in keys]
 
     def close(self):
-        while self.tabs:
-            self.browser.request(f"close/{self.tabs.pop()}")
+        for key in list(self.site.targets):
+            self.site.close(key)
         self.site.released.set()
-        wait_until(lambda: b"tradingview.com/chart" not in self.browser.request("list"))
+        wait_until(lambda: self.site.url.encode() not in self.browser.request("list"))
 
     def page_actions(self):
         """Returns the actions that the page has reported, once it has been quiet for half a second."""

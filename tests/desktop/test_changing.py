@@ -18,7 +18,7 @@ def test_a_symbol_that_changes_late(app, delays):
 
     assert app.tool("chart_set_symbol", "--symbol", "SECOND")["symbol"] == "SECOND"
     assert app.tool("quote_get", "--expected-symbol", SECOND)["last"] == 2 * LAST_CLOSE
-    assert app.tool("data_get_study_values")["studies"][0]["values"]["Basis"] == f"{2 * LAST_CLOSE:,.2f}"
+    assert app.tool("data_get_study_values")["studies"][0]["values"]["Basis"] == pytest.approx(2 * LAST_CLOSE + 0.014)
 
 
 def test_old_bars_are_never_given_under_the_new_name(app):

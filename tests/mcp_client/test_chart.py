@@ -146,3 +146,32 @@ async def test_concurrent_calls_run_one_at_a_time(chart):
         for _ in range(24):
             group.start_soon(chart.json, "replay_step")
     assert (await chart.json("replay_status"))["replay_time"] == "2024-01-11T00:00:00Z"
+
+
+async def test_symbols_are_searched_in_the_folder_and_on_the_exchanges(chart):
+    async def found(query, **options):
+        return [
+            result["full_name"] for result in (await chart.json("symbol_search", query=query, **options))["results"]
+        ]
+
+    shutil.copy(chart.folder / "bars.csv", chart.folder / "eth daily.csv")
+    assert await found("eth") == ["eth daily.csv", "BINANCE:ETHUSDT", "BINANCE:ETHUSDT.P"]
+    assert await found("eth", type="swap") == await found("binance:ETH/USDT.P") == ["BINANCE:ETHUSDT.P"]
+    assert (await found("coin7"))[0] == "COINBASE:COIN7USD" and len(await found("coin")) == 15
+    assert (await chart.json("watchlist_add", symbol="bars.csv"))["action"] == "added"
+
+
+async def test_a_script_that_failed_runs_again_once_its_cause_has_passed(chart):
+    library = chart.folder / "libraries/own/Check/1.pine"
+    library.parent.mkdir(parents=True)
+    code = (
+        '//@version=6\nlibrary("Check")\nexport f(float x) =>\n    if x > 0\n        runtime.error("broken")\n    x\n'
+    )
+    library.write_text(code)
+    source = '//@version=6\nindicator("Uses")\nimport own/Check/1\nplot(Check.f(close), "Close")\n'
+    await chart.json("chart_set_symbol", symbol="bars.csv")
+    await chart.json("pine_set_source", source=source, libraries="libraries")
+    assert "broken" in (await chart.json("pine_smart_compile"))["problems"][0]["message"]
+    library.write_text(code.replace("x > 0", "x < 0"))
+    (study,) = (await chart.json("data_get_study_values"))["studies"]
+    assert study["values"]["Close"] == (await chart.json("quote_get"))["last"]

@@ -216,7 +216,7 @@ fn parse_by_kind(kind: &InputKind, raw: &str) -> Result<InputValue, (&'static st
 }
 
 /// Parses `#RRGGBB`, `#RRGGBBAA`, or ARGB as a decimal number, and returns RGBA.
-fn parse_color(text: &str) -> Option<u32> {
+pub fn parse_color(text: &str) -> Option<u32> {
     match text.strip_prefix('#') {
         Some(hex) if hex.len() == 6 => Some(u32::from_str_radix(hex, 16).ok()? << 8 | 0xFF),
         Some(hex) if hex.len() == 8 => u32::from_str_radix(hex, 16).ok(),

@@ -11,7 +11,9 @@ use serde_json::Value;
 use super::local::ChartLayout;
 
 const FORMAT: &str = "pineforge-chart";
-const VERSION: u64 = 1;
+/// Version 2 adds the style, the visible range, drawings, hidden scripts and the watchlist. Version 1 reads as a chart
+/// with none of them.
+const VERSION: u64 = 2;
 
 /// The contents of a session file. Its field names, and those of the types in it, are a stored format.
 #[derive(Serialize, Deserialize)]
@@ -50,8 +52,9 @@ impl ChartSession {
         if json["format"] != FORMAT {
             return Err(unreadable(&"pineforge did not write it"));
         }
-        if json["version"] != VERSION {
-            let cause = format!("it is of version {}, and this pineforge reads {VERSION}", json["version"]);
+        if !json["version"].as_u64().is_some_and(|version| (1..=VERSION).contains(&version)) {
+            let cause =
+                format!("it is of version {}, and this pineforge reads up to {VERSION}", json["version"]);
             return Err(unreadable(&cause).hint("upgrade pineforge"));
         }
         serde_json::from_value(json).map_err(|error| unreadable(&error))

@@ -7,9 +7,12 @@ use pineforge_base::error::Result;
 use pineforge_base::json::Object;
 use pineforge_runtime::broker::Side;
 use pineforge_runtime::market::{Feed, Timeframe};
-use serde::Serialize;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
 use super::reply::{optional_time_as_text, time_as_text};
+use super::shape::{ListedShape, Shape};
+use super::style::ChartStyle;
 
 /// A chart, which serves one call at a time. Times are Unix milliseconds, and `study` is a [`StudyInfo::id`].
 pub trait ChartDataSource: Any + Send {
@@ -27,6 +30,21 @@ pub trait ChartDataSource: Any + Send {
     /// Calls `visitor` with the chart on another symbol or timeframe, and then leaves the chart as it was.
     fn visit(&mut self, call: &Call, target: SymbolTimeframe, visitor: VisitCallback) -> Result<()>;
 
+    /// Finds symbols for [`Self::set_symbol`], the likeliest first. `kind` is such as `crypto`.
+    fn search_symbols(&mut self, call: &Call, query: &str, kind: Option<&str>) -> Result<SymbolSearch>;
+
+    fn set_style(&mut self, call: &Call, style: ChartStyle) -> Result<()>;
+
+    fn visible_range(&mut self, call: &Call) -> Result<VisibleRange>;
+
+    /// Shows the bars that open in `range`, or as many of them as fit.
+    fn show_range(&mut self, call: &Call, range: TimeRange) -> Result<()>;
+
+    /// Shows the bar at `time`, and `margin` bars on each side.
+    fn show_around(&mut self, call: &Call, time: i64, margin: usize) -> Result<()>;
+
+    fn set_study_visible(&mut self, call: &Call, study: &str, is_visible: bool) -> Result<()>;
+
     /// Returns the study's plot values on the last bar, by title.
     fn values(&mut self, call: &Call, study: &str) -> Result<StudyValues>;
 
@@ -35,17 +53,34 @@ pub trait ChartDataSource: Any + Send {
     /// Returns the Strategy Tester's results. `study` must be a strategy.
     fn results(&mut self, call: &Call, study: &str) -> Result<TesterResults>;
 
-    /// Returns the strategy's equity at each bar's close, as pairs of time and equity.
-    fn equity(&mut self, call: &Call, study: &str) -> Result<Vec<(i64, f64)>>;
-
     /// Returns the text in the Pine editor.
     fn editor_text(&mut self, call: &Call) -> Result<String>;
 
     /// Returns the errors and warnings of the text in the Pine editor.
     fn editor_problems(&mut self, call: &Call) -> Result<Vec<EditorProblem>>;
 
-    /// Returns the lines that the scripts have logged, oldest first.
+    /// Returns the lines that the scripts have logged, each script's oldest first.
     fn console(&mut self, call: &Call) -> Result<Vec<LogLine>>;
+
+    /// Lists the user's drawings on the chart's symbol.
+    fn shapes(&mut self, call: &Call) -> Result<Vec<ListedShape>>;
+
+    fn shape(&mut self, call: &Call, id: &str) -> Result<Shape>;
+
+    /// Returns the new drawing's id.
+    fn add_shape(&mut self, call: &Call, shape: Shape) -> Result<String>;
+
+    fn remove_shape(&mut self, call: &Call, id: &str) -> Result<()>;
+
+    fn clear_shapes(&mut self, call: &Call) -> Result<()>;
+
+    fn watchlist(&mut self, call: &Call) -> Result<Watchlist>;
+
+    /// Adds a symbol to the watchlist, unless it is there.
+    fn watch(&mut self, call: &Call, symbol: &str) -> Result<WatchedSymbol>;
+
+    /// Removes all of `symbols` from the watchlist or none, and returns them as it had them.
+    fn unwatch(&mut self, call: &Call, symbols: &[String]) -> Result<Vec<String>>;
 
     /// Returns a PNG of the chart.
     fn screenshot(&mut self, call: &Call, options: ScreenshotOptions) -> Result<Vec<u8>>;
@@ -71,14 +106,16 @@ pub struct ChartState {
 }
 
 /// An indicator or a strategy on the chart.
-#[derive(Clone, Serialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct StudyInfo {
     #[serde(rename = "entity_id")]
     pub id: String,
     pub name: String,
     pub is_strategy: bool,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub hidden: bool,
     /// Each input's value, by its key.
-    #[serde(skip)]
+    #[serde(skip_serializing)]
     pub inputs: Object,
 }
 
@@ -91,6 +128,22 @@ pub struct ChartBars {
 }
 
 impl ChartBars {
+    /// Returns the change from one price to another, and the same in percent.
+    pub fn change(&self, from: f64, to: f64) -> (f64, f64) {
+        // Rounding to four decimals finer than the tick keeps adjusted prices, and removes float error.
+        let scale = self.feed.instrument.pricescale() * 1e4;
+        let percent = (to - from) / from.abs() * 100.0;
+        (((to - from) * scale).round() / scale, (percent * 1e4).round() / 1e4)
+    }
+
+    /// Returns the last bar's change from the close before, which is na if there is one bar.
+    pub fn last_change(&self) -> (f64, f64) {
+        match self.feed.bars[..] {
+            [.., before, last] => self.change(before.close, last.close),
+            _ => (f64::NAN, f64::NAN),
+        }
+    }
+
     /// Drops the last bar if it is still forming, which may leave no bars.
     pub fn without_forming_bar(mut self) -> Self {
         self.feed.bars.truncate(self.feed.bars.len() - usize::from(self.is_forming));
@@ -98,10 +151,11 @@ impl ChartBars {
     }
 }
 
+#[derive(Deserialize)]
 pub struct StudyValues {
     /// The open time of the bar that the values belong to, if known.
     pub time: Option<i64>,
-    /// Each plot's title and value: a number, null for na, or the text that the chart shows.
+    /// Each plot's title and value: a number, or null for na.
     pub plots: Vec<(String, serde_json::Value)>,
     pub warnings: Vec<String>,
 }
@@ -116,7 +170,7 @@ pub struct StudyDrawings {
     pub tables: Vec<Vec<Vec<String>>>,
 }
 
-#[derive(Clone, Copy, Default, Serialize)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct DrawingPoint {
     pub price: Option<f64>,
     #[serde(serialize_with = "optional_time_as_text", skip_serializing_if = "Option::is_none")]
@@ -180,7 +234,7 @@ pub struct ChartFill {
     pub signal: String,
 }
 
-#[derive(Clone, Serialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct EditorProblem {
     pub is_error: bool,
     pub line: Option<u32>,
@@ -190,7 +244,7 @@ pub struct EditorProblem {
     pub hint: Option<String>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, Deserialize)]
 pub struct LogLine {
     /// The script's name.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -202,11 +256,65 @@ pub struct LogLine {
     pub message: String,
 }
 
-/// The size and extent of a screenshot. A source refuses an option that it cannot honour.
-#[derive(Clone, Copy, Default, PartialEq)]
+/// The times from `from` to `to`, both included. Session files store it.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct TimeRange {
+    pub from: i64,
+    pub to: i64,
+}
+
+#[derive(Deserialize)]
+pub struct VisibleRange {
+    /// The ends of the time axis, which may lie beyond the bars.
+    pub axis: TimeRange,
+    /// The open times of the first and the last bar in view.
+    pub bars: Option<TimeRange>,
+}
+
+pub struct SymbolSearch {
+    pub results: Vec<FoundSymbol>,
+    pub warnings: Vec<String>,
+}
+
+#[derive(Serialize)]
+pub struct FoundSymbol {
+    pub symbol: String,
+    pub description: String,
+    pub exchange: String,
+    #[serde(rename = "type")]
+    pub kind: String,
+    /// The symbol as [`ChartDataSource::set_symbol`] takes it.
+    pub full_name: String,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Watchlist {
+    pub list_name: Option<String>,
+    /// Each `symbol` with its `last`, `change` and `change_percent`, or with an `error`.
+    pub symbols: Vec<serde_json::Value>,
+}
+
+#[derive(Deserialize)]
+pub struct WatchedSymbol {
+    pub added_as: String,
+    pub is_new: bool,
+}
+
+/// The size and extent of a screenshot. Only Desktop has regions, and only the local chart the rest.
+#[derive(Clone, Copy)]
 pub struct ScreenshotOptions {
+    pub region: ScreenRegion,
     pub width: Option<u32>,
     pub height: Option<u32>,
-    /// How many of the latest bars to show.
+    /// How many bars to show, up to the last one in view.
     pub bars: Option<usize>,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum ScreenRegion {
+    #[default]
+    Full,
+    Chart,
+    StrategyTester,
 }

@@ -1,40 +1,40 @@
-//! The `market_*` tools and `morning_brief`.
+//! The `market_*` tools.
 
 use pineforge_base::error::{Result, invalid};
 use pineforge_chart::analysis::closed_bars::{ClosedBars, DEFAULT_WINDOW, check_window};
 use pineforge_chart::analysis::context::ContextParts;
 use pineforge_chart::analysis::zones::Clustering;
-use pineforge_chart::analysis::{
-    brief, changes, context, indicators, smart_volume, structure, timeframes, zones,
-};
-use pineforge_chart::desktop;
-use pineforge_chart::reply::error_json;
+use pineforge_chart::analysis::{changes, context, indicators, smart_volume, structure, timeframes, zones};
 use pineforge_chart::source::SymbolTimeframe;
-use pineforge_data::market::{parse_instant, parse_timeframe};
+use pineforge_data::market::parse_timeframe;
 use pineforge_runtime::market::Timeframe;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::mcp::chart::tool::{ChartTool, ChartToolContext, ExpectedChart};
-
-const MAX_SYMBOLS: usize = 50;
+use super::arguments::{ExpectedChart, TimeArgument, with_ignored};
+use super::context::ChartToolContext;
+use super::{ChartTool, Risk};
 
 pub fn tools() -> Vec<ChartTool> {
     vec![
-        ChartTool::reads("market_get_context", "Describe the market", get_context),
-        ChartTool::reads("market_detect_structure", "Find swings and breaks", detect_structure),
-        ChartTool::reads("market_detect_zones", "Find support and resistance", detect_zones),
-        ChartTool::reads("market_compare_timeframes", "Compare timeframes", compare_timeframes),
-        ChartTool::reads("market_get_recent_changes", "List what is new", get_recent_changes),
-        ChartTool::reads("market_get_smart_volume", "Judge the last bar's volume", get_smart_volume),
-        ChartTool::reads("morning_brief", "Survey several symbols", morning_brief),
+        ChartTool::new("market_get_context", "Describe the market", Risk::Read, get_context),
+        ChartTool::new("market_detect_structure", "Find swings and breaks", Risk::Read, detect_structure),
+        ChartTool::new("market_detect_zones", "Find support and resistance", Risk::Read, detect_zones),
+        ChartTool::new("market_compare_timeframes", "Compare timeframes", Risk::Read, compare_timeframes),
+        ChartTool::new("market_get_recent_changes", "List what is new", Risk::Read, get_recent_changes),
+        ChartTool::new(
+            "market_get_smart_volume",
+            "Judge the last bar's volume",
+            Risk::Read,
+            get_smart_volume,
+        ),
     ]
 }
 
 /// Runs `analysis` on the chart's last bars. `count` gives their number for the chart's timeframe. Enough earlier
 /// bars are read too for the result to equal that of the whole chart.
-fn analyse<T: Serialize>(
+pub fn analyse<T: Serialize>(
     cx: &mut ChartToolContext,
     expected: &ExpectedChart,
     count: impl Fn(Timeframe) -> usize,
@@ -109,17 +109,33 @@ struct ZonesArgs {
     candle_count: Option<usize>,
     /// The fewest swings that make a zone. Default 2.
     min_touches: Option<usize>,
+    /// The same as minTouches.
+    #[schemars(extend("deprecated" = true))]
+    touch_threshold: Option<usize>,
     /// How far from a zone's mean a swing may be, in percent. Default 0.5; use less on quiet markets.
+    tolerance_percent: Option<f64>,
+    /// Refused, since it has had two units. Give tolerancePercent.
+    #[schemars(extend("deprecated" = true))]
     tolerance_pct: Option<f64>,
     #[serde(flatten)]
     expected: ExpectedChart,
 }
 
 fn detect_zones(cx: &mut ChartToolContext, args: ZonesArgs) -> Result<Value> {
+    if args.tolerance_pct.is_some() {
+        let message = "`tolerancePct` is refused: the bridges read it as a fraction, and pineforge 0.1.0 as a percentage";
+        return Err(invalid("tolerancePct", message).hint("give `tolerancePercent`, where 0.5 means 0.5%"));
+    }
+    if args.min_touches.zip(args.touch_threshold).is_some_and(|(one, other)| one != other) {
+        return Err(invalid(
+            "touchThreshold",
+            "`minTouches` and `touchThreshold` are one setting, so give one",
+        ));
+    }
     let (count, default) = (window_or_default(args.candle_count)?, Clustering::default());
     let clustering = Clustering {
-        min_touches: args.min_touches.unwrap_or(default.min_touches),
-        tolerance_pct: args.tolerance_pct.unwrap_or(default.tolerance_pct),
+        min_touches: args.min_touches.or(args.touch_threshold).unwrap_or(default.min_touches),
+        tolerance_pct: args.tolerance_percent.unwrap_or(default.tolerance_pct),
     };
     analyse(cx, &args.expected, |_| count, |chart| zones::detect_zones(chart, count, clustering))
 }
@@ -131,6 +147,10 @@ struct CompareArgs {
     symbol: Option<String>,
     /// Such as ["1h", "4h", "1D"]. Default: the chart's and the next three usual ones.
     timeframes: Option<Vec<String>>,
+    /// Has no effect.
+    #[schemars(extend("deprecated" = true))]
+    #[serde(rename = "candleCount")]
+    candle_count: Option<usize>,
 }
 
 fn compare_timeframes(cx: &mut ChartToolContext, args: CompareArgs) -> Result<Value> {
@@ -140,10 +160,14 @@ fn compare_timeframes(cx: &mut ChartToolContext, args: CompareArgs) -> Result<Va
     let compare = |cx: &mut ChartToolContext| {
         analyse(cx, &ExpectedChart::default(), count, |chart| timeframes::compare_timeframes(chart, &wanted))
     };
-    match args.symbol.as_deref() {
-        None => compare(cx),
-        symbol => cx.visit(SymbolTimeframe { symbol, timeframe: None }, compare),
-    }
+    let reply = match args.symbol.as_deref() {
+        None => compare(cx)?,
+        symbol => cx.visit(SymbolTimeframe { symbol, timeframe: None }, compare)?,
+    };
+    Ok(with_ignored(
+        reply,
+        &[("candleCount", args.candle_count.is_some(), "each timeframe gets the bars that it needs")],
+    ))
 }
 
 /// The swings, breaks and divergences that became known after a time, and any unusual volume on the last
@@ -152,67 +176,64 @@ fn compare_timeframes(cx: &mut ChartToolContext, args: CompareArgs) -> Result<Va
 #[serde(rename_all = "camelCase")]
 struct ChangesArgs {
     /// An ISO time, or Unix seconds or milliseconds. Default: 20 bars ago.
-    #[schemars(with = "Option<String>")]
-    since_timestamp: Option<Value>,
+    since_timestamp: Option<TimeArgument>,
+    /// Has no effect.
+    #[schemars(extend("deprecated" = true))]
+    since_generation: Option<u64>,
     #[serde(flatten)]
     expected: ExpectedChart,
 }
 
 fn get_recent_changes(cx: &mut ChartToolContext, args: ChangesArgs) -> Result<Value> {
-    let since = args.since_timestamp.as_ref().map(parse_timestamp).transpose()?;
-    analyse(cx, &args.expected, |_| changes::MAX_BARS, |chart| Ok(changes::recent_changes(chart, since)))
-}
-
-fn parse_timestamp(given: &Value) -> Result<i64> {
-    let text = given.as_str().map_or_else(|| given.to_string(), str::to_owned);
-    match text.trim().parse::<f64>().ok().filter(|number| number.is_finite()) {
-        // As milliseconds, a smaller number would be before March 1973.
-        Some(number) => Ok(if number.abs() < 1e11 { number * 1000.0 } else { number } as i64),
-        None => parse_instant(&text),
-    }
+    let since = args.since_timestamp.map(|time| time.0);
+    let reply = analyse(
+        cx,
+        &args.expected,
+        |_| changes::MAX_BARS,
+        |chart| Ok(changes::recent_changes(chart, since)),
+    )?;
+    let why = "pass the last reply's `market.asOf` as `sinceTimestamp`";
+    Ok(with_ignored(reply, &[("sinceGeneration", args.since_generation.is_some(), why)]))
 }
 
 /// The last closed bar's pattern (sweep, breakout, absorption, initiative, exhaustion, accumulation), and a
 /// score from 0 to 100, with its parts, of how much the bar stands out. It is not a probability.
 #[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
 struct VolumeArgs {
     /// How many closed bars to compare it with and to find levels in, from 20 to 5000. Default 100.
     lookback: Option<usize>,
+    /// Add the same for each of 5m, 15m, 1h, 4h and 1D that is above the chart's timeframe.
+    #[serde(default)]
+    include_multi_timeframe: bool,
+    /// Has no effect.
+    #[schemars(extend("deprecated" = true))]
+    sensitivity: Option<String>,
+    /// Has no effect.
+    #[schemars(extend("deprecated" = true))]
+    session: Option<String>,
     #[serde(flatten)]
     expected: ExpectedChart,
 }
 
 fn get_smart_volume(cx: &mut ChartToolContext, args: VolumeArgs) -> Result<Value> {
     let count = window_or_default(args.lookback)?;
-    analyse(cx, &args.expected, |_| count, |chart| smart_volume::smart_volume(chart, count))
-}
-
-/// For each symbol: the last closed bar, trend, regime, RSI, ATR, relative volume, last break and nearest
-/// zones. One that fails gets an `error`, and the chart is left as it was.
-#[derive(Deserialize, JsonSchema)]
-struct BriefArgs {
-    /// Up to 50, as chart_set_symbol takes them.
-    symbols: Vec<String>,
-    /// Such as 4h or 1D. Default: the chart's.
-    timeframe: Option<String>,
-}
-
-fn morning_brief(cx: &mut ChartToolContext, args: BriefArgs) -> Result<Value> {
-    if !(1..=MAX_SYMBOLS).contains(&args.symbols.len()) {
-        return Err(invalid("symbols", format!("`symbols` must name from 1 to {MAX_SYMBOLS} symbols")));
-    }
-    let timeframe = args.timeframe.as_deref().map(parse_timeframe).transpose()?;
-    let summarise =
-        |cx: &mut ChartToolContext| analyse(cx, &ExpectedChart::default(), |_| DEFAULT_WINDOW, brief::brief);
-    let mut briefs = Vec::new();
-    for symbol in &args.symbols {
-        cx.call.check_cancelled()?;
-        let summary = match cx.visit(SymbolTimeframe { symbol: Some(symbol), timeframe }, summarise) {
-            Err(error) if desktop::is_app_failure(&error) => return Err(error),
-            summary => summary.unwrap_or_else(|error| error_json(&error)),
-        };
-        let fields = summary.as_object().cloned().unwrap_or_default();
-        briefs.push([("symbol".to_owned(), json!(symbol))].into_iter().chain(fields).collect::<Value>());
-    }
-    Ok(json!({ "symbols": briefs }))
+    let needed = |own| match args.include_multi_timeframe {
+        true => {
+            count.max(timeframes::bars_needed(own, &[timeframes::higher_timeframes(own), vec![own]].concat()))
+        }
+        false => count,
+    };
+    let reply = analyse(cx, &args.expected, needed, |chart| {
+        let mut reply = json!(smart_volume::smart_volume(chart, count)?);
+        if args.include_multi_timeframe {
+            reply["multiTimeframe"] = smart_volume::on_higher_timeframes(chart, count).into();
+        }
+        Ok(reply)
+    })?;
+    let ignored = [
+        ("sensitivity", args.sensitivity.is_some(), "the thresholds are fixed"),
+        ("session", args.session.is_some(), "`metrics.session` is that of the bar"),
+    ];
+    Ok(with_ignored(reply, &ignored))
 }

@@ -1,24 +1,28 @@
 //! `batch_run`, which repeats one read over several symbols and timeframes.
 
+use std::thread;
+use std::time::{Duration, Instant};
+
+use pineforge_base::call::Call;
 use pineforge_base::error::{Result, invalid};
 use pineforge_base::json::joined;
-use pineforge_chart::desktop;
-use pineforge_chart::reply::error_json;
 use pineforge_chart::source::SymbolTimeframe;
 use pineforge_data::market::parse_timeframe;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::context::ChartToolContext;
 use super::prices::{self, OhlcvArgs};
-use super::{screenshot, strategy, studies};
-use crate::mcp::chart::tool::{ChartTool, ChartToolContext};
+use super::{ChartTool, Risk, screenshot, strategy, studies};
 
 const MAX_CHARTS: usize = 100;
 const MAX_SCREENSHOTS: usize = 12;
+const MAX_DELAY_MS: u64 = 60_000;
+const CANCELLATION_POLL: Duration = Duration::from_millis(50);
 
 pub fn tools() -> Vec<ChartTool> {
-    vec![ChartTool::reads("batch_run", "Read several symbols and timeframes", batch)]
+    vec![ChartTool::new("batch_run", "Read several symbols and timeframes", Risk::Read, batch)]
 }
 
 /// Does one action on every pair of a symbol and a timeframe, with the chart's scripts, and leaves the chart
@@ -37,6 +41,10 @@ struct BatchArgs {
     ohlcv_count: Option<usize>,
     /// Which scripts to read: an entity_id, or part of a name.
     study_filter: Option<String>,
+    /// A pause between two pairs. None is needed, since each waits for its own data.
+    #[serde(default)]
+    #[schemars(range(max = MAX_DELAY_MS))]
+    delay_ms: u64,
 }
 
 #[derive(Clone, Copy, PartialEq, Deserialize, JsonSchema)]
@@ -58,22 +66,32 @@ fn batch(cx: &mut ChartToolContext, args: BatchArgs) -> Result<Value> {
     if total > limit {
         return Err(invalid("symbols", format!("that makes {total} charts, and this action takes {limit}")));
     }
+    if args.delay_ms > MAX_DELAY_MS {
+        return Err(invalid("delay_ms", format!("`delay_ms` must be at most {MAX_DELAY_MS}")));
+    }
     let mut results = Vec::new();
     for &symbol in &symbols {
         for &timeframe in &timeframes {
-            let result = match cx.visit(SymbolTimeframe { symbol, timeframe }, |cx| args.run_action(cx)) {
-                Err(error) if desktop::is_app_failure(&error) => return Err(error),
-                result => result,
-            };
-            cx.call.check_cancelled()?;
-            results.push(result.unwrap_or_else(|error| {
-                let timeframe = timeframe.map(|timeframe| timeframe.to_string());
-                joined([json!({"symbol": symbol, "timeframe": timeframe}), error_json(&error)])
-            }));
+            if !results.is_empty() {
+                pause(cx.call, Duration::from_millis(args.delay_ms))?;
+            }
+            let result = cx.visit(SymbolTimeframe { symbol, timeframe }, |cx| args.run_action(cx));
+            let asked =
+                json!({"symbol": symbol, "timeframe": timeframe.map(|timeframe| timeframe.to_string())});
+            results.push(joined([asked, cx.entry(result)?]));
         }
     }
     let failed = results.iter().filter(|result| result.get("error").is_some()).count();
     Ok(json!({"total": total, "failed": failed, "results": results}))
+}
+
+fn pause(call: &Call, length: Duration) -> Result<()> {
+    let end = Instant::now() + length;
+    while let Some(left) = end.checked_duration_since(Instant::now()).filter(|left| !left.is_zero()) {
+        call.check_cancelled()?;
+        thread::sleep(left.min(CANCELLATION_POLL));
+    }
+    Ok(())
 }
 
 impl BatchArgs {

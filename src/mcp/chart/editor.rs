@@ -2,44 +2,40 @@
 
 use pineforge_base::error::{Result, bounded};
 use pineforge_base::json::joined;
-use pineforge_chart::local::LocalChart;
-use pineforge_chart::unsupported;
 use pineforge_mcp::NoArguments;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{last, studies};
-use crate::mcp::chart::tool::{ChartTool, ChartToolContext};
+use super::context::ChartToolContext;
+use super::{ChartKind, ChartTool, Risk, last, studies};
 
 const MAX_LINES: usize = 1000;
 
 pub fn tools() -> Vec<ChartTool> {
     vec![
-        ChartTool::reads("pine_get_source", "Read the Pine editor", get_source),
-        ChartTool::changes("pine_set_source", "Write in the Pine editor", set_source),
-        ChartTool::changes("pine_smart_compile", "Put the editor's script on the chart", compile).described(
-            "Compiles the editor's script and runs it on the local chart, in place of its last version and with \
-             its default inputs. Returns its errors, or its entity_id and latest values.",
-        ),
-        ChartTool::reads("pine_get_errors", "List the editor's errors", errors)
+        ChartTool::new("pine_get_source", "Read the Pine editor", Risk::Read, get_source)
+            .with_local_arguments(&["entity_id"]),
+        ChartTool::new("pine_set_source", "Write in the Pine editor", Risk::View, set_source)
+            .only_on(ChartKind::Local),
+        ChartTool::new("pine_smart_compile", "Put the editor's script on the chart", Risk::View, compile)
+            .only_on(ChartKind::Local),
+        ChartTool::new("pine_get_errors", "List the editor's errors", Risk::Read, errors)
             .described("Lists the errors and warnings of the editor's script, with their lines."),
-        ChartTool::reads("pine_get_console", "Read the scripts' logs", console),
+        ChartTool::new("pine_get_console", "Read the scripts' logs", Risk::Read, console),
     ]
 }
 
 /// Gives the text in the Pine editor, which can be long.
 #[derive(Deserialize, JsonSchema)]
 struct GetSourceArgs {
-    /// Give the text of this script on the local chart instead.
+    /// Give the text of this script on the chart instead.
     entity_id: Option<String>,
 }
 
 fn get_source(cx: &mut ChartToolContext, args: GetSourceArgs) -> Result<Value> {
     let text = match args.entity_id {
-        Some(id) => {
-            cx.source_as::<LocalChart>().ok_or_else(|| unsupported("`entity_id`"))?.study_text(&id)?
-        }
+        Some(id) => cx.local()?.study_text(&id)?,
         None => cx.source.editor_text(cx.call)?,
     };
     Ok(json!({"line_count": text.lines().count(), "source": text}))
@@ -59,13 +55,22 @@ struct SetSourceArgs {
 
 fn set_source(cx: &mut ChartToolContext, args: SetSourceArgs) -> Result<Value> {
     let reply = json!({"line_count": args.source.lines().count()});
-    cx.require_source::<LocalChart>()?.set_editor_text(args.source, args.libraries, args.new);
+    cx.local()?.set_editor_text(args.source, args.libraries, args.new);
     Ok(reply)
 }
 
-fn compile(cx: &mut ChartToolContext, _: NoArguments) -> Result<Value> {
-    let call = cx.call;
-    let id = cx.require_source::<LocalChart>()?.compile(call)?;
+/// Compiles the editor's script and runs it on the chart, in place of its last version and with its default inputs.
+/// Returns its errors, or its entity_id and latest values.
+#[derive(Deserialize, JsonSchema)]
+struct CompileArgs {
+    /// Put this Pine Script in the editor first.
+    source: Option<String>,
+}
+
+fn compile(cx: &mut ChartToolContext, args: CompileArgs) -> Result<Value> {
+    let (call, chart) = (cx.call, cx.local()?);
+    args.source.into_iter().for_each(|source| chart.set_editor_text(source, None, false));
+    let id = chart.compile(call)?;
     let reply = joined([errors(cx, NoArguments {})?, json!({"entity_id": id})]);
     match id {
         Some(id) if reply["has_errors"] == false => Ok(joined([reply, studies::values_of(cx, &id)?])),
@@ -88,6 +93,7 @@ struct ConsoleArgs {
 
 fn console(cx: &mut ChartToolContext, args: ConsoleArgs) -> Result<Value> {
     let limit = bounded("limit", args.limit, 50, MAX_LINES)?;
-    let lines = cx.source.console(cx.call)?;
+    let mut lines = cx.source.console(cx.call)?;
+    lines.sort_by_key(|line| line.time.unwrap_or(i64::MAX));
     Ok(json!({"total_entries": lines.len(), "entries": last(&lines, limit)}))
 }

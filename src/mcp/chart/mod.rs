@@ -1,43 +1,74 @@
-//! The chart's MCP tools, with one file for each subject. `tool` has the types that they are built from.
+//! The chart's MCP tools. Each file has the rows of one subject, and `desktop` has those that need the app.
+//!
+//! `tool` defines a row, `risk` says which the user must allow, and `context` is what a handler is given.
 
 mod analysis;
+mod arguments;
 mod batch;
+mod brief;
+mod context;
+mod desktop;
+mod drawings;
 mod editor;
-mod health;
-mod layout;
+mod indicators;
 mod prices;
 mod replay;
+mod risk;
 mod screenshot;
 mod sessions;
 mod strategy;
 mod studies;
+mod symbol;
 mod tool;
+mod view;
+mod watchlist;
 
 use std::sync::Arc;
 
-use pineforge_base::json::Object;
 use pineforge_chart::{SharedChart, during_replay};
 use pineforge_mcp::Tool;
-use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
-use super::chart::tool::ChartTool;
+pub use desktop::streams::{StreamKind, stream};
+pub use risk::Risk;
+pub use tool::{ChartAccess, ChartKind, ChartTool};
 
-pub fn all(chart: &Arc<SharedChart>) -> Vec<Tool> {
-    let groups = [
-        layout::tools,
-        prices::tools,
-        studies::tools,
-        strategy::tools,
-        editor::tools,
-        screenshot::tools,
-        batch::tools,
-        sessions::tools,
-        replay::tools,
-        analysis::tools,
-        health::tools,
-    ];
-    groups.into_iter().flat_map(|group| group()).map(|tool: ChartTool| tool.bind(chart.clone())).collect()
+use super::groups::ToolGroup;
+
+type Subject = fn() -> Vec<ChartTool>;
+
+const SUBJECTS: [(ToolGroup, &[Subject]); 12] = [
+    (ToolGroup::View, &[symbol::tools, view::tools, screenshot::tools, sessions::tools]),
+    (
+        ToolGroup::Data,
+        &[prices::tools, studies::tools, strategy::tools, batch::tools, desktop::snapshots::tools],
+    ),
+    (ToolGroup::Indicators, &[indicators::tools, desktop::indicators::tools]),
+    (ToolGroup::Editor, &[editor::tools, desktop::editor::tools]),
+    (ToolGroup::Drawings, &[drawings::tools]),
+    (ToolGroup::Replay, &[replay::tools, desktop::replay::tools]),
+    (ToolGroup::Market, &[analysis::tools, brief::tools]),
+    (ToolGroup::Watchlist, &[watchlist::tools]),
+    (ToolGroup::Alerts, &[desktop::alerts::tools]),
+    (ToolGroup::Layouts, &[desktop::layouts::tools]),
+    (ToolGroup::App, &[desktop::app::tools]),
+    (ToolGroup::Ui, &[desktop::interface::tools]),
+];
+
+/// Returns the whole table. A tool that differs between the two kinds of chart has a row for each.
+pub fn rows() -> impl Iterator<Item = (ToolGroup, ChartTool)> {
+    let rows_of = |(group, subjects): (_, &'static [Subject])| {
+        subjects.iter().flat_map(|rows| rows()).map(move |row| (group, row))
+    };
+    SUBJECTS.into_iter().flat_map(rows_of)
+}
+
+/// Returns the tools of `groups` that the chart has and the user allows.
+pub fn tools(access: &ChartAccess, groups: &[ToolGroup]) -> Vec<Tool> {
+    let is_offered = |(group, row): &(ToolGroup, ChartTool)| {
+        groups.contains(group) && row.is_on(access.kind) && row.risk.missing_word(&access.allowed).is_none()
+    };
+    rows().filter(is_offered).map(|(_, row)| row.bind(access)).collect()
 }
 
 /// Makes one of the server's other tools fail during a replay, if that tool could read later bars.
@@ -61,13 +92,4 @@ fn with_list<T: serde::Serialize>(mut reply: Value, name: &str, items: &[T]) -> 
         reply[name] = serde_json::json!(items);
     }
     reply
-}
-
-/// Reads an object, or a string that holds its JSON. Other MCP bridges to TradingView take the string form.
-fn object_or_text<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Object, D::Error> {
-    match Value::deserialize(deserializer)? {
-        Value::String(text) => serde_json::from_str(&text),
-        other => serde_json::from_value(other),
-    }
-    .map_err(serde::de::Error::custom)
 }

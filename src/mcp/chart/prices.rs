@@ -1,28 +1,40 @@
 //! The tools that read the instrument and its bars.
 
-use pineforge_base::error::{Error, Result, bounded};
+use pineforge_base::error::{Error, Result, bounded, invalid};
 use pineforge_base::json::joined;
 use pineforge_chart::reply::time;
 use pineforge_chart::source::{ChartBars, SymbolTimeframe};
 use pineforge_data::instrument::InstrumentSpec;
+use pineforge_data::market::parse_timeframe;
 use pineforge_mcp::NoArguments;
 use pineforge_runtime::market::Bar;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::arguments::ExpectedChart;
+use super::context::ChartToolContext;
 use super::last;
-use crate::mcp::chart::tool::{ChartTool, ChartToolContext, ExpectedChart};
+use super::{ChartTool, Risk};
 
 const MAX_BARS: usize = 5000;
-const COLUMNS: [&str; 6] = ["time", "open", "high", "low", "close", "volume"];
+const MAX_BARS_A_TIMEFRAME: usize = 500;
+const MAX_TIMEFRAMES: usize = 12;
+const DEFAULT_TIMEFRAMES: [&str; 5] = ["D", "240", "60", "15", "5"];
+pub const COLUMNS: [&str; 6] = ["time", "open", "high", "low", "close", "volume"];
 
 pub fn tools() -> Vec<ChartTool> {
     vec![
-        ChartTool::reads("symbol_info", "Describe the chart's instrument", symbol_info)
+        ChartTool::new("symbol_info", "Describe the chart's instrument", Risk::Read, symbol_info)
             .described("Gives the instrument's tick size, lot step, currency, time zone and trading hours."),
-        ChartTool::reads("quote_get", "Get the latest price", quote),
-        ChartTool::reads("data_get_ohlcv", "Get the chart's bars", ohlcv),
+        ChartTool::new("quote_get", "Get the latest price", Risk::Read, quote),
+        ChartTool::new("data_get_ohlcv", "Get the chart's bars", Risk::Read, ohlcv),
+        ChartTool::new(
+            "chart_get_multi_timeframe",
+            "Get bars of several timeframes",
+            Risk::Read,
+            multi_timeframe,
+        ),
     ]
 }
 
@@ -51,10 +63,9 @@ pub fn quote(cx: &mut ChartToolContext, args: QuoteArgs) -> Result<Value> {
     }
     let bars = cx.source.bars(call, 2)?;
     args.expected.check(&bars)?;
-    let (first, latest) = (&bars.feed.bars[0], &bars.feed.bars[bars.feed.bars.len() - 1]);
-    let before = if bars.feed.bars.len() > 1 { first.close } else { f64::NAN };
+    let latest = &bars.feed.bars[bars.feed.bars.len() - 1];
     let price = json!({"last": latest.close, "forming": bars.is_forming});
-    Ok(joined([heading(&bars), price, bar_json(latest), price_change(&bars, before, latest.close)]))
+    Ok(joined([heading(&bars), price, bar_json(latest), change_json(bars.last_change())]))
 }
 
 /// Gives the last bars, oldest first, as rows of time (UTC), open, high, low, close and volume.
@@ -82,11 +93,6 @@ pub fn ohlcv(cx: &mut ChartToolContext, args: OhlcvArgs) -> Result<Value> {
     let (Some(first), Some(latest)) = (bars.first(), bars.last()) else {
         return Err(Error::input("chart_empty", "no bar has closed yet"));
     };
-    let rows = |bars: &[Bar]| -> Value {
-        bars.iter()
-            .map(|bar| json!([time(bar.time), bar.open, bar.high, bar.low, bar.close, bar.volume]))
-            .collect()
-    };
     let reply = joined([
         heading(&chart_bars),
         json!({"bar_count": bars.len(), "last_bar_forming": chart_bars.is_forming}),
@@ -105,7 +111,43 @@ pub fn ohlcv(cx: &mut ChartToolContext, args: OhlcvArgs) -> Result<Value> {
         "avg_volume": volumes.clone().sum::<f64>() / volumes.count() as f64,
     });
     let recent = json!({"columns": COLUMNS, "last_bars": rows(last(bars, 5))});
-    Ok(joined([reply, range, price_change(&chart_bars, first.open, latest.close), recent]))
+    Ok(joined([reply, range, change_json(chart_bars.change(first.open, latest.close)), recent]))
+}
+
+/// Gives the last bars of one symbol on several timeframes, and leaves the chart as it was. A timeframe that fails
+/// has an `error`.
+#[derive(Deserialize, JsonSchema)]
+struct MultiTimeframeArgs {
+    /// The chart's own if absent.
+    symbol: Option<String>,
+    /// Up to 12. Default: D, 240, 60, 15 and 5.
+    timeframes: Option<Vec<String>>,
+    /// How many bars of each. 100 by default.
+    #[schemars(range(min = 1, max = MAX_BARS_A_TIMEFRAME))]
+    count: Option<usize>,
+}
+
+fn multi_timeframe(cx: &mut ChartToolContext, args: MultiTimeframeArgs) -> Result<Value> {
+    let count = Some(bounded("count", args.count, 100, MAX_BARS_A_TIMEFRAME)?);
+    let names = args.timeframes.unwrap_or_else(|| DEFAULT_TIMEFRAMES.map(Into::into).into());
+    let timeframes = names.iter().map(|name| parse_timeframe(name)).collect::<Result<Vec<_>>>()?;
+    if !(1..=MAX_TIMEFRAMES).contains(&timeframes.len()) {
+        return Err(invalid("timeframes", format!("`timeframes` must name from 1 to {MAX_TIMEFRAMES}")));
+    }
+    let mut data = Vec::new();
+    for timeframe in timeframes {
+        let target = SymbolTimeframe { symbol: args.symbol.as_deref(), timeframe: Some(timeframe) };
+        let bars = cx.visit(target, |cx| ohlcv(cx, OhlcvArgs { count, ..OhlcvArgs::default() }));
+        data.push(joined([json!({"timeframe": timeframe.to_string()}), cx.entry(bars)?]));
+    }
+    Ok(json!({"data": data}))
+}
+
+/// Returns the bars as rows of [`COLUMNS`].
+pub fn rows(bars: &[Bar]) -> Value {
+    bars.iter()
+        .map(|bar| json!([time(bar.time), bar.open, bar.high, bar.low, bar.close, bar.volume]))
+        .collect()
 }
 
 pub fn bar_json(bar: &Bar) -> Value {
@@ -118,9 +160,6 @@ pub fn heading(bars: &ChartBars) -> Value {
     json!({"symbol": bars.symbol, "timeframe": bars.feed.timeframe.to_string()})
 }
 
-fn price_change(bars: &ChartBars, from: f64, to: f64) -> Value {
-    // Rounding to four decimals finer than the tick keeps adjusted prices, and removes float error.
-    let scale = bars.feed.instrument.pricescale() * 1e4;
-    let percent = (to - from) / from.abs() * 100.0;
-    json!({"change": ((to - from) * scale).round() / scale, "change_pct": (percent * 1e4).round() / 1e4})
+fn change_json((change, percent): (f64, f64)) -> Value {
+    json!({"change": change, "change_pct": percent})
 }

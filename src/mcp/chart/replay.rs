@@ -1,84 +1,91 @@
-//! The replay tools, which step through history bar by bar and trade it by hand.
+//! The local chart's replay tools, which step through history bar by bar and trade it by hand.
 
 use pineforge_base::call::Call;
 use pineforge_base::error::{Result, bounded};
 use pineforge_base::json::{Object, joined};
 use pineforge_chart::ChartDataSource;
-use pineforge_chart::local::{AccountStatement, LocalChart, REPLAY_ACCOUNT_ID, ReplayOrder, broker_warnings};
+use pineforge_chart::local::{AccountStatement, LocalChart, REPLAY_ACCOUNT_ID, ReplayOrder};
 use pineforge_chart::reply::time;
-use pineforge_data::market::parse_instant;
 use pineforge_mcp::NoArguments;
 use pineforge_runtime::broker::{FillAlert, Side, TracedOrder};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{object_or_text, prices, strategy, with_list};
-use crate::mcp::chart::tool::{ChartTool, ChartToolContext};
+use super::arguments::TimeArgument;
+use super::context::ChartToolContext;
+use super::{ChartKind, ChartTool, Risk, prices, strategy, with_list};
 
 const MAX_STEPS: usize = 1000;
 
 pub fn tools() -> Vec<ChartTool> {
-    vec![
-        ChartTool::changes("replay_start", "Start a replay", start),
-        ChartTool::changes("replay_step", "Show the next bar", step),
-        ChartTool::changes("replay_trade", "Trade in the replay", trade),
-        ChartTool::reads("replay_status", "Get the replay's position", status).described(
+    let rows = [
+        ChartTool::new("replay_start", "Start a replay", Risk::View, start),
+        ChartTool::new("replay_step", "Show the next bar", Risk::View, step),
+        ChartTool::new("replay_trade", "Trade in the replay", Risk::View, trade),
+        ChartTool::new("replay_status", "Get the replay's position", Risk::Read, status).described(
             "Gives the replay's time and last bar, the position, the profit and the orders that wait.",
         ),
-        ChartTool::changes("replay_stop", "End the replay", stop).described(
+        ChartTool::new("replay_stop", "End the replay", Risk::View, stop).described(
             "Ends the replay and shows every bar again. Returns its results and last 20 trades, and discards \
              the account: read any earlier trades first, with data_get_trades.",
         ),
-    ]
+    ];
+    rows.map(|row| row.only_on(ChartKind::Local)).into()
 }
 
 /// Turns the local chart back to a date. Until replay_stop, no tool can see a later bar.
 #[derive(Deserialize, JsonSchema)]
 struct ReplayStartArgs {
     /// Show the bars that had closed by this ISO date or time, in UTC by default. If absent, all but the last 100.
-    date: Option<String>,
+    date: Option<TimeArgument>,
     /// The account, as arguments of strategy(): initial_capital (100000), commission_value, slippage, margin_long
     /// and so on. With process_orders_on_close, market orders fill at once.
-    #[serde(default, deserialize_with = "object_or_text")]
+    #[serde(default)]
     overrides: Object,
 }
 
 fn start(cx: &mut ChartToolContext, args: ReplayStartArgs) -> Result<Value> {
-    let (call, chart) = (cx.call, cx.require_source::<LocalChart>()?);
-    chart.start_replay(call, args.date.as_deref().map(parse_instant).transpose()?, args.overrides)?;
+    let (call, chart) = (cx.call, cx.local()?);
+    chart.start_replay(call, args.date.map(|date| date.0), args.overrides)?;
     status_json(call, chart, None)
 }
 
 /// Shows the next bar of the replay, and reports the orders that filled on it.
 #[derive(Deserialize, JsonSchema)]
-struct ReplayStepArgs {
+pub struct ReplayStepArgs {
     /// How many bars. 1 by default.
     #[schemars(range(min = 1, max = MAX_STEPS))]
     count: Option<usize>,
 }
 
+impl ReplayStepArgs {
+    pub fn count(&self) -> Result<usize> {
+        bounded("count", self.count, 1, MAX_STEPS)
+    }
+}
+
 fn step(cx: &mut ChartToolContext, args: ReplayStepArgs) -> Result<Value> {
-    let (call, chart) = (cx.call, cx.require_source::<LocalChart>()?);
-    let (count, before) = (bounded("count", args.count, 1, MAX_STEPS)?, chart.statement(call)?);
+    let (call, chart) = (cx.call, cx.local()?);
+    let (count, before) = (args.count()?, chart.statement(call)?);
     let stepped = chart.step(call, count)?;
     Ok(joined([json!({"stepped": stepped}), status_json(call, chart, Some(&before))?]))
 }
 
 fn trade(cx: &mut ChartToolContext, order: ReplayOrder) -> Result<Value> {
-    let (call, chart) = (cx.call, cx.require_source::<LocalChart>()?);
+    let (call, chart) = (cx.call, cx.local()?);
     let before = chart.statement(call)?;
     chart.place_order(call, order)?;
     status_json(call, chart, Some(&before))
 }
 
 fn status(cx: &mut ChartToolContext, _: NoArguments) -> Result<Value> {
-    let (call, chart) = (cx.call, cx.require_source::<LocalChart>()?);
+    let (call, chart) = (cx.call, cx.local()?);
     if chart.clock().is_some() { status_json(call, chart, None) } else { Ok(json!({"active": false})) }
 }
 
 fn stop(cx: &mut ChartToolContext, _: NoArguments) -> Result<Value> {
-    let (call, chart) = (cx.call, cx.require_source::<LocalChart>()?);
+    let (call, chart) = (cx.call, cx.local()?);
     let (clock, results) = (chart.clock(), chart.results(call, REPLAY_ACCOUNT_ID));
     call.check_cancelled()?;
     chart.stop_replay()?;
@@ -115,7 +122,7 @@ fn status_json(call: &Call, chart: &mut LocalChart, before: Option<&AccountState
     let fills: Vec<_> = results.alerts.iter().skip(earlier_fills).map(fill_json).collect();
     let orders: Vec<_> = now.pending_orders.iter().map(order_json).collect();
     let reply = with_list(joined([prices::heading(&bars), fields]), "fills", &fills);
-    Ok(with_list(with_list(reply, "orders", &orders), "warnings", &broker_warnings(results)))
+    Ok(with_list(with_list(reply, "orders", &orders), "warnings", &now.warnings))
 }
 
 fn fill_json(fill: &FillAlert) -> Value {

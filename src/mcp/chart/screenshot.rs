@@ -4,15 +4,21 @@ use std::path::Path;
 
 use pineforge_base::error::{Result, invalid};
 use pineforge_base::files::write_atomically;
-use pineforge_chart::source::ScreenshotOptions;
+use pineforge_chart::source::{ScreenRegion, ScreenshotOptions};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::mcp::chart::tool::{ChartTool, ChartToolContext};
+use super::arguments::with_ignored;
+use super::context::ChartToolContext;
+use super::{ChartKind, ChartTool, Risk};
 
 pub fn tools() -> Vec<ChartTool> {
-    vec![ChartTool::writes("capture_screenshot", "Take a picture of the chart", capture)]
+    vec![
+        ChartTool::new("capture_screenshot", "Take a picture of the chart", Risk::View, capture)
+            .replacing_files()
+            .with_local_arguments(&["bars", "width", "height"]),
+    ]
 }
 
 /// Returns a PNG of the chart: candles, volume, the scripts' plots and drawings, and trades.
@@ -20,9 +26,15 @@ pub fn tools() -> Vec<ChartTool> {
 pub struct ScreenshotArgs {
     /// Also save it under this path. `.png` is added if it has no extension.
     filename: Option<String>,
-    /// On the local chart, how many of the last bars to show. 120 by default, and at most 2000.
+    /// On Desktop, the part of the window. The whole by default.
+    #[serde(default)]
+    region: ScreenRegion,
+    /// Has no effect.
+    #[schemars(extend("deprecated" = true))]
+    method: Option<String>,
+    /// How many bars to show, up to 2000. By default those in view, which are the last 120 at first.
     bars: Option<usize>,
-    /// On the local chart, in pixels, from 400 to 3000. 1280 by default.
+    /// In pixels, from 400 to 3000. 1280 by default.
     width: Option<u32>,
     /// The same. By default it grows with the number of panes.
     height: Option<u32>,
@@ -35,9 +47,10 @@ pub fn capture(cx: &mut ChartToolContext, args: ScreenshotArgs) -> Result<Value>
         Some(_) => Err(invalid("filename", format!("{name} does not end in .png"))),
     });
     let path = name.map(|name| cx.call.output(&name?)).transpose()?;
-    let png = cx
-        .source
-        .screenshot(cx.call, ScreenshotOptions { width: args.width, height: args.height, bars: args.bars })?;
+    let png = cx.source.screenshot(
+        cx.call,
+        ScreenshotOptions { region: args.region, width: args.width, height: args.height, bars: args.bars },
+    )?;
     let state = cx.source.state(cx.call)?;
     let mut reply = json!({"symbol": state.symbol, "timeframe": state.timeframe, "size_bytes": png.len()});
     if let Some(path) = path {
@@ -45,5 +58,10 @@ pub fn capture(cx: &mut ChartToolContext, args: ScreenshotArgs) -> Result<Value>
         reply["file_path"] = json!(cx.call.workspace().name(&path));
     }
     cx.images.push(png);
-    Ok(reply)
+    let has_no_tester = args.region == ScreenRegion::StrategyTester && cx.access.kind == ChartKind::Local;
+    let ignored = [
+        ("method", args.method.is_some(), "there is one way to take the picture"),
+        ("region", has_no_tester, "the local chart has no such panel; use data_get_strategy_results"),
+    ];
+    Ok(with_ignored(reply, &ignored))
 }

@@ -5,24 +5,25 @@ use std::path::Path;
 use jiff::Timestamp;
 use pineforge_base::call::Call;
 use pineforge_base::error::{Error, Result, invalid};
-use pineforge_chart::local::{LocalChart, during_replay};
+use pineforge_chart::local::during_replay;
 use pineforge_chart::session::ChartSession;
-use pineforge_chart::unsupported;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::context::ChartToolContext;
 use super::last;
-use super::layout::get_state;
-use crate::mcp::chart::tool::{ChartTool, ChartToolContext};
+use super::symbol::get_state;
+use super::{ChartTool, Risk};
 
 const FOLDER: &str = ".pineforge/sessions";
 const MAX_NAMES_LISTED: usize = 20;
 
 pub fn tools() -> Vec<ChartTool> {
     vec![
-        ChartTool::writes("session_save", "Save the chart and notes", save),
-        ChartTool::changes("session_get", "Get a saved session", get),
+        ChartTool::new("session_save", "Save the chart and notes", Risk::View, save).replacing_files(),
+        ChartTool::new("session_get", "Get a saved session", Risk::View, get)
+            .with_local_arguments(&["restore"]),
     ]
 }
 
@@ -31,16 +32,19 @@ pub fn tools() -> Vec<ChartTool> {
 struct SaveSessionArgs {
     /// Today's date in UTC by default. A session of the same name is replaced.
     name: Option<String>,
+    /// A date as YYYY-MM-DD, in place of `name`.
+    date: Option<String>,
     /// Your notes, such as the morning's brief.
     brief: Option<String>,
 }
 
 fn save(cx: &mut ChartToolContext, args: SaveSessionArgs) -> Result<Value> {
-    let name = args.name.unwrap_or_else(|| Timestamp::now().strftime("%Y-%m-%d").to_string());
+    let name = chosen_name(args.name, args.date)?
+        .unwrap_or_else(|| Timestamp::now().strftime("%Y-%m-%d").to_string());
     let path = cx.call.output(&session_path(&name)?)?;
-    let layout = cx.source_as::<LocalChart>().map(|chart| chart.layout().clone());
+    let layout = cx.local().ok().map(|chart| chart.layout().clone());
     let mut session = ChartSession::new(layout, args.brief, Some(get_state(cx, Default::default())?));
-    let (call, shown) = (cx.call, cx.source_as::<LocalChart>().filter(|chart| !chart.is_blank()));
+    let (call, shown) = (cx.call, cx.local().ok().filter(|chart| !chart.is_blank()));
     session.seen_until = shown.map(|chart| chart.seen_until(call)).transpose()?;
     let replaced = path.exists();
     session.write(&path)?;
@@ -52,6 +56,8 @@ fn save(cx: &mut ChartToolContext, args: SaveSessionArgs) -> Result<Value> {
 struct GetSessionArgs {
     /// The one saved last if absent.
     name: Option<String>,
+    /// A date as YYYY-MM-DD, in place of `name`.
+    date: Option<String>,
     /// Also put it back on the local chart, in place of what is there.
     #[serde(default)]
     restore: bool,
@@ -60,7 +66,8 @@ struct GetSessionArgs {
 fn get(cx: &mut ChartToolContext, args: GetSessionArgs) -> Result<Value> {
     let (call, saved) = (cx.call, saved_names(cx.call)?);
     let latest = last(&saved, MAX_NAMES_LISTED);
-    let Some(name) = args.name.as_ref().or(saved.last()) else {
+    let chosen = chosen_name(args.name, args.date)?;
+    let Some(name) = chosen.as_ref().or(saved.last()) else {
         return Ok(json!({"name": null, "sessions": [], "note": "no session has been saved"}));
     };
     if !saved.contains(name) {
@@ -69,14 +76,14 @@ fn get(cx: &mut ChartToolContext, args: GetSessionArgs) -> Result<Value> {
             .hint(format!("the latest are: {listed}")));
     }
     let session = ChartSession::read(&call.input(session_path(name)?)?)?;
-    let clock = cx.source_as::<LocalChart>().and_then(|chart| chart.clock());
+    let clock = cx.local().ok().and_then(|chart| chart.clock());
     if clock.is_some_and(|clock| session.seen_until.is_none_or(|seen_until| seen_until > clock)) {
         return Err(during_replay(&format!("`{name}` is withheld: its notes may tell of later bars")));
     }
     if args.restore {
         let layout =
             session.layout.ok_or_else(|| invalid("restore", format!("`{name}` is not of a local chart")))?;
-        cx.source_as::<LocalChart>().ok_or_else(|| unsupported("`restore`"))?.restore(call, layout)?;
+        cx.local()?.restore(call, layout)?;
     }
     Ok(json!({
         "name": name,
@@ -86,6 +93,13 @@ fn get(cx: &mut ChartToolContext, args: GetSessionArgs) -> Result<Value> {
         "restored": args.restore,
         "sessions": latest,
     }))
+}
+
+fn chosen_name(name: Option<String>, date: Option<String>) -> Result<Option<String>> {
+    match (name, date) {
+        (Some(name), Some(date)) if name != date => Err(invalid("date", "give one of `name` and `date`")),
+        (name, date) => Ok(name.or(date)),
+    }
 }
 
 fn session_path(name: &str) -> Result<String> {

@@ -8,21 +8,27 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::context::ChartToolContext;
 use super::studies::{matching, names};
-use super::{last, with_list};
-use crate::mcp::chart::tool::{ChartTool, ChartToolContext};
+use super::{ChartKind, ChartTool, Risk, last, with_list};
 
 const MAX_TRADES: usize = 200;
 const MAX_POINTS: usize = 2000;
 
 pub fn tools() -> Vec<ChartTool> {
     vec![
-        ChartTool::reads("data_get_strategy_results", "Read a strategy's results", results).described(
+        ChartTool::new("data_get_strategy_results", "Read a strategy's results", Risk::Read, results).described(
             "Gives the Strategy Tester's figures for a strategy on the chart, or for a replay's account. \
              Read `warnings` before trusting them.",
         ),
-        ChartTool::reads("data_get_trades", "Read a strategy's trades", trades),
-        ChartTool::reads("data_get_equity", "Read a strategy's equity curve", equity),
+        ChartTool::new("data_get_trades", "Read a strategy's trades", Risk::Read, trades),
+        ChartTool::new("data_get_equity", "Read a strategy's equity curve", Risk::Read, equity).only_on(ChartKind::Local),
+        ChartTool::new("data_get_equity", "Read a strategy's equity curve", Risk::Read, closed_profit)
+            .only_on(ChartKind::Desktop)
+            .described(
+                "Gives a strategy's net profit after evenly spaced closed trades, with its highest and lowest. The \
+                 app has no curve for each bar, so open profit and the initial capital are not in it.",
+            ),
     ]
 }
 
@@ -102,20 +108,45 @@ struct EquityArgs {
 }
 
 fn equity(cx: &mut ChartToolContext, args: EquityArgs) -> Result<Value> {
-    let limit = bounded("max_points", args.max_points, 50, MAX_POINTS)?;
+    let (call, (id, heading)) = (cx.call, args.strategy.find(cx)?);
+    Ok(joined([heading, curve_json(&cx.local()?.equity(call, &id)?, "equity", args.max_points)?]))
+}
+
+fn closed_profit(cx: &mut ChartToolContext, args: EquityArgs) -> Result<Value> {
     let (id, heading) = args.strategy.find(cx)?;
-    let curve = cx.source.equity(cx.call, &id)?;
+    let results = cx.source.results(cx.call, &id)?;
+    let mut curve: Vec<_> =
+        results.trades.iter().filter_map(|trade| Some((trade.exit.as_ref()?.time, trade.profit?))).collect();
+    curve.sort_by_key(|&(time, _)| time);
+    // The app may list only the latest trades, so the sum is counted back from its total.
+    let listed: f64 = curve.iter().map(|&(_, profit)| profit).sum();
+    let total = results.metrics.get("net_profit").and_then(Value::as_f64);
+    let mut sum =
+        total.filter(|_| !results.metrics.contains_key("num_trades")).map_or(0.0, |total| total - listed);
+    for (_, profit) in &mut curve {
+        sum += *profit;
+        *profit = sum;
+    }
+    let reply = joined([
+        heading,
+        json!({"currency": results.currency}),
+        curve_json(&curve, "net_profit", args.max_points)?,
+    ]);
+    Ok(with_list(reply, "warnings", &results.warnings))
+}
+
+fn curve_json(curve: &[(i64, f64)], column: &str, max_points: Option<usize>) -> Result<Value> {
+    let limit = bounded("max_points", max_points, 50, MAX_POINTS)?;
     let row = |&(at, equity): &(i64, f64)| json!([time(at), equity]);
     let count = limit.min(curve.len());
     // The points are spaced back from the last one, so that it is always included.
     let points = (0..count).rev().map(|back| curve.len() - 1 - back * (curve.len() - 1) / (count - 1).max(1));
     let by_equity = |one: &&(i64, f64), other: &&(i64, f64)| one.1.total_cmp(&other.1);
-    let fields = json!({
+    Ok(json!({
         "total_points": curve.len(),
-        "columns": ["time", "equity"],
+        "columns": ["time", column],
         "highest": curve.iter().max_by(by_equity).map(row),
         "lowest": curve.iter().min_by(by_equity).map(row),
         "points": points.map(|index| row(&curve[index])).collect::<Value>(),
-    });
-    Ok(joined([heading, fields]))
+    }))
 }

@@ -8,23 +8,24 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{last, with_list};
-use crate::mcp::chart::tool::{ChartTool, ChartToolContext, ExpectedChart};
+use super::arguments::ExpectedChart;
+use super::context::ChartToolContext;
+use super::{ChartTool, Risk, last, with_list};
 
 const MAX_DRAWINGS: usize = 1000;
 const DEFAULT_DRAWINGS: usize = 50;
 
 pub fn tools() -> Vec<ChartTool> {
     vec![
-        ChartTool::reads("data_get_study_values", "Read the scripts' values", values).described(
+        ChartTool::new("data_get_study_values", "Read the scripts' values", Risk::Read, values).described(
             "Gives the value of each script's plots on the last bar, as the Data Window lists them.",
         ),
-        ChartTool::reads("data_get_pine_lines", "Read the scripts' lines", lines)
+        ChartTool::new("data_get_pine_lines", "Read the scripts' lines", Risk::Read, lines)
             .described("Gives the prices of the level lines that scripts drew with line.new, highest first."),
-        ChartTool::reads("data_get_pine_labels", "Read the scripts' labels", labels),
-        ChartTool::reads("data_get_pine_boxes", "Read the scripts' boxes", boxes)
+        ChartTool::new("data_get_pine_labels", "Read the scripts' labels", Risk::Read, labels),
+        ChartTool::new("data_get_pine_boxes", "Read the scripts' boxes", Risk::Read, boxes)
             .described("Gives the price zones that scripts drew with box.new, highest first."),
-        ChartTool::reads("data_get_pine_tables", "Read the scripts' tables", tables)
+        ChartTool::new("data_get_pine_tables", "Read the scripts' tables", Risk::Read, tables)
             .described("Gives the text of the tables that scripts drew, row by row."),
     ]
 }
@@ -107,7 +108,7 @@ pub fn values_of(cx: &mut ChartToolContext, id: &str) -> Result<Value> {
 }
 
 #[derive(Deserialize, JsonSchema)]
-struct DrawingArgs {
+pub struct DrawingArgs {
     #[serde(flatten)]
     filter: StudyFilter,
     /// How many of each script's newest drawings to read. 50 by default.
@@ -124,7 +125,7 @@ impl DrawingArgs {
     }
 }
 
-fn lines(cx: &mut ChartToolContext, args: DrawingArgs) -> Result<Value> {
+pub fn lines(cx: &mut ChartToolContext, args: DrawingArgs) -> Result<Value> {
     let limit = args.limit()?;
     args.filter.read_each(cx, |cx, id| {
         let all = cx.source.drawings(cx.call, id)?.lines;
@@ -165,7 +166,7 @@ fn boxes(cx: &mut ChartToolContext, args: DrawingArgs) -> Result<Value> {
 
 /// Gives the text, price and time of the labels that scripts drew with label.new, oldest first.
 #[derive(Deserialize, JsonSchema)]
-struct LabelArgs {
+pub struct LabelArgs {
     #[serde(flatten)]
     filter: StudyFilter,
     /// How many of each script's newest labels to give. 50 by default.
@@ -176,7 +177,7 @@ struct LabelArgs {
     verbose: bool,
 }
 
-fn labels(cx: &mut ChartToolContext, args: LabelArgs) -> Result<Value> {
+pub fn labels(cx: &mut ChartToolContext, args: LabelArgs) -> Result<Value> {
     let limit = bounded("max_labels", args.max_labels, DEFAULT_DRAWINGS, MAX_DRAWINGS)?;
     args.filter.read_each(cx, |cx, id| {
         let all = cx.source.drawings(cx.call, id)?.labels;
@@ -190,7 +191,7 @@ fn labels(cx: &mut ChartToolContext, args: LabelArgs) -> Result<Value> {
     })
 }
 
-fn tables(cx: &mut ChartToolContext, filter: StudyFilter) -> Result<Value> {
+pub fn tables(cx: &mut ChartToolContext, filter: StudyFilter) -> Result<Value> {
     filter.read_each(cx, |cx, id| {
         let mut tables = cx.source.drawings(cx.call, id)?.tables;
         tables.iter_mut().for_each(|rows| rows.retain(|cells| cells.iter().any(|text| !text.is_empty())));

@@ -1,157 +1,129 @@
-//! The definition of a chart tool, and the context that its handler is given.
+//! A row of the table of chart tools.
 
-use std::any::Any;
 use std::sync::Arc;
 
 use pineforge_base::call::Call;
-use pineforge_base::error::{Error, Result};
-use pineforge_chart::source::{ChartBars, ChartDataSource, SymbolTimeframe};
-use pineforge_chart::{SharedChart, reply, unsupported};
-use pineforge_data::market::parse_timeframe;
-use pineforge_mcp::{Hints, Tool, ToolReply};
+use pineforge_base::error::Result;
+use pineforge_chart::{SharedChart, reply};
+use pineforge_mcp::{Tool, ToolReply};
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde_json::Value;
+use serde_json::{Value, json};
 
-/// The function behind a tool, which returns a JSON object. The doc comment of `A` is the tool's description, and
-/// the doc comments of its fields describe the arguments.
-type ChartToolHandler<A> = fn(&mut ChartToolContext, A) -> Result<Value>;
+use super::context::ChartToolContext;
+use super::risk::Risk;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum ChartKind {
+    Local,
+    Desktop,
+}
+
+/// A chart, and what the user lets tools do to it.
+#[derive(Clone)]
+pub struct ChartAccess {
+    pub chart: Arc<SharedChart>,
+    pub kind: ChartKind,
+    pub allowed: Vec<Risk>,
+}
 
 /// A tool that is not yet bound to a chart.
-pub struct ChartTool(Box<dyn FnOnce(Arc<SharedChart>) -> Tool>);
-
-const READS: Hints = Hints { open_world: true, ..Hints::LOOKUP };
-const CHANGES: Hints = Hints { read_only: false, idempotent: false, ..READS };
+pub struct ChartTool {
+    pub name: &'static str,
+    pub risk: Risk,
+    /// The one kind of chart that has this tool, unless both do.
+    pub only_on: Option<ChartKind>,
+    description: Option<&'static str>,
+    local_arguments: &'static [&'static str],
+    replaces_files: bool,
+    build: Box<dyn FnOnce(ChartAccess) -> Tool>,
+}
 
 impl ChartTool {
-    /// Defines a tool that leaves the chart as it was.
-    pub fn reads<A: ChartToolArguments>(
+    /// Defines a tool whose `handler` returns a JSON object. The doc comment of `A` is the tool's description, and
+    /// the doc comments of its fields describe the arguments.
+    pub fn new<A: DeserializeOwned + JsonSchema + 'static>(
         name: &'static str,
         title: &'static str,
-        handler: ChartToolHandler<A>,
+        risk: Risk,
+        handler: impl Fn(&mut ChartToolContext, A) -> Result<Value> + Send + Sync + 'static,
     ) -> Self {
-        Self::new(name, title, READS, handler)
+        let build = Box::new(move |access: ChartAccess| {
+            Tool::new(name, title, risk.hints(), move |call: &Call, arguments: A| {
+                access.run(call, name, Box::new(|cx| handler(cx, arguments)))
+            })
+        });
+        Self {
+            name,
+            risk,
+            only_on: None,
+            description: None,
+            local_arguments: &[],
+            replaces_files: false,
+            build,
+        }
     }
 
-    /// Defines a tool that may change the chart.
-    pub fn changes<A: ChartToolArguments>(
+    /// Defines a tool of Desktop that is one `function` of the page's script, which takes `A` and gives the reply.
+    pub fn in_page<A: DeserializeOwned + Serialize + JsonSchema + 'static>(
         name: &'static str,
         title: &'static str,
-        handler: ChartToolHandler<A>,
+        risk: Risk,
+        function: &'static str,
     ) -> Self {
-        Self::new(name, title, CHANGES, handler)
+        Self::new(name, title, risk, move |cx, arguments: A| cx.in_page(function, json!([arguments])))
     }
 
-    /// Defines a tool that may write a file, replacing one of that name.
-    pub fn writes<A: ChartToolArguments>(
-        name: &'static str,
-        title: &'static str,
-        handler: ChartToolHandler<A>,
-    ) -> Self {
-        Self::new(name, title, Hints { destructive: true, ..CHANGES }, handler)
+    pub fn only_on(self, kind: ChartKind) -> Self {
+        Self { only_on: Some(kind), ..self }
     }
 
     /// Sets the description, for a tool whose argument type is shared and so cannot describe it.
     pub fn described(self, description: &'static str) -> Self {
-        Self(Box::new(move |chart| self.bind(chart).with_description(description)))
+        Self { description: Some(description), ..self }
     }
 
-    pub fn bind(self, chart: Arc<SharedChart>) -> Tool {
-        self.0(chart)
+    /// Names the arguments that Desktop does not have.
+    pub fn with_local_arguments(self, local_arguments: &'static [&'static str]) -> Self {
+        Self { local_arguments, ..self }
     }
 
-    fn new<A: ChartToolArguments>(
-        name: &'static str,
-        title: &'static str,
-        hints: Hints,
-        handler: ChartToolHandler<A>,
-    ) -> Self {
-        Self(Box::new(move |chart| {
-            Tool::new(name, title, hints, move |call: &Call, arguments: A| {
-                let mut guard = chart.lock(call)?;
-                let mut cx =
-                    ChartToolContext { call, source: guard.source(), tool: name, images: Vec::new() };
-                let mut json = handler(&mut cx, arguments)?;
-                reply::round_floats(&mut json);
-                Ok(ToolReply { images: cx.images, ..ToolReply::text(json.to_string()) })
-            })
-        }))
-    }
-}
-
-pub trait ChartToolArguments: DeserializeOwned + JsonSchema + 'static {}
-
-impl<A: DeserializeOwned + JsonSchema + 'static> ChartToolArguments for A {}
-
-/// The context of one tool call, which has exclusive access to the chart.
-pub struct ChartToolContext<'a> {
-    pub call: &'a Call,
-    pub source: &'a mut dyn ChartDataSource,
-    /// The tool's name, for error messages.
-    pub tool: &'static str,
-    /// PNGs to send with the reply.
-    pub images: Vec<Vec<u8>>,
-}
-
-impl ChartToolContext<'_> {
-    /// Runs `handler` with the chart on another symbol or timeframe, and then leaves the chart as it was.
-    pub fn visit(
-        &mut self,
-        target: SymbolTimeframe,
-        mut handler: impl FnMut(&mut ChartToolContext) -> Result<Value>,
-    ) -> Result<Value> {
-        let (call, tool, mut reply) = (self.call, self.tool, Value::Null);
-        self.source.visit(call, target, &mut |source| {
-            let mut visiting = ChartToolContext { call, source, tool, images: Vec::new() };
-            reply = handler(&mut visiting)?;
-            self.images.append(&mut visiting.images);
-            Ok(())
-        })?;
-        Ok(reply)
+    /// Marks a tool that may write a file in place of one of that name.
+    pub fn replacing_files(self) -> Self {
+        Self { replaces_files: true, ..self }
     }
 
-    /// Returns the source, if it is an `S`.
-    pub fn source_as<S: ChartDataSource>(&mut self) -> Option<&mut S> {
-        (&mut *self.source as &mut dyn Any).downcast_mut()
+    pub fn is_on(&self, kind: ChartKind) -> bool {
+        self.only_on.is_none_or(|only| only == kind)
     }
 
-    /// Returns the source if it is an `S`, or else an error saying that this tool is not available.
-    pub fn require_source<S: ChartDataSource>(&mut self) -> Result<&mut S> {
-        let tool = self.tool;
-        self.source_as().ok_or_else(|| unsupported(tool))
-    }
-}
-
-// Flattened into a tool's arguments, so that a caller can detect that another has changed a shared chart.
-#[derive(Default, PartialEq, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct ExpectedChart {
-    /// Fail unless the chart shows this symbol.
-    expected_symbol: Option<String>,
-    /// Fail unless the chart is on this timeframe.
-    expected_tf: Option<String>,
-}
-
-impl ExpectedChart {
-    pub fn check(&self, bars: &ChartBars) -> Result<()> {
-        let stale = |shown: &dyn std::fmt::Display, wanted: &str| {
-            Err(Error::input("STALE_CHART_STATE", format!("the chart shows {shown}, not {wanted}"))
-                .hint("chart_get_state says what is on it"))
-        };
-        if let Some(wanted) = self.expected_symbol.as_deref().map(str::trim) {
-            let names = [bars.symbol.as_str(), &bars.feed.instrument.tickerid];
-            // A name also matches without its exchange or its folder.
-            let tickers = names.into_iter().filter_map(|name| Some(name.rsplit_once([':', '/', '\\'])?.1));
-            if !names.into_iter().chain(tickers).any(|name| name.eq_ignore_ascii_case(wanted)) {
-                return stale(&bars.symbol, wanted);
-            }
+    pub fn bind(self, access: &ChartAccess) -> Tool {
+        let mut tool = (self.build)(access.clone());
+        tool.hints.destructive |= self.replaces_files;
+        if let (ChartKind::Desktop, Value::Object(arguments)) = (access.kind, &mut tool.schema["properties"])
+        {
+            arguments.retain(|name, _| !self.local_arguments.contains(&name.as_str()));
         }
-        match &self.expected_tf {
-            Some(wanted) if parse_timeframe(wanted)? != bars.feed.timeframe => {
-                stale(&format_args!("the timeframe {}", bars.feed.timeframe), wanted)
-            }
-            _ => Ok(()),
+        match self.description {
+            Some(description) => tool.with_description(description),
+            None => tool,
         }
+    }
+}
+
+type BoundHandler<'a> = Box<dyn FnOnce(&mut ChartToolContext) -> Result<Value> + 'a>;
+
+impl ChartAccess {
+    fn run(&self, call: &Call, tool: &'static str, handler: BoundHandler) -> Result<ToolReply> {
+        let mut guard = self.chart.lock(call)?;
+        let mut cx =
+            ChartToolContext { call, access: self, source: guard.source(), tool, images: Vec::new() };
+        let mut json = handler(&mut cx)?;
+        if let Some(tab) = cx.desktop().ok().and_then(|desktop| desktop.release_tab()) {
+            json["desktop_chart"] = tab;
+        }
+        reply::round_floats(&mut json);
+        Ok(ToolReply { images: cx.images, ..ToolReply::text(json.to_string()) })
     }
 }

@@ -12,21 +12,24 @@ mod script;
 
 use pineforge_mcp::Tool;
 
+use super::groups::ToolGroup;
 use crate::compat::image;
 
-pub fn all() -> impl Iterator<Item = Tool> {
-    // backtest_pine comes first, since shared arguments are described only where they first appear.
-    let tables = [
-        backtest::tools,
-        script::tools,
-        grid::tools,
-        parity::tools,
-        research::tools,
-        saved::tools,
-        exchange::tools,
-        coverage::tools,
-        engine::tools,
-        image::tools,
-    ];
-    tables.into_iter().flat_map(|table| table())
+type Subject = fn() -> Vec<Tool>;
+
+/// A subject with no group is always served. backtest_pine comes first, since shared arguments are described only
+/// where they first appear.
+const SUBJECTS: [(Option<ToolGroup>, &[Subject]); 4] = [
+    (Some(ToolGroup::Backtest), &[backtest::tools]),
+    (Some(ToolGroup::Pine), &[script::tools, coverage::tools]),
+    (
+        Some(ToolGroup::Backtest),
+        &[grid::tools, parity::tools, research::tools, exchange::tools, engine::tools, image::tools],
+    ),
+    (None, &[saved::tools]),
+];
+
+pub fn in_groups(groups: &[ToolGroup]) -> impl Iterator<Item = Tool> {
+    let chosen = SUBJECTS.into_iter().filter(|(group, _)| group.is_none_or(|group| groups.contains(&group)));
+    chosen.flat_map(|(_, subjects)| subjects).flat_map(|subject| subject())
 }

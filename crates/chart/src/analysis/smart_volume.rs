@@ -1,15 +1,19 @@
 //! The last closed bar's pattern, and a score of how much the bar stands out.
 
 use pineforge_base::error::Result;
+use pineforge_base::json::joined;
+use pineforge_runtime::market::Timeframe;
 use pineforge_runtime::time::civil::HOUR;
 use serde::Serialize;
+use serde_json::{Value, json};
 
 use super::closed_bars::{ClosedBars, MarketAnalysis, check_window, rounded};
 use super::indicators::AtrAndDmi;
 use super::patterns::{self, CandleShape, PatternInputs, VolumePattern};
-use super::structure;
 use super::volume::VolumeStats;
 use super::zones::{Clustering, zones};
+use super::{structure, timeframes};
+use crate::reply::time;
 
 #[derive(Debug, Default, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -54,6 +58,20 @@ pub fn smart_volume(chart: &ClosedBars, lookback: usize) -> Result<MarketAnalysi
         Ok(result) => chart.analysis(result, Vec::new()),
         Err(cause) => chart.analysis(SmartVolume::default(), vec![cause]),
     })
+}
+
+/// Judges the last closed bar of each usual timeframe above the chart's.
+pub fn on_higher_timeframes(chart: &ClosedBars, lookback: usize) -> Vec<Value> {
+    let judge = |timeframe: Timeframe| {
+        let judged = timeframes::on_timeframe(chart, timeframe, |coarse| {
+            Ok(joined([json!({"asOf": time(coarse.as_of())}), json!(score_last_bar(coarse, lookback)?)]))
+        });
+        joined([
+            json!({"timeframe": timeframe.to_string()}),
+            judged.unwrap_or_else(|cause| json!({"warnings": [cause]})),
+        ])
+    };
+    timeframes::higher_timeframes(chart.timeframe).into_iter().map(judge).collect()
 }
 
 fn score_last_bar(chart: &ClosedBars, lookback: usize) -> Result<SmartVolume, String> {

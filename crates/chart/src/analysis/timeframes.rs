@@ -90,11 +90,7 @@ pub fn compare_timeframes(
     }
     let (mut timeframes, mut warnings) = (Vec::new(), Vec::new());
     for timeframe in timeframes_to_compare(chart.timeframe, wanted) {
-        match if timeframe == chart.timeframe {
-            timeframe_trend(chart)
-        } else {
-            aggregated_trend(chart, timeframe)
-        } {
+        match on_timeframe(chart, timeframe, timeframe_trend) {
             Ok(entry) => timeframes.push(entry),
             Err(cause) => warnings.push(format!("timeframe {timeframe} is left out: {cause}")),
         }
@@ -103,7 +99,23 @@ pub fn compare_timeframes(
     Ok(chart.analysis(TimeframeComparison { timeframes, alignment }, warnings))
 }
 
-fn aggregated_trend(chart: &ClosedBars, timeframe: Timeframe) -> Result<TimeframeTrend, String> {
+/// Returns the usual timeframes, up to a day, into which the chart's bars can be joined.
+pub fn higher_timeframes(own: Timeframe) -> Vec<Timeframe> {
+    let is_higher = |other: &Timeframe| {
+        *other != own && own.divides(*other) && other.seconds() <= Timeframe::Days(1).seconds()
+    };
+    DEFAULT_TIMEFRAMES.into_iter().filter(is_higher).collect()
+}
+
+/// Runs `analysis` on the chart's bars, joined into those of `timeframe`.
+pub(super) fn on_timeframe<T>(
+    chart: &ClosedBars,
+    timeframe: Timeframe,
+    analysis: impl FnOnce(&ClosedBars) -> Result<T, String>,
+) -> Result<T, String> {
+    if timeframe == chart.timeframe {
+        return analysis(chart);
+    }
     if timeframe.seconds() < chart.timeframe.seconds() {
         return Err(format!("it is finer than the chart's {}", chart.timeframe));
     }
@@ -115,7 +127,7 @@ fn aggregated_trend(chart: &ClosedBars, timeframe: Timeframe) -> Result<Timefram
     let is_forming =
         whole.last().is_some_and(|last| chart.calendar.bucket(last.time, timeframe).close > chart.as_of());
     let coarse = ClosedBars::new(chart.instrument, timeframe, whole, is_forming);
-    timeframe_trend(&coarse.map_err(|_| "the chart's bars fill none of its bars")?)
+    analysis(&coarse.map_err(|_| "the chart's bars fill none of its bars")?)
 }
 
 fn timeframe_trend(chart: &ClosedBars) -> Result<TimeframeTrend, String> {

@@ -12,6 +12,8 @@ use serde_json::{Value, json};
 use tungstenite::protocol::WebSocketConfig;
 use tungstenite::{Message, WebSocket};
 
+use super::launch::launch_advice;
+
 /// How often a call that is waiting for a reply checks whether it has been cancelled.
 const POLL_INTERVAL: Duration = Duration::from_millis(100);
 /// The limit is high because a screenshot arrives as one frame.
@@ -22,22 +24,33 @@ const MAX_MESSAGE_BYTES: usize = 128 << 20;
 pub struct CdpTarget {
     pub id: String,
     #[serde(rename = "type")]
-    pub kind: String,
+    kind: String,
     pub url: String,
+}
+
+impl CdpTarget {
+    /// Returns the id of the saved layout in a chart's address, which is empty for a chart that has none. Returns
+    /// `None` for any other page.
+    pub fn chart_id(&self) -> Option<&str> {
+        let (_, path) = self.url.split_once("tradingview.com/chart")?;
+        path.trim_start_matches('/').split(['/', '?', '#']).next()
+    }
 }
 
 fn address(port: u16) -> SocketAddr {
     (Ipv4Addr::LOCALHOST, port).into()
 }
 
-pub fn targets(port: u16, timeout: Duration) -> Result<Vec<CdpTarget>> {
+/// Lists the app's pages.
+pub fn pages(port: u16, timeout: Duration) -> Result<Vec<CdpTarget>> {
     let config = ureq::Agent::config_builder().proxy(None).max_redirects(0).timeout_global(Some(timeout));
     let reply = config.build().new_agent().get(format!("http://{}/json/list", address(port))).call();
     let list = reply
         .and_then(|mut reply| reply.body_mut().read_to_vec())
         .map_err(|cause| unreachable_error(port, cause))?;
-    serde_json::from_slice(&list)
-        .map_err(|_| unreachable_error(port, "what answers there gives no list of pages"))
+    let targets: Vec<CdpTarget> = serde_json::from_slice(&list)
+        .map_err(|_| unreachable_error(port, "what answers there gives no list of pages"))?;
+    Ok(targets.into_iter().filter(|target| target.kind == "page").collect())
 }
 
 pub struct CdpConnection {
@@ -106,10 +119,10 @@ fn unreachable_error(port: u16, cause: impl Display) -> Error {
         "desktop_unreachable",
         format!("cannot reach TradingView Desktop at {}: {cause}", address(port)),
     )
-    .hint(format!("quit the app, and start it with `--remote-debugging-port={port}`"))
+    .hint(launch_advice(port))
 }
 
-fn connection_lost(cause: impl Display) -> Error {
+pub fn connection_lost(cause: impl Display) -> Error {
     Error::input("desktop_connection_lost", format!("lost the connection to the chart: {cause}"))
         .hint("the next call connects again")
 }

@@ -1,51 +1,81 @@
 //! The chart that is open in TradingView Desktop, reached over the app's debugging port on this machine.
 //!
-//! Every request makes a new connection, so a restarted app or another tab needs no recovery. This module changes
-//! the symbol and the timeframe, opens panels and loads older bars. It changes nothing else in the app.
+//! Every request makes a new connection, so a restarted app or another tab needs no recovery. The work is done by
+//! the scripts in [`page`], which read the state back after each change.
 
 mod bars;
 mod cdp;
+mod front_tab;
+mod launch;
 mod page;
+mod panes;
 mod pull;
+mod search;
+mod source;
 mod studies;
+mod tabs;
 
+use std::process::Child;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 use std::{env, thread};
 
 use pineforge_base::call::Call;
 use pineforge_base::error::{Error, Result, invalid};
-use pineforge_runtime::market::Timeframe;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+pub use panes::PaneReading;
 pub use pull::{PullRequest, PullSummary, pull};
+pub use tabs::ExpectedTab;
 
-use super::source::{
-    ChartBars, ChartState, EditorProblem, LogLine, ScreenshotOptions, StudyDrawings, StudyValues,
-    SymbolTimeframe, TesterResults, VisitCallback,
-};
-use super::{ChartDataSource, SharedChart, unsupported};
+use super::SharedChart;
 use bars::ChartSetting;
-use cdp::CdpTarget;
-use page::ChartPage;
+use front_tab::ChartTab;
+use page::{AppPage, POLL_INTERVAL};
 
 pub const DEFAULT_PORT: u16 = 9222;
 const TIMEOUT_VARIABLE: &str = "PINEFORGE_DESKTOP_TIMEOUT_MS";
 const DEFAULT_TIMEOUT_MS: u32 = 15_000;
 /// The most bars that a tool asks the app to load.
 const MAX_BARS: usize = 20_000;
-/// After a change, the new bars count as loaded once they stay the same for this long.
-const SETTLE_TIME: Duration = Duration::from_millis(150);
 
 pub struct Desktop {
     port: u16,
-    /// The tab to keep using, even if the user brings another to the front.
-    pinned_tab: Option<CdpTarget>,
+    /// The chart that the user named, to be used in place of the one in front.
+    named_chart: Option<String>,
+    /// The tab that this call uses to its end, even if the user brings another to the front.
+    in_use: Option<ChartTab>,
+    /// The app, if this process started it.
+    launched: Option<Child>,
+}
+
+/// What a probe of the app found.
+#[derive(Serialize)]
+pub struct DesktopHealth {
+    /// Whether the chart itself can be read.
+    pub healthy: bool,
+    pub port: u16,
+    pub url: String,
+    pub symbol: Option<String>,
+    pub timeframe: Option<String>,
+    pub chart_type: Option<String>,
+    /// Why the chart cannot be read.
+    pub faults: Vec<String>,
+    pub lacks: Vec<MissingPart>,
+}
+
+/// Something that only some tools need, and that the app lacks.
+#[derive(Serialize, Deserialize)]
+pub struct MissingPart {
+    pub needed_for: String,
+    pub cause: String,
 }
 
 impl Desktop {
-    pub fn new(port: u16) -> Self {
-        Self { port, pinned_tab: None }
+    /// `named_chart` is a layout's name or id, or a page's id.
+    pub fn new(port: u16, named_chart: Option<String>) -> Self {
+        Self { port, named_chart, in_use: None, launched: None }
     }
 
     /// A call waits up to four timeouts for the chart, so that a few slow calls can finish ahead of it.
@@ -53,28 +83,55 @@ impl Desktop {
         Ok(SharedChart::new(self, 4 * timeout()?))
     }
 
-    /// Connects, and reports which chart is in front and which parts of its page cannot be read.
-    pub fn health(&self, call: &Call) -> Result<Value> {
-        let mut page = self.connect(call)?;
-        let (setting, faults): (ChartSetting, Vec<String>) =
-            (page.evaluate("setting", json!([]))?, page.evaluate("faults", json!([]))?);
-        Ok(json!({
-            "source": "desktop",
-            "healthy": faults.is_empty(),
-            "port": self.port,
-            "url": page.target.url,
-            "symbol": setting.symbol,
-            "timeframe": setting.timeframe_name(),
-            "chart_type": setting.chart_type(),
-            "faults": faults,
-        }))
+    pub fn port(&self) -> u16 {
+        self.port
     }
 
-    fn connect<'a>(&self, call: &'a Call) -> Result<ChartPage<'a>> {
-        match &self.pinned_tab {
-            Some(target) => ChartPage::open(call, self.port, target.clone(), timeout()?),
-            None => ChartPage::open_frontmost(call, self.port, timeout()?),
+    /// Calls a function of the page's script on the chart, with the list of arguments `values`.
+    pub fn request(&mut self, call: &Call, function: &'static str, values: Value) -> Result<Value> {
+        self.connect(call)?.evaluate(function, values)
+    }
+
+    /// Runs the caller's own JavaScript in the chart's page.
+    pub fn run_code(&mut self, call: &Call, expression: &str) -> Result<Value> {
+        self.connect(call)?.run_code(expression)
+    }
+
+    /// Describes the tab that was used since the last time, and lets the next call choose again.
+    pub fn release_tab(&mut self) -> Option<Value> {
+        self.in_use.take().map(|tab| json!({"id": tab.target.id, "layout": tab.layout}))
+    }
+
+    pub fn health(&mut self, call: &Call) -> Result<DesktopHealth> {
+        let mut page = self.connect(call)?;
+        let faults: Vec<String> = page.evaluate("faults", json!([]))?;
+        let mut lacks: Vec<MissingPart> = page.evaluate("lacks", json!([]))?;
+        let setting = page.evaluate::<ChartSetting>("setting", json!([])).ok();
+        if let Err(error) = self.survey(call).and_then(|app| app.required_tab_bar().map(drop)) {
+            lacks.push(MissingPart { needed_for: "tab_*".into(), cause: error.message });
         }
+        Ok(DesktopHealth {
+            healthy: faults.is_empty(),
+            port: self.port,
+            url: self.tab(call)?.target.url.clone(),
+            timeframe: setting.as_ref().map(ChartSetting::timeframe_name),
+            chart_type: setting.as_ref().map(|setting| setting.style.name()),
+            symbol: setting.map(|setting| setting.symbol),
+            faults,
+            lacks,
+        })
+    }
+
+    fn tab(&mut self, call: &Call) -> Result<&ChartTab> {
+        let tab = match self.in_use.take() {
+            Some(tab) => tab,
+            None => self.survey(call)?.choose_chart(self.named_chart.as_deref())?,
+        };
+        Ok(self.in_use.insert(tab))
+    }
+
+    fn connect<'a>(&mut self, call: &'a Call) -> Result<AppPage<'a>> {
+        AppPage::open(call, self.port, &self.tab(call)?.target, timeout()?)
     }
 }
 
@@ -99,103 +156,15 @@ fn timeout() -> Result<Duration> {
     Ok(Duration::from_millis(millis.into()))
 }
 
-/// Sets the symbol and the resolution, and returns once the new bars are on the chart. `None` keeps the old value.
-fn change_and_wait(page: &mut ChartPage, symbol: Option<&str>, resolution: Option<String>) -> Result<()> {
-    let symbol = symbol.map(str::trim);
-    if symbol == Some("") {
-        return Err(invalid("symbol", "the symbol is empty"));
-    }
-    let wanted = json!([symbol, resolution]);
-    page.evaluate::<()>("change", wanted.clone())?;
-    let mut fingerprint: Value = page.evaluate("arrival", wanted.clone())?;
-    let arrived = Instant::now();
-    while arrived.elapsed() < page.timeout {
-        thread::sleep(SETTLE_TIME);
-        if std::mem::replace(&mut fingerprint, page.evaluate("arrival", wanted.clone())?) == fingerprint {
-            return Ok(());
+/// Reads the state back after a change that no one page can see. Fails with `problem` if `read` never finds it.
+fn confirm<T>(call: &Call, problem: &str, mut read: impl FnMut() -> Result<Option<T>>) -> Result<T> {
+    let deadline = Instant::now() + timeout()?;
+    while Instant::now() < deadline {
+        call.check_cancelled()?;
+        if let Some(found) = read()? {
+            return Ok(found);
         }
+        thread::sleep(POLL_INTERVAL);
     }
-    Err(page.timeout_error("the bars keep changing"))
-}
-
-impl ChartDataSource for Desktop {
-    fn state(&mut self, call: &Call) -> Result<ChartState> {
-        studies::state(&mut self.connect(call)?)
-    }
-
-    fn bars(&mut self, call: &Call, count: usize) -> Result<ChartBars> {
-        bars::read(&mut self.connect(call)?, count.min(MAX_BARS))
-    }
-
-    fn set_symbol(&mut self, call: &Call, symbol: &str) -> Result<()> {
-        change_and_wait(&mut self.connect(call)?, Some(symbol), None)
-    }
-
-    fn set_timeframe(&mut self, call: &Call, timeframe: Timeframe) -> Result<()> {
-        change_and_wait(&mut self.connect(call)?, None, Some(timeframe.to_string()))
-    }
-
-    fn visit(&mut self, call: &Call, target: SymbolTimeframe, visitor: VisitCallback) -> Result<()> {
-        // The two changes are made one at a time, or the bars between them could be taken for the final ones.
-        if target.symbol.is_some() && target.timeframe.is_some() {
-            let (first, second) =
-                (SymbolTimeframe { timeframe: None, ..target }, SymbolTimeframe { symbol: None, ..target });
-            return self.visit(call, first, &mut |chart| chart.visit(call, second, visitor));
-        }
-        let mut page = self.connect(call)?;
-        let original: ChartSetting = page.evaluate("setting", json!([]))?;
-        let mut visited = Self { port: self.port, pinned_tab: Some(page.target.clone()) };
-        let resolution = target.timeframe.map(|timeframe| timeframe.to_string());
-        let outcome =
-            change_and_wait(&mut page, target.symbol, resolution).and_then(|()| visitor(&mut visited));
-        // A new `Call` restores the chart, so that this happens even if `call` failed or was cancelled.
-        let (symbol, resolution) =
-            (target.symbol.and(Some(&*original.symbol)), target.timeframe.and(Some(original.resolution)));
-        let restored = visited
-            .connect(&Call::for_command()?)
-            .and_then(|mut page| change_and_wait(&mut page, symbol, resolution));
-        let not_restored = |error: Error| Error {
-            code: "desktop_not_restored",
-            ..error.during(format_args!("cannot put the chart back on {}", original.symbol))
-        };
-        restored.map_err(not_restored).and(outcome)
-    }
-
-    fn values(&mut self, call: &Call, study: &str) -> Result<StudyValues> {
-        studies::values(&mut self.connect(call)?, study)
-    }
-
-    fn drawings(&mut self, call: &Call, study: &str) -> Result<StudyDrawings> {
-        studies::drawings(&mut self.connect(call)?, study)
-    }
-
-    fn results(&mut self, call: &Call, study: &str) -> Result<TesterResults> {
-        studies::results(&mut self.connect(call)?, study)
-    }
-
-    fn equity(&mut self, _: &Call, _: &str) -> Result<Vec<(i64, f64)>> {
-        Err(unsupported("data_get_equity"))
-    }
-
-    fn editor_text(&mut self, call: &Call) -> Result<String> {
-        self.connect(call)?.evaluate("editorText", json!([]))
-    }
-
-    fn editor_problems(&mut self, call: &Call) -> Result<Vec<EditorProblem>> {
-        let markers: Vec<_> = self.connect(call)?.evaluate("editorProblems", json!([]))?;
-        let problem =
-            |(is_error, line, column, message)| EditorProblem { is_error, line, column, message, hint: None };
-        Ok(markers.into_iter().map(problem).collect())
-    }
-
-    fn console(&mut self, _: &Call) -> Result<Vec<LogLine>> {
-        Err(unsupported("pine_get_console"))
-    }
-
-    fn screenshot(&mut self, call: &Call, options: ScreenshotOptions) -> Result<Vec<u8>> {
-        if options != ScreenshotOptions::default() {
-            return Err(unsupported("a screenshot of a chosen size or number of bars"));
-        }
-        self.connect(call)?.screenshot()
-    }
+    Err(Error::input("desktop_no_effect", problem))
 }

@@ -19,7 +19,7 @@ use pineforge_transpiler::interface::{InputKind, Interface};
 use serde::Serialize;
 use serde_json::json;
 
-use super::page::ChartPage;
+use super::page::AppPage;
 use super::{Desktop, bars, studies};
 use crate::reply;
 use crate::source::{ChartBars, ChartState, StudyInfo, TesterResults};
@@ -35,6 +35,8 @@ pub struct PullRequest<'a> {
 pub struct PullSummary {
     pub symbol: String,
     pub timeframe: String,
+    /// The tab that was read.
+    pub desktop_chart: Option<serde_json::Value>,
     pub bars: usize,
     pub strategy: Option<String>,
     pub trades: usize,
@@ -52,7 +54,7 @@ struct PulledStrategy {
     results: TesterResults,
 }
 
-pub fn pull(desktop: &Desktop, call: &Call, request: &PullRequest) -> Result<PullSummary> {
+pub fn pull(desktop: &mut Desktop, call: &Call, request: &PullRequest) -> Result<PullSummary> {
     let [script_path, bars_path, trades_path] =
         ["script.pine", "bars.csv", "trades.csv"].map(|name| request.folder.join(name));
     let paths = [&script_path, &bars_path, &trades_path, &sidecar::path_for(&bars_path)];
@@ -87,6 +89,7 @@ pub fn pull(desktop: &Desktop, call: &Call, request: &PullRequest) -> Result<Pul
     let ChartState { symbol, timeframe, .. } = state;
     let mut pulled =
         PullSummary { symbol, timeframe, bars: feed.bars.len(), files, warnings, ..PullSummary::default() };
+    pulled.desktop_chart = desktop.release_tab();
     if let Some(PulledStrategy { name, text, inputs, mut results }) = strategy {
         write_atomically(&script_path, |out| out.write_all(text.as_bytes()))?;
         write_atomically(&trades_path, |out| write_trades(&results, &feed.instrument.currency, out))?;
@@ -106,7 +109,7 @@ pub fn pull(desktop: &Desktop, call: &Call, request: &PullRequest) -> Result<Pul
 
 /// Reads the chart's strategy whose script is in the editor, since only the editor has a script's text.
 fn read_strategy(
-    page: &mut ChartPage,
+    page: &mut AppPage,
     state: &ChartState,
     warnings: &mut Vec<String>,
 ) -> Result<Option<PulledStrategy>> {

@@ -9,10 +9,10 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::bars::ChartSetting;
-use super::page::ChartPage;
+use super::page::AppPage;
 use crate::source::{
     BoxDrawing, ChartFill, ChartState, ChartTrade, DrawingPoint, LabelDrawing, LineDrawing, StudyDrawings,
-    StudyInfo, StudyValues, TesterResults,
+    StudyInfo, TesterResults,
 };
 
 /// Our name for each metric, and its path under the report's `performance`. The report's percentages are left out,
@@ -33,68 +33,41 @@ const METRIC_PATHS: [(&str, &str); 13] = [
     ("open_pl", "openPL"),
 ];
 
-pub fn state(page: &mut ChartPage) -> Result<ChartState> {
+pub fn state(page: &mut AppPage) -> Result<ChartState> {
     #[derive(Deserialize)]
     struct PageState {
         #[serde(flatten)]
         setting: ChartSetting,
-        studies: Vec<PageStudy>,
-    }
-    #[derive(Deserialize)]
-    #[serde(rename_all = "camelCase")]
-    struct PageStudy {
-        id: String,
-        name: String,
-        is_strategy: bool,
-        inputs: Object,
+        studies: Vec<StudyInfo>,
     }
     let PageState { setting, studies } = page.evaluate("state", json!([]))?;
-    let study = |PageStudy { id, name, is_strategy, inputs }| StudyInfo { id, name, is_strategy, inputs };
     Ok(ChartState {
         timeframe: setting.timeframe_name(),
-        chart_type: setting.chart_type(),
+        chart_type: setting.style.name(),
         symbol: setting.symbol,
-        studies: studies.into_iter().map(study).collect(),
+        studies,
     })
 }
 
-pub fn values(page: &mut ChartPage, study: &str) -> Result<StudyValues> {
-    let warning =
-        "these are the Data Window's texts: rounded, and of the bar under the pointer if it is on the chart";
-    Ok(StudyValues {
-        time: None,
-        plots: page.evaluate("values", json!([study]))?,
-        warnings: vec![warning.into()],
-    })
-}
-
-/// Reads only prices and texts, since it is not known how the page counts `x` or numbers its colours.
-pub fn drawings(page: &mut ChartPage, study: &str) -> Result<StudyDrawings> {
+/// Reads no colours, since it is not known how the page numbers them.
+pub fn drawings(page: &mut AppPage, study: &str) -> Result<StudyDrawings> {
     #[derive(Deserialize)]
     struct PageDrawings {
-        lines: Vec<[Option<f64>; 2]>,
-        labels: Vec<(String, Option<f64>)>,
-        boxes: Vec<[Option<f64>; 2]>,
+        lines: Vec<[DrawingPoint; 2]>,
+        labels: Vec<(String, DrawingPoint)>,
+        boxes: Vec<[DrawingPoint; 2]>,
         /// Each cell's table id, row, column and text.
         cells: Vec<(i64, usize, usize, String)>,
     }
     let PageDrawings { lines, labels, boxes, cells } = page.evaluate("drawings", json!([study]))?;
-    let at = |price| DrawingPoint { price, ..DrawingPoint::default() };
     let mut tables: BTreeMap<i64, Vec<Vec<String>>> = BTreeMap::new();
     for (table, row, column, text) in cells {
         *get_or_grow(get_or_grow(tables.entry(table).or_default(), row), column) = text;
     }
-    let zone =
-        |[from, to]: [_; 2]| BoxDrawing { from: at(from), to: at(to), text: String::new(), color: None };
+    let zone = |[from, to]: [_; 2]| BoxDrawing { from, to, text: String::new(), color: None };
     Ok(StudyDrawings {
-        lines: lines
-            .into_iter()
-            .map(|[from, to]| LineDrawing { from: at(from), to: at(to), color: None })
-            .collect(),
-        labels: labels
-            .into_iter()
-            .map(|(text, price)| LabelDrawing { text, point: at(price), color: None })
-            .collect(),
+        lines: lines.into_iter().map(|[from, to]| LineDrawing { from, to, color: None }).collect(),
+        labels: labels.into_iter().map(|(text, point)| LabelDrawing { text, point, color: None }).collect(),
         boxes: boxes.into_iter().map(zone).collect(),
         tables: tables.into_values().collect(),
     })
@@ -131,7 +104,7 @@ struct PageFill {
     signal: String,
 }
 
-pub fn results(page: &mut ChartPage, study: &str) -> Result<TesterResults> {
+pub fn results(page: &mut AppPage, study: &str) -> Result<TesterResults> {
     let report: PageReport = page.evaluate("report", json!([study, METRIC_PATHS.map(|(_, path)| path)]))?;
     let fill = |PageFill { time, price, signal }| ChartFill { time, price, signal };
     let trade = |PageTrade { is_long, qty, entry, exit, profit }| {

@@ -68,6 +68,21 @@ pub struct AccountStatement {
     pub equity: f64,
     /// Each order in the broker's book, with the user's request if the order is a buy or a sell.
     pub pending_orders: Vec<(TracedOrder, Option<ReplayOrder>)>,
+    /// The orders that the broker refused, and the exits that had no trade to protect.
+    pub warnings: Vec<String>,
+}
+
+impl AccountStatement {
+    /// Returns the position once the market orders that wait have filled.
+    pub(super) fn coming_position(&self) -> f64 {
+        let at_market = self.pending_orders.iter().filter(|(order, _)| order.limit.or(order.stop).is_none());
+        at_market.fold(self.position, |position, (order, requested)| match (requested, order.side) {
+            // Only a close has no request.
+            (None, _) => 0.0,
+            (Some(_), Side::Long) => position + order.qty,
+            (Some(_), Side::Short) => position - order.qty,
+        })
+    }
 }
 
 impl ReplayAccount {
@@ -116,6 +131,7 @@ impl ReplayAccount {
                 .iter()
                 .flat_map(|curve| curve.points(&market.chart.bars))
                 .collect(),
+            warnings: self.warnings(&results),
             results,
             currency: account.currency().into(),
             position: strategy.position_size(),
@@ -145,6 +161,26 @@ impl ReplayAccount {
             (order, requested)
         }));
         Ok(statement)
+    }
+
+    fn warnings(&self, results: &Results) -> Vec<String> {
+        let refusals = results.notes.refused_orders.causes();
+        let refusals = refusals.map(|(cause, count)| format!("{count} of the orders {}", cause.reason()));
+        // An order can wait until the position has changed, and then only reduce it.
+        let with_exits = self
+            .orders
+            .iter()
+            .zip(1..)
+            .filter(|((_, order), _)| order.stop_loss.or(order.take_profit).is_some());
+        let opened_nothing = |id: &String| {
+            results.alerts.iter().any(|fill| *fill.signal == **id)
+                && results.trades.iter().all(|trade| *trade.entry_signal != **id)
+        };
+        let unprotected = with_exits.map(|((_, order), number)| order.id(number)).filter(opened_nothing);
+        let unprotected = unprotected.map(|id| {
+            format!("{id} only reduced the position, so its stop_loss and take_profit were not placed")
+        });
+        refusals.chain(unprotected).collect()
     }
 
     /// Returns the broker's settings: one contract an order and no margin, unless the overrides say otherwise.
@@ -182,7 +218,7 @@ impl ReplayOrder {
         }
         // Negates the values for a sell, so that the checks below can be written for a buy.
         let mirror = |price: f64| if side == Side::Long { price } else { -price };
-        let only_reduces = limit.or(stop).is_none() && qty.unwrap_or(1.0) <= -mirror(position);
+        let only_reduces = qty.unwrap_or(1.0) <= -mirror(position);
         if only_reduces && stop_loss.or(take_profit).is_some() {
             let name = if stop_loss.is_some() { "stop_loss" } else { "take_profit" };
             return Err(invalid(

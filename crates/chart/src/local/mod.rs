@@ -5,13 +5,17 @@
 //! clock.
 
 mod account;
+mod display;
 mod editor;
 mod replay;
+mod search;
+mod shapes;
 mod source;
 mod stamps;
 mod study;
 mod symbol;
 mod view;
+mod watchlist;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -23,13 +27,16 @@ use serde::{Deserialize, Serialize};
 
 pub use account::{AccountStatement, ReplayOrder};
 pub use replay::during_replay;
-pub use source::{REPLAY_ACCOUNT_ID, broker_warnings};
-pub use study::AttachedStudy;
+pub use source::REPLAY_ACCOUNT_ID;
+pub use study::{AttachedStudy, tradingview_name};
 pub use symbol::ChartSymbol;
 pub use view::ends_early;
 
+use crate::source::TimeRange;
+use crate::style::ChartStyle;
 use editor::PineEditor;
 use replay::Replay;
+use shapes::DrawnShape;
 use symbol::SymbolData;
 use view::ChartView;
 
@@ -42,6 +49,16 @@ pub struct ChartLayout {
     studies_added: u64,
     editor: PineEditor,
     replay: Option<Replay>,
+    /// The style that was chosen for every symbol.
+    style: Option<ChartStyle>,
+    /// The times in view, or `None` for the latest bars.
+    visible_range: Option<TimeRange>,
+    #[serde(default)]
+    shapes: Vec<DrawnShape>,
+    #[serde(default)]
+    shapes_added: u64,
+    #[serde(default)]
+    watchlist: Vec<String>,
 }
 
 /// A layout and its caches. It is cheap to clone, so a change is tried on a copy and kept only if it works.
@@ -53,7 +70,7 @@ pub struct LocalChart {
     /// The checked scripts, by study id.
     scripts: HashMap<String, Arc<CheckedScript>>,
     /// The scripts' runs over the current view, by study id.
-    runs: HashMap<String, Result<Arc<Backtest>>>,
+    runs: HashMap<String, Arc<Backtest>>,
 }
 
 impl LocalChart {
@@ -76,6 +93,12 @@ impl LocalChart {
             symbol.timeframe = self.layout.symbol.as_ref().and_then(|old| old.timeframe.clone());
         }
         self.try_change(call, |chart| {
+            match (symbol.chart_type.is_some(), chart.layout.style) {
+                (true, _) => chart.layout.style = None,
+                (false, Some(style)) => symbol.set_style(style),
+                (false, None) => {}
+            }
+            chart.layout.visible_range = None;
             chart.replace_symbol(symbol);
             Ok(())
         })

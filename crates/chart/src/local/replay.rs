@@ -71,6 +71,7 @@ impl LocalChart {
                 chart.replay_mut()?.clock = clock;
                 stepped += 1;
             }
+            chart.layout.visible_range = None;
             chart.clear_view_cache();
             Ok(stepped)
         })
@@ -83,7 +84,7 @@ impl LocalChart {
     /// Places an order in the replay. An order that the broker refuses is an error, and is not kept.
     pub fn place_order(&mut self, call: &Call, order: ReplayOrder) -> Result<()> {
         let before = self.statement(call)?;
-        order.check(self.view(call)?.last_bars(1).feed.bars[0].close, before.position)?;
+        order.check(self.view(call)?.last_bars(1).feed.bars[0].close, before.coming_position())?;
         if order.action == ReplayAction::Close && before.position == 0.0 {
             return Err(refused("there is no position to close").hint("`cancel` removes orders that wait"));
         }
@@ -145,7 +146,7 @@ impl LocalChart {
     }
 
     fn set_replay(&mut self, replay: Option<Replay>) {
-        self.layout.replay = replay;
+        (self.layout.replay, self.layout.visible_range) = (replay, None);
         // A download is dropped, since its range of bars depends on the replay.
         self.data.take_if(|data| data.is_download());
         self.clear_view_cache();

@@ -2,23 +2,26 @@
 
 use pineforge_backtest::json::account_json;
 use pineforge_base::call::Call;
-use pineforge_base::error::Result;
+use pineforge_base::error::{Error, Result};
 use pineforge_base::findings::Code;
 use pineforge_base::json::Object;
-use pineforge_runtime::broker::{self, Side};
+use pineforge_runtime::broker;
 use pineforge_runtime::color::Color;
 use pineforge_runtime::drawing::{DrawnCell, DrawnPoint, DrawnTable};
-use pineforge_runtime::market::{Timeframe, heikin_ashi};
+use pineforge_runtime::market::Timeframe;
 use pineforge_runtime::output::Placement;
 use serde_json::{Value, json};
 
-use super::{ChartSymbol, LocalChart};
-use crate::picture::{self, ChartScene, ScriptLayer};
+use super::shapes::DrawnShape;
+use super::{ChartSymbol, LocalChart, search, watchlist};
+use crate::shape::{ListedShape, Shape};
 use crate::source::{
     BoxDrawing, ChartBars, ChartDataSource, ChartFill, ChartState, ChartTrade, DrawingPoint, EditorProblem,
     LabelDrawing, LineDrawing, LogLine, ScreenshotOptions, StudyDrawings, StudyInfo, StudyValues,
-    SymbolTimeframe, TesterResults, VisitCallback,
+    SymbolSearch, SymbolTimeframe, TesterResults, TimeRange, VisibleRange, VisitCallback, WatchedSymbol,
+    Watchlist,
 };
+use crate::style::ChartStyle;
 
 /// A replay's account is listed as a strategy with this id.
 pub const REPLAY_ACCOUNT_ID: &str = "replay";
@@ -30,12 +33,12 @@ impl ChartDataSource for LocalChart {
             self.study_ids().iter().map(|id| self.describe(call, id)).collect::<Result<Vec<_>>>()?;
         if self.has_account() {
             let (id, name) = (REPLAY_ACCOUNT_ID.into(), "Replay account".into());
-            studies.push(StudyInfo { id, name, is_strategy: true, inputs: Object::new() });
+            studies.push(StudyInfo { id, name, is_strategy: true, hidden: false, inputs: Object::new() });
         }
         Ok(ChartState {
             symbol: view.name.clone(),
             timeframe: view.data.market.chart.timeframe.to_string(),
-            chart_type: if view.data.market.heikin_ashi { "heikin-ashi" } else { "candles" }.into(),
+            chart_type: self.style(call)?.name(),
             studies,
         })
     }
@@ -74,6 +77,32 @@ impl ChartDataSource for LocalChart {
             copy.replace_symbol(symbol);
         }
         visitor(&mut copy)
+    }
+
+    fn search_symbols(&mut self, call: &Call, query: &str, kind: Option<&str>) -> Result<SymbolSearch> {
+        search::search(call, query, kind)
+    }
+
+    fn set_style(&mut self, call: &Call, style: ChartStyle) -> Result<()> {
+        self.change_style(call, style)
+    }
+
+    fn visible_range(&mut self, call: &Call) -> Result<VisibleRange> {
+        self.shown_range(call).map(|range| VisibleRange { axis: range, bars: Some(range) })
+    }
+
+    fn show_range(&mut self, call: &Call, range: TimeRange) -> Result<()> {
+        self.show_bars(call, range, 0)
+    }
+
+    fn show_around(&mut self, call: &Call, time: i64, margin: usize) -> Result<()> {
+        self.show_bars(call, TimeRange { from: time, to: time }, margin)
+    }
+
+    fn set_study_visible(&mut self, _: &Call, study: &str, is_visible: bool) -> Result<()> {
+        self.attached(study)?;
+        self.layout.studies.iter_mut().filter(|own| own.id == study).for_each(|own| own.hidden = !is_visible);
+        Ok(())
     }
 
     fn values(&mut self, call: &Call, study: &str) -> Result<StudyValues> {
@@ -160,7 +189,7 @@ impl ChartDataSource for LocalChart {
 
         let trades = results.trades.iter().map(chart_trade).collect();
         if study == REPLAY_ACCOUNT_ID {
-            let warnings = [self.warnings(call)?, broker_warnings(&results)].concat();
+            let warnings = [self.warnings(call)?, self.statement(call)?.warnings].concat();
             return Ok(TesterResults { currency, metrics, trades, warnings, run_summary: Value::Null });
         }
         let run = self.run(call, study)?;
@@ -168,14 +197,6 @@ impl ChartDataSource for LocalChart {
         let run_summary =
             json!({"headline": run.headline(), "findings": findings, "account": account_json(&run)});
         Ok(TesterResults { currency, metrics, trades, warnings: run.findings.messages(), run_summary })
-    }
-
-    fn equity(&mut self, call: &Call, study: &str) -> Result<Vec<(i64, f64)>> {
-        let curve = match study {
-            REPLAY_ACCOUNT_ID => self.statement(call)?.equity_curve,
-            _ => self.run(call, study)?.equity_curve().collect(),
-        };
-        Ok(curve.iter().map(|point| (point.time_ms, point.equity)).collect())
     }
 
     fn editor_text(&mut self, _: &Call) -> Result<String> {
@@ -202,49 +223,64 @@ impl ChartDataSource for LocalChart {
                 }
             }
         }
-        lines.sort_by_key(|line| line.time.unwrap_or(i64::MAX));
         call.check_cancelled().map(|()| lines)
     }
 
+    fn shapes(&mut self, call: &Call) -> Result<Vec<ListedShape>> {
+        let listed =
+            |drawn: &DrawnShape| ListedShape { id: drawn.id.clone(), name: drawn.shape.name.clone() };
+        Ok(self.shapes_in_view(call)?.map(listed).collect())
+    }
+
+    fn shape(&mut self, call: &Call, id: &str) -> Result<Shape> {
+        let drawn = self.shapes_in_view(call)?.find(|drawn| drawn.id == id);
+        drawn.map(|drawn| drawn.shape.clone()).ok_or_else(|| {
+            Error::input("drawing_unknown", format!("the chart has no drawing {id}"))
+                .hint("draw_list lists them")
+        })
+    }
+
+    fn add_shape(&mut self, call: &Call, shape: Shape) -> Result<String> {
+        self.draw(call, shape)
+    }
+
+    fn remove_shape(&mut self, call: &Call, id: &str) -> Result<()> {
+        self.shape(call, id).map(|_| self.layout.shapes.retain(|drawn| drawn.id != id))
+    }
+
+    fn clear_shapes(&mut self, call: &Call) -> Result<()> {
+        let listed = self.shapes(call)?;
+        self.layout.shapes.retain(|drawn| listed.iter().all(|shape| shape.id != drawn.id));
+        Ok(())
+    }
+
+    fn watchlist(&mut self, call: &Call) -> Result<Watchlist> {
+        watchlist::read(self, call)
+    }
+
+    fn watch(&mut self, call: &Call, symbol: &str) -> Result<WatchedSymbol> {
+        watchlist::add(self, call, symbol)
+    }
+
+    fn unwatch(&mut self, _: &Call, symbols: &[String]) -> Result<Vec<String>> {
+        watchlist::remove(&mut self.layout.watchlist, symbols)
+    }
+
     fn screenshot(&mut self, call: &Call, options: ScreenshotOptions) -> Result<Vec<u8>> {
-        let view = self.view(call)?;
-        let mut studies = Vec::new();
-        for id in self.study_ids() {
-            studies.push((self.describe(call, &id)?.name, self.is_overlay(call, &id)?, self.run(call, &id)));
-        }
-        call.check_cancelled()?;
-        let account = self.has_account().then(|| self.statement(call)).transpose()?;
-        let mut scene = ChartScene::new(view.last_bars(usize::MAX));
-        if view.data.market.heikin_ashi {
-            scene.chart.feed.bars = heikin_ashi(&scene.chart.feed).bars;
-            scene.tags.push("Heikin Ashi".into());
-        }
-        for (name, is_overlay, run) in &studies {
-            match run {
-                Ok(run) => {
-                    let (outputs, first_bar) = (&run.outcome.outputs, run.outcome.bars.start);
-                    scene.layers.push(ScriptLayer { name, is_overlay: *is_overlay, first_bar, outputs });
-                    scene.trades.extend(&run.outcome.results.trades);
-                }
-                Err(error) => scene.failures.push(format!("{name}: {}", error.message)),
-            }
-        }
-        if let Some(account) = &account {
-            scene.tags.push("Replay".into());
-            scene.trades.extend(&account.results.trades);
-            for (order, _) in &account.pending_orders {
-                let verb = if order.side == Side::Long { "Buy" } else { "Sell" };
-                let levels = [("limit", order.limit), ("stop", order.stop)].into_iter();
-                let label =
-                    |(kind, price): (_, Option<f64>)| Some((price?, format!("{verb} {kind} {}", order.qty)));
-                scene.orders.extend(levels.filter_map(label));
-            }
-        }
-        picture::png(&scene, options)
+        self.picture(call, options)
     }
 }
 
 impl LocalChart {
+    /// Returns a strategy's equity at each bar's close, as pairs of time and equity.
+    pub fn equity(&mut self, call: &Call, study: &str) -> Result<Vec<(i64, f64)>> {
+        let curve = match study {
+            REPLAY_ACCOUNT_ID => self.statement(call)?.equity_curve,
+            _ => self.run(call, study)?.equity_curve().collect(),
+        };
+        Ok(curve.iter().map(|point| (point.time_ms, point.equity)).collect())
+    }
+
     /// Returns the broker's results for a study or the replay's account, and the account's currency.
     fn broker_results(&mut self, call: &Call, study: &str) -> Result<(broker::Results, String)> {
         if study == REPLAY_ACCOUNT_ID {
@@ -252,12 +288,6 @@ impl LocalChart {
         }
         self.run(call, study).map(|run| (run.outcome.results.clone(), run.currency().into()))
     }
-}
-
-/// Returns a warning for each cause for which the replay's broker refused orders.
-pub fn broker_warnings(results: &broker::Results) -> Vec<String> {
-    let refusals = results.notes.refused_orders.causes();
-    refusals.map(|(cause, count)| format!("{count} of the orders {}", cause.reason())).collect()
 }
 
 fn chart_trade(trade: &broker::Trade) -> ChartTrade {

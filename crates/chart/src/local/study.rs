@@ -18,7 +18,8 @@ use serde_json::Value;
 use super::LocalChart;
 use crate::source::StudyInfo;
 
-/// The indicators that need no file: the names that each accepts, and its Pine source.
+/// The indicators that need no file: the names that each accepts, and its Pine source. A second name is
+/// TradingView's.
 const BUILT_IN: [(&[&str], &str); 9] = [
     (&["SMA", "Moving Average", "Moving Average Simple"], include_str!("builtin/sma.pine")),
     (&["EMA", "Moving Average Exponential"], include_str!("builtin/ema.pine")),
@@ -41,6 +42,17 @@ pub struct AttachedStudy {
     libraries: Option<String>,
     inputs: Object,
     overrides: Object,
+    #[serde(default)]
+    pub(super) hidden: bool,
+}
+
+fn built_in(name: &str) -> Option<(&'static [&'static str], &'static str)> {
+    BUILT_IN.into_iter().find(|(names, _)| names.iter().any(|own| own.eq_ignore_ascii_case(name.trim())))
+}
+
+/// Returns TradingView's full name for a short one such as `RSI`, and any other name as it is.
+pub fn tradingview_name(name: &str) -> &str {
+    built_in(name).map_or(name, |(names, _)| names.get(1).unwrap_or(&names[0]))
 }
 
 impl AttachedStudy {
@@ -50,10 +62,8 @@ impl AttachedStudy {
 
     /// Loads the built-in indicator called `name`, or else the file at that path.
     pub fn from_name(call: &Call, name: &str, libraries: Option<String>) -> Result<Self> {
-        let is_named =
-            |names: &[&str]| names.iter().any(|candidate| candidate.eq_ignore_ascii_case(name.trim()));
-        let text = match BUILT_IN.iter().find(|(names, _)| is_named(names)) {
-            Some(&(_, text)) => text.into(),
+        let text = match built_in(name) {
+            Some((_, text)) => text.into(),
             None => read_text(&call.input(name).map_err(|error| match error.hint {
                 Some(_) => error,
                 None => error.hint(format!(
@@ -146,6 +156,7 @@ impl LocalChart {
             id: id.into(),
             name: interface.title.clone(),
             is_strategy: interface.kind == ScriptKind::Strategy,
+            hidden: self.attached(id)?.hidden,
             inputs: interface.inputs.iter().enumerate().map(input).collect(),
         })
     }
@@ -189,12 +200,12 @@ impl LocalChart {
         Ok(self.script(call, id)?.interface().settings.contains(&("overlay".into(), Constant::Bool(true))))
     }
 
-    /// Runs the study over the bars in view. The result, even an error, is cached until the view or the study
-    /// changes.
+    /// Runs the study over the bars in view. The result is cached until the view or the study changes. A failure is
+    /// not, since its cause may pass: a busy machine, a missing compiler, a fault in a library.
     pub(super) fn run(&mut self, call: &Call, id: &str) -> Result<Arc<Backtest>> {
         let view = self.view(call)?;
         if let Some(run) = self.runs.get(id) {
-            return run.clone();
+            return Ok(run.clone());
         }
         let script = self.script(call, id)?;
         let (time, memory_bytes) = (Some(call.limits().run_time), call.limits().memory_bytes);
@@ -206,8 +217,10 @@ impl LocalChart {
         let run = evaluator
             .and_then(|mut evaluator| evaluator.backtest(&spec, BacktestDetail::PAGE, &call.work()))
             .map(Arc::new);
-        call.check_cancelled()?;
-        self.runs.insert(id.into(), run.clone());
-        run
+        match &run {
+            Ok(run) => drop(self.runs.insert(id.into(), run.clone())),
+            Err(_) => drop(self.scripts.remove(id)),
+        }
+        call.check_cancelled().and(run)
     }
 }

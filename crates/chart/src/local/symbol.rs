@@ -18,6 +18,7 @@ use super::replay::Replay;
 use super::stamps::FileStamps;
 use super::view::last_close_time;
 use crate::reply::time;
+use crate::style::ChartStyle;
 
 /// How many bars are downloaded if `from` is not given.
 const DEFAULT_HISTORY_BARS: i64 = 2000;
@@ -26,10 +27,10 @@ const EARLIEST_DOWNLOAD_MS: i64 = 1_262_304_000_000;
 /// An exchange that is late with a bar is not asked again for this long.
 const RETRY_MS: i64 = 10_000;
 
-/// Puts a symbol's bars on the chart. Its scripts stay. All but `symbol` and `timeframe` are for the local chart.
+/// Puts a symbol's bars on the chart. Its scripts stay.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct ChartSymbol {
-    /// Such as BINANCE:BTCUSDT or BYBIT:ETHUSDT.P, or on the local chart the path of a file of bars.
+    /// Such as BINANCE:BTCUSDT or BYBIT:ETHUSDT.P, or the path of a file of bars.
     pub symbol: String,
     /// Such as 15, 4h or 1D. If absent, a file's own, or else the one last chosen, or one hour.
     pub timeframe: Option<String>,
@@ -44,7 +45,7 @@ pub struct ChartSymbol {
     /// Recognise no market from the file, and adjust and mend no bar.
     as_given: Option<bool>,
     /// candles or heikin-ashi: the bars that scripts and screenshots see.
-    chart_type: Option<String>,
+    pub(super) chart_type: Option<String>,
     /// Data for request.security and its kin: [{"symbol": "NASDAQ:AAPL", "path": "aapl.csv"}].
     feeds: Option<Vec<Object>>,
     /// A file of daily closes of the symbol's currency in the account's.
@@ -76,9 +77,9 @@ impl ChartSymbol {
         Self { symbol: symbol.into(), ..Self::default() }
     }
 
-    /// Whether only the symbol and the timeframe are set.
-    pub fn is_bare(&self) -> bool {
-        *self == Self { timeframe: self.timeframe.clone(), ..Self::bare(&self.symbol) }
+    /// Heikin Ashi is the one style that changes the bars, and so belongs to how they are loaded.
+    pub(super) fn set_style(&mut self, style: ChartStyle) {
+        self.chart_type = (style == ChartStyle::HEIKIN_ASHI).then(|| style.name());
     }
 
     /// Whether the symbol names a file. A name with an extension does even if the file is missing, so that a

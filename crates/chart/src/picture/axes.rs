@@ -76,9 +76,12 @@ pub fn draw_grid(pane: &mut Pane, ticks: &[TimeTick]) {
 
 pub fn draw_price_axis(pane: &mut Pane, pane_layers: &[PaneLayer], orders: &[(f64, String)]) {
     let feed = pane.time_scale.feed;
-    let last = feed.bars.last().map(|bar| (bar.close, prices::candle_color(bar)));
-    let plots = pane_layers.iter().flat_map(tags_of);
-    let tags = last.into_iter().chain(orders.iter().map(|&(level, _)| (level, BLUE))).chain(plots);
+    let (time_scale, last) = (pane.time_scale, pane.time_scale.last_bar());
+    let plots = pane_layers.iter().flat_map(|pane_layer| tags_of(pane_layer, time_scale));
+    let tags = [(last.close, prices::candle_color(last))]
+        .into_iter()
+        .chain(orders.iter().map(|&(level, _)| (level, BLUE)))
+        .chain(plots);
     draw_axis(
         pane,
         tags.map(|(level, color)| (level, format_price(feed, level), color)).collect(),
@@ -87,15 +90,15 @@ pub fn draw_price_axis(pane: &mut Pane, pane_layers: &[PaneLayer], orders: &[(f6
 }
 
 pub fn draw_value_axis(pane: &mut Pane, pane_layer: &PaneLayer) {
-    let tags = tags_of(pane_layer)
+    let tags = tags_of(pane_layer, pane.time_scale)
         .map(|(level, color)| (level, format_value(pane, pane_layer, level), color))
         .collect();
     draw_axis(pane, tags, format_compact);
 }
 
-fn tags_of(pane_layer: &PaneLayer) -> impl Iterator<Item = (f64, Color)> {
+fn tags_of(pane_layer: &PaneLayer, time_scale: &TimeScale) -> impl Iterator<Item = (f64, Color)> {
     let tagged = pane_layer
-        .last_values()
+        .last_values(time_scale)
         .filter(|(plot, ..)| plot.placement.display.iter().any(|place| place == "price_scale"));
     tagged.map(|(_, value, color)| (value, color))
 }
@@ -165,7 +168,9 @@ pub fn time_ticks(time_scale: &TimeScale) -> Vec<TimeTick> {
     candidates.sort_by_key(|&(rank, ..)| rank);
     let mut chosen: Vec<(usize, TimeTick)> = Vec::new();
     for (rank, x, time, pattern) in candidates {
-        if x > 24.0 && chosen.iter().all(|(_, tick)| (tick.x - x).abs() >= TIME_SPACING) {
+        if (24.0..time_scale.right - 16.0).contains(&x)
+            && chosen.iter().all(|(_, tick)| (tick.x - x).abs() >= TIME_SPACING)
+        {
             chosen.push((rank, TimeTick { x, text: time.strftime(pattern).to_string(), is_major: false }));
         }
     }

@@ -56,19 +56,22 @@ fn extension_sides(extend: &str) -> (bool, bool) {
 /// Returns the ends of a line after any extension, the left one first.
 fn line_ends(pane: &Pane, pane_layer: &PaneLayer, line: &DrawnLine) -> (PixelPoint, PixelPoint) {
     let (from, to) = (pane.point(pane_layer.layer, line.from), pane.point(pane_layer.layer, line.to));
-    let beyond = |start: PixelPoint, end: PixelPoint| {
-        if start.0 == end.0 {
-            return (end.0, if start.1 == end.1 { end.1 } else { (end.1 - start.1).signum() * 1e4 });
-        }
-        let x = if end.0 > start.0 { end.0.max(pane.time_scale.right) } else { end.0.min(0.0) };
-        (x, end.1 + (end.1 - start.1) * (x - end.0) / (end.0 - start.0))
-    };
+    let beyond = |start, end| extended(pane, start, end);
     let (extends_back, extends_forward) = extension_sides(&line.extend);
     let (from, to) = (
         if extends_back { beyond(to, from) } else { from },
         if extends_forward { beyond(from, to) } else { to },
     );
     if from.0 <= to.0 { (from, to) } else { (to, from) }
+}
+
+/// Returns the point at which the line from `start` through `end` leaves the pane.
+pub fn extended(pane: &Pane, start: PixelPoint, end: PixelPoint) -> PixelPoint {
+    if start.0 == end.0 {
+        return (end.0, if start.1 == end.1 { end.1 } else { (end.1 - start.1).signum() * 1e4 });
+    }
+    let x = if end.0 > start.0 { end.0.max(pane.time_scale.right) } else { end.0.min(0.0) };
+    (x, end.1 + (end.1 - start.1) * (x - end.0) / (end.0 - start.0))
 }
 
 fn draw_box(pane: &mut Pane, pane_layer: &PaneLayer, drawn_box: &DrawnBox) {

@@ -21,16 +21,15 @@ pub fn draw_price_legend(pane: &mut Pane, scene: &ChartScene, pane_layers: &[Pan
     let name = scene.chart.symbol.rsplit(['/', '\\']).next().unwrap_or_default();
     let mut words = vec![(format!("{name} · {}", format::timeframe(feed.timeframe)), TEXT_COLOR)];
     words.extend(scene.tags.iter().map(|tag| (tag.clone(), BLUE)));
-    if let Some(bar) = feed.bars.last() {
-        let pattern = if feed.timeframe.is_intraday() { "%Y-%m-%d %H:%M" } else { "%Y-%m-%d" };
-        words.push((axes::bar_date_time(feed)(bar).strftime(pattern).to_string(), GREY));
-        let named = [("O", bar.open), ("H", bar.high), ("L", bar.low), ("C", bar.close)];
-        words.extend(named.map(|(name, price)| {
-            (format!("{name} {}", axes::format_price(feed, price)), prices::candle_color(bar))
-        }));
-        let volume = format!("Vol {}", axes::format_compact(bar.volume, bar.volume.max(1e-3) / 200.0));
-        words.extend(bar.volume.is_finite().then_some((volume, GREY)));
-    }
+    let bar = pane.time_scale.last_bar();
+    let pattern = if feed.timeframe.is_intraday() { "%Y-%m-%d %H:%M" } else { "%Y-%m-%d" };
+    words.push((axes::bar_date_time(feed)(bar).strftime(pattern).to_string(), GREY));
+    let named = [("O", bar.open), ("H", bar.high), ("L", bar.low), ("C", bar.close)];
+    words.extend(named.map(|(name, price)| {
+        (format!("{name} {}", axes::format_price(feed, price)), prices::candle_color(bar))
+    }));
+    let volume = format!("Vol {}", axes::format_compact(bar.volume, bar.volume.max(1e-3) / 200.0));
+    words.extend(bar.volume.is_finite().then_some((volume, GREY)));
     let mut top = draw_row(pane, 0.0, &words);
     for pane_layer in pane_layers.iter().filter(|pane_layer| pane_layer.layer.is_overlay) {
         top = draw_study_row(pane, pane_layer, top);
@@ -41,7 +40,7 @@ pub fn draw_price_legend(pane: &mut Pane, scene: &ChartScene, pane_layers: &[Pan
 /// Draws a script's name and last values, and returns the y of the row's bottom.
 pub fn draw_study_row(pane: &mut Pane, pane_layer: &PaneLayer, top: f64) -> f64 {
     let mut words = vec![(pane_layer.layer.name.to_owned(), TEXT_COLOR)];
-    for (plot, value, color) in pane_layer.last_values() {
+    for (plot, value, color) in pane_layer.last_values(pane.time_scale) {
         let color =
             if axes::is_light(color) { GREY } else { Color::rgba(color.bits().unwrap_or_default() | 0xFF) };
         words.push((format!("{} {}", plot.title, axes::format_value(pane, pane_layer, value)), color));

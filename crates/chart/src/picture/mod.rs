@@ -8,14 +8,21 @@ mod marks;
 mod pane;
 mod plots;
 mod prices;
+mod shapes;
 mod tables;
 
-use pineforge_base::error::{Error, ErrorKind, Result, bounded, invalid};
+use std::ops::Range;
+
+use pineforge_base::error::{Error, ErrorKind, Result, invalid};
 use pineforge_runtime::broker::Trade;
 use pineforge_runtime::color::Color;
 use pineforge_runtime::output::Recorded;
 
+pub use shapes::check as check_shape;
+
+use super::shape::Shape;
 use super::source::{ChartBars, ScreenshotOptions};
+use super::style::ChartStyle;
 use canvas::Bitmap;
 use pane::{Pane, PaneLayer, TimeScale};
 
@@ -29,7 +36,6 @@ const FALLING: Color = Color::rgba(0xF236_45FF);
 const BLUE: Color = Color::rgba(0x2962_FFFF);
 const TEXT_SIZE: f64 = 14.0;
 
-const MAX_BARS: usize = 2000;
 const SIZE_RANGE: std::ops::RangeInclusive<usize> = 400..=3000;
 const TIME_AXIS_HEIGHT: usize = 28;
 const PRICE_HEIGHT: usize = 560;
@@ -38,6 +44,11 @@ const PANE_HEIGHT: usize = 170;
 /// Everything that a screenshot shows.
 pub struct ChartScene<'a> {
     pub chart: ChartBars,
+    /// The indices of the bars in the picture, of which there is at least one.
+    pub shown: Range<usize>,
+    pub style: ChartStyle,
+    /// The user's drawings.
+    pub shapes: Vec<Shape>,
     /// Words for the title, such as `Replay`.
     pub tags: Vec<String>,
     pub layers: Vec<ScriptLayer<'a>>,
@@ -58,9 +69,9 @@ pub struct ScriptLayer<'a> {
 }
 
 impl ChartScene<'_> {
-    pub fn new(chart: ChartBars) -> Self {
-        let (tags, failures) = (Vec::new(), Vec::new());
-        Self { chart, tags, layers: Vec::new(), trades: Vec::new(), orders: Vec::new(), failures }
+    pub fn new(chart: ChartBars, shown: Range<usize>, style: ChartStyle) -> Self {
+        let (shapes, tags, layers, trades, orders, failures) = Default::default();
+        Self { chart, shown, style, shapes, tags, layers, trades, orders, failures }
     }
 }
 
@@ -83,19 +94,22 @@ pub fn png(scene: &ChartScene, options: ScreenshotOptions) -> Result<Vec<u8>> {
     else {
         return Err(invalid("height", format!("{} panes do not fit in the picture", below.len())));
     };
-    let count = bounded("bars", options.bars, 120, MAX_BARS)?;
     let feed = &scene.chart.feed;
-    let time_scale = TimeScale::new(feed, count, &scene.layers, width as f64 - axes::value_axis_width(feed));
+    let time_scale =
+        TimeScale::new(feed, scene.shown.clone(), &scene.layers, width as f64 - axes::value_axis_width(feed));
     let ticks = axes::time_ticks(&time_scale);
 
     let mut bitmap = Bitmap::white(width, height);
     let mut pane = Pane::new(bitmap.band(0, price_height), &time_scale);
-    pane.fit_prices(&price_layers, scene.orders.iter().map(|&(price, _)| price), legend::height(scene));
+    let drawn_prices = scene.shapes.iter().flat_map(|shape| &shape.points).filter_map(|point| point.price);
+    let levels = scene.orders.iter().map(|&(price, _)| price).chain(drawn_prices);
+    pane.fit_prices(&price_layers, levels, legend::height(scene));
     axes::draw_grid(&mut pane, &ticks);
     price_layers.iter().for_each(|pane_layer| plots::draw_background(&mut pane, pane_layer));
     prices::draw_volume(&mut pane);
-    prices::draw_candles(&mut pane, &scene.layers);
+    prices::draw_bars(&mut pane, scene.style, &scene.layers);
     price_layers.iter().for_each(|pane_layer| draw_foreground(&mut pane, pane_layer));
+    scene.shapes.iter().for_each(|shape| shapes::draw(&mut pane, shape));
     prices::draw_trades(&mut pane, &scene.trades);
     prices::draw_orders(&mut pane, &scene.orders);
     let legend_end = legend::draw_price_legend(&mut pane, scene, &price_layers);

@@ -22,12 +22,15 @@ pub struct TimeScale<'a> {
 }
 
 impl<'a> TimeScale<'a> {
-    /// Fits the last `count` bars to the left of `right`. The bars narrow, to no less than 68% of the width, to
-    /// leave room for offset plots, labels and tables on the right.
-    pub fn new(feed: &'a Feed, count: usize, layers: &[ScriptLayer], right: f64) -> Self {
-        let end = feed.bars.len();
-        let mut time_scale = Self { feed, shown: end.saturating_sub(count)..end, bar_width: 0.0, right };
-        let bars = time_scale.shown.len().max(count.min(20)) as f64;
+    /// Fits the `shown` bars to the left of `right`. If they are the latest, they narrow, to no less than 68% of the
+    /// width, to leave room for offset plots, labels and tables on the right.
+    pub fn new(feed: &'a Feed, shown: Range<usize>, layers: &[ScriptLayer], right: f64) -> Self {
+        // A chart that has only a few bars does not stretch them.
+        let bars = shown.len().max(if shown.len() == feed.bars.len() { 20 } else { 1 }) as f64;
+        let mut time_scale = Self { feed, shown, bar_width: right / bars, right };
+        if time_scale.shown.end < feed.bars.len() {
+            return time_scale;
+        }
         let mut step = right / (1.04 * bars);
         for layer in layers {
             let (plots, drawn) = (&layer.outputs.plots, &layer.outputs.drawings);
@@ -70,6 +73,11 @@ impl<'a> TimeScale<'a> {
         self.feed.bars.get(index as usize).filter(|_| index >= 0.0)
     }
 
+    /// Returns the last bar in the picture, which the legend and the axis describe.
+    pub fn last_bar(&self) -> &'a Bar {
+        &self.feed.bars[self.shown.end - 1]
+    }
+
     pub fn bars(&self) -> impl Iterator<Item = (usize, &'a Bar)> + Clone + use<'a> {
         self.shown.clone().zip(&self.feed.bars[self.shown.clone()])
     }
@@ -110,10 +118,15 @@ impl PaneLayer<'_> {
         self.layer.outputs.plots.iter().filter(|plot| self.is_displayed(&plot.placement))
     }
 
-    /// Yields the plots that are visible on their last bar, with their value and colour there.
-    pub fn last_values(&self) -> impl Iterator<Item = (&Plot, f64, Color)> {
-        let latest = self.plots().filter_map(|plot| Some((plot, plot.last?, plot.colors.last()?.color)));
-        latest.filter(|&(_, _, color)| is_visible(color))
+    /// Yields the plots that are visible on the picture's last bar, with their value and colour there.
+    pub fn last_values(&self, time_scale: &TimeScale) -> impl Iterator<Item = (&Plot, f64, Color)> + use<'_> {
+        let (end, count) = (time_scale.shown.end, time_scale.feed.bars.len());
+        let earlier_bar = (end < count).then(|| (end - 1).checked_sub(self.layer.first_bar));
+        let values = self.plots().filter_map(move |plot| match earlier_bar {
+            None => Some((plot, plot.last?, plot.colors.last()?.color)),
+            Some(bar) => Some((plot, value_at(&plot.values, bar?), color_at(&plot.colors, bar?))),
+        });
+        values.filter(|&(_, value, color)| !value.is_nan() && is_visible(color))
     }
 
     pub fn has_content(&self) -> bool {
@@ -153,7 +166,8 @@ impl PaneLayer<'_> {
                 bars.flat_map(|(bar, _)| [value_at(&candles.high, bar), value_at(&candles.low, bar)]),
             );
         }
-        let is_shown = |index: f64| index >= time_scale.shown.start as f64;
+        let is_shown =
+            |index: f64| index >= time_scale.shown.start as f64 && time_scale.x(index) <= time_scale.right;
         for shapes in
             outputs.shapes.iter().filter(|it| self.is_displayed(&it.placement) && it.location == "absolute")
         {

@@ -119,7 +119,7 @@ fn draw_fill(pane: &mut Pane, pane_layer: &PaneLayer, fill: &PlotFill) {
         }
         let from = previous.replace(here).unwrap_or(here);
         let is_last_level =
-            fill.between == Between::Hlines && index + 1.0 >= pane.time_scale.shown.end as f64;
+            fill.between == Between::Hlines && index + 1.0 >= pane.time_scale.feed.bars.len() as f64;
         let span = (from.0, if is_last_level { pane.time_scale.right } else { here.0 });
         let Some(gradient) = &fill.gradient else {
             pane.canvas.fill_between(span, (from.1, here.1), (from.2, here.2), color_at(&fill.colors, bar));

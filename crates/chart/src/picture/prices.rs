@@ -1,4 +1,4 @@
-//! Draws the candles, the volume, the trades and the pending orders.
+//! Draws the bars, the volume, the trades and the pending orders.
 
 use pineforge_runtime::broker::{Side, Trade};
 use pineforge_runtime::color::Color;
@@ -7,6 +7,7 @@ use pineforge_runtime::market::Bar;
 use super::canvas::{Pen, faded, text_width};
 use super::pane::{Pane, color_at};
 use super::{BLUE, FALLING, RISING, ScriptLayer, TEXT_COLOR, WHITE, marks};
+use crate::style::ChartStyle;
 
 const SELL_COLOR: Color = Color::rgba(0xC218_5BFF);
 /// With more fills than this in the picture, their names would hide the bars, and are left out.
@@ -26,7 +27,7 @@ pub fn draw_volume(pane: &mut Pane) {
     }
 }
 
-pub fn draw_candles(pane: &mut Pane, layers: &[ScriptLayer]) {
+pub fn draw_bars(pane: &mut Pane, style: ChartStyle, layers: &[ScriptLayer]) {
     let time_scale = pane.time_scale;
     let mut colors: Vec<_> = time_scale.bars().map(|(_, bar)| candle_color(bar)).collect();
     for layer in layers {
@@ -41,12 +42,41 @@ pub fn draw_candles(pane: &mut Pane, layers: &[ScriptLayer]) {
         }
     }
     for ((index, bar), tint) in time_scale.bars().zip(colors) {
-        draw_candle(pane, index as f64, [bar.open, bar.high, bar.low, bar.close], tint, candle_color(bar));
+        let (at, prices) = (index as f64, [bar.open, bar.high, bar.low, bar.close]);
+        match style {
+            ChartStyle::LINE | ChartStyle::AREA => draw_close(pane, index, style == ChartStyle::AREA),
+            ChartStyle::BARS => draw_ohlc_bar(pane, at, prices, tint),
+            ChartStyle::HOLLOW_CANDLES if bar.close > bar.open => draw_hollow_candle(pane, at, prices, tint),
+            _ => draw_candle(pane, at, prices, tint, candle_color(bar)),
+        }
     }
-    if let Some(last) = time_scale.feed.bars.last() {
-        let y = pane.y(last.close);
-        pane.canvas.line((0.0, y), (time_scale.right, y), Pen::new(candle_color(last), 1, "dotted"));
+    let (last, y) = (time_scale.last_bar(), pane.y(time_scale.last_bar().close));
+    pane.canvas.line((0.0, y), (time_scale.right, y), Pen::new(candle_color(last), 1, "dotted"));
+}
+
+/// Joins a bar's close to the one before.
+fn draw_close(pane: &mut Pane, index: usize, is_filled: bool) {
+    let point = |index: usize| pane.at(index as f64, pane.time_scale.feed.bars[index].close);
+    let (from, to, bottom) = (point(index.saturating_sub(1)), point(index), pane.canvas.height);
+    if is_filled {
+        pane.canvas.fill_between((from.0, to.0), (from.1, to.1), (bottom, bottom), faded(BLUE, 0.15));
     }
+    pane.canvas.line(from, to, Pen::new(BLUE, 2, "solid"));
+}
+
+fn draw_ohlc_bar(pane: &mut Pane, index: f64, prices: [f64; 4], color: Color) {
+    let ([open, high, low, close], (left, right)) =
+        (prices.map(|price| pane.y(price)), body_edges(pane, index));
+    let x = (left + right) / 2.0;
+    for (from, to) in [((x, high), (x, low)), ((left, open), (x, open)), ((x, close), (right, close))] {
+        pane.canvas.line(from, to, Pen::thin(color));
+    }
+}
+
+fn draw_hollow_candle(pane: &mut Pane, index: f64, prices: [f64; 4], color: Color) {
+    draw_candle(pane, index, prices, WHITE, color);
+    let (left, right) = body_edges(pane, index);
+    pane.canvas.frame((left, pane.y(prices[3])), (right, pane.y(prices[0])), Pen::thin(color));
 }
 
 pub fn draw_candle(pane: &mut Pane, index: f64, prices: [f64; 4], color: Color, wick: Color) {
@@ -80,6 +110,7 @@ pub fn draw_trades(pane: &mut Pane, trades: &[&Trade]) {
         fills.push((entry, is_long, trade.entry_price, &trade.entry_signal));
         fills.extend((!trade.open_at_end).then_some((exit, !is_long, trade.exit_price, &trade.exit_signal)));
     }
+    fills.retain(|fill| fill.0 < time_scale.shown.end as f64);
     fills.sort_by(|one, other| one.0.total_cmp(&other.0).then(one.1.cmp(&other.1)));
     fills.dedup();
     for same_bar in fills.chunk_by(|one, other| (one.0, one.1) == (other.0, other.1)) {

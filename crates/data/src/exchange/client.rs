@@ -38,6 +38,20 @@ enum RetryReason {
     Throttled(Option<Duration>),
 }
 
+/// Returns a client for a public service. It follows no redirect, and takes no status for an error.
+pub fn https_agent(timeout: Duration) -> ureq::Agent {
+    #[expect(deprecated, reason = "ring lacks post-quantum key exchange, which public prices do not need")]
+    let ring = Arc::new(rustls::crypto::ring::default_provider());
+    ureq::Agent::config_builder()
+        .tls_config(TlsConfig::builder().unversioned_rustls_crypto_provider(ring).build())
+        .http_status_as_error(false)
+        .max_redirects(0)
+        .timeout_global(Some(timeout))
+        .user_agent(concat!("pineforge/", env!("CARGO_PKG_VERSION")))
+        .build()
+        .new_agent()
+}
+
 impl<'a> ExchangeClient<'a> {
     pub fn new(venue: Venue, category: Category, task: &'a Task) -> Self {
         let api = venue.api(category);
@@ -45,19 +59,7 @@ impl<'a> ExchangeClient<'a> {
         let base_url = base_url.unwrap_or_else(|| api.default_url.into());
         let timeout = env::var("PINEFORGE_BINANCE_TIMEOUT_MS").ok().filter(|_| venue == Venue::Binance);
         let timeout = timeout.and_then(|text| text.parse::<u32>().ok()).unwrap_or(20_000);
-        #[expect(
-            deprecated,
-            reason = "ring lacks post-quantum key exchange, which public prices do not need"
-        )]
-        let ring = Arc::new(rustls::crypto::ring::default_provider());
-        let agent = ureq::Agent::config_builder()
-            .tls_config(TlsConfig::builder().unversioned_rustls_crypto_provider(ring).build())
-            .http_status_as_error(false)
-            .max_redirects(0)
-            .timeout_global(Some(Duration::from_millis(timeout.into())))
-            .user_agent(concat!("pineforge/", env!("CARGO_PKG_VERSION")))
-            .build()
-            .new_agent();
+        let agent = https_agent(Duration::from_millis(timeout.into()));
         let base_url = base_url.trim_end_matches('/').into();
         Self { venue, category, api, agent, base_url, task, done: 0.0, next_request: Instant::now() }
     }

@@ -36,7 +36,7 @@ impl Venue {
         })
     }
 
-    pub(super) fn check_category(self, category: Category) -> Result<()> {
+    pub fn check_category(self, category: Category) -> Result<()> {
         if (self, category) == (Self::Coinbase, Category::UsdtPerp) {
             return Err(bad_symbol("only spot markets can be downloaded from Coinbase"));
         }

@@ -13,6 +13,7 @@ mod venues;
 
 use pineforge_base::error::Error;
 
+pub use client::https_agent;
 pub use listing::{Category, Listing, Venue};
 pub use store::{FetchRequest, fetch, fetch_cached, interval_name};
 pub use symbols::{SymbolQuery, symbols};

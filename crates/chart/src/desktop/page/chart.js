@@ -1,9 +1,9 @@
-// Reads and changes the symbol, the timeframe and the bars.
+// Reads and changes the symbol, the timeframe, the style and the bars.
 
-/** Ranks this tab: 0 if it is hidden, 1 if it is visible, and 2 if it also has the focus. */
-function prominence() {
-  return document.visibilityState === "visible" ? 1 + document.hasFocus() : 0;
-}
+/** While it loads older bars, the app briefly reports having no more. The report is believed after this long. */
+const NO_MORE_BARS_GRACE_MS = 1000;
+/** After a change, the new bars count as loaded once they stay the same for this long. */
+const SETTLE_MS = 150;
 
 /** Returns the chart's symbol, resolution and style, whether or not their data has loaded. */
 function setting() {
@@ -14,15 +14,16 @@ function setting() {
   };
 }
 
-function symbolInfo() {
-  const info = series().call("symbolInfo");
-  if (info.value === null) throw new NotReady(`the symbol ${setting().symbol} has not resolved`);
+function symbolInfo(ofSeries = series()) {
+  const info = ofSeries.call("symbolInfo");
+  if (info.value === null)
+    throw new NotReady(`the symbol ${ofSeries.callIfPresent("symbol") ?? setting().symbol} has not resolved`);
   return info;
 }
 
 /** Whether the loaded symbol goes by this name, with or without its exchange. */
-function isLoaded(symbol) {
-  const info = symbolInfo();
+function isLoaded(symbol, ofSeries) {
+  const info = symbolInfo(ofSeries);
   const names = [info.get("full_name").text(), info.get("pro_name").text()];
   const tickers = names.map((name) => name.slice(name.indexOf(":") + 1));
   return [...names, ...tickers].some((name) => name.toUpperCase() === symbol.toUpperCase());
@@ -43,9 +44,9 @@ function barCount() {
   return series().call("bars").call("size").number();
 }
 
-/** Returns up to `count` bars from the start, or from the end if `count` is negative. */
-function rows(count) {
-  const store = series().call("bars");
+/** Returns up to `count` bars from the start, or from the end if `count` is negative. Times are in milliseconds. */
+function rows(count, ofSeries = series()) {
+  const store = ofSeries.call("bars");
   const [first, last] = [store.call("firstIndex").number(), store.call("lastIndex").number()];
   const length = Math.min(Math.abs(count), last - first + 1);
   let previous = -Infinity;
@@ -82,20 +83,29 @@ function bars(count) {
   return { ...current, instrument, rows: rows(-count) };
 }
 
-function history() {
-  settled();
-  return { count: barCount(), hasMore: Boolean(series().call("requestMoreDataAvailable").value) };
+/** Returns the setting, the last bar and its index. */
+function lastBar() {
+  return [settled(), rows(-1)[0], series().call("bars").call("lastIndex").number()];
 }
 
-function requestOlderBars() {
-  series().call("requestMoreData", 1000);
+/** Asks the app for older bars until `isEnough` says so, or it has no more. */
+function* loadOlderBars(isEnough) {
+  yield* retry(settled);
+  const hasMore = () => series().call("requestMoreDataAvailable").value;
+  while (!isEnough() && (yield* within(NO_MORE_BARS_GRACE_MS, () => isEnough() || hasMore())) && !isEnough()) {
+    const count = barCount();
+    series().call("requestMoreData", 1000);
+    // The last request may bring nothing, and only turn the flag off.
+    let offeredAt = Date.now();
+    yield* until(() => {
+      if (hasMore()) offeredAt = Date.now();
+      return barCount() > count || Date.now() - offeredAt > patience / 2;
+    }, "the older bars have not come");
+  }
 }
 
-/** Sets the symbol and the resolution. Null keeps the old value. */
-function change(symbol, resolution) {
-  snapshotBeforeChange();
-  if (symbol !== null) widget().call("setSymbol", symbol, {});
-  if (resolution !== null) widget().call("setResolution", resolution, {});
+function* loadBars(count) {
+  yield* loadOlderBars(() => barCount() >= count);
 }
 
 /** Whether the chart has this resolution. `D` and `1D` count as the same. */
@@ -104,14 +114,50 @@ function isResolution(wanted) {
   return withCount(setting().resolution) === withCount(wanted);
 }
 
-/**
- * Throws `NotReady` until the change is made. Then returns a fingerprint that stops changing once all the bars have
- * loaded.
- */
-function arrival(symbol, resolution) {
-  const current = settled();
-  if ((symbol !== null && !isLoaded(symbol)) || (resolution !== null && !isResolution(resolution))) {
-    throw new NotReady(`the chart still shows ${current.symbol} on ${current.resolution}`);
+/** Sets the symbol and the resolution, and returns once the new bars have loaded. Null keeps the old value. */
+function* change(symbol, resolution) {
+  snapshotBeforeChange();
+  if (symbol !== null) widget().call("setSymbol", symbol, {});
+  if (resolution !== null) widget().call("setResolution", resolution, {});
+  let [fingerprint, since] = [null, 0];
+  yield* until(() => {
+    const current = settled();
+    if ((symbol !== null && !isLoaded(symbol)) || (resolution !== null && !isResolution(resolution))) {
+      throw new NotReady(`the chart still shows ${current.symbol} on ${current.resolution}`);
+    }
+    const now = JSON.stringify([barCount(), firstBars()]);
+    if (now !== fingerprint) [fingerprint, since] = [now, Date.now()];
+    return Date.now() - since >= SETTLE_MS;
+  }, "the bars keep changing");
+}
+
+/** Sets the chart's style. `realStyles` are those that show the market's own bars. */
+function* setStyle(style, realStyles) {
+  const before = setting().style;
+  const oldBars = tryRead(settled) === null ? JSON.stringify(firstBars()) : null;
+  widget().call("setChartType", style);
+  yield* confirmed(() => setting().style === style, "the chart kept its type, which your plan may limit");
+  // Bars that are made up, such as Heikin Ashi's, must be gone before anything reads them as the market's.
+  if (before !== style && !realStyles.includes(before) && realStyles.includes(style)) {
+    yield* within(RECALCULATION_WINDOW_MS, () => barCount() > 0 && JSON.stringify(firstBars()) !== oldBars);
   }
-  return [barCount(), firstBars()];
+}
+
+/** Returns a number that rises whenever the chart is found with another setting, other studies or a new bar. */
+function generation() {
+  const seen = remembered("generation", () => ({ number: 0, fingerprint: null }));
+  const fingerprint = JSON.stringify([setting(), studyIds(), barCount() > 0 && rows(-1)[0][0]]);
+  if (fingerprint !== seen.fingerprint) Object.assign(seen, { fingerprint, number: seen.number + 1 });
+  return seen.number;
+}
+
+function chartSnapshot() {
+  const { symbol, resolution } = settled();
+  const lastBarTime = isoTime(rows(-1)[0][0] / 1000);
+  return { symbol, resolution, bar_count: barCount(), lastBarTime, generation: generation() };
+}
+
+function readiness() {
+  const cause = tryRead(settled);
+  return { ready: cause === null, not_ready_because: cause ?? undefined, generation: generation() };
 }

@@ -1,16 +1,6 @@
 // Access to the app's private objects. Each step is checked, so that a change in the app gives an error that names
 // the object, and never a wrong value.
 
-/** Thrown while the page is not ready. The request is retried until its deadline. */
-class NotReady extends Error {}
-
-class PageError extends Error {
-  constructor(code, message) {
-    super(message);
-    this.code = code;
-  }
-}
-
 /** A value in the page, with the expression that led to it, for error messages. */
 class PageValue {
   constructor(name, value) {
@@ -36,6 +26,10 @@ class PageValue {
     return new PageValue(name, this.expect(Object(this.value) === this.value, "an object")[key]);
   }
 
+  has(method) {
+    return typeof this.value?.[method] === "function";
+  }
+
   method(name) {
     const member = this.get(name);
     member.expect(typeof member.value === "function", "a function");
@@ -49,6 +43,11 @@ class PageValue {
     } catch (error) {
       return member.fail(`threw ${error}`);
     }
+  }
+
+  /** Calls a method that only some versions of the app have. Returns its value, or null. */
+  callIfPresent(method, ...values) {
+    return this.has(method) ? (this.call(method, ...values).value ?? null) : null;
   }
 
   number() {
@@ -74,24 +73,29 @@ class PageValue {
 }
 
 const page = () => new PageValue("window", window);
-const widget = () => page().get("TradingViewApi").get("_activeChartWidgetWV");
+const api = () => page().get("TradingViewApi");
+const widget = () => api().get("_activeChartWidgetWV");
 const model = () => widget().get("_chartWidget").call("model");
 const series = () => model().call("mainSeries");
+const paneGrid = () => api().get("_chartWidgetCollection");
+const replay = () => api().get("_replayApi");
 const bottomBar = () => page().get("TradingView").get("bottomWidgetBar");
 
-/** Runs a request, and returns its outcome as the JSON of a Rust `PageReply`. */
-function runRequest(request, values, deadline) {
-  const outcome = () => {
-    // A page that was hung must not carry out a request that has already been reported as failed.
-    if (Date.now() > deadline) return { waiting: "the page is busy" };
-    try {
-      return { done: request(...values) ?? null };
-    } catch (error) {
-      if (error instanceof NotReady) return { waiting: error.message };
-      if (!(error instanceof PageError)) throw error;
-      if (document.readyState !== "complete") return { waiting: "the page is still loading" };
-      return { failed: { code: error.code, message: error.message } };
-    }
-  };
-  return JSON.stringify(outcome(), (_, value) => (typeof value === "string" ? value.toWellFormed() : value));
+/** Converts a time of the app, which is in Unix seconds or milliseconds, to ISO text. Anything else is kept. */
+function isoTime(time) {
+  if (!Number.isFinite(time)) return time ?? null;
+  return new Date(Math.abs(time) < 1e11 ? time * 1000 : time).toISOString().replace(".000", "");
+}
+
+const sameText = (one, other) => one.toLowerCase() === other.toLowerCase();
+const containsText = (text, part) => text.toLowerCase().includes(part.toLowerCase());
+
+/** Returns the one item that has this name, or else the one with a name that contains it. */
+function pickByName(items, namesOf, name, kind) {
+  const matching = (test) => items.filter((item) => namesOf(item).some((own) => own && test(String(own), name)));
+  const tests = [(own) => own === name, sameText, containsText];
+  const matches = tests.map(matching).find((found) => found.length > 0) ?? [];
+  if (matches.length === 1) return matches[0];
+  const names = (matches.length > 0 ? matches : items).slice(0, 30).map((item) => namesOf(item)[0]);
+  throw invalid(`\`${name}\` names ${matches.length} ${kind}, not one`, `give one of: ${names.join(", ") || "none"}`);
 }

@@ -1,8 +1,7 @@
 // Detects stale data. After a change of symbol or timeframe, the page shows the new name over the old bars, report,
 // values and drawings. So a snapshot of each is taken before the change, and data that still equals its snapshot is
-// not trusted. The snapshots are kept in the page, where a later command finds them too.
+// not trusted.
 
-const SNAPSHOTS_KEY = Symbol.for("pineforge.shown");
 /**
  * How long unchanged bars or trades count as stale. There is a limit because two symbols can have the same bars, as
  * a continuous future and its front month do.
@@ -11,9 +10,9 @@ const STALE_WINDOW_MS = 60_000;
 /** The limit for values and drawings is shorter, since they are often the same on two charts. */
 const RECALCULATION_WINDOW_MS = 3_000;
 
-const snapshots = () => (window[SNAPSHOTS_KEY] ??= { changedAt: 0, shown: new Map() });
+const snapshots = () => remembered("shown", () => ({ changedAt: 0, shown: new Map() }));
 const symbolAndResolution = () => `${symbolInfo().get("full_name").text()} on ${setting().resolution}`;
-const isBlank = (data) => Object.values(data).every((part) => part.length === 0);
+const isBlank = (data) => Object.values(data ?? {}).every((part) => part.length === 0);
 
 function snapshotBeforeChange() {
   const takeSnapshot = (name, read) => {
@@ -28,8 +27,8 @@ function snapshotBeforeChange() {
     takeSnapshot("bars", firstBars);
     for (const source of sources()) {
       tryRead(() => takeSnapshot(`trades of ${idOf(source)}`, () => firstTrades(source)));
-      tryRead(() => takeSnapshot(`values of ${idOf(source)}`, () => plots(source)));
-      tryRead(() => takeSnapshot(`drawings of ${idOf(source)}`, () => shapes(source)));
+      tryRead(() => takeSnapshot(`values of ${idOf(source)}`, () => lastPlots(source)));
+      tryRead(() => takeSnapshot(`drawings of ${idOf(source)}`, () => scriptDrawings(source)));
     }
   });
   snapshots().changedAt = Date.now();
@@ -56,13 +55,21 @@ function requireRecalculated(name, data) {
   return data;
 }
 
-/** Calls `read`, and returns why it failed, or null if it did not. */
-function tryRead(read) {
-  try {
-    read();
-    return null;
-  } catch (error) {
-    if (error instanceof NotReady || error instanceof PageError) return error.message;
-    throw error;
+function throwIfCalculating(source) {
+  if (source.callIfPresent("isLoading")) throw new NotReady(`${titleOf(source)} is still being calculated`);
+}
+
+/** Returns a study's values, drawings and results as text, to tell when they change. */
+function outputsOf(source) {
+  const parts = [];
+  for (const read of [lastPlots, scriptDrawings, () => source.call("reportData").get("performance").value]) {
+    tryRead(() => parts.push(read(source)));
   }
+  return JSON.stringify(parts);
+}
+
+/** Waits for a study that was changed to be calculated again. Its outputs may rightly stay as they were `before`. */
+function* recalculation(id, before) {
+  yield* within(RECALCULATION_WINDOW_MS, () => outputsOf(sourceOf(id)) !== before);
+  yield* retry(() => throwIfCalculating(sourceOf(id)));
 }

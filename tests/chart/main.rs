@@ -1,6 +1,9 @@
 //! Tests of `pineforge chart` on the local chart. Each test has its own folder, and so its own chart.
 
+#[path = "../common/mod.rs"]
 mod common;
+mod replay;
+mod view;
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -58,6 +61,16 @@ impl TestChart {
         self.command(0, &format!("chart {line}"))
     }
 
+    /// Takes a screenshot, and returns its pixels as red, green and blue.
+    fn picture(&self) -> Vec<u8> {
+        self.tool("capture_screenshot --filename shot --width 500 --height 400");
+        let file = std::io::Cursor::new(fs::read(self.path("shot.png")).unwrap());
+        let mut pixels = vec![0; 500 * 400 * 3];
+        let frame = png::Decoder::new(file).read_info().unwrap().next_frame(&mut pixels).unwrap();
+        assert_eq!(frame.buffer_size(), pixels.len());
+        pixels
+    }
+
     /// Asserts that the tool fails with the error `code`, and returns the message.
     #[track_caller]
     fn assert_refuses(&self, line: &str, code: &str) -> String {
@@ -76,6 +89,10 @@ fn sample() -> Vec<[f64; 6]> {
         std::array::from_fn(|column| if column == 0 { time } else { cells[column].parse().unwrap() })
     };
     text.lines().skip(1).enumerate().map(row).collect()
+}
+
+fn count_color(pixels: &[u8], color: [u8; 3]) -> usize {
+    pixels.chunks(3).filter(|pixel| *pixel == color).count()
 }
 
 fn highest(bars: &[[f64; 6]]) -> f64 {
@@ -127,14 +144,7 @@ fn plots_and_drawings_of_a_script_are_read() {
     assert_eq!(chart.tool("pine_get_console")["entries"][0]["message"], "done");
 
     chart.tool("indicator_set_inputs st1 --inputs length=20");
-    chart.tool("capture_screenshot --filename shot --width 500 --height 400");
-    let mut reader = png::Decoder::new(std::io::Cursor::new(fs::read(chart.path("shot.png")).unwrap()))
-        .read_info()
-        .unwrap();
-    let mut pixels = vec![0; 500 * 400 * 3];
-    assert_eq!(reader.next_frame(&mut pixels).unwrap().buffer_size(), pixels.len());
-    let count = |color: [u8; 3]| pixels.chunks(3).filter(|pixel| *pixel == color).count();
-    assert!(count([0xFF, 0, 0xFF]) > 300, "the plot `Bottom` is drawn");
+    assert!(count_color(&chart.picture(), [0xFF, 0, 0xFF]) > 300, "the plot `Bottom` is drawn");
 
     assert_eq!(added.get("warnings"), None);
     chart.tool("chart_set_symbol bars.csv --timeframe 2h --to 2024-01-25T01:00");
@@ -199,134 +209,9 @@ fn the_editor_reports_errors_and_replaces_its_own_study() {
     assert!(
         chart.tool("data_get_study_values")["studies"][0]["message"].as_str().unwrap().contains("unlucky")
     );
-    set(&levels);
-    let compiled = chart.tool("pine_smart_compile");
+    let compiled = chart.tool(&format!("pine_smart_compile --source {}", shlex::try_quote(&levels).unwrap()));
     assert_eq!((&compiled["entity_id"], &compiled["has_errors"]), (&json!("st1"), &json!(false)));
     assert_eq!(chart.tool("pine_get_source")["source"], levels);
-}
-
-#[test]
-fn no_reply_in_a_replay_depends_on_a_later_bar() {
-    const SHOWN: usize = 250;
-    let replies_with = |later: &[[f64; 6]]| {
-        let (chart, bars) = (TestChart::blank(), [&sample()[..SHOWN], later].concat());
-        chart.write("bars.csv", &bars);
-        chart.write("late.csv", &bars[SHOWN + 5..]);
-        let days = bars
-            .chunks(24)
-            .map(|day| [day[0][0], day[0][1], highest(day), 1.0, day[day.len() - 1][4], day.len() as f64]);
-        chart.write("days.csv", &days.collect::<Vec<_>>());
-        let feeds = json!([{"symbol": "TEST:OTHER", "path": "days.csv"}, {"symbol": "TEST:LATE", "path": "late.csv"}]);
-        chart.tool(&format!("chart_set_symbol bars.csv --feeds '{feeds}'"));
-        chart.tool("replay_start --date 2024-01-11T07:30");
-        let commands = [
-            "chart_manage_indicator add --indicator peek.pine",
-            "replay_trade buy --stop-loss 1 --take-profit 1000000",
-            "replay_step --count 3",
-            "chart_get_state",
-            "data_get_ohlcv",
-            "data_get_pine_labels",
-            "data_get_trades --study-filter peek",
-            "data_get_strategy_results --study-filter replay",
-            "data_get_equity --study-filter peek",
-            "pine_get_console",
-            "quote_get --symbol days.csv",
-            "batch_run get_ohlcv --symbols bars.csv,days.csv,late.csv --timeframes 1D,1W",
-            "batch_run get_study_values --timeframes 1h,4h,1D",
-            "morning_brief bars.csv,days.csv,late.csv",
-            "market_compare_timeframes --symbol bars.csv",
-            "chart_set_timeframe 4h",
-            "market_get_context",
-            "quote_get",
-            "capture_screenshot --filename shot.png --width 400 --height 400",
-        ];
-        let replies = commands.map(|command| (command, chart.tool(command)));
-        (replies, fs::read(chart.path("shot.png")).unwrap())
-    };
-    let bars = sample();
-    let doubled = |bar: &[f64; 6]| std::array::from_fn(|at| bar[at] * if at == 0 { 1.0 } else { 2.0 });
-    let (ours, picture) = replies_with(&bars[SHOWN..BARS]);
-    let (theirs, other_picture) =
-        replies_with(&bars[SHOWN..BARS - 100].iter().map(doubled).collect::<Vec<_>>());
-    ours.iter().zip(&theirs).for_each(|(ours, theirs)| assert_eq!(ours, theirs));
-    assert!(picture == other_picture);
-
-    let (_, forming) = ours.iter().find(|(command, _)| *command == "quote_get").unwrap();
-    assert_eq!((&forming["forming"], forming["last"].as_f64()), (&json!(true), Some(bars[SHOWN - 1][4])));
-    assert_eq!(forming["high"], highest(&bars[SHOWN - 2..SHOWN]));
-}
-
-#[test]
-fn a_replay_trades_as_a_strategy_with_the_same_orders_does() {
-    let (chart, price) = (TestChart::open(), sample()[99][4]);
-    let (loss, profit, limit) = ((price * 0.99).round(), (price * 1.01).round(), (price * 1.003).round());
-    let script = format!(
-        "//@version=6\nstrategy('Same', initial_capital = 100000, margin_long = 0, margin_short = 0, slippage = 2, \
-         commission_value = 0.1, close_entries_rule = 'ANY')\n\
-         if bar_index == 99\n    strategy.order('A', strategy.long, 2)\n    \
-         strategy.exit('X', 'A', stop = {loss}, limit = {profit})\n    \
-         strategy.order('B', strategy.short, 0.5, limit = {limit})\n\
-         if bar_index == 199\n    strategy.order('C', strategy.short, 3)\n\
-         if bar_index == 209\n    strategy.close_all()\n"
-    );
-    fs::write(chart.path("same.pine"), script).unwrap();
-    let report = chart.command(0, "run same.pine bars.csv --json --to 2024-01-09T19:00");
-
-    chart
-        .tool("replay_start --date 2024-01-05T04:00 --overrides slippage=2 --overrides commission_value=0.1");
-    let placed = chart.tool(&format!("replay_trade buy --qty 2 --stop-loss {loss} --take-profit {profit}"));
-    assert_eq!((&placed["position"], placed["orders"][0]["stop_loss"].as_f64()), (&json!(0), Some(loss)));
-    chart.tool(&format!("replay_trade sell --qty 0.5 --limit {limit}"));
-    assert_eq!(chart.tool("replay_step")["fills"][0]["signal"], "Buy 1");
-    for line in [
-        "replay_step --count 99",
-        "replay_trade sell --qty 3",
-        "replay_step --count 10",
-        "replay_trade close",
-    ] {
-        chart.tool(line);
-    }
-    assert_eq!(chart.tool("replay_step")["position"], 0);
-
-    let (ours, theirs) = (chart.tool("replay_stop")["trades"].take(), report["trades"].as_array().unwrap());
-    assert!(theirs.len() >= 2 && ours.as_array().unwrap().len() == theirs.len(), "{ours}");
-    for (ours, theirs) in ours.as_array().unwrap().iter().zip(theirs) {
-        assert_eq!(ours["exit"]["price"].as_f64(), theirs["exit_price"].as_f64());
-        assert!((ours["profit"].as_f64().unwrap() - theirs["pnl"].as_f64().unwrap()).abs() < 1e-6, "{ours}");
-    }
-    assert_eq!(chart.tool("chart_get_state")["bars"], BARS);
-}
-
-#[test]
-fn a_replay_says_why_it_refuses() {
-    let chart = TestChart::open();
-    for line in
-        ["replay_step", "replay_stop", "replay_start --date 2023-01-01", "replay_start --date 2025-01-01"]
-    {
-        chart.assert_refuses(line, "replay_refused");
-    }
-    chart.tool("session_save");
-    chart.tool("replay_start --overrides margin_long=100 --overrides process_orders_on_close=true");
-    for line in ["replay_start", "chart_set_symbol bars.csv", "session_get", "replay_trade close"] {
-        chart.assert_refuses(line, "replay_refused");
-    }
-    assert!(chart.assert_refuses("replay_trade buy --qty 1000", "order_refused").contains("margin"));
-    assert!(
-        chart
-            .assert_refuses("replay_trade sell --stop-loss 1", "run_request_invalid")
-            .contains("above the entry")
-    );
-    assert_eq!(chart.tool("replay_trade buy")["position"], 1);
-    chart.tool("session_save");
-    chart.tool("session_get");
-    chart.assert_refuses("session_get --restore", "replay_refused");
-    chart.tool("replay_trade buy --limit 1");
-    assert_eq!(chart.tool("replay_trade cancel").get("orders"), None);
-    let end = chart.tool("replay_step --count 500");
-    assert_eq!((&end["stepped"], &end["at_end"]), (&json!(100), &json!(true)));
-
-    fs::remove_file(chart.path("bars.csv")).unwrap();
-    assert_eq!(chart.tool("replay_stop")["active"], false);
 }
 
 #[test]
@@ -349,9 +234,9 @@ fn a_session_brings_back_the_chart_and_refuses_a_later_version() {
     assert!(
         chart.assert_refuses("replay_step --session other.json", "session_unreadable").contains("not a time")
     );
-    fs::write(chart.path("other.json"), stored.replace("\"version\": 1", "\"version\": 2")).unwrap();
+    fs::write(chart.path("other.json"), stored.replace("\"version\": 2", "\"version\": 3")).unwrap();
     assert!(
-        chart.assert_refuses("quote_get --session other.json", "session_unreadable").contains("version 2")
+        chart.assert_refuses("quote_get --session other.json", "session_unreadable").contains("version 3")
     );
 }
 
@@ -368,30 +253,47 @@ fn the_last_bar_stays_forming_if_the_file_was_saved_during_it() {
 }
 
 #[test]
-fn a_replay_withholds_a_session_whose_last_bar_reached_past_it() {
+fn a_brief_takes_its_symbols_from_the_rules_or_the_watchlist() {
     let chart = TestChart::open();
-    for line in ["chart_set_timeframe 1W", "session_save", "chart_set_timeframe 1h"] {
-        chart.tool(line);
-    }
-    assert_eq!(chart.tool("replay_start --date 2024-01-23T05:00")["forming"], false);
-    chart.assert_refuses("session_get", "replay_refused");
-    chart.tool("chart_set_timeframe 1W");
-    assert_eq!(chart.tool("replay_status")["forming"], true);
-    chart.tool("session_save");
-    chart.tool("session_get");
+    chart.write("other.csv", &sample()[100..BARS]);
+    chart.assert_refuses("morning_brief", "run_request_invalid");
+    chart.tool("watchlist_add other.csv");
+    assert_eq!(chart.tool("morning_brief")["symbols"][0]["symbol"], "other.csv");
+
+    let rules = r#"{"Watchlist": ["bars.csv"], "defaultTimeframe": 240, "notes": "No news"}"#;
+    fs::write(chart.path("rules.json"), rules).unwrap();
+    let brief = chart.tool("morning_brief");
+    assert_eq!(
+        (&brief["symbols"][0]["market"]["timeframe"], &brief["rules"]),
+        (&json!("240"), &json!({"notes": "No news"}))
+    );
+    fs::write(chart.path("broken.json"), "{\n\"watchlist\": [,]}").unwrap();
+    assert!(
+        chart.assert_refuses("morning_brief --rules-path broken.json", "file_unreadable").contains("line 2")
+    );
 }
 
 #[test]
-fn a_stop_loss_covers_the_open_quantity_or_is_refused() {
+fn the_volume_on_a_higher_timeframe_is_that_of_a_chart_on_it() {
     let chart = TestChart::open();
-    chart.tool("replay_start --overrides process_orders_on_close=true");
-    chart.tool("replay_trade buy --qty 3 --stop-loss 1");
+    let higher = chart.tool("market_get_smart_volume --include-multi-timeframe")["multiTimeframe"][0].take();
+    chart.tool("chart_set_timeframe 4h");
+    let own = chart.tool("market_get_smart_volume");
+    assert!(own["score"].is_number());
+    assert_eq!(
+        (&higher["timeframe"], &higher["metrics"], &higher["score"]),
+        (&json!("240"), &own["metrics"], &own["score"])
+    );
+}
+
+#[test]
+fn the_tolerance_of_zones_has_one_name_and_one_unit() {
+    let chart = TestChart::open();
     assert!(
         chart
-            .assert_refuses("replay_trade sell --stop-loss 9000", "run_request_invalid")
-            .contains("no trade")
+            .assert_refuses("market_detect_zones --tolerance-pct 0.005", "run_request_invalid")
+            .contains("fraction")
     );
-    assert_eq!(chart.tool("replay_trade sell")["orders"][0]["qty"], 2);
-    let orders = chart.tool("replay_trade sell --qty 3 --stop-loss 9000")["orders"].take();
-    assert_eq!(orders, json!([{"id": "Exit 3", "action": "buy", "qty": 1, "stop": 9000}]));
+    let zones = |options| chart.tool(&format!("market_detect_zones {options}"))["zones"].take();
+    assert!(zones("--tolerance-percent 0.5") == zones("") && zones("--tolerance-percent 0.005") != zones(""));
 }
