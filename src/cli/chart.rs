@@ -114,6 +114,9 @@ impl ChartOptions {
         if !row.is_on(kind) {
             return Err(unsupported(name).hint("it needs TradingView Desktop: add --desktop"));
         }
+        if kind == ChartKind::Local && given.value_source("desktop_chart") == Some(ValueSource::CommandLine) {
+            return Err(invalid("desktop_chart", "--desktop-chart needs --desktop"));
+        }
         let (call, allowed) = (Call::for_command()?, self.risks.allow.clone());
         row.risk.check(&allowed, name)?;
         let call_on = |access: &ChartAccess| {

@@ -92,7 +92,10 @@ fn desktop(args: &Args) -> Result<String> {
         )
         .hint("the other tools should work; please report this with the app's version"));
     }
-    Ok(format!("{} has every object that is probed for", health.url))
+    Ok(format!(
+        "{} has every object that is probed for. The Pine editor is probed only while it is open",
+        health.url
+    ))
 }
 
 fn cache(_: &Args) -> Result<String> {

@@ -9,10 +9,13 @@ Backtests TradingView Pine Script (v1 to v6) on this machine. Paths start at the
 title, minval and maxval. check_pine_feature gives a built-in's signatures.
 2. Mend: repeat pine_check until `ok`. Each error has a line, and often a hint.
 3. Run: backtest_pine with compact: true, `source`, and either `ohlcv_csv_path` or, for crypto only, `symbol`, \
-`interval` and `from`, such as BINANCE:BTCUSDT, 4h and 2023-01-01.
+`interval` and `from`, such as BINANCE:BTCUSDT, 4h and 2023-01-01. To start later with the indicators warmed up, use \
+`trade_from`.
 4. Judge: lead with `headline`, and pass on any critical or warning `findings`. In `account`, weigh return_pct and \
-max_drawdown_pct against the benchmark's. Few trades prove little, and so does the best of many tries. Before \
-calling a strategy good, run optimize_pine (see `overfitting.verdict`) and walk_forward_pine (see `verdict`). Any \
+max_drawdown_pct against the benchmark's; `metrics.tradingview` and a grid's profit_factor leave out open trades. \
+Few trades prove little, and so does the best of many tries. Before \
+calling a strategy good, run optimize_pine or a grid with overfitting: true (see `overfitting.verdict`), and \
+walk_forward_pine (see `verdict`). Any \
 verdict but passed or mixed is a failure.
 After the error build_in_progress, repeat the same call. A reply with `truncated` is only a part, and says how to \
 get the rest.

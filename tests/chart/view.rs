@@ -45,10 +45,13 @@ fn the_range_in_view_always_has_a_bar() {
     for line in ["chart_scroll_to_date 2023-01-01", "chart_set_visible_range 2025-01-01 --to 2025-02-01"] {
         assert!(chart.assert_refuses(line, "run_request_invalid").contains("run from 2024-01-01"));
     }
+    chart.assert_refuses("chart_set_visible_range 2024 --to 2024-01-10", "run_request_invalid");
     chart.tool("chart_set_visible_range 2024-01-10T05:00 --to 2024-01-10T07:00");
-    chart.tool("chart_set_timeframe 1D");
-    assert_eq!(range(), json!({"from": "2024-01-10T00:00:00Z", "to": "2024-01-10T00:00:00Z"}));
+    chart.write("bars.csv", &sample()[300..BARS]);
+    assert_eq!(range(), json!({"from": "2024-01-13T12:00:00Z", "to": "2024-01-13T12:00:00Z"}));
     chart.picture();
+    chart.tool("chart_set_timeframe 1D");
+    assert_eq!(range(), json!({"from": "2024-01-13T00:00:00Z", "to": "2024-01-25T00:00:00Z"}));
 }
 
 #[test]
@@ -86,7 +89,8 @@ fn a_drawing_belongs_to_its_symbol() {
     chart.tool("draw_shape text --point time=2024-01-20 --point price=2000 --text Low");
     chart.tool("chart_set_symbol other.csv");
     assert_eq!(chart.tool("draw_clear --allow loss")["removed_count"], 0);
-    chart.tool("chart_set_symbol bars.csv");
+    chart.assert_refuses("draw_clear --allow loss --desktop-chart Main", "run_request_invalid");
+    chart.tool("chart_set_symbol ./bars.csv");
     let drawn = chart.tool("draw_get_properties dr1");
     assert_eq!(drawn["points"], json!([{"time": "2024-01-20T00:00:00Z", "price": 2000}]));
     assert_eq!(drawn["properties"], json!({"text": "Low"}));
@@ -131,4 +135,23 @@ fn the_watchlist_quotes_what_is_on_it() {
     chart.assert_refuses("watchlist_remove bars.csv,none.csv --allow loss", "run_request_invalid");
     chart.tool("watchlist_remove bars.csv --allow loss");
     assert_eq!(chart.tool("watchlist_get")["count"], 1);
+}
+
+#[test]
+fn restoring_a_session_loses_no_drawing_and_no_watched_symbol() {
+    let chart = TestChart::open();
+    let draw = |price: u32| chart.tool(&format!("draw_shape horizontal_line --point price={price}"));
+    draw(1);
+    draw(2);
+    chart.tool("session_save");
+    chart.tool("draw_remove_one dr1 --allow loss");
+    draw(3);
+    chart.tool("watchlist_add bars.csv");
+    chart.tool("session_get --restore");
+    let price = |id| chart.tool(&format!("draw_get_properties {id}"))["points"][0]["price"].take();
+    assert_eq!(["dr1", "dr2", "dr3"].map(price), [1, 2, 3]);
+    assert_eq!(
+        (&chart.tool("draw_list")["count"], &chart.tool("watchlist_get")["count"]),
+        (&json!(3), &json!(1))
+    );
 }

@@ -42,10 +42,28 @@ def test_the_watchlist_has_the_rows_that_are_off_the_screen(app, tools):
     assert app.page_actions() == []
 
 
-def test_a_symbol_is_never_typed_into_something_else(app, impatient):
-    app.open(hook="openSymbolSearch = () => {}; one('#note').focus()")
+def test_a_symbol_is_never_typed_into_a_form_that_holds_the_focus(app, impatient):
+    app.open(hook="const note = one('#note'); note.focus(); note.onblur = () => note.focus()")
     impatient.error("watchlist_add", "desktop_no_effect", symbol=SECOND)
     assert impatient.page("one('#note').value") == ""
+
+
+def test_another_symbol_than_was_asked_for_is_no_success(app, tools):
+    app.open(hook="addEventListener('input', ({target}) => (target.value = 'SECOND'))")
+    assert f"added {SECOND}, and not OTHER:SEC" in tools.error("watchlist_add", "desktop_no_effect", symbol="OTHER:SEC")
+
+
+def test_a_watchlist_with_no_rows_may_not_be_empty(app, impatient):
+    app.open(hook="account.watchlist = []")
+    assert "has not loaded" in impatient.call("watchlist_get")["warnings"][0]
+
+
+def test_layouts_of_one_name_are_told_apart(app, impatient):
+    app.open(hook="layouts[1].name = 'Main'")
+    impatient.error("layout_switch", "run_request_invalid", name="Main")
+    impatient.call("layout_switch", name=12)
+    impatient.page("TradingViewApi._loadChartService.loadChart = () => {}")
+    impatient.error("layout_switch", "desktop_no_effect", name=11)
 
 
 @pytest.mark.parametrize("reloads", [False, True], ids=["in place", "by reloading"])
@@ -64,8 +82,9 @@ def test_a_layout_is_loaded(app, tools, reloads):
         "layout.hasChanges = true",
         "layout.hasChanges = true; TradingViewApi.hasChartChanges = () => false",
         "openEditor(); editing.text += '// an idea'",
+        "editing.text += '// an idea'",
     ],
-    ids=["of the layout", "that only a dialog tells of", "in the editor"],
+    ids=["of the layout", "that only a dialog tells of", "in the editor", "in an editor that is not showing"],
 )
 def test_unsaved_changes_stop_a_switch_of_layout(app, tools, hook):
     app.open(hook=hook)

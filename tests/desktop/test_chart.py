@@ -72,6 +72,18 @@ def test_inputs_that_a_protected_script_drops_are_put_back(app, tools):
     assert tools.page("levels.inputs") == [{"id": "text", "value": "compiled"}, {"id": "in_0", "value": 14}]
 
 
+def test_outputs_that_did_not_follow_the_inputs_are_pointed_out(app, impatient):
+    app.open(
+        hook="levels.data = () => ({valueAt: (at) => [bars.valueAt(at)[0], at === 299 ? Math.random() : 1, 1, 1]})"
+    )
+    assert "not done yet" in impatient.call("indicator_set_inputs", entity_id="st1", inputs={"in_0": 3})["note"]
+
+
+def test_the_list_from_before_a_search_is_not_its_result(app, tools):
+    app.open(searchDelay=1500)
+    assert tools.call("indicator_search", query="squeeze")["count"] == 2
+
+
 def test_public_scripts_are_searched_and_added(app, tools):
     app.open()
     assert tools.call("indicator_search", query="relative")["results"] == [
@@ -106,8 +118,8 @@ def test_drawings(app, tools):
     assert (tools.page("shapes"), app.page_actions()) == ([], [["removeEntity", line]])
 
 
-def test_a_replay(app, tools):
-    app.open()
+def test_a_replay_whose_bars_come_late(app, tools):
+    app.open(replayDelay=500)
     assert not tools.call("replay_status")["active"]
     tools.error("replay_trade", "replay_refused", action="buy")
     assert tools.call("replay_start", date="2024-01-20")["replay_time"] == "2024-01-20T00:00:00Z"
@@ -121,5 +133,6 @@ def test_a_replay(app, tools):
     assert (playing["autoplay_active"], playing["delay_ms"]) == (True, 143)
     assert not tools.call("replay_autoplay")["autoplay_active"]
     stopped = tools.call("replay_stop")
+    assert tools.call("quote_get")["time"] == "2024-01-25T23:00:00Z"
     assert (stopped["active"], stopped["position"], stopped["realized_pnl"]) == (False, 1, 12.5)
     assert app.page_actions() == [["changeAutoplayDelay", 143]]

@@ -1,5 +1,7 @@
 """The Pine editor, which must never cost the user a script."""
 
+import json
+
 import pytest
 
 from stand_in import SCRIPT
@@ -46,7 +48,8 @@ def test_a_script_is_written_mended_added_saved_and_updated(app, tools):
 def test_opening_a_script_binds_the_editor_to_it(app, tools):
     app.open()
     tools.call("pine_set_source", source=NEW)
-    opened = tools.call("pine_open", name="my bands")
+    tools.error("pine_open", "desktop_unsaved_changes", name="my bands")
+    opened = tools.call("pine_open", name="my bands", discard_changes=True)
     assert (opened["name"], opened["script_id"], opened["lines"], opened["bound_to"]) == (
         "Bands",
         "USER;b2",
@@ -69,7 +72,7 @@ def test_no_saved_script_is_replaced_unless_the_call_names_it(app, tools, has_me
     if has_menu:
         tools.error("pine_save", "desktop_script_exists")
     else:
-        assert not tools.call("pine_new", type="strategy")["created"]
+        assert not tools.call("pine_new", type="strategy", discard_changes=True)["created"]
         assert tools.call("pine_open", name="Bands")["warnings"]
         tools.error("pine_save", "run_request_invalid", overwrite="My cross")
     assert tools.call("pine_save", name="A copy & more")["action"] == "created"
@@ -98,3 +101,29 @@ def test_text_is_kept_if_it_cannot_be_told_whether_it_is_saved(app, tools):
     app.open(hook="account.isSignedOut = true")
     assert "sign in" in tools.error("pine_set_source", "desktop_refused", source=NEW)
     assert tools.page("editing.text") == MINE
+
+
+def test_notes_above_a_blank_script_are_unsaved_work(app, tools):
+    blank = '// This Pine Script code is free\n// © someone\n//@version=6\nindicator("My script")\nplot(close)'
+    app.open(hook=f"editing.script = null; editing.text = {json.dumps('// an idea' + chr(10) + blank)}")
+    tools.error("pine_set_source", "desktop_unsaved_changes", source=NEW)
+    tools.page(f"editing.text = {json.dumps(blank)}")
+    tools.call("pine_set_source", source=NEW)
+
+
+def test_errors_are_those_of_the_text_that_was_just_written(app, tools):
+    app.open(checkDelay=1000)
+    for text, has_errors in [(NEW.replace("low", "oops"), True), (NEW, False)]:
+        tools.call("pine_set_source", source=text)
+        assert tools.call("pine_get_errors")["has_errors"] == has_errors
+
+
+def test_a_recent_script_in_the_menu_is_not_taken_for_a_new_one(app, tools):
+    app.open(hook="account.scripts[1].name = 'Strategy 2'")
+    assert tools.call("pine_new", type="strategy")["bound_to"] is None
+
+
+def test_a_script_that_was_saved_is_reported_even_if_the_editor_stays(app, impatient):
+    app.open(hook="bindTo = () => {}")
+    saved = impatient.call("pine_save", name="Copy")
+    assert (saved["action"], saved["bound_to"]) == ("created", "My cross") and saved["warnings"]

@@ -18,6 +18,7 @@ def test_panes(app, tools):
     assert (listed["active_index"], [pane["symbol"] for pane in listed["panes"]]) == (1, [FIRST, SECOND])
     assert tools.call("pane_focus", index=0)["total_panes"] == 2
     assert tools.call("quote_get")["symbol"] == FIRST
+    assert ["warnings" in pane for pane in tools.call("realtime_snapshot")["charts"]] == [False, True]
     assert tools.call("pane_set_layout", layout="single")["chart_count"] == 1
     tools.error("pane_focus", "run_request_invalid", index=1)
     tools.error("pane_set_layout", "run_request_invalid", layout="constructor")
@@ -57,6 +58,26 @@ def test_two_tabs_of_one_layout_are_not_guessed_between(app, tools):
     tools.error("tab_attach", "desktop_no_chart", target_id="Main")
     tools.call("tab_attach", target_id=second)
     assert tools.call("quote_get")["symbol"] == SECOND
+
+
+def test_a_layout_that_is_named_after_a_symbol_is_not_taken_for_the_front_one(app, tools):
+    main, _ = app.open_tabs(MAIN, {"layout": "FIRST 2,001.5"})
+    assert tools.call("quote_get")["desktop_chart"]["id"] == main
+
+
+def test_a_front_tab_that_is_busy_is_not_replaced_by_its_twin(app, tools):
+    app.open_tabs(
+        MAIN
+        | {"hook": "TradingViewApi.layoutName = () => { for (const end = Date.now() + 2200; Date.now() < end; ); }"},
+        MAIN,
+    )
+    assert tools.result("quote_get").is_error
+
+
+def test_the_front_tab_is_not_closed_while_tools_use_another(app, tools):
+    _, swing = app.open_tabs(MAIN, SWING)
+    tools.call("tab_attach", target_id=swing)
+    tools.error("tab_close", "STALE_CHART_STATE")
 
 
 def test_a_tab_closes_only_if_nothing_is_lost(app, tools):

@@ -77,6 +77,9 @@ async def test_a_long_report_goes_to_a_file_that_can_be_paged(server):
         page = await server.json("get_backtest_trades", report_path=short["report_path"], offset=offset, limit=30)
         trades, offset = trades + page["trades"], page["next_offset"]
     assert trades == full["trades"] and len(trades) == short["total_trades"] > 30
+    assert (await server.json("get_backtest_trades", report_path=short["report_path"], offset=-5))["trades"] == trades[
+        -5:
+    ]
 
     short = await server.json("backtest_pine", **RUN, compact=True, report_path="new/r.json")
     assert Path(short["report_path_in_container"]).samefile(server.folder / "new/r.json")

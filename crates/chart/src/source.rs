@@ -86,6 +86,12 @@ pub trait ChartDataSource: Any + Send {
     fn screenshot(&mut self, call: &Call, options: ScreenshotOptions) -> Result<Vec<u8>>;
 }
 
+/// Whether `symbol` goes by this name, with or without its exchange or its folder.
+pub fn goes_by(symbol: &str, name: &str) -> bool {
+    let ticker = symbol.rsplit_once([':', '/', '\\']).map(|(_, ticker)| ticker);
+    ticker.into_iter().chain([symbol]).any(|own| own.eq_ignore_ascii_case(name))
+}
+
 /// The symbol and timeframe for [`ChartDataSource::visit`]. A field that is `None` keeps the chart's own value.
 #[derive(Clone, Copy, Default)]
 pub struct SymbolTimeframe<'a> {
@@ -292,6 +298,8 @@ pub struct Watchlist {
     pub list_name: Option<String>,
     /// Each `symbol` with its `last`, `change` and `change_percent`, or with an `error`.
     pub symbols: Vec<serde_json::Value>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
 }
 
 #[derive(Deserialize)]

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use pineforge_base::error::{Error, Result};
-use pineforge_chart::source::ChartBars;
+use pineforge_chart::source::{ChartBars, goes_by};
 use pineforge_data::market::{parse_instant, parse_timeframe};
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::{Deserialize, Deserializer, de};
@@ -18,9 +18,12 @@ impl<'de> Deserialize<'de> for TimeArgument {
         let given = Value::deserialize(deserializer)?;
         let text = given.as_str().map_or_else(|| given.to_string(), str::to_owned);
         match text.trim().parse::<f64>() {
-            // Eight digits are a date, such as 20240105, since as seconds they would be before March 1973.
-            Ok(number) if number.abs() < 1e14 && text.trim().len() != 8 => {
-                Ok(Self(if number.abs() < 1e11 { number * 1000.0 } else { number } as i64))
+            // As seconds, a smaller number would be before March 1973. It is a date, such as 20240105, or a mistake.
+            Ok(number) if (1e8..1e14).contains(&number) || number == 0.0 => {
+                Ok(Self(if number < 1e11 { number * 1000.0 } else { number } as i64))
+            }
+            Ok(_) if text.trim().len() != 8 => {
+                Err(de::Error::custom(format!("{text} is not a date, nor a time in Unix seconds")))
             }
             _ => parse_instant(&text).map(Self).map_err(|error| de::Error::custom(error.message)),
         }
@@ -62,10 +65,7 @@ impl ExpectedChart {
                 .hint("chart_get_state says what is on it"))
         };
         if let Some(wanted) = self.expected_symbol.as_deref().map(str::trim) {
-            let names = [bars.symbol.as_str(), &bars.feed.instrument.tickerid];
-            // A name also matches without its exchange or its folder.
-            let tickers = names.into_iter().filter_map(|name| Some(name.rsplit_once([':', '/', '\\'])?.1));
-            if !names.into_iter().chain(tickers).any(|name| name.eq_ignore_ascii_case(wanted)) {
+            if !goes_by(&bars.symbol, wanted) && !goes_by(&bars.feed.instrument.tickerid, wanted) {
                 return stale(&bars.symbol, wanted);
             }
         }

@@ -64,6 +64,14 @@ fn draw(cx: &mut ChartToolContext, args: DrawArgs) -> Result<Value> {
         };
         points.push(ShapePoint { time: Some(time), price: point.price });
     }
+    // A command gives every value as text, and the app ignores a width or a switch that comes so.
+    for (_, value) in properties.iter_mut().filter(|(key, _)| *key != "text") {
+        let literal = value.as_str().and_then(|text| serde_json::from_str::<Value>(text).ok());
+        literal
+            .filter(|it| it.is_number() || it.is_boolean())
+            .into_iter()
+            .for_each(|literal| *value = literal);
+    }
     properties.extend(text.map(|text| ("text".into(), text.into())));
     let id = cx.source.add_shape(cx.call, Shape { name: name.clone(), points, properties })?;
     Ok(json!({"entity_id": id, "shape": name}))

@@ -77,8 +77,9 @@ fn without_keys(mut object: Value, keys: &[&str]) -> Value {
 #[derive(Deserialize, JsonSchema)]
 struct TradePageArgs {
     report_path: String,
+    /// -5 gives the last five.
     #[serde(default)]
-    offset: usize,
+    offset: isize,
     #[schemars(range(min = 1, max = MAX_TRADES_PER_PAGE), extend("default" = 50))]
     limit: Option<usize>,
 }
@@ -98,13 +99,13 @@ fn trades(call: &Call, args: TradePageArgs) -> Result<ToolReply> {
     let file = File::open(call.input(&args.report_path)?).map_err(|error| unreadable(&error))?;
     let StoredReport { trades } =
         serde_json::from_reader(BufReader::new(file)).map_err(|error| unreadable(&error))?;
-    let page =
-        page_of_items(call, &mut trades.iter().skip(args.offset).take(limit).map(|trade| json!(trade)));
+    let offset = usize::try_from(args.offset).unwrap_or(trades.len().saturating_add_signed(args.offset));
+    let page = page_of_items(call, &mut trades.iter().skip(offset).take(limit).map(|trade| json!(trade)));
     ToolReply::json(&json!({
         "total_trades": trades.len(),
-        "offset": args.offset,
+        "offset": offset,
         "returned": page.len(),
-        "next_offset": Some(args.offset + page.len()).filter(|&next| next < trades.len()),
+        "next_offset": Some(offset + page.len()).filter(|&next| next < trades.len()),
         "trades": page,
     }))
 }

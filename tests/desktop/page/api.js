@@ -11,6 +11,7 @@ function loadChart(item) {
     later(() => {
       sessionStorage.layout = item.name;
       if (scene.layoutReloads) return location.reload();
+      history.replaceState(null, "", `../${item.url}/`);
       Object.assign(layout, { name: item.name, hasChanges: false });
       widget.setSymbol(item.symbol);
     });
@@ -33,7 +34,7 @@ const grid = {
 
 function setReplayTime(time) {
   replay.time = time;
-  load([0, 0, 0]);
+  load([0, scene.replayDelay ?? 0, 0]);
 }
 
 const replayApi = {

@@ -24,12 +24,8 @@ const monacoEnv = {
 
 function setText(text) {
   editing.text = text;
-  later(
-    () =>
-      (editing.markers = text.includes("oops")
-        ? [{ severity: 8, startLineNumber: 3, startColumn: 6, message: "Oops" }]
-        : []),
-  );
+  const error = { severity: 8, startLineNumber: 3, startColumn: 6, message: "Oops" };
+  setTimeout(() => (editing.markers = text.includes("oops") ? [error] : []), scene.checkDelay ?? 60);
   showToolbar();
 }
 
@@ -63,11 +59,13 @@ function openTitleMenu(event) {
   const item = (text, step) => addText(menu, '<div role="menuitem"></div>', text, step);
   item("Save script", save);
   item("Open script…", () => (menu.remove(), openScriptDialog()));
-  item("Create new", () => {
-    for (const type of ["Indicator", "Strategy", "Library"]) {
-      item(type, () => (menu.remove(), bindTo(null, `//@version=6\n${type.toLowerCase()}("My script")\nplot(close)`)));
-    }
-  });
+  account.scripts.forEach((recent) => item(recent.name, () => (menu.remove(), bindTo(recent))));
+  const create = (type) => (
+    menu.remove(),
+    bindTo(null, `//@version=6\n${type.toLowerCase()}("My script")\nplot(close)`)
+  );
+  const showTypes = () => ["Indicator", "Strategy", "Library"].forEach((type) => item(type, () => create(type)));
+  item("Create new", () => setTimeout(showTypes, 300));
 }
 
 function showToolbar() {

@@ -136,5 +136,5 @@ one('[data-name="open-indicators-dialog"]').onclick = () => {
     }
   };
   showResults();
-  field.oninput = () => setTimeout(showResults, 200);
+  field.oninput = () => setTimeout(showResults, scene.searchDelay ?? 200);
 };

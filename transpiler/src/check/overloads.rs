@@ -203,6 +203,9 @@ impl<'a> Checker<'a> {
             let problem = Problem::error("bad_arguments", self.location(name.span), message);
             match name.text.as_str() {
                 "when" => problem.hint("v6 removed `when`: put the call inside an `if`"),
+                "type" if signature.name == "input" => {
+                    problem.hint("since v5 each type has its own function, such as `input.int`")
+                }
                 "transp" => problem.hint("v6 removed `transp`: use `color.new(colour, transparency)`"),
                 text => problem.suggest(text, signature.formals.iter().map(|formal| formal.name)),
             }

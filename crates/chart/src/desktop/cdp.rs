@@ -41,13 +41,19 @@ fn address(port: u16) -> SocketAddr {
     (Ipv4Addr::LOCALHOST, port).into()
 }
 
+fn get(port: u16, topic: &str, timeout: Duration) -> Result<Vec<u8>> {
+    let config = ureq::Agent::config_builder().proxy(None).max_redirects(0).timeout_global(Some(timeout));
+    let reply = config.build().new_agent().get(format!("http://{}/json/{topic}", address(port))).call();
+    reply.and_then(|mut reply| reply.body_mut().read_to_vec()).map_err(|cause| unreachable_error(port, cause))
+}
+
+pub fn is_listening(port: u16, timeout: Duration) -> bool {
+    get(port, "version", timeout).is_ok()
+}
+
 /// Lists the app's pages.
 pub fn pages(port: u16, timeout: Duration) -> Result<Vec<CdpTarget>> {
-    let config = ureq::Agent::config_builder().proxy(None).max_redirects(0).timeout_global(Some(timeout));
-    let reply = config.build().new_agent().get(format!("http://{}/json/list", address(port))).call();
-    let list = reply
-        .and_then(|mut reply| reply.body_mut().read_to_vec())
-        .map_err(|cause| unreachable_error(port, cause))?;
+    let list = get(port, "list", timeout)?;
     let targets: Vec<CdpTarget> = serde_json::from_slice(&list)
         .map_err(|_| unreachable_error(port, "what answers there gives no list of pages"))?;
     Ok(targets.into_iter().filter(|target| target.kind == "page").collect())

@@ -63,6 +63,13 @@ impl Desktop {
     }
 }
 
+impl BarTab {
+    /// Whether the tab shows a layout that none of the other `tabs` has, which then links it to a chart.
+    pub fn has_own_layout(&self, tabs: &[Self]) -> bool {
+        self.layout.is_some() && tabs.iter().filter(|tab| tab.layout == self.layout).count() == 1
+    }
+}
+
 impl ChartTab {
     pub fn to_json(&self) -> Value {
         let Self { target, layout, .. } = self;
@@ -79,10 +86,6 @@ impl<'a> AppSurvey<'a> {
         let mut page = AppPage::open(self.call, self.port, &target, timeout)?;
         let (layout, prominence) = page.evaluate("describePage", json!([]))?;
         Ok(ChartTab { target, layout, prominence })
-    }
-
-    pub fn charts_of<'t>(&'t self, tab: &'t BarTab) -> impl Iterator<Item = &'t ChartTab> {
-        self.charts.iter().filter(|chart| chart.layout.is_some() && chart.layout == tab.layout)
     }
 
     /// Returns the chart that is `named`, or else the one that the user is looking at.
@@ -130,7 +133,8 @@ impl<'a> AppSurvey<'a> {
         let tabs = self.tab_bar()?.map(|bar| bar.tabs).unwrap_or_default();
         match tabs.iter().find(|tab| tab.active) {
             Some(active) if tabs.len() > 1 => {
-                foremost.retain(|chart| chart.layout.is_some() && chart.layout == active.layout);
+                // Of two tabs with one layout, the chart that answered may be the one behind.
+                foremost.retain(|chart| chart.layout == active.layout && active.has_own_layout(&tabs));
                 Ok((
                     foremost,
                     format!("the tab in front, `{}`, cannot be matched to one chart", active.title),

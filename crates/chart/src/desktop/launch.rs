@@ -72,13 +72,15 @@ impl Desktop {
     /// Starts the app unless it answers already. Only with `kill_existing` is a running one ended first.
     pub fn launch(&mut self, call: &Call, port: Option<u16>, kill_existing: bool) -> Result<Value> {
         let port = port.unwrap_or(self.port);
-        let answers = || cdp::pages(port, PROBE_TIMEOUT).is_ok();
+        let answers = || cdp::is_listening(port, PROBE_TIMEOUT);
         if port == 0 || port != self.port && answers() {
             return Err(invalid("port", format!("port {port} is not free"))
                 .hint("if the app is there already, give pineforge that port with --desktop-port"));
         }
         if !kill_existing && answers() {
-            return Ok(json!({"already_running": true, "cdp_port": port}));
+            // With no chart, it may be another program's port.
+            let charts = cdp::pages(port, PROBE_TIMEOUT)?.iter().filter_map(cdp::CdpTarget::chart_id).count();
+            return Ok(json!({"already_running": true, "cdp_port": port, "open_charts": charts}));
         }
         let app = find_app()?;
         if kill_existing {

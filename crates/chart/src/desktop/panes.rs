@@ -19,6 +19,8 @@ pub struct PaneReading {
     pub problem: Option<String>,
     #[serde(default)]
     rows: Vec<PageBar>,
+    #[serde(default)]
+    is_style_known: bool,
     pub age_ms: Option<QuoteAge>,
     /// Each study's `name` and `values`.
     #[serde(default)]
@@ -33,6 +35,11 @@ pub struct QuoteAge {
 }
 
 impl PaneReading {
+    pub fn warnings(&self) -> Vec<&'static str> {
+        let warning = "the page does not tell this pane's type: on Heikin Ashi or Renko, these prices are not the market's";
+        Vec::from_iter((!self.is_style_known && !self.rows.is_empty()).then_some(warning))
+    }
+
     pub fn bars(&self) -> Vec<Bar> {
         self.rows.iter().map(PageBar::to_bar).collect()
     }

@@ -27,10 +27,11 @@ impl Desktop {
             Err(error) => (Vec::new(), Some(error.message)),
         };
         let describe = |(index, tab): (usize, &BarTab)| {
-            let chart = match app.charts_of(tab).collect::<Vec<_>>()[..] {
-                [chart] => chart.to_json(),
-                _ => json!({"id": null, "url": null, "chart_id": null}),
-            };
+            let chart =
+                match app.charts.iter().filter(|chart| chart.layout == tab.layout).collect::<Vec<_>>()[..] {
+                    [chart] if tab.has_own_layout(&tabs) => chart.to_json(),
+                    _ => json!({"id": null, "url": null, "chart_id": null}),
+                };
             joined([json!({"index": index}), json!(tab), chart])
         };
         let mut reply = json!({
@@ -90,13 +91,22 @@ impl Desktop {
                 return Err(Error::input("STALE_CHART_STATE", message).hint("tab_list lists them"));
             }
         }
+        if let Some(name) = &self.named_chart
+            && (app.choose_chart(Some(name))?.layout != tab.layout || !tab.has_own_layout(&bar.tabs))
+        {
+            let message =
+                format!("the active tab is `{}`, which may not be the chart that tools use", tab.title);
+            return Err(
+                Error::input("STALE_CHART_STATE", message).hint("choose the tab to close with tab_switch")
+            );
+        }
         if !discard_changes {
             // A chart that cannot be matched to another tab may be this one's.
             let is_elsewhere = |chart: &ChartTab| {
                 chart.layout != tab.layout
                     && bar.tabs.iter().any(|other| other.layout.is_some() && other.layout == chart.layout)
             };
-            if let Some(failure) = app.failure.clone().filter(|_| tab.layout.is_none()) {
+            if let Some(failure) = app.failure.clone().filter(|_| !tab.has_own_layout(&bar.tabs)) {
                 return Err(failure.during("cannot tell whether the tab has unsaved changes"));
             }
             for chart in app.charts.iter().filter(|chart| !is_elsewhere(chart)) {
@@ -112,7 +122,7 @@ impl Desktop {
         let layout = self.request(call, "findLayout", json!([name]))?;
         ignore_reload(self.request(call, "loadLayout", json!([layout, discard_changes])))?;
         confirm(call, "the page keeps loading again", || {
-            ignore_reload(self.request(call, "confirmLayout", json!([layout["name"]])))
+            ignore_reload(self.request(call, "confirmLayout", json!([layout])))
         })?;
         self.in_use.iter_mut().for_each(|tab| tab.layout = layout["name"].as_str().map(Into::into));
         Ok(json!({"layout": layout["name"], "layout_id": layout["id"]}))

@@ -47,7 +47,9 @@ impl LocalChart {
         self.try_change(call, |chart| {
             chart.layout.style = Some(style);
             if chart.symbol()? != &symbol {
+                let range = chart.layout.visible_range;
                 chart.replace_symbol(symbol);
+                chart.layout.visible_range = range;
             }
             Ok(())
         })
@@ -85,7 +87,7 @@ impl LocalChart {
     fn shown_bars(&self, bars: &[Bar]) -> Range<usize> {
         let latest = bars.len().saturating_sub(DEFAULT_BARS)..bars.len();
         let Range { start, end } = self.layout.visible_range.map_or(latest, |range| bars_in(bars, range));
-        // After a change of timeframe, the range may lie inside one bar.
+        // The file may have changed, and have no bar in the range.
         let end = end.max(1);
         start.clamp(end.saturating_sub(MAX_BARS), end - 1)..end
     }

@@ -98,15 +98,20 @@ impl LocalChart {
                 (false, Some(style)) => symbol.set_style(style),
                 (false, None) => {}
             }
-            chart.layout.visible_range = None;
             chart.replace_symbol(symbol);
             Ok(())
         })
     }
 
-    /// Replaces everything on the chart with `layout`.
-    pub fn restore(&mut self, call: &Call, layout: ChartLayout) -> Result<()> {
+    /// Replaces what is on the chart with `layout`. The drawings and the watchlist only gain, since losing any of
+    /// those needs the user's leave.
+    pub fn restore(&mut self, call: &Call, mut layout: ChartLayout) -> Result<()> {
         self.refuse_during_replay("no other chart can be restored")?;
+        let mut kept = self.layout.clone();
+        kept.merge_shapes(&layout);
+        layout.watchlist.retain(|symbol| !kept.watchlist.contains(symbol));
+        layout.watchlist.splice(..0, kept.watchlist);
+        (layout.shapes, layout.shapes_added) = (kept.shapes, kept.shapes_added);
         let mut restored = Self::new(layout);
         if !restored.is_blank() {
             restored.view(call)?;
@@ -143,7 +148,8 @@ impl LocalChart {
     }
 
     fn replace_symbol(&mut self, symbol: ChartSymbol) {
-        self.layout.symbol = Some(symbol);
+        // Other bars may have none in the range, or just one.
+        (self.layout.symbol, self.layout.visible_range) = (Some(symbol), None);
         self.clear_data_cache();
     }
 

@@ -170,6 +170,12 @@ impl SymbolData {
     }
 }
 
+/// Returns one name for all the ways to write a file's path, such as `a.csv` and `./a.csv`.
+pub fn one_spelling(call: &Call, symbol: &str) -> String {
+    let path = call.workspace().resolve(Path::new(symbol)).ok().filter(|path| path.is_file());
+    path.map_or_else(|| symbol.into(), |path| call.workspace().name(&path))
+}
+
 /// Returns the bars as they were read, from which the chart's may have been aggregated.
 pub fn finest_feed(LoadedMarket { market, description, .. }: &LoadedMarket) -> &Arc<Feed> {
     if description.input_timeframe == description.timeframe { &market.chart } else { &market.feeds[0] }

@@ -6,8 +6,9 @@ use pineforge_base::json::joined;
 use serde_json::json;
 
 use super::LocalChart;
+use super::symbol::one_spelling;
 use crate::reply::error_json;
-use crate::source::{ChartBars, ChartDataSource, SymbolTimeframe, WatchedSymbol, Watchlist};
+use crate::source::{ChartBars, ChartDataSource, SymbolTimeframe, WatchedSymbol, Watchlist, goes_by};
 
 /// Reading the list loads the bars of each symbol.
 const MAX_SYMBOLS: usize = 200;
@@ -23,12 +24,12 @@ pub fn read(chart: &mut LocalChart, call: &Call) -> Result<Watchlist> {
         call.check_cancelled()?;
         symbols.push(joined([json!({"symbol": symbol}), quote.unwrap_or_else(|error| error_json(&error))]));
     }
-    Ok(Watchlist { list_name: None, symbols })
+    Ok(Watchlist { list_name: None, symbols, warnings: Vec::new() })
 }
 
 /// Adds a symbol whose bars load.
 pub fn add(chart: &mut LocalChart, call: &Call, symbol: &str) -> Result<WatchedSymbol> {
-    let added_as = last_bars(chart, call, symbol)?.symbol;
+    let added_as = one_spelling(call, &last_bars(chart, call, symbol)?.symbol);
     let watchlist = &mut chart.layout.watchlist;
     let is_new = !watchlist.contains(&added_as);
     if is_new && watchlist.len() >= MAX_SYMBOLS {
@@ -44,9 +45,7 @@ pub fn add(chart: &mut LocalChart, call: &Call, symbol: &str) -> Result<WatchedS
 pub fn remove(watchlist: &mut Vec<String>, symbols: &[String]) -> Result<Vec<String>> {
     let mut removed = Vec::new();
     for symbol in symbols {
-        let is_named = |own: &&String| {
-            [own, own.rsplit(':').next().unwrap_or(own)].iter().any(|name| name.eq_ignore_ascii_case(symbol))
-        };
+        let is_named = |own: &&String| goes_by(own, symbol);
         let exact = watchlist.iter().find(|own| *own == symbol);
         let matches: Vec<_> =
             exact.map_or_else(|| watchlist.iter().filter(is_named).collect(), |own| vec![own]);

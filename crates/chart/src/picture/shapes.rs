@@ -63,10 +63,8 @@ fn color(shape: &Shape, keys: &[&str]) -> Option<Color> {
     Some(pineforge_runtime::color::rgb(red, green, blue, 100.0 * (1.0 - opacity.first().unwrap_or(&1.0))))
 }
 
-/// A command gives numbers as text.
 fn number(shape: &Shape, key: &str) -> Option<f64> {
-    let value = shape.properties.get(key)?;
-    value.as_f64().or_else(|| value.as_str()?.parse().ok()).filter(|number: &f64| number.is_finite())
+    shape.properties.get(key)?.as_f64()
 }
 
 pub fn draw(pane: &mut Pane, shape: &Shape) {
@@ -102,7 +100,8 @@ pub fn draw(pane: &mut Pane, shape: &Shape) {
         let size = number(shape, "fontsize").unwrap_or(TEXT_SIZE).clamp(6.0, 60.0);
         let (width, height) = paragraph_size(text, size);
         // The text stands above the shape's first point, and a level line's at its right end.
-        let left = if shape.name == "horizontal_line" { right - width - 8.0 } else { first.0 + 4.0 };
+        let left = if shape.name == "horizontal_line" { right } else { first.0 + 4.0 };
+        let left = if left <= right + 4.0 { left.min(right - width - 8.0) } else { left };
         let text_color = color(shape, &["textcolor", "textColor"]).unwrap_or(line_color);
         pane.canvas.paragraph(
             text,

@@ -88,7 +88,7 @@ struct SetInputsArgs {
 
 fn set_inputs(cx: &mut ChartToolContext, args: SetInputsArgs) -> Result<Value> {
     let previous = cx.in_page("setInputs", json!([args.entity_id, args.inputs]))?;
-    Ok(joined([study_with_values(cx, &args.entity_id)?, json!({"previous": previous})]))
+    Ok(joined([study_with_values(cx, &args.entity_id)?, previous]))
 }
 
 /// Searches the app's Indicators dialog, which has the built-in, saved and community scripts.

@@ -3,6 +3,7 @@
 use pineforge_base::error::{Result, bounded};
 use pineforge_base::json::joined;
 use pineforge_chart::desktop::PaneReading;
+use pineforge_chart::source::goes_by;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -50,11 +51,7 @@ fn realtime(cx: &mut ChartToolContext, args: RealtimeArgs) -> Result<Value> {
     let (call, count, mut warnings) = (cx.call, bounded("bars", args.bars, 1, MAX_BARS)?, Vec::new());
     let with_studies = args.include_studies || !args.study_filters.is_empty();
     let mut panes = cx.desktop()?.read_all_panes(call, count, with_studies, &mut warnings)?;
-    let shows = |pane: &PaneReading, symbol: &String| {
-        [&*pane.symbol, pane.symbol.rsplit(':').next().unwrap_or_default()]
-            .iter()
-            .any(|name| name.eq_ignore_ascii_case(symbol))
-    };
+    let shows = |pane: &PaneReading, symbol: &String| goes_by(&pane.symbol, symbol);
     let missing: Vec<_> =
         args.symbols.iter().filter(|symbol| !panes.iter().any(|(_, pane)| shows(pane, symbol))).collect();
     panes
@@ -78,10 +75,7 @@ impl RealtimeArgs {
                 || self.study_filters.iter().any(|part| name.contains(&part.to_lowercase()))
         };
         let reading = json!({"last": last.close, "age_ms": age, "stale": stale, "bars": prices::rows(&bars)});
-        with_list(
-            joined([place, reading]),
-            "studies",
-            &pane.studies.iter().filter(is_wanted).collect::<Vec<_>>(),
-        )
+        let reading = with_list(joined([place, reading]), "warnings", &pane.warnings());
+        with_list(reading, "studies", &pane.studies.iter().filter(is_wanted).collect::<Vec<_>>())
     }
 }

@@ -8,7 +8,7 @@ use pineforge_runtime::market::Bar;
 use serde_json::{Value, json};
 
 use crate::mcp::chart::context::ChartToolContext;
-use crate::mcp::chart::{ChartTool, Risk, studies};
+use crate::mcp::chart::{ChartTool, Risk, studies, with_list};
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 pub enum StreamKind {
@@ -60,7 +60,11 @@ fn panes(cx: &mut ChartToolContext, _: NoArguments) -> Result<Value> {
             .bars()
             .last()
             .map_or_else(|| json!({"error": "chart_empty", "message": pane.problem}), bar_fields);
-        joined([json!({"index": pane.index, "symbol": pane.symbol, "resolution": pane.resolution}), reading])
+        let line = joined([
+            json!({"index": pane.index, "symbol": pane.symbol, "resolution": pane.resolution}),
+            reading,
+        ]);
+        with_list(line, "warnings", &pane.warnings())
     };
     let call = cx.call;
     Ok(json!({"panes": cx.desktop()?.read_panes(call)?.iter().map(describe).collect::<Value>()}))

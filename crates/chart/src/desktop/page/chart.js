@@ -24,9 +24,7 @@ function symbolInfo(ofSeries = series()) {
 /** Whether the loaded symbol goes by this name, with or without its exchange. */
 function isLoaded(symbol, ofSeries) {
   const info = symbolInfo(ofSeries);
-  const names = [info.get("full_name").text(), info.get("pro_name").text()];
-  const tickers = names.map((name) => name.slice(name.indexOf(":") + 1));
-  return [...names, ...tickers].some((name) => name.toUpperCase() === symbol.toUpperCase());
+  return ["full_name", "pro_name"].some((key) => goesBy(info.get(key).text(), symbol));
 }
 
 /** Returns `setting()`, or throws `NotReady` if the loaded data does not yet belong to it. */
@@ -37,6 +35,7 @@ function settled() {
   }
   if (barCount() === 0) throw new NotReady(`${current.symbol} has no bars`);
   throwIfStale("bars", firstBars());
+  throwIfPastReplay();
   return current;
 }
 
@@ -146,15 +145,20 @@ function* setStyle(style, realStyles) {
 /** Returns a number that rises whenever the chart is found with another setting, other studies or a new bar. */
 function generation() {
   const seen = remembered("generation", () => ({ number: 0, fingerprint: null }));
-  const fingerprint = JSON.stringify([setting(), studyIds(), barCount() > 0 && rows(-1)[0][0]]);
+  const fingerprint = JSON.stringify([setting(), studyIds(), lastBarTime()]);
   if (fingerprint !== seen.fingerprint) Object.assign(seen, { fingerprint, number: seen.number + 1 });
   return seen.number;
 }
 
 function chartSnapshot() {
   const { symbol, resolution } = settled();
-  const lastBarTime = isoTime(rows(-1)[0][0] / 1000);
-  return { symbol, resolution, bar_count: barCount(), lastBarTime, generation: generation() };
+  return {
+    symbol,
+    resolution,
+    bar_count: barCount(),
+    lastBarTime: isoTime(lastBarTime() / 1000),
+    generation: generation(),
+  };
 }
 
 function readiness() {

@@ -6,8 +6,10 @@
 const EDITOR = ".monaco-editor.pine-editor-monaco";
 const EDITOR_BUTTON = '[data-name="pine-dialog-button"]';
 const MARKER_SEVERITY = { warning: 4, error: 8 };
-/** Errors that last this long after a click on the button are the new text's, and not left from the old. */
-const COMPILE_ERROR_MS = 1500;
+/** How long the app may take to check a text, and so to replace the errors of the one before. */
+const CHECK_MS = 2500;
+/** A new script's own comments: its version, its licence and its author. */
+const TEMPLATE_COMMENT = /^\/\/(@version=| This (Pine Script|source code)| ©).*$/gm;
 
 /** Returns the visible editor, and Monaco's API. Closed editors stay in the page, with other scripts' text. */
 function liveEditor() {
@@ -57,21 +59,28 @@ function markedProblems() {
     }));
 }
 
+/** What pineforge last wrote in the editor, and the text of the script or template that it last loaded. */
+const editorHistory = () =>
+  remembered("editor", () => ({ written: null, writtenAt: 0, oldProblems: null, loaded: "" }));
+
 function* editorProblems() {
   yield* openEditor();
+  const { writtenAt, oldProblems } = editorHistory();
+  // An empty list proves nothing yet, since the old errors go before the new ones come.
+  const hasNewProblems = () => !["[]", oldProblems].includes(JSON.stringify(markedProblems()));
+  yield* within(writtenAt + CHECK_MS - Date.now(), hasNewProblems);
   return markedProblems();
 }
 
 const sameSource = (one, other) => one.replaceAll("\r\n", "\n") === other.replaceAll("\r\n", "\n");
-/** The text that pineforge last put in the editor, which is not the user's work. */
-const lastWritten = () => remembered("written", () => ({ text: "" }));
 
-/** Whether the open editor holds text of the user's that is saved nowhere. */
+/** Whether the open editor holds work that is saved nowhere. */
 function* hasUnsavedText() {
   const text = currentText();
-  const code = text.replace(/^\s*\/\/.*$/gm, "").replace(/\s/g, "");
-  const isBlankScript = text.trim() === "" || code === 'indicator("Myscript")plot(close)';
-  const isSaved = isBlankScript || sameSource(text, lastWritten().text) || (yield* savedCopyOf(text));
+  const isBlank = ["", 'indicator("Myscript")plot(close)'].includes(
+    text.replace(TEMPLATE_COMMENT, "").replace(/\s/g, ""),
+  );
+  const isSaved = isBlank || sameSource(text, editorHistory().loaded) || (yield* savedCopyOf(text));
   // The user may have typed while the saved scripts were fetched.
   return !isSaved || currentText() !== text;
 }
@@ -85,13 +94,16 @@ function* claimEditor(discardChanges) {
 }
 
 function* writeText(text) {
-  liveEditor().editor.call("setValue", text);
+  const [isSame, oldProblems] = [sameSource(currentText(), text), JSON.stringify(markedProblems())];
+  if (!isSame) liveEditor().editor.call("setValue", text);
   yield* confirmed(() => sameSource(currentText(), text), "the editor kept its text; the script may be read-only");
-  lastWritten().text = text;
+  Object.assign(editorHistory(), { written: currentText() }, !isSame && { writtenAt: Date.now(), oldProblems });
 }
 
 function* setSource({ source, new: isNew, discard_changes }) {
-  yield* claimEditor(discard_changes);
+  yield* openEditor();
+  // The next version of a script replaces pineforge's last one, which is all that the call asks for.
+  yield* claimEditor(discard_changes || (!isNew && currentText() === editorHistory().written));
   if (isNew) yield* createScript(/^strategy\s*\(/m.test(source) ? "strategy" : "indicator");
   yield* writeText(source);
   return { line_count: source.trimEnd().split("\n").length, ...binding() };
@@ -104,15 +116,18 @@ function compileButton() {
   return allShown(BUTTON).find((button) => isCompile(button) && !/save/i.test(labelOf(button)));
 }
 
+const requiredCompileButton = () =>
+  compileButton() ?? new PageValue('the button "Add to chart" or "Update on chart", in English,').fail();
+
 function* compileScript({ source = null, discard_changes }) {
   if (source !== null) yield* setSource({ source, discard_changes });
-  yield* openEditor();
+  yield* editorProblems();
   const saveFirst = "use pine_save with a new `name`, or with `overwrite`, and compile again";
   const button = yield* within(APPEARANCE_MS, compileButton);
   if (!button && allShown(BUTTON).some((button) => /^save and/i.test(labelOf(button)))) {
     throw unsaved("the app only offers to save the script and then add it", saveFirst);
   }
-  if (!button) new PageValue('the editor\'s button "Add to chart" or "Update on chart", in English,').fail();
+  if (!button) requiredCompileButton();
 
   const hasErrors = () => markedProblems().some((problem) => problem.is_error);
   const outcome = (label, id) => ({
@@ -121,7 +136,11 @@ function* compileScript({ source = null, discard_changes }) {
     has_errors: hasErrors(),
     problems: markedProblems(),
   });
-  if (button.disabled || button.ariaDisabled === "true") return outcome(null, null);
+  const unchanged = `"${labelOf(button)}" changed no study: the chart may have this version already`;
+  if (button.disabled || button.ariaDisabled === "true") {
+    if (hasErrors()) return outcome(null, null);
+    throw new PageError("desktop_no_effect", unchanged);
+  }
   const version = (id) => {
     const meta = sourceOf(id).call("metaInfo").value;
     return JSON.stringify([inputsOf(id), meta.id, meta.pine, meta.description]);
@@ -131,16 +150,16 @@ function* compileScript({ source = null, discard_changes }) {
   const [label, newDialog, clickedAt] = [labelOf(button), watchDialogs(), Date.now()];
   button.click();
   yield* confirmed(
-    () => newDialog() || changedStudy() || (hasErrors() && Date.now() - clickedAt > COMPILE_ERROR_MS),
-    `"${label}" changed no study: the chart may have this version already`,
+    () => newDialog() || changedStudy() || (hasErrors() && Date.now() - clickedAt > APPEARANCE_MS),
+    unchanged,
   );
   const [dialog, id] = [newDialog(), changedStudy() ?? null];
   if (dialog && !id) {
     const message = `the app asked "${textOf(dialog).slice(0, 200)}", which was cancelled`;
     yield* cancelDialog(dialog);
-    throw unsaved(message, saveFirst);
+    throw /save/i.test(message) ? unsaved(message, saveFirst) : new PageError("desktop_no_effect", message);
   }
-  if (before.has(id)) yield* recalculation(id, before.get(id)[1]);
-  else if (id) addedStudies().add(id);
+  if (before.has(id)) return { ...outcome(label, id), note: yield* recalculation(id, before.get(id)[1]) };
+  if (id) addedStudies().add(id);
   return outcome(label, id);
 }

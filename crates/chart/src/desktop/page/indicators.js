@@ -79,6 +79,7 @@ function* setInputs(id, given) {
     return keys.every((key) => JSON.stringify(now.get(key)) === JSON.stringify(inputs.get(key)));
   };
   const wanted = new Map([...old, ...changes]);
+  let note;
   if (!holds(wanted)) {
     write(wanted);
     // A protected script may ignore the call, or lose all its inputs.
@@ -93,13 +94,13 @@ function* setInputs(id, given) {
         "change them in the app",
       );
     }
-    yield* recalculation(id, outputs);
+    note = yield* recalculation(id, outputs);
   }
-  return Object.fromEntries([...changes.keys()].map((key) => [key, old.get(key)]));
+  return { previous: Object.fromEntries([...changes.keys()].map((key) => [key, old.get(key)])), note };
 }
 
 /** Returns the dialog's results. A row is the nearest container around a title, and a heading starts a section. */
-function indicatorRows(dialog) {
+function indicatorRows(dialog, query) {
   const found = new Map();
   let section = null;
   for (const element of allShown('h3, [class*="title"]', dialog)) {
@@ -109,7 +110,12 @@ function indicatorRows(dialog) {
       found.set(row, { title: textOf(element), section, element: row });
     }
   }
-  return [...found.values()];
+  if (found.size > 0) return [...found.values()];
+  // If the markup is another, the titles still show the query, and mark it with an element of its own.
+  const hasOwnText = (element) => [...element.childNodes].some((node) => node instanceof Text && node.data.trim());
+  const whole = (element) => (hasOwnText(element.parentElement) ? element.parentElement : element);
+  const titles = withText((text) => containsText(text, query), dialog).map(whole);
+  return titles.filter((it) => it !== dialog).map((element) => ({ title: textOf(element), section: null, element }));
 }
 
 /** Searches in the Indicators dialog, calls `use` with the results, and closes the dialog. */
@@ -118,14 +124,21 @@ function* withIndicatorSearch(query, use) {
   const field = yield* confirmed(() => shown(`${INDICATORS_DIALOG} input`), "the Indicators dialog did not open");
   const dialog = field.closest(INDICATORS_DIALOG);
   try {
+    const titles = () => JSON.stringify(indicatorRows(dialog, query).map((row) => row.title));
+    const [before, isRepeated] = [titles(), field.value === query];
     fillField(field, query);
+    // The list from before the search stays until the results come, and they are seldom the same.
+    if (!isRepeated) yield* within(patience / 2, () => titles() !== before);
+    const fits = (row) => containsText(row.title, query);
+    if (!isRepeated && titles() === before && !indicatorRows(dialog, query).every(fits)) {
+      throw new NotReady("the results of the search have not come");
+    }
     let [seen, since] = [null, 0];
     yield* until(() => {
-      const now = JSON.stringify(indicatorRows(dialog).map((row) => row.title));
-      if (now !== seen) [seen, since] = [now, Date.now()];
+      if (titles() !== seen) [seen, since] = [titles(), Date.now()];
       return Date.now() - since > SEARCH_SETTLE_MS;
     }, "the results keep changing");
-    return yield* use(indicatorRows(dialog));
+    return yield* use(indicatorRows(dialog, query));
   } finally {
     if (isShown(dialog)) yield* cancelDialog(dialog);
   }

@@ -18,41 +18,51 @@ function* listLayouts() {
   return { layout_count: layouts.length, layouts };
 }
 
-/** Fails if leaving this page would lose changes to its layout or to the script in its open editor. */
+/** Fails if leaving this page would lose changes to its layout or to the script in its editor. */
 function* requireAllSaved() {
   const hint = "save them in the app, or set `discard_changes`";
   if (api().call("hasChartChanges").value) throw unsaved(`the layout ${layoutName()} has unsaved changes`, hint);
-  if (shown(EDITOR) && (yield* hasUnsavedText())) throw unsaved("the Pine editor holds unsaved changes", hint);
+  // An editor keeps its text behind another panel.
+  if (!document.querySelector(EDITOR)) return;
+  yield* openEditor();
+  if (yield* hasUnsavedText()) throw unsaved("the Pine editor holds unsaved changes", hint);
 }
 
 function* findLayout(name) {
   const layouts = (yield* savedLayouts()).map((item) => ({ ...describeLayout(item), url: item.get("url").value }));
   const byId = layouts.find(({ id, url }) => String(id) === name || url === name);
-  return byId ?? pickByName(layouts, (layout) => [layout.name], name, "saved layouts");
+  const found = byId ?? pickByName(layouts, (layout) => [layout.name], name, "saved layouts");
+  return { ...found, hasNamesake: layouts.some((other) => other !== found && other.name === found.name) };
+}
+
+/** Names can repeat, and then only the page's address tells two layouts apart. */
+function isLayoutOpen({ name, url, hasNamesake }) {
+  return layoutName() === name && (!hasNamesake || location.pathname.split("/").includes(url));
 }
 
 /** Loads a layout. The page may reload, which ends this request. */
-function* loadLayout({ id, name }, discardChanges) {
-  const item = (yield* savedLayouts()).find((item) => item.get("id").value === id);
+function* loadLayout(layout, discardChanges) {
+  if (isLayoutOpen(layout)) return;
+  const item = (yield* savedLayouts()).find((item) => item.get("id").value === layout.id);
   if (!discardChanges) yield* requireAllSaved();
   const [newDialog, service] = [watchDialogs(), api().get("_loadChartService")];
   snapshotBeforeChange();
   // `loadChartFromServer` often does nothing.
   const loading = service.has("loadChart")
     ? service.call("loadChart", item.value, false)
-    : api().call("loadChartFromServer", id);
+    : api().call("loadChartFromServer", layout.id);
   Promise.resolve(loading.value).catch(() => {});
   const problem = () => `the chart still has the layout ${layoutName()}`;
-  yield* confirmed(() => newDialog() || layoutName() === name, problem);
-  if (layoutName() === name) return;
+  yield* confirmed(() => newDialog() || isLayoutOpen(layout), problem);
+  if (isLayoutOpen(layout)) return;
   if (discardChanges) return yield* declineToSave(newDialog());
   yield* cancelDialog(newDialog());
   throw unsaved("the app asked about unsaved changes, and was told to stay", "set `discard_changes` to drop them");
 }
 
-function* confirmLayout(name) {
-  const isOpen = () => tryRead(settled) === null && layoutName() === name;
-  yield* confirmed(isOpen, `the chart has not loaded the layout ${name}`);
+function* confirmLayout(layout) {
+  const isOpen = () => tryRead(settled) === null && isLayoutOpen(layout);
+  yield* confirmed(isOpen, `the chart has not loaded the layout ${layout.name}`);
 }
 
 const NEW_LAYOUT_BUTTON = ".create-new-layout-button";

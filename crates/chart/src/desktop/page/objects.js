@@ -90,6 +90,9 @@ function isoTime(time) {
 const sameText = (one, other) => one.toLowerCase() === other.toLowerCase();
 const containsText = (text, part) => text.toLowerCase().includes(part.toLowerCase());
 
+/** Whether the symbol `full` goes by this name, with or without its exchange. */
+const goesBy = (full, name) => sameText(full, name) || sameText(full.slice(full.indexOf(":") + 1), name);
+
 /** Returns the one item that has this name, or else the one with a name that contains it. */
 function pickByName(items, namesOf, name, kind) {
   const matching = (test) => items.filter((item) => namesOf(item).some((own) => own && test(String(own), name)));

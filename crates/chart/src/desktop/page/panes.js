@@ -81,7 +81,12 @@ function readPanes(count, withStudies, realStyles) {
       });
       const studies = withStudies ? sources(pane.call("model")).map(study) : [];
       const loaded = rows(-count, ofSeries);
-      Object.assign(reading, { rows: loaded, age_ms: quoteAge(reading, loaded.at(-1)), studies });
+      Object.assign(reading, {
+        rows: loaded,
+        age_ms: quoteAge(reading, loaded.at(-1)),
+        studies,
+        is_style_known: style !== null,
+      });
     });
     return reading;
   });

@@ -6,7 +6,11 @@ function faults() {
   return [...new Set(checks.map(tryRead))].filter((fault) => fault !== null);
 }
 
-const methodChecks = (owner, names) => names.split(" ").map((name) => () => owner().method(name));
+const REPLAY_METHODS = `isReplayAvailable isReplayStarted showReplayToolbar selectDate selectFirstAvailableDate
+  currentDate doStep stopReplay buy sell closePosition position realizedPL toggleAutoplay isAutoplayStarted
+  changeAutoplayDelay`;
+
+const methodChecks = (owner, names) => names.split(/\s+/).map((name) => () => owner().method(name));
 const elementCheck = (selector) => () => document.querySelector(selector) ?? required(selector);
 
 /** Lists the other things that the page lacks, each with the tools that need it. */
@@ -20,13 +24,14 @@ function lacks() {
     ],
     "studies' values and drawings": [() => sources().forEach((source) => [lastPlots(source), scriptDrawings(source)])],
     "draw_*": methodChecks(widget, "createShape createMultipointShape getAllShapes getShapeById removeAllShapes"),
-    "replay_*": methodChecks(replay, "isReplayAvailable isReplayStarted selectDate doStep stopReplay buy position"),
+    "replay_*": methodChecks(replay, REPLAY_METHODS),
     "pane_*": [listPanes, ...methodChecks(paneGrid, "setLayout")],
     "layout_* and tab_*": methodChecks(api, "getSavedCharts layoutName hasChartChanges"),
     alert_create: methodChecks(series, "proSymbol"),
     "watchlist_*": [elementCheck(`[data-name="${SIDE_PANELS.watchlist}"]`)],
     "indicator_search and indicator_add": [elementCheck('[data-name="open-indicators-dialog"]')],
-    "pine_*": [() => shown(EDITOR) && liveEditor()],
+    pine_get_console: [() => sources().some((source) => source.has("logs")) || sources()[0]?.method("logs")],
+    "pine_*": shown(EDITOR) ? [liveEditor, elementCheck(TITLE_BUTTON), requiredCompileButton] : [],
     "ui_scroll and a screenshot's region": [elementCheck(CHART_CANVAS)],
   };
   const known = faults();

@@ -8,6 +8,19 @@ const isAutoplaying = () => Boolean(replay().call("isAutoplayStarted").value);
 const replayTime = () => replay().call("currentDate").value ?? null;
 const replayPosition = () => replay().call("position").value ?? 0;
 
+const lastBarTime = () => (barCount() > 0 ? rows(-1)[0][0] : null);
+
+/** A replay's clock moves before its bars do, and a later bar must never be read. */
+function throwIfPastReplay() {
+  let time = null;
+  tryRead(() => (time = isReplaying() ? replayTime() : null));
+  if (time && lastBarTime() > Date.parse(isoTime(time))) throw new NotReady("the bars still go past the replay's time");
+}
+
+/** Waits for the last bar to be another than it was `before`. Returns whether it is. */
+const barsMove = (before) => within(RECALCULATION_WINDOW_MS, () => ![null, before].includes(lastBarTime()));
+const lateBars = (haveMoved) => (haveMoved ? {} : { warnings: ["the chart's bars have not followed yet"] });
+
 function requireReplay() {
   if (!isReplaying()) throw new PageError("replay_refused", "no replay is running", "begin one with replay_start");
 }
@@ -30,6 +43,7 @@ function* startReplay(timeMs) {
   if (!replay().call("isReplayAvailable").value) {
     throw new PageError("replay_refused", "the app offers no replay of this symbol and timeframe on your plan");
   }
+  const before = lastBarTime();
   replay().call("showReplayToolbar");
   try {
     const chosen = timeMs === null ? replay().call("selectFirstAvailableDate") : replay().call("selectDate", timeMs);
@@ -39,18 +53,20 @@ function* startReplay(timeMs) {
     tryRead(() => replay().call("stopReplay"));
     throw error;
   }
-  return replayStatus();
+  return { ...lateBars(yield* barsMove(before)), ...replayStatus() };
 }
 
 function* stepReplay(count) {
   requireReplay();
+  let haveMoved = true;
   for (let stepped = 0; stepped < count; stepped++) {
-    const before = replayTime();
+    const [before, barBefore] = [replayTime(), lastBarTime()];
     replay().call("doStep");
     yield* confirmed(() => !isReplaying() || replayTime() !== before, `the replay stopped after ${stepped} bars`);
     if (!isReplaying()) return { stepped, ...replayStatus() };
+    haveMoved &&= yield* barsMove(barBefore);
   }
-  return { stepped: count, ...replayStatus() };
+  return { stepped: count, ...replayStatus(), ...lateBars(haveMoved) };
 }
 
 function* tradeInReplay({ action }) {
@@ -79,8 +95,8 @@ function* autoplayReplay({ speed, active }) {
 
 function* stopReplay() {
   requireReplay();
-  const last = replayStatus();
+  const [last, before] = [replayStatus(), lastBarTime()];
   replay().call("stopReplay");
   yield* confirmed(() => !isReplaying(), "the replay is still running; the app may be asking a question");
-  return { ...last, active: false, autoplay_active: undefined };
+  return { ...last, active: false, autoplay_active: undefined, ...lateBars(yield* barsMove(before)) };
 }

@@ -66,19 +66,19 @@ function binding(expectedName) {
 function* chooseInTitleMenu(...tests) {
   const button = shown(TITLE_BUTTON);
   if (!button) return false;
-  yield* clickOn(button);
+  let chosen = button;
   for (const test of tests) {
-    const find = () =>
-      allShown(MENU)
-        .flatMap((menu) => withText(test, menu))
-        .at(-1);
-    const item = yield* within(APPEARANCE_MS, find);
-    if (!item) {
+    const matches = () => allShown(MENU).flatMap((menu) => withText(test, menu));
+    // The menu also names recent scripts, so only what a click brings up can be the next item.
+    const earlier = matches();
+    yield* clickOn(chosen);
+    chosen = yield* within(APPEARANCE_MS, () => matches().find((item) => !earlier.includes(item)));
+    if (!chosen) {
       yield* pressKey("Escape");
       return false;
     }
-    yield* clickOn(item);
   }
+  yield* clickOn(chosen);
   return true;
 }
 
@@ -89,7 +89,7 @@ function* editorSwitch(newDialog, hasSwitched, problem) {
   yield* confirmed(() => asksToSave() || isDone(), problem);
   if (asksToSave()) yield* declineToSave(newDialog());
   yield* confirmed(isDone, problem);
-  lastWritten().text = currentText();
+  Object.assign(editorHistory(), { loaded: currentText(), writtenAt: Date.now() });
 }
 
 /** Binds the editor to a new script, and returns whether the app offered a way to. */
@@ -127,7 +127,7 @@ function* bindEditor(name, source) {
 function* newScript({ type, discard_changes }) {
   yield* claimEditor(discard_changes);
   const created = yield* createScript(type);
-  if (!created) yield* writeText(TEMPLATES[type]);
+  if (!created) yield* writeText((editorHistory().loaded = TEMPLATES[type]));
   return { type, created, ...binding() };
 }
 
@@ -138,7 +138,9 @@ function* openScript({ name, discard_changes }) {
   const script = named.length === 1 ? named[0] : pickByName(saved, namesOf, name, "saved scripts");
   const source = yield* savedSource(script);
   yield* claimEditor(discard_changes);
-  if (editorTitle() === script.name || !(yield* bindEditor(script.name, source))) yield* writeText(source);
+  if (editorTitle() === script.name || !(yield* bindEditor(script.name, source))) {
+    yield* writeText((editorHistory().loaded = source));
+  }
   const lines = source.trimEnd().split("\n").length;
   return { name: script.name, script_id: script.id, lines, ...binding(script.name) };
 }
@@ -190,6 +192,11 @@ function* saveScript({ name, overwrite }) {
   body.set("source", text);
   yield* fetched(`${PINE_SERVICE}/save/new?name=${encodeURIComponent(name)}`, { method: "POST", body });
   const script = yield* savedAs(name, text);
-  if (currentText() === text) yield* bindEditor(name, text);
+  try {
+    if (currentText() === text) yield* bindEditor(name, text);
+  } catch (error) {
+    // The script is saved all the same, and the reply says where the editor stayed.
+    if (!(error instanceof PageError)) throw error;
+  }
   return { action: "created", ...script, ...binding(name) };
 }

@@ -59,17 +59,20 @@ function throwIfCalculating(source) {
   if (source.callIfPresent("isLoading")) throw new NotReady(`${titleOf(source)} is still being calculated`);
 }
 
-/** Returns a study's values, drawings and results as text, to tell when they change. */
+/** Returns, as text, those of a study's outputs that a tick does not change: a closed bar's values, and its results. */
 function outputsOf(source) {
+  const closedBar = () => source.call("data").call("valueAt", series().call("bars").call("lastIndex").number() - 1);
   const parts = [];
-  for (const read of [lastPlots, scriptDrawings, () => source.call("reportData").get("performance").value]) {
-    tryRead(() => parts.push(read(source)));
+  for (const read of [closedBar, () => source.call("reportData").get("performance").get("all")]) {
+    tryRead(() => parts.push(read().value));
   }
   return JSON.stringify(parts);
 }
 
-/** Waits for a study that was changed to be calculated again. Its outputs may rightly stay as they were `before`. */
+/** Waits for a study that was changed to be calculated again. Returns a note for the reply if that was not seen. */
 function* recalculation(id, before) {
-  yield* within(RECALCULATION_WINDOW_MS, () => outputsOf(sourceOf(id)) !== before);
+  const hasChanged = () => outputsOf(sourceOf(id)) !== before;
+  yield* within(RECALCULATION_WINDOW_MS, hasChanged);
   yield* retry(() => throwIfCalculating(sourceOf(id)));
+  if (!hasChanged()) return "its outputs are as they were: the change does not affect them, or the app is not done yet";
 }

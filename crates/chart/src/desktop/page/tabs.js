@@ -9,12 +9,14 @@ function describePage() {
   return [layout, document.visibilityState === "visible" ? 1 + document.hasFocus() : 0];
 }
 
-/** Returns the longest of `names` that is a part of the tab's text. A tab also shows its symbol and price. */
+/** Returns the one of `names` that the tab shows as its layout. It also shows a symbol, after which a layout may be named. */
 function layoutOfTab(tab, names) {
+  const atEnd = names.filter((name) => textOf(tab).endsWith(`/ ${name}`));
+  if (textOf(tab).includes("/ ")) return atEnd.sort((one, other) => other.length - one.length)[0] ?? null;
   const texts = [tab, ...tab.querySelectorAll("*")].flatMap((element) => [textOf(element), element.title ?? ""]);
-  const parts = texts.flatMap((text) => [text, ...text.split(/\s*[/|·—]\s*/)]);
-  const isNamed = (name) => parts.includes(name) || texts.some((text) => text.endsWith(`/ ${name}`));
-  return names.filter(isNamed).sort((one, other) => other.length - one.length)[0] ?? null;
+  const parts = texts.flatMap((text) => [text, ...text.split(/\s*[|·—]\s*/)]);
+  const named = new Set(names.filter((name) => parts.includes(name)));
+  return named.size === 1 ? [...named][0] : null;
 }
 
 function describeTabs(layoutNames) {

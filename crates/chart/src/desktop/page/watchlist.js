@@ -11,7 +11,7 @@ function* openWatchlist() {
   yield* setPanel("watchlist", true);
   yield* until(() => shown(ADD_SYMBOL_BUTTON) || watchlistRows().length > 0, "the watchlist has not loaded");
   // The rows come later than the button, and an empty list has none.
-  yield* within(APPEARANCE_MS, () => watchlistRows().length > 0);
+  yield* within(patience / 2, () => watchlistRows().length > 0);
 }
 
 /** Returns the whole list. Only the rows on screen exist, so it is read from their React props. */
@@ -28,12 +28,7 @@ function currentWatchlist() {
   return { id: list.value.id, name: list.value.name, symbols: names.filter((name) => !name.startsWith("###")) };
 }
 
-/** Returns the listed symbols that go by this name, with or without their exchange. */
-function listedAs(symbol) {
-  return currentWatchlist().symbols.filter(
-    (full) => sameText(full, symbol) || sameText(full.replace(/^\w+:/, ""), symbol),
-  );
-}
+const listedAs = (symbol) => currentWatchlist().symbols.filter((full) => goesBy(full, symbol));
 
 function* readWatchlist() {
   yield* openWatchlist();
@@ -49,46 +44,47 @@ function* readWatchlist() {
     const [, last, change, change_percent] = outer.map((cell) => textOf(cell).replace("\u2212", "-"));
     return { symbol, last: last ?? null, change: change ?? null, change_percent: change_percent ?? null };
   };
-  return { list_name: name, symbols: symbols.map(entry) };
+  const warnings = symbols.length === 0 ? ["the panel shows no rows: the list is empty, or has not loaded"] : [];
+  return { list_name: name, symbols: symbols.map(entry), warnings };
 }
 
 function* watchSymbol(symbol) {
   yield* openWatchlist();
   const [before, [listed]] = [currentWatchlist().symbols, listedAs(symbol)];
   if (listed) return { added_as: listed, is_new: false };
-  document.activeElement?.blur();
+  // Keys go to whatever has the focus, which could be an order's form. So the field must be one that the click opened.
+  const earlierFields = allShown("input");
   required(ADD_SYMBOL_BUTTON).click();
-  // Keys go to whatever has the focus, which could be the editor or an order's form.
-  const focused = () => document.activeElement?.matches("input") && document.activeElement;
-  const field = yield* confirmed(focused, "the search for a symbol did not open");
+  const newField = () => [document.activeElement].find((it) => it?.matches("input") && !earlierFields.includes(it));
+  const field = yield* confirmed(newField, "the search for a symbol did not get the focus; close any open dialog");
   field.select();
   yield* insertText(symbol);
   yield* pause(SYMBOL_SEARCH_MS);
-  if (focused() === field) yield* pressKey("Enter");
+  if (newField() === field) yield* pressKey("Enter");
   const added = () => currentWatchlist().symbols.find((full) => !before.includes(full));
   yield* within(APPEARANCE_MS, added);
-  yield* pressKey("Escape");
-  return { added_as: yield* confirmed(added, `${symbol} was not added; the app may not know it`), is_new: true };
+  if (isShown(field)) yield* pressKey("Escape");
+  const name = yield* confirmed(added, `${symbol} was not added; the app may not know it`);
+  if (goesBy(name, symbol)) return { added_as: name, is_new: true };
+  throw new PageError("desktop_no_effect", `the app added ${name}, and not ${symbol}`, "remove it if it is not wanted");
 }
 
 function* unwatchSymbols(symbols) {
   yield* openWatchlist();
-  const removed = [
-    ...new Set(
-      symbols.map((symbol) => {
-        const matches = listedAs(symbol);
-        if (matches.length === 1) return matches[0];
-        throw invalid(`\`${symbol}\` names ${matches.length} symbols of the watchlist, not one, so none was removed`);
-      }),
-    ),
-  ];
+  const removed = new Set();
+  for (const symbol of symbols) {
+    const matches = listedAs(symbol);
+    const problem = `\`${symbol}\` names ${matches.length} symbols of the watchlist, not one, so none was removed`;
+    if (matches.length !== 1) throw invalid(problem);
+    removed.add(matches[0]);
+  }
+  const rest = currentWatchlist().symbols.filter((symbol) => !removed.has(symbol));
   const headers = { "Content-Type": "application/json", "X-Requested-With": "XMLHttpRequest" };
   const url = `/api/v1/symbols_list/custom/${encodeURIComponent(currentWatchlist().id)}/remove/`;
-  yield* fetched(url, { method: "POST", headers, body: JSON.stringify(removed) });
+  yield* fetched(url, { method: "POST", headers, body: JSON.stringify([...removed]) });
   // The panel reads the list again only when it opens.
   yield* setPanel("watchlist", false);
   yield* openWatchlist();
-  const isGone = () => removed.every((symbol) => !currentWatchlist().symbols.includes(symbol));
-  yield* confirmed(isGone, "the watchlist still has them");
-  return removed;
+  yield* confirmed(() => String(currentWatchlist().symbols) === String(rest), "the watchlist still has them");
+  return [...removed];
 }
