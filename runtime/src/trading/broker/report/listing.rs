@@ -46,14 +46,25 @@ impl StrategyView<'_> {
         let mut texts = LabelTextCache { heap, recent: Vec::new() };
         let mut trades = Vec::with_capacity(closed.len() + open.len());
         for records in [closed, open] {
-            let records = records.iter().zip(trades.len()..);
-            trades.extend(records.map(|(record, index)| self.trade(index, record, &mut texts)));
+            // These bars have left the processor's cache. In a loop of their own, many are fetched at once.
+            let times =
+                |record: &TradeRecord| [record.entry.bar, record.exit.bar].map(|bar| self.time(bar as usize));
+            let times: Vec<_> = records.iter().map(times).collect();
+            let records = records.iter().zip(times).zip(trades.len()..);
+            trades
+                .extend(records.map(|((record, times), index)| self.trade(index, record, times, &mut texts)));
         }
         trades
     }
 
     #[inline(always)]
-    fn trade(&self, index: usize, record: &TradeRecord, texts: &mut LabelTextCache) -> Trade {
+    fn trade(
+        &self,
+        index: usize,
+        record: &TradeRecord,
+        [entry_time, exit_time]: [i64; 2],
+        texts: &mut LabelTextCache,
+    ) -> Trade {
         let TradeRecord { entry, exit, .. } = record;
         let open_at_end = index >= self.ledger.closed.len();
         let ([entry_id, entry_signal], [exit_id, exit_signal]) =
@@ -62,8 +73,8 @@ impl StrategyView<'_> {
             n: index as u64 + 1,
             side: record.side,
             qty: self.terms.contracts(record.qty),
-            entry_time: self.time(entry.bar as usize),
-            exit_time: self.time(exit.bar as usize),
+            entry_time,
+            exit_time,
             entry_price: self.terms.tick.value(entry.price),
             exit_price: self.terms.tick.value(exit.price),
             pnl: record.profit,
