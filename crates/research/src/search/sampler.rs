@@ -120,17 +120,21 @@ impl<'a> Sampler<'a> {
         let mut distances = vec![0.0; self.proposed.len()];
         for ((axis, &position), others) in self.space.axes.iter().zip(point).zip(&self.explored) {
             let (position, count) = (position as f64, axis.values.count() as f64);
-            for (distance, &other) in distances.iter_mut().zip(others) {
-                let gap = match axis.kind {
-                    AxisKind::Number => (position - other) / count,
-                    AxisKind::Bool | AxisKind::Text => f64::from(position != other) / 2.0,
-                };
-                *distance += gap * gap;
+            let pairs = distances.iter_mut().zip(others);
+            match axis.kind {
+                AxisKind::Number => pairs.for_each(|(distance, &other)| {
+                    let gap = (position - other) / count;
+                    *distance += gap * gap;
+                }),
+                AxisKind::Bool | AxisKind::Text => {
+                    pairs.for_each(|(distance, &other)| {
+                        *distance += if position == other { 0.0 } else { 0.25 }
+                    });
+                }
             }
         }
-        distances
-            .into_iter()
-            .fold(f64::INFINITY, |nearest, distance| if distance < nearest { distance } else { nearest })
+        // No distance is negative, so their bits are in the same order, and integers are compared many at a time.
+        distances.iter().map(|distance| distance.to_bits()).min().map_or(f64::INFINITY, f64::from_bits)
     }
 
     fn draw(&mut self) -> GridPoint {
