@@ -15,8 +15,9 @@ use pineforge_transpiler::interface::ScriptKind;
 use super::{CheckedScript, ProgramSession, check_profit_conversion, inputs};
 use crate::build::CompiledProgram;
 
-/// The most pending jobs for each thread: enough that no thread waits for work, and few enough to bound memory use.
-const MAX_PENDING_PER_THREAD: usize = 256;
+/// The most pending jobs for each thread: enough that batches are full and no thread waits for work, and few enough
+/// to bound memory use.
+const MAX_PENDING_PER_THREAD: usize = 512;
 
 /// Runs any number of jobs of one compiled script on one market.
 ///
@@ -57,9 +58,12 @@ impl Evaluator {
         Ok(Self::new(script.clone(), script.compile(task)?, Arc::new(data), threads))
     }
 
-    /// Returns a new evaluator that runs the same program on `data`.
-    pub fn with_market(&self, data: Arc<LoadedMarket>) -> Self {
-        Self::new(self.script.clone(), self.program.clone(), data, Some(self.threads))
+    /// Switches to `data`, and keeps the process. If the new chart is the start of the old one, the series that depend
+    /// only on its prices are kept too.
+    pub fn load(&mut self, data: Arc<LoadedMarket>) {
+        // A process that has died is replaced at the next job.
+        self.session.take_if(|session| session.load(Arc::new(data.market.clone())).is_err());
+        self.data = data;
     }
 
     /// Runs one job, and reports how many of its bars are done.

@@ -5,18 +5,23 @@ use std::ops::Range;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use super::Job;
-use crate::base::market::{self, Feed, Market};
+use crate::base::market::{self, Bar, Feed, Market};
 use crate::script::request::SharedFeeds;
 use crate::script::series_cache::SeriesCache;
 use crate::trading::broker::FillData;
 
 const MAX_CACHED_CHARTS: usize = 4;
 const MAX_SHARED_SERIES_BYTES: usize = 96 << 20;
+const MAX_BATCH_FLAG_BYTES: usize = 8 << 20;
 
+#[derive(Clone)]
 pub struct ChartCache {
     pub market: Arc<Market>,
+    /// How many earlier markets have used `series`.
+    pub market_serial: u64,
     pub series: Arc<SeriesCache>,
-    recent: Mutex<VecDeque<Arc<JobChart>>>,
+    pub batch_flags: Arc<SeriesCache>,
+    recent: Arc<Mutex<VecDeque<Arc<JobChart>>>>,
 }
 
 /// The range of the chart that a job runs on, prepared for the script and the broker.
@@ -29,7 +34,24 @@ pub struct JobChart {
 
 impl ChartCache {
     pub fn new(market: Arc<Market>) -> Self {
-        Self { market, series: Arc::new(SeriesCache::new(MAX_SHARED_SERIES_BYTES)), recent: Mutex::default() }
+        let [series, batch_flags] =
+            [MAX_SHARED_SERIES_BYTES, 0].map(|bytes| Arc::new(SeriesCache::new(bytes)));
+        Self { market, market_serial: 0, series, batch_flags, recent: Arc::default() }
+    }
+
+    /// Returns the cache of the next market. It keeps the series if that market's chart is the start of this one's, as
+    /// in a walk-forward.
+    pub fn followed_by(&self, market: Arc<Market>) -> Self {
+        if market.heikin_ashi == self.market.heikin_ashi && starts_with(&self.market.chart, &market.chart) {
+            Self { market_serial: self.market_serial + 1, series: self.series.clone(), ..Self::new(market) }
+        } else {
+            Self::new(market)
+        }
+    }
+
+    /// Returns the same cache, with room for the flags of one batch of jobs.
+    pub fn for_batch(&self) -> Self {
+        Self { batch_flags: Arc::new(SeriesCache::new(MAX_BATCH_FLAG_BYTES)), ..self.clone() }
     }
 
     pub fn for_job(&self, job: &Job) -> Arc<JobChart> {
@@ -72,4 +94,10 @@ impl ChartCache {
             fill_data: Arc::new(FillData::new(&Market { chart: real, ..Market::clone(&self.market) })),
         }
     }
+}
+
+fn starts_with(whole: &Feed, start: &Feed) -> bool {
+    let bits = |bar: &Bar| (bar.time, [bar.open, bar.high, bar.low, bar.close, bar.volume].map(f64::to_bits));
+    (&whole.instrument, whole.timeframe) == (&start.instrument, start.timeframe)
+        && whole.bars.iter().take(start.bars.len()).map(bits).eq(start.bars.iter().map(bits))
 }

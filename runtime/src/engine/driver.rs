@@ -15,6 +15,7 @@ use crate::base::heap::Heap;
 use crate::base::site::SiteId;
 use crate::script::context::NewScript;
 use crate::script::output::{self, Level};
+use crate::script::signals;
 use crate::script::watchdog::{FailureCause, JobHandle, Watchdog};
 use crate::trading::broker::{Account, AccountDetail, AccountReport, Broker, Options};
 
@@ -86,6 +87,26 @@ impl Driver {
         Err(JobFailure { cause, message, site, bar: cx.map(|cx| cx.chart_bar()) })
     }
 
+    /// Computes the flags that `jobs` are about to need. If that fails, each job computes its own, and reports any
+    /// failure that is its own.
+    pub fn prepare(&mut self, jobs: &[(u64, Job)], charts: &ChartCache, handle: &JobHandle) {
+        let sharing = || {
+            jobs.iter().map(|(_, job)| job).filter(|job| job.shares_series && !job.settings.recalculates())
+        };
+        let Some(job) = sharing().next() else { return };
+        let range = |job: &Job| (job.bars.clone(), job.settings.calc_bars_count);
+        let inputs: Vec<_> =
+            sharing().filter(|other| range(other) == range(job)).map(|job| &job.inputs[..]).collect();
+        let prepare = || {
+            let chart = charts.for_job(job);
+            let simulation = Simulation { job, charts, chart: &chart, new_script: self.new_script };
+            let watchdog = Watchdog::new(job.limits, false, handle, Instant::now(), chart.bars.len());
+            let mut cx = simulation.new_context(job.options, job.outputs, self.new_buffers(), watchdog);
+            signals::prepare_flags(self.new_script, &inputs, &charts.market, &mut cx);
+        };
+        _ = panic::catch_unwind(AssertUnwindSafe(|| failure::catch(prepare)));
+    }
+
     fn run_simulations(
         &mut self,
         job: &Job,
@@ -112,9 +133,7 @@ impl Driver {
         let mut samples_ns = Vec::new();
         loop {
             let started = Instant::now();
-            let buffers = spare.take().or_else(|| self.take_buffers());
-            let buffers =
-                buffers.unwrap_or_else(|| (Heap::new(self.texts), Broker::default(), Account::default()));
+            let buffers = spare.take().or_else(|| self.take_buffers()).unwrap_or_else(|| self.new_buffers());
             let run = self.run.insert(simulation.start(job.options, job.outputs, buffers, watchdog()));
             simulation.finish(job.options, run);
             let (mut results, outputs) = (run.results(job.parts), output::finish(&mut run.cx));
@@ -148,6 +167,10 @@ impl Driver {
             departures,
             ..cx.strategy().account_report(job.account, &equity_bars, &cx.heap)
         })
+    }
+
+    fn new_buffers(&self) -> RunBuffers {
+        (Heap::new(self.texts), Broker::default(), Account::default())
     }
 
     fn take_buffers(&mut self) -> Option<RunBuffers> {

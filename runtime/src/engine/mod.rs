@@ -13,6 +13,8 @@ pub mod protocol;
 mod run;
 #[cfg(any(test, feature = "scripts"))]
 mod server;
+#[cfg(test)]
+mod sharing_tests;
 #[cfg(any(test, feature = "scripts"))]
 mod simulation;
 #[cfg(feature = "source")]

@@ -23,14 +23,37 @@ const MAX_STACK_BYTES: usize = 1 << 30;
 /// Where address space is limited, further workers must leave this much of it for the jobs.
 const MIN_FREE_ADDRESS_SPACE: usize = 256 << 20;
 /// Replies are sent once this many bytes are waiting, which is half of a pipe's buffer.
-const BATCH_BYTES: usize = 32 << 10;
-const BATCH_DELAY: Duration = Duration::from_millis(20);
+const REPLY_BYTES: usize = 32 << 10;
+const REPLY_DELAY: Duration = Duration::from_millis(20);
 const STALL_POLL: Duration = Duration::from_millis(250);
+/// The most jobs whose flags are computed together.
+const MAX_BATCH_JOBS: usize = 256;
+/// On fewer bars, describing each job's signals twice costs more than computing the flags together saves.
+const MIN_BARS_TO_PREPARE: usize = 16_000;
 
-struct QueuedJob {
-    handle: JobHandle,
-    charts: Arc<ChartCache>,
-    job: Job,
+/// Consecutive jobs with their ids.
+struct JobBatch {
+    jobs: Vec<(u64, Job)>,
+    charts: ChartCache,
+    cancellation: CancellationToken,
+}
+
+enum Work {
+    Prepare(Arc<JobBatch>),
+    /// Runs the batch's job at this position.
+    Run(Arc<JobBatch>, usize),
+}
+
+impl JobBatch {
+    fn is_worth_preparing(&self) -> bool {
+        let [(_, job), _, ..] = &self.jobs[..] else { return false };
+        job.bars.as_ref().map_or(self.charts.market.chart.bars.len(), |bars| bars.len())
+            >= MIN_BARS_TO_PREPARE
+    }
+
+    fn handle(&self, position: usize) -> JobHandle {
+        JobHandle { id: self.jobs[position].0, cancellation: self.cancellation.clone(), report_progress }
+    }
 }
 
 /// Runs the jobs that arrive on stdin, and exits when it closes, as it does if the parent dies.
@@ -53,7 +76,7 @@ pub fn serve(name: &str, texts: &'static [&'static str], state_sizes: &[usize], 
         process::exit(1)
     });
     send(&EngineReply::Ready(name.to_owned()));
-    match listen(&queue) {
+    match listen(&queue, threads.max(1)) {
         Err(error) if error.kind() != io::ErrorKind::UnexpectedEof => {
             eprintln!("{error}");
             process::exit(1)
@@ -68,7 +91,7 @@ fn start_workers(
     stack_bytes: usize,
     texts: &'static [&'static str],
     new_script: NewScript,
-) -> io::Result<Sender<QueuedJob>> {
+) -> io::Result<Sender<Work>> {
     let stall_detectors: Vec<Arc<StallDetector>> = (0..threads.max(1)).map(|_| Arc::default()).collect();
     let polled = stall_detectors.clone();
     thread::Builder::new().spawn(move || report_stalls(&polled))?;
@@ -96,47 +119,70 @@ fn can_reserve(bytes: usize) -> bool {
     space.try_reserve_exact(bytes).is_ok() && hint::black_box(&space).is_empty()
 }
 
-fn listen(queue: &Sender<QueuedJob>) -> io::Result<()> {
-    let (mut stdin, mut loaded) = (io::stdin().lock(), None);
+fn listen(queue: &Sender<Work>, threads: usize) -> io::Result<()> {
+    let (mut stdin, mut loaded) = (io::stdin().lock(), None::<ChartCache>);
     let cancellations = Arc::new(AtomicU64::new(0));
     loop {
         match EngineRequest::read(&mut stdin)? {
-            EngineRequest::Load(market) => loaded = Some(Arc::new(ChartCache::new(market))),
+            EngineRequest::Load(market) => {
+                loaded = Some(match loaded {
+                    Some(earlier) => earlier.followed_by(market),
+                    None => ChartCache::new(market),
+                });
+            }
             EngineRequest::Run(jobs) => {
                 let charts =
                     loaded.as_ref().ok_or_else(|| io::Error::other("a job came before any market"))?;
-                for (id, job) in jobs {
-                    let handle = JobHandle {
-                        id,
-                        cancellation: CancellationToken::new(&cancellations),
-                        report_progress,
-                    };
-                    queue
-                        .send(QueuedJob { handle, charts: charts.clone(), job })
-                        .map_err(io::Error::other)?;
-                }
+                let work = divide_work(jobs, threads, charts, &CancellationToken::new(&cancellations));
+                work.into_iter().try_for_each(|work| queue.send(work)).map_err(io::Error::other)?;
             }
             EngineRequest::Cancel => _ = cancellations.fetch_add(1, Ordering::Relaxed),
         }
     }
 }
 
+/// Divides `jobs` into batches. The threads prepare one batch each, then run those batches' jobs in order, and so on.
+fn divide_work(
+    jobs: Vec<(u64, Job)>,
+    threads: usize,
+    charts: &ChartCache,
+    cancellation: &CancellationToken,
+) -> Vec<Work> {
+    let size = jobs.len().div_ceil(threads).min(MAX_BATCH_JOBS);
+    let (mut jobs, mut work) = (jobs.into_iter(), Vec::new());
+    while jobs.len() > 0 {
+        let mut runs = Vec::new();
+        for _ in 0..threads.min(jobs.len().div_ceil(size)) {
+            let (jobs, cancellation) = (jobs.by_ref().take(size).collect(), cancellation.clone());
+            let batch = Arc::new(JobBatch { jobs, charts: charts.for_batch(), cancellation });
+            runs.extend((0..batch.jobs.len()).map(|position| Work::Run(batch.clone(), position)));
+            work.extend(batch.is_worth_preparing().then_some(Work::Prepare(batch)));
+        }
+        work.append(&mut runs);
+    }
+    work
+}
+
 /// Runs jobs from the queue. Replies are sent in batches, since waking the parent takes a large part of the
 /// time of a quick job.
-fn run_worker(mut driver: Driver, receiver: &Mutex<Receiver<QueuedJob>>) {
+fn run_worker(mut driver: Driver, receiver: &Mutex<Receiver<Work>>) {
     let (mut unsent, mut last_sent) = (Vec::new(), Instant::now());
     loop {
         let mut next = receiver.try_lock().ok().and_then(|receiver| receiver.try_recv().ok());
-        if next.is_none() || unsent.len() >= BATCH_BYTES || last_sent.elapsed() >= BATCH_DELAY {
+        if next.is_none() || unsent.len() >= REPLY_BYTES || last_sent.elapsed() >= REPLY_DELAY {
             write_stdout(&mem::take(&mut unsent));
             last_sent = Instant::now();
             next = next.or_else(|| receiver.lock().ok()?.recv().ok());
         }
-        let Some(QueuedJob { handle, charts, job }) = next else { return };
-        encode(
-            &EngineReply::Done { job: handle.id, outcome: driver.run(&job, &charts, &handle) },
-            &mut unsent,
-        );
+        match next {
+            Some(Work::Prepare(batch)) => driver.prepare(&batch.jobs, &batch.charts, &batch.handle(0)),
+            Some(Work::Run(batch, position)) => {
+                let (id, job) = &batch.jobs[position];
+                let outcome = driver.run(job, &batch.charts, &batch.handle(position));
+                encode(&EngineReply::Done { job: *id, outcome }, &mut unsent);
+            }
+            None => return,
+        }
     }
 }
 

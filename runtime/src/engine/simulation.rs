@@ -32,9 +32,20 @@ impl Simulation<'_> {
         &self,
         options: Options,
         outputs: Level,
-        (mut heap, mut broker, mut account): RunBuffers,
+        buffers: RunBuffers,
         watchdog: Watchdog,
     ) -> ScriptRun {
+        let cx = self.new_context(options, outputs, buffers, watchdog);
+        ScriptRun::new(self.new_script, self.job.settings.recalculates(), cx)
+    }
+
+    pub fn new_context(
+        &self,
+        options: Options,
+        outputs: Level,
+        (mut heap, mut broker, mut account): RunBuffers,
+        watchdog: Watchdog,
+    ) -> Context {
         let Self { job, charts, chart, .. } = self;
         heap.reset();
         heap.set_memory_cap(job.limits.memory_bytes);
@@ -42,13 +53,19 @@ impl Simulation<'_> {
         broker.reset(&job.settings, &options, &chart.fill_data, &mut account);
         let frame = Frame::new(chart.feed.clone());
         let now = job.now.unwrap_or_else(|| frame.close_of(chart.bars.len() - 1));
-        let cache = job.shares_series.then(|| charts.series.clone());
-        let sharing = cache.map(|cache| SeriesSharing { cache, bars: chart.bars.clone(), now });
+        let sharing = job.shares_series.then(|| SeriesSharing {
+            cache: charts.series.clone(),
+            batch_flags: charts.batch_flags.clone(),
+            market_serial: charts.market_serial,
+            bars: chart.bars.clone(),
+            now,
+        });
         let mut requests = Requests::new(charts.market.clone(), options.hides_future);
         if job.shares_series {
             requests.share_feeds(chart.requested_feeds.clone());
+            broker.use_range_table();
         }
-        let cx = Context {
+        Context {
             inputs: input_values(&job.inputs, &charts.market, &mut heap),
             drawings: self.empty_drawings(),
             outputs: Outputs::new(outputs),
@@ -57,8 +74,7 @@ impl Simulation<'_> {
             sharing,
             watchdog,
             ..Context::new(frame, heap, broker, account)
-        };
-        ScriptRun::new(self.new_script, job.settings.recalculates(), cx)
+        }
     }
 
     /// Advances `run`, which was started with the same `options`, through the last bar.

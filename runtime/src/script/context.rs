@@ -72,6 +72,9 @@ pub struct Context {
     pub(crate) skipping: Skipping,
     /// The job's access to the series cache. It is present only in a sweep.
     pub(crate) sharing: Option<SeriesSharing>,
+    /// While a batch of jobs is being prepared, the one graph that all their signals go into.
+    #[cfg(any(test, feature = "scripts"))]
+    pub(crate) batch_graph: Option<Box<super::signals::Graph>>,
     /// The broker of the real trades, set aside while the script that will take it over warms up on a temporary
     /// one.
     pub(crate) suspended_broker: Option<Box<Broker>>,
@@ -297,6 +300,8 @@ impl Context {
             deferred: DeferredProblems::default(),
             skipping: Skipping::default(),
             sharing: None,
+            #[cfg(any(test, feature = "scripts"))]
+            batch_graph: None,
             suspended_broker: None,
         }
     }

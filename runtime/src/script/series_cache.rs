@@ -8,14 +8,33 @@ use std::sync::{Arc, Mutex};
 const ENTRY_OVERHEAD_BYTES: usize = 160;
 const MAX_REMEMBERED_MISSES: usize = 1 << 16;
 
-/// Identifies a series: a hash of everything that its values depend on.
-pub type SeriesKey = u128;
+/// A hash of everything that a series' values depend on.
+type SeriesKey = u128;
 
-/// The series cache, and the settings of one job that go into its keys.
+/// A series, and how much of it a job needs.
+#[derive(Clone, Copy)]
+pub struct SeriesId {
+    pub key: SeriesKey,
+    pub bars: usize,
+    /// The number of values that hold those bars.
+    pub length: usize,
+}
+
+/// The caches, and the settings of one job that go into their keys.
 pub(crate) struct SeriesSharing {
     pub cache: Arc<SeriesCache>,
+    /// The flags that were computed for the job's batch, and that go with it.
+    pub batch_flags: Arc<SeriesCache>,
+    /// Tells apart the markets that have used `cache`.
+    pub market_serial: u64,
     pub bars: Range<usize>,
     pub now: i64,
+}
+
+struct CachedSeries {
+    last_use: u64,
+    bars: usize,
+    values: Arc<Vec<f64>>,
 }
 
 pub(crate) struct SeriesCache(Mutex<CacheState>);
@@ -23,8 +42,7 @@ pub(crate) struct SeriesCache(Mutex<CacheState>);
 /// The contents of the cache. Every time in it is a value of `clock`.
 #[derive(Default)]
 struct CacheState {
-    /// Each series' time of last use, and its values.
-    series: HashMap<SeriesKey, (u64, Arc<Vec<f64>>)>,
+    series: HashMap<SeriesKey, CachedSeries>,
     by_last_use: BTreeMap<u64, SeriesKey>,
     /// The time at which each series last missed.
     misses: HashMap<SeriesKey, u64>,
@@ -44,7 +62,7 @@ pub enum CacheLookup {
 /// Memory set aside for a series that is being recorded. It is given back unless it is filled.
 pub struct CacheReservation {
     cache: Arc<SeriesCache>,
-    key: SeriesKey,
+    id: SeriesId,
     bytes: usize,
 }
 
@@ -57,22 +75,21 @@ impl SeriesCache {
         Self(Mutex::new(CacheState { free_bytes: capacity_bytes, ..CacheState::default() }))
     }
 
-    /// Looks for a series of `length` values. If it is missing and `may_record`, reserves room for it at once if it
-    /// `is_costly`, and otherwise only if another job has missed it before.
-    pub fn look_up(
-        self: &Arc<Self>,
-        key: SeriesKey,
-        length: usize,
-        may_record: bool,
-        is_costly: bool,
-    ) -> CacheLookup {
+    pub fn get(&self, id: SeriesId) -> Option<Arc<Vec<f64>>> {
+        let state = self.0.lock().ok()?;
+        state.series.get(&id.key).filter(|cached| cached.bars >= id.bars).map(|cached| cached.values.clone())
+    }
+
+    /// Looks for a series. If it is missing and `may_record`, reserves room for it at once if it `is_costly`, and
+    /// otherwise only if another job has missed it before.
+    pub fn look_up(self: &Arc<Self>, id: SeriesId, may_record: bool, is_costly: bool) -> CacheLookup {
         let Ok(mut state) = self.0.lock() else { return CacheLookup::NotReserved };
         state.clock += 1;
-        let bytes = entry_bytes(length);
-        match state.get_and_mark_used(&key) {
+        let bytes = entry_bytes(id.length);
+        match state.get_and_mark_used(id) {
             Some(values) => CacheLookup::Hit(values),
-            None if may_record && state.reserve(key, bytes, is_costly) => {
-                CacheLookup::Reserved(CacheReservation { cache: self.clone(), key, bytes })
+            None if may_record && state.reserve(id.key, bytes, is_costly) => {
+                CacheLookup::Reserved(CacheReservation { cache: self.clone(), id, bytes })
             }
             None => CacheLookup::NotReserved,
         }
@@ -80,12 +97,19 @@ impl SeriesCache {
 }
 
 impl CacheState {
-    fn get_and_mark_used(&mut self, key: &SeriesKey) -> Option<Arc<Vec<f64>>> {
-        let (last_use, values) = self.series.get_mut(key)?;
-        let key = self.by_last_use.remove(last_use)?;
-        *last_use = self.clock;
-        self.by_last_use.insert(self.clock, key);
-        Some(values.clone())
+    fn get_and_mark_used(&mut self, id: SeriesId) -> Option<Arc<Vec<f64>>> {
+        let cached = self.series.get_mut(&id.key).filter(|cached| cached.bars >= id.bars)?;
+        self.by_last_use.remove(&cached.last_use);
+        cached.last_use = self.clock;
+        self.by_last_use.insert(self.clock, id.key);
+        Some(cached.values.clone())
+    }
+
+    fn remove(&mut self, key: SeriesKey) {
+        if let Some(cached) = self.series.remove(&key) {
+            self.by_last_use.remove(&cached.last_use);
+            self.free_bytes += entry_bytes(cached.values.len());
+        }
     }
 
     /// Sets `bytes` aside for a series, evicting others if need be, and returns whether it could.
@@ -102,12 +126,9 @@ impl CacheState {
             return false;
         }
         while self.free_bytes < bytes {
-            let Some(oldest) = self.by_last_use.first_entry().filter(|used| *used.key() < previous_miss)
-            else {
-                return false;
-            };
-            if let Some((_, values)) = self.series.remove(&oldest.remove()) {
-                self.free_bytes += entry_bytes(values.len());
+            match self.by_last_use.first_key_value() {
+                Some((&last_use, &oldest)) if last_use < previous_miss => self.remove(oldest),
+                _ => return false,
             }
         }
         self.free_bytes -= bytes;
@@ -119,12 +140,14 @@ impl CacheReservation {
     /// Stores the recorded series in the reserved memory.
     pub fn fill(mut self, values: Arc<Vec<f64>>) {
         let Ok(mut state) = self.cache.0.lock() else { return };
-        // Another thread may have recorded the same series meanwhile.
-        if !state.series.contains_key(&self.key) {
+        let SeriesId { key, bars, .. } = self.id;
+        // Another thread may have recorded as much of the same series meanwhile.
+        if state.series.get(&key).is_none_or(|cached| cached.bars < bars) {
+            state.remove(key);
             state.clock += 1;
-            let clock = state.clock;
-            state.series.insert(self.key, (clock, values));
-            state.by_last_use.insert(clock, self.key);
+            let last_use = state.clock;
+            state.series.insert(key, CachedSeries { last_use, bars, values });
+            state.by_last_use.insert(last_use, key);
             self.bytes = 0;
         }
     }
@@ -148,12 +171,16 @@ mod tests {
         Arc::new(SeriesCache::new(series * entry_bytes(LENGTH)))
     }
 
+    fn id(number: u32) -> SeriesId {
+        SeriesId { key: number.into(), bars: LENGTH, length: LENGTH }
+    }
+
     /// Looks up each series, and records it if the cache asks. Returns the numbers of hits and of recordings.
     fn look_up_all(cache: &Arc<SeriesCache>, numbers: impl IntoIterator<Item = u32>) -> (usize, usize) {
         let (mut hits, mut recorded) = (0, 0);
         for number in numbers {
             let values = Arc::new(vec![number.into(); LENGTH]);
-            match cache.look_up(number.into(), LENGTH, true, true) {
+            match cache.look_up(id(number), true, true) {
                 CacheLookup::Hit(cached) => hits += usize::from(cached == values),
                 CacheLookup::Reserved(reservation) => {
                     reservation.fill(values);
@@ -168,7 +195,7 @@ mod tests {
     #[test]
     fn recordings_count_against_the_cap_until_they_end() {
         let cache = cache_with_capacity(2);
-        let reservations = [1_u32, 1].map(|number| cache.look_up(number.into(), LENGTH, true, true));
+        let reservations = [1_u32, 1].map(|number| cache.look_up(id(number), true, true));
         assert_eq!(look_up_all(&cache, [2, 2, 2]), (0, 0));
         drop(reservations);
         assert_eq!(look_up_all(&cache, [2, 3, 2, 3]), (2, 2));

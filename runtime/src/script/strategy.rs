@@ -19,6 +19,12 @@ pub fn order(call: Entry, side: Side, oca_type: OcaType, cx: &mut Context) {
     cx.broker.order(&call, side, oca_type, &cx.heap, &cx.account);
 }
 
+/// Whether `entry` or `order` might do anything before the script next pauses. They do nothing while it only warms up.
+#[inline]
+pub fn may_trade(cx: &Context) -> bool {
+    cx.broker.takes_orders_before(cx.pause_at_bar)
+}
+
 /// The side that `strategy.long` or `strategy.short` stands for.
 #[inline]
 pub fn side(is_long: bool) -> Side {

@@ -1,7 +1,7 @@
 //! Signals that come from the bars, and earlier values of other signals.
 
 use super::graph::{Computation, Graph, Node, Signal};
-use super::kernel::{Block, set_rows};
+use super::kernel::{Block, pure, set_rows};
 use crate::base::failure;
 use crate::base::history::{MAX_DEPTH, bars_back, fail_too_deep};
 use crate::base::market::{Bar, Source};
@@ -31,7 +31,7 @@ impl Graph {
         let kernel = move |block: &Block, cx: &mut Context| read_prices(source, offset, block, cx);
         let node =
             self.node("price", &[], &[position as u64, offset as u64], Computation::Kernel(Box::new(kernel)));
-        self.insert(Node { is_costly: false, ..node })
+        self.insert(Node { is_costly: false, is_pure: !matches!(source, Source::Column(_)), ..node })
     }
 
     /// `series[offset]`, read on the bars where `is_read`.
@@ -60,7 +60,7 @@ impl Graph {
     pub(super) fn delay(&mut self, series: Signal, bars: usize) -> Signal {
         // The last `bars` inputs, in a ring whose oldest entry is at `oldest`.
         let (mut ring, mut oldest) = (Vec::new(), 0);
-        let kernel = move |block: &Block, _: &mut Context| {
+        let kernel = move |block: &Block| {
             let (input, output) =
                 (&block.input(0).numbers[..block.length], &mut block.output(0).numbers[..block.length]);
             ring.resize(bars, NA);
@@ -73,7 +73,7 @@ impl Graph {
             wrapped.swap_with_slice(&mut ring[..wrapped.len()]);
             oldest = if oldest + from_ring >= bars { wrapped.len() } else { oldest + from_ring };
         };
-        let node = self.node("delay", &[series], &[bars as u64], Computation::Kernel(Box::new(kernel)));
+        let node = self.node("delay", &[series], &[bars as u64], Computation::Kernel(pure(kernel)));
         self.insert(Node { is_costly: false, ..node })
     }
 

@@ -1,11 +1,10 @@
 //! The highest and lowest inputs of a window. An na gives na, and later windows reach back only as far as it.
 
 use super::graph::{Graph, Signal};
-use super::kernel::Block;
+use super::kernel::{Block, pure};
 use super::windows::RecentValues;
 use crate::base::ops::is_na;
 use crate::base::value::NA;
-use crate::script::context::Context;
 use crate::trading::ta::Length;
 
 /// Up to this length, doubling windows in vectors is quicker than van Herk's two scalar passes.
@@ -17,7 +16,7 @@ impl Graph {
         let (mut recent, mut scratch) = (RecentValues::new(bars - 1), Vec::new());
         // The bar after the last na. Bars before the first count as na.
         let mut regular_from = 0;
-        let kernel = move |block: &Block, _: &mut Context| {
+        let kernel = move |block: &Block| {
             let values = &recent.push(block)[..bars - 1 + block.length];
             let output = &mut block.output(0).numbers[..block.length];
             if values[bars - 1..].iter().fold(false, |has_na, &value| has_na | is_na(value)) {
@@ -34,7 +33,7 @@ impl Graph {
                     .for_each(|(part, output)| van_herk(&values[part * bars..], bars, output));
             }
         };
-        self.kernel("highest", &[source], &[bars as u64], Box::new(kernel))
+        self.kernel("highest", &[source], &[bars as u64], pure(kernel))
     }
 
     pub fn lowest(&mut self, source: Signal, length: Length) -> Signal {
@@ -46,12 +45,12 @@ impl Graph {
     pub fn highestbars(&mut self, source: Signal, length: Length) -> Signal {
         let bars = length.bars();
         let mut recent = RecentValues::new(bars - 1);
-        let kernel = move |block: &Block, _: &mut Context| {
+        let kernel = move |block: &Block| {
             let values = &recent.push(block)[..bars - 1 + block.length];
             let output = &mut block.output(0).numbers[..block.length];
             follow_highest(values, block.first_bar, output, |_, age| 0.0 - f64::from(age as u32));
         };
-        self.kernel("highestbars", &[source], &[bars as u64], Box::new(kernel))
+        self.kernel("highestbars", &[source], &[bars as u64], pure(kernel))
     }
 
     pub fn lowestbars(&mut self, source: Signal, length: Length) -> Signal {

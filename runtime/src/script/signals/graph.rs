@@ -1,5 +1,6 @@
 //! The graph of a script's signals, as generated code builds it.
 
+use std::cmp::Ordering;
 use std::ops::Range;
 
 use foldhash::fast::FixedState;
@@ -70,6 +71,8 @@ pub(super) struct Node {
     pub can_fail: bool,
     /// Whether computing the node costs much more than copying its values.
     pub is_costly: bool,
+    /// Whether each of the node's values depends on nothing but its key and the chart's prices up to that bar.
+    pub is_pure: bool,
 }
 
 /// The signals that the script reads: each one's position in its `Columns`, and the column or the value to put there.
@@ -78,6 +81,12 @@ pub(super) struct Exports {
     pub series: Vec<(usize, usize)>,
     pub flags: Vec<(usize, usize)>,
     pub fixed: Vec<(usize, Value)>,
+}
+
+impl Exports {
+    pub fn columns(&self) -> impl Iterator<Item = usize> {
+        self.series.iter().chain(&self.flags).map(|&(_, column)| column)
+    }
 }
 
 /// Nodes come after those that they read.
@@ -148,9 +157,23 @@ impl Graph {
         parameters: &[u64],
         computation: Computation,
     ) -> Node {
-        let inputs = inputs.iter().map(|&input| self.column(input)).collect();
+        let inputs: Vec<_> = inputs.iter().map(|&input| self.column(input)).collect();
+        let is_pure = !matches!(&computation, Computation::Kernel(kernel) if !kernel.is_pure())
+            && inputs.iter().all(|&input| self.producer(input).is_pure);
         let key = NodeKey { operation, inputs, parameters: parameters.to_vec() };
-        Node { key, computation, outputs: 0..1, gives_flags: false, can_fail: false, is_costly: true }
+        Node {
+            key,
+            computation,
+            outputs: 0..1,
+            gives_flags: false,
+            can_fail: false,
+            is_costly: true,
+            is_pure,
+        }
+    }
+
+    pub(super) fn producer(&self, column: usize) -> &Node {
+        &self.nodes[self.producers[column]]
     }
 
     /// Adds `node` unless an equal one exists, and returns its first output.
@@ -178,11 +201,29 @@ impl Graph {
         self.first_output(node)
     }
 
+    /// Puts two signals in an order that depends only on what they are, and so is the same in every graph.
+    pub(super) fn in_order(&self, a: Signal, b: Signal) -> [Signal; 2] {
+        let is_in_order = match (a, b) {
+            (Signal::Column(a), Signal::Column(b)) => self.compare_columns(a, b).is_le(),
+            _ => a <= b,
+        };
+        if is_in_order { [a, b] } else { [b, a] }
+    }
+
+    fn compare_columns(&self, a: usize, b: usize) -> Ordering {
+        let [this, that] = [a, b].map(|column| &self.producer(column).key);
+        let [these, those] = [this, that].map(|key| (key.operation, &key.parameters, key.inputs.len()));
+        these.cmp(&those).then_with(|| match this.inputs.iter().zip(&that.inputs).find(|(a, b)| a != b) {
+            Some((&a, &b)) => self.compare_columns(a, b),
+            None => a.cmp(&b),
+        })
+    }
+
     /// The inputs of `signal`, if it is the result of `operation`.
     pub(super) fn inputs_of(&self, signal: Signal, operation: &str) -> Option<Vec<Signal>> {
         let Signal::Column(column) = signal else { return None };
-        let key = &self.nodes[self.producers[column]].key;
-        let signal = |&column: &usize| match self.nodes[self.producers[column]].computation {
+        let key = &self.producer(column).key;
+        let signal = |&column: &usize| match self.producer(column).computation {
             Computation::Constant(constant) => constant,
             _ => Signal::Column(column),
         };

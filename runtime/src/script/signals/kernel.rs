@@ -13,6 +13,11 @@ pub trait Kernel {
 
     fn trace(&self, _: &mut Tracer) {}
 
+    /// Whether the kernel reads nothing but its block.
+    fn is_pure(&self) -> bool {
+        false
+    }
+
     /// Returns a copy of the state, to roll back to.
     fn snapshot(&self) -> Box<dyn Kernel>;
 }
@@ -24,6 +29,27 @@ impl<F: FnMut(&Block, &mut Context) + Clone + 'static> Kernel for F {
 
     fn snapshot(&self) -> Box<dyn Kernel> {
         Box::new(self.clone())
+    }
+}
+
+/// Makes a kernel that cannot reach the context.
+pub fn pure(function: impl FnMut(&Block) + Clone + 'static) -> Box<dyn Kernel> {
+    Box::new(PureKernel(function))
+}
+
+struct PureKernel<F>(F);
+
+impl<F: FnMut(&Block) + Clone + 'static> Kernel for PureKernel<F> {
+    fn run(&mut self, block: &Block, _: &mut Context) {
+        self.0(block);
+    }
+
+    fn is_pure(&self) -> bool {
+        true
+    }
+
+    fn snapshot(&self) -> Box<dyn Kernel> {
+        pure(self.0.clone())
     }
 }
 

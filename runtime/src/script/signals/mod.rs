@@ -3,13 +3,14 @@
 //!
 //! Before the first bar, generated code describes its signals to a [`Graph`]. The inputs are known by then, so equal
 //! signals become one, and those that the inputs switch off are dropped. `schedule` puts the rest in order, and
-//! `sharing` replays those that another job of a sweep has recorded.
+//! `sharing` replays those that another job of a sweep has recorded. `batch` records flags for many jobs at once.
 //!
 //! A kernel computes one signal for a block. `operators`, `windows` and `recurrences` hold the basic ones, and
 //! `indicators` makes `ta.*` from them. Anything else runs as compiled code, in `loops` and `requests`. Every signal
 //! has the same bits as the built-in that it stands for, when that is called on every bar.
 
 mod bars;
+mod batch;
 mod crosses;
 mod extremes;
 mod graph;
@@ -25,5 +26,6 @@ mod sharing;
 mod times;
 mod windows;
 
+pub(crate) use batch::prepare_flags;
 pub use graph::{Graph, Signal};
 pub use script::with_signals;

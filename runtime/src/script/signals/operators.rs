@@ -1,7 +1,7 @@
 //! Operators and `math.*`, which depend only on one bar's values.
 
 use super::graph::{Graph, Signal};
-use super::kernel::Block;
+use super::kernel::{Block, pure};
 use crate::base::math;
 use crate::base::ops::{self, is_na};
 use crate::base::value::NA;
@@ -83,12 +83,12 @@ impl Graph {
 
     /// Applies a function that has no vector form. `name` must identify it.
     pub fn apply(&mut self, name: &'static str, function: fn(f64) -> f64, input: Signal) -> Signal {
-        let kernel = move |block: &Block, _: &mut _| {
+        let kernel = move |block: &Block| {
             let (input, mut output) = (block.input(0), block.output(0));
             let pairs = output.numbers.iter_mut().zip(&input.numbers[..block.length]);
             pairs.for_each(|(output, &input)| *output = function(input));
         };
-        self.kernel(name, &[input], &[], Box::new(kernel))
+        self.kernel(name, &[input], &[], pure(kernel))
     }
 
     pub fn not(&mut self, a: Signal) -> Signal {
@@ -180,7 +180,7 @@ impl Graph {
 
     /// Whether `a` or `b` is NaN.
     fn unordered(&mut self, a: Signal, b: Signal) -> Signal {
-        self.flags("unordered", &[a.min(b), a.max(b)], |block| block.test(|[a, b]| a.is_nan() | b.is_nan()))
+        self.flags("unordered", &self.in_order(a, b), |block| block.test(|[a, b]| a.is_nan() | b.is_nan()))
     }
 }
 

@@ -3,12 +3,11 @@
 use std::{array, mem};
 
 use super::graph::{Computation, Graph, Node, Signal};
-use super::kernel::{Block, set_rows};
+use super::kernel::{Block, pure, set_rows};
 use crate::base::market::Source;
 use crate::base::ops::is_na;
 use crate::base::value::NA;
 use crate::script::columns::MAX_BLOCK_LENGTH;
-use crate::script::context::Context;
 use crate::trading::ta::lanes::{BATCH, Recurrence};
 use crate::trading::ta::{self, Length};
 
@@ -102,7 +101,7 @@ impl Graph {
     pub fn supertrend(&mut self, factor: Signal, length: Length) -> (Signal, Signal) {
         let (atr, middle, close) = (self.atr(length), self.current(Source::Hl2), self.current(Source::Close));
         let (mut state, mut previous_close) = (ta::SupertrendBands::default(), NA);
-        let kernel = move |block: &Block, _: &mut Context| {
+        let kernel = move |block: &Block| {
             let [factors, atrs, middles, closes] = [0, 1, 2, 3].map(|position| block.input(position));
             let (mut lines, mut directions, mut bands) = (block.output(0), block.output(1), state.clone());
             for (row, &close) in closes.numbers[..block.length].iter().enumerate() {
@@ -112,12 +111,8 @@ impl Graph {
             }
             state = bands;
         };
-        let node = self.node(
-            "supertrend",
-            &[factor, atr, middle, close],
-            &[],
-            Computation::Kernel(Box::new(kernel)),
-        );
+        let node =
+            self.node("supertrend", &[factor, atr, middle, close], &[], Computation::Kernel(pure(kernel)));
         let line = self.insert(Node { outputs: 0..2, ..node });
         (line, line.output(1.0))
     }
@@ -134,7 +129,7 @@ impl Graph {
         replacement: fn(f64, f64) -> f64,
     ) -> Signal {
         let mut last = NA;
-        let kernel = move |block: &Block, _: &mut Context| {
+        let kernel = move |block: &Block| {
             let output = &mut block.output(0).numbers[..block.length];
             output.copy_from_slice(&block.input(0).numbers[..block.length]);
             if output.iter().fold(false, |has_na, &value| has_na | is_na(value)) {
@@ -145,13 +140,13 @@ impl Graph {
             }
             last = output[block.length - 1];
         };
-        self.kernel(operation, &[source], &[], Box::new(kernel))
+        self.kernel(operation, &[source], &[], pure(kernel))
     }
 
     pub fn valuewhen(&mut self, condition: Signal, source: Signal, occurrence: Length) -> Signal {
         let count = occurrence.at_least(0);
         let mut records = ta::ValueWhen::default();
-        let kernel = move |block: &Block, _: &mut Context| {
+        let kernel = move |block: &Block| {
             let (sources, output) = (&block.input(1).numbers, &mut block.output(0).numbers);
             let mut filled = 0;
             for row in set_rows(block.input(0).flags, block.length) {
@@ -161,7 +156,7 @@ impl Graph {
             }
             output[filled..].fill(records.get(count).get());
         };
-        self.kernel("valuewhen", &[condition, source], &[count as u64], Box::new(kernel))
+        self.kernel("valuewhen", &[condition, source], &[count as u64], pure(kernel))
     }
 
     pub fn barssince(&mut self, condition: Signal) -> Signal {

@@ -18,7 +18,7 @@ struct Step {
     outputs: Vec<usize>,
     /// Steps run in the order of their stages. Odd stages hold recurrences, which are sorted by the name of their kind
     /// so that they can run together.
-    stage: (usize, &'static str),
+    stage: (usize, Option<&'static str>),
 }
 
 #[derive(Clone)]
@@ -30,9 +30,8 @@ pub(super) struct Schedule {
 }
 
 impl Schedule {
-    pub fn new(mut graph: Graph, cx: &Context) -> Self {
-        let (mut exports, column_count) = (graph.exports.clone(), graph.producers.len());
-        let supplies = sharing::supplies(&graph, cx);
+    pub fn new(mut graph: Graph, supplies: Vec<Supply>) -> Self {
+        let (mut exports, column_count) = (mem::take(&mut graph.exports), graph.producers.len());
         let mut steps = ordered_steps(&mut graph, supplies);
         let places = reuse_columns(&mut steps, &mut exports, column_count);
         let columns: Rc<[RefCell<Column>]> = (0..places).map(|_| RefCell::default()).collect();
@@ -46,13 +45,13 @@ impl Schedule {
         Self { steps, columns, exports }
     }
 
-    /// Computes `length` bars from the current one, or as far as the first that fails, and hands them to `script`.
-    pub fn run(&mut self, mut length: usize, script: &mut dyn Script, cx: &mut Context) {
+    /// Computes `length` bars from the current one, or as far as the first that fails.
+    pub fn compute(&mut self, mut length: usize, trace_script: &dyn Fn(&mut Tracer), cx: &mut Context) {
         let (first_bar, columns) = (cx.frame.index, &*self.columns);
         for position in 0..self.steps.len() {
             let (earlier, [step, later @ ..]) = self.steps.split_at_mut(position) else { break };
             let trace_others = &|tracer: &mut Tracer| {
-                script.trace(tracer);
+                trace_script(tracer);
                 earlier.iter().chain(&*later).for_each(|step| step.trace(tracer));
             };
             let Step { computation, inputs, outputs, .. } = step;
@@ -67,7 +66,13 @@ impl Schedule {
                 Computation::Constant(_) => {}
             }
         }
-        let script = script.columns().expect("a script with signals has columns");
+    }
+
+    /// Hands the block that was just computed, which starts at `first_bar`, to `script`.
+    #[inline]
+    pub fn export(&self, first_bar: usize, script: &mut dyn Script) {
+        let (script, columns) =
+            (script.columns().expect("a script with signals has columns"), &*self.columns);
         *script.first_bar = first_bar;
         let Exports { series, flags, fixed } = &self.exports;
         series.iter().for_each(|&(position, column)| {
@@ -100,7 +105,8 @@ fn ordered_steps(graph: &mut Graph, mut supplies: Vec<Supply>) -> Vec<Step> {
         if is_computed {
             let earliest = node.key.inputs.iter().map(|&input| ready[input]).max().unwrap_or(0);
             let is_recurrence = matches!(node.computation, Computation::Recurrences(_));
-            let stage = if is_recurrence { (earliest + 1, node.key.operation) } else { (earliest, "") };
+            let stage =
+                if is_recurrence { (earliest + 1, Some(node.key.operation)) } else { (earliest, None) };
             ready[node.outputs.clone()].fill(stage.0.next_multiple_of(2));
             let (inputs, outputs) = (node.key.inputs, node.outputs.clone().collect());
             steps.push(Step { computation: node.computation, inputs, outputs, stage });
@@ -121,7 +127,7 @@ fn ordered_steps(graph: &mut Graph, mut supplies: Vec<Supply>) -> Vec<Step> {
                 computation: Computation::Kernel(kernel),
                 inputs,
                 outputs,
-                stage: (ready[column], ""),
+                stage: (ready[column], None),
             });
         }
     }
@@ -146,8 +152,8 @@ fn ordered_steps(graph: &mut Graph, mut supplies: Vec<Supply>) -> Vec<Step> {
 /// processor's cache. Returns how many are needed.
 fn reuse_columns(steps: &mut [Step], exports: &mut Exports, count: usize) -> usize {
     let mut readers = vec![0_usize; count];
-    let exported = exports.series.iter().chain(&exports.flags).map(|(_, column)| column);
-    steps.iter().flat_map(|step| &step.inputs).chain(exported).for_each(|&column| readers[column] += 1);
+    let inputs = steps.iter().flat_map(|step| &step.inputs).copied();
+    inputs.chain(exports.columns()).for_each(|column| readers[column] += 1);
     let (mut places, mut free, mut used) = (vec![0; count], Vec::new(), 0);
     for step in steps {
         let is_constant = matches!(step.computation, Computation::Constant(_));

@@ -2,6 +2,7 @@
 
 use super::graph::Graph;
 use super::schedule::Schedule;
+use super::sharing;
 use crate::base::failure;
 use crate::base::heap::Tracer;
 use crate::script::context::{Context, Script};
@@ -20,8 +21,14 @@ pub fn with_signals(
     describe: &mut dyn FnMut(&mut Graph, &mut Context),
     cx: &mut Context,
 ) -> Box<dyn Script> {
-    let mut graph = Graph::default();
     cx.deferred = DeferredProblems::default();
+    if let Some(mut graph) = cx.batch_graph.take() {
+        // The job will meet the same failure when it runs.
+        _ = failure::catch(|| describe(&mut graph, cx));
+        cx.batch_graph = Some(graph);
+        return script;
+    }
+    let mut graph = Graph::default();
     // What fails here, such as a length of 0, would have failed on the first bar.
     if let Err(message) = failure::catch(|| describe(&mut graph, cx)) {
         cx.defer_failure(0, message);
@@ -29,7 +36,8 @@ pub fn with_signals(
         (graph, cx.deferred.failed_call) = (Graph::default(), cx.deferred.call);
         _ = failure::catch(|| describe(&mut graph, cx));
     }
-    Box::new(WithSignals { schedule: Schedule::new(graph, cx), script, next_block: 0 })
+    let supplies = sharing::job_supplies(&graph, cx);
+    Box::new(WithSignals { schedule: Schedule::new(graph, supplies), script, next_block: 0 })
 }
 
 impl Script for WithSignals {
@@ -37,7 +45,8 @@ impl Script for WithSignals {
         let index = cx.frame.index;
         if index == self.next_block {
             self.next_block = (index + cx.block_length).min(cx.frame.feed.bars.len());
-            self.schedule.run(self.next_block - index, &mut *self.script, cx);
+            self.schedule.compute(self.next_block - index, &|tracer| self.script.trace(tracer), cx);
+            self.schedule.export(index, &mut *self.script);
         }
         // A bar with a problem runs on its own, so that it is neither skipped nor passed.
         let problem = cx.deferred.first_bar.max(index + 1);

@@ -3,7 +3,7 @@
 use jiff::civil::Date;
 
 use super::graph::{Graph, Signal, parameters_of, pin};
-use super::kernel::{Block, Kernel};
+use super::kernel::{Block, Kernel, pure};
 use super::operators::operators;
 use crate::base::failure;
 use crate::base::market::Source;
@@ -72,7 +72,7 @@ impl Graph {
                 return self.fail_when(is_read, 0, message, cx);
             }
         };
-        let kernel = move |block: &Block, _: &mut Context| {
+        let kernel = move |block: &Block| {
             let (times, output) = (&block.input(0).numbers[..block.length], &mut block.output(0).numbers);
             let period_at = |time: f64| is_in_calendar(time).then(|| zone.offset_period(time.floor() as i64));
             if let Some(period) = period_at(times[0])
@@ -85,11 +85,11 @@ impl Graph {
                 *output = period_at(time).map_or(NA, |period| period.offset as f64);
             }
         };
-        self.kernel("utc_offset", &[time], &parameters_of([name.into()], cx), Box::new(kernel))
+        self.kernel("utc_offset", &[time], &parameters_of([name.into()], cx), pure(kernel))
     }
 
     fn date_field(&mut self, operation: &'static str, day: Signal, field: fn(Date) -> f64) -> Signal {
-        let kernel = move |block: &Block, _: &mut Context| {
+        let kernel = move |block: &Block| {
             let (mut last_day, mut value) = (NA, NA);
             for (output, &day) in
                 block.output(0).numbers.iter_mut().zip(&block.input(0).numbers[..block.length])
@@ -100,7 +100,7 @@ impl Graph {
                 *output = value;
             }
         };
-        self.kernel(operation, &[day], &[], Box::new(kernel))
+        self.kernel(operation, &[day], &[], pure(kernel))
     }
 
     /// `time()`

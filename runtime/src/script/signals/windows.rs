@@ -5,11 +5,10 @@ use std::iter;
 use std::slice::Windows;
 
 use super::graph::{Graph, Signal};
-use super::kernel::Block;
+use super::kernel::{Block, pure};
 use crate::base::ops::le;
 use crate::base::value::NA;
 use crate::script::columns::{MAX_BLOCK_LENGTH, Numbers};
-use crate::script::context::Context;
 use crate::trading::ta::{self, Length};
 
 /// The bars whose totals stay in vector registers during one pass over the window.
@@ -86,7 +85,7 @@ impl Graph {
     pub(super) fn weighted_sum(&mut self, source: Signal, weights: Vec<f64>) -> Signal {
         let parameters: Vec<_> = weights.iter().map(|weight| weight.to_bits()).collect();
         let mut recent = RecentValues::new(weights.len() - 1);
-        let kernel = move |block: &Block, _: &mut Context| {
+        let kernel = move |block: &Block| {
             let (values, output) = (recent.push(block), &mut block.output(0).numbers);
             let weighted = |inputs| iter::zip(inputs, &weights).map(|(inputs, &weight)| (inputs, weight));
             fold_windows(
@@ -97,13 +96,13 @@ impl Graph {
                 |sum, input, _, weight| sum + weight * input,
             );
         };
-        self.kernel("weighted_sum", &[source], &parameters, Box::new(kernel))
+        self.kernel("weighted_sum", &[source], &parameters, pure(kernel))
     }
 
     /// The sum of the last `bars` inputs, oldest first and without compensation.
     pub(super) fn plain_sum(&mut self, source: Signal, bars: usize) -> Signal {
         let mut recent = RecentValues::new(bars - 1);
-        let kernel = move |block: &Block, _: &mut Context| {
+        let kernel = move |block: &Block| {
             let (values, output) = (recent.push(block), &mut block.output(0).numbers);
             fold_windows(
                 (values, bars),
@@ -113,25 +112,25 @@ impl Graph {
                 |sum, input, _, _| sum + input,
             );
         };
-        self.kernel("plain_sum", &[source], &[bars as u64], Box::new(kernel))
+        self.kernel("plain_sum", &[source], &[bars as u64], pure(kernel))
     }
 
     /// The sum of the distances of the last `bars` inputs from this bar's `mean`, newest first.
     pub(super) fn total_distance(&mut self, source: Signal, mean: Signal, bars: usize) -> Signal {
         let mut recent = RecentValues::new(bars - 1);
-        let kernel = move |block: &Block, _: &mut Context| {
+        let kernel = move |block: &Block| {
             let (values, means, output) =
                 (recent.push(block), &block.input(1).numbers, &mut block.output(0).numbers);
             let add = |total: f64, input: f64, mean: f64, _| total + (input - mean).abs();
             fold_windows((values, bars), newest_first, (0.0, means), rows(output, block), add);
         };
-        self.kernel("total_distance", &[source, mean], &[bars as u64], Box::new(kernel))
+        self.kernel("total_distance", &[source, mean], &[bars as u64], pure(kernel))
     }
 
     pub fn percentrank(&mut self, source: Signal, length: Length) -> Signal {
         let (source, bars) = (self.finite(source), length.bars());
         let mut recent = RecentValues::new(bars);
-        let kernel = move |block: &Block, _: &mut Context| {
+        let kernel = move |block: &Block| {
             let (values, output) = (recent.push(block), &mut block.output(0).numbers);
             // The count is kept as an integer in the bits of the total, which saves an instruction for each input.
             let count = |count: f64, earlier, input, _| {
@@ -141,13 +140,13 @@ impl Graph {
             output.iter_mut().for_each(|rank| *rank = 100.0 * f64::from(rank.to_bits() as i32) / bars as f64);
             output[..bars.saturating_sub(block.first_bar).min(block.length)].fill(NA);
         };
-        self.kernel("percentrank", &[source], &[bars as u64], Box::new(kernel))
+        self.kernel("percentrank", &[source], &[bars as u64], pure(kernel))
     }
 
     pub fn pivothigh(&mut self, source: Signal, left: Length, right: Length) -> Signal {
         let (left, right) = (left.at_least(0), right.at_least(0));
         let mut recent = RecentValues::new(left + right);
-        let kernel = move |block: &Block, _: &mut Context| {
+        let kernel = move |block: &Block| {
             let (values, output) = (recent.push(block), &mut block.output(0).numbers);
             // Going inwards, an na discards the inputs beyond it, as a pivot's search stops there.
             let higher = |highest: f64, input: f64, _, _| if highest > input { highest } else { input };
@@ -166,7 +165,7 @@ impl Graph {
             }
             output[..(left + right).saturating_sub(block.first_bar).min(block.length)].fill(NA);
         };
-        self.kernel("pivothigh", &[source], &[left as u64, right as u64], Box::new(kernel))
+        self.kernel("pivothigh", &[source], &[left as u64, right as u64], pure(kernel))
     }
 
     pub fn pivotlow(&mut self, source: Signal, left: Length, right: Length) -> Signal {

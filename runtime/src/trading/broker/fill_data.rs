@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, OnceLock};
 
+use super::ranges::{self, Extremes};
 use crate::base::market::{
     Bar, Calendar, DatedSeries, Feed, Instrument, Market, Ticker, Timeframe, aggregate, heikin_ashi,
 };
@@ -23,6 +24,7 @@ pub struct FillData {
     ex_dates: OnceLock<Vec<ExDate>>,
     end_time: OnceLock<i64>,
     day_starts: OnceLock<Vec<usize>>,
+    range_table: OnceLock<Arc<[Extremes]>>,
     magnifier: OnceLock<Option<FinerBars>>,
     finest: OnceLock<Option<FinerBars>>,
 }
@@ -86,6 +88,7 @@ impl FillData {
             ex_dates: OnceLock::new(),
             end_time: OnceLock::new(),
             day_starts: OnceLock::new(),
+            range_table: OnceLock::new(),
             magnifier: OnceLock::new(),
             finest: OnceLock::new(),
         }
@@ -128,6 +131,12 @@ impl FillData {
             }
             starts
         })
+    }
+
+    /// Returns the table of ranges of the bars that the script sees.
+    pub(super) fn range_table(&self) -> Arc<[Extremes]> {
+        let bars = &self.heikin_ashi.as_ref().unwrap_or(&self.chart).bars;
+        self.range_table.get_or_init(|| ranges::table(bars).collect()).clone()
     }
 
     /// The first bar after `index` that starts a trading day.

@@ -64,6 +64,7 @@ mod margin;
 mod market_open;
 mod order;
 mod path;
+mod ranges;
 mod report;
 mod risk;
 mod settings;
@@ -125,6 +126,7 @@ pub struct Broker {
     /// The index of the current bar.
     bar_index: usize,
     idle_band: IdleBand,
+    range_table: Option<Arc<[ranges::Extremes]>>,
     /// The next bar with a new day, a new exchange rate or a trace.
     next_event: usize,
     /// The first bar that must be walked even if the script's prices stay inside the idle band. It is 0 when orders
@@ -178,6 +180,7 @@ impl Broker {
             options: *options,
             bar_index: 0,
             idle_band: IdleBand::UNBOUNDED,
+            range_table: None,
             next_event: 0,
             next_forced_walk: 0,
             next_rate: 0,

@@ -2,18 +2,22 @@
 
 use super::Broker;
 use super::calls::Exit;
+use super::ranges;
 use super::units::{PriceSpan, higher, lower};
 use crate::base::market::Bar;
 use crate::base::value::Str;
-
-/// The bars that each pass of the loop over their ranges takes.
-const GROUP: usize = 4;
 
 impl Broker {
     /// Whether the bar at `index` needs walking whatever its prices, as it does after a market order.
     #[inline]
     pub fn must_walk(&self, index: usize) -> bool {
         index >= self.next_forced_walk || !self.idle_band.contains(PriceSpan::at(self.idle_band.quote()))
+    }
+
+    /// Makes the run pass over long stretches with a table of the bars' ranges. Making the table takes a pass over the
+    /// bars, so it pays only if many runs share it.
+    pub fn use_range_table(&mut self) {
+        self.range_table = Some(self.data.range_table());
     }
 
     /// Walks `bars` from `first`, as long as they stay inside the idle band. Returns the index of the next bar.
@@ -24,7 +28,7 @@ impl Broker {
             if !self.has_position() && self.idle_band.contains(PriceSpan::new(f64::MIN, f64::MAX)) {
                 (bars.len(), PriceSpan::EMPTY)
             } else {
-                self.idle_prefix(bars)
+                self.idle_prefix(bars, first)
             };
         if let Some(last) = bars[..count].last() {
             self.idle_band.record_move(span, last.close);
@@ -33,24 +37,23 @@ impl Broker {
         first + count
     }
 
-    /// Returns how many of the first `bars` lie inside the idle band, and their range.
+    /// Returns how many of the first `bars` lie inside the idle band, and their range. They start at the index `first`.
     #[inline]
-    fn idle_prefix(&self, bars: &[Bar]) -> (usize, PriceSpan) {
-        // Unless the low is negated, the compiler widens the two ends with a slow comparison and blend.
-        let ends = |bar: &Bar| [bar.high, -bar.low];
-        let widen = |a: [f64; 2], b: [f64; 2]| [higher(a[0], b[0]), higher(a[1], b[1])];
-        let ends_of = |group: &[Bar; GROUP]| group[1..].iter().map(ends).fold(ends(&group[0]), widen);
-        // Mostly all of them do. The last group overlaps the one before, which spares a loop over the remainder.
-        if let Some(last) = bars.last_chunk() {
-            let [high, negated_low] = bars.as_chunks().0.iter().map(ends_of).fold(ends_of(last), widen);
-            let span = PriceSpan::new(-negated_low, high);
-            if self.idle_band.contains(span) {
-                return (bars.len(), span);
-            }
+    fn idle_prefix(&self, bars: &[Bar], first: usize) -> (usize, PriceSpan) {
+        // Mostly all of them do.
+        let span = ranges::range_of(bars, first, self.range_table.as_deref());
+        if let Some(span) = span.filter(|&span| self.idle_band.contains(span)) {
+            return (bars.len(), span);
         }
         let join = |a: PriceSpan, b: PriceSpan| PriceSpan::new(lower(a.low, b.low), higher(a.high, b.high));
         let inside = bars.iter().map(PriceSpan::of).take_while(|&span| self.idle_band.contains(span));
         inside.fold((0, PriceSpan::EMPTY), |(count, visited), span| (count + 1, join(visited, span)))
+    }
+
+    /// Whether any bar before the one at `index` can place an order.
+    #[inline]
+    pub fn takes_orders_before(&self, index: usize) -> bool {
+        self.first_tradable < index
     }
 
     /// Whether `strategy.close(id)` has anything to close.

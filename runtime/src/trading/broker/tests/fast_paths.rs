@@ -5,7 +5,8 @@ use fastrand::Rng;
 use super::properties::{BARS, SEEDS, random_call, random_test};
 use super::*;
 use crate::base::value::NA;
-use crate::trading::broker::units::StepGrid;
+use crate::trading::broker::ranges;
+use crate::trading::broker::units::{PriceSpan, StepGrid};
 
 /// Places market orders, often a close and an entry together.
 fn trade_at_market(broker: &mut Trader, rng: &mut Rng) {
@@ -130,6 +131,24 @@ fn the_accounts_risks_follow_from_its_curve() {
             (deepest, below / 600.0 * 100.0),
             "seed {seed}"
         );
+    }
+}
+
+#[test]
+fn a_stretch_has_the_range_of_its_bars_with_or_without_a_table() {
+    let mut rng = Rng::with_seed(1);
+    let bar = |time| Bar { high: 100.0 + rng.f64(), low: 100.0 - rng.f64(), ..Bar::flat(time, 100.0) };
+    let bars: Vec<_> = (0..50).map(bar).collect();
+    let table: Vec<_> = ranges::table(&bars).collect();
+    for first in 0..bars.len() {
+        for stretch in (first..=bars.len()).map(|end| &bars[first..end]) {
+            let plain =
+                stretch.iter().map(PriceSpan::of).reduce(PriceSpan::union).filter(|_| stretch.len() >= 4);
+            assert_eq!(
+                [None, Some(&table[..])].map(|table| ranges::range_of(stretch, first, table)),
+                [plain; 2]
+            );
+        }
     }
 }
 
