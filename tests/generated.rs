@@ -59,11 +59,12 @@ fn optimisation_falls_into_no_known_trap() {
 }
 
 /// The options that each program runs with. From the bar `trouble` on, some of its calls fail.
-const VARIATIONS: [&str; 4] = [
+const VARIATIONS: [&str; 5] = [
     "",
     "--input size=9 --input enabled=false --input source=hlc3",
     "--input size=2 --set calc_on_order_fills=true",
     "--input trouble=700",
+    "--trade-from 2024-03-01",
 ];
 
 /// Runs `script`, and returns its error, or its report without the fields that describe the build or the time that it

@@ -280,6 +280,7 @@ impl ActiveBarsPass<'_> {
         };
         let test = |name, args| TypedExpr::operation(name, args, Type::Bool, at);
         let condition = match builtin.name {
+            "strategy.entry" | "strategy.order" => test("_may_trade", Vec::new()),
             "strategy.close" | "strategy.close_all" => {
                 match argument("id").filter(|id| id.ty == Type::String) {
                     Some(id) => test("_holds", vec![id]),
