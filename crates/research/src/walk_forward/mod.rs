@@ -56,16 +56,10 @@ pub fn walk_forward(
     let (data, warmup) = (evaluator.data.clone(), schedule.warmup.unwrap_or(usize::MAX));
     let (bars, from) = (&data.market.chart.bars, study.spec.job.options.trade_from.unwrap_or(i64::MIN));
     let splits = schedule.splits(bars, bars.partition_point(|bar| bar.time < from))?;
-    let mut choices = Vec::new();
-    for (done, TrainTestSplit { train, .. }) in splits.iter().enumerate() {
-        let share = |windows: usize| SEARCH_PROGRESS_SHARE * windows as f64 / splits.len() as f64;
-        let study =
-            ParameterStudy { spec: spec_for_range(&study.spec, bars, train, warmup), ..study.clone() };
-        let chosen =
-            search_window(&study, evaluator, search, train.end, &task.part(share(done)..share(done + 1)));
-        choices
-            .push(chosen.map_err(|error| error.during(format!("window {} of {}", done + 1, splits.len())))?);
-    }
+    let choices =
+        search_windows(study, evaluator, search, &splits, warmup, &task.part(0.0..SEARCH_PROGRESS_SHARE));
+    evaluator.load(data.clone());
+    let choices = choices?;
 
     let points: Vec<_> = choices.iter().map(|choice| choice.best.clone()).collect();
     let (task, first) = (&task.part(SEARCH_PROGRESS_SHARE..1.0), splits[0].test.start);
@@ -133,19 +127,47 @@ fn spec_for_range(spec: &RunSpec, bars: &[Bar], traded: &Range<usize>, warmup: u
     spec
 }
 
-/// Searches a market that is cut after its first `known_bars` bars.
+/// Searches each window, on a market that is cut at the end of its in-sample bars. The evaluator is left with one
+/// of those markets.
+fn search_windows(
+    study: &ParameterStudy,
+    evaluator: &mut Evaluator,
+    search: &SearchOptions,
+    splits: &[TrainTestSplit],
+    warmup: usize,
+    task: &Task,
+) -> Result<Vec<WindowChoice>> {
+    let (whole, count) = (evaluator.data.clone(), splits.len());
+    let LoadedMarket { market, description, .. } = &*whole;
+    let mut search_at = |index: usize, done: usize| {
+        let train = &splits[index].train;
+        let study = ParameterStudy {
+            spec: spec_for_range(&study.spec, &market.chart.bars, train, warmup),
+            ..study.clone()
+        };
+        let (market, description) = (cut::market_as_of(market, train.end), description.clone());
+        evaluator.load(Arc::new(LoadedMarket { market, description, findings: Findings::default() }));
+        let task = task.part(done as f64 / count as f64..(done + 1) as f64 / count as f64);
+        search_window(&study, evaluator, search, &task)
+            .map_err(|error| error.during(format!("window {} of {count}", index + 1)))
+    };
+    // The last window goes first, since its series hold those of the earlier ones.
+    let later: Vec<_> = (0..count).map_while(|done| search_at(count - 1 - done, done).ok()).collect();
+    task.check_cancelled()?;
+    // If one failed, the rest go in order, so that the error is that of the first window to have one.
+    let earlier = (0..count - later.len()).map(|index| search_at(index, later.len() + index));
+    let mut choices = earlier.collect::<Result<Vec<_>>>()?;
+    choices.extend(later.into_iter().rev());
+    Ok(choices)
+}
+
 fn search_window(
     study: &ParameterStudy,
-    whole: &Evaluator,
+    evaluator: &mut Evaluator,
     search: &SearchOptions,
-    known_bars: usize,
     task: &Task,
 ) -> Result<WindowChoice> {
-    let (market, description) =
-        (cut::market_as_of(&whole.data.market, known_bars), whole.data.description.clone());
-    let mut evaluator =
-        whole.with_market(Arc::new(LoadedMarket { market, description, findings: Findings::default() }));
-    let search_results = search.run(study, &mut evaluator, None, task)?;
+    let search_results = search.run(study, evaluator, None, task)?;
     let best = search_results.best().map(|best| best.point.clone());
     let figures = match &best {
         Some(point) => {
