@@ -64,10 +64,11 @@ impl ExpectedChart {
             Err(Error::input("STALE_CHART_STATE", format!("the chart shows {shown}, not {wanted}"))
                 .hint("chart_get_state says what is on it"))
         };
-        if let Some(wanted) = self.expected_symbol.as_deref().map(str::trim) {
-            if !goes_by(&bars.symbol, wanted) && !goes_by(&bars.feed.instrument.tickerid, wanted) {
-                return stale(&bars.symbol, wanted);
-            }
+        if let Some(wanted) = self.expected_symbol.as_deref().map(str::trim)
+            && !goes_by(&bars.symbol, wanted)
+            && !goes_by(&bars.feed.instrument.tickerid, wanted)
+        {
+            return stale(&bars.symbol, wanted);
         }
         match &self.expected_tf {
             Some(wanted) if parse_timeframe(wanted)? != bars.feed.timeframe => {
