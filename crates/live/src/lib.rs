@@ -1,0 +1,1 @@
+//! Runs a script on live bars, keeps its journal, and delivers its signals.
