@@ -15,6 +15,8 @@ pub use crate::script::columns::{Columns, ColumnsMut};
 pub use crate::script::context::{Context, NewScript, Script, at_site, past_price, runtime_error};
 pub use crate::script::signals::{Graph, Signal, with_signals};
 pub use crate::script::skipping;
-pub use crate::script::{drawing, output, request, strategy, syminfo, text, ticker, time, timeframe};
+pub use crate::script::{
+    barstate, drawing, output, request, strategy, syminfo, text, ticker, time, timeframe,
+};
 pub use crate::trading::broker::{OcaType, Side};
 pub use crate::trading::ta;

@@ -3,11 +3,11 @@
 //! The text holds colour codes, for `anstream` to pass on or strip.
 
 use anstyle::{AnsiColor, Style};
-use pineforge_backtest::Backtest;
+use pineforge_backtest::{Backtest, describe_order};
 use pineforge_base::findings::{Finding, Findings, Weight};
 use pineforge_base::format::{self, NONE, count, fixed, grouped, percent, plain, significant, table};
 use pineforge_data::instrument::ValueOrigin;
-use pineforge_runtime::broker::{AccountReport, CommissionType, QtyType, Side, TracedOrder};
+use pineforge_runtime::broker::{AccountReport, CommissionType, QtyType, TracedOrder};
 
 use super::tester;
 
@@ -151,19 +151,6 @@ fn next_orders(run: &Backtest, account: &AccountReport) -> String {
         lines.extend((unlisted > 0).then(|| format!("and {unlisted} more, which --json lists")));
     }
     lines.join("\n")
-}
-
-/// Describes an order, as in "sell 10, limit 105, stop 98".
-pub fn describe_order(order: &TracedOrder) -> String {
-    let levels = [("limit", order.limit), ("stop", order.stop), ("trailing from", order.trail_activation)];
-    let levels: String =
-        levels.iter().filter_map(|(name, price)| Some(format!(", {name} {}", (*price)?))).collect();
-    let price = match levels.as_str() {
-        "" if order.kind.starts_with("exit") => " at levels counted from the entry's price",
-        "" => " at the next open",
-        levels => levels,
-    };
-    format!("{} {}{price}", if order.side == Side::Long { "buy" } else { "sell" }, order.qty)
 }
 
 fn last_values(run: &Backtest) -> String {

@@ -82,6 +82,17 @@ pub enum InputKind {
     Enum(Vec<(String, String)>),
 }
 
+/// Whether a script's orders or alerts depend on a request that reads a bar's final values before it closes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Lookahead {
+    #[default]
+    None,
+    /// Only a run can tell.
+    Possible,
+    /// It does, if the requested bars are longer than the chart's.
+    Certain,
+}
+
 /// The part of a strategy's behaviour that an input can change.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum InputRole {

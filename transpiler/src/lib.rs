@@ -21,7 +21,7 @@ use std::sync::OnceLock;
 use std::{io, thread};
 
 use diagnostic::{Diagnostic, DiagnosticSeverity, SourcePlace};
-use interface::{InputRole, Interface};
+use interface::{InputRole, Interface, Lookahead};
 pub use passes::Passes;
 use pineforge_runtime::site::SiteId;
 use sources::{Problem, Sources};
@@ -43,6 +43,7 @@ pub struct TranspiledScript {
     pub warnings: Vec<Diagnostic>,
     /// Whether anything that the script does or shows depends on the volume.
     pub reads_volume: bool,
+    pub lookahead: Lookahead,
     program: ir::TypedProgram,
     passes: Passes,
     sources: Sources,
@@ -73,9 +74,12 @@ pub fn check(
         let has_errors = |problems: &[Problem]| {
             problems.iter().any(|problem| problem.severity == DiagnosticSeverity::Error)
         };
-        if !has_errors(&problems) {
-            problems.extend(passes::run(&mut program, &interface, passes));
-        }
+        let (later_problems, lookahead) = if has_errors(&problems) {
+            Default::default()
+        } else {
+            passes::run(&mut program, &interface, passes)
+        };
+        problems.extend(later_problems);
         let (failed, diagnostics) = (has_errors(&problems), to_diagnostics(problems, &loaded.sources));
         if failed {
             Err(CheckError::Rejected(diagnostics))
@@ -84,6 +88,7 @@ pub fn check(
                 interface,
                 warnings: diagnostics,
                 reads_volume: passes::reads_volume(&program),
+                lookahead,
                 program,
                 passes,
                 sources: loaded.sources,

@@ -116,7 +116,7 @@ impl Evaluator {
     }
 
     /// Refuses a job that needs a column, a point value or exchange rates that the market lacks.
-    fn check_job(&self, job: &Job) -> Result<()> {
+    pub fn check_job(&self, job: &Job) -> Result<()> {
         inputs::check_columns(&job.inputs, &self.data.market)?;
         let is_strategy = self.script.interface().kind == ScriptKind::Strategy;
         if is_strategy { check_profit_conversion(&self.data, &job.settings) } else { Ok(()) }

@@ -11,7 +11,7 @@ use pineforge_base::files;
 use pineforge_runtime::engine::source;
 use pineforge_runtime::site::SiteId;
 use pineforge_transpiler::diagnostic::{Diagnostic, DiagnosticSeverity, SourcePlace};
-use pineforge_transpiler::interface::{InputRole, Interface, ScriptKind};
+use pineforge_transpiler::interface::{InputRole, Interface, Lookahead, ScriptKind};
 use pineforge_transpiler::{CheckError, LibraryResolver, Passes, SourceFile, TranspiledScript};
 
 /// A Pine script that has passed the transpiler's checks.
@@ -35,13 +35,28 @@ impl CheckedScript {
 
     /// Checks `source`, and calls `libraries` for the source of each import.
     pub fn check_with(source: SourceFile, libraries: LibraryResolver) -> Result<Self> {
+        Self::check_with_passes(source, libraries, Passes::All)
+    }
+
+    /// Checks a script for a live run, whose program takes one bar at a time. `imports` holds its libraries.
+    pub fn for_live(source: SourceFile, imports: &BTreeMap<String, SourceFile>) -> Result<Self> {
+        let library = |author: &str, name: &str, version| {
+            imports
+                .get(&format!("{author}/{name}/{version}"))
+                .cloned()
+                .ok_or_else(|| "it was not saved".to_owned())
+        };
+        Self::check_with_passes(source, &library, Passes::BarByBar)
+    }
+
+    fn check_with_passes(source: SourceFile, libraries: LibraryResolver, passes: Passes) -> Result<Self> {
         let imports = RefCell::new(BTreeMap::new());
         let find_and_record = |author: &str, name: &str, version| {
             libraries(author, name, version).inspect(|library| {
                 imports.borrow_mut().insert(format!("{author}/{name}/{version}"), library.clone());
             })
         };
-        let passes = if crate::is_unoptimised() { Passes::RequiredOnly } else { Passes::All };
+        let passes = if crate::is_unoptimised() { Passes::RequiredOnly } else { passes };
         match pineforge_transpiler::check(source.clone(), &find_and_record, passes) {
             Ok(checked) => Ok(Self { source, imports: imports.take(), checked }),
             Err(CheckError::NoThread(error)) => Err(Error::out_of_resources(error)),
@@ -98,6 +113,19 @@ impl CheckedScript {
 
     pub fn reads_volume(&self) -> bool {
         self.checked.reads_volume
+    }
+
+    pub fn lookahead(&self) -> Lookahead {
+        self.checked.lookahead
+    }
+
+    /// The text of the script's `//@strategy_alert_message` line, which is the template of its fills' messages.
+    pub fn alert_template(&self) -> Option<&str> {
+        self.source.text.lines().find_map(|line| {
+            let text =
+                line.trim().strip_prefix("//")?.trim_start().strip_prefix("@strategy_alert_message")?;
+            text.starts_with(char::is_whitespace).then(|| text.trim())
+        })
     }
 
     pub fn input_roles(&self) -> Result<Vec<InputRole>> {

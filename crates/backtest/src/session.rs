@@ -6,7 +6,8 @@ use std::time::{Duration, Instant};
 use pineforge_base::error::{Error, ErrorKind, Result};
 use pineforge_base::format::Clock;
 use pineforge_base::task::Task;
-use pineforge_runtime::engine::protocol::{EngineReply, EngineRequest};
+use pineforge_runtime::engine::live::LiveStep;
+use pineforge_runtime::engine::protocol::{EngineReply, EngineRequest, LiveRequest};
 use pineforge_runtime::engine::{FailureCause, Job, JobFailure, JobOutput};
 use pineforge_runtime::market::Market;
 use pineforge_runtime::site::SiteId;
@@ -36,6 +37,28 @@ impl ProgramSession {
             Self { process: ScriptProcess::start(program, threads)?, next_id: 0, timezone: String::new() };
         session.load(market)?;
         Ok(session)
+    }
+
+    /// Starts a program for a live run, whose errors show times in `timezone`.
+    pub fn start_live(program: &CompiledProgram, timezone: &str) -> Result<Self> {
+        Ok(Self { process: ScriptProcess::start(program, 1)?, next_id: 0, timezone: timezone.into() })
+    }
+
+    /// Queues a request of a live run. [`Self::receive_live`] gives the answers, in order.
+    pub fn send_live(&mut self, request: LiveRequest) -> Result<()> {
+        self.process.send(&EngineRequest::Live(request))
+    }
+
+    pub fn receive_live(&mut self, task: &Task) -> Result<LiveStep> {
+        loop {
+            match self.poll()? {
+                Some(EngineReply::Live(step)) => return Ok(*step),
+                Some(EngineReply::Done { outcome, .. }) => {
+                    return Ok(LiveStep { failure: outcome.err(), ..LiveStep::default() });
+                }
+                _ => task.check_cancelled()?,
+            }
+        }
     }
 
     /// Sets the market of the jobs submitted from now on.

@@ -73,6 +73,12 @@ impl RunSpec {
         Ok(Self { script, overrides, job, magnifier, findings })
     }
 
+    /// Returns the same run, with a program that takes one bar at a time.
+    pub fn for_live(self) -> Result<Self> {
+        let script = CheckedScript::for_live(self.script.source.clone(), &self.script.imports)?;
+        Ok(Self { script: Arc::new(script), ..self })
+    }
+
     pub fn is_strategy(&self) -> bool {
         self.script.interface().kind == ScriptKind::Strategy
     }

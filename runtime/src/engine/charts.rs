@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use super::Job;
-use crate::base::market::{self, Bar, Feed, Market};
+use crate::base::market::{Bar, Feed, Market};
 use crate::script::request::SharedFeeds;
 use crate::script::series_cache::SeriesCache;
 use crate::trading::broker::FillData;
@@ -86,13 +86,8 @@ impl ChartCache {
             let (instrument, timeframe) = (whole.instrument.clone(), whole.timeframe);
             Arc::new(Feed { instrument, timeframe, bars: whole.bars[bars.clone()].to_vec() })
         };
-        let feed = if self.market.heikin_ashi { Arc::new(market::heikin_ashi(&real)) } else { real.clone() };
-        JobChart {
-            bars,
-            feed,
-            requested_feeds: Arc::default(),
-            fill_data: Arc::new(FillData::new(&Market { chart: real, ..Market::clone(&self.market) })),
-        }
+        let fill_data = Arc::new(FillData::new(&Market { chart: real, ..Market::clone(&self.market) }));
+        JobChart { bars, feed: fill_data.shown().clone(), requested_feeds: Arc::default(), fill_data }
     }
 }
 

@@ -1,4 +1,4 @@
-//! Runs a job: one simulation by TradingView's rules and, if the account needs it, a second.
+//! Runs a job: one simulation by TradingView's rules and, if the account needs it, a second. It also holds a live run.
 
 use std::cell::Cell;
 use std::panic::{self, AssertUnwindSafe};
@@ -6,17 +6,19 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use super::charts::{ChartCache, JobChart};
+use super::live::{LiveOptions, LiveRun, LiveStep};
 use super::run::ScriptRun;
 use super::simulation::{RunBuffers, Simulation};
 use super::stall::StallDetector;
 use super::{Job, JobFailure, JobOutput};
 use crate::base::failure;
 use crate::base::heap::Heap;
+use crate::base::market::Market;
 use crate::base::site::SiteId;
 use crate::script::context::NewScript;
 use crate::script::output::{self, Level};
 use crate::script::signals;
-use crate::script::watchdog::{FailureCause, JobHandle, Watchdog};
+use crate::script::watchdog::{FailureCause, JobHandle, Limits, Watchdog};
 use crate::trading::broker::{Account, AccountDetail, AccountReport, Broker, Options};
 
 thread_local! {
@@ -37,6 +39,8 @@ pub struct Driver {
     /// Whether `run` is the second simulation, which is made for the account report.
     is_second_run: bool,
     stall_detector: Arc<StallDetector>,
+    /// Present while `run` is a live run. The limits hold for each of its steps.
+    live: Option<(LiveRun, Limits)>,
 }
 
 impl Driver {
@@ -45,7 +49,7 @@ impl Driver {
         new_script: NewScript,
         stall_detector: Arc<StallDetector>,
     ) -> Self {
-        Self { texts, new_script, run: None, is_second_run: false, stall_detector }
+        Self { texts, new_script, run: None, is_second_run: false, stall_detector, live: None }
     }
 
     pub fn run(
@@ -56,24 +60,83 @@ impl Driver {
     ) -> Result<Box<JobOutput>, JobFailure> {
         // An earlier job's site and bar must not be blamed for a failure before this one's first bar.
         let spare = self.take_buffers();
-        let attempt =
-            AssertUnwindSafe(|| failure::catch(|| self.run_simulations(job, charts, handle, spare)));
-        let attempt = panic::catch_unwind(attempt);
+        self.attempt(|driver| driver.run_simulations(job, charts, handle, spare))
+    }
+
+    /// Warms a live run up on `history`.
+    pub fn start_live(
+        &mut self,
+        job: &Job,
+        options: LiveOptions,
+        history: Arc<Market>,
+        handle: &JobHandle,
+    ) -> LiveStep {
+        (self.run, self.live, self.is_second_run) = (None, None, false);
+        let outcome = self.attempt(|driver| {
+            let (watchdog, buffers) = (driver.watch_live(job.limits, handle), driver.new_buffers());
+            let (charts, new_script) = (ChartCache::new(history), driver.new_script);
+            let run = Simulation { job, charts: &charts, chart: &charts.for_job(job), new_script }.start(
+                job.options,
+                Level::LastValues,
+                buffers,
+                watchdog,
+            );
+            drop(charts);
+            driver.live = Some((LiveRun::warm_up(driver.run.insert(run), job, options, true), job.limits));
+        });
+        self.live_step(outcome)
+    }
+
+    pub fn advance_live(&mut self, updates: &[u8], is_replay: bool, handle: &JobHandle) -> LiveStep {
+        let outcome = self.attempt(|driver| {
+            let watchdog = driver.live.as_ref().map(|&(_, limits)| driver.watch_live(limits, handle));
+            let (Some((live, _)), Some(run), Some(watchdog)) = (&mut driver.live, &mut driver.run, watchdog)
+            else {
+                fail!("the live run has ended");
+            };
+            run.cx.watchdog = watchdog;
+            live.advance(run, updates, is_replay);
+        });
+        self.live_step(outcome)
+    }
+
+    fn watch_live(&self, limits: Limits, handle: &JobHandle) -> Watchdog {
+        let watchdog = Watchdog::new(limits, false, handle, Instant::now(), 0);
+        // Holding the chart's bars would make each update copy them.
+        self.stall_detector.watch(
+            handle.id,
+            limits,
+            Instant::now(),
+            Arc::default(),
+            watchdog.slow_call.clone(),
+        );
+        watchdog
+    }
+
+    fn live_step(&mut self, outcome: Result<(), JobFailure>) -> LiveStep {
+        match (&mut self.live, &self.run, outcome) {
+            (Some((live, _)), Some(run), Ok(())) => live.take_step(Ok(&run.cx)),
+            (Some((live, _)), _, Err(failure)) => live.take_step(Err(failure)),
+            (.., outcome) => LiveStep { failure: outcome.err(), ..LiveStep::default() },
+        }
+    }
+
+    /// Does `work`. If that fails, it ends the current run, whose site and bar the failure names.
+    fn attempt<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> Result<T, JobFailure> {
+        let attempt = panic::catch_unwind(AssertUnwindSafe(|| failure::catch(|| work(self))));
         self.stall_detector.end_watch();
-        let (message, is_bug) = match attempt {
-            Ok(Ok(output)) => return Ok(output),
-            Ok(Err(message)) => (message, false),
-            Err(_) => (PANIC_MESSAGE.take(), true),
-        };
+        match attempt {
+            Ok(Ok(output)) => Ok(output),
+            Ok(Err(message)) => Err(self.take_failure(message, false)),
+            Err(_) => Err(self.take_failure(PANIC_MESSAGE.take(), true)),
+        }
+    }
+
+    fn take_failure(&mut self, message: String, is_bug: bool) -> JobFailure {
         let cx = self.run.take().map(|run| run.cx);
         // A request whose data is missing gives na for one bar, which may be what made the script fail.
         if let Some(message) = cx.as_ref().and_then(|cx| cx.requests.missing()) {
-            return Err(JobFailure {
-                cause: FailureCause::MissingData,
-                message,
-                site: SiteId::NONE,
-                bar: None,
-            });
+            return JobFailure { cause: FailureCause::MissingData, message, site: SiteId::NONE, bar: None };
         }
         let cause = if is_bug {
             FailureCause::Bug
@@ -84,7 +147,7 @@ impl Driver {
             if self.is_second_run { " (only at real prices, or with no view of the future)" } else { "" };
         let message = if cause == FailureCause::Script { message + note } else { message };
         let site = cx.as_ref().map_or(SiteId::NONE, |cx| cx.site);
-        Err(JobFailure { cause, message, site, bar: cx.map(|cx| cx.chart_bar()) })
+        JobFailure { cause, message, site, bar: cx.map(|cx| cx.chart_bar()) }
     }
 
     /// Computes the flags that `jobs` are about to need. If that fails, each job computes its own, and reports any

@@ -1,9 +1,11 @@
 //! A job for a compiled script, and its output or failure.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::live::LiveReplay;
 use crate::base::site::SiteId;
 use crate::script::input::InputValue;
 use crate::script::output::{Level, Recorded};
@@ -25,6 +27,8 @@ pub struct Job {
     pub bars: Option<Range<usize>>,
     /// The points at which the script restarts with other inputs on the same account, in bar order.
     pub handovers: Vec<Handover>,
+    /// The live run to repeat, in place of a backtest.
+    pub replay: Option<Arc<LiveReplay>>,
     pub parts: ResultParts,
     pub account: AccountDetail,
     /// The chart's bars at whose closes the account's equity is wanted.

@@ -1,13 +1,14 @@
 //! Runs a compiled script as a child process of `pineforge`.
 //!
 //! The parent sends a market and then any number of jobs ([`protocol`]). Each job goes to a worker thread,
-//! whose driver runs the script and the broker over the bars.
+//! whose driver runs the script and the broker over the bars. A [`live`] run instead goes on as updates come.
 
 #[cfg(any(test, feature = "scripts"))]
 mod charts;
 #[cfg(any(test, feature = "scripts"))]
 mod driver;
 mod job;
+pub mod live;
 pub mod protocol;
 #[cfg(any(test, feature = "scripts"))]
 mod run;

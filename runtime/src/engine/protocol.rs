@@ -10,6 +10,7 @@ use postcard::ser_flavors::Flavor;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use super::live::{LiveOptions, LiveStep, PackedUpdates};
 use super::{Job, JobFailure, JobOutput};
 use crate::base::market::Market;
 
@@ -26,6 +27,22 @@ pub enum EngineRequest {
     Run(Vec<(u64, Job)>),
     /// Fails every job sent so far that has not finished.
     Cancel,
+    /// Starts or advances a live run. The program must have one worker.
+    Live(LiveRequest),
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum LiveRequest {
+    Start {
+        history: Arc<Market>,
+        job: Box<Job>,
+        options: LiveOptions,
+    },
+    /// With `is_replay`, the updates came before a restart.
+    Advance {
+        updates: PackedUpdates,
+        is_replay: bool,
+    },
 }
 
 #[derive(Serialize, Deserialize)]
@@ -38,6 +55,8 @@ pub enum EngineReply {
     Stalled { job: u64, failure: JobFailure },
     /// Sent once for each job, when it ends.
     Done { job: u64, outcome: Result<Box<JobOutput>, JobFailure> },
+    /// Answers each `EngineRequest::Live`.
+    Live(Box<LiveStep>),
 }
 
 impl EngineRequest {

@@ -48,19 +48,59 @@ impl ScriptRun {
             }
             if self.recalculates {
                 cx.pause_at_bar = index + 1;
-                run_inside_bar(script, cx);
+                run_inside_bar(script, cx, &mut |_, _| {});
             } else {
                 cx.pause_at_bar = next_check;
                 cx.broker.walk_bar(index, &cx.frame.bar, &mut cx.account);
             }
             script.run(cx);
-            if let Some(missing) = cx.requests.missing() {
-                fail!("{missing}");
-            }
+            check_for_missing_data(cx);
             cx.broker.finish_bar(&mut cx.account);
             cx.maintain_heap(&|tracer| script.trace(tracer));
             self.next_bar = cx.frame.index + 1;
         }
+    }
+
+    /// Walks the current bar, which has come closed in a live run. `observe` follows each stretch of the path, and each
+    /// run inside the bar, and is told which of the two it follows.
+    pub fn walk_bar(&mut self, observe: &mut dyn FnMut(bool, &mut Context)) {
+        let cx = &mut self.cx;
+        cx.pause_at_bar = cx.frame.index + 1;
+        if self.recalculates {
+            run_inside_bar(&*self.script, cx, observe);
+        } else {
+            cx.broker.walk_bar(cx.frame.index, &cx.frame.bar, &mut cx.account);
+        }
+        observe(false, cx);
+    }
+
+    /// Runs the script on the close of the current bar, which has been walked. `observe` follows the run, and then the
+    /// fills at the close.
+    pub fn run_close(&mut self, observe: &mut dyn FnMut(&mut Context)) {
+        let (script, cx) = (&mut *self.script, &mut self.cx);
+        (cx.pause_at_bar, self.next_bar) = (cx.frame.index + 1, cx.frame.index + 1);
+        script.run(cx);
+        check_for_missing_data(cx);
+        observe(cx);
+        cx.broker.finish_bar(&mut cx.account);
+        observe(cx);
+        cx.maintain_heap(&|tracer| script.trace(tracer));
+    }
+
+    /// Like [`Self::run_close`], for a tick. The run is rolled back, except for its orders, alerts and `varip`s.
+    pub fn run_tick(&mut self, observe: &mut dyn FnMut(&mut Context)) {
+        let (script, cx) = (&*self.script, &mut self.cx);
+        let random = cx.random;
+        cx.pause_at_bar = cx.frame.index + 1;
+        (cx.frame.is_forming, cx.frame.is_preview, cx.bar_state.is_tick) = (true, true, true);
+        run_and_roll_back(script, cx);
+        check_for_missing_data(cx);
+        (cx.frame.is_forming, cx.frame.is_preview, cx.bar_state.is_tick) = (false, false, false);
+        (cx.random, cx.bar_state.has_run) = (random, true);
+        observe(cx);
+        cx.broker.finish_tick(&mut cx.account);
+        observe(cx);
+        cx.maintain_heap(&|tracer| script.trace(tracer));
     }
 
     /// The results of the bars that have been run.
@@ -93,17 +133,29 @@ fn start_script(new_script: NewScript, recalculates: bool, cx: &mut Context) -> 
 
 /// Steps the broker through the bar, and runs a copy of the script each time the broker asks for a
 /// recalculation. Each such run is rolled back, except for its orders and its `varip` variables.
-fn run_inside_bar(script: &dyn Script, cx: &mut Context) {
+fn run_inside_bar(script: &dyn Script, cx: &mut Context, observe: &mut dyn FnMut(bool, &mut Context)) {
     let whole = cx.frame.bar;
     cx.broker.begin_bar(cx.frame.index, &whole, &mut cx.account);
     while let Some(visible_bar) = cx.broker.step_to_next_run(&whole, &mut cx.account) {
-        let drawings = cx.drawings.clone();
-        cx.heap.checkpoint();
         (cx.frame.bar, cx.frame.is_forming) = (visible_bar, cx.broker.shows_forming_bars());
-        script.snapshot().run(cx);
-        cx.heap.rollback();
-        cx.drawings = drawings;
-        cx.outputs.rollback(cx.frame.index);
+        observe(false, cx);
+        run_and_roll_back(script, cx);
+        observe(true, cx);
     }
     (cx.frame.bar, cx.frame.is_forming) = (whole, false);
+}
+
+fn run_and_roll_back(script: &dyn Script, cx: &mut Context) {
+    let drawings = cx.drawings.clone();
+    cx.heap.checkpoint();
+    script.snapshot().run(cx);
+    cx.heap.rollback();
+    cx.drawings = drawings;
+    cx.outputs.rollback(cx.frame.index);
+}
+
+fn check_for_missing_data(cx: &Context) {
+    if let Some(missing) = cx.requests.missing() {
+        fail!("{missing}");
+    }
 }

@@ -10,7 +10,7 @@ use std::{env, hint, mem, process, thread};
 use super::Job;
 use super::charts::ChartCache;
 use super::driver::{self, Driver};
-use super::protocol::{EngineReply, EngineRequest, NO_THREAD, SERVE};
+use super::protocol::{EngineReply, EngineRequest, LiveRequest, NO_THREAD, SERVE};
 use super::stall::StallDetector;
 use crate::script::context::NewScript;
 use crate::script::watchdog::{CancellationToken, JobHandle};
@@ -42,6 +42,7 @@ enum Work {
     Prepare(Arc<JobBatch>),
     /// Runs the batch's job at this position.
     Run(Arc<JobBatch>, usize),
+    Live(LiveRequest, CancellationToken),
 }
 
 impl JobBatch {
@@ -137,6 +138,9 @@ fn listen(queue: &Sender<Work>, threads: usize) -> io::Result<()> {
                 work.into_iter().try_for_each(|work| queue.send(work)).map_err(io::Error::other)?;
             }
             EngineRequest::Cancel => _ = cancellations.fetch_add(1, Ordering::Relaxed),
+            EngineRequest::Live(request) => queue
+                .send(Work::Live(request, CancellationToken::new(&cancellations)))
+                .map_err(io::Error::other)?,
         }
     }
 }
@@ -180,6 +184,18 @@ fn run_worker(mut driver: Driver, receiver: &Mutex<Receiver<Work>>) {
                 let (id, job) = &batch.jobs[position];
                 let outcome = driver.run(job, &batch.charts, &batch.handle(position));
                 encode(&EngineReply::Done { job: *id, outcome }, &mut unsent);
+            }
+            Some(Work::Live(request, cancellation)) => {
+                let handle = JobHandle { id: 0, cancellation, report_progress };
+                let step = match request {
+                    LiveRequest::Start { history, job, options } => {
+                        driver.start_live(&job, options, history, &handle)
+                    }
+                    LiveRequest::Advance { updates, is_replay } => {
+                        driver.advance_live(&updates.0, is_replay, &handle)
+                    }
+                };
+                encode(&EngineReply::Live(Box::new(step)), &mut unsent);
             }
             None => return,
         }

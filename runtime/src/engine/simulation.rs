@@ -4,6 +4,7 @@ use std::mem;
 
 use super::Job;
 use super::charts::{ChartCache, JobChart};
+use super::live::LiveRun;
 use super::run::ScriptRun;
 use crate::base::heap::{Heap, Tracer};
 use crate::base::market::Frame;
@@ -35,6 +36,16 @@ impl Simulation<'_> {
         buffers: RunBuffers,
         watchdog: Watchdog,
     ) -> ScriptRun {
+        if let Some(replay) = &self.job.replay {
+            let job = Job {
+                bars: Some(self.chart.bars.start..replay.history.chart.bars.len()),
+                replay: None,
+                ..self.job.clone()
+            };
+            let charts = ChartCache::new(replay.history.clone());
+            let history = Simulation { job: &job, charts: &charts, chart: &charts.for_job(&job), ..*self };
+            return history.start(options, outputs, buffers, watchdog);
+        }
         let cx = self.new_context(options, outputs, buffers, watchdog);
         ScriptRun::new(self.new_script, self.job.settings.recalculates(), cx)
     }
@@ -79,6 +90,10 @@ impl Simulation<'_> {
 
     /// Advances `run`, which was started with the same `options`, through the last bar.
     pub fn finish(&self, options: Options, run: &mut ScriptRun) {
+        if let Some(replay) = &self.job.replay {
+            LiveRun::warm_up(run, self.job, replay.options, false).advance(run, &replay.updates.0, true);
+            return run.cx.broker.end_live(&self.chart.fill_data);
+        }
         let bars = &self.chart.bars;
         let handovers = self.job.handovers.iter().filter(|handover| bars.contains(&handover.bar));
         let ends = handovers.clone().skip(1).map(|next| next.bar).chain([bars.end]);

@@ -11,6 +11,7 @@ use crate::base::market::{Bar, DatedSeries, Feed, Frame, Source};
 use crate::base::math::JavaRandom;
 use crate::base::site::SiteId;
 use crate::base::value::{NA, Str, Value};
+use crate::script::barstate::BarState;
 use crate::script::columns::{ColumnsMut, MAX_BLOCK_LENGTH};
 use crate::script::deferred::DeferredProblems;
 use crate::script::drawing::Drawings;
@@ -58,6 +59,7 @@ pub struct Context {
     pub(crate) inputs: Vec<Value>,
     /// The value of `timenow`.
     pub now: i64,
+    pub(crate) bar_state: BarState,
     /// The call site that a failure is reported at.
     pub(crate) site: SiteId,
     /// The first bar that [`Self::next_bar`] does not move to: the script returns to its caller instead.
@@ -166,14 +168,14 @@ impl Context {
     /// Runs a copy of `slice` on the unfinished bar of `frame` at `index`, whose prices so far are
     /// `partial_bar`. The slice's results are kept, and all its other changes are rolled back.
     pub fn preview_slice(&mut self, slice: &dyn Script, frame: &mut Frame, index: usize, partial_bar: Bar) {
-        (frame.index, frame.bar, frame.is_forming) = (index, partial_bar, true);
+        (frame.index, frame.bar, frame.is_forming, frame.is_preview) = (index, partial_bar, true, true);
         self.with_requested_frame(frame, index + 1, |cx| {
             let outer = cx.heap.begin_preview();
             slice.snapshot().run(cx);
             cx.requests.detach_results(&mut cx.heap);
             cx.heap.end_preview(outer);
         });
-        frame.is_forming = false;
+        (frame.is_forming, frame.is_preview) = (false, false);
     }
 
     /// Calls `work` with `frame` in place of the current frame, and restores the caller's state afterwards.
@@ -292,6 +294,7 @@ impl Context {
             random: JavaRandom::default(),
             inputs: Vec::new(),
             now: 0,
+            bar_state: BarState::default(),
             site: SiteId::NONE,
             pause_at_bar: 0,
             chart_bar_in_slice: None,

@@ -1,5 +1,6 @@
 //! The runtime's third layer: a running script's [`Context`](context::Context), and the built-ins that need it.
 
+pub mod barstate;
 #[cfg(any(test, feature = "scripts"))]
 pub mod collections;
 pub mod columns;

@@ -132,6 +132,11 @@ impl Watchdog {
         }
     }
 
+    /// Gives the next update of a live run the whole of the limits on one bar.
+    pub fn restart_bar(&mut self) {
+        self.loop_usage = None;
+    }
+
     /// Reports progress up to the chart's `bar` if a report is due, and fails a run that is cancelled or late.
     pub fn check(&mut self, bar: usize) {
         let Some(handle) = &self.handle else { return };

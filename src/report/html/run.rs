@@ -49,7 +49,7 @@ pub fn run(run: &Backtest) -> HtmlPage {
             "days": numbers(&account.days, |day| day.time_ms as f64),
             "rolling_sharpe": numbers(&account.days, |day| day.rolling_sharpe.unwrap_or(f64::NAN)),
         })),
-        "waiting_orders": waiting.map(|order| json!([order.id, order.kind, summary::describe_order(order)])).collect::<Value>(),
+        "waiting_orders": waiting.map(|order| json!([order.id, order.kind, pineforge_backtest::describe_order(order)])).collect::<Value>(),
         "inputs": input_values.collect::<Value>(),
         "settings": settings_json(&run.spec.job.settings),
         "instrument": run.data.description.instrument,

@@ -33,6 +33,8 @@ bitflags::bitflags! {
         /// Depends on more than the bars and inputs: `varip`, random numbers, requests that look ahead, and
         /// calls that add a warning to the results or can stall.
         const VOLATILE = 1 << 9;
+        /// Raises an alert, which is also `OUTPUT`.
+        const ALERTS = 1 << 10;
 
         /// The effects that make evaluating an expression observable, even if its value is dropped.
         const OBSERVABLE = Self::FAILS.bits() | Self::WRITES.bits() | Self::ORDERS.bits() | Self::DRAWS.bits()
@@ -203,6 +205,7 @@ impl EffectAnalysis {
         effects.set(Effects::ACCOUNT, builtin.flags.contains(BuiltinFlags::ACCOUNT));
         effects.set(Effects::ORDERS, builtin.flags.contains(BuiltinFlags::ORDERS));
         effects.set(Effects::OUTPUT, builtin.flags.contains(BuiltinFlags::OUTPUT));
+        effects.set(Effects::ALERTS, matches!(builtin.name, "alert" | "alertcondition"));
         effects.set(Effects::VOLATILE, builtin.flags.intersects(BuiltinFlags::WARNS | BuiltinFlags::SLOW));
         if builtin.flags.contains(BuiltinFlags::DRAWS) {
             let changes =

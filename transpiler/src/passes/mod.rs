@@ -1,6 +1,6 @@
 //! The passes that check and rewrite the typed program before it is emitted. Most use the analysis in `effects`.
 //!
-//! In order: `lint` warns, `lookahead` marks requests, `slices` extracts them, `storage` simplifies variables,
+//! In order: `lint` warns, `lookahead` marks requests, `slices` extracts them, `realtime` warns of what differs live, `storage` simplifies variables,
 //! `liveness` removes dead code, `outputs` guards output, and `cache` caches invariants. `regions` and `heap_access`
 //! track aliasing. `input_roles` and `volume` answer questions about the program as it then stands. Just before it is
 //! emitted, `signals` takes out what can be computed in blocks of bars, and `active_bars` finds the bars that the rest
@@ -15,6 +15,7 @@ mod lint;
 mod liveness;
 mod lookahead;
 mod outputs;
+mod realtime;
 mod regions;
 mod signals;
 mod slices;
@@ -23,7 +24,7 @@ mod usage;
 
 mod volume;
 
-use crate::interface::{Interface, ScriptKind};
+use crate::interface::{Interface, Lookahead, ScriptKind};
 use crate::ir::TypedProgram;
 use crate::sources::Problem;
 use effects::{EffectAnalysis, Effects};
@@ -39,23 +40,28 @@ const MAX_STATE: usize = 200_000;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Passes {
     All,
+    /// Leaves the signals in the script, since a live run has one bar at a time.
+    BarByBar,
     /// Leaves out every optimisation. Tests compare such a program with the optimised one.
     RequiredOnly,
 }
 
-/// Makes the program ready to emit, and returns its warnings and any remaining errors.
-pub fn run(program: &mut TypedProgram, interface: &Interface, passes: Passes) -> Vec<Problem> {
+/// Makes the program ready to emit, and returns its warnings and any remaining errors, and whether it looks ahead.
+pub fn run(program: &mut TypedProgram, interface: &Interface, passes: Passes) -> (Vec<Problem>, Lookahead) {
     let mut problems = lint::warnings(program, interface);
     lookahead::mark_requests(program);
     let mut analysis = EffectAnalysis::new(program, interface);
     let regions = Regions::new(program, &analysis);
     problems.extend(slices::extract_slices(program, &mut analysis, &regions));
+    let (differences, lookahead) =
+        realtime::differences(program, interface, (&analysis, &regions), &problems);
+    problems.extend(differences);
 
-    if passes == Passes::All {
+    if passes != Passes::RequiredOnly {
         analysis = optimise(program, interface);
     }
     problems.extend(too_much_state(program, &analysis));
-    problems
+    (problems, lookahead)
 }
 
 /// Runs the passes that only make the program faster. No result may depend on them. Returns their analysis.
@@ -81,7 +87,7 @@ fn optimise(program: &mut TypedProgram, interface: &Interface) -> EffectAnalysis
 /// Returns the program with its signals split from its decisions, if that makes it faster. No result may depend on it.
 pub fn split(program: &TypedProgram, interface: &Interface, passes: Passes) -> Option<TypedProgram> {
     // A script that runs inside bars computes its signals one bar at a time, which is quicker as ordinary code.
-    if passes == Passes::RequiredOnly || interface.runs_inside_bars() {
+    if passes != Passes::All || interface.runs_inside_bars() {
         return None;
     }
     let analysis = EffectAnalysis::new(program, interface);

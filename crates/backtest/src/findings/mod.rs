@@ -88,7 +88,7 @@ fn lookahead(run: &Backtest) -> Option<Finding> {
 
 /// Reports the checker's first warning, apart from those that the run itself or another finding answers.
 fn script_warnings(run: &Backtest) -> Option<Finding> {
-    let answered_codes = ["lookahead", "no_commission", "heikin_ashi", "index_out_of_range"];
+    let answered_codes = ["lookahead", "no_commission", "heikin_ashi", "index_out_of_range", "live_differs"];
     let mut warnings =
         run.spec.script.warnings().iter().filter(|warning| !answered_codes.contains(&warning.code));
     let first = warnings.next()?;

@@ -150,6 +150,11 @@ impl Calendar {
         time - 1
     }
 
+    /// Whether `bar` lies wholly outside the session.
+    pub fn is_extended(&self, bar: &Bar, timeframe: Timeframe) -> bool {
+        timeframe.is_intraday() && self.next_open(bar.time) >= bar.time + timeframe.millis()
+    }
+
     /// The time that places a bar in the calendar. That is the bar's own `time`, except that files often
     /// stamp a daily or longer bar with its date's midnight, in the exchange's zone or in UTC.
     #[inline]

@@ -26,7 +26,26 @@ impl Feed {
 
     /// Whether `bar` lies wholly outside the instrument's session.
     pub fn is_extended(&self, bar: &Bar, calendar: &Calendar) -> bool {
-        self.timeframe.is_intraday() && calendar.next_open(bar.time) >= bar.time + self.timeframe.millis()
+        calendar.is_extended(bar, self.timeframe)
+    }
+
+    /// Appends `bar`, in place of the last one if that has the same time.
+    pub fn put(&mut self, bar: Bar) {
+        self.bars.pop_if(|last| last.time == bar.time);
+        self.bars.push(bar);
+    }
+
+    /// Like [`Self::put`], for a feed of Heikin Ashi bars and the `real` bar.
+    pub fn put_heikin_ashi(&mut self, real: Bar) {
+        self.bars.pop_if(|last| last.time == real.time);
+        let previous = self.bars.last().unwrap_or(&real);
+        self.bars.push(real.to_heikin_ashi((previous.open + previous.close) / 2.0));
+    }
+}
+
+impl Default for Feed {
+    fn default() -> Self {
+        Self { instrument: Instrument::default(), timeframe: Timeframe::Days(1), bars: Vec::new() }
     }
 }
 
@@ -80,6 +99,8 @@ pub struct Frame {
     pub bar: Bar,
     /// Whether `bar` is only the part that has traded so far.
     pub is_forming: bool,
+    /// Whether this run of the bar must leave no trace at all, as on a live tick or in a request's preview.
+    pub is_preview: bool,
     /// The calendar of the feed's instrument.
     pub calendar: Rc<Calendar>,
 }
@@ -92,6 +113,7 @@ impl Frame {
             feed,
             index: 0,
             is_forming: false,
+            is_preview: false,
             calendar: Rc::new(calendar),
         }
     }

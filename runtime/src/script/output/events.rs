@@ -1,6 +1,7 @@
 //! Records `alert`, `alertcondition` and `log.*`.
 
 use std::collections::VecDeque;
+use std::mem;
 
 use super::{
     Alert, AlertCondition, AlertConditionBar, Frequency, Log, LogLevel, Recorded, Recorder, text_or,
@@ -63,7 +64,7 @@ impl AlertsAndLogs {
 
     fn close_bar(&mut self) {
         self.alerted_sites.clear();
-        for (_, alert) in std::mem::take(&mut self.pending_until_close) {
+        for (_, alert) in mem::take(&mut self.pending_until_close) {
             self.send(alert);
         }
     }
@@ -75,6 +76,15 @@ impl AlertsAndLogs {
         }
     }
 
+    #[inline]
+    pub fn take(&mut self, is_closed: bool) -> Option<(Vec<Alert>, Vec<Log>)> {
+        if is_closed && !self.pending_until_close.is_empty() {
+            self.close_bar();
+        }
+        let has_any = !(self.alerts.entries.is_empty() && self.logs.entries.is_empty());
+        has_any.then(|| (mem::take(&mut self.alerts).finish().0, mem::take(&mut self.logs).finish().0))
+    }
+
     pub fn move_into(mut self, recorded: &mut Recorded) {
         self.close_bar();
         (recorded.alerts, recorded.alerts_dropped) = self.alerts.finish();
@@ -83,7 +93,7 @@ impl AlertsAndLogs {
 }
 
 pub fn alert(message: Str, frequency: Str, site: SiteId, cx: &mut Context) {
-    if !cx.outputs.keeps_everything() {
+    if !cx.outputs.keeps_events() {
         return;
     }
     let frequency = match cx.heap.text(frequency) {
@@ -91,10 +101,14 @@ pub fn alert(message: Str, frequency: Str, site: SiteId, cx: &mut Context) {
         "once_per_bar_close" => Frequency::OncePerBarClose,
         _ => Frequency::OncePerBar,
     };
-    let bar_index = cx.frame.index;
-    let alert = Alert { bar_index, time: cx.bar().time, frequency, message: cx.heap.text(message).into() };
+    raise(message, None, frequency, site, cx);
+}
+
+fn raise(message: Str, condition: Option<String>, frequency: Frequency, site: SiteId, cx: &mut Context) {
+    let (bar_index, message) = (cx.frame.index, cx.heap.text(message).into());
+    let alert = Alert { bar_index, time: cx.bar().time, frequency, message, condition };
     let events = &mut cx.outputs.events;
-    if std::mem::replace(&mut events.bar_index, bar_index) != bar_index {
+    if mem::replace(&mut events.bar_index, bar_index) != bar_index {
         events.close_bar();
     }
     match frequency {
@@ -113,7 +127,7 @@ pub fn alert(message: Str, frequency: Str, site: SiteId, cx: &mut Context) {
 /// `log.*`. With arguments, `message` is a format. A bad format is logged as an error: stopping the run would
 /// make its result depend on whether logs were asked for.
 pub fn log(level: LogLevel, message: Str, arguments: &[Value], cx: &mut Context) {
-    if !cx.outputs.keeps_everything() {
+    if !cx.outputs.keeps_events() {
         return;
     }
     let pattern = cx.heap.text(message);
@@ -139,6 +153,9 @@ impl Recorder {
         site: SiteId,
         cx: &mut Context,
     ) {
+        if let Some(frequency) = cx.outputs.condition_frequency.filter(|_| condition) {
+            raise(message, Some(text_or(title, "Alert", cx)), frequency, site, cx);
+        }
         if !cx.outputs.keeps_everything() {
             return;
         }

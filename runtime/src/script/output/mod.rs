@@ -4,7 +4,7 @@ pub(crate) mod arguments;
 mod events;
 mod marks;
 pub(crate) mod names;
-mod placeholders;
+pub mod placeholders;
 mod plots;
 mod recorded;
 #[cfg(test)]
@@ -48,6 +48,10 @@ pub struct Outputs {
     /// its entry here instead of adding a second one.
     registered: Vec<(SiteId, usize)>,
     events: events::AlertsAndLogs,
+    /// Whether a live run takes the alerts and logs as they come.
+    is_listening: bool,
+    /// How often a true `alertcondition` is such an alert, if at all.
+    condition_frequency: Option<Frequency>,
 }
 
 impl Outputs {
@@ -63,6 +67,26 @@ impl Outputs {
 
     pub(crate) fn keeps_everything(&self) -> bool {
         self.level == Level::Everything
+    }
+
+    fn keeps_events(&self) -> bool {
+        self.is_listening || self.keeps_everything()
+    }
+
+    /// Keeps alerts and logs from now on, for [`Self::take_events`].
+    pub fn listen(&mut self, condition_frequency: Option<Frequency>) {
+        (self.is_listening, self.condition_frequency) = (true, condition_frequency);
+    }
+
+    /// Takes the alerts and logs so far, if there are any. With `is_closed`, those that wait for the close count too.
+    #[inline]
+    pub fn take_events(&mut self, is_closed: bool) -> Option<(Vec<Alert>, Vec<Log>)> {
+        self.events.take(is_closed)
+    }
+
+    /// The title and the latest value of each plot.
+    pub fn last_values(&self) -> Vec<(String, Option<f64>)> {
+        self.recorded.plots.iter().map(|plot| (plot.title.clone(), plot.last)).collect()
     }
 
     /// Ends an extra run of the script before the close of `bar_index`. The next run overwrites its plots. Its

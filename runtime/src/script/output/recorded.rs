@@ -184,6 +184,9 @@ pub struct Alert {
     pub time: i64,
     pub frequency: Frequency,
     pub message: String,
+    /// The title of the `alertcondition` that raised it, which happens only in a live run.
+    #[serde(skip)]
+    pub condition: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -33,7 +33,7 @@ pub fn run_ahead(
 ) -> Result<(), (String, SiteId)> {
     let outer = mem::replace(
         &mut cx.requests.results,
-        SliceResults { values: mem::take(values), keeps_every_bar: true },
+        SliceResults { values: mem::take(values), keeps_every_bar: true, reads_bar_state: false },
     );
     let mut outcome = Ok(());
     cx.with_requested_frame(frame, bars.end, |cx| {

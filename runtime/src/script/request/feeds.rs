@@ -3,6 +3,7 @@
 use std::fmt;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use super::growing::{FeedRecipe, GrowingFeed, LiveMoment};
 use super::rates::Rates;
 use super::sources::{check_coverage, merge_sources, sources, time_span};
 use crate::base::market::{self, Feed, Frame, HEIKIN_ASHI, Instrument, Market, Ticker, Timeframe};
@@ -60,11 +61,33 @@ pub struct FeedCache {
     pub market: Arc<Market>,
     feeds_built: Vec<(RequestedBars, Arc<Feed>)>,
     pub shared: Arc<SharedFeeds>,
+    /// Present in a live run.
+    pub moment: Option<LiveMoment>,
+    /// In a live run, what extends each of `feeds_built`.
+    growing: Vec<GrowingFeed>,
 }
 
 impl FeedCache {
     pub fn new(market: Arc<Market>) -> Self {
-        Self { market, feeds_built: Vec::new(), shared: Arc::default() }
+        Self { market, feeds_built: Vec::new(), shared: Arc::default(), moment: None, growing: Vec::new() }
+    }
+
+    /// In a live run, the position of `feed` among those built.
+    pub fn position_of(&self, feed: &Arc<Feed>) -> Option<usize> {
+        self.feeds_built[..self.growing.len()].iter().position(|(_, built)| Arc::ptr_eq(built, feed))
+    }
+
+    /// Returns the feed at `position`, and the number of its bars that can no longer change.
+    pub fn growing_feed(&self, position: usize) -> (Arc<Feed>, usize) {
+        (self.feeds_built[position].1.clone(), self.growing[position].finished)
+    }
+
+    /// Brings every feed up to `self.moment`. One that nothing else holds is extended in place.
+    pub fn grow(&mut self) {
+        let Some(moment) = &self.moment else { return };
+        for ((_, feed), growing) in self.feeds_built.iter_mut().zip(&mut self.growing) {
+            growing.update(Arc::make_mut(feed), &self.market, moment);
+        }
     }
 
     /// Returns the `requested` bars, building them on first use. `chart` is the main script's bars. Gaps, short
@@ -86,11 +109,16 @@ impl FeedCache {
             Some(found) => found,
             None => {
                 let mut own_warnings = Vec::new();
-                let feed = self
+                let (mut feed, recipe) = self
                     .build(&requested, chart, &mut own_warnings)
                     .inspect_err(|_| warnings.append(&mut own_warnings))?;
+                if let Some(moment) = &self.moment {
+                    let mut growing = GrowingFeed::new(&mut feed, recipe, &self.market);
+                    growing.update(Arc::make_mut(&mut feed), &self.market, moment);
+                    self.growing.push(growing);
+                }
                 let (mut shared, built) = (self.shared.lock(), (requested, feed, own_warnings));
-                if shared.len() < SharedFeeds::MAX_FEEDS {
+                if shared.len() < SharedFeeds::MAX_FEEDS && self.moment.is_none() {
                     shared.push(built.clone());
                 }
                 built
@@ -106,7 +134,7 @@ impl FeedCache {
         requested: &RequestedBars,
         chart: &Arc<Feed>,
         warnings: &mut Vec<String>,
-    ) -> Result<Arc<Feed>, MissingData> {
+    ) -> Result<(Arc<Feed>, FeedRecipe), MissingData> {
         let ticker = Ticker::parse(&requested.ticker);
         if !matches!(ticker.chart(), "" | HEIKIN_ASHI) {
             fail!("`ticker.{}` bars are not supported: request standard or Heikin Ashi bars", ticker.chart());
@@ -115,23 +143,38 @@ impl FeedCache {
             || MissingData::Bars { symbol: ticker.symbol.to_owned(), timeframe: requested.timeframe };
         let (market, chart) = (&self.market, time_span(chart));
         let sources = sources(market, &ticker, requested.timeframe);
-        let is_plain =
-            Ticker::parse(&sources.first().ok_or_else(missing)?.instrument.tickerid).modifiers.is_empty();
+        let best = *sources.first().ok_or_else(missing)?;
+        let is_plain = Ticker::parse(&best.instrument.tickerid).modifiers.is_empty();
         let is_regular = is_plain && ticker.modifier("session") == "regular";
+        let is_heikin_ashi = is_plain && ticker.chart() == HEIKIN_ASHI;
+        let position = |source: &&Arc<Feed>| market.feeds.iter().position(|feed| Arc::ptr_eq(feed, source));
+        let positions = sources.iter().map(position).collect();
+        let mut recipe = FeedRecipe { sources: positions, is_regular, conversion: None, is_heikin_ashi };
         let sources: Vec<_> = sources
             .into_iter()
             .map(|feed| if is_regular { regular_hours(feed) } else { feed.clone() })
             .collect();
         let sources: Vec<_> = sources.iter().filter(|feed| !feed.bars.is_empty()).collect();
-        let mut feed = merge_sources(&sources, requested.timeframe, &chart, warnings).ok_or_else(missing)?;
+        let mut feed = match merge_sources(&sources, requested.timeframe, &chart, warnings) {
+            Some(feed) => feed,
+            // A live feed's first bar may be yet to come.
+            None if self.moment.is_some() => Arc::new(Feed {
+                instrument: best.instrument.clone(),
+                timeframe: requested.timeframe,
+                bars: Vec::new(),
+            }),
+            None => return Err(missing()),
+        };
         if is_plain {
             warnings.extend(unapplied_modifiers(&feed, &ticker));
         }
         if let Some(rates) = Rates::find(market, &feed.instrument.currency, &requested.currency)? {
+            let currency = feed.instrument.currency.clone();
             feed = Arc::new(rates.convert(&feed, &requested.currency));
+            recipe.conversion = Some((rates, currency));
         }
         check_coverage(&feed, &chart, warnings);
-        if is_plain && ticker.chart() == HEIKIN_ASHI {
+        if is_heikin_ashi {
             feed = Arc::new(market::heikin_ashi(&feed));
         }
         // `calc_bars_count` counts back from the chart's end, since a feed's later bars are never seen.
@@ -139,7 +182,7 @@ impl FeedCache {
         if (1..bars_before_chart_end).contains(&requested.count) {
             Arc::make_mut(&mut feed).bars.drain(..bars_before_chart_end - requested.count);
         }
-        Ok(feed)
+        Ok((feed, recipe))
     }
 }
 

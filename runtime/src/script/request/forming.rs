@@ -8,7 +8,7 @@ use crate::script::context::Context;
 /// Builds an unfinished requested bar from its parts, which are bars on the caller's timeframe.
 pub struct FormingBar {
     /// The requested symbol's bars on the caller's timeframe. Without them, only the open is known.
-    parts: Option<Frame>,
+    pub parts: Option<Frame>,
     /// Whether `parts` are the caller's own bars. If so, the caller's unfinished bar is a part too.
     is_callers_symbol: bool,
     is_heikin_ashi: bool,

@@ -7,6 +7,7 @@
 mod ahead;
 mod feeds;
 mod forming;
+mod growing;
 mod rates;
 mod run;
 mod series;
@@ -16,19 +17,21 @@ mod sources;
 mod tests;
 mod visible;
 
+use std::mem;
 use std::sync::Arc;
 
 use foldhash::fast::FixedState;
 use hashbrown::HashMap;
 
 use crate::base::heap::{Heap, Tracer};
-use crate::base::market::{Feed, Instrument, Market, Timeframe};
+use crate::base::market::{Feed, Market};
 use crate::base::site::SiteId;
 use crate::base::value::Value;
 use crate::script::context::Context;
 pub use ahead::{run_ahead, visible_bars_ahead};
 pub use feeds::SharedFeeds;
 use feeds::{FeedCache, MissingData};
+pub use growing::LiveMoment;
 use run::{RequestKey, RequestRun, SliceResults};
 pub use series::{DatedValueOptions, DatedValueRequest, Rate};
 pub use sites::{Intrabars, Query, Security};
@@ -87,6 +90,48 @@ impl Requests {
         &self.feed_cache.market
     }
 
+    /// Makes the requested feeds grow with the market, which now stands at `moment`. Call it before the first bar.
+    pub fn go_live(&mut self, moment: LiveMoment) {
+        (self.feed_cache.moment, self.hides_future) = (Some(moment), true);
+    }
+
+    /// Lets go of the chart's bars, and returns the market to extend. Call [`Self::grow`] before the script runs again.
+    pub fn market_mut(&mut self) -> &mut Market {
+        self.chart = None;
+        Arc::make_mut(&mut self.feed_cache.market)
+    }
+
+    /// Extends the requested feeds up to the moment that `update` sets. `no_bars` stands in for them meanwhile, so that
+    /// they need not be copied.
+    pub fn grow(&mut self, chart: &Arc<Feed>, no_bars: &Arc<Feed>, update: impl FnOnce(&mut LiveMoment)) {
+        let feeds = &mut self.feed_cache;
+        update(feeds.moment.get_or_insert_default());
+        if self.runs.is_empty() {
+            return;
+        }
+        self.chart = Some(chart.clone());
+        let frames = self.runs.iter_mut().flatten().flat_map(|run| run.frames());
+        let positions: Vec<_> =
+            frames.map(|frame| feeds.position_of(&mem::replace(&mut frame.feed, no_bars.clone()))).collect();
+        feeds.grow();
+        let mut grown =
+            positions.into_iter().map(|position| feeds.growing_feed(position.expect("it was built")));
+        for run in self.runs.iter_mut().flatten() {
+            let mut own_finished = None;
+            for (frame, (feed, finished)) in run.frames().zip(&mut grown) {
+                frame.feed = feed;
+                own_finished.get_or_insert(finished);
+            }
+            run.refresh(own_finished.unwrap_or_default());
+        }
+    }
+
+    /// Notes that the script, or the slice that is running, asks whether its bar is live.
+    #[inline]
+    pub(crate) fn note_bar_state_read(&mut self) {
+        self.results.reads_bar_state = true;
+    }
+
     pub fn sites_ahead(&self) -> &[SiteId] {
         &self.sites_ahead
     }
@@ -125,9 +170,7 @@ impl Requests {
 impl Default for Requests {
     /// Requests on a market with no bars at all.
     fn default() -> Self {
-        let chart =
-            Feed { instrument: Instrument::default(), timeframe: Timeframe::Days(1), bars: Vec::new() };
-        Self::new(Arc::new(Market::of(Arc::new(chart))), false)
+        Self::new(Arc::new(Market::of(Arc::default())), false)
     }
 }
 

@@ -28,13 +28,20 @@ impl Rates {
         self.0[..self.0.partition_point(|&(from, _)| from <= time)].last().map(|&(_, rate)| rate)
     }
 
+    /// Whether a live run may have learnt of a rate for `time` since these were found.
+    pub fn may_lack(&self, time: i64) -> bool {
+        self.0.last().is_none_or(|&(from, _)| time >= from)
+    }
+
+    pub fn convert_bar(&self, bar: &Bar) -> Option<Bar> {
+        let rate = self.at(bar.time)?;
+        let [open, high, low, close] = [bar.open, bar.high, bar.low, bar.close].map(|price| price * rate);
+        Some(Bar { open, high, low, close, ..*bar })
+    }
+
     /// Returns `feed` priced in `currency`, without the bars that come before the first rate.
     pub fn convert(&self, feed: &Feed, currency: &str) -> Feed {
-        let convert = |bar: &Bar| {
-            let rate = self.at(bar.time)?;
-            let [open, high, low, close] = [bar.open, bar.high, bar.low, bar.close].map(|price| price * rate);
-            Some(Bar { open, high, low, close, ..*bar })
-        };
+        let convert = |bar| self.convert_bar(bar);
         let mut instrument = feed.instrument.clone();
         instrument.currency = currency.to_owned();
         Feed { instrument, timeframe: feed.timeframe, bars: feed.bars.iter().filter_map(convert).collect() }
@@ -49,6 +56,8 @@ fn daily_closes(market: &Market, from: &str, to: &str) -> Option<Vec<(i64, f64)>
         return Some(market.series[position].points.iter().map(|&(day, close)| (day + DAY, close)).collect());
     }
     let daily = Timeframe::Days(1);
-    let days = Frame::new(on_timeframe(sources(market, &Ticker::parse(&pair), daily).first()?, daily));
+    let source =
+        sources(market, &Ticker::parse(&pair), daily).into_iter().find(|feed| !feed.bars.is_empty())?;
+    let days = Frame::new(on_timeframe(source, daily));
     Some(days.feed.bars.iter().enumerate().map(|(index, bar)| (days.close_of(index), bar.close)).collect())
 }

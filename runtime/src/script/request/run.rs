@@ -1,13 +1,13 @@
 //! Runs a request's slice over the requested bars, in step with the caller's bars.
 
-use std::mem;
+use std::{iter, mem};
 
 use super::feeds::RequestedBars;
 use super::forming::FormingBar;
 use super::visible::{Visibility, VisibleBars};
 use super::{Query, note_missing_data};
 use crate::base::heap::{Heap, Tracer};
-use crate::base::market::Frame;
+use crate::base::market::{Bar, Frame};
 use crate::base::site::SiteId;
 use crate::base::value::{Str, Value};
 use crate::script::context::{Context, NewScript, Script};
@@ -35,6 +35,8 @@ pub struct RequestKey {
 pub struct SliceResults {
     pub values: Vec<Value>,
     pub keeps_every_bar: bool,
+    /// Whether the expression has asked if its bar is live.
+    pub reads_bar_state: bool,
 }
 
 impl SliceResults {
@@ -65,6 +67,8 @@ pub struct RequestRun {
     pub results: SliceResults,
     lookahead_policy: LookaheadPolicy,
     forming: Option<FormingBar>,
+    /// In a live run, the number of requested bars that can no longer change.
+    finished: Option<usize>,
 }
 
 /// How a run with [`Visibility::Ahead`] treats a requested bar that has not closed yet.
@@ -101,6 +105,8 @@ pub fn find_or_start(query: &Query, visibility: Visibility, slice: NewScript, cx
         Visibility::Ahead | Visibility::Closed | Visibility::Intrabars => LookaheadPolicy::Unchecked,
     };
     let run = requested_frame(query, visibility, cx).map(|frame| {
+        let feeds = &cx.requests.feed_cache;
+        let finished = feeds.position_of(&frame.feed).map(|position| feeds.growing_feed(position).1);
         let (slice, bars) = (slice(cx), VisibleBars::new(frame, visibility, &cx.frame));
         let results = SliceResults::default();
         Box::new(RequestRun {
@@ -111,6 +117,7 @@ pub fn find_or_start(query: &Query, visibility: Visibility, slice: NewScript, cx
             results,
             lookahead_policy,
             forming: None,
+            finished,
         })
     });
     cx.requests.runs.push(run);
@@ -147,6 +154,11 @@ pub(super) fn requested_frame(query: &Query, visibility: Visibility, cx: &mut Co
         .map(Frame::new)
 }
 
+/// Whether the caller is running on a live tick, where the feeds hold all that has traded and nothing more.
+fn is_on_tick(cx: &Context) -> bool {
+    cx.bar_state.is_tick && cx.frame.is_preview
+}
+
 impl RequestRun {
     pub fn trace(&self, tracer: &mut Tracer) {
         self.slice.trace(tracer);
@@ -156,10 +168,13 @@ impl RequestRun {
     /// Runs the bars that the caller's current bar can see. Calling it again changes nothing.
     pub fn catch_up(&mut self, cx: &mut Context) {
         let index = cx.frame.index;
-        if self.lookahead_policy == LookaheadPolicy::Hide
-            || (cx.frame.is_forming && self.bars.visibility != Visibility::Ahead)
-        {
+        let hides_future = self.lookahead_policy == LookaheadPolicy::Hide
+            || (cx.frame.is_forming && self.bars.visibility != Visibility::Ahead);
+        if hides_future && !is_on_tick(cx) {
             return self.catch_up_to_now(cx);
+        }
+        if let Some(finished) = self.finished {
+            return self.catch_up_live(finished, cx);
         }
         if self.caller_bar.replace(index) == Some(index) {
             return;
@@ -182,7 +197,10 @@ impl RequestRun {
     fn catch_up_to_now(&mut self, cx: &mut Context) {
         let (first, now, horizon) =
             (self.bars.count, cx.frame.now(), self.bars.horizon(cx.frame.index, &cx.frame));
-        while self.bars.next_visible_at <= horizon && self.bars.frame.close_of(self.bars.count) <= now {
+        while self.bars.next_visible_at <= horizon
+            && self.bars.frame.close_of(self.bars.count) <= now
+            && self.finished.is_none_or(|finished| self.bars.count < finished)
+        {
             self.bars.count_next_bar();
         }
         self.run_from(first, false, cx);
@@ -192,10 +210,61 @@ impl RequestRun {
             let forming = self.forming.get_or_insert_with(|| FormingBar::new(&self.bars.frame, cx));
             let partial_bar = forming.so_far(&self.bars.frame, self.bars.count, &cx.frame);
             self.bars.last_visible_at = self.bars.next_visible_at;
-            self.while_current(false, cx, |run, cx| {
-                cx.preview_slice(&*run.slice, &mut run.bars.frame, run.bars.count, partial_bar)
-            });
+            self.preview(partial_bar, cx);
         }
+    }
+
+    /// Runs the visible bars among the first `finished`, and previews the next one where that is visible.
+    #[inline(never)]
+    fn catch_up_live(&mut self, finished: usize, cx: &mut Context) {
+        let (index, visibility) = (cx.frame.index, self.bars.visibility);
+        let advance = |run: &mut Self, horizon: i64, keeps_every_bar: bool, cx: &mut Context| {
+            let first = run.bars.count;
+            while run.bars.next_visible_at <= horizon && run.bars.count < finished {
+                run.bars.count_next_bar();
+            }
+            run.run_from(first, keeps_every_bar, cx);
+        };
+        if self.caller_bar.replace(index) != Some(index) && visibility == Visibility::Intrabars {
+            advance(self, cx.frame.open_of(index), false, cx);
+            self.results.values.clear();
+        }
+        let horizon = self.bars.horizon(index, &cx.frame);
+        advance(self, horizon, visibility == Visibility::Intrabars, cx);
+        let Some(&next) = self.bars.frame.feed.bars.get(self.bars.count) else { return };
+        let is_visible = self.bars.next_visible_at <= horizon;
+        let is_shown = match visibility {
+            Visibility::Intrabars => false,
+            Visibility::Ahead => is_visible,
+            // An expression that asks whether its bar is live is written for TradingView, which shows the forming one.
+            Visibility::Closed if self.results.reads_bar_state && cx.bar_state.is_realtime => {
+                self.bars.frame.open_of(self.bars.count) < horizon
+            }
+            Visibility::Closed => is_visible && is_on_tick(cx),
+        };
+        if is_shown {
+            if is_visible {
+                self.bars.last_visible_at = self.bars.next_visible_at;
+            }
+            self.preview(next, cx);
+        }
+    }
+
+    fn preview(&mut self, partial_bar: Bar, cx: &mut Context) {
+        self.while_current(false, cx, |run, cx| {
+            cx.preview_slice(&*run.slice, &mut run.bars.frame, run.bars.count, partial_bar)
+        });
+    }
+
+    /// The frames on requested feeds. The run's own comes first.
+    pub fn frames(&mut self) -> impl Iterator<Item = &mut Frame> {
+        iter::once(&mut self.bars.frame).chain(self.forming.iter_mut().flat_map(|forming| &mut forming.parts))
+    }
+
+    /// Follows a change of the run's feed, of whose bars the first `finished` can no longer change.
+    pub fn refresh(&mut self, finished: usize) {
+        self.finished = Some(finished);
+        self.bars.refresh();
     }
 
     /// Reports `site` if the last bar run closes later than the caller's present time.
@@ -217,7 +286,8 @@ impl RequestRun {
     /// Returns a time such that the caller's bars that open before it see no new value, and so can skip this
     /// run. It is `i64::MIN` if every bar must check.
     pub fn unchanged_until(&self, caller: &Frame) -> i64 {
-        if self.lookahead_policy == LookaheadPolicy::Hide {
+        let may_change = |finished| self.bars.count >= finished || self.results.reads_bar_state;
+        if self.lookahead_policy == LookaheadPolicy::Hide || self.finished.is_some_and(may_change) {
             i64::MIN
         } else {
             self.bars.unchanged_until(caller)

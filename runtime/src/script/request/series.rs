@@ -122,7 +122,9 @@ enum CurrencyConversion {
 impl Rate {
     /// Returns the price of `from` in `to`. An empty currency, or `currency.NONE`, means the instrument's.
     pub fn between(&mut self, from: Str, to: Str, ignore_invalid: bool, cx: &mut Context) -> f64 {
-        if self.pair != [from, to] {
+        let is_stale = cx.bar_state.is_realtime
+            && matches!(&self.conversion, CurrencyConversion::Daily(rates) if rates.may_lack(cx.frame.bar.time));
+        if self.pair != [from, to] || is_stale {
             self.pair = [from, to];
             self.pair.into_iter().for_each(|name| cx.heap.pin(name));
             self.conversion = self.look_up(cx).unwrap_or_else(|missing| {

@@ -10,7 +10,7 @@ use crate::base::time::civil;
 /// Returns the feeds of one instrument that can make bars of `timeframe`: any on that timeframe first, then
 /// from coarsest to finest. Feeds with exactly the ticker's modifiers are used in place of plain ones.
 pub fn sources<'a>(market: &'a Market, ticker: &Ticker, timeframe: Timeframe) -> Vec<&'a Arc<Feed>> {
-    let feeds = [&market.chart].into_iter().chain(&market.feeds).filter(|feed| !feed.bars.is_empty());
+    let feeds = [&market.chart].into_iter().chain(&market.feeds);
     let feeds: Vec<_> = feeds.map(|feed| (feed, Ticker::parse(&feed.instrument.tickerid))).collect();
     // A name without an exchange means the first exchange that lists it, never a mix of exchanges.
     let listed = feeds

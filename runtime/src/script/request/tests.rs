@@ -6,6 +6,7 @@ use super::*;
 use crate::base::failure::catch;
 use crate::base::market::DatedSeries;
 use crate::base::market::Timeframe::*;
+use crate::base::market::{Instrument, Timeframe};
 use crate::base::time::testing::{at, feed, stock};
 use crate::base::value::{Array, Str};
 use crate::script::context::{NewScript, Script};

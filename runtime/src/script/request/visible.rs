@@ -45,6 +45,11 @@ impl VisibleBars {
         Self { next_visible_at: bars.visible_at(0), ..bars }
     }
 
+    /// Looks at the next bar again, after the feed has changed.
+    pub fn refresh(&mut self) {
+        self.next_visible_at = self.visible_at(self.count);
+    }
+
     /// Counts every bar that is visible by `horizon`.
     #[inline]
     pub fn advance(&mut self, horizon: i64) {

@@ -55,9 +55,13 @@ pub fn is_first_regular_bar(cx @ Context { frame, .. }: &Context) -> bool {
 
 pub fn is_last_bar(Context { frame, .. }: &Context) -> bool {
     let next_day = || frame.calendar.day_start(frame.trading_day() + 1);
+    let ends_extended_hours = || {
+        let hours = frame.calendar.extended_span_at(frame.bar.time);
+        !hours.is_open || frame.close_of(frame.index) >= hours.until
+    };
+    let next = frame.feed.bars.get(frame.index + 1);
     is_whole_session(frame)
-        || reaches_the_close(frame)
-            && frame.feed.bars.get(frame.index + 1).is_none_or(|next| next.time >= next_day())
+        || reaches_the_close(frame) && next.map_or_else(ends_extended_hours, |next| next.time >= next_day())
 }
 
 pub fn is_last_regular_bar(cx @ Context { frame, .. }: &Context) -> bool {

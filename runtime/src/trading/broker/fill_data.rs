@@ -2,17 +2,19 @@
 
 use std::sync::{Arc, OnceLock};
 
+use super::PricePath;
 use super::ranges::{self, Extremes};
 use crate::base::market::{
-    Bar, Calendar, DatedSeries, Feed, Instrument, Market, Ticker, Timeframe, aggregate, heikin_ashi,
+    Bar, Calendar, DatedSeries, Feed, Market, Ticker, Timeframe, aggregate, heikin_ashi,
 };
 use crate::base::time::Zone;
 use crate::base::time::civil::{self, DAY};
 
+#[derive(Clone)]
 pub struct FillData {
     /// The real bars.
     pub(super) chart: Arc<Feed>,
-    pub(super) heikin_ashi: Option<Feed>,
+    pub(super) heikin_ashi: Option<Arc<Feed>>,
     /// Each exchange rate with the first bar that it applies to, if rates were given.
     pub(super) rates: Option<Vec<(usize, f64)>>,
     /// The last bar of each month, in UTC and in the instrument's time zone.
@@ -30,6 +32,7 @@ pub struct FillData {
 }
 
 /// A dividend, placed among the chart's bars.
+#[derive(Clone)]
 pub(super) struct ExDate {
     pub bar: usize,
     /// Whether the bar opens on an earlier day, as a week's may.
@@ -39,9 +42,11 @@ pub(super) struct ExDate {
 }
 
 /// Finer bars, grouped by the chart bar that each belongs to.
+#[derive(Clone)]
 pub struct FinerBars {
     feed: Arc<Feed>,
-    /// For each chart bar, the range of its finer bars in `feed`.
+    first_chart_bar: usize,
+    /// For each chart bar from that one on, the range of its finer bars in `feed`.
     parts: Vec<std::ops::Range<usize>>,
 }
 
@@ -51,15 +56,13 @@ impl FinerBars {
     }
 
     pub fn bars(&self, chart_index: usize) -> &[Bar] {
-        &self.feed.bars[self.parts[chart_index].clone()]
+        &self.feed.bars[self.parts[chart_index - self.first_chart_bar].clone()]
     }
 }
 
 impl Default for FillData {
     fn default() -> Self {
-        let chart =
-            Feed { instrument: Instrument::default(), timeframe: Timeframe::Days(1), bars: Vec::new() };
-        Self::new(&Market::of(Arc::new(chart)))
+        Self::new(&Market::of(Arc::default()))
     }
 }
 
@@ -77,7 +80,7 @@ impl FillData {
         let first_bar_after = |day: i64| bars.partition_point(|bar| bar.time < day.saturating_add(DAY));
         Self {
             chart: market.chart.clone(),
-            heikin_ashi: market.heikin_ashi.then(|| heikin_ashi(&market.chart)),
+            heikin_ashi: market.heikin_ashi.then(|| Arc::new(heikin_ashi(&market.chart))),
             rates: (market.fx.as_ref())
                 .map(|fx| fx.points.iter().map(|&(day, rate)| (first_bar_after(day), rate)).collect()),
             month_ends,
@@ -92,6 +95,34 @@ impl FillData {
             magnifier: OnceLock::new(),
             finest: OnceLock::new(),
         }
+    }
+
+    /// The bars that the script sees.
+    pub fn shown(&self) -> &Arc<Feed> {
+        self.heikin_ashi.as_ref().unwrap_or(&self.chart)
+    }
+
+    /// Lets go of the other feeds, so that a live run can extend them in place, and of the rates that are not due yet.
+    pub(super) fn release_feeds(&mut self) {
+        (self.feeds, self.magnifier, self.finest) = Default::default();
+        self.rates.iter_mut().for_each(|rates| rates.retain(|&(bar, _)| bar < self.chart.bars.len()));
+    }
+
+    /// Finds the finer bars of the chart's last bar among `feeds`, and forgets those of the bars before.
+    pub(super) fn find_last_finer_bars(&mut self, feeds: &[Arc<Feed>], path: PricePath) {
+        let first_chart_bar = self.chart.bars.len() - 1;
+        // A finer bar that ends inside the chart's may start before it.
+        let from = self.chart.bars[first_chart_bar].time - self.chart.timeframe.millis();
+        let tail = |feed: &Feed, first: usize| {
+            let (instrument, bars) = (feed.instrument.clone(), feed.bars[first..].to_vec());
+            Arc::new(Feed { instrument, timeframe: feed.timeframe, bars })
+        };
+        let feeds =
+            feeds.iter().map(|feed| tail(feed, feed.bars.partition_point(|bar| bar.time < from))).collect();
+        let last = Self::new(&Market { feeds, ..Market::of(tail(&self.chart, first_chart_bar)) });
+        let finer = if path == PricePath::TradingView { last.magnifier() } else { last.finest() };
+        self.finest = finer.map(|finer| FinerBars { first_chart_bar, ..finer.clone() }).into();
+        self.magnifier = self.finest.clone();
     }
 
     /// Returns the time at which the last bar closes.
@@ -135,8 +166,7 @@ impl FillData {
 
     /// Returns the table of ranges of the bars that the script sees.
     pub(super) fn range_table(&self) -> Arc<[Extremes]> {
-        let bars = &self.heikin_ashi.as_ref().unwrap_or(&self.chart).bars;
-        self.range_table.get_or_init(|| ranges::table(bars).collect()).clone()
+        self.range_table.get_or_init(|| ranges::table(&self.shown().bars).collect()).clone()
     }
 
     /// The first bar after `index` that starts a trading day.
@@ -204,7 +234,7 @@ impl FillData {
                 first..ended_by(calendar.bar_close(&chart.bars, index, chart.timeframe))
             })
             .collect();
-        parts.iter().any(|part| !part.is_empty()).then_some(FinerBars { feed, parts })
+        parts.iter().any(|part| !part.is_empty()).then_some(FinerBars { feed, first_chart_bar: 0, parts })
     }
 }
 

@@ -37,9 +37,7 @@ pub struct TraceSnapshot {
 impl Journal {
     #[inline(always)]
     pub fn note_fill(&mut self, fill: &OrderFill, bar: usize, contracts: f64) {
-        if let Some(alerts) = &mut self.alerts
-            && fill.alert.is_some()
-        {
+        if let Some(alerts) = &mut self.alerts {
             alerts.push((*fill, bar, contracts));
         }
     }

@@ -26,6 +26,9 @@
 //! After the script's run, `finish_bar` checks margin at the close and fills the orders that are due there. Most
 //! bars skip all of this, because their prices stay inside the idle band (`idle_band.rs`).
 //!
+//! In a live run, `realtime.rs` extends the bars and moves price by ticks, and `announce.rs` turns what changes in the
+//! book into events.
+//!
 //! # The ordering rule
 //!
 //! Orders fill in the order in which the path reaches them. A market order fills at the next point. Orders that can
@@ -45,6 +48,7 @@
 //! - A *mirrored* price is negated for a short or a sell, so that one comparison serves both sides.
 
 mod account;
+mod announce;
 mod book;
 mod bracket;
 mod calls;
@@ -65,6 +69,7 @@ mod market_open;
 mod order;
 mod path;
 mod ranges;
+mod realtime;
 mod report;
 mod risk;
 mod settings;
@@ -82,6 +87,7 @@ use std::mem::take;
 use std::sync::Arc;
 
 pub use account::Account;
+pub use announce::{Announcement, Announcer, OrderEvent, PaperAccount};
 pub use calls::{Close, Entry, Exit, OcaType};
 pub use fill_data::FillData;
 pub use report::*;

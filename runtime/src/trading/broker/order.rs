@@ -185,6 +185,18 @@ pub enum OrderKind {
 }
 
 impl OrderKind {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Entry => "entry",
+            Self::Order => "order",
+            Self::Exit => "exit",
+            Self::Close => "close",
+            Self::CloseAll => "close_all",
+            Self::MarginCall => "margin call",
+            Self::Halt(_) => "risk rule",
+        }
+    }
+
     /// Whether this is `strategy.entry` or `strategy.order`, which a later call with the same id replaces or
     /// cancels.
     #[inline]

@@ -177,7 +177,7 @@ impl Broker {
 
     /// Handles any event that is due on the current bar, and returns the bar that orders fill on.
     #[inline]
-    fn open_bar(&mut self, account: &mut Account) -> Bar {
+    pub(super) fn open_bar(&mut self, account: &mut Account) -> Bar {
         let bar = self.bars()[self.bar_index];
         if self.bar_index >= self.next_event {
             self.handle_events(&bar, account);
@@ -241,7 +241,7 @@ impl Broker {
 
     /// Processes one point of the path, unless it lies inside the idle band.
     #[inline(always)]
-    fn visit_point(&mut self, point: &PathPoint, account: &mut Account) {
+    pub(super) fn visit_point(&mut self, point: &PathPoint, account: &mut Account) {
         if !self.idle_band.contains(PriceSpan::at(point.price)) {
             self.walk_point(&{ *point }, account);
         } else if self.options.walks_every_bar {
@@ -386,7 +386,7 @@ impl Broker {
 
     /// Sets the idle band to the prices at which no order, margin call or loss limit can trigger.
     #[inline(always)]
-    fn update_idle_band(&mut self, account: &Account) {
+    pub(super) fn update_idle_band(&mut self, account: &Account) {
         let mut idle_bounds = if self.book.is_empty() {
             PriceSpan::ALL
         } else {

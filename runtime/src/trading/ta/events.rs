@@ -110,7 +110,7 @@ impl BarsSince {
 
 /// `ta.valuewhen`. When a loop calls it several times on one bar, only the last call is kept, as for other
 /// indicators. But TradingView never rolls its records back, so a bar that is run again after a fill adds
-/// another record.
+/// another record. Only a preview, such as a live tick, works on a copy of them.
 #[derive(Clone, Default)]
 pub struct ValueWhen {
     /// The source's values on the calls where the condition held, newest first.
@@ -126,6 +126,9 @@ impl ValueWhen {
             self.records.borrow_mut().pop_front();
         }
         if condition {
+            if frame.is_preview {
+                Rc::make_mut(&mut self.records);
+            }
             self.add(source, occurrence.depth());
             self.recorded_on = Some(frame.index);
         }

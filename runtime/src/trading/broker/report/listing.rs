@@ -8,7 +8,7 @@ use crate::base::heap::Heap;
 use crate::trading::broker::book::OrderBook;
 use crate::trading::broker::bracket::{Bracket, BracketLevels};
 use crate::trading::broker::ledger::TradeRecord;
-use crate::trading::broker::order::{Order, OrderKind, OrderLabel, Trigger};
+use crate::trading::broker::order::{Order, OrderLabel, Trigger};
 use crate::trading::broker::units::Ticks;
 use crate::trading::broker::{Side, StrategyView};
 
@@ -97,7 +97,7 @@ impl StrategyView<'_> {
     }
 
     pub(super) fn alerts(&self, heap: &Heap) -> Vec<FillAlert> {
-        let fills = self.journal.alerts.iter().flatten();
+        let fills = self.journal.alerts.iter().flatten().filter(|(fill, ..)| fill.alert.is_some());
         fills
             .map(|&(fill, bar, position_size)| FillAlert {
                 bar_index: bar as u64,
@@ -132,7 +132,7 @@ impl StrategyView<'_> {
     }
 
     /// The orders in the book, and then the exits that wait for one of its entries to fill.
-    pub(super) fn waiting_orders(&self, heap: &Heap) -> Vec<TracedOrder> {
+    pub(in crate::trading::broker) fn waiting_orders(&self, heap: &Heap) -> Vec<TracedOrder> {
         let mut orders = self.list_orders(&self.book, heap);
         for entry in self.book.orders.iter().filter(|order| order.opens_lot) {
             let exits = self.book.templates.iter().map(|template| &template.exit);
@@ -169,24 +169,15 @@ impl StrategyView<'_> {
         orders.chain(brackets.map(|bracket| self.traced_bracket(bracket, heap))).collect()
     }
 
-    fn traced_order(&self, order: &Order, heap: &Heap) -> TracedOrder {
+    pub(in crate::trading::broker) fn traced_order(&self, order: &Order, heap: &Heap) -> TracedOrder {
         let (limit, stop) = match order.trigger {
             Trigger::Market | Trigger::Immediate => (None, None),
             Trigger::Limit(limit) | Trigger::Triggered { limit, .. } => (Some(limit), None),
             Trigger::Stop(stop) => (None, Some(stop)),
             Trigger::StopLimit { stop, limit } => (Some(limit), Some(stop)),
         };
-        let kind = match order.label.kind {
-            OrderKind::Entry => "entry",
-            OrderKind::Order => "order",
-            OrderKind::Exit => "exit",
-            OrderKind::Close => "close",
-            OrderKind::CloseAll => "close_all",
-            OrderKind::MarginCall => "margin call",
-            OrderKind::Halt(_) => "risk rule",
-        };
         TracedOrder {
-            kind: kind.into(),
+            kind: order.label.kind.name().into(),
             id: heap.text(order.label.id).into(),
             side: order.side,
             qty: self.terms.contracts(order.qty),

@@ -83,7 +83,7 @@ impl BrokerTest {
     fn trade(&self, mut script: impl FnMut(&mut Trader, usize)) -> Trader {
         let mut trader = self.start();
         let data = trader.data.clone();
-        for (index, bar) in data.heikin_ashi.as_ref().unwrap_or(&data.chart).bars.iter().enumerate() {
+        for (index, bar) in data.shown().bars.iter().enumerate() {
             if self.settings.recalculates() {
                 trader.broker.begin_bar(index, bar, &mut trader.account);
                 while trader.broker.step_to_next_run(bar, &mut trader.account).is_some() {
