@@ -1,6 +1,8 @@
-//! Tests `fetch`, `symbols` and the cache of bars against a local server.
+//! Tests `fetch`, `symbols`, the cache of bars and the following of streams against local servers.
 
+mod following;
 mod server;
+mod streaming;
 
 use std::fs;
 use std::io::Read;

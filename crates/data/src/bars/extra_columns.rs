@@ -6,6 +6,7 @@ use super::cells::{DecimalMark, is_missing};
 use super::rows::CellRow;
 use super::{quoted, unreadable};
 
+#[derive(Clone)]
 pub struct ExtraColumn {
     pub name: String,
     pub position: usize,

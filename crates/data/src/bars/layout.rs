@@ -15,6 +15,7 @@ use super::{Dialect, Labels, quoted, unreadable};
 
 const HEADER_HINT: &str = "a bar file has a header such as `time,open,high,low,close,volume`";
 
+#[derive(Clone)]
 pub struct ColumnLayout {
     /// The rows above the first bar: titles and header.
     pub preamble: Vec<CellRow>,
@@ -25,7 +26,7 @@ pub struct ColumnLayout {
     pub clock: Option<usize>,
     /// The greatest number of digits, rounded up to even, in a time of day that is a whole number such as 930. It
     /// is 0 if the sample has no such time.
-    clock_digits: u32,
+    pub clock_digits: u32,
     /// The columns of the open, high, low and close. In a file of single values, all four are the same.
     pub prices: [usize; 4],
     pub volume: Option<usize>,
@@ -283,7 +284,7 @@ impl ColumnLayout {
     }
 }
 
-fn is_number(cell: &[u8]) -> bool {
+pub fn is_number(cell: &[u8]) -> bool {
     DecimalMark::Point.parse(cell).or_else(|| DecimalMark::Comma.parse(cell)).is_some()
 }
 

@@ -2,8 +2,9 @@
 //!
 //! `container` unpacks a file, and `formats` extracts its `rows`. `header` and `layout` find the columns, `cells`
 //! parses numbers and times, `reader` checks each row, and `times` converts the times to UTC and sorts the rows.
-//! `spacing` infers the timeframe.
+//! `spacing` infers the timeframe, and `appended` reads the rows that follow a file's during a live run.
 
+pub(crate) mod appended;
 pub mod cells;
 mod container;
 mod extra_columns;
@@ -25,6 +26,7 @@ use pineforge_runtime::market::{Bar, DatedSeries};
 pub use container::{paths_inside, read_bytes, read_columns, read_file};
 pub use spacing::infer_timeframe;
 
+use appended::RowFormat;
 use cells::{DateOrder, DecimalMark, WallClock};
 
 /// The user's settings for details that a file may leave ambiguous.
@@ -67,6 +69,7 @@ pub struct BarTable {
     /// offset in milliseconds. Empty unless the times are `Absolute`.
     pub offsets: Vec<(i64, i64)>,
     pub warnings: Vec<String>,
+    pub(crate) format: RowFormat,
 }
 
 /// A row's adjusted close, dividend and split. A missing value is NaN.

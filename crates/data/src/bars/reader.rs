@@ -3,6 +3,7 @@
 use pineforge_base::error::Result;
 use pineforge_runtime::market::Bar;
 
+use super::appended::RowFormat;
 use super::cells::{ParsedTime, is_missing, parse_time_of_day};
 use super::layout::ColumnLayout;
 use super::rows::CellRow;
@@ -52,7 +53,7 @@ impl ValidRow {
 /// Tracks the changes in a file's symbol column.
 #[derive(Default)]
 pub struct SymbolTracker {
-    current: Option<Vec<u8>>,
+    pub current: Option<Vec<u8>>,
     first_change: Option<String>,
     changes: usize,
 }
@@ -82,6 +83,8 @@ pub struct BarReader {
     /// The line on which the titles and the header end.
     preamble_end: Option<u32>,
     has_adjustments: bool,
+    /// Whether the bar before the first had a volume, if the rows go on from others.
+    pub had_volume: bool,
     timeline: BarTimeline,
     errors: Vec<String>,
     /// Rows of text that are not bars. They are a footer if no bar follows them, and an error otherwise.
@@ -98,12 +101,17 @@ impl BarReader {
     /// Detects the layout from `sample`, the file's first rows. The caller must still push those rows.
     pub fn new(sample: &[CellRow], separator: u8, dialect: &Dialect) -> Result<Self> {
         let layout = ColumnLayout::detect(sample, separator, dialect)?;
+        Ok(Self { preamble_end: layout.preamble.last().map(|row| row.line), ..Self::with_layout(layout) })
+    }
+
+    pub fn with_layout(layout: ColumnLayout) -> Self {
         let mut timeline = BarTimeline::default();
         timeline.extra_columns.resize(layout.extra_columns.len(), Vec::new());
-        Ok(Self {
+        Self {
             symbols: SymbolTracker::default(),
-            preamble_end: layout.preamble.last().map(|row| row.line),
+            preamble_end: None,
             has_adjustments: layout.has_adjustments(),
+            had_volume: false,
             layout,
             timeline,
             errors: Vec::new(),
@@ -113,7 +121,22 @@ impl BarReader {
             unfinished: RowTally::default(),
             without_prices: RowTally::default(),
             outside_range: RowTally::default(),
-        })
+        }
+    }
+
+    pub fn bar_count(&self) -> usize {
+        self.timeline.bars.len()
+    }
+
+    /// Takes the error of the row that was pushed last.
+    pub fn take_error(&mut self) -> Option<String> {
+        self.errors.pop()
+    }
+
+    /// Takes the error of a row of text that is no bar.
+    pub fn take_footer_error(&mut self) -> Option<String> {
+        self.footer_rows = RowTally::default();
+        self.first_footer_error.take()
     }
 
     /// Makes room for `rows` bars, if there is enough memory.
@@ -155,7 +178,7 @@ impl BarReader {
         is_taken
     }
 
-    fn parse_time(&mut self, row: &CellRow) -> Option<ParsedTime> {
+    pub fn parse_time(&mut self, row: &CellRow) -> Option<ParsedTime> {
         let stamp = self.layout.numeric_time.read(row.cell(self.layout.time))?;
         let Some(column) = self.layout.clock else { return Some(stamp) };
         self.layout.time_of_day(row.cell(column)).map(|clock| stamp.with_time_of_day(clock))
@@ -200,7 +223,7 @@ impl BarReader {
     fn volume(&self, row: &CellRow) -> Result<f64, String> {
         let Some(column) = self.layout.volume else { return Ok(f64::NAN) };
         let cell = row.cell(column);
-        let others_have_it = || self.timeline.bars.last().is_some_and(|bar| !bar.volume.is_nan());
+        let others_have_it = || self.timeline.bars.last().map_or(self.had_volume, |bar| !bar.volume.is_nan());
         match self.layout.decimal.parse(cell) {
             Some(volume) if volume < 0.0 => Err(format!("the volume {volume} is negative")),
             Some(volume) => Ok(volume),
@@ -297,7 +320,7 @@ impl BarReader {
         let times = self.timeline.convert_to_utc(&self.layout, dialect, &mut warnings)?;
         // A chain of futures goes from one contract on to the next, and never back in time.
         let is_chain = self.timeline.is_in_order() && self.symbols.changes * 2 < self.timeline.bars.len();
-        match self.symbols.first_change {
+        match self.symbols.first_change.take() {
             Some(change) if !is_chain => {
                 let message = format!("{change}, so the file holds several symbols");
                 return Err(unreadable("value", message).hint("save each symbol to a file of its own"));
@@ -305,6 +328,26 @@ impl BarReader {
             change => warnings.extend(change),
         }
         self.timeline.sort(&mut warnings)?;
+        Ok(self.into_table(times, warnings))
+    }
+
+    /// Returns the bars in the order of their rows, with any repeats. Only a whole file may be reversed.
+    pub fn finish_unsorted(mut self, dialect: &Dialect, is_whole: bool) -> Result<BarTable> {
+        self.timeline.is_part = !is_whole;
+        let times = self.timeline.convert_to_utc(&self.layout, dialect, &mut Vec::new())?;
+        let warnings = self.symbols.first_change.take().into_iter().collect();
+        Ok(self.into_table(times, warnings))
+    }
+
+    fn into_table(self, times: TimeBasis, mut warnings: Vec<String>) -> BarTable {
+        let format = RowFormat {
+            date_order: self.timeline.date_order,
+            is_newest_first: self.timeline.is_newest_first,
+            has_footer: self.footer_rows.count > 0,
+            has_volume: self.timeline.bars.last().is_some_and(|bar| !bar.volume.is_nan()),
+            symbol: self.symbols.current,
+            ..RowFormat::default()
+        };
         let tallies = [
             (self.comments, "skipped as a comment"),
             (self.footer_rows, "skipped as a footer"),
@@ -313,7 +356,7 @@ impl BarReader {
             (self.outside_range, "the open or close lies outside the high and low, and was left so"),
         ];
         warnings.extend(tallies.iter().filter_map(|(rows, problem)| rows.warning(problem)));
-        Ok(BarTable {
+        BarTable {
             offsets: if times == TimeBasis::Absolute { self.timeline.offsets() } else { Vec::new() },
             bars: self.timeline.bars,
             times,
@@ -322,6 +365,7 @@ impl BarReader {
             extra_columns: self.timeline.extra_columns,
             labels: self.layout.labels,
             warnings,
-        })
+            format,
+        }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::io::{self, BufRead, Read};
 
-const MAX_ROW_BYTES: u64 = 1 << 20;
+pub const MAX_ROW_BYTES: u64 = 1 << 20;
 
 /// Returns the first of tab, `;`, `|` and `,` that is on more than half as many lines of `sample` as the most
 /// common of them. The comma comes last, since it may be a decimal mark.
@@ -72,10 +72,22 @@ pub struct DelimitedReader<R> {
 impl<R: BufRead> DelimitedReader<R> {
     /// Detects the separator and the line ending from `sample`, which is the start of the input.
     pub fn new(input: R, sample: &[u8]) -> Self {
-        let separator = detect_separator(sample);
         let newline = if !sample.contains(&b'\n') && sample.contains(&b'\r') { b'\r' } else { b'\n' };
+        Self { newline, ..Self::resume(input, detect_separator(sample), 0) }
+    }
+
+    /// Goes on with text whose separator is known, after `lines_read` lines.
+    pub fn resume(input: R, separator: u8, lines_read: u32) -> Self {
         let parser = csv_core::ReaderBuilder::new().delimiter(separator).build();
-        Self { input, separator, newline, lines_read: 0, parser }
+        Self { input, separator, newline: b'\n', lines_read, parser }
+    }
+
+    pub fn unread(&self) -> &R {
+        &self.input
+    }
+
+    pub fn lines_read(&self) -> u32 {
+        self.lines_read
     }
 
     pub fn separator(&self) -> u8 {
@@ -113,8 +125,8 @@ impl<R: BufRead> DelimitedReader<R> {
     }
 
     fn append_line(&mut self, text: &mut Vec<u8>) -> io::Result<bool> {
-        self.lines_read = self.lines_read.saturating_add(1);
         let read = self.input.by_ref().take(MAX_ROW_BYTES).read_until(self.newline, text)?;
+        self.lines_read = self.lines_read.saturating_add((read > 0).into());
         if text.len() as u64 >= MAX_ROW_BYTES {
             let line = self.lines_read;
             return Err(io::Error::other(format!(

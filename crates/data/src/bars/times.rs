@@ -159,6 +159,11 @@ pub struct BarTimeline {
     pub adjustments: Vec<Adjustment>,
     pub extra_columns: Vec<Vec<f64>>,
     has_long_years: bool,
+    /// The order in which dates were read, if it mattered.
+    pub date_order: Option<DateOrder>,
+    pub is_newest_first: bool,
+    /// Whether the rows are only part of a file, so that their order says nothing about the file's.
+    pub is_part: bool,
 }
 
 impl BarTimeline {
@@ -184,7 +189,8 @@ impl BarTimeline {
         let steps =
             |test: fn(i64, i64) -> bool| self.bars.windows(2).filter(|w| test(w[0].time, w[1].time)).count();
         let falls = steps(|before, after| after < before);
-        if falls > 0 && falls > steps(|before, after| after > before) {
+        self.is_newest_first = !self.is_part && falls > 0 && falls > steps(|before, after| after > before);
+        if self.is_newest_first {
             self.bars.reverse();
             self.origins.reverse();
             self.adjustments.reverse();
@@ -235,6 +241,7 @@ impl BarTimeline {
                 .or_else(|| is_year_first(stamps))
                 .ok_or_else(unclear)?
             {
+                self.date_order = Some(DateOrder::YearFirst);
                 return self.bars.iter_mut().zip(&self.origins).try_for_each(|(bar, origin)| {
                     let error = || {
                         unreadable(
@@ -263,6 +270,7 @@ impl BarTimeline {
             let message = format!("row {}: the dates could have the day or the month first", first.line);
             unreadable("value", message).hint(DateOrder::HINT)
         })?;
+        self.date_order = Some(order);
         for (bar, origin) in self.bars.iter_mut().zip(&self.origins) {
             bar.time =
                 origin.stamp(bar.time).with_date_order(order).map(|stamp| stamp.wall).ok_or_else(|| {
@@ -296,7 +304,7 @@ impl BarTimeline {
     }
 
     fn apply_zones(&mut self, zone: Option<&WallClock>) -> Result<()> {
-        let mut previous = i64::MIN;
+        let mut previous = None;
         for (bar, origin) in self.bars.iter_mut().zip(&self.origins) {
             let wall = bar.time;
             bar.time = match (origin.stamp(wall).instant(), zone) {
@@ -309,10 +317,11 @@ impl BarTimeline {
                             .hint("check `--bars-timezone`; for a clock without summer time give an offset such as UTC-5")
                     })?;
                     // In the hour that repeats as summer time ends, take the first instant after the last row.
-                    if earlier > previous { earlier } else { later }
+                    let previous = previous.or(zone.previous.filter(|&time| time <= later));
+                    if Some(earlier) > previous { earlier } else { later }
                 }
             };
-            previous = bar.time;
+            previous = Some(bar.time);
         }
         Ok(())
     }

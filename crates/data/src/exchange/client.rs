@@ -4,14 +4,16 @@ use std::env;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use jiff::fmt::rfc2822::DateTimeParser;
 use pineforge_base::error::{Error, Result};
 use pineforge_base::task::Task;
+use rustls::crypto::CryptoProvider;
 use serde_json::Value;
 use ureq::tls::TlsConfig;
 
 use super::symbols::ListedSymbol;
 use super::venues::{ApiError, ExchangeApi};
-use super::{Category, Venue, exchange_error};
+use super::{Category, Listing, Venue, exchange_error};
 use crate::bars::quoted;
 
 const MAX_REPLY_BYTES: u64 = 128 << 20;
@@ -26,9 +28,13 @@ pub struct ExchangeClient<'a> {
     agent: ureq::Agent,
     base_url: String,
     task: &'a Task,
+    /// The task whose cancellation ends the retries. It is `task` unless the caller says otherwise.
+    pub stopper: &'a Task,
     /// The greatest progress reported so far, from 0 to 1.
     done: f64,
     next_request: Instant,
+    /// The time of the last reply by the exchange's own clock, to the second, if it gave one.
+    pub replied_at: Option<i64>,
 }
 
 /// The reason to retry a request.
@@ -38,12 +44,15 @@ enum RetryReason {
     Throttled(Option<Duration>),
 }
 
+pub(super) fn crypto_provider() -> Arc<CryptoProvider> {
+    #[expect(deprecated, reason = "ring lacks post-quantum key exchange, which public prices do not need")]
+    Arc::new(rustls::crypto::ring::default_provider())
+}
+
 /// Returns a client for a public service. It follows no redirect, and takes no status for an error.
 pub fn https_agent(timeout: Duration) -> ureq::Agent {
-    #[expect(deprecated, reason = "ring lacks post-quantum key exchange, which public prices do not need")]
-    let ring = Arc::new(rustls::crypto::ring::default_provider());
     ureq::Agent::config_builder()
-        .tls_config(TlsConfig::builder().unversioned_rustls_crypto_provider(ring).build())
+        .tls_config(TlsConfig::builder().unversioned_rustls_crypto_provider(crypto_provider()).build())
         .http_status_as_error(false)
         .max_redirects(0)
         .timeout_global(Some(timeout))
@@ -54,14 +63,31 @@ pub fn https_agent(timeout: Duration) -> ureq::Agent {
 
 impl<'a> ExchangeClient<'a> {
     pub fn new(venue: Venue, category: Category, task: &'a Task) -> Self {
+        Self::at(&venue.api(category).addresses().rest, venue, category, task)
+    }
+
+    pub fn for_listing(listing: &Listing, task: &'a Task) -> Self {
+        Self::at(&listing.addresses().rest, listing.venue, listing.category, task)
+    }
+
+    fn at(base_url: &str, venue: Venue, category: Category, task: &'a Task) -> Self {
         let api = venue.api(category);
-        let base_url = env::var(api.url_variable).ok().filter(|url| !url.is_empty());
-        let base_url = base_url.unwrap_or_else(|| api.default_url.into());
         let timeout = env::var("PINEFORGE_BINANCE_TIMEOUT_MS").ok().filter(|_| venue == Venue::Binance);
         let timeout = timeout.and_then(|text| text.parse::<u32>().ok()).unwrap_or(20_000);
         let agent = https_agent(Duration::from_millis(timeout.into()));
         let base_url = base_url.trim_end_matches('/').into();
-        Self { venue, category, api, agent, base_url, task, done: 0.0, next_request: Instant::now() }
+        Self {
+            venue,
+            category,
+            api,
+            agent,
+            base_url,
+            task,
+            stopper: task,
+            done: 0.0,
+            next_request: Instant::now(),
+            replied_at: None,
+        }
     }
 
     /// Reports progress to the task. The fraction `done` never goes back, so 0 sends only the message.
@@ -110,7 +136,7 @@ impl<'a> ExchangeClient<'a> {
     }
 
     fn wait_for_next_request(&self) -> Result<()> {
-        while !self.task.is_cancelled() {
+        while !self.stopper.is_cancelled() {
             let left = self.next_request.saturating_duration_since(Instant::now());
             if left.is_zero() {
                 return Ok(());
@@ -121,13 +147,16 @@ impl<'a> ExchangeClient<'a> {
     }
 
     /// Sends the request once. The outer error is final, while the inner one allows a retry.
-    fn try_get(&self, path: &str, query: &[(&str, &str)]) -> Result<Result<Value, RetryReason>> {
+    fn try_get(&mut self, path: &str, query: &[(&str, &str)]) -> Result<Result<Value, RetryReason>> {
         let request = self.agent.get(format!("{}{path}", self.base_url)).query_pairs(query.iter().copied());
         let mut reply = match request.call() {
             Ok(reply) => reply,
             Err(error) => return Ok(Err(RetryReason::Transient(error.to_string()))),
         };
         let status = reply.status().as_u16();
+        let date =
+            reply.headers().get("date").and_then(|value| DateTimeParser::new().parse_timestamp(value).ok());
+        self.replied_at = date.map(|date| date.as_millisecond());
         let retry_after =
             reply.headers().get("retry-after").and_then(|value| value.to_str().ok()?.trim().parse().ok());
         let body = reply

@@ -9,7 +9,7 @@ use pineforge_runtime::time::civil::DAY;
 use serde::Serialize;
 
 use super::client::ExchangeClient;
-use super::venues::{PageRequest, Paging};
+use super::venues::{ExchangeCandle, PageRequest, Paging};
 use super::{Listing, exchange_error, now_millis};
 use crate::bars::cells::format_time;
 
@@ -29,8 +29,14 @@ impl<'a> Download<'a> {
         if !listing.timeframes().contains(&timeframe) {
             return Err(listing.unsupported_timeframe(timeframe));
         }
-        let client = ExchangeClient::new(listing.venue, listing.category, task);
+        let client = ExchangeClient::for_listing(listing, task);
         Ok(Self { client, listing, timeframe, pages: 0 })
+    }
+
+    /// Makes the download end when `task` is cancelled, in place of the task that hears its progress.
+    pub fn stopped_by(mut self, task: &'a Task) -> Self {
+        self.client.stopper = task;
+        self
     }
 
     /// Downloads the first `limit` finished bars that open in `times`, oldest first.
@@ -43,30 +49,11 @@ impl<'a> Download<'a> {
             return Err(exchange_error("one download may hold at most 20 million bars")
                 .hint("ask for a shorter range"));
         }
-        let (api, symbol) = (self.client.api, self.listing.native_symbol());
-        let interval = (api.interval_name)(self.timeframe);
-        let (paging, mut remaining, mut bars) = (api.paging, full_range.clone(), Vec::new());
-        while !remaining.is_empty() && (bars.len() < limit || matches!(paging, Paging::Backward)) {
-            let page_range = match paging {
-                Paging::Windows(size) => {
-                    remaining.start..remaining.end.min(remaining.start / step * step + size * step)
-                }
-                Paging::Forward | Paging::Backward => remaining.clone(),
-            };
-            let request = PageRequest { symbol: &symbol, interval: &interval, times: &page_range };
-            let mut page = (api.fetch_page)(&mut self.client, &request)?;
-            self.pages += 1;
-            page.retain(|candle| page_range.contains(&candle.bar.time));
-            // A short page does not end the data, since the exchange may have lowered its page size.
-            let times = page.iter().map(|candle| candle.bar.time);
-            remaining = match (paging, times.clone().min(), times.max()) {
-                (Paging::Windows(_), ..) => page_range.end..remaining.end,
-                (Paging::Forward, _, Some(newest)) if self.close_time(newest) < remaining.end => {
-                    newest + 1..remaining.end
-                }
-                (Paging::Backward, Some(oldest), _) => remaining.start..oldest,
-                _ => remaining.end..remaining.end,
-            };
+        let (mut remaining, mut bars) = (full_range.clone(), Vec::new());
+        while !remaining.is_empty()
+            && (bars.len() < limit || matches!(self.client.api.paging, Paging::Backward))
+        {
+            let mut page = self.fetch_page(&mut remaining)?;
             page.retain(|candle| !candle.is_forming && self.close_time(candle.bar.time) <= started);
             bars.extend(page.iter().map(|candle| candle.bar));
             let share =
@@ -78,6 +65,51 @@ impl<'a> Download<'a> {
         bars.dedup_by_key(|bar| bar.time);
         bars.truncate(limit);
         Ok(bars)
+    }
+
+    /// Downloads the earliest candles that open in `times`, finished or not, oldest first. It does not page forward,
+    /// since a later page would make the last candle of a stale one look finished.
+    pub fn fetch_earliest(&mut self, mut times: Range<i64>) -> Result<Vec<ExchangeCandle>> {
+        let mut candles = Vec::new();
+        while !times.is_empty() && (candles.is_empty() || matches!(self.client.api.paging, Paging::Backward))
+        {
+            candles.extend(self.fetch_page(&mut times)?);
+        }
+        candles.sort_by_key(|candle| candle.bar.time);
+        candles.dedup_by_key(|candle| candle.bar.time);
+        Ok(candles)
+    }
+
+    /// The time of the last reply, by the exchange's clock if it is known.
+    pub fn replied_at(&self) -> i64 {
+        self.client.replied_at.unwrap_or_else(now_millis)
+    }
+
+    /// Downloads one page, and takes the times that it covers out of `remaining`.
+    fn fetch_page(&mut self, remaining: &mut Range<i64>) -> Result<Vec<ExchangeCandle>> {
+        let (api, symbol, step) = (self.client.api, self.listing.native_symbol(), self.timeframe.millis());
+        let interval = (api.interval_name)(self.timeframe);
+        let page_range = match api.paging {
+            Paging::Windows(size) => {
+                remaining.start..remaining.end.min(remaining.start / step * step + size * step)
+            }
+            Paging::Forward | Paging::Backward => remaining.clone(),
+        };
+        let request = PageRequest { symbol: &symbol, interval: &interval, times: &page_range };
+        let mut page = (api.fetch_page)(&mut self.client, &request)?;
+        self.pages += 1;
+        page.retain(|candle| page_range.contains(&candle.bar.time));
+        // A short page does not end the data, since the exchange may have lowered its page size.
+        let times = page.iter().map(|candle| candle.bar.time);
+        *remaining = match (api.paging, times.clone().min(), times.max()) {
+            (Paging::Windows(_), ..) => page_range.end..remaining.end,
+            (Paging::Forward, _, Some(newest)) if self.close_time(newest) < remaining.end => {
+                newest + 1..remaining.end
+            }
+            (Paging::Backward, Some(oldest), _) => remaining.start..oldest,
+            _ => remaining.end..remaining.end,
+        };
+        Ok(page)
     }
 
     fn close_time(&self, open: i64) -> i64 {

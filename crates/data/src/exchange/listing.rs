@@ -64,6 +64,15 @@ pub struct Listing {
     pub category: Category,
     /// The symbol in upper case, with or without a dash between the two currencies.
     symbol: String,
+    addresses: Option<Box<Addresses>>,
+}
+
+/// The base URLs of an exchange's services.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Addresses {
+    pub rest: String,
+    /// Without a stream, candles are polled.
+    pub stream: Option<String>,
 }
 
 impl Listing {
@@ -73,7 +82,16 @@ impl Listing {
         if !is_plain || !(2..=40).contains(&symbol.chars().count()) {
             return Err(bad_symbol(format!("{} is not a symbol such as BTCUSDT", quoted(symbol.as_bytes()))));
         }
-        Ok(Self { venue, category, symbol: symbol.to_uppercase().replace('/', "-") })
+        Ok(Self { venue, category, symbol: symbol.to_uppercase().replace('/', "-"), addresses: None })
+    }
+
+    /// Returns the listing as it is served at `addresses`, whatever the environment says.
+    pub fn at(self, addresses: Addresses) -> Self {
+        Self { addresses: Some(addresses.into()), ..self }
+    }
+
+    pub(super) fn addresses(&self) -> Addresses {
+        self.addresses.as_deref().cloned().unwrap_or_else(|| self.venue.api(self.category).addresses())
     }
 
     /// Reads `BINANCE:ETHUSDT`, or `BINANCE:ETHUSDT.P` for the perpetual.

@@ -2,19 +2,21 @@
 //!
 //! `listing` names a market on an exchange, and `venues` holds each exchange's requests and replies. `client` paces
 //! and retries requests, `download` turns pages into a range of bars, `store` keeps the bars in a file or in the
-//! cache, and `symbols` searches an exchange's list of symbols.
+//! cache, and `symbols` searches an exchange's list of symbols. `stream` follows candles as they form.
 
 mod client;
 mod download;
 mod listing;
 mod store;
+pub(crate) mod stream;
 mod symbols;
 mod venues;
 
 use pineforge_base::error::Error;
 
 pub use client::https_agent;
-pub use listing::{Category, Listing, Venue};
+pub(crate) use download::close_time;
+pub use listing::{Addresses, Category, Listing, Venue};
 pub use store::{FetchRequest, fetch, fetch_cached, interval_name};
 pub use symbols::{SymbolQuery, symbols};
 
@@ -22,6 +24,6 @@ fn exchange_error(message: impl Into<String>) -> Error {
     Error::input("exchange_failed", message)
 }
 
-fn now_millis() -> i64 {
+pub(crate) fn now_millis() -> i64 {
     jiff::Timestamp::now().as_millisecond()
 }

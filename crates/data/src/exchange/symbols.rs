@@ -112,7 +112,7 @@ impl Listing {
     /// Asks the exchange for the tick size, the lot step and the currencies.
     pub fn fetch_instrument(&self, task: &Task) -> Result<InstrumentSpec> {
         let name = self.native_symbol();
-        let symbols = ExchangeClient::new(self.venue, self.category, task).fetch_symbols(Some(&name))?;
+        let symbols = ExchangeClient::for_listing(self, task).fetch_symbols(Some(&name))?;
         let listed = symbols.into_iter().find(|symbol| symbol.symbol == name);
         let listed =
             listed.ok_or_else(|| exchange_error(format!("{} does not list {name}", self.venue.name())))?;

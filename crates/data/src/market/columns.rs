@@ -4,7 +4,7 @@ use pineforge_base::error::{Result, invalid};
 use pineforge_runtime::market::{Bar, DatedSeries, Feed, Timeframe, aggregate};
 
 /// A series for each of `names`, as `Market::columns` holds them. `columns` have a value for each bar of `input`.
-pub(super) fn on_chart(
+pub fn on_chart(
     names: &[String],
     columns: &[Vec<f64>],
     input: &Feed,

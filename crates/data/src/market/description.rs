@@ -1,15 +1,16 @@
 //! Describes the loaded market, for reports.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use pineforge_base::format::{Clock, count};
 use pineforge_runtime::market::{DatedSeries, Feed, Instrument, Ticker, Timeframe};
 use pineforge_runtime::time::civil::DAY;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use super::BarSource;
 use super::actions::CorporateActions;
 use super::input::BarInput;
+use super::{BarSource, LoadRecord};
 use crate::instrument::{InstrumentSpec, ValueOrigin};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -39,6 +40,9 @@ pub struct Description {
     pub heikin_ashi: bool,
     pub feeds: Vec<FeedDescription>,
     pub fx: Option<FeedDescription>,
+    /// How the sources were read. Only a market that this process has loaded has it.
+    #[serde(skip)]
+    pub record: Option<Arc<LoadRecord>>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -97,6 +101,7 @@ impl Description {
             heikin_ashi: false,
             feeds: Vec::new(),
             fx: None,
+            record: None,
         }
     }
 }

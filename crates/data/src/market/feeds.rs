@@ -9,6 +9,8 @@ use pineforge_runtime::time::civil::DAY;
 
 use super::input::{BarInput, DownloadRange, calendar};
 use super::recognise::BarRole;
+use super::record::is_rate;
+use super::treatment::KnownFrom;
 use super::{BarSource, FeedDescription, FeedRequest, MarketLoader, anomalies};
 use crate::bars::cells::format_time;
 use crate::instrument::{InstrumentLayers, InstrumentSpec, ValueOrigin};
@@ -50,7 +52,9 @@ impl MarketLoader<'_> {
         let own = &chart.instrument.tickerid;
         let symbol = wanted.symbol.as_ref().unwrap_or(own);
         if input.table.single_value {
-            return self.dated_values(symbol, input, chart).map(FeedData::Values);
+            let series = self.dated_values(symbol, &mut input, chart)?;
+            self.record.feeds.push(input.record);
+            return Ok(FeedData::Values(series));
         }
         let timeframe = input.timeframe(wanted.timeframe, None)?;
         let ticker = Ticker::parse(symbol);
@@ -77,6 +81,7 @@ impl MarketLoader<'_> {
         // A feed that is named as adjusted for dividends is meant to stay so.
         if !ticker.modifier("adjustment").is_empty() {
             input.table.adjustments.clear();
+            input.record.treatment.ignores_actions = true;
         }
         let actions = self.prepare(&mut input, timeframe, BarRole::Secondary(chart))?;
         self.series.extend(actions.series(symbol));
@@ -89,37 +94,32 @@ impl MarketLoader<'_> {
         if is_own {
             self.findings.extend(anomalies::check_against_chart(chart, &feed, &input.name));
         }
+        self.record.feeds.push(input.record);
         Ok(FeedData::Bars(feed))
     }
 
     /// Makes a series from a file of single values. On an intraday chart, a figure with only a date counts from
     /// that day's close, since it may have come out at any time of the day.
-    fn dated_values(&self, name: &str, input: BarInput, chart: &Feed) -> Result<DatedSeries> {
-        let mut series = close_series(name, &input);
+    fn dated_values(&self, name: &str, input: &mut BarInput, chart: &Feed) -> Result<DatedSeries> {
+        let mut series = close_series(name, input);
         let field = name.rsplit('/').next().unwrap_or(name).to_ascii_lowercase();
-        let is_rate = name.to_ascii_lowercase().starts_with("currency/");
         let are_dates = series.points.iter().all(|(time, _)| time % DAY == 0);
-        if are_dates && !is_rate && chart.timeframe.is_intraday() && !self.request.as_given {
+        if are_dates && !is_rate(name) && chart.timeframe.is_intraday() && !self.request.as_given {
             let calendar = calendar(&chart.instrument)?;
             // Ex-dates are announced well ahead.
             let is_announced = field.starts_with("dividends.") || field.starts_with("splits.");
-            for (time, _) in &mut series.points {
-                *time = if is_announced {
-                    calendar.day_open(*time / DAY)
-                } else {
-                    calendar.day_close(*time / DAY) - 1
-                };
-            }
+            let known = if is_announced { KnownFrom::Open } else { KnownFrom::Close };
+            input.record.treatment.known_from = Some(known);
+            series.points.iter_mut().for_each(|(time, _)| *time = known.time(*time / DAY, &calendar));
         }
         Ok(series)
     }
 
     pub(super) fn load_fx_rates(&mut self, source: &BarSource, chart: &Feed) -> Result<DatedSeries> {
         let refuse = |error| Error { code: "fx_unreadable", ..error };
-        let rates = close_series(
-            "fx",
-            &self.read(source, range_covering(chart, Timeframe::Days(1))).map_err(refuse)?,
-        );
+        let mut input = self.read(source, range_covering(chart, Timeframe::Days(1))).map_err(refuse)?;
+        let rates = close_series("fx", &mut input);
+        self.record.fx = Some(input.record);
         match rates.points.iter().find(|&&(_, rate)| rate <= 0.0) {
             Some(&(time, rate)) => Err(Error::input(
                 "fx_unreadable",
@@ -140,8 +140,9 @@ pub(super) fn range_covering(chart: &Feed, timeframe: Timeframe) -> DownloadRang
     DownloadRange { timeframe: Some(timeframe), from, to }
 }
 
-fn close_series(name: &str, input: &BarInput) -> DatedSeries {
+fn close_series(name: &str, input: &mut BarInput) -> DatedSeries {
     let (bars, days) = (&input.table.bars, input.written_days());
+    (input.record.treatment.is_values, input.record.treatment.has_dates) = (true, days.is_some());
     let time = |at: usize| days.as_ref().map_or(bars[at].time, |days| days[at] * DAY);
     DatedSeries { name: name.into(), points: (0..bars.len()).map(|at| (time(at), bars[at].close)).collect() }
 }

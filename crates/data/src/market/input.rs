@@ -8,6 +8,7 @@ use pineforge_runtime::market::{Bar, Calendar, Instrument, Timeframe};
 use pineforge_runtime::time::civil::DAY;
 
 use super::recognise::{BarRun, WrittenZone};
+use super::record::{FileStamp, SourceRecord};
 use super::{BarSource, MarketLoader, timeframe};
 use crate::bars::{self, BarTable, Dialect, Labels, TimeBasis, unreadable};
 use crate::exchange::{self, Listing};
@@ -37,6 +38,7 @@ pub struct BarInput {
     pub reasons: Vec<String>,
     /// The findings so far. `finish` adds the file's name to each.
     pub findings: Vec<Finding>,
+    pub record: SourceRecord,
 }
 
 /// The bars to download if the source is an exchange.
@@ -53,11 +55,13 @@ impl MarketLoader<'_> {
             invalid("bars", format!("{listing} needs a timeframe and a start to download"))
                 .hint("pass, for example, `--timeframe 1h --from 2025-01-01`")
         })?;
+        let asked_at = exchange::now_millis();
         let times = from..window.to.unwrap_or(i64::MAX);
         let fetched = exchange::fetch_cached(listing, listing.timeframe_for(timeframe)?, times, self.task)?;
         self.findings.extend(fetched.warnings.iter().map(|text| Code::Download.warning(text)));
         let table = BarTable { bars: fetched.bars, ..BarTable::default() };
         let mut input = BarInput::new(listing.to_string(), table);
+        input.record.downloaded_at = Some(asked_at);
         input.apply_sidecar(ValueOrigin::Exchange, &fetched.sidecar);
         Ok(input)
     }
@@ -74,6 +78,8 @@ impl MarketLoader<'_> {
     ) -> Result<BarInput> {
         let dialect = &Dialect { extra_columns: columns.to_vec(), ..self.request.dialect.clone() };
         let name = source.to_string();
+        // The stamp is taken first, so that a change during the reading is noticed later.
+        let stamp = if let BarSource::File(path) = source { FileStamp::of(path) } else { None };
         let mut table = match source {
             BarSource::File(path) => bars::read_file(path, dialect)?,
             BarSource::Bytes(_, bytes) => bars::read_bytes(&name, bytes.clone(), dialect)?,
@@ -94,6 +100,7 @@ impl MarketLoader<'_> {
             (table.offsets, table.labels) = Default::default();
         }
         let mut input = BarInput { has_stated_zone: dialect.zone.is_some(), ..BarInput::new(name, table) };
+        input.record.stamp = stamp;
         if let BarSource::File(path) = source {
             input.file_name = path.file_name().and_then(|name| name.to_str()).map(str::to_owned);
             let tickerid = input.file_name.as_deref().and_then(symbol::exported_symbol);
@@ -111,7 +118,7 @@ impl MarketLoader<'_> {
 
 impl BarInput {
     fn new(name: String, table: BarTable) -> Self {
-        Self { name, table, ..Self::default() }
+        Self { name, record: SourceRecord::of(&table), table, ..Self::default() }
     }
 
     fn apply_sidecar(&mut self, origin: ValueOrigin, sidecar: &Sidecar) {
@@ -163,15 +170,20 @@ impl BarInput {
 
     /// Moves each bar that has only a date to the time at which that trading day opens.
     pub fn move_dates_to_opens(&mut self, calendar: &Calendar, timeframe: Timeframe) {
-        for (day, bar) in
-            self.trading_days(calendar, timeframe).into_iter().flatten().zip(&mut self.table.bars)
-        {
-            // A weekly or monthly bar may have the date of a day on which the market is closed.
-            let shut = matches!(timeframe, Timeframe::Weeks(_) | Timeframe::Months(_))
-                && !calendar.is_trading_day(day);
-            bar.time = if shut { calendar.next_open(calendar.day_open(day)) } else { calendar.day_open(day) };
+        let days = self.trading_days(calendar, timeframe);
+        self.record.treatment.has_dates = days.is_some();
+        for (day, bar) in days.into_iter().flatten().zip(&mut self.table.bars) {
+            bar.time = open_of_date(day, calendar, timeframe);
         }
     }
+}
+
+/// Returns the open of the bar that has the date `day`.
+pub fn open_of_date(day: i64, calendar: &Calendar, timeframe: Timeframe) -> i64 {
+    // A weekly or monthly bar may have the date of a day on which the market is closed.
+    let shut =
+        matches!(timeframe, Timeframe::Weeks(_) | Timeframe::Months(_)) && !calendar.is_trading_day(day);
+    if shut { calendar.next_open(calendar.day_open(day)) } else { calendar.day_open(day) }
 }
 
 pub fn calendar(instrument: &Instrument) -> Result<Calendar> {

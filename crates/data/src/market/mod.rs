@@ -3,9 +3,9 @@
 mod actions;
 mod anomalies;
 pub mod arguments;
-mod benchmark;
+pub(crate) mod benchmark;
 mod chart;
-mod columns;
+pub(crate) mod columns;
 pub mod cut;
 mod description;
 pub mod digest;
@@ -13,9 +13,11 @@ mod feeds;
 mod input;
 mod prepare;
 mod recognise;
+pub(crate) mod record;
 mod repair;
 mod request;
 mod timeframe;
+pub(crate) mod treatment;
 
 use std::sync::Arc;
 
@@ -27,8 +29,11 @@ use pineforge_runtime::market::{DatedSeries, Feed, Market, Timeframe, aggregate}
 pub use actions::{change_factor, nearest_split};
 pub use description::{Description, FeedDescription};
 pub use recognise::BarRun;
+pub use record::LoadRecord;
 pub use request::{BarSource, FeedRequest, MarketRequest, parse_instant};
 pub use timeframe::parse_timeframe;
+
+pub(crate) use input::calendar;
 
 use crate::bars::cells::format_time;
 
@@ -43,8 +48,9 @@ pub struct LoadedMarket {
 pub fn load(request: &MarketRequest, task: &Task) -> Result<LoadedMarket> {
     request.check()?;
     request.files().try_for_each(|path| task.reads(&path))?;
-    let mut loader = MarketLoader { request, task, findings: Findings::default(), series: Vec::new() };
-    let (input, bar_input, actions) = loader.load_chart()?;
+    let (findings, series, record) = Default::default();
+    let mut loader = MarketLoader { request, task, findings, series, record };
+    let (input, mut bar_input, actions) = loader.load_chart()?;
     loader.series.extend(actions.series(&input.instrument.tickerid));
     let input = Arc::new(input);
     let (chart, mut feeds) = match request.timeframe.filter(|&timeframe| timeframe != input.timeframe) {
@@ -82,6 +88,9 @@ pub fn load(request: &MarketRequest, task: &Task) -> Result<LoadedMarket> {
     let (heikin_ashi, dividends) = (request.heikin_ashi, actions.dividends);
     let columns =
         columns::on_chart(&request.columns, &bar_input.table.extra_columns, &input, chart.timeframe)?;
+    let column_values = std::mem::take(&mut bar_input.table.extra_columns);
+    let (main, column_names) = (bar_input.record, request.columns.clone());
+    description.record = Some(Arc::new(LoadRecord { main, column_names, column_values, ..loader.record }));
     let market = Market { chart, heikin_ashi, feeds, series, fx, dividends, benchmark, columns };
     Ok(LoadedMarket { market, description, findings: loader.findings })
 }
@@ -93,9 +102,10 @@ struct MarketLoader<'a> {
     findings: Findings,
     /// The splits and dividends found in the bar files.
     series: Vec<DatedSeries>,
+    record: LoadRecord,
 }
 
-fn aggregate_chart(input: &Feed, timeframe: Timeframe) -> Result<Feed> {
+pub(crate) fn aggregate_chart(input: &Feed, timeframe: Timeframe) -> Result<Feed> {
     let refuse = |message| invalid("script_tf", message);
     if timeframe.seconds() < input.timeframe.seconds() {
         let message =
@@ -113,7 +123,7 @@ fn aggregate_chart(input: &Feed, timeframe: Timeframe) -> Result<Feed> {
 
 /// Warns of an aggregated bar at either end of the chart that the finer bars cover only in part.
 fn partial_bar_findings(input: &Feed, chart: &Feed) -> Result<Vec<Finding>> {
-    let calendar = input::calendar(&chart.instrument)?;
+    let calendar = calendar(&chart.instrument)?;
     let (first, last) = (chart.bars[0].time, chart.bars[chart.bars.len() - 1].time);
     let input_end = calendar.bar_close(&input.bars, input.bars.len() - 1, input.timeframe);
     let ends = [

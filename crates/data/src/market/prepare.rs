@@ -47,7 +47,9 @@ impl MarketLoader<'_> {
 impl BarInput {
     fn apply_actions(&mut self, timeframe: Timeframe) -> CorporateActions {
         let rows = std::mem::take(&mut self.table.adjustments);
+        self.record.treatment.remember(&self.table.bars, &rows);
         let mut actions = actions::apply(&mut self.table.bars, &rows, timeframe.is_intraday());
+        self.record.note_actions(&actions);
         let (splits, dividends) = (actions.splits.len(), count(actions.dividends.len() as u64, "dividend"));
         let reasons = [
             (

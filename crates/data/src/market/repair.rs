@@ -11,10 +11,20 @@ use crate::bars::cells::format_time;
 impl BarInput {
     /// Fills in prices of 0, which vendors write for a missing price. A row without its close is dropped.
     pub(super) fn repair_zero_prices(&mut self) {
+        self.repair_zero_prices_after(&[]);
+    }
+
+    /// Repairs rows that follow the `earlier` bars. Those then decide whether 0 is a real price.
+    pub(super) fn repair_zero_prices_after(&mut self, earlier: &[Bar]) {
         let lacks_a_price = |bar: &Bar| bar.low == 0.0 || bar.open == 0.0 || bar.close == 0.0;
         let bars = &mut self.table.bars;
-        let Some(first) = bars.iter().position(lacks_a_price).filter(|_| !can_be_zero(bars)) else { return };
-        let (time, mut faulty, mut before) = (bars[first].time, 0, f64::NAN);
+        let Some(first) = bars.iter().position(lacks_a_price) else { return };
+        if can_be_zero(if earlier.is_empty() { bars } else { earlier }) {
+            return;
+        }
+        let (time, mut faulty) = (bars[first].time, 0);
+        let mut before =
+            earlier.iter().rfind(|bar| bar.time < bars[0].time).map_or(f64::NAN, |bar| bar.close);
         for bar in bars.iter_mut() {
             faulty += u64::from(lacks_a_price(bar));
             if bar.close != 0.0 {

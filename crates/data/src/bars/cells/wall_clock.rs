@@ -12,6 +12,8 @@ pub struct WallClock {
     zone: TimeZone,
     /// The milliseconds by which the clock is ahead of `zone`.
     ahead: i64,
+    /// The time of the row before the first that is to be read, if the rows go on from others.
+    pub(crate) previous: Option<i64>,
 }
 
 impl FromStr for WallClock {
@@ -31,13 +33,13 @@ impl FromStr for WallClock {
                 "`{name}` is not a time zone: use a name such as America/New_York, or an offset such as UTC+3"
             )
         })?;
-        Ok(Self { zone, ahead: hours * 3_600_000 })
+        Ok(Self { zone, ahead: hours * 3_600_000, previous: None })
     }
 }
 
 impl WallClock {
     pub(super) fn named(name: &str) -> Option<Self> {
-        Some(Self { zone: TimeZone::get(name).ok()?, ahead: 0 })
+        Some(Self { zone: TimeZone::get(name).ok()?, ahead: 0, previous: None })
     }
 
     /// Returns the first and last instant at which the clock shows `wall`. They differ in the hour that repeats

@@ -2,10 +2,10 @@
 
 pub mod columns;
 pub(super) mod feather;
-mod json;
+pub(super) mod json;
 mod pandas;
 pub(super) mod parquet;
-mod plain;
+pub(super) mod plain;
 pub(super) mod text;
 pub mod workbook;
 

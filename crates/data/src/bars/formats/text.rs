@@ -58,5 +58,8 @@ pub fn read_sized(input: &mut dyn Read, bytes: u64, dialect: &Dialect) -> Result
             rows.take_lines(take).map_err(io_error)?;
         }
     }
-    reader.finish(dialect)
+    let layout = reader.layout.clone();
+    let mut table = reader.finish(dialect)?;
+    (table.format.text, table.format.lines) = (Some((layout, rows.separator())), rows.lines_read());
+    Ok(table)
 }

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use percent_encoding::{CONTROLS, utf8_percent_encode};
 use pineforge_runtime::market::Timeframe::{self, Days, Minutes, Months, Seconds, Weeks};
 use serde_json::Value;
 
@@ -9,7 +10,9 @@ use super::{
     ApiError, Category, ExchangeApi, ExchangeCandle, ExchangeClient, ListedSymbol, OHLCV, PageRequest,
     Paging, Result,
 };
-use super::{list, number, parse_candles, text};
+use super::{
+    StreamApi, StreamMessage, Subscription, list, number, parse_candles, parse_streamed_candle, text,
+};
 use crate::exchange::{interval_name, now_millis};
 
 #[rustfmt::skip]
@@ -29,6 +32,16 @@ pub const SPOT_API: ExchangeApi = ExchangeApi {
     find_error,
     fetch_page,
     fetch_symbols,
+    flags_closed: false,
+    stream: Some(SPOT_STREAM),
+};
+
+const SPOT_STREAM: StreamApi = StreamApi {
+    url_variable: "PINEFORGE_BINANCE_SPOT_STREAM_URL",
+    default_url: "wss://data-stream.binance.vision",
+    subscription,
+    ping: None,
+    parse: parse_message,
 };
 
 pub const FUTURES_API: ExchangeApi = ExchangeApi {
@@ -37,6 +50,11 @@ pub const FUTURES_API: ExchangeApi = ExchangeApi {
     request_spacing: Duration::from_millis(150),
     // Futures have no one-second candles.
     timeframes: TIMEFRAMES.split_at(1).1,
+    stream: Some(StreamApi {
+        url_variable: "PINEFORGE_BINANCE_FAPI_STREAM_URL",
+        default_url: "wss://fstream.binance.com",
+        ..SPOT_STREAM
+    }),
     ..SPOT_API
 };
 
@@ -55,6 +73,23 @@ fn fetch_page(client: &mut ExchangeClient, page: &PageRequest) -> Result<Vec<Exc
     let reply = client.get(&path(client, "klines"), &query)?;
     parse_candles(&reply, 1.0, OHLCV, |row| {
         row[6].as_i64().is_some_and(|close_time| close_time >= now_millis())
+    })
+}
+
+fn subscription(category: Category, symbol: &str, interval: &str) -> Subscription {
+    // Without `/market`, the futures host accepts the subscription and then sends nothing.
+    let route = if category == Category::Spot { "" } else { "/market" };
+    let symbol = utf8_percent_encode(&symbol.to_lowercase(), CONTROLS).to_string();
+    Subscription { path: format!("{route}/ws/{symbol}@kline_{interval}"), request: None }
+}
+
+fn parse_message(message: &Value, _: Category) -> Result<StreamMessage> {
+    Ok(match message.get("k") {
+        Some(candle) => {
+            StreamMessage::Candles(parse_streamed_candle(candle, ["t", "o", "h", "l", "c", "v", "x"])?)
+        }
+        None if message["e"] == "serverShutdown" => StreamMessage::Ending,
+        None => StreamMessage::Other,
     })
 }
 

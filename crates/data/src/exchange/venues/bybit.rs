@@ -3,13 +3,14 @@
 use std::time::Duration;
 
 use percent_encoding::percent_decode_str;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{
     ApiError, Category, ExchangeApi, ExchangeCandle, ExchangeClient, ListedSymbol, OHLCV, PageRequest,
     Paging, Result,
 };
 use super::{COMMON_TIMEFRAMES, exchange_error, list, number, parse_candles, text};
+use super::{StreamApi, StreamMessage, Subscription, parse_streamed_candle};
 
 const MAX_SYMBOL_PAGES: usize = 100;
 
@@ -24,10 +25,22 @@ pub const API: ExchangeApi = ExchangeApi {
     find_error,
     fetch_page,
     fetch_symbols,
+    flags_closed: false,
+    stream: Some(StreamApi {
+        url_variable: "PINEFORGE_BYBIT_STREAM_URL",
+        default_url: "wss://stream.bybit.com",
+        subscription,
+        ping: Some(r#"{"op":"ping"}"#),
+        parse: parse_message,
+    }),
 };
 
 fn category(client: &ExchangeClient) -> (&'static str, &'static str) {
-    ("category", if client.category == Category::Spot { "spot" } else { "linear" })
+    ("category", category_name(client.category))
+}
+
+fn category_name(category: Category) -> &'static str {
+    if category == Category::Spot { "spot" } else { "linear" }
 }
 
 fn find_error(reply: &Value) -> Option<ApiError> {
@@ -40,6 +53,25 @@ fn fetch_page(client: &mut ExchangeClient, page: &PageRequest) -> Result<Vec<Exc
     let range = [("start", &*start), ("end", &end), ("limit", "1000")];
     let query = [[category(client), ("symbol", page.symbol), ("interval", page.interval)], range].concat();
     parse_candles(&client.get("/v5/market/kline", &query)?["result"]["list"], 1.0, OHLCV, |_| false)
+}
+
+fn subscription(category: Category, symbol: &str, interval: &str) -> Subscription {
+    let request = json!({"op": "subscribe", "args": [format!("kline.{interval}.{symbol}")]});
+    Subscription { path: format!("/v5/public/{}", category_name(category)), request: Some(request) }
+}
+
+fn parse_message(message: &Value, _: Category) -> Result<StreamMessage> {
+    if message["success"] == false {
+        return Ok(StreamMessage::Refusal(text(&message["ret_msg"])));
+    }
+    let mut candles = Vec::new();
+    for candle in message["data"].as_array().into_iter().flatten() {
+        candles.extend(parse_streamed_candle(
+            candle,
+            ["start", "open", "high", "low", "close", "volume", "confirm"],
+        )?);
+    }
+    Ok(if candles.is_empty() { StreamMessage::Other } else { StreamMessage::Candles(candles) })
 }
 
 fn fetch_symbols(client: &mut ExchangeClient, only: Option<&str>) -> Result<Vec<ListedSymbol>> {

@@ -21,6 +21,9 @@ pub const API: ExchangeApi = ExchangeApi {
     find_error: |reply| reply.get("message").map(|message| ApiError::Other(text(message))),
     fetch_page,
     fetch_symbols,
+    flags_closed: false,
+    // Its stream has only candles of five minutes, and does not say when one has closed.
+    stream: None,
 };
 
 fn fetch_page(client: &mut ExchangeClient, page: &PageRequest) -> Result<Vec<ExchangeCandle>> {

@@ -16,7 +16,7 @@ use serde_json::Value;
 
 use super::client::ExchangeClient;
 use super::symbols::ListedSymbol;
-use super::{Category, Venue, exchange_error};
+use super::{Addresses, Category, Venue, exchange_error};
 use crate::bars::quoted;
 
 #[rustfmt::skip]
@@ -46,6 +46,48 @@ pub struct ExchangeApi {
     pub fetch_page: fn(&mut ExchangeClient, &PageRequest) -> Result<Vec<ExchangeCandle>>,
     /// Fetches every symbol or, given a symbol's name, at least that one.
     pub fetch_symbols: fn(&mut ExchangeClient, Option<&str>) -> Result<Vec<ListedSymbol>>,
+    /// Whether a page says of each candle that it has closed. Otherwise that is only a guess from the clock.
+    pub flags_closed: bool,
+    pub stream: Option<StreamApi>,
+}
+
+impl ExchangeApi {
+    /// Returns the addresses that the environment gives, or else the exchange's own. If only the REST address is
+    /// replaced there is no stream, since the real one may not have the same candles.
+    pub fn addresses(&self) -> Addresses {
+        let given = |variable| std::env::var(variable).ok().filter(|url| !url.is_empty());
+        let rest = given(self.url_variable);
+        let stream = self.stream.as_ref().and_then(|stream| {
+            given(stream.url_variable).or_else(|| rest.is_none().then(|| stream.default_url.into()))
+        });
+        Addresses { rest: rest.unwrap_or_else(|| self.default_url.into()), stream }
+    }
+}
+
+/// The facts and functions that are particular to one exchange's stream of candles.
+pub struct StreamApi {
+    /// The environment variable that replaces `default_url`.
+    pub url_variable: &'static str,
+    pub default_url: &'static str,
+    /// Takes the symbol and the interval in the exchange's spelling.
+    pub subscription: fn(Category, &str, &str) -> Subscription,
+    /// The text that keeps a connection alive. Without one, a ping frame is sent.
+    pub ping: Option<&'static str>,
+    pub parse: fn(&Value, Category) -> Result<StreamMessage>,
+}
+
+pub struct Subscription {
+    pub path: String,
+    /// The message to send, unless the path is enough.
+    pub request: Option<Value>,
+}
+
+pub enum StreamMessage {
+    Candles(Vec<ExchangeCandle>),
+    /// The exchange is about to close the connection.
+    Ending,
+    Refusal(String),
+    Other,
 }
 
 /// A request for the candles that open in `times`. The symbol and the interval are in the exchange's spelling.
@@ -92,6 +134,7 @@ impl ApiError {
     }
 }
 
+#[derive(Clone, Copy)]
 pub struct ExchangeCandle {
     pub bar: Bar,
     /// Whether the exchange says that the candle has not closed yet.
@@ -157,6 +200,12 @@ fn parse_candles(
             .ok_or_else(|| malformed_reply(row))
     };
     list(rows)?.iter().map(candle).collect()
+}
+
+/// Reads a streamed candle. `keys` name its time, open, high, low, close, volume, and the flag that it has closed.
+fn parse_streamed_candle(candle: &Value, keys: [&str; 7]) -> Result<Vec<ExchangeCandle>> {
+    let row = keys.iter().map(|&key| candle[key].clone()).collect();
+    parse_candles(&Value::Array(vec![row]), 1.0, OHLCV, |row| row[6] != true)
 }
 
 #[test]

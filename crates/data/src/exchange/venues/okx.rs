@@ -2,13 +2,13 @@
 
 use std::time::Duration;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{
     ApiError, Category, ExchangeApi, ExchangeCandle, ExchangeClient, ListedSymbol, PageRequest, Paging,
     Result,
 };
-use super::{COMMON_TIMEFRAMES, list, number, parse_candles, text};
+use super::{COMMON_TIMEFRAMES, StreamApi, StreamMessage, Subscription, list, number, parse_candles, text};
 use crate::exchange::interval_name;
 
 pub const API: ExchangeApi = ExchangeApi {
@@ -25,6 +25,14 @@ pub const API: ExchangeApi = ExchangeApi {
     find_error,
     fetch_page,
     fetch_symbols,
+    flags_closed: true,
+    stream: Some(StreamApi {
+        url_variable: "PINEFORGE_OKX_STREAM_URL",
+        default_url: "wss://ws.okx.com:8443",
+        subscription,
+        ping: Some("ping"),
+        parse: parse_message,
+    }),
 };
 
 fn find_error(reply: &Value) -> Option<ApiError> {
@@ -37,9 +45,29 @@ fn fetch_page(client: &mut ExchangeClient, page: &PageRequest) -> Result<Vec<Exc
     let end = page.times.end.to_string();
     let query = [("instId", page.symbol), ("bar", page.interval), ("after", &end), ("limit", "300")];
     let reply = client.get("/api/v5/market/history-candles", &query)?;
+    parse_rows(&reply["data"], client.category)
+}
+
+fn parse_rows(rows: &Value, category: Category) -> Result<Vec<ExchangeCandle>> {
     // A swap's first volume column counts contracts, not coins.
-    let volume = if client.category == Category::Spot { 5 } else { 6 };
-    parse_candles(&reply["data"], 1.0, [1, 2, 3, 4, volume], |row| row[8] == "0")
+    let volume = if category == Category::Spot { 5 } else { 6 };
+    parse_candles(rows, 1.0, [1, 2, 3, 4, volume], |row| row[8] != "1")
+}
+
+fn subscription(_: Category, symbol: &str, interval: &str) -> Subscription {
+    let request =
+        json!({"op": "subscribe", "args": [{"channel": format!("candle{interval}"), "instId": symbol}]});
+    Subscription { path: "/ws/v5/business".into(), request: Some(request) }
+}
+
+fn parse_message(message: &Value, category: Category) -> Result<StreamMessage> {
+    Ok(match message.get("data") {
+        Some(rows) => StreamMessage::Candles(parse_rows(rows, category)?),
+        // This notice comes before an upgrade of the service.
+        None if message["code"] == "64008" => StreamMessage::Ending,
+        None if message["event"] == "error" => StreamMessage::Refusal(text(&message["msg"])),
+        None => StreamMessage::Other,
+    })
 }
 
 fn fetch_symbols(client: &mut ExchangeClient, only: Option<&str>) -> Result<Vec<ListedSymbol>> {

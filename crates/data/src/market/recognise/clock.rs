@@ -82,6 +82,12 @@ impl LocalClock {
         }
     }
 
+    /// Returns the clock that has this `name`.
+    pub fn named(name: &str) -> Result<Self, String> {
+        let metatrader = Self::metatrader();
+        Ok(if name == metatrader.name { metatrader } else { Self::of(name, &name.parse()?) })
+    }
+
     pub fn is_metatrader(&self) -> bool {
         self.ahead != 0
     }

@@ -16,8 +16,9 @@ use pineforge_base::error::Result;
 use pineforge_base::findings::{Code, Weight};
 use pineforge_runtime::market::{Feed, Timeframe};
 
-pub use clock::WrittenZone;
+pub use clock::{LocalClock, WrittenZone};
 pub use hours::BarRun;
+pub use stamps::open_of_stamp;
 
 use super::input::{BarInput, calendar, midnight_dates};
 use crate::bars::TimeBasis;
@@ -85,11 +86,13 @@ impl BarInput {
             });
             self.reasons
                 .push(format!("the times state no zone, and fit the session as times of {}", clock.name));
+            self.record.treatment.clock = Some(clock.name.clone());
             // Brokers differ in the days on which they change their clocks.
             (self.is_clock_confirmed, self.clock) =
                 (is_clock_confirmed && !clock.is_metatrader(), Some(clock.name));
         }
         if is_stamped_at_close {
+            self.record.treatment.last_close_stamp = self.table.bars.last().map(|bar| bar.time);
             stamps::move_to_opens(&mut self.table.bars, timeframe, &calendar(&self.layers.resolve())?);
             self.runs = self.runs(timeframe);
             let message = "the bars are stamped with their close, so each was moved to its open; --as-given keeps the stamps";

@@ -36,15 +36,20 @@ pub fn open_time(close: i64, step: i64, calendar: &Calendar) -> i64 {
     if stretch.is_open { stretch.from.max(close - step) } else { close - step }
 }
 
+/// The open of the bar that is stamped with its `close`. `before` is the stamp of the bar before it.
+pub fn open_of_stamp(close: i64, before: i64, timeframe: Timeframe, calendar: &Calendar) -> i64 {
+    if timeframe.is_intraday() {
+        // A session's last bar may be short too.
+        open_time(close, timeframe.millis(), calendar).max(before)
+    } else {
+        calendar.day_open(calendar.trading_day(close - 1))
+    }
+}
+
 pub fn move_to_opens(bars: &mut [Bar], timeframe: Timeframe, calendar: &Calendar) {
     let mut before = i64::MIN;
     for bar in bars {
-        let open = if timeframe.is_intraday() {
-            // A session's last bar may be short too.
-            open_time(bar.time, timeframe.millis(), calendar).max(before)
-        } else {
-            calendar.day_open(calendar.trading_day(bar.time - 1))
-        };
+        let open = open_of_stamp(bar.time, before, timeframe, calendar);
         before = std::mem::replace(&mut bar.time, open);
     }
 }
