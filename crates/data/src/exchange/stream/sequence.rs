@@ -42,6 +42,8 @@ pub struct CandleSequence {
     earlier: Option<Reply>,
     /// A reply's moment, and the `next` at which everything that it showed as past has been sent.
     target: Option<(Instant, i64)>,
+    /// Whether the next reply is the first since the start, or since the run wanted a poll.
+    is_first_reply: bool,
     pub is_poll_due: bool,
     /// The moment from which the run wants a poll.
     pub wanted_poll: Option<Instant>,
@@ -60,6 +62,7 @@ impl CandleSequence {
             forming: None,
             earlier: None,
             target: None,
+            is_first_reply: true,
             is_poll_due: !has_stream,
             wanted_poll: None,
             polled_at: None,
@@ -126,13 +129,14 @@ impl CandleSequence {
             closed.push(bar);
             self.next = close;
         }
-        // A reply that gave a long run of candles may have been cut short.
-        if closed.len() >= 100 {
+        // A long run of candles may have been cut short, and a first reply that lacks a past candle may be stale.
+        let is_first = std::mem::take(&mut self.is_first_reply);
+        if closed.len() >= 100 || is_first && close_time(self.next, self.timeframe) <= reply.replied_at {
             self.is_poll_due = true;
         } else if self.target.is_none() {
             let mut closes = reply.candles.iter().map(|candle| close_time(candle.bar.time, self.timeframe));
             let past = closes.rfind(|&close| close <= reply.replied_at).filter(|_| is_in_doubt);
-            self.target = Some((reply.asked_at, past.unwrap_or(i64::MIN)));
+            self.target = Some((reply.asked_at, self.latest_open().max(past.unwrap_or(i64::MIN))));
         }
         self.polled_at = Some(reply.asked_at);
         let close = close_time(self.next, self.timeframe);
@@ -172,7 +176,7 @@ impl CandleSequence {
         let now = Instant::now();
         self.is_poll_due = false;
         if self.wanted_poll.take_if(|time| *time <= now).is_some() {
-            self.target = None;
+            (self.target, self.is_first_reply) = (None, true);
         }
         now
     }
