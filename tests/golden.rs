@@ -1,23 +1,33 @@
 //! Compares the trades of the scripts in `corpus/golden` with their last reviewed snapshots.
 //!
-//! Snapshots catch change. Only TradingView's exports show that the broker is right.
+//! Each scenario must also make the same trades live. Snapshots catch change, but only TradingView's exports show that
+//! the broker is right.
 
 mod common;
 
 use std::fmt::Write;
 
-use common::{exits, pineforge};
-use serde_json::Value;
+use common::live::run_live;
+use common::report;
+
+const BARS: &str = "corpus/bars/gaps.csv";
 
 /// Runs a scenario, and returns one line for each trade: its signed size, the signal, bar and price of its entry
 /// and exit, and its profit, drawdown and run-up.
 fn trades(script: &str, scenario: &str, options: &str) -> String {
     let (script, input) = (format!("corpus/golden/{script}.pine"), format!("Scenario={scenario}"));
-    let mut command = pineforge(&["run", &script, "corpus/bars/gaps.csv", "--json", "--input", &input]);
+    let mut words = vec!["--input", &input];
     for option in options.split_whitespace() {
-        command.args(option.contains('=').then_some("--set")).arg(option);
+        words.extend(option.contains('=').then_some("--set").into_iter().chain([option]));
     }
-    let report: Value = serde_json::from_str(&exits(0, &mut command).0).unwrap();
+    let report = report(0, &["run", &script, BARS], &words);
+    let history_rows = if options.contains("--from") { 28 } else { 4 };
+    let (_, paper) = run_live(&script, BARS, history_rows, &words, &report);
+    assert_eq!(
+        [&paper["trades"], &paper["account"]],
+        [&report["trades"], &report["account"]],
+        "`{scenario}` with `{options}`"
+    );
     let trades = report["trades"].as_array().unwrap();
     assert!(!trades.is_empty(), "`{scenario}` makes no trade with `{options}`");
 

@@ -12,6 +12,9 @@ mod desktop;
 mod doctor;
 mod fetch;
 mod inspect;
+mod journal;
+mod live;
+mod live_args;
 mod lookahead;
 mod market;
 mod market_args;
@@ -45,6 +48,10 @@ enum Command {
     Sweep(sweep::Args),
     /// Compare a run with TradingView's list of trades, and explain any difference
     Parity(parity::Args),
+    /// Run a script on live bars, and send its signals
+    Live(Box<live::Args>),
+    /// Report the paper account of a live run, from its journal
+    Journal(journal::Args),
     /// Report a script's errors and warnings
     Check(check::Args),
     /// List a script's inputs, settings and the feeds it needs
@@ -91,7 +98,7 @@ enum Command {
     Mcp(mcp::Args),
 }
 
-const EXIT_CODES: &str = "Exit codes: 0 done, 1 parity is not exact or a script sees the future, 2 bad arguments or unreadable input, \
+const EXIT_CODES: &str = "Exit codes: 0 done, 1 parity is not exact, a script sees the future or a signal may not have arrived, 2 bad arguments or unreadable input, \
     3 the build failed, 4 the run failed, 5 the Pine was rejected, 130 a sweep was interrupted.";
 
 /// Runs the `pineforge` command with the process's arguments.
@@ -100,6 +107,8 @@ pub fn main() -> ExitCode {
         Command::Run(args) => run::run(args),
         Command::Sweep(args) => sweep::run(args),
         Command::Parity(args) => parity::run(args),
+        Command::Live(args) => live::run(*args),
+        Command::Journal(args) => journal::run(args),
         Command::Check(args) => check::run(args),
         Command::Inspect(args) => inspect::run(args),
         Command::Coverage(args) => coverage::run(args),

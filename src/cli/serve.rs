@@ -5,6 +5,7 @@ use std::process::ExitCode;
 use clap::{Args, Command, FromArgMatches};
 use pineforge_base::error::{Error, Result};
 
+use super::live_args::LiveArgs;
 use super::market_args::MarketArgs;
 use super::script_args::JobArgs;
 use crate::python;
@@ -14,6 +15,7 @@ pub fn run() -> ExitCode {
     let options = OptionParsers {
         market: |words| parse::<MarketArgs>(words)?.request("-"),
         run: |words| parse::<JobArgs>(words)?.options(),
+        live: |words, spec, market| parse::<LiveArgs>(words)?.request(spec, market),
     };
     // Serving fails only when the Python side has gone, so there is nobody to report the error to.
     if python::serve(options).is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE }

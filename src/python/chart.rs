@@ -41,7 +41,7 @@ struct BarsArgument {
 
 #[derive(Deserialize)]
 #[serde(untagged)]
-enum SourceArgument {
+pub enum SourceArgument {
     /// A path or `EXCHANGE:SYMBOL`.
     Named(String),
     Frame(EncodedFrame),
@@ -98,7 +98,7 @@ impl BarsArgument {
 }
 
 impl SourceArgument {
-    fn resolve(&self, parts: &[Bytes]) -> Result<BarSource> {
+    pub fn resolve(&self, parts: &[Bytes]) -> Result<BarSource> {
         match self {
             // Standard input carries the requests, so `-` can only be a file's name.
             Self::Named(name) if name == "-" => Ok(BarSource::File(name.into())),

@@ -3,10 +3,11 @@
 //! It answers one request at a time, on stdin and stdout. A compiled script and a loaded chart go to
 //! the caller *packed*, as bytes that any other such process can load with no files and no
 //! toolchain. Requests name them by key, and carry them only when asked to. So a process holds
-//! nothing that cannot be given again, and may be killed or replaced at any time.
+//! nothing that cannot be given again, and may be killed or replaced at any time. The exception is a live run.
 
 mod chart;
 mod frame;
+mod live;
 mod message;
 mod parity;
 mod research;
@@ -24,10 +25,11 @@ use std::time::Duration;
 use std::{env, process, thread};
 
 use bytes::Bytes;
-use pineforge_backtest::RunOptions;
+use pineforge_backtest::{RunOptions, RunSpec};
 use pineforge_base::error::{Error, ErrorKind, Result};
 use pineforge_base::task::{Task, TaskEvent};
 use pineforge_data::market::MarketRequest;
+use pineforge_live::LiveRequest;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -36,7 +38,7 @@ use message::WireMessage;
 use strategies::{LoadedStrategies, LoadedStrategy, StrategyKey};
 
 /// Increase this with any change to the messages, here and in `python/src/pineforge/_server.py`.
-const PROTOCOL: u32 = 3;
+const PROTOCOL: u32 = 4;
 
 /// After this long without a request, the memory of scripts and charts is freed.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(600);
@@ -46,6 +48,7 @@ const IDLE_TIMEOUT: Duration = Duration::from_secs(600);
 pub struct OptionParsers {
     pub market: fn(&[String]) -> Result<MarketRequest>,
     pub run: fn(&[String]) -> Result<RunOptions>,
+    pub live: fn(&[String], RunSpec, MarketRequest) -> Result<LiveRequest>,
 }
 
 #[derive(Deserialize)]
@@ -65,6 +68,7 @@ enum ServerRequest {
     WalkForward(StrategyKey, research::WalkForwardRequest),
     Lookahead(StrategyKey, research::LookaheadRequest),
     Parity(Box<parity::CompareRequest>),
+    Live(live::LiveCommand),
 }
 
 pub fn serve(parsers: OptionParsers) -> io::Result<()> {
@@ -73,6 +77,7 @@ pub fn serve(parsers: OptionParsers) -> io::Result<()> {
         listen().inspect_err(|error| eprintln!("{}", Error::out_of_resources(error)))?,
         LoadedStrategies::default(),
     );
+    let mut live_run = None;
     loop {
         let Ok(request) = requests.recv_timeout(IDLE_TIMEOUT).or_else(|_| {
             strategies = LoadedStrategies::default();
@@ -80,7 +85,7 @@ pub fn serve(parsers: OptionParsers) -> io::Result<()> {
         }) else {
             return Ok(());
         };
-        let reply = answer(&request, parsers, &mut strategies);
+        let reply = answer(&request, parsers, &mut strategies, &mut live_run);
         send(&reply.unwrap_or_else(|error| WireMessage::new(&json!({"error": error_json(&error)}))))?;
     }
 }
@@ -116,6 +121,7 @@ fn answer(
     request: &WireMessage,
     parsers: OptionParsers,
     strategies: &mut LoadedStrategies,
+    live_run: &mut Option<live::LiveRun>,
 ) -> Result<WireMessage> {
     let parts = &request.parts[..];
     let mut with_strategy = |key: StrategyKey, work: &dyn Fn(&mut LoadedStrategy) -> Result<WireMessage>| {
@@ -144,6 +150,7 @@ fn answer(
             with_strategy(key, &|strategy| request.run(strategy, parsers))
         }
         ServerRequest::Parity(request) => request.run(parts, parsers),
+        ServerRequest::Live(command) => command.answer(live_run, parts, parsers),
     }
 }
 

@@ -4,6 +4,7 @@ pub mod command;
 pub mod csv;
 pub mod html;
 pub mod interface;
+pub mod live;
 pub mod overview;
 pub mod parity;
 pub mod research;

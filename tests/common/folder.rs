@@ -31,6 +31,11 @@ impl Folder {
         self.0.path().join(name).display().to_string()
     }
 
+    /// Returns the text of a file, or none if it does not exist.
+    pub fn read(&self, name: &str) -> String {
+        fs::read_to_string(self.path(name)).unwrap_or_default()
+    }
+
     pub fn write(&self, name: &str, text: &str) -> String {
         fs::write(self.path(name), text).unwrap();
         self.path(name)

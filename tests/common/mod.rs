@@ -3,6 +3,7 @@
 #![allow(dead_code, reason = "each test program uses only a part")]
 
 pub mod folder;
+pub mod live;
 
 use std::path::Path;
 use std::process::{Command, Output};

@@ -1,3 +1,38 @@
 //! Runs a script on live bars, keeps its journal, and delivers its signals.
+//!
+//! # The path of one update
+//!
+//! 1. `pineforge_data::follow` turns a file, a pipe or an exchange into updates.
+//! 2. [`LiveSession`] sends them to the compiled script, which answers with what they led to.
+//! 3. Each order, fill and alert becomes an [`Event`]. The `journal` gets the updates and their events in one write.
+//! 4. Only then does the `outbox` pass the signals to [`delivery`], and the [`Listener`] get the events.
+//!
+//! A script's state is never stored. A restart gives the script the journal's updates again, and checks that they
+//! lead to the same events (`replay`). [`Status`] and [`PaperReport`] read a journal, even while its run goes on.
 
 pub mod delivery;
+mod event;
+mod journal;
+mod max_age;
+mod notice;
+mod outbox;
+mod placeholders;
+mod replay;
+mod report;
+mod session;
+mod startup;
+mod status;
+
+pub use event::{Event, EventKind};
+pub use journal::for_each_event;
+pub use max_age::MaxAge;
+pub use notice::{Listener, Notice};
+pub use outbox::{Body, Sending, SendingOptions};
+pub use report::{PaperReport, TradeDifference};
+pub use session::{LiveSession, Progress};
+pub use startup::LiveRequest;
+pub use status::{JournalStatus, Status};
+
+fn now_millis() -> i64 {
+    jiff::Timestamp::now().as_millisecond()
+}

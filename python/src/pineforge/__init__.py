@@ -14,6 +14,7 @@ __all__ = [
     "Bars",
     "Choice",
     "Finding",
+    "Live",
     "Lookahead",
     "Optimization",
     "Parity",
@@ -29,11 +30,12 @@ if typing.TYPE_CHECKING:
     from ._bars import Bars
     from ._errors import PineError, PineforgeError, PineforgeWarning
     from ._finding import Finding
+    from ._live import Live
     from ._research import Choice, Lookahead, Optimization, Parity, WalkForward
     from ._result import Result
     from ._strategy import Strategy
 else:
-    _MODULES = {"Bars": "._bars", "Finding": "._finding", "Result": "._result", "Strategy": "._strategy"}
+    _MODULES = {"Bars": "._bars", "Finding": "._finding", "Live": "._live", "Result": "._result", "Strategy": "._strategy"}
 
     # Names are imported on first use, so that the command and Dask's workers need not import pandas.
     def __getattr__(name):

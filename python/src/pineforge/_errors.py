@@ -2,6 +2,7 @@
 
 import functools
 import re
+from collections.abc import Sequence
 from typing import Any
 
 # The binary's advice names command-line options, which are reworded as the arguments of this package.
@@ -21,9 +22,13 @@ _OPTION = re.compile(
 
 
 class PineforgeError(Exception):
-    """Bad arguments or bars, or a failure to build or run. `code` names the cause for programs."""
+    """Bad arguments or bars, or a failure to build or run. `code` names the cause for programs.
+
+    If it ended a live run, `events` has those of the same call's earlier bars.
+    """
 
     code: str = "harness_internal_error"
+    events: Sequence[dict[str, Any]] = ()
 
 
 class PineError(PineforgeError):

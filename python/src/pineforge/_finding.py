@@ -22,7 +22,7 @@ def from_json(reported: Iterable[dict[str, str]]) -> list[Finding]:
     return [Finding._make((each["code"], each["weight"], in_python_terms(each["message"]))) for each in reported]
 
 
-def warn(findings: Iterable[Finding]) -> None:
-    """Issues warnings at the user's line. Call it straight from a public method."""
+def warn(findings: Iterable[Finding], depth: int = 1) -> None:
+    """Issues warnings at the user's line, which is `depth` calls above the caller."""
     for finding in findings:
-        warnings.warn(finding.message, PineforgeWarning, stacklevel=3)
+        warnings.warn(finding.message, PineforgeWarning, stacklevel=2 + depth)

@@ -10,6 +10,7 @@ import pandas as pd
 
 from . import _bars, _errors, _finding, _server, _sweep, _values
 from ._bars import Bars, Chart, FilePath, Source
+from ._live import Live
 from ._research import Lookahead, Optimization, Parity, WalkForward
 from ._result import Result, Run
 from ._server import Part, Reply
@@ -88,6 +89,46 @@ class Strategy:
         result = Result(Run(self._script, chart.packed, arguments, chart.clock), self._names, self._positions, reply)
         _finding.warn(self._without_repeats(chart, result.findings))
         return result
+
+    def live(
+        self,
+        bars: Chartable,
+        inputs: Mapping[str, Any] | None = None,
+        settings: Mapping[str, Any] | None = None,
+        *,
+        journal: FilePath | None = None,
+        webhooks: str | Iterable[str] = (),
+        webhooks_dropping_repeats: str | Iterable[str] = (),
+        webhook_secret: str | None = None,
+        message: str | None = None,
+        body: Literal["object", "message"] | None = None,
+        send: Literal["signals", "alerts", "both"] | None = None,
+        max_age: str | float | None = "2bars",
+        condition_frequency: Literal["once-per-bar-close", "once-per-bar", "all"] | None = None,
+        trade_from: Time | None = None,
+        timeout: float | None = None,
+        max_memory: int | None = None,
+    ) -> Live:
+        """Warms up on `bars`, or goes on with the run in `journal`, and returns a run that takes further bars.
+
+        The options are those of `pineforge live`. It builds a program of its own, so it needs the Rust toolchain.
+        """
+        options = _values.options(
+            journal=_absolute(journal),
+            webhook_secret=webhook_secret,
+            message=message,
+            body=body,
+            send=send,
+            max_age="none" if max_age is None else max_age,
+            condition_frequency=condition_frequency,
+        )
+        for option, urls in ("webhook", webhooks), ("webhook-drops-repeats", webhooks_dropping_repeats):
+            options += [f"--{option}={url}" for url in ([urls] if isinstance(urls, str) else urls)]
+        limits = _values.options(trade_from=trade_from, timeout=timeout, max_memory=max_memory)
+        arguments = _run_arguments(inputs, settings, limits)
+        parts: list[Part] = [self._script.data]
+        chart = self._snapshot(bars, arguments["inputs"], is_grid=False).encode(parts)
+        return Live({"bars": chart, "arguments": arguments, "options": options}, parts)
 
     def sweep(
         self,

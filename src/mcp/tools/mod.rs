@@ -5,6 +5,7 @@ mod coverage;
 mod engine;
 mod exchange;
 mod grid;
+mod live;
 mod parity;
 mod research;
 mod saved;
@@ -24,7 +25,15 @@ const SUBJECTS: [(Option<ToolGroup>, &[Subject]); 4] = [
     (Some(ToolGroup::Pine), &[script::tools, coverage::tools]),
     (
         Some(ToolGroup::Backtest),
-        &[grid::tools, parity::tools, research::tools, exchange::tools, engine::tools, image::tools],
+        &[
+            grid::tools,
+            parity::tools,
+            research::tools,
+            live::tools,
+            exchange::tools,
+            engine::tools,
+            image::tools,
+        ],
     ),
     (None, &[saved::tools]),
 ];

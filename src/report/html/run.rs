@@ -14,7 +14,6 @@ use serde_json::{Value, json};
 
 use super::outputs;
 use super::page::{self, HtmlPage};
-use crate::report::summary;
 
 /// Builds the page of a run, which must have been made with `BacktestDetail::PAGE`.
 pub fn run(run: &Backtest) -> HtmlPage {

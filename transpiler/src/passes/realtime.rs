@@ -113,15 +113,14 @@ impl DifferenceSearch<'_> {
 
     fn inspect(&mut self, expr: &TypedExpr) {
         match &expr.kind {
-            NodeKind::Builtin { builtin, args } if builtin.name == "alert" && !self.is_strategy => {
-                if !matches!(&args[1].kind, NodeKind::Const(Constant::Text(text)) if text == "once_per_bar_close")
-                {
-                    self.add(
-                        "alert",
-                        "on a stream it can fire on a tick that the bar's close does not confirm",
-                        expr.at,
-                    );
-                }
+            NodeKind::Builtin { builtin, args }
+                if builtin.name == "alert" && !self.is_strategy && !waits_for_close(&args[1]) =>
+            {
+                self.add(
+                    "alert",
+                    "on a stream it can fire on a tick that the bar's close does not confirm",
+                    expr.at,
+                );
             }
             NodeKind::Builtin { builtin, .. } => {
                 if let Some(&(name, reason)) = VARIABLES.iter().find(|(name, _)| *name == builtin.name) {
@@ -129,14 +128,10 @@ impl DifferenceSearch<'_> {
                 }
             }
             // A strategy runs on ticks only by a setting, which has its own warning.
-            NodeKind::Declare { var, .. } if !self.is_strategy => {
-                if self.program.variables[var.0].persistence == Persistence::Varip {
-                    self.add(
-                        "varip",
-                        "it keeps what each tick does to it, and a backtest has no ticks",
-                        expr.at,
-                    );
-                }
+            NodeKind::Declare { var, .. }
+                if !self.is_strategy && self.program.variables[var.0].persistence == Persistence::Varip =>
+            {
+                self.add("varip", "it keeps what each tick does to it, and a backtest has no ticks", expr.at);
             }
             NodeKind::Request(request) => self.inspect_request(request, expr.at),
             _ => {}
@@ -171,4 +166,8 @@ impl DifferenceSearch<'_> {
             self.causes.push((name, reason, at));
         }
     }
+}
+
+fn waits_for_close(frequency: &TypedExpr) -> bool {
+    matches!(&frequency.kind, NodeKind::Const(Constant::Text(text)) if text == "once_per_bar_close")
 }

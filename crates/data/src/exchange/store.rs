@@ -98,10 +98,15 @@ pub fn fetch_cached(
 }
 
 fn cache_folder() -> Result<PathBuf> {
-    let chosen = std::env::var_os("PINEFORGE_CACHE_DIR").filter(|path| !path.is_empty()).map(PathBuf::from);
-    let base = chosen.or_else(|| Some(dirs::cache_dir()?.join("pineforge"))).ok_or_else(|| {
-        Error::input("cache_unusable", "this account has no cache folder").hint("set PINEFORGE_CACHE_DIR")
-    })?;
+    let chosen = |variable| std::env::var_os(variable).filter(|path| !path.is_empty()).map(PathBuf::from);
+    if let Some(folder) = chosen("PINEFORGE_BARS_DIR") {
+        return Ok(folder);
+    }
+    let base = chosen("PINEFORGE_CACHE_DIR")
+        .or_else(|| Some(dirs::cache_dir()?.join("pineforge")))
+        .ok_or_else(|| {
+            Error::input("cache_unusable", "this account has no cache folder").hint("set PINEFORGE_CACHE_DIR")
+        })?;
     Ok(base.join("bars").join("v1"))
 }
 

@@ -1,9 +1,9 @@
 //! Turns files, standard input and exchanges into the ordered updates that extend a market in a live run.
 //!
-//! A run warms up on `history`, and its `tail` says where to go on from. `start` sets up the sources, with `restart`'s help: `reader` and
-//! `file` get text, which `decoder` turns into rows, and exchanges give candles. Threads send these through the
-//! `inbox` to each feed's `queue`, which drops repeats and reports `revisions`. `merge` then releases each main bar
-//! after what the `other` feeds, the `benchmark` and the corporate `actions` have for it.
+//! A run warms up on `history`, and its `tail` says where to go on from. `start` sets up the sources, with `restart`'s
+//! help: `reader` and `file` get text, which `decoder` turns into rows, and exchanges give candles. Threads send these
+//! through the `inbox` to each feed's `queue`, which drops repeats and reports `revisions`. `merge` then releases each
+//! main bar after what the `other` feeds, the `benchmark` and the corporate `actions` have for it.
 
 mod actions;
 mod benchmark;

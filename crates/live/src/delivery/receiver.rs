@@ -110,6 +110,10 @@ impl Receiver {
         &self.name
     }
 
+    pub fn is_chat(&self) -> bool {
+        self.chat.is_some()
+    }
+
     pub fn drops_repeats(&self) -> bool {
         self.drops_repeats
     }

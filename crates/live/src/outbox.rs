@@ -1,0 +1,288 @@
+//! Decides what goes to the webhooks, and keeps the journal's account of each delivery.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Duration;
+
+use pineforge_base::error::{Result, invalid};
+use pineforge_base::format::{Clock, count};
+use pineforge_runtime::market::{Calendar, Feed};
+
+use crate::delivery::{self, Deliveries, DeliveryLog, Message, Outcome, Receiver, WebhookOptions};
+use crate::journal::{DeliveryState, Journal, JournalSummary, Record, from_json, to_json};
+use crate::placeholders::placeholder;
+use crate::{Event, EventKind, Listener, MaxAge, Notice};
+
+/// At the end of a run, a receiver that has taken nothing for this long is given up.
+const PATIENCE: Duration = Duration::from_secs(10);
+
+pub struct SendingOptions {
+    pub webhooks: WebhookOptions,
+    /// The user's template. It may hold secrets, so it is filled only as an event is sent.
+    pub message: Option<String>,
+    /// By default, the body is the message if the user or the script gives a template.
+    pub body: Option<Body>,
+    pub sending: Sending,
+    /// The titles of the alert conditions to send, if not all.
+    pub conditions: Vec<String>,
+    pub max_age: MaxAge,
+    /// The ids of events to send again.
+    pub resend: Vec<String>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Body {
+    Object,
+    Message,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Sending {
+    Signals,
+    Alerts,
+    Both,
+}
+
+/// Tells the front end and the journal how deliveries go.
+pub struct RunLog {
+    pub journal: Journal,
+    pub listener: Arc<dyn Listener>,
+    failures: AtomicUsize,
+}
+
+impl RunLog {
+    pub fn new(journal: Journal, listener: Arc<dyn Listener>) -> Self {
+        Self { journal, listener, failures: AtomicUsize::new(0) }
+    }
+
+    /// Shows a notice, and keeps it if it is a warning. A journal that has failed ends the run at its next bar.
+    pub fn tell(&self, notice: &Notice) {
+        self.listener.notice(notice);
+        if notice.is_warning {
+            self.journal.append(&[Record::Notice(&to_json(notice))]).ok();
+        }
+    }
+
+    fn record(&self, event: u64, receiver: u64, state: DeliveryState, reason: &[u8]) -> Result<()> {
+        self.journal.append(&[Record::Delivery { event, receiver, state, reason }])
+    }
+
+    /// The warning comes first, so that a crash may repeat it but cannot lose it.
+    fn fail(&self, (event, receiver): (u64, u64), state: DeliveryState, reason: &str, warning: String) {
+        self.failures.fetch_add(1, Ordering::Relaxed);
+        self.tell(&Notice::warning(warning));
+        self.record(event, receiver, state, reason.as_bytes()).ok();
+    }
+}
+
+impl DeliveryLog for RunLog {
+    fn attempt(&self, receiver: &Receiver, message: &Message) -> Result<()> {
+        self.record(message.event, receiver.key(), DeliveryState::Attempted, &[])?;
+        self.journal.sync()
+    }
+
+    fn retry(&self, receiver: &Receiver, message: &Message, reason: &str) {
+        self.record(message.event, receiver.key(), DeliveryState::Queued, &[]).ok();
+        self.listener.notice(&Notice::note(format!(
+            "{} did not take {}, which will be tried again: {reason}",
+            receiver.name(),
+            message.id
+        )));
+    }
+
+    fn outcome(&self, receiver: &Receiver, message: &Message, outcome: &Outcome) {
+        let (state, what, reason) = match outcome {
+            Outcome::Delivered => {
+                return drop(self.record(message.event, receiver.key(), DeliveryState::Delivered, &[]));
+            }
+            Outcome::Late => (DeliveryState::Late, "was not sent to", "it became older than --max-age"),
+            Outcome::NotSent(reason) => (DeliveryState::NotSent, "did not reach", &**reason),
+            Outcome::Unknown(reason) => (DeliveryState::Unknown, "may or may not have reached", &**reason),
+        };
+        let warning = format!("{} ({}) {what} {}: {reason}", message.id, message.summary, receiver.name());
+        self.fail((message.event, receiver.key()), state, &format!("{}: {reason}", receiver.name()), warning);
+    }
+}
+
+pub struct Outbox {
+    options: SendingOptions,
+    deliveries: Deliveries,
+    log: Arc<RunLog>,
+    /// The instrument and the timeframe, without bars.
+    chart: Arc<Feed>,
+    calendar: Calendar,
+    sends_text: bool,
+}
+
+impl SendingOptions {
+    /// Checks the options, and returns the receivers that they name.
+    pub(crate) fn receivers(&self) -> Result<Vec<Receiver>> {
+        self.message.as_deref().map_or(Ok(()), delivery::check_template)?;
+        let receivers = Receiver::all(&self.webhooks)?;
+        if receivers.is_empty() && !self.resend.is_empty() {
+            return Err(invalid("resend", "--resend needs a --webhook"));
+        }
+        Ok(receivers)
+    }
+}
+
+impl Outbox {
+    pub fn start(
+        options: SendingOptions,
+        has_template: bool,
+        chart: Arc<Feed>,
+        log: Arc<RunLog>,
+    ) -> Result<Self> {
+        let receivers = options.receivers()?;
+        receivers
+            .iter()
+            .filter_map(Receiver::warning)
+            .for_each(|warning| log.listener.notice(&Notice::warning(warning)));
+        if has_template && options.body.is_none() && options.message.is_none() && !receivers.is_empty() {
+            let note = "webhooks get the text of the script's `//@strategy_alert_message`; `--body object` sends the events";
+            log.tell(&Notice::note(note));
+        }
+        let sends_text =
+            options.body.map_or(has_template || options.message.is_some(), |body| body == Body::Message);
+        let calendar = Calendar::new(&chart.instrument).map_err(|message| invalid("syminfo", message))?;
+        Ok(Self {
+            deliveries: Deliveries::start(receivers, log.clone())?,
+            options,
+            log,
+            chart,
+            calendar,
+            sends_text,
+        })
+    }
+
+    /// Marks a new event as late or as no signal, where it is so. Returns the keys of the receivers that it is for.
+    pub fn address(&self, event: &mut Event, now: i64) -> Vec<u64> {
+        let SendingOptions { conditions, sending, .. } = &self.options;
+        event.late = self.expiry(event).is_some_and(|expiry| now > expiry);
+        event.signal &=
+            conditions.is_empty() || event.condition.as_ref().is_none_or(|title| conditions.contains(title));
+        let unwanted = if event.kind == EventKind::Alert { Sending::Signals } else { Sending::Alerts };
+        let is_sent = event.signal && !event.late && *sending != unwanted;
+        self.deliveries.receivers().iter().filter(|_| is_sent).map(Receiver::key).collect()
+    }
+
+    /// Queues the event with this `number` for the `receivers` with these keys, once the journal says so.
+    pub fn send(&self, number: u64, event: &Event, json: &str, receivers: &[u64]) {
+        self.send_until(number, event, json, receivers, self.expiry(event));
+    }
+
+    fn send_until(&self, number: u64, event: &Event, json: &str, receivers: &[u64], expires: Option<i64>) {
+        let summary = event.summary(&Clock::new(&self.chart.instrument.timezone));
+        // A chat would show the secrets that a template takes from the environment.
+        let has_secrets = self.options.message.as_ref().is_some_and(|template| template.contains("{{env."));
+        let text = self.text(event);
+        for (position, receiver) in self.deliveries.receivers().iter().enumerate() {
+            if receivers.contains(&receiver.key()) {
+                let (id, object, summary) = (event.id.clone(), json.into(), summary.clone());
+                let text = text.clone().filter(|_| !(has_secrets && receiver.is_chat()));
+                self.deliveries
+                    .send(position, Arc::new(Message { event: number, id, object, text, summary, expires }));
+            }
+        }
+    }
+
+    fn expiry(&self, event: &Event) -> Option<i64> {
+        self.options.max_age.expiry(event.time, event.timenow, &self.calendar, self.chart.timeframe)
+    }
+
+    fn text(&self, event: &Event) -> Option<String> {
+        let takes_template = event.order.is_some() || event.condition.is_some();
+        // Only the user's own template may read the environment.
+        let value =
+            |name: &str| delivery::env_placeholder(name).or_else(|| placeholder(name, event, &self.chart));
+        self.sends_text.then(|| match &self.options.message {
+            Some(template) if takes_template => delivery::fill_template(template, &value),
+            _ if event.message.is_empty() => event.describe(),
+            _ => event.message.clone(),
+        })
+    }
+
+    /// Sends what a journal shows was never attempted, reports what was attempted with no outcome, and sends the
+    /// `requested` events again. Those come by their numbers, with the keys of the receivers that surely have them.
+    pub fn resume(
+        &self,
+        path: &Path,
+        summary: &JournalSummary,
+        requested: &BTreeMap<u64, (Vec<u8>, Vec<u64>)>,
+    ) -> Result<()> {
+        let (receivers, clock) = (self.deliveries.receivers(), Clock::new(&self.chart.instrument.timezone));
+        let mut unknown = 0;
+        for (&(number, key), delivery) in &summary.open_deliveries {
+            unknown += u64::from(delivery.state == DeliveryState::Unknown);
+            if !matches!(delivery.state, DeliveryState::Queued | DeliveryState::Attempted) {
+                continue;
+            }
+            let event: Event = from_json(path, &delivery.event)?;
+            let receiver = receivers.iter().find(|receiver| receiver.key() == key);
+            let name = receiver.map_or("a webhook that is no longer given", Receiver::name);
+            let fail = |state, what: &str, reason: &str| {
+                let warning = format!("{} ({}) {what} {name}: {reason}", event.id, event.summary(&clock));
+                self.log.fail((number, key), state, &format!("{name}: {reason}"), warning)
+            };
+            if delivery.state == DeliveryState::Attempted {
+                fail(
+                    DeliveryState::Unknown,
+                    "may or may not have reached",
+                    "the run stopped while it was being sent",
+                );
+            } else if receiver.is_none() {
+                fail(DeliveryState::NotSent, "did not reach", "the run stopped before it was sent");
+            }
+            let is_safe =
+                delivery.state == DeliveryState::Queued || receiver.is_some_and(Receiver::drops_repeats);
+            if is_safe && !requested.contains_key(&number) {
+                self.send(number, &event, &event.to_json(), &[key]);
+            }
+        }
+        if unknown > 0 {
+            let deliveries = count(unknown, "earlier post");
+            self.log.tell(&Notice::note(format!(
+                "the outcome of {deliveries} is unknown; `pineforge journal --status` lists them"
+            )));
+        }
+        requested.iter().try_for_each(|(&number, (json, delivered))| {
+            self.resend(number, &from_json(path, json)?, delivered)
+        })
+    }
+
+    /// Sends an event at any age, to each receiver that does not surely have it.
+    fn resend(&self, number: u64, event: &Event, delivered: &[u64]) -> Result<()> {
+        if !event.signal {
+            return Err(invalid("resend", format!("{} is not a signal, so it is never sent", event.id)));
+        }
+        let keys = self.deliveries.receivers().iter().map(Receiver::key);
+        let (keys, json): (Vec<_>, _) =
+            (keys.filter(|key| !delivered.contains(key)).collect(), event.to_json());
+        if keys.is_empty() {
+            self.log.tell(&Notice::note(format!("{} has been delivered, so it is not sent again", event.id)));
+        }
+        keys.iter()
+            .try_for_each(|&key| self.log.record(number, key, DeliveryState::Queued, json.as_bytes()))?;
+        self.send_until(number, &Event { late: false, ..event.clone() }, &json, &keys, None);
+        Ok(())
+    }
+
+    /// Delivers what is queued, as far as the receivers allow. Returns whether all of this run's posts arrived.
+    pub fn finish(self, is_in_a_hurry: bool) -> bool {
+        let queued = self.deliveries.finish(if is_in_a_hurry { Duration::ZERO } else { PATIENCE });
+        if queued > 0 {
+            let fate = if self.log.journal.is_kept() {
+                "; the next start tries again, within --max-age"
+            } else {
+                ""
+            };
+            self.log.tell(&Notice::warning(format!(
+                "the run ended with {} not yet sent{fate}",
+                count(queued as u64, "post")
+            )));
+        }
+        queued + self.log.failures.load(Ordering::Relaxed) == 0
+    }
+}

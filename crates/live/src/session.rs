@@ -1,0 +1,227 @@
+//! A live run in progress: it takes each arrival through the script, the journal, the webhooks and the front end.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use pineforge_backtest::RunSpec;
+use pineforge_base::error::Result;
+use pineforge_base::format::Clock;
+use pineforge_base::task::Task;
+use pineforge_data::follow::{Arrival, Follower};
+use pineforge_data::market::BarSource;
+use pineforge_runtime::broker::PaperAccount;
+use pineforge_runtime::engine::live::LiveEvent;
+use pineforge_runtime::market::{Feed, FeedId, Update};
+
+use crate::journal::{DeliveryState, Journal, Record, from_json, to_json};
+use crate::outbox::{Outbox, RunLog};
+use crate::replay::LiveProgram;
+use crate::startup::{ResumedRun, StartedRun};
+use crate::status::bar_close;
+use crate::{Event, Listener, LiveRequest, Notice, Status, now_millis};
+
+pub struct LiveSession {
+    spec: RunSpec,
+    program: LiveProgram,
+    follower: Follower,
+    outbox: Outbox,
+    log: Arc<RunLog>,
+    task: Task,
+    run_id: String,
+    /// The instrument and the timeframe, without bars.
+    chart: Arc<Feed>,
+    clock: Clock,
+    /// The number of the next event.
+    events: u64,
+    /// The account as the journal has it.
+    recorded_account: Option<PaperAccount>,
+    /// How long after its close the latest closed bar came, in milliseconds.
+    delay: Option<i64>,
+    has_failed: bool,
+    pub is_resumed: bool,
+    pub streams: bool,
+}
+
+/// What one step of a run came to.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Progress {
+    Nothing,
+    Tick,
+    ClosedBar,
+    /// The bars that were there at the start have all run.
+    CaughtUp,
+    End,
+}
+
+impl LiveSession {
+    /// Warms the script up, or replays its journal. Neither sends anything new.
+    pub fn start(mut request: LiveRequest, listener: Arc<dyn Listener>, task: &Task) -> Result<Self> {
+        request.sending.receivers()?;
+        request.journal.iter().try_for_each(|path| task.writes(path))?;
+        let log = Arc::new(RunLog::new(Journal::open(request.journal.as_deref())?, listener));
+        let StartedRun { mut program, id, chart, loaded, tail, notices, resumed } =
+            request.start(&log.journal, task)?;
+        let LiveRequest { spec, bars, journal, sending, .. } = request;
+        let clock = Clock::new(&chart.instrument.timezone);
+        let of_script = program.notices.drain(..).map(|notice| Notice::of_script(notice, &clock));
+        // These would come again at each start, so the journal does not keep them.
+        notices.into_iter().chain(of_script).for_each(|notice| log.listener.notice(&notice));
+
+        let outbox =
+            Outbox::start(sending, spec.script.alert_template().is_some(), chart.clone(), log.clone())?;
+        if let Some((ResumedRun { summary, requested }, path)) = resumed.as_ref().zip(journal) {
+            for json in summary.unshown_events() {
+                let event: Event = from_json(&path, json)?;
+                let what = format!("{} ({})", event.id, event.summary(&clock));
+                log.tell(&Notice::warning(format!(
+                    "{what} may not have been printed before the run stopped"
+                )));
+            }
+            log.journal.append(&[Record::Shown])?;
+            outbox.resume(&path, summary, requested)?;
+        }
+        let streams = bars.streams();
+        let mut session = Self {
+            spec,
+            program,
+            follower: Follower::start(bars, loaded, tail)?,
+            outbox,
+            log,
+            task: task.clone(),
+            run_id: id,
+            chart,
+            clock,
+            events: resumed.as_ref().map_or(0, |resumed| resumed.summary.events),
+            recorded_account: None,
+            delay: None,
+            has_failed: false,
+            is_resumed: resumed.is_some(),
+            streams,
+        };
+        session.apply(&[Update::Streams(streams)])?;
+        Ok(session)
+    }
+
+    pub fn status(&self) -> Status {
+        Status { delay_ms: self.delay, ..Status::new(&self.spec, &self.chart, &self.program.state) }
+    }
+
+    /// Handles the next arrival, if one comes within `timeout`.
+    pub fn step(&mut self, timeout: Duration) -> Result<Progress> {
+        let arrival = self.follower.next(timeout);
+        let progress =
+            arrival.and_then(|arrival| arrival.map_or(Ok(Progress::Nothing), |arrival| self.handle(arrival)));
+        self.note_failure(progress)
+    }
+
+    /// Runs further closed bars of the chart, or adds those of the feed with this `symbol`.
+    pub fn push(&mut self, symbol: Option<&str>, bars: &BarSource) -> Result<()> {
+        let arrivals = self.follower.push(symbol, bars)?;
+        let outcome = arrivals.into_iter().try_for_each(|arrival| self.handle(arrival).map(drop));
+        self.note_failure(outcome)
+    }
+
+    /// Ends the run, once what is queued has been delivered. Returns whether all of its posts arrived.
+    pub fn finish(self) -> Result<bool> {
+        drop((self.follower, self.program));
+        let is_delivered = self.outbox.finish(self.task.is_cancelled());
+        self.log.journal.sync().map(|()| is_delivered)
+    }
+
+    /// Whether an error has ended the run. Bars that [`Self::push`] cannot read do not.
+    pub fn has_failed(&self) -> bool {
+        self.has_failed
+    }
+
+    fn note_failure<T>(&mut self, outcome: Result<T>) -> Result<T> {
+        self.has_failed |= outcome.is_err();
+        if let Some(error) = outcome.as_ref().err().filter(|_| !self.task.is_cancelled()) {
+            let notice = Notice::warning(format!("the run stopped: {}", error.message));
+            self.log.journal.append(&[Record::Notice(&to_json(&notice))]).ok();
+        }
+        outcome
+    }
+
+    fn handle(&mut self, arrival: Arrival) -> Result<Progress> {
+        match arrival {
+            Arrival::Updates(updates) => return self.apply(&updates),
+            Arrival::Notice(text) => self.log.tell(&Notice::warning(text)),
+            Arrival::CaughtUp => return Ok(Progress::CaughtUp),
+            Arrival::End => return Ok(Progress::End),
+        }
+        Ok(Progress::Nothing)
+    }
+
+    fn apply(&mut self, updates: &[Update]) -> Result<Progress> {
+        let (now, mut packed) = (now_millis(), Vec::new());
+        Update::Clock(now).pack(&mut packed);
+        updates.iter().for_each(|update| update.pack(&mut packed));
+        let before = (self.program.state.bar.time, self.program.state.is_closed);
+        let (step, failure) = self.program.advance(packed.clone(), &self.task)?;
+        let has_closed_bar = updates
+            .iter()
+            .any(|update| matches!(update, Update::Bar { is_closed: true, feed: FeedId::Main, .. }));
+        if step.had_effect {
+            self.publish(&packed[..step.applied_bytes], step.events, has_closed_bar)?;
+        }
+        step.notices.into_iter().for_each(|notice| self.log.tell(&Notice::of_script(notice, &self.clock)));
+        let state = &self.program.state;
+        match failure {
+            Some(error) => Err(error),
+            None if state.is_closed && before != (state.bar.time, true) => {
+                self.delay = bar_close(&self.chart, state.bar.time).map(|close| now - close);
+                Ok(Progress::ClosedBar)
+            }
+            None => Ok(Progress::Tick),
+        }
+    }
+
+    /// Writes the updates to the journal with all that they led to, and only then acts on them.
+    fn publish(&mut self, updates: &[u8], events: Vec<LiveEvent>, has_closed_bar: bool) -> Result<()> {
+        let (now, journal) = (now_millis(), &self.log.journal);
+        let (mut shown, mut details) = (Vec::new(), Vec::new());
+        for (number, event) in (self.events..).zip(events) {
+            let fingerprint = event.fingerprint();
+            let mut event = Event::new(event, &self.run_id, &self.chart, self.spec.script.alert_template());
+            let receivers = self.outbox.address(&mut event, now);
+            let json =
+                if journal.is_kept() || !receivers.is_empty() { event.to_json() } else { String::new() };
+            details.push((number, fingerprint, json, receivers));
+            shown.push(event);
+        }
+        let mut records = vec![Record::Updates(updates)];
+        for (number, fingerprint, json, receivers) in &details {
+            records.push(Record::Event { fingerprint: *fingerprint, json: json.as_bytes() });
+            let queued = |&receiver| Record::Delivery {
+                event: *number,
+                receiver,
+                state: DeliveryState::Queued,
+                reason: &[],
+            };
+            records.extend(receivers.iter().map(queued));
+        }
+        let account = &self.program.state.account;
+        let changed_account = (self.recorded_account.as_ref() != Some(account)).then(|| to_json(account));
+        records.extend(changed_account.as_deref().map(Record::Account));
+        journal.append(&records)?;
+        self.events += shown.len() as u64;
+        if changed_account.is_some() {
+            self.recorded_account = Some(account.clone());
+        }
+
+        // Each delivery syncs the journal itself, as it records its attempt.
+        for ((number, _, json, receivers), event) in details.iter().zip(&shown) {
+            if !receivers.is_empty() {
+                self.outbox.send(*number, event, json, receivers);
+            }
+        }
+        if has_closed_bar || !shown.is_empty() {
+            journal.sync()?;
+        }
+        if !shown.is_empty() {
+            self.log.listener.events(&shown)?;
+            journal.append(&[Record::Shown])?;
+        }
+        Ok(())
+    }
+}

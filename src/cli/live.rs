@@ -1,0 +1,174 @@
+//! `pineforge live`: runs a script on bars as they come, and sends its signals.
+
+use std::io::{self, IsTerminal, Write};
+use std::process::ExitCode;
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
+use pineforge_backtest::RunSpec;
+use pineforge_base::error::{Error, Result, invalid};
+use pineforge_base::format::Clock;
+use pineforge_data::market::BarSource;
+use pineforge_live::{Event, Listener, LiveSession, Notice, Progress, Status};
+
+use super::live_args::LiveArgs;
+use super::market_args::MarketArgs;
+use super::script_args::{JobArgs, OverrideArgs, ScriptArgs};
+use super::terminal::{self, TASK};
+use crate::report::live;
+
+const POLL_INTERVAL: Duration = Duration::from_millis(100);
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    script: ScriptArgs,
+
+    /// EXCHANGE:SYMBOL to stream, or a file of bars to warm up on
+    bars: String,
+
+    /// Take further closed bars from this file as it grows, or from `-` until it ends
+    #[arg(long, value_name = "FILE")]
+    follow: Option<String>,
+
+    /// Run the bars that there are now, say what to place, and exit
+    #[arg(long)]
+    once: bool,
+
+    /// Print each event as a line of JSON, and all else on stderr
+    #[arg(long)]
+    json: bool,
+
+    #[command(flatten)]
+    overrides: OverrideArgs,
+
+    #[command(flatten)]
+    job: JobArgs,
+
+    #[command(flatten)]
+    live: LiveArgs,
+
+    #[command(flatten)]
+    market: MarketArgs,
+}
+
+pub fn run(args: Args) -> Result<ExitCode> {
+    let script = args.script.load()?;
+    let overrides = args.overrides.split(&script)?;
+    let spec = RunSpec::new(script, overrides, args.job.options()?)?;
+    let mut request = args.live.request(spec, args.market.request(&args.bars)?)?;
+    request.bars.follow = further_bars(&request.bars.market.bars, args.follow, args.once)?;
+    request.bars.once = args.once;
+    let differences: Vec<_> = live::differences(&request.spec.script).collect();
+
+    let display =
+        Arc::new(Display { json: args.json, timezone: OnceLock::new(), footer: ProgressBar::hidden() });
+    let mut session = LiveSession::start(request, display.clone(), &TASK)?;
+    // Until now, Ctrl-C could end the process at once without harm.
+    ctrlc::set_handler(|| TASK.cancel()).ok();
+    differences.iter().for_each(|text| terminal::warn(text));
+    let outcome = display.follow(&mut session, args.once);
+    display.footer.finish_and_clear();
+    // Ctrl-C also ends the script's process, which is then no failure.
+    let (outcome, is_delivered) =
+        (outcome.or_else(|error| if TASK.is_cancelled() { Ok(()) } else { Err(error) }), session.finish());
+    outcome.and(is_delivered).map(|is_delivered| ExitCode::from(u8::from(!is_delivered)))
+}
+
+fn further_bars(bars: &BarSource, follow: Option<String>, once: bool) -> Result<Option<BarSource>> {
+    match (bars, follow.as_deref()) {
+        (BarSource::Exchange(listing), Some(_)) => {
+            Err(invalid("follow", format!("{listing} brings its own bars, so --follow has no use")))
+        }
+        (BarSource::Stdin, Some("-")) => {
+            Err(invalid("follow", "standard input cannot be both the history and the further bars"))
+        }
+        (_, Some("-")) => Ok(Some(BarSource::Stdin)),
+        (_, Some(path)) => TASK.reads(path.as_ref()).map(|()| Some(BarSource::File(path.into()))),
+        (BarSource::Exchange(_), None) => Ok(None),
+        (_, None) if once => Ok(None),
+        (_, None) => {
+            Err(invalid("follow", format!("{bars} is only history, and nothing gives further bars"))
+                .hint("add --follow FILE or `--follow -`, or --once to run what there is and exit"))
+        }
+    }
+}
+
+struct Display {
+    json: bool,
+    timezone: OnceLock<String>,
+    /// In a terminal, the status that stays below the events.
+    footer: ProgressBar,
+}
+
+impl Display {
+    fn follow(&self, session: &mut LiveSession, once: bool) -> Result<()> {
+        let mut shown = session.status();
+        self.timezone.get_or_init(|| shown.timezone.clone());
+        self.say(&live::start(&shown, session.is_resumed, session.streams, once));
+        let has_footer = !self.json && !once && io::stdout().is_terminal();
+        if has_footer {
+            self.footer.set_style(ProgressStyle::with_template("\n{msg}").expect("the template is valid"));
+            self.footer.set_draw_target(ProgressDrawTarget::stdout());
+        }
+        let mut has_caught_up = false;
+        while !TASK.is_cancelled() {
+            let progress = session.step(POLL_INTERVAL)?;
+            has_caught_up |= progress == Progress::CaughtUp;
+            match progress {
+                Progress::End => break,
+                _ if has_footer => self.footer.set_message(live::status(&session.status())),
+                Progress::ClosedBar | Progress::CaughtUp if has_caught_up && !self.json && !once => {
+                    self.log_status(session.status(), &mut shown)
+                }
+                _ => {}
+            }
+        }
+        self.footer.finish_and_clear();
+        self.say(&live::end(&session.status(), &shown, once));
+        Ok(())
+    }
+
+    /// Without a terminal, each bar gets a line, and the waiting orders are listed when they change.
+    fn log_status(&self, status: Status, shown: &mut Status) {
+        let orders = |status: &Status| status.account.as_ref().map(|account| account.waiting_orders.clone());
+        if status != *shown {
+            self.say(&if orders(&status) == orders(shown) {
+                live::status_line(&status)
+            } else {
+                live::status(&status)
+            });
+        }
+        *shown = status;
+    }
+
+    fn say(&self, text: &str) {
+        terminal::clear_progress();
+        if self.json {
+            anstream::eprintln!("{text}");
+        } else {
+            terminal::print(text).ok();
+        }
+    }
+}
+
+impl Listener for Display {
+    fn events(&self, events: &[Event]) -> Result<()> {
+        let clock = &Clock::new(self.timezone.get().map_or("", String::as_str));
+        let line = |event: &Event| if self.json { event.to_json() } else { live::event(event, clock) } + "\n";
+        let lines: String = events.iter().map(line).collect();
+        // A reader that has gone away would miss signals, so even a broken pipe ends the run.
+        self.footer
+            .suspend(|| {
+                let mut stdout = io::stdout().lock();
+                stdout.write_all(lines.as_bytes()).and_then(|()| stdout.flush())
+            })
+            .map_err(|error| Error::input("file_unwritable", format!("cannot print the events: {error}")))
+    }
+
+    fn notice(&self, notice: &Notice) {
+        terminal::clear_progress();
+        self.footer.suspend(|| anstream::eprintln!("{}", live::notice(notice)));
+    }
+}
