@@ -98,7 +98,9 @@ def first_difference(backtest: dict[str, Any], events: str, journal: str) -> str
 def reference_cases(folder: Path, patterns: list[str]) -> list[Case]:
     with (folder / "cases/cases.csv").open(newline="") as file:
         rows = [row for row in csv.DictReader(file) if not row["needs"]]
-    chosen = [(row["name"], shlex.split(row["arguments"])) for row in rows if any(fnmatch(row["name"], p) for p in patterns)]
+    chosen = [
+        (row["name"], shlex.split(row["arguments"])) for row in rows if any(fnmatch(row["name"], p) for p in patterns)
+    ]
     return [Case(name, f"cases/{name}/script.pine", words[0], words[1:], folder) for name, words in chosen]
 
 

@@ -9,6 +9,7 @@ use super::chart::{self, ChartKind};
 pub enum ToolGroup {
     Pine,
     Backtest,
+    Live,
     View,
     Data,
     Indicators,
@@ -24,7 +25,9 @@ pub enum ToolGroup {
 }
 
 /// The groups that need no chart, which are served unless `--tools` is given.
-const DEFAULT_GROUPS: [ToolGroup; 2] = [ToolGroup::Pine, ToolGroup::Backtest];
+const DEFAULT_GROUPS: [ToolGroup; 3] = [ToolGroup::Pine, ToolGroup::Backtest, ToolGroup::Live];
+/// With Desktop, these are served only if they are named, so that the list fits a client that allows 100 tools.
+const NOT_WITH_DESKTOP: [ToolGroup; 1] = [ToolGroup::Live];
 
 pub struct ToolSelection {
     pub groups: Vec<ToolGroup>,
@@ -68,8 +71,12 @@ impl ToolSelection {
             .hint("add --desktop"));
         }
         let mut groups = match named.is_empty() {
-            _ if wants_all => ToolGroup::value_variants().into(),
-            true if on_desktop => ToolGroup::value_variants().into(),
+            is_default if wants_all || (is_default && on_desktop) => {
+                let is_served = |group: &ToolGroup| {
+                    !on_desktop || !NOT_WITH_DESKTOP.contains(group) || named.contains(group)
+                };
+                ToolGroup::value_variants().iter().copied().filter(is_served).collect()
+            }
             true => DEFAULT_GROUPS.into(),
             false => named,
         };

@@ -35,7 +35,13 @@ if typing.TYPE_CHECKING:
     from ._result import Result
     from ._strategy import Strategy
 else:
-    _MODULES = {"Bars": "._bars", "Finding": "._finding", "Live": "._live", "Result": "._result", "Strategy": "._strategy"}
+    _MODULES = {
+        "Bars": "._bars",
+        "Finding": "._finding",
+        "Live": "._live",
+        "Result": "._result",
+        "Strategy": "._strategy",
+    }
 
     # Names are imported on first use, so that the command and Dask's workers need not import pandas.
     def __getattr__(name):

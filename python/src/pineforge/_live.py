@@ -38,7 +38,9 @@ class Live:
         before the chart's bars of the same time.
         """
         if not isinstance(bars, pd.DataFrame):
-            raise TypeError(f"`bars` must be a pandas DataFrame, not {type(bars).__name__}; for one row, use `.iloc[[n]]`")
+            raise TypeError(
+                f"`bars` must be a pandas DataFrame, not {type(bars).__name__}; for one row, use `.iloc[[n]]`"
+            )
         if bars.empty:
             return []
         parts: list[Part] = []

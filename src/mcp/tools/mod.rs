@@ -20,7 +20,7 @@ type Subject = fn() -> Vec<Tool>;
 
 /// A subject with no group is always served. backtest_pine comes first, since shared arguments are described only
 /// where they first appear.
-const SUBJECTS: [(Option<ToolGroup>, &[Subject]); 4] = [
+const SUBJECTS: [(Option<ToolGroup>, &[Subject]); 5] = [
     (Some(ToolGroup::Backtest), &[backtest::tools]),
     (Some(ToolGroup::Pine), &[script::tools, coverage::tools]),
     (
@@ -35,6 +35,7 @@ const SUBJECTS: [(Option<ToolGroup>, &[Subject]); 4] = [
             image::tools,
         ],
     ),
+    (Some(ToolGroup::Live), &[live::tools]),
     (None, &[saved::tools]),
 ];
 
