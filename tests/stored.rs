@@ -14,8 +14,12 @@ use tempfile::TempDir;
 
 const GRID: [&str; 6] = ["script.pine", "bars.csv", "--input", "Fast=2..5", "--input", "Slow=10..30:10"];
 
-/// Returns a temporary copy of each release's folder.
 fn releases() -> Vec<TempDir> {
+    folders_with("finished.csv")
+}
+
+/// Returns a temporary copy of each folder that holds this `file`.
+fn folders_with(file: &str) -> Vec<TempDir> {
     let copy = |release: fs::DirEntry| {
         let folder = TempDir::new().unwrap();
         for file in fs::read_dir(release.path()).unwrap().flatten() {
@@ -24,7 +28,12 @@ fn releases() -> Vec<TempDir> {
         folder
     };
     let stored = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/stored");
-    let copies: Vec<_> = fs::read_dir(stored).unwrap().flatten().map(copy).collect();
+    let copies: Vec<_> = fs::read_dir(stored)
+        .unwrap()
+        .flatten()
+        .filter(|folder| folder.path().join(file).exists())
+        .map(copy)
+        .collect();
     assert!(!copies.is_empty());
     copies
 }
@@ -104,4 +113,28 @@ fn a_chart_of_version_2_keeps_what_the_user_did_by_hand() {
     assert_eq!(tool("chart_get_visible_range")["bars_range"]["to"], "2024-01-02T04:00:00Z");
     assert_eq!(tool("draw_list")["shapes"][0]["name"], "horizontal_line");
     assert_eq!(tool("watchlist_get")["symbols"][0]["symbol"], "bars.csv");
+}
+
+#[test]
+fn a_live_journal_gives_its_trades_and_its_status_and_goes_on() {
+    for folder in folders_with("stream.journal") {
+        let expected: Value =
+            serde_json::from_str(&fs::read_to_string(folder.path().join("expected.json")).unwrap()).unwrap();
+        for name in ["stream.journal", "files.journal"] {
+            let [report, status] =
+                [&[][..], &["--status"]].map(|option| json(&folder, &[&["journal", name, "--json"], option]));
+            let found = json!([
+                report["summary"]["net_pnl"],
+                status["events"],
+                status["account"]["position"],
+                status["undelivered_count"]
+            ]);
+            assert_eq!(found, expected[name]);
+        }
+        let options = "live script.pine bars.csv --once --json --journal files.journal --feed X:OTHER=other.csv --fx rates.csv \
+            --set currency=EUR --column Score --input Score=column:Score --timeframe 2h";
+        let (events, _) =
+            exits(0, pineforge(&options.split_whitespace().collect::<Vec<_>>()).current_dir(&folder));
+        assert!(events.lines().count() > 5);
+    }
 }

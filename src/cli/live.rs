@@ -28,6 +28,10 @@ pub struct Args {
     /// EXCHANGE:SYMBOL to stream, or a file of bars to warm up on
     bars: String,
 
+    // The usual error would print a stray word, which may be a secret URL.
+    #[arg(hide = true)]
+    stray_words: Vec<String>,
+
     /// Take further closed bars from this file as it grows, or from `-` until it ends
     #[arg(long, value_name = "FILE")]
     follow: Option<String>,
@@ -54,6 +58,15 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
+    if !args.stray_words.is_empty()
+        || args.bars.contains("://")
+        || args.script.script.to_string_lossy().contains("://")
+    {
+        return Err(invalid(
+            "webhook",
+            "`live` takes one script and one source of bars, and each URL needs a --webhook of its own",
+        ));
+    }
     let script = args.script.load()?;
     let overrides = args.overrides.split(&script)?;
     let spec = RunSpec::new(script, overrides, args.job.options()?)?;
@@ -112,7 +125,7 @@ impl Display {
             self.footer.set_style(ProgressStyle::with_template("\n{msg}").expect("the template is valid"));
             self.footer.set_draw_target(ProgressDrawTarget::stdout());
         }
-        let mut has_caught_up = false;
+        let (mut has_caught_up, mut has_logged) = (false, false);
         while !TASK.is_cancelled() {
             let progress = session.step(POLL_INTERVAL)?;
             has_caught_up |= progress == Progress::CaughtUp;
@@ -120,20 +133,26 @@ impl Display {
                 Progress::End => break,
                 _ if has_footer => self.footer.set_message(live::status(&session.status())),
                 Progress::ClosedBar | Progress::CaughtUp if has_caught_up && !self.json && !once => {
-                    self.log_status(session.status(), &mut shown)
+                    self.log_status(session.status(), &mut shown, &mut has_logged)
                 }
                 _ => {}
             }
         }
         self.footer.finish_and_clear();
-        self.say(&live::end(&session.status(), &shown, once));
+        let status = session.status();
+        if once {
+            let has_no_news = session.is_resumed && status.bar_time == shown.bar_time;
+            self.say(&live::what_to_place(&status, has_no_news, session.is_stale()));
+        } else if has_footer || self.json || !has_logged || status != shown {
+            self.say(&live::status(&status));
+        }
         Ok(())
     }
 
     /// Without a terminal, each bar gets a line, and the waiting orders are listed when they change.
-    fn log_status(&self, status: Status, shown: &mut Status) {
+    fn log_status(&self, status: Status, shown: &mut Status, has_logged: &mut bool) {
         let orders = |status: &Status| status.account.as_ref().map(|account| account.waiting_orders.clone());
-        if status != *shown {
+        if !std::mem::replace(has_logged, true) || status != *shown {
             self.say(&if orders(&status) == orders(shown) {
                 live::status_line(&status)
             } else {

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use pineforge_backtest::RunSpec;
-use pineforge_base::error::Result;
+use pineforge_base::error::{Result, invalid};
 use pineforge_base::files::read_text;
 use pineforge_data::follow::FollowRequest;
 use pineforge_data::market::MarketRequest;
@@ -21,6 +21,9 @@ pub struct LiveArgs {
     /// Record the run here; the same command then goes on where it stopped
     #[arg(long, value_name = "FILE")]
     journal: Option<PathBuf>,
+    /// Place no orders in the warm-up, so that the paper account starts without a position
+    #[arg(long)]
+    start_flat: bool,
     /// Post each signal and alert to this URL, or to the one in the variable `env:NAME`. Repeatable
     #[arg(long, value_name = "URL")]
     webhook: Vec<String>,
@@ -70,6 +73,9 @@ const FREQUENCIES: &[(&str, Frequency)] = &[
 impl LiveArgs {
     /// The request follows no further source until the caller names one.
     pub fn request(self, spec: RunSpec, market: MarketRequest) -> Result<LiveRequest> {
+        if self.start_flat && spec.job.options.trade_from.is_some() {
+            return Err(invalid("start-flat", "--start-flat and --trade-from both say when trading starts"));
+        }
         let message = match self.message.as_deref().and_then(|text| text.strip_prefix('@')) {
             Some(path) => Some(read_text(Path::new(path))?.trim_end().into()),
             None => self.message,
@@ -85,6 +91,7 @@ impl LiveArgs {
             spec: spec.for_live()?,
             bars: FollowRequest { market, follow: None, once: false, feed_wait: self.feed_wait },
             journal: self.journal,
+            starts_flat: self.start_flat,
             condition_frequency: self.condition_frequency,
             sending: SendingOptions { webhooks, message, body, sending, conditions, max_age, resend },
         })

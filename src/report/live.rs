@@ -51,7 +51,7 @@ pub fn start(state: &Status, is_resumed: bool, streams: bool, once: bool) -> Str
     if let Some(account) = &state.account {
         lines[1] += &format!(" It left the position {}.", position(state));
         if !is_resumed && (account.position != 0.0 || !account.waiting_orders.is_empty()) {
-            lines.push("Nothing from the warm-up is sent, so the next signal may close a position that you do not hold.".into());
+            lines.push("The warm-up's position and orders are not sent. Take them on yourself, or use --start-flat; otherwise the next signal may close a position that you do not hold.".into());
         }
         if !once {
             lines.push(waiting_orders("Waiting orders", &account.waiting_orders));
@@ -66,17 +66,21 @@ pub fn start(state: &Status, is_resumed: bool, streams: bool, once: bool) -> Str
     join(lines)
 }
 
-/// The status at the end of a run that began at `start`.
-pub fn end(state: &Status, start: &Status, once: bool) -> String {
-    if !once {
-        return status(state);
-    }
+/// The end of a run with `--once`. `is_stale` says that the last bar is older than `--max-age`.
+pub fn what_to_place(state: &Status, has_no_news: bool, is_stale: bool) -> String {
     let orders = state.account.as_ref().map(|account| match &account.waiting_orders[..] {
         [] => "There is nothing to place.".into(),
-        orders => waiting_orders("To place", orders),
+        orders => {
+            waiting_orders(if has_no_news { "To place, as the last run said" } else { "To place" }, orders)
+        }
     });
-    let news = (state.bar_time == start.bar_time).then(|| "There is no new bar.".to_owned());
-    join(news.into_iter().chain([status_line(state)]).chain(orders))
+    let news = has_no_news.then(|| "There is no new bar.".to_owned());
+    let stale = is_stale.then(|| {
+        format!(
+            "{BOLD}The last bar is older than --max-age, so get newer bars before you act on this.{BOLD:#}"
+        )
+    });
+    join(news.into_iter().chain([status_line(state)]).chain(orders).chain(stale))
 }
 
 pub fn status(state: &Status) -> String {
@@ -102,7 +106,7 @@ pub fn status_line(state: &Status) -> String {
             money.of(account.open_profit)
         ));
     }
-    parts.extend(state.delay_ms.map(|delay| format!("feed delay {}", duration(delay.max(0)))));
+    parts.extend(state.delay_ms.map(|delay| format!("feed delay {}", duration(delay))));
     parts.join(", ")
 }
 

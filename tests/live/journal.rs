@@ -124,3 +124,30 @@ fn a_restart_stops_where_the_events_would_differ() {
     assert!(!run(0, bars.len(), r#""2024-12-25""#).contains("no coming holiday"));
     assert!(run(4, bars.len(), r#""2024-01-19""#).contains("from the bar of 2024-01-18"));
 }
+
+#[test]
+fn files_that_name_no_symbol_have_ids_of_their_own() {
+    let first_id = |seed| {
+        let (folder, bars) = (Folder::new(), synthetic_bars(seed, 60, HOUR));
+        let printed =
+            [30, 60].map(|count| exits(0, &mut once(&folder, &bars[..count], &["--json"])).0).concat();
+        digest(&events(&printed), &["id"])[0][..12].to_owned()
+    };
+    assert_ne!(first_id(1), first_id(2));
+}
+
+#[test]
+fn a_first_dividend_does_not_end_a_daily_job() {
+    let (folder, bars) = (Folder::new(), synthetic_bars(6, 41, 24 * HOUR));
+    for (count, factor) in [(40, 1.0), (41, 0.99)] {
+        let row = |(at, bar): (usize, &Bar)| {
+            let (Bar { time, open, high, low, close, .. }, factor) =
+                (bar, if at < 40 { factor } else { 1.0 });
+            format!("{time},{open},{high},{low},{close},{},1000\n", close * factor)
+        };
+        let rows: String = bars[..count].iter().enumerate().map(row).collect();
+        let file = folder.write("bars.csv", &format!("Date,Open,High,Low,Close,Adj Close,Volume\n{rows}"));
+        exits(0, &mut pineforge(&["live", SMA_CROSS, &file, "--once", "--journal", &folder.path("journal")]));
+    }
+    assert_eq!(status(&folder)["live_bars"], 1);
+}

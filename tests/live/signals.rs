@@ -141,6 +141,55 @@ fn only_recent_events_are_sent() {
 }
 
 #[test]
+fn a_restart_without_a_journal_posts_nothing_twice() {
+    let (folder, receiver) = (Folder::new(), StandInReceiver::start());
+    let start = (jiff::Timestamp::now().as_millisecond() / 60_000 - 5 * 60 - 30) * 60_000;
+    for is_restart in [false, true] {
+        let mut command = follow(&folder, ORDERS, &rising_bars(5, start));
+        assert_eq!(
+            exits(0, command.args(["--webhook", &receiver.url("/")])).1.contains("an earlier run posted"),
+            is_restart
+        );
+        assert_eq!(receiver.requests().len(), 1);
+    }
+}
+
+#[test]
+fn trading_may_start_after_the_warm_up() {
+    let (folder, pine) = (Folder::new(), "strategy('t')\nstrategy.entry('L', strategy.long, 1)");
+    let first = |options: &[&str]| {
+        let mut command = follow(&folder, pine, &rising_bars(8, START));
+        digest(&events(&exits(0, command.args(options)).0)[..1], &["kind", "price", "position"]).concat()
+    };
+    assert_eq!(first(&["--trade-from", "2024-01-01T05:00"]), "order 106.0 1.0");
+    assert_eq!(first(&["--start-flat", "--journal", &folder.path("journal")]), "order 104.0 1.0");
+    exits(
+        0,
+        follow(&folder, pine, &rising_bars(9, START)).args([
+            "--start-flat",
+            "--journal",
+            &folder.path("journal"),
+        ]),
+    );
+}
+
+#[test]
+fn doubtful_options_and_rows_are_named() {
+    let (folder, mut bars) = (Folder::new(), rising_bars(9, START));
+    bars.drain(4..6);
+    let stderr = |code, options: &[&str]| {
+        exits(code, follow(&folder, "indicator('t')\nalertcondition(true, 'Up')", &bars).args(options)).1
+    };
+    assert!(stderr(2, &["--condition", "up"]).contains(r#"its titles are ["Up"]"#));
+    assert!(
+        !stderr(2, &["--webhook", "http://127.0.0.1:1/a", "http://127.0.0.1:1/hidden"]).contains("hidden")
+    );
+    let warnings = stderr(0, &["--message", r#"{"a": {"b": {{clsoe}}}, "c": {{plot_0}}}"#]);
+    assert_eq!(warnings.matches("is no placeholder").count(), 1, "{warnings}");
+    assert!(warnings.contains("lacks the bars from 2024-01-01 04:00"), "{warnings}");
+}
+
+#[test]
 fn a_post_of_unknown_outcome_is_sent_again_only_on_request() {
     let (folder, receiver) =
         (Folder::new(), StandInReceiver::scripted([Behavior::Throttle(0), Behavior::Answer(500)]));

@@ -39,7 +39,7 @@ pub enum EventKind {
     Alert,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct OrderFields {
     /// `buy` or `sell`.
     pub side: String,

@@ -17,8 +17,11 @@ mod max_age;
 mod notice;
 mod outbox;
 mod placeholders;
+mod post_marks;
 mod replay;
 mod report;
+mod run_log;
+mod sending;
 mod session;
 mod startup;
 mod status;
@@ -27,12 +30,9 @@ pub use event::{Event, EventKind};
 pub use journal::for_each_event;
 pub use max_age::MaxAge;
 pub use notice::{Listener, Notice};
-pub use outbox::{Body, Sending, SendingOptions};
+use pineforge_data::exchange::now_millis;
 pub use report::{PaperReport, TradeDifference};
+pub use sending::{Body, Sending, SendingOptions};
 pub use session::{LiveSession, Progress};
 pub use startup::LiveRequest;
 pub use status::{JournalStatus, Status};
-
-fn now_millis() -> i64 {
-    jiff::Timestamp::now().as_millisecond()
-}

@@ -1,110 +1,22 @@
-//! Decides what goes to the webhooks, and keeps the journal's account of each delivery.
+//! Decides what goes to the webhooks, and in what words.
 
 use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use pineforge_base::error::{Result, invalid};
 use pineforge_base::format::{Clock, count};
 use pineforge_runtime::market::{Calendar, Feed};
 
-use crate::delivery::{self, Deliveries, DeliveryLog, Message, Outcome, Receiver, WebhookOptions};
-use crate::journal::{DeliveryState, Journal, JournalSummary, Record, from_json, to_json};
+use crate::delivery::{self, Deliveries, Message, Receiver};
+use crate::journal::{DeliveryState, JournalSummary, from_json};
 use crate::placeholders::placeholder;
-use crate::{Event, EventKind, Listener, MaxAge, Notice};
+use crate::run_log::RunLog;
+use crate::{Body, Event, EventKind, MaxAge, Notice, Sending, SendingOptions};
 
 /// At the end of a run, a receiver that has taken nothing for this long is given up.
 const PATIENCE: Duration = Duration::from_secs(10);
-
-pub struct SendingOptions {
-    pub webhooks: WebhookOptions,
-    /// The user's template. It may hold secrets, so it is filled only as an event is sent.
-    pub message: Option<String>,
-    /// By default, the body is the message if the user or the script gives a template.
-    pub body: Option<Body>,
-    pub sending: Sending,
-    /// The titles of the alert conditions to send, if not all.
-    pub conditions: Vec<String>,
-    pub max_age: MaxAge,
-    /// The ids of events to send again.
-    pub resend: Vec<String>,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Body {
-    Object,
-    Message,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Sending {
-    Signals,
-    Alerts,
-    Both,
-}
-
-/// Tells the front end and the journal how deliveries go.
-pub struct RunLog {
-    pub journal: Journal,
-    pub listener: Arc<dyn Listener>,
-    failures: AtomicUsize,
-}
-
-impl RunLog {
-    pub fn new(journal: Journal, listener: Arc<dyn Listener>) -> Self {
-        Self { journal, listener, failures: AtomicUsize::new(0) }
-    }
-
-    /// Shows a notice, and keeps it if it is a warning. A journal that has failed ends the run at its next bar.
-    pub fn tell(&self, notice: &Notice) {
-        self.listener.notice(notice);
-        if notice.is_warning {
-            self.journal.append(&[Record::Notice(&to_json(notice))]).ok();
-        }
-    }
-
-    fn record(&self, event: u64, receiver: u64, state: DeliveryState, reason: &[u8]) -> Result<()> {
-        self.journal.append(&[Record::Delivery { event, receiver, state, reason }])
-    }
-
-    /// The warning comes first, so that a crash may repeat it but cannot lose it.
-    fn fail(&self, (event, receiver): (u64, u64), state: DeliveryState, reason: &str, warning: String) {
-        self.failures.fetch_add(1, Ordering::Relaxed);
-        self.tell(&Notice::warning(warning));
-        self.record(event, receiver, state, reason.as_bytes()).ok();
-    }
-}
-
-impl DeliveryLog for RunLog {
-    fn attempt(&self, receiver: &Receiver, message: &Message) -> Result<()> {
-        self.record(message.event, receiver.key(), DeliveryState::Attempted, &[])?;
-        self.journal.sync()
-    }
-
-    fn retry(&self, receiver: &Receiver, message: &Message, reason: &str) {
-        self.record(message.event, receiver.key(), DeliveryState::Queued, &[]).ok();
-        self.listener.notice(&Notice::note(format!(
-            "{} did not take {}, which will be tried again: {reason}",
-            receiver.name(),
-            message.id
-        )));
-    }
-
-    fn outcome(&self, receiver: &Receiver, message: &Message, outcome: &Outcome) {
-        let (state, what, reason) = match outcome {
-            Outcome::Delivered => {
-                return drop(self.record(message.event, receiver.key(), DeliveryState::Delivered, &[]));
-            }
-            Outcome::Late => (DeliveryState::Late, "was not sent to", "it became older than --max-age"),
-            Outcome::NotSent(reason) => (DeliveryState::NotSent, "did not reach", &**reason),
-            Outcome::Unknown(reason) => (DeliveryState::Unknown, "may or may not have reached", &**reason),
-        };
-        let warning = format!("{} ({}) {what} {}: {reason}", message.id, message.summary, receiver.name());
-        self.fail((message.event, receiver.key()), state, &format!("{}: {reason}", receiver.name()), warning);
-    }
-}
 
 pub struct Outbox {
     options: SendingOptions,
@@ -114,18 +26,6 @@ pub struct Outbox {
     chart: Arc<Feed>,
     calendar: Calendar,
     sends_text: bool,
-}
-
-impl SendingOptions {
-    /// Checks the options, and returns the receivers that they name.
-    pub(crate) fn receivers(&self) -> Result<Vec<Receiver>> {
-        self.message.as_deref().map_or(Ok(()), delivery::check_template)?;
-        let receivers = Receiver::all(&self.webhooks)?;
-        if receivers.is_empty() && !self.resend.is_empty() {
-            return Err(invalid("resend", "--resend needs a --webhook"));
-        }
-        Ok(receivers)
-    }
 }
 
 impl Outbox {
@@ -140,6 +40,11 @@ impl Outbox {
             .iter()
             .filter_map(Receiver::warning)
             .for_each(|warning| log.listener.notice(&Notice::warning(warning)));
+        for name in options.unknown_placeholders() {
+            log.listener.notice(&Notice::warning(format!(
+                "`{{{{{name}}}}}` in --message is no placeholder, so it is sent as it is"
+            )));
+        }
         if has_template && options.body.is_none() && options.message.is_none() && !receivers.is_empty() {
             let note = "webhooks get the text of the script's `//@strategy_alert_message`; `--body object` sends the events";
             log.tell(&Notice::note(note));
@@ -164,7 +69,13 @@ impl Outbox {
         event.signal &=
             conditions.is_empty() || event.condition.as_ref().is_none_or(|title| conditions.contains(title));
         let unwanted = if event.kind == EventKind::Alert { Sending::Signals } else { Sending::Alerts };
-        let is_sent = event.signal && !event.late && *sending != unwanted;
+        event.signal &= *sending != unwanted;
+        // A market order that comes a whole bar late has filled in the paper account.
+        if event.kind == EventKind::Order && event.signal && self.options.max_age != MaxAge::None {
+            let next_close = MaxAge::Bars(1).expiry(event.time, now, &self.calendar, self.chart.timeframe);
+            event.after_the_fact |= next_close.is_some_and(|close| now > close);
+        }
+        let is_sent = event.signal && !event.late;
         self.deliveries.receivers().iter().filter(|_| is_sent).map(Receiver::key).collect()
     }
 
@@ -182,10 +93,27 @@ impl Outbox {
             if receivers.contains(&receiver.key()) {
                 let (id, object, summary) = (event.id.clone(), json.into(), summary.clone());
                 let text = text.clone().filter(|_| !(has_secrets && receiver.is_chat()));
-                self.deliveries
-                    .send(position, Arc::new(Message { event: number, id, object, text, summary, expires }));
+                let message = Message { event: number, id, object, text, summary, expires };
+                if self.log.marks.as_ref().is_some_and(|marks| marks.has(receiver, &message)) {
+                    let warning = format!(
+                        "an earlier run posted {} to {}, so it is not sent again",
+                        message.id,
+                        receiver.name()
+                    );
+                    self.log.tell(&Notice::warning(warning));
+                } else {
+                    self.deliveries.send(position, Arc::new(message));
+                }
             }
         }
+    }
+
+    /// Whether an event of the bar that opens at `time` would be late by `now`.
+    pub fn is_late(&self, time: i64, now: i64) -> bool {
+        self.options
+            .max_age
+            .expiry(time, now, &self.calendar, self.chart.timeframe)
+            .is_some_and(|expiry| now > expiry)
     }
 
     fn expiry(&self, event: &Event) -> Option<i64> {
@@ -283,6 +211,6 @@ impl Outbox {
                 count(queued as u64, "post")
             )));
         }
-        queued + self.log.failures.load(Ordering::Relaxed) == 0
+        queued == 0 && !self.log.has_failures()
     }
 }

@@ -18,6 +18,13 @@ pub fn placeholder(name: &str, event: &Event, chart: &Feed) -> Option<String> {
     bar_value(name, chart, &bar, event.timenow)
 }
 
+pub fn is_placeholder(name: &str) -> bool {
+    match name.strip_prefix("strategy.") {
+        Some(name) => order_value(name, &OrderFields::default(), 0.0).is_some(),
+        None => name.starts_with("plot") || bar_value(name, &Feed::default(), &Bar::default(), 0).is_some(),
+    }
+}
+
 fn order_value(name: &str, order: &OrderFields, close: f64) -> Option<String> {
     let direction = |position: f64| match position {
         0.0 => "flat",

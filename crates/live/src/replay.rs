@@ -11,7 +11,7 @@ use pineforge_base::format::Clock;
 use pineforge_base::task::Task;
 use pineforge_runtime::engine::Job;
 use pineforge_runtime::engine::live::{
-    Fingerprint, LiveNotice, LiveOptions, LiveState, LiveStep, PackedUpdates,
+    Fingerprint, LiveNotice, LiveOptions, LiveState, LiveStep, PackedUpdates, WarmUpFacts,
 };
 use pineforge_runtime::engine::protocol::LiveRequest;
 use pineforge_runtime::market::Market;
@@ -29,6 +29,7 @@ pub struct LiveProgram {
     pub state: LiveState,
     /// The warnings of the warm-up and of a replay.
     pub notices: Vec<LiveNotice>,
+    pub warm_up: WarmUpFacts,
 }
 
 /// Returns the job of a live run over `bars` bars, of which `history_bars` were history. Its first bar stays fixed,
@@ -50,7 +51,13 @@ impl LiveProgram {
         let mut session = ProgramSession::start_live(program, &history.chart.instrument.timezone)?;
         let job = Box::new(live_job(spec, history.chart.bars.len(), history.chart.bars.len()));
         session.send_live(LiveRequest::Start { history: Arc::new(history), job, options })?;
-        Ok(Self { session, script: spec.script.clone(), state: LiveState::default(), notices: Vec::new() })
+        Ok(Self {
+            session,
+            script: spec.script.clone(),
+            state: LiveState::default(),
+            notices: Vec::new(),
+            warm_up: WarmUpFacts::default(),
+        })
     }
 
     pub fn finish_warm_up(&mut self, task: &Task) -> Result<()> {
@@ -75,6 +82,9 @@ impl LiveProgram {
     fn receive_silently(&mut self, task: &Task) -> Result<Vec<Fingerprint>> {
         let (step, failure) = self.receive(task)?;
         self.notices.extend(step.notices);
+        if let Some(facts) = step.warm_up {
+            self.warm_up = facts;
+        }
         failure.map_or(Ok(step.fingerprints), Err)
     }
 

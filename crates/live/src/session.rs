@@ -14,8 +14,9 @@ use pineforge_runtime::engine::live::LiveEvent;
 use pineforge_runtime::market::{Feed, FeedId, Update};
 
 use crate::journal::{DeliveryState, Journal, Record, from_json, to_json};
-use crate::outbox::{Outbox, RunLog};
+use crate::outbox::Outbox;
 use crate::replay::LiveProgram;
+use crate::run_log::RunLog;
 use crate::startup::{ResumedRun, StartedRun};
 use crate::status::bar_close;
 use crate::{Event, Listener, LiveRequest, Notice, Status, now_millis};
@@ -56,7 +57,12 @@ pub enum Progress {
 impl LiveSession {
     /// Warms the script up, or replays its journal. Neither sends anything new.
     pub fn start(mut request: LiveRequest, listener: Arc<dyn Listener>, task: &Task) -> Result<Self> {
-        request.sending.receivers()?;
+        let has_nothing_new = request.bars.once && request.bars.follow.is_none() && request.journal.is_none();
+        if !request.sending.receivers()?.is_empty() && has_nothing_new {
+            listener.notice(&Notice::warning(
+                "without --journal or --follow, every bar is warm-up, so --once posts nothing",
+            ));
+        }
         request.journal.iter().try_for_each(|path| task.writes(path))?;
         let log = Arc::new(RunLog::new(Journal::open(request.journal.as_deref())?, listener));
         let StartedRun { mut program, id, chart, loaded, tail, notices, resumed } =
@@ -104,6 +110,11 @@ impl LiveSession {
 
     pub fn status(&self) -> Status {
         Status { delay_ms: self.delay, ..Status::new(&self.spec, &self.chart, &self.program.state) }
+    }
+
+    /// Whether the last bar is older than the greatest age of a signal.
+    pub fn is_stale(&self) -> bool {
+        self.outbox.is_late(self.program.state.bar.time, now_millis())
     }
 
     /// Handles the next arrival, if one comes within `timeout`.

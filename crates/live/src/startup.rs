@@ -9,7 +9,7 @@ use pineforge_backtest::build::CompiledProgram;
 use pineforge_backtest::{BacktestDetail, Evaluator, RunSpec, findings};
 use pineforge_base::error::{Error, ErrorKind, Result, invalid};
 use pineforge_base::findings::Weight;
-use pineforge_base::format::date_time;
+use pineforge_base::format::{count, date_time};
 use pineforge_base::task::Task;
 use pineforge_data::follow::{self, FollowRequest, MarketTail};
 use pineforge_data::market::{self, BarSource, LoadedMarket};
@@ -33,6 +33,8 @@ pub struct LiveRequest {
     pub bars: FollowRequest,
     pub journal: Option<PathBuf>,
     pub condition_frequency: Frequency,
+    /// Whether the warm-up places no orders.
+    pub starts_flat: bool,
     pub sending: SendingOptions,
 }
 
@@ -78,16 +80,20 @@ impl LiveRequest {
         }
     }
 
-    fn start_anew(&self, loaded: LoadedMarket, journal: &Journal, task: &Task) -> Result<StartedRun> {
+    fn start_anew(&mut self, loaded: LoadedMarket, journal: &Journal, task: &Task) -> Result<StartedRun> {
         if let Some(id) = self.sending.resend.first() {
             return Err(invalid("resend", format!("no journal holds the event {id}")));
         }
-        let (spec, history) = (&self.spec, whole_bars(follow::history(&loaded, now_millis())?)?);
-        let program = spec.script.compile(task)?;
+        let history = whole_bars(follow::history(&loaded, now_millis())?)?;
+        let program = self.spec.script.compile(task)?;
         self.check_on_history(&program, &history, task)?;
-        let run = RunRecord::new(spec, self.condition_frequency, &self.bars.market.syminfo, &history);
+        if self.starts_flat {
+            self.spec.job.options.trade_from = history.market.chart.bars.last().map(|bar| bar.time + 1);
+        }
+        let (spec, run) = (&self.spec, RunRecord::new(self, &history));
         let mut program = LiveProgram::start(spec, &program, history.market.clone(), run.live_options(spec))?;
         program.finish_warm_up(task)?;
+        self.sending.check_against(&history.market.chart, &spec.script, &program.warm_up)?;
         if journal.is_kept() {
             journal.truncate(0)?;
             run.write(&history.market, &mut |records| journal.append(records))?;
@@ -97,6 +103,7 @@ impl LiveRequest {
         let mut notices: Vec<_> = warnings.map(|finding| Notice::warning(finding.message)).collect();
         let chart = without_bars(&history.market.chart);
         notices.extend(unknown_holidays(&chart.instrument, program.state.bar.time));
+        notices.extend(refusals_ahead(program.warm_up.refused_at_fill).filter(|_| !self.bars.streams()));
         Ok(StartedRun {
             program,
             id: run.id,
@@ -139,15 +146,16 @@ impl LiveRequest {
     }
 
     fn resume(
-        &self,
+        &mut self,
         mut reader: JournalReader,
         mut history: LoadedMarket,
         loaded: impl FnOnce() -> Result<LoadedMarket>,
         journal: &Journal,
         task: &Task,
     ) -> Result<StartedRun> {
+        self.spec.job.options.trade_from = reader.run.flat_start().or(self.spec.job.options.trade_from);
         let (spec, stated) = (&self.spec, &self.bars.market.syminfo);
-        if let Some(what) = reader.run.script_difference(spec, self.condition_frequency, stated)? {
+        if let Some(what) = reader.run.script_difference(self)? {
             return Err(other_run(reader.path(), what));
         }
         let closures = Closures::of(stated);
@@ -169,12 +177,18 @@ impl LiveRequest {
             return Err(invalid("resend", format!("{} holds no event {id}", reader.path().display())));
         }
         let loaded = loaded()?;
-        if let Some(what) = reader.run.market_difference(&loaded.market) {
+        if let Some(what) = reader.run.market_difference(&loaded) {
             return Err(other_run(reader.path(), &what));
         }
+        self.sending.check_against(&chart, &spec.script, &program.warm_up)?;
         journal.truncate(reader.end())?;
         journal.append(&[Record::Closures(&to_json(&closures))])?;
-        let notices = unknown_holidays(&chart.instrument, program.state.bar.time).into_iter().collect();
+        // A daily job would otherwise repeat this for ever, where it changes no trade.
+        let has_requests = !spec.script.interface().requests.is_empty();
+        let notices = unknown_holidays(&chart.instrument, program.state.bar.time)
+            .into_iter()
+            .filter(|_| has_requests)
+            .collect();
         Ok(StartedRun { program, id: reader.run.id, chart, tail, loaded, notices, resumed: Some(resumed) })
     }
 }
@@ -231,5 +245,15 @@ fn unknown_holidays(instrument: &Instrument, last_bar: i64) -> Option<Notice> {
              closes a bar later than in a backtest, and signals grow old too soon; list them as `holidays` and \
              `half_days` with --syminfo",
         )
+    })
+}
+
+fn refusals_ahead(refused: u64) -> Option<Notice> {
+    (refused > 0).then(|| {
+        Notice::warning(format!(
+            "in the warm-up, {} lacked margin at the fill; with closed bars, such an order has been signalled by then, \
+             so lower `default_qty_value`",
+            count(refused, "order")
+        ))
     })
 }

@@ -55,7 +55,7 @@ class Live:
         if self._end.alive:
             self._ask({"close": {}})
 
-    def __enter__(self) -> "Live":
+    def __enter__(self) -> "Live":  # noqa: PYI034, since Python 3.10 has no `Self`
         return self
 
     def __exit__(self, kind: type[BaseException] | None, error: BaseException | None, _: TracebackType | None) -> None:

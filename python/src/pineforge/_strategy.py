@@ -97,6 +97,7 @@ class Strategy:
         settings: Mapping[str, Any] | None = None,
         *,
         journal: FilePath | None = None,
+        start_flat: bool = False,
         webhooks: str | Iterable[str] = (),
         webhooks_dropping_repeats: str | Iterable[str] = (),
         webhook_secret: str | None = None,
@@ -122,6 +123,7 @@ class Strategy:
             max_age="none" if max_age is None else max_age,
             condition_frequency=condition_frequency,
         )
+        options += ["--start-flat"] if start_flat else []
         for option, urls in ("webhook", webhooks), ("webhook-drops-repeats", webhooks_dropping_repeats):
             options += [f"--{option}={url}" for url in ([urls] if isinstance(urls, str) else urls)]
         limits = _values.options(trade_from=trade_from, timeout=timeout, max_memory=max_memory)

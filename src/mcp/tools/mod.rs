@@ -25,15 +25,7 @@ const SUBJECTS: [(Option<ToolGroup>, &[Subject]); 5] = [
     (Some(ToolGroup::Pine), &[script::tools, coverage::tools]),
     (
         Some(ToolGroup::Backtest),
-        &[
-            grid::tools,
-            parity::tools,
-            research::tools,
-            live::tools,
-            exchange::tools,
-            engine::tools,
-            image::tools,
-        ],
+        &[grid::tools, parity::tools, research::tools, exchange::tools, engine::tools, image::tools],
     ),
     (Some(ToolGroup::Live), &[live::tools]),
     (None, &[saved::tools]),

@@ -24,6 +24,6 @@ fn exchange_error(message: impl Into<String>) -> Error {
     Error::input("exchange_failed", message)
 }
 
-pub(crate) fn now_millis() -> i64 {
+pub fn now_millis() -> i64 {
     jiff::Timestamp::now().as_millisecond()
 }

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use pineforge_base::error::Error;
 
 use super::decoder::{Decoded, Extent, RowDecoder};
-use super::queue::Rows;
+use super::queue::{CLOCK_MARGIN, Rows};
 use crate::bars::appended::{MAX_ROW_BYTES, is_delimited_text};
 use crate::bars::unreadable;
 use crate::exchange::now_millis;
@@ -23,7 +23,7 @@ const FINGERPRINT_BYTES: u64 = 256;
 pub enum FileRole {
     /// A file of further bars, which are all closed.
     Followed,
-    /// The followed file is the one that history came from. Rows that are appended to it are closed.
+    /// The followed file is the one that history came from. An appended row is closed unless its close is still far off.
     FollowedHistory,
     /// The file of another feed, whose last row may always be unfinished.
     Feed,
@@ -114,12 +114,17 @@ impl FileReader {
         if let Some(first) = decoded.rows.first_mut() {
             first.should_reach_back = is_afresh && was_read;
         }
-        if self.role == FileRole::Feed || self.role == FileRole::FollowedHistory && is_afresh {
-            let written_at = self.stamp.and_then(FileStamp::written_at);
-            decoded.rows.last_mut().into_iter().for_each(|last| {
-                last.snapshot = Some(Snapshot::File { written_at, now: now_millis() });
-            });
-        }
+        let snapshot = match self.role {
+            FileRole::Followed => None,
+            FileRole::FollowedHistory if !is_afresh => {
+                Some(Snapshot::File { written_at: None, now: now_millis() + CLOCK_MARGIN })
+            }
+            _ => Some(Snapshot::File {
+                written_at: self.stamp.and_then(FileStamp::written_at),
+                now: now_millis(),
+            }),
+        };
+        decoded.rows.last_mut().into_iter().for_each(|last| last.snapshot = snapshot);
         Ok(decoded)
     }
 

@@ -43,7 +43,11 @@ pub struct Merger {
 
 impl Merger {
     pub fn accept_main(&mut self, rows: &Rows) -> Result<()> {
+        let (last, notices) = (self.main.last(), self.notices.len());
         let outcome = self.main.accept(rows, &mut self.notices);
+        if let Some(last) = last.filter(|_| !rows.are_candles && self.notices.len() == notices) {
+            self.notices.extend(self.main.doubts_after(last, now_millis()));
+        }
         self.actions.add_account_dividends(&rows.treated.dividends);
         self.actions.add_dividends(&self.symbol, &rows.treated.dividends, &mut self.notices);
         outcome

@@ -241,7 +241,7 @@ impl Follower {
         match event {
             Event::Rows(rows) => self.merger.accept(source, &rows)?,
             Event::Candle(CandleEvent::Closed(bars)) => {
-                let mut rows = Rows::default();
+                let mut rows = Rows { are_candles: true, ..Rows::default() };
                 rows.treated.bars = bars.into_iter().map(place).collect();
                 self.merger.accept(source, &rows)?;
             }

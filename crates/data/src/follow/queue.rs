@@ -12,6 +12,9 @@ use crate::market::calendar;
 use crate::market::record::Snapshot;
 use crate::market::treatment::TreatedRows;
 
+/// The milliseconds by which a source's clock may be ahead of ours.
+pub const CLOCK_MARGIN: i64 = 5000;
+
 /// Rows from a source, with the facts that decide how far they are trusted.
 #[derive(Default)]
 pub struct Rows {
@@ -20,6 +23,8 @@ pub struct Rows {
     pub is_adjusted: bool,
     /// Whether the rows replace earlier ones, and so should begin no later than the run's next bar.
     pub should_reach_back: bool,
+    /// Whether the rows are an exchange's candles, whose stream reports its own gaps.
+    pub are_candles: bool,
     /// The moment of the reading, if the last row may be unfinished.
     pub snapshot: Option<Snapshot>,
 }
@@ -224,6 +229,26 @@ impl BarQueue {
     fn check_for_split(&self, revisions: &Revisions, last: Option<Bar>) -> Result<()> {
         let last = last.filter(|_| self.content == Content::Bars);
         last.and_then(|last| revisions.split_error(&self.name, &last)).map_or(Ok(()), Err)
+    }
+
+    /// Reports scheduled bars that are missing after `last`, and a row that has come before its close.
+    pub fn doubts_after(&self, last: Bar, now: i64) -> impl Iterator<Item = String> {
+        let new = self.bars.range(self.bars.partition_point(|bar| bar.time <= last.time)..);
+        let is_gap = |(before, bar): &(&Bar, &Bar)| {
+            bar.time - before.time > self.timeframe.millis()
+                && self.close_of(Bar::flat(self.open_after(**before), 0.0)) <= bar.time
+        };
+        let mut gaps = [&last].into_iter().chain(new.clone()).zip(new.clone()).filter(is_gap);
+        let gap = gaps.next().map(|(before, bar)| {
+            let [from, to] = [self.open_after(*before), bar.time].map(format_time);
+            let more = if gaps.next().is_some() { ", and later ones" } else { "" };
+            format!("{} lacks the bars from {from} to {to}{more}, so the script runs without them", self.name)
+        });
+        let early = new.last().filter(|&&bar| self.close_of(bar) > now + CLOCK_MARGIN).map(|&bar| {
+            let [open, close] = [bar.time, self.close_of(bar)].map(format_time);
+            format!("{} gives the bar of {open} before its close at {close}; it is run as closed, and cannot be changed", self.name)
+        });
+        gap.into_iter().chain(early)
     }
 
     fn lost_bars_notice(&self, first: &Bar) -> Option<String> {

@@ -272,6 +272,7 @@ fn loaded_rows(record: &SourceRecord, bars: &[Bar], columns: &[Vec<f64>], queue:
         treated,
         is_adjusted: true,
         should_reach_back: true,
+        are_candles: record.downloaded_at.is_some(),
         snapshot: Some(record.snapshot(now_millis())),
     }
 }

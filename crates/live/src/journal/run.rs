@@ -19,6 +19,7 @@ use pineforge_transpiler::SourceFile;
 use serde::{Deserialize, Serialize};
 
 use super::Record;
+use crate::LiveRequest;
 
 const BARS_PER_FRAME: usize = 1 << 16;
 
@@ -34,6 +35,8 @@ pub struct RunRecord {
     settings: Vec<(String, String)>,
     trade_from: Option<i64>,
     timenow: Option<i64>,
+    /// Whether `trade_from` was moved to the end of the warm-up.
+    starts_flat: bool,
     condition_frequency: Frequency,
     /// The instrument's values that the user gave, without the closures.
     stated: InstrumentSpec,
@@ -119,19 +122,19 @@ impl MarketLayout {
 }
 
 impl RunRecord {
-    pub fn new(
-        spec: &RunSpec,
-        condition_frequency: Frequency,
-        stated: &InstrumentSpec,
-        history: &LoadedMarket,
-    ) -> Self {
+    pub fn new(request: &LiveRequest, history: &LoadedMarket) -> Self {
+        let &LiveRequest { ref spec, condition_frequency, starts_flat, .. } = request;
         let stored =
             |SourceFile { name, text }: &SourceFile| StoredSource { name: name.clone(), text: text.clone() };
         let layout = MarketLayout::of(&history.market);
         let (symbol, timeframe) = &layout.feeds[0];
         let [script, libraries] = spec.script.digests();
-        let identity =
+        let mut identity =
             format!("{script} {libraries} {} {symbol} {timeframe}", spec.digest(Limits::default()));
+        // Two files that name no symbol must not share their ids.
+        if *symbol == Instrument::default().tickerid {
+            identity += &format!(" {}", sha256(pack_bars(&history.market.chart.bars[..1])));
+        }
         Self {
             release: env!("CARGO_PKG_VERSION").into(),
             id: sha256(identity)[..12].into(),
@@ -146,8 +149,9 @@ impl RunRecord {
             settings: spec.overrides.settings.clone(),
             trade_from: spec.job.options.trade_from,
             timenow: spec.job.now,
+            starts_flat,
             condition_frequency,
-            stated: without_closures(stated),
+            stated: without_closures(&request.bars.market.syminfo),
             layout,
             instruments: all_feeds(&history.market).map(|feed| feed.instrument.clone()).collect(),
             description: history.description.clone(),
@@ -166,6 +170,11 @@ impl RunRecord {
         RunSpec::new(CheckedScript::for_live(source(&self.script), &libraries)?, overrides, options)
     }
 
+    /// The time from which the script may trade, if `--start-flat` chose it.
+    pub fn flat_start(&self) -> Option<i64> {
+        self.trade_from.filter(|_| self.starts_flat)
+    }
+
     pub fn live_options(&self, spec: &RunSpec) -> LiveOptions {
         let settings = &spec.job.settings;
         LiveOptions {
@@ -179,13 +188,8 @@ impl RunRecord {
     }
 
     /// Names the first way in which a restart's script or options differ from these. Comments may differ.
-    pub fn script_difference(
-        &self,
-        spec: &RunSpec,
-        frequency: Frequency,
-        stated: &InstrumentSpec,
-    ) -> Result<Option<&'static str>> {
-        let stored = self.spec()?;
+    pub fn script_difference(&self, request: &LiveRequest) -> Result<Option<&'static str>> {
+        let (stored, spec) = (self.spec()?, &request.spec);
         let differences = [
             (
                 "another script",
@@ -193,20 +197,31 @@ impl RunRecord {
                     && stored.script.rust()? != spec.script.rust()?,
             ),
             ("other inputs or settings", stored.digest(Limits::default()) != spec.digest(Limits::default())),
-            ("another --condition-frequency", self.condition_frequency != frequency),
-            ("another --syminfo", self.stated != without_closures(stated)),
+            ("another --condition-frequency", self.condition_frequency != request.condition_frequency),
+            ("another choice of --start-flat", self.starts_flat != request.starts_flat),
+            ("another --syminfo", self.stated != without_closures(&request.bars.market.syminfo)),
         ];
         Ok(differences.into_iter().find_map(|(what, differs)| differs.then_some(what)))
     }
 
     /// Names the first way in which a restart's market differs from this one.
-    pub fn market_difference(&self, market: &Market) -> Option<String> {
-        let (stored, given) = (&self.layout, MarketLayout::of(market));
+    pub fn market_difference(&self, loaded: &LoadedMarket) -> Option<String> {
+        // The series of dividends and splits come and go with the files' rows, so only the user's own are compared.
+        let (stored, given) = (
+            &self.layout,
+            MarketLayout { series: self.layout.series.clone(), ..MarketLayout::of(&loaded.market) },
+        );
+        let has_same_series = self.description.feeds.iter().map(|feed| &feed.symbol).eq(loaded
+            .description
+            .feeds
+            .iter()
+            .map(|feed| &feed.symbol));
         let (symbol, timeframe) = &stored.feeds[0];
         match () {
             _ if stored.feeds[0] != given.feeds[0] => Some(format!("{symbol} on timeframe {timeframe}")),
             _ if stored.heikin_ashi != given.heikin_ashi => Some("another --chart-type".into()),
-            _ => (*stored != given).then(|| "other feeds, columns, exchange rates or benchmark".into()),
+            _ => (*stored != given || !has_same_series)
+                .then(|| "other feeds, columns, exchange rates or benchmark".into()),
         }
     }
 

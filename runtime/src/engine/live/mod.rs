@@ -67,6 +67,15 @@ pub struct LiveStep {
     /// A failure ends the run, and leaves no `state`.
     pub failure: Option<JobFailure>,
     pub state: Option<LiveState>,
+    /// Present in the first step.
+    pub warm_up: Option<WarmUpFacts>,
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct WarmUpFacts {
+    pub condition_titles: Vec<String>,
+    /// The number of orders that were placed, and then lacked margin at their fill.
+    pub refused_at_fill: u64,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

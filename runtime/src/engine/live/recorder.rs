@@ -2,7 +2,7 @@
 
 use std::mem;
 
-use super::{LiveEvent, LiveEventKind, LiveNotice, LiveStep};
+use super::{LiveEvent, LiveEventKind, LiveNotice, LiveStep, WarmUpFacts};
 use crate::script::context::Context;
 use crate::trading::broker::{Announcement, Announcer};
 
@@ -27,7 +27,14 @@ pub struct EventRecorder {
 
 impl EventRecorder {
     pub fn new(cx: &Context) -> Self {
-        let (announcer, step) = (Announcer::new(cx.strategy(), &cx.heap), LiveStep::default());
+        let facts = WarmUpFacts {
+            condition_titles: cx.outputs.condition_titles(),
+            refused_at_fill: cx.strategy().refused_at_fill(),
+        };
+        let (announcer, step) = (
+            Announcer::new(cx.strategy(), &cx.heap),
+            LiveStep { warm_up: Some(facts), ..LiveStep::default() },
+        );
         Self { announcer, latest: (i64::MIN, 0), request_warnings: 0, is_replaying: false, step }
     }
 

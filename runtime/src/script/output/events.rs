@@ -156,9 +156,7 @@ impl Recorder {
         if let Some(frequency) = cx.outputs.condition_frequency.filter(|_| condition) {
             raise(message, Some(text_or(title, "Alert", cx)), frequency, site, cx);
         }
-        if !cx.outputs.keeps_everything() {
-            return;
-        }
+        let keeps_bars = cx.outputs.keeps_everything();
         let describe = |cx: &Context| AlertCondition {
             title: text_or(title, "Alert", cx),
             message: cx.heap.text(message).into(),
@@ -167,6 +165,6 @@ impl Recorder {
         let this_bar = AlertConditionBar { bar_index: cx.frame.index, time: cx.bar().time, message: None };
         let (_, entry) = self.entry(site, |recorded| &mut recorded.alert_conditions, describe, cx);
         entry.bars.pop_if(|last| *last == this_bar);
-        entry.bars.extend(condition.then_some(this_bar));
+        entry.bars.extend((condition && keeps_bars).then_some(this_bar));
     }
 }

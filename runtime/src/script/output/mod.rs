@@ -84,6 +84,10 @@ impl Outputs {
         self.events.take(is_closed)
     }
 
+    pub fn condition_titles(&self) -> Vec<String> {
+        self.recorded.alert_conditions.iter().map(|condition| condition.title.clone()).collect()
+    }
+
     /// The title and the latest value of each plot.
     pub fn last_values(&self) -> Vec<(String, Option<f64>)> {
         self.recorded.plots.iter().map(|plot| (plot.title.clone(), plot.last)).collect()

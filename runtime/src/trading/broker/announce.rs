@@ -66,8 +66,15 @@ impl PaperAccount {
     }
 }
 
-/// Market orders sort first, in the order in which they will fill. The others follow by kind, id, side and levels.
-type OrderKey = (u128, String, String, bool, [Option<u64>; 3]);
+/// Tells waiting orders apart. Market orders sort first, in the order in which they will fill.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+struct OrderKey {
+    rank: u128,
+    kind: String,
+    id: String,
+    is_buy: bool,
+    levels: [Option<u64>; 3],
+}
 
 const NOT_MARKET: u128 = u128::MAX;
 
@@ -134,9 +141,9 @@ impl Announcer {
         for (fill, _, position) in fills {
             let (kind, id) = (fill.label.kind.name().to_owned(), heap.text(fill.label.id).to_owned());
             let (side, qty) = (fill.side, broker.terms.contracts(fill.qty));
-            let mut market_orders = self.waiting.keys().take_while(|key| key.0 != NOT_MARKET);
+            let mut market_orders = self.waiting.keys().take_while(|key| key.rank != NOT_MARKET);
             let key = market_orders
-                .find(|key| (&key.1, &key.2, key.3) == (&kind, &id, side == Side::Long))
+                .find(|key| (&key.kind, &key.id, key.is_buy) == (&kind, &id, side == Side::Long))
                 .cloned();
             let origin =
                 key.and_then(|key| self.waiting.remove(&key)).map_or(Origin::Event, |(_, origin)| origin);
@@ -182,7 +189,7 @@ impl Announcer {
         if before.is_empty() {
             return;
         }
-        let mut ids: Vec<&String> = self.waiting.keys().map(|key| &key.2).chain(filled_ids).collect();
+        let mut ids: Vec<&String> = self.waiting.keys().map(|key| &key.id).chain(filled_ids).collect();
         ids.sort_unstable();
         for (OrderEvent { order, .. }, origin) in before.into_values() {
             // An order whose levels have moved is announced again, and not as cancelled.
@@ -210,6 +217,11 @@ fn order_event(order: TracedOrder, label: OrderLabel, alert: Option<Str>, heap: 
 }
 
 impl StrategyView<'_> {
+    /// The number of orders that lacked margin at their fill.
+    pub fn refused_at_fill(&self) -> u64 {
+        self.journal.refusals.margin_at_fill
+    }
+
     pub fn paper_account(&self, heap: &Heap) -> PaperAccount {
         let state = &self.account.state;
         PaperAccount {
@@ -232,7 +244,10 @@ impl StrategyView<'_> {
             let add_qty = |same: &mut OrderEvent| {
                 same.order.qty = self.terms.contracts(self.terms.qty(same.order.qty) + self.terms.qty(qty))
             };
-            events.entry((rank, kind, id, side == Side::Long, levels)).and_modify(add_qty).or_insert(event);
+            events
+                .entry(OrderKey { rank, kind, id, is_buy: side == Side::Long, levels })
+                .and_modify(add_qty)
+                .or_insert(event);
         };
         let mut orders: Vec<_> = self
             .book

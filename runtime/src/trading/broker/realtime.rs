@@ -51,6 +51,9 @@ impl Broker {
         if bar.time == previous {
             return shown;
         }
+        if self.options.trade_from.is_some_and(|from| bar.time < from) {
+            self.first_tradable = index + 1;
+        }
         if let Some((rates, fx)) = data.rates.as_mut().zip(market.fx.as_ref()) {
             let due =
                 fx.points[rates.len()..].iter().take_while(|(day, _)| day.saturating_add(DAY) <= bar.time);
