@@ -8,7 +8,7 @@ use std::{panic, thread};
 use pineforge_backtest::build::CompiledProgram;
 use pineforge_backtest::{BacktestDetail, Evaluator, RunSpec, findings};
 use pineforge_base::error::{Error, ErrorKind, Result, invalid};
-use pineforge_base::findings::Weight;
+use pineforge_base::findings::{Code, Weight};
 use pineforge_base::format::{count, date_time};
 use pineforge_base::task::Task;
 use pineforge_data::follow::{self, FollowRequest, MarketTail};
@@ -99,7 +99,9 @@ impl LiveRequest {
             run.write(&history.market, &mut |records| journal.append(records))?;
             journal.sync()?;
         }
-        let warnings = findings::of_bars(&history).filter(|finding| finding.weight != Weight::Note);
+        // A partly covered bar is held until it is whole, so it is no cause for a warning.
+        let warnings = findings::of_bars(&history)
+            .filter(|finding| finding.weight != Weight::Note && finding.code != Code::PartialBar);
         let mut notices: Vec<_> = warnings.map(|finding| Notice::warning(finding.message)).collect();
         let chart = without_bars(&history.market.chart);
         notices.extend(unknown_holidays(&chart.instrument, program.state.bar.time));
