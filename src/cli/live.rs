@@ -142,7 +142,11 @@ impl Display {
         let status = session.status();
         if once {
             let has_no_news = session.is_resumed && status.bar_time == shown.bar_time;
-            self.say(&live::what_to_place(&Status { delay_ms: None, ..status }, has_no_news, session.is_stale()));
+            self.say(&live::what_to_place(
+                &Status { delay_ms: None, ..status },
+                has_no_news,
+                session.is_stale(),
+            ));
         } else if has_footer || self.json || !has_logged || status != shown {
             self.say(&live::status(&status));
         }

@@ -57,8 +57,8 @@ pub fn history(loaded: &LoadedMarket, now: i64) -> Result<LoadedMarket> {
     (description.input_bars, description.bars, description.last_time) =
         (input.bars.len(), chart.bars.len(), last.time);
     description.fx.iter_mut().zip(&fx).for_each(|(described, fx)| described.rows = fx.points.len());
-    let market =
-        Market { chart, heikin_ashi: whole.heikin_ashi, feeds, series, fx, dividends, benchmark, columns };
+    let funding = whole.funding.iter().copied().take_while(|&(time, _)| time <= until).collect();
+    let market = Market { chart, feeds, series, fx, dividends, funding, benchmark, columns, ..whole.clone() };
     Ok(LoadedMarket { market, description, findings: loaded.findings.clone() })
 }
 

@@ -2,11 +2,14 @@
 
 use std::sync::Arc;
 
-use pineforge_runtime::market::{Bar, DatedSeries, Feed, Frame, Market};
+use pineforge_runtime::market::{Bar, DatedSeries, Feed, Frame, Market, PortfolioMarket};
 
 /// Returns the market with the chart's first `bars` bars, and no price from after the last of them closed.
 pub fn market_as_of(whole: &Market, bars: usize) -> Market {
-    let until = Frame::new(whole.chart.clone()).close_of(bars - 1);
+    let until = match &whole.portfolio {
+        Some(portfolio) => portfolio.closes[bars - 1],
+        None => Frame::new(whole.chart.clone()).close_of(bars - 1),
+    };
     let at_least = |count: usize, DatedSeries { name, points }: &DatedSeries| {
         let kept = points.partition_point(|&(time, _)| time < until).max(count);
         DatedSeries { name: name.clone(), points: points.iter().copied().take(kept).collect() }
@@ -27,8 +30,20 @@ pub fn market_as_of(whole: &Market, bars: usize) -> Market {
         // The first rate also stands for the days before it.
         fx: whole.fx.as_ref().map(|fx| at_least(1, fx)),
         dividends: whole.dividends.iter().copied().take_while(|&(time, _)| time < until).collect(),
+        funding: whole.funding.iter().copied().take_while(|&(time, _)| time <= until).collect(),
         benchmark: whole.benchmark.as_ref().map(series),
         columns: whole.columns.iter().map(column).collect(),
+        portfolio: whole.portfolio.as_ref().map(|portfolio| {
+            let legs = portfolio.legs.iter().map(|leg| Arc::new(leg_as_of(leg, until))).collect();
+            Arc::new(PortfolioMarket { legs, closes: portfolio.closes[..bars].to_vec() })
+        }),
+    }
+}
+
+fn leg_as_of(whole: &Market, until: i64) -> Market {
+    match Frame::new(whole.chart.clone()).bars_closed_by(until) {
+        0 => Market::of(with_bars(&whole.chart, Vec::new())),
+        bars => market_as_of(whole, bars),
     }
 }
 
@@ -37,10 +52,7 @@ pub fn market_as_of(whole: &Market, bars: usize) -> Market {
 /// the bar in progress closes.
 fn truncate_feed(whole: &Arc<Feed>, until: i64) -> Arc<Feed> {
     let frame = Frame::new(whole.clone());
-    let mut closed = whole.bars.partition_point(|bar| bar.time < until);
-    while closed > 0 && frame.close_of(closed - 1) > until {
-        closed -= 1;
-    }
+    let closed = frame.bars_closed_by(until);
     let (finished, later) = whole.bars.split_at(closed);
     let Some(next) = later.first() else { return whole.clone() };
     let price = finished.last().filter(|_| frame.open_of(closed) >= until).map_or(next.open, |bar| bar.close);

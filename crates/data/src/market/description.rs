@@ -10,6 +10,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::actions::CorporateActions;
 use super::input::BarInput;
+use super::portfolio::LegDescription;
 use super::{BarSource, LoadRecord};
 use crate::instrument::{InstrumentSpec, ValueOrigin};
 
@@ -43,6 +44,9 @@ pub struct Description {
     /// How the sources were read. Only a market that this process has loaded has it.
     #[serde(skip)]
     pub record: Option<Arc<LoadRecord>>,
+    /// The legs of a portfolio, in the order of their markets.
+    #[serde(skip)]
+    pub legs: Arc<[LegDescription]>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -102,6 +106,7 @@ impl Description {
             feeds: Vec::new(),
             fx: None,
             record: None,
+            legs: Arc::default(),
         }
     }
 }

@@ -7,15 +7,18 @@ use serde_json::{Value, json};
 /// The end of the message for a digest that differs from one stored in a version 1 file.
 pub const AS_GIVEN_HINT: &str = "; the release that began it recognised no markets and adjusted no bars, and --as-given reads them as it did";
 
-/// Returns the digest of everything that a script can see, and of the dividends and the benchmark if there are any.
-pub fn hash_market(
-    Market { chart, heikin_ashi, feeds, series, fx, dividends, benchmark, columns }: &Market,
-) -> String {
+/// Returns the digest of everything that a script can see, and of the dividends, the funding and the benchmark if there
+/// are any.
+pub fn hash_market(market: &Market) -> String {
+    let Market { chart, heikin_ashi, feeds, series, fx, dividends, funding, benchmark, columns, portfolio } =
+        market;
     let feeds: Value = [chart].into_iter().chain(feeds).map(|feed| describe_feed(feed)).collect();
-    let dividends =
-        (!dividends.is_empty()).then(|| DatedSeries { name: "dividends".into(), points: dividends.clone() });
-    let series: Value =
-        series.iter().chain(benchmark).chain(&dividends).chain(columns).map(describe_series).collect();
+    let payments = [("dividends", dividends), ("funding", funding)].map(|(name, points)| {
+        (!points.is_empty()).then(|| DatedSeries { name: name.into(), points: points.clone() })
+    });
+    let series = series.iter().chain(benchmark).chain(payments.iter().flatten()).chain(columns);
+    let legs = portfolio.iter().flat_map(|portfolio| &portfolio.legs).map(|leg| hash_market(leg).into());
+    let series: Value = series.map(describe_series).chain(legs).collect();
     sha256(json!([feeds, heikin_ashi, series, fx.as_ref().map(hash_series)]).to_string())
 }
 

@@ -11,6 +11,7 @@ mod description;
 pub mod digest;
 mod feeds;
 mod input;
+pub mod portfolio;
 mod prepare;
 mod recognise;
 pub(crate) mod record;
@@ -18,6 +19,7 @@ mod repair;
 mod request;
 mod timeframe;
 pub(crate) mod treatment;
+pub mod universe;
 
 use std::sync::Arc;
 
@@ -91,7 +93,8 @@ pub fn load(request: &MarketRequest, task: &Task) -> Result<LoadedMarket> {
     let column_values = std::mem::take(&mut bar_input.table.extra_columns);
     let (main, column_names) = (bar_input.record, request.columns.clone());
     description.record = Some(Arc::new(LoadRecord { main, column_names, column_values, ..loader.record }));
-    let market = Market { chart, heikin_ashi, feeds, series, fx, dividends, benchmark, columns };
+    let market =
+        Market { heikin_ashi, feeds, series, fx, dividends, benchmark, columns, ..Market::of(chart) };
     Ok(LoadedMarket { market, description, findings: loader.findings })
 }
 

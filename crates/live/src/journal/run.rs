@@ -255,15 +255,15 @@ impl RunRecord {
         );
         let mut feeds = feeds.collect::<Option<Vec<_>>>()?.into_iter();
         let empty = |name: &String| DatedSeries { name: name.clone(), points: Vec::new() };
+        let chart = feeds.next().filter(|chart| !chart.bars.is_empty())?;
         let mut market = Market {
-            chart: feeds.next().filter(|chart| !chart.bars.is_empty())?,
             heikin_ashi: layout.heikin_ashi,
             feeds: feeds.collect(),
             series: layout.series.iter().map(empty).collect(),
             fx: layout.has_fx.then(|| empty(&"fx".into())),
-            dividends: Vec::new(),
             benchmark: layout.benchmark.as_ref().map(empty),
             columns: layout.columns.iter().map(empty).collect(),
+            ..Market::of(chart)
         };
         let mut packed = &stored.points[..];
         while let Some(Update::Point { series, time, value }) = Update::unpack(&mut packed) {

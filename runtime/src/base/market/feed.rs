@@ -73,19 +73,47 @@ pub struct Market {
     /// The dividends of the chart's symbol: the time at which the ex-date opens, and the amount for one
     /// share.
     pub dividends: Vec<(i64, f64)>,
+    /// The funding of a perpetual: each funding time, and the share of a long position's value that is paid then.
+    pub funding: Vec<(i64, f64)>,
     /// The series to compare the account with, in place of buying and holding the chart's symbol. Each point
     /// is its level from the close of the chart's bar that opens at that time, or NaN where it is unknown.
     pub benchmark: Option<DatedSeries>,
     /// Extra columns of the chart's bars, for source inputs. Each has a point for every bar, at the
     /// bar's own time, whose value is known only once the bar has closed.
     pub columns: Vec<DatedSeries>,
+    /// The markets of a portfolio's legs. The chart is then the portfolio's timeline.
+    pub portfolio: Option<Arc<PortfolioMarket>>,
+}
+
+/// The markets that a portfolio trades.
+///
+/// Its timeline has a bar for each instant at which any leg's bar closes. With several legs, the timeline's prices are
+/// those of their equal-weight index.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct PortfolioMarket {
+    /// A leg has no bars if the market was cut short before its first.
+    pub legs: Vec<Arc<Market>>,
+    /// The time at which each of the timeline's bars closes.
+    pub closes: Vec<i64>,
 }
 
 impl Market {
     /// A market that has nothing but the chart's bars.
     pub fn of(chart: Arc<Feed>) -> Self {
-        let (feeds, series, dividends, columns) = Default::default();
-        Self { chart, heikin_ashi: false, feeds, series, fx: None, dividends, benchmark: None, columns }
+        let (feeds, series, dividends, funding, columns) = Default::default();
+        let (fx, benchmark, portfolio) = Default::default();
+        Self {
+            chart,
+            heikin_ashi: false,
+            feeds,
+            series,
+            fx,
+            dividends,
+            funding,
+            benchmark,
+            columns,
+            portfolio,
+        }
     }
 }
 
@@ -139,6 +167,15 @@ impl Frame {
     #[inline]
     pub fn close_of(&self, index: usize) -> i64 {
         self.calendar.bar_close(&self.feed.bars, index, self.feed.timeframe)
+    }
+
+    /// The number of bars that have closed by `time`.
+    pub fn bars_closed_by(&self, time: i64) -> usize {
+        let mut closed = self.feed.bars.partition_point(|bar| bar.time < time);
+        while closed > 0 && self.close_of(closed - 1) > time {
+            closed -= 1;
+        }
+        closed
     }
 
     /// The script's current time. It may see any bar that has closed by then.

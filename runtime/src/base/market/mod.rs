@@ -17,7 +17,7 @@ mod update;
 pub use bar::{Bar, Source};
 pub use bucket::Bucket;
 pub use calendar::{Calendar, SessionSpan};
-pub use feed::{DatedSeries, Feed, Frame, Market};
+pub use feed::{DatedSeries, Feed, Frame, Market, PortfolioMarket};
 pub use growing::{ChartUpdate, MarketUpdater};
 pub use instrument::Instrument;
 pub use joiner::BarJoiner;
