@@ -1,5 +1,6 @@
 //! Detects a file's format from its first bytes, not its name, and joins the parts of an archive or a folder.
 
+use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::{BufReader, Cursor, Read, Seek};
 use std::path::{Path, PathBuf};
@@ -42,7 +43,7 @@ pub fn read_columns(name: &str, frame: &FrameColumns, dialect: &Dialect) -> Resu
     add_name_to_messages(columns::read(frame.names.as_deref(), [Ok(&frame.cells)].into_iter(), dialect), name)
 }
 
-fn add_name_to_messages(table: Result<BarTable>, name: &str) -> Result<BarTable> {
+pub fn add_name_to_messages(table: Result<BarTable>, name: &str) -> Result<BarTable> {
     let mut table = table.map_err(|error| error.during(format_args!("cannot load {name}")))?;
     table.warnings.iter_mut().for_each(|warning| *warning = format!("{name}: {warning}"));
     Ok(table)
@@ -152,15 +153,41 @@ struct TableParts(Vec<(String, BarTable)>);
 
 impl TableParts {
     fn add(&mut self, name: &str, table: Result<BarTable>) -> Result<()> {
-        let name = quoted(name.as_bytes());
+        self.add_quoted(quoted(name.as_bytes()), table)
+    }
+
+    fn add_quoted(&mut self, name: String, table: Result<BarTable>) -> Result<()> {
         let mut table = table.map_err(|error| error.during(&name))?;
         table.warnings.iter_mut().for_each(|warning| *warning = format!("{name}: {warning}"));
         self.0.push((name, table));
         Ok(())
     }
 
+    /// Joins each symbol's tables. If a part names no symbols, neither does the whole.
+    fn join_symbols(self) -> BarTable {
+        if self.0.iter().any(|(_, table)| table.symbols.is_empty()) {
+            return BarTable::default();
+        }
+        let labels = self.0[0].1.labels.clone();
+        let mut by_symbol = BTreeMap::<String, Result<Self>>::new();
+        for (name, part) in self.0 {
+            for (symbol, table) in part.symbols {
+                let parts = by_symbol.entry(symbol).or_insert_with(|| Ok(Self::default()));
+                if let Ok(Err(error)) = parts.as_mut().map(|parts| parts.add_quoted(name.clone(), table)) {
+                    *parts = Err(error);
+                }
+            }
+        }
+        let symbols = by_symbol.into_iter().map(|(symbol, parts)| (symbol, parts.and_then(Self::join)));
+        BarTable { symbols: symbols.collect(), labels, ..BarTable::default() }
+    }
+
     /// Joins the tables in time order. They must have the same format, and must not overlap.
     fn join(mut self) -> Result<BarTable> {
+        // Only a table that was split by symbol has no bars of its own.
+        if self.0.iter().any(|(_, table)| table.bars.is_empty()) {
+            return Ok(self.join_symbols());
+        }
         self.0.sort_by_key(|(_, table)| table.bars[0].time);
         let mut tables = self.0.into_iter();
         let (mut previous_name, mut joined) =

@@ -19,6 +19,8 @@ pub const ADJUSTED_CLOSE: &str = "adjclose adjustedclose adjusted";
 pub const DIVIDEND: &str = "dividends dividendamount divcash exdividend";
 pub const SPLIT: &str = "stocksplits splitcoefficient splitfactor splitratio";
 pub const SYMBOL: &str = "symbol ticker";
+/// These may mean other things, so they name the symbol only in a file that is split by symbol.
+pub const LOOSE_SYMBOL: &str = "symbols tickers sym tic pair instrument asset stock coin tscode code name";
 // If a file has several time columns, the leftmost wins, whatever its place in this list.
 const TIME: &str = "time timestamp date datetime dateandtime opentime timeopen starttime windowstart unix unixtime unixtimestamp \
     epoch timestampms ts tsevent t gmttime localtime dtyyyymmdd tradedate day data datum zeit observationdate";

@@ -6,12 +6,12 @@ use pineforge_runtime::time::civil::DAY;
 use super::cells::{DateOrder, DecimalMark, ParsedTime, parse_time_of_day};
 use super::extra_columns::ExtraColumn;
 use super::header::{
-    ADJUSTED_CLOSE, CLOSE, DIVIDEND, HIGH, HeaderRow, LOW, OPEN, SPLIT, SYMBOL, VOLUME, is_time_name,
-    normalise_name, parse_symbol,
+    ADJUSTED_CLOSE, CLOSE, DIVIDEND, HIGH, HeaderRow, LOOSE_SYMBOL, LOW, OPEN, SPLIT, SYMBOL, VOLUME,
+    is_time_name, normalise_name, parse_symbol,
 };
 use super::rows::CellRow;
 use super::times::NumericTime;
-use super::{Dialect, Labels, quoted, unreadable};
+use super::{Dialect, Labels, TableContent, quoted, unreadable};
 
 const HEADER_HINT: &str = "a bar file has a header such as `time,open,high,low,close,volume`";
 
@@ -52,7 +52,7 @@ impl ColumnLayout {
         let header = HeaderRow::find(&sample[..first_bar.unwrap_or(sample.len())])?;
         let header_row = header.as_ref().map(|header| header.row);
         let (mut layout, start) = match header {
-            Some(header) => (Self::from_header(&header, &sample[header.end..])?, header.end),
+            Some(header) => (Self::from_header(&header, &sample[header.end..], dialect)?, header.end),
             None => {
                 let at = first_bar.or_else(|| sample.iter().position(|row| is_bar(row, 1)));
                 let at = at.ok_or_else(|| no_header_error(sample))?;
@@ -146,6 +146,7 @@ impl ColumnLayout {
     fn from_header(
         &HeaderRow { row: header, ref names, ref ticker, .. }: &HeaderRow,
         body: &[CellRow],
+        dialect: &Dialect,
     ) -> Result<Self> {
         let (time, clock) =
             time_columns(names, body).ok_or_else(|| missing_column_error(header, "time or date"))?;
@@ -172,6 +173,9 @@ impl ColumnLayout {
         };
         let mut layout = Self::new(time, clock, prices, None);
         (layout.adjustments, layout.symbol) = ([ADJUSTED_CLOSE, DIVIDEND, SPLIT].map(find), find(SYMBOL));
+        if dialect.content == TableContent::Symbols {
+            layout.symbol = layout.symbol.or_else(|| find(LOOSE_SYMBOL));
+        }
         layout.labels.symbol =
             layout.symbol.zip(body.first()).and_then(|(at, row)| parse_symbol(row.cell(at)));
         layout.labels.yahoo_ticker = ticker.clone();

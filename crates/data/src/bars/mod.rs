@@ -3,6 +3,7 @@
 //! `container` unpacks a file, and `formats` extracts its `rows`. `header` and `layout` find the columns, `cells`
 //! parses numbers and times, `reader` checks each row, and `times` converts the times to UTC and sorts the rows.
 //! `spacing` infers the timeframe, and `appended` reads the rows that follow a file's during a live run.
+//! `table_reader` gives the rows to `symbols` and `wide` instead, if the file is to be split by symbol.
 
 pub(crate) mod appended;
 pub mod cells;
@@ -14,15 +15,20 @@ mod layout;
 mod reader;
 pub mod rows;
 mod spacing;
+mod symbols;
+mod table_reader;
 mod times;
+mod wide;
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 use std::io::{self, Write};
 
-use pineforge_base::error::Error;
+use pineforge_base::error::{Error, Result};
 use pineforge_base::format::escape_formula;
 use pineforge_runtime::market::{Bar, DatedSeries};
 
+pub(crate) use container::add_name_to_messages;
 pub use container::{paths_inside, read_bytes, read_columns, read_file};
 pub use spacing::infer_timeframe;
 
@@ -30,7 +36,7 @@ use appended::RowFormat;
 use cells::{DateOrder, DecimalMark, WallClock};
 
 /// The user's settings for details that a file may leave ambiguous.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Dialect {
     /// The zone of times that state none. UTC if absent.
     pub zone: Option<WallClock>,
@@ -38,7 +44,21 @@ pub struct Dialect {
     pub decimal: Option<DecimalMark>,
     /// The names of further columns of numbers to read. The file must have them all.
     pub extra_columns: Vec<String>,
+    pub content: TableContent,
 }
+
+/// What a file is read as.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum TableContent {
+    /// The bars of one symbol.
+    #[default]
+    Bars,
+    /// The bars of each symbol that the file names. They go into `BarTable::symbols`, and the table has no others.
+    Symbols,
+}
+
+/// Each symbol's bars, or the reason why they cannot be read.
+pub(crate) type SymbolTables = BTreeMap<String, Result<BarTable>>;
 
 /// The way in which a file wrote its times.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize)]
@@ -70,6 +90,7 @@ pub struct BarTable {
     pub offsets: Vec<(i64, i64)>,
     pub warnings: Vec<String>,
     pub(crate) format: RowFormat,
+    pub(crate) symbols: SymbolTables,
 }
 
 /// A row's adjusted close, dividend and split. A missing value is NaN.

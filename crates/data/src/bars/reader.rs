@@ -4,7 +4,7 @@ use pineforge_base::error::Result;
 use pineforge_runtime::market::Bar;
 
 use super::appended::RowFormat;
-use super::cells::{ParsedTime, is_missing, parse_time_of_day};
+use super::cells::{DateOrder, ParsedTime, is_missing, parse_time_of_day};
 use super::layout::ColumnLayout;
 use super::rows::CellRow;
 use super::times::{BarTimeline, is_rounded};
@@ -14,19 +14,6 @@ use super::{Adjustment, BarTable, Dialect, RowTally, TimeBasis, quoted, unreadab
 pub const SAMPLE_ROWS: usize = 200;
 const MAX_BARS: usize = 100_000_000;
 const MAX_ERRORS: usize = 5;
-
-/// Reads the rows of a format that has no fast path.
-pub fn read_rows(mut rows: impl Iterator<Item = Result<CellRow>>, dialect: &Dialect) -> Result<BarTable> {
-    let sample: Vec<_> = rows.by_ref().take(SAMPLE_ROWS).collect::<Result<_>>()?;
-    let mut reader = BarReader::new(&sample, b',', dialect)?;
-    sample.iter().for_each(|row| reader.push(row));
-    while reader.wants_more()
-        && let Some(row) = rows.next().transpose()?
-    {
-        reader.push(&row);
-    }
-    reader.finish(dialect)
-}
 
 /// A valid row that a format has parsed on its own fast path.
 pub struct ValidRow {
@@ -128,6 +115,21 @@ impl BarReader {
         self.timeline.bars.len()
     }
 
+    /// The line of the latest bar.
+    pub fn last_line(&self) -> Option<u32> {
+        self.timeline.origins.last().map(|origin| origin.line)
+    }
+
+    /// The order of day and month, if a date so far allows only one.
+    pub fn proven_date_order(&self) -> Option<DateOrder> {
+        self.timeline.date_order_proof().map(|(order, _)| order)
+    }
+
+    /// Whether the row is one of the titles or the header.
+    pub fn is_preamble(&self, row: &CellRow) -> bool {
+        Some(row.line) <= self.preamble_end
+    }
+
     /// Takes the error of the row that was pushed last.
     pub fn take_error(&mut self) -> Option<String> {
         self.errors.pop()
@@ -150,7 +152,7 @@ impl BarReader {
     }
 
     pub fn push(&mut self, row: &CellRow) {
-        if Some(row.line) <= self.preamble_end || row.width() == 0 {
+        if self.is_preamble(row) || row.width() == 0 {
             return;
         }
         let outcome = match self.parse_time(row) {
@@ -366,6 +368,7 @@ impl BarReader {
             labels: self.layout.labels,
             warnings,
             format,
+            ..BarTable::default()
         }
     }
 }

@@ -30,9 +30,21 @@ impl CellRow {
         row
     }
 
+    /// Makes this another row, and keeps its memory.
+    pub fn refill<'a>(&mut self, line: u32, cells: impl Iterator<Item = &'a [u8]>) {
+        self.line = line;
+        self.text.clear();
+        self.cells.clear();
+        cells.for_each(|cell| self.push_bytes(cell));
+    }
+
     pub fn push(&mut self, cell: &str) {
+        self.push_bytes(cell.as_bytes());
+    }
+
+    fn push_bytes(&mut self, cell: &[u8]) {
         self.cells.push((self.text.len(), self.text.len() + cell.len()));
-        self.text.extend_from_slice(cell.as_bytes());
+        self.text.extend_from_slice(cell);
     }
 
     pub fn is_utf8(&self) -> bool {

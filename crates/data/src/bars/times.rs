@@ -222,6 +222,14 @@ impl BarTimeline {
         changes
     }
 
+    /// Returns the order of the first date that allows only one, and its line.
+    pub fn date_order_proof(&self) -> Option<(DateOrder, u32)> {
+        self.origins.iter().find_map(|origin| match origin.order_clue {
+            DateOrderClue::Proves(order) => Some((order, origin.line)),
+            _ => None,
+        })
+    }
+
     /// Decides the order of day, month and year for the whole file, and reads each date in that order. The user's
     /// choice wins, then a date that allows only one order, then the vendor's known order.
     fn resolve_date_order(
@@ -262,10 +270,7 @@ impl BarTimeline {
         else {
             return Ok(());
         };
-        let proof = self.origins.iter().find_map(|origin| match origin.order_clue {
-            DateOrderClue::Proves(order) => Some((order, origin.line)),
-            _ => None,
-        });
+        let proof = self.date_order_proof();
         let order = chosen.or(proof.map(|(order, _)| order)).or(vendor_order).ok_or_else(|| {
             let message = format!("row {}: the dates could have the day or the month first", first.line);
             unreadable("value", message).hint(DateOrder::HINT)

@@ -99,7 +99,7 @@ impl RowDecoder {
             BarSource::Frame(_, columns, labels) => {
                 BarTable { labels: Labels::clone(labels), ..bars::read_columns(&name, columns, dialect)? }
             }
-            BarSource::Stdin | BarSource::Exchange(_) => {
+            BarSource::Stdin | BarSource::Exchange(_) | BarSource::Symbol(_) => {
                 return Err(invalid("bars", format!("bars cannot be pushed from {name}")));
             }
         };

@@ -4,13 +4,13 @@ use pineforge_base::error::Result;
 use pineforge_base::findings::Code;
 use pineforge_runtime::market::{Feed, Instrument};
 
-use super::MarketLoader;
 use super::actions::CorporateActions;
 use super::input::{BarInput, DownloadRange};
 use super::recognise::BarRole;
+use super::{BarSource, MarketLoader};
 use crate::bars::cells::format_time;
 use crate::bars::unreadable;
-use crate::instrument::ValueOrigin;
+use crate::instrument::{InstrumentSpec, ValueOrigin};
 
 impl MarketLoader<'_> {
     /// Loads the chart's bars. They move into the `Feed`, so the `BarInput` holds only the facts about them.
@@ -30,6 +30,11 @@ impl MarketLoader<'_> {
         let timeframe = input.timeframe(request.input_timeframe, request.timeframe)?;
         let has_feeds = request.feeds.iter().any(|feed| feed.symbol.is_some());
         let actions = self.prepare(&mut input, timeframe, BarRole::Chart { has_feeds })?;
+        if let BarSource::Symbol(bars) = &request.bars {
+            // This comes after the market is recognised, which may find a fuller ticker id.
+            let tickerid = Some(bars.symbol.clone());
+            input.layers.add(ValueOrigin::Inferred, &InstrumentSpec { tickerid, ..Default::default() });
+        }
         self.trim_to_range(&mut input)?;
         let (feed, findings) = input.finish(input.layers.resolve(), timeframe)?;
         self.findings.extend(findings);

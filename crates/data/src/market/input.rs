@@ -1,7 +1,5 @@
 //! Reads one source of bars, with the facts that it gives about its own instrument.
 
-use std::io::Read;
-
 use pineforge_base::error::{Result, invalid};
 use pineforge_base::findings::{Code, Finding};
 use pineforge_runtime::market::{Bar, Calendar, Instrument, Timeframe};
@@ -10,7 +8,7 @@ use pineforge_runtime::time::civil::DAY;
 use super::recognise::{BarRun, WrittenZone};
 use super::record::{FileStamp, SourceRecord};
 use super::{BarSource, MarketLoader, timeframe};
-use crate::bars::{self, BarTable, Dialect, Labels, TimeBasis, unreadable};
+use crate::bars::{self, BarTable, Dialect, TimeBasis, unreadable};
 use crate::exchange::{self, Listing};
 use crate::instrument::sidecar::Sidecar;
 use crate::instrument::{InstrumentLayers, InstrumentSpec, ValueOrigin, symbol};
@@ -81,19 +79,8 @@ impl MarketLoader<'_> {
         // The stamp is taken first, so that a change during the reading is noticed later.
         let stamp = if let BarSource::File(path) = source { FileStamp::of(path) } else { None };
         let mut table = match source {
-            BarSource::File(path) => bars::read_file(path, dialect)?,
-            BarSource::Bytes(_, bytes) => bars::read_bytes(&name, bytes.clone(), dialect)?,
-            BarSource::Frame(_, columns, labels) => {
-                let table = bars::read_columns(&name, columns, dialect)?;
-                BarTable { labels: Labels { symbol: table.labels.symbol, ..labels.clone() }, ..table }
-            }
             BarSource::Exchange(listing) => return self.download(listing, window),
-            BarSource::Stdin => {
-                let mut bytes = Vec::new();
-                let read = std::io::stdin().read_to_end(&mut bytes);
-                read.map_err(|error| unreadable("io", format!("cannot read {name}: {error}")))?;
-                bars::read_bytes(&name, bytes.into(), dialect)?
-            }
+            source => source.read_table(dialect)?,
         };
         self.findings.extend(table.warnings.iter().map(|text| Code::IrregularBars.warning(text)));
         if self.request.as_given {
@@ -101,6 +88,10 @@ impl MarketLoader<'_> {
         }
         let mut input = BarInput { has_stated_zone: dialect.zone.is_some(), ..BarInput::new(name, table) };
         input.record.stamp = stamp;
+        if let BarSource::Symbol(bars) = source {
+            // The symbol tells as much about the market as the name of its own file would.
+            input.file_name = Some(format!("{}.csv", bars.symbol));
+        }
         if let BarSource::File(path) = source {
             input.file_name = path.file_name().and_then(|name| name.to_str()).map(str::to_owned);
             let tickerid = input.file_name.as_deref().and_then(symbol::exported_symbol);

@@ -17,6 +17,7 @@ mod recognise;
 pub(crate) mod record;
 mod repair;
 mod request;
+mod symbol_file;
 mod timeframe;
 pub(crate) mod treatment;
 pub mod universe;
@@ -33,6 +34,7 @@ pub use description::{Description, FeedDescription};
 pub use recognise::BarRun;
 pub use record::LoadRecord;
 pub use request::{BarSource, FeedRequest, MarketRequest, parse_instant};
+pub use symbol_file::SymbolInFile;
 pub use timeframe::parse_timeframe;
 
 pub(crate) use input::calendar;

@@ -1,6 +1,8 @@
 //! The request to load a market, which the command line, MCP and the container all build.
 
 use std::fmt;
+use std::fs::File;
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -8,9 +10,10 @@ use bytes::Bytes;
 use pineforge_base::error::{Result, invalid};
 use pineforge_runtime::market::Timeframe;
 
+use super::SymbolInFile;
 use crate::bars::cells::{DateOrderClue, ParsedTime, format_time};
 use crate::bars::formats::columns::FrameColumns;
-use crate::bars::{Dialect, Labels, paths_inside};
+use crate::bars::{self, BarTable, Dialect, Labels, paths_inside, unreadable};
 use crate::exchange::Listing;
 use crate::instrument::{InstrumentSpec, Preset, sidecar};
 
@@ -25,6 +28,8 @@ pub enum BarSource {
     Frame(String, Arc<FrameColumns>, Labels),
     /// A listing whose bars are downloaded through the cache.
     Exchange(Listing),
+    /// One symbol of a source that holds several.
+    Symbol(SymbolInFile),
 }
 
 impl BarSource {
@@ -43,6 +48,50 @@ impl BarSource {
             _ => Ok(Self::File(argument.into())),
         }
     }
+
+    /// The file that holds the bars, alone or among others.
+    pub fn path(&self) -> Option<&Path> {
+        match self {
+            Self::File(path) => Some(path),
+            Self::Symbol(bars) => bars.source().path(),
+            Self::Stdin | Self::Bytes(..) | Self::Frame(..) | Self::Exchange(_) => None,
+        }
+    }
+
+    /// Reads standard input or a pipe into memory, since neither can be read twice. Other sources stay as they are.
+    pub fn into_rereadable(self) -> Result<Self> {
+        match &self {
+            Self::Stdin => {}
+            Self::File(path) if path.metadata().is_ok_and(|kind| !kind.is_file() && !kind.is_dir()) => {}
+            _ => return Ok(self),
+        }
+        Ok(Self::Bytes(self.to_string(), self.read_stream()?))
+    }
+
+    fn read_stream(&self) -> Result<Bytes> {
+        let mut bytes = Vec::new();
+        let read = match self.path() {
+            Some(path) => File::open(path).and_then(|mut pipe| pipe.read_to_end(&mut bytes)),
+            None => io::stdin().read_to_end(&mut bytes),
+        };
+        read.map(|_| bytes.into()).map_err(|error| unreadable("io", format!("cannot read {self}: {error}")))
+    }
+
+    /// Reads the rows of any source but an exchange.
+    pub(super) fn read_table(&self, dialect: &Dialect) -> Result<BarTable> {
+        let name = self.to_string();
+        match self {
+            Self::File(path) => bars::read_file(path, dialect),
+            Self::Bytes(_, bytes) => bars::read_bytes(&name, bytes.clone(), dialect),
+            Self::Frame(_, columns, labels) => {
+                let table = bars::read_columns(&name, columns, dialect)?;
+                Ok(BarTable { labels: Labels { symbol: table.labels.symbol, ..labels.clone() }, ..table })
+            }
+            Self::Stdin => bars::read_bytes(&name, self.read_stream()?, dialect),
+            Self::Symbol(bars) => bars.read(dialect),
+            Self::Exchange(_) => Err(invalid("bars", format!("{name} is no file"))),
+        }
+    }
 }
 
 impl fmt::Display for BarSource {
@@ -50,6 +99,7 @@ impl fmt::Display for BarSource {
         match self {
             Self::File(path) => path.display().fmt(f),
             Self::Exchange(listing) => listing.fmt(f),
+            Self::Symbol(bars) => bars.fmt(f),
             Self::Stdin => f.write_str("standard input"),
             Self::Bytes(name, _) | Self::Frame(name, ..) => f.write_str(name),
         }
@@ -101,10 +151,9 @@ impl MarketRequest {
 
     /// The files that loading reads, if they exist.
     pub fn files(&self) -> impl Iterator<Item = PathBuf> {
-        let paths = self
-            .sources()
-            .filter_map(|source| if let BarSource::File(path) = source { Some(path) } else { None });
-        paths.flat_map(|path| [path.clone(), sidecar::path_for(path)].into_iter().chain(paths_inside(path)))
+        let paths = self.sources().filter_map(BarSource::path);
+        paths
+            .flat_map(|path| [path.to_owned(), sidecar::path_for(path)].into_iter().chain(paths_inside(path)))
     }
 
     pub(super) fn check(&self) -> Result<()> {

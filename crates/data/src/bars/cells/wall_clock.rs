@@ -7,7 +7,7 @@ use jiff::tz::{AmbiguousOffset, Offset, TimeZone};
 
 use super::ParsedTime;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct WallClock {
     zone: TimeZone,
     /// The milliseconds by which the clock is ahead of `zone`.

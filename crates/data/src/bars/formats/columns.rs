@@ -15,6 +15,7 @@ use crate::bars::cells::{DateOrderClue, ParsedTime};
 use crate::bars::extra_columns::ExtraColumn;
 use crate::bars::reader::{BarReader, SAMPLE_ROWS, ValidRow};
 use crate::bars::rows::CellRow;
+use crate::bars::table_reader::TableReader;
 use crate::bars::{BarTable, Dialect, unreadable};
 
 /// Stands for a missing whole number or time, as in numpy.
@@ -67,17 +68,25 @@ pub(in crate::bars) fn read(
         first_line = first_line.saturating_add(row_count(batch.borrow()) as u32);
         sampled.push(Ok(batch));
     }
-    let mut reader = BarReader::new(&sample, b',', dialect)?;
+    let mut reader = TableReader::new(&sample, b',', dialect)?;
     for batch in sampled.into_iter().chain(batches) {
         let batch = batch?;
         let batch: &[ColumnData] = batch.borrow();
         let is_unread = |column: &&ExtraColumn| matches!(batch.get(column.position), Some(ColumnData::Other));
-        if let Some(ExtraColumn { name, .. }) = reader.layout.extra_columns.iter().find(is_unread) {
+        let extra_columns = reader.layout().map_or(&[][..], |layout| &layout.extra_columns);
+        if let Some(ExtraColumn { name, .. }) = extra_columns.iter().find(is_unread) {
             let message = format!("the column `{name}` is of a type that cannot be read");
             return Err(unreadable("columns", message).hint("save it as 64-bit floats"));
         }
         for at in 0..row_count(batch) {
-            if !valid_row(batch, at, &mut reader).is_some_and(|row| reader.push_valid(row, line)) {
+            let text = |column: usize| match &batch[column] {
+                ColumnData::Texts(cells) => cells.get(at).map(|cell| &cell[..]),
+                _ => None,
+            };
+            let push_valid = |bars: &mut BarReader| {
+                valid_row(batch, at, bars).is_some_and(|row| bars.push_valid(row, line))
+            };
+            if !reader.bar_reader(text).is_some_and(push_valid) {
                 reader.push(&text_row(batch, at, line));
                 if !reader.wants_more() {
                     return reader.finish(dialect);

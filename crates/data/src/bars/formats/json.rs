@@ -7,8 +7,8 @@ use pineforge_base::error::Result;
 use pineforge_base::files;
 use serde_json::value::RawValue;
 
-use crate::bars::reader::read_rows;
 use crate::bars::rows::CellRow;
+use crate::bars::table_reader::read_rows;
 use crate::bars::{BarTable, Dialect, io_error, unreadable};
 
 pub fn is_list(start: &[u8]) -> bool {

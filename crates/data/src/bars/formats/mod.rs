@@ -1,4 +1,4 @@
-//! The file formats. Each passes its rows to `BarReader`.
+//! The file formats. Each passes its rows to `TableReader`.
 
 pub mod columns;
 pub(super) mod feather;

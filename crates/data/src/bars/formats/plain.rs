@@ -80,6 +80,15 @@ impl FastRowParser {
         Some((ValidRow::new(stamp, numbers)?, length))
     }
 
+    /// Returns the cell in `column` of the row at the start of `text`.
+    #[inline]
+    pub fn cell_at<'a>(&self, mut text: &'a [u8], column: usize) -> Option<&'a [u8]> {
+        for _ in 0..column {
+            text = text[self.cell(text).len()..].strip_prefix(&[self.separator])?;
+        }
+        Some(self.cell(text))
+    }
+
     /// Returns the cell at the start of `text`. A quote or a byte outside ASCII also ends the cell. The caller then
     /// finds no separator, and leaves the row to the general reader.
     #[inline]

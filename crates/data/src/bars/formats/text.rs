@@ -7,8 +7,9 @@ use pineforge_base::files::{NOT_TEXT, SAVE_AS_UTF_8};
 
 use super::json;
 use super::plain::FastRowParser;
-use crate::bars::reader::{BarReader, SAMPLE_ROWS};
+use crate::bars::reader::SAMPLE_ROWS;
 use crate::bars::rows::{CellRow, DelimitedReader};
+use crate::bars::table_reader::TableReader;
 use crate::bars::{BarTable, Dialect, io_error, unreadable};
 
 const SAMPLE_BYTES: u64 = 16 << 10;
@@ -42,24 +43,26 @@ pub fn read_sized(input: &mut dyn Read, bytes: u64, dialect: &Dialect) -> Result
     while sample.len() < SAMPLE_ROWS && next(&mut rows, &mut row)? {
         sample.push(row.clone());
     }
-    let mut reader = BarReader::new(&sample, rows.separator(), dialect)?;
+    let mut reader = TableReader::new(&sample, rows.separator(), dialect)?;
     let row_bytes = start.len() / memchr::memchr_iter(b'\n', &start).count().max(1);
     // Later rows may be shorter, so an eighth is added.
     reader.reserve((bytes as usize / row_bytes.max(MIN_ROW_BYTES)) / 8 * 9);
     sample.iter().for_each(|row| reader.push(row));
-    let fast_parser = FastRowParser::new(&reader.layout, rows.separator(), row.cells().len());
+    let fast_parser =
+        reader.layout().and_then(|layout| FastRowParser::new(layout, rows.separator(), row.cells().len()));
     while reader.wants_more() && next(&mut rows, &mut row)? {
         reader.push(&row);
         if let Some(fast_parser) = &fast_parser {
             let take = |text: &[u8], line| {
-                let (bar, length) = fast_parser.read(text, &mut reader)?;
+                let reader = reader.bar_reader(|column| fast_parser.cell_at(text, column))?;
+                let (bar, length) = fast_parser.read(text, reader)?;
                 reader.push_valid(bar, line).then_some(length)
             };
             rows.take_lines(take).map_err(io_error)?;
         }
     }
-    let layout = reader.layout.clone();
+    let layout = reader.layout().cloned();
     let mut table = reader.finish(dialect)?;
-    (table.format.text, table.format.lines) = (Some((layout, rows.separator())), rows.lines_read());
+    (table.format.text, table.format.lines) = (layout.zip(Some(rows.separator())), rows.lines_read());
     Ok(table)
 }

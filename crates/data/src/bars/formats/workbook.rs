@@ -7,8 +7,8 @@ use calamine::{Data, Reader, Xls, Xlsx, XlsxError};
 use pineforge_base::error::Result;
 
 use super::{DAMAGED, catch_panic};
-use crate::bars::reader::read_rows;
 use crate::bars::rows::CellRow;
+use crate::bars::table_reader::read_rows;
 use crate::bars::{BarTable, Dialect, io_error, quoted, unreadable};
 
 /// A sheet's name, and its rows that are not blank.
