@@ -7,7 +7,7 @@ use std::process::ExitCode;
 use pineforge_base::error::{Error, Result};
 use pineforge_base::files;
 use pineforge_base::findings::Findings;
-use pineforge_base::format::count;
+use pineforge_base::format::{count, significant};
 use pineforge_data::bars::cells::format_time;
 use pineforge_data::bars::write_csv;
 use pineforge_data::market::{Description, LoadedMarket};
@@ -38,6 +38,9 @@ pub struct Args {
 struct BarsReport<'a> {
     #[serde(flatten)]
     description: &'a Description,
+    /// Each funding time on the bars, with its rate.
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    funding: &'a [(i64, f64)],
     #[serde(flatten)]
     findings: &'a Findings,
 }
@@ -54,16 +57,28 @@ pub fn run(args: Args) -> Result<ExitCode> {
         }
     }
     if args.json {
-        terminal::print_json(&BarsReport { description: &description, findings: &findings })?;
+        terminal::print_json(&BarsReport {
+            description: &description,
+            funding: &market.funding,
+            findings: &findings,
+        })?;
         return Ok(ExitCode::SUCCESS);
     }
-    print(|out| describe(&description, out))
+    print(|out| describe(&description, out).and_then(|()| describe_funding(&market.funding, out)))
 }
 
 fn print(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<ExitCode> {
     let mut text = Vec::new();
     write(&mut text).map_err(|error| Error::input("file_unwritable", error.to_string()))?;
     terminal::print(String::from_utf8_lossy(&text).trim_end_matches('\n')).map(|()| ExitCode::SUCCESS)
+}
+
+fn describe_funding(rates: &[(i64, f64)], out: &mut dyn Write) -> io::Result<()> {
+    let (Some(first), Some(last)) = (rates.first(), rates.last()) else { return Ok(()) };
+    let (number, first, last) =
+        (count(rates.len() as u64, "rate"), format_time(first.0), format_time(last.0));
+    let sum = significant(rates.iter().map(|(_, rate)| rate * 100.0).sum(), 6);
+    writeln!(out, "{:<13}{number} from {first} to {last}, which add up to {sum}%", "funding")
 }
 
 fn describe(description: &Description, out: &mut dyn Write) -> io::Result<()> {

@@ -7,7 +7,7 @@ use std::process::ExitCode;
 use pineforge_base::error::Result;
 use pineforge_data::bars::cells::format_time;
 use pineforge_data::exchange::{self, FetchRequest, Listing, Venue, interval_name};
-use pineforge_data::instrument::sidecar;
+use pineforge_data::instrument::{funding_file, sidecar};
 use pineforge_runtime::market::Timeframe;
 use serde_json::json;
 
@@ -54,6 +54,8 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let FetchRequest { listing, path, .. } = request;
     let (count, spec) = (fetched.bars.len(), &fetched.sidecar.spec);
     let (first, last) = (fetched.bars[0].time, fetched.bars[count - 1].time);
+    let funding_path =
+        fetched.sidecar.funding.as_ref().map(|_| funding_file::path_for(&path).display().to_string());
     if args.json {
         terminal::print_json(&json!({
             "output_path": path.display().to_string(),
@@ -67,6 +69,8 @@ pub fn run(args: Args) -> Result<ExitCode> {
             "gaps": fetched.gaps,
             "instrument": fetched.sidecar,
             "instrument_path": sidecar::path_for(&path).display().to_string(),
+            "funding_rates": fetched.funding_rates,
+            "funding_path": funding_path,
             "warnings": fetched.warnings,
         }))?;
         return Ok(ExitCode::SUCCESS);
@@ -76,6 +80,9 @@ pub fn run(args: Args) -> Result<ExitCode> {
         "{}: {count} bars of {listing} ({added} new), {first} to {last}",
         path.display()
     ))?;
+    if let Some(path) = funding_path {
+        terminal::print(&format!("{path}: {} funding rates", fetched.funding_rates))?;
+    }
     if let Some((tick, step)) = spec.mintick.zip(spec.mincontract) {
         let venue = listing.venue.name();
         let remark = if listing.venue == Venue::Binance {

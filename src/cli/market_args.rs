@@ -42,6 +42,9 @@ pub struct MarketArgs {
     /// Daily closes of the symbol's currency in the account's
     #[arg(long, value_name = "FILE")]
     fx: Option<String>,
+    /// A perpetual's funding rates, as timestamp,rate or EXCHANGE:SYMBOL.P [default: those downloaded with the bars]
+    #[arg(long, value_name = "FILE")]
+    funding: Option<String>,
     /// Bars to compare the account with [default: holding the symbol]
     #[arg(long, value_name = "FILE")]
     benchmark: Option<String>,
@@ -99,6 +102,7 @@ impl MarketArgs {
             heikin_ashi: self.chart_type == Some(ChartType::HeikinAshi),
             feeds: self.feed.iter().map(|argument| parse_feed(argument)).collect::<Result<_>>()?,
             fx: self.fx.as_deref().map(BarSource::parse).transpose()?,
+            funding: self.funding.as_deref().map(BarSource::parse).transpose()?,
             benchmark: self.benchmark.as_deref().map(BarSource::parse).transpose()?,
             columns: self.column.clone(),
             dialect: Dialect {

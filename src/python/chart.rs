@@ -25,6 +25,7 @@ pub struct LoadRequest {
     bars: BarsArgument,
     feeds: Vec<(Option<String>, BarsArgument)>,
     fx: Option<SourceArgument>,
+    funding: Option<SourceArgument>,
     benchmark: Option<SourceArgument>,
     /// The extra columns that source inputs name.
     columns: Vec<String>,
@@ -61,6 +62,7 @@ impl LoadRequest {
             });
         }
         request.fx = self.fx.as_ref().map(|fx| fx.resolve(parts)).transpose()?;
+        request.funding = self.funding.as_ref().map(|rates| rates.resolve(parts)).transpose()?;
         request.benchmark = self.benchmark.as_ref().map(|bars| bars.resolve(parts)).transpose()?;
         request.columns.clone_from(&self.columns);
         Ok(request)

@@ -1,6 +1,7 @@
 //! Tests `fetch`, `symbols`, the cache of bars and the following of streams against local servers.
 
 mod following;
+mod funding;
 mod server;
 mod streaming;
 

@@ -28,6 +28,9 @@ pub struct MockExchangeState {
     pub page_cap: Option<usize>,
     pub faults: VecDeque<InjectedFault>,
     pub requests: usize,
+    /// The time before which the exchange has forgotten its funding rates.
+    pub funding_start: i64,
+    pub refuses_funding: bool,
 }
 
 pub struct MockExchange {
@@ -59,6 +62,11 @@ impl MockExchange {
 pub fn candle(open_time: i64) -> [f64; 5] {
     let base = (open_time / HOUR % 1000 + 100) as f64;
     [base + 0.5, base + 2.0, base - 1.0, base + 1.5, 7.25]
+}
+
+/// Returns the rate of the funding at `time`, which comes every eight hours.
+pub fn funding_rate(time: i64) -> f64 {
+    (time / HOUR % 37 - 12) as f64 / 1e5
 }
 
 struct QueryParams(BTreeMap<String, String>);
@@ -99,6 +107,10 @@ impl MockExchangeState {
             "/api/v3/klines" | "/fapi/v1/klines" => self.binance(query),
             "/v5/market/kline" => (200, self.bybit(query)),
             "/api/v5/market/history-candles" => (200, self.okx(query)),
+            _ if path.contains("funding") && self.refuses_funding => (403, json!("")),
+            "/fapi/v1/fundingRate" | "/v5/market/funding/history" | "/api/v5/public/funding-rate-history" => {
+                (200, self.funding(path, query))
+            }
             "/products/ABC-USDT/candles" => self.coinbase(query),
             _ => instruments(path, query).map_or((404, json!({"message": "NotFound"})), |list| (200, list)),
         }
@@ -149,6 +161,32 @@ impl MockExchangeState {
         };
         let opens = self.between(0, query.number("after") - 1).rev();
         json!({"code": "0", "data": opens.take(self.page_size(query, 300)).map(row).collect::<Value>()})
+    }
+
+    fn funding(&self, path: &str, query: &QueryParams) -> Value {
+        let is_funding = |time: &i64| time % (8 * HOUR) == 0 && *time >= self.funding_start;
+        let until = |end: i64| self.between(0, end).filter(is_funding);
+        let rate = |time| format!("{:.8}", funding_rate(time));
+        if path.starts_with("/fapi") {
+            assert!(query.text("symbol") == "ABCUSDT" && query.number("limit") <= 1000);
+            // Binance's times are a few milliseconds late.
+            let times =
+                until(query.number("endTime") - 3).filter(|time| time + 3 >= query.number("startTime"));
+            let row = |time| json!({"fundingTime": time + 3, "fundingRate": rate(time), "markPrice": ""});
+            times.take(self.page_size(query, 1000)).map(row).collect()
+        } else if path.starts_with("/v5") {
+            assert!(query.text("category") == "linear" && query.number("limit") <= 200);
+            let row =
+                |time: i64| json!({"fundingRateTimestamp": time.to_string(), "fundingRate": rate(time)});
+            let rows: Value =
+                until(query.number("endTime")).rev().take(self.page_size(query, 200)).map(row).collect();
+            json!({"retCode": 0, "result": {"list": rows}})
+        } else {
+            assert!(query.text("instId") == "ABC-USDT-SWAP" && query.number("limit") <= 100);
+            let row = |time: i64| json!({"fundingTime": time.to_string(), "fundingRate": "0.5", "realizedRate": rate(time)});
+            let times = until(query.number("after") - 1).rev();
+            json!({"code": "0", "data": times.take(self.page_size(query, 100)).map(row).collect::<Value>()})
+        }
     }
 
     fn coinbase(&self, query: &QueryParams) -> (u16, Value) {

@@ -45,6 +45,7 @@ class Bars:
         as_given: bool = False,
         feeds: "Mapping[Any, Source | Bars | Sequence[Source | Bars]] | None" = None,
         fx: "Source | pd.Series[Any] | None" = None,
+        funding: "Source | pd.Series[Any] | None" = None,
         benchmark: "Source | pd.Series[Any] | None" = None,
         chart_type: Literal["candles", "heikin-ashi"] | None = None,
         bars_timeframe: str | None = None,
@@ -58,6 +59,7 @@ class Bars:
         self._syminfo = syminfo if isinstance(syminfo, Mapping) else None
         self._syminfo_file = None if syminfo is None or isinstance(syminfo, Mapping) else os.fspath(syminfo)
         self._fx = None if fx is None else _checked_source(fx)
+        self._funding = None if funding is None else _checked_source(funding)
         self._benchmark = None if benchmark is None else _checked_source(benchmark)
         chart_options = _values.options(
             timeframe=timeframe,
@@ -70,7 +72,7 @@ class Bars:
             decimal=decimal,
         ) + (["--as-given"] if as_given else [])
         self._options = chart_options + _values.options(syminfo=self._syminfo_file, bars_timeframe=bars_timeframe)
-        self._can_be_feed = not (chart_options or feeds) and fx is None and benchmark is None
+        self._can_be_feed = not (chart_options or feeds) and fx is None and funding is None and benchmark is None
         self._feeds: list[tuple[str | None, Bars]] = []
         for symbol, given in (feeds or {}).items():
             self._feeds += [(symbol, as_bars(each)) for each in (given if isinstance(given, list | tuple) else [given])]
@@ -102,6 +104,7 @@ class Bars:
             "bars": bars(self, "the DataFrame"),
             "feeds": [(symbol, bars(feed, f"the feed {symbol or 'of the chart'}")) for symbol, feed in self._feeds],
             "fx": source(self._fx, "the exchange rates"),
+            "funding": source(self._funding, "the funding rates"),
             "benchmark": source(self._benchmark, "the benchmark"),
             "columns": list(columns),
         }

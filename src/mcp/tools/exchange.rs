@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use pineforge_base::call::Call;
 use pineforge_base::error::{Result, bounded};
 use pineforge_data::exchange::{self, FetchRequest, Listing, SymbolQuery, Venue, interval_name};
-use pineforge_data::instrument::sidecar;
+use pineforge_data::instrument::{funding_file, sidecar};
 use pineforge_data::market::arguments::CategoryName;
 use pineforge_data::market::parse_timeframe;
 use pineforge_mcp::{Hints, Tool, ToolReply, page_of_items};
@@ -74,6 +74,8 @@ fn fetch(call: &Call, args: FetchArgs) -> Result<ToolReply> {
         "bytes": request.path.metadata().ok().map(|file| file.len()),
         "instrument": fetched.sidecar,
         "instrument_path": sidecar::path_for(&request.path).display().to_string(),
+        "funding_rates": fetched.funding_rates,
+        "funding_path": fetched.sidecar.funding.as_ref().map(|_| funding_file::path_for(&request.path)),
         "warnings": fetched.warnings,
     }))
 }

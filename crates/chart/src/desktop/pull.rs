@@ -201,7 +201,7 @@ fn write_bars(path: &Path, feed: &Feed) -> Result<PathBuf> {
         ..Default::default()
     };
     let csv = BarFileInfo { interval: Some(feed.timeframe.to_string()), ..csv };
-    Sidecar { resolved: true, reason: None, spec, source, csv }.write(path)
+    Sidecar { resolved: true, reason: None, spec, source, csv, funding: None }.write(path)
 }
 
 /// Writes the trades in the layout of the Strategy Tester's export, with times in UTC. An open trade's exit is

@@ -121,7 +121,7 @@ impl ColumnLayout {
         self.adjustments.iter().any(Option::is_some)
     }
 
-    fn new(time: usize, clock: Option<usize>, prices: [usize; 4], volume: Option<usize>) -> Self {
+    pub fn new(time: usize, clock: Option<usize>, prices: [usize; 4], volume: Option<usize>) -> Self {
         Self {
             preamble: Vec::new(),
             header_width: None,
@@ -327,7 +327,7 @@ fn is_bar(row: &CellRow, values: usize) -> bool {
 }
 
 /// Returns the time column and, if that holds only dates, the column with the time of day.
-fn time_columns(names: &[String], body: &[CellRow]) -> Option<(usize, Option<usize>)> {
+pub fn time_columns(names: &[String], body: &[CellRow]) -> Option<(usize, Option<usize>)> {
     let mostly = |at: usize, test: fn(&[u8]) -> bool| {
         body.iter().take(9).filter(|row| test(row.cell(at))).count() * 2 > body.len().min(9)
     };

@@ -3,7 +3,8 @@
 //! `container` unpacks a file, and `formats` extracts its `rows`. `header` and `layout` find the columns, `cells`
 //! parses numbers and times, `reader` checks each row, and `times` converts the times to UTC and sorts the rows.
 //! `spacing` infers the timeframe, and `appended` reads the rows that follow a file's during a live run.
-//! `table_reader` gives the rows to `symbols` and `wide` instead, if the file is to be split by symbol.
+//! `table_reader` gives the rows to `symbols` and `wide` instead, if the file is to be split by symbol, or to
+//! `rates` if it holds funding rates.
 
 pub(crate) mod appended;
 pub mod cells;
@@ -12,6 +13,7 @@ mod extra_columns;
 pub mod formats;
 mod header;
 mod layout;
+mod rates;
 mod reader;
 pub mod rows;
 mod spacing;
@@ -30,6 +32,7 @@ use pineforge_runtime::market::{Bar, DatedSeries};
 
 pub(crate) use container::add_name_to_messages;
 pub use container::{paths_inside, read_bytes, read_columns, read_file};
+pub(crate) use rates::{MAX_FUNDING_DELAY, funding_instant};
 pub use spacing::infer_timeframe;
 
 use appended::RowFormat;
@@ -55,6 +58,8 @@ pub enum TableContent {
     Bars,
     /// The bars of each symbol that the file names. They go into `BarTable::symbols`, and the table has no others.
     Symbols,
+    /// A perpetual's funding rates, each as a bar with one value.
+    FundingRates,
 }
 
 /// Each symbol's bars, or the reason why they cannot be read.

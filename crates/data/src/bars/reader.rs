@@ -87,8 +87,12 @@ pub struct BarReader {
 impl BarReader {
     /// Detects the layout from `sample`, the file's first rows. The caller must still push those rows.
     pub fn new(sample: &[CellRow], separator: u8, dialect: &Dialect) -> Result<Self> {
-        let layout = ColumnLayout::detect(sample, separator, dialect)?;
-        Ok(Self { preamble_end: layout.preamble.last().map(|row| row.line), ..Self::with_layout(layout) })
+        ColumnLayout::detect(sample, separator, dialect).map(Self::after_preamble)
+    }
+
+    /// Makes a reader that skips the lines of the layout's titles and header.
+    pub fn after_preamble(layout: ColumnLayout) -> Self {
+        Self { preamble_end: layout.preamble.last().map(|row| row.line), ..Self::with_layout(layout) }
     }
 
     pub fn with_layout(layout: ColumnLayout) -> Self {
@@ -113,6 +117,10 @@ impl BarReader {
 
     pub fn bar_count(&self) -> usize {
         self.timeline.bars.len()
+    }
+
+    pub fn has_errors(&self) -> bool {
+        !self.errors.is_empty()
     }
 
     /// The line of the latest bar.

@@ -3,6 +3,7 @@
 use pineforge_base::error::Result;
 
 use super::layout::ColumnLayout;
+use super::rates::RateReader;
 use super::reader::{BarReader, SAMPLE_ROWS};
 use super::rows::CellRow;
 use super::symbols::SymbolReader;
@@ -26,6 +27,7 @@ pub enum TableReader {
     Symbols(Box<SymbolReader>),
     /// Symbols were asked for, and the header names none, so no further row is needed.
     NoSymbols,
+    Rates(Box<RateReader>),
 }
 
 impl TableReader {
@@ -35,6 +37,7 @@ impl TableReader {
             TableContent::Bars => Self::Bars(BarReader::new(sample, separator, dialect)?.into()),
             TableContent::Symbols => SymbolReader::new(sample, separator, dialect)?
                 .map_or(Self::NoSymbols, |reader| Self::Symbols(reader.into())),
+            TableContent::FundingRates => Self::Rates(RateReader::new(sample)?.into()),
         })
     }
 
@@ -43,7 +46,7 @@ impl TableReader {
         match self {
             Self::Bars(reader) => Some(&reader.layout),
             Self::Symbols(reader) => reader.layout(),
-            Self::NoSymbols => None,
+            Self::NoSymbols | Self::Rates(_) => None,
         }
     }
 
@@ -53,7 +56,7 @@ impl TableReader {
         match self {
             Self::Bars(reader) => Some(reader),
             Self::Symbols(reader) => reader.known_reader(cell(reader.layout()?.symbol?)?),
-            Self::NoSymbols => None,
+            Self::NoSymbols | Self::Rates(_) => None,
         }
     }
 
@@ -67,6 +70,7 @@ impl TableReader {
         match self {
             Self::Bars(reader) => reader.wants_more(),
             Self::Symbols(reader) => reader.wants_more(),
+            Self::Rates(reader) => reader.wants_more(),
             Self::NoSymbols => false,
         }
     }
@@ -75,6 +79,7 @@ impl TableReader {
         match self {
             Self::Bars(reader) => reader.push(row),
             Self::Symbols(reader) => reader.push(row),
+            Self::Rates(reader) => reader.push(row),
             Self::NoSymbols => {}
         }
     }
@@ -83,6 +88,7 @@ impl TableReader {
         match self {
             Self::Bars(reader) => reader.finish(dialect),
             Self::Symbols(reader) => reader.finish(dialect),
+            Self::Rates(reader) => reader.finish(dialect),
             Self::NoSymbols => Ok(BarTable::default()),
         }
     }

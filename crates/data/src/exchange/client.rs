@@ -32,6 +32,8 @@ pub struct ExchangeClient<'a> {
     pub stopper: &'a Task,
     /// The greatest progress reported so far, from 0 to 1.
     done: f64,
+    /// The time between requests. It is the exchange's usual one unless the caller says otherwise.
+    pub request_spacing: Duration,
     next_request: Instant,
     /// The time of the last reply by the exchange's own clock, to the second, if it gave one.
     pub replied_at: Option<i64>,
@@ -85,6 +87,7 @@ impl<'a> ExchangeClient<'a> {
             task,
             stopper: task,
             done: 0.0,
+            request_spacing: api.request_spacing,
             next_request: Instant::now(),
             replied_at: None,
         }
@@ -103,7 +106,7 @@ impl<'a> ExchangeClient<'a> {
         let (mut failures, mut throttles) = (0, 0);
         loop {
             self.wait_for_next_request()?;
-            self.next_request = Instant::now() + self.api.request_spacing;
+            self.next_request = Instant::now() + self.request_spacing;
             let (pause, reason) = match self.try_get(path, query)? {
                 Ok(reply) => return Ok(reply),
                 Err(RetryReason::Transient(cause)) if failures == MAX_TRANSIENT_FAILURES => {

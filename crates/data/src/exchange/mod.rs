@@ -2,10 +2,12 @@
 //!
 //! `listing` names a market on an exchange, and `venues` holds each exchange's requests and replies. `client` paces
 //! and retries requests, `download` turns pages into a range of bars, `store` keeps the bars in a file or in the
-//! cache, and `symbols` searches an exchange's list of symbols. `stream` follows candles as they form.
+//! cache, and `symbols` searches an exchange's list of symbols. `funding` downloads and stores a
+//! perpetual's funding rates, and `stream` follows candles as they form.
 
 mod client;
 mod download;
+mod funding;
 mod listing;
 mod store;
 pub(crate) mod stream;
@@ -16,6 +18,7 @@ use pineforge_base::error::Error;
 
 pub use client::https_agent;
 pub(crate) use download::close_time;
+pub use funding::fetch_funding_cached;
 pub use listing::{Addresses, Category, Listing, Venue};
 pub use store::{FetchRequest, fetch, fetch_cached, interval_name};
 pub use symbols::{SymbolQuery, symbols};

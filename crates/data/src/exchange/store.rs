@@ -1,6 +1,6 @@
 //! Stores downloaded bars in the user's file or in the cache. Nothing is written until the download is complete.
 
-use std::fs::File;
+use std::fs::{self, File};
 use std::io::Read;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
@@ -11,9 +11,11 @@ use pineforge_base::task::Task;
 use pineforge_runtime::market::{Bar, Timeframe};
 
 use super::download::{Download, Gap, close_time, find_gaps, gap_warning};
+use super::funding::update_funding;
 use super::{Listing, exchange_error, now_millis};
 use crate::bars::cells::format_time;
 use crate::bars::{self, CSV_HEADER, Dialect, infer_timeframe};
+use crate::instrument::funding_file::{self, FundingFileInfo};
 use crate::instrument::sidecar::{BarFileInfo, Sidecar, SidecarSource};
 
 const DEFAULT_LIMIT: usize = 1000;
@@ -41,6 +43,8 @@ pub struct FetchedBars {
     pub pages: usize,
     pub gaps: Vec<Gap>,
     pub sidecar: Sidecar,
+    /// The number of funding rates that are saved beside the bars.
+    pub funding_rates: usize,
     pub warnings: Vec<String>,
 }
 
@@ -50,17 +54,41 @@ struct StoredBars {
     sidecar: Option<Sidecar>,
 }
 
-/// Downloads bars into `request.path`, and writes its sidecar.
+/// Downloads bars into `request.path`, and writes its sidecar and a perpetual's funding rates.
 pub fn fetch(request: &FetchRequest, task: &Task) -> Result<FetchedBars> {
     if request.from.zip(request.to).is_some_and(|(from, to)| from >= to) {
         return Err(Error::input("bad_range", "the range is empty: its start is not before its end"));
     }
     let stored = if request.replace { None } else { StoredBars::read(request)? };
+    let earlier = Sidecar::read_unchecked(&request.path).ok().flatten();
     let mut fetched = update_file(request, stored, task)?;
+    let FetchedBars { bars, sidecar, warnings, .. } = &mut fetched;
+    if sidecar.funding.is_none() {
+        sidecar.funding = earlier.and_then(|earlier| inherit_funding(request, earlier));
+        if sidecar.funding.is_some() {
+            warnings.extend(sidecar.write(&request.path).err().map(|error| error.message));
+        }
+    }
+    let times = bars[0].time..=close_time(bars[bars.len() - 1].time, request.timeframe);
+    let funding = update_funding(&request.listing, &request.path, sidecar, times, task)?;
+    fetched.funding_rates = funding.rates.len();
+    fetched.warnings.extend(funding.warnings);
     fetched.gaps = find_gaps(&fetched.bars, request.timeframe);
     fetched.warnings.extend(gap_warning(&fetched.gaps, &request.listing));
     fetched.warnings.extend(request.from.and_then(|from| late_start_warning(request, from, &fetched.bars)));
     Ok(fetched)
+}
+
+/// Keeps the rates of replaced bars if they are of the same listing, since the exchange may no longer have them.
+/// Those of another listing are deleted, unless the user has changed them.
+fn inherit_funding(request: &FetchRequest, earlier: Sidecar) -> Option<FundingFileInfo> {
+    if earlier.spec.tickerid == Some(request.listing.to_string()) {
+        return earlier.funding;
+    }
+    if matches!(funding_file::read(&request.path, earlier.funding.as_ref()), Ok(Some(_))) {
+        fs::remove_file(funding_file::path_for(&request.path)).ok();
+    }
+    None
 }
 
 /// Returns the bars that open in `times`, and downloads only those that the cache lacks.
@@ -97,7 +125,7 @@ pub fn fetch_cached(
     Ok(fetched)
 }
 
-fn cache_folder() -> Result<PathBuf> {
+pub(super) fn cache_folder() -> Result<PathBuf> {
     let chosen = |variable| std::env::var_os(variable).filter(|path| !path.is_empty()).map(PathBuf::from);
     if let Some(folder) = chosen("PINEFORGE_BARS_DIR") {
         return Ok(folder);
@@ -134,7 +162,7 @@ fn update_file(request: &FetchRequest, stored: Option<StoredBars>, task: &Task) 
             sidecar
         }
     };
-    Ok(FetchedBars { bars, added, pages, gaps: Vec::new(), sidecar, warnings })
+    Ok(FetchedBars { bars, added, pages, gaps: Vec::new(), sidecar, funding_rates: 0, warnings })
 }
 
 fn download_new_bars(request: &FetchRequest, download: &mut Download) -> Result<Vec<Bar>> {
@@ -175,13 +203,23 @@ fn build_sidecar(request: &FetchRequest, previous: Option<Sidecar>, task: &Task)
         symbol: listing.native_symbol(),
         fetched_at: format!("{:.0}", jiff::Timestamp::now()),
     };
+    let funding = previous.as_ref().and_then(|previous| previous.funding.clone());
     Ok(match (listing.fetch_instrument(task), previous.filter(|previous| previous.resolved)) {
-        (Ok(spec), _) => Sidecar { resolved: true, reason: None, spec, source: source("exchange"), csv },
+        (Ok(spec), _) => {
+            Sidecar { resolved: true, reason: None, spec, source: source("exchange"), csv, funding }
+        }
         (Err(error), _) if task.is_cancelled() => return Err(error),
         (Err(_), Some(previous)) => Sidecar { csv, ..previous },
         (Err(error), None) => {
             let spec = listing.default_instrument();
-            Sidecar { resolved: false, reason: Some(error.message), spec, source: source("default"), csv }
+            Sidecar {
+                resolved: false,
+                reason: Some(error.message),
+                spec,
+                source: source("default"),
+                csv,
+                funding,
+            }
         }
     })
 }

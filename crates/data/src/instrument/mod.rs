@@ -2,6 +2,7 @@
 //! the runtime's `Instrument`.
 
 pub mod catalogue;
+pub mod funding_file;
 mod preset;
 pub mod sidecar;
 mod spec;

@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::InstrumentSpec;
+use super::funding_file::FundingFileInfo;
 
 pub const SCHEMA: &str = "pineforge-instrument/v1";
 const MAX_BYTES: u64 = 64 << 10;
@@ -27,6 +28,9 @@ pub struct Sidecar {
     pub spec: InstrumentSpec,
     pub source: SidecarSource,
     pub csv: BarFileInfo,
+    /// The funding rates that were downloaded with the bars.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub funding: Option<FundingFileInfo>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -123,6 +127,7 @@ impl Sidecar {
             csv: Option::deserialize(&json["csv"])
                 .map_err(|error| format!("`csv`: {error}"))?
                 .unwrap_or_default(),
+            funding: FundingFileInfo::deserialize(&json["funding"]).ok(),
         }))
     }
 

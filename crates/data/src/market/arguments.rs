@@ -50,6 +50,8 @@ pub struct MarketCallArgs {
     feeds: Vec<FeedArgs>,
     /// Daily rates of the symbol's currency in the account's.
     fx_path: Option<String>,
+    /// A perpetual's timestamp,rate rows. Downloads have their own.
+    funding_path: Option<String>,
     /// Bars to compare the account with.
     benchmark_path: Option<String>,
     /// Extra columns to load. A source input reads "column:NAME".
@@ -188,6 +190,7 @@ impl MarketCallArgs {
             heikin_ashi: self.chart_type == Some(ChartType::HeikinAshi),
             feeds: self.feeds.iter().map(|feed| feed.request(call)).collect::<Result<_>>()?,
             fx: self.fx_path.as_deref().map(|path| file_source(call, path)).transpose()?,
+            funding: self.funding_path.as_deref().map(|path| file_source(call, path)).transpose()?,
             benchmark: self.benchmark_path.as_deref().map(|path| file_source(call, path)).transpose()?,
             columns: self.columns.clone(),
             dialect: self.dialect()?,

@@ -10,6 +10,7 @@ use super::record::{FileStamp, SourceRecord};
 use super::{BarSource, MarketLoader, timeframe};
 use crate::bars::{self, BarTable, Dialect, TimeBasis, unreadable};
 use crate::exchange::{self, Listing};
+use crate::instrument::funding_file::FundingFileInfo;
 use crate::instrument::sidecar::Sidecar;
 use crate::instrument::{InstrumentLayers, InstrumentSpec, ValueOrigin, symbol};
 
@@ -21,6 +22,8 @@ pub struct BarInput {
     pub layers: InstrumentLayers,
     /// Whether the lot step is an exchange's own.
     pub has_exchange_lot_step: bool,
+    /// The funding rates that were downloaded with the file's bars.
+    pub funding_file: Option<FundingFileInfo>,
     /// The timeframe that the source states.
     pub timeframe: Option<Timeframe>,
     /// Whether the user gave the zone of times that state none.
@@ -114,6 +117,7 @@ impl BarInput {
 
     fn apply_sidecar(&mut self, origin: ValueOrigin, sidecar: &Sidecar) {
         self.layers.add(origin, &sidecar.spec);
+        self.funding_file.clone_from(&sidecar.funding);
         self.has_exchange_lot_step = sidecar.source.kind == "exchange";
         self.timeframe =
             sidecar.csv.interval.as_deref().and_then(|text| timeframe::parse_timeframe(text).ok());

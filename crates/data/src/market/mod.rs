@@ -10,6 +10,7 @@ pub mod cut;
 mod description;
 pub mod digest;
 mod feeds;
+mod funding;
 mod input;
 pub mod portfolio;
 mod prepare;
@@ -89,14 +90,24 @@ pub fn load(request: &MarketRequest, task: &Task) -> Result<LoadedMarket> {
 
     let benchmark =
         request.benchmark.as_ref().map(|source| loader.load_benchmark(source, &chart)).transpose()?;
+    let funding = loader.load_funding(&input, &bar_input)?;
     let (heikin_ashi, dividends) = (request.heikin_ashi, actions.dividends);
     let columns =
         columns::on_chart(&request.columns, &bar_input.table.extra_columns, &input, chart.timeframe)?;
     let column_values = std::mem::take(&mut bar_input.table.extra_columns);
     let (main, column_names) = (bar_input.record, request.columns.clone());
     description.record = Some(Arc::new(LoadRecord { main, column_names, column_values, ..loader.record }));
-    let market =
-        Market { heikin_ashi, feeds, series, fx, dividends, benchmark, columns, ..Market::of(chart) };
+    let market = Market {
+        heikin_ashi,
+        feeds,
+        series,
+        fx,
+        dividends,
+        funding,
+        benchmark,
+        columns,
+        ..Market::of(chart)
+    };
     Ok(LoadedMarket { market, description, findings: loader.findings })
 }
 

@@ -15,7 +15,7 @@ use crate::bars::cells::{DateOrderClue, ParsedTime, format_time};
 use crate::bars::formats::columns::FrameColumns;
 use crate::bars::{self, BarTable, Dialect, Labels, paths_inside, unreadable};
 use crate::exchange::Listing;
-use crate::instrument::{InstrumentSpec, Preset, sidecar};
+use crate::instrument::{InstrumentSpec, Preset, funding_file, sidecar};
 
 #[derive(Clone, Debug, Default)]
 pub enum BarSource {
@@ -124,6 +124,8 @@ pub struct MarketRequest {
     pub heikin_ashi: bool,
     pub feeds: Vec<FeedRequest>,
     pub fx: Option<BarSource>,
+    /// The funding rates of the chart's symbol, in place of those that were downloaded with its bars.
+    pub funding: Option<BarSource>,
     /// The bars that the account is compared with, in place of holding the chart's symbol.
     pub benchmark: Option<BarSource>,
     /// The names of extra columns of the chart's bars, which source inputs may then read.
@@ -146,7 +148,8 @@ pub struct FeedRequest {
 
 impl MarketRequest {
     pub fn sources(&self) -> impl Iterator<Item = &BarSource> {
-        self.feeds.iter().map(|feed| &feed.source).chain(&self.fx).chain(&self.benchmark).chain([&self.bars])
+        let others = [&self.fx, &self.funding, &self.benchmark].into_iter().flatten();
+        self.feeds.iter().map(|feed| &feed.source).chain(others).chain([&self.bars])
     }
 
     /// The files that loading reads, if they exist.
@@ -154,6 +157,7 @@ impl MarketRequest {
         let paths = self.sources().filter_map(BarSource::path);
         paths
             .flat_map(|path| [path.to_owned(), sidecar::path_for(path)].into_iter().chain(paths_inside(path)))
+            .chain(self.bars.path().map(funding_file::path_for))
     }
 
     pub(super) fn check(&self) -> Result<()> {

@@ -1,5 +1,6 @@
 //! Binance's spot market and its USDT-margined futures, which have separate hosts.
 
+use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use percent_encoding::{CONTROLS, utf8_percent_encode};
@@ -10,6 +11,7 @@ use super::{
     ApiError, Category, ExchangeApi, ExchangeCandle, ExchangeClient, ListedSymbol, OHLCV, PageRequest,
     Paging, Result,
 };
+use super::{FundingApi, FundingPage, parse_funding};
 use super::{
     StreamApi, StreamMessage, Subscription, list, number, parse_candles, parse_streamed_candle, text,
 };
@@ -34,6 +36,7 @@ pub const SPOT_API: ExchangeApi = ExchangeApi {
     fetch_symbols,
     flags_closed: false,
     stream: Some(SPOT_STREAM),
+    funding: None,
 };
 
 const SPOT_STREAM: StreamApi = StreamApi {
@@ -55,6 +58,13 @@ pub const FUTURES_API: ExchangeApi = ExchangeApi {
         default_url: "wss://fstream.binance.com",
         ..SPOT_STREAM
     }),
+    funding: Some(FundingApi {
+        // The limit is 500 requests in five minutes.
+        request_spacing: Duration::from_millis(600),
+        is_oldest_first: true,
+        history: None,
+        fetch_page: fetch_funding,
+    }),
     ..SPOT_API
 };
 
@@ -74,6 +84,16 @@ fn fetch_page(client: &mut ExchangeClient, page: &PageRequest) -> Result<Vec<Exc
     parse_candles(&reply, 1.0, OHLCV, |row| {
         row[6].as_i64().is_some_and(|close_time| close_time >= now_millis())
     })
+}
+
+fn fetch_funding(
+    client: &mut ExchangeClient,
+    symbol: &str,
+    times: &RangeInclusive<i64>,
+) -> Result<FundingPage> {
+    let [start, end] = [times.start(), times.end()].map(i64::to_string);
+    let query = [("symbol", symbol), ("startTime", &start), ("endTime", &end), ("limit", "1000")];
+    parse_funding(&client.get("/fapi/v1/fundingRate", &query)?, "fundingTime", "fundingRate")
 }
 
 fn subscription(category: Category, symbol: &str, interval: &str) -> Subscription {

@@ -1,5 +1,6 @@
 //! Bybit's spot market and its linear contracts.
 
+use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use percent_encoding::percent_decode_str;
@@ -10,6 +11,7 @@ use super::{
     Paging, Result,
 };
 use super::{COMMON_TIMEFRAMES, exchange_error, list, number, parse_candles, text};
+use super::{FundingApi, FundingPage, parse_funding};
 use super::{StreamApi, StreamMessage, Subscription, parse_streamed_candle};
 
 const MAX_SYMBOL_PAGES: usize = 100;
@@ -33,6 +35,12 @@ pub const API: ExchangeApi = ExchangeApi {
         ping: Some(r#"{"op":"ping"}"#),
         parse: parse_message,
     }),
+    funding: Some(FundingApi {
+        request_spacing: Duration::from_millis(50),
+        is_oldest_first: false,
+        history: None,
+        fetch_page: fetch_funding,
+    }),
 };
 
 fn category(client: &ExchangeClient) -> (&'static str, &'static str) {
@@ -53,6 +61,17 @@ fn fetch_page(client: &mut ExchangeClient, page: &PageRequest) -> Result<Vec<Exc
     let range = [("start", &*start), ("end", &end), ("limit", "1000")];
     let query = [[category(client), ("symbol", page.symbol), ("interval", page.interval)], range].concat();
     parse_candles(&client.get("/v5/market/kline", &query)?["result"]["list"], 1.0, OHLCV, |_| false)
+}
+
+fn fetch_funding(
+    client: &mut ExchangeClient,
+    symbol: &str,
+    times: &RangeInclusive<i64>,
+) -> Result<FundingPage> {
+    let end = times.end().to_string();
+    let query = [category(client), ("symbol", symbol), ("endTime", &end), ("limit", "200")];
+    let reply = client.get("/v5/market/funding/history", &query)?;
+    parse_funding(&reply["result"]["list"], "fundingRateTimestamp", "fundingRate")
 }
 
 fn subscription(category: Category, symbol: &str, interval: &str) -> Subscription {

@@ -24,6 +24,7 @@ pub const API: ExchangeApi = ExchangeApi {
     flags_closed: false,
     // Its stream has only candles of five minutes, and does not say when one has closed.
     stream: None,
+    funding: None,
 };
 
 fn fetch_page(client: &mut ExchangeClient, page: &PageRequest) -> Result<Vec<ExchangeCandle>> {

@@ -6,7 +6,7 @@ mod coinbase;
 mod okx;
 
 use std::fmt::Display;
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 use std::time::Duration;
 
 use pineforge_base::error::{Error, Result};
@@ -49,6 +49,22 @@ pub struct ExchangeApi {
     /// Whether a page says of each candle that it has closed. Otherwise that is only a guess from the clock.
     pub flags_closed: bool,
     pub stream: Option<StreamApi>,
+    pub funding: Option<FundingApi>,
+}
+
+/// Funding times as the exchange gives them, each with its rate.
+type FundingPage = Vec<(i64, f64)>;
+
+/// The facts and functions that are particular to one exchange's history of funding rates.
+pub struct FundingApi {
+    /// The time between requests, which have a rate limit of their own.
+    pub request_spacing: Duration,
+    /// Whether a page holds the oldest rates of its range, and not the newest.
+    pub is_oldest_first: bool,
+    /// How much history the exchange keeps, if not all.
+    pub history: Option<&'static str>,
+    /// Fetches one page of a symbol's rates in a range of times, in any order.
+    pub fetch_page: fn(&mut ExchangeClient, &str, &RangeInclusive<i64>) -> Result<FundingPage>,
 }
 
 impl ExchangeApi {
@@ -200,6 +216,12 @@ fn parse_candles(
             .ok_or_else(|| malformed_reply(row))
     };
     list(rows)?.iter().map(candle).collect()
+}
+
+/// Reads objects that have a funding time and its rate under these keys.
+fn parse_funding(rows: &Value, time: &str, rate: &str) -> Result<FundingPage> {
+    let parse = |row: &Value| Some((number(&row[time])? as i64, number(&row[rate])?));
+    list(rows)?.iter().map(|row| parse(row).ok_or_else(|| malformed_reply(row))).collect()
 }
 
 /// Reads a streamed candle. `keys` name its time, open, high, low, close, volume, and the flag that it has closed.

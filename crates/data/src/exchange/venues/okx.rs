@@ -1,5 +1,6 @@
 //! OKX's spot market and its linear perpetual swaps.
 
+use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use serde_json::{Value, json};
@@ -9,6 +10,7 @@ use super::{
     Result,
 };
 use super::{COMMON_TIMEFRAMES, StreamApi, StreamMessage, Subscription, list, number, parse_candles, text};
+use super::{FundingApi, FundingPage, parse_funding};
 use crate::exchange::interval_name;
 
 pub const API: ExchangeApi = ExchangeApi {
@@ -33,6 +35,13 @@ pub const API: ExchangeApi = ExchangeApi {
         ping: Some("ping"),
         parse: parse_message,
     }),
+    funding: Some(FundingApi {
+        // The limit is 10 requests in two seconds.
+        request_spacing: Duration::from_millis(210),
+        is_oldest_first: false,
+        history: Some("three months"),
+        fetch_page: fetch_funding,
+    }),
 };
 
 fn find_error(reply: &Value) -> Option<ApiError> {
@@ -52,6 +61,18 @@ fn parse_rows(rows: &Value, category: Category) -> Result<Vec<ExchangeCandle>> {
     // A swap's first volume column counts contracts, not coins.
     let volume = if category == Category::Spot { 5 } else { 6 };
     parse_candles(rows, 1.0, [1, 2, 3, 4, volume], |row| row[8] != "1")
+}
+
+fn fetch_funding(
+    client: &mut ExchangeClient,
+    symbol: &str,
+    times: &RangeInclusive<i64>,
+) -> Result<FundingPage> {
+    let end = (times.end() + 1).to_string();
+    let query = [("instId", symbol), ("after", &end), ("limit", "100")];
+    let reply = client.get("/api/v5/public/funding-rate-history", &query)?;
+    // `fundingRate` is only what was predicted.
+    parse_funding(&reply["data"], "fundingTime", "realizedRate")
 }
 
 fn subscription(_: Category, symbol: &str, interval: &str) -> Subscription {
