@@ -24,6 +24,7 @@ mod parity;
 mod raw_run_args;
 mod report_args;
 mod run;
+mod screen;
 mod script_args;
 mod serve;
 mod stream;
@@ -46,6 +47,8 @@ enum Command {
     Run(run::Args),
     /// Backtest every combination of some inputs and settings
     Sweep(sweep::Args),
+    /// Show a script's last plots, alerts and orders on many symbols
+    Screen(screen::Args),
     /// Compare a run with TradingView's list of trades, and explain any difference
     Parity(parity::Args),
     /// Run a script on live bars, and send its signals
@@ -106,6 +109,7 @@ pub fn main() -> ExitCode {
     let outcome = match Command::parse() {
         Command::Run(args) => run::run(args),
         Command::Sweep(args) => sweep::run(args),
+        Command::Screen(args) => screen::run(args),
         Command::Parity(args) => parity::run(args),
         Command::Live(args) => live::run(*args),
         Command::Journal(args) => journal::run(args),

@@ -12,6 +12,7 @@ mod message;
 mod parity;
 mod research;
 mod run;
+mod screen;
 mod script;
 mod strategies;
 mod sweep;
@@ -38,7 +39,7 @@ use message::WireMessage;
 use strategies::{LoadedStrategies, LoadedStrategy, StrategyKey};
 
 /// Increase this with any change to the messages, here and in `python/src/pineforge/_server.py`.
-const PROTOCOL: u32 = 4;
+const PROTOCOL: u32 = 5;
 
 /// After this long without a request, the memory of scripts and charts is freed.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(600);
@@ -68,6 +69,7 @@ enum ServerRequest {
     WalkForward(StrategyKey, research::WalkForwardRequest),
     Lookahead(StrategyKey, research::LookaheadRequest),
     Parity(Box<parity::CompareRequest>),
+    Screen(Box<screen::ScreenCommand>),
     Live(live::LiveCommand),
 }
 
@@ -150,6 +152,7 @@ fn answer(
             with_strategy(key, &|strategy| request.run(strategy, parsers))
         }
         ServerRequest::Parity(request) => request.run(parts, parsers),
+        ServerRequest::Screen(command) => command.run(parts, parsers),
         ServerRequest::Live(command) => command.answer(live_run, parts, parsers),
     }
 }

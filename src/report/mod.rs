@@ -8,6 +8,7 @@ pub mod live;
 pub mod overview;
 pub mod parity;
 pub mod research;
+pub mod screen;
 pub mod summary;
 pub mod sweep;
 mod tester;

@@ -3,7 +3,7 @@
 //! [`sweep`] runs a whole grid of parameters, and [`optimize()`] searches one. [`walk_forward`] trades the best
 //! values on bars that the search has not seen. [`overfitting`] and `verdict` judge a profit against luck and
 //! harsher fills, and [`lookahead`] checks that a script does not see later bars. [`results`] has their output
-//! types.
+//! types. [`screen`] runs one script on many symbols, and picks among them with a sweep's formulas.
 //!
 //! A [`ParameterStudy`] is a strategy with the values to try and the criteria to rank by. Every result here follows
 //! from the study and a seed, whatever the number of threads.
@@ -13,6 +13,7 @@ mod optimize;
 pub mod overfitting;
 mod ranges;
 pub mod results;
+pub mod screen;
 mod search;
 mod study;
 pub mod sweep;

@@ -100,9 +100,9 @@ def _are_same(kept: Any, now: Any) -> bool:
     return bool(kept.tobytes() == now.tobytes()) or pd.Series(kept).equals(pd.Series(now))
 
 
-def encode(frame: pd.DataFrame, name: str, parts: list[Part]) -> dict[str, Any]:
+def encode(frame: pd.DataFrame, name: str, parts: list[Part], may_have_tickers: bool = False) -> dict[str, Any]:
     """Describes the frame, and appends its columns to `parts`. The binary decides what they mean."""
-    names = _names(frame, name)
+    names = _names(frame, name, may_have_tickers)
     has_header = not all(isinstance(label, int) for label in names)
     columns: list[tuple[Any, Any]] = list(zip(names, (column for _, column in frame.items()), strict=True))
     index: list[tuple[Any, Any]] = []
@@ -133,10 +133,13 @@ def _labels(frame: pd.DataFrame, columns: list[Any]) -> dict[str, str | None]:
     }
 
 
-def _names(frame: pd.DataFrame, name: str) -> list[Any]:
+def _names(frame: pd.DataFrame, name: str, may_have_tickers: bool) -> list[Any]:
     levels = _levels(frame.columns)
     # yfinance adds a level for the ticker.
     varying = [level for level in levels if len(set(level) - {""}) > 1] or levels[:1]
+    if may_have_tickers and len(varying) == 2:
+        # Parquet files spell such columns in the same way.
+        return [f"('{one}', '{other}')" if other != "" else one for one, other in zip(*varying, strict=True)]
     names: list[Any] = varying[0].tolist()
     if len(varying) > 1 or len(set(names)) < len(names):
         hint = 'give one symbol at a time, as in frame.xs("AAPL", axis=1, level=1)'

@@ -16,7 +16,7 @@ from typing import IO, Any, cast
 from . import _binary, _errors
 from ._version import __version__
 
-PROTOCOL = 4
+PROTOCOL = 5
 Part = bytes | memoryview
 
 

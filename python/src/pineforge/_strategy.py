@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import pandas as pd
 
-from . import _bars, _errors, _finding, _server, _sweep, _values
+from . import _bars, _errors, _finding, _screen, _server, _sweep, _values
 from ._bars import Bars, Chart, FilePath, Source
 from ._live import Live
 from ._research import Lookahead, Optimization, Parity, WalkForward
@@ -184,6 +184,45 @@ class Strategy:
         }
         plan = _server.pool.ask({"plan": request}, [self._script.data])
         table = _sweep.run(self._script, charts, plan, execute, bool(overfitting), threads)
+        _finding.warn(table.attrs["findings"])
+        return table
+
+    def screen(
+        self,
+        bars: _screen.Universe,
+        inputs: Mapping[str, Any] | None = None,
+        settings: Mapping[str, Any] | None = None,
+        *,
+        where: str | Iterable[str] = (),
+        rank: str | None = None,
+        top: int | None = None,
+        threads: int | None = None,
+        trade_from: Time | None = None,
+        timenow: Time | None = None,
+        timeout: float | None = None,
+        max_memory: int | None = None,
+    ) -> pd.DataFrame:
+        """Runs on many symbols, and gives the last bar's plots, alerts and orders of each that meets `where`.
+
+        `bars` is a folder, a file or a DataFrame with one symbol or several, or a list or a mapping of those.
+        A `Bars` of one such source gives its options to every symbol. The table's `attrs` hold the `headline`,
+        the `findings`, and the `failures` as a message for each symbol.
+        """
+        _check_threads(threads)
+        if top is not None and top < 1:
+            raise ValueError("`top` must be at least 1")
+        options = _values.options(trade_from=trade_from, timenow=timenow, timeout=timeout, max_memory=max_memory)
+        arguments = _run_arguments(inputs, settings, options)
+        parts: list[Part] = [self._script.data]
+        request = {
+            **_screen.encode(bars, self._columns(arguments["inputs"], is_grid=False), parts),
+            "arguments": arguments,
+            "conditions": _values.conditions(where),
+            "rank": _values.optional_text("rank", rank),
+            "threads": threads and int(threads),
+        }
+        result = _server.pool.ask({"screen": request}, parts).header["result"]
+        table = _screen.table({**result, "rows": result["rows"][:top]})
         _finding.warn(table.attrs["findings"])
         return table
 

@@ -9,6 +9,7 @@ mod live;
 mod parity;
 mod research;
 mod saved;
+mod screen;
 mod script;
 
 use pineforge_mcp::Tool;
@@ -20,13 +21,14 @@ type Subject = fn() -> Vec<Tool>;
 
 /// A subject with no group is always served. backtest_pine comes first, since shared arguments are described only
 /// where they first appear.
-const SUBJECTS: [(Option<ToolGroup>, &[Subject]); 5] = [
+const SUBJECTS: [(Option<ToolGroup>, &[Subject]); 6] = [
     (Some(ToolGroup::Backtest), &[backtest::tools]),
     (Some(ToolGroup::Pine), &[script::tools, coverage::tools]),
     (
         Some(ToolGroup::Backtest),
         &[grid::tools, parity::tools, research::tools, exchange::tools, engine::tools, image::tools],
     ),
+    (Some(ToolGroup::Portfolio), &[screen::tools]),
     (Some(ToolGroup::Live), &[live::tools]),
     (None, &[saved::tools]),
 ];

@@ -5,7 +5,7 @@ use std::path::Path;
 use pineforge_base::call::Call;
 use pineforge_base::error::{Error, Result, invalid};
 use pineforge_base::findings::Code;
-use schemars::JsonSchema;
+use schemars::{JsonSchema, Schema};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
@@ -14,6 +14,7 @@ use crate::bars::cells::{DateOrder, DecimalMark};
 use crate::exchange::{Category, Listing, Venue};
 use crate::instrument::sidecar::Sidecar;
 use crate::instrument::{InstrumentSpec, Preset};
+use crate::market::universe::{SymbolSource, list_symbols};
 use crate::market::{
     self, BarSource, FeedRequest, LoadedMarket, MarketRequest, parse_instant, parse_timeframe,
 };
@@ -61,6 +62,16 @@ pub struct MarketCallArgs {
     bars_timezone: Option<String>,
     date_order: Option<DateOrderName>,
     decimal: Option<DecimalName>,
+}
+
+// These name many symbols, and the options with which each is loaded.
+#[derive(Deserialize, JsonSchema)]
+#[schemars(transform = drop_single_symbol_arguments)]
+pub struct UniverseCallArgs {
+    /// Folders, files with one symbol or several, or symbols such as BINANCE:BTCUSDT.
+    bars: Vec<String>,
+    #[serde(flatten)]
+    options: MarketCallArgs,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -174,6 +185,10 @@ impl MarketCallArgs {
                     .hint("give `ohlcv_csv_path`, or `symbol`, `interval` and `from` to download them"));
             }
         };
+        self.request_for(call, bars)
+    }
+
+    fn request_for(&self, call: &Call, bars: BarSource) -> Result<MarketRequest> {
         Ok(MarketRequest {
             bars,
             preset: self.preset.map(|name| match name {
@@ -272,6 +287,37 @@ impl MarketCallArgs {
             warnings.push(format!("the tick size and lot step of {listing} are unknown: {}", error.message));
             name_only(listing.to_string())
         }))
+    }
+}
+
+/// Leaves out the arguments that `bars` replaces, or that suit only one symbol. The server then refuses them.
+fn drop_single_symbol_arguments(schema: &mut Schema) {
+    let dropped = ["ohlcv_csv_path", "symbol", "venue", "market", "funding_path"];
+    if let Some(Value::Object(arguments)) = schema.get_mut("properties") {
+        arguments.retain(|name, _| !dropped.contains(&name.as_str()));
+    }
+}
+
+impl UniverseCallArgs {
+    /// Returns the options for every symbol, and the symbols. All their files are inside the workspace.
+    pub fn list(&self, call: &Call) -> Result<(MarketRequest, Vec<SymbolSource>)> {
+        let source = |given: &String| match call.workspace().resolve(Path::new(given))? {
+            folder if folder.is_dir() => Ok(BarSource::File(folder)),
+            path if path.exists() => file_source(call, given),
+            // A missing file fails by itself when it is loaded.
+            path => match BarSource::parse(given)? {
+                listing @ BarSource::Exchange(_) => Ok(listing),
+                _ => Ok(BarSource::File(path)),
+            },
+        };
+        let sources = self.bars.iter().map(source).collect::<Result<_>>()?;
+        let request = self.options.request_for(call, BarSource::Bytes(String::new(), Default::default()))?;
+        let symbols = list_symbols(sources, &request.dialect, call)?;
+        // A folder may hold links that lead out of the workspace. Its files have not been opened yet.
+        for path in symbols.iter().filter_map(|symbol| symbol.bars.path()) {
+            call.reads(&call.workspace().resolve(path)?)?;
+        }
+        Ok((request, symbols))
     }
 }
 
