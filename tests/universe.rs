@@ -160,6 +160,11 @@ fn a_bad_row_fails_only_its_own_symbol() {
     assert_eq!(error(&symbols[2]), "cannot load VOD.L in all.csv: row 11: the close `oops` is not a number");
     assert_eq!(load(&symbols[0].bars).unwrap().description.bars, 300);
 
+    rows[9] = "2024-01-05,vod.l,1,2,1,2,5\n".into();
+    let symbols = list([file(long(&rows))]);
+    assert!(error(&symbols[2]).ends_with("row 11: `vod.l` seems to be another spelling of `VOD.L`"));
+    assert!(load(&symbols[0].bars).is_ok());
+
     for (row, fault) in
         [("2024-01-05,,1,2,1,2,5\n", "the symbol is missing"), ("lost\n", "`lost` is not a bar")]
     {

@@ -38,16 +38,20 @@ fn values_table(screen: &Screen) -> String {
         return String::new();
     }
     let number = |value: Option<f64>| value.map_or(NONE.into(), |value| significant(value, 7));
+    let shown_plots = || screen.plots.iter().take(MAX_SHOWN_PLOTS);
+    let is_shown =
+        |rank: &String| rank.rsplit_once(':').is_some_and(|(name, _)| shown_plots().any(|plot| plot == name));
+    let rank = screen.rank.clone().filter(|rank| !is_shown(rank));
     let mut header = ["Symbol", "Last bar", "Close", "Change"].map(String::from).to_vec();
-    header.extend(screen.plots.iter().take(MAX_SHOWN_PLOTS).cloned());
+    header.extend(shown_plots().cloned());
     header.extend(screen.is_strategy.then(|| "Position".into()));
-    header.extend(screen.rank.clone());
+    header.extend(rank.clone());
     let cells = |row: &ScreenRow| {
         let time = Clock::new(&row.timezone).local(row.time) + if row.stale { " (stale)" } else { "" };
         let mut cells = vec![row.symbol.clone(), time, significant(row.close, 10), percent(row.change_pct)];
         cells.extend(row.plots.values().take(MAX_SHOWN_PLOTS).map(|value| number(value.as_f64())));
         cells.extend(screen.is_strategy.then(|| number(row.position)));
-        cells.extend(screen.rank.is_some().then(|| number(row.rank_value)));
+        cells.extend(rank.is_some().then(|| number(row.rank_value)));
         cells
     };
     let mut text = table([header].into_iter().chain(screen.rows.iter().map(cells)), 2);

@@ -8,7 +8,7 @@ from typing import Any
 # The binary's advice names command-line options, which are reworded as the arguments of this package.
 _ARGUMENT_NAMES = {"from": "start", "to": "end", "input": "inputs", "set": "settings", "feed": "feeds"}
 _BARS_OPTIONS = (
-    "from|to|feed|fx|benchmark|syminfo|preset|as-given|timeframe|chart-type|"
+    "from|to|feed|fx|funding|benchmark|syminfo|preset|as-given|timeframe|chart-type|"
     "bars-timeframe|bars-timezone|date-order|decimal"
 )
 _OTHER_OPTIONS = (

@@ -123,9 +123,9 @@ impl BarReader {
         !self.errors.is_empty()
     }
 
-    /// The line of the latest bar.
-    pub fn last_line(&self) -> Option<u32> {
-        self.timeline.origins.last().map(|origin| origin.line)
+    /// The line of each bar so far, and its time as written.
+    pub fn lines_and_times(&self) -> impl DoubleEndedIterator<Item = (u32, i64)> {
+        self.timeline.origins.iter().zip(&self.timeline.bars).map(|(origin, bar)| (origin.line, bar.time))
     }
 
     /// The order of day and month, if a date so far allows only one.

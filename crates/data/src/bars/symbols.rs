@@ -3,16 +3,16 @@
 //! A *long* file has a column of symbols. A *wide* file has a set of columns for each ticker, and each of its rows
 //! is cut into one row for each.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
-use pineforge_base::error::Result;
+use pineforge_base::error::{Error, Result};
 
-use super::header::parse_symbol;
+use super::header::{normalise_name, parse_symbol};
 use super::layout::ColumnLayout;
 use super::reader::BarReader;
 use super::rows::CellRow;
 use super::wide::WideColumns;
-use super::{BarTable, Dialect, unreadable};
+use super::{BarTable, Dialect, quoted, unreadable};
 
 /// Each symbol has a reader, so a column whose cells all differ must not pass for symbols.
 const MAX_SYMBOLS: usize = 100_000;
@@ -106,12 +106,35 @@ impl SymbolReader {
         }
     }
 
+    /// Returns an error for each symbol that another seems to have taken rows from. The two differ only in case or
+    /// punctuation, and never have a bar at the same time.
+    fn misspelt_symbols(&self) -> HashMap<String, Error> {
+        let (mut first_spellings, mut errors) = (HashMap::new(), HashMap::new());
+        for entry @ (symbol, reader) in &self.readers {
+            let (first, its_reader) =
+                *first_spellings.entry(normalise_name(symbol.as_bytes())).or_insert(entry);
+            let Some((line, _)) = reader.lines_and_times().next().filter(|_| first != symbol) else {
+                continue;
+            };
+            let times: HashSet<_> = its_reader.lines_and_times().map(|(_, time)| time).collect();
+            if reader.lines_and_times().all(|(_, time)| !times.contains(&time)) {
+                let [one, other] = [symbol, first].map(|name| quoted(name.as_bytes()));
+                let error =
+                    unreadable("value", format!("row {line}: {one} seems to be another spelling of {other}"))
+                        .hint("spell each symbol in one way");
+                errors.extend([first, symbol].map(|name| (name.clone(), error.clone())));
+            }
+        }
+        errors
+    }
+
     pub fn finish(self, dialect: &Dialect) -> Result<BarTable> {
         if !self.wants_more() {
             return Err(unreadable("value", "a file may hold at most 100,000 symbols"));
         }
         let readers = || self.readers.iter().map(|(_, reader)| reader);
-        let last_line = readers().filter_map(BarReader::last_line).max();
+        let last_line = readers().filter_map(|reader| Some(reader.lines_and_times().next_back()?.0)).max();
+        let misspelt = self.misspelt_symbols();
         let footer_warning = self.footer.as_ref().map(|(line, _)| format!("row {line}: skipped as a footer"));
         // One symbol's dates may all be ambiguous, while another's show the order.
         let date_order = readers().find_map(BarReader::proven_date_order);
@@ -120,7 +143,8 @@ impl SymbolReader {
         let finish = |(symbol, mut reader): (String, BarReader)| {
             reader.layout.date_order = date_order.or(reader.layout.date_order);
             reader.layout.warnings.extend(footer_warning.clone());
-            (symbol, error.clone().map_or_else(|| reader.finish(dialect), Err))
+            let error = error.as_ref().or(misspelt.get(&symbol)).cloned();
+            (symbol, error.map_or_else(|| reader.finish(dialect), Err))
         };
         Ok(BarTable { symbols: self.readers.into_iter().map(finish).collect(), ..BarTable::default() })
     }

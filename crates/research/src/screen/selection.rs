@@ -15,11 +15,9 @@ impl Selection {
     pub fn parse(request: &ScreenRequest, example: &ScreenRow) -> Result<Self> {
         let space = values_of(example);
         let names: Vec<_> = space.axes.iter().map(|axis| axis.name.as_str()).collect();
-        let explain = |error: Error| {
-            let message = error.message.replace("no metric, input or setting", "no plot, value or metric");
-            Error { message, ..error }
-                .hint(format!("a screen has {}; `plot.TITLE` is always a plot", names.join(", ")))
-        };
+        let hint =
+            format!("a screen has {}; `plot.`, `alert.` or `symbol.` may go before a name", names.join(", "));
+        let explain = |error: Error| Error { message: in_screen_terms(&error.message), ..error }.hint(&hint);
         let criteria =
             Criteria::parse(&space, request.rank.unwrap_or("0"), request.conditions).map_err(explain)?;
         if let Some(metric) = criteria.metrics().next().filter(|_| !request.spec.is_strategy()) {
@@ -50,6 +48,15 @@ impl Selection {
         let mut matches: Vec<_> = rows.into_iter().filter_map(judge).collect();
         matches.sort_by(|one, other| other.0.total_cmp(&one.0));
         matches.into_iter().map(|(_, row)| row).collect()
+    }
+}
+
+/// Rewords the parts of a formula's error that speak of a sweep's inputs and settings.
+fn in_screen_terms(message: &str) -> String {
+    let message = message.split_once("; the metrics include").map_or(message, |(start, _)| start);
+    match message.split_once(" could be the ") {
+        Some((start, _)) => format!("{start} has two meanings"),
+        None => message.replace("no metric, input or setting", "no plot, value or metric"),
     }
 }
 
