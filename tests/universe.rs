@@ -18,6 +18,9 @@ const FIELDS: [&str; 5] = ["Open", "High", "Low", "Close", "Volume"];
 /// Each ticker, and the weekdays on which it was listed. `C` and `OPEN` are also names of columns.
 const TICKERS: [(&str, std::ops::Range<usize>); 3] = [("C", 0..300), ("OPEN", 230..300), ("VOD.L", 0..120)];
 
+/// Makes a header's cell from a field and a ticker.
+type HeaderCell = fn(&str, &str) -> String;
+
 fn date(weekday: usize) -> String {
     let days = weekday / 5 * 7 + weekday % 5;
     (jiff::civil::date(2024, 1, 1) + jiff::Span::new().days(days as i64)).to_string()
@@ -41,8 +44,8 @@ fn long(rows: &[String]) -> String {
     format!("Date,Ticker,{}\n{}", FIELDS.join(","), rows.concat())
 }
 
-/// Returns a wide file. Each of `header` gives one row's first cell, and its cell for a field and a ticker.
-fn wide(by_ticker: bool, header: &[(&str, fn(&str, &str) -> String)]) -> String {
+/// Returns a wide file. Each of `header` gives one row's first cell, and its others.
+fn wide(by_ticker: bool, header: &[(&str, HeaderCell)]) -> String {
     let columns = || (0..15).map(move |at| if by_ticker { (at % 5, at / 5) } else { (at / 3, at % 3) });
     let line = |first: &str, cell: &dyn Fn(usize, usize) -> String| {
         let cells: Vec<_> = columns().map(|(field, ticker)| cell(field, ticker)).collect();
@@ -139,7 +142,7 @@ fn a_long_frame_is_split() {
 fn a_wide_file_is_split_in_either_grouping() {
     let own_header =
         |ticker: &str| format!("Price,{}\nTicker{}\n", FIELDS.join(","), format!(",{ticker}").repeat(5));
-    let [field, ticker, nothing]: [fn(&str, &str) -> String; 3] =
+    let [field, ticker, nothing]: [HeaderCell; 3] =
         [|field, _| field.into(), |_, ticker| ticker.into(), |_, _| String::new()];
     for text in [
         wide(false, &[("Price", field), ("Ticker", ticker), ("Date", nothing)]),

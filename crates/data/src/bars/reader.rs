@@ -154,6 +154,19 @@ impl BarReader {
         self.timeline.bars.try_reserve(rows.min(MAX_BARS)).ok();
     }
 
+    /// Makes room for the next bar. The room grows by an eighth, since doubling it for each of many symbols would
+    /// leave up to half of the memory unused.
+    #[inline]
+    pub fn reserve_sparingly(&mut self) {
+        let BarTimeline { bars, origins, adjustments, .. } = &mut self.timeline;
+        if bars.len() == bars.capacity() {
+            let more = bars.len() / 8 + 16;
+            bars.reserve_exact(more);
+            origins.reserve_exact(more);
+            adjustments.reserve_exact(if self.has_adjustments { more } else { 0 });
+        }
+    }
+
     /// Returns false once there are enough errors to report.
     pub fn wants_more(&self) -> bool {
         self.errors.len() < MAX_ERRORS

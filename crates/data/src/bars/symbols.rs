@@ -64,7 +64,9 @@ impl SymbolReader {
         if !self.readers.get(self.latest)?.1.symbols.is_current(symbol) {
             self.latest = *self.positions.get(symbol)?;
         }
-        Some(&mut self.readers[self.latest].1)
+        let reader = &mut self.readers[self.latest].1;
+        reader.reserve_sparingly();
+        Some(reader)
     }
 
     pub fn wants_more(&self) -> bool {
@@ -152,6 +154,7 @@ impl SymbolReader {
 
 fn push_unless_failed(reader: &mut BarReader, row: &CellRow) {
     if reader.wants_more() {
+        reader.reserve_sparingly();
         reader.push(row);
     }
 }

@@ -70,8 +70,6 @@ fn parse(source: &BarSource, dialect: &Dialect) -> Result<SymbolTables> {
     let mut tables = whole.symbols;
     for table in tables.values_mut().flatten() {
         table.labels.timezone.clone_from(&whole.labels.timezone);
-        table.bars.shrink_to_fit();
-        table.adjustments.shrink_to_fit();
     }
     Ok(tables)
 }
