@@ -1,6 +1,6 @@
 //! Compares the trades of the scripts in `corpus/golden` with their last reviewed snapshots.
 //!
-//! Each scenario must also make the same trades live. Snapshots catch change, but only TradingView's exports show that
+//! Each scenario must also make the same trades live, and as a portfolio of one leg. Snapshots catch change, but only TradingView's exports show that
 //! the broker is right.
 
 mod common;
@@ -9,6 +9,7 @@ use std::fmt::Write;
 
 use common::live::run_live;
 use common::report;
+use serde_json::Value;
 
 const BARS: &str = "corpus/bars/gaps.csv";
 
@@ -28,6 +29,7 @@ fn trades(script: &str, scenario: &str, options: &str) -> String {
         [&report["trades"], &report["account"]],
         "`{scenario}` with `{options}`"
     );
+    assert_is_one_leg_portfolio(&report, &script, &words);
     let trades = report["trades"].as_array().unwrap();
     assert!(!trades.is_empty(), "`{scenario}` makes no trade with `{options}`");
 
@@ -44,6 +46,20 @@ fn trades(script: &str, scenario: &str, options: &str) -> String {
             .unwrap();
     }
     list
+}
+
+/// Checks that a portfolio of one leg has the results of the plain `run`, to the last bit.
+#[track_caller]
+fn assert_is_one_leg_portfolio(run: &Value, script: &str, options: &[&str]) {
+    let mut portfolio = report(0, &["portfolio", script, BARS], options);
+    for trade in portfolio["trades"].as_array_mut().unwrap() {
+        assert_eq!(trade.as_object_mut().unwrap().shift_remove("symbol").unwrap(), "gaps");
+    }
+    for part in
+        ["headline", "findings", "account", "summary", "metrics", "trades", "equity_curve", "account_curve"]
+    {
+        assert_eq!(portfolio[part], run[part], "{part} with {options:?}");
+    }
 }
 
 /// Compares `runs` with the snapshot `name`. Each run is a scenario and its options, in which

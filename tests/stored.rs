@@ -138,3 +138,21 @@ fn a_live_journal_gives_its_trades_and_its_status_and_goes_on() {
         assert!(events.lines().count() > 5);
     }
 }
+
+#[test]
+fn a_portfolio_file_runs_with_all_its_keys() {
+    for folder in folders_with("portfolio.toml") {
+        let report = json(&folder, &[&["portfolio", "portfolio.toml", "--json"]]);
+        let legs = list(&report["portfolio"]["legs"]).iter();
+        let legs: Value = legs
+            .map(|leg| {
+                json!([leg["symbol"], leg["weight"], leg["timeframe"], leg["holding_costs"]["spread"] != 0.0])
+            })
+            .collect();
+        assert_eq!(legs, json!([["fast", 0.6, "60", true], ["slow", 0.4, "240", false]]));
+        assert_eq!(
+            [&report["settings"]["initial_capital"], &report["portfolio"]["leverage"]],
+            [50_000.0, 1.5]
+        );
+    }
+}

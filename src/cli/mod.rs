@@ -20,7 +20,10 @@ mod market;
 mod market_args;
 mod mcp;
 mod optimize;
+mod output_args;
 mod parity;
+mod portfolio;
+mod portfolio_args;
 mod raw_run_args;
 mod report_args;
 mod run;
@@ -45,6 +48,8 @@ use pineforge_base::error::{Error, Result};
 enum Command {
     /// Backtest a strategy, or compute an indicator
     Run(run::Args),
+    /// Backtest several symbols, or several scripts, on one account
+    Portfolio(portfolio::Args),
     /// Backtest every combination of some inputs and settings
     Sweep(sweep::Args),
     /// Show a script's last plots, alerts and orders on many symbols
@@ -108,6 +113,7 @@ const EXIT_CODES: &str = "Exit codes: 0 done, 1 parity is not exact, a script se
 pub fn main() -> ExitCode {
     let outcome = match Command::parse() {
         Command::Run(args) => run::run(args),
+        Command::Portfolio(args) => portfolio::run(args),
         Command::Sweep(args) => sweep::run(args),
         Command::Screen(args) => screen::run(args),
         Command::Parity(args) => parity::run(args),

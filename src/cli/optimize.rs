@@ -6,10 +6,10 @@ use std::process::ExitCode;
 use clap::value_parser;
 use pineforge_backtest::{Evaluator, Overrides, RunSpec};
 use pineforge_base::error::Result;
-use pineforge_data::market;
 use pineforge_research::{JournalFile, Method, ParameterStudy, SearchOptions, StudyRequest, optimize};
 
 use super::market_args::{MarketArgs, one_of};
+use super::portfolio_args;
 use super::raw_run_args::RawRunArgs;
 use super::report_args::ReportArgs;
 use super::script_args::{JobArgs, OverrideArgs, ScriptArgs};
@@ -59,7 +59,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     result.command = result.best.as_ref().map(|best| {
         let words = command::run(
             &args.raw_run_args.0,
-            &args.search.bars,
+            args.search.bars.as_deref().unwrap_or_default(),
             timeframe.as_deref(),
             &Overrides::default(),
         );
@@ -75,8 +75,8 @@ pub struct SearchArgs {
     #[command(flatten)]
     script: ScriptArgs,
 
-    /// A file of bars, `-` for stdin, or EXCHANGE:SYMBOL
-    bars: String,
+    /// A file of bars, `-` for stdin, or EXCHANGE:SYMBOL; none if SCRIPT is a portfolio's TOML file
+    bars: Option<String>,
 
     #[command(flatten)]
     overrides: OverrideArgs,
@@ -124,13 +124,23 @@ impl SearchArgs {
         &self,
         journal: Option<&JournalFile>,
     ) -> Result<(ParameterStudy, Evaluator, SearchOptions)> {
-        let (script, bars) = (self.script.load()?, self.market.request(&self.bars)?);
-        let (given, rank) = (self.overrides.split(&script)?, self.rank.as_deref());
+        let (spec, load): (_, Box<dyn Fn(&RunSpec) -> _>) =
+            match portfolio_args::read_file(&self.script, self.bars.as_slice(), &self.market)? {
+                Some(portfolio) => (
+                    portfolio.check()?.run_spec(Overrides::default(), self.job.options()?)?,
+                    Box::new(move |spec| portfolio.load(spec, &TASK)),
+                ),
+                None => (
+                    RunSpec::new(self.script.load()?, Overrides::default(), self.job.options()?)?,
+                    Box::new(|_| self.market.load(self.bars.as_deref().unwrap_or_default())),
+                ),
+            };
+        let (given, rank) = (self.overrides.split(&spec.script)?, self.rank.as_deref());
         let request =
             StudyRequest { given, only_given: self.only_given, rank, conditions: &self.conditions, journal };
-        let study =
-            ParameterStudy::new(RunSpec::new(script, Overrides::default(), self.job.options()?)?, &request)?;
-        let (data, threads) = (market::load(&bars, &TASK)?, self.threads.map(Into::into));
+        let study = ParameterStudy::new(spec, &request)?;
+        let (data, threads) =
+            (load(&study.space.spec(&study.spec, &study.space.point(0))?)?, self.threads.map(Into::into));
         let evaluator = Evaluator::compile(&study.spec.script, data, threads, &TASK)?;
         Ok((
             study,

@@ -1,23 +1,16 @@
 //! `pineforge run`: backtests a strategy or computes an indicator.
 
-use std::path::PathBuf;
 use std::process::ExitCode;
 use std::{panic, thread};
 
-use pineforge_backtest::{Backtest, BacktestDetail, Evaluator, RunSpec};
+use pineforge_backtest::{Evaluator, RunSpec};
 use pineforge_base::error::{Error, Result};
-use pineforge_base::files::write_output;
-use pineforge_base::findings::Code;
 use pineforge_data::market;
-use pineforge_runtime::broker::ResultParts;
-use pineforge_runtime::output::Level;
 
 use super::market_args::MarketArgs;
-use super::report_args::ReportArgs;
+use super::output_args::OutputArgs;
 use super::script_args::{JobArgs, OverrideArgs, ScriptArgs};
-use super::terminal::{self, TASK};
-use crate::compat::fingerprint::fingerprinted_report;
-use crate::report::{csv, html, summary};
+use super::terminal::TASK;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -33,39 +26,15 @@ pub struct Args {
     #[command(flatten)]
     job: JobArgs,
 
-    /// Print the full report as JSON
-    #[arg(long)]
-    json: bool,
-
-    /// Add plots, shapes, drawings, tables, alerts and logs to the JSON report
-    #[arg(long)]
-    all_outputs: bool,
-
-    /// Write the trades as CSV, in TradingView's layout
-    #[arg(long, value_name = "FILE")]
-    trades: Option<PathBuf>,
-
-    /// Write each bar's time and plot() values as CSV
-    #[arg(long, value_name = "FILE")]
-    plots: Option<PathBuf>,
-
     #[command(flatten)]
-    report: ReportArgs,
-
-    /// Run N times from scratch, and report the timing
-    #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..=1_000_000))]
-    repeat: u32,
+    output: OutputArgs,
 
     #[command(flatten)]
     market: MarketArgs,
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    args.trades.iter().chain(&args.plots).try_for_each(|path| TASK.writes(path))?;
-    if args.json && args.prints_csv() {
-        return Err(Error::input("bad_arguments", "`--json` and `-` both ask for standard output"));
-    }
-    args.report.reserve()?;
+    args.output.reserve()?;
     // The bars load on another thread while the script is checked and transpiled. Errors in the script are
     // still reported first.
     let request = args.market.request(&args.bars);
@@ -73,70 +42,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         thread::Builder::new().spawn(|| market::load(&request?, &TASK)).map_err(Error::out_of_resources)?;
     let script = args.script.load()?;
     let overrides = args.overrides.split(&script)?;
-    let mut spec = RunSpec::new(script, overrides, args.job.options()?)?;
-    if args.all_outputs && !args.json {
-        spec.findings
-            .push(Code::UnusedOption.warning("--all-outputs adds to the JSON report, so it needs --json"));
-    }
+    let spec = RunSpec::new(script, overrides, args.job.options()?)?;
     let data = loading.join().unwrap_or_else(|panic| panic::resume_unwind(panic))?;
-
-    let run =
-        Evaluator::compile(&spec.script, data, Some(1), &TASK)?.backtest(&spec, args.wanted(&spec), &TASK)?;
-    args.write_outputs(&run)?;
-    args.report.save(|| html::run(&run))?;
-    Ok(ExitCode::SUCCESS)
-}
-
-impl Args {
-    /// The parts of the result to compute, which are only those that will be shown.
-    fn wanted(&self, spec: &RunSpec) -> BacktestDetail {
-        let wanted = match self.json {
-            // A page draws the account's curve, so only the JSON needs TradingView's.
-            _ if self.report.is_wanted() => BacktestDetail {
-                parts: ResultParts { equity_curve: self.json, ..ResultParts::ALL },
-                ..BacktestDetail::PAGE
-            },
-            true => BacktestDetail::REPORT,
-            false => BacktestDetail {
-                parts: ResultParts { trades: self.trades.is_some(), ..ResultParts::SCORE },
-                ..BacktestDetail::FIGURES
-            },
-        };
-        let outputs = match &self.plots {
-            _ if self.all_outputs => Level::Everything,
-            Some(_) => Level::PlotValues,
-            None if !spec.is_strategy() && !self.json => Level::LastValues,
-            None => Level::Nothing,
-        };
-        BacktestDetail {
-            outputs: outputs.max(wanted.outputs),
-            order_alerts: self.all_outputs,
-            extra_runs: self.repeat - 1,
-            ..wanted
-        }
-    }
-
-    fn prints_csv(&self) -> bool {
-        self.trades.iter().chain(&self.plots).any(|path| path.as_os_str() == "-")
-    }
-
-    fn write_outputs(&self, run: &Backtest) -> Result<()> {
-        if let Some(path) = &self.trades {
-            write_output(path, |file| csv::write_trades(run, file))?;
-        }
-        if let Some(path) = &self.plots {
-            write_output(path, |file| csv::write_plots(run, file))?;
-        }
-        match self.json {
-            true if self.all_outputs => {
-                terminal::print_line_with(|out| fingerprinted_report(run).with_outputs(run).write(out))
-            }
-            true => terminal::print_line_with(|out| fingerprinted_report(run).write(out)),
-            false if self.prints_csv() => {
-                terminal::show_findings(&run.findings);
-                Ok(())
-            }
-            false => terminal::print(&summary::render(run)),
-        }
-    }
+    args.output.run_and_show(Evaluator::compile(&spec.script, data, Some(1), &TASK)?, spec)
 }

@@ -3,8 +3,9 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use pineforge_backtest::{CheckedScript, Overrides, RunOptions, inputs};
-use pineforge_base::error::{Error, Result};
+use pineforge_backtest::portfolio::is_portfolio_file;
+use pineforge_backtest::{CheckedScript, Overrides, RunOptions, inputs, parse_costs};
+use pineforge_base::error::{Error, Result, invalid};
 use pineforge_data::market::parse_instant;
 use pineforge_runtime::engine::Limits;
 
@@ -17,11 +18,16 @@ pub struct ScriptArgs {
 
     /// Where `import a/b/3` finds DIR/a/b/3.pine
     #[arg(long, value_name = "DIR")]
-    libraries: Option<PathBuf>,
+    pub libraries: Option<PathBuf>,
 }
 
 impl ScriptArgs {
     pub fn load(&self) -> Result<CheckedScript> {
+        if is_portfolio_file(&self.script) {
+            let message =
+                format!("{} is a portfolio file, and this command takes a script", self.script.display());
+            return Err(invalid("script", message).hint("run it with `pineforge portfolio`"));
+        }
         let script = CheckedScript::load(&self.script, self.libraries.as_deref())?;
         script
             .imports
@@ -68,6 +74,14 @@ pub struct JobArgs {
     #[arg(long, value_name = "TIME")]
     trade_from: Option<String>,
 
+    /// The yearly fee for borrowing what is sold short, such as 3%
+    #[arg(long, value_name = "PERCENT")]
+    borrow_rate: Option<String>,
+
+    /// The bid-ask spread, as a price or such as 0.05%; each fill pays half
+    #[arg(long, value_name = "SPREAD")]
+    spread: Option<String>,
+
     /// The value of `timenow` [default: the close of the last bar]
     #[arg(long, value_name = "TIME")]
     timenow: Option<String>,
@@ -91,6 +105,7 @@ impl JobArgs {
             trade_from: instant("--trade-from", &self.trade_from)?,
             now: instant("--timenow", &self.timenow)?,
             limits: Limits { time: self.timeout, loops: self.timeout.is_none(), memory_bytes },
+            costs: parse_costs(self.borrow_rate.as_deref(), self.spread.as_deref())?,
             ..RunOptions::default()
         })
     }

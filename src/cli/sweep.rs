@@ -6,6 +6,7 @@ use std::process::{self, ExitCode};
 use std::time::Instant;
 
 use clap::{ArgAction, ArgMatches, Command, FromArgMatches, value_parser};
+use pineforge_backtest::portfolio::PortfolioRequest;
 use pineforge_backtest::{Overrides, RunSpec};
 use pineforge_base::error::{Error, ErrorKind, Result};
 use pineforge_base::format::plain;
@@ -19,6 +20,7 @@ use pineforge_research::sweep::{
 use pineforge_runtime::market::Timeframe;
 
 use super::market_args::MarketArgs;
+use super::portfolio_args;
 use super::raw_run_args::RawRunArgs;
 use super::report_args::ReportArgs;
 use super::script_args::{JobArgs, OverrideArgs, ScriptArgs};
@@ -41,8 +43,8 @@ pub struct Args {
     #[command(flatten)]
     shared: SharedRunArgs,
 
-    /// Files of bars or EXCHANGE:SYMBOL; each gets the whole grid
-    #[arg(required_unless_present = "merge", help_heading = None)]
+    /// Files of bars or EXCHANGE:SYMBOL; each gets the whole grid. None if SCRIPT is a portfolio's TOML file
+    #[arg(help_heading = None)]
     bars: Vec<String>,
 
     /// The metric or formula to rank by; end it in :asc or :desc to choose the order [default: account.return_pct]
@@ -201,28 +203,33 @@ impl Args {
     }
 
     fn sweep(&self, source: &ScriptArgs, out: Option<SweepFile>) -> Result<FinishedSweep> {
-        let (requests, script) = (self.charts()?, source.load()?);
-        let (title, given) = (script.interface().title.clone(), self.shared.overrides.split(&script)?);
-        let space = Space::parse(script.interface(), &given)?;
-        let spec = RunSpec::new(script, Overrides::default(), self.shared.job.options()?)?;
-        let name = |request: &MarketRequest| ChartSpec {
-            bars: request.bars.to_string(),
-            timeframe: request.timeframe.map(|timeframe| timeframe.to_string()),
+        let (portfolios, options) = (self.portfolios(source)?, self.shared.job.options()?);
+        let (requests, spec) = match portfolios.first() {
+            Some((_, portfolio)) => (Vec::new(), portfolio.check()?.run_spec(Overrides::default(), options)?),
+            None => (self.charts()?, RunSpec::new(source.load()?, Overrides::default(), options)?),
         };
-        let mut sweep = Sweep::new(
-            spec,
-            requests.iter().map(name).collect(),
-            space,
-            self.rank.as_deref(),
-            &self.conditions,
-        )?;
+        let (title, given) =
+            (spec.script.interface().title.clone(), self.shared.overrides.split(&spec.script)?);
+        let space = Space::parse(spec.script.interface(), &given)?;
+        let chart = |bars, timeframe: Option<Timeframe>| ChartSpec {
+            bars,
+            timeframe: timeframe.map(|timeframe| timeframe.to_string()),
+        };
+        let charts = (requests.iter().map(|request| chart(request.bars.to_string(), request.timeframe)))
+            .chain(portfolios.iter().map(|(timeframe, portfolio)| chart(portfolio.name.clone(), *timeframe)));
+        let mut sweep = Sweep::new(spec, charts.collect(), space, self.rank.as_deref(), &self.conditions)?;
         out.iter().try_for_each(|out| sweep.resume_from(out, self.rank.is_some()))?;
         let (top, shard) = (self.top.into(), self.shard.unwrap_or(Shard::WHOLE));
         sweep.plan.check_size(shard, self.max_combinations)?;
 
         let (threads, arguments) = (self.threads.map(Into::into), self.shared.raw_run_args.0.clone());
         let options = SweepOptions { top, shown: top, keeps_trades: false, shard, threads, out, arguments };
-        let sources = requests.into_iter().map(|request| ChartSource::Request(request.into())).collect();
+        let mut sources: Vec<_> =
+            requests.into_iter().map(|request| ChartSource::Request(request.into())).collect();
+        for (_, portfolio) in portfolios {
+            let first = sweep.plan.space.spec(&sweep.spec, &sweep.plan.space.point(0))?;
+            sources.push(ChartSource::Loaded(portfolio.load(&first, &TASK)?.into()));
+        }
         let mut page_builder = self.page_builder(&sweep.plan, &sweep.criteria);
         // The handler is installed at the first row. Before that, Ctrl-C just ends the process, which loses no
         // work.
@@ -243,6 +250,20 @@ impl Args {
         self.report
             .is_wanted()
             .then(|| SweepPageBuilder::new(&plan.space, criteria, plan.charts.iter().map(name).collect()))
+    }
+
+    /// The portfolio on each timeframe, if `source` is a portfolio file.
+    fn portfolios(&self, source: &ScriptArgs) -> Result<Vec<(Option<Timeframe>, PortfolioRequest)>> {
+        let (given, mut market, mut portfolios) =
+            (&self.shared.timeframes, self.shared.market.clone(), Vec::new());
+        for timeframe in given.iter().copied().map(Some).chain(given.is_empty().then_some(None)) {
+            market.timeframe = timeframe;
+            portfolios.extend(
+                portfolio_args::read_file(source, &self.bars, &market)?
+                    .map(|portfolio| (timeframe, portfolio)),
+            );
+        }
+        Ok(portfolios)
     }
 
     /// One request for each combination of a source of bars and a timeframe.

@@ -4,7 +4,9 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use pineforge_backtest::json_report::JsonReport;
 use pineforge_backtest::{Backtest, inputs};
 use pineforge_base::digest::sha256;
-use pineforge_data::market::digest::{describe_feed, describe_series, hash_bars, hash_series};
+use pineforge_data::market::digest::{describe_feed, describe_series, hash_bars, hash_market, hash_series};
+use pineforge_runtime::broker::HoldingCosts;
+use pineforge_runtime::engine::Limits;
 use serde_json::{Map, Value, json};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
@@ -18,7 +20,13 @@ pub fn fingerprinted_report(run: &Backtest) -> JsonReport<'_> {
 
 /// The provenance is encoded as canonical JSON (RFC 8785), so that equal runs give equal digests.
 fn fingerprint(run: &Backtest, runtime: &Value, settings: &Value) -> Value {
-    let provenance = provenance(run, runtime, settings);
+    let mut provenance = provenance(run, runtime, settings);
+    let (market, job) = (&run.data.market, &run.spec.job);
+    if run.spec.shares_capital() || !market.funding.is_empty() || job.options.costs != HoldingCosts::default()
+    {
+        provenance["account"] =
+            json!({"market": hash_market(market), "options": run.spec.digest(Limits::default())});
+    }
     serde_jcs::to_vec(&provenance).map_or(Value::Null, |bytes| {
         let digest = format!("sha256:{}", sha256(&bytes));
         json!({"token": BASE64_STANDARD.encode(&bytes), "digest": digest, "provenance": provenance})

@@ -1,14 +1,16 @@
 //! Commands that a user can paste into a shell.
 
 use pineforge_backtest::Overrides;
+use pineforge_backtest::portfolio::is_portfolio_file;
 
-/// The words of a `pineforge run` command. `common` holds the script's path, and then any options.
+/// The words of a `pineforge run` or `portfolio` command. `common` holds the script's path, and then any options.
 pub fn run(common: &[String], bars: &str, timeframe: Option<&str>, overrides: &Overrides) -> Vec<String> {
     let (script, options) = common.split_at(common.len().min(1));
     let as_path =
         |path: &str| if path.starts_with('-') && path != "-" { format!("./{path}") } else { path.into() };
-    let mut words = vec!["pineforge".to_owned(), "run".to_owned()];
-    words.extend(script.iter().map(String::as_str).chain([bars]).map(as_path));
+    let is_portfolio = script.iter().any(|path| is_portfolio_file(path.as_ref()));
+    let mut words = vec!["pineforge".to_owned(), if is_portfolio { "portfolio" } else { "run" }.to_owned()];
+    words.extend(script.iter().map(String::as_str).chain((!is_portfolio).then_some(bars)).map(as_path));
     words.extend(timeframe.into_iter().flat_map(|timeframe| ["--timeframe".into(), timeframe.into()]));
     [words, options.to_vec(), overrides.to_options()].concat()
 }

@@ -7,6 +7,7 @@ pub mod interface;
 pub mod live;
 pub mod overview;
 pub mod parity;
+mod portfolio;
 pub mod research;
 pub mod screen;
 pub mod summary;

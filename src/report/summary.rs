@@ -7,15 +7,21 @@ use pineforge_backtest::{Backtest, describe_order};
 use pineforge_base::findings::{Finding, Findings, Weight};
 use pineforge_base::format::{self, NONE, count, fixed, grouped, percent, plain, significant, table};
 use pineforge_data::instrument::ValueOrigin;
-use pineforge_runtime::broker::{AccountReport, CommissionType, QtyType, TracedOrder};
+use pineforge_runtime::broker::{AccountReport, CommissionType, HoldingCosts, QtyType, Spread, TracedOrder};
 
-use super::tester;
+use super::{portfolio, tester};
 
 pub const BOLD: Style = Style::new().bold();
 
 pub fn render(run: &Backtest) -> String {
     let mut parts = vec![headline_and_findings(run.headline().as_deref(), &run.findings), heading(run)];
     match run.account() {
+        Some(account) if run.spec.shares_capital() => parts.extend([
+            account_table(run, account),
+            portfolio::legs_table(run),
+            portfolio::next_orders(run),
+            tester::render(run),
+        ]),
         Some(account) => {
             parts.extend([account_table(run, account), next_orders(run, account), tester::render(run)])
         }
@@ -49,6 +55,19 @@ pub fn finding(Finding { weight, message, .. }: &Finding) -> String {
 }
 
 fn heading(run: &Backtest) -> String {
+    let mut rows = if run.spec.shares_capital() { portfolio::heading(run) } else { symbol_heading(run) };
+    rows.extend(
+        run.spec.job.options.trade_from.map(|from| ("Trading", format!("from {}", run.clock().zoned(from)))),
+    );
+    let changes = run.spec.overrides.inputs.iter().chain(&run.spec.overrides.settings);
+    let changes: Vec<_> = changes.map(|(key, value)| format!("{key} = {value}")).collect();
+    if !changes.is_empty() {
+        rows.push(("Changed", changes.join(", ")));
+    }
+    table(rows.into_iter().map(|(name, text)| vec![name.to_owned(), text]), 2)
+}
+
+fn symbol_heading(run: &Backtest) -> Vec<(&'static str, String)> {
     let (bars, instrument, market, clock) = (run.bars(), run.instrument(), &run.data.market, run.clock());
     let span = format!("{} to {}", clock.local(bars[0].time), clock.zoned(bars[bars.len() - 1].time));
     let kind = if market.heikin_ashi { "Heikin Ashi bar" } else { "bar" };
@@ -66,19 +85,14 @@ fn heading(run: &Backtest) -> String {
         ("Symbol", format!("{}, tick size {tick}, lot step {lot}", instrument.tickerid)),
         ("Market", run.data.description.market.clone()),
     ];
-    rows.extend(run.spec.is_strategy().then(|| ("Account", account_settings(run))));
-    rows.extend(
-        run.spec.job.options.trade_from.map(|from| ("Trading", format!("from {}", clock.zoned(from)))),
-    );
-    let changes = run.spec.overrides.inputs.iter().chain(&run.spec.overrides.settings);
-    let changes: Vec<_> = changes.map(|(key, value)| format!("{key} = {value}")).collect();
-    if !changes.is_empty() {
-        rows.push(("Changed", changes.join(", ")));
-    }
-    table(rows.into_iter().map(|(name, text)| vec![name.to_owned(), text]), 2)
+    let capital =
+        format!("{} {}", run.money_format().of(run.spec.job.settings.initial_capital), run.currency());
+    rows.extend(run.spec.is_strategy().then(|| ("Account", format!("{capital}, {}", order_terms(run)))));
+    rows
 }
 
-fn account_settings(run: &Backtest) -> String {
+/// The default size of an order, and what it costs.
+pub fn order_terms(run: &Backtest) -> String {
     let (settings, currency) = (&run.spec.job.settings, run.currency());
     let (size, fee) = (settings.default_qty_value, settings.commission_value);
     let size = match settings.default_qty_type {
@@ -96,13 +110,21 @@ fn account_settings(run: &Backtest) -> String {
         0 => "no slippage".into(),
         ticks => format!("slippage {}", count(ticks.into(), "tick")),
     };
+    let HoldingCosts { borrow_rate, spread } = run.spec.job.options.costs;
+    let spread = spread.map(|spread| match spread {
+        Spread::Price(price) => format!(", spread {price}"),
+        Spread::ShareOfPrice(share) => format!(", spread {}%", significant(share * 100.0, 10)),
+    });
+    let borrow =
+        (borrow_rate > 0.0).then(|| format!(", borrow {}% a year", significant(borrow_rate * 100.0, 10)));
     format!(
-        "{} {currency}, default order size {size}, {fee}, {slippage}",
-        run.money_format().of(settings.initial_capital)
+        "default order size {size}, {fee}, {slippage}{}{}",
+        spread.unwrap_or_default(),
+        borrow.unwrap_or_default()
     )
 }
 
-fn account_table(run: &Backtest, AccountReport { score, risk, .. }: &AccountReport) -> String {
+fn account_table(run: &Backtest, AccountReport { score, risk, payments, .. }: &AccountReport) -> String {
     let Some(risk) = risk.as_ref().filter(|_| score.trades > 0) else { return String::new() };
     let ratio = |ratio: Option<f64>| fixed(ratio, 2);
     let compared = [
@@ -130,7 +152,17 @@ fn account_table(run: &Backtest, AccountReport { score, risk, .. }: &AccountRepo
         ("  of each fill's value", cost.unwrap_or(NONE.into())),
     ];
     let compared = compared.map(|(name, account, holding)| vec![name.into(), account, holding]);
-    table(compared.into_iter().chain(account_only.map(|(name, value)| vec![name.into(), value])), 1)
+    let costs = [
+        ("Funding paid", payments.funding),
+        ("Borrow fees", payments.borrow),
+        ("Spread paid", payments.spread),
+    ];
+    let costs = costs
+        .into_iter()
+        .filter(|&(_, paid)| paid != 0.0)
+        .map(|(name, paid)| (name, run.money_format().of(paid)));
+    let account_only = account_only.into_iter().chain(costs).map(|(name, value)| vec![name.into(), value]);
+    table(compared.into_iter().chain(account_only), 1)
 }
 
 /// The position after the last bar, and the orders that a trader would have to place for the next.

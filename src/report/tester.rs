@@ -12,11 +12,14 @@ pub fn render(run: &Backtest) -> String {
     if figures.all.num_trades + figures.open_trades == 0 {
         return String::new();
     }
-    let mut lines = vec![format!("{BOLD}TradingView's Strategy Tester{BOLD:#}, which counts closed trades")];
+    let mut lines = vec![match run.spec.shares_capital() {
+        true => format!("{BOLD}The closed trades of all the legs{BOLD:#}, as TradingView counts them"),
+        false => format!("{BOLD}TradingView's Strategy Tester{BOLD:#}, which counts closed trades"),
+    }];
     lines.extend(run.explain_tradingview_profit());
     lines.extend((figures.all.num_trades > 0).then(|| trade_table(figures, money) + "\n"));
-    lines.push(equity_table(figures, money));
-    lines.join("\n")
+    lines.extend((!run.spec.shares_capital()).then(|| equity_table(figures, money)));
+    lines.join("\n").trim_end().into()
 }
 
 fn trade_table(figures: &TradingView, money: Money) -> String {

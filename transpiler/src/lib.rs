@@ -140,6 +140,11 @@ impl TranspiledScript {
     }
 }
 
+/// Returns the `main.rs` of one crate that holds all of `scripts`, for the legs of a portfolio.
+pub fn link(scripts: &[&TranspiledScript]) -> io::Result<String> {
+    Ok(emit::link(&scripts.iter().map(|script| script.generated()).collect::<io::Result<Vec<_>>>()?))
+}
+
 /// Turns problems into diagnostics, errors first and then in source order. Duplicates are removed: a function
 /// is checked once for each way it is called, so one mistake can be found several times.
 fn to_diagnostics(mut problems: Vec<Problem>, sources: &Sources) -> Vec<Diagnostic> {

@@ -12,7 +12,7 @@ use pineforge_runtime::engine::protocol::EngineReply;
 use pineforge_runtime::engine::{Job, JobOutput};
 use pineforge_transpiler::interface::ScriptKind;
 
-use super::{CheckedScript, ProgramSession, check_profit_conversion, inputs};
+use super::{CheckedScript, ProgramSession, check_profit_conversion, inputs, portfolio};
 use crate::build::CompiledProgram;
 
 /// The most pending jobs for each thread: enough that batches are full and no thread waits for work, and few enough
@@ -117,6 +117,14 @@ impl Evaluator {
 
     /// Refuses a job that needs a column, a point value or exchange rates that the market lacks.
     pub fn check_job(&self, job: &Job) -> Result<()> {
+        if let Some(portfolio) = &job.portfolio {
+            return self.data.legs().zip(&portfolio.legs).try_for_each(|((name, data), leg)| {
+                let settings = portfolio::leg_settings(job, leg, &self.data);
+                inputs::check_columns(&leg.inputs, &data.market)
+                    .and_then(|()| check_profit_conversion(&data, &settings))
+                    .map_err(|error| error.during(name))
+            });
+        }
         inputs::check_columns(&job.inputs, &self.data.market)?;
         let is_strategy = self.script.interface().kind == ScriptKind::Strategy;
         if is_strategy { check_profit_conversion(&self.data, &job.settings) } else { Ok(()) }

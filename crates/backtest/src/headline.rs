@@ -39,7 +39,8 @@ impl Backtest {
     }
 
     pub fn benchmark_name(&self) -> &str {
-        self.data.market.benchmark.as_ref().map_or("the symbol", |series| &series.name)
+        let held = if self.legs.len() > 1 { "the legs in equal weights" } else { "the symbol" };
+        self.data.market.benchmark.as_ref().map_or(held, |series| &series.name)
     }
 
     /// Returns the formatter for amounts of money, which suits the size of the initial capital.
@@ -49,21 +50,31 @@ impl Backtest {
 
     /// Explains why TradingView's net profit is not the account's, if they differ by over 1% and a cause is known.
     pub fn explain_tradingview_profit(&self) -> Option<String> {
-        let AccountReport { score, departures, ruined_at, dividends, .. } = self.account()?;
+        let AccountReport { score, departures, ruined_at, payments, .. } = self.account()?;
+        let (dividends, costs) = (payments.dividends, payments.costs());
         let tradingview = &self.outcome.results.score.tradingview;
         let differs = |profit: f64| (profit - score.profit).abs() > 0.01 * score.profit.abs();
         if !differs(tradingview.all.net_profit) {
             return None;
         }
-        // If open profit and dividends do not close the gap, the trades themselves must have differed.
-        let has_other_fills = differs(tradingview.all.net_profit + tradingview.open_pl + dividends);
-        let verb = if *dividends < 0.0 { "owed" } else { "received" };
+        // If open profit and payments do not close the gap, the trades themselves must have differed.
+        let has_other_fills = differs(tradingview.all.net_profit + tradingview.open_pl + payments.net());
+        let verb = if dividends < 0.0 { "owed" } else { "received" };
         let paid = format!("the {} {verb} in dividends", self.money_format().of(dividends.abs()));
         let open = format!("an open profit of {}", self.money_format().of(tradingview.open_pl));
-        let left_out = [(*dividends != 0.0, paid), (ruined_at.is_none() && tradingview.open_pl != 0.0, open)];
+        let verb = if costs < 0.0 { "received in funding" } else { "paid in costs of holding" };
+        let held = format!("the {} {verb}", self.money_format().of(costs.abs()));
+        let left_out = [
+            (dividends != 0.0, paid),
+            (costs != 0.0, held),
+            (ruined_at.is_none() && tradingview.open_pl != 0.0, open),
+        ];
         let left_out: Vec<_> =
             left_out.into_iter().filter_map(|(applies, amount)| applies.then_some(amount)).collect();
-        let leaves_out = format!("leaves out {}", left_out.join(" and "));
+        let leaves_out = format!(
+            "leaves out {}",
+            left_out.join(" and ").replacen(" and ", ", ", left_out.len().saturating_sub(2))
+        );
         let causes = [
             (self.findings.has(Code::Lookahead), "lets the script see the future"),
             (has_other_fills && departures.heikin_ashi, "fills at Heikin Ashi prices"),
@@ -74,12 +85,12 @@ impl Backtest {
         let causes: Vec<_> =
             causes.into_iter().filter_map(|(applies, cause)| applies.then_some(cause)).collect();
         let tradingview_profit = percent(tradingview.all.net_profit_pct);
-        (!causes.is_empty()).then(|| {
-            format!(
-                "TradingView shows a net profit of {tradingview_profit}, since it {}.",
-                causes.join(", and ")
-            )
-        })
+        let (opening, subject) = match self.spec.shares_capital() {
+            true => ("By TradingView's rules the net profit is", "TradingView"),
+            false => ("TradingView shows a net profit of", "it"),
+        };
+        (!causes.is_empty())
+            .then(|| format!("{opening} {tradingview_profit}, since {subject} {}.", causes.join(", and ")))
     }
 }
 

@@ -13,7 +13,7 @@ use serde::{Serialize, Serializer};
 use serde_json::{Map, Value, json};
 
 use crate::Backtest;
-use crate::json::{account_json, settings_json};
+use crate::json::{account_json, portfolio_json, settings_json};
 
 const BUFFER_BYTES: usize = 1 << 16;
 
@@ -25,7 +25,8 @@ pub struct JsonReport<'a> {
     /// Every field but the long lists. A front end may add its own.
     #[serde(flatten)]
     pub head: Value,
-    trades: &'a [Trade],
+    #[serde(serialize_with = "serialize_trades", rename = "trades")]
+    run: &'a Backtest,
     #[serde(rename = "equity_curve", serialize_with = "serialize_equity_curve")]
     equity: CurveOnBars<'a>,
     account_curve: &'a [AccountDay],
@@ -68,7 +69,7 @@ impl<'a> JsonReport<'a> {
         let as_sent =
             |pairs: &[(String, String)]| pairs.iter().map(|(key, text)| (key.clone(), json!(text))).collect();
         let last_sample = run.outcome.samples_ns.last().copied().unwrap_or_default();
-        let head = json!(ReportHead {
+        let mut head = json!(ReportHead {
             engine: "pineforge",
             headline: run.headline(),
             findings: &run.findings,
@@ -87,25 +88,22 @@ impl<'a> JsonReport<'a> {
             settings: settings_json(&run.spec.job.settings),
             applied_runtime: applied_runtime(run),
         });
-        let account_curve = run.account().map_or(&[][..], |account| &account.days);
-        Self {
-            head,
-            trades: &results.trades,
-            equity: (results.equity_curve.as_ref(), run.bars()),
-            account_curve,
-            outputs: None,
+        if run.outcome.portfolio.is_some() {
+            head["portfolio"] = portfolio_json(run);
         }
+        let account_curve = run.account().map_or(&[][..], |account| &account.days);
+        Self { head, run, equity: (results.equity_curve.as_ref(), run.bars()), account_curve, outputs: None }
     }
 
     /// Writes the report on one line. It is not generic, so that it is compiled here, with optimisation.
     pub fn write(&self, out: &mut dyn Write) -> io::Result<()> {
         let mut out = BufWriter::with_capacity(BUFFER_BYTES, out);
-        let Self { head, trades, equity, account_curve, outputs: None } = self else {
+        let Self { head, run, equity, account_curve, outputs: None } = self else {
             return serde_json::to_writer(&mut out, self).map_err(Into::into).and_then(|()| out.flush());
         };
         out.write_all(serde_json::to_string(head)?.strip_suffix('}').unwrap_or_default().as_bytes())?;
         out.write_all(br#","trades":"#)?;
-        serde_json::to_writer(&mut out, trades)?;
+        serialize_trades(run, &mut serde_json::Serializer::new(&mut out))?;
         out.write_all(br#","equity_curve":"#)?;
         write_equity_curve(&mut out, points(equity))?;
         out.write_all(br#","account_curve":"#)?;
@@ -121,12 +119,41 @@ impl<'a> JsonReport<'a> {
         out.flush()
     }
 
-    /// Adds the plots, drawings, alerts and logs.
-    pub fn with_outputs(self, run: &'a Backtest) -> Self {
-        let outputs =
-            ReportOutputs { recorded: &run.outcome.outputs, order_alerts: &run.outcome.results.alerts };
-        Self { outputs: Some(outputs), ..self }
+    /// Adds the plots, drawings, alerts and logs. In a portfolio, each leg has its own.
+    pub fn with_outputs(mut self, run: &'a Backtest) -> Self {
+        if !run.spec.shares_capital() {
+            return Self { outputs: Some(ReportOutputs::of(run)), ..self };
+        }
+        for (listed, leg) in
+            self.head["portfolio"]["legs"].as_array_mut().into_iter().flatten().zip(&run.legs)
+        {
+            listed["outputs"] = json!(ReportOutputs::of(&leg.run));
+        }
+        self
     }
+}
+
+impl<'a> ReportOutputs<'a> {
+    fn of(run: &'a Backtest) -> Self {
+        Self { recorded: &run.outcome.outputs, order_alerts: &run.outcome.results.alerts }
+    }
+}
+
+/// A portfolio's trades have their leg's name as `symbol`.
+fn serialize_trades<S: Serializer>(run: &&Backtest, serializer: S) -> Result<S::Ok, S::Error> {
+    #[derive(Serialize)]
+    struct LegTrade<'a> {
+        symbol: &'a str,
+        #[serde(flatten)]
+        trade: &'a Trade,
+    }
+    let trades = &run.outcome.results.trades;
+    if run.legs.is_empty() {
+        return trades.serialize(serializer);
+    }
+    serializer.collect_seq(
+        trades.iter().zip(run.trade_legs()).map(|(trade, leg)| LegTrade { symbol: &leg.name, trade }),
+    )
 }
 
 fn points<'a>(&(curve, bars): &CurveOnBars<'a>) -> impl Iterator<Item = EquityPoint> + use<'a> {

@@ -32,9 +32,11 @@
 //!    the job. It runs further jobs to test the result's assumptions, such as the path of price inside each bar.
 //! 5. The [`Backtest`] holds the outcome and its [`findings`], and gives the headline. [`json`] formats parts of it.
 //!
-//! A sweep shares steps 1 to 3, and then sends all its jobs to one process with [`Evaluator::run_many`].
+//! A sweep shares steps 1 to 3, and then sends all its jobs to one process with [`Evaluator::run_many`]. A
+//! [`portfolio`] has a spec and a market of its own kind, and then takes the same path.
 
 mod compile;
+mod costs;
 mod evaluator;
 pub mod findings;
 mod headline;
@@ -43,6 +45,7 @@ pub mod json;
 pub mod json_report;
 mod money;
 mod orders;
+pub mod portfolio;
 mod process;
 mod run;
 mod script;
@@ -51,12 +54,13 @@ mod setup;
 mod spec;
 
 pub use compile::{BUILD_IN_PROGRESS, start_building_runtime};
+pub use costs::parse_costs;
 pub use evaluator::Evaluator;
 pub use headline::score_headline;
 pub use money::check_profit_conversion;
 pub use orders::describe_order;
 pub use pineforge_build as build;
-pub use run::{Backtest, BacktestDetail};
+pub use run::{Backtest, BacktestDetail, LegBacktest};
 pub use script::{CheckedScript, library_folder};
 pub use session::ProgramSession;
 pub use setup::{Overrides, ScriptSetup};

@@ -10,12 +10,13 @@ use pineforge_data::market::LoadedMarket;
 use pineforge_runtime::broker::{
     AccountDetail, AccountReport, AccountScore, EquityPoint, Options, PricePath, ResultParts, RunSummary,
 };
+use pineforge_runtime::engine::portfolio::PortfolioJob;
 use pineforge_runtime::engine::{Job, JobOutput};
 use pineforge_runtime::market::{Bar, Instrument};
 use pineforge_runtime::output::Level;
 
 use super::{Evaluator, RunSpec};
-use crate::findings;
+use crate::{findings, portfolio};
 
 /// The details that a backtest computes besides its scores, the account's figures and the findings.
 #[derive(Clone, Copy, Debug, Default)]
@@ -44,9 +45,14 @@ impl BacktestDetail {
     /// The details of an HTML page or a chart: those of the report, the account's curves, and all the script's outputs.
     pub const PAGE: Self =
         Self { account: AccountDetail::Curves, outputs: Level::Everything, ..Self::REPORT };
+
+    /// The details of the page of `spec`. A portfolio's page has no price chart, and so no use for its legs' outputs.
+    pub fn page(spec: &RunSpec) -> Self {
+        if spec.shares_capital() { Self { outputs: Level::Nothing, ..Self::PAGE } } else { Self::PAGE }
+    }
 }
 
-/// A finished run of one script on one market.
+/// A finished run of one script on one market, or of a portfolio.
 pub struct Backtest {
     pub spec: RunSpec,
     pub data: Arc<LoadedMarket>,
@@ -58,6 +64,18 @@ pub struct Backtest {
     /// The summary of TradingView's trades with look-ahead prevented, if the strategy looked ahead.
     pub without_future: Option<RunSummary>,
     pub findings: Findings,
+    /// The legs of a portfolio.
+    pub legs: Vec<LegBacktest>,
+}
+
+/// One leg's part of a portfolio's backtest.
+pub struct LegBacktest {
+    /// The leg's position among the portfolio's, some of which may have had no bars to run on.
+    pub index: usize,
+    pub name: String,
+    pub weight: f64,
+    /// The leg's own score, notes, outputs and findings. Its account has only what the leg added to the portfolio's.
+    pub run: Backtest,
 }
 
 impl Evaluator {
@@ -68,18 +86,10 @@ impl Evaluator {
         let BacktestDetail { parts, outputs, extra_runs, .. } = detail;
         let account = if spec.is_strategy() { detail.account } else { AccountDetail::Score };
         let options = Options { alerts: detail.order_alerts, ..base_job.options };
-        let outcome =
-            self.run_one(Job { parts, outputs, extra_runs, account, options, ..base_job.clone() }, task)?;
-        let (spec, data, findings) = (spec.clone(), self.data.clone(), Findings::default());
-        let mut run = Backtest {
-            spec,
-            data,
-            outcome,
-            worst_path: None,
-            at_next_open: None,
-            without_future: None,
-            findings,
-        };
+        let portfolio = base_job.portfolio.clone().map(|job| PortfolioJob { describes_legs: true, ..job });
+        let job = Job { parts, outputs, extra_runs, account, options, portfolio, ..base_job.clone() };
+        let mut run = Backtest::new(spec.clone(), self.data.clone(), self.run_one(job, task)?);
+        run.legs = portfolio::split_legs(&mut run);
 
         let (path_mattered, saw_future) = run.account().map_or((false, false), |account| {
             (account.notes.as_ref().is_some_and(|notes| notes.path_mattered), account.departures.saw_future())
@@ -90,7 +100,7 @@ impl Evaluator {
                 .run_variation(Job { options, ..base_job.clone() }, task)?
                 .and_then(|outcome| Some(outcome.account?.score));
         }
-        if base_job.settings.process_orders_on_close
+        if base_job.clone().all_settings().any(|settings| settings.process_orders_on_close)
             && run.account().is_some_and(|account| account.score.profit > 0.0)
         {
             let mut job = Job { options: base_job.options.for_account(), ..base_job.clone() };
@@ -116,6 +126,30 @@ impl Evaluator {
 }
 
 impl Backtest {
+    pub(crate) fn new(spec: RunSpec, data: Arc<LoadedMarket>, outcome: JobOutput) -> Self {
+        let (worst_path, at_next_open, without_future, findings, legs) = Default::default();
+        Self { spec, data, outcome, worst_path, at_next_open, without_future, findings, legs }
+    }
+
+    /// The leg of each trade of a portfolio.
+    pub fn trade_legs(&self) -> impl Iterator<Item = &LegBacktest> + Clone {
+        let legs = self.outcome.portfolio.iter().flat_map(|portfolio| &portfolio.trade_legs);
+        legs.filter_map(|&leg| self.leg(leg as usize))
+    }
+
+    pub fn leg(&self, index: usize) -> Option<&LegBacktest> {
+        self.legs.binary_search_by_key(&index, |leg| leg.index).ok().map(|position| &self.legs[position])
+    }
+
+    /// A leg's profit, in percent of the portfolio's initial capital.
+    pub fn contribution_pct(&self, leg: &LegBacktest) -> Option<f64> {
+        Some(leg.run.account()?.score.profit / self.spec.job.settings.initial_capital * 100.0)
+    }
+
+    pub fn correlation_with_rest(&self, leg: &LegBacktest) -> Option<f64> {
+        *self.outcome.portfolio.as_ref()?.correlations.with_rest.get(leg.index)?
+    }
+
     /// Returns the result that a trader would have had, or `None` for an indicator.
     pub fn account(&self) -> Option<&AccountReport> {
         self.outcome.account.as_ref().filter(|_| self.spec.is_strategy())

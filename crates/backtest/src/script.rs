@@ -3,6 +3,7 @@
 use std::cell::RefCell;
 use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use pineforge_base::call::Call;
 use pineforge_base::digest::sha256;
@@ -11,15 +12,25 @@ use pineforge_base::files;
 use pineforge_runtime::engine::source;
 use pineforge_runtime::site::SiteId;
 use pineforge_transpiler::diagnostic::{Diagnostic, DiagnosticSeverity, SourcePlace};
-use pineforge_transpiler::interface::{InputRole, Interface, Lookahead, ScriptKind};
+use pineforge_transpiler::interface::{Input, InputRole, Interface, Lookahead, ScriptKind};
 use pineforge_transpiler::{CheckError, LibraryResolver, Passes, SourceFile, TranspiledScript};
 
-/// A Pine script that has passed the transpiler's checks.
+/// A Pine script that has passed the transpiler's checks, or the scripts of a portfolio file as one program.
 pub struct CheckedScript {
     pub source: SourceFile,
     /// The libraries that it uses, by `author/name/version`.
     pub imports: BTreeMap<String, SourceFile>,
-    checked: TranspiledScript,
+    checked: Arc<TranspiledScript>,
+    /// With this, `source` and `checked` are those of the first script.
+    linked: Option<LinkedScripts>,
+}
+
+struct LinkedScripts {
+    scripts: Vec<Arc<CheckedScript>>,
+    /// The inputs are those of each script in turn.
+    interface: Interface,
+    input_roles: Vec<InputRole>,
+    rust: String,
 }
 
 impl CheckedScript {
@@ -58,7 +69,9 @@ impl CheckedScript {
         };
         let passes = if crate::is_unoptimised() { Passes::RequiredOnly } else { passes };
         match pineforge_transpiler::check(source.clone(), &find_and_record, passes) {
-            Ok(checked) => Ok(Self { source, imports: imports.take(), checked }),
+            Ok(checked) => {
+                Ok(Self { source, imports: imports.take(), checked: checked.into(), linked: None })
+            }
             Err(CheckError::NoThread(error)) => Err(Error::out_of_resources(error)),
             Err(CheckError::Rejected(diagnostics)) => {
                 let errors = diagnostics
@@ -72,8 +85,39 @@ impl CheckedScript {
         }
     }
 
+    /// Joins one or more `scripts` into one program called `title`. With several, each one's inputs are in a group that
+    /// has its file's name. `is_fixed` tells the slots of the joined inputs that can change no trade.
+    pub fn link(title: &str, scripts: Vec<Arc<Self>>, is_fixed: &dyn Fn(usize) -> bool) -> Result<Self> {
+        let (first, mut inputs, mut input_roles) = (scripts[0].clone(), Vec::new(), Vec::new());
+        let mut imports = first.imports.clone();
+        for (position, script) in scripts.iter().enumerate() {
+            let stem = Path::new(&script.source.name).file_stem().filter(|_| scripts.len() > 1);
+            for (input, role) in script.interface().inputs.iter().zip(script.input_roles()?) {
+                let group = stem.map(|stem| stem.to_string_lossy().into()).or_else(|| input.group.clone());
+                input_roles.push(if is_fixed(inputs.len()) { InputRole::Display } else { role });
+                inputs.push(Input { group, ..input.clone() });
+            }
+            imports.extend(script.imports.clone());
+            imports.extend((position > 0).then(|| (position.to_string(), script.source.clone())));
+        }
+        let requests = scripts.iter().flat_map(|script| script.interface().requests.clone()).collect();
+        let interface = Interface { title: title.into(), inputs, requests, ..first.interface().clone() };
+        let rust = match &scripts[..] {
+            [only] => only.rust()?.into(),
+            all => pineforge_transpiler::link(&all.iter().map(|script| &*script.checked).collect::<Vec<_>>())
+                .map_err(Error::out_of_resources)?,
+        };
+        let linked = Some(LinkedScripts { scripts, interface, input_roles, rust });
+        Ok(Self { source: first.source.clone(), imports, checked: first.checked.clone(), linked })
+    }
+
+    /// The scripts of a linked program, in order. A plain script has none.
+    pub fn linked_scripts(&self) -> &[Arc<Self>] {
+        self.linked.as_ref().map_or(&[], |linked| &linked.scripts)
+    }
+
     pub fn interface(&self) -> &Interface {
-        &self.checked.interface
+        self.linked.as_ref().map_or(&self.checked.interface, |linked| &linked.interface)
     }
 
     pub fn warnings(&self) -> &[Diagnostic] {
@@ -129,7 +173,10 @@ impl CheckedScript {
     }
 
     pub fn input_roles(&self) -> Result<Vec<InputRole>> {
-        self.checked.input_roles().map_err(Error::out_of_resources)
+        match &self.linked {
+            Some(linked) => Ok(linked.input_roles.clone()),
+            None => self.checked.input_roles().map_err(Error::out_of_resources),
+        }
     }
 
     /// Returns the `main.rs` of the script's crate, or an error if the script is a library.
@@ -139,11 +186,16 @@ impl CheckedScript {
             return Err(Error::new(ErrorKind::Pine, "pine_rejected", message)
                 .hint("import it from a strategy or an indicator, and name its folder with --libraries"));
         }
-        self.checked.rust().map_err(Error::out_of_resources)
+        self.linked
+            .as_ref()
+            .map_or_else(|| self.checked.rust().map_err(Error::out_of_resources), |linked| Ok(&linked.rust))
     }
 
     /// Returns [`Self::rust`], formatted for people to read.
     pub fn formatted_rust(&self) -> Result<&str> {
+        if self.linked_scripts().len() > 1 {
+            return self.rust();
+        }
         self.rust()?;
         self.checked.formatted_rust().map_err(Error::out_of_resources)
     }

@@ -9,7 +9,7 @@ use pineforge_base::task::Task;
 use pineforge_runtime::engine::live::LiveStep;
 use pineforge_runtime::engine::protocol::{EngineReply, EngineRequest, LiveRequest};
 use pineforge_runtime::engine::{FailureCause, Job, JobFailure, JobOutput};
-use pineforge_runtime::market::Market;
+use pineforge_runtime::market::{Market, PortfolioMarket};
 use pineforge_runtime::site::SiteId;
 use pineforge_transpiler::diagnostic::{Diagnostic, DiagnosticSeverity};
 
@@ -29,19 +29,29 @@ pub struct ProgramSession {
     next_id: u64,
     /// The loaded market's time zone, in which errors show times.
     timezone: String,
+    /// The name and the time zone of each leg, if the market is a portfolio.
+    legs: Vec<(String, String)>,
 }
 
 impl ProgramSession {
     pub fn start(program: &CompiledProgram, market: Arc<Market>, threads: usize) -> Result<Self> {
-        let mut session =
-            Self { process: ScriptProcess::start(program, threads)?, next_id: 0, timezone: String::new() };
+        let mut session = Self::without_market(program, threads, "")?;
         session.load(market)?;
         Ok(session)
     }
 
     /// Starts a program for a live run, whose errors show times in `timezone`.
     pub fn start_live(program: &CompiledProgram, timezone: &str) -> Result<Self> {
-        Ok(Self { process: ScriptProcess::start(program, 1)?, next_id: 0, timezone: timezone.into() })
+        Self::without_market(program, 1, timezone)
+    }
+
+    fn without_market(program: &CompiledProgram, threads: usize, timezone: &str) -> Result<Self> {
+        Ok(Self {
+            process: ScriptProcess::start(program, threads)?,
+            next_id: 0,
+            timezone: timezone.into(),
+            legs: Vec::new(),
+        })
     }
 
     /// Queues a request of a live run. [`Self::receive_live`] gives the answers, in order.
@@ -62,8 +72,17 @@ impl ProgramSession {
     }
 
     /// Sets the market of the jobs submitted from now on.
-    pub fn load(&mut self, market: Arc<Market>) -> Result<()> {
+    pub fn load(&mut self, mut market: Arc<Market>) -> Result<()> {
         self.timezone.clone_from(&market.chart.instrument.timezone);
+        self.legs.clear();
+        if let Some(PortfolioMarket { legs, names, .. }) =
+            Arc::make_mut(&mut market).portfolio.as_mut().map(Arc::make_mut)
+        {
+            for (leg, name) in legs.drain(..).zip(names) {
+                self.legs.push((name.clone(), leg.chart.instrument.timezone.clone()));
+                self.process.send(&EngineRequest::LoadLeg(leg))?;
+            }
+        }
         self.process.send(&EngineRequest::Load(market))
     }
 
@@ -123,7 +142,7 @@ impl ProgramSession {
                 self.process.kill();
                 return Err(self.failure_to_error(
                     script,
-                    JobFailure { cause, message: message.into(), site: SiteId::NONE, bar: None },
+                    JobFailure { cause, message: message.into(), site: SiteId::NONE, bar: None, leg: None },
                 ));
             }
         }
@@ -131,33 +150,46 @@ impl ProgramSession {
 
     /// Converts a job's failure to an error that shows the Pine line and names the bar.
     pub fn failure_to_error(&self, script: &CheckedScript, failure: JobFailure) -> Error {
-        let (code, hint) = match failure.cause {
-            FailureCause::Script => ("strategy_runtime_error", None),
-            FailureCause::MissingData => return Error::input("feed_missing", failure.message),
-            FailureCause::Loop => ("loop_limit", Some("if it does end, allow it more with --timeout")),
-            FailureCause::Deadline => ("timeout", None),
-            FailureCause::Cancelled => ("cancelled", None),
-            FailureCause::Bug => {
-                let hint = "this is a bug in pineforge, not in your script; please report it with the script";
-                ("harness_internal_error", Some(hint))
+        match failure.leg.and_then(|leg| Some((leg.script, self.legs.get(leg.index)?))) {
+            Some((position, (name, timezone))) => {
+                let script = script.linked_scripts().get(position).map_or(script, |script| script);
+                describe_failure(script, failure, timezone).during(name).arg("leg", name)
             }
-        };
-        let mut error =
-            Error { hint: hint.map(Into::into), ..Error::new(ErrorKind::Run, code, &failure.message) };
-        let bar = failure
-            .bar
-            .map(|(index, time)| format!("on bar {index} ({})", Clock::new(&self.timezone).zoned(time)));
-        if let Some((index, time)) = failure.bar {
-            error = error.arg("bar_index", index.to_string()).arg("time", time.to_string());
+            // A site means nothing without its script.
+            None if script.linked_scripts().len() > 1 => {
+                describe_failure(script, JobFailure { site: SiteId::NONE, ..failure }, &self.timezone)
+            }
+            None => describe_failure(script, failure, &self.timezone),
         }
-        let place = script.locate(failure.site);
-        let line = script.describe_lines(&[failure.site]).map(|line| format!("at {line}"));
-        if let Some(place) = place {
-            error = error.arg("line", place.line.to_string());
-            let (severity, message, label) = (DiagnosticSeverity::Error, failure.message, bar.clone());
-            error.diagnostics.push(Diagnostic { severity, code, message, label, hint: None, place });
-        }
-        let context: Vec<_> = [Some("the script stopped".into()), line, bar].into_iter().flatten().collect();
-        error.during(context.join(" "))
     }
+}
+
+fn describe_failure(script: &CheckedScript, failure: JobFailure, timezone: &str) -> Error {
+    let (code, hint) = match failure.cause {
+        FailureCause::Script => ("strategy_runtime_error", None),
+        FailureCause::MissingData => return Error::input("feed_missing", failure.message),
+        FailureCause::Loop => ("loop_limit", Some("if it does end, allow it more with --timeout")),
+        FailureCause::Deadline => ("timeout", None),
+        FailureCause::Cancelled => ("cancelled", None),
+        FailureCause::Bug => {
+            let hint = "this is a bug in pineforge, not in your script; please report it with the script";
+            ("harness_internal_error", Some(hint))
+        }
+    };
+    let mut error =
+        Error { hint: hint.map(Into::into), ..Error::new(ErrorKind::Run, code, &failure.message) };
+    let bar =
+        failure.bar.map(|(index, time)| format!("on bar {index} ({})", Clock::new(timezone).zoned(time)));
+    if let Some((index, time)) = failure.bar {
+        error = error.arg("bar_index", index.to_string()).arg("time", time.to_string());
+    }
+    let place = script.locate(failure.site);
+    let line = script.describe_lines(&[failure.site]).map(|line| format!("at {line}"));
+    if let Some(place) = place {
+        error = error.arg("line", place.line.to_string());
+        let (severity, message, label) = (DiagnosticSeverity::Error, failure.message, bar.clone());
+        error.diagnostics.push(Diagnostic { severity, code, message, label, hint: None, place });
+    }
+    let context: Vec<_> = [Some("the script stopped".into()), line, bar].into_iter().flatten().collect();
+    error.during(context.join(" "))
 }

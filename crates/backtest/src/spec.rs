@@ -5,11 +5,13 @@ use std::sync::Arc;
 use pineforge_base::digest::sha256;
 use pineforge_base::error::{Error, Result};
 use pineforge_base::findings::{Code, Findings};
-use pineforge_runtime::broker::{AccountDetail, Sampling};
+use pineforge_runtime::broker::{AccountDetail, HoldingCosts, Sampling};
+use pineforge_runtime::engine::portfolio::PortfolioJob;
 use pineforge_runtime::engine::{Job, Limits};
 use pineforge_transpiler::interface::ScriptKind;
 use serde_json::json;
 
+use super::portfolio::PortfolioSpec;
 use super::{CheckedScript, Overrides, ScriptSetup};
 
 /// A script with its overrides and limits, all validated. It can run on any market.
@@ -22,6 +24,7 @@ pub struct RunSpec {
     pub magnifier: MagnifierOptions,
     /// Findings about the options, such as one that has no effect.
     pub findings: Findings,
+    pub portfolio: Option<Arc<PortfolioSpec>>,
 }
 
 /// The options of a run, apart from the script's own inputs and settings.
@@ -32,6 +35,7 @@ pub struct RunOptions {
     /// The value of `timenow`.
     pub now: Option<i64>,
     pub limits: Limits,
+    pub costs: HoldingCosts,
     pub magnifier: MagnifierOptions,
 }
 
@@ -59,10 +63,10 @@ impl RunSpec {
         overrides: Overrides,
         options: RunOptions,
     ) -> Result<Self> {
-        let (script, RunOptions { trade_from, now, limits, magnifier }) = (script.into(), options);
+        let (script, RunOptions { trade_from, now, limits, costs, magnifier }) = (script.into(), options);
         let setup = ScriptSetup::resolve(script.interface(), &overrides)?;
         let mut job = Job { now, limits, account: AccountDetail::Score, ..setup.job() };
-        job.options.trade_from = trade_from;
+        (job.options.trade_from, job.options.costs) = (trade_from, costs);
         job.options.walks_every_bar = crate::is_unoptimised();
         magnifier.apply(&mut job);
         // This refuses a library, which cannot run.
@@ -70,13 +74,18 @@ impl RunSpec {
         let is_unused = job.options.sampling.is_none() && magnifier.sampling != Sampling::default();
         let unused = "the magnifier's samples and distribution have no effect without `bar_magnifier`";
         let findings = is_unused.then(|| Code::UnusedOption.note(unused)).into_iter().collect();
-        Ok(Self { script, overrides, job, magnifier, findings })
+        Ok(Self { script, overrides, job, magnifier, findings, portfolio: None })
     }
 
     /// Returns the same run, with a program that takes one bar at a time.
     pub fn for_live(self) -> Result<Self> {
         let script = CheckedScript::for_live(self.script.source.clone(), &self.script.imports)?;
         Ok(Self { script: Arc::new(script), ..self })
+    }
+
+    /// Whether this is a portfolio with rules of its own, and not one leg that has all the capital.
+    pub fn shares_capital(&self) -> bool {
+        self.job.portfolio.as_ref().is_some_and(PortfolioJob::is_shared)
     }
 
     pub fn is_strategy(&self) -> bool {
@@ -97,8 +106,8 @@ impl RunSpec {
     /// Sweeps and journals store the digest, so the hashed text, constant fields included, must not change
     /// from release to release.
     pub fn digest(&self, limits: Limits) -> String {
-        let Job { inputs, settings, options, drawing_caps, now, .. } = &self.job;
-        let fields = json!({
+        let Job { inputs, settings, options, drawing_caps, now, portfolio, .. } = &self.job;
+        let mut fields = json!({
             "inputs": inputs,
             "settings": settings,
             "options": {"trade_from": options.trade_from, "sampling": options.sampling, "trace_at": null, "alerts": false},
@@ -112,6 +121,13 @@ impl RunSpec {
             "reports_progress": false,
             "limits": limits,
         });
+        // Later options count only when they are set, so that earlier digests still hold.
+        if options.costs != HoldingCosts::default() {
+            fields["costs"] = json!(options.costs);
+        }
+        if let Some(portfolio) = portfolio {
+            fields["portfolio"] = json!({"legs": portfolio.legs, "allocation": portfolio.allocation});
+        }
         sha256(fields.to_string())
     }
 }

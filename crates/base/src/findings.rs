@@ -34,6 +34,7 @@ pub enum Code {
     FillsOnClose,
     BeyondVolume,
     MissingRates,
+    MissingFunding,
     DeeperDrawdown,
     Lookahead,
     RefusedOrders,

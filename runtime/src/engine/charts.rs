@@ -22,6 +22,8 @@ pub struct ChartCache {
     pub series: Arc<SeriesCache>,
     pub batch_flags: Arc<SeriesCache>,
     recent: Arc<Mutex<VecDeque<Arc<JobChart>>>>,
+    /// The cache of each leg of a portfolio.
+    pub legs: Arc<[Self]>,
 }
 
 /// The range of the chart that a job runs on, prepared for the script and the broker.
@@ -36,7 +38,9 @@ impl ChartCache {
     pub fn new(market: Arc<Market>) -> Self {
         let [series, batch_flags] =
             [MAX_SHARED_SERIES_BYTES, 0].map(|bytes| Arc::new(SeriesCache::new(bytes)));
-        Self { market, market_serial: 0, series, batch_flags, recent: Arc::default() }
+        let legs =
+            market.portfolio.iter().flat_map(|portfolio| &portfolio.legs).cloned().map(Self::new).collect();
+        Self { market, market_serial: 0, series, batch_flags, recent: Arc::default(), legs }
     }
 
     /// Returns the cache of the next market. It keeps the series if that market's chart is the start of this one's, as
@@ -74,6 +78,8 @@ impl ChartCache {
         }
         match job.settings.calc_bars_count as usize {
             0 => start..end,
+            // Each leg counts its own bars.
+            _ if self.legs.len() > 1 => start..end,
             count => start.max(end.saturating_sub(count))..end,
         }
     }
@@ -86,7 +92,11 @@ impl ChartCache {
             let (instrument, timeframe) = (whole.instrument.clone(), whole.timeframe);
             Arc::new(Feed { instrument, timeframe, bars: whole.bars[bars.clone()].to_vec() })
         };
-        let fill_data = Arc::new(FillData::new(&Market { chart: real, ..Market::clone(&self.market) }));
+        let market = Market { chart: real, ..Market::clone(&self.market) };
+        let fill_data = Arc::new(match &market.portfolio {
+            Some(portfolio) => FillData::of_timeline(&market, portfolio.closes[bars.end - 1]),
+            None => FillData::new(&market),
+        });
         JobChart { bars, feed: fill_data.shown().clone(), requested_feeds: Arc::default(), fill_data }
     }
 }

@@ -7,6 +7,7 @@ use std::time::Instant;
 
 use super::charts::{ChartCache, JobChart};
 use super::live::{LiveOptions, LiveRun, LiveStep};
+use super::portfolio::{PortfolioJob, PortfolioRun};
 use super::run::ScriptRun;
 use super::simulation::{RunBuffers, Simulation};
 use super::stall::StallDetector;
@@ -18,8 +19,9 @@ use crate::base::site::SiteId;
 use crate::script::context::NewScript;
 use crate::script::output::{self, Level};
 use crate::script::signals;
+use crate::script::slow_call::SlowCall;
 use crate::script::watchdog::{FailureCause, JobHandle, Limits, Watchdog};
-use crate::trading::broker::{Account, AccountDetail, AccountReport, Broker, Options};
+use crate::trading::broker::{Account, AccountDetail, AccountReport, Broker, Departures, Options};
 
 thread_local! {
     static PANIC_MESSAGE: Cell<String> = const { Cell::new(String::new()) };
@@ -30,10 +32,20 @@ pub fn capture_panic_messages() {
     panic::set_hook(Box::new(|info| PANIC_MESSAGE.set(info.to_string())));
 }
 
+/// The parts of a script's generated code that the engine uses.
+#[derive(Clone, Copy)]
+pub struct CompiledScript {
+    pub texts: &'static [&'static str],
+    /// The size of each struct of the script's state.
+    pub state_sizes: &'static [usize],
+    pub new_script: NewScript,
+}
+
 /// Runs one job after another on one thread.
 pub struct Driver {
-    texts: &'static [&'static str],
-    new_script: NewScript,
+    scripts: Vec<CompiledScript>,
+    /// The current run of a portfolio, in place of `run`.
+    portfolio: Option<PortfolioRun>,
     /// The current run, or the last one, whose buffers the next run reuses.
     run: Option<ScriptRun>,
     /// Whether `run` is the second simulation, which is made for the account report.
@@ -44,12 +56,13 @@ pub struct Driver {
 }
 
 impl Driver {
-    pub fn new(
-        texts: &'static [&'static str],
-        new_script: NewScript,
-        stall_detector: Arc<StallDetector>,
-    ) -> Self {
-        Self { texts, new_script, run: None, is_second_run: false, stall_detector, live: None }
+    pub fn new(scripts: Vec<CompiledScript>, stall_detector: Arc<StallDetector>) -> Self {
+        Self { scripts, portfolio: None, run: None, is_second_run: false, stall_detector, live: None }
+    }
+
+    #[cfg(test)]
+    pub fn of_script(new_script: NewScript) -> Self {
+        Self::new(vec![CompiledScript { texts: &[], state_sizes: &[], new_script }], Arc::default())
     }
 
     pub fn run(
@@ -60,7 +73,10 @@ impl Driver {
     ) -> Result<Box<JobOutput>, JobFailure> {
         // An earlier job's site and bar must not be blamed for a failure before this one's first bar.
         let spare = self.take_buffers();
-        self.attempt(|driver| driver.run_simulations(job, charts, handle, spare))
+        self.attempt(|driver| match &job.portfolio {
+            Some(portfolio) => driver.run_portfolio(job, portfolio, charts, handle),
+            None => driver.run_simulations(job, charts, handle, spare),
+        })
     }
 
     /// Warms a live run up on `history`.
@@ -74,7 +90,7 @@ impl Driver {
         (self.run, self.live, self.is_second_run) = (None, None, false);
         let outcome = self.attempt(|driver| {
             let (watchdog, buffers) = (driver.watch_live(job.limits, handle), driver.new_buffers());
-            let (charts, new_script) = (ChartCache::new(history), driver.new_script);
+            let (charts, new_script) = (ChartCache::new(history), driver.scripts[0].new_script);
             let run = Simulation { job, charts: &charts, chart: &charts.for_job(job), new_script }.start(
                 job.options,
                 Level::LastValues,
@@ -133,10 +149,17 @@ impl Driver {
     }
 
     fn take_failure(&mut self, message: String, is_bug: bool) -> JobFailure {
-        let cx = self.run.take().map(|run| run.cx);
+        let (leg, leg_cx) = self.portfolio.take().map(PortfolioRun::into_current_leg).unzip();
+        let cx = leg_cx.flatten().or_else(|| self.run.take().map(|run| run.cx));
         // A request whose data is missing gives na for one bar, which may be what made the script fail.
         if let Some(message) = cx.as_ref().and_then(|cx| cx.requests.missing()) {
-            return JobFailure { cause: FailureCause::MissingData, message, site: SiteId::NONE, bar: None };
+            return JobFailure {
+                cause: FailureCause::MissingData,
+                message,
+                site: SiteId::NONE,
+                bar: None,
+                leg,
+            };
         }
         let cause = if is_bug {
             FailureCause::Bug
@@ -147,7 +170,7 @@ impl Driver {
             if self.is_second_run { " (only at real prices, or with no view of the future)" } else { "" };
         let message = if cause == FailureCause::Script { message + note } else { message };
         let site = cx.as_ref().map_or(SiteId::NONE, |cx| cx.site);
-        JobFailure { cause, message, site, bar: cx.map(|cx| cx.chart_bar()) }
+        JobFailure { cause, message, site, bar: cx.map(|cx| cx.chart_bar()), leg }
     }
 
     /// Computes the flags that `jobs` are about to need. If that fails, each job computes its own, and reports any
@@ -162,10 +185,11 @@ impl Driver {
             sharing().filter(|other| range(other) == range(job)).map(|job| &job.inputs[..]).collect();
         let prepare = || {
             let chart = charts.for_job(job);
-            let simulation = Simulation { job, charts, chart: &chart, new_script: self.new_script };
+            let simulation =
+                Simulation { job, charts, chart: &chart, new_script: self.scripts[0].new_script };
             let watchdog = Watchdog::new(job.limits, false, handle, Instant::now(), chart.bars.len());
             let mut cx = simulation.new_context(job.options, job.outputs, self.new_buffers(), watchdog);
-            signals::prepare_flags(self.new_script, &inputs, &charts.market, &mut cx);
+            signals::prepare_flags(self.scripts[0].new_script, &inputs, &charts.market, &mut cx);
         };
         _ = panic::catch_unwind(AssertUnwindSafe(|| failure::catch(prepare)));
     }
@@ -179,7 +203,7 @@ impl Driver {
     ) -> Box<JobOutput> {
         self.is_second_run = false;
         let (chart, job_started) = (charts.for_job(job), Instant::now());
-        let simulation = Simulation { job, charts, chart: &chart, new_script: self.new_script };
+        let simulation = Simulation { job, charts, chart: &chart, new_script: self.scripts[0].new_script };
         let stall_detector = self.stall_detector.clone();
         let watchdog = || {
             let watchdog =
@@ -205,7 +229,15 @@ impl Driver {
                 results.notes.request_warnings = run.cx.requests.warnings().to_vec();
                 let (bars, now) = (chart.bars.clone(), run.cx.now);
                 let account = self.account_report(&simulation, watchdog());
-                return Box::new(JobOutput { bars, now, results, account, outputs, samples_ns });
+                return Box::new(JobOutput {
+                    bars,
+                    now,
+                    results,
+                    account,
+                    outputs,
+                    samples_ns,
+                    portfolio: None,
+                });
             }
         }
     }
@@ -232,8 +264,50 @@ impl Driver {
         })
     }
 
+    /// Like [`Self::run_simulations`]. If no trader could have made one leg's trades, all the legs run again.
+    fn run_portfolio(
+        &mut self,
+        job: &Job,
+        portfolio: &PortfolioJob,
+        charts: &ChartCache,
+        handle: &JobHandle,
+    ) -> Box<JobOutput> {
+        let (job_started, slow_call) = (Instant::now(), Arc::<SlowCall>::default());
+        self.stall_detector.watch(handle.id, job.limits, job_started, Arc::default(), slow_call.clone());
+        let bars = charts.for_job(job).bars.len();
+        let watchdog = || {
+            let mut watchdog = Watchdog::new(job.limits, job.reports_progress, handle, job_started, bars);
+            watchdog.slow_call = slow_call.clone();
+            watchdog
+        };
+        let Self { portfolio: current, scripts, is_second_run, .. } = self;
+        let (mut samples_ns, mut output) = (Vec::new(), None);
+        *is_second_run = false;
+        for _ in 0..=job.extra_runs {
+            let started = Instant::now();
+            *current = None;
+            let run = current.insert(PortfolioRun::new(job, portfolio, job.options, charts));
+            run.run_to_end(job, portfolio, charts, scripts, &watchdog);
+            output = Some(run.results(job, portfolio));
+            samples_ns.push(started.elapsed().as_nanos() as u64);
+        }
+        let mut output = Box::new(JobOutput { samples_ns, ..output.expect("there is at least one run") });
+        if let Some(first) = current.as_ref().filter(|_| job.account != AccountDetail::Nothing) {
+            let departures = first.departures();
+            if departures.iter().any(Departures::any) {
+                (*current, *is_second_run) = (None, true);
+                let run =
+                    current.insert(PortfolioRun::new(job, portfolio, job.options.for_account(), charts));
+                run.run_to_end(job, portfolio, charts, scripts, &watchdog);
+            }
+            current.iter_mut().for_each(|run| run.add_account_reports(job, &departures, &mut output));
+        }
+        *current = None;
+        output
+    }
+
     fn new_buffers(&self) -> RunBuffers {
-        (Heap::new(self.texts), Broker::default(), Account::default())
+        (Heap::new(self.scripts[0].texts), Broker::default(), Account::default())
     }
 
     fn take_buffers(&mut self) -> Option<RunBuffers> {

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::live::LiveReplay;
+use super::portfolio::{LegJob, PortfolioJob, PortfolioOutput};
 use crate::base::site::SiteId;
 use crate::script::input::InputValue;
 use crate::script::output::{Level, Recorded};
@@ -27,6 +28,9 @@ pub struct Job {
     pub bars: Option<Range<usize>>,
     /// The points at which the script restarts with other inputs on the same account, in bar order.
     pub handovers: Vec<Handover>,
+    /// The legs to run, if the market is a portfolio. Of the job's own inputs and settings, only the capital and its
+    /// currency then count.
+    pub portfolio: Option<PortfolioJob>,
     /// The live run to repeat, in place of a backtest.
     pub replay: Option<Arc<LiveReplay>>,
     pub parts: ResultParts,
@@ -43,10 +47,13 @@ pub struct Job {
 }
 
 impl Job {
-    /// The settings of the job and of its handovers.
+    /// The settings of the job, of its legs and of its handovers.
     pub fn all_settings(&mut self) -> impl Iterator<Item = &mut Settings> {
-        let later = self.handovers.iter_mut().filter_map(|handover| Some(&mut handover.to.as_mut()?.1));
-        later.chain([&mut self.settings])
+        let later = self.handovers.iter_mut().flat_map(|Handover { to, legs, .. }| {
+            to.iter_mut().map(|(_, settings)| settings).chain(legs.iter_mut().map(|leg| &mut leg.settings))
+        });
+        let legs = self.portfolio.iter_mut().flat_map(|portfolio| &mut portfolio.legs);
+        later.chain(legs.map(|leg| &mut leg.settings)).chain([&mut self.settings])
     }
 }
 
@@ -58,6 +65,16 @@ pub struct Handover {
     pub bar: usize,
     /// The new instance's inputs and settings. With `None`, nothing trades.
     pub to: Option<(Vec<InputValue>, Settings)>,
+    /// In a portfolio, the same for each leg.
+    pub legs: Vec<LegJob>,
+}
+
+impl Handover {
+    /// Makes the handover to the values of `job` at `bar`.
+    pub fn new(bar: usize, job: Option<Job>) -> Self {
+        let (to, portfolio) = job.map(|job| ((job.inputs, job.settings), job.portfolio)).unzip();
+        Self { bar, to, legs: portfolio.flatten().map(|portfolio| portfolio.legs).unwrap_or_default() }
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -72,6 +89,8 @@ pub struct JobOutput {
     pub outputs: Recorded,
     /// How long each run took, in nanoseconds.
     pub samples_ns: Vec<u64>,
+    /// Present if the job was a portfolio's, and asked for it.
+    pub portfolio: Option<Box<PortfolioOutput>>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -81,4 +100,13 @@ pub struct JobFailure {
     pub site: SiteId,
     /// The `bar_index` and the time of the chart's bar.
     pub bar: Option<(usize, i64)>,
+    /// The leg of a portfolio that failed, if that is known.
+    pub leg: Option<FailedLeg>,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct FailedLeg {
+    pub index: usize,
+    /// The position of the leg's script among the program's.
+    pub script: usize,
 }

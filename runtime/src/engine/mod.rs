@@ -1,7 +1,8 @@
 //! Runs a compiled script as a child process of `pineforge`.
 //!
 //! The parent sends a market and then any number of jobs ([`protocol`]). Each job goes to a worker thread,
-//! whose driver runs the script and the broker over the bars. A [`live`] run instead goes on as updates come.
+//! whose driver runs the script and the broker over the bars. A [`live`] run instead goes on as updates come,
+//! and a [`portfolio`] runs several scripts or markets on one account.
 
 #[cfg(any(test, feature = "scripts"))]
 mod charts;
@@ -9,6 +10,7 @@ mod charts;
 mod driver;
 mod job;
 pub mod live;
+pub mod portfolio;
 pub mod protocol;
 #[cfg(any(test, feature = "scripts"))]
 mod run;
@@ -25,9 +27,11 @@ mod stall;
 #[cfg(test)]
 mod tests;
 
-pub use job::{Handover, Job, JobFailure, JobOutput};
 #[cfg(any(test, feature = "scripts"))]
-pub use server::serve;
+pub use driver::CompiledScript;
+pub use job::{FailedLeg, Handover, Job, JobFailure, JobOutput};
+#[cfg(any(test, feature = "scripts"))]
+pub use server::{serve, serve_scripts};
 
 pub use crate::script::input::InputValue;
 pub use crate::script::watchdog::{FailureCause, Limits};

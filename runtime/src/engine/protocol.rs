@@ -23,6 +23,8 @@ pub const NO_THREAD: &str = "cannot start a thread";
 pub enum EngineRequest {
     /// Sets the market of the jobs that follow.
     Load(Arc<Market>),
+    /// Adds a leg to the portfolio of the next market. One message with every leg would take twice the memory.
+    LoadLeg(Arc<Market>),
     /// Queues jobs, each with an id of the sender's choice. They may finish in any order.
     Run(Vec<(u64, Job)>),
     /// Fails every job sent so far that has not finished.

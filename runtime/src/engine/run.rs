@@ -77,14 +77,46 @@ impl ScriptRun {
     /// Runs the script on the close of the current bar, which has been walked. `observe` follows the run, and then the
     /// fills at the close.
     pub fn run_close(&mut self, observe: &mut dyn FnMut(&mut Context)) {
-        let (script, cx) = (&mut *self.script, &mut self.cx);
+        self.run_script();
+        observe(&mut self.cx);
+        self.cx.broker.finish_bar(&mut self.cx.account);
+        observe(&mut self.cx);
+        self.maintain_heap();
+    }
+
+    /// Moves to the next bar, and fills what its open triggers. [`Self::walk_from_open`] does the rest of the bar.
+    pub fn fill_open(&mut self) {
+        let (cx, index) = (&mut self.cx, self.next_bar);
+        cx.frame.move_to(index);
+        if self.recalculates {
+            cx.broker.begin_bar(index, &cx.frame.bar, &mut cx.account);
+            cx.broker.fill_first_point(&mut cx.account);
+        } else {
+            cx.broker.fill_open(index, &mut cx.account);
+        }
+    }
+
+    pub fn walk_from_open(&mut self) {
+        let cx = &mut self.cx;
+        cx.pause_at_bar = cx.frame.index + 1;
+        if self.recalculates {
+            step_through_bar(&*self.script, cx, &mut |_, _| {});
+        } else {
+            cx.broker.walk_bar(cx.frame.index, &cx.frame.bar, &mut cx.account);
+        }
+    }
+
+    /// Runs the script on the current bar, which has been walked. The broker's `finish_bar` must follow.
+    pub fn run_script(&mut self) {
+        let cx = &mut self.cx;
         (cx.pause_at_bar, self.next_bar) = (cx.frame.index + 1, cx.frame.index + 1);
-        script.run(cx);
+        self.script.run(cx);
         check_for_missing_data(cx);
-        observe(cx);
-        cx.broker.finish_bar(&mut cx.account);
-        observe(cx);
-        cx.maintain_heap(&|tracer| script.trace(tracer));
+    }
+
+    /// Call it after the broker's `finish_bar`.
+    pub fn maintain_heap(&mut self) {
+        self.cx.maintain_heap(&|tracer| self.script.trace(tracer));
     }
 
     /// Like [`Self::run_close`], for a tick. The run is rolled back, except for its orders, alerts and `varip`s.
@@ -134,8 +166,12 @@ fn start_script(new_script: NewScript, recalculates: bool, cx: &mut Context) -> 
 /// Steps the broker through the bar, and runs a copy of the script each time the broker asks for a
 /// recalculation. Each such run is rolled back, except for its orders and its `varip` variables.
 fn run_inside_bar(script: &dyn Script, cx: &mut Context, observe: &mut dyn FnMut(bool, &mut Context)) {
+    cx.broker.begin_bar(cx.frame.index, &cx.frame.bar, &mut cx.account);
+    step_through_bar(script, cx, observe);
+}
+
+fn step_through_bar(script: &dyn Script, cx: &mut Context, observe: &mut dyn FnMut(bool, &mut Context)) {
     let whole = cx.frame.bar;
-    cx.broker.begin_bar(cx.frame.index, &whole, &mut cx.account);
     while let Some(visible_bar) = cx.broker.step_to_next_run(&whole, &mut cx.account) {
         (cx.frame.bar, cx.frame.is_forming) = (visible_bar, cx.broker.shows_forming_bars());
         observe(false, cx);

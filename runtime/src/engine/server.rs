@@ -9,7 +9,7 @@ use std::{env, hint, mem, process, thread};
 
 use super::Job;
 use super::charts::ChartCache;
-use super::driver::{self, Driver};
+use super::driver::{self, CompiledScript, Driver};
 use super::protocol::{EngineReply, EngineRequest, LiveRequest, NO_THREAD, SERVE};
 use super::stall::StallDetector;
 use crate::script::context::NewScript;
@@ -48,8 +48,8 @@ enum Work {
 impl JobBatch {
     fn is_worth_preparing(&self) -> bool {
         let [(_, job), _, ..] = &self.jobs[..] else { return false };
-        job.bars.as_ref().map_or(self.charts.market.chart.bars.len(), |bars| bars.len())
-            >= MIN_BARS_TO_PREPARE
+        let bars = job.bars.as_ref().map_or(self.charts.market.chart.bars.len(), |bars| bars.len());
+        bars >= MIN_BARS_TO_PREPARE && job.portfolio.is_none()
     }
 
     fn handle(&self, position: usize) -> JobHandle {
@@ -57,9 +57,19 @@ impl JobBatch {
     }
 }
 
-/// Runs the jobs that arrive on stdin, and exits when it closes, as it does if the parent dies.
-/// `state_sizes` has the size of each struct of the script's state.
-pub fn serve(name: &str, texts: &'static [&'static str], state_sizes: &[usize], new_script: NewScript) -> ! {
+/// Serves one script.
+pub fn serve(
+    name: &str,
+    texts: &'static [&'static str],
+    state_sizes: &'static [usize],
+    new_script: NewScript,
+) -> ! {
+    serve_scripts(name, &[CompiledScript { texts, state_sizes, new_script }])
+}
+
+/// Runs the jobs that arrive on stdin, and exits when it closes, as it does if the parent dies. Only the legs of a
+/// portfolio use the scripts after the first.
+pub fn serve_scripts(name: &str, scripts: &[CompiledScript]) -> ! {
     let arguments: Vec<_> = env::args_os().skip(1).collect();
     let threads = match arguments.as_slice() {
         [flag, count] if flag == SERVE => count.to_str().and_then(|count| count.parse().ok()),
@@ -70,9 +80,10 @@ pub fn serve(name: &str, texts: &'static [&'static str], state_sizes: &[usize], 
         process::exit(2);
     };
     driver::capture_panic_messages();
-    let state_bytes = state_sizes.iter().sum::<usize>().saturating_mul(STATE_COPIES);
+    let state_bytes =
+        scripts.iter().flat_map(|script| script.state_sizes).sum::<usize>().saturating_mul(STATE_COPIES);
     let stack_bytes = BASE_STACK_BYTES.saturating_add(state_bytes).min(MAX_STACK_BYTES);
-    let queue = start_workers(threads, stack_bytes, texts, new_script).unwrap_or_else(|error| {
+    let queue = start_workers(threads, stack_bytes, scripts).unwrap_or_else(|error| {
         eprintln!("{NO_THREAD}: {error}");
         process::exit(1)
     });
@@ -87,12 +98,7 @@ pub fn serve(name: &str, texts: &'static [&'static str], state_sizes: &[usize], 
 }
 
 /// Starts as many workers as the system allows, from one up to `threads`, and returns their queue.
-fn start_workers(
-    threads: usize,
-    stack_bytes: usize,
-    texts: &'static [&'static str],
-    new_script: NewScript,
-) -> io::Result<Sender<Work>> {
+fn start_workers(threads: usize, stack_bytes: usize, scripts: &[CompiledScript]) -> io::Result<Sender<Work>> {
     let stall_detectors: Vec<Arc<StallDetector>> = (0..threads.max(1)).map(|_| Arc::default()).collect();
     let polled = stall_detectors.clone();
     thread::Builder::new().spawn(move || report_stalls(&polled))?;
@@ -103,8 +109,8 @@ fn start_workers(
         if started > 0 && !can_reserve(stack_bytes + MIN_FREE_ADDRESS_SPACE) {
             break;
         }
-        let receiver = receiver.clone();
-        let worker = move || run_worker(Driver::new(texts, new_script, stall_detector), &receiver);
+        let (receiver, scripts) = (receiver.clone(), scripts.to_vec());
+        let worker = move || run_worker(Driver::new(scripts, stall_detector), &receiver);
         match thread::Builder::new().stack_size(stack_bytes).spawn(worker) {
             Ok(_) => {}
             Err(error) if started == 0 => return Err(error),
@@ -122,10 +128,14 @@ fn can_reserve(bytes: usize) -> bool {
 
 fn listen(queue: &Sender<Work>, threads: usize) -> io::Result<()> {
     let (mut stdin, mut loaded) = (io::stdin().lock(), None::<ChartCache>);
-    let cancellations = Arc::new(AtomicU64::new(0));
+    let (cancellations, mut legs) = (Arc::new(AtomicU64::new(0)), Vec::new());
     loop {
         match EngineRequest::read(&mut stdin)? {
-            EngineRequest::Load(market) => {
+            EngineRequest::LoadLeg(market) => legs.push(market),
+            EngineRequest::Load(mut market) => {
+                if let Some(portfolio) = &mut Arc::make_mut(&mut market).portfolio {
+                    Arc::make_mut(portfolio).legs.append(&mut legs);
+                }
                 loaded = Some(match loaded {
                     Some(earlier) => earlier.followed_by(market),
                     None => ChartCache::new(market),

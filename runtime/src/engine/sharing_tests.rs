@@ -109,7 +109,7 @@ fn run(driver: &mut Driver, job: &Job, charts: &ChartCache) -> (Vec<SignalRow>, 
 fn sharing_changes_no_signal() {
     let script: NewScript =
         |cx| signals::with_signals(Box::<SignalLogger>::default(), &mut describe_random, cx);
-    let mut driver = Driver::new(&[], script, Arc::default());
+    let mut driver = Driver::of_script(script);
     for seed in 0..30 {
         let mut rng = Rng::with_seed(seed);
         let mut bars = random_bars(&mut rng);
@@ -157,7 +157,7 @@ fn a_batch_computes_a_series_once_and_a_shorter_market_keeps_it() {
         graph.export_flags(0.0, crosses);
     }
     let script: NewScript = |cx| signals::with_signals(Box::<SignalLogger>::default(), &mut describe, cx);
-    let (mut driver, bars) = (Driver::new(&[], script, Arc::default()), random_bars(&mut Rng::with_seed(1)));
+    let (mut driver, bars) = (Driver::of_script(script), random_bars(&mut Rng::with_seed(1)));
     // Returns the passes over the bars that preparing takes. The jobs themselves must make none.
     let mut passes = |count: u64, charts: &ChartCache| {
         let (jobs, batch): (Vec<_>, _) =

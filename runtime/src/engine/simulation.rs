@@ -2,10 +2,10 @@
 
 use std::mem;
 
-use super::Job;
 use super::charts::{ChartCache, JobChart};
 use super::live::LiveRun;
 use super::run::ScriptRun;
+use super::{Handover, Job};
 use crate::base::heap::{Heap, Tracer};
 use crate::base::market::Frame;
 use crate::base::value::NA;
@@ -99,19 +99,38 @@ impl Simulation<'_> {
         let ends = handovers.clone().skip(1).map(|next| next.bar).chain([bars.end]);
         for (handover, end) in handovers.zip(ends) {
             run.advance(handover.bar - bars.start);
-            if run_until_position_ends(run, end - bars.start) {
-                match &handover.to {
-                    Some((inputs, settings)) => self.hand_over(run, inputs, settings, options),
-                    None => run.replace_script(|_| Box::new(IdleScript), false),
-                }
+            // Only the current instance knows its position's stops and targets, so it runs until that position ends.
+            let wait = PositionWait::new(run);
+            while !wait.is_over(run) && run.next_bar() < end - bars.start {
+                run.advance(run.next_bar() + 1);
+            }
+            if wait.is_over(run) {
+                self.hand_over(run, handover, options);
             }
         }
         run.advance(bars.len());
     }
 
+    /// Carries out a handover, once its [`PositionWait`] is over. The next instance starts flat.
+    pub fn hand_over(&self, run: &mut ScriptRun, handover: &Handover, options: Options) {
+        // If the instance reversed its position, only the closing part of the reversal is kept.
+        run.cx.broker.cancel_all();
+        run.cx.broker.close_all(&Close::default());
+        match &handover.to {
+            Some((inputs, settings)) => self.switch_instance(run, inputs, settings, options),
+            None => run.replace_script(|_| Box::new(IdleScript), false),
+        }
+    }
+
     /// Switches to a new instance of the script. The instance first warms up on the bars so far, with a
     /// broker that ignores its orders.
-    fn hand_over(&self, run: &mut ScriptRun, inputs: &[InputValue], settings: &Settings, options: Options) {
+    fn switch_instance(
+        &self,
+        run: &mut ScriptRun,
+        inputs: &[InputValue],
+        settings: &Settings,
+        options: Options,
+    ) {
         let cx = &mut run.cx;
         let mut account = mem::take(&mut cx.account);
         cx.suspended_broker = Some(Box::new(mem::take(&mut cx.broker)));
@@ -135,21 +154,22 @@ impl Simulation<'_> {
     }
 }
 
-/// Runs the current instance of the script until it leaves its position, since only that instance knows the
-/// position's stops and targets. The next instance then starts flat. Returns false if the position is still
-/// open at the bar `end`.
-fn run_until_position_ends(run: &mut ScriptRun, end: usize) -> bool {
-    let ([_, side], start) = (run.cx.broker.current_and_projected_sides(), run.next_bar());
-    while side != 0 && (run.next_bar() == start || run.cx.broker.current_and_projected_sides() == [side; 2]) {
-        if run.next_bar() == end {
-            return false;
-        }
-        run.advance(run.next_bar() + 1);
+/// The wait for a script to leave the position that it has, or is about to have.
+#[derive(Clone, Copy)]
+pub struct PositionWait {
+    side: i8,
+    first_bar: usize,
+}
+
+impl PositionWait {
+    pub fn new(run: &ScriptRun) -> Self {
+        Self { side: run.cx.broker.current_and_projected_sides()[1], first_bar: run.next_bar() }
     }
-    // If the instance reversed its position, only the closing part of the reversal is kept.
-    run.cx.broker.cancel_all();
-    run.cx.broker.close_all(&Close::default());
-    true
+
+    pub fn is_over(self, run: &ScriptRun) -> bool {
+        let has_left = || run.cx.broker.current_and_projected_sides() != [self.side; 2];
+        self.side == 0 || (run.next_bar() > self.first_bar && has_left())
+    }
 }
 
 /// A script that does nothing, for a period in which nothing may trade.

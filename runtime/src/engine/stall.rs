@@ -63,7 +63,7 @@ impl StallDetector {
             _ => return None,
         };
         let bar = run.chart.bars.get(bar.chart_index).map(|chart_bar| (bar.chart_index, chart_bar.time));
-        Some((watched.take()?.job, JobFailure { cause, message, site, bar }))
+        Some((watched.take()?.job, JobFailure { cause, message, site, bar, leg: None }))
     }
 
     fn lock(&self) -> MutexGuard<'_, Option<WatchedRun>> {

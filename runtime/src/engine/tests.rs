@@ -80,7 +80,7 @@ fn handle(cancellations: &Arc<AtomicU64>) -> JobHandle {
 }
 
 fn run_on(charts: &ChartCache, script: NewScript, job: &Job) -> Result<Box<JobOutput>, JobFailure> {
-    Driver::new(&[], script, Arc::default()).run(job, charts, &handle(&Arc::default()))
+    Driver::of_script(script).run(job, charts, &handle(&Arc::default()))
 }
 
 fn run(script: NewScript, job: &Job) -> Result<Box<JobOutput>, JobFailure> {
@@ -149,7 +149,7 @@ fn a_failure_in_a_slice_names_its_site_and_the_charts_bar() {
         cx.run_slice(&mut slice, &mut frame, 0..here * 10 + 1);
         assert_eq!((cx.frame.index, frame.index), (here, here * 10));
     });
-    let JobFailure { cause, message, site, bar } = run(script, &Job::default()).unwrap_err();
+    let JobFailure { cause, message, site, bar, .. } = run(script, &Job::default()).unwrap_err();
     assert_eq!(
         (cause, message.as_str(), site, bar),
         (FailureCause::Script, "too far", SiteId(7), Some((2, 2 * MINUTE)))
@@ -178,7 +178,7 @@ fn a_cancellation_does_not_affect_later_jobs() {
     let earlier = handle(&cancellations);
     cancellations.fetch_add(1, Ordering::Relaxed);
     let later = handle(&cancellations);
-    let mut driver = Driver::new(&[], script!(|_, _| {}), Arc::default());
+    let mut driver = Driver::of_script(script!(|_, _| {}));
     assert_eq!(driver.run(&Job::default(), &charts, &earlier).unwrap_err().cause, FailureCause::Cancelled);
     assert!(driver.run(&Job::default(), &charts, &later).is_ok());
 }

@@ -87,6 +87,6 @@ impl RunArgs {
             }
         };
         let limits = Limits { time: Some(time), loops: self.timeout.is_none(), memory_bytes };
-        Ok(RunOptions { trade_from, now: None, limits, magnifier: self.runtime.magnifier()? })
+        Ok(RunOptions { trade_from, limits, magnifier: self.runtime.magnifier()?, ..RunOptions::default() })
     }
 }

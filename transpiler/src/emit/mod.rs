@@ -16,7 +16,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::rc::Rc;
 
 use proc_macro2::{Ident, Literal, TokenStream};
-use quote::quote;
+use quote::{format_ident, quote};
 
 use crate::builtins::Builtin;
 use crate::interface::{InputKind, Interface};
@@ -31,13 +31,44 @@ use usage::VariableUsage;
 /// A script's `main.rs`. It holds no line or offset, so that the layout of the Pine cannot change it.
 pub struct GeneratedRust {
     pub rust: String,
+    /// Where the script's own items begin in `rust`, after the crate's attributes and its `main`.
+    items_start: usize,
     /// The location of each `SiteId`, in order, starting with `SiteId(1)`.
     pub sites: Vec<Location>,
 }
 
 pub fn generate(program: &TypedProgram, interface: &Interface) -> GeneratedRust {
     let (code, sites) = tokens(program, interface);
-    GeneratedRust { rust: code.to_string(), sites }
+    let [head, items] = code.map(|code| code.to_string());
+    GeneratedRust { items_start: head.len(), rust: format!("{head} {items}"), sites }
+}
+
+/// Returns the `main.rs` of a crate with a module for each of `scripts`.
+pub fn link(scripts: &[&GeneratedRust]) -> String {
+    let names: Vec<_> = (0..scripts.len()).map(|index| format_ident!("script{index}")).collect();
+    let head = quote! {
+        #![forbid(unsafe_code)]
+        #![allow(unused)]
+        #![recursion_limit = "8192"]
+
+        fn main() {
+            pineforge_runtime::engine::serve_scripts(env!("CARGO_PKG_NAME"), &[#(#names::entry::SCRIPT),*])
+        }
+    };
+    // No generated item is a module, so this name cannot clash with one.
+    let entry = quote! {
+        use pineforge_runtime::prelude::*;
+
+        pub mod entry {
+            use super::{Main, STATE_SIZES, TEXTS, engine::CompiledScript};
+
+            pub const SCRIPT: CompiledScript = CompiledScript { texts: TEXTS, state_sizes: STATE_SIZES, new_script: Main::new };
+        }
+    };
+    let module = |(name, script): (&Ident, &&GeneratedRust)| {
+        format!(" mod {name} {{ {entry} {} }}", &script.rust[script.items_start..])
+    };
+    head.to_string() + &names.iter().zip(scripts).map(module).collect::<String>()
 }
 
 /// Lays out generated Rust for people to read.
@@ -46,7 +77,7 @@ pub fn format(rust: &str) -> String {
     syn::parse_file(rust).map_or_else(|_| rust.into(), |file| add_blank_lines(&prettyplease::unparse(&file)))
 }
 
-fn tokens(program: &TypedProgram, interface: &Interface) -> (TokenStream, Vec<Location>) {
+fn tokens(program: &TypedProgram, interface: &Interface) -> ([TokenStream; 2], Vec<Location>) {
     let mut emitter = Emitter {
         program,
         interface,
@@ -106,13 +137,14 @@ struct Emitter<'p> {
 }
 
 impl<'p> Emitter<'p> {
-    fn file(mut self) -> (TokenStream, Vec<Location>) {
+    /// Returns the head of the crate and the script's items.
+    fn file(mut self) -> ([TokenStream; 2], Vec<Location>) {
         let script = self.main();
         let (inputs, globals) = (self.inputs_struct(), self.globals_struct());
         let Self { text_list, constant_items, items, sites, state_structs, .. } = self;
         // rustc's own limit is 128, and the state of one function may hold that of the next.
         let recursion_limit = (state_structs.len() > 100).then(|| quote!(#![recursion_limit = "8192"]));
-        let code = quote! {
+        let head = quote! {
             #![forbid(unsafe_code)]
             #![allow(unused)]
             #recursion_limit
@@ -122,7 +154,8 @@ impl<'p> Emitter<'p> {
             fn main() {
                 engine::serve(env!("CARGO_PKG_NAME"), TEXTS, STATE_SIZES, Main::new)
             }
-
+        };
+        let items = quote! {
             const STATE_SIZES: &[usize] = &[size_of::<Main>() #(, size_of::<#state_structs>())*];
             const TEXTS: &[&str] = &[#(#text_list),*];
             #constant_items
@@ -131,7 +164,7 @@ impl<'p> Emitter<'p> {
             #script
             #items
         };
-        (code, sites)
+        ([head, items], sites)
     }
 
     fn inputs_struct(&self) -> TokenStream {

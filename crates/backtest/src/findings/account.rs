@@ -2,9 +2,14 @@
 
 use pineforge_base::findings::{Code, Finding, Weight};
 use pineforge_base::format::{grouped, percent};
-use pineforge_runtime::broker::AccountReport;
+use pineforge_runtime::broker::{AccountNotes, AccountReport};
+use pineforge_runtime::market::Ticker;
+use pineforge_runtime::time::civil::DAY;
 
 use crate::Backtest;
+
+/// No exchange lets a day pass without funding.
+const MAX_FUNDING_GAP: i64 = DAY;
 
 /// Returns the weight of a finding that a profit of `shown` might be only `actual`.
 ///
@@ -53,8 +58,20 @@ pub fn deeper_drawdown(account: &AccountReport) -> Option<Finding> {
 
 /// Reports that there is no commission. The weight grows as the break-even cost falls below a typical cost.
 pub fn no_costs(run: &Backtest, account: &AccountReport) -> Option<Finding> {
-    if run.spec.job.settings.commission_value > 0.0 {
+    let pays = |run: &Backtest| {
+        run.spec.job.settings.commission_value > 0.0 || run.spec.job.options.costs.spread.is_some()
+    };
+    let all_pay = if run.legs.is_empty() { pays(run) } else { run.legs.iter().all(|leg| pays(&leg.run)) };
+    if all_pay {
         return None;
+    }
+    if let Some(free) =
+        run.legs.iter().find(|leg| !pays(&leg.run)).filter(|_| run.legs.iter().any(|leg| pays(&leg.run)))
+    {
+        return Some(Code::NoCosts.note(format!(
+            "some legs, such as {}, pay no commission, and real results would be worse",
+            free.name
+        )));
     }
     let Some(cost) = account.risk.as_ref()?.break_even_cost_pct else {
         return Some(Code::NoCosts.note("the strategy pays no commission, and real results would be worse"));
@@ -87,11 +104,37 @@ pub fn idle_bars(run: &Backtest, account: &AccountReport) -> Option<Finding> {
     let is_long = idle * 4 > all.len() && idle as u64 * account.score.trades > 3 * (last - first) as u64;
     let (first, last) = (&run.bars()[first], &run.bars()[last]);
     let message = format!(
-        "all the trades lie between {} and {}, when the symbol moved {}, but the figures cover all the bars; if the \
+        "all the trades lie between {} and {}, when {} moved {}, but the figures cover all the bars; if the \
          script chooses its own dates, give them as --trade-from and --to",
         run.clock().local(first.time),
         run.clock().zoned(last.time),
+        if run.legs.len() > 1 { "the legs" } else { "the symbol" },
         percent((last.close / first.open - 1.0) * 100.0),
     );
     (is_long && idle >= 20).then(|| Code::IdleBars.warning(message))
+}
+
+/// Reports a perpetual that has no funding rates, or rates that leave out part of the time from the first fill to the last.
+pub fn missing_funding(run: &Backtest, notes: &AccountNotes) -> Option<Finding> {
+    let (rates, symbol) = (&run.data.market.funding, &run.instrument().tickerid);
+    if rates.is_empty() {
+        let message = format!(
+            "{symbol} is a perpetual, but there are no funding rates, so the account pays none; give them with --funding, \
+             or fetch the bars again"
+        );
+        return Ticker::parse(symbol)
+            .name()
+            .to_uppercase()
+            .ends_with(".P")
+            .then(|| Code::MissingFunding.warning(message));
+    }
+    let (first, last) = notes.active_bars?;
+    let (from, to) = super::longest_gap(rates, run.bars()[first].time, run.bars()[last].time)
+        .filter(|(from, to)| to - from > MAX_FUNDING_GAP)?;
+    let (from, to) = (run.clock().zoned(from), run.clock().zoned(to));
+    Some(
+        Code::MissingFunding.warning(format!(
+            "there are no funding rates from {from} to {to}, so the account pays none then"
+        )),
+    )
 }

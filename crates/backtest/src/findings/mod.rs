@@ -3,6 +3,7 @@
 //! Most functions here test for one finding, and return it only if it affects this run.
 
 mod account;
+mod legs;
 
 use pineforge_base::findings::{Code, Finding, Findings, Weight};
 use pineforge_base::format::{count, significant};
@@ -12,7 +13,9 @@ use pineforge_runtime::broker::{AccountNotes, AccountReport, Departures, QtyType
 use pineforge_runtime::time::civil::DAY;
 
 use crate::{Backtest, CheckedScript};
-use account::{assumed_path, deeper_drawdown, fills_on_close, idle_bars, no_costs, weight_of_gap};
+use account::{
+    assumed_path, deeper_drawdown, fills_on_close, idle_bars, missing_funding, no_costs, weight_of_gap,
+};
 
 /// The longest gap between exchange rates that a holiday could explain.
 const MAX_RATE_GAP: i64 = 10 * DAY;
@@ -27,35 +30,56 @@ pub fn of_bars(data: &LoadedMarket) -> impl Iterator<Item = Finding> {
 /// Returns all the findings of `run`: about its options, its bars, its script and its trades.
 pub fn of_run(run: &Backtest) -> Findings {
     let mut findings = run.spec.findings.clone();
-    findings.extend(of_bars(&run.data).chain(missing_volume(run)));
-    findings.extend(
-        run.outcome.results.notes.request_warnings.iter().map(|text| Code::RequestData.warning(text)),
-    );
-    findings.extend([lookahead(run), script_warnings(run), nothing_tradable(run)].into_iter().flatten());
-    if let Some((account, notes)) =
-        run.account().and_then(|account| Some((account, account.notes.as_deref()?)))
-    {
+    if run.spec.shares_capital() {
+        findings.extend(of_bars(&run.data).chain(legs::summarise(&run.legs)));
+    } else {
+        findings = findings.join(&of_symbol(run));
+    }
+    findings.extend([lookahead(run), nothing_tradable(run)].into_iter().flatten());
+    if let Some((account, notes)) = account_with_notes(run) {
         findings.extend(refused_orders(run, account, notes));
-        findings.extend(assumed_instrument_values(run, account, notes));
         if account.score.trades > 0 {
             let trade_findings = [
                 account_ruined(run, account),
                 assumed_path(run, account),
-                beyond_volume(run, notes),
-                missing_rates(run),
-                assumed_point_value(run),
                 margin_calls(notes),
                 fills_on_close(run, account),
                 deeper_drawdown(account),
                 idle_bars(run, account),
                 no_costs(run, account),
-                no_finer_bars(run),
             ];
             findings.extend(trade_findings.into_iter().flatten());
         }
         findings.extend(unknown_benchmark(run, account));
     }
     findings
+}
+
+/// Returns the findings that concern one script on one symbol, which each leg of a portfolio has too.
+pub(crate) fn of_symbol(run: &Backtest) -> Findings {
+    let mut findings: Findings =
+        of_bars(&run.data).chain(missing_volume(run)).chain(script_warnings(run)).collect();
+    findings.extend(
+        run.outcome.results.notes.request_warnings.iter().map(|text| Code::RequestData.warning(text)),
+    );
+    if let Some((account, notes)) = account_with_notes(run) {
+        findings.extend(assumed_instrument_values(run, account, notes));
+        if account.score.trades > 0 {
+            let trade_findings = [
+                beyond_volume(run, notes),
+                missing_rates(run),
+                missing_funding(run, notes),
+                assumed_point_value(run),
+                no_finer_bars(run),
+            ];
+            findings.extend(trade_findings.into_iter().flatten());
+        }
+    }
+    findings
+}
+
+fn account_with_notes(run: &Backtest) -> Option<(&AccountReport, &AccountNotes)> {
+    run.account().and_then(|account| Some((account, account.notes.as_deref()?)))
 }
 
 /// Describes how the script saw prices before they could be known, or returns `None` if it did not.
@@ -71,7 +95,9 @@ pub fn lookahead_cause(script: &CheckedScript, departures: &Departures) -> Optio
 
 /// Reports look-ahead, unless a run that prevented it gave the same summary.
 fn lookahead(run: &Backtest) -> Option<Finding> {
-    let cause = lookahead_cause(&run.spec.script, &run.outcome.account.as_ref()?.departures)?;
+    let cause_in =
+        |run: &Backtest| lookahead_cause(&run.spec.script, &run.outcome.account.as_ref()?.departures);
+    let cause = run.legs.iter().map(|leg| &leg.run).chain([run]).find_map(cause_in)?;
     let Some(without_future) = &run.without_future else {
         return Some(
             Code::Lookahead.with_weight(Weight::Critical, format!("the script looks ahead: {cause}")),
@@ -129,7 +155,10 @@ fn refused_orders(
                 (Weight::Warning, "; lower `default_qty_value` or raise `initial_capital`")
             }
             Refusal::Size => (Weight::Warning, "; check the order's size and the instrument's `mincontract`"),
-            Refusal::Direction | Refusal::PositionSize | Refusal::Halted => (Weight::Note, ""),
+            Refusal::Capital => (Weight::Warning, "; make the orders smaller, or allow more with --leverage"),
+            Refusal::Direction | Refusal::PositionSize | Refusal::Halted | Refusal::MaxPositions => {
+                (Weight::Note, "")
+            }
         };
         let (orders, trades) = (count(orders, "order"), count(account.score.trades, "trade"));
         let message = format!("beside {trades}, the broker refused {orders} that {}{advice}", cause.reason());
@@ -209,20 +238,23 @@ fn missing_rates(run: &Backtest) -> Option<Finding> {
     }
     let bars = &run.bars()[run.account()?.bars.clone()];
     let (start, end) = (bars.first()?.time, bars.last()?.time);
-    let times = rates.points.iter().map(|&(time, _)| time.clamp(start, end));
-    let edges: Vec<i64> = [start].into_iter().chain(times).chain([end]).collect();
-    let gap =
-        edges.windows(2).max_by_key(|gap| gap[1] - gap[0]).filter(|gap| gap[1] - gap[0] > MAX_RATE_GAP)?;
+    let (from, to) = longest_gap(&rates.points, start, end).filter(|(from, to)| to - from > MAX_RATE_GAP)?;
     let substitute = match peg {
-        _ if rates.points[0].0 <= gap[0] => "the last one before".into(),
+        _ if rates.points[0].0 <= from => "the last one before".into(),
         Some(peg) => format!("a rate of {peg}"),
         None => "the first one after".into(),
     };
-    let (from, to) = (run.clock().zoned(gap[0]), run.clock().zoned(gap[1]));
+    let (from, to) = (run.clock().zoned(from), run.clock().zoned(to));
     let message = format!(
         "there are no exchange rates from {from} to {to}, so {substitute} is used; give --fx a fuller file"
     );
     Some(Code::MissingRates.with_weight(if peg.is_some() { Weight::Note } else { Weight::Warning }, message))
+}
+
+/// Returns the longest stretch from `start` to `end` without one of the dated `points`.
+fn longest_gap(points: &[(i64, f64)], start: i64, end: i64) -> Option<(i64, i64)> {
+    let times = points.iter().map(|&(time, _)| time.clamp(start, end));
+    [start].into_iter().chain(times.clone()).zip(times.chain([end])).max_by_key(|(from, to)| to - from)
 }
 
 /// Reports a default point value for bars that were inferred to be futures from their trading hours.

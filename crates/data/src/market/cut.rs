@@ -35,7 +35,11 @@ pub fn market_as_of(whole: &Market, bars: usize) -> Market {
         columns: whole.columns.iter().map(column).collect(),
         portfolio: whole.portfolio.as_ref().map(|portfolio| {
             let legs = portfolio.legs.iter().map(|leg| Arc::new(leg_as_of(leg, until))).collect();
-            Arc::new(PortfolioMarket { legs, closes: portfolio.closes[..bars].to_vec() })
+            Arc::new(PortfolioMarket {
+                legs,
+                names: portfolio.names.clone(),
+                closes: portfolio.closes[..bars].to_vec(),
+            })
         }),
     }
 }

@@ -17,7 +17,6 @@ const FIRST_INDEX_LEVEL: f64 = 100.0;
 
 #[derive(Clone, Debug)]
 pub struct LegDescription {
-    pub name: String,
     pub description: Description,
     pub findings: Findings,
 }
@@ -37,13 +36,12 @@ struct Instant {
 impl LoadedMarket {
     /// The markets of a portfolio's legs, each with its name.
     pub fn legs(&self) -> impl Iterator<Item = (&str, Self)> {
-        let markets = self.market.portfolio.iter().flat_map(|portfolio| &portfolio.legs);
-        self.description.legs.iter().zip(markets).map(
-            |(LegDescription { name, description, findings }, market)| {
-                let (description, findings) = (description.clone(), findings.clone());
-                (name.as_str(), Self { market: Market::clone(market), description, findings })
-            },
-        )
+        let markets =
+            self.market.portfolio.iter().flat_map(|portfolio| portfolio.names.iter().zip(&portfolio.legs));
+        markets.zip(&*self.description.legs).map(|((name, market), leg)| {
+            let LegDescription { description, findings } = leg.clone();
+            (name.as_str(), Self { market: Market::clone(market), description, findings })
+        })
     }
 
     /// Loads the bars of `source` as the benchmark of this market's chart.
@@ -60,14 +58,13 @@ impl LoadedMarket {
 
 /// Joins one or more named markets. `source` names the portfolio, and `currency` is that of its account.
 pub fn join(source: &str, currency: &str, legs: Vec<(String, LoadedMarket)>) -> LoadedMarket {
-    let (markets, described): (Vec<_>, Vec<_>) = (legs.into_iter())
-        .map(|(name, LoadedMarket { market, description, findings })| {
-            (Arc::new(market), LegDescription { name, description, findings })
-        })
-        .unzip();
+    let split = |(name, LoadedMarket { market, description, findings })| {
+        (name, Arc::new(market), LegDescription { description, findings })
+    };
+    let (names, markets, described): (Vec<_>, Vec<_>, Vec<_>) = legs.into_iter().map(split).collect();
     let (closes, index) = equal_weight_index(&markets, currency);
     let mut whole = match (&markets[..], &described[..]) {
-        ([market], [LegDescription { description, findings, .. }]) => LoadedMarket {
+        ([market], [LegDescription { description, findings }]) => LoadedMarket {
             market: Market::clone(market),
             description: description.clone(),
             findings: findings.clone(),
@@ -78,7 +75,7 @@ pub fn join(source: &str, currency: &str, legs: Vec<(String, LoadedMarket)>) -> 
             LoadedMarket { market: Market::of(chart), description, findings: Findings::default() }
         }
     };
-    whole.market.portfolio = Some(Arc::new(PortfolioMarket { legs: markets, closes }));
+    whole.market.portfolio = Some(Arc::new(PortfolioMarket { legs: markets, names, closes }));
     whole.description.legs = described.into();
     whole
 }

@@ -127,6 +127,9 @@ impl Space {
                     .map_err(|why| Error::input("setting_rejected", why))?,
             }
         }
+        if let Some(portfolio) = &base.portfolio {
+            portfolio.set_legs(&mut job, &self.overrides(point))?;
+        }
         base.magnifier.apply(&mut job);
         Ok(job)
     }

@@ -1,5 +1,7 @@
 //! Runs a strategy again under harsher assumptions.
 
+use std::collections::HashSet;
+
 use pineforge_backtest::{Backtest, Evaluator};
 use pineforge_base::error::Result;
 use pineforge_base::format::percent;
@@ -9,7 +11,7 @@ use pineforge_runtime::engine::Job;
 use pineforge_runtime::market::{Bar, Market};
 
 use crate::lookahead;
-use crate::results::{DeflatedSharpe, StressTests, StressedRun};
+use crate::results::{DeflatedSharpe, SignalChange, StressTests, StressedRun};
 
 /// A bid-ask bounce is assumed once the lag-1 autocorrelation of returns is this many standard errors below zero.
 const BOUNCE_THRESHOLD: f64 = 3.0;
@@ -46,14 +48,17 @@ pub fn run_stress_tests(
         }))
     };
     let (one_tick, worst_path) = (measure(with_slippage)?, measure(on_worst_path)?);
-    let delayed_return_pct = if has_bid_ask_bounce(run.bars()) {
+    let delayed_return_pct = if symbols(run).any(|symbol| has_bid_ask_bounce(symbol.bars())) {
         delayed_return(evaluator, run, account_job, task)?
     } else {
         None
     };
-    let could_see_future = could_see_future(run);
+    let could_see_future = symbols(run).any(could_see_future);
     let lookahead = match could_see_future {
-        true => lookahead::first_changed_order(evaluator, &run.spec, &task.part(1.0..1.0))?,
+        true if run.legs.is_empty() => {
+            lookahead::first_changed_order(evaluator, &run.spec, &task.part(1.0..1.0))?
+        }
+        true => first_changed_order_of_legs(run, &task.part(1.0..1.0))?,
         false => None,
     };
     let [slipped, worst] =
@@ -67,6 +72,26 @@ pub fn run_stress_tests(
         }
     );
     Ok(StressTests { one_tick, worst_path, delayed_return_pct, lookahead, meaning })
+}
+
+/// Returns the run on each symbol: a portfolio's legs, or else `run` itself.
+fn symbols(run: &Backtest) -> impl Iterator<Item = &Backtest> {
+    run.legs.iter().map(|leg| &leg.run).chain(run.legs.is_empty().then_some(run))
+}
+
+/// Tests each of a portfolio's scripts alone, on its first leg that could see the future.
+fn first_changed_order_of_legs(run: &Backtest, task: &Task) -> Result<Option<SignalChange>> {
+    let mut tested = HashSet::new();
+    for Backtest { spec, data, .. } in
+        symbols(run).filter(|leg| could_see_future(leg) && tested.insert(&leg.spec.script.source.name))
+    {
+        let mut evaluator =
+            Evaluator::new(spec.script.clone(), spec.script.compile(task)?, data.clone(), Some(1));
+        if let Some(change) = lookahead::first_changed_order(&mut evaluator, spec, task)? {
+            return Ok(Some(change));
+        }
+    }
+    Ok(None)
 }
 
 /// Whether a later price has any way to reach the script: a request for bars, other data that a request could read,
@@ -96,22 +121,25 @@ fn delayed_return(
     account_job: Job,
     task: &Task,
 ) -> Result<Option<f64>> {
-    let (bars, settings) = (run.bars(), &run.spec.job.settings);
-    let later = |bar: u64, price: f64| match bars.get(bar as usize + 1) {
-        Some(next) if settings.process_orders_on_close => next.close - price,
+    let later = |symbol: &Backtest, bar: u64, price: f64| match symbol.bars().get(bar as usize + 1) {
+        Some(next) if symbol.spec.job.settings.process_orders_on_close => next.close - price,
         Some(next) => next.open - price,
         None => 0.0,
     };
-    let outcome = evaluator.run_variation(
-        Job { parts: ResultParts::TRADES, account: AccountDetail::Nothing, ..account_job },
-        task,
-    )?;
-    Ok(outcome.map(|outcome| {
-        let profits = outcome.results.trades.iter().map(|trade| {
-            let shift = later(trade.exit_bar_index, trade.exit_price)
-                - later(trade.entry_bar_index, trade.entry_price);
+    let mut job = Job { parts: ResultParts::TRADES, account: AccountDetail::Nothing, ..account_job };
+    job.portfolio.iter_mut().for_each(|portfolio| portfolio.describes_legs = true);
+    Ok(evaluator.run_variation(job, task)?.map(|outcome| {
+        let profits = outcome.results.trades.iter().enumerate().map(|(index, trade)| {
+            let leg = outcome
+                .portfolio
+                .as_ref()
+                .and_then(|portfolio| run.leg(portfolio.trade_legs[index] as usize));
+            let symbol = leg.map_or(run, |leg| &leg.run);
+            let shift = later(symbol, trade.exit_bar_index, trade.exit_price)
+                - later(symbol, trade.entry_bar_index, trade.entry_price);
             trade.pnl + shift * f64::from(trade.side as i8) * (trade.entry_value / trade.entry_price)
         });
-        profits.filter(|profit| profit.is_finite()).sum::<f64>() / settings.initial_capital * 100.0
+        profits.filter(|profit| profit.is_finite()).sum::<f64>() / run.spec.job.settings.initial_capital
+            * 100.0
     }))
 }

@@ -191,9 +191,7 @@ fn spec_with_handovers(
     for (split, point) in splits.iter().zip(points) {
         if std::mem::replace(&mut current, point.as_ref()) != point.as_ref() {
             let job = point.as_ref().map(|point| study.space.job(&base, point, false)).transpose()?;
-            spec.job
-                .handovers
-                .push(Handover { bar: split.test.start, to: job.map(|job| (job.inputs, job.settings)) });
+            spec.job.handovers.push(Handover::new(split.test.start, job));
         }
     }
     Ok(spec)

@@ -28,11 +28,11 @@ impl OutOfSampleAccount<'_> {
             peak = peak.max(equity);
             drawdown = drawdown.max(1.0 - equity / peak);
         }
-        let closed = self.trades.iter().filter(|trade| {
-            start > 0.0
-                && !trade.open_at_end
-                && (bars[0].time..=bars[bars.len() - 1].time).contains(&trade.exit_time)
-        });
+        let times = bars[0].time..self.bars.get(range.end).map_or(i64::MAX, |next| next.time);
+        let closed = self
+            .trades
+            .iter()
+            .filter(|trade| start > 0.0 && !trade.open_at_end && times.contains(&trade.exit_time));
         let (trades, wins) = (closed.clone().count() as u64, closed.clone().filter(|trade| trade.pnl > 0.0));
         let (net_profit, won) =
             (closed.map(|trade| trade.pnl).sum::<f64>(), wins.clone().map(|trade| trade.pnl).sum::<f64>());

@@ -93,6 +93,7 @@ pub struct Market {
 pub struct PortfolioMarket {
     /// A leg has no bars if the market was cut short before its first.
     pub legs: Vec<Arc<Market>>,
+    pub names: Vec<String>,
     /// The time at which each of the timeline's bars closes.
     pub closes: Vec<i64>,
 }

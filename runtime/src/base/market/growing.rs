@@ -89,9 +89,11 @@ impl MarketUpdater {
 
     fn add_part(&mut self, part: &Bar, is_closed: bool, market: &mut Market) -> [Option<ChartUpdate>; 2] {
         let Some(joiner) = &mut self.joiner else { return [None, None] };
-        // A bar whose last parts are missing closes once a later part comes.
-        let overdue = self.unfinished.take_if(|bar| joiner.close(bar) <= part.time);
         let joined = if is_closed { joiner.add(part) } else { joiner.preview(part) };
+        // A bar whose last parts are missing closes once a later part comes.
+        let overdue = self
+            .unfinished
+            .take_if(|bar| joiner.close(bar) <= part.time || joined.is_some_and(|next| next.time > bar.time));
         let is_whole = is_closed && joined.is_some_and(|bar| joiner.close(&bar) <= joiner.part_close(part));
         let overdue = overdue.and_then(|bar| self.chart_update(bar, true));
         let Some(bar) = joined.filter(|bar| bar.time > self.last_closed) else { return [overdue, None] };

@@ -93,6 +93,13 @@ impl Outputs {
         self.recorded.plots.iter().map(|plot| (plot.title.clone(), plot.last)).collect()
     }
 
+    /// The latest value of the plot called `title` in any letter case, if there is such a plot.
+    pub fn last_value(&self, title: &str) -> Option<Option<f64>> {
+        let plots = || self.recorded.plots.iter();
+        let exact = plots().find(|plot| plot.title == title);
+        exact.or_else(|| plots().find(|plot| plot.title.eq_ignore_ascii_case(title))).map(|plot| plot.last)
+    }
+
     /// Ends an extra run of the script before the close of `bar_index`. The next run overwrites its plots. Its
     /// logs and alerts are kept, except for alerts that wait for the bar's close.
     pub fn rollback(&mut self, bar_index: usize) {

@@ -1,12 +1,14 @@
 //! The money that a broker trades with.
 
+use super::leg::Allowance;
 use super::settings::Settings;
 use super::terms::TradingTerms;
 use super::units::{PriceSpan, Qty, Ticks, higher, lower};
 
 /// The balance, the margin in use and the history of equity.
 ///
-/// A [`Broker`](super::Broker) keeps no money. It borrows an account to size orders and to book fills.
+/// A [`Broker`](super::Broker) keeps no money. It borrows an account to size orders and to book fills. Each leg of a
+/// portfolio has an account for its own profit, which `leg.rs` ties to the others.
 #[derive(Debug, Default)]
 pub struct Account {
     pub(super) currency: String,
@@ -20,6 +22,10 @@ pub struct Account {
     pub(super) extremes: EquityExtremes,
     /// Each state of the account, with the bar on which it began.
     pub(super) history: Vec<(usize, EquityState)>,
+    /// In a portfolio, the amount by which the leg's share of the whole equity exceeds its own equity.
+    pub(super) transfer: f64,
+    /// In a portfolio, what the other legs leave for this one to hold.
+    pub allowance: Option<Allowance>,
 }
 
 impl Account {
@@ -52,6 +58,12 @@ impl Account {
     #[inline]
     pub(super) fn equity(&self, price: Ticks) -> f64 {
         self.state.equity(price)
+    }
+
+    /// The equity that the script sees, and that orders are sized on.
+    #[inline]
+    pub(super) fn usable_equity(&self, price: Ticks) -> f64 {
+        self.equity(price) + self.transfer
     }
 
     /// The equity that the position needs at `price`.

@@ -98,7 +98,7 @@ impl Broker {
             Trigger::Market
         };
         let price = self.price();
-        let equity = account.equity(price);
+        let equity = account.usable_equity(price);
         let own = match self.terms.fixed_qty {
             Some(qty) if call.qty.is_nan() => Some(qty),
             _ => self.order_size(call.qty, side, trigger, price, equity),
@@ -216,7 +216,7 @@ impl Broker {
         if own == 0 {
             Err(Refusal::Size)
         } else if kind == OrderKind::Entry
-            && !self.equity_covers(account.equity(price), side, own, price, account)
+            && !self.equity_covers(account.usable_equity(price), side, own, price, account)
         {
             Err(Refusal::MarginAtPlacement)
         } else {
@@ -227,7 +227,8 @@ impl Broker {
     /// Whether equity covers the position that an order would leave, and can pay for the part that opens or adds.
     #[inline(always)]
     fn is_funded(&mut self, side: Side, qty: Qty, slips: bool, price: Ticks, account: &Account) -> bool {
-        let (position, equity) = ((side.signed(self.ledger.position) + qty).max(0), account.equity(price));
+        let (position, equity) =
+            ((side.signed(self.ledger.position) + qty).max(0), account.usable_equity(price));
         let asked = if slips { price + self.terms.slippage } else { price };
         self.equity_covers(equity, side, position, price, account)
             && self.terms.can_afford(equity, side, qty.min(position), asked)

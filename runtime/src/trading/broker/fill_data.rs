@@ -21,6 +21,7 @@ pub struct FillData {
     pub(super) month_ends: Vec<usize>,
     pub(super) local_month_ends: Vec<usize>,
     pub(super) benchmark: Option<DatedSeries>,
+    pub(super) funding: Vec<(i64, f64)>,
     feeds: Vec<Arc<Feed>>,
     dividends: Vec<(i64, f64)>,
     ex_dates: OnceLock<Vec<ExDate>>,
@@ -86,6 +87,7 @@ impl FillData {
             month_ends,
             local_month_ends,
             benchmark: market.benchmark.clone(),
+            funding: market.funding.clone(),
             feeds: market.feeds.clone(),
             dividends: market.dividends.clone(),
             ex_dates: OnceLock::new(),
@@ -95,6 +97,11 @@ impl FillData {
             magnifier: OnceLock::new(),
             finest: OnceLock::new(),
         }
+    }
+
+    /// Prepares the timeline of a portfolio, whose last bar closes at `end_time`.
+    pub fn of_timeline(market: &Market, end_time: i64) -> Self {
+        Self { end_time: end_time.into(), ..Self::new(market) }
     }
 
     /// The bars that the script sees.
@@ -193,7 +200,7 @@ impl FillData {
         self.magnifier.get_or_init(|| self.group_by_chart_bar(self.finer_feed()?)).as_ref()
     }
 
-    fn calendar(&self) -> Calendar {
+    pub(super) fn calendar(&self) -> Calendar {
         Calendar::new(&self.chart.instrument).unwrap_or_else(|error| fail!("{error}"))
     }
 

@@ -74,7 +74,11 @@ impl Broker {
         }
         let &Order { label, side, target, hash_bucket, alert, oca, .. } = order;
         let (held, is_market) = (self.ledger.held(side.opposite()), order.is_market());
-        let qty = if order.is_reduce_only() { order.qty.min(held) } else { order.qty };
+        let mut qty = if order.is_reduce_only() { order.qty.min(held) } else { order.qty };
+        if account.allowance.is_some() && qty > held && !self.admit_fill(label.id, side, qty, price, account)
+        {
+            qty = held;
+        }
         self.book.remove(index);
         if qty > 0 {
             // `held` is in `1..qty` when the order reverses the position.

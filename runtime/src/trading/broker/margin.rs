@@ -21,6 +21,13 @@ pub struct MarginCall {
     equity: f64,
 }
 
+impl MarginCall {
+    /// A call that a portfolio makes on one of its legs, whose own equity does not matter.
+    pub fn of_portfolio(side: Side, qty: Qty) -> Self {
+        Self { side, qty, equity: f64::INFINITY }
+    }
+}
+
 /// The profits of the closed trades as TradingView works them out. They are brought up to date only at a tie.
 #[derive(Debug, Default)]
 pub struct ClosedProfits {
@@ -152,7 +159,7 @@ impl Broker {
             account,
         );
         self.book.change_bracket_states(BracketState::Suspended, BracketState::Working);
-        if qty < held {
+        if qty < held && account.allowance.is_none() {
             self.check_margin_after_each_trade(first_record, held, price, equity);
         }
     }

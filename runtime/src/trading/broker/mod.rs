@@ -27,7 +27,8 @@
 //! bars skip all of this, because their prices stay inside the idle band (`idle_band.rs`).
 //!
 //! In a live run, `realtime.rs` extends the bars and moves price by ticks, and `announce.rs` turns what changes in the
-//! book into events.
+//! book into events. In a portfolio, `leg.rs` fills a bar's open apart from the rest of it, and keeps the position within
+//! what the other legs leave.
 //!
 //! # The ordering rule
 //!
@@ -63,6 +64,7 @@ mod fills;
 mod idle_band;
 mod journal;
 mod ledger;
+mod leg;
 mod lots;
 mod margin;
 mod market_open;
@@ -90,6 +92,7 @@ pub use account::Account;
 pub use announce::{Announcement, Announcer, OrderEvent, PaperAccount};
 pub use calls::{Close, Entry, Exit, OcaType};
 pub use fill_data::FillData;
+pub use leg::{Allowance, LegValue};
 pub use report::*;
 pub use risk::{RiskLimit, Rule};
 pub use settings::*;
@@ -222,6 +225,9 @@ impl Broker {
         let rate = self.terms.rate;
         self.terms = TradingTerms::new(&other.terms.settings, &self.data.chart);
         self.terms.set_rate(rate);
+        if account.allowance.is_some() {
+            self.terms.waive_margin();
+        }
         account.margin_rate = self.terms.margin_rate(self.ledger.side());
         self.magnified = other.magnified;
         self.adopt_risk_rules(&other.risk, account);

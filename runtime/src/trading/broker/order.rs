@@ -181,6 +181,8 @@ pub enum OrderKind {
     Close,
     CloseAll,
     MarginCall,
+    /// The close of a leg whose bars end before those of its portfolio.
+    EndOfBars,
     Halt(Rule),
 }
 
@@ -193,6 +195,7 @@ impl OrderKind {
             Self::Close => "close",
             Self::CloseAll => "close_all",
             Self::MarginCall => "margin call",
+            Self::EndOfBars => "end of bars",
             Self::Halt(_) => "risk rule",
         }
     }
@@ -212,7 +215,7 @@ impl OrderKind {
     /// Whether the broker placed the order, and not the script.
     #[inline]
     pub fn is_forced(self) -> bool {
-        matches!(self, Self::MarginCall | Self::Halt(_))
+        matches!(self, Self::MarginCall | Self::EndOfBars | Self::Halt(_))
     }
 }
 
@@ -236,6 +239,7 @@ impl OrderLabel {
             OrderKind::Close => ["Close entry(s) order ", heap.text(self.id)].concat().into(),
             OrderKind::CloseAll => "Close position order".into(),
             OrderKind::MarginCall => "Margin call".into(),
+            OrderKind::EndOfBars => "End of bars".into(),
             OrderKind::Halt(rule) => rule.signal().into(),
         }
     }

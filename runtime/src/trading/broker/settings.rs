@@ -194,14 +194,31 @@ pub struct Options {
     pub hides_future: bool,
     /// Skips no idle bar. It changes no result, which is what tests use it to show.
     pub walks_every_bar: bool,
+    pub costs: HoldingCosts,
+}
+
+/// The costs that the account pays and TradingView does not, apart from funding, which is part of the market.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct HoldingCosts {
+    /// The yearly fee for a short, as a share of its value.
+    pub borrow_rate: f64,
+    pub spread: Option<Spread>,
+}
+
+/// The distance from the bid to the ask. Each fill pays half of it.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Spread {
+    Price(f64),
+    ShareOfPrice(f64),
 }
 
 impl Options {
     /// Returns the options that simulate a real account: real prices, the finest bars, and no sight of the future.
     pub fn for_account(self) -> Self {
         let path = if self.path == PricePath::Worst { PricePath::Worst } else { PricePath::Real };
-        let Self { trade_from, walks_every_bar, .. } = self;
-        Self { trade_from, path, hides_future: true, walks_every_bar, ..Self::default() }
+        let Self { trade_from, walks_every_bar, costs, .. } = self;
+        Self { trade_from, path, hides_future: true, walks_every_bar, costs, ..Self::default() }
     }
 }
 

@@ -60,6 +60,11 @@ impl TradingTerms {
         terms
     }
 
+    /// Makes positions need no margin, since a portfolio checks that of all its legs together.
+    pub fn waive_margin(&mut self) {
+        (self.margin_long, self.margin_short) = (0.0, 0.0);
+    }
+
     pub fn set_rate(&mut self, rate: f64) {
         self.rate = rate;
         self.tick_value = self.tick.step * self.lot.step * self.point_value * rate;

@@ -41,7 +41,7 @@ values! { self;
     initial_capital = self.account.initial_capital;
     position_size = self.ledger.contracts;
     position_avg_price = self.terms.tick.value(self.account.state.cost / self.account.state.position);
-    equity = self.account.state.equity(self.price());
+    equity = self.account.usable_equity(self.price());
     netprofit = self.account.net_profit();
     grossprofit = self.ledger.tally.wins.money;
     grossloss = self.ledger.tally.losses.money + self.account.open_fees;

@@ -270,7 +270,7 @@ impl Broker {
 
     /// Moves price to `point`, filling orders on the way and at the point itself. Returns the new price.
     #[inline(always)]
-    fn reach_point(&mut self, point: &PathPoint, account: &mut Account) -> Ticks {
+    pub(super) fn reach_point(&mut self, point: &PathPoint, account: &mut Account) -> Ticks {
         let target = self.terms.tick.nearest(point.price);
         // Nothing trades inside a gap, so orders there wait for the point itself.
         if !point.jumps {

@@ -78,16 +78,18 @@ fn a_fresh_bar_waits_for_a_feed_but_not_again_for_a_quiet_one() {
     let [main, other] = ["", "feed0@"].map(|feed| move |offset: i64| format!("{feed}{}", hour + offset));
     expect(&mut follower, &["CaughtUp"]);
 
+    let early = "notice: before its close";
     fixture.append("new.csv", &hourly([hour, hour + 1]));
+    expect(&mut follower, &[early]);
     expect_nothing(&mut follower);
     fixture.append("other.csv", &hourly([hour, hour + 1]));
     expect(&mut follower, &[&other(0), &main(0), &other(1), &main(1)]);
 
     fixture.append("new.csv", &hourly(hour + 2..hour + 5));
-    expect(&mut follower, &["notice: other.csv has not caught up", &main(2), &main(3), &main(4)]);
+    expect(&mut follower, &[early, "notice: other.csv has not caught up", &main(2), &main(3), &main(4)]);
     fixture.replace("other.csv", &hourly([hour + 1, hour + 2, hour + 5]));
     fixture.append("new.csv", &hourly([hour + 5]));
-    expect(&mut follower, &["notice: gives bars again", &other(2), &other(5), &main(5)]);
+    expect(&mut follower, &[early, "notice: gives bars again", &other(2), &other(5), &main(5)]);
 }
 
 #[test]

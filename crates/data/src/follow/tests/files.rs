@@ -82,8 +82,10 @@ fn an_unfinished_last_bar_is_replaced_confirmed_or_left_for_the_next_run() {
         let (updates, notices) = read_to_end(&mut fixture.start());
         (closed_bars(&updates, FeedId::Main).map(|bar| bar.close).collect::<Vec<_>>(), notices.concat())
     };
-    assert_eq!(closes(&rows_from(start, HOUR, [4]).replace(".5,", ".75,")), (vec![104.75], String::new()));
-    assert_eq!(closes(&rows_from(start, HOUR, [5])), (vec![104.5, 105.5], String::new()));
+    // The followed rows are taken as closed, and so come early.
+    let early = |(closes, notice): (Vec<f64>, String)| notice.contains("before its close").then_some(closes);
+    assert_eq!(early(closes(&rows_from(start, HOUR, [4]).replace(".5,", ".75,"))), Some(vec![104.75]));
+    assert_eq!(early(closes(&rows_from(start, HOUR, [5]))), Some(vec![104.5, 105.5]));
     assert!(
         matches!(closes(""), (bars, notice) if bars.is_empty() && notice.contains("left for the next run"))
     );

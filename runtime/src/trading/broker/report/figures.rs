@@ -245,5 +245,9 @@ groups! {
         position_size: u64,
         /// Another `strategy.risk` rule had stopped trading.
         halted: u64,
+        /// The legs of a portfolio would have held more than its equity allows.
+        capital: u64,
+        /// The portfolio already had as many positions as it may.
+        max_positions: u64,
     }
 }

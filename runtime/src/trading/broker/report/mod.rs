@@ -6,6 +6,7 @@ mod equity;
 mod figures;
 mod lanes;
 mod listing;
+mod portfolio;
 mod results;
 mod statistics;
 mod tester;
@@ -14,6 +15,7 @@ use std::ops::Range;
 
 pub use account::*;
 pub use figures::*;
+pub use portfolio::*;
 pub use results::*;
 
 use super::StrategyView;

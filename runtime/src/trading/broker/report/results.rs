@@ -188,6 +188,8 @@ pub enum Refusal {
     Direction,
     PositionSize,
     Halted,
+    Capital,
+    MaxPositions,
 }
 
 impl Refusal {
@@ -201,6 +203,8 @@ impl Refusal {
             Self::Direction => "went against strategy.risk.allow_entry_in",
             Self::PositionSize => "exceeded strategy.risk.max_position_size",
             Self::Halted => "came after a strategy.risk rule had stopped trading",
+            Self::Capital => "would have taken the portfolio beyond its equity",
+            Self::MaxPositions => "came when the portfolio had as many positions as it may",
         }
     }
 }
@@ -211,6 +215,8 @@ impl Refusals {
         [
             (Refusal::MarginAtPlacement, self.margin_at_placement),
             (Refusal::MarginAtFill, self.margin_at_fill),
+            (Refusal::Capital, self.capital),
+            (Refusal::MaxPositions, self.max_positions),
             (Refusal::Size, self.size),
             (Refusal::Direction, self.direction),
             (Refusal::PositionSize, self.position_size),
@@ -223,7 +229,16 @@ impl Refusals {
 
     #[inline]
     pub(crate) fn count(&mut self, cause: Refusal) {
-        *match cause {
+        *self.counter(cause) += 1;
+    }
+
+    pub(crate) fn add(&mut self, other: &Self) {
+        other.causes().for_each(|(cause, count)| *self.counter(cause) += count);
+    }
+
+    #[inline]
+    fn counter(&mut self, cause: Refusal) -> &mut u64 {
+        match cause {
             Refusal::Pyramiding => &mut self.pyramiding,
             Refusal::MarginAtPlacement => &mut self.margin_at_placement,
             Refusal::MarginAtFill => &mut self.margin_at_fill,
@@ -231,6 +246,8 @@ impl Refusals {
             Refusal::Direction => &mut self.direction,
             Refusal::PositionSize => &mut self.position_size,
             Refusal::Halted => &mut self.halted,
-        } += 1;
+            Refusal::Capital => &mut self.capital,
+            Refusal::MaxPositions => &mut self.max_positions,
+        }
     }
 }

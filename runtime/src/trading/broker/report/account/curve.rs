@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::dividends::Dividends;
+use super::cash_flows::CashFlows;
 use super::drawdown::{Drawdown, TimeUnderWater};
 use crate::trading::broker::StrategyView;
 use crate::trading::broker::account::EquityState;
@@ -13,7 +13,7 @@ pub struct AccountCurve<'a> {
     pub strategy: StrategyView<'a>,
     /// The bar from which equity is 0.
     pub ruined_at: Option<usize>,
-    pub dividends: Dividends,
+    pub cash_flows: CashFlows,
 }
 
 #[derive(Clone, Copy)]
@@ -32,7 +32,7 @@ impl AccountCurve<'_> {
     /// The equity at the close of a bar that has been walked.
     pub fn equity_at(&self, bar: usize) -> f64 {
         let is_ruined = self.ruined_at.is_some_and(|ruin| bar >= ruin);
-        if is_ruined { 0.0 } else { self.strategy.equity_at(bar) + self.dividends.total_at(bar) }
+        if is_ruined { 0.0 } else { self.strategy.equity_at(bar) + self.cash_flows.total_at(bar) }
     }
 
     /// The equity at the close of each tradable bar.
@@ -44,11 +44,11 @@ impl AccountCurve<'_> {
             let bars = bars.get(range.start.max(tradable.start)..range.end.min(ruin)).unwrap_or_default();
             equities.extend(bars.iter().map(|bar| state.equity(tick.nearest(bar.close))));
         }
-        if !self.dividends.is_empty() {
+        if !self.cash_flows.is_empty() {
             equities
                 .iter_mut()
                 .zip(tradable.clone())
-                .for_each(|(equity, bar)| *equity += self.dividends.total_at(bar));
+                .for_each(|(equity, bar)| *equity += self.cash_flows.total_at(bar));
         }
         equities.resize(tradable.len(), 0.0);
         equities
@@ -68,15 +68,15 @@ impl AccountCurve<'_> {
             net_exposure: 0.0,
         };
         let is_plain =
-            strategy.data.finest().is_none() && strategy.fills_on_real_bars() && self.dividends.is_empty();
+            strategy.data.finest().is_none() && strategy.fills_on_real_bars() && self.cash_flows.is_empty();
         let mut earlier = strategy.equity_state_at(0);
         for (range, state) in strategy.equity_segments() {
             let bars = range.start.max(tradable.start)..range.end.min(ruin);
             if state.position == 0.0 {
                 figures.bars_in_market +=
                     usize::from(earlier.position == 0.0 && earlier.balance != state.balance);
-                // A dividend can reach an account without a position only on its first such bar.
-                self.stay_at(state.balance + self.dividends.total_at(bars.start), bars, &mut figures);
+                // A payment can reach an account without a position only on its first such bar.
+                self.stay_at(state.balance + self.cash_flows.total_at(bars.start), bars, &mut figures);
             } else if !bars.is_empty() {
                 let first_whole = range.start + usize::from(filled_inside[range.start]);
                 self.hold(state, bars, first_whole, is_plain, &mut figures);
@@ -134,7 +134,7 @@ impl AccountCurve<'_> {
         figures.net_exposure += exposure * state.position * state.tick_value;
     }
 
-    /// Follows a position through each of `bars`, or through their finer bars. `equities` leave out the dividends.
+    /// Follows a position through each of `bars`, or through their finer bars. `equities` leave out the cash flows.
     #[cold]
     fn follow_bars(
         &self,
@@ -146,7 +146,7 @@ impl AccountCurve<'_> {
     ) {
         let (data, tick) = (&self.strategy.data, self.strategy.terms.tick);
         for (index, equity) in bars.zip(equities) {
-            let (bar, at_close) = (&data.chart.bars[index], equity + self.dividends.total_at(index));
+            let (bar, at_close) = (&data.chart.bars[index], equity + self.cash_flows.total_at(index));
             if at_close > 0.0 && index >= first_whole {
                 let equity_at = |price| {
                     at_close

@@ -4,17 +4,19 @@
 //! [`Options::for_account`](crate::trading::broker::Options::for_account). `docs/metrics.md` defines them.
 
 mod benchmark;
+mod cash_flows;
 mod curve;
-mod dividends;
 mod drawdown;
+mod holding_costs;
 mod notes;
 mod risk;
 
 use std::ops::Range;
 
 use benchmark::Benchmark;
+pub(super) use cash_flows::CashFlows;
+pub use cash_flows::Payments;
 use curve::AccountCurve;
-use dividends::Dividends;
 pub use notes::{AccountNotes, VolumeExcess};
 use serde::{Deserialize, Serialize};
 
@@ -44,8 +46,8 @@ pub struct AccountReport {
     pub bars: Range<usize>,
     /// The bar on which equity fell to zero.
     pub ruined_at: Option<usize>,
-    /// The dividends received, less those owed. The profit includes them.
-    pub dividends: f64,
+    /// The dividends and the costs of holding. The profit includes them.
+    pub payments: Payments,
     /// The reasons that the account needed a simulation of its own, if it did.
     pub departures: Departures,
     pub risk: Option<Box<AccountRisk>>,
@@ -110,18 +112,36 @@ impl StrategyView<'_> {
 
     /// The report of a finished run. `wanted` lists bars for `equity_at`.
     pub fn account_report(&self, detail: AccountDetail, wanted: &[usize], heap: &Heap) -> AccountReport {
-        let paid = self.dividends();
+        let cash_flows = CashFlows::new(self.payments());
         // A script may declare no capital, to count only its profit. Nothing can be a share of that.
-        let has_capital = self.initial_capital() > 0.0;
-        let (bars, ruined_at) = (self.tradable_bars(), self.find_ruin_bar(&paid).filter(|_| has_capital));
-        let dividends = paid.total_at(ruined_at.unwrap_or(self.bar_index));
-        let score = self.account_score(ruined_at, dividends);
-        let mut report = AccountReport { score, bars, ruined_at, dividends, ..Default::default() };
+        let ruined_at = self.find_ruin_bar(&cash_flows).filter(|_| self.initial_capital() > 0.0);
+        let notes = (detail >= AccountDetail::Risk).then(|| self.account_notes(ruined_at, heap).into());
+        AccountReport { notes, ..self.report_until_ruin(detail, wanted, cash_flows, ruined_at) }
+    }
+
+    /// The score and the notes of a portfolio's leg, which may lose more than its share of the capital.
+    pub fn leg_report(&self, heap: &Heap) -> AccountReport {
+        let notes = Some(self.account_notes(None, heap).into());
+        let cash_flows = CashFlows::new(self.payments());
+        AccountReport { notes, ..self.report_until_ruin(AccountDetail::Score, &[], cash_flows, None) }
+    }
+
+    /// The report, without its notes, of an account that ends at `ruined_at`.
+    pub(super) fn report_until_ruin(
+        &self,
+        detail: AccountDetail,
+        wanted: &[usize],
+        cash_flows: CashFlows,
+        ruined_at: Option<usize>,
+    ) -> AccountReport {
+        let (bars, has_capital) = (self.tradable_bars(), self.initial_capital() > 0.0);
+        let payments = cash_flows.totals_at(ruined_at.unwrap_or(self.bar_index));
+        let score = self.account_score(ruined_at, payments.net());
+        let mut report = AccountReport { score, bars, ruined_at, payments, ..Default::default() };
         if detail < AccountDetail::Risk {
             return report;
         }
-        let curve = AccountCurve { strategy: *self, ruined_at, dividends: paid };
-        report.notes = Some(self.account_notes(ruined_at, heap).into());
+        let curve = AccountCurve { strategy: *self, ruined_at, cash_flows };
         let equity_at =
             |bar| if report.bars.contains(bar) { curve.equity_at(*bar) } else { self.initial_capital() };
         report.equity_at = wanted.iter().map(equity_at).collect();
@@ -140,11 +160,11 @@ impl StrategyView<'_> {
         report
     }
 
-    fn account_score(&self, ruined_at: Option<usize>, dividends: f64) -> AccountScore {
+    fn account_score(&self, ruined_at: Option<usize>, payments: f64) -> AccountScore {
         let (capital, ledger) = (self.initial_capital(), &self.ledger);
         let (final_equity, annual_return_pct, trades) = match ruined_at {
             None => {
-                let equity = self.equity() + dividends;
+                let equity = self.account.equity(self.price()) + payments;
                 (
                     equity,
                     growth_rate(equity / capital, self.years()),
@@ -175,15 +195,15 @@ impl StrategyView<'_> {
     }
 
     /// Returns the first bar on which equity fell to zero at any price.
-    fn find_ruin_bar(&self, dividends: &Dividends) -> Option<usize> {
-        if self.extremes().drawdown_share < 1.0 && self.equity() > 0.0 && dividends.is_empty() {
+    fn find_ruin_bar(&self, cash_flows: &CashFlows) -> Option<usize> {
+        if self.extremes().drawdown_share < 1.0 && self.equity() > 0.0 && cash_flows.is_empty() {
             return None;
         }
         let (bars, tick) = (self.bars(), self.terms.tick);
         let while_held = self.equity_segments().find_map(|(range, state)| {
             // A state begins somewhere inside its first bar, so only that bar's close is certain to apply to it.
             range.clone().find(|&index| {
-                let paid = dividends.total_at(index);
+                let paid = cash_flows.total_at(index);
                 let is_gone = |price| state.equity(tick.nearest(price)) + paid <= 0.0;
                 is_gone(bars[index].close)
                     || (index > range.start && (is_gone(bars[index].low) || is_gone(bars[index].high)))
@@ -191,12 +211,12 @@ impl StrategyView<'_> {
         });
         let mut closed = self.ledger.closed.iter();
         let before_an_exit = closed.find(|record| {
-            self.initial_capital() + dividends.total_at(record.exit.bar as usize) + record.net_profit
+            self.initial_capital() + cash_flows.total_at(record.exit.bar as usize) + record.net_profit
                 - record.profit
                 <= record.drawdown
         });
-        // Without dividends, the test above has already shown that equity was gone at some price.
-        let unplaced = dividends.is_empty().then_some(self.bar_index);
+        // Without cash flows, the test above has already shown that equity was gone at some price.
+        let unplaced = cash_flows.is_empty().then_some(self.bar_index);
         while_held
             .into_iter()
             .chain(before_an_exit.map(|record| record.exit.bar as usize))
