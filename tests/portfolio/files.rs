@@ -20,13 +20,9 @@ fn legs_run_different_scripts_with_their_own_inputs() {
         list(&result["trades"]).iter().partition(|trade| trade["symbol"] == "A");
     assert_eq!((planned.len(), &planned[0]["exit_bar_index"]), (1, &10.into()));
     let alone = report(0, &["run", BUSY, &folder.path("B.csv")], &["--input=Fast=2", "--input=Slow=5"]);
-    assert!(
-        others.len() > 3
-            && others
-                .iter()
-                .map(|trade| &trade["pnl"])
-                .eq(list(&alone["trades"]).iter().map(|trade| &trade["pnl"]))
-    );
+    let profits: Vec<_> = list(&alone["trades"]).iter().map(|trade| &trade["pnl"]).collect();
+    assert_eq!(others.iter().map(|trade| &trade["pnl"]).collect::<Vec<_>>(), profits);
+    assert!(profits.len() > 3);
 
     let (_, error) = exits(2, &mut pineforge(&["portfolio", &file, "--input=Fast=4"]));
     assert!(error.contains("every leg sets its own `Fast`"), "{error}");
