@@ -6,6 +6,7 @@ use pineforge_backtest::Evaluator;
 use pineforge_backtest::portfolio::{PortfolioRequest, parse_priority};
 use pineforge_base::error::Result;
 use pineforge_data::market::BarSource;
+use pineforge_data::market::universe::list_symbols;
 use pineforge_runtime::engine::portfolio::Allocation;
 
 use super::market_args::MarketArgs;
@@ -57,7 +58,11 @@ pub fn run(args: Args) -> Result<ExitCode> {
         None => {
             let (script, market) = (args.script.load()?, portfolio_args::shared_options(&args.market)?);
             let sources = args.bars.iter().map(|bars| BarSource::parse(bars)).collect::<Result<_>>()?;
-            PortfolioRequest::of_symbols(script.into(), sources, &market, &TASK)?
+            PortfolioRequest::of_symbols(
+                script.into(),
+                list_symbols(sources, &market.dialect, &TASK)?,
+                &market,
+            )
         }
     };
     let priority = args.priority.as_deref().map(parse_priority);

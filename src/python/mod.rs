@@ -10,6 +10,7 @@ mod frame;
 mod live;
 mod message;
 mod parity;
+mod portfolio;
 mod research;
 mod run;
 mod screen;
@@ -17,6 +18,7 @@ mod script;
 mod strategies;
 mod sweep;
 mod table;
+mod universe;
 mod values;
 
 use std::io::{self, BufWriter};
@@ -69,6 +71,7 @@ enum ServerRequest {
     WalkForward(StrategyKey, research::WalkForwardRequest),
     Lookahead(StrategyKey, research::LookaheadRequest),
     Parity(Box<parity::CompareRequest>),
+    Portfolio(Box<portfolio::PortfolioCommand>),
     Screen(Box<screen::ScreenCommand>),
     Live(live::LiveCommand),
 }
@@ -152,6 +155,7 @@ fn answer(
             with_strategy(key, &|strategy| request.run(strategy, parsers))
         }
         ServerRequest::Parity(request) => request.run(parts, parsers),
+        ServerRequest::Portfolio(command) => command.run(parts, parsers),
         ServerRequest::Screen(command) => command.run(parts, parsers),
         ServerRequest::Live(command) => command.answer(live_run, parts, parsers),
     }

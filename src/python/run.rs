@@ -140,7 +140,7 @@ fn by_bar(run: &Backtest, times: impl Iterator<Item = i64>) -> Result<ReplyTable
     ReplyTable::by_bar(run.instrument(), &times.collect::<Vec<_>>())
 }
 
-fn account(run: &Backtest) -> Result<ReplyTable> {
+pub fn account(run: &Backtest) -> Result<ReplyTable> {
     let account = run.account().cloned().unwrap_or_default();
     let mut table = by_bar(run, run.bars()[account.bars].iter().map(|bar| bar.time))?;
     table.floats("equity", account.equity.into_iter().map(Some));

@@ -19,7 +19,12 @@ fn legs_run_different_scripts_with_their_own_inputs() {
     let (planned, others): (Vec<_>, Vec<_>) =
         list(&result["trades"]).iter().partition(|trade| trade["symbol"] == "A");
     assert_eq!((planned.len(), &planned[0]["exit_bar_index"]), (1, &10.into()));
-    let alone = report(0, &["run", BUSY, &folder.path("B.csv")], &["--input=Fast=2", "--input=Slow=5"]);
+    let syminfo = folder.write("coin.json", r#"{"mintick": 0.01, "mincontract": 0.001}"#);
+    let alone = report(
+        0,
+        &["run", BUSY, &folder.path("B.csv"), "--syminfo", &syminfo],
+        &["--input=Fast=2", "--input=Slow=5"],
+    );
     let profits: Vec<_> = list(&alone["trades"]).iter().map(|trade| &trade["pnl"]).collect();
     assert_eq!(others.iter().map(|trade| &trade["pnl"]).collect::<Vec<_>>(), profits);
     assert!(profits.len() > 3);

@@ -172,9 +172,11 @@ fn the_books_balance() {
 
 #[test]
 fn later_bars_of_any_leg_change_nothing_earlier() {
+    let mut compared = 0;
     for seed in seeds() {
         let (legs, mut random) = (random_legs(seed), Rng::with_seed(!seed));
-        let forked = (random.usize(..legs.len()), START + random.i64(30 * 24..50 * 24) * HOUR);
+        let leg = random.usize(..legs.len());
+        let forked = (leg, legs[leg].end - random.i64(4 * 24..20 * 24) * HOUR);
         let [plain, changed] = [UNFORKED, forked].map(|fork| {
             let folder = Folder::new();
             report(0, &["portfolio", &write(&folder, &legs, &tight_rules(seed), fork)], &COSTS)
@@ -193,9 +195,11 @@ fn later_bars_of_any_leg_change_nothing_earlier() {
         assert!(curves[0] == curves[1], "seed {seed}");
         for (key, time) in [("trades", "exit_time"), ("account_curve", "time_ms")] {
             let [plain, changed] = [&plain, &changed].map(|result| before(result, key, time, 24 * HOUR));
-            assert!(!plain.is_empty() && plain == changed, "{key} of seed {seed}");
+            assert!(plain == changed, "{key} of seed {seed}");
+            compared += if key == "trades" { plain.len() } else { 0 };
         }
     }
+    assert!(compared > 0);
 }
 
 #[test]

@@ -21,9 +21,11 @@ __all__ = [
     "PineError",
     "PineforgeError",
     "PineforgeWarning",
+    "Portfolio",
     "Result",
     "Strategy",
     "WalkForward",
+    "portfolio",
 ]
 
 if typing.TYPE_CHECKING:
@@ -31,6 +33,7 @@ if typing.TYPE_CHECKING:
     from ._errors import PineError, PineforgeError, PineforgeWarning
     from ._finding import Finding
     from ._live import Live
+    from ._portfolio import Portfolio, portfolio
     from ._research import Choice, Lookahead, Optimization, Parity, WalkForward
     from ._result import Result
     from ._strategy import Strategy
@@ -39,8 +42,10 @@ else:
         "Bars": "._bars",
         "Finding": "._finding",
         "Live": "._live",
+        "Portfolio": "._portfolio",
         "Result": "._result",
         "Strategy": "._strategy",
+        "portfolio": "._portfolio",
     }
 
     # Names are imported on first use, so that the command and Dask's workers need not import pandas.

@@ -13,7 +13,7 @@ _BARS_OPTIONS = (
 )
 _OTHER_OPTIONS = (
     "input|set|where|libraries|trade-from|timenow|timeout|max-memory|max-combinations|"
-    "rank|trials|train|test|warmup|timezone|properties"
+    "rank|trials|train|test|warmup|timezone|properties|leverage|max-positions|priority|borrow-rate|spread"
 )
 _OPTION = re.compile(
     rf"(?<![\w-])--(?:(?P<of_bars>{_BARS_OPTIONS})|(?P<other>{_OTHER_OPTIONS}))(?![\w-])"

@@ -1,4 +1,4 @@
-"""The sources of a screen, and its table."""
+"""The sources of a screen or a portfolio, and a screen's table."""
 
 import copy
 import os
@@ -33,7 +33,7 @@ def encode(bars: Universe, columns: Sequence[str], parts: list[Part]) -> dict[st
 
     def describe(name: str | None, given: object) -> object:
         if isinstance(given, Bars):
-            raise TypeError("a screen takes one `Bars` for all its symbols, and not one for each")
+            raise TypeError("give one `Bars` for all the symbols, and not one for each")
         source = _bars._checked_source(given)
         if isinstance(source, str):
             return source

@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import pandas as pd
 
-from . import _bars, _errors, _finding, _screen, _server, _sweep, _values
+from . import _bars, _errors, _finding, _portfolio, _screen, _server, _sweep, _values
 from ._bars import Bars, Chart, FilePath, Source
 from ._live import Live
+from ._portfolio import Portfolio
 from ._research import Lookahead, Optimization, Parity, WalkForward
 from ._result import Result, Run
 from ._server import Part, Reply
@@ -74,6 +75,8 @@ class Strategy:
         settings: Mapping[str, Any] | None = None,
         *,
         trade_from: Time | None = None,
+        borrow_rate: float | str | None = None,
+        spread: float | str | None = None,
         timenow: Time | None = None,
         timeout: float | None = None,
         max_memory: int | None = None,
@@ -82,9 +85,10 @@ class Strategy:
 
         A source input reads a column of the bars if its value is "column:NAME".
         No order is placed before `trade_from`. `timeout` is in seconds and `max_memory` in MB.
+        `borrow_rate` is in percent a year, and `spread` is a price, or a text such as "0.05%".
         """
-        options = _values.options(trade_from=trade_from, timenow=timenow, timeout=timeout, max_memory=max_memory)
-        arguments = _run_arguments(inputs, settings, options)
+        options = _values.run_options(trade_from, borrow_rate, spread, timenow, timeout, max_memory)
+        arguments = _values.run_arguments(inputs, settings, options)
         chart, reply = self._run_figures(self._snapshot(bars, arguments["inputs"], is_grid=False), arguments)
         result = Result(Run(self._script, chart.packed, arguments, chart.clock), self._names, self._positions, reply)
         _finding.warn(self._without_repeats(chart, result.findings))
@@ -107,6 +111,8 @@ class Strategy:
         max_age: str | float | None = "2bars",
         condition_frequency: Literal["once-per-bar-close", "once-per-bar", "all"] | None = None,
         trade_from: Time | None = None,
+        borrow_rate: float | str | None = None,
+        spread: float | str | None = None,
         timeout: float | None = None,
         max_memory: int | None = None,
     ) -> Live:
@@ -126,8 +132,8 @@ class Strategy:
         options += ["--start-flat"] if start_flat else []
         for option, urls in ("webhook", webhooks), ("webhook-drops-repeats", webhooks_dropping_repeats):
             options += [f"--{option}={url}" for url in ([urls] if isinstance(urls, str) else urls)]
-        limits = _values.options(trade_from=trade_from, timeout=timeout, max_memory=max_memory)
-        arguments = _run_arguments(inputs, settings, limits)
+        limits = _values.run_options(trade_from, borrow_rate, spread, None, timeout, max_memory)
+        arguments = _values.run_arguments(inputs, settings, limits)
         parts: list[Part] = [self._script.data]
         chart = self._snapshot(bars, arguments["inputs"], is_grid=False).encode(parts)
         return Live({"bars": chart, "arguments": arguments, "options": options}, parts)
@@ -146,6 +152,8 @@ class Strategy:
         client: "Client | None" = None,
         max_combinations: int = 1_000_000,
         trade_from: Time | None = None,
+        borrow_rate: float | str | None = None,
+        spread: float | str | None = None,
         timenow: Time | None = None,
         timeout: float | None = None,
         max_memory: int | None = None,
@@ -177,7 +185,7 @@ class Strategy:
             "rank": rank,
             "conditions": _values.conditions(where),
             "equity_metrics": bool(equity_metrics),
-            "options": _values.options(trade_from=trade_from, timenow=timenow, timeout=timeout, max_memory=max_memory),
+            "options": _values.run_options(trade_from, borrow_rate, spread, timenow, timeout, max_memory),
             "charts": len(charts.bars),
             "max_combinations": max(0, min(int(max_combinations), 2**63)),
             "chunks": chunks,
@@ -186,6 +194,35 @@ class Strategy:
         table = _sweep.run(self._script, charts, plan, execute, bool(overfitting), threads)
         _finding.warn(table.attrs["findings"])
         return table
+
+    def portfolio(
+        self,
+        bars: _screen.Universe,
+        inputs: Mapping[str, Any] | None = None,
+        settings: Mapping[str, Any] | None = None,
+        *,
+        max_positions: int | None = None,
+        priority: str | None = None,
+        leverage: float | None = None,
+        trade_from: Time | None = None,
+        borrow_rate: float | str | None = None,
+        spread: float | str | None = None,
+        timenow: Time | None = None,
+        timeout: float | None = None,
+        max_memory: int | None = None,
+    ) -> Portfolio:
+        """Backtests on many symbols with one account. `bars` is as for `screen`.
+
+        At most `max_positions` legs are in the market at once, and the one whose plot `priority` is highest enters
+        first. Together they hold at most `leverage` times the equity.
+        """
+        options = _values.run_options(trade_from, borrow_rate, spread, timenow, timeout, max_memory)
+        arguments = _values.run_arguments(inputs, settings, options)
+        parts: list[Part] = [self._script.data]
+        request = _screen.encode(bars, self._columns(arguments["inputs"], is_grid=False), parts)
+        result = _portfolio.backtest({**request, "arguments": arguments}, parts, max_positions, priority, leverage)
+        _finding.warn(result.findings)
+        return result
 
     def screen(
         self,
@@ -211,8 +248,8 @@ class Strategy:
         _check_threads(threads)
         if top is not None and top < 1:
             raise ValueError("`top` must be at least 1")
-        options = _values.options(trade_from=trade_from, timenow=timenow, timeout=timeout, max_memory=max_memory)
-        arguments = _run_arguments(inputs, settings, options)
+        options = _values.run_options(trade_from, None, None, timenow, timeout, max_memory)
+        arguments = _values.run_arguments(inputs, settings, options)
         parts: list[Part] = [self._script.data]
         request = {
             **_screen.encode(bars, self._columns(arguments["inputs"], is_grid=False), parts),
@@ -243,6 +280,8 @@ class Strategy:
         resume: bool = False,
         threads: int | None = None,
         trade_from: Time | None = None,
+        borrow_rate: float | str | None = None,
+        spread: float | str | None = None,
         timenow: Time | None = None,
         timeout: float | None = None,
         max_memory: int | None = None,
@@ -256,7 +295,7 @@ class Strategy:
         if resume and journal is None:
             raise ValueError("`resume` needs a `journal`")
         _check_threads(threads)
-        options = _values.options(trade_from=trade_from, timenow=timenow, timeout=timeout, max_memory=max_memory)
+        options = _values.run_options(trade_from, borrow_rate, spread, timenow, timeout, max_memory)
         search = _search_arguments(inputs, settings, options, where, rank, trials, method, seed, only_given)
         request = {
             "search": search,
@@ -287,6 +326,8 @@ class Strategy:
         only_given: bool = False,
         threads: int | None = None,
         trade_from: Time | None = None,
+        borrow_rate: float | str | None = None,
+        spread: float | str | None = None,
         timenow: Time | None = None,
         timeout: float | None = None,
         max_memory: int | None = None,
@@ -298,7 +339,7 @@ class Strategy:
         takes the arguments of `optimize`.
         """
         _check_threads(threads)
-        options = _values.options(trade_from=trade_from, timenow=timenow, timeout=timeout, max_memory=max_memory)
+        options = _values.run_options(trade_from, borrow_rate, spread, timenow, timeout, max_memory)
         search = _search_arguments(inputs, settings, options, where, rank, trials, method, seed, only_given)
         request = {
             "search": search,
@@ -325,8 +366,8 @@ class Strategy:
         max_memory: int | None = None,
     ) -> Lookahead:
         """Tests whether the script sees the future, by cutting the history short at `cuts` places."""
-        options = _values.options(trade_from=trade_from, timenow=timenow, timeout=timeout, max_memory=max_memory)
-        arguments = _run_arguments(inputs, settings, options)
+        options = _values.run_options(trade_from, None, None, timenow, timeout, max_memory)
+        arguments = _values.run_arguments(inputs, settings, options)
         request = {"arguments": arguments, "cuts": _values.text("cuts", cuts)}
         chart = self._snapshot(bars, arguments["inputs"], is_grid=False).current()
         result = Lookahead(self._run_on_chart("lookahead", chart, request), chart.clock)
@@ -353,8 +394,8 @@ class Strategy:
         `timezone` is that of the export's times, and is worked out if it is not given. `properties` is the
         report's Properties sheet, if that was saved as a file of its own.
         """
-        options = _values.options(trade_from=trade_from, timenow=timenow, timeout=timeout, max_memory=max_memory)
-        arguments = _run_arguments(inputs, settings, options)
+        options = _values.run_options(trade_from, None, None, timenow, timeout, max_memory)
+        arguments = _values.run_arguments(inputs, settings, options)
         parts: list[Part] = [self._script.data]
         request = {
             "bars": self._snapshot(bars, arguments["inputs"], is_grid=False).encode(parts),
@@ -402,12 +443,6 @@ class Strategy:
             return finding.message in self._first_messages.setdefault((chart.packed.key, *finding[:2]), alike)
 
         return list(filter(is_first_wording, findings))
-
-
-def _run_arguments(
-    inputs: Mapping[str, Any] | None, settings: Mapping[str, Any] | None, options: list[str]
-) -> dict[str, Any]:
-    return {"inputs": _values.pairs(inputs), "settings": _values.pairs(settings), "options": options}
 
 
 def _search_arguments(

@@ -58,3 +58,16 @@ def options(**given: object) -> list[str]:
     """The arguments that are not None, as words of the command line."""
     names = {name: name.rstrip("_").replace("_", "-") for name, value in given.items() if value is not None}
     return [f"--{option}={text(name, given[name])}" for name, option in names.items()]
+
+
+def run_options(
+    trade_from: object, borrow_rate: object, spread: object, timenow: object, timeout: object, max_memory: object
+) -> list[str]:
+    costs = options(borrow_rate=borrow_rate, spread=spread)
+    return options(trade_from=trade_from, timenow=timenow, timeout=timeout, max_memory=max_memory) + costs
+
+
+def run_arguments(
+    inputs: Mapping[str, Any] | None, settings: Mapping[str, Any] | None, words: list[str]
+) -> dict[str, Any]:
+    return {"inputs": pairs(inputs), "settings": pairs(settings), "options": words}

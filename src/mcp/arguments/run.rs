@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use pineforge_backtest::{Overrides, RunOptions};
+use pineforge_backtest::{Overrides, RunOptions, parse_costs};
 use pineforge_base::call::Call;
 use pineforge_base::error::{Result, invalid};
 use pineforge_base::json::{Object, argument_text, pairs};
@@ -66,6 +66,10 @@ pub struct RunArgs {
     pub runtime: Runtime,
     /// Bars before this date only warm the script up.
     trade_from: Option<String>,
+    /// Yearly, on shorts: "3%".
+    borrow_rate: Option<String>,
+    /// Bid to ask: "0.02" or "0.05%".
+    spread: Option<String>,
     /// Seconds for a run, in place of the limits on one bar.
     timeout: Option<f64>,
 }
@@ -87,6 +91,7 @@ impl RunArgs {
             }
         };
         let limits = Limits { time: Some(time), loops: self.timeout.is_none(), memory_bytes };
-        Ok(RunOptions { trade_from, limits, magnifier: self.runtime.magnifier()?, ..RunOptions::default() })
+        let costs = parse_costs(self.borrow_rate.as_deref(), self.spread.as_deref())?;
+        Ok(RunOptions { trade_from, now: None, limits, costs, magnifier: self.runtime.magnifier()? })
     }
 }

@@ -1,9 +1,11 @@
 //! The arguments that say which script to use.
 
+use pineforge_backtest::portfolio::{FileContext, PortfolioRequest, is_portfolio_file};
 use pineforge_backtest::{CheckedScript, library_folder};
 use pineforge_base::call::Call;
 use pineforge_base::error::{Result, invalid};
 use pineforge_base::files::read_text;
+use pineforge_data::market::MarketRequest;
 use pineforge_transpiler::SourceFile;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -18,6 +20,21 @@ pub struct ScriptArgs {
 }
 
 impl ScriptArgs {
+    /// Reads `source_path` if it names a portfolio file. `market` has the options of every leg's bars.
+    pub fn portfolio_file(&self, call: &Call, market: &MarketRequest) -> Result<Option<PortfolioRequest>> {
+        let Some(path) = self.source_path.as_ref().filter(|path| is_portfolio_file(path.as_ref())) else {
+            return Ok(None);
+        };
+        let libraries = self.libraries.as_ref().map(|folder| library_folder(call, folder)).transpose()?;
+        let context = FileContext { market, libraries: libraries.as_deref(), call: Some(call), task: call };
+        let request = PortfolioRequest::read(&call.input(path)?, &context)?;
+        // A leg's folder may hold links that lead out of the workspace.
+        for path in request.legs.iter().filter_map(|leg| leg.market.bars.path()) {
+            call.workspace().resolve(path)?;
+        }
+        Ok(Some(request))
+    }
+
     pub fn load(&self, call: &Call) -> Result<CheckedScript> {
         load_script(
             call,

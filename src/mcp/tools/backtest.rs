@@ -68,7 +68,7 @@ fn backtest(call: &Call, args: BacktestToolArgs) -> Result<ToolReply> {
     )
 }
 
-fn without_keys(mut object: Value, keys: &[&str]) -> Value {
+pub(super) fn without_keys(mut object: Value, keys: &[&str]) -> Value {
     object.as_object_mut().into_iter().for_each(|map| map.retain(|key, _| !keys.contains(&key.as_str())));
     object
 }

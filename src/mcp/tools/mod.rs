@@ -7,6 +7,7 @@ mod exchange;
 mod grid;
 mod live;
 mod parity;
+mod portfolio;
 mod research;
 mod saved;
 mod screen;
@@ -28,7 +29,7 @@ const SUBJECTS: [(Option<ToolGroup>, &[Subject]); 6] = [
         Some(ToolGroup::Backtest),
         &[grid::tools, parity::tools, research::tools, exchange::tools, engine::tools, image::tools],
     ),
-    (Some(ToolGroup::Portfolio), &[screen::tools]),
+    (Some(ToolGroup::Portfolio), &[portfolio::tools, screen::tools]),
     (Some(ToolGroup::Live), &[live::tools]),
     (None, &[saved::tools]),
 ];

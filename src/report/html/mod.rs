@@ -5,6 +5,7 @@
 mod landscape;
 mod outputs;
 mod page;
+mod portfolio;
 mod research;
 mod run;
 mod sweep;

@@ -44,6 +44,10 @@ pub const RUN: PageTemplate = PageTemplate {
         "run/page.js"
     ),
 };
+pub const PORTFOLIO: PageTemplate = PageTemplate {
+    has_charts: true,
+    scripts: templates!("run/performance.js", "run/trades.js", "portfolio.js"),
+};
 pub const SEARCH: PageTemplate = PageTemplate {
     has_charts: true,
     scripts: templates!("search/landscape.js", "search/overfitting.js", "search/page.js"),

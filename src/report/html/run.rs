@@ -12,11 +12,14 @@ use pineforge_runtime::broker::Trade;
 use pineforge_transpiler::interface::Constant;
 use serde_json::{Value, json};
 
-use super::outputs;
 use super::page::{self, HtmlPage};
+use super::{outputs, portfolio};
 
-/// Builds the page of a run, which must have been made with `BacktestDetail::PAGE`.
+/// Builds the page of a run, which must have been made with `BacktestDetail::page`.
 pub fn run(run: &Backtest) -> HtmlPage {
+    if run.spec.shares_capital() {
+        return portfolio::page(run);
+    }
     let (interface, results, bars) = (run.spec.script.interface(), &run.outcome.results, run.bars());
     let is_overlay = |(name, value): &(String, Constant)| name == "overlay" && *value == Constant::Bool(true);
     let input_values = interface.inputs.iter().zip(&run.spec.job.inputs).enumerate();
@@ -41,13 +44,7 @@ pub fn run(run: &Backtest) -> HtmlPage {
         "headline": run.headline(),
         "findings": run.findings.iter().collect::<Vec<_>>(),
         "account": account_json(run),
-        "curves": run.account().map(|account| json!({
-            "first_bar": account.bars.start,
-            "equity": numbers(&account.equity, |&equity| equity),
-            "benchmark": numbers(&account.benchmark, |&level| level),
-            "days": numbers(&account.days, |day| day.time_ms as f64),
-            "rolling_sharpe": numbers(&account.days, |day| day.rolling_sharpe.unwrap_or(f64::NAN)),
-        })),
+        "curves": curves(run),
         "waiting_orders": waiting.map(|order| json!([order.id, order.kind, pineforge_backtest::describe_order(order)])).collect::<Value>(),
         "inputs": input_values.collect::<Value>(),
         "settings": settings_json(&run.spec.job.settings),
@@ -75,7 +72,19 @@ fn symbol(run: &Backtest) -> String {
     file.map_or_else(|| run.instrument().tickerid.clone(), |name| name.to_string_lossy().into())
 }
 
-fn trades(trades: &[Trade]) -> Value {
+pub fn curves(run: &Backtest) -> Option<Value> {
+    run.account().map(|account| {
+        json!({
+            "first_bar": account.bars.start,
+            "equity": numbers(&account.equity, |&equity| equity),
+            "benchmark": numbers(&account.benchmark, |&level| level),
+            "days": numbers(&account.days, |day| day.time_ms as f64),
+            "rolling_sharpe": numbers(&account.days, |day| day.rolling_sharpe.unwrap_or(f64::NAN)),
+        })
+    })
+}
+
+pub fn trades(trades: &[Trade]) -> Value {
     json!({
         "number": numbers(trades, |trade| trade.n as f64),
         "direction": numbers(trades, |trade| f64::from(trade.side as i8)),

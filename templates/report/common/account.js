@@ -33,6 +33,7 @@ function accountTable(account) {
     ["Average exposure", percent(account.exposure_pct)],
     ["Break-even cost of a trade", money(account.break_even_cost)],
     ["Break-even cost of each fill", percent(account.break_even_cost_pct, 3)],
+    ...(account.funding_paid ? [["Funding, borrow and spread paid", money(account.funding_paid)]] : []),
   ].map((row) => [...row, ""]);
   return card("The account", table(["", "Account", benchmarkName(account)], [...compared, ...own]));
 }

@@ -6,15 +6,17 @@ const TRADES_PER_PAGE = 100;
 function tradeColumns({ trades, bars, money, price }) {
   const text = (signal) => el("td.text", { title: signal }, signal);
   const side = (direction) => el(`td.text.${direction > 0 ? "accent" : "loss"}`, direction > 0 ? "Long" : "Short");
-  const time = (bar) => dateTime(bars.time[bar]);
+  // The legs of a portfolio have bars of their own, so its trades carry their times.
+  const [when, time] = trades.symbol ? ["time", dateTime] : ["bar", (bar) => dateTime(bars.time[bar])];
   const ifClosed = (format) => (value, trade) => (trades.is_open[trade] ? NONE : format(value));
   return [
     ["#", "number", String],
+    ...(trades.symbol ? [["Leg", "symbol", text, "text"]] : []),
     ["Side", "direction", side, "text"],
-    ["Entry", "entry_bar", time],
+    ["Entry", `entry_${when}`, time],
     ["Entry signal", "entry_signal", text, "text"],
     ["Entry price", "entry_price", price],
-    ["Exit", "exit_bar", ifClosed(time)],
+    ["Exit", `exit_${when}`, ifClosed(time)],
     ["Exit signal", "exit_signal", text, "text"],
     ["Exit price", "exit_price", ifClosed(price)],
     ["Size", "qty", allDecimals],
@@ -39,7 +41,7 @@ function tradeList(run, priceChart) {
       priceChart.showTrade(trade);
     };
     const onkeydown = (event) => event.key === "Enter" && onclick(event);
-    const attributes = { tabindex: 0, onclick, onkeydown, "aria-current": trade === priceChart.selected };
+    const attributes = priceChart && { tabindex: 0, onclick, onkeydown, "aria-current": trade === priceChart.selected };
     return tableRow(columns.map(([, field, format]) => format(trades[field][trade], trade)), attributes);
   };
   const turnTo = (first) => {
@@ -66,6 +68,6 @@ function tradeList(run, priceChart) {
   const list = el(".scroll.trades", el("table", el("thead", el("tr", headers)), body));
   sort(headers[0], trades.number);
 
-  const hint = el("span.muted", "Click a trade to see it on the chart, or a title to sort by it.");
+  const hint = el("span.muted", priceChart ? "Click a trade to see it on the chart, or a title to sort by it." : "Click a title to sort by it.");
   return card(null, el(".row.spread", hint, el(".row", position, previous, next)), list);
 }

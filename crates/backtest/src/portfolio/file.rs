@@ -9,6 +9,7 @@ use pineforge_base::error::{Error, Result, invalid};
 use pineforge_base::files;
 use pineforge_base::task::Task;
 use pineforge_data::instrument::{InstrumentSpec, Preset};
+use pineforge_data::market::universe::list_symbols;
 use pineforge_data::market::{BarSource, FeedRequest, MarketRequest, parse_instant, parse_timeframe};
 use pineforge_runtime::engine::portfolio::Allocation;
 use serde::Deserialize;
@@ -160,12 +161,9 @@ impl FileReader<'_> {
             .or(default_script)
             .ok_or_else(|| invalid("script", "the leg names no `script`"))?;
         let (script, market) = (self.script(script)?, self.market(table)?);
-        let mut legs = LegRequest::for_each_symbol(
-            &script,
-            vec![self.source(&table.bars)?],
-            &market,
-            self.context.task,
-        )?;
+        let symbols = list_symbols(vec![self.source(&table.bars)?], &market.dialect, self.context.task)?;
+        let mut legs: Vec<_> =
+            symbols.into_iter().map(|symbol| LegRequest::new(&script, symbol, &market)).collect();
         let overrides = Overrides { inputs: pairs(&table.inputs)?, settings: pairs(&table.settings)? };
         let weight = parse(&table.weight, parse_weight)?.map(|weight| weight / legs.len() as f64);
         let (borrow_rate, spread) =

@@ -7,13 +7,13 @@
 mod file;
 mod spec;
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 pub use file::{FileContext, is_portfolio_file};
 use pineforge_base::error::{Error, Result, invalid};
 use pineforge_base::task::Task;
-use pineforge_data::market::universe::{SymbolSource, list_symbols};
+use pineforge_data::market::universe::{SymbolSource, unique_names};
 use pineforge_data::market::{self, BarSource, LoadedMarket, MarketRequest};
 use pineforge_runtime::broker::{Options, Settings, Spread};
 use pineforge_runtime::engine::Job;
@@ -26,7 +26,7 @@ use crate::{Backtest, CheckedScript, LegBacktest, Overrides, RunSpec, findings};
 const MAX_LEGS: usize = 20_000;
 
 pub struct PortfolioRequest {
-    /// The portfolio file's name, or the bars that were given in its place.
+    /// The portfolio file's name, or the symbols that were given in its place.
     pub name: String,
     /// The name that reports give the portfolio, if it is not that of its one script.
     pub title: Option<String>,
@@ -50,14 +50,13 @@ pub struct LegRequest {
 }
 
 impl LegRequest {
-    /// Returns a leg for each symbol of `sources`. `market` has the options of all their bars.
-    fn for_each_symbol(
+    /// `market` has the options of the symbol's bars.
+    fn new(
         script: &Arc<CheckedScript>,
-        sources: Vec<BarSource>,
+        SymbolSource { name, bars }: SymbolSource,
         market: &MarketRequest,
-        task: &Task,
-    ) -> Result<Vec<Self>> {
-        let leg = |SymbolSource { name, bars }| Self {
+    ) -> Self {
+        Self {
             name,
             script: script.clone(),
             market: MarketRequest { bars, benchmark: None, ..market.clone() },
@@ -65,33 +64,25 @@ impl LegRequest {
             weight: None,
             borrow_rate: None,
             spread: None,
-        };
-        Ok(list_symbols(sources, &market.dialect, task)?.into_iter().map(leg).collect())
+        }
     }
 }
 
 impl PortfolioRequest {
-    /// Returns the portfolio of one script on each symbol of `sources`. `market` has the options of all their bars.
+    /// Returns the portfolio of one script on each of `symbols`. `market` has the options of all their bars.
     pub fn of_symbols(
         script: Arc<CheckedScript>,
-        sources: Vec<BarSource>,
+        symbols: Vec<SymbolSource>,
         market: &MarketRequest,
-        task: &Task,
-    ) -> Result<Self> {
-        let name = match &sources[..] {
-            [first, others @ ..] if others.len() > 2 => format!("{first} and {} more", others.len()),
-            all => all.iter().map(ToString::to_string).collect::<Vec<_>>().join(", "),
+    ) -> Self {
+        let name = match &symbols[..] {
+            [] => "the portfolio".into(),
+            [first, others @ ..] if others.len() > 2 => format!("{} and {} more", first.name, others.len()),
+            all => all.iter().map(|symbol| symbol.name.as_str()).collect::<Vec<_>>().join(", "),
         };
-        let (legs, benchmark) =
-            (LegRequest::for_each_symbol(&script, sources, market, task)?, market.benchmark.clone());
-        Ok(Self {
-            name,
-            title: None,
-            legs,
-            allocation: Allocation::default(),
-            settings: Vec::new(),
-            benchmark,
-        })
+        let legs = symbols.into_iter().map(|symbol| LegRequest::new(&script, symbol, market)).collect();
+        let (allocation, benchmark) = (Allocation::default(), market.benchmark.clone());
+        Self { name, title: None, legs, allocation, settings: Vec::new(), benchmark }
     }
 
     /// Replaces the rules of allocation that `given` sets.
@@ -120,8 +111,9 @@ impl PortfolioRequest {
     /// Loads every leg's bars. `spec` decides the account's currency.
     pub fn load(&self, spec: &RunSpec, task: &Task) -> Result<LoadedMarket> {
         self.check_funding_files()?;
-        let (mut legs, mut names) = (Vec::with_capacity(self.legs.len()), HashSet::new());
-        for (index, leg) in self.legs.iter().enumerate() {
+        let (mut legs, names) =
+            (Vec::new(), unique_names(self.legs.iter().map(|leg| leg.name.clone()).collect()));
+        for (index, (leg, name)) in self.legs.iter().zip(names).enumerate() {
             task.check_cancelled()?;
             task.count(index as u64, self.legs.len() as u64, "legs read");
             let share = index as f64 / self.legs.len() as f64;
@@ -129,9 +121,7 @@ impl PortfolioRequest {
                 let source = leg.market.bars.to_string();
                 if error.message.contains(&source) { error } else { error.during(source) }
             })?;
-            let numbered = (2..).map(|number| format!("{} ({number})", leg.name));
-            let name = [leg.name.clone()].into_iter().chain(numbered).find(|name| names.insert(name.clone()));
-            legs.push((name.unwrap_or_default(), data));
+            legs.push((name, data));
         }
         let currency =
             spec.job.settings.account_currency(&legs[0].1.market.chart.instrument.currency).to_owned();
