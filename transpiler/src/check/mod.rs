@@ -216,6 +216,7 @@ impl<'a> Checker<'a> {
                 self.for_in(index.as_ref(), item, collection, body, value_use, at)
             }
             ExprKind::While { condition, body } => self.while_loop(condition, body, value_use, at),
+            ExprKind::Missing => TypedExpr::na(&Type::Error, at),
         }
     }
 

@@ -104,7 +104,8 @@ impl<'a> Prescan<'a> {
             | ExprKind::Bool(_)
             | ExprKind::String(_)
             | ExprKind::Color(_)
-            | ExprKind::Name(_) => {}
+            | ExprKind::Name(_)
+            | ExprKind::Missing => {}
             ExprKind::Member { object: only, .. } | ExprKind::Unary { operand: only, .. } => self.expr(only),
             ExprKind::Call { callee, arguments, .. } => {
                 self.callees.push(callee);

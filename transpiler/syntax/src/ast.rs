@@ -1,10 +1,21 @@
 //! The syntax tree, for every version of Pine.
 
 /// A range of bytes in the source.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct ByteSpan {
     pub start: u32,
     pub end: u32,
+}
+
+impl ByteSpan {
+    pub fn range(self) -> std::ops::Range<usize> {
+        self.start as usize..self.end as usize
+    }
+
+    /// Whether a cursor at `offset` is inside the span, or at either end of it.
+    pub fn touches(self, offset: u32) -> bool {
+        (self.start..=self.end).contains(&offset)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -214,6 +225,8 @@ pub enum ExprKind {
         condition: Box<Expr>,
         body: StatementBlock,
     },
+    /// A value that is absent or does not parse. Only a script with syntax errors has one.
+    Missing,
 }
 
 #[derive(Debug)]

@@ -7,7 +7,7 @@ use crate::ast::ByteSpan;
 use crate::token::{Token, TokenKind};
 
 /// The most tokens searched for a type's `>`, far more than any real type has. The bound keeps this pass linear.
-const MAX_TYPE_TOKENS: usize = 64;
+pub const MAX_TYPE_TOKENS: usize = 64;
 
 pub fn mark(source: &str, tokens: &[Token]) -> Vec<Token> {
     let mut marked = Vec::with_capacity(tokens.len() + tokens.len() / 8);
@@ -27,6 +27,22 @@ pub fn mark(source: &str, tokens: &[Token]) -> Vec<Token> {
         in_members &= depth > 0;
     }
     marked
+}
+
+/// Returns the index after the `>` that closes the `<` at `open`, if only types stand between them.
+pub fn after_type_arguments(tokens: &[Token], open: usize) -> Option<usize> {
+    use TokenKind::*;
+    let mut depth = 0;
+    for (at, token) in tokens.iter().enumerate().skip(open).take(MAX_TYPE_TOKENS) {
+        match token.kind {
+            Less | OpenTypes => depth += 1,
+            Greater if depth == 1 => return Some(at + 1),
+            Greater => depth -= 1,
+            Name | Dot | Comma | OpenSquare | CloseSquare => {}
+            _ => break,
+        }
+    }
+    None
 }
 
 /// One logical line: wrapped lines joined, with the layout token that ends them.
@@ -198,7 +214,8 @@ impl LogicalLine<'_> {
         at >= 3
             && self.kind(at - 2) == TokenKind::Dot
             && matches!(self.word(at - 3), "array" | "matrix" | "map")
-            && self.after_type_arguments(at).is_some_and(|after| self.kind(after) == TokenKind::OpenParen)
+            && after_type_arguments(self.tokens, at)
+                .is_some_and(|after| self.kind(after) == TokenKind::OpenParen)
     }
 
     fn after_type(&self, mut at: usize) -> Option<usize> {
@@ -207,30 +224,12 @@ impl LogicalLine<'_> {
         }
         at += 1;
         if self.kind(at) == TokenKind::Less {
-            at = self.after_type_arguments(at)?;
+            at = after_type_arguments(self.tokens, at)?;
         }
         while self.kind(at) == TokenKind::OpenSquare && self.kind(at + 1) == TokenKind::CloseSquare {
             at += 2;
         }
         Some(at)
-    }
-
-    fn after_type_arguments(&self, open: usize) -> Option<usize> {
-        let mut depth = 0;
-        for at in open..open + MAX_TYPE_TOKENS {
-            match self.kind(at) {
-                TokenKind::Less => depth += 1,
-                TokenKind::Greater if depth == 1 => return Some(at + 1),
-                TokenKind::Greater => depth -= 1,
-                TokenKind::Name
-                | TokenKind::Dot
-                | TokenKind::Comma
-                | TokenKind::OpenSquare
-                | TokenKind::CloseSquare => {}
-                _ => break,
-            }
-        }
-        None
     }
 
     fn after_brackets(&self, open: usize) -> usize {

@@ -86,10 +86,11 @@ impl ErrorSite<'_> {
                 SyntaxError::new(span, "Pine has no block comments").with_hint("start each line with `//`"),
             );
         }
+        let error = self.error(format!("Pine has no `{text}`"));
         let hint = match text {
-            "&&" | "&" => "write `and`",
-            "||" | "|" => "write `or`",
-            "!" => "write `not`",
+            "&&" | "&" => return Some(error.with_replacement("and")),
+            "||" | "|" => return Some(error.with_replacement("or")),
+            "!" => return Some(error.with_replacement("not")),
             "**" | "^" => "write `math.pow(base, exponent)`",
             "{" | "}" => "a block needs no braces: indent its lines by 4 spaces or a tab",
             ";" => "a statement ends with its line; separate two on one line with a comma",
@@ -104,12 +105,14 @@ impl ErrorSite<'_> {
                 return Some(self.error(message).with_hint("it can stand only in a string or a comment"));
             }
         };
-        Some(self.error(format!("Pine has no `{text}`")).with_hint(hint))
+        Some(error.with_hint(hint))
     }
 
     fn foreign_word(&self) -> Option<SyntaxError> {
+        let error =
+            |word: Token| SyntaxError::new(word.span, format!("Pine has no `{}`", word.text(self.source)));
         let (word, hint) = match self.line.first().map(|&first| (first, first.text(self.source)))? {
-            (first, "elif" | "elseif" | "elsif") => (first, "write `else if`"),
+            (first, "elif" | "elseif" | "elsif") => return Some(error(first).with_replacement("else if")),
             (first, "return") => (first, "the value of a function is that of its last line"),
             (first, "def" | "function" | "func" | "fn") => {
                 (first, "define a function as `name(parameters) =>`")
@@ -117,7 +120,7 @@ impl ErrorSite<'_> {
             _ if self.text() == "then" => (self.found, BLOCK_HINT),
             _ => return None,
         };
-        Some(SyntaxError::new(word.span, format!("Pine has no `{}`", word.text(self.source))).with_hint(hint))
+        Some(error(word).with_hint(hint))
     }
 
     /// Explains a line that ends too early, or that is wrongly joined to the line before.
@@ -166,7 +169,9 @@ impl ErrorSite<'_> {
             TokenKind::Equal if self.expects(":=") => {
                 ("only a name can be declared with `=`", "write `:=` to change a field, or `==` to compare")
             }
-            TokenKind::Equal if in_condition || self.expects("==") => ("`=` does not compare", "write `==`"),
+            TokenKind::Equal if in_condition || self.expects("==") => {
+                return Some(self.error("`=` does not compare").with_replacement("=="));
+            }
             TokenKind::ColonEqual if self.expects("=") => {
                 ("a declaration takes `=`", "`:=` changes a variable that is already declared")
             }

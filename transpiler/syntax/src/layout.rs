@@ -7,7 +7,7 @@
 use crate::token::{Lexed, Token, TokenKind};
 
 /// The width in columns of one level of indentation, and of a tab.
-const INDENT_WIDTH: usize = 4;
+pub const INDENT_WIDTH: usize = 4;
 
 pub fn arrange(source: &str, Lexed { mut tokens, version }: Lexed) -> Vec<Token> {
     let is_v1 = version.is_none_or(|(number, _)| number == 1);
@@ -33,7 +33,7 @@ pub fn arrange(source: &str, Lexed { mut tokens, version }: Lexed) -> Vec<Token>
     layout.tokens
 }
 
-fn width(indentation: &str) -> usize {
+pub fn width(indentation: &str) -> usize {
     let columns = |char| match char {
         '\t' => INDENT_WIDTH,
         ' ' | '\u{a0}' | '\u{3000}' => 1,

@@ -133,6 +133,8 @@ pub enum TokenKind {
     OpenTypes,
     /// `author/name/version`
     LibraryPath,
+    /// An empty token that `recover` puts in place of a value.
+    Missing,
 
     /// A symbol that Pine does not have, such as `&&`.
     #[regex(r"&&|\|\||\*\*")]
@@ -200,8 +202,12 @@ impl Token {
         Self { kind, span: ByteSpan { start: at, end: at } }
     }
 
+    pub fn is_empty(self) -> bool {
+        self.span.start == self.span.end
+    }
+
     pub fn text(self, source: &str) -> &str {
-        &source[self.span.start as usize..self.span.end as usize]
+        &source[self.span.range()]
     }
 }
 
@@ -224,6 +230,11 @@ pub fn lex(source: &str) -> Lexed {
         }
     }
     Lexed { tokens, version }
+}
+
+pub fn comments(source: &str) -> impl Iterator<Item = &str> {
+    let tokens = TokenKind::lexer(source).spanned();
+    tokens.filter(|(kind, _)| *kind == Ok(TokenKind::Comment)).map(|(_, range)| &source[range])
 }
 
 fn version_directive(comment: &str) -> Option<u32> {

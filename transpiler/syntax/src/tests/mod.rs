@@ -1,9 +1,11 @@
 //! Tests of the parser. Each snapshot shows some Pine above its tokens, its tree or its errors.
 
 mod errors;
+mod format;
 mod limits;
 mod mutation;
 mod print;
+mod recovery;
 mod tokens;
 mod trees;
 

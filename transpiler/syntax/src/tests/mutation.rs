@@ -22,16 +22,20 @@ fn mutate(source: &mut Vec<char>, rng: &mut Rng) {
     }
 }
 
+pub fn mutated_script(rng: &mut Rng) -> String {
+    let seeds = [DECLARATIONS, DEFINITIONS, EXPRESSIONS, FREE_NAMES, STRUCTURES].concat();
+    let mut chars = seeds[rng.usize(..seeds.len())].chars().collect();
+    for _ in 0..rng.usize(1..5) {
+        mutate(&mut chars, rng);
+    }
+    chars.into_iter().collect()
+}
+
 #[test]
 fn a_mutated_script_parses_or_has_errors_that_point_into_it() {
-    let seeds = [DECLARATIONS, DEFINITIONS, EXPRESSIONS, FREE_NAMES, STRUCTURES].concat();
     let mut rng = Rng::with_seed(1);
     for _ in 0..5_000 {
-        let mut chars = seeds[rng.usize(..seeds.len())].chars().collect();
-        for _ in 0..rng.usize(1..5) {
-            mutate(&mut chars, &mut rng);
-        }
-        let source: String = chars.into_iter().collect();
+        let source = mutated_script(&mut rng);
         let spans: Vec<_> = match parse(&source) {
             Ok(script) => script.statements.iter().map(|statement| statement.span).collect(),
             Err(errors) => errors.iter().map(|error| error.span).collect(),

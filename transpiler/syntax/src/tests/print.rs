@@ -143,6 +143,7 @@ fn expr(value: &Expr) -> String {
             let names = words([index.as_ref().map(|index| index.text.clone()), Some(item.text.clone())]);
             format!("(ForIn [{names}] {} {})", expr(collection), block(body))
         }
+        ExprKind::Missing => "Missing".into(),
         ExprKind::While { condition, body } => format!("(While {} {})", expr(condition), block(body)),
     }
 }
