@@ -1,7 +1,7 @@
 //! Turns Pine text into Rust text, or into diagnostics. Internal to `pineforge`: this crate has no stable API.
 //!
 //! `modules` parses a script and its libraries, `check` builds the typed `ir`, `passes` rewrites it, and
-//! `emit` writes the Rust. `builtins` holds the table that declares every built-in.
+//! `emit` writes the Rust. `builtins` holds the table that declares every built-in. `ide` answers an editor.
 #![doc(hidden)]
 
 mod builtins;
@@ -9,6 +9,7 @@ mod check;
 pub mod coverage;
 pub mod diagnostic;
 mod emit;
+pub mod ide;
 pub mod interface;
 mod ir;
 mod modules;
@@ -16,15 +17,14 @@ mod passes;
 mod sources;
 mod types;
 
-use std::collections::HashSet;
 use std::sync::OnceLock;
 use std::{io, thread};
 
-use diagnostic::{Diagnostic, DiagnosticSeverity, SourcePlace};
+use diagnostic::{Diagnostic, SourcePlace};
 use interface::{InputRole, Interface, Lookahead};
 pub use passes::Passes;
 use pineforge_runtime::site::SiteId;
-use sources::{Problem, Sources};
+use sources::{Problem, Sources, has_errors, to_report};
 
 /// A Pine file.
 #[derive(Clone, Debug)]
@@ -71,9 +71,6 @@ pub fn check(
     }
     with_deep_stack(move || {
         let check::CheckedProgram { mut program, interface, mut problems } = check::check(&loaded);
-        let has_errors = |problems: &[Problem]| {
-            problems.iter().any(|problem| problem.severity == DiagnosticSeverity::Error)
-        };
         let (later_problems, lookahead) = if has_errors(&problems) {
             Default::default()
         } else {
@@ -145,16 +142,8 @@ pub fn link(scripts: &[&TranspiledScript]) -> io::Result<String> {
     Ok(emit::link(&scripts.iter().map(|script| script.generated()).collect::<io::Result<Vec<_>>>()?))
 }
 
-/// Turns problems into diagnostics, errors first and then in source order. Duplicates are removed: a function
-/// is checked once for each way it is called, so one mistake can be found several times.
-fn to_diagnostics(mut problems: Vec<Problem>, sources: &Sources) -> Vec<Diagnostic> {
-    const MAX_DIAGNOSTICS: usize = 100;
-    let mut reported = HashSet::new();
-    problems.sort_by_key(|problem| {
-        (problem.severity != DiagnosticSeverity::Error, problem.at.file, problem.at.span.start)
-    });
-    problems.retain(|problem| reported.insert((problem.code, problem.at)));
-    problems.into_iter().take(MAX_DIAGNOSTICS).map(|problem| sources.diagnose(problem)).collect()
+fn to_diagnostics(problems: Vec<Problem>, sources: &Sources) -> Vec<Diagnostic> {
+    to_report(problems).into_iter().map(|problem| sources.diagnose(problem)).collect()
 }
 
 /// The stack size of the transpiler's thread. Every stage recurses over the tree, as deep as the checker

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use pineforge_syntax::PartialScript;
 use pineforge_syntax::ast::{self, StatementKind};
 
 use crate::sources::{Location, Problem, Sources};
@@ -19,55 +20,53 @@ pub struct Module {
 }
 
 /// A script and its libraries, parsed. Module 0 is the script.
+#[derive(Default)]
 pub struct LoadedModules {
     pub sources: Sources,
     pub modules: Vec<Module>,
     /// Module numbers, each after the modules that it imports.
     pub order: Vec<usize>,
+    /// The module number of each library that has been loaded or is being loaded, by import path.
+    pub module_by_path: HashMap<String, usize>,
     pub problems: Vec<Problem>,
+    /// The lines that do not parse, and the imports that failed. The modules lack what those would define.
+    pub damaged: Vec<Location>,
 }
 
 pub fn load(script: SourceFile, libraries: LibraryResolver) -> LoadedModules {
-    let loaded = LoadedModules {
-        sources: Sources::default(),
-        modules: Vec::new(),
-        order: Vec::new(),
-        problems: Vec::new(),
-    };
-    let mut loader = ModuleLoader { loaded, libraries, module_by_path: HashMap::new() };
+    let mut loader = ModuleLoader { loaded: LoadedModules::default(), libraries };
     loader.load_module(script);
     loader.loaded
+}
+
+pub fn import_path(author: &str, name: &str, version: u32) -> String {
+    format!("{author}/{name}/{version}")
 }
 
 struct ModuleLoader<'a> {
     loaded: LoadedModules,
     libraries: LibraryResolver<'a>,
-    /// The module number of each library that has been loaded or is being loaded, by import path.
-    module_by_path: HashMap<String, usize>,
 }
 
 impl ModuleLoader<'_> {
     fn load_module(&mut self, source: SourceFile) -> usize {
         let file = self.loaded.sources.add(source);
         self.loaded.modules.push(Module::default());
-        match pineforge_syntax::parse(self.loaded.sources.text(file)) {
-            Ok(script) => {
-                let version = self.check_version(file, script.version);
-                let imports = script.statements.iter().filter_map(|statement| match &statement.kind {
-                    StatementKind::Import(import) => {
-                        self.load_import(import, Location { file, span: statement.span })
-                    }
-                    _ => None,
-                });
-                let imports = imports.collect();
-                self.loaded.modules[file] = Module { version, imports, statements: script.statements };
-            }
-            Err(errors) => self.loaded.problems.extend(errors.into_iter().map(|error| Problem {
-                label: error.label,
-                hint: error.hint,
-                ..Problem::error("syntax", Location { file, span: error.span }, error.message)
-            })),
+        let PartialScript { script, errors, damaged } =
+            pineforge_syntax::parse_partial(self.loaded.sources.text(file));
+        self.loaded.damaged.extend(damaged.into_iter().map(|span| Location { file, span }));
+        for error in errors {
+            self.loaded.problems.push(Problem::syntax(error, file, &self.loaded.sources));
         }
+        let version = self.check_version(file, script.version);
+        let imports = script.statements.iter().filter_map(|statement| match &statement.kind {
+            StatementKind::Import(import) => {
+                self.load_import(import, Location { file, span: statement.span })
+            }
+            _ => None,
+        });
+        let imports = imports.collect();
+        self.loaded.modules[file] = Module { version, imports, statements: script.statements };
         self.loaded.order.push(file);
         file
     }
@@ -86,15 +85,15 @@ impl ModuleLoader<'_> {
     }
 
     fn load_import(&mut self, import: &ast::Import, at: Location) -> Option<(String, usize)> {
-        let path = format!("{}/{}/{}", import.author, import.name, import.version);
-        let imported = match self.module_by_path.get(&path) {
+        let path = import_path(&import.author, &import.name, import.version);
+        let imported = match self.loaded.module_by_path.get(&path) {
             Some(module) if self.loaded.order.contains(module) => Ok(*module),
             Some(_) => Err("it imports itself, directly or through other libraries".to_owned()),
-            None if self.module_by_path.len() == MAX_LIBRARIES => {
+            None if self.loaded.module_by_path.len() == MAX_LIBRARIES => {
                 Err(format!("a script may use {MAX_LIBRARIES} libraries"))
             }
             None => (self.libraries)(&import.author, &import.name, import.version).map(|source| {
-                self.module_by_path.insert(path.clone(), self.loaded.modules.len());
+                self.loaded.module_by_path.insert(path.clone(), self.loaded.modules.len());
                 self.load_module(source)
             }),
         };
@@ -102,6 +101,7 @@ impl ModuleLoader<'_> {
         let report = |reason| {
             let problem = Problem::error("missing_library", at, format!("cannot import `{path}`"));
             self.loaded.problems.push(problem.hint(reason));
+            self.loaded.damaged.push(at);
         };
         imported.map_err(report).ok().map(|module| (alias.clone(), module))
     }

@@ -1,5 +1,8 @@
 //! The text of the script and its libraries, locations in them, and the problems found at those locations.
 
+use std::collections::HashSet;
+
+use pineforge_syntax::SyntaxError;
 use pineforge_syntax::ast::ByteSpan;
 
 use crate::SourceFile;
@@ -11,6 +14,9 @@ pub struct Location {
     pub file: usize,
     pub span: ByteSpan,
 }
+
+/// The most problems that are reported.
+pub const MAX_DIAGNOSTICS: usize = 100;
 
 /// Each of these characters ends a line, but "\r\n" counts as one line end.
 const LINE_ENDS: [char; 2] = ['\r', '\n'];
@@ -34,6 +40,18 @@ impl Sources {
         self.files.len() - 1
     }
 
+    pub fn files(&self) -> impl Iterator<Item = &SourceFile> {
+        self.files.iter().map(|file| &file.source)
+    }
+
+    pub fn name(&self, file: usize) -> &str {
+        &self.files[file].source.name
+    }
+
+    pub fn text_at(&self, at: Location) -> &str {
+        self.text(at.file).get(at.span.range()).unwrap_or_default()
+    }
+
     pub fn text(&self, file: usize) -> &str {
         &self.files[file].source.text
     }
@@ -52,7 +70,7 @@ impl Sources {
     }
 
     pub fn diagnose(&self, problem: Problem) -> Diagnostic {
-        let Problem { severity, code, at, message, label, hint } = problem;
+        let Problem { severity, code, at, message, label, hint, .. } = problem;
         let place = self.files[at.file].place(at.span.start as usize, at.span.end as usize);
         Diagnostic { severity, code, message, label, hint, place }
     }
@@ -90,9 +108,26 @@ pub struct Problem {
     pub message: String,
     pub label: Option<String>,
     pub hint: Option<String>,
+    pub replacement: Option<Box<Replacement>>,
+}
+
+/// A correction that an editor can offer: the last `old` within the problem's location becomes `new`.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Replacement {
+    pub old: String,
+    pub new: String,
 }
 
 impl Problem {
+    pub fn syntax(error: SyntaxError, file: usize, sources: &Sources) -> Self {
+        let SyntaxError { span, message, label, hint, replacement } = error;
+        let problem = Self { label, hint, ..Self::error("syntax", Location { file, span }, message) };
+        match replacement {
+            Some(new) => problem.replacing(sources.text_at(Location { file, span }), new),
+            None => problem,
+        }
+    }
+
     pub fn error(code: &'static str, at: Location, message: impl Into<String>) -> Self {
         Self {
             severity: DiagnosticSeverity::Error,
@@ -101,6 +136,7 @@ impl Problem {
             message: message.into(),
             label: None,
             hint: None,
+            replacement: None,
         }
     }
 
@@ -118,13 +154,38 @@ impl Problem {
         self
     }
 
+    pub fn replacing(mut self, old: &str, new: &str) -> Self {
+        self.replacement = Some(Box::new(Replacement { old: old.into(), new: new.into() }));
+        self
+    }
+
+    pub fn did_you_mean(self, written: &str, name: &str) -> Self {
+        self.hint(format!("did you mean `{name}`?")).replacing(written, name)
+    }
+
     /// Adds a "did you mean" hint if one of `known` is close to `written`.
     pub fn suggest<S: AsRef<str>>(self, written: &str, known: impl IntoIterator<Item = S>) -> Self {
         match closest_name(written, known) {
-            Some(name) => self.hint(format!("did you mean `{name}`?")),
+            Some(name) => self.did_you_mean(written, &name),
             None => self,
         }
     }
+}
+
+pub fn has_errors(problems: &[Problem]) -> bool {
+    problems.iter().any(|problem| problem.severity == DiagnosticSeverity::Error)
+}
+
+/// Returns the problems to report, errors first and then in source order. Duplicates are removed: a function
+/// is checked once for each way it is called, so one mistake can be found several times.
+pub fn to_report(mut problems: Vec<Problem>) -> Vec<Problem> {
+    let mut reported = HashSet::new();
+    problems.sort_by_key(|problem| {
+        (problem.severity != DiagnosticSeverity::Error, problem.at.file, problem.at.span.start)
+    });
+    problems.retain(|problem| reported.insert((problem.code, problem.at)));
+    problems.truncate(MAX_DIAGNOSTICS);
+    problems
 }
 
 /// Returns the name in `known` that `written` is most likely a misspelling of.

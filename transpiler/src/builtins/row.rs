@@ -26,6 +26,13 @@ pub struct Builtin {
     pub length_parameters: Vec<&'static str>,
 }
 
+/// Each row is parsed once, so it equals only itself.
+impl PartialEq for Builtin {
+    fn eq(&self, other: &Self) -> bool {
+        std::ptr::eq(self, other)
+    }
+}
+
 #[derive(Debug)]
 pub struct BuiltinParameter {
     pub name: &'static str,

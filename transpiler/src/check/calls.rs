@@ -5,6 +5,7 @@ use pineforge_syntax::ast::{self, ExprKind};
 use super::Checker;
 use super::conversions::ConversionCost;
 use super::names::dotted_path;
+use super::notes::{NotedCall, NotedCallee, add_once};
 use super::overloads::{
     CheckedArgument, FormalParameter, Generics, Signature, SignatureMatch, SignatureMismatch,
 };
@@ -61,11 +62,14 @@ impl<'a> Checker<'a> {
             return self.report_uncallable(callee, path, receiver);
         }
         let receiver = receiver.map(|(value, _)| CheckedArgument { name: None, value });
+        let callee_name =
+            if let ExprKind::Member { name, .. } = &callee.kind { name.span } else { callee.span };
         let (Candidate { callee, method }, fit) =
             match self.choose_overload(candidates, receiver.as_ref(), &arguments, &types, at) {
                 Ok(chosen) => chosen,
                 Err(problem) => return self.fail(problem),
             };
+        self.note_call(callee_name, &callee, method);
         arguments.splice(0..0, receiver.filter(|_| method));
         if types.contains(&Type::Error) || arguments.iter().any(|argument| argument.value.ty == Type::Error) {
             return TypedExpr::na(&Type::Error, at);
@@ -84,7 +88,18 @@ impl<'a> Checker<'a> {
             Some(path) if no_function => self.is_value(&path),
             Some(path) => self.lookup(&path).is_some(),
         };
-        is_value.then(|| (self.check_value(object), name))
+        let receiver = is_value.then(|| self.check_value(object))?;
+        self.note_receiver(name.span, &receiver.ty);
+        Some((receiver, name))
+    }
+
+    fn note_call(&mut self, name: ast::ByteSpan, callee: &Callee, is_method: bool) {
+        let callee = match *callee {
+            Callee::Builtin(builtin) => NotedCallee::Builtin(builtin),
+            Callee::User(index) => NotedCallee::Function(self.definitions[index].name_location()),
+            Callee::Constructor(_) | Callee::Copy(_) => NotedCallee::OfType,
+        };
+        self.note(name, |notes, at| add_once(&mut notes.calls, at, NotedCall { callee, is_method }));
     }
 
     fn function_candidates(&self, path: &str) -> Vec<Callee> {
@@ -157,16 +172,16 @@ impl<'a> Checker<'a> {
         match (receiver, path) {
             (Some((receiver, _)), _) if receiver.ty == Type::Error => receiver,
             (Some((receiver, name)), _) => {
-                let prefix = format!("{}.", receiver.ty.namespace().unwrap_or_default());
-                let builtin_methods =
-                    builtins::all().filter_map(|builtin| builtin.name.strip_prefix(&prefix));
-                let defined = self.definitions.iter().filter(|definition| definition.syntax.method);
-                let method_names =
-                    defined.map(|definition| definition.syntax.name.text.as_str()).chain(builtin_methods);
                 let message = format!("`{}` has no method `{}`", receiver.ty, name.text);
-                let problem = Problem::error("unknown_name", self.location(name.span), message)
-                    .suggest(&name.text, method_names);
-                self.fail(problem)
+                let problem = Problem::error("unknown_name", self.location(name.span), message);
+                self.fail_with_suggestion(problem, |checker, problem| {
+                    let prefix = format!("{}.", receiver.ty.namespace().unwrap_or_default());
+                    let builtin_methods =
+                        builtins::all().filter_map(|builtin| builtin.name.strip_prefix(&prefix));
+                    let defined = checker.definitions.iter().filter(|definition| definition.syntax.method);
+                    let defined = defined.map(|definition| definition.syntax.name.text.as_str());
+                    problem.suggest(&name.text, defined.chain(builtin_methods))
+                })
             }
             (None, Some(path)) => self.report_unknown_name(&path, true, at),
             (None, None) => {
@@ -201,7 +216,7 @@ impl<'a> Checker<'a> {
                     expected.len(),
                     types.len()
                 );
-                Err(SignatureMismatch { matched: 0, problem: Problem::error("bad_arguments", at, message) })
+                Err(SignatureMismatch::new(0, Problem::error("bad_arguments", at, message)))
             };
             match fit {
                 Ok(fit) => fits.push((signature.builtin, candidate, fit)),
@@ -214,7 +229,7 @@ impl<'a> Checker<'a> {
         };
         fits.into_iter().min_by_key(rank).map(|(_, candidate, fit)| (candidate, fit)).ok_or_else(|| {
             mismatches.sort_by_key(|mismatch| std::cmp::Reverse(mismatch.matched));
-            mismatches.remove(0).problem
+            *mismatches.remove(0).problem
         })
     }
 

@@ -10,7 +10,7 @@ use super::names::dotted_path;
 use super::prescan::Prescan;
 use super::scope::{Binding, CheckScope};
 use crate::builtins::{self, Builtin, BuiltinFlags, Lowering, TypePattern};
-use crate::sources::Problem;
+use crate::sources::{Location, Problem};
 use crate::types::{BUILTIN_OBJECTS, NamedType, Type};
 
 /// The top-level names of one module.
@@ -39,9 +39,19 @@ pub(super) struct FunctionDefinition<'a> {
     pub calls_window: bool,
 }
 
+impl FunctionDefinition<'_> {
+    pub fn name_location(&self) -> Location {
+        Location { file: self.module, span: self.syntax.name.span }
+    }
+}
+
 /// The built-ins that treat skipped bars in one way when their length is simple, and in another when it is a series.
 const WINDOW_FUNCTIONS: [&str; 5] =
     ["ta.highest", "ta.lowest", "ta.highestbars", "ta.lowestbars", "ta.linreg"];
+
+/// The fields of a `chart.point`.
+pub const POINT_FIELDS: [(&str, Type); 3] =
+    [("time", Type::Int), ("index", Type::Int), ("price", Type::Float)];
 
 pub(super) struct ObjectType<'a> {
     pub module: usize,
@@ -58,11 +68,9 @@ pub(super) struct ObjectField<'a> {
 
 impl<'a> Checker<'a> {
     pub(super) fn define_builtin_objects(&mut self) {
-        let point = [("time", Type::Int), ("index", Type::Int), ("price", Type::Float)];
         for name in BUILTIN_OBJECTS {
-            let fields = point.iter().filter(|_| name == "chart.point");
-            let fields =
-                fields.map(|(name, ty)| ObjectField { name, ty: ty.clone(), varip: false, default: None });
+            let fields = POINT_FIELDS.into_iter().filter(|_| name == "chart.point");
+            let fields = fields.map(|(name, ty)| ObjectField { name, ty, varip: false, default: None });
             self.add_object(0, fields.collect());
         }
     }
@@ -115,6 +123,7 @@ impl<'a> Checker<'a> {
                 }
                 _ => continue,
             };
+            self.note(name.span, |notes, at| notes.type_names.extend([(ty.clone(), at)]));
             if self.names[self.scope.module].types.insert(&name.text, ty).is_some() {
                 self.report_duplicate("type", name);
             }
@@ -155,6 +164,7 @@ impl<'a> Checker<'a> {
                 self.report_duplicate("field", &field.name);
             }
             let ty = self.resolve_type(&field.ty).stored();
+            self.note_declared_type(field.name.span, &ty);
             ObjectField { name: &field.name.text, ty, varip: field.varip, default: field.default.as_ref() }
         };
         definition.fields.iter().map(field).collect()
@@ -167,7 +177,11 @@ impl<'a> Checker<'a> {
 
     fn define_function(&mut self, syntax: &'a ast::Function, start: u32, callees: &[&'a ast::Expr]) {
         let pattern = |parameter: &ast::Parameter| match &parameter.ty {
-            Some(written) => TypePattern::Exact(self.resolve_type(written)),
+            Some(written) => {
+                let ty = self.resolve_type(written);
+                self.note_declared_type(parameter.name.span, &ty);
+                TypePattern::Exact(ty)
+            }
             None => TypePattern::Any,
         };
         let patterns = syntax.parameters.iter().map(pattern).collect();
@@ -247,9 +261,15 @@ impl<'a> Checker<'a> {
                 None => {
                     let builtin =
                         ["int", "float", "bool", "string", "color", "line", "label", "box", "table"];
-                    let type_names = self.names[self.scope.module].types.keys().copied().chain(builtin);
-                    Problem::error("unknown_type", at, format!("there is no type called `{name}`"))
-                        .suggest(name, type_names)
+                    let problem =
+                        Problem::error("unknown_type", at, format!("there is no type called `{name}`"));
+                    let suggest = |checker: &Self, problem: Problem| {
+                        problem.suggest(
+                            name,
+                            checker.names[checker.scope.module].types.keys().copied().chain(builtin),
+                        )
+                    };
+                    return self.fail_with_suggestion(problem, suggest).ty;
                 }
             },
         };

@@ -183,9 +183,11 @@ impl<'a> Checker<'a> {
             let problem = Problem::error("bad_assignment", self.location(name.span), message);
             return self.fail(problem.hint("copy it into a variable of the function, and change that"));
         }
-        self.with_block(Qualifier::Const, |checker| {
+        let body = self.with_block(Qualifier::Const, |checker| {
             checker.check_statements(&definition.syntax.body, ValueUse::Maybe)
-        })
+        });
+        self.note_value(definition.syntax.name.span, &body.ty, body.qualifier.max(Qualifier::Simple));
+        body
     }
 
     /// Checks the script's functions that nothing calls. They change no result, so their errors become

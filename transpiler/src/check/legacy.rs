@@ -6,7 +6,7 @@ use crate::builtins::{self, Builtin};
 use crate::ir::TypedExpr;
 use crate::types::Type;
 
-pub(super) const NO_VERSION_HINT: &str = "a script with no `//@version=` line is Pine v1: add `//@version=6`, or the version that it is written in";
+pub const NO_VERSION_HINT: &str = "a script with no `//@version=` line is Pine v1: add `//@version=6`, or the version that it is written in";
 
 impl Checker<'_> {
     /// Whether the code being checked may refer to `builtin` by this name.

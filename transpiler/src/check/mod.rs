@@ -14,6 +14,7 @@ mod inputs;
 mod legacy;
 mod loops;
 mod names;
+mod notes;
 mod objects;
 mod operators;
 mod overloads;
@@ -31,9 +32,13 @@ use pineforge_syntax::ast::{self, ByteSpan, ExprKind};
 use crate::interface::{Constant, Interface, ScriptKind};
 use crate::ir::{TypedExpr, TypedProgram, VarId};
 use crate::modules::{LoadedModules, Module};
-use crate::sources::{Location, Problem, Sources};
+use crate::sources::{Location, MAX_DIAGNOSTICS, Problem, Sources};
 use crate::types::Type;
+pub use definitions::POINT_FIELDS;
 use definitions::{FunctionDefinition, ModuleNames, ObjectType};
+pub use legacy::NO_VERSION_HINT;
+pub use names::dotted_path;
+pub use notes::{CheckerNotes, NotedCall, NotedCallee};
 use scope::{CheckScope, VariableFacts};
 use untyped::InferredTypes;
 
@@ -52,17 +57,25 @@ pub struct CheckedProgram {
 }
 
 pub fn check(loaded: &LoadedModules) -> CheckedProgram {
+    run_checker(loaded, false).0
+}
+
+/// Checks a script for an editor. The modules may have syntax errors.
+pub fn check_with_notes(loaded: &LoadedModules) -> (CheckedProgram, CheckerNotes) {
+    run_checker(loaded, true)
+}
+
+fn run_checker(loaded: &LoadedModules, wants_notes: bool) -> (CheckedProgram, CheckerNotes) {
     let (mut inferred, mut rounds) = (InferredTypes::new(), 1);
     loop {
         let mut checker = Checker::new(loaded, inferred.clone());
+        checker.notes = wants_notes.then(CheckerNotes::default);
         loaded.order.iter().for_each(|&module| checker.define_module(module));
         checker.check_script();
         if checker.inferred == inferred || rounds == MAX_INFERENCE_ROUNDS {
-            return CheckedProgram {
-                program: checker.program,
-                interface: checker.interface,
-                problems: checker.problems,
-            };
+            let notes = checker.finish_notes().unwrap_or_default();
+            let Checker { program, interface, problems, .. } = checker;
+            return (CheckedProgram { program, interface, problems }, notes);
         }
         (inferred, rounds) = (checker.inferred, rounds + 1);
     }
@@ -100,6 +113,9 @@ struct Checker<'a> {
     program: TypedProgram,
     interface: Interface,
     problems: Vec<Problem>,
+    /// The unknown names for which a similar name has been sought.
+    misspellings: HashSet<Location>,
+    notes: Option<CheckerNotes>,
 }
 
 /// Whether the value of a block or a structure is used.
@@ -144,6 +160,8 @@ impl<'a> Checker<'a> {
             program: TypedProgram::default(),
             interface,
             problems: Vec::new(),
+            misspellings: HashSet::new(),
+            notes: None,
         };
         checker.define_builtin_objects();
         checker
@@ -245,6 +263,19 @@ impl<'a> Checker<'a> {
         let placeholder = TypedExpr::na(&Type::Error, problem.at);
         self.problems.push(problem);
         placeholder
+    }
+
+    /// Lets `suggest` add a "did you mean" to a problem. That reads every known name, so it is skipped for a
+    /// problem that will not be reported: a repeat, or one far past the limit.
+    fn fail_with_suggestion(
+        &mut self,
+        problem: Problem,
+        suggest: impl FnOnce(&Self, Problem) -> Problem,
+    ) -> TypedExpr {
+        let may_be_reported =
+            self.misspellings.len() < 2 * MAX_DIAGNOSTICS && self.misspellings.insert(problem.at);
+        let problem = if may_be_reported { suggest(self, problem) } else { problem };
+        self.fail(problem)
     }
 
     /// Returns the location of `span`. Inside a Pine expression from the table, that is the script's call.

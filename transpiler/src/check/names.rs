@@ -11,7 +11,7 @@ use crate::sources::{Location, Problem};
 use crate::types::Type;
 
 /// Returns the text of a path such as `a.b.c`, or `None` for any other expression.
-pub(super) fn dotted_path(expr: &ast::Expr) -> Option<String> {
+pub fn dotted_path(expr: &ast::Expr) -> Option<String> {
     match &expr.kind {
         ExprKind::Name(name) => Some(name.clone()),
         ExprKind::Member { object, name } => Some(dotted_path(object)? + "." + &name.text),
@@ -95,23 +95,33 @@ impl<'a> Checker<'a> {
     pub(super) fn report_unknown_name(&mut self, path: &str, called: bool, at: Location) -> TypedExpr {
         let what = if called { "function" } else { "variable" };
         let problem = Problem::error("unknown_name", at, format!("there is no {what} called `{path}`"));
-        let problem = match self.explain_unknown(path, called) {
-            Some(hint) => problem.hint(hint),
-            None => {
-                let candidates = self.known_names(called);
-                // Mixing up `ta` and `math` is likelier than a misspelling.
-                let is_ta_or_math = |name: &str| ["ta", "math"].contains(&first_segment(name));
-                let ending = format!(".{}", path.rsplit('.').next().unwrap_or(path));
-                match candidates
-                    .iter()
-                    .find(|name| is_ta_or_math(path) && is_ta_or_math(name) && name.ends_with(&ending))
-                {
-                    Some(name) => problem.hint(format!("did you mean `{name}`?")),
-                    None => problem.suggest(path, &candidates),
-                }
+        if let Some(later) = self.renamed_in_v5(path, called) {
+            return self
+                .fail(problem.hint(format!("since v5 it is called `{later}`")).replacing(path, later));
+        }
+        if let Some(hint) = self.explain_unknown(path, called) {
+            return self.fail(problem.hint(hint));
+        }
+        self.fail_with_suggestion(problem, |checker, problem| {
+            let candidates = checker.known_names(called);
+            // Mixing up `ta` and `math` is likelier than a misspelling.
+            let is_ta_or_math = |name: &str| ["ta", "math"].contains(&first_segment(name));
+            let ending = format!(".{}", path.rsplit('.').next().unwrap_or(path));
+            match candidates
+                .iter()
+                .find(|name| is_ta_or_math(path) && is_ta_or_math(name) && name.ends_with(&ending))
+            {
+                Some(name) => problem.did_you_mean(path, name),
+                None => problem.suggest(path, &candidates),
             }
-        };
-        self.fail(problem)
+        })
+    }
+
+    fn renamed_in_v5(&self, path: &str, called: bool) -> Option<&'static str> {
+        let later = if path == "study" { Some("indicator") } else { builtins::later_name(path, 4) };
+        later.filter(|_| {
+            self.version() > 4 && builtins::named(path, 4).any(|builtin| builtin.is_function() == called)
+        })
     }
 
     /// Returns a hint for a name that exists somewhere, but is not available here.
@@ -121,10 +131,8 @@ impl<'a> Checker<'a> {
         let is_function = names.functions.contains_key(path)
             || builtins::named(path, version).any(|builtin| builtin.is_function());
         let exists_in = |other| builtins::named(path, other).any(|builtin| builtin.is_function() == called);
-        Some(match builtins::later_name(path, 4) {
-            Some(later) if version > 4 && exists_in(4) => format!("since v5 it is called `{later}`"),
-            _ if version == 1 && (4..=6).any(exists_in) => legacy::NO_VERSION_HINT.to_owned(),
-            _ if called && path == "study" => "since v5 it is called `indicator`".to_owned(),
+        Some(match version {
+            1 if (4..=6).any(exists_in) => legacy::NO_VERSION_HINT.to_owned(),
             _ if called && names.functions.contains_key(path) => {
                 "a function must be defined above its calls, and cannot call itself".to_owned()
             }

@@ -19,6 +19,7 @@ impl<'a> Checker<'a> {
     }
 
     pub(super) fn read_field(&mut self, object: TypedExpr, name: &ast::Name, at: Location) -> TypedExpr {
+        self.note_receiver(name.span, &object.ty);
         if let Some((index, ty, _)) = self.find_field(&object.ty, &name.text) {
             return TypedExpr::new(NodeKind::Field { object: object.into(), index }, ty, at)
                 .at_least(Qualifier::Series);
@@ -27,7 +28,9 @@ impl<'a> Checker<'a> {
         let problem = Problem::error("unknown_field", self.location(name.span), message);
         match &object.ty {
             Type::Error => object,
-            Type::Object(named) => self.fail(problem.suggest(&name.text, &self.program.fields[named.index])),
+            Type::Object(named) => self.fail_with_suggestion(problem, |checker, problem| {
+                problem.suggest(&name.text, &checker.program.fields[named.index])
+            }),
             _ => self.fail(problem),
         }
     }
@@ -43,6 +46,7 @@ impl<'a> Checker<'a> {
         let at = self.location(name.span);
         let mut statements = Vec::new();
         let (mut object, mut value) = (self.check_value(object), self.check_value(value));
+        self.note_receiver(name.span, &object.ty);
         let Some((index, ty, varip)) = self.find_field(&object.ty, &name.text) else {
             return self.read_field(object, name, at);
         };

@@ -49,22 +49,28 @@ impl<'a> Checker<'a> {
             | BinaryOp::GreaterEqual
             | BinaryOp::Equal
             | BinaryOp::NotEqual => {
-                if [left, right].iter().any(|side| matches!(&side.kind, ExprKind::Name(name) if name == "na"))
-                {
-                    // Before v6 TradingView compiles this mistake, so it is only a warning there.
-                    let severity = if self.version() < 6 {
-                        DiagnosticSeverity::Warning
-                    } else {
-                        DiagnosticSeverity::Error
-                    };
-                    let problem =
-                        Problem::error("compared_with_na", at, "comparing a number with `na` is never true");
-                    self.problems.push(Problem { severity, ..problem.hint("use `na(x)` or `not na(x)`") });
+                let is_na = |side: &ast::Expr| matches!(&side.kind, ExprKind::Name(name) if name == "na");
+                if is_na(left) || is_na(right) {
+                    self.report_comparison_with_na(operator, if is_na(left) { right } else { left }, at);
                 }
                 let (left, right) = (self.check_value(left), self.check_value(right));
                 self.compare(operator, left, right, at)
             }
         }
+    }
+
+    fn report_comparison_with_na(&mut self, operator: BinaryOp, operand: &ast::Expr, at: Location) {
+        // Before v6 TradingView compiles this mistake, so it is only a warning there.
+        let severity =
+            if self.version() < 6 { DiagnosticSeverity::Warning } else { DiagnosticSeverity::Error };
+        let problem = Problem::error("compared_with_na", at, "comparing a number with `na` is never true");
+        let problem = Problem { severity, ..problem.hint("use `na(x)` or `not na(x)`") };
+        let [written, operand] = [at, self.location(operand.span)].map(|at| self.sources.text_at(at));
+        self.problems.push(match operator {
+            BinaryOp::Equal => problem.replacing(written, &format!("na({operand})")),
+            BinaryOp::NotEqual => problem.replacing(written, &format!("not na({operand})")),
+            _ => problem,
+        });
     }
 
     fn check_logical(

@@ -41,7 +41,13 @@ pub(super) struct SignatureMatch {
 /// The reason that a signature does not fit. Among overloads, the one that matched the most arguments is reported.
 pub(super) struct SignatureMismatch {
     pub matched: usize,
-    pub problem: Problem,
+    pub problem: Box<Problem>,
+}
+
+impl SignatureMismatch {
+    pub fn new(matched: usize, problem: Problem) -> Self {
+        Self { matched, problem: Box::new(problem) }
+    }
 }
 
 /// The types that a signature's generics stand for in one call.
@@ -108,12 +114,12 @@ impl<'a> Checker<'a> {
     ) -> Result<SignatureMatch, SignatureMismatch> {
         let targets = self
             .assign_arguments(signature, arguments, at)
-            .map_err(|problem| SignatureMismatch { matched: 0, problem })?;
+            .map_err(|problem| SignatureMismatch::new(0, problem))?;
         let (mut conversions, mut qualifiers) = (0, 0);
         for (index, (argument, target)) in arguments.iter().zip(&targets).enumerate() {
             let Some(formal) = target.map(|target| &signature.formals[target]) else { continue };
             let value = &argument.value;
-            let rejection = |problem| SignatureMismatch { matched: index + 1, problem };
+            let rejection = |problem| SignatureMismatch::new(index + 1, problem);
             let Some(conversion) =
                 self.argument_cost(&formal.pattern, &value.ty, signature.builtin, &mut generics)
             else {

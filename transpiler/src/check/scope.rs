@@ -118,6 +118,10 @@ impl<'a> Checker<'a> {
         if name.text == "_" {
             return;
         }
+        match &binding {
+            Binding::Var(var) => self.note(name.span, |notes, at| notes.variables.push((at, *var))),
+            Binding::Alias(value) => self.note_value(name.span, &value.ty, value.qualifier),
+        }
         let repeated = match self.scope.blocks.last_mut() {
             Some(block) => block.insert(&name.text, binding).is_some(),
             None => {

@@ -196,7 +196,9 @@ impl<'a> Checker<'a> {
             None => {
                 let problem = Problem::error("unknown_name", at, format!("`{name}` has not been declared"));
                 let problem = problem.hint(format!("declare it first, with `{name} = ...`"));
-                return self.fail(problem.suggest(name, self.visible_variables()));
+                return self.fail_with_suggestion(problem, |checker, problem| {
+                    problem.suggest(name, checker.visible_variables())
+                });
             }
         };
         let value = match operator {

@@ -108,6 +108,7 @@ impl<'a> Lint<'a> {
             )
             .label("each bar gets the final value of a period that has not ended")
             .hint("request the previous period, as in `close[1]`, or use `barmerge.lookahead_off`")
+            .replacing("barmerge.lookahead_on", "barmerge.lookahead_off")
         })
     }
 
