@@ -44,6 +44,9 @@ impl<'a> Checker<'a> {
             .as_ref()
             .map(|(value, name)| self.method_candidates(&value.ty, &name.text))
             .unwrap_or_default();
+        if let [Callee::Builtin(builtin), ..] = functions[..] {
+            self.check_direction(builtin, arguments);
+        }
         let types: Vec<_> = type_arguments.iter().map(|written| self.item_type(written)).collect();
         let argument = |argument: &'a ast::Argument| CheckedArgument {
             name: argument.name.as_ref(),

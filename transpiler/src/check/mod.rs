@@ -7,6 +7,7 @@ mod control;
 mod conversions;
 mod declaration;
 mod definitions;
+mod directions;
 mod fold;
 mod functions;
 mod history;

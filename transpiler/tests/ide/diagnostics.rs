@@ -56,6 +56,17 @@ fn quick_fixes() {
 }
 
 #[test]
+fn a_bool_is_a_direction_only_before_v5() {
+    let entry = |version, direction| {
+        format!("//@version={version}\nstrategy('', commission_value = 1)\nstrategy.entry('L', {direction})")
+    };
+    assert_eq!(reported(&entry(4, "true")), [""; 0]);
+    assert_eq!(reported(&entry(6, "close > open ? strategy.long : strategy.short")), [""; 0]);
+    assert_eq!(reported(&entry(5, "direction = close > open")), ["type_mismatch: close > open"]);
+    check_fix(&entry(6, "false"), &entry(6, "strategy.short"));
+}
+
+#[test]
 fn every_reported_misspelling_gets_its_suggestion() {
     let body: String = (0..3_000).map(|n| format!("value{n} = clsoe\n")).collect();
     let diagnostics = analysis("script", &script(&body)).diagnostics();
