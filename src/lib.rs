@@ -5,6 +5,7 @@
 
 mod cli;
 mod compat;
+mod lsp;
 mod mcp;
 mod python;
 mod report;

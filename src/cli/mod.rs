@@ -11,11 +11,13 @@ mod coverage;
 mod desktop;
 mod doctor;
 mod fetch;
+mod fmt;
 mod inspect;
 mod journal;
 mod live;
 mod live_args;
 mod lookahead;
+mod lsp;
 mod market;
 mod market_args;
 mod mcp;
@@ -62,6 +64,10 @@ enum Command {
     Journal(journal::Args),
     /// Report a script's errors and warnings
     Check(check::Args),
+    /// Format the white space of scripts
+    Fmt(fmt::Args),
+    /// Serve an editor, over the Language Server Protocol
+    Lsp(lsp::Args),
     /// List a script's inputs, settings and the feeds it needs
     Inspect(inspect::Args),
     /// Look up Pine's built-ins
@@ -106,7 +112,8 @@ enum Command {
     Mcp(mcp::Args),
 }
 
-const EXIT_CODES: &str = "Exit codes: 0 done, 1 parity is not exact, a script sees the future or a signal may not have arrived, 2 bad arguments or unreadable input, \
+const EXIT_CODES: &str = "Exit codes: 0 done, 1 parity is not exact, a script sees the future or is not formatted, or a signal may not have arrived, \
+    2 bad arguments or unreadable input, \
     3 the build failed, 4 the run failed, 5 the Pine was rejected, 130 a sweep was interrupted.";
 
 /// Runs the `pineforge` command with the process's arguments.
@@ -120,6 +127,8 @@ pub fn main() -> ExitCode {
         Command::Live(args) => live::run(*args),
         Command::Journal(args) => journal::run(args),
         Command::Check(args) => check::run(args),
+        Command::Fmt(args) => fmt::run(args),
+        Command::Lsp(args) => lsp::run(args),
         Command::Inspect(args) => inspect::run(args),
         Command::Coverage(args) => coverage::run(args),
         Command::Transpile(args) => transpile::run(args),
