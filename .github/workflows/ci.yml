@@ -35,6 +35,12 @@ jobs:
       - uses: actions/setup-python@v6
         with:
           python-version: "3.12"
+      - if: matrix.steps == ''
+        uses: actions/setup-node@v4
+        with:
+          node-version: 22
+      - if: matrix.steps == ''
+        uses: mamba-org/setup-micromamba@v2
       - run: .ci/run ${{ matrix.steps }}
 
   version:
@@ -77,6 +83,25 @@ jobs:
           name: archive-${{ matrix.os }}
           path: target/dist/
 
+  extension:
+    needs: [check, version]
+    runs-on: ubuntu-24.04
+    defaults:
+      run:
+        working-directory: editors/vscode
+    steps:
+      - uses: actions/checkout@v5
+      - uses: actions/setup-node@v4
+        with:
+          node-version: 22
+      - run: npm ci --ignore-scripts
+      - run: npm run package -- "${GITHUB_REF_NAME#v}" --no-git-tag-version
+      - uses: actions/upload-artifact@v4
+        with:
+          name: archive-vscode
+          path: editors/vscode/*.vsix
+          if-no-files-found: error
+
   image:
     needs: [check, version]
     permissions:
@@ -112,7 +137,7 @@ jobs:
           done
 
   publish:
-    needs: [archive, image]
+    needs: [archive, extension, image]
     permissions:
       contents: write
       packages: write
