@@ -140,6 +140,18 @@ fn a_live_journal_gives_its_trades_and_its_status_and_goes_on() {
 }
 
 #[test]
+fn a_portfolio_journal_gives_its_trades_and_goes_on() {
+    for folder in folders_with("portfolio.journal") {
+        let paper = || json(&folder, &[&["journal", "portfolio.journal", "--json"]]);
+        let backtest = |to: &[&str]| json(&folder, &[&["portfolio", "legs.toml", "--json"], to]);
+        assert_eq!(paper()["trades"], backtest(&["--to", "2024-01-06"])["trades"]);
+        let command = ["live", "legs.toml", "--once", "--json", "--journal", "portfolio.journal"];
+        assert!(exits(0, pineforge(&command).current_dir(&folder)).0.lines().count() > 5);
+        assert_eq!(paper()["account"], backtest(&[])["account"]);
+    }
+}
+
+#[test]
 fn a_portfolio_file_runs_with_all_its_keys() {
     for folder in folders_with("portfolio.toml") {
         let report = json(&folder, &[&["portfolio", "portfolio.toml", "--json"]]);

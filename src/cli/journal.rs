@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use pineforge_backtest::BacktestDetail;
+use pineforge_backtest::{BacktestDetail, RunSpec};
 use pineforge_base::error::{Error, Result};
 use pineforge_base::files::write_output;
 use pineforge_base::format::Clock;
@@ -63,12 +63,14 @@ impl Args {
         }
         self.trades.iter().try_for_each(|path| TASK.writes(path))?;
         self.report.reserve()?;
-        let detail = if self.report.is_wanted() {
-            BacktestDetail::PAGE
-        } else {
-            BacktestDetail { outputs: Level::LastValues, ..BacktestDetail::REPORT }
+        let detail = |spec: &RunSpec| {
+            if self.report.is_wanted() {
+                BacktestDetail::page(spec)
+            } else {
+                BacktestDetail { outputs: Level::LastValues, ..BacktestDetail::REPORT }
+            }
         };
-        let report = PaperReport::read(&self.journal, detail, &TASK)?;
+        let report = PaperReport::read(&self.journal, &detail, &TASK)?;
         self.trades
             .iter()
             .try_for_each(|path| write_output(path, |file| csv::write_trades(&report.run, file)))?;

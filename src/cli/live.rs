@@ -1,4 +1,4 @@
-//! `pineforge live`: runs a script on bars as they come, and sends its signals.
+//! `pineforge live`: runs a script or a portfolio on bars as they come, and sends its signals.
 
 use std::io::{self, IsTerminal, Write};
 use std::process::ExitCode;
@@ -10,10 +10,11 @@ use pineforge_backtest::RunSpec;
 use pineforge_base::error::{Error, Result, invalid};
 use pineforge_base::format::Clock;
 use pineforge_data::market::BarSource;
-use pineforge_live::{Event, Listener, LiveSession, Notice, Progress, Status};
+use pineforge_live::{Event, Listener, LiveRequest, LiveSession, Notice, Progress, Status};
 
 use super::live_args::LiveArgs;
 use super::market_args::MarketArgs;
+use super::portfolio_args;
 use super::script_args::{JobArgs, OverrideArgs, ScriptArgs};
 use super::terminal::{self, TASK};
 use crate::report::live;
@@ -21,12 +22,13 @@ use crate::report::live;
 const POLL_INTERVAL: Duration = Duration::from_millis(100);
 
 #[derive(clap::Args)]
+#[command(after_help = "SCRIPT may be a portfolio's TOML file, whose legs then run on their closed bars.")]
 pub struct Args {
     #[command(flatten)]
     script: ScriptArgs,
 
     /// EXCHANGE:SYMBOL to stream, or a file of bars to warm up on
-    bars: String,
+    bars: Option<String>,
 
     // The usual error would print a stray word, which may be a secret URL.
     #[arg(hide = true)]
@@ -59,7 +61,7 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<ExitCode> {
     if !args.stray_words.is_empty()
-        || args.bars.contains("://")
+        || args.bars.iter().any(|bars| bars.contains("://"))
         || args.script.script.to_string_lossy().contains("://")
     {
         return Err(invalid(
@@ -67,26 +69,50 @@ pub fn run(args: Args) -> Result<ExitCode> {
             "`live` takes one script and one source of bars, and each URL needs a --webhook of its own",
         ));
     }
-    let script = args.script.load()?;
-    let overrides = args.overrides.split(&script)?;
-    let spec = RunSpec::new(script, overrides, args.job.options()?)?;
-    let mut request = args.live.request(spec, args.market.request(&args.bars)?)?;
-    request.bars.follow = further_bars(&request.bars.market.bars, args.follow, args.once)?;
-    request.bars.once = args.once;
+    let (json, once) = (args.json, args.once);
+    let mut request = args.request()?;
+    request.bars.once = once;
     let differences: Vec<_> = live::differences(&request.spec.script).collect();
 
-    let display =
-        Arc::new(Display { json: args.json, timezone: OnceLock::new(), footer: ProgressBar::hidden() });
+    let display = Arc::new(Display { json, timezone: OnceLock::new(), footer: ProgressBar::hidden() });
     let mut session = LiveSession::start(request, display.clone(), &TASK)?;
     // Until now, Ctrl-C could end the process at once without harm.
     ctrlc::set_handler(|| TASK.cancel()).ok();
     differences.iter().for_each(|text| terminal::warn(text));
-    let outcome = display.follow(&mut session, args.once);
+    let outcome = display.follow(&mut session, once);
     display.footer.finish_and_clear();
     // Ctrl-C also ends the script's process, which is then no failure.
     let (outcome, is_delivered) =
         (outcome.or_else(|error| if TASK.is_cancelled() { Ok(()) } else { Err(error) }), session.finish());
     outcome.and(is_delivered).map(|is_delivered| ExitCode::from(u8::from(!is_delivered)))
+}
+
+impl Args {
+    fn request(self) -> Result<LiveRequest> {
+        let Some(portfolio) = portfolio_args::read_file(&self.script, self.bars.as_slice(), &self.market)?
+        else {
+            let script = self.script.load()?;
+            let overrides = self.overrides.split(&script)?;
+            let spec = RunSpec::new(script, overrides, self.job.options()?)?;
+            let mut request =
+                self.live.request(spec, self.market.request(&self.bars.unwrap_or_default())?)?;
+            request.bars.follow = further_bars(&request.bars.market.bars, self.follow, self.once)?;
+            return Ok(request);
+        };
+        if self.follow.is_some() {
+            return Err(invalid(
+                "follow",
+                "each leg of a portfolio follows its own bars, so --follow has no use",
+            )
+            .hint("give a leg the key `follow` to name another file"));
+        }
+        let portfolio = portfolio.for_live()?;
+        let checked = portfolio.check()?;
+        let overrides = self.overrides.split(&checked.script)?;
+        let request =
+            self.live.request(checked.run_spec(overrides, self.job.options()?)?, Default::default())?;
+        Ok(LiveRequest { portfolio: Some(portfolio), ..request })
+    }
 }
 
 fn further_bars(bars: &BarSource, follow: Option<String>, once: bool) -> Result<Option<BarSource>> {
@@ -141,10 +167,9 @@ impl Display {
         self.footer.finish_and_clear();
         let status = session.status();
         if once {
-            let has_no_news = session.is_resumed && status.bar_time == shown.bar_time;
             self.say(&live::what_to_place(
                 &Status { delay_ms: None, ..status },
-                has_no_news,
+                session.is_resumed.then_some(&shown),
                 session.is_stale(),
             ));
         } else if has_footer || self.json || !has_logged || status != shown {
@@ -155,7 +180,13 @@ impl Display {
 
     /// Without a terminal, each bar gets a line, and the waiting orders are listed when they change.
     fn log_status(&self, status: Status, shown: &mut Status, has_logged: &mut bool) {
-        let orders = |status: &Status| status.account.as_ref().map(|account| account.waiting_orders.clone());
+        let orders = |status: &Status| {
+            let holdings = status.legs_or_self().iter().filter_map(Status::holding);
+            // A portfolio's positions are listed with its orders.
+            Vec::from_iter(holdings.map(|held| {
+                (held.waiting_orders.clone(), (!status.legs.is_empty()).then_some(held.position))
+            }))
+        };
         if !std::mem::replace(has_logged, true) || status != *shown {
             self.say(&if orders(&status) == orders(shown) {
                 live::status_line(&status)

@@ -57,7 +57,7 @@ pub struct LiveArgs {
     /// Post the journal's event with this id again, unless it is known to have arrived. Repeatable
     #[arg(long, value_name = "ID", requires = "journal")]
     resend: Vec<String>,
-    /// How long a closed bar waits for the other feeds
+    /// How long a closed bar waits for the other feeds, and for a portfolio's other legs
     #[arg(long, value_name = "SECONDS", value_parser = parse_seconds, default_value = "5")]
     feed_wait: Duration,
 }
@@ -90,6 +90,7 @@ impl LiveArgs {
         Ok(LiveRequest {
             spec: spec.for_live()?,
             bars: FollowRequest { market, follow: None, once: false, feed_wait: self.feed_wait },
+            portfolio: None,
             journal: self.journal,
             starts_flat: self.start_flat,
             condition_frequency: self.condition_frequency,

@@ -63,7 +63,7 @@ fn kill_and_check(seed: usize) {
             }
         }
         assert!(child.try_wait().unwrap().is_none(), "seed {seed}: {}", folder.read("stderr"));
-        child.kill().and_then(|()| child.wait()).unwrap();
+        kill(child, &folder);
     }
     let mut child = start();
     exchange.run(Duration::from_millis(2));

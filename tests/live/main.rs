@@ -6,6 +6,7 @@ mod common;
 mod exchange;
 mod journal;
 mod kills;
+mod portfolio;
 #[path = "../../crates/live/src/delivery/tests/receiver.rs"]
 mod receiver;
 mod requests;
@@ -72,6 +73,13 @@ fn streaming(
 fn spawn(command: &mut Command, folder: &Folder) -> Child {
     let log = |name| File::options().create(true).append(true).open(folder.path(name)).unwrap();
     command.stdin(Stdio::piped()).stdout(log("stdout")).stderr(log("stderr")).spawn().unwrap()
+}
+
+/// Kills a run. That can cut its write at the end of a page, so any torn last line of `stdout` is dropped.
+fn kill(mut child: Child, folder: &Folder) {
+    child.kill().and_then(|()| child.wait()).unwrap();
+    let printed = folder.read("stdout");
+    folder.write("stdout", &printed[..printed.rfind('\n').map_or(0, |newline| newline + 1)]);
 }
 
 fn status(folder: &Folder) -> Value {

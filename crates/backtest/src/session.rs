@@ -40,9 +40,11 @@ impl ProgramSession {
         Ok(session)
     }
 
-    /// Starts a program for a live run, whose errors show times in `timezone`.
-    pub fn start_live(program: &CompiledProgram, timezone: &str) -> Result<Self> {
-        Self::without_market(program, 1, timezone)
+    /// Starts a program for a live run that warms up on `history`.
+    pub fn start_live(program: &CompiledProgram, history: &Market) -> Result<Self> {
+        let legs = history.portfolio.iter().flat_map(|portfolio| portfolio.names.iter().zip(&portfolio.legs));
+        let legs = legs.map(|(name, leg)| (name.clone(), leg.chart.instrument.timezone.clone())).collect();
+        Ok(Self { legs, ..Self::without_market(program, 1, &history.chart.instrument.timezone)? })
     }
 
     fn without_market(program: &CompiledProgram, threads: usize, timezone: &str) -> Result<Self> {

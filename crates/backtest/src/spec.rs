@@ -77,10 +77,27 @@ impl RunSpec {
         Ok(Self { script, overrides, job, magnifier, findings, portfolio: None })
     }
 
-    /// Returns the same run, with a program that takes one bar at a time.
+    /// Returns the same run, with a program that takes one bar at a time. A portfolio's run stays as it is, and must
+    /// come from `PortfolioRequest::for_live`.
     pub fn for_live(self) -> Result<Self> {
+        if self.portfolio.is_some() {
+            return Ok(self);
+        }
         let script = CheckedScript::for_live(self.script.source.clone(), &self.script.imports)?;
         Ok(Self { script: Arc::new(script), ..self })
+    }
+
+    /// The distinct scripts of a portfolio's legs, or else the one script.
+    pub fn scripts(&self) -> &[Arc<CheckedScript>] {
+        match self.script.linked_scripts() {
+            [] => std::slice::from_ref(&self.script),
+            linked => linked,
+        }
+    }
+
+    /// The script of the leg at `index`, or else the one script.
+    pub fn leg_script(&self, index: usize) -> &Arc<CheckedScript> {
+        &self.scripts()[self.job.portfolio.as_ref().map_or(0, |portfolio| portfolio.legs[index].script)]
     }
 
     /// Whether this is a portfolio with rules of its own, and not one leg that has all the capital.

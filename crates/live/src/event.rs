@@ -3,10 +3,10 @@
 use pineforge_base::format::{Clock, plain};
 use pineforge_runtime::broker::{OrderEvent, Side, TracedOrder};
 use pineforge_runtime::engine::live::{LiveEvent, LiveEventKind};
-use pineforge_runtime::market::Feed;
 use serde::{Deserialize, Serialize};
 
 use crate::delivery::fill_template;
+use crate::leg::LiveLeg;
 use crate::placeholders::placeholder;
 
 /// Its JSON is what `--json` prints, receivers get, and journals store. `docs/live.md` describes the fields.
@@ -25,6 +25,11 @@ pub struct Event {
     pub after_the_fact: bool,
     pub late: bool,
     pub symbol: String,
+    /// In a portfolio, `symbol` is the leg's name, and these are its position and its instrument.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub leg: Option<usize>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tickerid: Option<String>,
     pub timeframe: String,
     pub timenow: i64,
     pub bar: BarFields,
@@ -80,9 +85,10 @@ pub struct PlotValue {
 }
 
 impl Event {
-    /// `chart` gives the instrument and the timeframe, and `template` is the script's own for its orders.
-    pub(crate) fn new(event: LiveEvent, run_id: &str, chart: &Feed, template: Option<&str>) -> Self {
-        let LiveEvent { bar, ordinal, now, plots, is_after_the_fact, kind } = event;
+    pub(crate) fn new(event: LiveEvent, run_id: &str, leg: &LiveLeg) -> Self {
+        let LiveEvent { leg: position, bar, ordinal, now, plots, is_after_the_fact, kind } = event;
+        let (chart, position) = (&leg.chart, leg.name.as_ref().map(|_| position));
+        let leg_id = position.map(|position| format!("-{position}")).unwrap_or_default();
         let (kind, signal, order, condition, message) = match kind {
             LiveEventKind::Alert { message, condition } => (EventKind::Alert, true, None, condition, message),
             LiveEventKind::Order(order) => (
@@ -102,7 +108,7 @@ impl Event {
         };
         let volume = Some(bar.volume).filter(|volume| !volume.is_nan());
         let mut event = Self {
-            id: format!("{run_id}-{}-{ordinal}", bar.time),
+            id: format!("{run_id}{leg_id}-{}-{ordinal}", bar.time),
             kind,
             time: bar.time,
             order,
@@ -111,7 +117,9 @@ impl Event {
             signal,
             after_the_fact: is_after_the_fact,
             late: false,
-            symbol: chart.instrument.tickerid.clone(),
+            symbol: leg.symbol().into(),
+            leg: position,
+            tickerid: position.map(|_| chart.instrument.tickerid.clone()),
             timeframe: chart.timeframe.to_string(),
             timenow: now,
             bar: BarFields { open: bar.open, high: bar.high, low: bar.low, close: bar.close, volume },
@@ -121,7 +129,7 @@ impl Event {
         let template = if event.condition.is_some() {
             Some(&*event.message)
         } else {
-            template.filter(|_| event.order.is_some())
+            event.order.as_ref().and_then(|_| leg.script.alert_template())
         };
         if let Some(template) = template {
             event.message = fill_template(template, &|name| placeholder(name, &event, chart));

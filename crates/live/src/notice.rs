@@ -7,6 +7,7 @@ use pineforge_runtime::engine::live::LiveNotice;
 use pineforge_runtime::output::LogLevel;
 use serde::{Deserialize, Serialize};
 
+use crate::leg::LiveLeg;
 use crate::{Event, now_millis};
 
 /// Anything that is not an event, such as an outage or a failed delivery. Journals keep the warnings.
@@ -35,7 +36,12 @@ impl Notice {
         Self { is_warning: false, ..Self::warning(message) }
     }
 
-    pub(crate) fn of_script(notice: LiveNotice, clock: &Clock) -> Self {
+    pub(crate) fn of_leg(notice: LiveNotice, leg: &LiveLeg) -> Self {
+        let notice = Self::of_script(notice, &leg.clock);
+        Self { message: plain(&leg.about(&notice.message)), ..notice }
+    }
+
+    fn of_script(notice: LiveNotice, clock: &Clock) -> Self {
         match notice {
             LiveNotice::Request(warning) => Self::warning(warning),
             LiveNotice::Log(log) => Self {

@@ -2,15 +2,16 @@
 
 use std::collections::BTreeMap;
 use std::path::Path;
+use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
 use pineforge_base::error::{Result, invalid};
-use pineforge_base::format::{Clock, count};
-use pineforge_runtime::market::{Calendar, Feed};
+use pineforge_base::format::count;
 
 use crate::delivery::{self, Deliveries, Message, Receiver};
 use crate::journal::{DeliveryState, JournalSummary, from_json};
+use crate::leg::LiveLeg;
 use crate::placeholders::placeholder;
 use crate::run_log::RunLog;
 use crate::{Body, Event, EventKind, MaxAge, Notice, Sending, SendingOptions};
@@ -22,19 +23,11 @@ pub struct Outbox {
     options: SendingOptions,
     deliveries: Deliveries,
     log: Arc<RunLog>,
-    /// The instrument and the timeframe, without bars.
-    chart: Arc<Feed>,
-    calendar: Calendar,
-    sends_text: bool,
+    legs: Rc<[LiveLeg]>,
 }
 
 impl Outbox {
-    pub fn start(
-        options: SendingOptions,
-        has_template: bool,
-        chart: Arc<Feed>,
-        log: Arc<RunLog>,
-    ) -> Result<Self> {
+    pub fn start(options: SendingOptions, legs: Rc<[LiveLeg]>, log: Arc<RunLog>) -> Result<Self> {
         let receivers = options.receivers()?;
         receivers
             .iter()
@@ -45,21 +38,16 @@ impl Outbox {
                 "`{{{{{name}}}}}` in --message is no placeholder, so it is sent as it is"
             )));
         }
+        let has_template = legs.iter().any(|leg| leg.script.alert_template().is_some());
         if has_template && options.body.is_none() && options.message.is_none() && !receivers.is_empty() {
             let note = "webhooks get the text of the script's `//@strategy_alert_message`; `--body object` sends the events";
             log.tell(&Notice::note(note));
         }
-        let sends_text =
-            options.body.map_or(has_template || options.message.is_some(), |body| body == Body::Message);
-        let calendar = Calendar::new(&chart.instrument).map_err(|message| invalid("syminfo", message))?;
-        Ok(Self {
-            deliveries: Deliveries::start(receivers, log.clone())?,
-            options,
-            log,
-            chart,
-            calendar,
-            sends_text,
-        })
+        Ok(Self { deliveries: Deliveries::start(receivers, log.clone())?, options, log, legs })
+    }
+
+    fn leg(&self, event: &Event) -> &LiveLeg {
+        event.leg.and_then(|index| self.legs.get(index)).unwrap_or(&self.legs[0])
     }
 
     /// Marks a new event as late or as no signal, where it is so. Returns the keys of the receivers that it is for.
@@ -72,7 +60,8 @@ impl Outbox {
         event.signal &= *sending != unwanted;
         // A market order that comes a whole bar late has filled in the paper account.
         if event.kind == EventKind::Order && event.signal && self.options.max_age != MaxAge::None {
-            let next_close = MaxAge::Bars(1).expiry(event.time, now, &self.calendar, self.chart.timeframe);
+            let schedule = &self.leg(event).schedule;
+            let next_close = MaxAge::Bars(1).expiry(event.time, now, &schedule.calendar, schedule.timeframe);
             event.after_the_fact |= next_close.is_some_and(|close| now > close);
         }
         let is_sent = event.signal && !event.late;
@@ -85,7 +74,7 @@ impl Outbox {
     }
 
     fn send_until(&self, number: u64, event: &Event, json: &str, receivers: &[u64], expires: Option<i64>) {
-        let summary = event.summary(&Clock::new(&self.chart.instrument.timezone));
+        let summary = event.summary(&self.leg(event).clock);
         // A chat would show the secrets that a template takes from the environment.
         let has_secrets = self.options.message.as_ref().is_some_and(|template| template.contains("{{env."));
         let text = self.text(event);
@@ -108,24 +97,26 @@ impl Outbox {
         }
     }
 
-    /// Whether an event of the bar that opens at `time` would be late by `now`.
-    pub fn is_late(&self, time: i64, now: i64) -> bool {
-        self.options
-            .max_age
-            .expiry(time, now, &self.calendar, self.chart.timeframe)
-            .is_some_and(|expiry| now > expiry)
+    /// Whether an event of the `leg`'s bar that opens at `time` would be late by `now`.
+    pub fn is_late(&self, LiveLeg { schedule, .. }: &LiveLeg, time: i64, now: i64) -> bool {
+        let expiry = self.options.max_age.expiry(time, now, &schedule.calendar, schedule.timeframe);
+        expiry.is_some_and(|expiry| now > expiry)
     }
 
     fn expiry(&self, event: &Event) -> Option<i64> {
-        self.options.max_age.expiry(event.time, event.timenow, &self.calendar, self.chart.timeframe)
+        let schedule = &self.leg(event).schedule;
+        self.options.max_age.expiry(event.time, event.timenow, &schedule.calendar, schedule.timeframe)
     }
 
     fn text(&self, event: &Event) -> Option<String> {
+        let leg = self.leg(event);
+        let has_template = self.options.message.is_some() || leg.script.alert_template().is_some();
+        let sends_text = self.options.body.map_or(has_template, |body| body == Body::Message);
         let takes_template = event.order.is_some() || event.condition.is_some();
         // Only the user's own template may read the environment.
         let value =
-            |name: &str| delivery::env_placeholder(name).or_else(|| placeholder(name, event, &self.chart));
-        self.sends_text.then(|| match &self.options.message {
+            |name: &str| delivery::env_placeholder(name).or_else(|| placeholder(name, event, &leg.chart));
+        sends_text.then(|| match &self.options.message {
             Some(template) if takes_template => delivery::fill_template(template, &value),
             _ if event.message.is_empty() => event.describe(),
             _ => event.message.clone(),
@@ -140,7 +131,7 @@ impl Outbox {
         summary: &JournalSummary,
         requested: &BTreeMap<u64, (Vec<u8>, Vec<u64>)>,
     ) -> Result<()> {
-        let (receivers, clock) = (self.deliveries.receivers(), Clock::new(&self.chart.instrument.timezone));
+        let receivers = self.deliveries.receivers();
         let mut unknown = 0;
         for (&(number, key), delivery) in &summary.open_deliveries {
             unknown += u64::from(delivery.state == DeliveryState::Unknown);
@@ -151,7 +142,11 @@ impl Outbox {
             let receiver = receivers.iter().find(|receiver| receiver.key() == key);
             let name = receiver.map_or("a webhook that is no longer given", Receiver::name);
             let fail = |state, what: &str, reason: &str| {
-                let warning = format!("{} ({}) {what} {name}: {reason}", event.id, event.summary(&clock));
+                let warning = format!(
+                    "{} ({}) {what} {name}: {reason}",
+                    event.id,
+                    event.summary(&self.leg(&event).clock)
+                );
                 self.log.fail((number, key), state, &format!("{name}: {reason}"), warning)
             };
             if delivery.state == DeliveryState::Attempted {

@@ -25,10 +25,10 @@ const BATCH_BYTES: usize = 1 << 20;
 pub struct LiveProgram {
     session: ProgramSession,
     script: Arc<CheckedScript>,
-    /// The state after the last update that did not fail.
-    pub state: LiveState,
-    /// The warnings of the warm-up and of a replay.
-    pub notices: Vec<LiveNotice>,
+    /// The state of each leg after the last update that did not fail.
+    pub states: Vec<LiveState>,
+    /// The warnings of the warm-up and of a replay, each with its leg.
+    pub notices: Vec<(usize, LiveNotice)>,
     pub warm_up: WarmUpFacts,
 }
 
@@ -36,6 +36,10 @@ pub struct LiveProgram {
 /// whatever `calc_bars_count` says later.
 pub fn live_job(spec: &RunSpec, history_bars: usize, bars: usize) -> Job {
     let mut job = spec.job.clone();
+    // Each of several legs counts its own bars.
+    if job.portfolio.as_ref().is_some_and(|portfolio| portfolio.legs.len() > 1) {
+        return job;
+    }
     let count = mem::take(&mut job.settings.calc_bars_count) as usize;
     Job { bars: Some(if count == 0 { 0 } else { history_bars.saturating_sub(count) }..bars), ..job }
 }
@@ -46,15 +50,15 @@ impl LiveProgram {
         spec: &RunSpec,
         program: &CompiledProgram,
         history: Market,
-        options: LiveOptions,
+        options: Vec<LiveOptions>,
     ) -> Result<Self> {
-        let mut session = ProgramSession::start_live(program, &history.chart.instrument.timezone)?;
+        let mut session = ProgramSession::start_live(program, &history)?;
         let job = Box::new(live_job(spec, history.chart.bars.len(), history.chart.bars.len()));
         session.send_live(LiveRequest::Start { history: Arc::new(history), job, options })?;
         Ok(Self {
             session,
             script: spec.script.clone(),
-            state: LiveState::default(),
+            states: Vec::new(),
             notices: Vec::new(),
             warm_up: WarmUpFacts::default(),
         })
@@ -72,8 +76,8 @@ impl LiveProgram {
 
     fn receive(&mut self, task: &Task) -> Result<(LiveStep, Option<Error>)> {
         let mut step = self.session.receive_live(task)?;
-        if let Some(state) = step.state.take() {
-            self.state = state;
+        if !step.states.is_empty() {
+            self.states = mem::take(&mut step.states);
         }
         let failure = step.failure.take().map(|failure| self.session.failure_to_error(&self.script, failure));
         Ok((step, failure))
@@ -119,7 +123,7 @@ impl LiveProgram {
         given.extend(self.receive_silently(task)?);
         drop_equal(&mut expected, &mut given);
         match expected.front().into_iter().chain(given.front()).map(|fingerprint| fingerprint.time).min() {
-            Some(time) => Err(mismatch(journal, &journal.run.description.clock(), time)),
+            Some(time) => Err(mismatch(journal, &journal.run.market.description.clock(), time)),
             None => Ok(()),
         }
     }

@@ -5,15 +5,14 @@ use std::path::Path;
 use std::sync::Arc;
 
 use pineforge_backtest::{Backtest, BacktestDetail, Evaluator, RunSpec};
-use pineforge_base::error::{Result, invalid};
+use pineforge_base::error::Result;
 use pineforge_base::task::Task;
 use pineforge_runtime::broker::{AccountDetail, ResultParts, Side, Trade};
-use pineforge_runtime::engine::Job;
 use pineforge_runtime::engine::live::{LiveReplay, PackedUpdates};
-use pineforge_runtime::market::{MarketUpdater, Update};
+use pineforge_runtime::engine::{Job, JobOutput};
 use serde::Serialize;
 
-use crate::journal::{Closures, JournalReader, JournalSummary, Record, from_json};
+use crate::journal::{Closures, GrownMarkets, JournalReader, JournalSummary, Record, from_json};
 use crate::replay::{LiveProgram, live_job};
 
 pub struct PaperReport {
@@ -21,6 +20,8 @@ pub struct PaperReport {
     pub run: Backtest,
     /// The open of the last bar of the warm-up.
     pub warmed_up_to: i64,
+    /// The same for each leg.
+    warm_up_ends: Vec<i64>,
     /// Whether any bar was seen while it formed.
     pub has_ticks: bool,
     pub backtest_net_profit: f64,
@@ -31,14 +32,17 @@ pub struct PaperReport {
 /// A trade that only one of the runs made, or that they made differently.
 #[derive(Serialize)]
 pub struct TradeDifference {
+    /// The name of a portfolio's leg.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub symbol: Option<String>,
     pub paper: Option<Trade>,
     pub backtest: Option<Trade>,
 }
 
 impl PaperReport {
-    /// Runs the journal again. `detail` must include the trades.
-    pub fn read(path: &Path, detail: BacktestDetail, task: &Task) -> Result<Self> {
-        let (mut reader, mut data) = JournalReader::open_started(path)?;
+    /// Runs the journal again. The `detail` of its spec must include the trades.
+    pub fn read(path: &Path, detail: &dyn Fn(&RunSpec) -> BacktestDetail, task: &Task) -> Result<Self> {
+        let (mut reader, mut histories) = JournalReader::open_started(path)?;
         let (mut summary, mut updates) = (JournalSummary::default(), Vec::new());
         reader.read_to_end(&mut |record| {
             summary.add(record);
@@ -47,79 +51,99 @@ impl PaperReport {
             }
             Ok(())
         })?;
-        if !summary.closures.is_empty() {
-            from_json::<Closures>(path, &summary.closures)?.apply(&mut data.market);
+        for (leg, history) in (0..).zip(&mut histories) {
+            if let Some(json) = summary.closures.get(&leg) {
+                from_json::<Closures>(path, json)?.apply(&mut history.market);
+            }
         }
-        let (spec, history) = (reader.run.spec()?, Arc::new(data.market.clone()));
+        let (spec, history) = (reader.run.spec()?, Arc::new(reader.run.join(histories.clone()).market));
         let (program, options) = (spec.script.compile(task)?, reader.run.live_options(&spec));
         // A release that would give other events must not report other trades than those that were signalled.
-        LiveProgram::start(&spec, &program, data.market.clone(), options)?.replay(
+        LiveProgram::start(&spec, &program, (*history).clone(), options.clone())?.replay(
             &mut JournalReader::open_started(path)?.0,
             task,
             &mut |_| {},
         )?;
 
-        let mut updater =
-            MarketUpdater::new(&history, options.is_aggregated).map_err(|why| invalid("syminfo", why))?;
-        let (mut packed, mut has_ticks) = (&updates[..], false);
-        while let Some(update) = Update::unpack(&mut packed) {
-            has_ticks |= updater.streams && matches!(update, Update::Bar { is_closed: false, .. });
-            updater.apply_with_chart(&update, &mut data.market);
-        }
-        let (history_bars, chart) = (history.chart.bars.len(), &data.market.chart);
-        let input = if options.is_aggregated { &data.market.feeds[0] } else { chart };
-        let description = &mut data.description;
-        (description.bars, description.input_bars) = (chart.bars.len(), input.bars.len());
-        description.last_time = input.bars[input.bars.len() - 1].time;
+        let mut grown = GrownMarkets::new(histories, &options)?;
+        grown.apply(&updates);
+        let (warm_up_ends, live_bars): (_, Vec<_>) =
+            grown.legs.iter().map(|leg| (leg.warmed_up_to(), leg.live_bars())).unzip();
+        let data = reader.run.join(grown.legs.into_iter().map(|leg| leg.into_market()).collect());
+        let job = live_job(&spec, history.chart.bars.len(), data.market.chart.bars.len());
+        let warmed_up_to = history.chart.bars[history.chart.bars.len() - 1].time;
 
-        let (job, warmed_up_to) =
-            (live_job(&spec, history_bars, chart.bars.len()), chart.bars[history_bars - 1].time);
         let mut evaluator = Evaluator::new(spec.script.clone(), program, Arc::new(data), Some(1));
-        let backtest = Job { parts: ResultParts::TRADES, account: AccountDetail::Nothing, ..job.clone() };
         let backtest = evaluator
-            .run_one(backtest, task)
-            .map_err(|error| error.during("in a backtest of the same bars"))?
-            .results;
+            .run_one(backtest_job(job.clone(), &live_bars), task)
+            .map_err(|error| error.during("in a backtest of the same bars"))?;
         let replay = Some(Arc::new(LiveReplay { history, options, updates: PackedUpdates(updates) }));
-        let run = evaluator.backtest(&RunSpec { job: Job { replay, ..job }, ..spec }, detail, task)?;
-        let differences = differences(&run.outcome.results.trades, backtest.trades);
+        let spec = RunSpec { job: Job { replay, ..job }, ..spec };
+        let run = evaluator.backtest(&spec, detail(&spec), task)?;
         Ok(Self {
+            differences: differences(&run, &backtest),
             run,
             warmed_up_to,
-            has_ticks,
-            backtest_net_profit: backtest.score.summary.net_pnl,
-            differences,
+            warm_up_ends,
+            has_ticks: grown.has_ticks,
+            backtest_net_profit: backtest.results.score.summary.net_pnl,
         })
     }
 
     /// The trades that closed after the warm-up.
     pub fn live_trades(&self) -> impl Iterator<Item = &Trade> {
-        self.run
-            .outcome
-            .results
-            .trades
-            .iter()
-            .filter(|trade| !trade.open_at_end && trade.exit_time > self.warmed_up_to)
+        trades_with_legs(&self.run.outcome)
+            .filter(|&(trade, leg)| !trade.open_at_end && trade.exit_time > self.warm_up_ends[leg])
+            .map(|(trade, _)| trade)
     }
 }
 
-/// Pairs the trades that were entered on the same bar, on the same side and by the same order.
-fn differences(paper: &[Trade], backtest: Vec<Trade>) -> Vec<TradeDifference> {
-    let key = |trade: &Trade| (trade.entry_time, trade.side == Side::Long, trade.entry_id.clone());
-    let fills =
-        |trade: &Trade| (trade.qty, trade.entry_price, trade.exit_time, trade.exit_price, trade.open_at_end);
-    let mut unpaired = BTreeMap::<_, VecDeque<Trade>>::new();
-    backtest.into_iter().for_each(|trade| unpaired.entry(key(&trade)).or_default().push_back(trade));
-    let mut differences = Vec::new();
-    for trade in paper {
-        let backtest = unpaired.get_mut(&key(trade)).and_then(VecDeque::pop_front);
-        if backtest.as_ref().is_none_or(|other| fills(other) != fills(trade)) {
-            differences.push(TradeDifference { paper: Some(trade.clone()), backtest });
+/// Returns the job of a backtest of the same bars, of which each leg has had `live_bars` since its warm-up.
+fn backtest_job(mut job: Job, live_bars: &[usize]) -> Job {
+    if let Some(portfolio) = &mut job.portfolio {
+        portfolio.describes_legs = true;
+        for (leg, &bars) in
+            portfolio.legs.iter_mut().zip(live_bars).filter(|(leg, _)| leg.settings.calc_bars_count > 0)
+        {
+            leg.settings.calc_bars_count = leg.settings.calc_bars_count.saturating_add(bars as _);
         }
     }
-    differences.extend(
-        unpaired.into_values().flatten().map(|trade| TradeDifference { paper: None, backtest: Some(trade) }),
-    );
+    Job { parts: ResultParts::TRADES, account: AccountDetail::Nothing, ..job }
+}
+
+fn trades_with_legs(output: &JobOutput) -> impl Iterator<Item = (&Trade, usize)> {
+    let legs = output.portfolio.iter().flat_map(|portfolio| &portfolio.trade_legs);
+    output.results.trades.iter().zip(legs.map(|&leg| leg as usize).chain(std::iter::repeat(0)))
+}
+
+/// Pairs the trades that were entered on the same bar of the same leg, on the same side and by the same order.
+fn differences(paper: &Backtest, backtest: &JobOutput) -> Vec<TradeDifference> {
+    let key = |trade: &Trade, leg| (leg, trade.entry_time, trade.side == Side::Long, trade.entry_id.clone());
+    let fills =
+        |trade: &Trade| (trade.qty, trade.entry_price, trade.exit_time, trade.exit_price, trade.open_at_end);
+    let symbol = |leg| paper.leg(leg).map(|leg| leg.name.clone());
+    let mut unpaired = BTreeMap::<_, VecDeque<&Trade>>::new();
+    trades_with_legs(backtest)
+        .for_each(|(trade, leg)| unpaired.entry(key(trade, leg)).or_default().push_back(trade));
+    let mut differences = Vec::new();
+    for (trade, leg) in trades_with_legs(&paper.outcome) {
+        let backtest = unpaired.get_mut(&key(trade, leg)).and_then(VecDeque::pop_front);
+        if backtest.is_none_or(|other| fills(other) != fills(trade)) {
+            differences.push(TradeDifference {
+                symbol: symbol(leg),
+                paper: Some(trade.clone()),
+                backtest: backtest.cloned(),
+            });
+        }
+    }
+    for ((leg, ..), trades) in unpaired {
+        let alone = |trade: &Trade| TradeDifference {
+            symbol: symbol(leg),
+            paper: None,
+            backtest: Some(trade.clone()),
+        };
+        differences.extend(trades.into_iter().map(alone));
+    }
     differences
         .sort_by_key(|pair| pair.paper.as_ref().or(pair.backtest.as_ref()).map(|trade| trade.entry_time));
     differences

@@ -2,13 +2,13 @@
 
 use std::cell::RefCell;
 
-use pineforge_backtest::CheckedScript;
 use pineforge_base::error::{Result, invalid};
 use pineforge_runtime::engine::live::WarmUpFacts;
-use pineforge_runtime::market::{Feed, Instrument};
+use pineforge_runtime::market::Instrument;
 
 use crate::MaxAge;
 use crate::delivery::{self, Receiver, WebhookOptions};
+use crate::leg::LiveLeg;
 use crate::placeholders::is_placeholder;
 
 pub struct SendingOptions {
@@ -50,31 +50,27 @@ impl SendingOptions {
     }
 
     /// Refuses a choice that would send nothing, or name the wrong symbol.
-    pub(crate) fn check_against(
-        &self,
-        chart: &Feed,
-        script: &CheckedScript,
-        warm_up: &WarmUpFacts,
-    ) -> Result<()> {
+    pub(crate) fn check_against(&self, legs: &[LiveLeg], warm_up: &WarmUpFacts) -> Result<()> {
         if let Some(title) = self.conditions.iter().find(|title| !warm_up.condition_titles.contains(title)) {
             let error = invalid("condition", format!("the script has no `alertcondition` called `{title}`"));
             return Err(error.hint(format!("its titles are {:?}", warm_up.condition_titles)));
         }
-        let template =
-            self.message.as_deref().or(script.alert_template()).filter(|_| self.body != Some(Body::Object));
-        let names_symbol =
-            template.is_some_and(|text| text.contains("{{ticker}}") || text.contains("{{exchange}}"));
-        if names_symbol
-            && chart.instrument.tickerid == Instrument::default().tickerid
-            && !self.receivers()?.is_empty()
-        {
-            return Err(invalid(
+        let lacks_symbol = |leg: &&LiveLeg| {
+            let template = self.message.as_deref().or(leg.script.alert_template());
+            let names =
+                |name| template.is_some_and(|text| text.contains(name)) && self.body != Some(Body::Object);
+            let is_unknown = leg.chart.instrument.tickerid == Instrument::default().tickerid;
+            (is_unknown && names("{{ticker}}"))
+                || ((is_unknown || leg.is_named_by_file) && names("{{exchange}}"))
+        };
+        match legs.iter().find(lacks_symbol) {
+            Some(leg) if !self.receivers()?.is_empty() => Err(invalid(
                 "syminfo",
-                "the message names the symbol, but the bars do not say which it is",
+                leg.about("the message names the symbol, but the bars do not say which it is"),
             )
-            .hint(r#"give it with --syminfo, as in {"tickerid": "NASDAQ:AAPL"}"#));
+            .hint(r#"give it with --syminfo, as in {"tickerid": "NASDAQ:AAPL"}"#)),
+            _ => Ok(()),
         }
-        Ok(())
     }
 
     /// The names in the user's template that are no placeholders, and so would be sent as they are.

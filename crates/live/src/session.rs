@@ -1,41 +1,41 @@
 //! A live run in progress: it takes each arrival through the script, the journal, the webhooks and the front end.
 
+use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
 use pineforge_backtest::RunSpec;
 use pineforge_base::error::Result;
-use pineforge_base::format::Clock;
 use pineforge_base::task::Task;
-use pineforge_data::follow::{Arrival, Follower};
+use pineforge_data::follow::Arrival;
 use pineforge_data::market::BarSource;
 use pineforge_runtime::broker::PaperAccount;
 use pineforge_runtime::engine::live::LiveEvent;
-use pineforge_runtime::market::{Feed, FeedId, Update};
+use pineforge_runtime::market::{FeedId, Update};
 
 use crate::journal::{DeliveryState, Journal, Record, from_json, to_json};
+use crate::leg::LiveLeg;
 use crate::outbox::Outbox;
 use crate::replay::LiveProgram;
 use crate::run_log::RunLog;
+use crate::source::UpdateSource;
 use crate::startup::{ResumedRun, StartedRun};
-use crate::status::bar_close;
+use crate::status::latest_close;
 use crate::{Event, Listener, LiveRequest, Notice, Status, now_millis};
 
 pub struct LiveSession {
     spec: RunSpec,
     program: LiveProgram,
-    follower: Follower,
+    follower: UpdateSource,
     outbox: Outbox,
     log: Arc<RunLog>,
     task: Task,
     run_id: String,
-    /// The instrument and the timeframe, without bars.
-    chart: Arc<Feed>,
-    clock: Clock,
+    legs: Rc<[LiveLeg]>,
     /// The number of the next event.
     events: u64,
-    /// The account as the journal has it.
-    recorded_account: Option<PaperAccount>,
+    /// Each leg's account as the journal has it.
+    recorded_accounts: Vec<Option<PaperAccount>>,
     /// How long after its close the latest closed bar came, in milliseconds.
     delay: Option<i64>,
     has_failed: bool,
@@ -57,7 +57,9 @@ pub enum Progress {
 impl LiveSession {
     /// Warms the script up, or replays its journal. Neither sends anything new.
     pub fn start(mut request: LiveRequest, listener: Arc<dyn Listener>, task: &Task) -> Result<Self> {
-        let has_nothing_new = request.bars.once && request.bars.follow.is_none() && request.journal.is_none();
+        let mut legs = request.portfolio.iter().flat_map(|portfolio| &portfolio.legs);
+        let follows = request.bars.follow.is_some() || legs.any(|leg| leg.follow.is_some());
+        let has_nothing_new = request.bars.once && !follows && request.journal.is_none();
         if !request.sending.receivers()?.is_empty() && has_nothing_new {
             listener.notice(&Notice::warning(
                 "without --journal or --follow, every bar is warm-up, so --once posts nothing",
@@ -65,20 +67,20 @@ impl LiveSession {
         }
         request.journal.iter().try_for_each(|path| task.writes(path))?;
         let log = Arc::new(RunLog::new(Journal::open(request.journal.as_deref())?, listener));
-        let StartedRun { mut program, id, chart, loaded, tail, notices, resumed } =
+        let StartedRun { mut program, id, legs, sources, tail, notices, resumed } =
             request.start(&log.journal, task)?;
+        let (streams, legs) = (request.streams(), Rc::<[LiveLeg]>::from(legs));
         let LiveRequest { spec, bars, journal, sending, .. } = request;
-        let clock = Clock::new(&chart.instrument.timezone);
-        let of_script = program.notices.drain(..).map(|notice| Notice::of_script(notice, &clock));
+        let of_script = program.notices.drain(..).map(|(leg, notice)| Notice::of_leg(notice, &legs[leg]));
         // These would come again at each start, so the journal does not keep them.
         notices.into_iter().chain(of_script).for_each(|notice| log.listener.notice(&notice));
 
-        let outbox =
-            Outbox::start(sending, spec.script.alert_template().is_some(), chart.clone(), log.clone())?;
+        let outbox = Outbox::start(sending, legs.clone(), log.clone())?;
         if let Some((ResumedRun { summary, requested }, path)) = resumed.as_ref().zip(journal) {
             for json in summary.unshown_events() {
                 let event: Event = from_json(&path, json)?;
-                let what = format!("{} ({})", event.id, event.summary(&clock));
+                let leg = event.leg.and_then(|index| legs.get(index)).unwrap_or(&legs[0]);
+                let what = format!("{} ({})", event.id, event.summary(&leg.clock));
                 log.tell(&Notice::warning(format!(
                     "{what} may not have been printed before the run stopped"
                 )));
@@ -86,19 +88,17 @@ impl LiveSession {
             log.journal.append(&[Record::Shown])?;
             outbox.resume(&path, summary, requested)?;
         }
-        let streams = bars.streams();
         let mut session = Self {
             spec,
             program,
-            follower: Follower::start(bars, loaded, tail)?,
+            follower: tail.follow(sources, bars.feed_wait)?,
             outbox,
             log,
             task: task.clone(),
             run_id: id,
-            chart,
-            clock,
+            recorded_accounts: vec![None; legs.len()],
+            legs,
             events: resumed.as_ref().map_or(0, |resumed| resumed.summary.events),
-            recorded_account: None,
             delay: None,
             has_failed: false,
             is_resumed: resumed.is_some(),
@@ -109,12 +109,13 @@ impl LiveSession {
     }
 
     pub fn status(&self) -> Status {
-        Status { delay_ms: self.delay, ..Status::new(&self.spec, &self.chart, &self.program.state) }
+        Status { delay_ms: self.delay, ..Status::new(&self.spec, &self.legs, &self.program.states) }
     }
 
     /// Whether the last bar is older than the greatest age of a signal.
     pub fn is_stale(&self) -> bool {
-        self.outbox.is_late(self.program.state.bar.time, now_millis())
+        let (last, _) = latest_close(&self.legs, &self.program.states);
+        self.outbox.is_late(&self.legs[last], self.program.states[last].bar.time, now_millis())
     }
 
     /// Handles the next arrival, if one comes within `timeout`.
@@ -167,7 +168,8 @@ impl LiveSession {
         let (now, mut packed) = (now_millis(), Vec::new());
         Update::Clock(now).pack(&mut packed);
         updates.iter().for_each(|update| update.pack(&mut packed));
-        let before = (self.program.state.bar.time, self.program.state.is_closed);
+        let before: Vec<_> =
+            self.program.states.iter().map(|state| (state.bar.time, state.is_closed)).collect();
         let (step, failure) = self.program.advance(packed.clone(), &self.task)?;
         let has_closed_bar = updates
             .iter()
@@ -175,15 +177,19 @@ impl LiveSession {
         if step.had_effect {
             self.publish(&packed[..step.applied_bytes], step.events, has_closed_bar)?;
         }
-        step.notices.into_iter().for_each(|notice| self.log.tell(&Notice::of_script(notice, &self.clock)));
-        let state = &self.program.state;
-        match failure {
-            Some(error) => Err(error),
-            None if state.is_closed && before != (state.bar.time, true) => {
-                self.delay = bar_close(&self.chart, state.bar.time).map(|close| now - close);
+        step.notices
+            .into_iter()
+            .for_each(|(leg, notice)| self.log.tell(&Notice::of_leg(notice, &self.legs[leg])));
+        let closed = self.program.states.iter().zip(before).zip(&*self.legs);
+        let closed =
+            closed.filter(|((state, before), _)| state.is_closed && *before != (state.bar.time, true));
+        match (failure, closed.map(|((state, _), leg)| leg.schedule.close(state.bar.time)).max()) {
+            (Some(error), _) => Err(error),
+            (None, Some(close)) => {
+                self.delay = Some(now - close);
                 Ok(Progress::ClosedBar)
             }
-            None => Ok(Progress::Tick),
+            (None, None) => Ok(Progress::Tick),
         }
     }
 
@@ -192,8 +198,8 @@ impl LiveSession {
         let (now, journal) = (now_millis(), &self.log.journal);
         let (mut shown, mut details) = (Vec::new(), Vec::new());
         for (number, event) in (self.events..).zip(events) {
-            let fingerprint = event.fingerprint();
-            let mut event = Event::new(event, &self.run_id, &self.chart, self.spec.script.alert_template());
+            let (fingerprint, leg) = (event.fingerprint(), &self.legs[event.leg]);
+            let mut event = Event::new(event, &self.run_id, leg);
             let receivers = self.outbox.address(&mut event, now);
             let json =
                 if journal.is_kept() || !receivers.is_empty() { event.to_json() } else { String::new() };
@@ -211,14 +217,15 @@ impl LiveSession {
             };
             records.extend(receivers.iter().map(queued));
         }
-        let account = &self.program.state.account;
-        let changed_account = (self.recorded_account.as_ref() != Some(account)).then(|| to_json(account));
-        records.extend(changed_account.as_deref().map(Record::Account));
+        let mut changed_accounts = Vec::new();
+        for ((leg, state), recorded) in (0..).zip(&self.program.states).zip(&mut self.recorded_accounts) {
+            if recorded.as_ref() != Some(&state.account) {
+                changed_accounts.push((leg, to_json(recorded.insert(state.account.clone()))));
+            }
+        }
+        records.extend(changed_accounts.iter().map(|(leg, json)| Record::Account { leg: *leg, json }));
         journal.append(&records)?;
         self.events += shown.len() as u64;
-        if changed_account.is_some() {
-            self.recorded_account = Some(account.clone());
-        }
 
         // Each delivery syncs the journal itself, as it records its attempt.
         for ((number, _, json, receivers), event) in details.iter().zip(&shown) {

@@ -3,13 +3,14 @@
 use std::path::Path;
 
 use pineforge_backtest::RunSpec;
-use pineforge_base::error::{Result, invalid};
-use pineforge_runtime::broker::{PaperAccount, TracedOrder};
+use pineforge_base::error::Result;
+use pineforge_base::format::Clock;
+use pineforge_runtime::broker::TracedOrder;
 use pineforge_runtime::engine::live::LiveState;
-use pineforge_runtime::market::{Bar, Calendar, Feed, MarketUpdater, Update};
 use serde::Serialize;
 
-use crate::journal::{self, DeliveryState, JournalReader, JournalSummary, Record, from_json};
+use crate::journal::{self, DeliveryState, GrownMarkets, JournalReader, JournalSummary, Record, from_json};
+use crate::leg::LiveLeg;
 use crate::{Event, Notice};
 
 const MAX_LISTED_DELIVERIES: usize = 50;
@@ -20,21 +21,35 @@ pub struct Status {
     pub symbol: String,
     pub timeframe: String,
     pub timezone: String,
-    /// The open of the last bar, whether that has closed, and its latest price.
+    /// The open of the last bar, whether that has closed, and its latest price. A portfolio has no price, and its
+    /// last bar is the one that closed last.
     pub bar_time: i64,
     pub bar_is_closed: bool,
-    pub price: f64,
+    pub price: Option<f64>,
     /// How long after its close the latest closed bar came.
     pub delay_ms: Option<i64>,
     /// An indicator has none.
     pub account: Option<AccountStatus>,
+    /// The legs of a portfolio. Each one's account holds its share of the capital, and its own profit.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub legs: Vec<Self>,
+    /// Whether a portfolio's leg lacks a bar that was due when the others last ran.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub is_behind: Option<bool>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Holding {
+    pub position: f64,
+    pub average_price: Option<f64>,
+    pub waiting_orders: Vec<TracedOrder>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct AccountStatus {
-    pub position: f64,
-    pub average_price: Option<f64>,
-    pub waiting_orders: Vec<TracedOrder>,
+    /// In a portfolio, only the legs have one.
+    #[serde(flatten)]
+    pub holding: Option<Holding>,
     pub currency: String,
     pub initial_capital: f64,
     pub equity: f64,
@@ -44,16 +59,60 @@ pub struct AccountStatus {
 }
 
 impl Status {
-    pub(crate) fn new(
-        spec: &RunSpec,
-        chart: &Feed,
+    pub(crate) fn new(spec: &RunSpec, legs: &[LiveLeg], states: &[LiveState]) -> Self {
+        let currency = spec.job.settings.account_currency(&legs[0].chart.instrument.currency);
+        let currency = spec.is_strategy().then_some(currency);
+        if spec.portfolio.is_none() {
+            return Self::of_leg(&legs[0], &states[0], currency);
+        }
+        let (last, close) = latest_close(legs, states);
+        let leg = |(leg, state): (&LiveLeg, &LiveState)| Self {
+            is_behind: Some(leg.schedule.next_close(state.bar.time) <= close),
+            ..Self::of_leg(leg, state, currency)
+        };
+        let legs: Vec<_> = legs.iter().zip(states).map(leg).collect();
+        let accounts = || legs.iter().filter_map(|leg| leg.account.as_ref());
+        let total = |figure: fn(&AccountStatus) -> f64| accounts().map(figure).sum::<f64>() + 0.0;
+        let (net_profit, open_profit) = (total(|leg| leg.net_profit), total(|leg| leg.open_profit));
+        let initial_capital = spec.job.settings.initial_capital;
+        let account = AccountStatus {
+            holding: None,
+            currency: currency.unwrap_or_default().into(),
+            initial_capital,
+            equity: initial_capital + net_profit + open_profit,
+            net_profit,
+            open_profit,
+            closed_trades: accounts().map(|leg| leg.closed_trades).sum(),
+        };
+        let has_one_zone = legs.iter().all(|leg| leg.timezone == legs[0].timezone);
+        Self {
+            script: spec.script.interface().title.clone(),
+            symbol: "PORTFOLIO".into(),
+            timeframe: legs[last].timeframe.clone(),
+            timezone: if has_one_zone { legs[0].timezone.clone() } else { "UTC".into() },
+            bar_time: legs[last].bar_time,
+            bar_is_closed: true,
+            price: None,
+            delay_ms: None,
+            account: Some(account),
+            legs,
+            is_behind: None,
+        }
+    }
+
+    /// Only a strategy has an account, and so a `currency`.
+    fn of_leg(
+        leg: &LiveLeg,
         LiveState { bar, is_closed, account }: &LiveState,
+        currency: Option<&str>,
     ) -> Self {
-        let account = spec.is_strategy().then(|| AccountStatus {
-            position: account.position,
-            average_price: account.average_price,
-            waiting_orders: account.waiting_orders.clone(),
-            currency: spec.job.settings.account_currency(&chart.instrument.currency).into(),
+        let account = currency.map(|currency| AccountStatus {
+            holding: Some(Holding {
+                position: account.position,
+                average_price: account.average_price,
+                waiting_orders: account.waiting_orders.clone(),
+            }),
+            currency: currency.into(),
             initial_capital: account.initial_capital,
             equity: account.equity(bar.close),
             net_profit: account.net_profit,
@@ -61,17 +120,35 @@ impl Status {
             closed_trades: account.closed_trades,
         });
         Self {
-            script: spec.script.interface().title.clone(),
-            symbol: chart.instrument.tickerid.clone(),
-            timeframe: chart.timeframe.to_string(),
-            timezone: chart.instrument.timezone.clone(),
+            script: leg.script.interface().title.clone(),
+            symbol: leg.symbol().into(),
+            timeframe: leg.chart.timeframe.to_string(),
+            timezone: leg.chart.instrument.timezone.clone(),
             bar_time: bar.time,
             bar_is_closed: *is_closed,
-            price: bar.close,
+            price: Some(bar.close),
             delay_ms: None,
             account,
+            legs: Vec::new(),
+            is_behind: None,
         }
     }
+
+    /// The position and the waiting orders of a strategy, or of one leg.
+    pub fn holding(&self) -> Option<&Holding> {
+        self.account.as_ref()?.holding.as_ref()
+    }
+
+    /// The legs of a portfolio, or else the run itself.
+    pub fn legs_or_self(&self) -> &[Self] {
+        if self.legs.is_empty() { std::slice::from_ref(self) } else { &self.legs }
+    }
+}
+
+/// Returns the leg whose last bar closes latest, and that close.
+pub fn latest_close(legs: &[LiveLeg], states: &[LiveState]) -> (usize, i64) {
+    let closes = legs.iter().zip(states).map(|(leg, state)| leg.schedule.close(state.bar.time));
+    closes.enumerate().max_by_key(|&(_, close)| close).unwrap_or_default()
 }
 
 /// What a journal says, without running its script.
@@ -85,6 +162,7 @@ pub struct JournalStatus {
     pub status: Status,
     /// The open of the last bar of the warm-up.
     pub warmed_up_to: i64,
+    /// In a portfolio, the most that any leg has had.
     pub live_bars: usize,
     pub events: u64,
     pub recent_events: Vec<Event>,
@@ -105,31 +183,29 @@ pub struct Undelivered {
 impl JournalStatus {
     pub fn read(path: &Path) -> Result<Self> {
         let is_running = journal::is_in_use(path);
-        let (mut reader, history) = JournalReader::open_started(path)?;
-        let (spec, mut market) = (reader.run.spec()?, history.market);
-        let mut updater = MarketUpdater::new(&market, reader.run.live_options(&spec).is_aggregated)
-            .map_err(|message| invalid("syminfo", message))?;
-        let (history_bars, mut summary) = (market.chart.bars.len(), JournalSummary::default());
-        let (mut now, mut closed) = (None, (market.chart.bars[history_bars - 1].time, None));
+        let (mut reader, histories) = JournalReader::open_started(path)?;
+        let (spec, mut summary) = (reader.run.spec()?, JournalSummary::default());
+        let legs = reader.run.live_legs(&spec, &histories)?;
+        let mut grown = GrownMarkets::new(histories, &reader.run.live_options(&spec))?;
         reader.read_to_end(&mut |record| {
             summary.add(record);
-            let Record::Updates(mut packed) = record else { return Ok(()) };
-            while let Some(update) = Update::unpack(&mut packed) {
-                now = if let Update::Clock(time) = update { Some(time) } else { now };
-                let last_closed = updater.apply_with_chart(&update, &mut market);
-                closed = last_closed.map_or(closed, |time| (time, now));
+            if let Record::Updates(packed) = record {
+                grown.apply(packed);
             }
             Ok(())
         })?;
-        let (chart, clock) = (&market.chart, reader.run.description.clock());
-        let bar = chart.bars[chart.bars.len() - 1];
-        let account: PaperAccount = if summary.account.is_empty() {
-            PaperAccount::default()
-        } else {
-            from_json(path, &summary.account)?
-        };
-        let close = bar_close(chart, closed.0);
-        let state = LiveState { bar, is_closed: bar.time == closed.0, account };
+        let mut states = Vec::new();
+        for (index, leg) in (0..).zip(&grown.legs) {
+            let account = summary.accounts.get(&index).map(|json| from_json(path, json)).transpose()?;
+            let bar = leg.data.market.chart.bars.last().copied().unwrap_or_default();
+            states.push(LiveState {
+                bar,
+                is_closed: bar.time == leg.closed.0,
+                account: account.unwrap_or_default(),
+            });
+        }
+        let (status, (last, _)) = (Status::new(&spec, &legs, &states), latest_close(&legs, &states));
+        let (clock, (closed, came)) = (Clock::new(&status.timezone), grown.legs[last].closed);
         let undelivered =
             summary.open_deliveries.values().rev().take(MAX_LISTED_DELIVERIES).rev().map(|delivery| {
                 let event: Event = from_json(path, &delivery.event)?;
@@ -145,13 +221,10 @@ impl JournalStatus {
             });
         Ok(Self {
             is_running,
-            updated_at: now,
-            status: Status {
-                delay_ms: closed.1.zip(close).map(|(came, close)| came - close),
-                ..Status::new(&spec, chart, &state)
-            },
-            warmed_up_to: chart.bars[history_bars - 1].time,
-            live_bars: chart.bars.len() - history_bars,
+            updated_at: grown.now,
+            status: Status { delay_ms: came.map(|came| came - legs[last].schedule.close(closed)), ..status },
+            warmed_up_to: grown.legs.iter().map(|leg| leg.warmed_up_to()).max().unwrap_or_default(),
+            live_bars: grown.legs.iter().map(|leg| leg.live_bars()).max().unwrap_or_default(),
             events: summary.events,
             recent_events: summary
                 .recent_events
@@ -170,10 +243,4 @@ impl JournalStatus {
                 .collect::<Result<_>>()?,
         })
     }
-}
-
-/// The scheduled close of the chart's bar that opens at `time`.
-pub fn bar_close(chart: &Feed, time: i64) -> Option<i64> {
-    let calendar = Calendar::new(&chart.instrument).ok()?;
-    Some(calendar.bar_close(&[Bar { time, ..Bar::default() }], 0, chart.timeframe))
 }

@@ -7,7 +7,7 @@ use std::time::Instant;
 
 use super::charts::{ChartCache, JobChart};
 use super::live::{LiveOptions, LiveRun, LiveStep};
-use super::portfolio::{PortfolioJob, PortfolioRun};
+use super::portfolio::{LivePortfolio, PortfolioJob, PortfolioRun, RunSetup};
 use super::run::ScriptRun;
 use super::simulation::{RunBuffers, Simulation};
 use super::stall::StallDetector;
@@ -51,8 +51,13 @@ pub struct Driver {
     /// Whether `run` is the second simulation, which is made for the account report.
     is_second_run: bool,
     stall_detector: Arc<StallDetector>,
-    /// Present while `run` is a live run. The limits hold for each of its steps.
-    live: Option<(LiveRun, Limits)>,
+    /// Present while `run` or `portfolio` is a live run. The limits hold for each of its steps.
+    live: Option<(Live, Limits)>,
+}
+
+enum Live {
+    Script(Box<LiveRun>),
+    Portfolio(Box<LivePortfolio>),
 }
 
 impl Driver {
@@ -82,57 +87,70 @@ impl Driver {
     /// Warms a live run up on `history`.
     pub fn start_live(
         &mut self,
-        job: &Job,
-        options: LiveOptions,
+        job: Job,
+        options: &[LiveOptions],
         history: Arc<Market>,
         handle: &JobHandle,
     ) -> LiveStep {
-        (self.run, self.live, self.is_second_run) = (None, None, false);
+        (self.run, self.portfolio, self.live, self.is_second_run) = (None, None, None, false);
+        let job = &Job { outputs: Level::LastValues, ..job };
         let outcome = self.attempt(|driver| {
-            let (watchdog, buffers) = (driver.watch_live(job.limits, handle), driver.new_buffers());
-            let (charts, new_script) = (ChartCache::new(history), driver.scripts[0].new_script);
-            let run = Simulation { job, charts: &charts, chart: &charts.for_job(job), new_script }.start(
-                job.options,
-                Level::LastValues,
-                buffers,
-                watchdog,
-            );
-            drop(charts);
-            driver.live = Some((LiveRun::warm_up(driver.run.insert(run), job, options, true), job.limits));
+            let (watchdog, charts) = (&driver.watch_live(job.limits, handle), ChartCache::new(history));
+            let live =
+                if let Some(portfolio) = &job.portfolio {
+                    let run =
+                        driver.portfolio.insert(PortfolioRun::new(job, portfolio, job.options, &charts));
+                    let setup = RunSetup { job, portfolio, scripts: &driver.scripts, watchdog };
+                    Live::Portfolio(LivePortfolio::warm_up(run, &setup, &charts, options, true).into())
+                } else {
+                    let (buffers, new_script) = (driver.new_buffers(), driver.scripts[0].new_script);
+                    let run = Simulation { job, charts: &charts, chart: &charts.for_job(job), new_script }
+                        .start(job.options, job.outputs, buffers, watchdog());
+                    drop(charts);
+                    Live::Script(LiveRun::warm_up(driver.run.insert(run), job, options[0], true).into())
+                };
+            driver.live = Some((live, job.limits));
         });
         self.live_step(outcome)
     }
 
     pub fn advance_live(&mut self, updates: &[u8], is_replay: bool, handle: &JobHandle) -> LiveStep {
         let outcome = self.attempt(|driver| {
-            let watchdog = driver.live.as_ref().map(|&(_, limits)| driver.watch_live(limits, handle));
-            let (Some((live, _)), Some(run), Some(watchdog)) = (&mut driver.live, &mut driver.run, watchdog)
-            else {
-                fail!("the live run has ended");
-            };
-            run.cx.watchdog = watchdog;
-            live.advance(run, updates, is_replay);
+            let limits = driver.live.as_ref().map(|&(_, limits)| limits).unwrap_or_default();
+            let watchdog = driver.watch_live(limits, handle);
+            match (&mut driver.live, &mut driver.run, &mut driver.portfolio) {
+                (Some((Live::Script(live), _)), Some(run), _) => {
+                    run.cx.watchdog = watchdog();
+                    live.advance(run, updates, is_replay);
+                }
+                (Some((Live::Portfolio(live), _)), _, Some(run)) => {
+                    run.renew_watchdogs(&watchdog);
+                    live.advance(run, updates, is_replay);
+                }
+                _ => fail!("the live run has ended"),
+            }
         });
         self.live_step(outcome)
     }
 
-    fn watch_live(&self, limits: Limits, handle: &JobHandle) -> Watchdog {
-        let watchdog = Watchdog::new(limits, false, handle, Instant::now(), 0);
+    /// Starts to watch one step of a live run, and returns the maker of its scripts' watchdogs.
+    fn watch_live<'a>(&self, limits: Limits, handle: &'a JobHandle) -> impl Fn() -> Watchdog + use<'a> {
+        let (started, slow_call) = (Instant::now(), Arc::<SlowCall>::default());
         // Holding the chart's bars would make each update copy them.
-        self.stall_detector.watch(
-            handle.id,
-            limits,
-            Instant::now(),
-            Arc::default(),
-            watchdog.slow_call.clone(),
-        );
-        watchdog
+        self.stall_detector.watch(handle.id, limits, started, Arc::default(), slow_call.clone());
+        move || {
+            let mut watchdog = Watchdog::new(limits, false, handle, started, 0);
+            watchdog.slow_call = slow_call.clone();
+            watchdog
+        }
     }
 
     fn live_step(&mut self, outcome: Result<(), JobFailure>) -> LiveStep {
-        match (&mut self.live, &self.run, outcome) {
-            (Some((live, _)), Some(run), Ok(())) => live.take_step(Ok(&run.cx)),
-            (Some((live, _)), _, Err(failure)) => live.take_step(Err(failure)),
+        match (self.live.as_mut().map(|(live, _)| live), &self.run, &self.portfolio, outcome) {
+            (Some(Live::Script(live)), Some(run), _, Ok(())) => live.take_step(Ok(&run.cx)),
+            (Some(Live::Script(live)), .., Err(failure)) => live.take_step(Err(failure)),
+            (Some(Live::Portfolio(live)), _, Some(run), Ok(())) => live.take_step(Ok(run)),
+            (Some(Live::Portfolio(live)), .., Err(failure)) => live.take_step(Err(failure)),
             (.., outcome) => LiveStep { failure: outcome.err(), ..LiveStep::default() },
         }
     }
@@ -281,13 +299,14 @@ impl Driver {
             watchdog
         };
         let Self { portfolio: current, scripts, is_second_run, .. } = self;
+        let setup = RunSetup { job, portfolio, scripts, watchdog: &watchdog };
         let (mut samples_ns, mut output) = (Vec::new(), None);
         *is_second_run = false;
         for _ in 0..=job.extra_runs {
             let started = Instant::now();
             *current = None;
             let run = current.insert(PortfolioRun::new(job, portfolio, job.options, charts));
-            run.run_to_end(job, portfolio, charts, scripts, &watchdog);
+            run.run_to_end(&setup, charts);
             output = Some(run.results(job, portfolio));
             samples_ns.push(started.elapsed().as_nanos() as u64);
         }
@@ -298,7 +317,7 @@ impl Driver {
                 (*current, *is_second_run) = (None, true);
                 let run =
                     current.insert(PortfolioRun::new(job, portfolio, job.options.for_account(), charts));
-                run.run_to_end(job, portfolio, charts, scripts, &watchdog);
+                run.run_to_end(&setup, charts);
             }
             current.iter_mut().for_each(|run| run.add_account_reports(job, &departures, &mut output));
         }

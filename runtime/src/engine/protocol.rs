@@ -38,13 +38,11 @@ pub enum LiveRequest {
     Start {
         history: Arc<Market>,
         job: Box<Job>,
-        options: LiveOptions,
+        /// One for each leg of a portfolio, or else just one.
+        options: Vec<LiveOptions>,
     },
     /// With `is_replay`, the updates came before a restart.
-    Advance {
-        updates: PackedUpdates,
-        is_replay: bool,
-    },
+    Advance { updates: PackedUpdates, is_replay: bool },
 }
 
 #[derive(Serialize, Deserialize)]

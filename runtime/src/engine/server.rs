@@ -199,7 +199,7 @@ fn run_worker(mut driver: Driver, receiver: &Mutex<Receiver<Work>>) {
                 let handle = JobHandle { id: 0, cancellation, report_progress };
                 let step = match request {
                     LiveRequest::Start { history, job, options } => {
-                        driver.start_live(&job, options, history, &handle)
+                        driver.start_live(*job, &options, history, &handle)
                     }
                     LiveRequest::Advance { updates, is_replay } => {
                         driver.advance_live(&updates.0, is_replay, &handle)

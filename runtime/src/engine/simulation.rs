@@ -91,7 +91,7 @@ impl Simulation<'_> {
     /// Advances `run`, which was started with the same `options`, through the last bar.
     pub fn finish(&self, options: Options, run: &mut ScriptRun) {
         if let Some(replay) = &self.job.replay {
-            LiveRun::warm_up(run, self.job, replay.options, false).advance(run, &replay.updates.0, true);
+            LiveRun::warm_up(run, self.job, replay.options[0], false).advance(run, &replay.updates.0, true);
             return run.cx.broker.end_live(&self.chart.fill_data);
         }
         let bars = &self.chart.bars;

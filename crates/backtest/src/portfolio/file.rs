@@ -49,6 +49,7 @@ struct LegTable {
     name: Option<String>,
     script: Option<String>,
     bars: String,
+    follow: Option<String>,
     weight: Option<Value>,
     #[serde(default)]
     inputs: Values,
@@ -168,10 +169,19 @@ impl FileReader<'_> {
         let weight = parse(&table.weight, parse_weight)?.map(|weight| weight / legs.len() as f64);
         let (borrow_rate, spread) =
             (parse(&table.borrow_rate, parse_borrow_rate)?, parse(&table.spread, parse_spread)?);
-        let is_alone = legs.len() == 1;
+        let count = legs.len();
+        if let Some(follow) = &table.follow {
+            let [leg @ LegRequest { market: MarketRequest { bars: BarSource::File(_), .. }, .. }] =
+                &mut legs[..]
+            else {
+                return Err(invalid("follow", "`follow` needs `bars` that are one file of one symbol"));
+            };
+            leg.follow = Some(self.path(follow)?);
+        }
         for leg in &mut legs {
+            leg.listed.1 = count;
             if let Some(name) = &table.name {
-                leg.name = if is_alone { name.clone() } else { format!("{name}/{}", leg.name) };
+                leg.name = if count == 1 { name.clone() } else { format!("{name}/{}", leg.name) };
             }
             (leg.overrides, leg.weight, leg.borrow_rate, leg.spread) =
                 (overrides.clone(), weight, borrow_rate, spread);

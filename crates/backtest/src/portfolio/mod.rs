@@ -8,6 +8,7 @@ mod file;
 mod spec;
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 pub use file::{FileContext, is_portfolio_file};
@@ -25,6 +26,7 @@ use crate::{Backtest, CheckedScript, LegBacktest, Overrides, RunSpec, findings};
 /// Each leg keeps its script's state in memory, and the summary lists them all.
 const MAX_LEGS: usize = 20_000;
 
+#[derive(Clone)]
 pub struct PortfolioRequest {
     /// The portfolio file's name, or the symbols that were given in its place.
     pub name: String,
@@ -47,6 +49,10 @@ pub struct LegRequest {
     pub weight: Option<f64>,
     pub borrow_rate: Option<f64>,
     pub spread: Option<Spread>,
+    /// The name that the leg's bars give it, and the number of symbols that were listed together with them.
+    pub listed: (String, usize),
+    /// The file from which a live run takes further bars, if not the leg's own.
+    pub follow: Option<PathBuf>,
 }
 
 impl LegRequest {
@@ -57,6 +63,8 @@ impl LegRequest {
         market: &MarketRequest,
     ) -> Self {
         Self {
+            listed: (name.clone(), 1),
+            follow: None,
             name,
             script: script.clone(),
             market: MarketRequest { bars, benchmark: None, ..market.clone() },
@@ -108,25 +116,55 @@ impl PortfolioRequest {
         PortfolioSpec::new(self).map(Arc::new)
     }
 
-    /// Loads every leg's bars. `spec` decides the account's currency.
-    pub fn load(&self, spec: &RunSpec, task: &Task) -> Result<LoadedMarket> {
+    /// Returns the same portfolio, with scripts whose program takes one bar at a time.
+    pub fn for_live(mut self) -> Result<Self> {
+        let mut checked = Vec::<[Arc<CheckedScript>; 2]>::new();
+        for LegRequest { script, .. } in &mut self.legs {
+            if let Some([_, live]) = checked.iter().find(|[given, _]| Arc::ptr_eq(given, script)) {
+                *script = live.clone();
+            } else {
+                let live = Arc::new(CheckedScript::for_live(script.source.clone(), &script.imports)?);
+                checked.push([std::mem::replace(script, live.clone()), live]);
+            }
+        }
+        Ok(self)
+    }
+
+    /// The legs' names, with a number after each repeat.
+    pub fn leg_names(&self) -> Vec<String> {
+        unique_names(self.legs.iter().map(|leg| leg.name.clone()).collect())
+    }
+
+    /// Loads each leg's bars. A source that holds none gives an error in its place, and any other fault ends the loading.
+    pub fn load_legs(&self, spec: &RunSpec, task: &Task) -> Result<Vec<Result<LoadedMarket>>> {
         self.check_funding_files()?;
-        let (mut legs, names) =
-            (Vec::new(), unique_names(self.legs.iter().map(|leg| leg.name.clone()).collect()));
-        for (index, (leg, name)) in self.legs.iter().zip(names).enumerate() {
+        let mut legs = Vec::with_capacity(self.legs.len());
+        for (index, leg) in self.legs.iter().enumerate() {
             task.check_cancelled()?;
             task.count(index as u64, self.legs.len() as u64, "legs read");
             let share = index as f64 / self.legs.len() as f64;
             let data = market::load(&leg.market, &task.part(share..share)).map_err(|error| {
                 let source = leg.market.bars.to_string();
                 if error.message.contains(&source) { error } else { error.during(source) }
-            })?;
-            legs.push((name, data));
+            });
+            match data {
+                Err(error) if !error.args.iter().any(|(_, reason)| reason == "empty") => return Err(error),
+                data => legs.push(data),
+            }
         }
-        let currency =
-            spec.job.settings.account_currency(&legs[0].1.market.chart.instrument.currency).to_owned();
-        assign_exchange_rates(&mut legs, &currency)?;
-        let whole = market::portfolio::join(&self.name, &currency, legs);
+        let mut loaded: Vec<_> = legs.iter_mut().flatten().collect();
+        if let Some(currency) = loaded.first().map(|first| account_currency(spec, first)) {
+            assign_exchange_rates(&mut loaded, &currency)?;
+        }
+        Ok(legs)
+    }
+
+    /// Loads every leg's bars. `spec` decides the account's currency.
+    pub fn load(&self, spec: &RunSpec, task: &Task) -> Result<LoadedMarket> {
+        let legs: Vec<_> = self.load_legs(spec, task)?.into_iter().collect::<Result<_>>()?;
+        let currency = account_currency(spec, &legs[0]);
+        let whole =
+            market::portfolio::join(&self.name, &currency, self.leg_names().into_iter().zip(legs).collect());
         match &self.benchmark {
             Some(source) => whole.with_benchmark(source, &self.legs[0].market.dialect, task),
             None => Ok(whole),
@@ -148,6 +186,11 @@ impl PortfolioRequest {
     }
 }
 
+/// The currency of the account whose first leg has this market.
+pub fn account_currency(spec: &RunSpec, first: &LoadedMarket) -> String {
+    spec.job.settings.account_currency(&first.market.chart.instrument.currency).into()
+}
+
 /// Reads a plot's title, which may end in `:asc` or `:desc`.
 pub fn parse_priority(text: &str) -> Priority {
     let is_order = |order: &str| ["asc", "desc"].iter().any(|known| order.trim().eq_ignore_ascii_case(known));
@@ -156,12 +199,11 @@ pub fn parse_priority(text: &str) -> Priority {
 }
 
 /// Leaves each file of rates to the legs that need one. It holds one currency's, so they must all be in the same.
-fn assign_exchange_rates(legs: &mut [(String, LoadedMarket)], account: &str) -> Result<()> {
+fn assign_exchange_rates(legs: &mut [&mut LoadedMarket], account: &str) -> Result<()> {
     let file = |data: &LoadedMarket| Some(data.description.fx.as_ref()?.source.clone());
     let is_foreign = |data: &LoadedMarket| data.market.chart.instrument.pegged_rate(account).is_none();
     let mut currencies = BTreeMap::<_, BTreeSet<_>>::new();
-    for (data, file) in
-        legs.iter().filter_map(|(_, data)| Some((data, file(data).filter(|_| is_foreign(data))?)))
+    for (data, file) in legs.iter().filter_map(|data| Some((data, file(data).filter(|_| is_foreign(data))?)))
     {
         currencies.entry(file).or_default().insert(data.market.chart.instrument.currency.clone());
     }
@@ -174,7 +216,7 @@ fn assign_exchange_rates(legs: &mut [(String, LoadedMarket)], account: &str) -> 
             Error::input("fx_missing", message).hint("give each leg its own `fx` in a portfolio file")
         );
     }
-    for (_, data) in legs {
+    for data in legs {
         if !is_foreign(data) && file(data).is_some_and(|file| currencies.contains_key(&file)) {
             (data.market.fx, data.description.fx) = (None, None);
         }

@@ -6,25 +6,33 @@ use pineforge_runtime::market::{DatedSeries, SeriesId, Ticker, Update};
 
 use super::tail::MarketTail;
 
-struct PointQueue {
+pub struct PointQueue {
     series: SeriesId,
     name: String,
     /// The time of the latest point, whether or not it has been released.
-    last_time: Option<i64>,
+    pub last_time: Option<i64>,
     points: VecDeque<(i64, f64)>,
 }
 
 impl PointQueue {
-    fn new(series: SeriesId, name: &str, last: Option<(i64, f64)>) -> Self {
+    pub fn new(series: SeriesId, name: &str, last: Option<(i64, f64)>) -> Self {
         Self { series, name: name.into(), last_time: last.map(|(time, _)| time), points: VecDeque::new() }
     }
 
-    fn extend(&mut self, points: &[(i64, f64)]) {
+    pub fn extend(&mut self, points: &[(i64, f64)]) {
         for &(time, value) in points {
             if Some(time) > self.last_time {
                 self.points.push_back((time, value));
                 self.last_time = Some(time);
             }
+        }
+    }
+
+    /// Releases the points before `until`.
+    pub fn release(&mut self, until: i64, updates: &mut Vec<Update>) {
+        while let Some(&(time, value)) = self.points.front().filter(|&&(time, _)| time < until) {
+            updates.push(Update::Point { series: self.series, time, value });
+            self.points.pop_front();
         }
     }
 }
@@ -74,11 +82,6 @@ impl ActionQueues {
 
     /// Releases the points before `until`.
     pub fn release(&mut self, until: i64, updates: &mut Vec<Update>) {
-        for queue in &mut self.queues {
-            while let Some(&(time, value)) = queue.points.front().filter(|&&(time, _)| time < until) {
-                updates.push(Update::Point { series: queue.series, time, value });
-                queue.points.pop_front();
-            }
-        }
+        self.queues.iter_mut().for_each(|queue| queue.release(until, updates));
     }
 }

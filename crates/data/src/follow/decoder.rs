@@ -142,7 +142,7 @@ impl RowDecoder {
         }
     }
 
-    fn treat(&mut self, name: &str, table: BarTable, extent: Extent) -> Result<Rows> {
+    pub fn treat(&mut self, name: &str, table: BarTable, extent: Extent) -> Result<Rows> {
         let is_reload = extent == Extent::Reload;
         let mut treated = self.treatment.apply(table, &self.settings, is_reload)?;
         // Loading has already warned of the old rows.

@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use pineforge_base::error::Error;
 
@@ -154,6 +154,17 @@ impl FileReader {
         self.fingerprint.drain(..self.fingerprint.len().saturating_sub(FINGERPRINT_BYTES as usize));
         (self.stamp, self.offset) = (Some(stamp), start + text.len() as u64);
         Ok(Some(Lines { text, is_afresh: start == 0 }))
+    }
+}
+
+/// Returns a file that is read whole, without a last line that may still be being written.
+pub fn whole_lines(path: &Path) -> BarSource {
+    match std::fs::read(path) {
+        Ok(mut text) if is_delimited_text(&text) => {
+            text.truncate(memchr::memrchr(b'\n', &text).map_or(0, |newline| newline + 1));
+            BarSource::Bytes(path.display().to_string(), text.into())
+        }
+        _ => BarSource::File(path.into()),
     }
 }
 

@@ -6,6 +6,7 @@ use pineforge_base::error::Result;
 use pineforge_runtime::market::{Bar, FeedId, SeriesId, Update};
 
 use super::actions::ActionQueues;
+use super::funding::FundingRates;
 use super::other::{OtherFeed, Wait};
 use super::queue::{BarQueue, Rows};
 use crate::exchange::now_millis;
@@ -29,6 +30,7 @@ pub struct Merger {
     pub symbol: String,
     pub others: Vec<OtherFeed>,
     pub actions: ActionQueues,
+    pub funding: Option<FundingRates>,
     /// For each extra column of a row, its position in `Market::columns`, unless it is a repeat.
     pub columns: Vec<Option<u16>>,
     /// The main feed's forming bar, until it is released.
@@ -77,6 +79,11 @@ impl Merger {
             return Ok(updates);
         }
         self.others.iter_mut().try_for_each(|feed| feed.read_file(&mut self.actions, &mut self.notices))?;
+        if let Some((funding, last)) = self.funding.as_mut().zip(self.main.last())
+            && self.main.pending() > 0
+        {
+            funding.refresh(self.main.close_of(last), &mut self.notices);
+        }
         updates.reserve(self.main.pending().min(MAX_BATCH));
         let is_alone = self.others.is_empty() && self.actions.is_empty();
         while let Some(bar) = self.next_bar() {
@@ -89,6 +96,9 @@ impl Merger {
                     return Ok(updates);
                 }
                 self.release_others(bar, true, close, &mut updates);
+            }
+            if let Some(funding) = &mut self.funding {
+                funding.queue.release(self.main.close_of(bar) + 1, &mut updates);
             }
             for &position in &self.columns {
                 let point = position.zip(self.main.columns.pop_front());

@@ -3,20 +3,28 @@
 //! A run warms up on `history`, and its `tail` says where to go on from. `start` sets up the sources, with `restart`'s
 //! help: `reader` and `file` get text, which `decoder` turns into rows, and exchanges give candles. Threads send these
 //! through the `inbox` to each feed's `queue`, which drops repeats and reports `revisions`. `merge` then releases each
-//! main bar after what the `other` feeds, the `benchmark` and the corporate `actions` have for it.
+//! main bar after what the `other` feeds, the `benchmark` and the corporate `actions` have for it, and its `funding`.
+//!
+//! A `portfolio` has one follower for each `leg`, and orders their bars into instants by each one's `schedule`. The legs
+//! of a file with several symbols get their rows from a `shared_file`.
 
 mod actions;
 mod benchmark;
 mod decoder;
 mod file;
+mod funding;
 mod history;
 mod inbox;
+mod leg;
 mod merge;
 mod other;
+mod portfolio;
 mod queue;
 mod reader;
 mod restart;
 mod revisions;
+mod schedule;
+mod shared_file;
 mod start;
 mod tail;
 #[cfg(test)]
@@ -31,6 +39,9 @@ use pineforge_base::task::Task;
 use pineforge_runtime::market::{Bar, Feed, Ticker, Update};
 
 pub use history::history;
+pub use leg::{LegSource, PortfolioTail};
+pub use portfolio::{PortfolioFollower, list_names};
+pub use schedule::BarSchedule;
 pub use tail::MarketTail;
 
 use crate::bars::cells::format_time;
@@ -86,6 +97,8 @@ pub struct Follower {
     task: Task,
     /// The main feed's candles, which stop when this is dropped.
     stream: Option<CandleStream>,
+    /// Whether the main feed's forming bars are dropped, as they are in a portfolio.
+    ignores_ticks: bool,
     progress: Progress,
 }
 
@@ -249,7 +262,7 @@ impl Follower {
                 let bar = Some(place(bar));
                 match other {
                     Some(feed) => feed.forming = bar,
-                    None => self.merger.forming = bar,
+                    None => self.merger.forming = bar.filter(|_| !self.ignores_ticks),
                 }
             }
             Event::Candle(CandleEvent::Current(time)) => match other {

@@ -6,6 +6,7 @@ use pineforge_base::error::Result;
 use pineforge_runtime::market::{Bar, Calendar, Feed, Timeframe};
 
 use super::revisions::{Revisions, split_error};
+use super::schedule::next_open;
 use super::tail::TAIL_BARS;
 use crate::bars::cells::format_time;
 use crate::market::calendar;
@@ -117,15 +118,7 @@ impl BarQueue {
 
     /// The scheduled open of the bar after `bar`.
     pub fn open_after(&self, bar: Bar) -> i64 {
-        let (calendar, mut time) = (&self.calendar, self.close_of(bar));
-        let regular_open = calendar.next_open(time);
-        while self.timeframe.is_intraday() && time < regular_open {
-            match calendar.extended_span_at(time) {
-                span if span.is_open => return time,
-                span => time = span.until,
-            }
-        }
-        regular_open
+        next_open(&self.calendar, self.timeframe, self.close_of(bar))
     }
 
     /// Queues the rows that are new, and adds notices of those that disagree with the run. If it fails, the rows

@@ -13,6 +13,7 @@ use super::actions::ActionQueues;
 use super::benchmark::BenchmarkLevels;
 use super::decoder::RowDecoder;
 use super::file::{FileReader, FileRole};
+use super::funding::FundingRates;
 use super::inbox::{Event, Inbox, Outbox};
 use super::merge::Merger;
 use super::other::{FeedRole, OtherFeed, Supply};
@@ -45,11 +46,13 @@ impl Follower {
                 .map(|at| at as u16)
         };
         let value_feeds = loaded.description.feeds.iter().filter(|feed| feed.timeframe.is_none()).count();
+        let task = Task::default();
         let merger = Merger {
             main: BarQueue::new(request.market.bars.to_string(), tail.main.feed.clone(), Content::Bars)?,
             symbol: input.instrument.tickerid.clone(),
             others: Vec::new(),
             actions: ActionQueues::new(&tail, value_feeds),
+            funding: FundingRates::new(&request, &loaded.market, &tail, &task),
             columns: names.iter().enumerate().map(position).collect(),
             forming: None,
             shown: tail.main.forming,
@@ -58,9 +61,9 @@ impl Follower {
             notices: Vec::new(),
         };
         let decoder = decoder(&request.market, &record.main, input, names)?;
-        let (inbox, task) = (Inbox::new(), Task::default());
+        let (inbox, progress) = (Inbox::new(), Progress::default());
         let mut follower =
-            Self { request, merger, decoder, inbox, task, stream: None, progress: Progress::default() };
+            Self { request, merger, decoder, inbox, task, stream: None, ignores_ticks: false, progress };
 
         let merger = &mut follower.merger;
         merger.accept_main(&loaded_rows(&record.main, &input.bars, &record.column_values, &merger.main))?;

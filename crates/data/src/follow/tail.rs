@@ -20,6 +20,7 @@ pub struct MarketTail {
     pub(super) fx: Option<(i64, f64)>,
     pub(super) dividend: Option<(i64, f64)>,
     pub(super) benchmark: Option<(i64, f64)>,
+    pub(super) funding: Option<(i64, f64)>,
 }
 
 #[derive(Clone)]
@@ -61,6 +62,7 @@ impl MarketTail {
             fx: market.fx.as_ref().and_then(last),
             dividend: market.dividends.last().copied(),
             benchmark: market.benchmark.as_ref().and_then(last),
+            funding: market.funding.last().copied(),
         }
     }
 
@@ -80,13 +82,14 @@ impl MarketTail {
                     SeriesId::Fx => Some(&mut self.fx),
                     SeriesId::Dividends => Some(&mut self.dividend),
                     SeriesId::Benchmark => Some(&mut self.benchmark),
+                    SeriesId::Funding => Some(&mut self.funding),
                     SeriesId::Column(_) => None,
                 };
                 if let Some(last) = last {
                     *last = Some((time, value));
                 }
             }
-            Update::Clock(_) | Update::Streams(_) => {}
+            Update::Clock(_) | Update::Streams(_) | Update::Leg(_) | Update::Instant(_) => {}
         }
     }
 }

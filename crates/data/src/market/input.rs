@@ -80,7 +80,7 @@ impl MarketLoader<'_> {
         let dialect = &Dialect { extra_columns: columns.to_vec(), ..self.request.dialect.clone() };
         let name = source.to_string();
         // The stamp is taken first, so that a change during the reading is noticed later.
-        let stamp = if let BarSource::File(path) = source { FileStamp::of(path) } else { None };
+        let stamp = source.path().and_then(FileStamp::of);
         let mut table = match source {
             BarSource::Exchange(listing) => return self.download(listing, window),
             source => source.read_table(dialect)?,

@@ -1,9 +1,12 @@
 //! The journal of a live run: an append-only file of all that the run was given, and all that it did.
 //!
 //! `frames` holds the file's framing and its lock, and `records` what a frame holds. `run` is the start of a journal,
-//! and `summary` adds up the rest.
+//! with each leg's `market` and the `portfolio` that they make up. `summary` adds up the rest, and `grown` its bars.
 
 mod frames;
+mod grown;
+mod market;
+mod portfolio;
 mod records;
 mod run;
 mod summary;
@@ -12,11 +15,13 @@ use std::path::Path;
 
 pub use frames::is_in_use;
 use frames::{FrameReader, FrameWriter, damaged};
+pub use grown::GrownMarkets;
+pub use market::Closures;
+use market::StoredHistory;
 use pineforge_base::error::Result;
 use pineforge_data::market::LoadedMarket;
 pub use records::{DeliveryState, Record};
-use run::StoredHistory;
-pub use run::{Closures, RunRecord};
+pub use run::RunRecord;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 pub use summary::JournalSummary;
@@ -60,8 +65,8 @@ pub struct JournalReader {
 }
 
 impl JournalReader {
-    /// Reads the start of the journal, and returns its history too. Returns `None` if no run has got that far.
-    pub fn open(path: &Path) -> Result<Option<(Self, LoadedMarket)>> {
+    /// Reads the start of the journal, and returns each leg's history too. Returns `None` if no run has got that far.
+    pub fn open(path: &Path) -> Result<Option<(Self, Vec<LoadedMarket>)>> {
         let (mut frames, mut stored, mut run) = (FrameReader::open(path)?, StoredHistory::default(), None);
         while run.is_none() {
             let has_frame = read_frame(&mut frames, &mut |record| {
@@ -75,14 +80,14 @@ impl JournalReader {
                 return Ok(None);
             }
         }
-        let history = run.as_ref().and_then(|run| run.history(stored));
+        let history = run.as_ref().and_then(|run| run.histories(stored));
         let (run, history) =
             run.zip(history).ok_or_else(|| damaged(path, "its history does not fit its run"))?;
         Ok(Some((Self { frames, run }, history)))
     }
 
     /// Like [`Self::open`], for a journal that must hold a run.
-    pub fn open_started(path: &Path) -> Result<(Self, LoadedMarket)> {
+    pub fn open_started(path: &Path) -> Result<(Self, Vec<LoadedMarket>)> {
         Self::open(path)?.ok_or_else(|| damaged(path, "no run has finished its warm-up in it"))
     }
 

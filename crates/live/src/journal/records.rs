@@ -6,12 +6,13 @@ use serde::{Deserialize, Serialize};
 /// Records borrow their content, since a restart reads millions and parses few.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Record<'a> {
-    /// Packed bars of the history. Feed 0 is the chart, and the others follow.
+    /// Packed bars of a leg's history. Feed 0 is the chart, and the others follow.
     HistoryBars {
-        feed: u64,
+        leg: u32,
+        feed: u32,
         bars: &'a [u8],
     },
-    /// The history's dated values, as packed updates.
+    /// The history's dated values, as packed updates. Those of each further leg follow its `Update::Leg`.
     HistoryPoints(&'a [u8]),
     /// The JSON of a [`RunRecord`](super::RunRecord). It ends the history.
     Run(&'a [u8]),
@@ -29,12 +30,18 @@ pub enum Record<'a> {
     },
     /// The front end has shown every event so far.
     Shown,
-    /// The JSON of the paper account, each time that it changes.
-    Account(&'a [u8]),
+    /// The JSON of a leg's paper account, each time that it changes.
+    Account {
+        leg: u64,
+        json: &'a [u8],
+    },
     /// The JSON of a warning.
     Notice(&'a [u8]),
-    /// The JSON of the [`Closures`](super::Closures) in force from a restart on.
-    Closures(&'a [u8]),
+    /// The JSON of a leg's [`Closures`](super::Closures) from a restart on.
+    Closures {
+        leg: u64,
+        json: &'a [u8],
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -65,7 +72,7 @@ impl<'a> Record<'a> {
             frame.extend_from_slice(rest);
         };
         match self {
-            Self::HistoryBars { feed, bars } => put(0, &[feed], bars),
+            Self::HistoryBars { leg, feed, bars } => put(0, &[u64::from(leg) << 32 | u64::from(feed)], bars),
             Self::HistoryPoints(points) => put(1, &[], points),
             Self::Run(json) => put(2, &[], json),
             Self::Updates(updates) => put(3, &[], updates),
@@ -74,9 +81,11 @@ impl<'a> Record<'a> {
                 put(5, &[event, receiver, state as u64], reason)
             }
             Self::Shown => put(6, &[], &[]),
-            Self::Account(json) => put(7, &[], json),
+            Self::Account { leg: 0, json } => put(7, &[], json),
             Self::Notice(json) => put(8, &[], json),
-            Self::Closures(json) => put(9, &[], json),
+            Self::Closures { leg: 0, json } => put(9, &[], json),
+            Self::Account { leg, json } => put(10, &[leg], json),
+            Self::Closures { leg, json } => put(11, &[leg], json),
         }
     }
 
@@ -87,7 +96,11 @@ impl<'a> Record<'a> {
         let number = |index: usize| Some(u64::from_le_bytes(*content.get(8 * index..)?.first_chunk()?));
         *frame = later;
         Some(match kind {
-            0 => Self::HistoryBars { feed: number(0)?, bars: &content[8..] },
+            0 => Self::HistoryBars {
+                leg: (number(0)? >> 32) as u32,
+                feed: number(0)? as u32,
+                bars: &content[8..],
+            },
             1 => Self::HistoryPoints(content),
             2 => Self::Run(content),
             3 => Self::Updates(content),
@@ -100,9 +113,11 @@ impl<'a> Record<'a> {
                 Self::Delivery { event: number(0)?, receiver: number(1)?, state, reason: &content[24..] }
             }
             6 => Self::Shown,
-            7 => Self::Account(content),
+            7 => Self::Account { leg: 0, json: content },
             8 => Self::Notice(content),
-            9 => Self::Closures(content),
+            9 => Self::Closures { leg: 0, json: content },
+            10 => Self::Account { leg: number(0)?, json: &content[8..] },
+            11 => Self::Closures { leg: number(0)?, json: &content[8..] },
             _ => return None,
         })
     }

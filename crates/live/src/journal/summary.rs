@@ -27,8 +27,9 @@ pub struct JournalSummary {
     /// By the event's number and the receiver's key.
     pub open_deliveries: BTreeMap<(u64, u64), OpenDelivery>,
     pub recent_notices: VecDeque<Vec<u8>>,
-    pub account: Vec<u8>,
-    pub closures: Vec<u8>,
+    /// These two go by the leg's position.
+    pub accounts: BTreeMap<u64, Vec<u8>>,
+    pub closures: BTreeMap<u64, Vec<u8>>,
 }
 
 impl JournalSummary {
@@ -71,8 +72,8 @@ impl JournalSummary {
                 self.recent_notices.push_back(json.into());
                 self.recent_notices.drain(..self.recent_notices.len().saturating_sub(MAX_RECENT));
             }
-            Record::Account(json) => json.clone_into(&mut self.account),
-            Record::Closures(json) => json.clone_into(&mut self.closures),
+            Record::Account { leg, json } => json.clone_into(self.accounts.entry(leg).or_default()),
+            Record::Closures { leg, json } => json.clone_into(self.closures.entry(leg).or_default()),
             Record::HistoryBars { .. } | Record::HistoryPoints(_) | Record::Run(_) | Record::Updates(_) => {}
         }
     }

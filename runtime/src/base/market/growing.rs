@@ -1,5 +1,6 @@
 //! Applies a live run's [`Update`]s to its market.
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 
 use super::{Bar, BarJoiner, Calendar, FeedId, Market, SeriesId, Update};
@@ -16,6 +17,8 @@ pub struct MarketUpdater {
     /// The forming bar of each of `Market::feeds`, which hold only closed bars.
     pub forming: Vec<Option<Bar>>,
     pub streams: bool,
+    /// The closed bars of a portfolio's leg that wait for their instant.
+    pub held: VecDeque<Bar>,
     /// Present if the chart is aggregated from the first of `Market::feeds`.
     joiner: Option<BarJoiner>,
     /// The aggregated bar that has not closed, without any forming part.
@@ -37,13 +40,21 @@ impl MarketUpdater {
             }
         }
         let (forming, column_values) = (vec![None; market.feeds.len()], vec![f64::NAN; market.columns.len()]);
-        Ok(Self { forming, streams: false, joiner, unfinished, last_closed, column_values })
+        Ok(Self {
+            forming,
+            streams: false,
+            held: VecDeque::new(),
+            joiner,
+            unfinished,
+            last_closed,
+            column_values,
+        })
     }
 
     /// Applies `update` to all but the chart's bars, and returns the changes that are due there, in order.
     pub fn apply(&mut self, update: &Update, market: &mut Market) -> [Option<ChartUpdate>; 2] {
         match *update {
-            Update::Clock(_) => {}
+            Update::Clock(_) | Update::Leg(_) | Update::Instant(_) => {}
             Update::Streams(streams) => self.streams = streams,
             Update::Point { series, time, value } => self.add_point(series, (time, value), market),
             Update::Bar { feed: FeedId::Other(position), bar, is_closed } => {
@@ -71,6 +82,12 @@ impl MarketUpdater {
             Arc::make_mut(&mut market.chart).put(bar);
         }
         Some(self.last_closed).filter(|&time| time != before)
+    }
+
+    /// Like [`Self::apply`], for a leg of a portfolio. The chart's bars that close join `held`.
+    pub fn apply_and_hold(&mut self, update: &Update, market: &mut Market) {
+        let changes = self.apply(update, market).into_iter().flatten();
+        self.held.extend(changes.filter(|change| change.is_closed).map(|change| change.bar));
     }
 
     /// Returns the chart's bar as it would be with the `forming` bar of the main feed.
@@ -143,6 +160,7 @@ impl Market {
             SeriesId::Fx => self.fx.as_mut(),
             SeriesId::Benchmark => self.benchmark.as_mut(),
             SeriesId::Dividends => return Some(&mut self.dividends),
+            SeriesId::Funding => return Some(&mut self.funding),
         };
         series.map(|series| &mut series.points)
     }

@@ -15,6 +15,10 @@ pub enum Update {
     Bar { feed: FeedId, bar: Bar, is_closed: bool },
     /// A point that is later than every other of its series.
     Point { series: SeriesId, time: i64, value: f64 },
+    /// In a portfolio, the position of a leg that has a bar for the next instant. The updates that follow are its own.
+    Leg(u16),
+    /// The oldest held bar of each leg that was named since the last instant now runs. They close at this time.
+    Instant(i64),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -34,6 +38,7 @@ pub enum SeriesId {
     Fx,
     Dividends,
     Benchmark,
+    Funding,
 }
 
 impl Update {
@@ -47,6 +52,8 @@ impl Update {
         match *self {
             Self::Clock(now) => put(0, 0, &now.to_le_bytes()),
             Self::Streams(streams) => put(1, streams.into(), &[]),
+            Self::Leg(position) => put(12, position, &[]),
+            Self::Instant(time) => put(13, 0, &time.to_le_bytes()),
             Self::Bar { feed: FeedId::Main, bar, is_closed } => {
                 put(2 + u8::from(is_closed), 0, &pack_bar(&bar))
             }
@@ -60,6 +67,7 @@ impl Update {
                     SeriesId::Fx => (8, 0),
                     SeriesId::Dividends => (9, 0),
                     SeriesId::Benchmark => (10, 0),
+                    SeriesId::Funding => (11, 0),
                 };
                 put(kind, position, [time.to_le_bytes(), value.to_le_bytes()].as_flattened())
             }
@@ -90,6 +98,9 @@ impl Update {
             8 => point(SeriesId::Fx)?,
             9 => point(SeriesId::Dividends)?,
             10 => point(SeriesId::Benchmark)?,
+            11 => point(SeriesId::Funding)?,
+            12 => (Self::Leg(position), 0),
+            13 => (Self::Instant(i64::from_le_bytes(number(0)?)), 8),
             _ => return None,
         };
         *bytes = &numbers[length..];
@@ -110,8 +121,10 @@ mod tests {
             SeriesId::Fx,
             SeriesId::Dividends,
             SeriesId::Benchmark,
+            SeriesId::Funding,
         ];
         let mut updates = vec![Update::Clock(9), Update::Streams(true), Update::Streams(false)];
+        updates.extend([Update::Leg(300), Update::Instant(-7)]);
         for feed in [FeedId::Main, FeedId::Other(0), FeedId::Other(257)] {
             updates.extend([false, true].map(|is_closed| Update::Bar { feed, bar, is_closed }));
         }

@@ -10,14 +10,18 @@ mod run;
 
 use std::sync::Arc;
 
-#[cfg(any(test, feature = "scripts"))]
-pub(super) use run::LiveRun;
 use serde::{Deserialize, Serialize};
+#[cfg(any(test, feature = "scripts"))]
+pub(super) use {recorder::Stage, run::LiveRun};
 
 use super::JobFailure;
 use crate::base::market::{Bar, Market};
+use crate::base::time::civil::DAY;
 use crate::script::output::{Frequency, Log};
 use crate::trading::broker::{OrderEvent, PaperAccount, Side, TracedOrder};
+
+/// A leg that has lacked its bars for longer than this has ended. Any other may only be late, or on holiday.
+pub const MAX_LEG_SILENCE: i64 = 30 * DAY;
 
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct LiveOptions {
@@ -33,7 +37,8 @@ pub struct LiveOptions {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct LiveReplay {
     pub history: Arc<Market>,
-    pub options: LiveOptions,
+    /// One for each leg of a portfolio, or else just one.
+    pub options: Vec<LiveOptions>,
     pub updates: PackedUpdates,
 }
 
@@ -59,22 +64,36 @@ pub struct LiveStep {
     /// The events. A replay gives only their `fingerprints`.
     pub events: Vec<LiveEvent>,
     pub fingerprints: Vec<Fingerprint>,
-    pub notices: Vec<LiveNotice>,
+    /// Each comes with the position of its leg, which is 0 outside a portfolio.
+    pub notices: Vec<(usize, LiveNotice)>,
     /// Whether the updates changed the run. If not, it is as if they had never come.
     pub had_effect: bool,
     /// The bytes of the updates that came before any `failure`.
     pub applied_bytes: usize,
-    /// A failure ends the run, and leaves no `state`.
+    /// A failure ends the run, and leaves no `states`.
     pub failure: Option<JobFailure>,
-    pub state: Option<LiveState>,
+    /// One for each leg of a portfolio, or else just one.
+    pub states: Vec<LiveState>,
     /// Present in the first step.
     pub warm_up: Option<WarmUpFacts>,
+}
+
+impl LiveStep {
+    /// Adds what happened in one leg of a portfolio.
+    pub fn append(&mut self, leg: Self) {
+        self.events.extend(leg.events);
+        self.fingerprints.extend(leg.fingerprints);
+        self.notices.extend(leg.notices);
+        if let Some(facts) = leg.warm_up {
+            self.warm_up.get_or_insert_default().refused_at_fill += facts.refused_at_fill;
+        }
+    }
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct WarmUpFacts {
     pub condition_titles: Vec<String>,
-    /// The number of orders that were placed, and then lacked margin at their fill.
+    /// The number of orders that were placed, and then were refused at their fill.
     pub refused_at_fill: u64,
 }
 
@@ -88,6 +107,8 @@ pub struct LiveState {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct LiveEvent {
+    /// The position of the event's leg, which is 0 outside a portfolio.
+    pub leg: usize,
     /// The chart's bar, as the script saw it then.
     pub bar: Bar,
     /// The number of earlier events on that bar.
@@ -139,6 +160,9 @@ impl LiveEvent {
         let mut add = |bytes: &[u8]| {
             bytes.iter().for_each(|&byte| hash = (hash ^ u64::from(byte)).wrapping_mul(0x0100_0000_01b3))
         };
+        if self.leg > 0 {
+            add(&(self.leg as u64).to_le_bytes());
+        }
         match &self.kind {
             LiveEventKind::Alert { message, .. } => add(message.as_bytes()),
             LiveEventKind::Order(event) | LiveEventKind::Fill(event) => {

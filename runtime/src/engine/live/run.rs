@@ -8,6 +8,7 @@ use crate::base::market::{Bar, ChartUpdate, Feed, FeedId, MarketUpdater, Update}
 use crate::engine::run::ScriptRun;
 use crate::engine::{Job, JobFailure};
 use crate::script::context::Context;
+use crate::script::output::Frequency;
 use crate::script::request::LiveMoment;
 
 /// A bar's first tick that comes later than this after its open tells of fills that are long past.
@@ -16,7 +17,8 @@ const MAX_PROMPT_MILLIS: i64 = 60_000;
 pub struct LiveRun {
     updater: MarketUpdater,
     /// Absent if only the results are wanted.
-    recorder: Option<EventRecorder>,
+    pub recorder: Option<EventRecorder>,
+    condition_frequency: Option<Frequency>,
     runs_on_ticks: bool,
     runs_on_fills: bool,
     /// Whether `timenow` is a setting, and so does not follow the clock.
@@ -32,24 +34,24 @@ pub struct LiveRun {
 impl LiveRun {
     /// Runs the script over the history. Nothing but `run` may hold its market, or the first update copies it.
     pub fn warm_up(run: &mut ScriptRun, job: &Job, options: LiveOptions, records_events: bool) -> Self {
-        let cx = &mut run.cx;
+        let mut live = Self::new(&mut run.cx, job, options);
+        run.advance(run.cx.frame.feed.bars.len());
+        live.go_live(&mut run.cx, records_events.then_some((0, 0.0)));
+        live
+    }
+
+    /// Prepares a run that has yet to warm up.
+    pub fn new(cx: &mut Context, job: &Job, options: LiveOptions) -> Self {
         let updater = MarketUpdater::new(cx.requests.market(), options.is_aggregated)
             .unwrap_or_else(|error| fail!("{error}"));
         let bars = cx.frame.feed.bars.len();
         let (open, close) = (cx.frame.open_of(bars - 1), cx.frame.close_of(bars - 1));
         cx.requests.go_live(LiveMoment { forming: updater.forming.clone(), open, close, is_closed: true });
         cx.bar_state.starts_open = cx.frame.calendar.is_open(close);
-        run.advance(bars);
-
-        let cx = &mut run.cx;
-        cx.bar_state.is_realtime = true;
-        cx.broker.go_live(records_events);
-        if records_events {
-            cx.outputs.listen(options.condition_frequency);
-        }
         Self {
             updater,
-            recorder: records_events.then(|| EventRecorder::new(cx)),
+            recorder: None,
+            condition_frequency: options.condition_frequency,
             runs_on_ticks: options.runs_on_ticks,
             runs_on_fills: job.settings.calc_on_order_fills,
             has_fixed_clock: job.now.is_some(),
@@ -57,6 +59,16 @@ impl LiveRun {
             idle_price: None,
             sure_events: 0,
             no_bars: Arc::default(),
+        }
+    }
+
+    /// Ends the warm-up. If events are wanted, `recorded` holds the arguments of [`EventRecorder::new`].
+    pub fn go_live(&mut self, cx: &mut Context, recorded: Option<(usize, f64)>) {
+        cx.bar_state.is_realtime = true;
+        cx.broker.go_live(recorded.is_some());
+        if let Some((leg, cut)) = recorded {
+            cx.outputs.listen(self.condition_frequency);
+            self.recorder = Some(EventRecorder::new(cx, leg, cut));
         }
     }
 
@@ -80,19 +92,36 @@ impl LiveRun {
         let cx = outcome.as_ref().ok().copied();
         let mut step = self.recorder.as_mut().map(|recorder| recorder.take_step(cx)).unwrap_or_default();
         step.events.truncate(self.sure_events);
-        let state = cx.map(|cx| {
-            let bar = cx.broker.current_bar();
-            let bar = Bar { close: self.idle_price.unwrap_or(bar.close), ..bar };
-            LiveState { bar, is_closed: !self.is_forming, account: cx.strategy().paper_account(&cx.heap) }
-        });
-        LiveStep { state, failure: outcome.err(), ..step }
+        LiveStep { states: Vec::from_iter(cx.map(|cx| self.state(cx))), failure: outcome.err(), ..step }
+    }
+
+    pub fn state(&self, cx: &Context) -> LiveState {
+        let bar = cx.broker.current_bar();
+        let bar = Bar { close: self.idle_price.unwrap_or(bar.close), ..bar };
+        LiveState { bar, is_closed: !self.is_forming, account: cx.strategy().paper_account(&cx.heap) }
+    }
+
+    pub fn set_clock(&self, now: i64, cx: &mut Context) {
+        cx.now = if self.has_fixed_clock { cx.now } else { now };
+    }
+
+    /// Applies an update of a portfolio's leg, and holds any bar that it closes.
+    pub fn hold(&mut self, update: &Update, cx: &mut Context) {
+        self.updater.apply_and_hold(update, cx.requests.market_mut());
+    }
+
+    /// Puts the oldest held bar on the chart, for the portfolio to run.
+    pub fn put_held_bar(&mut self, cx: &mut Context) {
+        let Some(bar) = self.updater.held.pop_front() else { fail!("the leg has no bar for this instant") };
+        self.put_bar(ChartUpdate { bar, is_closed: true }, cx);
+        cx.bar_state.has_run = false;
     }
 
     /// Returns whether the update changed the run.
     fn apply(&mut self, update: &Update, run: &mut ScriptRun) -> bool {
         match *update {
             Update::Clock(now) => {
-                run.cx.now = if self.has_fixed_clock { run.cx.now } else { now };
+                self.set_clock(now, &mut run.cx);
                 return false;
             }
             Update::Bar { feed, bar, is_closed: false } if self.is_idle_tick(feed, &bar, &run.cx) => {

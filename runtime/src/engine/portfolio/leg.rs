@@ -23,7 +23,7 @@ pub struct Leg {
     price: f64,
     weight: f64,
     /// The share of the position that a margin call will close at the next open.
-    cut: f64,
+    pub cut: f64,
     /// The number of closed trades that the portfolio has recorded.
     pub recorded_trades: usize,
     /// The bar of the next handover, if one is left.
@@ -33,7 +33,9 @@ pub struct Leg {
 
 /// What a leg seldom needs, which is kept apart so that the rest stays in the processor's cache.
 pub struct LegSetup {
-    job: Job,
+    /// The leg's position in the portfolio.
+    pub index: usize,
+    pub job: Job,
     charts: ChartCache,
     pub chart: Arc<JobChart>,
     script: CompiledScript,
@@ -87,7 +89,7 @@ impl LegSetup {
             ..Job::default()
         };
         let (chart, charts) = (charts.for_job(&job), charts.clone());
-        Some(Self { job, charts, chart, script: scripts[*script], handover: None })
+        Some(Self { index, job, charts, chart, script: scripts[*script], handover: None })
     }
 
     fn simulation(&self) -> Simulation<'_> {
@@ -150,6 +152,13 @@ impl Leg {
             || calendar.shift(calendar.bucket(frame.start_of(frame.index), timeframe), 1, timeframe).close;
         (setup.chart.bars.end == setup.charts.market.chart.bars.len())
             .then(|| next().max(self.close_time() + 1))
+    }
+
+    /// Switches to the `charts` of all the bars that a live run has had, which the results need.
+    pub fn end_live(&mut self, charts: &ChartCache) {
+        let bars = Some(self.setup.chart.bars.start..charts.market.chart.bars.len());
+        self.setup.chart = charts.for_job(&Job { bars, ..Job::default() });
+        self.run.cx.broker.end_live(&self.setup.chart.fill_data);
     }
 
     /// Brings the leg's part of the total up to date.

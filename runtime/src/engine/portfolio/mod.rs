@@ -1,20 +1,25 @@
 //! Portfolios: several legs, each one script on one market, that trade one account. `docs/portfolios.md` has the rules.
 //!
 //! A `Leg` has a run and a broker of its own. `PortfolioRun` moves the legs through time together, and `SharedCapital`
-//! keeps their totals and tells each what it may hold.
+//! keeps their totals and tells each what it may hold. `LivePortfolio` takes the same steps as bars arrive.
 
 #[cfg(any(test, feature = "scripts"))]
 mod capital;
 #[cfg(any(test, feature = "scripts"))]
 mod leg;
 #[cfg(any(test, feature = "scripts"))]
+mod live;
+#[cfg(any(test, feature = "scripts"))]
 mod output;
 #[cfg(any(test, feature = "scripts"))]
 mod run;
 
-#[cfg(any(test, feature = "scripts"))]
-pub(super) use run::PortfolioRun;
 use serde::{Deserialize, Serialize};
+#[cfg(any(test, feature = "scripts"))]
+pub(super) use {
+    live::LivePortfolio,
+    run::{PortfolioRun, RunSetup},
+};
 
 use super::{InputValue, JobOutput};
 use crate::trading::broker::{Correlations, DayExposure, HoldingCosts, Settings};

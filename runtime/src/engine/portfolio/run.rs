@@ -17,7 +17,7 @@ use std::ops::Range;
 
 use super::capital::SharedCapital;
 use super::leg::{Leg, LegSetup};
-use super::{PortfolioJob, Priority};
+use super::{LivePortfolio, PortfolioJob, Priority};
 use crate::base::site::SiteId;
 use crate::engine::charts::ChartCache;
 use crate::engine::{CompiledScript, FailedLeg, Job};
@@ -36,6 +36,14 @@ enum Step {
     Open,
 }
 
+/// What a portfolio's legs are started from.
+pub struct RunSetup<'a> {
+    pub job: &'a Job,
+    pub portfolio: &'a PortfolioJob,
+    pub scripts: &'a [CompiledScript],
+    pub watchdog: &'a dyn Fn() -> Watchdog,
+}
+
 pub struct PortfolioRun {
     /// A leg is absent if it has no bars in the job's range.
     pub(super) legs: Vec<Option<Leg>>,
@@ -48,6 +56,8 @@ pub struct PortfolioRun {
     priority: Option<Priority>,
     /// The next step of each leg.
     agenda: BTreeMap<(i64, Step), Vec<usize>>,
+    /// A leg whose bars end later than this is not sold, since more may come.
+    last_end: i64,
     /// The leg that is acting, to which any failure belongs.
     current: usize,
     leg_scripts: Vec<usize>,
@@ -75,6 +85,7 @@ impl PortfolioRun {
             is_shared: portfolio.is_shared(),
             priority: portfolio.allocation.priority.clone(),
             agenda: BTreeMap::new(),
+            last_end: i64::MAX,
             current: 0,
             leg_scripts: portfolio.legs.iter().map(|leg| leg.script).collect(),
         }
@@ -86,20 +97,34 @@ impl PortfolioRun {
         (FailedLeg { index: self.current, script: self.leg_scripts[self.current] }, cx)
     }
 
-    pub fn run_to_end(
-        &mut self,
-        job: &Job,
-        portfolio: &PortfolioJob,
-        charts: &ChartCache,
-        scripts: &[CompiledScript],
-        watchdog: &dyn Fn() -> Watchdog,
-    ) {
+    pub fn run_to_end(&mut self, setup: &RunSetup, charts: &ChartCache) {
+        if let Some(replay) = &setup.job.replay {
+            let history = ChartCache::new(replay.history.clone());
+            let mut live = LivePortfolio::warm_up(self, setup, &history, &replay.options, false);
+            live.advance(self, &replay.updates.0, true);
+            self.legs.iter_mut().flatten().for_each(|leg| leg.end_live(&charts.legs[leg.setup.index]));
+        } else {
+            self.start_legs(setup, charts, i64::MAX);
+            self.run_agenda();
+        }
+        self.record_closes_before((i64::MAX, Step::Open));
+    }
+
+    /// Sets the legs up on the bars of `charts`, which may be only the start of the timeline.
+    pub(super) fn start_legs(&mut self, setup: &RunSetup, charts: &ChartCache, last_end: i64) {
+        let &RunSetup { job, portfolio, scripts, watchdog } = setup;
+        let bars = self.bars.start..self.bars.end.min(charts.market.chart.bars.len());
+        self.last_end = last_end;
         for (index, leg_job) in portfolio.legs.iter().enumerate() {
             self.current = index;
-            let setup = LegSetup::new((job, portfolio, index), self.options, (charts, &self.bars), scripts);
+            let setup = LegSetup::new((job, portfolio, index), self.options, (charts, &bars), scripts);
             self.legs.push(setup.map(|setup| Leg::start(setup, leg_job.weight, self.is_shared, watchdog())));
             self.schedule_open(index);
         }
+    }
+
+    /// Runs all the bars that the legs were set up with.
+    pub(super) fn run_agenda(&mut self) {
         let mut bars_until_check = 0;
         while let Some(((time, step), mut due)) = self.agenda.pop_first() {
             self.record_closes_before((time, step));
@@ -116,7 +141,8 @@ impl PortfolioRun {
             bars_until_check = bars_until_check.saturating_sub(due.len());
             match step {
                 Step::Close => {
-                    self.close(&due);
+                    self.walk(&due, |_| {});
+                    self.decide(&due, |_| {});
                     due.into_iter().for_each(|index| self.schedule_open(index));
                 }
                 Step::End => due.into_iter().for_each(|index| self.end(index)),
@@ -129,10 +155,15 @@ impl PortfolioRun {
                 }
             }
         }
-        self.record_closes_before((i64::MAX, Step::Open));
     }
 
-    fn leg(&mut self, index: usize) -> &mut Leg {
+    /// Opens the bars of the `due` legs, which came only as they closed at `time`.
+    pub(super) fn open_closed_bars(&mut self, time: i64, due: &[usize]) {
+        self.record_closes_before((time, Step::Close));
+        self.open(due);
+    }
+
+    pub(super) fn leg(&mut self, index: usize) -> &mut Leg {
         self.current = index;
         self.legs[index].as_mut().expect("only a leg that has bars is scheduled")
     }
@@ -143,8 +174,8 @@ impl PortfolioRun {
 
     fn schedule_open(&mut self, index: usize) {
         let Some(leg) = &self.legs[index] else { return };
-        let next =
-            leg.next_open().map(|time| (time, Step::Open)).or_else(|| Some((leg.end_time()?, Step::End)));
+        let end = || Some((leg.end_time().filter(|&time| time <= self.last_end)?, Step::End));
+        let next = leg.next_open().map(|time| (time, Step::Open)).or_else(end);
         next.into_iter().for_each(|(time, step)| self.schedule(index, time, step));
     }
 
@@ -200,11 +231,24 @@ impl PortfolioRun {
         self.in_turn(due, |_| {}, Leg::fill_open);
     }
 
-    fn close(&mut self, due: &[usize]) {
+    /// Walks the bars that close. `observe` sees each leg after its turn.
+    pub(super) fn walk(&mut self, due: &[usize], mut observe: impl FnMut(&mut Leg)) {
         let mut before = self.capital;
-        self.in_turn(due, |_| {}, |leg, _| leg.walk(&mut before));
+        let walk = |leg: &mut Leg, _: &SharedCapital| {
+            leg.walk(&mut before);
+            observe(leg);
+        };
+        self.in_turn(due, |_| {}, walk);
+    }
+
+    /// Runs the scripts, admits their entries and calls margin. `observe` sees each leg once its orders are settled.
+    pub(super) fn decide(&mut self, due: &[usize], mut observe: impl FnMut(&mut Leg)) {
         let equity = self.capital.equity();
-        self.in_turn(due, |leg| leg.run_script(equity), Leg::finish_bar);
+        let finish = |leg: &mut Leg, capital: &SharedCapital| {
+            leg.finish_bar(capital);
+            observe(leg);
+        };
+        self.in_turn(due, |leg| leg.run_script(equity), finish);
         if let Some(share) = self.capital.margin_call().filter(|_| self.is_shared) {
             for index in 0..self.legs.len() {
                 if self.legs[index].as_ref().is_some_and(|leg| leg.value.margin > 0.0) {

@@ -92,6 +92,8 @@ pub struct Announcer {
     waiting: BTreeMap<OrderKey, (OrderEvent, Origin)>,
     /// Counts that change whenever the script changes the book.
     book_counts: [u64; 4],
+    /// How much of a portfolio's margin call has been announced ahead of its fill.
+    announced_cut: Qty,
 }
 
 impl Announcer {
@@ -117,6 +119,21 @@ impl Announcer {
             let filled = self.announce_fills(broker, heap, streams, announce);
             self.announce_orders(StrategyView { broker, account }, heap, streams, &filled, announce);
         }
+    }
+
+    /// Returns the order for a portfolio's margin call on `share` of the position, less what is announced already.
+    pub fn announce_cut(&mut self, strategy: StrategyView, share: f64, heap: &Heap) -> Option<OrderEvent> {
+        let (qty, terms) = (strategy.cut_qty(share), &strategy.broker.terms);
+        let (order, earlier) = (strategy.cut_order(share, heap)?, mem::replace(&mut self.announced_cut, qty));
+        let position_after = |cut| terms.contracts(strategy.projected_position() + order.side.signed(cut));
+        let positions = [earlier, qty].map(position_after);
+        let order = TracedOrder { qty: terms.contracts(qty - earlier), ..order };
+        (qty > earlier).then(|| OrderEvent {
+            price: Some(terms.tick.value(strategy.price())),
+            positions,
+            is_signal: true,
+            ..order_event(order, OrderLabel::forced(OrderKind::MarginCall), Some(Str::NA), heap)
+        })
     }
 
     #[inline]
@@ -145,10 +162,20 @@ impl Announcer {
             let key = market_orders
                 .find(|key| (&key.kind, &key.id, key.is_buy) == (&kind, &id, side == Side::Long))
                 .cloned();
-            let origin =
-                key.and_then(|key| self.waiting.remove(&key)).map_or(Origin::Event, |(_, origin)| origin);
+            let placed = key.and_then(|key| self.waiting.remove(&key));
+            let origin = placed.as_ref().map_or(Origin::Event, |&(_, origin)| origin);
+            // A reversal that is refused at its fill still closes, and so fills less than was signalled.
+            if let Some((OrderEvent { order, .. }, Origin::Signal)) = placed
+                && order.qty > qty
+            {
+                let qty = broker.terms.contracts(broker.terms.qty(order.qty) - fill.qty);
+                announce(Announcement::Cancelled { order: TracedOrder { qty, ..order }, was_signal: true });
+            }
+            let is_known_cut =
+                fill.label.kind == OrderKind::MarginCall && mem::take(&mut self.announced_cut) > 0;
             // Without a stream, the fill of an order from the warm-up is a bar old.
-            let is_signal = origin == Origin::Event || (origin == Origin::WarmUp && streams);
+            let is_signal =
+                (origin == Origin::Event && !is_known_cut) || (origin == Origin::WarmUp && streams);
             let steps = side_of(position).signed(broker.terms.qty(position.abs()));
             ids.push(id.clone());
             announce(Announcement::Filled(OrderEvent {
@@ -217,9 +244,23 @@ fn order_event(order: TracedOrder, label: OrderLabel, alert: Option<Str>, heap: 
 }
 
 impl StrategyView<'_> {
-    /// The number of orders that lacked margin at their fill.
+    /// The number of orders that lacked margin, or room in their portfolio, at their fill.
     pub fn refused_at_fill(&self) -> u64 {
-        self.journal.refusals.margin_at_fill
+        self.journal.refusals.margin_at_fill + self.journal.late_refusals
+    }
+
+    /// The order by which a portfolio's margin call will close `share` of the position, if that is anything.
+    pub fn cut_order(&self, share: f64, heap: &Heap) -> Option<TracedOrder> {
+        let (label, qty) = (OrderLabel::forced(OrderKind::MarginCall), self.cut_qty(share));
+        (qty > 0).then(|| TracedOrder {
+            kind: label.kind.name().into(),
+            id: heap.text(label.id).into(),
+            side: self.ledger.side().opposite(),
+            qty: self.terms.contracts(qty),
+            limit: None,
+            stop: None,
+            trail_activation: None,
+        })
     }
 
     pub fn paper_account(&self, heap: &Heap) -> PaperAccount {

@@ -94,6 +94,11 @@ impl Allowance {
     }
 }
 
+/// Returns the alert of what is left of a refused reversal. The entry's message would tell a receiver to enter.
+pub(super) fn without_message(alert: Option<Str>) -> Option<Str> {
+    alert.map(|_| Str::NA)
+}
+
 impl Account {
     fn profit(&self, price: Ticks) -> f64 {
         self.net_profit() + self.state.open_profit(price)
@@ -191,7 +196,10 @@ impl Broker {
         self.book.orders.retain_mut(|order| {
             if order.is_market() && order.opens_lot {
                 let closing = if order.side.signed(position) < 0 { order.qty.min(unclosed) } else { 0 };
-                refused.extend((closing < order.qty).then_some(order.label.id));
+                if closing < order.qty {
+                    refused.push(order.label.id);
+                    order.alert = without_message(order.alert);
+                }
                 (order.qty, order.opens_lot, order.funding) = (closing, false, Funding::default());
                 unclosed -= closing;
             }
@@ -202,10 +210,14 @@ impl Broker {
 
     /// Places a margin call for `share` of the position, which fills at the next open.
     pub fn cut_position(&mut self, share: f64) {
-        let held = self.ledger.position.abs();
-        let qty = ((held as f64 * share).ceil() as Qty).min(held);
-        self.margin_call = Some(MarginCall::of_portfolio(self.ledger.side(), qty));
+        self.margin_call = Some(MarginCall::of_portfolio(self.ledger.side(), self.cut_qty(share)));
         self.idle_band.clear_band();
+    }
+
+    /// The call takes no more than the pending market orders leave, since those would then open the other side.
+    pub(super) fn cut_qty(&self, share: f64) -> Qty {
+        let (held, left) = (self.ledger.position.abs(), self.ledger.side().signed(self.projected_position()));
+        ((held as f64 * share).ceil() as Qty).min(left.clamp(0, held))
     }
 
     /// Cancels every order, and closes the position at the last price.
