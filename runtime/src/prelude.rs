@@ -16,7 +16,7 @@ pub use crate::script::context::{Context, NewScript, Script, at_site, past_price
 pub use crate::script::signals::{Graph, Signal, with_signals};
 pub use crate::script::skipping;
 pub use crate::script::{
-    barstate, drawing, output, request, strategy, syminfo, text, ticker, time, timeframe,
+    barstate, drawing, explain, output, request, strategy, syminfo, text, ticker, time, timeframe,
 };
 pub use crate::trading::broker::{OcaType, Side};
 pub use crate::trading::ta;

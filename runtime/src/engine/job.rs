@@ -33,6 +33,8 @@ pub struct Job {
     pub portfolio: Option<PortfolioJob>,
     /// The live run to repeat, in place of a backtest.
     pub replay: Option<Arc<LiveReplay>>,
+    /// Asks an instrumented script for the log of its orders, and names the bars to watch, by their `bar_index`.
+    pub order_log: Option<Vec<usize>>,
     pub parts: ResultParts,
     pub account: AccountDetail,
     /// The chart's bars at whose closes the account's equity is wanted.

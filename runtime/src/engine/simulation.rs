@@ -62,6 +62,9 @@ impl Simulation<'_> {
         heap.set_memory_cap(job.limits.memory_bytes);
         account.reset(&job.settings, &chart.feed.instrument.currency);
         broker.reset(&job.settings, &options, &chart.fill_data, &mut account);
+        if let Some(watched_bars) = &job.order_log {
+            broker.start_order_log(watched_bars);
+        }
         let frame = Frame::new(chart.feed.clone());
         let now = job.now.unwrap_or_else(|| frame.close_of(chart.bars.len() - 1));
         let sharing = job.shares_series.then(|| SeriesSharing {

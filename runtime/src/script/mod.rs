@@ -7,6 +7,8 @@ pub mod columns;
 pub mod context;
 pub mod deferred;
 pub mod drawing;
+#[cfg(any(test, feature = "scripts"))]
+pub mod explain;
 pub mod input;
 pub mod output;
 pub mod request;

@@ -34,6 +34,9 @@ impl Broker {
         while let Some(matched) = self.book.next_match(price, phase, self.terms.limit_excess) {
             let fill_price = self.fill_price(&matched, price);
             match matched.source {
+                MatchSource::Order(index) if self.journal.alerts.is_some() => {
+                    self.fill_and_record_order(index, fill_price, phase, account)
+                }
                 MatchSource::Order(index) => self.fill_order(index, fill_price, account),
                 MatchSource::Bracket(index, reason) => {
                     self.fill_bracket(index, reason, fill_price, phase, account);
@@ -67,11 +70,23 @@ impl Broker {
 
     #[inline(never)]
     fn fill_order(&mut self, index: usize, price: Ticks, account: &mut Account) {
+        self.execute_order(index, price, account);
+    }
+
+    /// Takes an order out of the book, and returns its fill unless it is refused or has nothing left to close.
+    #[inline(always)]
+    pub(super) fn execute_order(
+        &mut self,
+        index: usize,
+        price: Ticks,
+        account: &mut Account,
+    ) -> Option<OrderFill> {
         let order = &self.book.orders[index];
         if order.funding.qty > 0
             && !self.terms.can_afford(order.funding.equity, order.side, order.funding.qty, price)
         {
-            return self.refuse_at_fill(index);
+            self.refuse_at_fill(index);
+            return None;
         }
         let &Order { label, side, target, hash_bucket, mut alert, oca, .. } = order;
         let (held, is_market) = (self.ledger.held(side.opposite()), order.is_market());
@@ -82,16 +97,19 @@ impl Broker {
             self.journal.late_refusals += u64::from(is_market);
         }
         self.book.remove(index);
-        if qty > 0 {
-            // `held` is in `1..qty` when the order reverses the position.
-            if !is_market && !self.book.brackets.is_empty() && (1..qty).contains(&held) {
-                self.release_triggered_brackets();
-            }
-            self.execute(&OrderFill { label, side, qty, price, target, hash_bucket, alert }, account);
-            if oca != Oca::None {
-                self.book.apply_oca(oca, qty, None);
-            }
+        if qty <= 0 {
+            return None;
         }
+        // `held` is in `1..qty` when the order reverses the position.
+        if !is_market && !self.book.brackets.is_empty() && (1..qty).contains(&held) {
+            self.release_triggered_brackets();
+        }
+        let fill = OrderFill { label, side, qty, price, target, hash_bucket, alert };
+        self.apply_fill(&fill, account);
+        if oca != Oca::None {
+            self.book.apply_oca(oca, qty, None);
+        }
+        Some(fill)
     }
 
     /// Drops an order that lacks margin at its fill. A refused reversal also suspends the old position's brackets.
@@ -132,18 +150,38 @@ impl Broker {
         phase: FillPhase,
         account: &mut Account,
     ) {
-        let Bracket { side, levels, .. } = self.book.brackets[index];
-        // The bar reaches both the stop and the target, so the assumed path decided this exit.
         if phase == FillPhase::BetweenPoints {
-            let bar = self.bar_span.mirror(side);
-            self.journal.ambiguous_exits += u64::from((bar.low <= levels.stop) & (bar.high >= levels.limit));
+            self.journal.ambiguous_exits += u64::from(self.bar_reaches_both(&self.book.brackets[index]));
         }
+        if self.journal.alerts.is_some() {
+            return self.fill_and_record_bracket(index, reason, price, phase, account);
+        }
+        self.execute_bracket(index, reason, price, account);
+    }
+
+    /// Whether the bar reaches both the stop and the target, so that the assumed path decides the exit.
+    #[inline(always)]
+    pub(super) fn bar_reaches_both(&self, Bracket { side, levels, .. }: &Bracket) -> bool {
+        let bar = self.bar_span.mirror(*side);
+        (bar.low <= levels.stop) & (bar.high >= levels.limit)
+    }
+
+    #[inline(always)]
+    pub(super) fn execute_bracket(
+        &mut self,
+        index: usize,
+        reason: ExitReason,
+        price: Ticks,
+        account: &mut Account,
+    ) -> OrderFill {
         let Order { label, side, qty, target, hash_bucket, alert, oca, .. } =
             self.take_bracket(index, reason);
-        self.execute(&OrderFill { label, side, qty, price, target, hash_bucket, alert }, account);
+        let fill = OrderFill { label, side, qty, price, target, hash_bucket, alert };
+        self.apply_fill(&fill, account);
         if oca != Oca::None {
             self.book.apply_oca(oca, qty, Some(label.id));
         }
+        fill
     }
 
     /// Marks a bracket as fired, and returns the closing order that it stands for.
@@ -170,9 +208,15 @@ impl Broker {
         }
     }
 
+    /// Applies a fill that comes from no order in the book, and records its alert.
+    pub(super) fn execute(&mut self, fill: &OrderFill, account: &mut Account) {
+        self.apply_fill(fill, account);
+        self.journal.note_fill(fill, self.bar_index, self.ledger.contracts);
+    }
+
     /// Books a fill in the ledger, and brings the exits up to date with the lots that it closed and opened.
     #[inline(never)]
-    pub(super) fn execute(&mut self, fill: &OrderFill, account: &mut Account) {
+    fn apply_fill(&mut self, fill: &OrderFill, account: &mut Account) {
         let fee = self.terms.fee_per_lot_step(fill.qty, fill.price);
         let held = self.ledger.held(fill.side.opposite());
         let visited = || self.terms.in_ticks(self.idle_band.visited());
@@ -191,7 +235,6 @@ impl Broker {
             }
         }
         self.has_new_fill = true;
-        self.journal.note_fill(fill, self.bar_index, self.ledger.contracts);
         if self.risk.can_halt && !fill.label.kind.is_forced() {
             self.check_risk_after_fill(held > 0, account);
         }

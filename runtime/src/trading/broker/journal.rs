@@ -2,6 +2,7 @@
 
 use super::book::OrderBook;
 use super::fills::OrderFill;
+use super::order_log::OrderLogger;
 use super::{Account, Broker, Refusal, Refusals};
 use crate::base::heap::Tracer;
 use crate::base::value::Str;
@@ -25,6 +26,8 @@ pub struct Journal {
     pub snapshot: Option<TraceSnapshot>,
     /// The refusals on the traced bar and the one before.
     pub traced_refusals: Vec<(usize, Str, Refusal)>,
+    /// With this, `alerts` stays empty, and `traced_bar` is the next bar to watch.
+    pub(super) order_logger: Option<Box<OrderLogger>>,
 }
 
 /// The state of the broker as the traced bar opens.
@@ -37,9 +40,8 @@ pub struct TraceSnapshot {
 }
 
 impl Journal {
-    #[inline(always)]
     pub fn note_fill(&mut self, fill: &OrderFill, bar: usize, contracts: f64) {
-        if let Some(alerts) = &mut self.alerts {
+        if let (Some(alerts), None) = (&mut self.alerts, &self.order_logger) {
             alerts.push((*fill, bar, contracts));
         }
     }
@@ -69,12 +71,21 @@ impl Broker {
 
     #[cold]
     fn trace_refusal(&mut self, id: Str, cause: Refusal) {
-        if self.journal.traced_bar.is_some_and(|bar| bar == self.bar_index || bar == self.bar_index + 1) {
+        if let Some(logger) = &mut self.journal.order_logger {
+            logger.refusals.push(cause);
+        } else if self
+            .journal
+            .traced_bar
+            .is_some_and(|bar| bar == self.bar_index || bar == self.bar_index + 1)
+        {
             self.journal.traced_refusals.push((self.bar_index, id, cause));
         }
     }
 
     pub(super) fn record_trace(&mut self, account: &Account) {
+        if self.journal.order_logger.is_some() {
+            return self.log_watched_bar(account);
+        }
         self.journal.snapshot = Some(TraceSnapshot {
             book: self.book.clone(),
             path: self.path.iter().map(|point| point.price).collect(),

@@ -15,16 +15,19 @@ use crate::base::value::Str;
 #[derive(Clone, Copy, Debug)]
 pub struct MarginCall {
     /// The side of the position.
-    side: Side,
+    pub side: Side,
     qty: Qty,
     /// The equity at the time of the check. It must cover the position that the call leaves.
-    equity: f64,
+    pub equity: f64,
+    /// The price of the check and the margin needed there, for the order log.
+    pub tested_at: Ticks,
+    pub margin: f64,
 }
 
 impl MarginCall {
     /// A call that a portfolio makes on one of its legs, whose own equity does not matter.
     pub fn of_portfolio(side: Side, qty: Qty) -> Self {
-        Self { side, qty, equity: f64::INFINITY }
+        Self { side, qty, equity: f64::INFINITY, tested_at: f64::NAN, margin: f64::NAN }
     }
 }
 
@@ -113,11 +116,13 @@ impl Broker {
     #[cold]
     fn call_margin_if_uncovered(&mut self, held: Qty, price: Ticks, equity: f64) {
         let side = self.ledger.side();
-        let shortfall = round_money(self.terms.required_margin(side, held, price)) - equity;
+        let margin = round_money(self.terms.required_margin(side, held, price));
+        let shortfall = margin - equity;
         if shortfall > 0.0 {
             let cover = (round_money(shortfall) / self.terms.required_margin(side, 1, price)) as Qty;
             let qty = if cover == 0 { self.terms.qty(1.0).max(1) } else { cover.saturating_mul(4) };
-            self.margin_call = Some(MarginCall { side, qty: qty.min(held), equity });
+            self.margin_call =
+                Some(MarginCall { side, qty: qty.min(held), equity, tested_at: price, margin });
         }
     }
 
@@ -139,26 +144,20 @@ impl Broker {
         if qty == 0 {
             return;
         }
+        self.start_logged_fill();
         // The call is refused if the rest of the position would still lack margin at the slipped price.
         if qty < held && self.terms.required_margin(call.side, held - qty, price) > call.equity {
-            return self.book.change_bracket_states(BracketState::Working, BracketState::Suspended);
+            self.book.change_bracket_states(BracketState::Working, BracketState::Suspended);
+            return self.log_margin_call(&call, qty, None);
         }
         let (first_record, equity) = (self.ledger.closed.len(), account.equity(price));
         let label = OrderLabel::forced(OrderKind::MarginCall);
         self.journal.has_margin_calls = true;
-        self.execute(
-            &OrderFill {
-                label,
-                side,
-                qty,
-                price,
-                target: CloseTarget::Oldest,
-                hash_bucket: 0,
-                alert: Some(Str::NA),
-            },
-            account,
-        );
+        let (target, alert) = (CloseTarget::Oldest, Some(Str::NA));
+        let fill = OrderFill { label, side, qty, price, target, hash_bucket: 0, alert };
+        self.execute(&fill, account);
         self.book.change_bracket_states(BracketState::Suspended, BracketState::Working);
+        self.log_margin_call(&call, qty, Some(&fill));
         if qty < held && account.allowance.is_none() {
             self.check_margin_after_each_trade(first_record, held, price, equity);
         }

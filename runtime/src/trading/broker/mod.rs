@@ -13,7 +13,7 @@
 //!    Price jumps to a bar's open, so an order inside a gap fills at the open. If a bar touches both a target and a
 //!    stop, the one that the path reaches first fills, and `corners` (`path.rs`) says which extreme comes first.
 //! 3. **Filled.** For each match, `fill_orders_at` (`fills.rs`) applies slippage and calls `fill_order` or
-//!    `fill_bracket`. `fill_order` checks margin again, at the fill price. Both end in `execute`. Plain market orders
+//!    `fill_bracket`. `fill_order` checks margin again, at the fill price. Both end in `apply_fill`. Plain market orders
 //!    at an open take a shorter way to the next step (`market_open.rs`).
 //! 4. **Booked.** `Ledger::book_fill` (`ledger.rs`) nets the fill against the position: `close_qty` takes the part
 //!    that closes and `open_lot` the rest. They keep the lots (`lots.rs`), record the trades, and move the money with
@@ -28,7 +28,7 @@
 //!
 //! In a live run, `realtime.rs` extends the bars and moves price by ticks, and `announce.rs` turns what changes in the
 //! book into events. In a portfolio, `leg.rs` fills a bar's open apart from the rest of it, and keeps the position within
-//! what the other legs leave.
+//! what the other legs leave. For `pineforge explain`, `order_log` records each of these steps.
 //!
 //! # The ordering rule
 //!
@@ -69,6 +69,7 @@ mod lots;
 mod margin;
 mod market_open;
 mod order;
+mod order_log;
 mod path;
 mod ranges;
 mod realtime;
@@ -93,6 +94,7 @@ pub use announce::{Announcement, Announcer, OrderEvent, PaperAccount};
 pub use calls::{Close, Entry, Exit, OcaType};
 pub use fill_data::FillData;
 pub use leg::{Allowance, LegValue};
+pub use order_log::*;
 pub use report::*;
 pub use risk::{RiskLimit, Rule};
 pub use settings::*;

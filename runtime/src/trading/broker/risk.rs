@@ -19,6 +19,15 @@ pub enum Rule {
 }
 
 impl Rule {
+    pub(super) fn name(self) -> &'static str {
+        match self {
+            Self::FilledOrders => "strategy.risk.max_intraday_filled_orders",
+            Self::IntradayLoss => "strategy.risk.max_intraday_loss",
+            Self::Drawdown => "strategy.risk.max_drawdown",
+            Self::LossDays => "strategy.risk.max_cons_loss_days",
+        }
+    }
+
     pub(super) fn signal(self) -> &'static str {
         match self {
             Self::FilledOrders => "Close Position (Max number of filled orders in one day)",
@@ -226,5 +235,6 @@ impl Broker {
             let sequence = self.book.next_sequence();
             self.add_order(Order { sequence, ..order }, None);
         }
+        self.log_halt(rule);
     }
 }

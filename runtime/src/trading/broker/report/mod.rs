@@ -45,6 +45,7 @@ impl StrategyView<'_> {
             equity_curve,
             alerts: self.alerts(heap),
             trace: self.order_trace(heap),
+            order_log: self.journal.order_logger.as_ref().map(|logger| logger.log.clone().into()),
         }
     }
 

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::figures::{Metrics, Refusals, Score};
 use crate::base::market::Bar;
-use crate::trading::broker::Side;
+use crate::trading::broker::{OrderLog, Side};
 
 /// The parts of [`Results`] to work out besides `score` and `notes`, which need no pass over the bars.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -36,6 +36,8 @@ pub struct Results {
     pub alerts: Vec<FillAlert>,
     /// Present if `Options::trace_at` named one of the bars.
     pub trace: Option<OrderTrace>,
+    /// Present if `Job::order_log` asked for it.
+    pub order_log: Option<Box<OrderLog>>,
 }
 
 /// Counts of what the broker did silently, such as refusing orders.
