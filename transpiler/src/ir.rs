@@ -28,6 +28,8 @@ pub struct TypedProgram {
     pub declared_at: Location,
     /// Whether the emitter may take short cuts of its own.
     pub is_optimised: bool,
+    /// Whether each call that places or cancels an order is reported to the order log.
+    pub logs_orders: bool,
 }
 
 impl TypedProgram {

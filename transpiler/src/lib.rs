@@ -14,6 +14,7 @@ pub mod interface;
 mod ir;
 mod modules;
 mod passes;
+pub mod probes;
 mod sources;
 mod types;
 

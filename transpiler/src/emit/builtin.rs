@@ -7,7 +7,7 @@ use super::body::BodyEmitter;
 use super::enums::RuntimeEnum;
 use super::expr::unboxed;
 use super::precedence::{Precedence, parenthesise};
-use super::{names, rust_type};
+use super::{logged_orders, names, rust_type};
 use crate::builtins::{Builtin, BuiltinFlags, BuiltinParameter, Lowering, mentions, occurrences};
 use crate::interface::Constant;
 use crate::ir::{NodeKind, TypedExpr};
@@ -24,6 +24,8 @@ impl<'p> BodyEmitter<'_, 'p> {
         let Lowering::Rust { state, code } = builtin.lowering else {
             unreachable!("the checker lowers {}", builtin.name)
         };
+        let logged = self.emitter.program.logs_orders.then(|| logged_orders::lowering(builtin));
+        let code = logged.flatten().unwrap_or(code);
         let receiver = state.map(|state| self.state(builtin, state));
         let fails = self.emitter.analysis.can_fail(builtin, args);
         let template = self

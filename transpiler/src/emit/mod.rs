@@ -5,6 +5,7 @@ mod builtin;
 mod enums;
 mod expr;
 mod functions;
+mod logged_orders;
 mod names;
 mod precedence;
 mod scripts;

@@ -4,13 +4,14 @@
 //! `liveness` removes dead code, `outputs` guards output, and `cache` caches invariants. `regions` and `heap_access`
 //! track aliasing. `input_roles` and `volume` answer questions about the program as it then stands. Just before it is
 //! emitted, `signals` takes out what can be computed in blocks of bars, and `active_bars` finds the bars that the rest
-//! can skip.
+//! can skip. For `pineforge explain`, `instrument` adds probes instead.
 
 mod active_bars;
 mod cache;
 pub mod effects;
 mod heap_access;
 mod input_roles;
+mod instrument;
 mod lint;
 mod liveness;
 mod lookahead;
@@ -29,6 +30,7 @@ use crate::ir::TypedProgram;
 use crate::sources::Problem;
 use effects::{EffectAnalysis, Effects};
 pub use input_roles::input_roles;
+pub use instrument::instrument;
 use liveness::Liveness;
 use regions::Regions;
 pub use volume::reads_volume;
@@ -42,6 +44,8 @@ pub enum Passes {
     All,
     /// Leaves the signals in the script, since a live run has one bar at a time.
     BarByBar,
+    /// Like `BarByBar`, and adds the probes and the order log of `pineforge explain`.
+    Instrumented,
     /// Leaves out every optimisation. Tests compare such a program with the optimised one.
     RequiredOnly,
 }
@@ -84,8 +88,12 @@ fn optimise(program: &mut TypedProgram, interface: &Interface) -> EffectAnalysis
     analysis
 }
 
-/// Returns the program with its signals split from its decisions, if that makes it faster. No result may depend on it.
+/// Returns the program with its signals split from its decisions, if that makes it faster, or with its probes.
+/// No result may depend on it.
 pub fn split(program: &TypedProgram, interface: &Interface, passes: Passes) -> Option<TypedProgram> {
+    if passes == Passes::Instrumented {
+        return Some(instrument(program).0);
+    }
     // A script that runs inside bars computes its signals one bar at a time, which is quicker as ordinary code.
     if passes != Passes::All || interface.runs_inside_bars() {
         return None;
