@@ -10,6 +10,7 @@ mod container;
 mod coverage;
 mod desktop;
 mod doctor;
+mod explain;
 mod fetch;
 mod fmt;
 mod inspect;
@@ -50,6 +51,8 @@ use pineforge_base::error::{Error, Result};
 enum Command {
     /// Backtest a strategy, or compute an indicator
     Run(run::Args),
+    /// Say why a trade happened, or why a bar has none
+    Explain(explain::Args),
     /// Backtest several symbols, or several scripts, on one account
     Portfolio(portfolio::Args),
     /// Backtest every combination of some inputs and settings
@@ -120,6 +123,7 @@ const EXIT_CODES: &str = "Exit codes: 0 done, 1 parity is not exact, a script se
 pub fn main() -> ExitCode {
     let outcome = match Command::parse() {
         Command::Run(args) => run::run(args),
+        Command::Explain(args) => explain::run(args),
         Command::Portfolio(args) => portfolio::run(args),
         Command::Sweep(args) => sweep::run(args),
         Command::Screen(args) => screen::run(args),

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use pineforge_backtest::{Backtest, BacktestDetail, Evaluator, RunSpec};
+use pineforge_backtest::{Backtest, BacktestDetail, Evaluator, RunSpec, explain};
 use pineforge_base::error::{Error, Result};
 use pineforge_base::files::write_output;
 use pineforge_base::findings::Code;
@@ -29,6 +29,10 @@ pub struct OutputArgs {
     #[arg(long, value_name = "FILE")]
     trades: Option<PathBuf>,
 
+    /// Write what happened to every order as CSV: placed, changed, filled, cancelled or refused
+    #[arg(long, value_name = "FILE")]
+    orders: Option<PathBuf>,
+
     /// Write each bar's time and plot() values as CSV
     #[arg(long, value_name = "FILE")]
     plots: Option<PathBuf>,
@@ -44,7 +48,7 @@ pub struct OutputArgs {
 impl OutputArgs {
     /// Records the files to write. Call this before any work, so that a clash is caught early.
     pub fn reserve(&self) -> Result<()> {
-        self.trades.iter().chain(&self.plots).try_for_each(|path| TASK.writes(path))?;
+        self.csv_paths().try_for_each(|path| TASK.writes(path))?;
         if self.json && self.prints_csv() {
             return Err(Error::input("bad_arguments", "`--json` and `-` both ask for standard output"));
         }
@@ -52,6 +56,9 @@ impl OutputArgs {
     }
 
     pub fn run_and_show(&self, mut evaluator: Evaluator, mut spec: RunSpec) -> Result<ExitCode> {
+        if self.orders.is_some() {
+            explain::require_orders(&spec)?;
+        }
         if self.all_outputs && !self.json {
             spec.findings.push(
                 Code::UnusedOption.warning("--all-outputs adds to the JSON report, so it needs --json"),
@@ -85,6 +92,8 @@ impl OutputArgs {
             None => Level::Nothing,
         };
         BacktestDetail {
+            // The run that logs the orders is checked against the trades.
+            parts: ResultParts { trades: wanted.parts.trades || self.orders.is_some(), ..wanted.parts },
             outputs: outputs.max(wanted.outputs),
             order_alerts: self.all_outputs,
             extra_runs: self.repeat - 1,
@@ -92,11 +101,21 @@ impl OutputArgs {
         }
     }
 
+    fn csv_paths(&self) -> impl Iterator<Item = &PathBuf> {
+        self.trades.iter().chain(&self.orders).chain(&self.plots)
+    }
+
     fn prints_csv(&self) -> bool {
-        self.trades.iter().chain(&self.plots).any(|path| path.as_os_str() == "-")
+        self.csv_paths().any(|path| path.as_os_str() == "-")
     }
 
     fn write_outputs(&self, run: &Backtest) -> Result<()> {
+        if let Some(path) = &self.orders {
+            explain::with_order_rows(run, &TASK, |rows| {
+                terminal::clear_progress();
+                write_output(path, |file| csv::write_orders(rows, file))
+            })?;
+        }
         if let Some(path) = &self.trades {
             write_output(path, |file| csv::write_trades(run, file))?;
         }

@@ -1,8 +1,9 @@
-//! Writes a run's trades and plots as CSV.
+//! Writes a run's trades, orders and plots as CSV.
 
 use std::io::{self, Write};
 
 use pineforge_backtest::Backtest;
+use pineforge_backtest::explain::{OrderRow, past_tense};
 use pineforge_base::format::{date_time, escape_formula, significant};
 use pineforge_runtime::broker::{Side, Trade};
 use pineforge_runtime::output::Plot;
@@ -59,6 +60,41 @@ fn shared_cells(run: &Backtest, trade: &Trade, point_value: f64) -> Vec<String> 
         cells.push(if percent.is_finite() { format!("{percent:.2}") } else { String::new() });
     }
     cells
+}
+
+/// Writes a row for each event in the life of each order. Times are UTC.
+pub fn write_orders(rows: &mut dyn Iterator<Item = OrderRow>, out: &mut dyn Write) -> io::Result<()> {
+    let header =
+        "time,bar_index,order,event,file,line,id,kind,side,qty,limit,stop,trail_activation,price,rule,reason";
+    // The byte-order mark makes Excel read the ids as UTF-8.
+    writeln!(out, "\u{feff}{header}")?;
+    let mut writer = csv::Writer::from_writer(out);
+    for OrderRow { time, bar_index, event, order, price, rule, reason } in rows {
+        let [order_number, line] = [order.order, order.line.map(u64::from)]
+            .map(|count| count.map(|count| count.to_string()).unwrap_or_default());
+        let [qty, limit, stop, trail_activation, price] =
+            [order.qty, order.limit, order.stop, order.trail_activation, price]
+                .map(|value| value.map(number).unwrap_or_default());
+        writer.write_record([
+            date_time(time).as_str(),
+            &bar_index.to_string(),
+            &order_number,
+            past_tense(event),
+            &escape_formula(order.file.as_deref().unwrap_or_default()),
+            &line,
+            &escape_formula(&order.id),
+            &order.kind,
+            order.side.unwrap_or_default(),
+            &qty,
+            &limit,
+            &stop,
+            &trail_activation,
+            &price,
+            rule,
+            &escape_formula(&reason),
+        ])?;
+    }
+    writer.flush()
 }
 
 fn number(value: f64) -> String {

@@ -2,6 +2,7 @@
 
 pub mod command;
 pub mod csv;
+pub mod explain;
 pub mod html;
 pub mod interface;
 pub mod live;

@@ -38,6 +38,7 @@
 mod compile;
 mod costs;
 mod evaluator;
+pub mod explain;
 pub mod findings;
 mod headline;
 pub mod inputs;

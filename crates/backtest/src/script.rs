@@ -13,6 +13,7 @@ use pineforge_runtime::engine::source;
 use pineforge_runtime::site::SiteId;
 use pineforge_transpiler::diagnostic::{Diagnostic, DiagnosticSeverity, SourcePlace};
 use pineforge_transpiler::interface::{Input, InputRole, Interface, Lookahead, ScriptKind};
+use pineforge_transpiler::probes::Probe;
 use pineforge_transpiler::{CheckError, LibraryResolver, Passes, SourceFile, TranspiledScript};
 
 /// A Pine script that has passed the transpiler's checks, or the scripts of a portfolio file as one program.
@@ -51,13 +52,30 @@ impl CheckedScript {
 
     /// Checks a script for a live run, whose program takes one bar at a time. `imports` holds its libraries.
     pub fn for_live(source: SourceFile, imports: &BTreeMap<String, SourceFile>) -> Result<Self> {
+        Self::check_with_imports(source, imports, Passes::BarByBar)
+    }
+
+    /// Returns the same script with a program that logs its orders, and reports the values of its [`Self::probes`].
+    pub(crate) fn instrumented(&self) -> Result<Self> {
+        Self::check_with_imports(self.source.clone(), &self.imports, Passes::Instrumented)
+    }
+
+    pub(crate) fn probes(&self) -> Result<Vec<Probe>> {
+        self.checked.probes().map_err(Error::out_of_resources)
+    }
+
+    fn check_with_imports(
+        source: SourceFile,
+        imports: &BTreeMap<String, SourceFile>,
+        passes: Passes,
+    ) -> Result<Self> {
         let library = |author: &str, name: &str, version| {
             imports
                 .get(&format!("{author}/{name}/{version}"))
                 .cloned()
                 .ok_or_else(|| "it was not saved".to_owned())
         };
-        Self::check_with_passes(source, &library, Passes::BarByBar)
+        Self::check_with_passes(source, &library, passes)
     }
 
     fn check_with_passes(source: SourceFile, libraries: LibraryResolver, passes: Passes) -> Result<Self> {
@@ -67,7 +85,8 @@ impl CheckedScript {
                 imports.borrow_mut().insert(format!("{author}/{name}/{version}"), library.clone());
             })
         };
-        let passes = if crate::is_unoptimised() { Passes::RequiredOnly } else { passes };
+        let is_unoptimised = crate::is_unoptimised() && passes != Passes::Instrumented;
+        let passes = if is_unoptimised { Passes::RequiredOnly } else { passes };
         match pineforge_transpiler::check(source.clone(), &find_and_record, passes) {
             Ok(checked) => {
                 Ok(Self { source, imports: imports.take(), checked: checked.into(), linked: None })
