@@ -9,6 +9,7 @@ use super::chart::{self, ChartKind};
 pub enum ToolGroup {
     Pine,
     Backtest,
+    Explain,
     Portfolio,
     Live,
     View,
@@ -26,10 +27,10 @@ pub enum ToolGroup {
 }
 
 /// The groups that need no chart, which are served unless `--tools` is given.
-const DEFAULT_GROUPS: [ToolGroup; 4] =
-    [ToolGroup::Pine, ToolGroup::Backtest, ToolGroup::Portfolio, ToolGroup::Live];
+const DEFAULT_GROUPS: [ToolGroup; 5] =
+    [ToolGroup::Pine, ToolGroup::Backtest, ToolGroup::Explain, ToolGroup::Portfolio, ToolGroup::Live];
 /// With Desktop, these are served only if they are named, so that the list fits a client that allows 100 tools.
-const NOT_WITH_DESKTOP: [ToolGroup; 2] = [ToolGroup::Portfolio, ToolGroup::Live];
+const NOT_WITH_DESKTOP: [ToolGroup; 3] = [ToolGroup::Explain, ToolGroup::Portfolio, ToolGroup::Live];
 
 pub struct ToolSelection {
     pub groups: Vec<ToolGroup>,

@@ -29,7 +29,7 @@ pub fn describe(tools: &[Arc<Tool>]) -> Vec<model::Tool> {
         }
         let mut description = tool.description.clone();
         if !sources.is_empty() {
-            description += &format!(" Shared arguments: see {}.", sources.join(" and "));
+            description += &format!(" Arguments: see {}.", sources.join(" and "));
         }
         let Hints { read_only, destructive, idempotent, open_world, .. } = tool.hints;
         let hints = ToolAnnotations::new().read_only(read_only).destructive(destructive);

@@ -73,7 +73,7 @@ pub(super) fn without_keys(mut object: Value, keys: &[&str]) -> Value {
     object
 }
 
-/// Pages through the trades of a report that backtest_pine saved, oldest first.
+/// Pages through a saved report's trades, oldest first.
 #[derive(Deserialize, JsonSchema)]
 struct TradePageArgs {
     report_path: String,

@@ -18,8 +18,7 @@ pub fn tools() -> Vec<Tool> {
     )]
 }
 
-/// Reads the journal of `pineforge live`: whether it runs, its position, waiting orders and paper account, its latest
-/// events and warnings, and the signals that may not have arrived.
+/// Reads the journal of `pineforge live`: its state, position, orders, account, latest events and undelivered signals.
 #[derive(Deserialize, JsonSchema)]
 struct LiveStatusArgs {
     journal_path: String,

@@ -4,6 +4,7 @@ mod backtest;
 mod coverage;
 mod engine;
 mod exchange;
+mod explain;
 mod grid;
 mod live;
 mod parity;
@@ -22,13 +23,14 @@ type Subject = fn() -> Vec<Tool>;
 
 /// A subject with no group is always served. backtest_pine comes first, since shared arguments are described only
 /// where they first appear.
-const SUBJECTS: [(Option<ToolGroup>, &[Subject]); 6] = [
+const SUBJECTS: [(Option<ToolGroup>, &[Subject]); 7] = [
     (Some(ToolGroup::Backtest), &[backtest::tools]),
     (Some(ToolGroup::Pine), &[script::tools, coverage::tools]),
     (
         Some(ToolGroup::Backtest),
         &[grid::tools, parity::tools, research::tools, exchange::tools, engine::tools, image::tools],
     ),
+    (Some(ToolGroup::Explain), &[explain::tools]),
     (Some(ToolGroup::Portfolio), &[portfolio::tools, screen::tools]),
     (Some(ToolGroup::Live), &[live::tools]),
     (None, &[saved::tools]),

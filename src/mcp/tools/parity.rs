@@ -30,7 +30,7 @@ pub fn tools() -> Vec<Tool> {
     )]
 }
 
-/// Compares a strategy's trades with those exported from TradingView, and explains any
+/// Compares a strategy's trades with TradingView's export, and explains any
 /// difference. An XLSX export brings its symbol, timeframe and settings.
 #[derive(Deserialize, JsonSchema)]
 struct ParityArgs {

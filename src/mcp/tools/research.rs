@@ -50,8 +50,8 @@ struct SearchArgs {
     delivery: DeliveryArgs,
 }
 
-/// Searches for a strategy's best inputs, and judges whether the best beats luck and the market, survives harsher
-/// fills and has no look-ahead. A value in `inputs` or `overrides` may be a range ("5..50", "0.5..3:0.25") or a list.
+/// Searches for a strategy's best inputs, and judges whether the best is more than luck. A value in
+/// `inputs` or `overrides` may be a range ("5..50", "0.5..3:0.25") or a list.
 /// Other inputs are searched if they have options, or minval and maxval.
 #[derive(Deserialize, JsonSchema)]
 struct OptimizeArgs {
@@ -63,7 +63,7 @@ struct OptimizeArgs {
     journal_path: Option<String>,
 }
 
-/// Optimises on one stretch of bars and trades the next, again and again, and judges the out-of-sample result.
+/// Repeatedly optimises on some bars and trades the next, and judges the result.
 /// Ranges are as for optimize_pine.
 #[derive(Deserialize, JsonSchema)]
 struct WalkForwardArgs {
@@ -80,7 +80,7 @@ struct WalkForwardArgs {
     warmup: Option<usize>,
 }
 
-/// Tests whether a script sees the future, and names the first order, plot or alert that does.
+/// Tests whether a script sees the future, and says where.
 #[derive(Deserialize, JsonSchema)]
 struct LookaheadArgs {
     #[serde(flatten)]

@@ -20,7 +20,7 @@ pub fn tools() -> Vec<Tool> {
     vec![Tool::new("screen_pine", "Screen symbols with a script", Hints::WORK, screen_pine)]
 }
 
-/// Gives a script's plots, alerts, position and waiting orders on the last bar of many symbols.
+/// Gives a script's last plots, alerts, position and orders on many symbols.
 #[derive(Deserialize, JsonSchema)]
 struct ScreenArgs {
     #[serde(flatten)]

@@ -19,7 +19,7 @@ pub fn tools() -> Vec<Tool> {
         Tool::new("pine_check", "Check a Pine script", Hints::LOOKUP, check)
             .with_description("Lists a script's errors and warnings, with their lines."),
         Tool::new("pine_analyze", "Find a Pine script's pitfalls", Hints::LOOKUP, analyze)
-            .with_description("As pine_check, and lists the other symbols that a backtest needs in `feeds`."),
+            .with_description("As pine_check, and lists the `feeds` that a backtest needs."),
         Tool::new("pine_inspect", "List a Pine script's inputs", Hints::LOOKUP, inspect)
             .with_description("Lists a script's inputs, strategy() settings and requests."),
         Tool::new("transpile_pine", "Transpile Pine to Rust", Hints::LOOKUP, transpile),

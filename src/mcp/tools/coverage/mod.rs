@@ -48,7 +48,7 @@ fn list(_: &Call, _: NoArguments) -> Result<ToolReply> {
     }))
 }
 
-/// Lists one topic's built-ins and features, by how fully they are supported.
+/// Lists one topic's features, by how fully they are supported.
 #[derive(Deserialize, JsonSchema)]
 struct TopicArgs {
     /// An id from list_coverage_topics, such as ta.
@@ -77,7 +77,7 @@ fn get(_: &Call, args: TopicArgs) -> Result<ToolReply> {
     ToolReply::json(&reply)
 }
 
-/// Says whether a Pine built-in, namespace or keyword is supported, and gives a built-in's signatures.
+/// Says whether a Pine name or keyword is supported, and gives its signatures.
 #[derive(Deserialize, JsonSchema)]
 struct FeatureArgs {
     /// Such as ta.supertrend, strategy.risk or varip.
