@@ -68,7 +68,7 @@ pub struct MarketCallArgs {
 #[derive(Deserialize, JsonSchema)]
 #[schemars(transform = drop_single_symbol_arguments)]
 pub struct UniverseCallArgs {
-    /// Folders, files with one symbol or several, or symbols such as BINANCE:BTCUSDT.
+    /// Folders, files, or symbols such as BINANCE:BTCUSDT.
     #[serde(default)]
     bars: Vec<String>,
     #[serde(flatten)]
