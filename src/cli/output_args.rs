@@ -13,7 +13,8 @@ use pineforge_runtime::output::Level;
 use super::report_args::ReportArgs;
 use super::terminal::{self, TASK};
 use crate::compat::fingerprint::fingerprinted_report;
-use crate::report::{csv, html, summary};
+use crate::report::html::HtmlPage;
+use crate::report::{csv, summary};
 
 #[derive(clap::Args)]
 pub struct OutputArgs {
@@ -55,7 +56,13 @@ impl OutputArgs {
         self.report.reserve()
     }
 
-    pub fn run_and_show(&self, mut evaluator: Evaluator, mut spec: RunSpec) -> Result<ExitCode> {
+    /// `page` builds the web page, if one is asked for.
+    pub fn run_and_show(
+        &self,
+        mut evaluator: Evaluator,
+        mut spec: RunSpec,
+        page: impl FnOnce(&Backtest) -> HtmlPage,
+    ) -> Result<ExitCode> {
         if self.orders.is_some() {
             explain::require_orders(&spec)?;
         }
@@ -67,7 +74,7 @@ impl OutputArgs {
         let run = evaluator.backtest(&spec, self.wanted(&spec), &TASK)?;
         drop(evaluator);
         self.write_outputs(&run)?;
-        self.report.save(|| html::run(&run))?;
+        self.report.save(|| page(&run))?;
         Ok(ExitCode::SUCCESS)
     }
 

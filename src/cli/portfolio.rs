@@ -14,6 +14,7 @@ use super::output_args::OutputArgs;
 use super::portfolio_args;
 use super::script_args::{JobArgs, OverrideArgs, ScriptArgs};
 use super::terminal::TASK;
+use crate::report::html;
 
 #[derive(clap::Args)]
 #[command(
@@ -74,5 +75,5 @@ pub fn run(args: Args) -> Result<ExitCode> {
     // A file with several symbols holds all their rows until now.
     drop(request);
     let evaluator = Evaluator::compile(&spec.script, data, Some(1), &TASK)?;
-    args.output.run_and_show(evaluator, spec)
+    args.output.run_and_show(evaluator, spec, html::run)
 }

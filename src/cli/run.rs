@@ -9,11 +9,16 @@ use pineforge_data::market;
 
 use super::market_args::MarketArgs;
 use super::output_args::OutputArgs;
+use super::raw_run_args::RawRunArgs;
 use super::script_args::{JobArgs, OverrideArgs, ScriptArgs};
 use super::terminal::TASK;
+use crate::report::{command, html};
 
 #[derive(clap::Args)]
 pub struct Args {
+    #[command(flatten)]
+    raw_run_args: RawRunArgs,
+
     #[command(flatten)]
     script: ScriptArgs,
 
@@ -44,5 +49,8 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let overrides = args.overrides.split(&script)?;
     let spec = RunSpec::new(script, overrides, args.job.options()?)?;
     let data = loading.join().unwrap_or_else(|panic| panic::resume_unwind(panic))?;
-    args.output.run_and_show(Evaluator::compile(&spec.script, data, Some(1), &TASK)?, spec)
+    let timeframe = args.market.timeframe.map(|timeframe| timeframe.to_string());
+    let explain = command::explain(&args.raw_run_args.0, &args.bars, timeframe.as_deref(), &spec.overrides);
+    let page = |run: &_| html::run(run).with_explain_command(&command::line(&explain));
+    args.output.run_and_show(Evaluator::compile(&spec.script, data, Some(1), &TASK)?, spec, page)
 }

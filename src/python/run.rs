@@ -95,7 +95,9 @@ impl ResultPart {
                 return Ok(WireMessage::new(&header)
                     .with(float_bytes(&mut Metric::all().map(|metric| figures.get(metric)))));
             }
-            Self::Html => return with_page(WireMessage::new(&json!({})), &html::run(run)),
+            Self::Html => {
+                return with_page(WireMessage::new(&json!({})), &html::run_with_general_command(run));
+            }
             Self::Report => return Ok(WireMessage::new(&json!(fingerprinted_report(run).with_outputs(run)))),
             Self::Events => {
                 let outputs = &run.outcome.outputs;

@@ -15,6 +15,13 @@ pub fn run(common: &[String], bars: &str, timeframe: Option<&str>, overrides: &O
     [words, options.to_vec(), overrides.to_options()].concat()
 }
 
+/// Like [`run`], for `pineforge explain`. The caller adds what to explain.
+pub fn explain(common: &[String], bars: &str, timeframe: Option<&str>, overrides: &Overrides) -> Vec<String> {
+    let mut words = run(common, bars, timeframe, overrides);
+    words[1] = "explain".into();
+    words
+}
+
 /// Quotes the words and joins them into one line for a POSIX shell or, on Windows, for PowerShell.
 pub fn line(words: &[String]) -> String {
     let quote = |word: &String| {

@@ -22,7 +22,7 @@ function windowTable({ windows }) {
     signedSpan(out_of_sample.return_pct, percent),
     whole(out_of_sample.num_trades),
   ]);
-  return card("Windows", table(["#", "", "In sample", "Return", "Chosen", "Out of sample", "Return", "Closed trades"], rows));
+  return card("Windows", table(["#", "", "In sample", "Return", "Chosen", "Out of sample", "Return", "Closed trades"], rows, 6));
 }
 
 function stabilityCard({ parameter, values, meaning }) {

@@ -37,9 +37,15 @@ def pineforge(tmp_path_factory):
 
 
 @pytest.fixture
-def visit(browser):
+def device():
+    """The options of the browser's context, which a test may replace."""
+    return {"viewport": {"width": 1400, "height": 1000}}
+
+
+@pytest.fixture
+def visit(browser, device):
     """Opens a page offline. The test fails if the page logs an error or a warning, or requests any resource."""
-    context = browser.new_context(viewport={"width": 1400, "height": 1000}, offline=True)
+    context = browser.new_context(**device, offline=True)
     problems = []
     context.on("weberror", lambda error: problems.append(error.error))
     context.on("console", lambda message: message.type in ("error", "warning") and problems.append(message.text))

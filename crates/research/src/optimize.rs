@@ -93,6 +93,7 @@ fn trial_record(study: &ParameterStudy, trial: &SearchTrial) -> TrialRecord {
     TrialRecord {
         values: searched_axes(&study.space).map(|(index, axis)| axis.json(trial.point[index])).collect(),
         point: trial.point.clone(),
+        figures: trial.figures,
         rank_value: trial.figures.rank_value.filter(|_| trial.matched),
     }
 }

@@ -154,6 +154,9 @@ pub struct TrialRecord {
     pub point: GridPoint,
     /// Absent if the run failed or broke a condition.
     pub rank_value: Option<f64>,
+    /// For the page's heat maps.
+    #[serde(skip)]
+    pub figures: KeyFigures,
 }
 
 /// The overfitting tests of the best combination. A test is absent if there was too little data for it.

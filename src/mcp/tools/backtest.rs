@@ -53,7 +53,9 @@ fn backtest(call: &Call, args: BacktestToolArgs) -> Result<ToolReply> {
 
     let mut report = fingerprinted_report(&run);
     args.backtest.run.runtime.record(&mut report.head["applied_runtime"]);
-    page.save(|| html::run(&run)).into_iter().for_each(|(field, value)| report.head[field] = value);
+    page.save(|| html::run_with_general_command(&run))
+        .into_iter()
+        .for_each(|(field, value)| report.head[field] = value);
     report.head["_meta"] = meta(&spec.script)?;
     delivery.deliver(
         FullResult { compact: &|out| report.write(out), indented: &|out| report.write_pretty(out) },

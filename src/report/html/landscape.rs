@@ -1,6 +1,7 @@
-//! Aggregates the ranking metric by each parameter and each pair of parameters, for sensitivity charts and heat
+//! Aggregates the ranking metric, and a few others, by each parameter and each pair of parameters, for sensitivity charts and heat
 //! maps. Its memory does not grow with the number of runs.
 
+use pineforge_research::results::KeyFigures;
 use pineforge_research::sweep::Space;
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -10,7 +11,57 @@ pub const MAX_BANDS: u64 = 60;
 /// Only the first few parameters get heat maps, since the number of pairs grows quadratically.
 const MAX_HEAT_MAP_PARAMETERS: usize = 8;
 
-pub struct Landscape {
+/// A metric's name, whether lower is better, and its value in a run.
+type OtherMetric = (&'static str, bool, fn(&KeyFigures) -> Option<f64>);
+
+/// The metrics that a heat map can show beside the ranking's. Every run has them.
+const OTHER_METRICS: [OtherMetric; 5] = [
+    ("account.return_pct", false, |run| run.account.return_pct),
+    ("max_equity_drawdown_pct", true, |run| run.max_equity_drawdown_pct),
+    ("profit_factor", false, |run| run.profit_factor),
+    ("percent_profitable", false, |run| run.percent_profitable),
+    ("num_trades", false, |run| Some(run.num_trades as f64)),
+];
+
+/// The landscape of the ranking metric, and one of each of `OTHER_METRICS`.
+pub struct Landscapes {
+    ranked: Landscape,
+    others: [Landscape; OTHER_METRICS.len()],
+}
+
+impl Landscapes {
+    /// The choice of chart counts as one more parameter. Parameters with a single value are left out.
+    pub fn new(space: &Space, charts: &[String], bands: u64) -> Self {
+        let new = || Landscape::new(space, charts, bands);
+        Self { ranked: new(), others: OTHER_METRICS.map(|_| new()) }
+    }
+
+    /// Adds a run that met the conditions.
+    pub fn add(&mut self, chart: usize, point: &[u64], figures: &KeyFigures) {
+        let positions = &[point, &[chart as u64]].concat();
+        self.ranked.add(positions, figures.rank_value);
+        self.others
+            .iter_mut()
+            .zip(OTHER_METRICS)
+            .for_each(|(other, (.., value))| other.add(positions, value(figures)));
+    }
+
+    /// The data for the page. `best` is the chart and the point of the run to highlight.
+    pub fn data(&self, best: Option<(usize, &[u64])>) -> Value {
+        let Landscape { dimensions, maps } = &self.ranked;
+        let bands = best.map(|(chart, point)| {
+            let positions = [point, &[chart as u64]].concat();
+            dimensions.iter().map(|dimension| dimension.band(&positions)).collect::<Vec<_>>()
+        });
+        let others = self.others.iter().zip(OTHER_METRICS);
+        let others = others.map(
+            |(other, (name, ascending, _))| json!({"name": name, "ascending": ascending, "maps": other.maps}),
+        );
+        json!({"dimensions": dimensions, "maps": maps, "other_metrics": others.collect::<Value>(), "best": bands})
+    }
+}
+
+struct Landscape {
     dimensions: Vec<BandedParameter>,
     maps: Vec<HeatMap>,
 }
@@ -69,8 +120,7 @@ impl BandedParameter {
 }
 
 impl Landscape {
-    /// The choice of chart counts as one more parameter. Parameters with a single value are left out.
-    pub fn new(space: &Space, charts: &[String], bands: u64) -> Self {
+    fn new(space: &Space, charts: &[String], bands: u64) -> Self {
         let axes = space.axes.iter();
         let axes = axes.map(|axis| {
             BandedParameter::new(&axis.name, axis.values.count(), bands, |at| axis.values.text(at).into())
@@ -90,11 +140,8 @@ impl Landscape {
         Self { dimensions, maps }
     }
 
-    pub fn add(&mut self, chart: usize, point: &[u64], figure: f64) {
-        if !figure.is_finite() {
-            return;
-        }
-        let positions = &[point, &[chart as u64]].concat();
+    fn add(&mut self, positions: &[u64], figure: Option<f64>) {
+        let Some(figure) = figure.filter(|figure| figure.is_finite()) else { return };
         for dimension in &mut self.dimensions {
             let band = dimension.band(positions);
             dimension.cells[band].add(figure);
@@ -103,14 +150,5 @@ impl Landscape {
             let (x, y) = (&self.dimensions[map.x], &self.dimensions[map.y]);
             map.cells[y.band(positions) * x.labels.len() + x.band(positions)].add(figure);
         }
-    }
-
-    /// The data for the page. `best` is the chart and the point of the run to highlight.
-    pub fn data(&self, best: Option<(usize, &[u64])>) -> Value {
-        let bands = best.map(|(chart, point)| {
-            let positions = [point, &[chart as u64]].concat();
-            self.dimensions.iter().map(|dimension| dimension.band(&positions)).collect::<Vec<_>>()
-        });
-        json!({"dimensions": self.dimensions, "maps": self.maps, "best": bands})
     }
 }

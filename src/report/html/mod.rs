@@ -10,6 +10,7 @@ mod research;
 mod run;
 mod sweep;
 
+use pineforge_backtest::Backtest;
 use pineforge_parity::Parity;
 use serde_json::json;
 
@@ -19,6 +20,16 @@ pub use run::run;
 pub use sweep::SweepPageBuilder;
 
 use crate::report::command;
+
+/// The page of a run that no command line made, so that only the form of its `explain` command is known.
+pub fn run_with_general_command(backtest: &Backtest) -> HtmlPage {
+    let page = run(backtest);
+    if backtest.legs.is_empty() {
+        page.with_explain_command("pineforge explain SCRIPT BARS OPTIONS")
+    } else {
+        page
+    }
+}
 
 pub fn parity(title: &str, result: &Parity) -> HtmlPage {
     let mut data = json!({"title": title, "parity": result});

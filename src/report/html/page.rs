@@ -81,6 +81,12 @@ impl HtmlPage {
         self
     }
 
+    /// Makes the page of a run show `command`, followed by `--trade N`, as the way to explain each trade.
+    pub fn with_explain_command(mut self, command: &str) -> Self {
+        self.data["explain_command"] = command.into();
+        self
+    }
+
     pub fn save(&self, path: &Path) -> Result<()> {
         write_output(path, |file| self.write(file))
     }

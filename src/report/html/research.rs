@@ -6,7 +6,7 @@ use pineforge_data::market::Description;
 use pineforge_research::results::{Lookahead, Optimization, WalkForward};
 use serde_json::json;
 
-use super::landscape::{Landscape, MAX_BANDS};
+use super::landscape::{Landscapes, MAX_BANDS};
 use super::page::{self, HtmlPage};
 use crate::report::command;
 
@@ -14,8 +14,11 @@ pub fn optimization(result: &Optimization) -> HtmlPage {
     let Optimization { terms, history, best, .. } = result;
     // Fewer trials get fewer bands, since they would leave a fine heat map nearly empty.
     let bands = ((history.len() as u64).isqrt() * 2 / 3).clamp(8, MAX_BANDS);
-    let mut landscape = Landscape::new(&terms.space, &[], bands);
-    history.iter().for_each(|step| landscape.add(0, &step.point, step.rank_value.unwrap_or(f64::NAN)));
+    let mut landscape = Landscapes::new(&terms.space, &[], bands);
+    history
+        .iter()
+        .filter(|step| step.rank_value.is_some())
+        .for_each(|step| landscape.add(0, &step.point, &step.figures));
 
     let mut data = json!(Optimization { history: Vec::new(), ..result.clone() });
     data["market"] = json!(market(&terms.market));

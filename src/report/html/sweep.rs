@@ -5,7 +5,7 @@ use pineforge_research::sweep::{self, Criteria, Space, Standings, SweepResult};
 use serde::Serialize;
 use serde_json::json;
 
-use super::landscape::{Landscape, MAX_BANDS};
+use super::landscape::{Landscapes, MAX_BANDS};
 use super::page::{self, HtmlPage};
 use crate::report::{command, sweep as report};
 
@@ -14,7 +14,7 @@ pub struct SweepPageBuilder {
     space: Space,
     criteria: Criteria,
     charts: Vec<String>,
-    landscape: Landscape,
+    landscape: Landscapes,
 }
 
 #[derive(Serialize)]
@@ -30,21 +30,20 @@ struct LeaderboardRow<'a> {
 impl SweepPageBuilder {
     /// `charts` names each chart that gets the whole grid.
     pub fn new(space: &Space, criteria: &Criteria, charts: Vec<String>) -> Self {
-        let landscape = Landscape::new(space, &charts, MAX_BANDS);
+        let landscape = Landscapes::new(space, &charts, MAX_BANDS);
         Self { space: space.clone(), criteria: criteria.clone(), charts, landscape }
     }
 
     /// Adds a row, unless its run failed or it breaks a condition.
     pub fn add(&mut self, SweepResult { combination, figures, .. }: &SweepResult) {
-        let merit = figures
-            .as_ref()
-            .ok()
-            .and_then(|figures| self.criteria.merit(&self.space, &combination.point, figures));
-        if let Some(merit) = merit {
+        let (space, point) = (&self.space, &combination.point);
+        if let Some(figures) =
+            figures.as_ref().ok().filter(|figures| self.criteria.merit(space, point, figures).is_some())
+        {
             self.landscape.add(
                 combination.chart,
-                &combination.point,
-                if self.criteria.ascending { -merit } else { merit },
+                point,
+                &KeyFigures::of(space, &self.criteria, point, figures),
             );
         }
     }

@@ -1,6 +1,6 @@
 // Draws Plotly charts in the page's theme.
 
-const COLOR_NAMES = ["card", "text", "muted", "border", "grid", "accent", "gain", "loss", "caution", "exit"];
+const COLOR_NAMES = ["card", "text", "muted", "border", "grid", "accent", "gain", "loss", "caution", "exit", "zero"];
 
 function palette() {
   const style = getComputedStyle(document.documentElement);
@@ -33,12 +33,35 @@ function themeTemplate(colors) {
   return { layout };
 }
 
+/** Returns the keys that move a chart's tooltip from point to point. Screen readers hear it through `voice`. */
+function readingKeys(element, voice) {
+  const cursor = { x: -1, y: 0 };
+  const move = (columns, rows = 0) => () => {
+    const curveNumber = element.data.findIndex((trace) => trace.hoverinfo !== "skip");
+    const { x, y, z } = element.data[curveNumber];
+    cursor.x = clamp(cursor.x + columns, 0, (z?.[0] ?? y).length - 1);
+    cursor.y = clamp(cursor.y + rows * (element.layout.yaxis.range[0] > element.layout.yaxis.range[1] ? -1 : 1), 0, (z?.length ?? 1) - 1);
+    const isShared = element.layout.hovermode === "x unified";
+    const point = z ? { xval: cursor.x, yval: cursor.y } : isShared ? { xval: Date.parse(`${x[cursor.x]}Z`) } : [{ curveNumber, pointNumber: cursor.x }];
+    Plotly.Fx.hover(element, point, "xy");
+    // Plotly may put off a tooltip that follows another closely.
+    setTimeout(() => (voice.textContent = [...element.querySelectorAll(".hoverlayer text")].map((text) => text.textContent).join(", ")), 80);
+  };
+  return { ArrowLeft: move(-1), ArrowRight: move(1), ArrowUp: move(0, 1), ArrowDown: move(0, -1), PageUp: move(-50), PageDown: move(50), Home: move(-Infinity), End: move(Infinity) };
+}
+
 /**
  * Returns a chart element. `build(colors, width)` must return Plotly's `{traces, layout}`. The chart is drawn
- * once it has a size, and again when its size or the theme changes, or on `redraw()`.
+ * once it has a size, and again when its size or the theme changes, or on `redraw()`. `keys` replaces
+ * the usual actions of the keyboard.
  */
-function chart(size, build, listeners = {}) {
-  const element = el(`.chart.${size}`);
+function chart(size, build, listeners = {}, keys = null) {
+  const voice = el(".unseen", { "aria-live": "polite" });
+  const element = el(`.chart.${size}`, { tabindex: 0, role: "application", "aria-label": "Chart. The arrow keys read its points." }, voice);
+  element.addEventListener("keydown", onKeys(keys ?? readingKeys(element, voice)));
+  element.addEventListener("blur", () => element.data && Plotly.Fx.unhover(element));
+  // Plotly would take every touch for a drag, and so keep the page from scrolling.
+  element.addEventListener("touchstart", (event) => event.stopPropagation(), { capture: true, passive: true });
   element.redraw = () => {
     const { clientWidth: width, clientHeight: height } = element;
     if (width === 0) return;

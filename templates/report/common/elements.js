@@ -17,6 +17,13 @@ function el(selector, ...children) {
   return element;
 }
 
+/** Returns a listener that does the action of each key in `actions`, and leaves other keys and shortcuts to the browser. */
+const onKeys = (actions) => (event) => {
+  if (!actions[event.key] || event.altKey || event.ctrlKey || event.metaKey) return;
+  event.preventDefault();
+  actions[event.key]();
+};
+
 const card = (title, ...children) => el("section.card.stack", title && el("h2", title), children);
 const notice = (kind, title, ...children) => el(`section.card.stack.notice.${kind}`, el("h2", title), children);
 const button = (label, onclick, title) => el("button", { onclick, title }, label);
@@ -51,10 +58,17 @@ function tableRow(cells, attributes = {}) {
   return el("tr", attributes, cells.map((cell) => (cell instanceof HTMLTableCellElement ? cell : el("td", [cell]))));
 }
 
-function table(titles, rows) {
+/** Keeps the cells of a row at `column` in sight when a table is wider than the screen. */
+function pinColumn(row, column) {
+  row.cells[column]?.classList.add("pinned");
+  return row;
+}
+
+/** `pinned` is the index of the column that matters most, if one does. */
+function table(titles, rows, pinned) {
   const isText = (column) => rows[0]?.[column]?.classList?.contains("text");
-  const head = titles && el("thead", el("tr", titles.map((title, column) => el(isText(column) ? "th.text" : "th", title))));
-  return el(".scroll", el("table", head, el("tbody", rows.map((cells) => tableRow(cells)))));
+  const head = titles && el("thead", pinColumn(el("tr", titles.map((title, column) => el(isText(column) ? "th.text" : "th", title))), pinned));
+  return el(".scroll", el("table", head, el("tbody", rows.map((cells) => pinColumn(tableRow(cells), pinned)))));
 }
 
 /** `builders` maps each tab's title to a function that builds its content when the tab is first opened. */
@@ -63,10 +77,16 @@ function tabs(builders) {
   const open = (title) => {
     if (!built.has(title)) built.set(title, shown.appendChild(el(".stack", [builders[title]()])));
     built.forEach((panel, key) => (panel.hidden = key !== title));
-    for (const tab of list.children) tab.ariaSelected = tab.textContent === title;
+    for (const tab of list.children) [tab.ariaSelected, tab.tabIndex] = tab.textContent === title ? [true, 0] : [false, -1];
   };
   const titles = Object.keys(builders);
-  list.append(...titles.map((title) => el("button", { role: "tab", onclick: () => open(title) }, title)));
+  const goTo = (at) => {
+    const tab = list.children[(at + titles.length) % titles.length];
+    tab.focus();
+    tab.click();
+  };
+  const keys = (at) => ({ ArrowLeft: () => goTo(at - 1), ArrowRight: () => goTo(at + 1), Home: () => goTo(0), End: () => goTo(-1) });
+  list.append(...titles.map((title, at) => el("button", { role: "tab", onclick: () => open(title), onkeydown: onKeys(keys(at)) }, title)));
   open(titles[0]);
   return [list, shown];
 }

@@ -5,6 +5,17 @@ function drawdowns(equity, capital) {
   return equity.map((value) => (value / (peak = Math.max(peak, value)) - 1) * 100);
 }
 
+/** A benchmark is cut off if showing all of it would leave the account less than this share of the chart's height. */
+const MIN_EQUITY_HEIGHT = 1 / 3;
+
+/** Returns the range of the axis that keeps the account readable, or null if the whole benchmark does that too. */
+function rangeForEquity(equity, benchmark) {
+  const [low, high] = [Math.min(...equity), Math.max(...equity)];
+  const [lowest, highest, span] = [Math.min(low, ...benchmark), Math.max(high, ...benchmark), high - low];
+  const isFlattened = span > 0 && span < (highest - lowest) * MIN_EQUITY_HEIGHT;
+  return isFlattened ? [Math.max(lowest, low - span / 2) - span / 20, Math.min(highest, high + span / 2) + span / 20] : null;
+}
+
 /** `holding` is the benchmark's curve, `breaks` are times to mark, and `onpick` gets the index of a clicked point. */
 function equityChart({ times, equity, capital, holding, breaks = [], onpick }) {
   const drawdownCurve = drawdowns(equity, capital);
@@ -19,6 +30,8 @@ function equityChart({ times, equity, capital, holding, breaks = [], onpick }) {
   const [equityTrace, drawdownTrace] = [curve("Equity", equity, moneyTemplate), curve("Drawdown", drawdownCurve, "%{y:.2f}%")];
   const benchmarkTrace = benchmark ? curve("Benchmark", benchmark, moneyTemplate) : null;
   const widestLabel = moneyFormat(capital)(Math.max(...equityTrace.y, ...(benchmarkTrace?.y ?? [])));
+  const ownRange = benchmark && rangeForEquity(equityTrace.y, benchmarkTrace.y);
+  const whole = el("input", { type: "checkbox", onchange: () => plot.redraw() });
   const build = (colors, width) => {
     const hidden = { x: equityTrace.x, mode: "lines", line: { width: 0 }, hoverinfo: "skip", showlegend: false };
     const shade = (pick, color) => [
@@ -40,13 +53,14 @@ function equityChart({ times, equity, capital, holding, breaks = [], onpick }) {
       // Plotly would fit the margins to the labels by drawing the chart twice.
       margin: { t: width < 480 ? 68 : 28, r: 8 + 6.5 * widestLabel.length, b: 36, autoexpand: false },
       xaxis: { type: "date", anchor: "y2", hoverformat: "%Y-%m-%d %H:%M" },
-      yaxis: { domain: [0.27, 1], side: "right" },
+      yaxis: { domain: [0.27, 1], side: "right", ...(ownRange && !whole.checked ? { range: [...ownRange] } : { autorange: true }) },
       yaxis2: { domain: [0, 0.22], side: "right", ticksuffix: "%", nticks: 4 },
       shapes: breaks.map((time) => ({ ...rule, x0: dateTime(time), x1: dateTime(time) })),
     };
     return { traces: traces.filter(Boolean), layout };
   };
-  return chart("tall", build, { plotly_click: ({ points }) => onpick?.(points[0].customdata) });
+  const plot = chart("tall", build, { plotly_click: ({ points }) => onpick?.(points[0].customdata) });
+  return [plot, ownRange && el("label.row.muted", whole, "Show all of the benchmark, which runs off the chart")];
 }
 
 /** Returns `[year, returns]` pairs. `returns` has 12 months, null where no bar opens, and then the whole year. */
@@ -72,9 +86,9 @@ function monthlyTable({ times, equity, capital }) {
   const largest = Math.max(...years.flatMap(([, returns]) => returns.slice(0, 12).map((gain) => Math.abs(gain) || 0)));
   const cell = (gain) => {
     const strength = 8 + 42 * Math.min(1, Math.abs(gain) / largest);
-    const background = gain ? `color-mix(in srgb, var(--${signClass(gain)}) ${strength}%, transparent)` : "";
+    const background = gain ? `color-mix(in srgb, var(--${signClass(gain)}) ${strength}%, var(--card))` : "";
     return el("td", { style: { background } }, gain === null ? "" : signed(gain, percent));
   };
   const rows = years.map(([year, returns]) => [year, ...returns.map(cell)]);
-  return card("Monthly returns", el(".months", table(["", ...MONTHS, "Year"], rows)));
+  return card("Monthly returns", el(".months", table(["", ...MONTHS, "Year"], rows, 13)));
 }

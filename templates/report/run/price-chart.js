@@ -31,12 +31,19 @@ class PriceChart {
     this.length = run.bars.time.length;
     this.selected = null;
     this.range = [Math.min(Math.max(-1, this.length - DEFAULT_VISIBLE_BARS), this.length - MIN_VISIBLE_BARS), this.length + Math.min(8, this.length / 20)];
+    /** The bar that the keyboard or a tap has chosen to read. */
+    this.cursor = null;
 
-    this.legend = el(".readout");
+    this.legend = el(".readout", { "aria-live": "polite" });
     this.note = el("span.muted");
     this.crosshair = new Crosshair();
-    this.plot = chart("", (colors, width) => this.build(colors, width), { plotly_relayout: () => this.onMoved() });
-    const pointer = { onpointermove: (event) => this.onPointer(event), onpointerleave: () => this.onPointer(null) };
+    this.plot = chart("", (colors, width) => this.build(colors, width), { plotly_relayout: () => this.onMoved() }, this.keys());
+    const isTouch = (event) => event.pointerType === "touch";
+    const pointer = {
+      onpointerdown: (event) => isTouch(event) && this.onTouch(event, true),
+      onpointermove: (event) => (isTouch(event) ? this.onTouch(event, false) : this.onPointer(event)),
+      onpointerleave: (event) => isTouch(event) || this.onPointer(null),
+    };
     const overlays = [this.crosshair.element, this.legend, el(".script-tables", drawings.tables.map(scriptTable))];
     const pane = el(`.price.${this.hasLowerPane ? "two-panes" : ""}`, pointer, this.plot, overlays);
     this.element = card(null, pane, el(".row.spread", this.controls(), this.note));
@@ -45,7 +52,7 @@ class PriceChart {
 
   controls() {
     const { time } = this.run.bars;
-    const zoom = (factor) => () => this.centre((this.range[0] + this.range[1]) / 2, (this.range[1] - this.range[0]) * factor);
+    const zoom = (factor) => () => this.zoom(factor);
     const latest = (days) => () => this.show(countBelow(time, time.at(-1) - days * 864e5) - 1, this.length);
     const periods = Object.entries({ "1D": 1, "1W": 7, "1M": 30, "6M": 182, "1Y": 365 });
     const fitting = periods.filter(([, days]) => time.at(-1) - days * 864e5 > time[0]);
@@ -66,9 +73,20 @@ class PriceChart {
     const middle = clamp((left + right) / 2, 0, this.length - 1);
     this.range = [middle - span / 2, middle + span / 2];
     this.plot.redraw();
+    this.onPointer(null);
   }
 
-  centre(bar, span = DEFAULT_VISIBLE_BARS) {
+  zoom(factor) {
+    const [middle, half] = [(this.range[0] + this.range[1]) / 2, ((this.range[1] - this.range[0]) * factor) / 2];
+    this.show(middle - half, middle + half);
+  }
+
+  pan(bars) {
+    this.show(this.range[0] + bars, this.range[1] + bars);
+  }
+
+  centre(bar, span = DEFAULT_VISIBLE_BARS, cursor = bar) {
+    this.cursor = cursor;
     this.show(bar - span / 2, bar + span / 2);
     this.element.scrollIntoView({ behavior: "smooth", block: "nearest" });
   }
@@ -76,8 +94,53 @@ class PriceChart {
   showTrade(trade) {
     const [from, to] = [this.run.trades.entry_bar[trade], this.run.trades.exit_bar[trade]];
     this.selected = trade;
-    this.centre((from + to) / 2, Math.max(120, (to - from) * 2));
-    this.updateLegend(from);
+    this.centre((from + to) / 2, Math.max(120, (to - from) * 2), from);
+  }
+
+  /** The bar that the legend describes without a pointer: the chosen one if it is in sight, or else the last that is. */
+  barInSight() {
+    const isInSight = this.cursor !== null && this.cursor >= this.range[0] && this.cursor <= this.range[1];
+    return isInSight ? this.cursor : clamp(Math.floor(this.range[1]), 0, this.length - 1);
+  }
+
+  keys() {
+    const span = () => Math.round(this.range[1] - this.range[0]);
+    const step = (bars) => {
+      const from = this.barInSight();
+      this.cursor = clamp(from + bars, 0, this.length - 1);
+      if (this.cursor < this.range[0] || this.cursor > this.range[1]) this.pan(this.cursor - from);
+      this.readBar(this.cursor);
+    };
+    const steps = { ArrowLeft: () => -1, ArrowRight: () => 1, PageUp: () => -span(), PageDown: span, Home: () => -Infinity, End: () => Infinity };
+    const moves = Object.entries(steps).map(([key, bars]) => [key, () => step(bars())]);
+    return { ...Object.fromEntries(moves), "+": () => this.zoom(0.5), "=": () => this.zoom(0.5), "-": () => this.zoom(2) };
+  }
+
+  /** A tap reads a bar, and a sideways swipe pans. The browser takes a swipe up or down, to scroll the page. */
+  onTouch(event, isFirst) {
+    if (isFirst) this.cursor = this.barAt(event.clientX);
+    else this.pan((this.touchX - event.clientX) / this.pixelsPerBar());
+    this.touchX = event.clientX;
+    this.readBar(this.barInSight());
+  }
+
+  pixelsPerBar() {
+    return (this.plot.clientWidth - SCALE_WIDTH) / (this.range[1] - this.range[0]);
+  }
+
+  barAt(clientX) {
+    return clamp(Math.round(this.range[0] + (clientX - this.plot.getBoundingClientRect().left) / this.pixelsPerBar()), 0, this.length - 1);
+  }
+
+  /** Puts the crosshair on a bar, at the height `y` or else at its close, and the bar in the legend. */
+  readBar(bar, y = null) {
+    const [height, close] = [this.plot.clientHeight - TIME_SCALE_HEIGHT, this.run.bars.close[bar]];
+    const { domain, range } = this.plot.layout.yaxis;
+    const atClose = height * (1 - domain[0] - ((domain[1] - domain[0]) * (close - range[0])) / (range[1] - range[0]));
+    const value = y === null ? this.run.price(close) : this.axisValueAt(1 - y / height);
+    this.crosshair.element.hidden = false;
+    this.crosshair.move((bar - this.range[0]) * this.pixelsPerBar(), y ?? atClose, dateTime(this.run.bars.time[bar]), value);
+    this.updateLegend(bar);
   }
 
   /** Redraws for the new range after Plotly has panned or zoomed the old traces. */
@@ -111,7 +174,7 @@ class PriceChart {
     ];
     const merged = view.step > 1 && `Each candle is ${whole(view.step)} bars`;
     const crowded = visible.length > MAX_MARKS && `Zoom in to see these ${whole(visible.length)} trades`;
-    this.note.textContent = [merged, crowded].filter(Boolean).join(" · ") || "Drag to move, scroll to zoom";
+    this.note.textContent = [merged, crowded].filter(Boolean).join(" · ") || "Drag to move and scroll to zoom, or use the arrow keys, + and −";
     return { traces: withLayers(behind, series, inFront), layout: this.layout(view, colors, width, labels) };
   }
 
@@ -148,15 +211,10 @@ class PriceChart {
   }
 
   onPointer(event) {
-    this.crosshair.element.hidden = !event;
-    if (!event || !this.plot.layout) return this.updateLegend(this.selected === null ? this.length - 1 : this.run.trades.entry_bar[this.selected]);
-    const [box, [left, right]] = [this.plot.getBoundingClientRect(), this.range];
-    const pixelsPerBar = (box.width - SCALE_WIDTH) / (right - left);
-    const bar = clamp(Math.round(left + (event.clientX - box.left) / pixelsPerBar), 0, this.length - 1);
-    const height = box.height - TIME_SCALE_HEIGHT;
-    const y = clamp(event.clientY - box.top, 0, height);
-    this.crosshair.move((bar - left) * pixelsPerBar, y, dateTime(this.run.bars.time[bar]), this.axisValueAt(1 - y / height));
-    this.updateLegend(bar);
+    this.crosshair.element.hidden = true;
+    if (!event || !this.plot.layout) return this.updateLegend(this.barInSight());
+    const y = clamp(event.clientY - this.plot.getBoundingClientRect().top, 0, this.plot.clientHeight - TIME_SCALE_HEIGHT);
+    this.readBar(this.barAt(event.clientX), y);
   }
 
   /** Puts a bar's prices, plots and fills in the legend. */

@@ -33,16 +33,20 @@ function tradeList(run, priceChart) {
   const order = indices(trades.number.length);
   if (order.length === 0) return card(null, el("p.muted", "No order was filled."));
   const [body, position] = [el("tbody"), el("span.muted")];
+  const pinned = columns.findIndex(([, field]) => field === "pnl");
+  const command = el("code.command");
+  const explain = (trade) => (command.textContent = `${run.explain_command} --trade ${trades.number[trade]}`);
   let start = 0;
 
   const row = (trade) => {
     const onclick = ({ currentTarget }) => {
       for (const other of body.children) other.ariaCurrent = other === currentTarget;
       priceChart.showTrade(trade);
+      explain(trade);
     };
     const onkeydown = (event) => event.key === "Enter" && onclick(event);
     const attributes = priceChart && { tabindex: 0, onclick, onkeydown, "aria-current": trade === priceChart.selected };
-    return tableRow(columns.map(([, field, format]) => format(trades[field][trade], trade)), attributes);
+    return pinColumn(tableRow(columns.map(([, field, format]) => format(trades[field][trade], trade)), attributes), pinned);
   };
   const turnTo = (first) => {
     start = first;
@@ -50,8 +54,9 @@ function tradeList(run, priceChart) {
     body.replaceChildren(...page.map(row));
     position.textContent = `${whole(start + 1)} to ${whole(start + page.length)} of ${count(order.length, "trade")}`;
     list.scrollTop = 0;
-    previous.disabled = start === 0;
-    next.disabled = start + page.length === order.length;
+    // A button that is truly disabled would lose the focus.
+    previous.ariaDisabled = start === 0;
+    next.ariaDisabled = start + page.length === order.length;
   };
   const sort = (header, values) => {
     const direction = header.ariaSort === "ascending" ? -1 : 1;
@@ -63,11 +68,13 @@ function tradeList(run, priceChart) {
   const headers = columns.map(([title, field, , kind = ""], at) =>
     el(`th.${kind}`, button(title, () => sort(headers[at], trades[field]))),
   );
-  const previous = button("Previous", () => turnTo(start - TRADES_PER_PAGE));
-  const next = button("Next", () => turnTo(start + TRADES_PER_PAGE));
-  const list = el(".scroll.trades", el("table", el("thead", el("tr", headers)), body));
+  const turnBy = (trades) => start + trades >= 0 && start + trades < order.length && turnTo(start + trades);
+  const previous = button("Previous", () => turnBy(-TRADES_PER_PAGE));
+  const next = button("Next", () => turnBy(TRADES_PER_PAGE));
+  const list = el(".scroll.trades", el("table", el("thead", pinColumn(el("tr", headers), pinned)), body));
   sort(headers[0], trades.number);
+  explain(0);
 
   const hint = el("span.muted", priceChart ? "Click a trade to see it on the chart, or a title to sort by it." : "Click a title to sort by it.");
-  return card(null, el(".row.spread", hint, el(".row", position, previous, next)), list);
+  return card(null, el(".row.spread", hint, el(".row", position, previous, next)), list, run.explain_command && [el("p.muted", "To learn why the trade that you click was made:"), command]);
 }

@@ -15,41 +15,51 @@ function bandAxis({ name, labels }, maxTicks) {
 
 const ticksThatFit = (width) => (letters) => width / (30 + letters * 8);
 
-/** Red to green about zero if higher is better and some values are negative. Otherwise brighter is better. */
-function heatScale(colors, values, ascending) {
-  const [low, high] = [Math.min(...values), Math.max(...values)];
+/**
+ * The colours of a metric, which span all its runs so that they mean the same in every view. If higher is better and
+ * some runs are below zero, they go from red to green about zero. Otherwise brighter is better.
+ */
+function heatScale(colors, { maps: [{ cells }], ascending }) {
+  const tried = cells.filter(([runs]) => runs > 0);
+  const [low, high] = [Math.min(...tried.map(cellLowest)), Math.max(...tried.map(cellHighest))];
   if (!ascending && low < 0) {
     const reach = Math.max(-low, high);
-    return { zmin: -reach, zmax: reach, colorscale: [[0, colors.loss], [0.5, colors.grid], [1, colors.gain]] };
+    return { zmin: -reach, zmax: reach, colorscale: [[0, colors.loss], [0.5, colors.zero], [1, colors.gain]] };
   }
-  return { colorscale: "Viridis", reversescale: ascending };
+  return { zmin: low, zmax: high, colorscale: "Viridis", reversescale: ascending };
 }
 
-function heatMaps({ dimensions, maps, best }, goal) {
+function heatMaps({ dimensions, maps, other_metrics, best }, goal) {
   if (maps.length === 0) return null;
-  const measures = [["Mean", cellMean], ["Best", goal.ascending ? cellLowest : cellHighest]];
-  let [map, measure] = [maps[0], cellMean];
+  const hasRuns = (metric) => metric.maps[0].cells.some(([runs]) => runs > 0);
+  const metrics = [{ ...goal, maps }, ...other_metrics.filter((metric) => metric.name !== goal.name && hasRuns(metric))];
+  const shown = { metric: 0, pair: 0, measure: 0 };
+  const title = el("h2");
   const plot = chart("tall", (colors, width) => {
+    const metric = metrics[shown.metric];
+    const [map, measure] = [metric.maps[shown.pair], [cellMean, metric.ascending ? cellLowest : cellHighest][shown.measure]];
     const [x, y] = [dimensions[map.x], dimensions[map.y]];
     const grid = (show) => y.labels.map((_, row) => x.labels.map((_, column) => show(map.cells[row * x.labels.length + column], column, row)));
-    const z = grid(measure);
     const describe = (cell, column, row) =>
-      escapeLabel(`${x.name}: ${x.labels[column]}\n${y.name}: ${y.labels[row]}\n${goal.name}: ${autoDecimals(measure(cell))}\n${count(cell[0], "run")}`);
-    const scale = heatScale(colors, z.flat().filter(Number.isFinite), goal.ascending);
-    const appearance = { xgap: 1, ygap: 1, colorbar: { thickness: 10, outlinewidth: 0, separatethousands: true, tickprefix: " " }, hoverongaps: false, hoverinfo: "text" };
+      escapeLabel(`${x.name}: ${x.labels[column]}\n${y.name}: ${y.labels[row]}\n${metric.name}: ${autoDecimals(measure(cell))}\n${count(cell[0], "run")}`);
+    const appearance = { xgap: 1, ygap: 1, colorbar: { thickness: 10, outlinewidth: 0, separatethousands: true, tickprefix: " " }, hoverinfo: "text" };
+    const empty = grid(([runs], column, row) => (runs ? [] : [[column, row]])).flat(2);
+    const crosses = { x: empty.map(([column]) => column), y: empty.map(([, row]) => row), mode: "markers", marker: { symbol: "x-thin-open", size: 4, color: colors.muted }, hoverinfo: "skip" };
     const [bestX, bestY] = [best[map.x], best[map.y]];
     const ring = (color, width) => ({ type: "rect", x0: bestX - 0.5, x1: bestX + 0.5, y0: bestY - 0.5, y1: bestY + 0.5, line: { color, width } });
-    const layout = { xaxis: bandAxis(x, ticksThatFit(width)), yaxis: bandAxis(y, () => 16), shapes: [ring(colors.card, 6), ring(colors.text, 2.5)] };
-    return { traces: [{ type: "heatmap", z, text: grid(describe), ...scale, ...appearance }], layout };
+    const axis = (dimension, maxTicks) => ({ ...bandAxis(dimension, maxTicks), range: [-0.5, dimension.labels.length - 0.5] });
+    const layout = { xaxis: axis(x, ticksThatFit(width)), yaxis: axis(y, () => 16), shapes: [ring(colors.card, 6), ring(colors.text, 2.5)] };
+    title.textContent = `Heat map of ${metric.name}`;
+    return { traces: [{ type: "heatmap", z: grid(measure), text: grid(describe), ...heatScale(colors, metric), ...appearance }, crosses], layout };
   });
-  const pairs = maps.map(({ x, y }) => `${dimensions[x].name} × ${dimensions[y].name}`);
-  const redrawing = (change) => (at) => (change(at), plot.redraw());
+  const choice = (label, key, options) => menu(label, options, (at) => ((shown[key] = at), plot.redraw()));
   const menus = [
-    maps.length > 1 && menu("Parameters", pairs, redrawing((at) => (map = maps[at]))),
-    maps.some(({ cells }) => cells.some(([runs]) => runs > 1)) && menu("Figure", measures.map(([name]) => name), redrawing((at) => (measure = measures[at][1]))),
+    choice("Metric", "metric", metrics.map(({ name }) => name)),
+    maps.length > 1 && choice("Parameters", "pair", maps.map(({ x, y }) => `${dimensions[x].name} × ${dimensions[y].name}`)),
+    maps.some(({ cells }) => cells.some(([runs]) => runs > 1)) && choice("Figure", "measure", ["Mean", "Best"]),
   ];
-  const hint = el("p.muted", "The outlined cell holds the best run. A broad area of good results is more trustworthy than one good cell.");
-  return card(null, el(".row.spread", el("h2", `Heat map of ${goal.name}`), el(".row", menus)), plot, hint);
+  const hint = el("p.muted", "The outlined cell holds the best run, and a crossed one has no result. A broad area of good results is more trustworthy than one good cell.");
+  return card(null, el(".row.spread", title, el(".row", menus)), plot, hint);
 }
 
 function sensitivity(dimension, best) {

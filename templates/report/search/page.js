@@ -10,7 +10,8 @@ function leaderboard({ top, command, options }, goal) {
   const values = (row) => [...RUN_FIGURES.map(([, field, format]) => format(row.account[field])), ...(isShown ? [] : [autoDecimals(row.rank_value)])];
   const rows = top.map((row, place) => [place + 1, ...parametersOf(row).map(([, text]) => text), ...values(row)]);
   const hint = el("p.muted", command ? "To run the best:" : "To run the best, give these options to pineforge run:");
-  return card("Best combinations", table(titles, rows), (command ?? options) && [hint, el(command ? "code.command" : "code.option", command ?? options)]);
+  const ranked = isShown ? titles.length - RUN_FIGURES.length + RUN_FIGURES.findIndex(([, field]) => `account.${field}` === goal.name) : titles.length - 1;
+  return card("Best combinations", table(titles, rows, ranked), (command ?? options) && [hint, el(command ? "code.command" : "code.option", command ?? options)]);
 }
 
 function progressCard(history, goal) {
