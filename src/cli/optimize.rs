@@ -6,6 +6,7 @@ use std::process::ExitCode;
 use clap::value_parser;
 use pineforge_backtest::{Evaluator, Overrides, RunSpec};
 use pineforge_base::error::Result;
+use pineforge_data::market::LoadedMarket;
 use pineforge_research::{JournalFile, Method, ParameterStudy, SearchOptions, StudyRequest, optimize};
 
 use super::market_args::{MarketArgs, one_of};
@@ -124,7 +125,8 @@ impl SearchArgs {
         &self,
         journal: Option<&JournalFile>,
     ) -> Result<(ParameterStudy, Evaluator, SearchOptions)> {
-        let (spec, load): (_, Box<dyn Fn(&RunSpec) -> _>) =
+        type Load<'a> = Box<dyn Fn(&RunSpec) -> Result<LoadedMarket> + 'a>;
+        let (spec, load): (_, Load) =
             match portfolio_args::read_file(&self.script, self.bars.as_slice(), &self.market)? {
                 Some(portfolio) => (
                     portfolio.check()?.run_spec(Overrides::default(), self.job.options()?)?,

@@ -27,11 +27,11 @@ pub struct Args {
     /// Files of bars, folders of them, files with several symbols, or EXCHANGE:SYMBOL
     bars: Vec<String>,
 
-    /// The most legs that may be in the market at once; each then sizes on 1/N of the equity
+    /// The most legs that may be in the market at once; with more legs than that, each sizes on 1/N of the equity
     #[arg(long, value_name = "N")]
     max_positions: Option<u32>,
 
-    /// Let the legs together hold this many times the equity [default: 1]
+    /// Let the legs together hold this many times the equity. It makes no order larger [default: 1]
     #[arg(long, value_name = "TIMES")]
     leverage: Option<f64>,
 

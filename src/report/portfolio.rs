@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use pineforge_backtest::{Backtest, LegBacktest, describe_order};
 use pineforge_base::format::{self, count, fixed, percent, plain, significant, table};
-use pineforge_runtime::broker::AccountNotes;
+use pineforge_runtime::broker::{AccountNotes, Refusal, Refusals};
 
 use super::summary::{BOLD, order_terms};
 
@@ -46,7 +46,7 @@ pub fn heading(run: &Backtest) -> Vec<(&'static str, String)> {
         ("Account", rules.join(", ")),
     ];
     if let [terms] = &distinct(&|leg| order_terms(&leg.run))[..] {
-        rows.push(("Each leg", terms.clone()));
+        rows.push(("Each leg", terms.replace("% of equity", "% of its share of the equity")));
     }
     rows
 }
@@ -57,10 +57,7 @@ pub fn legs_table(run: &Backtest) -> String {
     legs.sort_by(|(_, a), (_, b)| b.score.profit.total_cmp(&a.score.profit));
     let mut rows: Vec<_> = (legs.into_iter())
         .map(|(leg, account)| {
-            let refused = account
-                .notes
-                .as_ref()
-                .map(|notes| notes.refused_orders.capital + notes.refused_orders.max_positions);
+            let refused = account.notes.as_ref().map(|notes| refused_orders(&notes.refused_orders));
             vec![
                 leg.name.clone(),
                 percent(leg.weight * 100.0),
@@ -90,13 +87,18 @@ pub fn legs_table(run: &Backtest) -> String {
         let peak = output.exposure.iter().map(|day| day.long_pct + day.short_pct).fold(0.0, f64::max);
         lines.extend(most.map(|most| {
             format!(
-                "At a day's end, there were at most {}, and the exposure was at most {}.",
+                "At a day's end, the account held at most {}, and at most {} of its equity.",
                 count(most.into(), "position"),
                 percent(peak)
             )
         }));
     }
     lines.join("\n")
+}
+
+/// Scripts rely on the refusal of entries beyond `pyramiding`, so those do not count.
+fn refused_orders(refusals: &Refusals) -> u64 {
+    refusals.causes().filter(|&(cause, _)| cause != Refusal::Pyramiding).map(|(_, orders)| orders).sum()
 }
 
 /// The positions after the last bar, and the orders that a trader would have to place for the next.

@@ -22,7 +22,7 @@ function legsTable({ portfolio: { legs }, money }) {
     signedSpan(leg.profit, money),
     percent(leg.weight * 100),
     whole(leg.trades),
-    whole(leg.refused_orders.capital + leg.refused_orders.max_positions),
+    whole(Object.values({ ...leg.refused_orders, pyramiding: 0 }).reduce((total, orders) => total + orders)),
     fixed(leg.profit_factor, 3),
     money(leg.funding_paid),
     fixed(leg.correlation_with_rest),

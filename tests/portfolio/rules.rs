@@ -43,14 +43,63 @@ fn exposure_beyond_the_equity_is_refused_unless_leverage_is_asked_for() {
 }
 
 #[test]
-fn an_entry_that_a_gap_makes_too_dear_is_refused_at_its_fill() {
+fn an_entry_that_a_gap_makes_too_dear_is_cut_if_it_asks_for_its_share_and_else_refused() {
+    let entered = |keys: &str| {
+        let folder = Folder::new();
+        let file = plan_file(&folder, "", &[("A", FLAT, ""), ("B", FLAT, keys)]);
+        let opening = |prices| format!("{},{prices}", START + 24 * HOUR);
+        folder.write("B.csv", &folder.read("B.csv").replace(&opening("100.00,100.00"), &opening("125,125")));
+        trades(&report(0, &["portfolio", &file], &[]))
+    };
+    assert_eq!(entered(""), ["A +5 1@100 > open", "B +4 1@125 > open"]);
+    assert_eq!(entered("inputs = { Quantity = 5 }"), ["A +5 1@100 > open"]);
+}
+
+#[test]
+fn an_entry_for_its_share_takes_what_is_left_if_that_is_half_of_it() {
+    let beside = |keys| run_plan("", &[("A", FLAT, keys), ("B", FLAT, "")], &[]);
+    let result = beside("inputs = { Quantity = 7 }");
+    assert_eq!(trades(&result), ["A +7 1@100 > open", "B +3 1@100 > open"]);
+    assert!(weight(&result, "reduced_orders").is_some());
+    assert_eq!(trades(&beside("inputs = { Quantity = 8 }")), ["A +8 1@100 > open"]);
+}
+
+#[test]
+fn the_commission_of_waiting_orders_is_not_spent_twice() {
+    let legs = [("A", FLAT, "inputs = { Quantity = 5 }"), ("B", FLAT, "inputs = { Quantity = 4.85 }")];
+    let settings = "[settings]\ncommission_type = 'cash_per_order'\ncommission_value = 10";
+    let result = run_plan(settings, &legs, &["--input=Enter=4"]);
+    assert_eq!(list(&result["account"]["waiting_orders"]).len(), 1);
+}
+
+#[test]
+fn an_entry_inside_a_long_bar_reserves_its_capital_as_the_bar_opens() {
+    let folder = Folder::new();
+    let legs = [
+        ("days", &[100.0, 90.0, 90.0][..], "inputs = { Limit = 95, Quantity = 7 }"),
+        ("hours", FLAT, "inputs = { Enter = 26, Leave = 40, Quantity = 7 }"),
+    ];
+    let file = plan_file(&folder, "", &legs);
+    folder.bars("hours.csv", &[100.0; 72], 1);
+    assert_eq!(trades(&report(0, &["portfolio", &file], &[])), ["days +7 1@95 > open"]);
+}
+
+#[test]
+fn a_leg_without_bars_in_the_range_leaves_its_weight_in_cash() {
+    let result = run_plan("", &[("A", &[100.0; 2], ""), ("B", &[100.0; 7], "")], &["--from=2024-01-04"]);
+    assert_eq!(trades(&result), ["B +5 1@100 > open"]);
+    assert!(weight(&result, "idle_weights").is_some());
+}
+
+#[test]
+fn the_drawdown_inside_bars_puts_every_leg_at_its_worst_price() {
     let folder = Folder::new();
     let file = plan_file(&folder, "", &[("A", FLAT, ""), ("B", FLAT, "")]);
-    let gap = folder
-        .read("B.csv")
-        .replace(&format!("{},100.00,100.00", START + 24 * HOUR), &format!("{},101,101", START + 24 * HOUR));
-    folder.write("B.csv", &gap);
-    assert_eq!(trades(&report(0, &["portfolio", &file], &[])), ["A +5 1@100 > open"]);
+    let bar = |prices| format!("{},100.00,100.00,{prices}", START + 48 * HOUR);
+    for name in ["A.csv", "B.csv"] {
+        folder.write(name, &folder.read(name).replace(&bar("100.00"), &bar("80")));
+    }
+    assert_near(&report(0, &["portfolio", &file], &[])["account"]["max_drawdown_inside_bars_pct"], 20.0);
 }
 
 #[test]
@@ -159,4 +208,13 @@ fn a_foreign_leg_needs_its_own_rates() {
     let result = report(0, &["portfolio", &file, "--fx", &folder.path("rates.csv")], &[]);
     assert_eq!(trades(&result), ["B +2.5 1@100 > 2@110", "A +5 1@100 > open"]);
     assert_near(&result["account"]["profit"], 50.0);
+
+    // A dearer euro raises neither the equity nor what it has to cover.
+    folder.write(
+        "rates.csv",
+        &rates.replace(&format!("{},2", START + 24 * HOUR), &format!("{},3", START + 24 * HOUR)),
+    );
+    let file = plan_file(&folder, "", &[("A", FLAT, ""), ("B", FLAT, &in_euros)]);
+    let result = report(0, &["portfolio", &file, "--fx", &folder.path("rates.csv")], &[]);
+    assert_eq!(trades(&result), ["A +5 1@100 > open", "B +2.5 1@100 > open"]);
 }

@@ -118,12 +118,17 @@ impl Evaluator {
     /// Refuses a job that needs a column, a point value or exchange rates that the market lacks.
     pub fn check_job(&self, job: &Job) -> Result<()> {
         if let Some(portfolio) = &job.portfolio {
-            return self.data.legs().zip(&portfolio.legs).try_for_each(|((name, data), leg)| {
-                let settings = portfolio::leg_settings(job, leg, &self.data);
-                inputs::check_columns(&leg.inputs, &data.market)
-                    .and_then(|()| check_profit_conversion(&data, &settings))
-                    .map_err(|error| error.during(name))
-            });
+            return self
+                .data
+                .legs()
+                .zip(&portfolio.legs)
+                .filter(|((_, data), _)| !data.market.chart.bars.is_empty())
+                .try_for_each(|((name, data), leg)| {
+                    let settings = portfolio::leg_settings(job, leg, &self.data);
+                    inputs::check_columns(&leg.inputs, &data.market)
+                        .and_then(|()| check_profit_conversion(&data, &settings))
+                        .map_err(|error| error.during(name))
+                });
         }
         inputs::check_columns(&job.inputs, &self.data.market)?;
         let is_strategy = self.script.interface().kind == ScriptKind::Strategy;

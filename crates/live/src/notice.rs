@@ -59,7 +59,7 @@ impl Notice {
                     return Self::note(format!("the order {order} was cancelled on the bar of {bar}"));
                 }
                 Self::warning(format!(
-                    "the order {order} was a signal, but the paper account refused or cancelled it on the bar of {bar}; \
+                    "the order {order} was a signal, but the paper account refused, cut or cancelled it on the bar of {bar}; \
                      whoever followed it now holds another position"
                 ))
             }

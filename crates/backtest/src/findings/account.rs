@@ -47,12 +47,13 @@ pub fn fills_on_close(run: &Backtest, account: &AccountReport) -> Option<Finding
 /// Reports a drawdown inside bars that is much deeper than the one at closes.
 ///
 /// Each threshold adds a few percentage points to its ratio, so that small drawdowns are not reported.
-pub fn deeper_drawdown(account: &AccountReport) -> Option<Finding> {
+pub fn deeper_drawdown(run: &Backtest, account: &AccountReport) -> Option<Finding> {
     let risk = account.risk.as_ref()?;
     let (at_closes, inside) = (risk.max_drawdown_pct, risk.max_drawdown_inside_bars_pct);
     let weight = if inside > 2.0 * at_closes + 5.0 { Weight::Critical } else { Weight::Warning };
+    let fell = if run.legs.len() > 1 { "fell, if the legs were at their worst together," } else { "fell" };
     let message =
-        format!("the drawdown is taken at closes, and between them the account fell {}", percent(inside));
+        format!("the drawdown is taken at closes, and between them the account {fell} {}", percent(inside));
     (inside > 1.25 * at_closes + 2.0).then(|| Code::DeeperDrawdown.with_weight(weight, message))
 }
 

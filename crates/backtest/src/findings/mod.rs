@@ -31,7 +31,7 @@ pub fn of_bars(data: &LoadedMarket) -> impl Iterator<Item = Finding> {
 pub fn of_run(run: &Backtest) -> Findings {
     let mut findings = run.spec.findings.clone();
     if run.spec.shares_capital() {
-        findings.extend(of_bars(&run.data).chain(legs::summarise(&run.legs)));
+        findings.extend(of_bars(&run.data).chain(legs::summarise(&run.legs)).chain(legs::idle_weights(run)));
     } else {
         findings = findings.join(&of_symbol(run));
     }
@@ -42,9 +42,10 @@ pub fn of_run(run: &Backtest) -> Findings {
             let trade_findings = [
                 account_ruined(run, account),
                 assumed_path(run, account),
-                margin_calls(notes),
+                margin_calls(run, notes),
+                legs::reduced_orders(notes),
                 fills_on_close(run, account),
-                deeper_drawdown(account),
+                deeper_drawdown(run, account),
                 idle_bars(run, account),
                 no_costs(run, account),
             ];
@@ -69,6 +70,7 @@ pub(crate) fn of_symbol(run: &Backtest) -> Findings {
                 beyond_volume(run, notes),
                 missing_rates(run),
                 missing_funding(run, notes),
+                legs::sold_at_end(run, notes),
                 assumed_point_value(run),
                 no_finer_bars(run),
             ];
@@ -154,6 +156,9 @@ fn refused_orders(
             Refusal::MarginAtPlacement | Refusal::MarginAtFill => {
                 (Weight::Warning, "; lower `default_qty_value` or raise `initial_capital`")
             }
+            Refusal::Size if run.spec.shares_capital() => {
+                (Weight::Warning, "; a leg's share of the equity may be too small, so raise `initial_capital` or set --max-positions")
+            }
             Refusal::Size => (Weight::Warning, "; check the order's size and the instrument's `mincontract`"),
             Refusal::Capital => (Weight::Warning, "; make the orders smaller, or allow more with --leverage"),
             Refusal::Direction | Refusal::PositionSize | Refusal::Halted | Refusal::MaxPositions => {
@@ -161,7 +166,7 @@ fn refused_orders(
             }
         };
         let (orders, trades) = (count(orders, "order"), count(account.score.trades, "trade"));
-        let message = format!("beside {trades}, the broker refused {orders} that {}{advice}", cause.reason());
+        let message = format!("beside {trades}, the broker refused {orders}{} that {}{advice}", legs::refused_in(run, cause), cause.reason());
         Some(Code::RefusedOrders.with_weight(weight, message))
     })
 }
@@ -281,8 +286,14 @@ fn missing_volume(run: &Backtest) -> impl Iterator<Item = Finding> {
     })
 }
 
-fn margin_calls(notes: &AccountNotes) -> Option<Finding> {
-    let message = format!("{} closed part or all of a position", count(notes.margin_calls, "margin call"));
+fn margin_calls(run: &Backtest, notes: &AccountNotes) -> Option<Finding> {
+    let what = match run.spec.shares_capital() {
+        true => {
+            "cut the positions, which had outgrown the equity, as a losing short does; make the orders smaller, or allow more with --leverage"
+        }
+        false => "closed part or all of a position",
+    };
+    let message = format!("{} {what}", count(notes.margin_calls, "margin call"));
     (notes.margin_calls > 0).then(|| Code::MarginCalls.warning(message))
 }
 

@@ -161,8 +161,19 @@ impl PortfolioRequest {
 
     /// Loads every leg's bars. `spec` decides the account's currency.
     pub fn load(&self, spec: &RunSpec, task: &Task) -> Result<LoadedMarket> {
-        let legs: Vec<_> = self.load_legs(spec, task)?.into_iter().collect::<Result<_>>()?;
-        let currency = account_currency(spec, &legs[0]);
+        let legs = self.load_legs(spec, task)?;
+        let first = legs.iter().flatten().next();
+        let (currency, idle) =
+            first.map(|first| (account_currency(spec, first), first.without_bars())).unzip();
+        // A symbol that was not listed yet, or no longer, is no fault of its file.
+        let is_outside = |error: &Error| error.args.iter().any(|(name, _)| *name == "range");
+        let or_idle = |leg: Result<_>| {
+            leg.or_else(|error| {
+                idle.as_ref().filter(|_| is_outside(&error)).map(LoadedMarket::without_bars).ok_or(error)
+            })
+        };
+        let legs: Vec<_> = legs.into_iter().map(or_idle).collect::<Result<_>>()?;
+        let currency = currency.unwrap_or_default();
         let whole =
             market::portfolio::join(&self.name, &currency, self.leg_names().into_iter().zip(legs).collect());
         match &self.benchmark {

@@ -109,7 +109,8 @@ fn read_folder(folder: &Path, dialect: &Dialect) -> Result<BarTable> {
         let name = path.strip_prefix(folder).unwrap_or(&path).display().to_string();
         if !is_parquet_part(&path) {
             let message = format!("it is a folder, and {} in it is no Parquet file", quoted(name.as_bytes()));
-            return Err(unreadable("io", message).hint("name one file"));
+            return Err(unreadable("io", message)
+                .hint("name one file; `portfolio`, `screen` and a portfolio file take a folder of symbols"));
         }
         match File::open(&path).map_err(io_error).and_then(|file| parquet_file::read(file, dialect)) {
             Err(error) if error.args.iter().any(|(_, reason)| reason == "empty") => {}

@@ -51,6 +51,7 @@ impl MarketLoader<'_> {
         if start >= end {
             let (first, last) = (format_time(bars[0].time), format_time(bars[bars.len() - 1].time));
             return Err(unreadable("empty", format!("{} has no bars in the range asked for", input.name))
+                .arg("range", "outside")
                 .hint(format!("its bars run from {first} to {last}")));
         }
         bars.truncate(end);

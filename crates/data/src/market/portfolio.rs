@@ -10,6 +10,7 @@ use pineforge_base::task::Task;
 use pineforge_runtime::market::{Bar, Feed, Frame, Instrument, Market, PortfolioMarket};
 use pineforge_runtime::time::civil::DAY;
 
+use super::cut::with_bars;
 use super::{BarSource, Description, LoadedMarket, MarketLoader, MarketRequest};
 use crate::bars::Dialect;
 
@@ -44,6 +45,12 @@ impl LoadedMarket {
         })
     }
 
+    /// Returns the market of a leg that has no bars in the range of its portfolio, with this one's terms.
+    pub fn without_bars(&self) -> Self {
+        let market = Market::of(with_bars(&self.market.chart, Vec::new()));
+        Self { market, description: self.description.clone(), findings: Findings::default() }
+    }
+
     /// Loads the bars of `source` as the benchmark of this market's chart.
     pub fn with_benchmark(mut self, source: &BarSource, dialect: &Dialect, task: &Task) -> Result<Self> {
         let request =
@@ -56,7 +63,7 @@ impl LoadedMarket {
     }
 }
 
-/// Joins one or more named markets. `source` names the portfolio, and `currency` is that of its account.
+/// Joins named markets, of which at least one has bars. `source` names the portfolio, and `currency` is that of its account.
 pub fn join(source: &str, currency: &str, legs: Vec<(String, LoadedMarket)>) -> LoadedMarket {
     let split = |(name, LoadedMarket { market, description, findings })| {
         (name, Arc::new(market), LegDescription { description, findings })
@@ -84,7 +91,7 @@ pub fn join(source: &str, currency: &str, legs: Vec<(String, LoadedMarket)>) -> 
 /// every leg that has begun and not ended, in the account's currency and with dividends reinvested.
 fn equal_weight_index(legs: &[Arc<Market>], currency: &str) -> (Vec<i64>, Vec<Bar>) {
     let mut instants = BTreeMap::<i64, Instant>::new();
-    for leg in legs {
+    for leg in legs.iter().filter(|leg| !leg.chart.bars.is_empty()) {
         let (frame, bars) = (Frame::new(leg.chart.clone()), &leg.chart.bars);
         let rates = leg.fx.as_ref().filter(|_| leg.chart.instrument.currency != currency);
         let mut rates = rates.iter().flat_map(|rates| &rates.points).peekable();

@@ -53,27 +53,29 @@ impl SharedCapital {
     /// The room for fills of the leg whose part of the total is `own`.
     #[inline]
     pub fn allowance(&self, own: &LegValue) -> Allowance {
-        let other_positions = self.total.positions - own.positions;
+        let others = self.total - *own;
         Allowance {
             other_equity: self.equity() - own.profit,
-            other_exposure: self.total.exposure() - own.exposure(),
+            other_exposure: others.exposure() + others.reserved,
             leverage: self.leverage,
-            has_free_position: other_positions < self.max_positions,
+            has_free_position: others.positions + others.reserved_positions < self.max_positions,
             used: 0.0,
         }
     }
 
     /// Like [`Self::allowance`], for new orders, which come after the other legs' pending market orders.
     pub fn projected_allowance(&self, own: &LegValue) -> Allowance {
+        let (others, allowance) = (self.total - *own, self.allowance(own));
         Allowance {
-            other_exposure: self.total.projected_exposure - own.projected_exposure,
-            has_free_position: self.total.projected_positions - own.projected_positions < self.max_positions,
-            ..self.allowance(own)
+            other_equity: allowance.other_equity - others.projected_cost,
+            other_exposure: others.projected_exposure + others.reserved,
+            has_free_position: others.projected_positions + others.reserved_positions < self.max_positions,
+            ..allowance
         }
     }
 
     /// Counts a position of `used` for the leg whose part of the total is `own`, if that is more.
-    pub fn reserve(&mut self, own: &LegValue, used: f64) {
+    pub fn count_entry(&mut self, own: &LegValue, used: f64) {
         if used > 0.0 {
             self.total.long += (used - own.exposure()).max(0.0);
             self.total.positions += 1 - own.positions;
@@ -83,7 +85,7 @@ impl SharedCapital {
     /// The share of each position to close, if equity does not cover the margin.
     pub fn margin_call(&self) -> Option<f64> {
         let (margin, equity) = (self.total.margin, self.equity());
-        let is_short = margin > 0.0 && margin > equity * (1.0 + MARGIN_TOLERANCE);
-        is_short.then(|| (MARGIN_CALL_FACTOR * (margin - equity) / margin).min(1.0))
+        let is_uncovered = margin > 0.0 && margin > equity * (1.0 + MARGIN_TOLERANCE);
+        is_uncovered.then(|| (MARGIN_CALL_FACTOR * (margin - equity) / margin).min(1.0))
     }
 }

@@ -7,6 +7,7 @@ use super::capital::SharedCapital;
 use super::{LegJob, PortfolioJob, Priority};
 use crate::base::heap::Heap;
 use crate::base::market::Frame;
+use crate::base::site::SiteId;
 use crate::engine::charts::{ChartCache, JobChart};
 use crate::engine::run::ScriptRun;
 use crate::engine::simulation::{PositionWait, Simulation};
@@ -24,6 +25,8 @@ pub struct Leg {
     weight: f64,
     /// The share of the position that a margin call will close at the next open.
     pub cut: f64,
+    /// The value of the position that is reserved for the leg's stop and limit entries until its bar closes.
+    reserved: f64,
     /// The number of closed trades that the portfolio has recorded.
     pub recorded_trades: usize,
     /// The bar of the next handover, if one is left.
@@ -121,6 +124,7 @@ impl Leg {
             price: 0.0,
             weight,
             cut: 0.0,
+            reserved: 0.0,
             recorded_trades: 0,
             next_handover,
             setup: setup.into(),
@@ -167,6 +171,10 @@ impl Leg {
         let mut value = self.run.cx.strategy().leg_value(self.price, capital.max_margin_rate());
         // A call that waits for its market to open must not be made again on the other legs.
         value.margin *= 1.0 - self.cut;
+        if self.reserved > 0.0 {
+            value.reserved = (self.reserved - value.exposure()).max(0.0);
+            value.reserved_positions = 1 - value.positions;
+        }
         capital.update(&mut self.value, value);
     }
 
@@ -199,12 +207,23 @@ impl Leg {
         self.run.fill_open();
     }
 
+    /// Fixes the room for the entries inside the bar that has opened, and reserves what they need of it.
+    pub fn reserve(&mut self, capital: &SharedCapital) {
+        self.allow(|own| capital.allowance(own));
+        self.reserved = self.run.cx.broker.value_to_reserve(self.price, &self.run.cx.account);
+    }
+
     /// Walks the bar to its close. `before` is the capital as it was before any leg walked, with what they have entered.
-    pub fn walk(&mut self, before: &mut SharedCapital) {
-        self.allow(|own| before.allowance(own));
+    /// With `has_reserved`, the room is that of the bar's open, since what came later may have followed the fill.
+    pub fn walk(&mut self, before: &mut SharedCapital, has_reserved: bool) {
+        if !has_reserved {
+            self.allow(|own| before.allowance(own));
+        }
         self.set_usable_equity(before.equity());
         self.run.walk_from_open();
-        before.reserve(&self.value, self.run.cx.account.allowance.map_or(0.0, |allowance| allowance.used));
+        before
+            .count_entry(&self.value, self.run.cx.account.allowance.map_or(0.0, |allowance| allowance.used));
+        self.reserved = 0.0;
         self.price = self.run.cx.broker.open_and_close(self.run.cx.frame.index).1;
     }
 
@@ -231,7 +250,7 @@ impl Leg {
     }
 
     /// The value by which the leg's entries are ranked. The lowest goes first, and na last.
-    pub fn rank(&self, priority: Option<&Priority>) -> f64 {
+    pub fn rank(&mut self, priority: Option<&Priority>) -> f64 {
         let Some(Priority { plot, is_ascending }) = priority.filter(|_| self.run.next_bar() > 0) else {
             return 0.0;
         };
@@ -240,6 +259,7 @@ impl Leg {
             let titles: Vec<_> =
                 outputs.last_values().into_iter().map(|(title, _)| format!("`{title}`")).collect();
             let others = if titles.is_empty() { "none".into() } else { titles.join(", ") };
+            self.run.cx.site = SiteId::NONE;
             fail!("the priority is the plot `{plot}`, but the script's plots are {others}");
         };
         value.map_or(f64::INFINITY, |value| if *is_ascending { value } else { 0.0 - value })

@@ -53,6 +53,8 @@ pub struct PortfolioRun {
     options: Options,
     capital: SharedCapital,
     is_shared: bool,
+    /// Whether legs act while the bars of others are under way, so that entries inside bars need reservations.
+    has_mixed_hours: bool,
     priority: Option<Priority>,
     /// The next step of each leg.
     agenda: BTreeMap<(i64, Step), Vec<usize>>,
@@ -76,6 +78,11 @@ impl PortfolioRun {
         if portfolio.describes_legs {
             history.keep_daily_profits();
         }
+        let has_mixed_hours = market.legs.windows(2).any(|pair| {
+            let [a, b] = [0, 1].map(|index| &pair[index].chart);
+            let (one, other) = (&a.instrument, &b.instrument);
+            (a.timeframe, &one.timezone, &one.session) != (b.timeframe, &other.timezone, &other.session)
+        });
         Self {
             legs: Vec::with_capacity(portfolio.legs.len()),
             history,
@@ -83,6 +90,7 @@ impl PortfolioRun {
             options,
             capital: SharedCapital::new(job.settings.initial_capital, portfolio),
             is_shared: portfolio.is_shared(),
+            has_mixed_hours,
             priority: portfolio.allocation.priority.clone(),
             agenda: BTreeMap::new(),
             last_end: i64::MAX,
@@ -229,16 +237,21 @@ impl PortfolioRun {
         // Every open is known before any entry fills.
         due.iter().for_each(|&index| self.act(index, |leg, _| leg.reach_open()));
         self.in_turn(due, |_| {}, Leg::fill_open);
+        if self.has_mixed_hours {
+            self.in_turn(due, |_| {}, Leg::reserve);
+        }
     }
 
     /// Walks the bars that close. `observe` sees each leg after its turn.
     pub(super) fn walk(&mut self, due: &[usize], mut observe: impl FnMut(&mut Leg)) {
-        let mut before = self.capital;
+        let (mut before, has_reserved, mut dip) = (self.capital, self.has_mixed_hours, 0.0);
         let walk = |leg: &mut Leg, _: &SharedCapital| {
-            leg.walk(&mut before);
+            leg.walk(&mut before, has_reserved);
+            dip += leg.run.cx.strategy().dip_in_bar();
             observe(leg);
         };
         self.in_turn(due, |_| {}, walk);
+        self.history.record_dip(dip);
     }
 
     /// Runs the scripts, admits their entries and calls margin. `observe` sees each leg once its orders are settled.

@@ -1,6 +1,6 @@
 //! The money that a broker trades with.
 
-use super::leg::Allowance;
+use super::allowance::Allowance;
 use super::settings::Settings;
 use super::terms::TradingTerms;
 use super::units::{PriceSpan, Qty, Ticks, higher, lower};
@@ -26,6 +26,8 @@ pub struct Account {
     pub(super) transfer: f64,
     /// In a portfolio, what the other legs leave for this one to hold.
     pub allowance: Option<Allowance>,
+    /// In a portfolio, the mean value of a tick when the open trades were entered.
+    pub(super) entry_tick_value: f64,
 }
 
 impl Account {

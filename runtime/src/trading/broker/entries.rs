@@ -145,6 +145,7 @@ impl Broker {
             funding,
             oca,
             hash_bucket,
+            has_default_size: call.qty.is_nan(),
             ..Order::closing(label, side, qty, alert)
         };
         self.add_order(order, replaced);

@@ -100,8 +100,22 @@ impl FillData {
     }
 
     /// Prepares the timeline of a portfolio, whose last bar closes at `end_time`.
+    ///
+    /// A leg's value stands still inside its bars. So if one has bars longer than a day, those take the place of days.
     pub fn of_timeline(market: &Market, end_time: i64) -> Self {
-        Self { end_time: end_time.into(), ..Self::new(market) }
+        let data = Self { end_time: end_time.into(), ..Self::new(market) };
+        let legs = market.portfolio.iter().flat_map(|portfolio| &portfolio.legs);
+        let longest = legs.map(|leg| leg.chart.timeframe).max_by_key(|timeframe| timeframe.seconds());
+        let Some(period) =
+            longest.filter(|longest| longest.millis() > market.chart.timeframe.millis().max(DAY))
+        else {
+            return data;
+        };
+        let (calendar, bars) = (data.calendar(), &market.chart.bars);
+        let start_of = |index: usize| calendar.bucket(bars[index].time, period).open;
+        let starts: Vec<_> =
+            (1..bars.len()).filter(|&index| start_of(index) != start_of(index - 1)).collect();
+        Self { day_starts: starts.into(), ..data }
     }
 
     /// The bars that the script sees.

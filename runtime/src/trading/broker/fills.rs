@@ -3,7 +3,6 @@
 use super::book::{FillPhase, MatchSource, OrderMatch, triggered_exit};
 use super::bracket::{Bracket, BracketState, ExitReason};
 use super::due_brackets::{DueBrackets, MANY_BRACKETS};
-use super::leg::without_message;
 use super::order::{CloseTarget, Oca, Order, OrderKind, OrderLabel};
 use super::units::{Qty, Side, Ticks};
 use super::{Account, Broker, Refusal};
@@ -91,10 +90,8 @@ impl Broker {
         let &Order { label, side, target, hash_bucket, mut alert, oca, .. } = order;
         let (held, is_market) = (self.ledger.held(side.opposite()), order.is_market());
         let mut qty = if order.is_reduce_only() { order.qty.min(held) } else { order.qty };
-        if account.allowance.is_some() && qty > held && !self.admit_fill(label.id, side, qty, price, account)
-        {
-            (qty, alert) = (held, without_message(alert));
-            self.journal.late_refusals += u64::from(is_market);
+        if account.allowance.is_some() && qty > held {
+            (qty, alert) = self.admit_fill(index, price, account);
         }
         self.book.remove(index);
         if qty <= 0 {

@@ -10,8 +10,10 @@ use crate::base::value::Str;
 #[derive(Debug, Default)]
 pub struct Journal {
     pub refusals: Refusals,
-    /// The market entries that a portfolio admitted, and then refused at their fill.
+    /// The market entries that a portfolio admitted, and then refused or cut at their fill.
     pub late_refusals: u64,
+    /// The entries that a portfolio cut to the capital that was left.
+    pub reduced_orders: u64,
     pub ambiguous_exits: u64,
     pub has_margin_calls: bool,
     /// Whether price may have met an order or a limit after some bar's open, where finer bars could matter.

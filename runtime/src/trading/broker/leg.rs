@@ -7,10 +7,10 @@ use std::ops::{Add, Sub};
 
 use super::fills::OrderFill;
 use super::margin::MarginCall;
-use super::order::{CloseTarget, Funding, OrderKind, OrderLabel};
+use super::order::{CloseTarget, OrderKind, OrderLabel};
 use super::path::PathPoint;
-use super::units::{MONEY_ROUNDING, PriceSpan, Qty, Side, Ticks};
-use super::{Account, Broker, Refusal, StrategyView};
+use super::units::{PriceSpan, Qty, Side, Ticks};
+use super::{Account, Allowance, Broker, StrategyView};
 use crate::base::value::Str;
 
 /// What a leg, or several together, have made and hold. The sums are in the account's currency.
@@ -27,6 +27,11 @@ pub struct LegValue {
     /// The value and the number of the positions once the pending market orders have filled.
     pub projected_exposure: f64,
     pub projected_positions: i32,
+    /// The commission and the slippage that those fills will cost.
+    pub projected_cost: f64,
+    /// The further value, and the further positions, that are reserved for stop and limit entries.
+    pub reserved: f64,
+    pub reserved_positions: i32,
 }
 
 impl LegValue {
@@ -46,6 +51,9 @@ impl LegValue {
             margin: self.margin + other.margin * factor,
             projected_exposure: self.projected_exposure + other.projected_exposure * factor,
             projected_positions: self.projected_positions + other.projected_positions * sign,
+            projected_cost: self.projected_cost + other.projected_cost * factor,
+            reserved: self.reserved + other.reserved * factor,
+            reserved_positions: self.reserved_positions + other.reserved_positions * sign,
         }
     }
 }
@@ -68,39 +76,8 @@ impl Sub for LegValue {
     }
 }
 
-/// The room that the rest of a portfolio leaves for one leg.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Allowance {
-    /// The portfolio's equity, less this leg's profit.
-    pub other_equity: f64,
-    pub other_exposure: f64,
-    /// The most that all the legs may hold, as a multiple of the equity.
-    pub leverage: f64,
-    /// Whether the other legs leave room for this one to have a position.
-    pub has_free_position: bool,
-    /// The largest value that the leg's entries have given its position under this allowance.
-    pub used: f64,
-}
-
-impl Allowance {
-    /// Checks a position of `value`, for a leg that will then have made `profit`.
-    fn check(&self, value: f64, profit: f64) -> Result<(), Refusal> {
-        let most = self.leverage * (self.other_equity + profit) * (1.0 + MONEY_ROUNDING);
-        match self.other_exposure + value <= most {
-            _ if !self.has_free_position => Err(Refusal::MaxPositions),
-            true => Ok(()),
-            false => Err(Refusal::Capital),
-        }
-    }
-}
-
-/// Returns the alert of what is left of a refused reversal. The entry's message would tell a receiver to enter.
-pub(super) fn without_message(alert: Option<Str>) -> Option<Str> {
-    alert.map(|_| Str::NA)
-}
-
 impl Account {
-    fn profit(&self, price: Ticks) -> f64 {
+    pub(super) fn profit(&self, price: Ticks) -> f64 {
         self.net_profit() + self.state.open_profit(price)
     }
 }
@@ -154,60 +131,6 @@ impl Broker {
         account.transfer = equity - account.equity(self.terms.tick.nearest(price));
     }
 
-    /// Checks the position that a fill of `qty` would leave against the leg's allowance.
-    fn check_allowance(&self, side: Side, qty: Qty, price: Ticks, account: &Account) -> Result<f64, Refusal> {
-        let value = self.terms.value(side.signed(self.ledger.position) + qty, price).abs();
-        let profit = account.profit(price) - self.terms.fee_per_lot_step(qty, price) * qty as f64;
-        account.allowance.map_or(Ok(()), |allowance| allowance.check(value, profit)).map(|()| value)
-    }
-
-    /// Whether the allowance covers a fill that opens or adds. If not, the order is counted as refused.
-    #[cold]
-    pub(super) fn admit_fill(
-        &mut self,
-        id: Str,
-        side: Side,
-        qty: Qty,
-        price: Ticks,
-        account: &mut Account,
-    ) -> bool {
-        let checked = self.check_allowance(side, qty, price, account);
-        match (checked, &mut account.allowance) {
-            (Ok(value), Some(allowance)) => allowance.used = allowance.used.max(value),
-            (Ok(_), None) => {}
-            (Err(cause), _) => self.refuse(id, cause),
-        }
-        checked.is_ok()
-    }
-
-    /// Refuses the pending market entries if the allowance does not cover the position that they lead to. A reversal
-    /// keeps its closing part.
-    pub fn admit_market_orders(&mut self, account: &Account) {
-        let (position, projected) = (self.ledger.position, self.projected_position());
-        let (side, qty) = (Side::of(projected), (projected - position).abs());
-        if side.signed(projected) <= side.signed(position).max(0) {
-            return;
-        }
-        let price = self.terms.slipped(side, self.price());
-        let Err(cause) = self.check_allowance(side, qty, price, account) else { return };
-        let closes = self.book.orders.iter().filter(|order| order.is_market() && !order.opens_lot);
-        let mut unclosed = position.abs() - closes.map(|order| order.qty).sum::<Qty>().min(position.abs());
-        let mut refused = Vec::new();
-        self.book.orders.retain_mut(|order| {
-            if order.is_market() && order.opens_lot {
-                let closing = if order.side.signed(position) < 0 { order.qty.min(unclosed) } else { 0 };
-                if closing < order.qty {
-                    refused.push(order.label.id);
-                    order.alert = without_message(order.alert);
-                }
-                (order.qty, order.opens_lot, order.funding) = (closing, false, Funding::default());
-                unclosed -= closing;
-            }
-            order.qty > 0
-        });
-        refused.into_iter().for_each(|id| self.refuse(id, cause));
-    }
-
     /// Places a margin call for `share` of the position, which fills at the next open.
     pub fn cut_position(&mut self, share: f64) {
         self.margin_call = Some(MarginCall::of_portfolio(self.ledger.side(), self.cut_qty(share)));
@@ -248,7 +171,19 @@ impl StrategyView<'_> {
             return LegValue { profit: self.account.net_profit(), ..LegValue::default() };
         }
         let (price, settings) = (self.terms.tick.nearest(price), &self.terms.settings);
-        let value = self.terms.value(position, price).abs();
+        // The equity gains nothing on the currency of what was paid, so neither may the value that it has to cover.
+        let rate_change =
+            self.account.allowance.map_or(0.0, |_| self.terms.tick_value - self.account.entry_tick_value);
+        let currency_gain = self.account.state.cost.abs() * rate_change;
+        let value = self.terms.value(position, price).abs() - currency_gain;
+        let (projected_exposure, projected_cost) = match projected - position {
+            0 => (value, 0.0),
+            change => {
+                let (qty, fill_price) = (change.abs(), self.terms.slipped(Side::of(change), price));
+                let fee = self.terms.fee_per_lot_step(qty, fill_price) * qty as f64;
+                (self.terms.value(projected, price).abs(), fee + self.terms.value(qty, self.terms.slippage))
+            }
+        };
         let (long, short, margin) = if position > 0 {
             (value, 0.0, settings.margin_long)
         } else {
@@ -261,8 +196,18 @@ impl StrategyView<'_> {
             short,
             positions: (position != 0).into(),
             margin: value * max_margin_rate.min(margin / 100.0),
-            projected_exposure: self.terms.value(projected, price).abs(),
+            projected_exposure,
             projected_positions: (projected != 0).into(),
+            projected_cost,
+            ..LegValue::default()
         }
+    }
+
+    /// How much less the position was worth at the current bar's worst price than at its close.
+    #[inline]
+    pub fn dip_in_bar(&self) -> f64 {
+        let (bar, position) = (&self.bars()[self.bar_index], self.ledger.position);
+        let worst = if position > 0 { bar.low } else { bar.high };
+        self.terms.value(position, self.terms.tick.steps(bar.close - worst))
     }
 }

@@ -49,6 +49,7 @@
 //! - A *mirrored* price is negated for a short or a sell, so that one comparison serves both sides.
 
 mod account;
+mod allowance;
 mod announce;
 mod book;
 mod bracket;
@@ -90,10 +91,11 @@ use std::mem::take;
 use std::sync::Arc;
 
 pub use account::Account;
+pub use allowance::Allowance;
 pub use announce::{Announcement, Announcer, OrderEvent, PaperAccount};
 pub use calls::{Close, Entry, Exit, OcaType};
 pub use fill_data::FillData;
-pub use leg::{Allowance, LegValue};
+pub use leg::LegValue;
 pub use order_log::*;
 pub use report::*;
 pub use risk::{RiskLimit, Rule};

@@ -27,6 +27,10 @@ pub struct Order {
     pub site: SiteId,
     /// The [`hash_bucket`] of an entry's id. It is 0 unless `pyramiding` is above 1.
     pub hash_bucket: u8,
+    /// Whether the call named no quantity.
+    pub has_default_size: bool,
+    /// Whether a portfolio has cut the quantity.
+    pub is_reduced: bool,
 }
 
 impl Order {
@@ -47,6 +51,8 @@ impl Order {
             alert,
             site: SiteId::NONE,
             hash_bucket: 0,
+            has_default_size: false,
+            is_reduced: false,
         }
     }
 

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use crate::base::heap::Heap;
 use crate::base::market::Bar;
 use crate::trading::broker::StrategyView;
+use crate::trading::broker::order::OrderKind;
 use crate::trading::broker::report::{Refusals, TracedOrder};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -16,6 +17,10 @@ pub struct AccountNotes {
     pub waiting_orders: Vec<TracedOrder>,
     pub refused_orders: Refusals,
     pub margin_calls: u64,
+    /// The entries that a portfolio cut to the capital that was left.
+    pub reduced_orders: u64,
+    /// The value of the position that a portfolio sold because the leg's bars had ended.
+    pub sold_at_end: Option<f64>,
     /// Whether a bar's prices in another order could have given other fills.
     pub path_mattered: bool,
     /// Whether any trade's size is not a whole number.
@@ -51,12 +56,25 @@ impl VolumeExcess {
 }
 
 impl StrategyView<'_> {
+    fn sold_at_end(&self) -> Option<f64> {
+        let sold = self
+            .ledger
+            .closed
+            .iter()
+            .rev()
+            .take_while(|record| record.exit.label.kind == OrderKind::EndOfBars);
+        sold.map(|record| self.terms.value(record.qty, record.exit.price))
+            .reduce(|total, value| total + value)
+    }
+
     pub(super) fn account_notes(&self, ruined_at: Option<usize>, heap: &Heap) -> AccountNotes {
         let last_exit = self.ledger.closed.last().map(|record| record.exit.bar as usize);
         let last_active = if self.ledger.position == 0 { last_exit } else { Some(self.bar_index) };
         let mut notes = AccountNotes {
             refused_orders: self.journal.refusals.clone(),
             margin_calls: self.margin_calls(),
+            reduced_orders: self.journal.reduced_orders,
+            sold_at_end: self.sold_at_end(),
             path_mattered: self.journal.path_mattered,
             ..AccountNotes::default()
         };

@@ -42,6 +42,8 @@ pub struct PortfolioHistory {
     closes: Vec<i64>,
     /// The legs' total at each close so far.
     totals: Vec<LegValue>,
+    /// For each close, how much lower the equity would be with every leg that closed then at its bar's worst price.
+    dips: Vec<f64>,
     /// The leg of each closed trade, in closing order, with the timeline's bar on which it closed.
     closings: Vec<(u32, u32)>,
     /// Each leg's profit at the end of each day, day after day, if correlations are wanted.
@@ -62,7 +64,15 @@ impl PortfolioHistory {
         broker.reset(settings, options, timeline, &mut account);
         broker.bar_index = closes.len() - 1;
         let (totals, closes) = (Vec::with_capacity(closes.len()), closes.to_vec());
-        Self { timeline: broker, account, closes, totals, closings: Vec::new(), daily_profits: None }
+        Self {
+            timeline: broker,
+            account,
+            dips: vec![0.0; closes.len()],
+            closes,
+            totals,
+            closings: Vec::new(),
+            daily_profits: None,
+        }
     }
 
     pub fn keep_daily_profits(&mut self) {
@@ -83,6 +93,11 @@ impl PortfolioHistory {
             self.daily_profits.get_or_insert_default().extend(leg_profits);
         }
         self.totals.push(total);
+    }
+
+    /// Notes how far below their closes the legs' values were inside the bars that they have just walked.
+    pub fn record_dip(&mut self, dip: f64) {
+        self.dips.get_mut(self.totals.len()).into_iter().for_each(|total| *total += dip);
     }
 
     pub fn record_closed_trade(&mut self, leg: usize) {
@@ -258,6 +273,7 @@ impl PortfolioHistory {
         let (cash_flows, capital) = (self.cash_flows(legs), self.account.initial_capital);
         let is_gone = |bar: &usize| capital + self.totals[*bar].profit + cash_flows.total_at(*bar) <= 0.0;
         let ruined_at = (0..self.totals.len()).find(is_gone).filter(|_| capital > 0.0);
+        let deepest_dip = self.deepest_dip(&cash_flows);
         self.timeline.ledger.closed = self.records(legs);
         let mut report = self.view().report_until_ruin(detail, wanted, cash_flows, ruined_at);
         let entries = || legs.iter().flatten().flat_map(|leg| leg.strategy.entry_times());
@@ -274,8 +290,7 @@ impl PortfolioHistory {
             let short = mean(&|total| self.share_of_equity(total.short, total));
             (risk.exposure_pct, risk.net_exposure_pct) = (long + short, long - short);
             risk.time_in_market_pct = mean(&|total| (total.positions > 0).into());
-            // The bars do not tell whether the legs were at their worst at the same moment.
-            risk.max_drawdown_inside_bars_pct = f64::NAN;
+            risk.max_drawdown_inside_bars_pct = risk.max_drawdown_pct.max(deepest_dip * 100.0);
         }
         let first = entries().min().map(|time| self.closes.partition_point(|&close| close <= time));
         let is_open = self.totals.last().is_some_and(|total| total.positions > 0);
@@ -287,6 +302,17 @@ impl PortfolioHistory {
         let active_bars = first.zip(last).map(|(first, last)| (first.max(report.bars.start).min(last), last));
         let notes = AccountNotes { active_bars, ..total_account_notes(legs) };
         AccountReport { notes: (detail >= AccountDetail::Risk).then(|| notes.into()), ..report }
+    }
+
+    /// The deepest fall from a peak, as a share, if the legs were always at their worst at the same moment.
+    fn deepest_dip(&self, cash_flows: &CashFlows) -> f64 {
+        let (mut peak, mut deepest) = (self.account.initial_capital, 0.0_f64);
+        for (bar, (total, dip)) in self.totals.iter().zip(&self.dips).enumerate() {
+            let equity = self.account.initial_capital + total.profit + cash_flows.total_at(bar);
+            deepest = deepest.max(1.0 - (equity - dip) / peak);
+            peak = peak.max(equity);
+        }
+        deepest.min(1.0)
     }
 
     /// The legs' payments, each on the timeline's bar that closes with its own.
@@ -361,6 +387,7 @@ fn total_account_notes(legs: &[Option<FinishedLeg>]) -> AccountNotes {
         total.open_profit += strategy.openprofit();
         total.refused_orders.add(&strategy.journal.refusals);
         total.margin_calls += strategy.margin_calls();
+        total.reduced_orders += strategy.journal.reduced_orders;
         total.path_mattered |= strategy.journal.path_mattered;
     }
     total
