@@ -235,3 +235,10 @@ fn bad_requests_are_refused() {
         error(&["portfolio", BREAKOUT[1], BREAKOUT[2]], &["--orders", "-"]).contains("orders of a portfolio")
     );
 }
+
+#[test]
+fn a_time_without_an_offset_is_in_the_zone_of_the_market() {
+    let index = |time| report(0, &BREAKOUT, &["--at", time])["bar"]["bar_index"].take();
+    // The first bar closes at 16:00 in New York, which is 21:00 in UTC.
+    assert_eq!([index("2015-01-02T17:00"), index("2015-01-02T17:00Z")], [1, 0]);
+}

@@ -23,7 +23,7 @@ pub struct Args {
     #[arg(long, value_name = "N", required_unless_present = "at", conflicts_with = "at")]
     trade: Option<String>,
 
-    /// The bar to explain: the one that is open at this time, or else the next. The time is UTC unless it has an offset
+    /// The bar to explain: the one that is open at this time, or else the next. The time is the market's unless it has an offset
     #[arg(long, value_name = "TIME")]
     at: Option<String>,
 

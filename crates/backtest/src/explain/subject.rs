@@ -4,7 +4,8 @@ use std::ops::{Range, RangeInclusive};
 
 use pineforge_base::error::{Result, invalid};
 use pineforge_base::format::{count, utc};
-use pineforge_data::market::{LoadedMarket, parse_instant};
+use pineforge_data::bars::cells::ParsedTime;
+use pineforge_data::market::{LoadedMarket, parse_time};
 use pineforge_runtime::broker::Trade;
 use pineforge_runtime::market::Frame;
 
@@ -15,7 +16,7 @@ const LAST: usize = usize::MAX;
 pub enum Subject {
     /// Ranges of trade numbers, counted from 1.
     Trades(Vec<RangeInclusive<usize>>),
-    Time(i64),
+    Time(ParsedTime),
 }
 
 impl Subject {
@@ -25,7 +26,7 @@ impl Subject {
             (Some(trades), None) => {
                 trades.split(',').map(parse_range).collect::<Result<_>>().map(Self::Trades)
             }
-            (None, Some(time)) => parse_instant(time).map(Self::Time),
+            (None, Some(time)) => parse_time(time).map(Self::Time),
             _ => Err(invalid("trade", "give either `trade` or `at`")),
         }
     }
@@ -59,9 +60,10 @@ pub fn choose_trades<'a>(ranges: &[RangeInclusive<usize>], trades: &'a [Trade]) 
 }
 
 /// Returns the `bar_index` of the bar that is open at `time`, or else of the next one. So a date finds that day's bar
-/// in a market that opens after midnight.
-pub fn find_bar(time: i64, data: &LoadedMarket, run: Range<usize>) -> Result<usize> {
+/// in a market that opens after midnight. A time with no offset is the market's, as are those that we print.
+pub fn find_bar(time: ParsedTime, data: &LoadedMarket, run: Range<usize>) -> Result<usize> {
     let (bars, frame) = (&data.market.chart.bars, Frame::new(data.market.chart.clone()));
+    let time = time.instant().unwrap_or_else(|| frame.calendar.zone().utc(time.wall));
     let (index, first) = (frame.bars_closed_by(time).max(run.start), bars[run.start].time);
     if run.contains(&index) && time > first.saturating_sub(DAY_MS) {
         return Ok(index - run.start);

@@ -34,7 +34,7 @@ pub use actions::{change_factor, nearest_split};
 pub use description::{Description, FeedDescription};
 pub use recognise::BarRun;
 pub use record::LoadRecord;
-pub use request::{BarSource, FeedRequest, MarketRequest, parse_instant};
+pub use request::{BarSource, FeedRequest, MarketRequest, parse_instant, parse_time};
 pub use symbol_file::SymbolInFile;
 pub use timeframe::parse_timeframe;
 

@@ -178,8 +178,13 @@ impl MarketRequest {
 
 /// Parses an ISO date or time as Unix milliseconds. It is in UTC unless it has an offset.
 pub fn parse_instant(text: &str) -> Result<i64> {
+    parse_time(text).map(|stamp| stamp.instant().unwrap_or(stamp.wall))
+}
+
+/// Parses an ISO date or time, which may have an offset.
+pub fn parse_time(text: &str) -> Result<ParsedTime> {
     let stamp = ParsedTime::parse(text.trim().as_bytes())
         .filter(|stamp| stamp.order_clue != DateOrderClue::Ambiguous && !stamp.has_short_year);
     let message = || format!("`{text}` is not a date or time such as 2025-04-01 or 2025-04-01T09:30-04:00");
-    stamp.map(|stamp| stamp.instant().unwrap_or(stamp.wall)).ok_or_else(|| invalid("time", message()))
+    stamp.ok_or_else(|| invalid("time", message()))
 }

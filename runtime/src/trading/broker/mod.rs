@@ -27,8 +27,8 @@
 //! bars skip all of this, because their prices stay inside the idle band (`idle_band.rs`).
 //!
 //! In a live run, `realtime.rs` extends the bars and moves price by ticks, and `announce.rs` turns what changes in the
-//! book into events. In a portfolio, `leg.rs` fills a bar's open apart from the rest of it, and keeps the position within
-//! what the other legs leave. For `pineforge explain`, `order_log` records each of these steps.
+//! book into events. In a portfolio, `leg.rs` fills a bar's open apart from the rest of it, and `allowance.rs` keeps
+//! the position within what the other legs leave. For `pineforge explain`, `order_log` records each step.
 //!
 //! # The ordering rule
 //!
