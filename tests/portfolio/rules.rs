@@ -218,3 +218,25 @@ fn a_foreign_leg_needs_its_own_rates() {
     let result = report(0, &["portfolio", &file, "--fx", &folder.path("rates.csv")], &[]);
     assert_eq!(trades(&result), ["A +5 1@100 > open", "B +2.5 1@100 > open"]);
 }
+
+#[test]
+fn a_single_leg_has_the_margin_calls_of_a_run() {
+    let folder = Folder::new();
+    let script = folder.write(
+        "shorts.pine",
+        "//@version=6\nstrategy('Shorts', initial_capital = 10000, pyramiding = 2, process_orders_on_close = true, commission_value = 1)\n\
+         if bar_index == 0\n    strategy.entry('A', strategy.short, 1)\n    strategy.entry('B', strategy.short, 99)\n",
+    );
+    let bars = folder.write(
+        "bars.csv",
+        "date,open,high,low,close\n2024-01-01,100,100,100,100\n2024-01-02,104,105,80,85\n",
+    );
+    let exits = |command| {
+        let result = report(0, &[command, &script, &bars], &[]);
+        Vec::from_iter(
+            list(&result["trades"]).iter().map(|trade| [trade["qty"].clone(), trade["exit_price"].clone()]),
+        )
+    };
+    assert!(exits("run").len() > 3);
+    assert_eq!(exits("portfolio"), exits("run"));
+}

@@ -94,16 +94,22 @@ impl Broker {
     pub fn fill_open(&mut self, index: usize, account: &mut Account) {
         self.bar_index = index;
         let bar = self.open_bar(account);
-        if !self.idle_band.contains(PriceSpan::at(bar.open)) {
+        if !self.idle_band.contains(PriceSpan::at(bar.open)) && self.can_reach_open_twice(account) {
             self.reach_point(&PathPoint::open(&bar), account);
         }
     }
 
     /// Like [`Self::fill_open`], after `begin_bar`. `step_to_next_run` does the rest of the bar.
     pub fn fill_first_point(&mut self, account: &mut Account) {
-        if let Some(&open) = self.path.first() {
+        if let Some(&open) = self.path.first().filter(|_| self.can_reach_open_twice(account)) {
             self.reach_point(&open, account);
         }
+    }
+
+    /// The walk reaches the open again. A single leg's own margin call can place a second, which would then fill too soon.
+    #[inline]
+    fn can_reach_open_twice(&self, account: &Account) -> bool {
+        self.margin_call.is_none() || account.allowance.is_some()
     }
 
     /// The open and the close of the bar at `index`, as orders fill on it.
