@@ -69,7 +69,9 @@ async def test_a_backtest_and_a_parity_check_write_their_pages(server, folder):
     plain = await server.json("backtest_pine", **RUN)
     reply = await server.json("backtest_pine", **RUN, html_report_path="pages/run.html")
     command_line(folder, "run", "sma.pine", "bars.csv", "--report=run.html", "--trades=trades.csv")
-    assert page_data(folder / reply.pop("html_report_path")) == page_data(folder / "run.html")
+    # Only the command line knows the words that would explain a trade.
+    page = page_data(folder / reply.pop("html_report_path"))
+    assert page | {"explain_command": "pineforge explain sma.pine bars.csv"} == page_data(folder / "run.html")
     assert (reply.keys(), reply["trades"]) == (plain.keys(), plain["trades"])
 
     check = {"pine": SMA_CROSS, "ohlcv_csv_path": "bars.csv", "tradingview_trades_path": "trades.csv"}

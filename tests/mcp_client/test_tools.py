@@ -47,7 +47,8 @@ async def test_reading_a_script(server):
     assert [(it["key"], it["default"]) for it in inspected["inputs"]] == [("Fast", 20), ("Slow", 50)]
 
     analysis = await server.json("pine_analyze", source=PEEKING)
-    assert [diagnostic["code"] for diagnostic in analysis["diagnostics"]] == ["no_commission", "lookahead"]
+    codes = [diagnostic["code"] for diagnostic in analysis["diagnostics"]]
+    assert codes == ["no_commission", "live_differs", "lookahead"]
     assert analysis["feeds_needed"][0]["symbol"]["value"] == "TEST:OTHER"
 
     checked = await server.json("pine_check", source=BROKEN)

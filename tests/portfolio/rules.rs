@@ -229,7 +229,7 @@ fn a_single_leg_has_the_margin_calls_of_a_run() {
     );
     let bars = folder.write(
         "bars.csv",
-        "date,open,high,low,close\n2024-01-01,100,100,100,100\n2024-01-02,104,105,80,85\n",
+        "date,open,high,low,close\n2024-01-01,100,100,100,100\n2024-01-02,102,103,80,85\n",
     );
     let exits = |command| {
         let result = report(0, &[command, &script, &bars], &[]);
