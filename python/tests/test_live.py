@@ -11,7 +11,7 @@ if bar_index == 13
 
 
 def test_bars_fed_one_at_a_time_fill_as_in_the_backtest(strategy, frame, tmp_path):
-    frame, journal = frame[:600], tmp_path / "journal"
+    frame, journal = frame[:900], tmp_path / "journal"
     bars = pf.Bars(frame[:300], syminfo={"mintick": 0.01})
     with strategy.live(bars, journal=journal, max_age=None) as live:
         events = [event for at in range(290, 450) for event in live.feed(frame.iloc[[at]])]
