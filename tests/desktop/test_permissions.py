@@ -87,14 +87,16 @@ def test_the_commands_need_the_same_permission(app):
 
 def test_each_chart_lists_only_what_it_has(app, tools):
     desktop, local = tools.listed(), listed(app, "--tools", "chart", "--allow", "loss,any")
-    assert set(local) < set(desktop) and not {"alert_list", "tab_list", "ui_click", "replay_autoplay"} & set(local)
+    assert set(local) - set(desktop) == {"explain_pine", "backtest_portfolio", "screen_pine", "live_status"}
+    assert not {"alert_list", "tab_list", "ui_click", "replay_autoplay"} & set(local)
     for tool, argument in [("capture_screenshot", "bars"), ("replay_trade", "limit"), ("chart_set_symbol", "syminfo")]:
         assert argument in local[tool].input_schema["properties"]
         assert argument not in desktop[tool].input_schema["properties"]
 
 
 def test_groups_choose_the_tools(app):
-    assert set(listed(app, "--tools", "pine,backtest")) == set(listed(app))
+    assert set(listed(app, "--tools", "pine,backtest,explain,portfolio,live")) == set(listed(app))
+    assert len(listed(app, "--tools", "desktop")) == 100
     without_backtests = listed(app, "--tools", "desktop,no-backtest", "--allow", "loss")
     assert "backtest_pine" not in without_backtests and "tab_close" in without_backtests
     some = set(listed(app, "--tools", "Alerts,drawings", "--desktop"))
