@@ -77,14 +77,14 @@ fn kill_and_check(seed: usize) {
 fn check(seed: usize, folder: &Folder, bars: &[Bar], receivers: &[StandInReceiver]) {
     let (journal, log) = (folder.path("journal"), folder.read("stderr"));
     let recorded = events(&exits(0, &mut pineforge(&["journal", &journal, "--events", "--json"])).0);
-    let closes: Vec<_> = bars[HISTORY..].iter().map(|bar| format!("{} {}", bar.time, bar.close)).collect();
+    let paper = report(0, &["journal", &journal], &[])["live"].take();
+    // The exchange's history can lag by two bars, which then come after the warm-up.
+    let warm_up = bars.partition_point(|bar| Some(bar.time) <= paper["warmed_up_to"].as_i64());
+    assert!((HISTORY - 2..=HISTORY).contains(&warm_up), "seed {seed}");
+    let closes: Vec<_> = bars[warm_up..].iter().map(|bar| format!("{} {}", bar.time, bar.close)).collect();
     let alerts = recorded.iter().filter(|event| event["kind"] == "alert");
     assert_eq!(digest(alerts, &["time", "message"]), closes, "seed {seed}");
-    assert_eq!(
-        list(&report(0, &["journal", &journal], &[])["live"]["differences"]),
-        &[] as &[Value],
-        "seed {seed}"
-    );
+    assert_eq!(list(&paper["differences"]), &[] as &[Value], "seed {seed}");
 
     let is_reported = |id: &str, what: &str| {
         log.lines().any(|line| line.contains(&format!("{id} (")) && line.contains(what))
