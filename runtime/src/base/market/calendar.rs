@@ -192,9 +192,22 @@ impl Calendar {
         }
         // Counting from the bar's own open also works for bars that are not aligned with the session's open.
         let span = self.extended_span_at(time);
-        let cut = if span.is_open { span.until } else { i64::MAX };
         let next = bars.get(index + 1).map_or(i64::MAX, |bar| bar.time);
-        (time + timeframe.millis()).min(cut).min(next)
+        let end = (time + timeframe.millis()).min(next);
+        if span.is_open && span.until < end {
+            self.close_past_span(time, timeframe.millis(), next)
+        } else {
+            end
+        }
+    }
+
+    /// The close of a bar whose full `length` passes the end of its span. Bars that start afresh with each span are cut
+    /// there. Any other runs on through midnight or a break, and holds the prices that come after it.
+    #[inline(never)]
+    fn close_past_span(&self, time: i64, length: i64, next: i64) -> i64 {
+        let (span, end) = (self.extended_span_at(time), time + length);
+        let starts_afresh = (time - span.from) % length == 0 && next != end;
+        if starts_afresh { span.until } else { span.until.max(self.last_open(end.min(next)) + 1) }
     }
 
     #[inline(never)]
@@ -385,6 +398,26 @@ mod tests {
         assert!(!stock.is_open(at("2024-07-04 12:00 -0400")));
         assert_eq!(stock.next_open(at("2024-07-03 13:00 -0400")), at("2024-07-05 09:30 -0400"));
         assert_eq!(stock.last_open(at("2024-07-05 09:30 -0400")), at("2024-07-03 13:00 -0400") - 1);
+    }
+
+    #[test]
+    fn a_bar_is_cut_only_where_its_prices_end() {
+        let close = |instrument: &Instrument, minutes, times: &[&str]| {
+            let bars: Vec<_> = times.iter().map(|time| Bar::flat(at(time), 1.0)).collect();
+            calendar(instrument).bar_close(&bars, 0, Timeframe::Minutes(minutes))
+        };
+        let crypto = Instrument::default();
+        assert_eq!(close(&crypto, 7, &["2024-07-02 23:55"]), at("2024-07-03"));
+        assert_eq!(close(&crypto, 7, &["2024-07-02 23:55", "2024-07-03 00:07"]), at("2024-07-03"));
+        assert_eq!(close(&crypto, 7, &["2024-07-02 23:55", "2024-07-03 00:02"]), at("2024-07-03 00:02"));
+        assert_eq!(close(&crypto, 60, &["2024-07-02 23:30"]), at("2024-07-03 00:30"));
+        // In July the day of these markets ends at 21:00 in UTC, and 5 July is a Friday.
+        let futures = Instrument { session: "1800-1700:23456".into(), ..forex() };
+        for instrument in [forex(), futures] {
+            assert_eq!(close(&instrument, 240, &["2024-07-02 20:00"]), at("2024-07-03"));
+            assert_eq!(close(&instrument, 240, &["2024-07-05 20:00"]), at("2024-07-05 21:00"));
+        }
+        assert_eq!(close(&stock(), 60, &["2024-07-02 19:30", "2024-07-02 20:30"]), at("2024-07-02 20:00"));
     }
 
     #[test]

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use super::growing::{FeedRecipe, GrowingFeed, LiveMoment};
 use super::rates::Rates;
-use super::sources::{check_coverage, merge_sources, sources, time_span};
+use super::sources::{check_coverage, check_parts_end_in_time, merge_sources, sources, time_span};
 use crate::base::market::{self, Feed, Frame, HEIKIN_ASHI, Instrument, Market, Ticker, Timeframe};
 
 /// The limit on the sets of bars that one job may request. TradingView allows 64.
@@ -142,8 +142,11 @@ impl FeedCache {
         let missing =
             || MissingData::Bars { symbol: ticker.symbol.to_owned(), timeframe: requested.timeframe };
         let (market, chart) = (&self.market, time_span(chart));
+        let own_feeds =
+            sources(market, &Ticker::parse(&market.chart.instrument.tickerid), market.chart.timeframe);
         let sources = sources(market, &ticker, requested.timeframe);
         let best = *sources.first().ok_or_else(missing)?;
+        sources.iter().for_each(|source| check_parts_end_in_time(source, requested.timeframe, &own_feeds));
         let is_plain = Ticker::parse(&best.instrument.tickerid).modifiers.is_empty();
         let is_regular = is_plain && ticker.modifier("session") == "regular";
         let is_heikin_ashi = is_plain && ticker.chart() == HEIKIN_ASHI;

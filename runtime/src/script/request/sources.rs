@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::ops::Range;
 use std::sync::Arc;
 
-use crate::base::market::{self, Feed, Frame, Market, Ticker, Timeframe};
+use crate::base::market::{self, Bucket, Feed, Frame, Market, Ticker, Timeframe};
 use crate::base::time::civil;
 
 /// Returns the feeds of one instrument that can make bars of `timeframe`: any on that timeframe first, then
@@ -41,6 +41,40 @@ pub fn on_timeframe(feed: &Arc<Feed>, timeframe: Timeframe) -> Arc<Feed> {
         return feed.clone();
     }
     Arc::new(market::aggregate(feed, timeframe).unwrap_or_else(|error| fail!("{error}")))
+}
+
+/// Stops the run if a bar of `source` runs past the close of the `timeframe` bar that it is joined into, and the chart
+/// would see that one in the meantime. `own_feeds` are the chart and the finer bars that it may have been made from.
+pub fn check_parts_end_in_time(source: &Arc<Feed>, timeframe: Timeframe, own_feeds: &[&Arc<Feed>]) {
+    if source.timeframe == timeframe
+        || !source.timeframe.is_intraday()
+        || own_feeds.iter().any(|own| Arc::ptr_eq(own, source))
+    {
+        return;
+    }
+    let parts = Frame::new(source.clone());
+    let own_frames: Vec<_> = own_feeds.iter().map(|&own| Frame::new(own.clone())).collect();
+    let mut bucket = Bucket::default();
+    for (index, part) in source.bars.iter().enumerate() {
+        if !bucket.contains(part.time) {
+            bucket = parts.calendar.bucket(part.time, timeframe);
+        }
+        if !(part.time + 1..part.time + source.timeframe.millis()).contains(&bucket.close) {
+            continue;
+        }
+        let end = parts.close_of(index);
+        let closes_meanwhile =
+            |own: &Frame| own.bars_closed_by(end - 1) > own.bars_closed_by(bucket.close - 1);
+        if own_frames.iter().all(closes_meanwhile) {
+            fail!(
+                "{} do not add up to {timeframe}: the one of {} runs past {}, so a request would see the future; supply \
+                 bars of {timeframe} or finer ones, or state a `session` that opens with one of its bars",
+                describe_feed(source),
+                format_utc(part.time),
+                format_utc(bucket.close)
+            );
+        }
+    }
 }
 
 /// Returns the first source's bars on `timeframe`, extended by the other sources. They add earlier bars, and

@@ -87,6 +87,17 @@ fn a_value_whose_last_chart_bar_is_missing_arrives_on_the_next() {
 }
 
 #[test]
+fn a_bar_that_runs_through_midnight_is_not_seen_before_its_end() {
+    let (chart, feed) =
+        (crypto(Minutes(60), "2024-01-01 22:00", 5), crypto(Minutes(240), "2024-01-01 18:00", 3));
+    assert_eq!(closes(chart.clone(), vec![feed.clone()], "240", (false, false)), "0 0 0 1 1");
+    let error = catch(|| closes(chart, vec![feed.clone()], "D", (false, false))).unwrap_err();
+    assert!(error.contains("the one of 2024-01-01 22:00 UTC runs past 2024-01-02 00:00 UTC"), "{error}");
+    // A chart on the same bars learns of the day only with that bar.
+    assert_eq!(closes(feed.clone(), vec![feed], "D", (false, false)), "- 1 1");
+}
+
+#[test]
 fn a_half_day_closes_early() {
     let chart = feed(stock(), Minutes(60), "2024-07-03 09:30 -0400", 4);
     assert_eq!(closes(chart, vec![], "D", (false, false)), "- - - 3");

@@ -94,6 +94,14 @@ fn an_unfinished_last_bar_is_replaced_confirmed_or_left_for_the_next_run() {
 }
 
 #[test]
+fn a_last_bar_that_runs_through_midnight_is_unfinished_until_its_end() {
+    let mut fixture = Fixture::new(&rows_from(START + HOUR / 2, HOUR, 20..24));
+    fixture.request.market.as_given = true;
+    let finished = |now| history(&load(&fixture.request.market), now).unwrap().market.chart.bars.len();
+    assert_eq!([finished(START + DAY + HOUR / 4), finished(START + DAY + HOUR / 2)], [3, 4]);
+}
+
+#[test]
 fn a_restart_goes_on_from_its_tail_and_stops_at_the_end_of_the_range() {
     let mut fixture = Fixture::hourly(5);
     let mut tail = MarketTail::new(&fixture.history());
