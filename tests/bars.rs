@@ -175,8 +175,11 @@ fn reads_parquet() {
 #[test]
 fn reads_what_pandas_polars_and_excel_write() {
     let folder = fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/bar_files")).unwrap();
-    let paths: Vec<_> =
-        folder.flatten().map(|entry| entry.path()).filter(|path| !path.ends_with("make.py")).collect();
+    let paths: Vec<_> = folder
+        .flatten()
+        .map(|entry| entry.path())
+        .filter(|path| !path.ends_with("make.py") && !path.ends_with("several"))
+        .collect();
     assert_eq!(paths.len(), 19);
     for path in paths {
         let output = Command::new(env!("CARGO_BIN_EXE_pineforge"))
@@ -191,7 +194,14 @@ fn reads_what_pandas_polars_and_excel_write() {
 #[test]
 fn damaged_binary_files_are_refused() {
     let mut random = fastrand::Rng::with_seed(6);
-    for name in ["freqtrade.feather", "layouts.feather", "lz4.parquet", "old.xls", "packed.csv.xz"] {
+    for name in [
+        "freqtrade.feather",
+        "layouts.feather",
+        "several/deltas.feather",
+        "lz4.parquet",
+        "old.xls",
+        "packed.csv.xz",
+    ] {
         let whole = fs::read(format!("{}/tests/bar_files/{name}", env!("CARGO_MANIFEST_DIR"))).unwrap();
         for _ in 0..25 {
             let mut bytes = whole.clone();

@@ -238,3 +238,15 @@ fn a_parquet_data_set_is_one_symbol() {
     assert_eq!(names(&symbols), ["folder", "yfinance"]);
     assert!(symbols.iter().all(|symbol| load(&symbol.bars).is_ok()));
 }
+
+#[test]
+fn categorical_symbols_are_read() {
+    for name in ["pandas.feather", "polars.feather", "deltas.feather", "pandas.parquet"] {
+        let symbols = list([BarSource::File(format!("tests/bar_files/several/{name}").into())]);
+        assert_eq!(names(&symbols), ["ABC", "XYZ"], "{name}");
+        let closes = |at: usize| {
+            load(&symbols[at].bars).unwrap().market.chart.bars.iter().map(|bar| bar.close).collect::<Vec<_>>()
+        };
+        assert_eq!([closes(0), closes(1)], [[1205.75, 1219.25], [2411.5, 2438.5]], "{name}");
+    }
+}

@@ -61,6 +61,20 @@ signals = bars.reset_index().assign(
 signals.to_parquet(HERE / "signals.parquet")
 signals.to_feather(HERE / "signals.feather")
 
+# Each symbol of these is categorical. XYZ has twice the prices, and comes first.
+(several := HERE / "several").mkdir(exist_ok=True)
+both = pd.concat([(bars * 2).assign(symbol="XYZ"), bars.assign(symbol="ABC")]).reset_index()
+both.astype({"symbol": "category"}).to_feather(several / "pandas.feather")
+both.astype({"symbol": "category"}).to_parquet(several / "pandas.parquet")
+pl.from_pandas(both).cast({"symbol": pl.Categorical}).write_ipc(several / "polars.feather")
+table = pa.Table.from_pandas(both)
+parts = [part.set_column(6, "symbol", part["symbol"].dictionary_encode()) for part in [table.slice(0, 2), table]]
+with pa.ipc.new_file(
+    several / "deltas.feather", parts[0].schema, options=pa.ipc.IpcWriteOptions(emit_dictionary_deltas=True)
+) as file:
+    file.write(parts[0])
+    file.write(parts[1].slice(2))
+
 with pd.ExcelWriter(HERE / "two-sheets.xlsx") as book:
     pd.DataFrame({"note": ["synthetic"]}).to_excel(book, sheet_name="Notes")
     naive.to_excel(book, sheet_name="Bars", startrow=2, startcol=0)

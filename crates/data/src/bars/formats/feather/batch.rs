@@ -3,12 +3,14 @@
 //! The batch lists a node for each column and each column nested in one, and its type says how many buffers it has. A
 //! flat column's first buffer has a bit for each row, which is clear where the cell is missing.
 
+use std::collections::BTreeMap;
+
 use bytes::Bytes;
 use pineforge_runtime::time::civil::DAY;
 use polars_arrow_format::ipc::planus::ReadAsRoot;
 use polars_arrow_format::ipc::{
-    CompressionType, DateUnit, FieldRef, MessageHeaderRef, MessageRef, Precision, RecordBatchRef, TimeUnit,
-    TypeRef, UnionMode,
+    CompressionType, DateUnit, DictionaryEncodingRef, FieldRef, MessageHeaderRef, MessageRef, Precision,
+    RecordBatchRef, TimeUnit, TypeRef, UnionMode,
 };
 
 use super::{DAMAGED, Decoded, read_exactly};
@@ -17,8 +19,13 @@ use crate::bars::formats::columns::{ColumnData, MISSING, TimeKind, decimal_to_f6
 /// A view holds a text of up to this many bytes itself, and otherwise says where the text is.
 const MAX_INLINE_BYTES: usize = 12;
 
+/// The texts of each categorical column, by the id of its dictionary. The column's cells are positions in these.
+pub type Categories = BTreeMap<i64, Vec<Bytes>>;
+
 pub struct BatchReader<'a> {
     header: RecordBatchRef<'a>,
+    /// The id of the dictionary, if the batch holds part of one in place of rows.
+    dictionary: Option<i64>,
     body: Bytes,
     rows: usize,
     next_node: usize,
@@ -28,22 +35,37 @@ pub struct BatchReader<'a> {
 
 impl<'a> BatchReader<'a> {
     pub fn new(message: &'a [u8], body: Bytes) -> Decoded<Self> {
-        let Some(MessageHeaderRef::RecordBatch(header)) = MessageRef::read_as_root(message)?.header()? else {
-            return Err(DAMAGED.into());
+        let (header, dictionary) = match MessageRef::read_as_root(message)?.header()? {
+            Some(MessageHeaderRef::RecordBatch(header)) => (header, None),
+            Some(MessageHeaderRef::DictionaryBatch(part)) => (part.data()?.ok_or(DAMAGED)?, Some(part.id()?)),
+            _ => return Err(DAMAGED.into()),
         };
         let rows = header.length()?.try_into().map_err(|_| DAMAGED)?;
-        Ok(Self { header, body, rows, next_node: 0, next_buffer: 0, next_view_column: 0 })
+        Ok(Self { header, dictionary, body, rows, next_node: 0, next_buffer: 0, next_view_column: 0 })
+    }
+
+    /// Adds the texts of a dictionary's batch, if it is that of one of `fields`. In a file, each extends the one before.
+    pub fn read_categories(mut self, fields: &[FieldRef], categories: &mut Categories) -> Decoded<()> {
+        let id = self.dictionary.ok_or(DAMAGED)?;
+        let uses_it = |field: &&FieldRef| matches!(field.dictionary(), Ok(Some(encoding)) if encoding.id().ok() == Some(id));
+        self.next_buffer = self.header.buffers()?.ok_or(DAMAGED)?.len();
+        if let Some(field) = fields.iter().find(uses_it)
+            && let ColumnData::Texts(texts) = self.decode(field.type_()?.ok_or(DAMAGED)?, 1)?
+        {
+            categories.entry(id).or_default().extend(texts);
+        }
+        Ok(())
     }
 
     /// Reads the next column, which `field` describes.
-    pub fn read_column(&mut self, field: FieldRef) -> Decoded<ColumnData> {
+    pub fn read_column(&mut self, field: FieldRef, categories: &Categories) -> Decoded<ColumnData> {
         let node = self.header.nodes()?.and_then(|nodes| nodes.get(self.next_node)).ok_or(DAMAGED)?;
         let first = self.next_buffer;
         self.skip_column(field)?;
-        let Some(kind) = field.type_()?.filter(|_| matches!(field.dictionary(), Ok(None))) else {
-            return Ok(ColumnData::Other);
+        let mut column = match field.dictionary()? {
+            Some(encoding) => self.look_up(encoding, categories, first + 1)?,
+            None => self.decode(field.type_()?.ok_or(DAMAGED)?, first + 1)?,
         };
-        let mut column = self.decode(kind, first + 1)?;
         if node.null_count() > 0 && !matches!(column, ColumnData::Other) {
             for (row, _) in self.bits(first)?.enumerate().filter(|&(_, is_present)| !is_present) {
                 match &mut column {
@@ -133,6 +155,23 @@ impl<'a> BatchReader<'a> {
             TypeRef::Utf8View(_) => ColumnData::Texts(self.viewed_texts(at)?),
             _ => ColumnData::Other,
         })
+    }
+
+    /// Decodes a categorical column, whose positions are in the buffer `at`.
+    fn look_up(
+        &self,
+        encoding: DictionaryEncodingRef,
+        categories: &Categories,
+        at: usize,
+    ) -> Decoded<ColumnData> {
+        let Some(texts) = categories.get(&encoding.id()?) else { return Ok(ColumnData::Other) };
+        let (bits, is_signed) = match encoding.index_type()? {
+            Some(int) => (int.bit_width()?, int.is_signed()?),
+            None => (32, true),
+        };
+        // The position of a missing cell may be anything.
+        let text = |position: i64| texts.get(position as usize).cloned().unwrap_or_default();
+        Ok(ColumnData::Texts(self.integers(at, bits, is_signed, self.rows)?.into_iter().map(text).collect()))
     }
 
     /// Reads texts that lie end to end in the buffer after that of their offsets.

@@ -16,7 +16,7 @@ use super::columns::{self, ColumnData};
 use super::pandas::PandasMetadata;
 use super::{DAMAGED, catch_panic};
 use crate::bars::{BarTable, Dialect, io_error};
-use batch::BatchReader;
+use batch::{BatchReader, Categories};
 
 const MAGIC: &[u8] = b"ARROW1";
 /// The file ends with the footer's length in four bytes, and then `MAGIC`.
@@ -34,15 +34,18 @@ struct Footer<'a> {
     /// The zone of the first column of times that has one.
     timezone: Option<String>,
     pandas: PandasMetadata,
+    dictionaries: Vec<BlockRef<'a>>,
     batches: Vec<BlockRef<'a>>,
 }
 
 pub fn read(source: &mut dyn ReadSeek, dialect: &Dialect) -> Result<BarTable> {
     catch_panic(|| {
         let bytes = read_footer(source).map_err(explain)?;
-        let Footer { fields, names, timezone, pandas, batches } = Footer::parse(&bytes).map_err(explain)?;
+        let Footer { fields, names, timezone, pandas, dictionaries, batches } =
+            Footer::parse(&bytes).map_err(explain)?;
+        let categories = read_categories(source, &dictionaries, &fields).map_err(explain)?;
         let batches = batches.into_iter().map(|block| {
-            let columns = names.iter().zip(read_batch(source, block, &fields).map_err(explain)?);
+            let columns = names.iter().zip(read_batch(source, block, &fields, &categories).map_err(explain)?);
             columns.map(|(name, column)| pandas.convert_periods(name, column)).collect::<Result<Vec<_>>>()
         });
         let mut table = columns::read(Some(&names), batches, dialect)?;
@@ -79,8 +82,16 @@ impl<'a> Footer<'a> {
                 pandas = entry.value()?.map(str::to_owned);
             }
         }
+        let dictionaries = footer.dictionaries()?.into_iter().flatten().collect();
         let batches = footer.record_batches()?.into_iter().flatten().collect();
-        Ok(Self { fields, names, timezone, pandas: PandasMetadata::parse(pandas.as_ref()), batches })
+        Ok(Self {
+            fields,
+            names,
+            timezone,
+            pandas: PandasMetadata::parse(pandas.as_ref()),
+            dictionaries,
+            batches,
+        })
     }
 }
 
@@ -91,13 +102,37 @@ fn read_footer(source: &mut dyn ReadSeek) -> Decoded<Bytes> {
     read_range(source, end - length, length)
 }
 
-fn read_batch(source: &mut dyn ReadSeek, block: BlockRef, fields: &[FieldRef]) -> Decoded<Vec<ColumnData>> {
+fn read_categories(
+    source: &mut dyn ReadSeek,
+    blocks: &[BlockRef],
+    fields: &[FieldRef],
+) -> Decoded<Categories> {
+    let mut categories = Categories::new();
+    for &block in blocks {
+        let (message, body) = read_block(source, block)?;
+        BatchReader::new(&message, body)?.read_categories(fields, &mut categories)?;
+    }
+    Ok(categories)
+}
+
+fn read_batch(
+    source: &mut dyn ReadSeek,
+    block: BlockRef,
+    fields: &[FieldRef],
+    categories: &Categories,
+) -> Decoded<Vec<ColumnData>> {
+    let (message, body) = read_block(source, block)?;
+    let mut reader = BatchReader::new(&message, body)?;
+    fields.iter().map(|&field| reader.read_column(field, categories)).collect()
+}
+
+/// Returns the message that describes a batch, and its body.
+fn read_block(source: &mut dyn ReadSeek, block: BlockRef) -> Decoded<(Bytes, Bytes)> {
     let header = read_range(source, block.offset(), block.meta_data_length().into())?;
     let body = read_range(source, block.offset() + header.len() as i64, block.body_length())?;
     // The message follows its length, before which all but the oldest files have a marker.
     let message = header.strip_prefix(&[0xff; 4]).unwrap_or(&header).get(4..).ok_or(DAMAGED)?;
-    let mut reader = BatchReader::new(message, body)?;
-    fields.iter().map(|&field| reader.read_column(field)).collect()
+    Ok((header.slice_ref(message), body))
 }
 
 fn read_range(source: &mut dyn ReadSeek, start: i64, length: i64) -> Decoded<Bytes> {
