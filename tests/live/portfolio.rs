@@ -7,6 +7,7 @@ use std::io::Write as _;
 use common::live::events;
 use common::{exits, list, number};
 
+use super::receiver::StandInReceiver;
 use super::*;
 
 const BUSY: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/portfolio/busy.pine");
@@ -162,6 +163,107 @@ fn a_refused_entry_is_no_signal_and_a_refused_reversal_only_closes() {
     let orders = printed.iter().filter(|event| event["kind"] == "order");
     assert_eq!(digest(orders, &["message"]), ["", "B 1D buy.", "B 1D ."]);
     assert_equals_backtest(&folder);
+}
+
+#[test]
+fn each_legs_signal_is_posted_once_and_exits_come_first() {
+    let (folder, receiver) = (Folder::new(), StandInReceiver::start());
+    let legs = [
+        ("inputs = { Enter = 3, Quantity = 7 }", &[100.0; 2][..]),
+        ("inputs = { Enter = 2, Leave = 3, Quantity = 8 }", &[100.0; 2]),
+    ];
+    run_plan(&folder, "", &legs);
+    for name in ["A.csv", "B.csv"] {
+        folder.days(name, &[100.0; 6]);
+    }
+    let template =
+        "{{ticker}} {{strategy.order.action}} {{strategy.order.contracts}} {{strategy.position_size}}";
+    for _ in 0..2 {
+        exits(0, &mut live(&folder, &["--once", "--webhook", &receiver.url("/"), "--message", template]));
+    }
+    let bodies: Vec<_> = receiver.requests().into_iter().map(|request| request.body).collect();
+    assert_eq!(bodies, ["B buy 8 8", "B sell 8 0", "A buy 7 7"]);
+}
+
+#[test]
+fn a_signal_that_a_gap_refuses_is_followed_by_a_warning() {
+    let folder = Folder::new();
+    let flat = &[100.0; 3][..];
+    let printed = run_plan(
+        &folder,
+        "",
+        &[("inputs = { Enter = 2, Quantity = 9 }", flat), ("inputs = { Enter = -1 }", flat)],
+    );
+    assert_eq!(signals(&printed), ["A entry buy 9.0 9.0"]);
+    folder.days("B.csv", &[100.0; 4]);
+    folder
+        .write("A.csv", &format!("{}{},120,120,120,120,1000000\n", folder.read("A.csv"), START + 72 * HOUR));
+    let (printed, said) = once(&folder);
+    assert!(
+        printed.is_empty() && said.contains("A: the order `In`") && said.contains("was a signal"),
+        "{said}"
+    );
+    assert_eq!(status(&folder)["legs"][0]["account"]["position"], 0.0);
+    assert_equals_backtest(&folder);
+}
+
+#[test]
+fn the_warm_up_sells_only_a_leg_that_has_been_silent_for_over_thirty_days() {
+    let folder = Folder::new();
+    let legs =
+        NAMES.map(|name| format!("[[legs]]\nbars = '{name}.csv'\n{COIN}\ninputs = {{ Quantity = 1 }}\n"));
+    folder.write("p.toml", &format!("script = '{PLAN}'\n{}", legs.concat()));
+    for (name, days) in [("A.csv", 40), ("B.csv", 11), ("C.csv", 8)] {
+        folder.days(name, &vec![100.0; days]);
+    }
+    once(&folder);
+    let position = |leg: &Value| number(&leg["account"]["position"]);
+    assert_eq!(list(&status(&folder)["legs"]).iter().map(position).collect::<Vec<_>>(), [1.0, 1.0, 0.0]);
+}
+
+#[test]
+fn an_unfinished_last_row_of_each_symbol_is_left_for_the_next_run() {
+    let folder = Folder::new();
+    busy_file(&folder, "all.csv");
+    // The last bar has half an hour to go, whenever the test runs.
+    let last_open = (jiff::Timestamp::now().as_millisecond() - HOUR / 2) / 1000 * 1000;
+    let write = |count: i64| {
+        let rows = NAMES.iter().flat_map(|name| {
+            (0..count).map(move |bar| format!("{name},{},100,101,99,100,5\n", last_open - (39 - bar) * HOUR))
+        });
+        folder.write(
+            "all.csv",
+            &format!("symbol,time,open,high,low,close,volume\n{}", rows.collect::<String>()),
+        );
+    };
+    for count in [30, 40] {
+        write(count);
+        once(&folder);
+    }
+    assert_eq!(
+        digest(list(&status(&folder)["legs"]), &["bar_time"]),
+        vec![(last_open - HOUR).to_string(); 3]
+    );
+}
+
+#[test]
+fn funding_rates_that_come_during_a_run_are_paid() {
+    let (folder, bars) = (Folder::new(), synthetic_bars(3, 120, HOUR));
+    let write = |count: usize| {
+        let rows = (0..=count as i64 / 8).map(|index| format!("{},0.001\n", START + index * 8 * HOUR));
+        let rates = folder.write("next", &format!("timestamp,rate\n{}", rows.collect::<String>()));
+        fs::rename(rates, folder.path("rates.csv")).unwrap();
+        fs::rename(write_bars(&folder, "next", &bars[..count]), folder.path("A.csv")).unwrap();
+    };
+    let leg = format!("[[legs]]\nbars = 'A.csv'\nfunding = 'rates.csv'\n{COIN}");
+    folder.write("p.toml", &format!("script = '{PLAN}'\n{leg}\ninputs = {{ Enter = 45, Quantity = 2 }}\n"));
+    write(40);
+    let mut child = spawn(&mut live(&folder, &["--json"]), &folder);
+    wait_until(|| folder.read("stderr").contains("The warm-up ends") || child.try_wait().unwrap().is_some());
+    write(120);
+    wait_until(|| status(&folder)["live_bars"] == 80 || child.try_wait().unwrap().is_some());
+    kill(child, &folder);
+    assert!(number(&assert_equals_backtest(&folder)["account"]["funding_paid"]) > 1.0);
 }
 
 #[test]
