@@ -20,7 +20,7 @@ mod script;
 mod trading;
 
 // `pineforge` and the transpiler use these modules. Generated code uses the prelude.
-pub use base::{color, failure, heap, market, math, ops, site, time, value};
+pub use base::{color, failure, heap, market, math, ops, site, sort, time, value};
 pub use script::drawing::drawn as drawing;
 pub use script::{output, text};
 pub use trading::{broker, ta};

@@ -131,7 +131,7 @@ impl OutputArgs {
         }
         match self.json {
             true if self.all_outputs => {
-                terminal::print_line_with(|out| fingerprinted_report(run).with_outputs(run).write(out))
+                terminal::print_line_with(|out| fingerprinted_report(run).with_outputs().write(out))
             }
             true => terminal::print_line_with(|out| fingerprinted_report(run).write(out)),
             false if self.prints_csv() => {

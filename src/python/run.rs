@@ -98,7 +98,7 @@ impl ResultPart {
             Self::Html => {
                 return with_page(WireMessage::new(&json!({})), &html::run_with_general_command(run));
             }
-            Self::Report => return Ok(WireMessage::new(&json!(fingerprinted_report(run).with_outputs(run)))),
+            Self::Report => return Ok(WireMessage::new(&json!(fingerprinted_report(run).with_outputs()))),
             Self::Events => {
                 let outputs = &run.outcome.outputs;
                 return Ok(WireMessage::new(&json!({

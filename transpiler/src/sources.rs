@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use pineforge_runtime::sort::CompactSort;
 use pineforge_syntax::SyntaxError;
 use pineforge_syntax::ast::ByteSpan;
 
@@ -180,7 +181,7 @@ pub fn has_errors(problems: &[Problem]) -> bool {
 /// is checked once for each way it is called, so one mistake can be found several times.
 pub fn to_report(mut problems: Vec<Problem>) -> Vec<Problem> {
     let mut reported = HashSet::new();
-    problems.sort_by_key(|problem| {
+    problems.compact_sort_by_key(|problem| {
         (problem.severity != DiagnosticSeverity::Error, problem.at.file, problem.at.span.start)
     });
     problems.retain(|problem| reported.insert((problem.code, problem.at)));

@@ -30,6 +30,14 @@ pub struct JsonReport<'a> {
     #[serde(rename = "equity_curve", serialize_with = "serialize_equity_curve")]
     equity: CurveOnBars<'a>,
     account_curve: &'a [AccountDay],
+}
+
+/// A report with the plots, drawings, alerts and logs.
+#[derive(Serialize)]
+pub struct ReportWithOutputs<'a> {
+    #[serde(flatten)]
+    report: JsonReport<'a>,
+    /// In a portfolio, each leg has its own.
     #[serde(flatten)]
     outputs: Option<ReportOutputs<'a>>,
 }
@@ -92,15 +100,13 @@ impl<'a> JsonReport<'a> {
             head["portfolio"] = portfolio_json(run);
         }
         let account_curve = run.account().map_or(&[][..], |account| &account.days);
-        Self { head, run, equity: (results.equity_curve.as_ref(), run.bars()), account_curve, outputs: None }
+        Self { head, run, equity: (results.equity_curve.as_ref(), run.bars()), account_curve }
     }
 
     /// Writes the report on one line. It is not generic, so that it is compiled here, with optimisation.
     pub fn write(&self, out: &mut dyn Write) -> io::Result<()> {
         let mut out = BufWriter::with_capacity(BUFFER_BYTES, out);
-        let Self { head, run, equity, account_curve, outputs: None } = self else {
-            return serde_json::to_writer(&mut out, self).map_err(Into::into).and_then(|()| out.flush());
-        };
+        let Self { head, run, equity, account_curve } = self;
         out.write_all(serde_json::to_string(head)?.strip_suffix('}').unwrap_or_default().as_bytes())?;
         out.write_all(br#","trades":"#)?;
         serialize_trades(run, &mut serde_json::Serializer::new(&mut out))?;
@@ -119,17 +125,25 @@ impl<'a> JsonReport<'a> {
         out.flush()
     }
 
-    /// Adds the plots, drawings, alerts and logs. In a portfolio, each leg has its own.
-    pub fn with_outputs(mut self, run: &'a Backtest) -> Self {
+    pub fn with_outputs(mut self) -> ReportWithOutputs<'a> {
+        let run = self.run;
         if !run.spec.shares_capital() {
-            return Self { outputs: Some(ReportOutputs::of(run)), ..self };
+            return ReportWithOutputs { report: self, outputs: Some(ReportOutputs::of(run)) };
         }
         for (listed, leg) in
             self.head["portfolio"]["legs"].as_array_mut().into_iter().flatten().zip(&run.legs)
         {
             listed["outputs"] = json!(ReportOutputs::of(&leg.run));
         }
-        self
+        ReportWithOutputs { report: self, outputs: None }
+    }
+}
+
+impl ReportWithOutputs<'_> {
+    pub fn write(&self, out: &mut dyn Write) -> io::Result<()> {
+        let mut out = BufWriter::with_capacity(BUFFER_BYTES, out);
+        serde_json::to_writer(&mut out, self)?;
+        out.flush()
     }
 }
 

@@ -17,6 +17,9 @@ const RUNTIME_DEPENDENCY: &str = r#"pineforge-runtime = { path = "runtime", feat
 nalgebra.opt-level = 0
 serde_core.opt-level = 0
 simba.opt-level = 0
+# What runs on each bar is inlined or generic in these too.
+jiff.opt-level = 1
+regress.opt-level = 1
 "#;
 
 /// Writes a crate for the user to keep, named after `title`, with its own copy of the runtime.

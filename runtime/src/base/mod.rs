@@ -10,6 +10,7 @@ pub mod market;
 pub mod math;
 pub mod ops;
 pub mod site;
+pub mod sort;
 pub mod time;
 pub mod value;
 pub mod var;

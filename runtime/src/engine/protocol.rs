@@ -59,7 +59,9 @@ pub enum EngineReply {
     Live(Box<LiveStep>),
 }
 
+// Each end leaves out the direction that it never uses, which would add seconds to the first build.
 impl EngineRequest {
+    #[cfg(any(test, feature = "source"))]
     pub fn write(&self, pipe: &mut dyn Write) -> io::Result<()> {
         write(self, pipe)
     }
@@ -75,6 +77,7 @@ impl EngineReply {
         write(self, pipe)
     }
 
+    #[cfg(any(test, feature = "source"))]
     pub fn read(pipe: &mut dyn Read) -> io::Result<Self> {
         read(pipe)
     }

@@ -1,5 +1,6 @@
 //! Resolves a call to a built-in, a user function, a method or a constructor.
 
+use pineforge_runtime::sort::CompactSort;
 use pineforge_syntax::ast::{self, ExprKind};
 
 use super::Checker;
@@ -231,7 +232,7 @@ impl<'a> Checker<'a> {
             (fit.conversions / ConversionCost::Lossy as u32, *is_builtin, fit.conversions, fit.qualifiers)
         };
         fits.into_iter().min_by_key(rank).map(|(_, candidate, fit)| (candidate, fit)).ok_or_else(|| {
-            mismatches.sort_by_key(|mismatch| std::cmp::Reverse(mismatch.matched));
+            mismatches.compact_sort_by_key(|mismatch| std::cmp::Reverse(mismatch.matched));
             *mismatches.remove(0).problem
         })
     }

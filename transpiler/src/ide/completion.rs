@@ -3,6 +3,7 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::OnceLock;
 
+use pineforge_runtime::sort::CompactSort;
 use pineforge_syntax::ast::ByteSpan;
 use pineforge_syntax::cursor::{self, CursorContext, NameOwner, OpenCall};
 
@@ -116,7 +117,7 @@ impl Analysis {
             }
         };
         let mut ids: Vec<_> = self.symbols_where(is_in_scope).collect();
-        ids.sort_by_key(|&id| std::cmp::Reverse(self.index.symbols[id].at.span.start));
+        ids.compact_sort_by_key(|&id| std::cmp::Reverse(self.index.symbols[id].at.span.start));
         ids.into_iter().map(|id| self.symbol_completion(id)).collect()
     }
 

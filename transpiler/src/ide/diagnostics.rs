@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use pineforge_runtime::sort::CompactSort;
 use pineforge_syntax::ast::ByteSpan;
 use pineforge_syntax::cursor::is_word_character;
 
@@ -35,7 +36,7 @@ pub fn without_consequences(mut problems: Vec<Problem>, loaded: &LoadedModules) 
         return problems;
     }
     let mut damaged = loaded.damaged.clone();
-    damaged.sort_by_key(|at| (at.file, at.span));
+    damaged.compact_sort_by_key(|at| (at.file, at.span));
     let lost_names: HashSet<_> = damaged.iter().flat_map(|&at| words(loaded.sources.text_at(at))).collect();
     problems.retain(|Problem { code, at, .. }| {
         let before = &damaged

@@ -3,6 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::mem;
 
+use pineforge_runtime::sort::CompactSort;
 use pineforge_syntax::ast::Persistence;
 
 use super::effects::EffectAnalysis;
@@ -32,7 +33,7 @@ pub fn unpack_objects(program: &mut TypedProgram) {
     }
 
     let mut objects: Vec<_> = objects.into_iter().collect();
-    objects.sort_by_key(|&(var, _)| var);
+    objects.compact_sort_by_key(|&(var, _)| var);
     let mut first_fields = HashMap::new();
     for (var, types) in objects {
         let object = program.variables[var.0].clone();

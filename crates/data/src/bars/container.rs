@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use bytes::Bytes;
 use parquet::file::reader::ChunkReader;
 use pineforge_base::error::Result;
+use pineforge_runtime::sort::CompactSort;
 
 use super::cells::format_time;
 use super::formats::columns::{self, FrameColumns};
@@ -189,7 +190,7 @@ impl TableParts {
         if self.0.iter().any(|(_, table)| table.bars.is_empty()) {
             return Ok(self.join_symbols());
         }
-        self.0.sort_by_key(|(_, table)| table.bars[0].time);
+        self.0.compact_sort_by_key(|(_, table)| table.bars[0].time);
         let mut tables = self.0.into_iter();
         let (mut previous_name, mut joined) =
             tables.next().ok_or_else(|| unreadable("empty", "it holds no file of bars"))?;

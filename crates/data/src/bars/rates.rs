@@ -1,6 +1,7 @@
 //! Reads a file of funding rates, as exchanges, ccxt and freqtrade save them. Each rate becomes a flat bar.
 
 use pineforge_base::error::{Error, Result};
+use pineforge_runtime::sort::CompactSort;
 
 use super::cells::{DecimalMark, ParsedTime, is_missing};
 use super::header::{SYMBOL, is_time_name, normalise_name, parse_symbol};
@@ -124,7 +125,7 @@ impl RateReader {
             return Err(unreadable("empty", "the file has no rates"));
         }
         let mut table = self.bars.finish(dialect)?;
-        self.bare_rates.sort_by(|one, other| one.0.total_cmp(&other.0));
+        self.bare_rates.compact_sort_by(|one, other| one.0.total_cmp(&other.0));
         let median = self.bare_rates.get(self.bare_rates.len() / 2);
         if let Some((size, line)) = median.filter(|(size, _)| *size > MAX_MEDIAN_RATE) {
             let doubt = format!(

@@ -5,6 +5,7 @@ use std::ops::Range;
 use pineforge_base::error::{Error, Result};
 use pineforge_base::task::Task;
 use pineforge_runtime::market::{Bar, Timeframe};
+use pineforge_runtime::sort::CompactSort;
 use pineforge_runtime::time::civil::DAY;
 use serde::Serialize;
 
@@ -61,7 +62,7 @@ impl<'a> Download<'a> {
             let done = share.max(bars.len() as f64 / limit as f64);
             self.client.report_progress(done, &format!("{} bars of {}", bars.len(), self.listing));
         }
-        bars.sort_by_key(|bar| bar.time);
+        bars.compact_sort_by_key(|bar| bar.time);
         bars.dedup_by_key(|bar| bar.time);
         bars.truncate(limit);
         Ok(bars)
@@ -75,7 +76,7 @@ impl<'a> Download<'a> {
         {
             candles.extend(self.fetch_page(&mut times)?);
         }
-        candles.sort_by_key(|candle| candle.bar.time);
+        candles.compact_sort_by_key(|candle| candle.bar.time);
         candles.dedup_by_key(|candle| candle.bar.time);
         Ok(candles)
     }

@@ -7,6 +7,7 @@ use std::path::Path;
 
 use pineforge_base::error::{Error, Result};
 use pineforge_base::task::Task;
+use pineforge_runtime::sort::CompactSort;
 use pineforge_runtime::time::civil::{DAY, HOUR};
 
 use super::client::ExchangeClient;
@@ -134,7 +135,7 @@ impl<'a> FundingDownload<'a> {
         while !instants.is_empty() && !remaining.is_empty() {
             let mut page = (self.api.fetch_page)(&mut self.client, &symbol, &remaining)?;
             page.retain(|(time, _)| remaining.contains(time));
-            page.sort_by_key(|&(time, _)| time);
+            page.compact_sort_by_key(|&(time, _)| time);
             page.dedup();
             let (Some(&(oldest, _)), Some(&(newest, _))) = (page.first(), page.last()) else { break };
             for (time, rate) in page {

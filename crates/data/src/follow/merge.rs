@@ -4,6 +4,7 @@ use std::time::{Duration, Instant};
 
 use pineforge_base::error::Result;
 use pineforge_runtime::market::{Bar, FeedId, SeriesId, Update};
+use pineforge_runtime::sort::CompactSort;
 
 use super::actions::ActionQueues;
 use super::funding::FundingRates;
@@ -132,7 +133,7 @@ impl Merger {
         let start = updates.len();
         self.others.iter_mut().for_each(|feed| feed.release(&self.main, bar, is_closed, updates));
         self.actions.release(until, updates);
-        updates[start..].sort_by_key(|update| match update {
+        updates[start..].compact_sort_by_key(|update| match update {
             Update::Bar { is_closed, .. } => {
                 if *is_closed {
                     0

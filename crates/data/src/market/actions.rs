@@ -4,6 +4,7 @@
 use pineforge_base::findings::{Code, Finding};
 use pineforge_base::format::percent;
 use pineforge_runtime::market::{Bar, DatedSeries, Ticker};
+use pineforge_runtime::sort::CompactSort;
 
 use crate::bars::Adjustment;
 use crate::bars::cells::format_time;
@@ -259,7 +260,7 @@ fn merge_events(mut stated: Vec<CorporateEvent>, implied: &[CorporateEvent]) -> 
         }
     }
     stated.extend(unstated);
-    stated.sort_by_key(|event| event.bar);
+    stated.compact_sort_by_key(|event| event.bar);
     stated
 }
 

@@ -2,6 +2,7 @@
 
 use pineforge_base::error::{Result, invalid};
 use pineforge_runtime::market::{Bar, DatedSeries, Feed, Timeframe, aggregate};
+use pineforge_runtime::sort::CompactSort;
 
 /// A series for each of `names`, as `Market::columns` holds them. `columns` have a value for each bar of `input`.
 pub fn on_chart(
@@ -26,7 +27,7 @@ pub fn on_chart(
         all_series.push(DatedSeries { name: name.clone(), points });
     }
     // The order in which they were asked for must not change the market's digest.
-    all_series.sort_by(|a, b| a.name.cmp(&b.name));
+    all_series.compact_sort_by(|a, b| a.name.cmp(&b.name));
     all_series.dedup_by(|a, b| a.name == b.name);
     Ok(all_series)
 }

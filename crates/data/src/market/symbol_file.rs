@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex};
 use pineforge_base::error::Result;
 use pineforge_base::task::lock;
 use pineforge_runtime::market::futures_root;
+use pineforge_runtime::sort::CompactSort;
 
 use super::BarSource;
 use crate::bars::{self, BarTable, Dialect, SymbolTables, TableContent, unreadable};
@@ -81,7 +82,7 @@ fn is_futures_chain(tables: &SymbolTables) -> bool {
         Some((bars.first()?.time, bars.last()?.time))
     };
     let Some(mut spans) = tables.values().map(span).collect::<Option<Vec<_>>>() else { return false };
-    spans.sort_unstable();
+    spans.compact_sort_by(Ord::cmp);
     tables.keys().zip(tables.keys().skip(1)).all(|(one, next)| futures_root(one) == futures_root(next))
         && spans.windows(2).all(|pair| pair[0].1 < pair[1].0)
 }

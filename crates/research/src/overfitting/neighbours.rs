@@ -4,6 +4,7 @@ use pineforge_backtest::Evaluator;
 use pineforge_base::error::Result;
 use pineforge_base::format::{count, grouped};
 use pineforge_base::task::Task;
+use pineforge_runtime::sort::CompactSort;
 
 use crate::ranges::searched_axes;
 use crate::results::{Neighbour, Neighbours};
@@ -54,7 +55,7 @@ fn neighbouring_points(space: &Space, best: &[u64], index: usize) -> impl Iterat
 
 fn summarise(runs: Vec<Neighbour>, best_net_profit: f64) -> Neighbours {
     let mut profits: Vec<_> = runs.iter().map(|run| run.figures.account.profit.unwrap_or(0.0)).collect();
-    profits.sort_by(f64::total_cmp);
+    profits.compact_sort_by(f64::total_cmp);
     let median_net_profit = percentile(&profits, 0.5);
     let profitable_share = profits.iter().filter(|&&profit| profit > 0.0).count() as f64 / runs.len() as f64;
     let conclusion = match median_net_profit / best_net_profit {

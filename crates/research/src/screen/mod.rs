@@ -21,6 +21,7 @@ use pineforge_base::task::Task;
 use pineforge_data::market::universe::SymbolSource;
 use pineforge_data::market::{self, BarSource, MarketRequest};
 use pineforge_runtime::output::Level;
+use pineforge_runtime::sort::CompactSort;
 use serde::Serialize;
 
 pub use row::{ScreenAlert, ScreenRow};
@@ -179,7 +180,7 @@ impl ScreenRunner<'_> {
             outcomes
         });
         self.task.check_cancelled()?;
-        outcomes.sort_by_key(|&(position, _)| position);
+        outcomes.compact_sort_by_key(|&(position, _)| position);
         Ok(outcomes)
     }
 

@@ -1,6 +1,7 @@
 //! Filters and ranks the rows with a sweep's formulas. Each of a row's values stands in for a parameter.
 
 use pineforge_base::error::{Error, Result, invalid};
+use pineforge_runtime::sort::CompactSort;
 
 use super::{ScreenRequest, ScreenRow};
 use crate::sweep::{AxisKind, AxisValues, Criteria, ParameterAxis, Space};
@@ -46,7 +47,7 @@ impl Selection {
             Some((merit + 0.0, row))
         };
         let mut matches: Vec<_> = rows.into_iter().filter_map(judge).collect();
-        matches.sort_by(|one, other| other.0.total_cmp(&one.0));
+        matches.compact_sort_by(|one, other| other.0.total_cmp(&one.0));
         matches.into_iter().map(|(_, row)| row).collect()
     }
 }

@@ -11,6 +11,7 @@ use pineforge_base::error::{Error, ErrorKind, Result, invalid};
 use pineforge_base::findings::Findings;
 use pineforge_base::task::Task;
 use pineforge_runtime::engine::JobOutput;
+use pineforge_runtime::sort::CompactSort;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -177,7 +178,7 @@ impl SearchResults {
         let merit = |index: usize| self.trials[index].merit(study);
         let mut ranking: Vec<_> =
             (0..self.trials.len()).filter(|&index| self.trials[index].matched).collect();
-        ranking.sort_by(|&a, &b| merit(b).total_cmp(&merit(a)));
+        ranking.compact_sort_by(|&a, &b| merit(b).total_cmp(&merit(a)));
         Ok(Self { ranking, ..self })
     }
 }

@@ -8,6 +8,7 @@ use pineforge_base::error::{Error, Result, invalid};
 use pineforge_base::task::Task;
 use pineforge_runtime::broker::AccountDetail;
 use pineforge_runtime::engine::Job;
+use pineforge_runtime::sort::CompactSort;
 
 use super::charts::SweepCharts;
 use super::store::{Manifest, RowWriter};
@@ -204,7 +205,8 @@ impl Sweep {
         };
         let count = if options.keeps_trades { usize::MAX } else { options.shown };
         let mut leaders: Vec<_> = standings.leaders.iter_mut().take(count).collect();
-        leaders.sort_by_key(|leader| (leader.combination.chart == best.chart, leader.combination.chart));
+        leaders
+            .compact_sort_by_key(|leader| (leader.combination.chart == best.chart, leader.combination.chart));
         let mut trades = 0;
         for on_one_chart in leaders.chunk_by_mut(|a, b| a.combination.chart == b.combination.chart) {
             let evaluator = evaluators.get_or_start(on_one_chart[0].combination.chart)?;

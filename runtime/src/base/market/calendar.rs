@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use super::{Bar, Instrument, Timeframe, TradingSession};
 use crate::base::cold_path;
+use crate::base::sort::CompactSort;
 use crate::base::time::Zone;
 use crate::base::time::civil::{self, DAY};
 
@@ -53,8 +54,8 @@ impl Calendar {
         for (date, hours) in &instrument.half_days {
             calendar.half_days.push((read_day(date)?, read_session(hours)?.hours()));
         }
-        calendar.holidays.sort_unstable();
-        calendar.half_days.sort_by_key(|&(day, _)| day);
+        calendar.holidays.compact_sort_by(Ord::cmp);
+        calendar.half_days.compact_sort_by_key(|&(day, _)| day);
         Ok(calendar)
     }
 

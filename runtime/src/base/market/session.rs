@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use crate::base::sort::CompactSort;
 use crate::base::time::civil::{self, DAY, HOUR, MINUTE};
 
 const ALL_WEEK: u8 = 0b1111_1110;
@@ -60,7 +61,7 @@ impl TradingSession {
     /// The ranges, earliest first, with those that overlap joined.
     pub fn hours(&self) -> Vec<Range<i64>> {
         let mut hours = self.ranges.clone();
-        hours.sort_by_key(|range| range.start);
+        hours.compact_sort_by_key(|range| range.start);
         hours.dedup_by(|later, earlier| {
             let overlaps = later.start < earlier.end;
             if overlaps {

@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use crate::base::sort::CompactSort;
+
 pub const HEIKIN_ASHI: &str = "heikinashi";
 
 #[derive(Clone, Debug, PartialEq)]
@@ -17,7 +19,7 @@ impl<'a> Ticker<'a> {
         let (symbol, modifiers) = id.split_once(';').unwrap_or((id, ""));
         let mut modifiers: Vec<_> =
             modifiers.split(';').filter_map(|modifier| modifier.split_once('=')).collect();
-        modifiers.sort_unstable();
+        modifiers.compact_sort_by(Ord::cmp);
         Self { symbol, modifiers }
     }
 
@@ -46,7 +48,7 @@ impl<'a> Ticker<'a> {
         self.modifiers.retain(|(key, _)| *key != name);
         if !value.is_empty() {
             self.modifiers.push((name, value));
-            self.modifiers.sort_unstable();
+            self.modifiers.compact_sort_by(Ord::cmp);
         }
         self
     }

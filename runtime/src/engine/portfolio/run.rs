@@ -229,7 +229,7 @@ impl PortfolioRun {
                 self.act(index, &mut act);
             }
         }
-        entering.sort_by(|a, b| a.0.cmp(&b.0).then(a.1.total_cmp(&b.1)));
+        sort_into_turns(&mut entering);
         entering.into_iter().for_each(|(.., index)| self.act(index, &mut act));
     }
 
@@ -274,4 +274,9 @@ impl PortfolioRun {
     fn end(&mut self, index: usize) {
         self.act(index, |leg, _| leg.run.cx.broker.close_at_end_of_bars(&mut leg.run.cx.account));
     }
+}
+
+/// Sorts legs, each given as whether it stays in its position, its rank and its index. Those that leave one go first.
+fn sort_into_turns(entering: &mut [(bool, f64, usize)]) {
+    entering.sort_by(|a, b| a.0.cmp(&b.0).then(a.1.total_cmp(&b.1)));
 }

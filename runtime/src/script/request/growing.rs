@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use super::rates::Rates;
 use crate::base::market::{Bar, BarJoiner, Calendar, Feed, Instrument, Market};
+use crate::base::sort::CompactSort;
 
 /// The present moment of a live run.
 #[derive(Clone, Default)]
@@ -83,7 +84,7 @@ impl GrowingFeed {
     pub fn update(&mut self, feed: &mut Feed, market: &Market, moment: &LiveMoment) {
         feed.bars.truncate(self.known);
         let mut closed = self.read_closed_bars(feed, market, moment);
-        closed.sort_by_key(|&(open, rank, _)| (open, rank));
+        closed.compact_sort_by_key(|&(open, rank, _)| (open, rank));
         // Putting the last bar again takes back what a forming one added to it.
         for (open, rank, bar) in self.last.into_iter().chain(closed) {
             if self.last.is_none_or(|(last_open, last_rank, _)| (open, rank) >= (last_open, last_rank)) {

@@ -5,6 +5,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use crate::base::market::{self, Bucket, Feed, Frame, Market, Ticker, Timeframe};
+use crate::base::sort::CompactSort;
 use crate::base::time::civil;
 
 /// Returns the feeds of one instrument that can make bars of `timeframe`: any on that timeframe first, then
@@ -31,7 +32,7 @@ pub fn sources<'a>(market: &'a Market, ticker: &Ticker, timeframe: Timeframe) ->
     if sources.is_empty() {
         sources = with_modifiers(&[]);
     }
-    sources.sort_by_key(|feed| (feed.timeframe != timeframe, -feed.timeframe.seconds()));
+    sources.compact_sort_by_key(|feed| (feed.timeframe != timeframe, -feed.timeframe.seconds()));
     sources
 }
 
@@ -125,7 +126,7 @@ fn overlay(base: &Frame, extra: &Frame, chosen: impl Iterator<Item = usize>) -> 
     let entry = |frame: &Frame, index| (frame.open_of(index), frame.feed.bars[index]);
     let mut bars: Vec<_> = chosen.map(|index| entry(extra, index)).collect();
     bars.extend((0..base.feed.bars.len()).map(|index| entry(base, index)));
-    bars.sort_by_key(|&(open, _)| open);
+    bars.compact_sort_by_key(|&(open, _)| open);
     bars.dedup_by_key(|&mut (open, _)| open);
     let bars = bars.into_iter().map(|(_, bar)| bar).collect();
     Feed { instrument: base.feed.instrument.clone(), timeframe: base.feed.timeframe, bars }

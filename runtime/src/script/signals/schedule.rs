@@ -8,6 +8,7 @@ use super::graph::{Computation, Exports, Graph};
 use super::kernel::Block;
 use super::sharing::{self, Recorder, Supply};
 use crate::base::heap::Tracer;
+use crate::base::sort::CompactSort;
 use crate::script::columns::Column;
 use crate::script::context::{Context, Script};
 
@@ -131,7 +132,7 @@ fn ordered_steps(graph: &mut Graph, mut supplies: Vec<Supply>) -> Vec<Step> {
             });
         }
     }
-    steps.sort_by_key(|step| step.stage);
+    steps.compact_sort_by_key(|step| step.stage);
     steps.dedup_by(|step, earlier| match (&mut earlier.computation, &mut step.computation) {
         (Computation::Recurrences(together), Computation::Recurrences(more))
             if step.stage == earlier.stage =>

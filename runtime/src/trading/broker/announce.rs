@@ -13,6 +13,7 @@ use super::order::{OrderKind, OrderLabel};
 use super::units::Qty;
 use super::{Account, Broker, Side, StrategyView, TracedOrder};
 use crate::base::heap::Heap;
+use crate::base::sort::CompactSort;
 use crate::base::value::Str;
 
 /// An order as it is placed or changed, or as it fills.
@@ -217,7 +218,7 @@ impl Announcer {
             return;
         }
         let mut ids: Vec<&String> = self.waiting.keys().map(|key| &key.id).chain(filled_ids).collect();
-        ids.sort_unstable();
+        ids.compact_sort_by(Ord::cmp);
         for (OrderEvent { order, .. }, origin) in before.into_values() {
             // An order whose levels have moved is announced again, and not as cancelled.
             if origin == Origin::Signal || ids.binary_search(&&order.id).is_err() {
@@ -296,7 +297,7 @@ impl StrategyView<'_> {
             .iter()
             .map(|order| (TriggerHit::Market.rank(order.side, order.sequence), order))
             .collect();
-        orders.sort_by_key(|&(rank, _)| rank);
+        orders.compact_sort_by_key(|&(rank, _)| rank);
         let mut position: Qty = self.ledger.position;
         for (rank, order) in orders {
             let mut event = order_event(self.traced_order(order, heap), order.label, order.alert, heap);

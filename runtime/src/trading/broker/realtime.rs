@@ -11,6 +11,7 @@ use super::path::{self, PathPoint};
 use super::units::PriceSpan;
 use super::{Account, Broker, FillData, PricePath};
 use crate::base::market::{Bar, Calendar, ChartUpdate, Feed, Market};
+use crate::base::sort::CompactSort;
 use crate::base::time::civil::DAY;
 
 impl Broker {
@@ -99,7 +100,7 @@ impl Broker {
         if let Some(before) = before {
             // Price more likely came to where it is from the nearer of two new extremes.
             let mut extremes = [bar.high, bar.low];
-            extremes.sort_by(|a, b| (b - bar.close).abs().total_cmp(&(a - bar.close).abs()));
+            extremes.compact_sort_by(|a, b| (b - bar.close).abs().total_cmp(&(a - bar.close).abs()));
             for price in extremes.into_iter().filter(|&price| price > before.high || price < before.low) {
                 self.pass_through(price, &bar, account);
             }

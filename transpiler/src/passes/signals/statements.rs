@@ -8,6 +8,8 @@
 use std::collections::{BTreeSet, HashMap};
 use std::mem;
 
+use pineforge_runtime::sort::CompactSort;
+
 use super::expressions::single_or_tuple;
 use super::{Lifted, SignalPass, column_types, fits_column};
 use crate::ir::{NodeKind, TypedExpr, VarId};
@@ -31,7 +33,7 @@ pub(super) fn in_order(
     mut statements: Vec<CodeStatement>,
     mut mark: impl FnMut(u32, Location) -> Option<TypedExpr>,
 ) -> Vec<TypedExpr> {
-    statements.sort_by_key(|statement| statement.position);
+    statements.compact_sort_by_key(|statement| statement.position);
     let (mut code, mut versions) = (Vec::new(), HashMap::new());
     for CodeStatement { declarations, statement, call, .. } in statements {
         let is_new =

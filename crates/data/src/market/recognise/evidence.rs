@@ -1,6 +1,7 @@
 //! Measures how well a file's times fit a market's trading hours.
 
 use pineforge_runtime::market::{Bar, Calendar, Instrument, Timeframe, TradingSession};
+use pineforge_runtime::sort::CompactSort;
 use pineforge_runtime::time::civil::{self, DAY, HOUR};
 
 use super::clock::{LocalClock, WrittenZone};
@@ -118,7 +119,7 @@ impl TimeEvidence<'_> {
             );
         }
         let merit = |trial: &SessionTrial| trial.score + f64::from(trial.covers_bars);
-        trials.sort_by(|one, other| merit(other).total_cmp(&merit(one)));
+        trials.compact_sort_by(|one, other| merit(other).total_cmp(&merit(one)));
         let is_alone = trials.get(1).is_none_or(|next| merit(next) < merit(&trials[0]) - 0.1);
         let is_clock_unsure = self.is_zoneless && !(is_alone && trials[0].covers_bars && self.runs.len() > 1);
         trials.into_iter().next().map(|best| SessionTrial { is_clock_unsure, ..best })

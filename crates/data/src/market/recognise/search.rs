@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 
+use pineforge_runtime::sort::CompactSort;
 use pineforge_runtime::time::civil::{self, HOUR};
 
 use super::clock::have_same_offsets;
@@ -111,7 +112,7 @@ pub fn find(
     let max_holidays =
         candidates.iter().filter(|entry| fits_best(entry)).map(ExchangeCandidate::matched_holidays).max()?;
     candidates.retain(|entry| fits_best(entry) || entry.matched_holidays() >= max_holidays + MIN_HOLIDAYS);
-    candidates.sort_by_key(|entry| {
+    candidates.compact_sort_by_key(|entry| {
         Reverse((entry.zone_score, entry.matched_holidays(), !entry.trial.is_stamped_at_close))
     });
     let (best, now) = (candidates.remove(0), evidence.bars[evidence.bars.len() - 1].time);

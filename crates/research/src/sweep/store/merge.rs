@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use pineforge_base::error::{Error, Result, invalid};
 use pineforge_base::files::write_atomically;
 use pineforge_base::task::Task;
+use pineforge_runtime::sort::CompactSort;
 
 use super::manifest::SUFFIX;
 use super::writer::lock;
@@ -35,7 +36,7 @@ impl ShardFiles {
             Ok((path.clone(), Manifest::read(path)?))
         };
         let mut files = paths.map(read).collect::<Result<Vec<_>>>()?;
-        files.sort_by_key(|(_, manifest)| manifest.shard.number);
+        files.compact_sort_by_key(|(_, manifest)| manifest.shard.number);
         let (first, mut whole) =
             files.first().cloned().ok_or_else(|| invalid("merge", "name the shards' CSV files"))?;
         for (path, manifest) in &files {

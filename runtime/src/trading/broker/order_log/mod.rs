@@ -16,6 +16,7 @@ pub use calls::OrderCall;
 pub use records::*;
 
 use super::{Account, Broker, Refusal, Rule};
+use crate::base::sort::CompactSort;
 use states::{OrderKey, OrderState};
 
 /// The most steps that are kept of one run of the script, and of all runs together.
@@ -160,7 +161,7 @@ impl Broker {
     #[cold]
     pub fn start_order_log(&mut self, watched_bars: &[usize]) {
         let mut logger = OrderLogger { bars_to_watch: watched_bars.to_vec(), ..OrderLogger::default() };
-        logger.bars_to_watch.sort_unstable_by(|a, b| b.cmp(a));
+        logger.bars_to_watch.compact_sort_by(|a, b| b.cmp(a));
         logger.bars_to_watch.dedup();
         // These two send fills and refusals the slow way, on which the logger is told of them.
         self.journal.alerts = Some(Vec::new());
@@ -181,7 +182,7 @@ impl Broker {
         let mut next = None;
         self.with_logger(|logger, broker| {
             let mut waiting: Vec<_> = logger.known.values().map(|known| known.order.clone()).collect();
-            waiting.sort_by_key(|order| order.number);
+            waiting.compact_sort_by_key(|order| order.number);
             logger.log.watched_bars.push(WatchedBar {
                 bar_index: broker.bar_index,
                 path: broker.path.iter().map(|point| point.price).collect(),

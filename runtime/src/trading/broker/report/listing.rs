@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::statistics::TradeRecords;
 use super::{FillAlert, OrderTrace, RefusedOrder, TracedOrder, Trade};
 use crate::base::heap::Heap;
+use crate::base::sort::CompactSort;
 use crate::trading::broker::book::OrderBook;
 use crate::trading::broker::bracket::{Bracket, BracketLevels};
 use crate::trading::broker::ledger::TradeRecord;
@@ -163,7 +164,7 @@ impl StrategyView<'_> {
         let mut book = book.clone();
         book.settle_brackets();
         let orders = &mut book.orders;
-        orders.sort_by_key(|order| order.sequence);
+        orders.compact_sort_by_key(|order| order.sequence);
         let orders = orders.iter().map(|order| self.traced_order(order, heap));
         let brackets = book.brackets.iter().filter(|bracket| bracket.can_fire());
         orders.chain(brackets.map(|bracket| self.traced_bracket(bracket, heap))).collect()

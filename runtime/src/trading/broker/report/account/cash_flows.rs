@@ -4,6 +4,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::base::sort::CompactSort;
 use crate::trading::broker::StrategyView;
 
 /// Sums in the account's currency.
@@ -44,7 +45,7 @@ pub struct CashFlows(Vec<(usize, Payments)>);
 impl CashFlows {
     /// Adds up `payments`, each of which has its bar.
     pub fn new(mut payments: Vec<(usize, Payments)>) -> Self {
-        payments.sort_by_key(|&(bar, _)| bar);
+        payments.compact_sort_by_key(|&(bar, _)| bar);
         let mut total = Payments::default();
         for (_, payment) in &mut payments {
             total = total.plus(*payment);

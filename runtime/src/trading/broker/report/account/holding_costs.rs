@@ -2,6 +2,7 @@
 
 use super::Payments;
 use crate::base::market::{Bar, Calendar};
+use crate::base::sort::CompactSort;
 use crate::base::time::civil::DAY;
 use crate::trading::broker::ledger::Execution;
 use crate::trading::broker::units::Qty;
@@ -40,7 +41,7 @@ impl StrategyView<'_> {
             changes.push((entered, qty));
             changes.extend(exit.map(|exit| (self.time_of_fill(exit, &calendar).max(entered), -qty)));
         }
-        changes.sort_by_key(|&(time, _)| time);
+        changes.compact_sort_by_key(|&(time, _)| time);
         let (mut changes, mut position) = (changes.into_iter().peekable(), 0);
         let end = self.bar_close(self.bar_index, &calendar);
         let due = self.data.funding.iter().take_while(move |&&(time, _)| time <= end);
