@@ -3,7 +3,7 @@
 use pineforge_backtest::{CheckedScript, describe_order};
 use pineforge_base::findings::{Code, Weight};
 use pineforge_base::format::{Clock, Money, count, grouped, plain, significant, table};
-use pineforge_data::follow::list_names;
+use pineforge_follow::list_names;
 use pineforge_live::{Event, Holding, JournalStatus, Notice, PaperReport, Status, TradeDifference};
 use pineforge_runtime::broker::{Side, TracedOrder, Trade};
 use serde_json::{Value, json};

@@ -6,8 +6,8 @@ use std::time::Duration;
 use pineforge_base::task::Task;
 use pineforge_data::bars::write_csv;
 use pineforge_data::exchange::{Addresses, Listing};
-use pineforge_data::follow::{Arrival, FollowRequest, Follower, MarketTail, history};
 use pineforge_data::market::{self, BarSource, FeedRequest, MarketRequest};
+use pineforge_follow::{Arrival, FollowRequest, Follower, MarketTail, history};
 use pineforge_runtime::market::{Bar, FeedId, Update};
 
 use crate::server::HOUR;

@@ -1,10 +1,8 @@
 //! Turns files and exchanges into the market that a script runs on.
 //!
 //! `bars` reads files, `instrument` describes a symbol, `exchange` downloads, and `market` puts these together.
-//! `follow` keeps a market current during a live run.
 
 pub mod bars;
 pub mod exchange;
-pub mod follow;
 pub mod instrument;
 pub mod market;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use pineforge_backtest::CheckedScript;
 use pineforge_base::error::Result;
 use pineforge_base::format::Clock;
-use pineforge_data::follow::BarSchedule;
+use pineforge_follow::BarSchedule;
 use pineforge_runtime::market::Feed;
 
 pub struct LiveLeg {

@@ -2,7 +2,7 @@
 //!
 //! # The path of one update
 //!
-//! 1. `pineforge_data::follow` turns a file, a pipe or an exchange into updates.
+//! 1. `pineforge_follow` turns a file, a pipe or an exchange into updates.
 //! 2. [`LiveSession`] sends them to the compiled script, which answers with what they led to.
 //! 3. Each order, fill and alert becomes an [`Event`]. The `journal` gets the updates and their events in one write.
 //! 4. Only then does the `outbox` pass the signals to [`delivery`], and the [`Listener`] get the events.

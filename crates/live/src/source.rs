@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use pineforge_base::error::{Result, invalid};
-use pineforge_data::follow::{Arrival, Follower, LegSource, MarketTail, PortfolioFollower, PortfolioTail};
 use pineforge_data::market::{BarSource, LoadedMarket};
+use pineforge_follow::{Arrival, Follower, LegSource, MarketTail, PortfolioFollower, PortfolioTail};
 use pineforge_runtime::market::Update;
 
 /// What a run already has of its markets.

@@ -1,7 +1,7 @@
 //! The warnings that a run gives as it starts.
 
 use pineforge_base::format::{count, date_time};
-use pineforge_data::follow::{LegSource, list_names};
+use pineforge_follow::{LegSource, list_names};
 use pineforge_runtime::market::Instrument;
 
 use crate::{Notice, Status};

@@ -11,8 +11,8 @@ use pineforge_backtest::{Backtest, BacktestDetail, Evaluator, RunSpec, findings}
 use pineforge_base::error::{Error, ErrorKind, Result, invalid};
 use pineforge_base::findings::{Code, Weight};
 use pineforge_base::task::Task;
-use pineforge_data::follow::{self, FollowRequest, LegSource};
 use pineforge_data::market::{self, BarSource, LoadedMarket, MarketRequest};
+use pineforge_follow::{FollowRequest, LegSource};
 use pineforge_runtime::broker::Departures;
 use pineforge_runtime::market::{Calendar, Feed, Update};
 use pineforge_runtime::output::{Frequency, Level};
@@ -114,7 +114,7 @@ impl LiveRequest {
             return Err(invalid("resend", format!("no journal holds the event {id}")));
         }
         let now = now_millis();
-        let histories = loaded.iter().map(|loaded| whole_bars(follow::history(loaded, now)?));
+        let histories = loaded.iter().map(|loaded| whole_bars(pineforge_follow::history(loaded, now)?));
         let histories: Vec<_> = histories.collect::<Result<_>>()?;
         let (program, trading_spec) = (self.spec.script.compile(task)?, self.spec.clone());
         if self.starts_flat {

@@ -6,7 +6,7 @@
 //! `table_reader` gives the rows to `symbols` and `wide` instead, if the file is to be split by symbol, or to
 //! `rates` if it holds funding rates.
 
-pub(crate) mod appended;
+pub mod appended;
 pub mod cells;
 mod container;
 mod extra_columns;
@@ -94,8 +94,8 @@ pub struct BarTable {
     /// offset in milliseconds. Empty unless the times are `Absolute`.
     pub offsets: Vec<(i64, i64)>,
     pub warnings: Vec<String>,
-    pub(crate) format: RowFormat,
-    pub(crate) symbols: SymbolTables,
+    pub format: RowFormat,
+    pub symbols: SymbolTables,
 }
 
 /// A row's adjusted close, dividend and split. A missing value is NaN.

@@ -10,14 +10,14 @@ mod download;
 mod funding;
 mod listing;
 mod store;
-pub(crate) mod stream;
+pub mod stream;
 mod symbols;
 mod venues;
 
 use pineforge_base::error::Error;
 
 pub use client::https_agent;
-pub(crate) use download::close_time;
+pub use download::close_time;
 pub use funding::fetch_funding_cached;
 pub use listing::{Addresses, Category, Listing, Venue};
 pub use store::{FetchRequest, fetch, fetch_cached, interval_name};

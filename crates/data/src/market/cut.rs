@@ -64,6 +64,6 @@ fn truncate_feed(whole: &Arc<Feed>, until: i64) -> Arc<Feed> {
     with_bars(whole, finished.iter().copied().chain(blanks).collect())
 }
 
-pub(crate) fn with_bars(feed: &Feed, bars: Vec<Bar>) -> Arc<Feed> {
+pub fn with_bars(feed: &Feed, bars: Vec<Bar>) -> Arc<Feed> {
     Arc::new(Feed { instrument: feed.instrument.clone(), timeframe: feed.timeframe, bars })
 }

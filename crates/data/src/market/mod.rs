@@ -3,9 +3,9 @@
 mod actions;
 mod anomalies;
 pub mod arguments;
-pub(crate) mod benchmark;
+pub mod benchmark;
 mod chart;
-pub(crate) mod columns;
+pub mod columns;
 pub mod cut;
 mod description;
 pub mod digest;
@@ -15,12 +15,12 @@ mod input;
 pub mod portfolio;
 mod prepare;
 mod recognise;
-pub(crate) mod record;
+pub mod record;
 mod repair;
 mod request;
 mod symbol_file;
 mod timeframe;
-pub(crate) mod treatment;
+pub mod treatment;
 pub mod universe;
 
 use std::sync::Arc;
@@ -38,7 +38,7 @@ pub use request::{BarSource, FeedRequest, MarketRequest, parse_instant, parse_ti
 pub use symbol_file::SymbolInFile;
 pub use timeframe::parse_timeframe;
 
-pub(crate) use input::calendar;
+pub use input::calendar;
 
 use crate::bars::cells::format_time;
 
@@ -121,7 +121,7 @@ struct MarketLoader<'a> {
     record: LoadRecord,
 }
 
-pub(crate) fn aggregate_chart(input: &Feed, timeframe: Timeframe) -> Result<Feed> {
+pub fn aggregate_chart(input: &Feed, timeframe: Timeframe) -> Result<Feed> {
     let refuse = |message| invalid("script_tf", message);
     if timeframe.seconds() < input.timeframe.seconds() {
         let message =

@@ -17,15 +17,15 @@ const SETTLING_TIME: i64 = 5000;
 
 #[derive(Default)]
 pub struct LoadRecord {
-    pub(crate) main: SourceRecord,
+    pub main: SourceRecord,
     /// One record for each of the request's feeds.
-    pub(crate) feeds: Vec<SourceRecord>,
-    pub(crate) fx: Option<SourceRecord>,
+    pub feeds: Vec<SourceRecord>,
+    pub fx: Option<SourceRecord>,
     /// The benchmark's bars are those before dividends are reinvested.
-    pub(crate) benchmark: Option<(SourceRecord, Feed)>,
-    pub(crate) column_names: Vec<String>,
+    pub benchmark: Option<(SourceRecord, Feed)>,
+    pub column_names: Vec<String>,
     /// For each of `column_names`, one value for each input bar.
-    pub(crate) column_values: Vec<Vec<f64>>,
+    pub column_values: Vec<Vec<f64>>,
 }
 
 impl fmt::Debug for LoadRecord {

@@ -78,7 +78,7 @@ impl BarSource {
     }
 
     /// Reads the rows of any source but an exchange.
-    pub(crate) fn read_table(&self, dialect: &Dialect) -> Result<BarTable> {
+    pub fn read_table(&self, dialect: &Dialect) -> Result<BarTable> {
         let name = self.to_string();
         match self {
             Self::File(path) => bars::read_file(path, dialect),

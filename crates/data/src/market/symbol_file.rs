@@ -49,7 +49,7 @@ impl SymbolInFile {
         &self.file.source
     }
 
-    pub(crate) fn read(&self, dialect: &Dialect) -> Result<BarTable> {
+    pub fn read(&self, dialect: &Dialect) -> Result<BarTable> {
         let mut parsed = lock(&self.file.parsed);
         let is_repeat = !parsed.tables.contains_key(&self.symbol);
         if is_repeat || parsed.dialect != *dialect {

@@ -13,7 +13,7 @@ pub struct WallClock {
     /// The milliseconds by which the clock is ahead of `zone`.
     ahead: i64,
     /// The time of the row before the first that is to be read, if the rows go on from others.
-    pub(crate) previous: Option<i64>,
+    pub previous: Option<i64>,
 }
 
 impl FromStr for WallClock {

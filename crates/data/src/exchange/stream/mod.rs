@@ -109,7 +109,7 @@ impl SharedState {
 impl Listing {
     /// Returns the base URL of the stream, unless candles must be polled. A stream cannot go through a proxy, and
     /// must not go around one.
-    pub(crate) fn stream_url(&self) -> Option<String> {
+    pub fn stream_url(&self) -> Option<String> {
         let url = self.addresses().stream.filter(|_| self.venue.api(self.category).stream.is_some())?;
         let proxy = ureq::Proxy::try_from_env().filter(|_| !url.starts_with("ws://"));
         let is_proxied = proxy.is_some_and(|proxy| url.parse().is_ok_and(|uri| !proxy.is_no_proxy(&uri)));

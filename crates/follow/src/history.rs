@@ -3,14 +3,14 @@
 use std::sync::Arc;
 
 use pineforge_base::error::Result;
+use pineforge_data::bars::unreadable;
+use pineforge_data::market::cut::with_bars;
+use pineforge_data::market::record::{Snapshot, is_rate};
+use pineforge_data::market::{LoadedMarket, aggregate_chart, calendar, columns};
 use pineforge_runtime::market::{DatedSeries, Feed, Market};
 use pineforge_runtime::time::civil::DAY;
 
 use super::{input_feed, is_aggregated, load_record};
-use crate::bars::unreadable;
-use crate::market::cut::with_bars;
-use crate::market::record::{Snapshot, is_rate};
-use crate::market::{LoadedMarket, aggregate_chart, calendar, columns};
 
 /// Returns the market without an unfinished last bar, and with only what was known when the last bar left closed.
 pub fn history(loaded: &LoadedMarket, now: i64) -> Result<LoadedMarket> {

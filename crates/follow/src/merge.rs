@@ -3,6 +3,7 @@
 use std::time::{Duration, Instant};
 
 use pineforge_base::error::Result;
+use pineforge_data::exchange::now_millis;
 use pineforge_runtime::market::{Bar, FeedId, SeriesId, Update};
 use pineforge_runtime::sort::CompactSort;
 
@@ -10,7 +11,6 @@ use super::actions::ActionQueues;
 use super::funding::FundingRates;
 use super::other::{OtherFeed, Wait};
 use super::queue::{BarQueue, Rows};
-use crate::exchange::now_millis;
 
 /// A batch ends at the first main bar that takes it past this many updates.
 pub const MAX_BATCH: usize = 4096;

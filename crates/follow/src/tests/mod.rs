@@ -8,12 +8,12 @@ use std::fs::{self, OpenOptions};
 use std::io::Write;
 use std::path::PathBuf;
 
+use pineforge_data::exchange::now_millis;
+use pineforge_data::market::{self, FeedRequest};
 use pineforge_runtime::market::{FeedId, SeriesId};
 use pineforge_runtime::time::civil::{DAY, HOUR};
 
 use super::*;
-use crate::exchange::now_millis;
-use crate::market::{self, FeedRequest};
 
 /// The start of 2024, which is a Monday.
 const START: i64 = 1_704_067_200_000;

@@ -2,14 +2,14 @@
 
 use bytes::Bytes;
 use pineforge_base::error::{Error, Result, invalid};
+use pineforge_data::bars::appended::{RowParser, is_delimited_text};
+use pineforge_data::bars::{self, BarTable, Dialect, Labels, unreadable};
+use pineforge_data::market::BarSource;
+use pineforge_data::market::record::SourceRecord;
+use pineforge_data::market::treatment::{RowTreatment, TreatmentSettings};
 use pineforge_runtime::market::Bar;
 
 use super::queue::Rows;
-use crate::bars::appended::{RowParser, is_delimited_text};
-use crate::bars::{self, BarTable, Dialect, Labels, unreadable};
-use crate::market::BarSource;
-use crate::market::record::SourceRecord;
-use crate::market::treatment::{RowTreatment, TreatmentSettings};
 
 /// The part of its source that some text is.
 #[derive(Clone, Copy, PartialEq, Eq)]

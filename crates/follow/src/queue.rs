@@ -3,15 +3,15 @@
 use std::collections::{BTreeSet, VecDeque};
 
 use pineforge_base::error::Result;
+use pineforge_data::bars::cells::format_time;
+use pineforge_data::market::calendar;
+use pineforge_data::market::record::Snapshot;
+use pineforge_data::market::treatment::TreatedRows;
 use pineforge_runtime::market::{Bar, Calendar, Feed, Timeframe};
 
 use super::revisions::{Revisions, split_error};
 use super::schedule::next_open;
 use super::tail::TAIL_BARS;
-use crate::bars::cells::format_time;
-use crate::market::calendar;
-use crate::market::record::Snapshot;
-use crate::market::treatment::TreatedRows;
 
 /// The milliseconds by which a source's clock may be ahead of ours.
 pub const CLOCK_MARGIN: i64 = 5000;

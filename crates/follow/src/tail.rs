@@ -1,9 +1,9 @@
 //! Remembers the end of the market that a run has, so that following can go on from there.
 
+use pineforge_data::market::LoadedMarket;
 use pineforge_runtime::market::{Bar, DatedSeries, Feed, FeedId, SeriesId, Update};
 
 use super::input_feed;
-use crate::market::LoadedMarket;
 
 /// The number of closed bars of each feed with which later rows are compared.
 pub const TAIL_BARS: usize = 1000;

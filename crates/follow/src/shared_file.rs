@@ -4,17 +4,17 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use pineforge_base::task::Task;
+use pineforge_data::bars::Dialect;
+use pineforge_data::exchange::now_millis;
+use pineforge_data::market::record::{FileStamp, Snapshot};
+use pineforge_data::market::universe::list_symbols;
+use pineforge_data::market::{BarSource, SymbolInFile};
 
 use super::decoder::Extent;
 use super::file::whole_lines;
 use super::leg::FollowedLeg;
 use super::queue::Rows;
 use super::{Event, Follower};
-use crate::bars::Dialect;
-use crate::exchange::now_millis;
-use crate::market::record::{FileStamp, Snapshot};
-use crate::market::universe::list_symbols;
-use crate::market::{BarSource, SymbolInFile};
 
 pub struct SharedFile {
     path: PathBuf,

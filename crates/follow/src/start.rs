@@ -7,6 +7,12 @@ use std::time::Instant;
 
 use pineforge_base::error::{Error, Result, invalid};
 use pineforge_base::task::Task;
+use pineforge_data::bars::{Dialect, unreadable};
+use pineforge_data::exchange::stream::{CandleRequest, CandleStream};
+use pineforge_data::exchange::{Listing, close_time, now_millis};
+use pineforge_data::market::record::{SourceRecord, is_rate};
+use pineforge_data::market::treatment::{TreatedRows, TreatmentSettings};
+use pineforge_data::market::{BarSource, LoadedMarket, MarketRequest, calendar};
 use pineforge_runtime::market::{Bar, DatedSeries, Feed, Instrument, SeriesId, Timeframe};
 
 use super::actions::ActionQueues;
@@ -21,12 +27,6 @@ use super::queue::{BarQueue, Content, Rows};
 use super::reader::RowReader;
 use super::restart::{is_stdin, other_feeds_error, with_hours_of_run};
 use super::{FollowRequest, Follower, MarketTail, Progress, input_feed, is_aggregated, load_record};
-use crate::bars::{Dialect, unreadable};
-use crate::exchange::stream::{CandleRequest, CandleStream};
-use crate::exchange::{Listing, close_time, now_millis};
-use crate::market::record::{SourceRecord, is_rate};
-use crate::market::treatment::{TreatedRows, TreatmentSettings};
-use crate::market::{BarSource, LoadedMarket, MarketRequest, calendar};
 
 impl Follower {
     /// Starts to follow. `loaded` is what `market::load(&request.market)` gave just now, and whatever it holds beyond

@@ -8,6 +8,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use pineforge_base::error::Result;
+use pineforge_data::bars::cells::format_time;
 use pineforge_runtime::engine::live::MAX_LEG_SILENCE;
 use pineforge_runtime::market::Update;
 
@@ -15,7 +16,6 @@ use super::leg::FollowedLeg;
 use super::merge::MAX_BATCH;
 use super::shared_file::SharedFile;
 use super::{Arrival, LegSource, PortfolioTail, WAIT_INTERVAL};
-use crate::bars::cells::format_time;
 
 const MAX_NAMED_LEGS: usize = 10;
 /// Each look at a leg takes a moment, so more legs are looked at less often.

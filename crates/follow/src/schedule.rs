@@ -1,9 +1,8 @@
 //! The times at which a chart's bars are due.
 
 use pineforge_base::error::Result;
+use pineforge_data::market::calendar;
 use pineforge_runtime::market::{Bar, Calendar, Feed, Timeframe};
-
-use crate::market::calendar;
 
 pub struct BarSchedule {
     pub calendar: Calendar,

@@ -36,6 +36,9 @@ use std::time::{Duration, Instant};
 
 use pineforge_base::error::{Result, invalid};
 use pineforge_base::task::Task;
+use pineforge_data::bars::cells::format_time;
+use pineforge_data::exchange::stream::{CandleEvent, CandleStream};
+use pineforge_data::market::{BarSource, LoadRecord, LoadedMarket, MarketRequest};
 use pineforge_runtime::market::{Bar, Feed, Ticker, Update};
 
 pub use history::history;
@@ -44,9 +47,6 @@ pub use portfolio::{PortfolioFollower, list_names};
 pub use schedule::BarSchedule;
 pub use tail::MarketTail;
 
-use crate::bars::cells::format_time;
-use crate::exchange::stream::{CandleEvent, CandleStream};
-use crate::market::{BarSource, LoadRecord, LoadedMarket, MarketRequest};
 use decoder::RowDecoder;
 use inbox::{Event, Inbox};
 use merge::{MAX_BATCH, Merger, Patience};
@@ -172,7 +172,7 @@ impl Follower {
     fn find_feed(&self, name: &str) -> Result<usize> {
         let timeframe = name
             .rsplit_once('@')
-            .and_then(|(symbol, text)| Some((symbol, crate::market::parse_timeframe(text).ok()?)));
+            .and_then(|(symbol, text)| Some((symbol, pineforge_data::market::parse_timeframe(text).ok()?)));
         let wanted = Ticker::parse(timeframe.map_or(name, |(symbol, _)| symbol));
         let mut found = self.merger.others.iter().enumerate().filter(|(_, feed)| {
             let ticker = Ticker::parse(&feed.symbol);

@@ -2,11 +2,11 @@
 
 use std::collections::VecDeque;
 
+use pineforge_data::market::benchmark::{is_near, known_at};
 use pineforge_runtime::market::{Bar, SeriesId, Timeframe, Update};
 use pineforge_runtime::time::civil::DAY;
 
 use super::queue::BarQueue;
-use crate::market::benchmark::{is_near, known_at};
 
 /// The benchmark's queue begins at its first bar, so that every dividend is reinvested as it was in history.
 pub struct BenchmarkLevels {

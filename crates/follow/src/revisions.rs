@@ -4,10 +4,9 @@ use std::collections::BTreeSet;
 
 use pineforge_base::error::Error;
 use pineforge_base::format::{count, significant};
+use pineforge_data::bars::cells::format_time;
+use pineforge_data::market::change_factor;
 use pineforge_runtime::market::Bar;
-
-use crate::bars::cells::format_time;
-use crate::market::change_factor;
 
 /// Prices that differ by less than this share are the same. Vendors keep single precision, and adjusting adds noise.
 const PRICE_TOLERANCE: f64 = 1e-6;

@@ -5,11 +5,11 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use pineforge_base::error::{Error, Result, invalid};
+use pineforge_data::market::LoadedMarket;
 use pineforge_runtime::market::{Market, MarketUpdater, Update};
 
 use super::merge::MAX_BATCH;
 use super::{Arrival, BarSchedule, FollowRequest, Follower, MarketTail, is_aggregated};
-use crate::market::LoadedMarket;
 
 /// What a portfolio's run already has.
 pub struct PortfolioTail {

@@ -3,8 +3,9 @@
 use jiff::tz::TimeZone;
 use jiff::{Timestamp, ZonedDateTime};
 
+use pineforge_data::instrument::InstrumentSpec;
+
 use super::*;
-use crate::instrument::InstrumentSpec;
 
 #[derive(Clone, Copy)]
 enum Schedule {

@@ -5,14 +5,14 @@ use std::io::{self, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
 use pineforge_base::error::Error;
+use pineforge_data::bars::appended::{MAX_ROW_BYTES, is_delimited_text};
+use pineforge_data::bars::unreadable;
+use pineforge_data::exchange::now_millis;
+use pineforge_data::market::BarSource;
+use pineforge_data::market::record::{FileStamp, Snapshot};
 
 use super::decoder::{Decoded, Extent, RowDecoder};
 use super::queue::{CLOCK_MARGIN, Rows};
-use crate::bars::appended::{MAX_ROW_BYTES, is_delimited_text};
-use crate::bars::unreadable;
-use crate::exchange::now_millis;
-use crate::market::BarSource;
-use crate::market::record::{FileStamp, Snapshot};
 
 /// The most that is read at a time, unless the file has to be read whole. It holds the longest row.
 const CHUNK_BYTES: u64 = MAX_ROW_BYTES;

@@ -6,18 +6,18 @@ use std::time::{Duration, Instant};
 
 use pineforge_base::error::Result;
 use pineforge_base::task::Task;
+use pineforge_data::bars::{Dialect, TableContent};
+use pineforge_data::exchange::{Category, Listing, fetch_funding_cached};
+use pineforge_data::instrument::funding_file;
+use pineforge_data::instrument::sidecar::Sidecar;
+use pineforge_data::market::BarSource;
+use pineforge_data::market::record::FileStamp;
 use pineforge_runtime::market::{Market, SeriesId};
 use pineforge_runtime::time::civil::HOUR;
 
 use super::actions::PointQueue;
 use super::file::whole_lines;
 use super::{FollowRequest, MarketTail};
-use crate::bars::{Dialect, TableContent};
-use crate::exchange::{Category, Listing, fetch_funding_cached};
-use crate::instrument::funding_file;
-use crate::instrument::sidecar::Sidecar;
-use crate::market::BarSource;
-use crate::market::record::FileStamp;
 
 const DOWNLOAD_INTERVAL: Duration = Duration::from_secs(600);
 

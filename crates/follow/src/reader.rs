@@ -5,13 +5,13 @@ use std::time::{Duration, Instant};
 
 use pineforge_base::error::Result;
 use pineforge_base::task::Task;
+use pineforge_data::bars::appended::MAX_ROW_BYTES;
+use pineforge_data::bars::unreadable;
+use pineforge_data::exchange::now_millis;
 
 use super::decoder::{Decoded, Extent, RowDecoder};
 use super::file::FileReader;
 use super::inbox::{Event, Outbox};
-use crate::bars::appended::MAX_ROW_BYTES;
-use crate::bars::unreadable;
-use crate::exchange::now_millis;
 
 /// A read of fewer bytes than this has emptied the pipe. A writer with more to give fills whole pages.
 const PAGE_BYTES: usize = 4096;

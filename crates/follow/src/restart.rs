@@ -4,12 +4,12 @@ use std::sync::Arc;
 
 use pineforge_base::error::{Error, Result, invalid};
 use pineforge_base::task::Task;
+use pineforge_data::instrument::InstrumentSpec;
+use pineforge_data::market::{self, BarSource, LoadedMarket, MarketRequest};
 use pineforge_runtime::market::{Feed, Instrument};
 
 use super::tail::{FeedTail, MarketTail};
 use super::{input_feed, is_aggregated};
-use crate::instrument::InstrumentSpec;
-use crate::market::{self, BarSource, LoadedMarket, MarketRequest};
 
 /// Loads the market again if other hours or timeframes were recognised than when the run began, as happens when a
 /// file has grown or its sidecar has lapsed. Its dates would otherwise be moved to other opens than the run's.
