@@ -7,6 +7,7 @@ mod cli;
 mod compat;
 mod lsp;
 mod mcp;
+mod portfolio_file;
 mod python;
 mod report;
 

@@ -3,8 +3,8 @@
 use std::process::ExitCode;
 
 use pineforge_backtest::RunSpec;
-use pineforge_backtest::explain::{Subject, explain};
 use pineforge_base::error::Result;
+use pineforge_explain::{Subject, explain};
 
 use super::market_args::MarketArgs;
 use super::script_args::{JobArgs, OverrideArgs, ScriptArgs};

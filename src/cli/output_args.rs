@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use pineforge_backtest::{Backtest, BacktestDetail, Evaluator, RunSpec, explain};
+use pineforge_backtest::{Backtest, BacktestDetail, Evaluator, RunSpec};
 use pineforge_base::error::{Error, Result};
 use pineforge_base::files::write_output;
 use pineforge_base::findings::Code;
@@ -64,7 +64,7 @@ impl OutputArgs {
         page: impl FnOnce(&Backtest) -> HtmlPage,
     ) -> Result<ExitCode> {
         if self.orders.is_some() {
-            explain::require_orders(&spec)?;
+            pineforge_explain::require_orders(&spec)?;
         }
         if self.all_outputs && !self.json {
             spec.findings.push(
@@ -118,7 +118,7 @@ impl OutputArgs {
 
     fn write_outputs(&self, run: &Backtest) -> Result<()> {
         if let Some(path) = &self.orders {
-            explain::with_order_rows(run, &TASK, |rows| {
+            pineforge_explain::with_order_rows(run, &TASK, |rows| {
                 terminal::clear_progress();
                 write_output(path, |file| csv::write_orders(rows, file))
             })?;

@@ -1,12 +1,13 @@
 //! Reads the portfolio file that a command is given in place of a script and its bars.
 
-use pineforge_backtest::portfolio::{FileContext, PortfolioRequest, is_portfolio_file};
+use pineforge_backtest::portfolio::PortfolioRequest;
 use pineforge_base::error::{Result, invalid};
 use pineforge_data::market::MarketRequest;
 
 use super::market_args::MarketArgs;
 use super::script_args::ScriptArgs;
 use super::terminal::TASK;
+use crate::portfolio_file::{FileContext, is_portfolio_file, read_portfolio};
 
 /// Returns the portfolio, or `None` if `script` is a script. `bars` must be given for a script, and only then.
 pub fn read_file(
@@ -25,11 +26,8 @@ pub fn read_file(
         }
         (true, []) => {
             let (market, libraries) = (&shared_options(market)?, script.libraries.as_deref());
-            PortfolioRequest::read(
-                &script.script,
-                &FileContext { market, libraries, call: None, task: &TASK },
-            )
-            .map(Some)
+            read_portfolio(&script.script, &FileContext { market, libraries, call: None, task: &TASK })
+                .map(Some)
         }
     }
 }

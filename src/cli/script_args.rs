@@ -3,13 +3,13 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use pineforge_backtest::portfolio::is_portfolio_file;
 use pineforge_backtest::{CheckedScript, Overrides, RunOptions, inputs, parse_costs};
 use pineforge_base::error::{Error, Result, invalid};
 use pineforge_data::market::parse_instant;
 use pineforge_runtime::engine::Limits;
 
 use super::terminal::TASK;
+use crate::portfolio_file::is_portfolio_file;
 
 #[derive(clap::Args)]
 pub struct ScriptArgs {

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use pineforge_backtest::portfolio::{FileContext, PortfolioRequest, parse_priority};
+use pineforge_backtest::portfolio::{PortfolioRequest, parse_priority};
 use pineforge_backtest::{BacktestDetail, Evaluator};
 use pineforge_base::error::Result;
 use pineforge_runtime::engine::portfolio::Allocation;
@@ -17,6 +17,7 @@ use super::script::CompiledScript;
 use super::universe::UniverseArgument;
 use super::{OptionParsers, part, task, with_page};
 use crate::compat::fingerprint::fingerprinted_report;
+use crate::portfolio_file::{FileContext, read_portfolio};
 use crate::report::html;
 
 /// Without a `file`, the message's first part is the packed script.
@@ -37,10 +38,7 @@ impl PortfolioCommand {
         let ((market, symbols), task) = (self.universe.list(parts, parsers)?, &task());
         let (mut request, program) = match &self.file {
             Some(file) => (
-                PortfolioRequest::read(
-                    file,
-                    &FileContext { market: &market, libraries: None, call: None, task },
-                )?,
+                read_portfolio(file, &FileContext { market: &market, libraries: None, call: None, task })?,
                 None,
             ),
             None => {

@@ -1,7 +1,8 @@
 //! Commands that a user can paste into a shell.
 
 use pineforge_backtest::Overrides;
-use pineforge_backtest::portfolio::is_portfolio_file;
+
+use crate::portfolio_file::is_portfolio_file;
 
 /// The words of a `pineforge run` or `portfolio` command. `common` holds the script's path, and then any options.
 pub fn run(common: &[String], bars: &str, timeframe: Option<&str>, overrides: &Overrides) -> Vec<String> {

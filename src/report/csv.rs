@@ -3,8 +3,8 @@
 use std::io::{self, Write};
 
 use pineforge_backtest::Backtest;
-use pineforge_backtest::explain::{OrderRow, past_tense};
 use pineforge_base::format::{date_time, escape_formula, significant};
+use pineforge_explain::{OrderRow, past_tense};
 use pineforge_runtime::broker::{Side, Trade};
 use pineforge_runtime::output::Plot;
 

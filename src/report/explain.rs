@@ -1,10 +1,10 @@
 //! Shows the explanation of trades or of a bar as text.
 
-use pineforge_backtest::explain::{
+use pineforge_base::format::{Clock, Money, count, date_time, plain};
+use pineforge_explain::{
     BarFacts, BarStory, CallStory, Explanation, FillStory, OrderFacts, OrderRow, TradeStory, ValuePart,
     describe_terms, number, past_tense,
 };
-use pineforge_base::format::{Clock, Money, count, date_time, plain};
 use pineforge_runtime::broker::Side;
 
 /// The width of the labels in front of each fact.

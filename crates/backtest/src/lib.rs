@@ -38,7 +38,6 @@
 mod compile;
 mod costs;
 mod evaluator;
-pub mod explain;
 pub mod findings;
 mod headline;
 pub mod inputs;
@@ -55,7 +54,7 @@ mod setup;
 mod spec;
 
 pub use compile::{BUILD_IN_PROGRESS, start_building_runtime};
-pub use costs::parse_costs;
+pub use costs::{parse_borrow_rate, parse_costs, parse_spread};
 pub use evaluator::Evaluator;
 pub use headline::score_headline;
 pub use money::check_profit_conversion;

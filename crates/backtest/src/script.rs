@@ -56,11 +56,11 @@ impl CheckedScript {
     }
 
     /// Returns the same script with a program that logs its orders, and reports the values of its [`Self::probes`].
-    pub(crate) fn instrumented(&self) -> Result<Self> {
+    pub fn instrumented(&self) -> Result<Self> {
         Self::check_with_imports(self.source.clone(), &self.imports, Passes::Instrumented)
     }
 
-    pub(crate) fn probes(&self) -> Result<Vec<Probe>> {
+    pub fn probes(&self) -> Result<Vec<Probe>> {
         self.checked.probes().map_err(Error::out_of_resources)
     }
 

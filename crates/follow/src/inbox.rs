@@ -7,9 +7,9 @@ use std::sync::mpsc::{self, Receiver, Sender, SyncSender};
 use std::time::Duration;
 
 use pineforge_base::error::Result;
-use pineforge_data::exchange::stream::CandleEvent;
 
 use super::queue::Rows;
+use super::stream::CandleEvent;
 
 /// The number of events by which the main feed's thread may be ahead.
 const MAX_EVENTS_AHEAD: usize = 16;

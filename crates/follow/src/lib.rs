@@ -1,9 +1,10 @@
 //! Turns files, standard input and exchanges into the ordered updates that extend a market in a live run.
 //!
 //! A run warms up on `history`, and its `tail` says where to go on from. `start` sets up the sources, with `restart`'s
-//! help: `reader` and `file` get text, which `decoder` turns into rows, and exchanges give candles. Threads send these
-//! through the `inbox` to each feed's `queue`, which drops repeats and reports `revisions`. `merge` then releases each
-//! main bar after what the `other` feeds, the `benchmark` and the corporate `actions` have for it, and its `funding`.
+//! help: `reader` and `file` get text, which `decoder` turns into rows, and an exchange's `stream` gives candles.
+//! Threads send these through the `inbox` to each feed's `queue`, which drops repeats and reports `revisions`.
+//! `merge` then releases each main bar after what the `other` feeds, the `benchmark` and the corporate `actions` have for
+//! it, and its `funding`.
 //!
 //! A `portfolio` has one follower for each `leg`, and orders their bars into instants by each one's `schedule`. The legs
 //! of a file with several symbols get their rows from a `shared_file`.
@@ -26,6 +27,7 @@ mod revisions;
 mod schedule;
 mod shared_file;
 mod start;
+mod stream;
 mod tail;
 #[cfg(test)]
 mod tests;
@@ -37,7 +39,6 @@ use std::time::{Duration, Instant};
 use pineforge_base::error::{Result, invalid};
 use pineforge_base::task::Task;
 use pineforge_data::bars::cells::format_time;
-use pineforge_data::exchange::stream::{CandleEvent, CandleStream};
 use pineforge_data::market::{BarSource, LoadRecord, LoadedMarket, MarketRequest};
 use pineforge_runtime::market::{Bar, Feed, Ticker, Update};
 
@@ -51,6 +52,7 @@ use decoder::RowDecoder;
 use inbox::{Event, Inbox};
 use merge::{MAX_BATCH, Merger, Patience};
 use queue::{Content, Rows};
+use stream::{CandleEvent, CandleStream};
 
 /// How often the files of other feeds are looked at while a main bar waits for them.
 const WAIT_INTERVAL: Duration = Duration::from_millis(2);

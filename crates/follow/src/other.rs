@@ -4,7 +4,6 @@ use std::time::{Duration, Instant};
 
 use pineforge_base::error::{Error, Result};
 use pineforge_data::bars::cells::format_time;
-use pineforge_data::exchange::stream::CandleStream;
 use pineforge_runtime::market::{Bar, FeedId, SeriesId, Update};
 
 use super::actions::ActionQueues;
@@ -12,6 +11,7 @@ use super::benchmark::BenchmarkLevels;
 use super::decoder::RowDecoder;
 use super::file::FileReader;
 use super::queue::{BarQueue, Rows};
+use super::stream::CandleStream;
 
 /// The time that a stream gets to deliver a long-closed bar before REST is asked for it.
 const STREAM_GRACE: Duration = Duration::from_millis(100);

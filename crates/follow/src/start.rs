@@ -8,7 +8,6 @@ use std::time::Instant;
 use pineforge_base::error::{Error, Result, invalid};
 use pineforge_base::task::Task;
 use pineforge_data::bars::{Dialect, unreadable};
-use pineforge_data::exchange::stream::{CandleRequest, CandleStream};
 use pineforge_data::exchange::{Listing, close_time, now_millis};
 use pineforge_data::market::record::{SourceRecord, is_rate};
 use pineforge_data::market::treatment::{TreatedRows, TreatmentSettings};
@@ -26,6 +25,7 @@ use super::other::{FeedRole, OtherFeed, Supply};
 use super::queue::{BarQueue, Content, Rows};
 use super::reader::RowReader;
 use super::restart::{is_stdin, other_feeds_error, with_hours_of_run};
+use super::stream::{CandleRequest, CandleStream};
 use super::{FollowRequest, Follower, MarketTail, Progress, input_feed, is_aggregated, load_record};
 
 impl Follower {

@@ -1,6 +1,6 @@
 //! The arguments that say which script to use.
 
-use pineforge_backtest::portfolio::{FileContext, PortfolioRequest, is_portfolio_file};
+use pineforge_backtest::portfolio::PortfolioRequest;
 use pineforge_backtest::{CheckedScript, library_folder};
 use pineforge_base::call::Call;
 use pineforge_base::error::{Result, invalid};
@@ -9,6 +9,8 @@ use pineforge_data::market::MarketRequest;
 use pineforge_transpiler::SourceFile;
 use schemars::JsonSchema;
 use serde::Deserialize;
+
+use crate::portfolio_file::{FileContext, is_portfolio_file, read_portfolio};
 
 #[derive(Deserialize, JsonSchema)]
 pub struct ScriptArgs {
@@ -27,7 +29,7 @@ impl ScriptArgs {
         };
         let libraries = self.libraries.as_ref().map(|folder| library_folder(call, folder)).transpose()?;
         let context = FileContext { market, libraries: libraries.as_deref(), call: Some(call), task: call };
-        let request = PortfolioRequest::read(&call.input(path)?, &context)?;
+        let request = read_portfolio(&call.input(path)?, &context)?;
         // A leg's folder may hold links that lead out of the workspace.
         for path in request.legs.iter().filter_map(|leg| leg.market.bars.path()) {
             call.workspace().resolve(path)?;

@@ -1,8 +1,8 @@
 //! The tool that explains a trade or a bar.
 
-use pineforge_backtest::explain::{Subject, explain};
 use pineforge_base::call::Call;
 use pineforge_base::error::Result;
+use pineforge_explain::{Subject, explain};
 use pineforge_mcp::{Hints, Tool, ToolReply};
 use schemars::JsonSchema;
 use serde::Deserialize;

@@ -4,14 +4,12 @@
 //! runs as it does any other, so sweeps and searches need no code of their own. The market's chart is the legs' common
 //! timeline.
 
-mod file;
 mod spec;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 
-pub use file::{FileContext, is_portfolio_file};
 use pineforge_base::error::{Error, Result, invalid};
 use pineforge_base::task::Task;
 use pineforge_data::market::universe::{SymbolSource, unique_names};
@@ -57,7 +55,7 @@ pub struct LegRequest {
 
 impl LegRequest {
     /// `market` has the options of the symbol's bars.
-    fn new(
+    pub fn new(
         script: &Arc<CheckedScript>,
         SymbolSource { name, bars }: SymbolSource,
         market: &MarketRequest,

@@ -46,7 +46,7 @@ enum RetryReason {
     Throttled(Option<Duration>),
 }
 
-pub(super) fn crypto_provider() -> Arc<CryptoProvider> {
+pub fn crypto_provider() -> Arc<CryptoProvider> {
     #[expect(deprecated, reason = "ring lacks post-quantum key exchange, which public prices do not need")]
     Arc::new(rustls::crypto::ring::default_provider())
 }

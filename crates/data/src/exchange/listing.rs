@@ -90,7 +90,7 @@ impl Listing {
         Self { addresses: Some(addresses.into()), ..self }
     }
 
-    pub(super) fn addresses(&self) -> Addresses {
+    pub fn addresses(&self) -> Addresses {
         self.addresses.as_deref().cloned().unwrap_or_else(|| self.venue.api(self.category).addresses())
     }
 
@@ -128,6 +128,15 @@ impl Listing {
         let pair = QUOTES.into_iter().find_map(dashed).filter(|_| !self.symbol.contains('-'));
         pair.unwrap_or_else(|| self.symbol.clone())
             + if self.category == Category::Spot { "" } else { "-SWAP" }
+    }
+
+    /// Returns the base URL of the stream, unless candles must be polled. A stream cannot go through a proxy, and
+    /// must not go around one.
+    pub fn stream_url(&self) -> Option<String> {
+        let url = self.addresses().stream.filter(|_| self.venue.api(self.category).stream.is_some())?;
+        let proxy = ureq::Proxy::try_from_env().filter(|_| !url.starts_with("ws://"));
+        let is_proxied = proxy.is_some_and(|proxy| url.parse().is_ok_and(|uri| !proxy.is_no_proxy(&uri)));
+        (!is_proxied).then(|| url.trim_end_matches('/').into())
     }
 }
 

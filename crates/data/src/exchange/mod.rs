@@ -2,17 +2,16 @@
 //!
 //! `listing` names a market on an exchange, and `venues` holds each exchange's requests and replies. `client` paces
 //! and retries requests, `download` turns pages into a range of bars, `store` keeps the bars in a file or in the
-//! cache, and `symbols` searches an exchange's list of symbols. `funding` downloads and stores a
-//! perpetual's funding rates, and `stream` follows candles as they form.
+//! cache, and `symbols` searches an exchange's list of symbols. `funding` downloads and stores a perpetual's funding
+//! rates.
 
-mod client;
-mod download;
+pub mod client;
+pub mod download;
 mod funding;
 mod listing;
 mod store;
-pub mod stream;
 mod symbols;
-mod venues;
+pub mod venues;
 
 use pineforge_base::error::Error;
 

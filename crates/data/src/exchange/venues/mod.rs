@@ -158,7 +158,7 @@ pub struct ExchangeCandle {
 }
 
 impl Venue {
-    pub(super) fn api(self, category: Category) -> &'static ExchangeApi {
+    pub fn api(self, category: Category) -> &'static ExchangeApi {
         match self {
             Self::Binance if category == Category::Spot => &binance::SPOT_API,
             Self::Binance => &binance::FUTURES_API,

@@ -3,6 +3,7 @@
 use std::cell::RefCell;
 use std::collections::{HashMap, HashSet};
 
+use pineforge_backtest::CheckedScript;
 use pineforge_base::error::Result;
 use pineforge_runtime::broker::{
     EventReason, LoggedEvent, LoggedOrder, OrderAction, OrderLog, ScriptCall, Side, Sizing, Trade,
@@ -18,7 +19,6 @@ use super::{
     BarFacts, BarStory, CallStory, Condition, FillStory, InstrumentedRun, OrderFacts, OrderRow, SourceLine,
     TradeStory, ValuePart, WaitingOrder, inconsistency, number, past_tense,
 };
-use crate::CheckedScript;
 
 const MAX_HISTORY: usize = 6;
 const MAX_WAITING: usize = 100;

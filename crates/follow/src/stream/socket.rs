@@ -8,15 +8,15 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use pineforge_base::task::lock;
+use pineforge_data::bars::quoted;
+use pineforge_data::exchange::client::crypto_provider;
+use pineforge_data::exchange::venues::{StreamApi, StreamMessage};
 use rustls::{ClientConfig, ClientConnection, RootCertStore, StreamOwned};
 use tungstenite::http::Uri;
 use tungstenite::protocol::WebSocketConfig;
 use tungstenite::{Message, WebSocket};
 
 use super::{CANCEL_INTERVAL, CandleRequest, SharedState};
-use crate::bars::quoted;
-use crate::exchange::client::crypto_provider;
-use crate::exchange::venues::{StreamApi, StreamMessage};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// Bybit wants a ping every 20 seconds, and OKX cuts a connection after 30 without one.

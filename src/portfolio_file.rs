@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use pineforge_backtest::portfolio::{LegRequest, PortfolioRequest, parse_priority};
+use pineforge_backtest::{CheckedScript, Overrides, library_folder, parse_borrow_rate, parse_spread};
 use pineforge_base::call::Call;
 use pineforge_base::error::{Error, Result, invalid};
 use pineforge_base::files;
@@ -14,10 +16,6 @@ use pineforge_data::market::{BarSource, FeedRequest, MarketRequest, parse_instan
 use pineforge_runtime::engine::portfolio::Allocation;
 use serde::Deserialize;
 use toml::{Spanned, Value};
-
-use super::{LegRequest, PortfolioRequest, parse_priority};
-use crate::costs::{parse_borrow_rate, parse_spread};
-use crate::{CheckedScript, Overrides, library_folder};
 
 const VERSION: i64 = 1;
 
@@ -100,57 +98,55 @@ pub fn is_portfolio_file(path: &Path) -> bool {
     path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml"))
 }
 
-impl PortfolioRequest {
-    pub fn read(path: &Path, context: &FileContext) -> Result<Self> {
-        context.task.reads(path)?;
-        let (name, text) = (path.display().to_string(), files::read_text(path)?);
-        let place = |offset: usize| {
-            format!("{name}: line {}", text.bytes().take(offset).filter(|&byte| byte == b'\n').count() + 1)
-        };
-        let unreadable = |error: toml::de::Error| {
-            let place = error.span().map_or(name.clone(), |span| place(span.start));
-            Error::input("portfolio_unreadable", format!("{place}: {}", error.message().trim()))
-        };
-        let version =
-            toml::from_str::<Values>(&text).map_err(unreadable)?.get("version").and_then(Value::as_integer);
-        if let Some(version) = version.filter(|&version| version != VERSION) {
-            let message = format!("{name} is of version {version}, and this release reads version {VERSION}");
-            return Err(Error::input("portfolio_unreadable", message).hint("upgrade pineforge"));
-        }
-        let file: PortfolioFile = toml::from_str(&text).map_err(unreadable)?;
-
-        let folder = path.parent().unwrap_or(Path::new(""));
-        let mut reader = FileReader {
-            context,
-            folder,
-            libraries: context.libraries.map(Into::into),
-            scripts: BTreeMap::new(),
-        };
-        if let Some(libraries) = file.libraries.as_ref().map(|given| folder.join(given)) {
-            let confined =
-                context.call.map(|call| library_folder(call, &libraries.to_string_lossy())).transpose()?;
-            reader.libraries = Some(confined.unwrap_or(libraries));
-        }
-        let mut legs = Vec::new();
-        for table in &file.legs {
-            let read = reader.legs(table.get_ref(), file.script.as_deref());
-            legs.extend(read.map_err(|error| error.during(place(table.span().start)))?);
-        }
-        let stem = path.file_stem().unwrap_or_default().to_string_lossy();
-        let priority = file.priority.as_deref().map(parse_priority);
-        Ok(Self {
-            title: Some(file.title.unwrap_or(stem.into())),
-            legs,
-            allocation: Allocation { leverage: file.leverage, max_positions: file.max_positions, priority },
-            settings: pairs(&file.settings).map_err(|error| error.during(&name))?,
-            benchmark: context
-                .market
-                .benchmark
-                .clone()
-                .map_or_else(|| reader.optional_source(&file.benchmark), |given| Ok(Some(given)))?,
-            name,
-        })
+pub fn read_portfolio(path: &Path, context: &FileContext) -> Result<PortfolioRequest> {
+    context.task.reads(path)?;
+    let (name, text) = (path.display().to_string(), files::read_text(path)?);
+    let place = |offset: usize| {
+        format!("{name}: line {}", text.bytes().take(offset).filter(|&byte| byte == b'\n').count() + 1)
+    };
+    let unreadable = |error: toml::de::Error| {
+        let place = error.span().map_or(name.clone(), |span| place(span.start));
+        Error::input("portfolio_unreadable", format!("{place}: {}", error.message().trim()))
+    };
+    let version =
+        toml::from_str::<Values>(&text).map_err(unreadable)?.get("version").and_then(Value::as_integer);
+    if let Some(version) = version.filter(|&version| version != VERSION) {
+        let message = format!("{name} is of version {version}, and this release reads version {VERSION}");
+        return Err(Error::input("portfolio_unreadable", message).hint("upgrade pineforge"));
     }
+    let file: PortfolioFile = toml::from_str(&text).map_err(unreadable)?;
+
+    let folder = path.parent().unwrap_or(Path::new(""));
+    let mut reader = FileReader {
+        context,
+        folder,
+        libraries: context.libraries.map(Into::into),
+        scripts: BTreeMap::new(),
+    };
+    if let Some(libraries) = file.libraries.as_ref().map(|given| folder.join(given)) {
+        let confined =
+            context.call.map(|call| library_folder(call, &libraries.to_string_lossy())).transpose()?;
+        reader.libraries = Some(confined.unwrap_or(libraries));
+    }
+    let mut legs = Vec::new();
+    for table in &file.legs {
+        let read = reader.legs(table.get_ref(), file.script.as_deref());
+        legs.extend(read.map_err(|error| error.during(place(table.span().start)))?);
+    }
+    let stem = path.file_stem().unwrap_or_default().to_string_lossy();
+    let priority = file.priority.as_deref().map(parse_priority);
+    Ok(PortfolioRequest {
+        title: Some(file.title.unwrap_or(stem.into())),
+        legs,
+        allocation: Allocation { leverage: file.leverage, max_positions: file.max_positions, priority },
+        settings: pairs(&file.settings).map_err(|error| error.during(&name))?,
+        benchmark: context
+            .market
+            .benchmark
+            .clone()
+            .map_or_else(|| reader.optional_source(&file.benchmark), |given| Ok(Some(given)))?,
+        name,
+    })
 }
 
 impl FileReader<'_> {

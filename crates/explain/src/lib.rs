@@ -15,13 +15,13 @@ mod wording;
 
 use std::sync::Arc;
 
+use pineforge_backtest::{Backtest, CheckedScript, Evaluator, RunSpec};
 use pineforge_base::error::{Error, ErrorKind, Result, invalid};
 use pineforge_base::task::Task;
 use pineforge_data::market::LoadedMarket;
 use pineforge_runtime::broker::{AccountDetail, OrderLog, ResultParts, Results, Trade};
 use pineforge_runtime::engine::{Job, JobOutput};
 
-use crate::{Backtest, CheckedScript, Evaluator, RunSpec};
 use narrator::Narrator;
 pub use story::*;
 pub use subject::Subject;

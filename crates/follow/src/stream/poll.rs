@@ -6,12 +6,12 @@ use std::time::Duration;
 
 use pineforge_base::error::Result;
 use pineforge_base::task::{Task, TaskEvent, lock};
+use pineforge_data::exchange::download::Download;
+use pineforge_data::exchange::now_millis;
+use pineforge_data::exchange::venues::Paging;
 
 use super::sequence::Reply;
 use super::{CANCEL_INTERVAL, CandleEvent, CandleRequest, SharedState};
-use crate::exchange::download::Download;
-use crate::exchange::now_millis;
-use crate::exchange::venues::Paging;
 
 const MAX_PAUSE: Duration = Duration::from_secs(60);
 /// The pause after a ban or a refusal, which asking again would prolong.

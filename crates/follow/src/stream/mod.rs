@@ -13,9 +13,9 @@ use std::time::{Duration, Instant};
 
 use pineforge_base::error::{Error, Result};
 use pineforge_base::task::{Task, lock};
+use pineforge_data::exchange::Listing;
 use pineforge_runtime::market::{Bar, Timeframe};
 
-use super::Listing;
 use sequence::CandleSequence;
 
 /// The longest that a thread waits before it checks whether it is still wanted.
@@ -103,16 +103,5 @@ impl SharedState {
         while !self.task.is_cancelled() && Instant::now() < until {
             thread::sleep(until.saturating_duration_since(Instant::now()).min(CANCEL_INTERVAL));
         }
-    }
-}
-
-impl Listing {
-    /// Returns the base URL of the stream, unless candles must be polled. A stream cannot go through a proxy, and
-    /// must not go around one.
-    pub fn stream_url(&self) -> Option<String> {
-        let url = self.addresses().stream.filter(|_| self.venue.api(self.category).stream.is_some())?;
-        let proxy = ureq::Proxy::try_from_env().filter(|_| !url.starts_with("ws://"));
-        let is_proxied = proxy.is_some_and(|proxy| url.parse().is_ok_and(|uri| !proxy.is_no_proxy(&uri)));
-        (!is_proxied).then(|| url.trim_end_matches('/').into())
     }
 }

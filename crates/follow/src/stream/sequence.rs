@@ -6,12 +6,12 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
+use pineforge_data::bars::cells::format_time;
+use pineforge_data::exchange::venues::ExchangeCandle;
+use pineforge_data::exchange::{Listing, close_time, now_millis};
 use pineforge_runtime::market::{Bar, Timeframe};
 
 use super::{CandleEvent, CandleRequest};
-use crate::bars::cells::format_time;
-use crate::exchange::venues::ExchangeCandle;
-use crate::exchange::{Listing, close_time, now_millis};
 
 /// The time between two replies that count as agreeing.
 const CONFIRMATION_TIME: Duration = Duration::from_secs(2);
