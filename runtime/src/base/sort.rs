@@ -1,6 +1,6 @@
 //! A stable sort that is compiled only once.
 //!
-//! The standard sort is compiled anew for each type and comparison, and a hundred copies of it add a twentieth to the
+//! The standard sort is compiled anew for each type and comparison, and each copy of it lengthens the
 //! first build. This one is a few times slower, so a sort that runs on every bar should use the standard one.
 
 use std::cmp::Ordering;
