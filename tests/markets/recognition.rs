@@ -472,3 +472,25 @@ fn a_sweep_of_an_earlier_release_names_the_option_that_resumes_it() {
     folder.write("sweep.csv.manifest.json", &manifest.replace(r#""version": 2"#, r#""version": 1"#));
     assert!(exits(2, &mut sweep()).1.contains("--as-given"));
 }
+
+#[test]
+fn daily_crypto_bars_last_a_day_from_whenever_they_open() {
+    use crate::common::folder::{Folder, HOUR, START};
+
+    let folder = Folder::new();
+    let write = |name, first: i64, step: i64| {
+        let rows = (0..60).map(|bar| {
+            format!("{},{price},{price},{price},{price},5\n", START + first + bar * step, price = bar + 1)
+        });
+        folder.write(name, &format!("time,open,high,low,close,volume\n{}", rows.collect::<String>()))
+    };
+    let script =
+        folder.write("r.pine", "//@version=6\nindicator('r')\nplot(request.security('X:Y', 'D', close))\n");
+    let chart = write("hourly.csv", 0, HOUR);
+    for (open, hour_of_close) in [(0, 24), (16 * HOUR, 40), (5 * HOUR, 29), (18 * HOUR + HOUR / 2, 43)] {
+        let feed = format!("X:Y={}", write("daily.csv", open, 24 * HOUR));
+        let plots = exits(0, &mut pineforge(&["run", &script, &chart, "--feed", &feed, "--plots", "-"])).0;
+        let first_seen = plots.lines().skip(1).position(|row| row.ends_with(",1"));
+        assert_eq!(first_seen, Some(hour_of_close - 1), "{open}");
+    }
+}

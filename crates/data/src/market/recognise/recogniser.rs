@@ -3,7 +3,7 @@
 use pineforge_base::findings::{Code, Finding, Weight};
 use pineforge_runtime::market::{Feed, Timeframe};
 use pineforge_runtime::time::Zone;
-use pineforge_runtime::time::civil::{self, DAY};
+use pineforge_runtime::time::civil::{self, DAY, MINUTE};
 
 use super::clock::{LocalClock, have_same_offsets};
 use super::evidence::{SessionTrial, TimeEvidence};
@@ -47,6 +47,12 @@ impl<'a> MarketRecogniser<'a> {
         let named = named.timezone.as_deref().zip(named.session.as_deref());
         if self.layers.is_stated("session") {
             self.complete_stated_session(named);
+        } else if let Some(zone) = self.zone_of_daily_opens() {
+            self.set_kind("crypto");
+            self.set_hours(ValueOrigin::Inferred, &zone, "24x7");
+            self.recognition
+                .reasons
+                .push(format!("the market never closes, and its bars open at midnight in {zone}"));
         } else if !named.is_some_and(|(timezone, session)| self.try_symbol_hours(timezone, session))
             && !self.chart().is_some_and(|chart| self.try_chart_hours(chart))
         {
@@ -57,6 +63,25 @@ impl<'a> MarketRecogniser<'a> {
         let remedy = self.advice();
         self.recognition.findings.iter_mut().for_each(|finding| finding.message += &format!("; {remedy}"));
         self.recognition
+    }
+
+    /// Returns the zone at whose midnight the daily or longer bars of a round-the-clock market open, unless it is UTC.
+    /// Days of UTC would close before such bars do, so a request would see their prices early.
+    fn zone_of_daily_opens(&self) -> Option<String> {
+        let (evidence, bars) = (self.evidence, TimeEvidence::recent(self.evidence.bars));
+        let never_closes =
+            evidence.trades_on_saturdays().unwrap_or(self.layers.get().kind.as_deref() == Some("crypto"));
+        if evidence.timeframe.is_intraday() || !never_closes || self.layers.is_stated("timezone") {
+            return None;
+        }
+        // The last bar may have the time of its latest trade.
+        let (_, settled) = bars.split_last()?;
+        let open = settled.first()?.time.rem_euclid(DAY);
+        let is_regular =
+            open % (15 * MINUTE) == 0 && settled.iter().all(|bar| bar.time.rem_euclid(DAY) == open);
+        let (sign, minutes) =
+            if open < DAY / 2 { ('-', open / MINUTE) } else { ('+', (DAY - open) / MINUTE) };
+        (is_regular && open != 0).then(|| format!("UTC{sign}{:02}:{:02}", minutes / 60, minutes % 60))
     }
 
     /// Returns the chart, if these bars are a feed or a benchmark. Orders fill only on the chart's own bars.
